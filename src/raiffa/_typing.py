@@ -1,12 +1,12 @@
 """Type aliases shared by the whole package."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Array: TypeAlias = np.ndarray
 
-# A float or an array of them (`Flags`: of bools). Formulas are written once for both and give back
-# what they were given, which a union cannot express without a cast at each use.
-Floats: TypeAlias = Any
-Flags: TypeAlias = Any
+# One value, or an array of them. A formula is written once for both.
+Floats: TypeAlias = float | NDArray[np.float64]
+Flags: TypeAlias = bool | np.bool_ | NDArray[np.bool_]
