@@ -39,12 +39,12 @@ if TYPE_CHECKING:
     from raiffa.inference.hierarchy import Hierarchy as Hierarchy
     from raiffa.io.rbest import read_rbest as read_rbest
     from raiffa.io.rbest import write_rbest as write_rbest
-    from raiffa.io.saved import load as load
     from raiffa.io.sources import File as File
     from raiffa.priors import approximate as approximate
     from raiffa.priors import effective_sample_size as effective_sample_size
     from raiffa.priors import elicit as elicit
     from raiffa.priors import robustify as robustify
+    from raiffa.saving.saved import load as load
     from raiffa.symbolic import de_finetti as de_finetti
     from raiffa.symbolic import derive as derive
 
@@ -65,7 +65,7 @@ _LAZY = {
     "effective_sample_size": "priors",
     "elicit": "priors",
     "expected_loss": "decisions",
-    "load": "io.saved",
+    "load": "saving.saved",
     "log_bayes_factor": "decisions",
     "prob_best": "decisions",
     "prob_greater": "decisions",

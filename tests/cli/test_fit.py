@@ -15,8 +15,8 @@ from scipy import stats
 from raiffa import Beta, Mixture, write_rbest
 from raiffa.cli import COMMANDS, progress
 from raiffa.io import database
-from raiffa.io.vocabulary import read_likelihood
 from raiffa.likelihoods.catalogue import FORMS
+from raiffa.saving.vocabulary import read_likelihood
 
 SHIPS = "fit ships.csv --model Poisson --values incidents --exposure months --by type"
 TYPE_A = stats.gamma(42.5, scale=1 / 9489)

@@ -40,7 +40,7 @@ def compare(
         save: Also save the fit here.
     """
     from raiffa.display.views import View
-    from raiffa.io import saved
+    from raiffa.saving import saved
 
     with reading.open(paths) as files:
         output.guard(files, save)

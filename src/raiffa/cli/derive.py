@@ -8,7 +8,7 @@ import raiffa
 from raiffa.cli.inputs import Formula, Space
 from raiffa.cli.outputs import RESULTS, Target, emit, ending_of
 from raiffa.errors import InputError
-from raiffa.io.vocabulary import read_likelihood
+from raiffa.saving.vocabulary import read_likelihood
 
 Style = Literal["text", "markdown", "latex"]
 _BY_ENDING: dict[str, Style] = {"md": "markdown", "tex": "latex"}

@@ -15,8 +15,8 @@ from raiffa.inference import Fit
 from raiffa.inference.observing import key_names
 from raiffa.io.rbest import read_rbest
 from raiffa.io.sources import File, Local, opened
-from raiffa.io.vocabulary import read_likelihood, read_prior
 from raiffa.likelihoods import Likelihood
+from raiffa.saving.vocabulary import read_likelihood, read_prior
 from raiffa.sufficient import Moments
 from raiffa.text import read_model
 

@@ -22,12 +22,14 @@ def merge(
         force: Merge them even if two have absorbed the same file, or the start of it.
         save: Save the merged fit here.
     """
-    from raiffa.io.saved import load
+    from raiffa.saving.saved import load
 
     with opened(paths) as files:
         summary.guard(files, save)
         shards = {file.name: load(file) for file in files}
-    if not force and (both := overlap({name: fit.origin.sources for name, fit in shards.items()})):
+    if not force and (
+        both := overlap({name: fit.provenance.sources for name, fit in shards.items()})
+    ):
         raise DataError(
             f"{' and '.join(both)} have absorbed the same file, or files that start alike, whose "
             "rows would count twice. If they really are different rows, add --force"

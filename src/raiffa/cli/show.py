@@ -12,7 +12,7 @@ def show(state: str, /, *, prior: str | None = None, summary: Summary = Summary(
         state: The file that `--save` wrote.
         prior: Show the same rows under this prior. The file is not changed.
     """
-    from raiffa.io.saved import load
+    from raiffa.saving.saved import load
 
     summary.guard(on_disk(state))
     fit = load(state)

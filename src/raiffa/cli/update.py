@@ -34,7 +34,7 @@ def update(
         force: Count a file even if the fit has already absorbed its content, or the start of it.
         save: Save the new fit here, and leave the old one as it is.
     """
-    from raiffa.io.saved import load
+    from raiffa.saving.saved import load
 
     target = save or state
     with reading.open(paths) as files:
@@ -44,10 +44,10 @@ def update(
         refuse_to_overwrite(target, [file.path for file in files])
         with locked(target):
             old = load(state).discount(discount)
-            arguments = columns.arguments(files[0], old.origin.columns.get("values"))
+            arguments = columns.arguments(files[0], old.provenance.columns.get("values"))
             with progress():
                 if not force:
-                    _refuse_absorbed(files, old.origin.sources, state)
+                    _refuse_absorbed(files, old.provenance.sources, state)
                 new = old.update(data=files, **arguments)
             summary.show(new, target)
 

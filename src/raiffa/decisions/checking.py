@@ -34,7 +34,7 @@ def check(fit: Fit) -> "pl.DataFrame":
     else:
         proper = np.all(prior.is_proper)
         lacking = "this model has no exact test" if proper else "the prior is improper"
-        uncensored = statistics["n_events"] == n if fit.origin.censored else True
+        uncensored = statistics["n_events"] == n if fit.provenance.censored else True
         tails = _tails(likelihood, likelihood.kernel(statistics), prior, uncensored, n.size)
 
     measures = dispersion.measures(likelihood, statistics)

@@ -56,7 +56,7 @@ def compare(
     >>> [round(row[name], 4) for name in ("prob_best", "lift_lower", "lift", "lift_upper")]
     [0.9486, -0.0405, 0.2284, 0.5769]
     """
-    return tables.convert(tabulate(fit, across, baseline, best, on, mass), fit.origin.backend)
+    return tables.convert(tabulate(fit, across, baseline, best, on, mass), fit.provenance.backend)
 
 
 def tabulate(

@@ -24,7 +24,7 @@ def facts(fit: Fit) -> Iterator[tuple[str, str]]:
     yield "model", repr(fit.likelihood)
     yield "prior", repr(adopt(fit.prior)) + " (the reference prior)" * (fit.stated_prior is None)
     n, skipped = (float(np.sum(fit.statistics[name])) for name in ("n", "n_missing"))
-    rows = f"n = {n:,.12g}" + " after discounting" * fit.origin.discounted
+    rows = f"n = {n:,.12g}" + " after discounting" * fit.provenance.discounted
     if fit.groups is not None:
         plural = "s" * (len(fit.groups) != 1)
         rows += f" in {len(fit.groups):,} group{plural} by {', '.join(fit.groups.names)}"

@@ -18,8 +18,8 @@ from raiffa.errors import RaiffaError
 from raiffa.inference import Fit
 from raiffa.io.fingerprints import Stamp
 from raiffa.io.sources import PathLike
-from raiffa.io.vocabulary import exact_text, read_likelihood, read_prior
 from raiffa.io.writing import refuse_to_overwrite, replacing
+from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
 
 _REPORT_ROWS, _NOTEBOOK_ROWS = 200, 20
 _WARNINGS = "overdispersed[^;]*|the data point[^;]*"
@@ -27,7 +27,7 @@ _WARNINGS = "overdispersed[^;]*|the data point[^;]*"
 
 def write_report(view: View, path: PathLike) -> None:
     """Write the report of `view`, but not over a file that it was fitted to."""
-    stamps = [source for source in view.fit.origin.sources if isinstance(source, Stamp)]
+    stamps = [source for source in view.fit.provenance.sources if isinstance(source, Stamp)]
     refuse_to_overwrite(path, [stamp.path for stamp in stamps])
     content = report(view, _command(view, stamps))
     with replacing(path) as stream:
@@ -118,9 +118,9 @@ def _command(view: View, stamps: list[Stamp]) -> str:
         else {"interval": view.interval}
     )
     with suppress(RaiffaError):
-        if fit.origin.repeatable and not fit.origin.discounted:
+        if fit.provenance.repeatable and not fit.provenance.discounted:
             prior = None if fit.stated_prior is None else exact_text(fit.stated_prior, read_prior)
-            columns = dict(fit.origin.columns)
+            columns = dict(fit.provenance.columns)
             model = {"model": exact_text(fit.likelihood, read_likelihood), **columns}
             model |= {"by": view.keys, "pool": fit.pool, "prior": prior}
             paths = [os.path.relpath(stamp.path) for stamp in stamps]

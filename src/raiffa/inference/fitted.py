@@ -15,7 +15,7 @@ from raiffa.inference import summary, vectors
 from raiffa.inference.analysis import Analysis, Pooled
 from raiffa.inference.choosing import analyse
 from raiffa.inference.observing import key_names, observe
-from raiffa.inference.origin import PLAIN, Origin, origin_of
+from raiffa.inference.provenance import PLAIN, Provenance, provenance_of
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups, Statistics
@@ -31,7 +31,7 @@ class Fit:
         stated_prior: the prior as it was given, or None for the reference prior.
     """
 
-    __slots__ = ("analysis", "likelihood", "origin", "pool", "stated_prior", "statistics")
+    __slots__ = ("analysis", "likelihood", "pool", "provenance", "stated_prior", "statistics")
 
     def __init__(
         self,
@@ -39,10 +39,10 @@ class Fit:
         prior: Any,
         statistics: Statistics,
         pool: tuple[str, ...] = (),
-        origin: Origin = PLAIN,
+        provenance: Provenance = PLAIN,
     ) -> None:
         self.likelihood, self.stated_prior, self.statistics = likelihood, prior, statistics
-        self.pool, self.origin = pool, origin
+        self.pool, self.provenance = pool, provenance
         if statistics.groups is not None:
             tables.refuse_clashes(
                 statistics.groups.names, [*summary.COLUMNS, *summary.counts(self)]
@@ -94,7 +94,7 @@ class Fit:
         from raiffa.inference.hierarchy.ranks import ranks
 
         self.require_whole()
-        return tables.convert(ranks(self, mass, best, on), self.origin.backend)
+        return tables.convert(ranks(self, mass, best, on), self.provenance.backend)
 
     def marginal(self, name: str) -> Any:
         """The posterior of one parameter. A variance is also known as "sd" or "precision"."""
@@ -106,7 +106,7 @@ class Fit:
         self, mass: float = 0.95, interval: Literal["equal-tailed", "hdi"] = "equal-tailed"
     ) -> Any:
         """A frame with a row for each group and parameter: pandas or Arrow if that came in."""
-        return tables.convert(summary.summarise(self, mass, interval), self.origin.backend)
+        return tables.convert(summary.summarise(self, mass, interval), self.provenance.backend)
 
     def check(self) -> Any:
         """A frame that says, for each group and parameter, whether the data belie the model.
@@ -121,13 +121,13 @@ class Fit:
         """
         from raiffa.decisions.checking import check
 
-        return tables.convert(check(self), self.origin.backend)
+        return tables.convert(check(self), self.provenance.backend)
 
     @property
     @quiet
     def log_evidence(self) -> Floats:
         """The log density of the rows, constants included: for each group, or each pool."""
-        if self.origin.discounted:
+        if self.provenance.discounted:
             raise InputError("discounted rows are not data, so they have no evidence")
         evidence = self.analysis.log_evidence(self.statistics["log_base"])
         if np.isnan(self.statistics["log_base"]).any():
@@ -167,14 +167,14 @@ class Fit:
     ) -> "Fit":
         """The fit to these rows as well. With `data`, what is not named is named as before."""
         if data is not None:
-            values, companions = self.origin.recall(values, companions)
+            values, companions = self.provenance.recall(values, companions)
             by = list(self.statistics.key_names) if by is None else by
         elif by is not None and not isinstance(by, Mapping) and len(self.statistics.key_names) == 1:
             by = {self.statistics.key_names[0]: by}
         if values is None:
             raise InputError("give the values to add: with data=, the name of their column")
         likelihood, statistics = observe(self.likelihood, values, companions, data, by)
-        return self._joined(likelihood, statistics, origin_of(values, companions, data))
+        return self._joined(likelihood, statistics, provenance_of(values, companions, data))
 
     def merge(self, other: "Fit") -> "Fit":
         """The fit to the rows of both, with the groups of both. The prior counts once.
@@ -187,10 +187,10 @@ class Fit:
         names, others = self.likelihood.names or (), other.likelihood.names or ()
         if names != others and set(names) == set(others):
             aligned = other.likelihood.reordered(names, other.stated_prior, other.statistics)
-            other = Fit(*aligned, other.pool, other.origin)
+            other = Fit(*aligned, other.pool, other.provenance)
         by_default = self.stated_prior is None and other.stated_prior is None
         if by_default and (wider := self.likelihood.widened(other.likelihood)):
-            return self._joined(wider, other.statistics, other.origin)
+            return self._joined(wider, other.statistics, other.provenance)
         for what, mine, theirs in (
             ("likelihoods", self.likelihood, other.likelihood),
             ("priors", self._given_prior, other._given_prior),
@@ -198,27 +198,27 @@ class Fit:
         ):
             if mine != theirs:
                 raise InputError(f"cannot merge fits of different {what}: {mine!r} and {theirs!r}")
-        return self._joined(self.likelihood, other.statistics, other.origin)
+        return self._joined(self.likelihood, other.statistics, other.provenance)
 
     def discount(self, factor: float) -> "Fit":
         """The fit in which the rows' weights are multiplied by 0 < factor ≤ 1."""
         if not (isinstance(factor, Real) and 0 < float(factor) <= 1):
             raise InputError(f"the discount factor must be above 0 and at most 1, not {factor!r}")
-        origin = self.origin._replace(discounted=self.origin.discounted or factor < 1)
+        provenance = self.provenance._replace(discounted=self.provenance.discounted or factor < 1)
         self.require_whole()
         statistics = self.statistics.scaled(float(factor))
-        return Fit(self.likelihood, self.stated_prior, statistics, self.pool, origin)
+        return Fit(self.likelihood, self.stated_prior, statistics, self.pool, provenance)
 
     def with_prior(self, prior: Any, *, pool: str | Sequence[str] | None = None) -> "Fit":
         """The fit to the same rows under another prior, without reading them again."""
         self.require_whole()
         still_pooled = self.likelihood.shares_variance or hasattr(prior, "analyse")
         keys = tuple(key_names(pool)) or (self.pool if still_pooled else ())
-        return Fit(self.likelihood, prior, self.statistics, keys, self.origin)
+        return Fit(self.likelihood, prior, self.statistics, keys, self.provenance)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit as one Parquet file, which `raiffa.load` reads."""
-        from raiffa.io.saved import save
+        from raiffa.saving.saved import save
 
         save(self, path)
 
@@ -258,12 +258,20 @@ class Fit:
             return _Member(self, position, statistics)
         prior = self.stated_prior
         prior = prior[position] if getattr(prior, "batch_shape", ()) else prior
-        return Fit(self.likelihood, prior, statistics, (), self.origin._replace(repeatable=False))
+        return Fit(
+            self.likelihood, prior, statistics, (), self.provenance._replace(repeatable=False)
+        )
 
     __iter__ = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (self.likelihood, self.stated_prior, self.statistics, self.pool, self.origin)
+        return Fit, (
+            self.likelihood,
+            self.stated_prior,
+            self.statistics,
+            self.pool,
+            self.provenance,
+        )
 
     def __repr__(self) -> str:
         from raiffa.display.description import describe
@@ -280,12 +288,16 @@ class Fit:
         return self.likelihood.reference_prior if self.stated_prior is None else self.stated_prior
 
     @quiet
-    def _joined(self, likelihood: Likelihood, statistics: Statistics, origin: Origin) -> "Fit":
+    def _joined(
+        self, likelihood: Likelihood, statistics: Statistics, provenance: Provenance
+    ) -> "Fit":
         joined = within_range(self.statistics.merge(statistics))
         if getattr(self.stated_prior, "batch_shape", ()) and joined.groups != self.groups:
             raise InputError("the prior is a batch with one for each group, so none can be added")
         self.require_whole()
-        return Fit(likelihood, self.stated_prior, joined, self.pool, self.origin.merge(origin))
+        return Fit(
+            likelihood, self.stated_prior, joined, self.pool, self.provenance.merge(provenance)
+        )
 
 
 class _Member(Fit):
@@ -297,7 +309,7 @@ class _Member(Fit):
         assert isinstance(whole.analysis, Pooled)
         self.likelihood, self.stated_prior = whole.likelihood, whole.stated_prior
         self.statistics, self.pool = statistics, whole.pool
-        self.origin = whole.origin._replace(repeatable=False)
+        self.provenance = whole.provenance._replace(repeatable=False)
         self.analysis = whole.analysis.member(position)
         self._whole, self._position = whole, position
 

@@ -7,7 +7,7 @@ from raiffa.distributions import Distribution
 from raiffa.errors import InputError
 from raiffa.inference.fitted import Fit
 from raiffa.inference.observing import key_names, no_rows, observe
-from raiffa.inference.origin import origin_of
+from raiffa.inference.provenance import provenance_of
 from raiffa.likelihoods import Likelihood
 
 
@@ -51,7 +51,7 @@ def fit(
     else:
         raise InputError("give the values to fit: with data=, the name of their column")
     pooled = () if pool is None else tuple(key_names(pool))
-    return Fit(likelihood, prior, statistics, pooled, origin_of(values, companions, data))
+    return Fit(likelihood, prior, statistics, pooled, provenance_of(values, companions, data))
 
 
 def _not_a_likelihood(given: Any) -> str:

@@ -60,7 +60,7 @@ def counts(fit: "Fit") -> dict[str, Any]:
     return {
         "n": statistics["n"],
         "n_missing": np.asarray(statistics["n_missing"]).astype(np.int64),
-        **({"n_events": statistics["n_events"]} if fit.origin.censored else {}),
+        **({"n_events": statistics["n_events"]} if fit.provenance.censored else {}),
         **fit.likelihood.totals(statistics),
     }
 

@@ -12,13 +12,13 @@ import polars as pl
 from raiffa.errors import DataError, InputError, RaiffaError
 from raiffa.inference import Fit
 from raiffa.inference.observing import no_rows
-from raiffa.inference.origin import Origin
-from raiffa.io import envelope
+from raiffa.inference.provenance import Provenance
 from raiffa.io.fingerprints import Stamp, fingerprints
 from raiffa.io.sources import Local, PathLike, blaming, opened
-from raiffa.io.vocabulary import exact_text, read_likelihood, read_prior
 from raiffa.io.writing import locked, refuse_to_overwrite, replacing
 from raiffa.numerics.elementwise import quiet
+from raiffa.saving import envelope
+from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
 from raiffa.sufficient import Count, Groups, Moments, Statistics
 from raiffa.sufficient.rows import within_range
 
@@ -39,7 +39,9 @@ FIELDS: Mapping[str, Any] = {
 def save(fit: Fit, path: PathLike) -> None:
     """Write `fit` to `path`, which keeps its old content if anything goes wrong."""
     fit.require_whole()
-    refuse_to_overwrite(path, [item.path for item in fit.origin.sources if isinstance(item, Stamp)])
+    refuse_to_overwrite(
+        path, [item.path for item in fit.provenance.sources if isinstance(item, Stamp)]
+    )
     content = envelope.pack(_table(fit.statistics), _metadata(fit))
     with locked(path), replacing(path) as stream:
         stream.write(content)
@@ -82,18 +84,18 @@ def _stored_names(keys: Sequence[str], statistics: Mapping[str, Any]) -> dict[st
 
 
 def _metadata(fit: Fit) -> dict[str, Any]:
-    prior, origin = fit.stated_prior, fit.origin
+    prior, provenance = fit.stated_prior, fit.provenance
     return {
         "likelihood": exact_text(fit.likelihood, read_likelihood),
         "prior": None if prior is None else exact_text(prior, read_prior),
         "keys": fit.statistics.key_names,
         "pool": fit.pool,
         "columns": {
-            role: v.given if isinstance(v, Moments) else v for role, v in origin.columns.items()
+            role: v.given if isinstance(v, Moments) else v for role, v in provenance.columns.items()
         },
-        "censored": origin.censored,
-        "discounted": bool(origin.discounted),
-        "sources": fingerprints(origin.sources),
+        "censored": provenance.censored,
+        "discounted": bool(provenance.discounted),
+        "sources": fingerprints(provenance.sources),
     }
 
 
@@ -108,15 +110,15 @@ def _rebuild(table: pl.DataFrame, metadata: Mapping[str, Any]) -> Fit:
     statistics = _possible(_statistics(no_rows(likelihood), table, metadata["keys"]))
     # Rows that came from no file are known by the first saved fit that held them.
     itself = [f"fit:{metadata['crc32']}"] * bool(np.any(statistics["n"]))
-    origin = Origin(
+    provenance = Provenance(
         columns={role: _column(value) for role, value in metadata["columns"].items()},
         censored=metadata["censored"],
         discounted=metadata["discounted"],
         sources=tuple(metadata["sources"] or itself),
     )
-    if origin.censored and "n_events" not in statistics:
+    if provenance.censored and "n_events" not in statistics:
         raise DataError(f"it claims censoring, which {likelihood!r} does not take")
-    return Fit(likelihood, prior, statistics, tuple(metadata["pool"]), origin)
+    return Fit(likelihood, prior, statistics, tuple(metadata["pool"]), provenance)
 
 
 def _column(value: Any, nested: bool = False) -> Any:

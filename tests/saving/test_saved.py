@@ -18,7 +18,7 @@ from scipy import stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
-from raiffa.io import envelope
+from raiffa.saving import envelope
 
 # Written by: raiffa fit examples/ships.csv --model Poisson --values incidents --exposure months
 #   --by type --prior "Gamma(shape=2, rate=1000)" --save format-1.parquet

@@ -10,7 +10,7 @@ from raiffa.likelihoods.base import CENSORING
 from raiffa.sufficient import Moments
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     """All that a fit knows of its rows besides their statistics.
 
     Attributes:
@@ -29,8 +29,8 @@ class Origin(NamedTuple):
     sources: tuple[Any, ...] = ()
     repeatable: bool = False
 
-    def merge(self, other: "Origin") -> "Origin":
-        return Origin(
+    def merge(self, other: "Provenance") -> "Provenance":
+        return Provenance(
             self.columns or other.columns,
             self.backend,
             self.censored or other.censored,
@@ -47,25 +47,25 @@ class Origin(NamedTuple):
         return remembered if values is None else values, named | companions
 
 
-PLAIN = Origin()
+PLAIN = Provenance()
 
 
-def origin_of(values: Any, companions: dict[str, Any], data: Any) -> Origin:
-    """The origin of the rows that these arguments of `fit` give."""
+def provenance_of(values: Any, companions: dict[str, Any], data: Any) -> Provenance:
+    """The provenance of the rows that these arguments of `fit` give."""
     censored = companions.get("censored") is not None or companions.get("events") is not None
     if data is None:
-        return Origin(censored=True) if censored else PLAIN
+        return Provenance(censored=True) if censored else PLAIN
     given = {role: v for role, v in {"values": values, **companions}.items() if v is not None}
     columns = {role: value for role, value in given.items() if _outlasts_the_table(value)}
     if not is_path(data):
-        return Origin(columns, tables.backend_of(data), censored)
+        return Provenance(columns, tables.backend_of(data), censored)
 
     from raiffa.io.fingerprints import stamps
 
     sources = stamps(data)
     plain = isinstance(data, str | PathLike) and not isinstance(values, Moments)
     repeatable = bool(sources) and plain and len(columns) == len(given)
-    return Origin(columns, censored=censored, sources=sources, repeatable=repeatable)
+    return Provenance(columns, censored=censored, sources=sources, repeatable=repeatable)
 
 
 def _outlasts_the_table(value: Any) -> bool:

@@ -1,0 +1,1 @@
+"""Saving and loading fits, and the text in which their models are written."""
