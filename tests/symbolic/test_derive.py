@@ -22,7 +22,7 @@ from tests.symbolic.densities import (
     derivation,
     python_function,
 )
-from tests.text.test_formulas import FORMULAS
+from tests.text.test_mathematics import FORMULAS
 
 Beta, Gamma, InverseGamma = map(Function, ("Beta", "Gamma", "InverseGamma"))
 RATE = {"theta": POSITIVE}

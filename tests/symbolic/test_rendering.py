@@ -6,8 +6,8 @@ import sympy
 from sympy.abc import T, alpha, beta, n, theta, x
 
 import raiffa as rf
-from raiffa.symbolic.writing.notation import LATEX, TEXT
-from raiffa.text.formulas import read_formula
+from raiffa.symbolic.typesetting.notation import LATEX, TEXT
+from raiffa.text.mathematics import read_formula
 from tests.symbolic.densities import CASES, POSITIVE, WORKED, derivation
 
 

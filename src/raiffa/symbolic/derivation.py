@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy import Expr
 
 from raiffa.distributions.core.domains import NONNEGATIVE, REAL
 from raiffa.errors import InputError
 from raiffa.likelihoods.base import Density, Likelihood
-from raiffa.symbolic import further, two_levels
 from raiffa.symbolic.conjugacy.analysis import Analysis
-from raiffa.symbolic.expressions.tidying import antilog
-from raiffa.symbolic.further import Result, public
+from raiffa.symbolic.expressions.simplification import antilog
+from raiffa.symbolic.fitting.reparameterisation import in_parameter, member
+from raiffa.symbolic.fitting.unnamed_kernels import imagined_fields, unnamed_kernel
 from raiffa.symbolic.likelihood import Derived, analysed, checked_density, rebuilt
-from raiffa.symbolic.running.changes import in_parameter, member
-from raiffa.symbolic.running.natural import imagined_fields, unnamed_kernel
+from raiffa.symbolic.solutions import extensions, hierarchy
+from raiffa.symbolic.solutions.conjugate import law, lecture
+from raiffa.symbolic.solutions.extensions import Result, public
 from raiffa.symbolic.time_limit import time_limit
-from raiffa.symbolic.writing.lecture import law, lecture
-from raiffa.symbolic.writing.steps import Explanation
-from raiffa.text.formulas import Expr
+from raiffa.symbolic.typesetting.steps import Explanation
 
 
 def derive(
@@ -144,7 +144,7 @@ class Derivation(Explanation):
         b*(a + n)/(a*(T + b - n) + b*(a + n))
         """
         with time_limit():
-            return further.mixture(self._conjugate(), components, weights)
+            return extensions.mixture(self._conjugate(), components, weights)
 
     def transformed(self, formula: str) -> Result:
         """The posterior `density` of a function of the parameter, and its `law` if it has a name.
@@ -153,7 +153,7 @@ class Derivation(Explanation):
         Gamma(alpha + n, T + beta)
         """
         with time_limit():
-            return further.transformed(self._conjugate(), formula)
+            return extensions.transformed(self._conjugate(), formula)
 
     def hierarchy(self, prior: str, *, learn: Mapping[str, str], hyperprior: str = "1") -> Result:
         """The marginal posterior of a hyperparameter, whose prior is proportional to `hyperprior`.
@@ -168,7 +168,7 @@ class Derivation(Explanation):
         (c/n, BetaPrime(2, T - 1), (T >= 2,))
         """
         with time_limit():
-            return two_levels.hierarchy(self._conjugate(), prior, learn, hyperprior)
+            return hierarchy.hierarchy(self._conjugate(), prior, learn, hyperprior)
 
     def chi_squared(self) -> Result:
         """The update in chi-squared notation: the posterior's `df` and `multiplier`.
@@ -178,7 +178,7 @@ class Derivation(Explanation):
         (2*T + k, m + 2*n)
         """
         with time_limit():
-            return further.chi_squared(self._conjugate())
+            return extensions.chi_squared(self._conjugate())
 
     def _conjugate(self) -> Analysis:
         if self._analysis.match is None:

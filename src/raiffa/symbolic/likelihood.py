@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 import sympy
+from sympy import Expr
 
 from raiffa._typing import Floats
 from raiffa.distributions import Distribution, Flat, Scalar
@@ -20,11 +21,12 @@ from raiffa.sufficient.terms import Term
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X, read_model
 from raiffa.symbolic.conjugacy.moments import expected_value, information, log_reference
-from raiffa.symbolic.conjugacy.verify import verify
+from raiffa.symbolic.conjugacy.verification import verify
 from raiffa.symbolic.expressions.calculus import PSI, inverse
 from raiffa.symbolic.expressions.evaluation import compiled, evaluate
-from raiffa.symbolic.running.averaging import numeric_predictive, numeric_sampling
-from raiffa.symbolic.running.changes import (
+from raiffa.symbolic.fitting.named_predictive import observation
+from raiffa.symbolic.fitting.numerical_predictive import numeric_predictive, numeric_sampling
+from raiffa.symbolic.fitting.reparameterisation import (
     Changed,
     ChangedScalar,
     conjugate_law,
@@ -32,14 +34,13 @@ from raiffa.symbolic.running.changes import (
     in_family,
     power_law,
 )
-from raiffa.symbolic.running.natural import unnamed_kernel
-from raiffa.symbolic.running.observations import observation
-from raiffa.symbolic.running.reductions import KERNELS, reduction
-from raiffa.symbolic.running.rules import requirements
-from raiffa.symbolic.running.threshold import threshold
+from raiffa.symbolic.fitting.row_rules import requirements
+from raiffa.symbolic.fitting.statistics import KERNELS, reduction
+from raiffa.symbolic.fitting.threshold import threshold
+from raiffa.symbolic.fitting.unnamed_kernels import unnamed_kernel
 from raiffa.symbolic.time_limit import time_limit
-from raiffa.symbolic.writing.notation import TEXT
-from raiffa.text.formulas import Expr, read_formula, variables_of
+from raiffa.symbolic.typesetting.notation import TEXT
+from raiffa.text.mathematics import read_formula, variables_of
 from raiffa.text.sets import POSITIVE
 
 _TAKEN_BY_FIT = {"likelihood", "values", "data", "by", "prior", "pool", *dir(Row)} - {"exposure"}

@@ -6,9 +6,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import sympy
+from sympy import Expr
 
 from raiffa.errors import InputError
-from raiffa.text.formulas import MAX_LENGTH, Expr, Names, formula, formula_tree, value_of
+from raiffa.text.mathematics import MAX_LENGTH, Names, formula, formula_tree, value_of
 from raiffa.text.syntax import quote, reading
 
 _EXAMPLES = "write a set as (0, inf), [0, theta], {0, 1} or {0, 1, ...}"

@@ -6,20 +6,20 @@ from itertools import permutations
 
 import numpy as np
 import sympy
-from sympy import Add, S
+from sympy import Add, Expr, S
 
 from raiffa._typing import Array
 from raiffa.symbolic.conjugacy import families
+from raiffa.symbolic.conjugacy.exponential_form import exponential_form
 from raiffa.symbolic.conjugacy.families import Exprs, Family
-from raiffa.symbolic.conjugacy.form import exponential_form
 from raiffa.symbolic.conjugacy.model import Model, X
 from raiffa.symbolic.conjugacy.recognition import Match, recognise
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import PSI, derivative, invert
 from raiffa.symbolic.expressions.evaluation import evaluate
+from raiffa.symbolic.expressions.simplification import shortest, total
 from raiffa.symbolic.expressions.space import MODERATE, Space
-from raiffa.symbolic.expressions.tidying import shortest, total
-from raiffa.text.formulas import Expr, variables_of
+from raiffa.text.mathematics import variables_of
 from raiffa.text.sets import POSITIVE, REAL, Set
 
 _COUNT = Set(S.One, sympy.oo, (True, False), step=S.One)

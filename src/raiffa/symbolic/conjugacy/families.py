@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import sympy
-from sympy import S, exp, gamma, log, oo, pi, sqrt
+from sympy import Expr, S, exp, gamma, log, oo, pi, sqrt
 
 from raiffa import distributions
-from raiffa.symbolic.expressions.tidying import shortest
-from raiffa.text.formulas import Expr
+from raiffa.symbolic.expressions.simplification import shortest
 from raiffa.text.sets import POSITIVE, REAL, UNIT, Set
 
 Exprs = tuple[Expr, ...]

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy import Expr
 
 from raiffa.errors import AccuracyError, InputError
 from raiffa.symbolic.conjugacy.recognition import integral
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.evaluation import evaluate
-from raiffa.symbolic.expressions.mass import integrand, is_cut_short, log_mass
+from raiffa.symbolic.expressions.integration import integrand, is_cut_short, log_mass
+from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
 from raiffa.symbolic.expressions.space import MODERATE, Space
-from raiffa.symbolic.expressions.tidying import antilog, merged, shortest
-from raiffa.text.formulas import Expr, number, read_formula, symbol
+from raiffa.text.mathematics import number, read_formula, symbol
 from raiffa.text.sets import Set, read_set
 
 X = sympy.Symbol("x")

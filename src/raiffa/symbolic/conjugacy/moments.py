@@ -1,7 +1,7 @@
 """What the derivatives of the log normaliser give: a mean, the information, Jeffreys's prior."""
 
 import sympy
-from sympy import S
+from sympy import Expr, S
 
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
@@ -9,8 +9,7 @@ from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.recognition import integral
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import derivative
-from raiffa.symbolic.expressions.tidying import antilog, shortest
-from raiffa.text.formulas import Expr
+from raiffa.symbolic.expressions.simplification import antilog, shortest
 
 
 def expected_value(a: Analysis) -> Expr | None:

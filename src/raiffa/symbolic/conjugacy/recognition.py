@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy
-from sympy import Mul, exp, log, oo
+from sympy import Expr, Mul, exp, log, oo
 
 from raiffa.symbolic.conjugacy.families import SCALAR, VON_MISES, Exprs, Family
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import derivative, inverse
 from raiffa.symbolic.expressions.evaluation import evaluate
+from raiffa.symbolic.expressions.simplification import antilog
 from raiffa.symbolic.expressions.space import MODERATE, Space
-from raiffa.symbolic.expressions.tidying import antilog
-from raiffa.text.formulas import Expr
 from raiffa.text.sets import Set
 
 

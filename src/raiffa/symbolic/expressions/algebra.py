@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import sympy
-from sympy import Add, Mul, S
+from sympy import Add, Expr, Mul, S
 
-from raiffa.symbolic.expressions.space import Space
-from raiffa.symbolic.expressions.tidying import (
+from raiffa.symbolic.expressions.simplification import (
     HIGHEST_POWER,
     Terms,
     antilog,
@@ -19,7 +18,7 @@ from raiffa.symbolic.expressions.tidying import (
     rationally,
     total,
 )
-from raiffa.text.formulas import Expr
+from raiffa.symbolic.expressions.space import Space
 
 
 class Algebra:

@@ -2,12 +2,11 @@
 
 import numpy as np
 import sympy
-from sympy import Add
+from sympy import Add, Expr
 
 from raiffa.symbolic.expressions.evaluation import evaluate
+from raiffa.symbolic.expressions.simplification import antilog, collected
 from raiffa.symbolic.expressions.space import MODERATE, Space
-from raiffa.symbolic.expressions.tidying import antilog, collected
-from raiffa.text.formulas import Expr
 
 # The argument of an inverse function.
 PSI = sympy.Dummy("psi")

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from itertools import combinations
 
 import sympy
-from sympy import S, log
+from sympy import Expr, S, log
 
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.space import Space
-from raiffa.text.formulas import Expr
 from raiffa.text.sets import POSITIVE
 
 

@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import sympy
 from scipy import special
+from sympy import Expr
 
 from raiffa._typing import Floats
 from raiffa.errors import InputError
 from raiffa.sufficient import terms
-from raiffa.symbolic.expressions.tidying import is_low, rationally
-from raiffa.text.formulas import Expr, numeral_value, variables_of
+from raiffa.symbolic.expressions.simplification import is_low, rationally
+from raiffa.text.mathematics import numeral_value, variables_of
 
 Values: TypeAlias = Mapping[Expr, Any]
 Compiled: TypeAlias = Callable[[Values], Any]

@@ -10,10 +10,11 @@ from fractions import Fraction
 import numpy as np
 import sympy
 from scipy.special import expit
+from sympy import Expr
 
 from raiffa._typing import Array
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.text.formulas import Expr, number
+from raiffa.text.mathematics import number
 from raiffa.text.sets import Set
 
 MODERATE = 24

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
-from sympy import Add
+from sympy import Add, Expr
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
@@ -22,10 +22,9 @@ from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.calculus import PSI, inverse, invert
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.symbolic.expressions.tidying import shortest
-from raiffa.symbolic.running.changes import maps
-from raiffa.symbolic.running.reductions import centre
-from raiffa.text.formulas import Expr
+from raiffa.symbolic.expressions.simplification import shortest
+from raiffa.symbolic.fitting.reparameterisation import maps
+from raiffa.symbolic.fitting.statistics import centre
 
 
 class Pivot(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sympy
-from sympy import Add, Mul, S
+from sympy import Add, Expr, Mul, S
 
 from raiffa.errors import InputError, unknown
 from raiffa.symbolic.conjugacy import families
@@ -13,11 +13,11 @@ from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.recognition import integral
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import PSI, derivative, inverse
+from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
 from raiffa.symbolic.expressions.space import Space
-from raiffa.symbolic.expressions.tidying import antilog, merged, shortest
-from raiffa.symbolic.writing.lecture import after, given_data, law
-from raiffa.symbolic.writing.steps import Explanation, Math, Step, equations, listed, say
-from raiffa.text.formulas import Expr, number, read_call, read_formula, with_numbers
+from raiffa.symbolic.solutions.conjugate import after, given_data, law
+from raiffa.symbolic.typesetting.steps import Explanation, Math, Step, equations, listed, say
+from raiffa.text.mathematics import number, read_call, read_formula, with_numbers
 from raiffa.text.sets import Set
 
 MOST_COMPONENTS = 10

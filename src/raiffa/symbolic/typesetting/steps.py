@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from raiffa.symbolic.writing.notation import LATEX, TEXT, Text
+from raiffa.symbolic.typesetting.notation import LATEX, TEXT, Text
 
 _WIDTH = 88
 

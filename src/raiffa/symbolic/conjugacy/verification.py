@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from sympy import Add
+from sympy import Add, Expr
 
 from raiffa._typing import Floats
 from raiffa.errors import AccuracyError
@@ -12,9 +12,8 @@ from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.symbolic.expressions.mass import integrand, log_mass
+from raiffa.symbolic.expressions.integration import integrand, log_mass
 from raiffa.symbolic.expressions.space import MODERATE
-from raiffa.text.formulas import Expr
 from raiffa.text.sets import Set
 
 

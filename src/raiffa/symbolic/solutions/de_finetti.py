@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy
-from sympy import S
+from sympy import Expr, S
 
 from raiffa._typing import Array
 from raiffa.errors import InputError, RaiffaError
@@ -17,13 +17,13 @@ from raiffa.symbolic.conjugacy.model import X, checked_space
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.evaluation import evaluate
+from raiffa.symbolic.expressions.simplification import antilog
 from raiffa.symbolic.expressions.space import MODERATE, Space
-from raiffa.symbolic.expressions.tidying import antilog
 from raiffa.symbolic.likelihood import Derived, checked_constants
+from raiffa.symbolic.solutions.conjugate import law
 from raiffa.symbolic.time_limit import time_limit
-from raiffa.symbolic.writing.lecture import law
-from raiffa.symbolic.writing.steps import Explanation, Math, Step, say
-from raiffa.text.formulas import Expr, number, read_formula, symbol
+from raiffa.symbolic.typesetting.steps import Explanation, Math, Step, say
+from raiffa.text.mathematics import number, read_formula, symbol
 from raiffa.text.sets import POSITIVE, Set, read_set
 
 N, SUM, THETA = sympy.symbols("n s theta")

@@ -5,11 +5,11 @@ import unicodedata
 from typing import ClassVar
 
 import sympy
-from sympy import S
+from sympy import Expr, S
 
 from raiffa.symbolic.expressions.calculus import ZetaSlope
-from raiffa.symbolic.writing.layout import GREEK, is_negative, negated, place_in_sum, quotient
-from raiffa.text.formulas import Expr, numeral_value
+from raiffa.symbolic.typesetting.ordering import GREEK, is_negative, negated, place_in_sum, quotient
+from raiffa.text.mathematics import numeral_value
 from raiffa.text.sets import Set
 
 _COMMANDS = {letter: f"\\{name} " for name, letter in GREEK.items()}

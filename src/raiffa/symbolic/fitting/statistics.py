@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+from sympy import Expr
 
 from raiffa._typing import Floats
 from raiffa.kernels import (
@@ -23,9 +24,8 @@ from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.recognition import Match
-from raiffa.symbolic.expressions.tidying import shortest
-from raiffa.symbolic.running.threshold import threshold
-from raiffa.text.formulas import Expr
+from raiffa.symbolic.expressions.simplification import shortest
+from raiffa.symbolic.fitting.threshold import threshold
 
 
 class Reduction(NamedTuple):

@@ -10,11 +10,12 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import sympy
 from mpmath.libmp import NoConvergence
+from sympy import Expr
 
 from raiffa.errors import InputError, unknown
 from raiffa.text.syntax import (
@@ -27,7 +28,6 @@ from raiffa.text.syntax import (
     syntax_tree,
 )
 
-Expr: TypeAlias = Any  # SymPy has no type information.
 Names: TypeAlias = Mapping[str, Expr]
 
 MAX_LENGTH = 1000

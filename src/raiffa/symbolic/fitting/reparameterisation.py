@@ -4,6 +4,7 @@ from functools import lru_cache, reduce
 from typing import Any, Self
 
 import sympy
+from sympy import Expr
 
 from raiffa._typing import Floats
 from raiffa.distributions import Continuous, Flat, Gamma, InverseGamma
@@ -17,7 +18,7 @@ from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.expressions.calculus import PSI, derivative
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.text.formulas import Expr, number
+from raiffa.text.mathematics import number
 
 
 def image(expr: Expr, variable: Expr, law: Any, values: Values) -> Any:

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import sympy
-from sympy import Add, Mul, S
+from sympy import Add, Expr, Mul, S
 
 from raiffa.symbolic.conjugacy.model import Model, X
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import PSI, inverse
+from raiffa.symbolic.expressions.simplification import Terms, shortest, total
 from raiffa.symbolic.expressions.space import Space
-from raiffa.symbolic.expressions.tidying import Terms, shortest, total
-from raiffa.text.formulas import Expr
 
 _MOST_TABULATED = 6
 

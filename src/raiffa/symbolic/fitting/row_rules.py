@@ -6,14 +6,15 @@ from functools import reduce
 from typing import NamedTuple
 
 import sympy
+from sympy import Expr
 
 from raiffa.sufficient.terms import Term, absolute, floor
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.evaluation import Values, compiled, evaluate
-from raiffa.symbolic.running.threshold import threshold
-from raiffa.symbolic.writing.notation import TEXT
-from raiffa.text.formulas import Expr, variables_of
+from raiffa.symbolic.fitting.threshold import threshold
+from raiffa.symbolic.typesetting.notation import TEXT
+from raiffa.text.mathematics import variables_of
 from raiffa.text.sets import Set
 
 _Test = Callable[[Values], Term]

@@ -5,13 +5,13 @@ from math import inf
 from typing import TypeAlias
 
 import numpy as np
+from sympy import Expr
 
 from raiffa._typing import Array
 from raiffa.distributions.integrated.line import Line, peaks
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.series import sum_series
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.text.formulas import Expr
 from raiffa.text.sets import Set
 
 LogDensity: TypeAlias = Callable[[Array], Array]

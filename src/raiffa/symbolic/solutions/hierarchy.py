@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sympy import S
+from sympy import Expr, S
 
 from raiffa.errors import InputError
 from raiffa.symbolic.conjugacy import families
@@ -12,12 +12,12 @@ from raiffa.symbolic.conjugacy.model import checked_space
 from raiffa.symbolic.conjugacy.recognition import Match, integral
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.convergence import convergence
+from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
 from raiffa.symbolic.expressions.space import Space
-from raiffa.symbolic.expressions.tidying import antilog, merged, shortest
-from raiffa.symbolic.further import Result, as_gammas, read_prior
-from raiffa.symbolic.writing.lecture import given_data, law, proper_if
-from raiffa.symbolic.writing.steps import Math, Step, listed, say
-from raiffa.text.formulas import Expr, read_formula, symbol
+from raiffa.symbolic.solutions.conjugate import given_data, law, proper_if
+from raiffa.symbolic.solutions.extensions import Result, as_gammas, read_prior
+from raiffa.symbolic.typesetting.steps import Math, Step, listed, say
+from raiffa.text.mathematics import read_formula, symbol
 from raiffa.text.sets import read_set
 
 

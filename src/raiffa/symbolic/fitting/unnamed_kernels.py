@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import sympy
+from sympy import Expr
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.integrated.line import Line
@@ -19,7 +20,6 @@ from raiffa.sufficient import Centred
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.evaluation import evaluate
-from raiffa.text.formulas import Expr
 
 _CENTRED = sympy.symbols("weight mean squares power", cls=sympy.Dummy)
 # For two parameters, the last field: 1 where the prior is flat in the natural ones, and else 0.

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sympy.abc import m, x
 
 from raiffa.errors import InputError, RaiffaError
-from raiffa.text.formulas import number, read_formula, with_numbers
+from raiffa.text.mathematics import number, read_formula, with_numbers
 from raiffa.text.sets import read_set
 
 NAMES = {name: sympy.Symbol(name) for name in ("x", "m", "beta", "gamma", "lambda", "θ")}

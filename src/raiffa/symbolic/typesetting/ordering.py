@@ -4,9 +4,9 @@ SymPy's own printers sort them by name, which gives −T + β + n in place of β
 """
 
 import sympy
-from sympy import Add, Mul, S
+from sympy import Add, Expr, Mul, S
 
-from raiffa.text.formulas import Expr, numeral_value
+from raiffa.text.mathematics import numeral_value
 
 _GREEK_NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "

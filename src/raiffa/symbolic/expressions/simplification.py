@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import sympy
-from sympy import Add, Mul, S
-
-from raiffa.text.formulas import Expr
+from sympy import Add, Expr, Mul, S
 
 # A sum, as {term: coefficient}. The constant part is the coefficient of the term 1.
 Terms: TypeAlias = dict[Expr, Expr]

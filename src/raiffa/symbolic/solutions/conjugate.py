@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 
 import sympy
-from sympy import Add, S
+from sympy import Add, Expr, S
 
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.families import Exprs, Family
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.calculus import derivative
-from raiffa.symbolic.expressions.tidying import antilog, merged, shortest
-from raiffa.symbolic.writing.layout import is_negative
-from raiffa.symbolic.writing.notation import Estimate
-from raiffa.symbolic.writing.steps import Math, Step, equations, listed, say
-from raiffa.text.formulas import Expr
+from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
+from raiffa.symbolic.typesetting.notation import Estimate
+from raiffa.symbolic.typesetting.ordering import is_negative
+from raiffa.symbolic.typesetting.steps import Math, Step, equations, listed, say
 
 _XI = sympy.Symbol("x_i")
 _AND = ",  "

@@ -7,6 +7,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
+from sympy import Expr
 
 from raiffa._typing import Floats
 from raiffa.distributions import Continuous, Exponential, Flat, Gamma, Mixture
@@ -17,8 +18,7 @@ from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.calculus import PSI, inverse
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.symbolic.running.changes import image
-from raiffa.text.formulas import Expr
+from raiffa.symbolic.fitting.reparameterisation import image
 
 
 class Threshold(NamedTuple):

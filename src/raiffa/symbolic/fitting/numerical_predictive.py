@@ -16,10 +16,10 @@ from raiffa.distributions.integrated.line import Line
 from raiffa.errors import AccuracyError
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.special import logsumexp
-from raiffa.symbolic.conjugacy.form import Edge
+from raiffa.symbolic.conjugacy.exponential_form import Edge
 from raiffa.symbolic.conjugacy.model import Model, X
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.symbolic.running.summed import LEAST_MARGIN, completed
+from raiffa.symbolic.fitting.from_density import LEAST_MARGIN, completed
 
 _Rule = tuple[tuple[Array, ...], Array]
 

@@ -1,0 +1,1 @@
+"""Formulas and numbered steps, written as text, Markdown or LaTeX."""

@@ -1,1 +1,0 @@
-"""An analysis as steps that a student can read, in text, Markdown or LaTeX."""
