@@ -35,15 +35,15 @@ if TYPE_CHECKING:
     from raiffa.decisions.trial import Arm as Arm
     from raiffa.decisions.trial import Rule as Rule
     from raiffa.decisions.trial import Trial as Trial
+    from raiffa.files.sources import File as File
     from raiffa.inference.hierarchy import EmpiricalBayes as EmpiricalBayes
     from raiffa.inference.hierarchy import Hierarchy as Hierarchy
-    from raiffa.io.rbest import read_rbest as read_rbest
-    from raiffa.io.rbest import write_rbest as write_rbest
-    from raiffa.io.sources import File as File
     from raiffa.priors import approximate as approximate
     from raiffa.priors import effective_sample_size as effective_sample_size
     from raiffa.priors import elicit as elicit
     from raiffa.priors import robustify as robustify
+    from raiffa.priors.rbest import read_rbest as read_rbest
+    from raiffa.priors.rbest import write_rbest as write_rbest
     from raiffa.saving.saved import load as load
     from raiffa.symbolic import de_finetti as de_finetti
     from raiffa.symbolic import derive as derive
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "Arm": "decisions.trial",
     "EmpiricalBayes": "inference.hierarchy",
-    "File": "io.sources",
+    "File": "files.sources",
     "Hierarchy": "inference.hierarchy",
     "Rule": "decisions.trial",
     "Trial": "decisions.trial",
@@ -70,9 +70,9 @@ _LAZY = {
     "prob_best": "decisions",
     "prob_greater": "decisions",
     "ratio": "decisions",
-    "read_rbest": "io.rbest",
+    "read_rbest": "priors.rbest",
     "robustify": "priors",
-    "write_rbest": "io.rbest",
+    "write_rbest": "priors.rbest",
 }
 
 

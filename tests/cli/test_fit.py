@@ -14,7 +14,7 @@ from scipy import stats
 
 from raiffa import Beta, Mixture, write_rbest
 from raiffa.cli import COMMANDS, progress
-from raiffa.io import database
+from raiffa.files import database
 from raiffa.likelihoods.catalogue import FORMS
 from raiffa.saving.vocabulary import read_likelihood
 

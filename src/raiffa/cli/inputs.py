@@ -11,11 +11,11 @@ from cyclopts import Group, Parameter
 import raiffa
 from raiffa.cli.progress import progress
 from raiffa.errors import InputError
+from raiffa.files.sources import File, Local, opened
 from raiffa.inference import Fit
 from raiffa.inference.observing import key_names
-from raiffa.io.rbest import read_rbest
-from raiffa.io.sources import File, Local, opened
 from raiffa.likelihoods import Likelihood
+from raiffa.priors.rbest import read_rbest
 from raiffa.saving.vocabulary import read_likelihood, read_prior
 from raiffa.sufficient import Moments
 from raiffa.text import read_model
@@ -170,7 +170,7 @@ def _column_or_number(text: str, file: Local, beside: Sequence[str]) -> str | fl
 
 
 def _has_columns(file: Local, names: Sequence[str]) -> bool:
-    from raiffa.io.files import has_columns
+    from raiffa.files.scanning import has_columns
 
     return has_columns(file, names)
 

@@ -5,9 +5,9 @@ from functools import reduce
 from raiffa.cli.inputs import Paths
 from raiffa.cli.outputs import Summary, Target
 from raiffa.errors import DataError
+from raiffa.files.fingerprints import overlap
+from raiffa.files.sources import opened
 from raiffa.inference import Fit
-from raiffa.io.fingerprints import overlap
-from raiffa.io.sources import opened
 
 
 def merge(

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Group, Parameter
 
 from raiffa.errors import ImproperError, InputError
+from raiffa.files.sources import Local, explaining, local_path
+from raiffa.files.writing import refuse_to_overwrite, replacing
 from raiffa.inference import Fit
-from raiffa.io.sources import Local, explaining, local_path
-from raiffa.io.writing import refuse_to_overwrite, replacing
 
 if TYPE_CHECKING:
     import polars as pl

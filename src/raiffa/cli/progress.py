@@ -31,7 +31,7 @@ def _watch(done: threading.Event) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
-    from raiffa.io import database
+    from raiffa.files import database
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Reading", total=None)

@@ -2,7 +2,7 @@
 
 from raiffa.cli.inputs import given_prior
 from raiffa.cli.outputs import Summary
-from raiffa.io.sources import on_disk
+from raiffa.files.sources import on_disk
 
 
 def show(state: str, /, *, prior: str | None = None, summary: Summary = Summary()) -> None:

@@ -12,7 +12,7 @@ from raiffa.cli.inputs import Column, Columns, Paths, Reading, Several, column_n
 from raiffa.cli.outputs import RESULTS, Output
 from raiffa.cli.progress import progress
 from raiffa.errors import InputError
-from raiffa.io.sources import Local
+from raiffa.files.sources import Local
 from raiffa.sufficient import Moments
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from raiffa.cli.inputs import Columns, Paths, Reading
 from raiffa.cli.outputs import Summary, Target
 from raiffa.cli.progress import progress
 from raiffa.errors import DataError, InputError
-from raiffa.io.fingerprints import fingerprint, grown_from
-from raiffa.io.sources import Local, on_disk
-from raiffa.io.writing import locked, refuse_to_overwrite
+from raiffa.files.fingerprints import fingerprint, grown_from
+from raiffa.files.sources import Local, on_disk
+from raiffa.files.writing import locked, refuse_to_overwrite
 
 
 def update(

@@ -15,10 +15,10 @@ from raiffa.display.conclusions import conclusion
 from raiffa.display.views import View
 from raiffa.distributions import Distribution
 from raiffa.errors import RaiffaError
+from raiffa.files.fingerprints import Stamp
+from raiffa.files.sources import PathLike
+from raiffa.files.writing import refuse_to_overwrite, replacing
 from raiffa.inference import Fit
-from raiffa.io.fingerprints import Stamp
-from raiffa.io.sources import PathLike
-from raiffa.io.writing import refuse_to_overwrite, replacing
 from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
 
 _REPORT_ROWS, _NOTEBOOK_ROWS = 200, 20

@@ -91,7 +91,7 @@ def reduce_rows(
     if not is_path(data):
         return within_range(reduce_frame(declaration, columns, data, keys))
 
-    from raiffa.io.files import scan
+    from raiffa.files.scanning import scan
 
     def reduce(relation: Any) -> Statistics:
         aliases = iter(relation.columns)

@@ -60,7 +60,7 @@ def provenance_of(values: Any, companions: dict[str, Any], data: Any) -> Provena
     if not is_path(data):
         return Provenance(columns, tables.backend_of(data), censored)
 
-    from raiffa.io.fingerprints import stamps
+    from raiffa.files.fingerprints import stamps
 
     sources = stamps(data)
     plain = isinstance(data, str | PathLike) and not isinstance(values, Moments)

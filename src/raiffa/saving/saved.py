@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from raiffa.errors import DataError, InputError, RaiffaError
+from raiffa.files.fingerprints import Stamp, fingerprints
+from raiffa.files.sources import Local, PathLike, blaming, opened
+from raiffa.files.writing import locked, refuse_to_overwrite, replacing
 from raiffa.inference import Fit
 from raiffa.inference.observing import no_rows
 from raiffa.inference.provenance import Provenance
-from raiffa.io.fingerprints import Stamp, fingerprints
-from raiffa.io.sources import Local, PathLike, blaming, opened
-from raiffa.io.writing import locked, refuse_to_overwrite, replacing
 from raiffa.numerics.elementwise import quiet
 from raiffa.saving import envelope
 from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior

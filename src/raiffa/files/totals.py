@@ -12,10 +12,10 @@ from typing import NamedTuple
 import duckdb
 
 from raiffa.errors import DataError
-from raiffa.io import sql
-from raiffa.io.notation import SPACES, trimmed
-from raiffa.io.shards import Shard
-from raiffa.io.sources import blaming
+from raiffa.files import sql
+from raiffa.files.notation import SPACES, trimmed
+from raiffa.files.shards import Shard
+from raiffa.files.sources import blaming
 
 # Read by both Python and DuckDB, which disagree on what `\W` is.
 _MARKS = r"[\s!-/:-@\[-`{-~–—：" + SPACES + "]*"

@@ -10,8 +10,8 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from raiffa.io.sources import Local, Source, blaming, on_disk
-from raiffa.io.unpacking import BLOCK, PARQUET, WORKBOOKS, unzipped
+from raiffa.files.sources import Local, Source, blaming, on_disk
+from raiffa.files.unpacking import BLOCK, PARQUET, WORKBOOKS, unzipped
 
 # A trail lists the digests of ever longer starts of a file, so a file's trail starts with the one
 # that it had before it grew. Each start is a quarter longer than the last.

@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from raiffa.errors import DataError, unknown
-from raiffa.io.headers import MAX_TITLE_LINES, count_found
-from raiffa.io.notation import DOUBTFUL
+from raiffa.files.headers import MAX_TITLE_LINES, count_found
+from raiffa.files.notation import DOUBTFUL
 
 KINDS: tuple[fastexcel.DType, ...] = ("string", "float", "boolean")
 

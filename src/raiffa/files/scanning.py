@@ -14,11 +14,11 @@ import duckdb
 import polars as pl
 
 from raiffa.errors import DataError
-from raiffa.io.database import allow_arrays, connected, explain, pass_on_interrupt
-from raiffa.io.notation import SPACES
-from raiffa.io.selection import Care, Selection
-from raiffa.io.shards import Shard, open_shard
-from raiffa.io.sources import Local, Source, blaming, opened
+from raiffa.files.database import allow_arrays, connected, explain, pass_on_interrupt
+from raiffa.files.notation import SPACES
+from raiffa.files.selection import Care, Selection
+from raiffa.files.shards import Shard, open_shard
+from raiffa.files.sources import Local, Source, blaming, opened
 from raiffa.sufficient import Groups, Statistics
 
 SPELLED_MANY_WAYS = re.compile("BOOLEAN|FLOAT|DOUBLE|DECIMAL|TIME")

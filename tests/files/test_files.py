@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 import raiffa as rf
 from raiffa import likelihoods as lk
 from raiffa.errors import DataError, InputError
-from raiffa.io.files import scan
-from raiffa.io.sources import File
+from raiffa.files.scanning import scan
+from raiffa.files.sources import File
 from raiffa.sufficient import Count, Groups, Statistics
 from tests.likelihoods.examples import assert_same_statistics
 

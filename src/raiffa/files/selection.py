@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import duckdb
 
 from raiffa.errors import DataError
-from raiffa.io import notation
-from raiffa.io.notation import SPACES, SURPRISE, Notation, trimmed
-from raiffa.io.shards import Column, Shard
-from raiffa.io.sources import blaming
-from raiffa.io.totals import refuse_totals
+from raiffa.files import notation
+from raiffa.files.notation import SPACES, SURPRISE, Notation, trimmed
+from raiffa.files.shards import Column, Shard
+from raiffa.files.sources import blaming
+from raiffa.files.totals import refuse_totals
 
 EMPTY_ROW = "raiffa: a row that may be empty"
 NUMERIC_TYPE = (

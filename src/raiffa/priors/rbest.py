@@ -9,7 +9,7 @@ from raiffa.distributions import Beta, Gamma, Mixture, Normal
 from raiffa.distributions.core.domains import POSITIVE
 from raiffa.distributions.mixtures.mixture import as_mixture
 from raiffa.errors import DataError, InputError, unknown
-from raiffa.io.writing import replacing
+from raiffa.files.writing import replacing
 
 # For each of RBesT's classes: our family, its names for the canonical parameters, and the
 # likelihoods that it may be marked for, the usual one first.

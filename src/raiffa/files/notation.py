@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from raiffa.errors import DataError
-from raiffa.io.sql import listed, literal
+from raiffa.files.sql import listed, literal
 
 SURPRISE = "raiffa: a cell outside the notation"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from raiffa.errors import InputError
-from raiffa.io.sources import PathLike, explaining, local_path
+from raiffa.files.sources import PathLike, explaining, local_path
 
 
 def refuse_to_overwrite(target: PathLike, inputs: Iterable[Path]) -> None:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import duckdb
 
 from raiffa.errors import DataError
-from raiffa.io import sql, unpacking
-from raiffa.io.database import complaining
-from raiffa.io.headers import find_header, locate, rows
-from raiffa.io.sources import Local
+from raiffa.files import sql, unpacking
+from raiffa.files.database import complaining
+from raiffa.files.headers import find_header, locate, rows
+from raiffa.files.sources import Local
 
 HEAD_BYTES = 1 << 15
 TAIL_BYTES = 1 << 12
@@ -104,7 +104,7 @@ def open_shard(
 def _workbook(
     file: Local, path: Path, wanted: Sequence[str], labels: Sequence[str], copy: Path
 ) -> Shard:
-    from raiffa.io.workbooks import export_sheet
+    from raiffa.files.workbooks import export_sheet
 
     exported = copy.with_suffix(".sheet")
     sure = export_sheet(path, exported, file.options.sheet, wanted, labels)

@@ -1,1 +1,0 @@
-"""Reading data files, and saving and loading fits."""
