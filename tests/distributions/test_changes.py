@@ -88,7 +88,7 @@ def test_a_negative_variable_has_whole_powers():
 def test_logs_and_logits_are_exact_where_the_variable_underflows():
     beta, gamma = reference.Beta(0.001, 0.002), reference.Gamma(0.001)
     stretched = 7 + 49 * rf.Beta(0.001, 0.002)
-    assert_allclose(stretched.unbounded()[0].isf(0.01), float(beta.line.isf(0.01)), rtol=1e-10)
+    assert_allclose(stretched.unconstrained()[0].isf(0.01), float(beta.line.isf(0.01)), rtol=1e-10)
     assert_allclose(rf.Beta(0.001, 0.002).log().cdf(-5000), float(beta.line.cdf(-5000)), rtol=1e-10)
     root = rf.Gamma(shape=0.001, rate=1) ** 0.01
     assert_allclose(root.cdf(np.exp(-50)), float(gamma.line.cdf(-5000)), rtol=1e-10)

@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.interpolate import BSpline
 
 import raiffa as rf
-from raiffa.distributions.joint.scored import mean_score
+from raiffa.distributions.joint.mean_score import mean_score
 
 ALPHA = [2, 0.5, 3.25]
 
@@ -68,7 +68,7 @@ def test_the_mean_score_of_whole_alphas_is_a_spline(counts):
 )
 def test_two_distinct_scores_make_a_beta_law(low, high):
     shares = rf.Dirichlet([low / 4, high / 2, 3 * low / 4, high / 2])
-    found = mean_score(shares, np.array([0, 1, 0, 1])).unbounded()[0]
+    found = mean_score(shares, np.array([0, 1, 0, 1])).unconstrained()[0]
     exact, levels = rf.Beta(high, low).logit(), np.array([1e-30, 1e-4, 0.3, 0.6])
     z = np.r_[exact.ppf(levels), exact.isf(levels)]
     for method in ("logpdf", "logcdf", "logsf"):

@@ -107,11 +107,11 @@ def test_the_density_is_highest_in_the_hdr_and_at_the_mode(d):
 
 @continuous
 def test_the_unbounded_law_maps_back(d):
-    line, back = d.unbounded()
+    line, back = d.unconstrained()
     z = line.ppf(LEVELS)
     assert line.support() == (-np.inf, np.inf)
     assert_allclose(back(z), d.ppf(LEVELS), rtol=1e-9, atol=1e-12)
-    assert_allclose(line.logpdf(z) - back.log_slope(z), d.logpdf(back(z)), atol=1e-8)
+    assert_allclose(line.logpdf(z) - back.log_jacobian(z), d.logpdf(back(z)), atol=1e-8)
 
 
 @discrete

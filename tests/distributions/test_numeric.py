@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import raiffa as rf
-from raiffa.distributions.core.maps import Chain, Exp
-from raiffa.distributions.foreign import adopt
+from raiffa.distributions.core.transforms import Chain, Exp
 from raiffa.distributions.integrated.compound import compound
 from raiffa.distributions.integrated.line import Line
 from raiffa.distributions.integrated.numeric import normalise
+from raiffa.distributions.scipy_adapter import from_scipy
 
 LEVELS = np.array([1e-30, 1e-5, 0.025, 0.5, 0.9])
 
@@ -91,7 +91,7 @@ def test_a_continuous_compound_inherits_heavy_tails(shape):
     ],
 )
 def test_scipys_conjugate_families_become_ours(theirs, ours):
-    assert adopt(theirs) == ours
+    assert from_scipy(theirs) == ours
 
 
 @pytest.mark.parametrize(
@@ -107,8 +107,8 @@ def test_scipys_conjugate_families_become_ours(theirs, ours):
     ],
 )
 def test_any_other_of_scipys_has_our_methods(theirs, ours):
-    d = adopt(theirs)
-    assert d == adopt(theirs) != adopt(stats.lomax(3))
+    d = from_scipy(theirs)
+    assert d == from_scipy(theirs) != from_scipy(stats.lomax(3))
     for method in ("mean", "var", "interval", "support"):
         assert_allclose(getattr(d, method)(), getattr(ours, method)(), rtol=1e-7, atol=1e-9)
 
@@ -116,7 +116,7 @@ def test_any_other_of_scipys_has_our_methods(theirs, ours):
 @pytest.mark.parametrize("law", [stats.gamma, stats.weibull_min(-1), stats.lomax([1, 2])])
 def test_what_is_not_one_scipy_distribution_is_refused(law):
     with pytest.raises(rf.InputError):
-        adopt(law)
+        from_scipy(law)
 
 
 def test_the_regions_of_a_wide_compound_count():

@@ -9,8 +9,7 @@ import numpy as np
 from raiffa._typing import Flags, Floats
 from raiffa.classical.results import Alternative, Pivot, Result
 from raiffa.classical.samples import Sample, gather
-from raiffa.distributions import InverseGamma, Normal, StudentT
-from raiffa.distributions.core.domains import POSITIVE, REAL
+from raiffa.distributions import POSITIVE, REAL, InverseGamma, Normal, StudentT
 from raiffa.errors import InputError
 from raiffa.likelihoods.base import constant
 from raiffa.numerics.elementwise import quiet

@@ -9,7 +9,7 @@ import numpy as np
 from raiffa import tables
 from raiffa._typing import Flags, Floats
 from raiffa.classical.samples import Samples
-from raiffa.distributions.core.domains import OPEN_UNIT, POSITIVE, anywhere, everywhere
+from raiffa.distributions import OPEN_UNIT, POSITIVE, anywhere, everywhere
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.likelihoods.base import constant
 from raiffa.numerics.elementwise import quiet

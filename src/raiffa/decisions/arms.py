@@ -7,10 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from raiffa.distributions import Distribution, Joint, PointMass, Scalar
-from raiffa.distributions.core.base import Coordinate
-from raiffa.distributions.core.domains import broadcast_shape
-from raiffa.distributions.foreign import adopt
+from raiffa.distributions import (
+    Coordinate,
+    Distribution,
+    Joint,
+    PointMass,
+    Scalar,
+    broadcast_shape,
+    from_scipy,
+)
 from raiffa.errors import InputError
 
 
@@ -26,7 +31,7 @@ def independent(arms: Iterable[Any]) -> list[Any]:
 def scalar(arm: Any) -> Any:
     """One arm, or a batch of them, as a proper scalar distribution."""
     is_known = isinstance(arm, int | float | np.number | np.ndarray)
-    law = PointMass(arm) if is_known else adopt(arm)
+    law = PointMass(arm) if is_known else from_scipy(arm)
     if isinstance(law, Joint):
         raise InputError(f"{law!r} is a joint distribution: compare one of its marginals")
     if isinstance(law, Distribution):

@@ -8,8 +8,7 @@ import numpy as np
 from raiffa import tables
 from raiffa._typing import Array, Flags
 from raiffa.decisions.pairs import prob_greater
-from raiffa.distributions import Distribution
-from raiffa.distributions.mixtures.mixture import JointMixture
+from raiffa.distributions import Distribution, JointMixture
 from raiffa.inference import Fit, dispersion
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet

@@ -11,7 +11,7 @@ from raiffa._typing import Array, Flags
 from raiffa.decisions.judges import Independent, Judge
 from raiffa.decisions.pooled import Dependent
 from raiffa.decisions.segments import Segments
-from raiffa.distributions.core.domains import OPEN_UNIT
+from raiffa.distributions import OPEN_UNIT
 from raiffa.distributions.integrated.tabulated import tabulated
 from raiffa.errors import InputError
 from raiffa.inference import Fit, dispersion

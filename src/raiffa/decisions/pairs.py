@@ -7,9 +7,16 @@ import numpy as np
 
 from raiffa._typing import Floats
 from raiffa.decisions.arms import independent
-from raiffa.distributions import Beta, Continuous, Gamma, InverseGamma, LogNormal, PointMass
+from raiffa.distributions import (
+    Beta,
+    Continuous,
+    Gamma,
+    InverseGamma,
+    LogNormal,
+    PointMass,
+    log_prob_less,
+)
 from raiffa.distributions.contrasts.arithmetic import divide, is_small_mixture, itemised, subtract
-from raiffa.distributions.families.beta_order import log_below
 from raiffa.numerics.elementwise import quiet
 
 
@@ -60,7 +67,7 @@ def _greater(a: Any, b: Any) -> Floats:
         case PointMass(), Continuous():
             return b.cdf(a.mean())
         case Beta(), Beta():
-            return np.exp(log_below(*b.parts, *a.parts))
+            return np.exp(log_prob_less(*b.parts, *a.parts))
         case (Gamma(), Gamma()) | (InverseGamma(), InverseGamma()) | (LogNormal(), LogNormal()):
             return divide(a, b).sf(1.0)
     if _comes_apart(b):
@@ -78,4 +85,6 @@ def _average(law: Any, other: Any, chance: Callable[[Any, Any], Floats]) -> Floa
     """The mean of `chance(part, other)` over the atoms and components of `law`."""
     shape = np.broadcast_shapes(law.batch_shape, other.batch_shape)
     parts = itemised(law, tail=1e-40).broadcast_to(shape)
-    return np.vecdot(parts.each(lambda part: chance(part, other[..., None])), parts.weights)
+    return np.vecdot(
+        parts.per_component(lambda part: chance(part, other[..., None])), parts.weights
+    )

@@ -15,11 +15,10 @@ from scipy import special
 from raiffa._typing import Array, Flags
 from raiffa.decisions.judges import Contrasts
 from raiffa.decisions.standings import TOLERANCE, Standings, has_finite_loss, standings
-from raiffa.distributions import Continuous
+from raiffa.distributions import Continuous, everywhere
 from raiffa.distributions.contrasts.arithmetic import divide, subtract
 from raiffa.distributions.contrasts.contrast import Contrast
 from raiffa.distributions.contrasts.windows import Operand
-from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.integrated.tabulated import tabulated
 from raiffa.errors import AccuracyError, InputError
 from raiffa.inference.analysis import Pooled

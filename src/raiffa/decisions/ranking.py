@@ -9,8 +9,7 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.decisions.arms import independent, require_independent, scalar
 from raiffa.decisions.standings import standings
-from raiffa.distributions import Distribution
-from raiffa.distributions.core.batched import Shape
+from raiffa.distributions import Distribution, Shape
 from raiffa.errors import InputError
 
 

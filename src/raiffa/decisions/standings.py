@@ -14,12 +14,10 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.decisions import windowed
-from raiffa.distributions import Continuous
+from raiffa.distributions import Continuous, Transform, has_closed_form
 from raiffa.distributions.contrasts.arithmetic import centred
 from raiffa.distributions.contrasts.bulk import bulk, is_analytic
 from raiffa.distributions.contrasts.densities import write_weighted
-from raiffa.distributions.core.maps import Map
-from raiffa.distributions.families.standard import is_formula
 from raiffa.distributions.integrated.tabulated import tabulated
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.interpolation import product
@@ -84,11 +82,11 @@ def has_finite_loss(means: Array) -> Array:
     return np.asarray((means > -inf) & (soars.sum(axis=0) == soars))
 
 
-def _shared_line(stacks: Sequence[Any]) -> tuple[Sequence[Any], Map] | None:
+def _shared_line(stacks: Sequence[Any]) -> tuple[Sequence[Any], Transform] | None:
     """The laws on their line and the map back, if rival arms have densities of one support."""
     if not all(isinstance(law, Continuous) for law in stacks):
         return None
-    lines, (back, *_) = zip(*(law.unbounded() for law in stacks), strict=True)
+    lines, (back, *_) = zip(*(law.unconstrained() for law in stacks), strict=True)
     if len(stacks) > 1 or back.batch_shape:
         sides = map(np.concatenate, zip(*(law.support() for law in stacks), strict=True))
         if any((ends != ends[0]).any() for ends in sides):
@@ -97,7 +95,12 @@ def _shared_line(stacks: Sequence[Any]) -> tuple[Sequence[Any], Map] | None:
 
 
 def _fill_from_grids(
-    lines: Sequence[Any], back: Map, best: Array, highest: Array, losses: bool, tolerance: Array
+    lines: Sequence[Any],
+    back: Transform,
+    best: Array,
+    highest: Array,
+    losses: bool,
+    tolerance: Array,
 ) -> None:
     """Fill in the chances, and the mean of the highest arm, for the segments that a grid serves."""
 
@@ -114,7 +117,7 @@ def _fill_from_grids(
             mean = _mean(to_x(t), wins.sum(axis=1), to_x(grid.centre), tolerance[rows])
             highest[rows] = np.where(served, mean, np.nan)
 
-    pending, parallel = np.arange(len(highest)), all(map(is_formula, lines))
+    pending, parallel = np.arange(len(highest)), all(map(has_closed_form, lines))
     for size in _SIZES:
         step = max(1, _VALUES_PER_CHUNK // (size * len(best)))
         for_chunks(partial(fill, size, pending), pending.size, step, parallel=parallel)

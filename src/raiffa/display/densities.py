@@ -8,10 +8,8 @@ from matplotlib.axes import Axes
 
 from raiffa._typing import Array
 from raiffa.display.canvas import BLUE, entries_of, legend, name_axis, short
-from raiffa.distributions import Continuous
-from raiffa.distributions.core.discrete import Relabelled
+from raiffa.distributions import Continuous, SpikeAndSlab, TransformedDiscrete
 from raiffa.distributions.integrated.tabulated import tabulated
-from raiffa.distributions.mixtures.spiked import Spiked
 
 _POINTS = 300
 _MOST_BARS = 150
@@ -104,9 +102,9 @@ class Densities:
         x = x[(x >= self.lower) & (x <= self.upper)]
         y, few = law.pmf(x), x.size < _MOST_BARS / 2
         if not region:
-            dash = "" if isinstance(law, Spiked) else dash
+            dash = "" if isinstance(law, SpikeAndSlab) else dash
             return ax.plot(x, y, c=colour, ls=dash, marker="o" * few, ms=4, mfc="w")[0]
-        if isinstance(law, Spiked) or x.size < 2:
+        if isinstance(law, SpikeAndSlab) or x.size < 2:
             ax.vlines(x, 0, y, color=colour, lw=2)
             return ax.plot(x, y, "o" if few else ",", c=colour)[0]
         if (x % 1 == 0).all():
@@ -140,16 +138,16 @@ def _is_skewed(law: Any) -> bool:
 
 def _parts(law: Any) -> tuple[Any, float]:
     """The continuous part of a law, or None, and its probability."""
-    if isinstance(law, Spiked):
+    if isinstance(law, SpikeAndSlab):
         return law.slab()
     return (law, 1.0) if isinstance(law, Continuous) else (None, 0.0)
 
 
 def _points(law: Any, lower: float, upper: float) -> Array:
     """The values that have a probability of their own. If they are many, every so many of them."""
-    if isinstance(law, Spiked):
+    if isinstance(law, SpikeAndSlab):
         return law.spikes()[0]
-    if isinstance(law, Relabelled):
+    if isinstance(law, TransformedDiscrete):
         base, step = law.parts
         ends = np.sort(step.inverse(np.clip([lower, upper], *law.support())))
         return np.asarray(step(_points(base, *ends)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from raiffa.distributions.foreign import adopt
+from raiffa.distributions import from_scipy
 from raiffa.inference import Fit
 from raiffa.inference.mixed import Mixed
 
@@ -22,7 +22,10 @@ def describe(fit: Fit) -> str:
 def facts(fit: Fit) -> Iterator[tuple[str, str]]:
     """What must be known to read any result of the fit, as labels and text."""
     yield "model", repr(fit.likelihood)
-    yield "prior", repr(adopt(fit.prior)) + " (the reference prior)" * (fit.stated_prior is None)
+    yield (
+        "prior",
+        repr(from_scipy(fit.prior)) + " (the reference prior)" * (fit.stated_prior is None),
+    )
     n, skipped = (float(np.sum(fit.statistics[name])) for name in ("n", "n_missing"))
     rows = f"n = {n:,.12g}" + " after discounting" * fit.provenance.discounted
     if fit.groups is not None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from raiffa.display.views import View
-from raiffa.distributions.core.domains import POSITIVE_WHOLE
+from raiffa.distributions import POSITIVE_WHOLE
 from raiffa.errors import InputError
 from raiffa.inference import Fit
 from raiffa.likelihoods.base import constant

@@ -10,7 +10,7 @@ from raiffa._typing import Array
 from raiffa.decisions.trial import Trial
 from raiffa.decisions.trial.sides import Side
 from raiffa.display.canvas import COLOURS, DASHES, GREY, as_percent, legend, panels
-from raiffa.distributions.core.domains import REAL
+from raiffa.distributions import REAL
 from raiffa.numerics.elementwise import quiet
 
 _POINTS = 241

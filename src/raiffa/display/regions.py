@@ -6,7 +6,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.display.terminal import number
-from raiffa.distributions.core.domains import OPEN_UNIT
+from raiffa.distributions import OPEN_UNIT
 from raiffa.errors import InputError, unknown
 from raiffa.inference.summary import INTERVALS
 from raiffa.likelihoods.base import constant

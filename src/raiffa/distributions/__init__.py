@@ -1,28 +1,89 @@
-"""Immutable probability distributions whose parameters broadcast."""
+"""Immutable probability distributions whose parameters broadcast.
 
+`__all__` lists what users see as `rf.Beta` and so on. The other names here are what raiffa's other
+packages build on: they import from this module, and not from the modules behind it.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from raiffa.distributions.core.base import Coordinate as Coordinate
 from raiffa.distributions.core.base import Distribution, Flat, Joint
+from raiffa.distributions.core.base import Generator as Generator
+from raiffa.distributions.core.base import format_parameter as format_parameter
+from raiffa.distributions.core.batched import Batched as Batched
+from raiffa.distributions.core.batched import Shape as Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete, PointMass
+from raiffa.distributions.core.discrete import TransformedDiscrete as TransformedDiscrete
+from raiffa.distributions.core.domains import NONNEGATIVE as NONNEGATIVE
+from raiffa.distributions.core.domains import OPEN_UNIT as OPEN_UNIT
+from raiffa.distributions.core.domains import POSITIVE as POSITIVE
+from raiffa.distributions.core.domains import POSITIVE_WHOLE as POSITIVE_WHOLE
+from raiffa.distributions.core.domains import PROBABILITY as PROBABILITY
+from raiffa.distributions.core.domains import REAL as REAL
+from raiffa.distributions.core.domains import WHOLE as WHOLE
+from raiffa.distributions.core.domains import Domain as Domain
+from raiffa.distributions.core.domains import anywhere as anywhere
+from raiffa.distributions.core.domains import as_floats as as_floats
+from raiffa.distributions.core.domains import broadcast_shape as broadcast_shape
+from raiffa.distributions.core.domains import everywhere as everywhere
+from raiffa.distributions.core.domains import require as require
+from raiffa.distributions.core.scalar import Interval as Interval
 from raiffa.distributions.core.scalar import Scalar
+from raiffa.distributions.core.tails import Tail as Tail
+from raiffa.distributions.core.transformed import Transformed as Transformed
+from raiffa.distributions.core.transformed import TransformedContinuous as TransformedContinuous
+from raiffa.distributions.core.transforms import Affine as Affine
+from raiffa.distributions.core.transforms import Chain as Chain
+from raiffa.distributions.core.transforms import Exp as Exp
+from raiffa.distributions.core.transforms import Expit as Expit
+from raiffa.distributions.core.transforms import Log as Log
+from raiffa.distributions.core.transforms import LogExpit as LogExpit
+from raiffa.distributions.core.transforms import LogExpm1Exp as LogExpm1Exp
+from raiffa.distributions.core.transforms import Power as Power
+from raiffa.distributions.core.transforms import Transform as Transform
 from raiffa.distributions.families.beta import Beta, BetaPrime
 from raiffa.distributions.families.beta_counts import BetaBinomial, BetaNegativeBinomial
+from raiffa.distributions.families.beta_inequality import log_prob_less as log_prob_less
 from raiffa.distributions.families.circular import VonMises
+from raiffa.distributions.families.circular import Wrapped as Wrapped
+from raiffa.distributions.families.circular import mean_direction as mean_direction
 from raiffa.distributions.families.counts import Binomial, NegativeBinomial, Poisson
+from raiffa.distributions.families.folded import HalfCauchy, HalfNormal
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
-from raiffa.distributions.families.halves import HalfCauchy, HalfNormal
 from raiffa.distributions.families.hypergeometric import Hypergeometric
 from raiffa.distributions.families.laplace import Laplace
 from raiffa.distributions.families.named_gammas import ChiSquared, Exponential
 from raiffa.distributions.families.normal import LogitNormal, LogNormal, Normal, StudentT
 from raiffa.distributions.families.power_laws import DoubleLomax, Lomax, Pareto, UniformPareto
+from raiffa.distributions.families.shapes import Symmetrised as Symmetrised
+from raiffa.distributions.families.standard import has_closed_form as has_closed_form
 from raiffa.distributions.families.uniform import Uniform
 from raiffa.distributions.joint.dirichlet import Categorical, Dirichlet, DirichletMultinomial
+from raiffa.distributions.joint.dirichlet import Labels as Labels
+from raiffa.distributions.joint.dirichlet import sum_after as sum_after
 from raiffa.distributions.joint.elliptical import MultivariateNormal, MultivariateT
+from raiffa.distributions.joint.matrices import Gram as Gram
+from raiffa.distributions.joint.matrices import Multivariate as Multivariate
+from raiffa.distributions.joint.matrices import read_vector as read_vector
 from raiffa.distributions.joint.normal_inverse_gamma import NormalInverseGamma
 from raiffa.distributions.joint.pair import Pair
 from raiffa.distributions.joint.wishart import InverseWishart, NormalInverseWishart
+from raiffa.distributions.mixtures.mixture import JointMixture as JointMixture
 from raiffa.distributions.mixtures.mixture import Mixture
-from raiffa.distributions.pseudo import PseudoObservations
+from raiffa.distributions.mixtures.mixture import as_mixture as as_mixture
+from raiffa.distributions.mixtures.mixture import componentwise as componentwise
+from raiffa.distributions.mixtures.mixture import flat_mixture as flat_mixture
+from raiffa.distributions.pseudo_observations import PseudoObservations
+from raiffa.distributions.scipy_adapter import from_scipy as from_scipy
+
+if TYPE_CHECKING:
+    from raiffa.distributions.joint.mean_score import mean_score as mean_score
+    from raiffa.distributions.joint.skew_student import (
+        mean_plus_half_variance as mean_plus_half_variance,
+    )
+    from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab as SpikeAndSlab
 
 __all__ = [
     "Beta",
@@ -69,3 +130,18 @@ __all__ = [
     "UniformPareto",
     "VonMises",
 ]
+
+# These load on first use, which keeps `import raiffa` quick.
+_LAZY = {
+    "SpikeAndSlab": "mixtures.spike_and_slab",
+    "mean_plus_half_variance": "joint.skew_student",
+    "mean_score": "joint.mean_score",
+}
+
+if not TYPE_CHECKING:  # Hidden from type checkers, which would otherwise accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+        return value

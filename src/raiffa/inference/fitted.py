@@ -9,7 +9,7 @@ import numpy as np
 
 from raiffa import tables
 from raiffa._typing import Floats
-from raiffa.distributions.core.domains import as_floats, broadcast_shape
+from raiffa.distributions import as_floats, broadcast_shape
 from raiffa.errors import InputError, unknown
 from raiffa.inference import summary, vectors
 from raiffa.inference.analysis import Analysis, Pooled

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from raiffa.distributions import Mixture, PseudoObservations
-from raiffa.distributions.core.domains import NONNEGATIVE, as_floats
+from raiffa.distributions import NONNEGATIVE, Mixture, PseudoObservations, as_floats
 from raiffa.errors import DataError, InputError
 from raiffa.inference.observing import no_rows, observe
 from raiffa.kernels import Kernel

@@ -8,6 +8,7 @@ import numpy as np
 
 from raiffa._typing import Floats
 from raiffa.distributions import (
+    Chain,
     Continuous,
     Discrete,
     Flat,
@@ -16,11 +17,12 @@ from raiffa.distributions import (
     Mixture,
     PointMass,
     Scalar,
+    Transform,
+    TransformedDiscrete,
+    anywhere,
+    everywhere,
+    from_scipy,
 )
-from raiffa.distributions.core.discrete import Relabelled
-from raiffa.distributions.core.domains import anywhere, everywhere
-from raiffa.distributions.core.maps import Chain, Map
-from raiffa.distributions.foreign import adopt
 from raiffa.errors import DataError, ImproperError, InputError
 from raiffa.inference.analysis import Analysis, Conjugate
 from raiffa.inference.nonconjugate import Nonconjugate, require_within
@@ -38,7 +40,7 @@ _NEGLIGIBLE_LOG = -100.0
 def analyse_any(likelihood: Likelihood, kernel: Kernel, prior: Any) -> Analysis:
     """The analysis under a mixture, any scalar distribution (SciPy's too), or `{scale: prior}`."""
     names_scale = isinstance(prior, Mapping)
-    law = _on_own_scale(likelihood, prior) if names_scale else adopt(prior)
+    law = _on_own_scale(likelihood, prior) if names_scale else from_scipy(prior)
     if law is not prior and isinstance(law, Scalar) and law.batch_shape:
         raise InputError("a batch of priors must be one of raiffa's own, on the parameter itself")
 
@@ -127,7 +129,7 @@ class Certain(Analysis):
 
 def _as_point_masses(prior: Discrete, kernel: Kernel) -> Any:
     """A prior on whole numbers, or on a function of them, as the mixture of its values."""
-    count, step = prior.parts if isinstance(prior, Relabelled) else (prior, Chain())
+    count, step = prior.parts if isinstance(prior, TransformedDiscrete) else (prior, Chain())
     least, most = np.min(count.support()[0]), np.max(count.support()[1])
     if least > -inf and most - least >= _MOST_POINTS and not prior.batch_shape:
         most = _last_that_matters(count, step, kernel, least + _MOST_POINTS)
@@ -145,7 +147,7 @@ def _as_point_masses(prior: Discrete, kernel: Kernel) -> Any:
     return Mixture.stacked([PointMass(values)], logs)
 
 
-def _last_that_matters(count: Discrete, step: Map, kernel: Kernel, most: float) -> Floats:
+def _last_that_matters(count: Discrete, step: Transform, kernel: Kernel, most: float) -> Floats:
     """The count beyond which every posterior is negligible, or else `most`.
 
     Past its estimate a kernel falls, so its value and the prior's tail bound the posterior's.
@@ -168,7 +170,7 @@ def _on_own_scale(likelihood: Likelihood, named: Mapping[str, Any]) -> Any:
             f"parameter: {likelihood!r} learns {list(likelihood.parameters)}"
         )
     ((scale, prior),) = named.items()
-    prior, rescalings = adopt(prior), likelihood.rescalings()
+    prior, rescalings = from_scipy(prior), likelihood.rescalings()
     if scale in likelihood.parameters:
         return prior
     if scale not in rescalings:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous, Scalar
-from raiffa.distributions.core.domains import anywhere, everywhere
+from raiffa.distributions import Continuous, Scalar, anywhere, everywhere
 from raiffa.distributions.integrated.line import peaks
 from raiffa.distributions.integrated.numeric import normalise
 from raiffa.errors import AccuracyError, ImproperError, InputError
@@ -25,7 +24,7 @@ _SEARCH = np.sinh(np.linspace(-40, 40, 81))
 
 
 class Nonconjugate(Analysis):
-    """The posterior is prior × kernel, normalised on the line to which `unbounded` takes θ."""
+    """The posterior is prior × kernel, normalised on the line to which `unconstrained` takes θ."""
 
     __slots__ = ("_log_evidence",)
 
@@ -44,7 +43,7 @@ class Nonconjugate(Analysis):
         posterior, log_total = normalise(
             partial(_defined, log_f),
             *(each.reshape(shape + each.shape[1:]) for each in (*hints, *limits)),
-            back=prior.unbounded()[1],
+            back=prior.unconstrained()[1],
             proper=~product.diverges.reshape(shape),
         )
         rounded = np.isfinite(log_total) & (abs(log_total) > _LARGEST_LOG)
@@ -98,7 +97,7 @@ def _steadied(product: Product, centres: Array, scales: Array) -> tuple[Steadied
     size, back = -product(places[:, None], everyone[:, None])[:, 0], product.back
     # Among vast terms, a peak's width is found only where it has fallen beyond their rounding.
     sd = widths / np.sqrt(4 + 2e-14 * size)
-    grain = ULP * (abs(places) + abs(back(places)) / np.exp(back.log_slope(places)))
+    grain = ULP * (abs(places) + abs(back(places)) / np.exp(back.log_jacobian(places)))
     # The error in a polynomial's slope must move the peak by no more than rounding would.
     shortest = sd * np.maximum(20, size / (_LARGEST_LOG + 100 * grain / ULP / sd))
     longest = np.where(size > LARGE_LOG, 3 * sd * np.sqrt(size), 0.0)

@@ -6,10 +6,7 @@ from math import inf, prod
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous
-from raiffa.distributions.core.batched import Shape
-from raiffa.distributions.core.domains import anywhere, everywhere
-from raiffa.distributions.core.maps import Map
+from raiffa.distributions import Continuous, Shape, Transform, anywhere, everywhere
 from raiffa.kernels import Kernel
 from raiffa.numerics.steadying import LARGE_LOG, ULP, Steadied
 
@@ -27,7 +24,7 @@ class Product:
     def __init__(self, prior: Continuous, kernel: Kernel) -> None:
         groups = np.shape(kernel.log_likelihood(np.float64(0.5)))
         self.shape: Shape = np.broadcast_shapes(groups, prior.batch_shape)
-        size, (line, back) = prod(self.shape), prior.unbounded()
+        size, (line, back) = prod(self.shape), prior.unconstrained()
         self.line, self.back = line.flattened(self.shape), back.flattened(self.shape)
         self.prior = prior.flattened(self.shape)
         group = np.broadcast_to(np.arange(prod(groups)).reshape(groups), self.shape).ravel()
@@ -67,7 +64,7 @@ class Product:
 
         If they allow none, the evidence becomes 0 and the posterior is left as the prior.
         """
-        marks, width = self.line._landmarks(), np.diff(self.line.interval(0.5), axis=0)[0]
+        marks, width = self.line._breakpoints(), np.diff(self.line.interval(0.5), axis=0)[0]
         everyone, rows = np.arange(width.size), np.flatnonzero(self.has_peak)
         repeats = np.array(self.kernel.repeats)[:, None]
         centre, scale = np.nan * repeats * width, 0 * repeats + width
@@ -114,7 +111,7 @@ class Product:
         """θ less the end of the prior beyond which the data lie, exact however small."""
         side, (lower, upper) = self.sides[rows], self.prior[rows].support()
         stretch = np.where(upper - lower < inf, np.logaddexp(0, -side * z), 0.0)
-        return -side * np.exp(self.back[rows].log_slope(z) + stretch)
+        return -side * np.exp(self.back[rows].log_jacobian(z) + stretch)
 
     def _piles_up(self) -> Array:
         """Whether the kernel grows towards 0 or ∞ faster than the prior can make up for."""
@@ -126,13 +123,13 @@ class Product:
     def _log_peak(self, z: Array, rows: Array) -> Floats:
         peak, back = self.peak[rows], self.back[rows]
         if self.shares_line:
-            return peak.unbounded()[0].logpdf(z) - back.log_slope(z)
+            return peak.unconstrained()[0].logpdf(z) - back.log_jacobian(z)
         return self._through_theta(peak.logpdf, z, back)
 
     def _log_kernel(self, z: Array, rows: Array) -> Floats:
         return self._through_theta(self.kernel[rows].log_likelihood, z, self.back[rows])
 
-    def _through_theta(self, log_f: Callable[[Array], Floats], z: Array, back: Map) -> Floats:
+    def _through_theta(self, log_f: Callable[[Array], Floats], z: Array, back: Transform) -> Floats:
         """log_f(θ), continued in a straight line where θ would round to an end of its range."""
         assert self.kernel.support is not None
         least, most = np.nextafter(self.kernel.support, self.kernel.support[::-1])

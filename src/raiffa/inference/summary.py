@@ -7,7 +7,7 @@ import numpy as np
 
 from raiffa import tables
 from raiffa._typing import Array, Flags
-from raiffa.distributions.core.domains import OPEN_UNIT
+from raiffa.distributions import OPEN_UNIT
 from raiffa.errors import InputError, unknown
 from raiffa.inference import dispersion
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.distributions.core.domains import REAL, broadcast_shape
+from raiffa.distributions import REAL, broadcast_shape
 from raiffa.errors import DataError, InputError
 from raiffa.likelihoods import Likelihood
 

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Floats
-from raiffa.distributions.core.base import shown
-from raiffa.distributions.core.domains import POSITIVE
+from raiffa.distributions import POSITIVE, format_parameter
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Conjugate
 from raiffa.kernels import Kernel
@@ -35,7 +34,7 @@ class Zellner:
         self.g = None if g is None else constant(POSITIVE, "g", g)
 
     def __repr__(self) -> str:
-        return "Zellner()" if self.g is None else f"Zellner(g={shown(self.g)})"
+        return "Zellner()" if self.g is None else f"Zellner(g={format_parameter(self.g)})"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Zellner) and self.g == other.g

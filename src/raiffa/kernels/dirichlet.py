@@ -5,8 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Beta, Dirichlet
-from raiffa.distributions.joint.dirichlet import sum_after
+from raiffa.distributions import Beta, Dirichlet, sum_after
 from raiffa.errors import InputError
 from raiffa.kernels.base import Kernel, Pivot, share
 from raiffa.kernels.beta import BetaKernel

@@ -7,8 +7,13 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import InverseWishart, MultivariateNormal, NormalInverseWishart
-from raiffa.distributions.joint.matrices import Gram, Multivariate
+from raiffa.distributions import (
+    Gram,
+    InverseWishart,
+    Multivariate,
+    MultivariateNormal,
+    NormalInverseWishart,
+)
 from raiffa.errors import AccuracyError, InputError
 from raiffa.kernels.base import Kernel, Pivot, not_a_weighted_average, share
 from raiffa.kernels.gamma import InverseGammaKernel

@@ -9,10 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import Distribution
-from raiffa.distributions.core.base import shown
-from raiffa.distributions.core.maps import Map
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions import Distribution, Transform, TransformedContinuous, format_parameter
 from raiffa.distributions.integrated.line import Line
 from raiffa.kernels.base import Kernel
 from raiffa.numerics.elementwise import quiet
@@ -41,11 +38,13 @@ class Natural(Distribution):
         return self._values[1], tuple(field.tobytes() for field in self.kernel.fields)
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={shown(value)}" for name, value in self._arguments())
+        arguments = ", ".join(
+            f"{name}={format_parameter(value)}" for name, value in self._arguments()
+        )
         return f"NaturalConjugate({self._values[1]!r}, {arguments})"
 
 
-class NaturalConjugate(Natural, Image):
+class NaturalConjugate(Natural, TransformedContinuous):
     """The law of a kernel's first parameter, which is usually its only one."""
 
     __slots__ = ()
@@ -66,10 +65,10 @@ class NaturalConjugate(Natural, Image):
     def _proper(self) -> Flags:
         return self._values[3] > 0
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return self._values[5], self._values[6]
 
-    def _onto_line(self, back: Map) -> Any:
+    def _to_unconstrained(self, back: Transform) -> Any:
         return self._values[5]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -142,4 +141,4 @@ class NaturalKernel(Kernel):
         return type(self)(self.model, *(field[index] for field in self.fields))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(map(shown, self.totals))})"
+        return f"{type(self).__name__}({', '.join(map(format_parameter, self.totals))})"

@@ -7,14 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Continuous, Joint, Mixture, Scalar
-from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape
-from raiffa.distributions.core.domains import as_floats
-from raiffa.distributions.core.maps import Map
-from raiffa.distributions.core.scalar import Interval
-from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Transformed
+from raiffa.distributions import (
+    Continuous,
+    Generator,
+    Interval,
+    Joint,
+    Mixture,
+    Scalar,
+    Shape,
+    Tail,
+    Transform,
+    Transformed,
+    as_floats,
+)
 from raiffa.distributions.integrated.line import Line
 from raiffa.errors import AccuracyError, InputError, unknown
 from raiffa.kernels.natural import Natural, NaturalConjugate, NaturalKernel
@@ -91,14 +96,14 @@ class _Margin(NaturalConjugate):
     __slots__ = ("_measured",)
     _measured: tuple[Tail, Tail]
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         if not hasattr(self, "_measured"):
-            self._measured = super()._tails()
+            self._measured = super()._tail_decay()
         return self._measured
 
     @quiet
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        line, back = self._parts()
+        line, back = self._base_and_transform()
         shape = np.broadcast_shapes(self.batch_shape, *map(np.shape, args))
         lower, upper = (np.broadcast_to(end, shape) for end in line.interval(0.68))
         rule = _trapezoids((lower + upper) / 2, (upper - lower) / 2, _SIZES[1])
@@ -120,8 +125,8 @@ class _Smooth(Continuous):
     def _support(self) -> Interval:
         return self._values[0]._support()  # type: ignore[no-any-return]
 
-    def _tails(self) -> tuple[Tail, Tail]:
-        return self._values[0]._tails()  # type: ignore[no-any-return]
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        return self._values[0]._tail_decay()  # type: ignore[no-any-return]
 
     def _log_density(self, x: Floats) -> Floats:
         return self._values[0].log_density(x)
@@ -141,7 +146,7 @@ class _Smooth(Continuous):
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
         return self._values[0]._sample(shape, rng)
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         return _Smooth(self._values[0].transformed(step))
 
     def __repr__(self) -> str:

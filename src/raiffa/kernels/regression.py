@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions import Gram
 from raiffa.distributions.joint import normal_inverse_gamma as scalar
 from raiffa.distributions.joint.coefficients import INTERCEPT, NormalInverseGamma
-from raiffa.distributions.joint.matrices import Gram
 from raiffa.errors import InputError
 from raiffa.kernels.base import Pivot, share
 from raiffa.kernels.gamma import InverseGammaKernel, log_gamma_integral

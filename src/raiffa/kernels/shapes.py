@@ -12,10 +12,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import BetaPrime, Gamma, InverseGamma
-from raiffa.distributions.core.maps import Affine
-from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions import Affine, BetaPrime, Gamma, InverseGamma, Tail, TransformedContinuous
 from raiffa.distributions.integrated.compound import compound
 from raiffa.kernels.base import share
 from raiffa.kernels.natural import NaturalKernel
@@ -127,19 +124,19 @@ def _expectation(shape: Floats, n: Floats, total: Floats) -> InverseGamma:
     return InverseGamma.unchecked(shape=n * shape + 1, scale=shape * total)
 
 
-class _OverShapes(Image):
+class _OverShapes(TransformedContinuous):
     """A law averaged over gamma shapes. Small ones give it a tail of order 1, but they are too
     rare to make the moment of that order diverge."""
 
     __slots__ = ()
     _names = ("law", "mean")
 
-    def _parts(self) -> tuple[Any, Affine]:
+    def _base_and_transform(self) -> tuple[Any, Affine]:
         return self._values[0], Affine(1.0, 0.0)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         left, right = (
-            Tail(1 + 1e-15).where(tail.order == 1, tail) for tail in self._values[0]._tails()
+            Tail(1 + 1e-15).where(tail.order == 1, tail) for tail in self._values[0]._tail_decay()
         )
         return left, right
 

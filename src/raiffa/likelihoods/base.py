@@ -10,9 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions import Distribution, Joint
-from raiffa.distributions.core.base import shown
-from raiffa.distributions.core.domains import Domain
+from raiffa.distributions import Distribution, Domain, Joint, format_parameter
 from raiffa.errors import InputError, unknown
 from raiffa.kernels import Kernel
 from raiffa.sufficient import Row, Rule, Statistic, Statistics
@@ -209,7 +207,9 @@ class Likelihood:
             return repr(self)
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={shown(value)}" for name, value in self.known.items())
+        arguments = ", ".join(
+            f"{name}={format_parameter(value)}" for name, value in self.known.items()
+        )
         return f"{self.declared_as.__name__}({arguments})"
 
     def __eq__(self, other: object) -> bool:

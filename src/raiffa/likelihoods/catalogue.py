@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from raiffa import likelihoods as lk
-from raiffa.distributions.core.base import shown
+from raiffa.distributions import format_parameter
 from raiffa.likelihoods import Likelihood
 
 # One example of each form of each likelihood. The shared tests run over these.
@@ -119,7 +119,9 @@ def markdown() -> str:
 def _written(form: Likelihood) -> str:
     """A form with blanks for its constants. What chooses a form stays, and what data give goes."""
     arguments = (
-        f"{name}={shown(value)}" if name == "start" or isinstance(value, bool) else f"{name}="
+        f"{name}={format_parameter(value)}"
+        if name == "start" or isinstance(value, bool)
+        else f"{name}="
         for name, value in form.known.items()
         if name not in ("names", "categories")
     )

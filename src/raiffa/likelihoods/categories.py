@@ -8,9 +8,7 @@ import numpy as np
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
-from raiffa.distributions import Dirichlet, DirichletMultinomial, Mixture
-from raiffa.distributions.joint.dirichlet import Labels
-from raiffa.distributions.mixtures.mixture import componentwise
+from raiffa.distributions import Dirichlet, DirichletMultinomial, Labels, Mixture, componentwise
 from raiffa.errors import InputError
 from raiffa.kernels.dirichlet import DirichletKernel
 from raiffa.likelihoods.base import Likelihood
@@ -53,7 +51,7 @@ class _Shares(Likelihood):
         return DirichletKernel(np.moveaxis(np.array(counts), 0, -1))
 
     def expectation(self, theta: Any) -> Any:
-        from raiffa.distributions.joint.scored import mean_score
+        from raiffa.distributions import mean_score
 
         try:
             scores = np.array(self.names, dtype=float)

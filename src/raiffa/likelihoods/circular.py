@@ -8,9 +8,7 @@ from scipy.special import i0e
 
 from raiffa import distributions as laws
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous
-from raiffa.distributions.core.domains import POSITIVE, REAL
-from raiffa.distributions.families.circular import Wrapped, mean_direction
+from raiffa.distributions import POSITIVE, REAL, Continuous, Wrapped, mean_direction
 from raiffa.errors import InputError
 from raiffa.kernels import Kernel
 from raiffa.kernels.circular import VonMisesKernel

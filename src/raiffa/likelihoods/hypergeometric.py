@@ -7,8 +7,7 @@ import numpy as np
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
-from raiffa.distributions import BetaBinomial
-from raiffa.distributions.core.domains import POSITIVE_WHOLE, WHOLE, require
+from raiffa.distributions import POSITIVE_WHOLE, WHOLE, BetaBinomial, require
 from raiffa.errors import DataError
 from raiffa.kernels.hypergeometric import HypergeometricKernel
 from raiffa.likelihoods.base import Likelihood, constant

@@ -6,8 +6,7 @@ from typing import Any
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
-from raiffa.distributions import BetaPrime, Lomax
-from raiffa.distributions.core.domains import POSITIVE
+from raiffa.distributions import POSITIVE, BetaPrime, Lomax
 from raiffa.kernels import GammaKernel
 from raiffa.likelihoods.base import CENSORING, Density, Likelihood, constant
 from raiffa.sufficient import Count, Row, Rule, Statistic, Statistics, Sum

@@ -6,8 +6,13 @@ from typing import Any
 import numpy as np
 
 from raiffa import distributions as laws
-from raiffa.distributions import InverseWishart, MultivariateT, NormalInverseWishart
-from raiffa.distributions.joint.matrices import Gram, read_vector
+from raiffa.distributions import (
+    Gram,
+    InverseWishart,
+    MultivariateT,
+    NormalInverseWishart,
+    read_vector,
+)
 from raiffa.errors import InputError, unknown
 from raiffa.kernels.multivariate import (
     CovarianceKernel,
@@ -132,7 +137,7 @@ class _KnownMean(MultivariateNormal):
         return CovarianceKernel(x.weight, x.vector(), x.matrix())
 
     def predictive(self, posterior: InverseWishart, /) -> MultivariateT:
-        return posterior.blurred(np.array(self.known["mean"]))
+        return posterior.normal_marginal(np.array(self.known["mean"]))
 
     def _reference(self, zeros: Any) -> InverseWishart:
         return InverseWishart(df=0, scale=zeros)
@@ -150,7 +155,7 @@ class _NothingKnown(MultivariateNormal):
 
     def predictive(self, posterior: NormalInverseWishart, /) -> MultivariateT:
         mean, strength, *_ = posterior.parts
-        return posterior.marginal("covariance").blurred(mean, 1 + 1 / strength)  # type: ignore[no-any-return]
+        return posterior.marginal("covariance").normal_marginal(mean, 1 + 1 / strength)  # type: ignore[no-any-return]
 
     def _reference(self, zeros: Any) -> NormalInverseWishart:
         return NormalInverseWishart(mean=zeros[0], strength=0, df=-1, scale=zeros)

@@ -8,9 +8,14 @@ import numpy as np
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
-from raiffa.distributions import InverseGamma, NormalInverseGamma, StudentT
-from raiffa.distributions.core.domains import POSITIVE, REAL
-from raiffa.distributions.mixtures.mixture import componentwise
+from raiffa.distributions import (
+    POSITIVE,
+    REAL,
+    InverseGamma,
+    NormalInverseGamma,
+    StudentT,
+    componentwise,
+)
 from raiffa.errors import InputError
 from raiffa.kernels import InverseGammaKernel, Kernel, NormalInverseGammaKernel, NormalKernel
 from raiffa.likelihoods.base import Density, Likelihood, constant
@@ -246,7 +251,7 @@ class LogNormal(Likelihood):
         elif isinstance(theta, laws.Mixture):
             return componentwise(theta, self.expectation)
         elif isinstance(theta, NormalInverseGamma):
-            from raiffa.distributions.joint.skew_student import mean_plus_half_variance
+            from raiffa.distributions import mean_plus_half_variance
 
             log = mean_plus_half_variance(theta)
         else:

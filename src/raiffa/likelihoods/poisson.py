@@ -7,8 +7,7 @@ import numpy as np
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
-from raiffa.distributions import Gamma, NegativeBinomial
-from raiffa.distributions.core.domains import NONNEGATIVE
+from raiffa.distributions import NONNEGATIVE, Gamma, NegativeBinomial
 from raiffa.kernels import GammaKernel
 from raiffa.likelihoods.base import Density, Likelihood
 from raiffa.sufficient import Count, RoughSum, Row, Rule, Statistic, Statistics, Sum

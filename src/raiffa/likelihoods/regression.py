@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raiffa.distributions import StudentT
-from raiffa.distributions.core.domains import broadcast_shape
+from raiffa.distributions import StudentT, broadcast_shape
 from raiffa.distributions.joint.coefficients import INTERCEPT, NormalInverseGamma
 from raiffa.errors import InputError, unknown
 from raiffa.kernels.regression import RegressionKernel, power_law

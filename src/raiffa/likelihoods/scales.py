@@ -6,8 +6,7 @@ from typing import Any
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
-from raiffa.distributions import DoubleLomax, InverseGamma, Pareto, UniformPareto
-from raiffa.distributions.core.domains import REAL
+from raiffa.distributions import REAL, DoubleLomax, InverseGamma, Pareto, UniformPareto
 from raiffa.kernels import InverseGammaKernel, ParetoKernel
 from raiffa.likelihoods.base import Density, Likelihood, constant
 from raiffa.sufficient import Maximum, Row, Rule, Statistic, Statistics, Sum

@@ -7,8 +7,7 @@ from typing import Any
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
-from raiffa.distributions.core.domains import POSITIVE
-from raiffa.distributions.mixtures.mixture import componentwise
+from raiffa.distributions import POSITIVE, componentwise
 from raiffa.errors import InputError
 from raiffa.likelihoods.base import Density, Likelihood, constant
 from raiffa.likelihoods.lifetimes import PowerOfGamma

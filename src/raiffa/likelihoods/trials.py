@@ -7,8 +7,7 @@ import numpy as np
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
-from raiffa.distributions import Beta, BetaBinomial, BetaNegativeBinomial
-from raiffa.distributions.core.domains import POSITIVE, WHOLE
+from raiffa.distributions import POSITIVE, WHOLE, Beta, BetaBinomial, BetaNegativeBinomial
 from raiffa.errors import InputError
 from raiffa.kernels import BetaKernel
 from raiffa.likelihoods.base import CENSORING, Density, Likelihood, constant

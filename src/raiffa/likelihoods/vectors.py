@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from raiffa.distributions import Joint, Mixture
-from raiffa.distributions.joint.matrices import Multivariate
+from raiffa.distributions import Joint, Mixture, Multivariate
 from raiffa.errors import InputError
 from raiffa.likelihoods.base import Likelihood
 from raiffa.sufficient import Statistics

@@ -8,9 +8,14 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous, Distribution, Mixture
-from raiffa.distributions.core.domains import POSITIVE_WHOLE, as_floats
-from raiffa.distributions.foreign import adopt
+from raiffa.distributions import (
+    POSITIVE_WHOLE,
+    Continuous,
+    Distribution,
+    Mixture,
+    as_floats,
+    from_scipy,
+)
 from raiffa.errors import DataError, InputError, RaiffaError
 from raiffa.numerics.elementwise import quiet
 from raiffa.priors.charts import CHARTS, Chart, look_up
@@ -40,7 +45,7 @@ def approximate(source: Any, family: type[Distribution], components: int | None 
         POSITIVE_WHOLE("components", components) <= _MOST_COMPONENTS
     ):
         raise InputError(f"components must be at most {_MOST_COMPONENTS}, not {components}")
-    source = adopt(source)
+    source = from_scipy(source)
     if isinstance(source, Distribution):
         bins, price = _Bins(chart, *_of_law(source, chart)), 0.0
     else:
@@ -70,7 +75,7 @@ def _of_law(law: Any, chart: Chart) -> tuple[Array, Array]:
             f"{law!r} has mass outside the family's range, {back(-inf):g} to {back(inf):g}"
         )
     if (lower, upper) == (back(-inf), back(inf)):
-        return law.unbounded()[0].ppf(_LEVELS), _LEVELS
+        return law.unconstrained()[0].ppf(_LEVELS), _LEVELS
     return back.inverse(law.ppf(_LEVELS)), _LEVELS
 
 
@@ -150,7 +155,7 @@ class _Bins:
 
     def _masses(self, centres: Array, log_spreads: Array) -> Floats:
         """Each component's probability in each bin, from whichever tail is exact there."""
-        line = self._members(centres, log_spreads)[..., None, :].unbounded()[0]
+        line = self._members(centres, log_spreads)[..., None, :].unconstrained()[0]
         edges = self.edges[:, None]
         below = np.diff(line.cdf(edges), axis=-2, prepend=0, append=1)
         above = -np.diff(line.sf(edges), axis=-2, prepend=1, append=0)

@@ -13,7 +13,7 @@ Entry = TypeVar("Entry")
 
 
 class Chart(NamedTuple):
-    """`member(centre, spread)` has about that mean and sd where `unbounded` puts it.
+    """`member(centre, spread)` has about that mean and sd where `unconstrained` puts it.
 
     A family that is not `flexible` ignores the spread.
     """
@@ -23,7 +23,7 @@ class Chart(NamedTuple):
 
     def line(self) -> Any:
         """The increasing map from the line to the family's range."""
-        return self.member(0.0, 1.0).unbounded()[1]
+        return self.member(0.0, 1.0).unconstrained()[1]
 
 
 CHARTS: dict[Any, Chart] = {

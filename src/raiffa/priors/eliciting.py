@@ -7,9 +7,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Distribution, Mixture
-from raiffa.distributions.core.domains import OPEN_UNIT, PROBABILITY, REAL, require
-from raiffa.distributions.mixtures.mixture import spliced
+from raiffa.distributions import (
+    OPEN_UNIT,
+    PROBABILITY,
+    REAL,
+    Distribution,
+    Mixture,
+    flat_mixture,
+    require,
+)
 from raiffa.errors import AccuracyError, InputError, RaiffaError
 from raiffa.numerics.elementwise import quiet
 from raiffa.priors.charts import CHARTS, look_up
@@ -43,7 +49,7 @@ def elicit(family: type[Distribution], quantiles: Mapping[float, float]) -> Any:
 
     def misses(point: Array) -> Floats:
         try:
-            return (member(point).unbounded()[0].ppf(levels) - targets) / spread
+            return (member(point).unconstrained()[0].ppf(levels) - targets) / spread
         except RaiffaError:  # A step so wild that a parameter overflows is only a bad step.
             return np.full(levels.size, 1e100)
 
@@ -65,7 +71,7 @@ def robustify(prior: Any, *, weight: float, vague: Any) -> Any:
     share = PROBABILITY("weight", weight)
     weights = np.stack([1 - share, share], axis=-1)
     if isinstance(prior, Mixture):
-        return spliced([prior, vague], weights)
+        return flat_mixture([prior, vague], weights)
     return Mixture([prior, vague], weights)
 
 

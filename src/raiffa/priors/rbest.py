@@ -5,9 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from raiffa.distributions import Beta, Gamma, Mixture, Normal
-from raiffa.distributions.core.domains import POSITIVE
-from raiffa.distributions.mixtures.mixture import as_mixture
+from raiffa.distributions import POSITIVE, Beta, Gamma, Mixture, Normal, as_mixture
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.files.writing import replacing
 

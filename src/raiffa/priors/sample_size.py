@@ -8,10 +8,20 @@ import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Beta, Continuous, Gamma, InverseGamma, Mixture, Normal, Scalar
-from raiffa.distributions.core.domains import anywhere, everywhere
-from raiffa.distributions.foreign import adopt
-from raiffa.distributions.mixtures.mixture import as_mixture, spliced
+from raiffa.distributions import (
+    Beta,
+    Continuous,
+    Gamma,
+    InverseGamma,
+    Mixture,
+    Normal,
+    Scalar,
+    anywhere,
+    as_mixture,
+    everywhere,
+    flat_mixture,
+    from_scipy,
+)
 from raiffa.errors import AccuracyError, InputError, unknown
 from raiffa.inference.nonconjugate import require_within
 from raiffa.inference.observing import no_rows
@@ -84,7 +94,7 @@ def effective_sample_size(
         raise InputError(unknown("method", method, methods))
     if not isinstance(likelihood, Likelihood):
         raise InputError(f"give a likelihood, such as lk.Bernoulli(), not {likelihood!r}")
-    worth, prior = _Worth(likelihood), adopt(prior)
+    worth, prior = _Worth(likelihood), from_scipy(prior)
     if not isinstance(prior, Scalar):
         raise InputError(f"an effective sample size needs a prior on one number, not {prior!r}")
     prior.require_proper()
@@ -108,7 +118,7 @@ class _Worth:
                 f"Gamma, InverseGamma or Normal, unlike {likelihood!r}"
             )
         self.geometry = _GEOMETRIES[self.kernel.family]
-        self.back = self.geometry.matching(0.5, 0.1).unbounded()[1]
+        self.back = self.geometry.matching(0.5, 0.1).unconstrained()[1]
 
     def elir(self, prior: Any) -> Floats:
         """The expected ratio in y, less the worth of one event if y is not the natural parameter.
@@ -124,17 +134,17 @@ class _Worth:
 
     def _expected_ratio(self, prior: Any) -> Floats:
         mixture = self._smooth(prior)
-        members, line = mixture.flattened(), mixture.unbounded()[0]
+        members, line = mixture.flattened(), mixture.unconstrained()[0]
 
         def weighted(y: Array, rows: Array) -> Floats:
             return self._ratio(members[rows], y, _log_densities(members[rows], y))
 
         # Where the information dies away exponentially in y, a tail like a power of y diverges.
-        for tail, end in zip(line._tails(), (-inf, inf), strict=True):
+        for tail, end in zip(line._tail_decay(), (-inf, inf), strict=True):
             if self.geometry.log_unit(end) == -inf and anywhere(tail.order < inf):
                 raise _undefined(prior, "its tails are so heavy that the expected ratio diverges")
-        centres = line.each(lambda d: d.median())
-        scales = line.each(lambda d: d.isf(0.25) - d.ppf(0.25))
+        centres = line.per_component(lambda d: d.median())
+        scales = line.per_component(lambda d: d.isf(0.25) - d.ppf(0.25))
         try:
             return integrate(weighted, centres, scales, tolerance=1e-8)
         except AccuracyError:
@@ -167,7 +177,7 @@ class _Worth:
         `bend` turns a curvature in y into one in θ.
         """
         slopes, strengths = (
-            mixture.each(lambda d, y, k=k: self._slopes(d, y)[k], y) for k in (0, 1)
+            mixture.per_component(lambda d, y, k=k: self._slopes(d, y)[k], y) for k in (0, 1)
         )
         counts = logs > -inf
         # Slopes are taken from the densest component's, so that equal ones differ by exactly 0.
@@ -185,14 +195,14 @@ class _Worth:
         lower, upper = self.back(-inf), self.back(inf)
         theta = np.clip(self.back(y), max(lower + 1e-100, -1e100), min(upper * (1 - 1e-15), 1e100))
         y = self.back.inverse(theta)
-        unit = np.exp(self.geometry.log_unit(y) - 2 * self.back.log_slope(y))
+        unit = np.exp(self.geometry.log_unit(y) - 2 * self.back.log_jacobian(y))
         return unit / self.likelihood.fisher_information(theta)
 
     def _slopes(self, law: Any, y: Array) -> tuple[Floats, Floats]:
         """The slope of a component's log density in y, and its strength there."""
         if (member := self.kernel.conjugate(law)) is not None:
             return self.geometry.slopes(y, *member.parts)
-        line = law.unbounded()[0]
+        line = law.unconstrained()[0]
         step = 0.01 * np.minimum(line.isf(0.25) - line.ppf(0.25), inf if line is law else 1.0)
         logs = np.stack([line.logpdf(y + k * step) for k in (-2, -1, 0, 1, 2)], axis=-1)
         logs = np.where(np.isfinite(logs).all(axis=-1, keepdims=True), logs - logs[..., 2:3], 0.0)
@@ -207,7 +217,7 @@ class _Worth:
         """`prior` as a mixture of densities that each span the parameter's range."""
         mixture = as_mixture(prior).pruned()
         while any(isinstance(law, Mixture) for law in mixture.stacks):
-            mixture = spliced(mixture.components, mixture.weights).pruned()
+            mixture = flat_mixture(mixture.components, mixture.weights).pruned()
         for law in mixture.stacks:
             ends = np.stack(law.support(), axis=-1)
             if not (isinstance(law, Continuous) and (ends == self.kernel.support).all()):
@@ -219,7 +229,9 @@ class _Worth:
 
 def _log_densities(mixture: Any, y: Array) -> Floats:
     """Each component's log density at y, with its weight, along a last axis."""
-    return mixture.each(lambda d, y: d.unbounded()[0].logpdf(y), y) + mixture.log_weights
+    return (
+        mixture.per_component(lambda d, y: d.unconstrained()[0].logpdf(y), y) + mixture.log_weights
+    )
 
 
 def _undefined(prior: Any, reason: str) -> InputError:

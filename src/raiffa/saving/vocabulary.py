@@ -42,6 +42,7 @@ def read_prior(text: str) -> Any:
     names: dict[str, Any] = {
         name: value
         for name, value in vars(raiffa.distributions).items()
+        if name in raiffa.distributions.__all__
         if isinstance(value, type) and issubclass(value, Distribution) and name not in ABSTRACT
     }
     # Those that the text does not mention are only suggestions, and need not be imported.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from raiffa.distributions.core.domains import everywhere
+from raiffa.distributions import everywhere
 from raiffa.errors import DataError, InputError
 from raiffa.sufficient.kinds import Count, RoughSum, Statistic
 from raiffa.sufficient.statistics import Statistics

@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from raiffa.distributions.core.domains import NONNEGATIVE, REAL
+from raiffa.distributions import NONNEGATIVE, REAL
 from raiffa.errors import InputError
 from raiffa.likelihoods.base import Density, Likelihood
 from raiffa.symbolic.conjugacy.analysis import Analysis

@@ -9,8 +9,7 @@ import sympy
 from sympy import Expr
 
 from raiffa._typing import Floats
-from raiffa.distributions import Distribution, Flat, Scalar
-from raiffa.distributions.core.domains import REAL, require
+from raiffa.distributions import REAL, Distribution, Flat, Scalar, require
 from raiffa.distributions.integrated.compound import compound
 from raiffa.errors import InputError, unknown
 from raiffa.kernels import Kernel

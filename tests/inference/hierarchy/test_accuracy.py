@@ -197,7 +197,7 @@ def errors(model, data):
             line = (
                 law
                 if name != "mean"
-                else law.unbounded()[0]
+                else law.unconstrained()[0]
                 if prior.family is not rf.Normal
                 else law
             )

@@ -13,8 +13,7 @@ from raiffa.decisions.trial.parts import Arm, Rule
 from raiffa.decisions.trial.power import Power
 from raiffa.decisions.trial.sides import Side
 from raiffa.decisions.trial.sizing import Sizing
-from raiffa.distributions import PointMass
-from raiffa.distributions.core.domains import OPEN_UNIT, POSITIVE_WHOLE, REAL, WHOLE, require
+from raiffa.distributions import OPEN_UNIT, POSITIVE_WHOLE, REAL, WHOLE, PointMass, require
 from raiffa.errors import InputError
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.base import constant

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from raiffa.distributions.core.domains import OPEN_UNIT, REAL, WHOLE
+from raiffa.distributions import OPEN_UNIT, REAL, WHOLE
 from raiffa.errors import InputError, unknown
 from raiffa.likelihoods.base import constant
 

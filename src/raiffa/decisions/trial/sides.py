@@ -7,10 +7,17 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.decisions.arms import scalar
 from raiffa.decisions.trial.parts import Arm
-from raiffa.distributions import Discrete, Distribution, PointMass
-from raiffa.distributions.core.domains import REAL, WHOLE, everywhere, require
-from raiffa.distributions.foreign import adopt
-from raiffa.distributions.mixtures.mixture import as_mixture
+from raiffa.distributions import (
+    REAL,
+    WHOLE,
+    Discrete,
+    Distribution,
+    PointMass,
+    as_mixture,
+    everywhere,
+    from_scipy,
+    require,
+)
 from raiffa.errors import ImproperError, InputError
 from raiffa.inference import fit
 from raiffa.inference.choosing import independently
@@ -35,7 +42,7 @@ class Side(NamedTuple):
     @classmethod
     def of(cls, likelihood: Likelihood, arm: Arm) -> "Side":
         """The side of `arm`, with its prior as one of our distributions."""
-        prior = likelihood.reference_prior if arm.prior is None else adopt(arm.prior)
+        prior = likelihood.reference_prior if arm.prior is None else from_scipy(arm.prior)
         if not isinstance(prior, Distribution) or prior.batch_shape:
             raise InputError(f"an arm's prior is one distribution, not {prior!r}")
         return cls(likelihood, prior, arm.n)
@@ -56,7 +63,7 @@ class Side(NamedTuple):
         """Numbers or a distribution, checked as the law of the parameter. None is the prior."""
         if truth is None:
             return self.prior
-        law = adopt(truth)
+        law = from_scipy(truth)
         law = law if isinstance(law, Distribution) else PointMass(REAL(name, truth))
         _require_within(f"the {name}", np.array(scalar(law).support()), *self.parameter_range)
         return law

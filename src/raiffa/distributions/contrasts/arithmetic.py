@@ -11,7 +11,7 @@ from raiffa.distributions.contrasts.difference import CountDifference, Differenc
 from raiffa.distributions.contrasts.quotient import NormalQuotient, PositiveQuotient, Quotient
 from raiffa.distributions.contrasts.reciprocal import Reciprocal
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.discrete import Discrete, PointMass, Relabelled
+from raiffa.distributions.core.discrete import Discrete, PointMass, TransformedDiscrete
 from raiffa.distributions.core.domains import anywhere, everywhere
 from raiffa.distributions.families.beta import BetaPrime
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
@@ -111,8 +111,8 @@ def is_small_mixture(law: Any) -> bool:
 
 
 def _atoms(law: Any, tail: float) -> tuple[Array, Array]:
-    if isinstance(law, Relabelled):
-        base, step = law._parts()
+    if isinstance(law, TransformedDiscrete):
+        base, step = law._base_and_transform()
         values, log_masses = _atoms(base.broadcast_to(law.batch_shape), tail)
         return step[..., None](values), log_masses
     for level in (tail, 1e-11):
@@ -163,7 +163,7 @@ def _without_zero(mixture: Any) -> Any:
 
 def _zero_apart(mixture: Any) -> Any:
     """The same law, with all its mass at 0 in a stack of its own."""
-    zero = mixture.each(lambda d: isinstance(d, PointMass) and d.mean() == 0) > 0
+    zero = mixture.per_component(lambda d: isinstance(d, PointMass) and d.mean() == 0) > 0
     logs = np.where(zero, -inf, mixture.log_weights)
     at_zero = np.log(np.sum(mixture.weights * zero, axis=-1, keepdims=True))
     stacks = [*_without_zero(mixture).stacks, PointMass._of(np.zeros(1))]

@@ -9,7 +9,7 @@ from scipy import special
 from raiffa._typing import Floats
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.normal import StandardNormal, StandardT
@@ -29,13 +29,13 @@ def bulk(line: Continuous) -> Bulk:
 
 
 @bulk.register
-def _of_image(line: Image) -> Bulk:
-    base, step = line._parts()
+def _of_image(line: TransformedContinuous) -> Bulk:
+    base, step = line._base_and_transform()
     if not _spans_line(base):
         return bulk.dispatch(Continuous)(line)
     lower, centre, scale, upper = bulk(base)
-    lower, upper = line._carried((lower, upper))
-    return Bulk(lower, step(centre), scale * np.exp(step.log_slope(centre)), upper)
+    lower, upper = line._transform_interval((lower, upper))
+    return Bulk(lower, step(centre), scale * np.exp(step.log_jacobian(centre)), upper)
 
 
 @bulk.register
@@ -73,8 +73,8 @@ def _of_logit_beta(line: LogitBeta) -> Bulk:
 @singledispatch
 def is_analytic(line: Continuous) -> bool:
     """Whether the density is known to have no kink of any order, anywhere on the line."""
-    if isinstance(line, Image):
-        return is_analytic(line._parts()[0]) and _spans_line(line)
+    if isinstance(line, TransformedContinuous):
+        return is_analytic(line._base_and_transform()[0]) and _spans_line(line)
     if isinstance(line, Mixture):
         return all(map(is_analytic, line.stacks))
     return isinstance(line, LogitBeta | LogGamma | StandardNormal | StandardT)

@@ -17,7 +17,7 @@ from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.scalar import Interval
-from raiffa.distributions.families.standard import is_formula
+from raiffa.distributions.families.standard import has_closed_form
 from raiffa.distributions.integrated.tabulated import Costly
 from raiffa.errors import AccuracyError
 from raiffa.numerics import normal
@@ -65,7 +65,7 @@ class Contrast(Costly):
         cdf, pdf = self._swept(attempt, 2, x, tolerance, where=~np.isnan(x))
         left = np.isnan(cdf) & ~np.isnan(x)
         cdf = np.where(left, np.exp(self._exact(x, False, left)), cdf)
-        return cdf, self._on_rows(left, pdf, Continuous.pdf, x)
+        return cdf, self._evaluate_where(left, pdf, Continuous.pdf, x)
 
     # What each contrast states.
 
@@ -93,7 +93,7 @@ class Contrast(Costly):
     def _exact(self, x: Floats, upper: bool | None, where: Flags = True) -> Floats:
         """`_log_integral` at any points, though only `where` it is wanted."""
         least, most = self._support()
-        shape = np.broadcast_shapes(self._joint_shape("x", x), np.shape(where))
+        shape = np.broadcast_shapes(self._shape_with("x", x), np.shape(where))
         limit = -inf if upper is None else np.where((x >= most) == upper, -inf, 0.0)
         logs = np.full(shape, np.where(np.isnan(x), x, limit))
         inside = np.broadcast_to(where & (least < x) & (x < most), shape)
@@ -109,15 +109,15 @@ class Contrast(Costly):
 
     def _corners(self) -> Iterator[tuple[Floats, Floats]]:
         """The contrast of each pair of finite ends, and the sum of the orders of their tails."""
-        ends = (zip(law.support(), law._tails(), strict=True) for law in self._laws)
+        ends = (zip(law.support(), law._tail_decay(), strict=True) for law in self._laws)
         for (x, first), (y, second) in product(*ends):
             z = np.where(np.isfinite(x + y), self._combined(x, y), np.nan)
             yield z, first.order + second.order
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         first, second = (operand.back(operand.peaks) for operand in self._values)
         peaks = self._combined(first[:, None], second).reshape(-1, *self.batch_shape)
-        (lower, upper), middle = self._support(), self._guess(np.float64(0.5), False)
+        (lower, upper), middle = self._support(), self._approximate_quantile(np.float64(0.5), False)
         marks = np.concatenate([peaks, [z for z, _ in self._corners()]])
         marks = np.where((lower < marks) & (marks < upper), marks, middle)
         return np.unique(marks, axis=0)
@@ -143,9 +143,9 @@ class Contrast(Costly):
             return invert_scores(scores, *args, last_step=1e-5)
 
         target = -special.ndtri(q) if upper else special.ndtri(q)
-        args = target, self._guess(q, upper), *self._support(), sum(self._spreads())
+        args = target, self._approximate_quantile(q, upper), *self._support(), sum(self._spreads())
         (x,) = self._swept(attempt, 1, *args, where=_suffices(TOLERANCE, q))
-        return self._on_rows(np.isnan(x), x, type(self)._exact_quantile, *args)
+        return self._evaluate_where(np.isnan(x), x, type(self)._exact_quantile, *args)
 
     def _exact_quantile(self, *args: Floats) -> Floats:
         shape = np.broadcast_shapes(self.batch_shape, *map(np.shape, args))
@@ -179,7 +179,8 @@ class Contrast(Costly):
             return self
 
     def _pulls(self, q: Floats, upper: bool) -> tuple[Floats, ...]:
-        """For `_guess`: the side of the quantile, the two medians, and each law's quantile there.
+        """For `_approximate_quantile`: the side of the quantile, the two medians, and each law's
+        quantile there.
 
         Their pulls on the contrast add in quadrature (Zou and Donner, 2008).
         """
@@ -210,7 +211,7 @@ class Contrast(Costly):
             estimator = members[some]._estimator(size, over_first)
             results[:, at] = attempt(estimator, rows, *(a[at] for a in flat))
 
-        pending, parallel = np.flatnonzero(where), all(map(is_formula, self._laws))
+        pending, parallel = np.flatnonzero(where), all(map(has_closed_form, self._laws))
         pending = pending[owners[pending].argsort(kind="stable")]
         for size, over_wider in _ATTEMPTS:
             for over_first in (False, True):

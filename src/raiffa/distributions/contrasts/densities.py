@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.distributions.core.maps import Affine
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions.core.transformed import TransformedContinuous
+from raiffa.distributions.core.transforms import Affine
 from raiffa.distributions.families.beta import Beta, LogitBeta
 from raiffa.distributions.families.gamma import Gamma, LogGamma
 from raiffa.numerics import beta
@@ -62,8 +62,10 @@ def write_weighted(line: Any, centre: Array, steps: Array, slope: Array, out: Ar
 
 
 @write_weighted.register
-def _of_image(line: Image, centre: Array, steps: Array, slope: Array, out: Array) -> None:
-    base, step = line._parts()
+def _of_image(
+    line: TransformedContinuous, centre: Array, steps: Array, slope: Array, out: Array
+) -> None:
+    base, step = line._base_and_transform()
     if isinstance(step, Affine):
         write_weighted(base, step.inverse(centre), steps / step.scale, slope / abs(step.scale), out)
     else:

@@ -33,9 +33,12 @@ class _Subtraction(Scalar):
         (least, most), (lower, upper) = (law._support() for law in self._laws)
         return least - upper, most - lower
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         first, second = self._laws
-        tails, ends = (first._tails(), second._tails()[::-1]), (first._support(), second._support())
+        tails, ends = (
+            (first._tail_decay(), second._tail_decay()[::-1]),
+            (first._support(), second._support()),
+        )
         left, right = map(_tail_of_sum, *tails, ends[0], ends[1][::-1])
         return left, right
 
@@ -74,7 +77,7 @@ class Difference(_Subtraction, Contrast):
     _laws = Contrast._laws
     _combined = staticmethod(np.subtract)  # type: ignore[assignment]
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         side, x, y, far_x, far_y = self._pulls(q, upper)
         return x - y + side * np.hypot(far_x - x, far_y - y)
 
@@ -115,9 +118,9 @@ class Difference(_Subtraction, Contrast):
         first, second = self._laws
         return first._cgf(t) + second._cgf(-t)
 
-    def _cgf_bend(self, t: Floats) -> Floats:
+    def _cgf_second_difference(self, t: Floats) -> Floats:
         first, second = self._laws
-        return first._cgf_bend(t) + second._cgf_bend(-t)
+        return first._cgf_second_difference(t) + second._cgf_second_difference(-t)
 
 
 class CountDifference(_Subtraction, Discrete):
@@ -127,7 +130,7 @@ class CountDifference(_Subtraction, Discrete):
     _names = ("first", "second")
 
     def _summed(self, method: str, z: Floats) -> Floats:
-        shape = self._joint_shape("x", z)
+        shape = self._shape_with("x", z)
         first, second = (law.flattened(shape) for law in self._laws)
         z, rows = np.broadcast_to(z, shape).ravel(), np.arange(np.prod(shape, dtype=int))
         terms = second._expect(lambda y, z, rows: getattr(first[rows], method)(z + y), z, rows)
@@ -139,6 +142,6 @@ class CountDifference(_Subtraction, Discrete):
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return self._summed("sf" if upper else "cdf", x)
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         first, second = self._laws
         return first._quantile(q, upper) - second.median()

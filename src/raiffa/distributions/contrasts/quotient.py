@@ -12,9 +12,9 @@ from raiffa.distributions.contrasts.contrast import Contrast
 from raiffa.distributions.contrasts.difference import Difference
 from raiffa.distributions.contrasts.sweeps import Estimator, Sweep
 from raiffa.distributions.contrasts.windows import Operand, Point, View, Window, log_average
-from raiffa.distributions.core.maps import Log, Map
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
+from raiffa.distributions.core.transforms import Log, Transform
 from raiffa.numerics import normal
 from raiffa.numerics.special import log1mexp
 
@@ -40,7 +40,7 @@ class Quotient(Contrast):
             np.where(spans_zero, inf, np.fmax.reduce(corners)),
         )
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         """X / Y is large where X is or Y is small, and small the other way round."""
         (x_small, x_large), (y_small, y_large) = map(_orders, self._laws)
         small, large = np.minimum(x_small, y_large), np.minimum(x_large, y_small)
@@ -50,7 +50,7 @@ class Quotient(Contrast):
         )
         return left, right
 
-    def _has_pole(self, p: Floats) -> Floats:
+    def _moment_diverges_at_zero(self, p: Floats) -> Floats:
         first, second = self._laws
         return -p >= np.minimum(_orders(first)[0], _orders(second)[1])
 
@@ -68,7 +68,7 @@ class Quotient(Contrast):
 
         return np.where(np.isnan(self._mean()), np.nan, self._unless_divergent(2.0, var))
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         side, x, y, far_x, far_y = self._pulls(q, upper)
         size = np.hypot(y, self._values[1].middle()[1] / 4)
         middle = x / size * (y / size)
@@ -115,11 +115,11 @@ class Quotient(Contrast):
             first, second = d._laws
             order = np.minimum(_orders(first)[0], _orders(second)[1])
             finite = (order == 1) & (_orders(second)[1] > 1)
-            size = second._on_rows(finite, inf, lambda law: law._expect(np.abs))
+            size = second._evaluate_where(finite, inf, lambda law: law._expect(np.abs))
             return np.where(finite, first.logpdf(x) + np.log(size), np.where(order > 1, -inf, inf))
 
-        elsewhere = self._on_rows(x != 0, 0.0, Contrast._log_density, x)
-        return self._on_rows(x == 0, elsewhere, at_zero, x)
+        elsewhere = self._evaluate_where(x != 0, 0.0, Contrast._log_density, x)
+        return self._evaluate_where(x == 0, elsewhere, at_zero, x)
 
     def __repr__(self) -> str:
         return "ratio({!r}, {!r})".format(*self._laws)
@@ -130,19 +130,19 @@ class PositiveQuotient(Quotient):
 
     __slots__ = ()
 
-    def _tails(self) -> tuple[Tail, Tail]:
-        left, right = super()._tails()
-        (lower, upper), (first, second) = self._support(), (law._tails() for law in self._laws)
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        left, right = super()._tail_decay()
+        (lower, upper), (first, second) = self._support(), (law._tail_decay() for law in self._laws)
         return (
             left.where(lower == 0, Tail(first[0].order + second[1].order)),
             right.where(upper == inf, Tail(first[1].order + second[0].order)),
         )
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         side, x, y, far_x, far_y = self._pulls(q, upper)
         return x / y * np.exp(side * np.hypot(np.log(far_x / x), np.log(far_y / y)))
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         if isinstance(step, Log):
             return Difference.of(*(law.log() for law in self._laws))
         return super()._transformed(step)
@@ -230,7 +230,7 @@ def _over_denominator(first: Operand, second: Operand, size: int) -> Estimator:
 
 def _orders(law: Any) -> tuple[Floats, Floats]:
     """The powers at which the probabilities of a small and of a large magnitude fall."""
-    (lower, upper), (left, right) = law._support(), law._tails()
+    (lower, upper), (left, right) = law._support(), law._tail_decay()
     small = np.select(
         [lower == 0, upper == 0, lower * upper < 0], [left.order, right.order, 1], inf
     )

@@ -17,7 +17,7 @@ class Reciprocal(Continuous):
     __slots__ = ()
     _names = ("law",)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(1.0), Tail(1.0)
 
     def _log_density(self, x: Floats) -> Floats:
@@ -33,7 +33,7 @@ class Reciprocal(Continuous):
         x = 1 / np.where(excess < 0, law.ppf(abs(excess)), law.isf(abs(excess)))
         return -x if upper else x
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         levels = np.linspace(0.05, 0.95, 7).reshape(-1, *[1] * len(self.batch_shape))
         return np.asarray(self.ppf(levels))
 

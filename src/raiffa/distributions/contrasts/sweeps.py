@@ -44,7 +44,7 @@ class Sweep:
         heights = np.empty(t.shape)
         write_weighted(line, stretch.centre, t - stretch.centre, slope, heights)
         self._y, self._ends = back(t), back(np.hstack(stretch[::3]))
-        self._dy = np.exp(back.log_slope(t)) * slope
+        self._dy = np.exp(back.log_jacobian(t)) * slope
         self._beyond, self._masses = product(remaining, heights.T).T * weights, heights * weights
         self.mass = np.vecdot(heights, weights)
         self._error = self._rule.error(heights.T, y.is_analytic, hopeful=True)

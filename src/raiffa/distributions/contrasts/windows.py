@@ -1,6 +1,7 @@
 """Laws of different supports, seen on one line.
 
-A window is an interval within each support, taken to a line s as `unbounded` would take it. A point
+A window is an interval within each support, taken to a line s as `unconstrained` would take it. A
+point
 is kept as the logs of its distances to the window's ends, so that it is exact even where a law has
 half its mass within 1e-308 of one.
 """
@@ -16,7 +17,7 @@ from raiffa.distributions.contrasts.bulk import bulk, is_analytic
 from raiffa.distributions.core.batched import Batched, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.maps import Map
+from raiffa.distributions.core.transforms import Transform
 from raiffa.distributions.integrated.tabulated import tabulated
 from raiffa.numerics.peaked import log_integrate_peaked
 from raiffa.numerics.special import log1mexp
@@ -34,11 +35,11 @@ class Operand(Batched):
     def of(cls, law: Continuous, shape: Shape) -> Self:
         """`law`, repeated to fill a batch of the given shape."""
         law = tabulated(law)
-        line, back = law.unbounded()
+        line, back = law.unconstrained()
         fields = [np.full(line.batch_shape, field) for field in bulk(line)]
         peaks = fields[1][None]
         if not everywhere(line._unimodal()):
-            marks = np.sort(line._landmarks(), axis=0)
+            marks = np.sort(line._breakpoints(), axis=0)
             peaks = marks[:: 1 + len(marks) // _MOST_HINTS]
         peaks = np.moveaxis(peaks, 0, -1)
         return cls(law, line, back, np.stack(fields, axis=-1), peaks).broadcast_to(shape)
@@ -57,9 +58,9 @@ class Operand(Batched):
         return self._spanning(self._values[1])
 
     @property
-    def back(self) -> Map:
+    def back(self) -> Transform:
         """The map from t to x, which need not span the batch."""
-        back: Map = self._values[2]
+        back: Transform = self._values[2]
         return back
 
     @property

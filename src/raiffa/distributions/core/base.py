@@ -175,14 +175,16 @@ class Distribution(Batched):
             value = np.full(np.broadcast_shapes(value.shape, shape), value)
         return value if value.ndim else float(value)
 
-    def _joint_shape(self, name: str, value: Floats) -> Shape:
+    def _shape_with(self, name: str, value: Floats) -> Shape:
         """The shape of an argument and the batch together."""
         if isinstance(value, float) or np.shape(value) == self.batch_shape:
             return self.batch_shape
         return broadcast_shape(f"{name} and the batch", np.shape(value), self.batch_shape)
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={shown(value)}" for name, value in self._arguments())
+        arguments = ", ".join(
+            f"{name}={format_parameter(value)}" for name, value in self._arguments()
+        )
         return f"{type(self).__name__}({arguments})"
 
     def _arguments(self) -> Iterable[tuple[str, Any]]:
@@ -240,15 +242,15 @@ class Flat(Distribution):
     mean = var = std = median = mode = interval = hdi = hdr = _no_number
 
 
-def shown(value: Any) -> str:
+def format_parameter(value: Any) -> str:
     """A parameter as it would be typed. A long array is shortened, unless NumPy is set never to."""
     if isinstance(value, np.ndarray):
         most = None if np.get_printoptions()["threshold"] == sys.maxsize else 36
-        digits: Any = {"float_kind": shown}
+        digits: Any = {"float_kind": format_parameter}
         text = np.array2string(value, separator=", ", threshold=most, formatter=digits)
         return " ".join(text.split())
     if isinstance(value, list):
-        return f"[{', '.join(map(shown, value))}]"
+        return f"[{', '.join(map(format_parameter, value))}]"
     return repr(float(value)).removesuffix(".0") if isinstance(value, float) else repr(value)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.core import chords, regions
+from raiffa.distributions.core import equal_density, highest_density
 from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.inversion import Search, invert
-from raiffa.distributions.core.maps import Affine, Chain, Exp, Expit, Inverse, Map
+from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.distributions.core.scalar import Interval, Scalar
+from raiffa.distributions.core.transforms import Affine, Chain, Exp, Expit, Inverse, Transform
 from raiffa.errors import InputError
 from raiffa.numerics.elementwise import quiet
 
@@ -23,7 +23,7 @@ class Continuous(Scalar):
     __slots__ = ()
 
     # Whether `exp` leads to a named family.
-    _is_a_log: ClassVar[bool] = False
+    _exp_is_named: ClassVar[bool] = False
 
     def logpdf(self, x: Floats) -> Floats:
         """The log of the density."""
@@ -35,7 +35,7 @@ class Continuous(Scalar):
         return self._result(np.exp(self.log_density(x)))
 
     @quiet
-    def unbounded(self) -> tuple["Continuous", Map]:
+    def unconstrained(self) -> tuple["Continuous", Transform]:
         """The law on the whole real line, and the increasing map back from there.
 
         That is the logit for a bounded support, the log for a half line, and X itself otherwise.
@@ -52,9 +52,9 @@ class Continuous(Scalar):
             back = Chain(Expit(), Affine(upper - lower, lower))
         else:
             raise InputError("the members of this batch are not all bounded on the same sides")
-        return self._onto_line(back).pooled(self.pool), back
+        return self._to_unconstrained(back).pooled(self.pool), back
 
-    def _onto_line(self, back: Map) -> Any:
+    def _to_unconstrained(self, back: Transform) -> Any:
         lower, upper = self._support()
         if everywhere((lower == 0) & (upper == inf)):
             return self.log()
@@ -62,9 +62,9 @@ class Continuous(Scalar):
             return self.logit()
         return self.transformed(Inverse(back))
 
-    def _line(self) -> tuple["Continuous", Map]:
-        """Like `unbounded`, but any monotone map will do: where numerical work is done."""
-        return self.unbounded()
+    def _integration_scale(self) -> tuple["Continuous", Transform]:
+        """Like `unconstrained`, but any monotone map will do: where numerical work is done."""
+        return self.unconstrained()
 
     def _interior(self) -> Floats:
         """Some point strictly between the ends."""
@@ -72,16 +72,16 @@ class Continuous(Scalar):
         middle = lower / 2 + upper / 2
         return np.where(upper - lower < inf, middle, np.clip(0.0, lower + 1, upper - 1))
 
-    def _stand_in(self, x: Floats) -> Floats:
+    def _point_in_support(self, x: Floats) -> Floats:
         """Not an end, where the density is a limit that may be costly to find."""
         return self._interior()
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         """Points along a first axis: each peak and kink of the density is at or between them."""
         return np.asarray(self.median())[None]
 
     def _profile(self) -> Any:
-        """A `chords.Profile` if the law has one, and None if not."""
+        """A `equal_density.Profile` if the law has one, and None if not."""
         return None
 
     def _profile_of_exp(self, step: Affine) -> Any:
@@ -89,7 +89,7 @@ class Continuous(Scalar):
         return None
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return invert(self, q, upper, _from_anywhere)
+        return invert_cdf(self, q, upper, _from_anywhere)
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
         from raiffa.numerics.quadrature import integrate
@@ -105,10 +105,10 @@ class Continuous(Scalar):
     ) -> Floats:
         """∫ integrand(x, log density of z, *args) dz, over the line where z lives."""
         shape = np.broadcast_shapes(self.batch_shape, *map(np.shape, args))
-        line, back = self._line()
+        line, back = self._integration_scale()
         columns = [np.broadcast_to(arg, shape).ravel() for arg in args]
         lower, upper = line.interval(0.5)
-        centres = np.moveaxis(line._landmarks(), 0, -1)
+        centres = np.moveaxis(line._breakpoints(), 0, -1)
         centres = np.broadcast_to(centres, shape + centres.shape[-1:])
         law, back = line.flattened(shape), back.flattened(shape)
 
@@ -134,7 +134,7 @@ class Continuous(Scalar):
 
         return self._integral(log_integrate, integrand, t)
 
-    def _cgf_bend(self, t: Floats) -> Floats:
+    def _cgf_second_difference(self, t: Floats) -> Floats:
         """K(2t) − 2K(t), without the cancellation: log(1 + var / mean²) for exp(tX)."""
         cgf = self._cgf(t)
         bend = self._cgf(2 * t) - 2 * cgf
@@ -147,27 +147,29 @@ class Continuous(Scalar):
             first, second = (d._expect(excess, t, cgf, power) for power in (1.0, 2.0))
             return np.log1p((second - first**2) / (1 + first) ** 2)
 
-        return self._on_rows(bend < 0.01, bend, centred, t, cgf)
+        return self._evaluate_where(bend < 0.01, bend, centred, t, cgf)
 
     def _mode(self) -> Floats:
-        return regions.mode(self) if self._profile() is None else chords.mode(self)
+        return highest_density.mode(self) if self._profile() is None else equal_density.mode(self)
 
     def _hdi(self, mass: Floats) -> Interval:
-        lower, upper = (regions if self._profile() is None else chords).shortest(self, mass)
+        lower, upper = (highest_density if self._profile() is None else equal_density).shortest(
+            self, mass
+        )
         return lower, upper
 
     def _hdr(self, mass: Floats) -> list[Interval]:
         if everywhere(self._unimodal()):
             return [self._hdi(mass)]
-        return [(lower, upper) for lower, upper in regions.highest(self, mass)]
+        return [(lower, upper) for lower, upper in highest_density.highest(self, mass)]
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         from raiffa.distributions.core.transformed import Transformed
 
         return Transformed(self, step)
 
 
-def _from_anywhere(d: Continuous, tail: Floats, upper: bool) -> Search:
+def _from_anywhere(d: Continuous, tail: Floats, upper: bool) -> QuantileSearch:
     """A search of the whole support, to full relative accuracy."""
     least, most = d._support()
-    return Search(d._interior(), least, most, 1e-295)
+    return QuantileSearch(d._interior(), least, most, 1e-295)

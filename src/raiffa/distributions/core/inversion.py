@@ -14,7 +14,7 @@ from raiffa.distributions.core.scalar import Scalar
 from raiffa.numerics import normal, roots
 
 
-class Search(NamedTuple):
+class QuantileSearch(NamedTuple):
     """Where to start, the bounds, and a step so small that the root is found once it is taken."""
 
     start: Floats
@@ -23,24 +23,26 @@ class Search(NamedTuple):
     last_step: Floats
 
 
-def invert(
-    d: Scalar, q: Floats, upper: bool, plan: Callable[[Any, Floats, bool], Search]
+def invert_cdf(
+    d: Scalar, q: Floats, upper: bool, plan: Callable[[Any, Floats, bool], QuantileSearch]
 ) -> Floats:
     """The x whose upper or lower tail is q, given `plan(d, tail, upper)` for a tail of at most ½.
 
     The equation is solved for that tail's normal score, which is nearly linear in x.
     """
-    x, high = np.full(d._joint_shape("q", q), np.nan), np.not_equal(q > 0.5, upper)
+    x, high = np.full(d._shape_with("q", q), np.nan), np.not_equal(q > 0.5, upper)
     for side in (False, True):
         if anywhere(rows := high == side):
-            x = d._on_rows(rows, x, partial(_solve, upper=side, plan=plan), np.minimum(q, 1 - q))
+            x = d._evaluate_where(
+                rows, x, partial(_solve, upper=side, plan=plan), np.minimum(q, 1 - q)
+            )
     return x
 
 
 def _solve(
-    d: Any, tail: Floats, upper: bool, plan: Callable[[Any, Floats, bool], Search]
+    d: Any, tail: Floats, upper: bool, plan: Callable[[Any, Floats, bool], QuantileSearch]
 ) -> Floats:
-    shape = d._joint_shape("q", tail)
+    shape = d._shape_with("q", tail)
     members = (
         d.flattened(shape) if d.batch_shape and (d.batch_shape != shape or len(shape) > 1) else d
     )

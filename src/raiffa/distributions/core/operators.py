@@ -8,12 +8,21 @@ import numpy as np
 from raiffa._typing import Floats
 from raiffa.distributions.core.base import Distribution
 from raiffa.distributions.core.domains import NONZERO, REAL, Domain, anywhere, everywhere
-from raiffa.distributions.core.maps import Affine, Exp, Expit, Log, Logit, Map, OddPower, Power
+from raiffa.distributions.core.transforms import (
+    Affine,
+    Exp,
+    Expit,
+    Log,
+    Logit,
+    OddPower,
+    Power,
+    Transform,
+)
 from raiffa.errors import InputError
 from raiffa.numerics.elementwise import quiet
 
 
-class Variable(Distribution):
+class RandomVariable(Distribution):
     """The distribution of a number X, which stands for X in `2 * d + 1`, `d.log()` and the like.
 
     The other operand is a number, or an array that broadcasts with the batch.
@@ -24,10 +33,10 @@ class Variable(Distribution):
     # Above that of a frame, so that `series * d` is one batch and not a series of objects.
     __pandas_priority__ = 5000
 
-    _ends: ClassVar[tuple[float, float]] = (-inf, inf)
+    _fixed_support: ClassVar[tuple[float, float]] = (-inf, inf)
 
     @quiet
-    def transformed(self, step: Map) -> Any:
+    def transformed(self, step: Transform) -> Any:
         """The distribution of step(X), in a named family where there is one."""
         lower, upper = self._support()
         least, most = step.domain
@@ -101,9 +110,9 @@ class Variable(Distribution):
         return self.transformed(Expit())
 
     def _support(self) -> tuple[Floats, Floats]:
-        return self._ends
+        return self._fixed_support
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         """The distribution of step(X). A family catches its closed forms, and defers the rest."""
         raise NotImplementedError
 
@@ -114,5 +123,5 @@ class Variable(Distribution):
         value = domain(name, value)
         if type(value) is float:
             return np.float64(value)
-        self._joint_shape(name, value)
+        self._shape_with(name, value)
         return value

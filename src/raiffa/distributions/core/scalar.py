@@ -19,7 +19,7 @@ from raiffa.distributions.core.domains import (
     broadcast_shape,
     everywhere,
 )
-from raiffa.distributions.core.operators import Variable
+from raiffa.distributions.core.operators import RandomVariable
 from raiffa.distributions.core.tails import Tail
 from raiffa.errors import InputError
 from raiffa.numerics.elementwise import quiet, select
@@ -27,11 +27,12 @@ from raiffa.numerics.elementwise import quiet, select
 Interval: TypeAlias = tuple[Floats, Floats]
 
 
-class Scalar(Variable):
+class Scalar(RandomVariable):
     """The distribution of one number, X.
 
     The public methods check their arguments, deal with whatever lies outside the support and
-    silence floating-point warnings. A family states `_ends` (or `_support`), `_log_density` and
+    silence floating-point warnings. A family states `_fixed_support` (or `_support`),
+    `_log_density` and
     `_tail`, and any other protected formula for which it has a closed form. The rest is derived.
     """
 
@@ -50,7 +51,7 @@ class Scalar(Variable):
         outside = (x < lower) | (x > upper) | np.isinf(x)
         if not anywhere(outside):
             return self._result(self._log_density(x))
-        logs = self._log_density(np.asarray(np.where(outside, self._stand_in(x), x))[()])
+        logs = self._log_density(np.asarray(np.where(outside, self._point_in_support(x), x))[()])
         return self._result(np.where(outside, -inf, logs))
 
     def cdf(self, x: Floats) -> Floats:
@@ -152,14 +153,14 @@ class Scalar(Variable):
 
     # What a family states. Arguments are NumPy floats or arrays, within the support.
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         """How the probability falls away towards each end of the support."""
         return Tail(), Tail()
 
     def _log_density(self, x: Floats) -> Floats:
         raise NotImplementedError
 
-    def _stand_in(self, x: Floats) -> Floats:
+    def _point_in_support(self, x: Floats) -> Floats:
         """A point at which `_log_density` can run, in place of an x outside the support."""
         return np.clip(x, *self._support())
 
@@ -169,7 +170,7 @@ class Scalar(Variable):
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         tail = self._tail(x, upper)
-        return patched(np.log(tail), tail > 0.5, lambda: np.log1p(-self._tail(x, not upper)))
+        return replace_where(np.log(tail), tail > 0.5, lambda: np.log1p(-self._tail(x, not upper)))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         """The inverse of `_tail`, for 0 < q < 1."""
@@ -205,10 +206,10 @@ class Scalar(Variable):
             return self._mean() ** p + np.where(p == 2, self._var(), 0.0)
         return self._expect(np.power, p)
 
-    def _has_pole(self, p: Floats) -> Flags:
+    def _moment_diverges_at_zero(self, p: Floats) -> Flags:
         """Whether E[|X|^p] diverges at 0."""
         lower, upper = self._support()
-        left, right = self._tails()
+        left, right = self._tail_decay()
         order = np.select([lower == 0, upper == 0], [left.order, right.order], 1.0)
         return (lower <= 0) & (upper >= 0) & (p <= -order)
 
@@ -236,7 +237,7 @@ class Scalar(Variable):
     def _argument(self, x: Any) -> Floats:
         self.require_proper()
         x = as_floats("x", x)
-        self._joint_shape("x", x)
+        self._shape_with("x", x)
         return x
 
     def _mass(self, mass: Any) -> Floats:
@@ -257,7 +258,7 @@ class Scalar(Variable):
         inside |= (x == least) & (least > -inf) & (x < most)
         certain = np.where(np.isnan(x), x, (x >= most) != upper)
         others = np.log(certain) if log else certain
-        return self._result(self._on_rows(inside, others, partial(formula, upper=upper), x))
+        return self._result(self._evaluate_where(inside, others, partial(formula, upper=upper), x))
 
     @quiet
     def _percentile(self, q: Any, upper: bool) -> Floats:
@@ -270,7 +271,7 @@ class Scalar(Variable):
         ends = np.where((q == 1) != upper, most, least)
         return self._result(np.where(inside, self._quantile(np.where(inside, q, 0.5), upper), ends))
 
-    def _on_rows(
+    def _evaluate_where(
         self, rows: Flags, others: Floats, formula: Callable[..., Floats], *args: Floats
     ) -> Floats:
         """`formula(self, *args)` where `rows` is set. Elsewhere `others`, and it is not run."""
@@ -287,16 +288,16 @@ class Scalar(Variable):
     def _unless_divergent(self, p: Floats, formula: Callable[..., Floats], *args: Floats) -> Floats:
         """`formula(self, *args)` where E[X^p] is finite, and its ±inf or NaN where it is not."""
         lower, upper = self._support()
-        left, right = (tail.order for tail in self._tails())
-        pole = (p < 0) & (anywhere(p < 0) and self._has_pole(p))
+        left, right = (tail.order for tail in self._tail_decay())
+        pole = (p < 0) & (anywhere(p < 0) and self._moment_diverges_at_zero(p))
         negative = (lower < 0) & (pole | ((lower == -inf) & (p > 0) & (p >= left)))
         positive = pole & ((upper > 0) | (lower == 0)) | ((upper == inf) & (p > 0) & (p >= right))
         excess = np.where(negative, (-1.0) ** p * inf, 0.0) + np.where(positive, inf, 0.0)
         excess = np.where((lower < 0) & (p % 1 != 0), np.nan, excess)
-        return self._on_rows((excess == 0) & (p != 0), excess + 1, formula, *args)
+        return self._evaluate_where((excess == 0) & (p != 0), excess + 1, formula, *args)
 
 
-def patched(values: Floats, wrong: Flags, better: Callable[[], Floats]) -> Floats:
+def replace_where(values: Floats, wrong: Flags, better: Callable[[], Floats]) -> Floats:
     """`values`, with `better()` in the wrong places. It is not called if there are none."""
     return select(wrong, better(), values) if anywhere(wrong) else values
 

@@ -8,7 +8,6 @@ import numpy as np
 from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Shape
-from raiffa.distributions.core.chords import Profile
 from raiffa.distributions.core.domains import (
     NONNEGATIVE,
     OPEN_UNIT,
@@ -17,7 +16,11 @@ from raiffa.distributions.core.domains import (
     everywhere,
     require,
 )
-from raiffa.distributions.core.maps import (
+from raiffa.distributions.core.equal_density import Profile
+from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.tails import Tail
+from raiffa.distributions.core.transformed import Transformed, TransformedContinuous
+from raiffa.distributions.core.transforms import (
     Affine,
     Chain,
     Exp,
@@ -26,15 +29,12 @@ from raiffa.distributions.core.maps import (
     LogExpit,
     Logit,
     LogLogExpit,
-    Map,
     Power,
+    Transform,
 )
-from raiffa.distributions.core.scalar import Interval
-from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image, Transformed
 from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.quick import NUMBERS, Quick
-from raiffa.distributions.families.shapes import Scaled
+from raiffa.distributions.families.shapes import ScaleFamily
 from raiffa.distributions.families.standard import Standard
 from raiffa.numerics import beta as beta_law
 from raiffa.numerics.special import log_rising
@@ -68,7 +68,7 @@ class Beta(Quick, Standard):
         Form(_from_sd, mean=OPEN_UNIT, sd=POSITIVE),
     )
     _module = beta_law
-    _ends = (0.0, 1.0)
+    _fixed_support = (0.0, 1.0)
     _remedy = "alpha and beta must be positive, as a prior such as Beta(0.5, 0.5) would make them"
 
     def __init__(
@@ -89,7 +89,7 @@ class Beta(Quick, Standard):
         a, b = self._held
         return (a > 0) & (b > 0)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         a, b = self._values
         return Tail(a), Tail(b)
 
@@ -125,7 +125,7 @@ class Beta(Quick, Standard):
         a, b = self._values
         return rng.beta(a, b, shape)
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         a, b = self._values
         match step:
             case Logit():
@@ -149,7 +149,7 @@ class LogitBeta(Standard):
     _names = ("alpha", "beta")
     _module = beta_law
     _prefix = "logit_"
-    _is_a_log = True
+    _exp_is_named = True
 
     def _gammas(self) -> tuple[LogGamma, LogGamma]:
         a, b = self._values
@@ -158,7 +158,7 @@ class LogitBeta(Standard):
     def _proper(self) -> Flags:
         return Beta._of(*self._values)._proper()
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         a, b = self._values
         return Tail(rate=a), Tail(rate=b)
 
@@ -174,9 +174,9 @@ class LogitBeta(Standard):
         first, second = self._gammas()
         return first._cgf(t) + second._cgf(-t)
 
-    def _cgf_bend(self, t: Floats) -> Floats:
+    def _cgf_second_difference(self, t: Floats) -> Floats:
         first, second = self._gammas()
-        return first._cgf_bend(t) + second._cgf_bend(-t)
+        return first._cgf_second_difference(t) + second._cgf_second_difference(-t)
 
     def _unimodal(self) -> Flags:
         return True
@@ -201,7 +201,7 @@ class LogitBeta(Standard):
         first, second = self._gammas()
         return first._sample(shape, rng) - second._sample(shape, rng)
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         match step:
             case Expit():
                 return Beta._of(*self._values)
@@ -213,16 +213,16 @@ class LogitBeta(Standard):
         return f"{Beta._of(*self._values)!r}.logit()"
 
 
-class LogBeta(Image):
+class LogBeta(TransformedContinuous):
     """The logarithm of a Beta(alpha, beta) variable."""
 
     __slots__ = ()
     _names = ("alpha", "beta")
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return LogitBeta(*self._values), LogExpit()
 
-    def _onto_line(self, back: Map) -> Any:
+    def _to_unconstrained(self, back: Transform) -> Any:
         return Transformed(LogitBeta(*self._values), LogLogExpit())
 
     def _cgf(self, t: Floats) -> Floats:
@@ -236,7 +236,7 @@ class LogBeta(Image):
         return f"{Beta._of(*self._values)!r}.log()"
 
 
-class BetaPrime(Scaled):
+class BetaPrime(ScaleFamily):
     """The law of scale × X / (1 − X) for X ~ Beta(alpha, beta): a ratio of two gamma variables.
 
     Its density is ∝ x^(alpha − 1) (1 + x / scale)^(−alpha − beta).
@@ -251,7 +251,7 @@ class BetaPrime(Scaled):
     def __init__(self, alpha: Floats, beta: Floats, *, scale: Floats = 1.0) -> None:
         self._configure(alpha=alpha, beta=beta, scale=scale)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         a, b, scale = self._values
         return Transformed(LogitBeta(a, b), Exp()), Affine(scale, 0.0)
 
@@ -269,7 +269,7 @@ class BetaPrime(Scaled):
     def _std(self) -> Floats:
         return np.sqrt(self._var())
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         a, b, scale = self._values
         if isinstance(step, Power) and everywhere(step.exponent == -1):
             return BetaPrime._of(b, a, step(scale))

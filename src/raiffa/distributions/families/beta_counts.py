@@ -12,7 +12,7 @@ from raiffa.distributions.core.domains import POSITIVE, WHOLE, Form, everywhere
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.families.beta import BetaPrime
-from raiffa.distributions.families.beta_order import log_below
+from raiffa.distributions.families.beta_inequality import log_prob_less
 from raiffa.distributions.families.counts import Count, binomial_draws, last_rise, poisson_draws
 from raiffa.distributions.families.standard import quantile_of
 from raiffa.numerics import beta, counts
@@ -45,7 +45,7 @@ class BetaBinomial(Count):
     def _dual_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
         # There are at most k successes if the chance is below the (k + 1)th of n uniform draws.
         n, a, b = self._values
-        value = log_below(k + 1, n - k, a, b) if upper else log_below(a, b, k + 1, n - k)
+        value = log_prob_less(k + 1, n - k, a, b) if upper else log_prob_less(a, b, k + 1, n - k)
         return value if log else np.exp(value)
 
     def _mean(self) -> Floats:
@@ -56,7 +56,7 @@ class BetaBinomial(Count):
         n, a, b = self._values
         return self._mean() * b / (a + b) * (a + b + n) / (a + b + 1)
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         # The beta law with about the same mean and variance.
         n, a, b = self._values
         share = n / (a + b + n)
@@ -100,7 +100,7 @@ class BetaNegativeBinomial(Count):
         _, a, b = self._values
         return (a > 0) & (b > 0)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(), Tail(self._values[1])
 
     def _log_pmf(self, k: Floats) -> Floats:
@@ -112,7 +112,7 @@ class BetaNegativeBinomial(Count):
             all_fail = counts.log_run(k + 1, b, a)
             value = all_fail if upper else log1mexp(all_fail)
         else:
-            value = log_below(a, b, r, k + 1) if upper else log_below(r, k + 1, a, b)
+            value = log_prob_less(a, b, r, k + 1) if upper else log_prob_less(r, k + 1, a, b)
         return value if log else np.exp(value)
 
     def _mean(self) -> Floats:
@@ -123,7 +123,7 @@ class BetaNegativeBinomial(Count):
         r, a, b = self._values
         return np.where(a > 2, self._mean() * (a - 1 + r) / (a - 1) * (a - 1 + b) / (a - 2), inf)
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         # A ratio of gammas, with the same mean and tail, and about the same variance.
         r, a, b = self._values
         shape = r * b / (r + b + a)

@@ -16,10 +16,10 @@ from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Shape, in_chunks
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import NONNEGATIVE, REAL, Form, as_floats
-from raiffa.distributions.core.maps import Affine, Chain, Map
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions.core.transformed import TransformedContinuous
+from raiffa.distributions.core.transforms import Affine, Chain, Transform
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.roots import solve
 from raiffa.numerics.special import log1mexp
@@ -40,7 +40,7 @@ class _Angle(Continuous):
     def pdf(self, x: Floats) -> Floats:
         return self._result(np.exp(self.logpdf(x)))
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(1.0), Tail(1.0)
 
 
@@ -48,7 +48,7 @@ class _Deviation(Continuous):
     """A von Mises angle less its mean direction."""
 
     __slots__ = ()
-    _names, _ends = ("concentration",), (-pi, pi)
+    _names, _fixed_support = ("concentration",), (-pi, pi)
 
     def _log_density(self, x: Floats) -> Floats:
         (kappa,) = self._values
@@ -87,7 +87,7 @@ class _Deviation(Continuous):
         x = solve(excess, start, 0.0, pi, args=args, scale=width * np.cbrt(tail), tolerance=1e-6)
         return np.where((q < 0.5) == upper, x, -x) * (q != 0.5)
 
-    _tails = _Angle._tails
+    _tail_decay = _Angle._tail_decay
 
     def _mean(self) -> Floats:
         return 0.0
@@ -107,14 +107,14 @@ class _Deviation(Continuous):
         reach = self._quantile((1 - mass) / 2, True)
         return -reach, reach
 
-    def _line(self) -> tuple[Continuous, Map]:
+    def _integration_scale(self) -> tuple[Continuous, Transform]:
         return self, Chain()
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
         return rng.vonmises(0.0, self._values[0], shape)
 
 
-class VonMises(_Angle, Image):
+class VonMises(_Angle, TransformedContinuous):
     """An angle with density ∝ exp(concentration × cos(x − direction)): uniform for a
     concentration of 0. It lies within π of `direction`.
 
@@ -128,7 +128,7 @@ class VonMises(_Angle, Image):
     def __init__(self, *, direction: Floats, concentration: Floats) -> None:
         self._configure(direction=direction, concentration=concentration)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         direction, concentration = self._values
         return _Deviation(concentration), Affine(1.0, direction)
 
@@ -148,7 +148,7 @@ class Wrapped(_Angle):
 
     def _turns(self, x: Floats) -> Array:
         """The same angle on each turn, along a first axis."""
-        return np.asarray(np.add.outer(_TURNS, np.broadcast_to(x, self._joint_shape("x", x))))
+        return np.asarray(np.add.outer(_TURNS, np.broadcast_to(x, self._shape_with("x", x))))
 
     def _log_density(self, x: Floats) -> Floats:
         # Laws that fill a turn have the same angle at both ends, where it would count twice.
@@ -163,17 +163,17 @@ class Wrapped(_Angle):
         return np.clip(masses.sum(axis=0), 0.0, 1.0)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        from raiffa.distributions.core.inversion import Search, invert
+        from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 
-        def from_centre(d: Wrapped, tail: Floats, upper: bool) -> Search:
+        def from_centre(d: Wrapped, tail: Floats, upper: bool) -> QuantileSearch:
             lower, top = d._support()
-            return Search(d.parts[1], lower, top, 1e-13)
+            return QuantileSearch(d.parts[1], lower, top, 1e-13)
 
-        return invert(self, q, upper, from_centre)
+        return invert_cdf(self, q, upper, from_centre)
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         law = self._values[0].broadcast_to(self.batch_shape)
-        return np.asarray(_on_turn(law._landmarks(), *self._support()))
+        return np.asarray(_on_turn(law._breakpoints(), *self._support()))
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
         return _on_turn(self._values[0]._sample(shape, rng), *self._support())

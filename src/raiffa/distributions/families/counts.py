@@ -31,7 +31,7 @@ class Count(Discrete):
     """A count, whose tail is that of a continuous law with the count among its parameters."""
 
     __slots__ = ()
-    _ends = (0.0, inf)
+    _fixed_support = (0.0, inf)
 
     def _log_pmf(self, k: Floats) -> Floats:
         raise NotImplementedError
@@ -90,7 +90,7 @@ class Binomial(Count):
         n, p = self._values
         return n * p * (1 - p)
 
-    def _lean(self) -> Floats:
+    def _third_moment_over_variance(self) -> Floats:
         return 1 - 2 * self._values[1]
 
     def _mode(self) -> Floats:
@@ -133,7 +133,7 @@ class Poisson(Count):
 
     _var = _mean
 
-    def _lean(self) -> Floats:
+    def _third_moment_over_variance(self) -> Floats:
         return 1.0
 
     def _mode(self) -> Floats:
@@ -174,7 +174,7 @@ class NegativeBinomial(Count):
     def _support(self) -> Interval:
         return 0.0, np.where(self._mean() > 0, inf, 0.0)[()]
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         r, mean = self._values
         return Tail(), Tail(rate=np.log1p(r / mean))
 
@@ -193,7 +193,7 @@ class NegativeBinomial(Count):
         r, mean = self._values
         return mean + mean / r * mean
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         # The gamma law with the same first three moments.
         r, mean = self._values
         scale = 0.5 + mean / r

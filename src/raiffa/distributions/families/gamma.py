@@ -9,7 +9,6 @@ from scipy import special
 from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Shape
-from raiffa.distributions.core.chords import Profile
 from raiffa.distributions.core.domains import (
     NONNEGATIVE,
     POSITIVE,
@@ -19,12 +18,13 @@ from raiffa.distributions.core.domains import (
     everywhere,
     require,
 )
-from raiffa.distributions.core.maps import Affine, Chain, Exp, Log, Map, Power
-from raiffa.distributions.core.scalar import Interval, patched
+from raiffa.distributions.core.equal_density import Profile
+from raiffa.distributions.core.scalar import Interval, replace_where
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions.core.transformed import TransformedContinuous
+from raiffa.distributions.core.transforms import Affine, Chain, Exp, Log, Power, Transform
 from raiffa.distributions.families.quick import NUMBERS, Quick
-from raiffa.distributions.families.shapes import Scaled
+from raiffa.distributions.families.shapes import ScaleFamily
 from raiffa.distributions.families.standard import Standard
 from raiffa.numerics import gamma
 from raiffa.numerics.special import log_rising
@@ -36,9 +36,9 @@ class StandardGamma(Standard):
     __slots__ = ()
     _names = ("shape",)
     _module = gamma
-    _ends = (0.0, inf)
+    _fixed_support = (0.0, inf)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(*self._values), Tail(rate=1.0)
 
     def _mean(self) -> Floats:
@@ -49,7 +49,7 @@ class StandardGamma(Standard):
     def _cgf(self, t: Floats) -> Floats:
         return -self._values[0] * np.log1p(-t)
 
-    def _cgf_bend(self, t: Floats) -> Floats:
+    def _cgf_second_difference(self, t: Floats) -> Floats:
         return self._values[0] * np.log1p(t * t / (1 - 2 * t))
 
     def _unimodal(self) -> Flags:
@@ -64,7 +64,7 @@ class StandardGamma(Standard):
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
         return rng.standard_gamma(self._values[0], shape)
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         if isinstance(step, Log):
             return LogGamma(*self._values)
         return super()._transformed(step)
@@ -77,12 +77,12 @@ class LogGamma(Standard):
     _names = ("shape",)
     _module = gamma
     _prefix = "log_"
-    _is_a_log = True
+    _exp_is_named = True
 
     def _proper(self) -> Flags:
         return self._values[0] > 0
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(rate=self._values[0]), Tail()
 
     def _mean(self) -> Floats:
@@ -94,11 +94,11 @@ class LogGamma(Standard):
     def _cgf(self, t: Floats) -> Floats:
         return log_rising(self._values[0], t)
 
-    def _cgf_bend(self, t: Floats) -> Floats:
+    def _cgf_second_difference(self, t: Floats) -> Floats:
         (a,) = self._values
         m = a + t
         # The second difference of log Γ about m cancels for a short step, but has a quick series.
-        return patched(
+        return replace_where(
             log_rising(m, t) - log_rising(a, t),
             abs(t) < m / 500,
             lambda: t**2 * special.zeta(2, m) + t**4 * special.zeta(4, m) / 2,
@@ -125,7 +125,7 @@ class LogGamma(Standard):
         (a,) = self._values
         return np.log(rng.standard_gamma(a + 1, shape)) - rng.standard_exponential(shape) / a
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         return (
             Gamma._of(*self._values, 1.0) if isinstance(step, Exp) else super()._transformed(step)
         )
@@ -134,13 +134,13 @@ class LogGamma(Standard):
         return f"{Gamma._of(*self._values, 1.0)!r}.log()"
 
 
-def power_law_only(shape: Floats, name: str, scale: Floats, shape_name: str = "shape") -> None:
+def check_shape_sign(shape: Floats, name: str, scale: Floats, shape_name: str = "shape") -> None:
     """Refuse a negative shape, except in the improper limit where the density is a power."""
     if anywhere(shape < 0):
         require((shape >= 0) | (scale == 0), shape_name, shape, f"at least 0 unless {name} is 0")
 
 
-class Gamma(Quick, Image):
+class Gamma(Quick, TransformedContinuous):
     """The gamma distribution, with density ∝ x^(shape − 1) exp(−rate x) for x > 0.
 
     It is improper if shape or rate is 0.
@@ -173,7 +173,7 @@ class Gamma(Quick, Image):
             self._hold((REAL("shape", shape), NONNEGATIVE("rate", rate)))
         else:
             self._configure(shape=shape, rate=rate, scale=scale, mean=mean, sd=sd)
-        power_law_only(self._held[0], "rate", self._held[1])
+        check_shape_sign(self._held[0], "rate", self._held[1])
 
     def as_chi_squared(self) -> tuple[Floats, Floats]:
         """`(df, multiplier)` such that multiplier × X is χ²(df)."""
@@ -183,7 +183,7 @@ class Gamma(Quick, Image):
     def canonical(self) -> "Gamma":
         return self if type(self) is Gamma else Gamma._of(*self._held).pooled(self.pool)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         shape, rate = self._values
         return StandardGamma(shape), Affine(1 / rate, 0.0)
 
@@ -201,9 +201,13 @@ class Gamma(Quick, Image):
     def _float_interval(self, mass: float) -> Interval:
         (shape, rate), tail = self._held, (1 - mass) / 2
         lower, upper = float(gamma.ppf(tail, shape)), float(gamma.isf(tail, shape))
-        return (lower / rate, upper / rate) if lower > 1e-300 else Image.interval(self, mass)
+        return (
+            (lower / rate, upper / rate)
+            if lower > 1e-300
+            else TransformedContinuous.interval(self, mass)
+        )
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         shape, rate = self._values
         match step:
             case Affine(scale) if step.is_linear_in_logs:
@@ -225,7 +229,7 @@ class Gamma(Quick, Image):
         return stats.gamma(shape, scale=1 / rate)
 
 
-class InverseGamma(Scaled):
+class InverseGamma(ScaleFamily):
     """The law of 1 / Gamma(shape, rate=scale), with density ∝ x^(−shape − 1) exp(−scale / x).
 
     >>> InverseGamma(shape=10, scale=342).as_chi_squared()
@@ -240,13 +244,13 @@ class InverseGamma(Scaled):
 
     def __init__(self, *, shape: Floats, scale: Floats) -> None:
         self._configure(shape=shape, scale=scale)
-        power_law_only(self._values[0], "scale", self._values[1])
+        check_shape_sign(self._values[0], "scale", self._values[1])
 
     def as_chi_squared(self) -> tuple[Floats, Floats]:
         """`(df, multiplier)` such that multiplier / X is χ²(df)."""
         return Gamma._of(*self._values).as_chi_squared()
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return Gamma._of(*self._values), Power(-1.0)
 
     def _support(self) -> Interval:
@@ -256,7 +260,7 @@ class InverseGamma(Scaled):
         shape, scale = self._values
         z, general = scale / x, super()._log_density
         value = gamma.logpdf(z, shape + 2) + (np.log(shape * (shape + 1)) - np.log(scale))
-        return patched(value, (z < 1e-300) | (shape > 1e150), lambda: general(x))
+        return replace_where(value, (z < 1e-300) | (shape > 1e150), lambda: general(x))
 
     def _mean(self) -> Floats:
         shape, scale = self._values

@@ -7,7 +7,7 @@ import numpy as np
 from raiffa._typing import Floats
 from raiffa.distributions.core.domains import WHOLE, Form, require
 from raiffa.distributions.core.scalar import Interval
-from raiffa.distributions.families.beta_order import log_below
+from raiffa.distributions.families.beta_inequality import log_prob_less
 from raiffa.distributions.families.counts import Count
 from raiffa.numerics.counts import binomial_logpmf
 
@@ -43,7 +43,7 @@ class Hypergeometric(Count):
         # (n − k)th of the others.
         size, marked, n = self._values
         own, others = (k + 1, marked - k), (n - k, size - marked - n + k + 1)
-        value = log_below(*own, *others) if upper else log_below(*others, *own)
+        value = log_prob_less(*own, *others) if upper else log_prob_less(*others, *own)
         return value if log else np.exp(value)
 
     def _mean(self) -> Floats:

@@ -7,10 +7,10 @@ import numpy as np
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import POSITIVE, REAL, Form
-from raiffa.distributions.core.maps import Affine, Map
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions.core.transformed import TransformedContinuous
+from raiffa.distributions.core.transforms import Affine, Transform
 from raiffa.distributions.families.gamma import StandardGamma
 
 
@@ -47,7 +47,7 @@ class SkewLaplace(Continuous):
         beyond, within = -np.log(q * (1 + near / far)), np.log((1 - q) * (1 + far / near))
         return sign * np.where(beyond > 0, beyond / near, within / far)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         left, right = self._values
         return Tail(rate=left), Tail(rate=right)
 
@@ -63,7 +63,7 @@ class SkewLaplace(Continuous):
         left, right = self._values
         return StandardGamma(1.0)._cgf(t / right) + StandardGamma(1.0)._cgf(-t / left)
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         return np.zeros((1, *self.batch_shape))
 
     def _unimodal(self) -> Flags:
@@ -77,7 +77,7 @@ class SkewLaplace(Continuous):
         return np.log1p(-mass) / left, -np.log1p(-mass) / right
 
 
-class Laplace(Image):
+class Laplace(TransformedContinuous):
     """The Laplace distribution, with density ∝ exp(−|x − location| / scale).
 
     >>> Laplace(location=1, scale=3).var()
@@ -90,11 +90,11 @@ class Laplace(Image):
     def __init__(self, *, location: Floats = 0.0, scale: Floats = 1.0) -> None:
         self._configure(location=location, scale=scale)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         location, scale = self._values
         return SkewLaplace(1.0, 1.0), Affine(scale, location)
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         location, scale = self._values
         if isinstance(step, Affine):
             return Laplace._of(step(location), abs(step.scale) * scale)

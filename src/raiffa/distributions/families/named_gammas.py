@@ -8,9 +8,9 @@ import numpy as np
 
 from raiffa._typing import Floats
 from raiffa.distributions.core.domains import NONNEGATIVE, Form
-from raiffa.distributions.core.maps import Map
+from raiffa.distributions.core.transforms import Transform
 from raiffa.distributions.families.gamma import Gamma, StandardGamma
-from raiffa.distributions.families.shapes import Survival
+from raiffa.distributions.families.shapes import HazardDefined
 
 
 class ChiSquared(Gamma):
@@ -35,7 +35,7 @@ class ChiSquared(Gamma):
         return stats.chi2(**self.params)
 
 
-class StandardExponential(Survival, StandardGamma):
+class StandardExponential(HazardDefined, StandardGamma):
     """The standard gamma law of shape 1, which needs no special function."""
 
     __slots__ = ()
@@ -67,8 +67,8 @@ class Exponential(Gamma):
     def params(self) -> Mapping[str, Any]:
         return MappingProxyType({"rate": super().params["rate"]})
 
-    def _parts(self) -> tuple[Any, Map]:
-        return StandardExponential(1.0), super()._parts()[1]
+    def _base_and_transform(self) -> tuple[Any, Transform]:
+        return StandardExponential(1.0), super()._base_and_transform()[1]
 
     def _scipy(self, stats: Any) -> Any:
         return stats.expon(scale=1 / self._values[1])

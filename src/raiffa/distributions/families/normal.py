@@ -10,10 +10,10 @@ from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.domains import NONNEGATIVE, POSITIVE, REAL, Form, everywhere
-from raiffa.distributions.core.maps import Affine, Exp, Expit, Map
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions.core.transformed import TransformedContinuous
+from raiffa.distributions.core.transforms import Affine, Exp, Expit, Transform
 from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.quick import Quick
 from raiffa.distributions.families.shapes import PowerTailed, Symmetric
@@ -27,7 +27,7 @@ class StandardNormal(Symmetric, Standard):
     __slots__ = ()
     _module = normal
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return (Tail(rate=0.5, power=2.0),) * 2
 
     def _mean(self) -> Floats:
@@ -39,7 +39,7 @@ class StandardNormal(Symmetric, Standard):
     def _cgf(self, t: Floats) -> Floats:
         return t * t / 2
 
-    def _cgf_bend(self, t: Floats) -> Floats:
+    def _cgf_second_difference(self, t: Floats) -> Floats:
         return t * t
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
@@ -53,7 +53,7 @@ class StandardT(Symmetric, Standard):
     _names = ("df",)
     _module = student
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return (Tail(*self._values),) * 2
 
     def _var(self) -> Floats:
@@ -64,7 +64,7 @@ class StandardT(Symmetric, Standard):
         return rng.standard_t(self._values[0], shape)
 
 
-class Normal(Quick, Image):
+class Normal(Quick, TransformedContinuous):
     """The normal distribution. With a precision of 0 it is the flat prior on a mean.
 
     >>> Normal(mean=1, variance=4)
@@ -91,7 +91,7 @@ class Normal(Quick, Image):
     ) -> None:
         self._configure(mean=mean, sd=sd, variance=variance, precision=precision)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         mean, sd = self._values
         return StandardNormal(), Affine(sd, mean)
 
@@ -108,9 +108,9 @@ class Normal(Quick, Image):
         return mean - reach, mean + reach
 
     def _support(self) -> Interval:
-        return self._ends
+        return self._fixed_support
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         mean, sd = self._values
         match step:
             case Affine(scale):
@@ -154,13 +154,17 @@ class StudentT(Quick, PowerTailed):
     def _float_interval(self, mass: float) -> Interval:
         df, location, scale = self._held
         reach = scale * float(student.isf((1 - mass) / 2, df))
-        return (location - reach, location + reach) if reach < inf else Image.interval(self, mass)
+        return (
+            (location - reach, location + reach)
+            if reach < inf
+            else TransformedContinuous.interval(self, mass)
+        )
 
     def _scipy(self, stats: Any) -> Any:
         return stats.t(*self._values)
 
 
-class LogNormal(Image):
+class LogNormal(TransformedContinuous):
     """The law of X where log X is normal.
 
     >>> 1 / LogNormal(mean_log=2, sd_log=0.5)
@@ -173,7 +177,7 @@ class LogNormal(Image):
     def __init__(self, *, mean_log: Floats, sd_log: Floats) -> None:
         self._configure(mean_log=mean_log, sd_log=sd_log)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return Normal._of(*self._values), Exp()
 
     def _support(self) -> Interval:
@@ -194,7 +198,7 @@ class LogNormal(Image):
         mean, sd = self._values
         return np.exp(mean - sd**2)
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         if isinstance(step, Affine) and step.is_linear_in_logs:
             return LogNormal._of(self._values[0] + np.log(step.scale), self._values[1])
         return super()._transformed(step)
@@ -204,7 +208,7 @@ class LogNormal(Image):
         return stats.lognorm(sd, scale=np.exp(mean))
 
 
-class LogitNormal(Image):
+class LogitNormal(TransformedContinuous):
     """The law of X where logit X is normal. It has two modes if `sd_logit` is large.
 
     >>> LogitNormal(mean_logit=-1, sd_logit=2).logit()
@@ -217,7 +221,7 @@ class LogitNormal(Image):
     def __init__(self, *, mean_logit: Floats, sd_logit: Floats) -> None:
         self._configure(mean_logit=mean_logit, sd_logit=sd_logit)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return Normal._of(*self._values), Expit()
 
     def _unimodal(self) -> Flags:

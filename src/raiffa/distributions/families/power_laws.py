@@ -7,24 +7,24 @@ import numpy as np
 
 from raiffa._typing import Floats
 from raiffa.distributions.core.domains import NONNEGATIVE, POSITIVE, REAL, Form
-from raiffa.distributions.core.maps import Affine, Exp, Log, Map
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed
+from raiffa.distributions.core.transforms import Affine, Exp, Log, Transform
 from raiffa.distributions.families.beta import LogitBeta
-from raiffa.distributions.families.gamma import Gamma, power_law_only
+from raiffa.distributions.families.gamma import Gamma, check_shape_sign
 from raiffa.distributions.families.laplace import SkewLaplace
 from raiffa.distributions.families.shapes import (
-    EitherSide,
-    Falling,
+    Decreasing,
+    HazardDefined,
     PowerTailed,
-    Scaled,
-    Survival,
+    ScaleFamily,
     Symmetric,
+    Symmetrised,
 )
 
 
-class StandardLomax(Survival):
+class StandardLomax(HazardDefined):
     """Lomax(shape, scale=1)."""
 
     __slots__ = ()
@@ -40,7 +40,7 @@ class StandardLomax(Survival):
         (shape,) = self._values
         return np.log(shape) - (shape + 1) * np.log1p(x)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(1.0), Tail(*self._values)
 
     def _mean(self) -> Floats:
@@ -50,7 +50,7 @@ class StandardLomax(Survival):
         (shape,) = self._values
         return self._mean() ** 2 * shape / np.maximum(shape - 2, 0.0)
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         if isinstance(step, Log):
             return LogitBeta(1.0, *self._values)
         return super()._transformed(step)
@@ -59,7 +59,7 @@ class StandardLomax(Survival):
         return repr(Lomax._of(*self._values, 1.0))
 
 
-class Lomax(Scaled):
+class Lomax(ScaleFamily):
     """P(X > x) = (1 + x / scale)^(−shape): an exponential wait whose rate is gamma.
 
     >>> Lomax(shape=3, scale=4).mean()
@@ -72,7 +72,7 @@ class Lomax(Scaled):
     def __init__(self, *, shape: Floats, scale: Floats = 1.0) -> None:
         self._configure(shape=shape, scale=scale)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         shape, scale = self._values
         return StandardLomax(shape), Affine(scale, 0.0)
 
@@ -81,7 +81,7 @@ class Lomax(Scaled):
         return stats.lomax(shape, scale=scale)
 
 
-class Pareto(Scaled):
+class Pareto(ScaleFamily):
     """P(X > x) = (minimum / x)^shape, from `minimum` on.
 
     With a minimum of 0 it is the improper prior x^(−shape − 1): 1/x for shape 0, flat for −1.
@@ -96,16 +96,16 @@ class Pareto(Scaled):
 
     def __init__(self, *, shape: Floats, minimum: Floats) -> None:
         self._configure(shape=shape, minimum=minimum)
-        power_law_only(self._values[0], "minimum", self._values[1])
+        check_shape_sign(self._values[0], "minimum", self._values[1])
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         shape, minimum = self._values
         return Transformed(StandardLomax(shape), Affine(1.0, 1.0)), Affine(minimum, 0.0)
 
     def _support(self) -> Interval:
         return self._values[1], inf
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         shape, minimum = self._values
         if isinstance(step, Log):
             return Transformed(Gamma._of(1.0, shape), Affine(1.0, np.log(minimum)))
@@ -116,7 +116,7 @@ class Pareto(Scaled):
         return stats.pareto(shape, scale=minimum)
 
 
-class StandardDoubleLomax(Symmetric, EitherSide):
+class StandardDoubleLomax(Symmetric, Symmetrised):
     """DoubleLomax(shape, location=0, scale=1)."""
 
     __slots__ = ()
@@ -145,7 +145,7 @@ class DoubleLomax(PowerTailed):
         return Lomax._of(shape, scale).log()
 
 
-class UniformPareto(Falling, Scaled):
+class UniformPareto(Decreasing, ScaleFamily):
     """Uniform from 0 to a Pareto(shape, minimum) bound: level up to `minimum`, then a power tail.
 
     >>> round(UniformPareto(shape=3, minimum=2).cdf(2), 12)
@@ -158,6 +158,6 @@ class UniformPareto(Falling, Scaled):
     def __init__(self, *, shape: Floats, minimum: Floats) -> None:
         self._configure(shape=shape, minimum=minimum)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         shape, minimum = self._values
         return Transformed(SkewLaplace(1.0, shape), Exp()), Affine(minimum, 0.0)

@@ -9,10 +9,10 @@ import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.maps import Affine, Map
-from raiffa.distributions.core.scalar import Interval, patched
+from raiffa.distributions.core.scalar import Interval, replace_where
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions.core.transformed import TransformedContinuous
+from raiffa.distributions.core.transforms import Affine, Transform
 from raiffa.numerics.elementwise import select
 from raiffa.numerics.special import log1mexp
 
@@ -23,7 +23,7 @@ class Symmetric(Continuous):
     __slots__ = ()
 
     def _mean(self) -> Floats:
-        return np.where(self._tails()[1].order > 1, 0.0, np.nan)[()]
+        return np.where(self._tail_decay()[1].order > 1, 0.0, np.nan)[()]
 
     def _unimodal(self) -> Flags:
         return True
@@ -38,7 +38,7 @@ class Symmetric(Continuous):
     _hdi = _interval
 
 
-class EitherSide(Continuous):
+class Symmetrised(Continuous):
     """±D, with equal chances, for a positive `distance` D."""
 
     __slots__ = ()
@@ -51,8 +51,8 @@ class EitherSide(Continuous):
         farthest = self._half()._support()[1]
         return -farthest, farthest
 
-    def _tails(self) -> tuple[Tail, Tail]:
-        return (self._half()._tails()[1],) * 2
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        return (self._half()._tail_decay()[1],) * 2
 
     def _log_density(self, x: Floats) -> Floats:
         return self._half()._log_density(abs(x)) - np.log(2)
@@ -75,7 +75,7 @@ class EitherSide(Continuous):
     def _var(self) -> Floats:
         return self._half().var() + self._half().mean() ** 2 + self._mean()
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         peak = np.asarray(self._half().mode())
         return np.stack([-peak, 0 * peak, peak])
 
@@ -86,11 +86,11 @@ class EitherSide(Continuous):
         return 0.0 - self._half().mode()
 
 
-class Falling(Continuous):
+class Decreasing(Continuous):
     """A density that starts at 0 and never rises."""
 
     __slots__ = ()
-    _ends = (0.0, inf)
+    _fixed_support = (0.0, inf)
 
     def _unimodal(self) -> Flags:
         return True
@@ -103,7 +103,7 @@ class Falling(Continuous):
         return np.zeros_like(upper), upper
 
 
-class Survival(Falling):
+class HazardDefined(Decreasing):
     """A falling density given by its cumulative hazard, −log P(X > x), and the inverse of that."""
 
     __slots__ = ()
@@ -124,7 +124,7 @@ class Survival(Falling):
         return self._time_to(-np.log(q) if upper else -np.log1p(-q))
 
 
-class Scaled(Image):
+class ScaleFamily(TransformedContinuous):
     """A family whose parameters are all positive, and whose last one is a scale."""
 
     __slots__ = ()
@@ -132,14 +132,14 @@ class Scaled(Image):
     def _proper(self) -> Flags:
         return reduce(and_, (part > 0 for part in self._held))
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         *shapes, scale = self._values
         if isinstance(step, Affine) and step.is_linear_in_logs:
             return self._of(*shapes, step(scale))
         return super()._transformed(step)
 
 
-class PowerTailed(Image):
+class PowerTailed(TransformedContinuous):
     """location + scale × Z, for a symmetric Z whose tails are a power that one shape sets.
 
     Where Z overflows although X does not, the work is done on log |X − location|.
@@ -152,7 +152,7 @@ class PowerTailed(Image):
         """The law of log |X − location|."""
         raise NotImplementedError
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         shape, location, scale = self._held
         return self._standard(shape), Affine(scale, location)
 
@@ -161,7 +161,7 @@ class PowerTailed(Image):
         return (shape > 0) & (scale > 0) & (scale < inf)
 
     def _support(self) -> Interval:
-        return self._ends
+        return self._fixed_support
 
     def _mean(self) -> Floats:
         shape, location, _ = self._held
@@ -173,7 +173,7 @@ class PowerTailed(Image):
             return self._log_distance().logpdf(t) - t - np.log(2)
 
         value = super()._log_density(x)
-        return patched(value, value == -inf, far)
+        return replace_where(value, value == -inf, far)
 
     def _base_probability(self, x: Floats, upper: bool, log: bool) -> Floats:
         _, location, scale = self._values
@@ -184,7 +184,7 @@ class PowerTailed(Image):
             return value if log else np.exp(value)
 
         overflows = np.isinf((x - location) / scale)
-        return patched(super()._base_probability(x, upper, log), overflows, far)
+        return replace_where(super()._base_probability(x, upper, log), overflows, far)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         def far() -> Floats:
@@ -192,9 +192,9 @@ class PowerTailed(Image):
             return self._values[1] + np.copysign(distance, x)
 
         x = super()._quantile(q, upper)
-        return patched(x, np.isinf(x), far)
+        return replace_where(x, np.isinf(x), far)
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         shape, location, scale = self._values
         if isinstance(step, Affine):
             return self._of(shape, step(location), abs(step.scale) * scale)

@@ -8,7 +8,7 @@ import numpy as np
 from raiffa._typing import Floats
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.scalar import Interval
-from raiffa.distributions.core.transformed import Mapped
+from raiffa.distributions.core.transformed import TransformedScalar
 
 
 def tail_of(module: ModuleType, upper: bool, log: bool, prefix: str = "") -> Any:
@@ -51,6 +51,10 @@ class Standard(Continuous):
         return lower, upper
 
 
-def is_formula(law: Any) -> bool:
+def has_closed_form(law: Any) -> bool:
     """Whether a law holds no state, and spends its time in ufuncs that release the GIL."""
-    return is_formula(law._parts()[0]) if isinstance(law, Mapped) else isinstance(law, Standard)
+    return (
+        has_closed_form(law._base_and_transform()[0])
+        if isinstance(law, TransformedScalar)
+        else isinstance(law, Standard)
+    )

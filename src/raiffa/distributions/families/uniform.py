@@ -8,13 +8,13 @@ from raiffa._typing import Floats
 from raiffa.distributions.core.base import Distribution, Generator
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.domains import REAL, Form, everywhere, require
-from raiffa.distributions.core.maps import Affine, Map
 from raiffa.distributions.core.scalar import Interval
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions.core.transformed import TransformedContinuous
+from raiffa.distributions.core.transforms import Affine, Transform
 from raiffa.distributions.families.beta import Beta
 
 
-class Uniform(Image):
+class Uniform(TransformedContinuous):
     """The uniform distribution from `lower` to `upper`.
 
     >>> Uniform(2, 6).interval(0.5), Uniform(0, 1).canonical()
@@ -35,7 +35,7 @@ class Uniform(Image):
             return Beta._of(1.0, 1.0).broadcast_to(self.batch_shape).pooled(self.pool)
         return self
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         lower, upper = self._values
         return Beta._of(1.0, 1.0), Affine(upper - lower, lower)
 
@@ -67,7 +67,7 @@ class Uniform(Image):
         lower, upper = self._values
         return rng.uniform(lower, upper, shape)
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         if isinstance(step, Affine):
             first, last = map(step, self._values)
             return Uniform._of(np.minimum(first, last), np.maximum(first, last))

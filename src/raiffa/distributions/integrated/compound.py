@@ -13,11 +13,11 @@ from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete
 from raiffa.distributions.core.domains import anywhere, as_floats
-from raiffa.distributions.core.inversion import Search, invert
-from raiffa.distributions.core.maps import Chain, Log, Map
+from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed
+from raiffa.distributions.core.transforms import Chain, Log, Transform
 from raiffa.errors import AccuracyError
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import log_integrate
@@ -50,7 +50,7 @@ def log_average_between(
 ) -> Floats:
     """log ∫ exp(log_f(θ, *args)) p(θ) dθ from `lower` to `upper`, where p is the density of `d`."""
     shape = np.broadcast_shapes(d.batch_shape, *map(np.shape, (lower, upper, *args)))
-    line, back = d._line()
+    line, back = d._integration_scale()
     limits = (
         back.inverse(np.clip(end, *d._support())) for end in np.broadcast_arrays(lower, upper)
     )
@@ -123,7 +123,9 @@ class _Compound(Scalar):
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         logs = self._log_average(lambda d, x: d._probability(x, upper, log=True), x)
-        return self._on_rows(logs > -0.01, logs, lambda d, x: np.log1p(-d._tail(x, not upper)), x)
+        return self._evaluate_where(
+            logs > -0.01, logs, lambda d, x: np.log1p(-d._tail(x, not upper)), x
+        )
 
     def _mean(self) -> Floats:
         def mean(d: _Compound) -> Floats:
@@ -144,12 +146,12 @@ class _Compound(Scalar):
 
     def _within_reach(self, p: Floats) -> Self:
         """This law, unless much of E[X^p] comes from values of θ that `_given` cuts off."""
-        for end, tail in zip(self._support(), self._tails(), strict=True):
+        for end, tail in zip(self._support(), self._tail_decay(), strict=True):
             if anywhere(np.isinf(end) & (tail.order < p + 0.1)):
                 raise AccuracyError(f"this moment of {self!r} is too near to diverging")
         return self
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         left, right = map(self._order, (0, 1), self._support())
         return Tail(left), Tail(right)
 
@@ -157,10 +159,10 @@ class _Compound(Scalar):
         """X has the tails of its sampling laws, and those of θ wherever it grows with θ."""
         parameter, least = self._values[0], np.array(inf)
         for end, tail, inward in zip(
-            parameter._support(), parameter._tails(), (1, -1), strict=True
+            parameter._support(), parameter._tail_decay(), (1, -1), strict=True
         ):
             law, growth = self._given(end), self._growth(side, end, inward)
-            own = np.where(law._support()[side] == limit, law._tails()[side].order, inf)
+            own = np.where(law._support()[side] == limit, law._tail_decay()[side].order, inf)
             taken = np.where(growth < inf, tail.order / growth, tail.exp().order)
             taken = np.where((growth > 0) & np.isinf(limit), taken, inf)
             least = np.minimum(least, np.minimum(own, taken))
@@ -193,13 +195,13 @@ class _Compound(Scalar):
 class _CountCompound(_Compound, Discrete):
     __slots__ = ()
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         return self._start(q, upper)
 
     def _reach(self, theta: Floats, side: int) -> Floats:
         return (2 * side - 1) * self._given(theta).mean()
 
-    def _run(self, k: Array) -> Floats:
+    def _consecutive_pmf(self, k: Array) -> Floats:
         """Each value costs a quadrature, so a long run is interpolated where its logs allow."""
         from numpy.polynomial.chebyshev import chebfit, chebval
 
@@ -211,7 +213,7 @@ class _CountCompound(_Compound, Discrete):
             series = chebfit(u[at], logs, 18)
             if (abs(chebval(u[at], series).T - logs) < 1e-11).all():
                 return np.exp(chebval(u, series).T)
-        return np.concatenate([self._run(half) for half in np.array_split(k, 2)])
+        return np.concatenate([self._consecutive_pmf(half) for half in np.array_split(k, 2)])
 
 
 class _ContinuousCompound(_Compound, Continuous):
@@ -220,17 +222,17 @@ class _ContinuousCompound(_Compound, Continuous):
     def _log_density(self, x: Floats) -> Floats:
         pole = x == self._support()[0]
         if anywhere(pole):
-            pole &= self._tails()[0].order < 1
-        return self._on_rows(~pole, inf, _Compound._log_density, x)
+            pole &= self._tail_decay()[0].order < 1
+        return self._evaluate_where(~pole, inf, _Compound._log_density, x)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        line, back = self.unbounded()
-        return back(invert(line, q, upper, _search))
+        line, back = self.unconstrained()
+        return back(invert_cdf(line, q, upper, _search))
 
     def _reach(self, theta: Floats, side: int) -> Floats:
         return (2 * side - 1) * self._given(theta)._quantile(0.25, bool(side))
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         return _LogCompound(self, step) if isinstance(step, Log) else super()._transformed(step)
 
 
@@ -240,7 +242,7 @@ class _LogCompound(Transformed):
     __slots__ = ()
 
     def _of_logs(self) -> _Compound:
-        parameter, sampling, *companions = self._parts()[0]._values
+        parameter, sampling, *companions = self._base_and_transform()[0]._values
         return _ContinuousCompound(parameter, partial(_logged, sampling), *companions)
 
     def _log_density(self, x: Floats) -> Floats:
@@ -255,7 +257,7 @@ class _LogCompound(Transformed):
     def _interval(self, mass: Floats) -> Interval:
         return Continuous._interval(self, mass)
 
-    def _line(self) -> tuple[Continuous, Map]:
+    def _integration_scale(self) -> tuple[Continuous, Transform]:
         return self, Chain()
 
 
@@ -263,9 +265,9 @@ def _logged(sampling: Callable[..., Any], theta: Floats, **companions: Floats) -
     return sampling(theta, **companions).log()
 
 
-def _search(line: Any, tail: Floats, upper: bool) -> Search:
-    """Start from the sampling law at the median of θ, on the line that `unbounded` gave."""
-    d, step = (line, Chain()) if isinstance(line, _Compound) else line._parts()
+def _search(line: Any, tail: Floats, upper: bool) -> QuantileSearch:
+    """Start from the sampling law at the median of θ, on the line that `unconstrained` gave."""
+    d, step = (line, Chain()) if isinstance(line, _Compound) else line._base_and_transform()
     start, first, last = map(step, map(d._start, (tail, 0.25, 0.25), (upper, False, True)))
     start = np.where(np.isfinite(start), start, first)
-    return Search(start, -inf, inf, 1e-7 * np.fmax(np.fmin(last - first, 1e300), 1e-290))
+    return QuantileSearch(start, -inf, inf, 1e-7 * np.fmax(np.fmin(last - first, 1e300), 1e-290))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.core.maps import Affine, Chain, Exp, Expit
+from raiffa.distributions.core.transforms import Affine, Chain, Exp, Expit
 from raiffa.distributions.integrated.numeric import normalise
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Integrand, log_integrate

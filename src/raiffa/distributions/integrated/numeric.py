@@ -8,10 +8,10 @@ import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.maps import Chain, Map
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed
+from raiffa.distributions.core.transforms import Chain, Transform
 from raiffa.distributions.integrated.tabulated import Slow
 from raiffa.numerics.cumulative import Cumulative
 from raiffa.numerics.quadrature import Integrand
@@ -28,18 +28,19 @@ def normalise(
     lower: Floats = -inf,
     upper: Floats = inf,
     *,
-    back: Map | None = None,
+    back: Transform | None = None,
     tails: tuple[Tail, Tail] | None = None,
     proper: Flags = True,
 ) -> tuple[Any, Floats]:
     """The law of back(Z), where Z has a density ∝ exp(log_f); and the log of ∫ exp(log_f).
 
     The first five arguments are those of `quadrature.log_integrate`. `back` is a chain of maps
-    such as `unbounded` gives, so that Z has no singular ends. `tails` are those of Z, which decide
+    such as `unconstrained` gives, so that Z has no singular ends. `tails` are those of Z, which
+    decide
     the moments that exist: by default they are read off `log_f`, far out. For a member that is
     not `proper`, `log_f` is any stand-in that can be integrated, and the total is infinite.
 
-    >>> from raiffa.distributions.core.maps import Exp
+    >>> from raiffa.distributions.core.transforms import Exp
     >>> d, log_total = normalise(lambda z, rows: 4 * z - np.exp(z), 1.0, 0.5, back=Chain(Exp()))
     >>> np.round([d.mean(), d.cdf(4), np.exp(log_total)], 6)
     array([4.     , 0.56653, 6.     ])
@@ -105,10 +106,10 @@ class Numeric(Slow):
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         return self._located(self._table.quantile, *((1 - q, q) if upper else (q, 1 - q)))
 
-    def _line(self) -> tuple[Continuous, Map]:
+    def _integration_scale(self) -> tuple[Continuous, Transform]:
         return self, Chain()
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         hints, median = np.moveaxis(self._table.centres[self._rows], -1, 0), self.median()
         lower, upper = self._support()
         return np.array([median, *np.where((lower < hints) & (hints < upper), hints, median)])
@@ -118,7 +119,7 @@ class Numeric(Slow):
             return Continuous._expect(d, function, *args)
 
         found = self._from_table(function, *args)
-        return self._on_rows(np.isnan(found), found, afresh, *args)
+        return self._evaluate_where(np.isnan(found), found, afresh, *args)
 
     def _from_table(self, function: Callable[..., Floats], *args: Floats) -> Floats:
         """`_expect` with no new value of the density: NaN where that would not be exact."""
@@ -141,10 +142,10 @@ class Numeric(Slow):
         found = t * centre + np.log1p(self._from_table(rise, t, centre))
         # For a narrow law, the error of the normaliser would be large beside the spread.
         narrow = abs(t) * (upper - lower) < 0.01
-        found = self._on_rows(np.isnan(found) & narrow, found, centred, t, centre)
-        return self._on_rows(np.isnan(found), found, Continuous._cgf, t)
+        found = self._evaluate_where(np.isnan(found) & narrow, found, centred, t, centre)
+        return self._evaluate_where(np.isnan(found), found, Continuous._cgf, t)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         _, _, stated, is_logarithm = self._values
         if not stated:
             return measured_tails(self, is_logarithm)

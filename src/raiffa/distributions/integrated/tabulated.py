@@ -11,9 +11,9 @@ from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Batched, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.maps import Log, Map
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image, Transformed
+from raiffa.distributions.core.transformed import Transformed, TransformedContinuous
+from raiffa.distributions.core.transforms import Log, Transform
 from raiffa.errors import AccuracyError
 from raiffa.numerics import normal
 from raiffa.numerics.elementwise import quiet
@@ -27,13 +27,16 @@ class Costly(Continuous):
 
     __slots__ = ()
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         """A point near the quantile, if one comes more cheaply."""
         return self._quantile(q, upper)
 
     def _as_table(self) -> Continuous:
-        line, back = self.unbounded()
-        flanks = (back.inverse(self._guess(np.float64(0.16), side)) for side in (False, True))
+        line, back = self.unconstrained()
+        flanks = (
+            back.inverse(self._approximate_quantile(np.float64(0.16), side))
+            for side in (False, True)
+        )
         table = Tabulated.of(line, *flanks)
         return table if line is self else _Returned(self, table, back)
 
@@ -74,11 +77,11 @@ class _Proxy(Continuous):
         source: Continuous = self._values[0]
         return source.broadcast_to(self.batch_shape)
 
-    def _landmarks(self) -> Array:
-        return self._source._landmarks()
+    def _breakpoints(self) -> Array:
+        return self._source._breakpoints()
 
-    def _tails(self) -> tuple[Tail, Tail]:
-        return self._source._tails()
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        return self._source._tail_decay()
 
     def _mean(self) -> Floats:
         return self._source._mean()
@@ -92,8 +95,8 @@ class _Proxy(Continuous):
     def _cgf(self, t: Floats) -> Floats:
         return self._source._cgf(t)
 
-    def _cgf_bend(self, t: Floats) -> Floats:
-        return self._source._cgf_bend(t)
+    def _cgf_second_difference(self, t: Floats) -> Floats:
+        return self._source._cgf_second_difference(t)
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
         return self._source._sample(shape, rng)
@@ -137,7 +140,7 @@ class Tabulated(_Proxy):
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         table, rows = self._table_and_rows()
-        shape, score = self._joint_shape("q", q), special.ndtri(q) * (-1 if upper else 1)
+        shape, score = self._shape_with("q", q), special.ndtri(q) * (-1 if upper else 1)
         rows, target = (np.broadcast_to(each, shape).ravel() for each in (rows, score))
 
         def scores(x: Array, at: Array) -> tuple[Array, Array]:
@@ -150,18 +153,18 @@ class Tabulated(_Proxy):
         return invert_scores(scores, target, start, -inf, inf, sd).reshape(shape)
 
 
-class _Returned(_Proxy, Image):
-    """A law on the line, taken back to the support from which `unbounded` brought it."""
+class _Returned(_Proxy, TransformedContinuous):
+    """A law on the line, taken back to the support from which `unconstrained` brought it."""
 
     __slots__ = ()
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return self._values[1], self._values[2]
 
-    def _onto_line(self, back: Map) -> Any:
-        return self._parts()[0]
+    def _to_unconstrained(self, back: Transform) -> Any:
+        return self._base_and_transform()[0]
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         lower, upper = self._support()
         is_line = isinstance(step, Log) and everywhere((lower == 0) & (upper == inf))
         return self._values[1] if is_line else Transformed(self, step)

@@ -9,7 +9,7 @@ from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.base import Distribution, Generator
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.domains import NONNEGATIVE, REAL, as_floats, broadcast_shape
-from raiffa.distributions.families.gamma import InverseGamma, power_law_only
+from raiffa.distributions.families.gamma import InverseGamma, check_shape_sign
 from raiffa.distributions.families.normal import StudentT
 from raiffa.distributions.joint import normal_inverse_gamma as scalar
 from raiffa.distributions.joint.elliptical import MultivariateT
@@ -44,7 +44,7 @@ class NormalInverseGamma(Multivariate, scalar.NormalInverseGamma):
         mean = read_vector("mean", mean)
         strength = Gram.read("strength", strength, mean.shape[-1])
         self._set(mean, strength, REAL("shape", shape), NONNEGATIVE("scale", scale), ())
-        power_law_only(self._values[2], "scale", self._values[3])
+        check_shape_sign(self._values[2], "scale", self._values[3])
 
     @classmethod
     def unchecked(cls, **params: Any) -> "NormalInverseGamma":

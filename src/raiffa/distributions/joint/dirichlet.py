@@ -21,7 +21,7 @@ from raiffa.distributions.core.domains import (
 )
 from raiffa.distributions.families.beta import Beta
 from raiffa.distributions.families.beta_counts import BetaBinomial
-from raiffa.distributions.joint.matrices import typed
+from raiffa.distributions.joint.matrices import as_lists
 from raiffa.errors import InputError, unknown
 from raiffa.numerics import counts
 from raiffa.numerics.elementwise import quiet
@@ -44,7 +44,7 @@ class _OverCategories(Joint):
 
     def _arguments(self) -> Iterable[tuple[str, Any]]:
         parts = zip(self.params.items(), self._own_axes(), strict=True)
-        return ((name, typed(part, axes)) for (name, part), axes in parts)
+        return ((name, as_lists(part, axes)) for (name, part), axes in parts)
 
     def _split(self, key: Any) -> tuple[Floats, Floats]:
         """One category's number, and the sum of all the others."""
@@ -210,7 +210,7 @@ class Categorical(_OverCategories):
         positions = [labels.find(label) for label in given.flat]
         if None in positions:
             raise InputError(unknown("category", given.flat[positions.index(None)], labels.items))
-        shape = self._joint_shape("x", given)
+        shape = self._shape_with("x", given)
         at = np.broadcast_to(np.array(positions, dtype=int).reshape(given.shape), shape)[..., None]
         chances = np.broadcast_to(chances, (*shape, self.size))
         return self._result(np.take_along_axis(chances, at, -1)[..., 0])

@@ -11,7 +11,7 @@ from raiffa.distributions.core.base import Distribution, Generator
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.domains import POSITIVE
 from raiffa.distributions.families.normal import Normal, StudentT
-from raiffa.distributions.joint.matrices import Gram, Multivariate, read_vector, typed
+from raiffa.distributions.joint.matrices import Gram, Multivariate, as_lists, read_vector
 from raiffa.errors import InputError
 from raiffa.numerics import linalg
 from raiffa.numerics.elementwise import quiet
@@ -120,7 +120,7 @@ class MultivariateNormal(_Elliptical):
     def _arguments(self) -> Iterable[tuple[str, Any]]:
         if self._gram.is_definite.any():
             return super()._arguments()
-        return ("mean", typed(self.params["mean"], 1)), ("precision", 0.0)
+        return ("mean", as_lists(self.params["mean"], 1)), ("precision", 0.0)
 
 
 class MultivariateT(_Elliptical):

@@ -100,7 +100,7 @@ class Gram(Batched):
 
     def written(self) -> Any:
         """What `read` takes to rebuild this matrix."""
-        return typed(self.matrix, 2) if self._is_faithful() else {"root": typed(self.root, 2)}
+        return as_lists(self.matrix, 2) if self._is_faithful() else {"root": as_lists(self.root, 2)}
 
     def _is_faithful(self) -> bool:
         """Whether the matrix alone gives back the root."""
@@ -160,7 +160,7 @@ class Multivariate(Joint):
 
     def _arguments(self) -> Iterable[tuple[str, Any]]:
         for name, part, axes in zip(self._names, self.parts, self._axes, strict=False):
-            yield name, part.written() if isinstance(part, Gram) else typed(part, axes)
+            yield name, part.written() if isinstance(part, Gram) else as_lists(part, axes)
 
     def _point(self, name: str, value: Any, axes: int = 1) -> Array:
         """The argument of a density: vectors or matrices that broadcast against the batch."""
@@ -199,7 +199,7 @@ def read_vector(name: str, value: Any) -> Array:
     return vector
 
 
-def typed(part: Any, axes: int) -> Any:
+def as_lists(part: Any, axes: int) -> Any:
     """One vector or matrix as lists, which a repr shows in full. A batch stays an array."""
     return part.tolist() if axes and part.ndim == axes else part
 

@@ -8,7 +8,7 @@ from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Distribution, Generator, Joint
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.domains import NONNEGATIVE, REAL, Form, as_floats
-from raiffa.distributions.families.gamma import Gamma, InverseGamma, power_law_only
+from raiffa.distributions.families.gamma import Gamma, InverseGamma, check_shape_sign
 from raiffa.distributions.families.normal import StudentT
 from raiffa.errors import InputError, unknown
 from raiffa.numerics import normal
@@ -45,7 +45,7 @@ class NormalInverseGamma(Joint):
 
     def __init__(self, *, mean: Floats, strength: Floats, shape: Floats, scale: Floats) -> None:
         self._configure(mean=mean, strength=strength, shape=shape, scale=scale)
-        power_law_only(self._values[2], "scale", self._values[3])
+        check_shape_sign(self._values[2], "scale", self._values[3])
 
     @quiet
     def logpdf(self, mean: Floats, variance: Floats) -> Floats:

@@ -69,10 +69,10 @@ class _SkewStudent(Continuous):
         area = log_integrate_peaked(fall, 0 * scales, scales)
         return peak - np.log(sd) + area.reshape(v.shape)
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         return np.array([sum(self.flanks()) / 2])
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         _, strength, shape, _ = self._values[0].parts
         return Tail(rate=strength), Tail(shape)
 

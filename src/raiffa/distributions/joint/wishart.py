@@ -67,7 +67,7 @@ class InverseWishart(Multivariate):
         divergent = np.where(np.eye(self.size), np.inf, np.nan)
         return np.where(excess > 0, scale.matrix / excess, divergent)
 
-    def blurred(self, centre: Array, factor: Floats = 1.0) -> MultivariateT:
+    def normal_marginal(self, centre: Array, factor: Floats = 1.0) -> MultivariateT:
         """The law of a normal vector with mean `centre` and covariance `factor` × Σ."""
         df = self._values[0] - (self.size - 1)
         return MultivariateT._of(df, centre, self._gram.times(np.divide(factor, df)))
@@ -141,7 +141,7 @@ class NormalInverseWishart(Multivariate):
     def _marginal(self, key: Any) -> Distribution:
         mean, strength, *_ = self._values
         if np.ndim(key) == 0 and key in ("mean", 0):
-            return self._covariance().blurred(mean, 1 / strength)
+            return self._covariance().normal_marginal(mean, 1 / strength)
         if np.ndim(key) == 0 and key in ("covariance", 1):
             return self._covariance().broadcast_to(self.batch_shape)
         at = self._subset(key, ("mean", "covariance"))

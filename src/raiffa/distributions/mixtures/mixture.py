@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.core.base import Distribution, Generator, Joint, shown
+from raiffa.distributions.core.base import Distribution, Generator, Joint, format_parameter
 from raiffa.distributions.core.batched import Batched, Rearrangement, Shape
 from raiffa.distributions.core.domains import NONNEGATIVE, broadcast_shape, everywhere, require
 from raiffa.distributions.core.scalar import Scalar
-from raiffa.distributions.foreign import adopt
+from raiffa.distributions.scipy_adapter import from_scipy
 from raiffa.errors import ImproperError, InputError
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.special import logsumexp
@@ -54,14 +54,14 @@ class Mixture(Distribution):
     __slots__ = ()
 
     def __new__(cls, components: Iterable[Any], weights: Floats = None) -> Any:
-        from raiffa.distributions.mixtures.spiked import Spiked
+        from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab
 
         laws = _checked(components)
         weights = _normalised(weights, len(laws))
         shapes = (law.batch_shape for law in laws)
         broadcast_shape("the components and the weights", weights.shape[:-1], *shapes)
-        if any(isinstance(law, Spiked) for law in laws):
-            return spliced(laws, weights)
+        if any(isinstance(law, SpikeAndSlab) for law in laws):
+            return flat_mixture(laws, weights)
         return _assembled(list(_stacks(laws)), weights)
 
     def __init__(self, components: Iterable[Any], weights: Floats = None) -> None:
@@ -128,7 +128,7 @@ class Mixture(Distribution):
         live = self.log_weights > -inf
         return self.select(live.any(axis=tuple(range(live.ndim - 1))) | (not live.size))
 
-    def each(self, formula: Callable[..., Floats], *args: Floats) -> Array:
+    def per_component(self, formula: Callable[..., Floats], *args: Floats) -> Array:
         """`formula(component, *args)` for all components, along a last axis."""
         args = tuple(np.asarray(arg)[..., None] for arg in args)
         shape = np.broadcast_shapes((*self.batch_shape, 1), *map(np.shape, args))
@@ -170,7 +170,7 @@ class Mixture(Distribution):
         count = self.weights.shape[-1]
         if count > _MOST_SHOWN:
             return f"Mixture(<{count:,} components>)"
-        return f"Mixture({list(self.components)!r}, weights={shown(self.weights)})"
+        return f"Mixture({list(self.components)!r}, weights={format_parameter(self.weights)})"
 
 
 class JointMixture(Mixture, Joint):
@@ -209,7 +209,7 @@ def componentwise(law: Any, function: Callable[[Any], Any]) -> Any:
     return function(law)
 
 
-def spliced(laws: Sequence[Distribution], weights: Array) -> Any:
+def flat_mixture(laws: Sequence[Distribution], weights: Array) -> Any:
     """The mixture of `laws`, in which each mixture gives way to its own components."""
     mixtures = list(map(as_mixture, laws))
     shape = np.broadcast_shapes(weights.shape[:-1], *(each.batch_shape for each in mixtures))
@@ -231,11 +231,11 @@ def _assembled(stacks: Sequence[Any], weights: Array, log_weights: Array | None 
 
 def _kind(stacks: Sequence[Any]) -> type[Mixture]:
     from raiffa.distributions.mixtures.scalar_mixtures import ContinuousMixture, CountMixture
-    from raiffa.distributions.mixtures.spiked import Spiked
+    from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab
 
     if all(isinstance(law, Joint) for law in stacks):
         return JointMixture
-    for kind in (ContinuousMixture, Spiked, CountMixture):
+    for kind in (ContinuousMixture, SpikeAndSlab, CountMixture):
         if all(map(kind.admits, stacks)):
             return kind
     raise InputError(
@@ -245,7 +245,7 @@ def _kind(stacks: Sequence[Any]) -> type[Mixture]:
 
 
 def _checked(components: Iterable[Any]) -> list[Any]:
-    laws = [adopt(law) for law in components] if np.iterable(components) else []
+    laws = [from_scipy(law) for law in components] if np.iterable(components) else []
     if not laws:
         raise InputError(f"a mixture takes a list of distributions, not {components!r}")
     for law in laws:

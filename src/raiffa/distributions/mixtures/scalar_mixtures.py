@@ -9,13 +9,13 @@ from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.discrete import Discrete, PointMass, Relabelled
+from raiffa.distributions.core.discrete import Discrete, PointMass, TransformedDiscrete
 from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.inversion import Search, invert
-from raiffa.distributions.core.maps import Affine, Chain, Map
+from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.families.standard import is_formula
+from raiffa.distributions.core.transforms import Affine, Chain, Transform
+from raiffa.distributions.families.standard import has_closed_form
 from raiffa.distributions.mixtures.mixture import Mixture
 from raiffa.numerics.special import logsumexp
 from raiffa.numerics.threads import for_chunks
@@ -42,7 +42,7 @@ class ScalarMixture(Mixture, Scalar):
 
     def _chunked(self, formula: Callable[[Any, Floats], Floats], x: Floats) -> Floats:
         """`formula(self, x)`, on so few points at a time that their terms fit in memory."""
-        shape = self._joint_shape("x", x)
+        shape = self._shape_with("x", x)
         size, step = prod(shape), max(1, _TERMS_IN_MEMORY // self.weights.shape[-1])
         if size <= step:
             return formula(self, x)
@@ -53,7 +53,7 @@ class ScalarMixture(Mixture, Scalar):
             at = np.unravel_index(np.arange(chunk.start, chunk.stop), shape)
             results[at] = formula(self if members is None else members[at], x[at])
 
-        for_chunks(fill, size, step, parallel=all(map(is_formula, self.stacks)))
+        for_chunks(fill, size, step, parallel=all(map(has_closed_form, self.stacks)))
         return results
 
     def _support(self) -> Interval:
@@ -64,15 +64,19 @@ class ScalarMixture(Mixture, Scalar):
         return self._live(lower, inf).min(axis=-1), self._live(upper, -inf).max(axis=-1)
 
     def _all_ends(self) -> Interval:
-        return self.each(lambda d: d._support()[0]), self.each(lambda d: d._support()[1])
+        return self.per_component(lambda d: d._support()[0]), self.per_component(
+            lambda d: d._support()[1]
+        )
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         def heaviest(side: int, end: Floats, ends: Array) -> Tail:
             """The least order, then the least power, then the least rate, of those at this end."""
             rivals = (ends == np.expand_dims(end, -1)) & (self.log_weights > -inf)
             least = {}
             for name in ("order", "power", "rate"):
-                values = self.each(lambda d, name=name: getattr(d._tails()[side], name))
+                values = self.per_component(
+                    lambda d, name=name: getattr(d._tail_decay()[side], name)
+                )
                 least[name] = np.min(values, axis=-1, where=rivals, initial=inf)
                 rivals &= values == np.expand_dims(least[name], -1)
             return Tail(**least)
@@ -82,44 +86,52 @@ class ScalarMixture(Mixture, Scalar):
 
     def _log_density(self, x: Floats) -> Floats:
         return self._chunked(
-            lambda m, x: m._log_average(m.each(lambda d, x: d.log_density(x), x)), x
+            lambda m, x: m._log_average(m.per_component(lambda d, x: d.log_density(x), x)), x
         )
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         def tail(m: ScalarMixture, x: Floats) -> Floats:
-            terms = m.each(lambda d, x: d._probability(x, upper, log=False), x)
+            terms = m.per_component(lambda d, x: d._probability(x, upper, log=False), x)
             return np.minimum((terms * m.weights).sum(axis=-1), 1.0)
 
         return self._chunked(tail, x)
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         def exact(m: ScalarMixture, x: Floats) -> Floats:
-            return m._log_average(m.each(lambda d, x: d._probability(x, upper, log=True), x))
+            return m._log_average(
+                m.per_component(lambda d, x: d._probability(x, upper, log=True), x)
+            )
 
         tail = self._tail(x, upper)
-        logs = self._on_rows(tail < 1e-280, np.log(tail), lambda m, x: m._chunked(exact, x), x)
-        return self._on_rows(tail > 0.99, logs, lambda m, x: np.log1p(-m._tail(x, not upper)), x)
+        logs = self._evaluate_where(
+            tail < 1e-280, np.log(tail), lambda m, x: m._chunked(exact, x), x
+        )
+        return self._evaluate_where(
+            tail > 0.99, logs, lambda m, x: np.log1p(-m._tail(x, not upper)), x
+        )
 
     def _mean(self) -> Floats:
-        return self._average(self.each(lambda d: d.mean()))
+        return self._average(self.per_component(lambda d: d.mean()))
 
     def _var(self) -> Floats:
-        means = self.each(lambda d: d.mean())
+        means = self.per_component(lambda d: d.mean())
         mean = self._average(means)
-        spreads = self.each(lambda d: d.var()) + (means - mean[..., None]) ** 2
+        spreads = self.per_component(lambda d: d.var()) + (means - mean[..., None]) ** 2
         return np.where(np.isinf(mean), inf, self._average(spreads))
 
     def _moment(self, p: Floats) -> Floats:
-        return self._average(self.each(lambda d, p: d.moment(p), p))
+        return self._average(self.per_component(lambda d, p: d.moment(p), p))
 
-    def _has_pole(self, p: Floats) -> Flags:
-        return self._live(self.each(lambda d, p: d._has_pole(p), p), 0.0).any(axis=-1)
+    def _moment_diverges_at_zero(self, p: Floats) -> Flags:
+        return self._live(
+            self.per_component(lambda d, p: d._moment_diverges_at_zero(p), p), 0.0
+        ).any(axis=-1)
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
         m = self.pruned()
-        return m._average(m.each(lambda d, *args: d._expect(function, *args), *args))
+        return m._average(m.per_component(lambda d, *args: d._expect(function, *args), *args))
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         # A component that weighs 0 may lie outside the map's domain.
         mixture = self if step.domain == (-inf, inf) else self.pruned()
         step = step[..., None] if step.batch_shape else step
@@ -147,25 +159,27 @@ class ContinuousMixture(ScalarMixture, Continuous):
     def _inverted(self, q: Floats, upper: bool) -> Floats:
         def solved(m: ContinuousMixture, level: Floats) -> Floats:
             # One level for the whole batch lets the components interpolate their quantiles.
-            return invert(m, level if np.ndim(q) else q, upper, ContinuousMixture._search)
+            return invert_cdf(m, level if np.ndim(q) else q, upper, ContinuousMixture._search)
 
         return self._chunked(solved, q)
 
-    def _smoothest(self) -> tuple[Any, Map]:
-        """`unbounded`, unless a component would still end there, perhaps in a pole."""
+    def _smoothest(self) -> tuple[Any, Transform]:
+        """`unconstrained`, unless a component would still end there, perhaps in a pole."""
         line: Any
-        line, back = self.unbounded()
+        line, back = self.unconstrained()
         return (line, back) if line._is_endless() else (self, Chain())
 
     def _is_endless(self) -> bool:
         return all(everywhere(np.isinf(end)) for law in self.stacks for end in law._support())
 
-    def _search(self, tail: Floats, upper: bool) -> Search:
+    def _search(self, tail: Floats, upper: bool) -> QuantileSearch:
         """Where to seek a quantile, which lies among those of the components."""
         sign, score = -1.0 if upper else 1.0, np.asarray(special.ndtri(tail))
-        offsets = np.reshape([-0.5, 0.0, 0.5], (3,) + (1,) * len(self._joint_shape("q", tail)))
+        offsets = np.reshape([-0.5, 0.0, 0.5], (3,) + (1,) * len(self._shape_with("q", tail)))
         levels = np.where(offsets, special.ndtr(score + offsets), tail)
-        before, points, after = sign * self.each(lambda d, q: d._quantile(q, upper), levels)
+        before, points, after = sign * self.per_component(
+            lambda d, q: d._quantile(q, upper), levels
+        )
         least, most = self._live(points, inf).min(axis=-1), self._live(points, -inf).max(axis=-1)
         x = _nearly(score, self.weights, before, points, after, self._average(points))
         x = np.clip(np.where(np.isfinite(x), x, 0.0), least, most)
@@ -178,12 +192,12 @@ class ContinuousMixture(ScalarMixture, Continuous):
             last_step = 1e-5 * np.minimum(scale, np.sqrt(scale))
         else:
             last_step = 1e-305 * np.nan_to_num(1 + abs(least) + abs(most), posinf=1e100)
-        return Search(sign * x, np.minimum(*ends), np.maximum(*ends), last_step)
+        return QuantileSearch(sign * x, np.minimum(*ends), np.maximum(*ends), last_step)
 
-    def _onto_line(self, back: Map) -> Any:
-        return Continuous._onto_line(self.pruned(), back)
+    def _to_unconstrained(self, back: Transform) -> Any:
+        return Continuous._to_unconstrained(self.pruned(), back)
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         """Those of each component, and on each side its end, if that is within, or its flank."""
         marks, mixture = [], self.pruned()
         lower, upper = (np.expand_dims(end, -1) for end in self._support())
@@ -191,13 +205,13 @@ class ContinuousMixture(ScalarMixture, Continuous):
             law = law.broadcast_to(self.batch_shape + law.batch_shape[-1:])
             (first, last), (left, right) = law.support(), law.interval(0.98)
             flanks = np.where(first > lower, first, left), np.where(last < upper, last, right)
-            for mark in (*flanks, *law._landmarks()):
+            for mark in (*flanks, *law._breakpoints()):
                 marks.extend(np.moveaxis(mark, -1, 0))
         return np.array(marks)
 
     def _cgf(self, t: Floats) -> Floats:
         m = self.pruned()
-        return m._log_average(m.each(lambda d, t: d._cgf(t), t))
+        return m._log_average(m.per_component(lambda d, t: d._cgf(t), t))
 
 
 class CountMixture(ScalarMixture, Discrete):
@@ -208,17 +222,17 @@ class CountMixture(ScalarMixture, Discrete):
     @staticmethod
     def admits(law: Any) -> bool:
         """Whether `law` can be a component."""
-        if isinstance(law, Relabelled):
-            step = law._parts()[1]
+        if isinstance(law, TransformedDiscrete):
+            step = law._base_and_transform()[1]
             return isinstance(step, Affine) and everywhere((step.scale % 1 + step.shift % 1) == 0)
         if isinstance(law, PointMass):
             return everywhere(law.mean() % 1 == 0)
         return isinstance(law, Discrete)
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
-        return self._average(self.each(lambda d, q: d._quantile(q, upper), q))
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
+        return self._average(self.per_component(lambda d, q: d._quantile(q, upper), q))
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         shifts = isinstance(step, Affine) and everywhere((step.scale == 1) & (step.shift % 1 == 0))
         return (ScalarMixture if shifts else Discrete)._transformed(self, step)
 

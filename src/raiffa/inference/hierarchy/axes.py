@@ -8,15 +8,25 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Beta, Continuous, Flat, Gamma, InverseGamma, Normal
-from raiffa.distributions.core.maps import Chain, Exp, Expit, Map
-from raiffa.distributions.core.tails import Tail
+from raiffa.distributions import (
+    Beta,
+    Chain,
+    Continuous,
+    Exp,
+    Expit,
+    Flat,
+    Gamma,
+    InverseGamma,
+    Normal,
+    Tail,
+    Transform,
+)
 from raiffa.errors import InputError
 from raiffa.inference.hierarchy.populations import HALF_LINE, REAL_LINE, UNIT
 
 FAR = 2.0**20
 
-_FROM_LINE: dict[tuple[float, float], Map] = {
+_FROM_LINE: dict[tuple[float, float], Transform] = {
     REAL_LINE: Chain(),
     HALF_LINE: Chain(Exp()),
     UNIT: Chain(Expit()),
@@ -32,7 +42,7 @@ class Axis:
     """
 
     is_free = True
-    back: Map
+    back: Transform
     support: tuple[float, float]
     tails: tuple[Tail, Tail]  # Of the prior. An improper one has an order of 0 or less.
     marks: Array  # Values of z that span the prior.
@@ -77,10 +87,10 @@ class Axis:
 class _Proper(Axis):
     def __init__(self, prior: Continuous, limits: tuple[float, float]) -> None:
         super().__init__(limits)
-        self._line, self.back = prior.unbounded()
+        self._line, self.back = prior.unconstrained()
         self.support = prior.support()
         # Tails heavier than any power still hold a finite mass.
-        left, right = (tail if tail.order > 0 else Tail(1e-9) for tail in prior._tails())
+        left, right = (tail if tail.order > 0 else Tail(1e-9) for tail in prior._tail_decay())
         self.tails = left, right
 
     def log_prior(self, z: Array) -> Floats:

@@ -12,14 +12,15 @@ from raiffa.distributions import (
     Beta,
     BetaPrime,
     Distribution,
+    Exp,
+    Expit,
     Flat,
     Gamma,
     InverseGamma,
     LogNormal,
     Lomax,
+    Tail,
 )
-from raiffa.distributions.core.maps import Exp, Expit
-from raiffa.distributions.core.tails import Tail
 from raiffa.inference.hierarchy.populations import (
     LARGEST_LOG,
     UNIT,

@@ -9,10 +9,7 @@ from uuid import uuid4
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Distribution, PointMass
-from raiffa.distributions.core.base import shown
-from raiffa.distributions.core.domains import as_floats
-from raiffa.distributions.foreign import adopt
+from raiffa.distributions import Distribution, PointMass, as_floats, format_parameter, from_scipy
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Pooled, require_evidence
 from raiffa.inference.hierarchy.axes import axis
@@ -108,13 +105,15 @@ class Hierarchy(FamilyPrior):
         return partial(type(self), self.family, **self._arguments), ()
 
     def __repr__(self) -> str:
-        arguments = "".join(f", {name}={shown(value)}" for name, value in self._arguments.items())
+        arguments = "".join(
+            f", {name}={format_parameter(value)}" for name, value in self._arguments.items()
+        )
         return f"Hierarchy({self.family.__name__}{arguments})"
 
 
 def _read(name: str, given: Any) -> Any:
     """An argument as a float, or as one of our distributions."""
-    given = adopt(given)
+    given = from_scipy(given)
     if isinstance(given, PointMass):
         given = given.mean()
     if isinstance(given, Distribution | Likelihood | type):

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Distribution, Flat, HalfCauchy, Normal
-from raiffa.distributions.core.maps import Affine
-from raiffa.distributions.core.tails import Tail
+from raiffa.distributions import Affine, Distribution, Flat, HalfCauchy, Normal, Tail
 from raiffa.errors import InputError
 from raiffa.inference.hierarchy.populations import (
     REAL_LINE,

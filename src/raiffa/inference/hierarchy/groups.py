@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.core.maps import Exp
-from raiffa.distributions.core.tails import Tail
+from raiffa.distributions import Exp, Tail
 from raiffa.inference.hierarchy.audit import Audit
 from raiffa.inference.hierarchy.averages import Averager
 from raiffa.inference.hierarchy.blend import Blend

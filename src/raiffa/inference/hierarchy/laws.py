@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Continuous
-from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.maps import Chain, Exp, Map
-from raiffa.distributions.core.scalar import Interval
-from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions import (
+    Chain,
+    Continuous,
+    Exp,
+    Interval,
+    Tail,
+    Transform,
+    TransformedContinuous,
+    everywhere,
+)
 from raiffa.distributions.integrated.tabulated import Slow
 from raiffa.errors import AccuracyError
 from raiffa.numerics.cumulative import Cumulative
@@ -82,7 +86,7 @@ class OnLine(Continuous):
         sources, pools, _ = self._values
         return sources.is_proper[pools.astype(int)]
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         def rates(source: Source, members: Array) -> list[Array]:
             parts = (part for tail in source.tails(members) for part in (tail.order, tail.rate))
             return [np.broadcast_to(part, members.shape) for part in parts]
@@ -105,7 +109,7 @@ class OnLine(Continuous):
         return self._quantiles(*((1 - q, q) if upper else (q, 1 - q)))
 
     def _interval(self, mass: Floats) -> Interval:
-        tail = np.broadcast_to((1 - mass) / 2, self._joint_shape("mass", mass))
+        tail = np.broadcast_to((1 - mass) / 2, self._shape_with("mass", mass))
         lower, upper = self._quantiles(np.array([tail, 1 - tail]), np.array([1 - tail, tail]))
         return lower, upper
 
@@ -120,31 +124,31 @@ class OnLine(Continuous):
     def _cgf(self, t: Floats) -> Floats:
         return self.ask(lambda source, t, members: source.cgf(t, members), t)
 
-    def _line(self) -> tuple[Continuous, Map]:
+    def _integration_scale(self) -> tuple[Continuous, Transform]:
         return self, Chain()
 
     def __repr__(self) -> str:
         return f"Numeric(<{self._values[0].name}, on the line>)"
 
 
-class Parameter(Image, Slow):
+class Parameter(TransformedContinuous, Slow):
     """The law of a group's θ, for a line whose sources have its `moments`."""
 
     __slots__ = ()
     _names, _remedy = ("line", "population"), _REMEDY
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         line, population = self._values
         return line * population.sign if population.sign < 0 else line, population.back
 
     def _stated(self, p: int) -> Floats:
         """The mean or the variance, given that it is finite."""
         found = self._values[0].ask(lambda source, members: source.moments(members)[p - 1])
-        return self._on_rows(np.isnan(found), found, lambda d: d._far_out(p))
+        return self._evaluate_where(np.isnan(found), found, lambda d: d._far_out(p))
 
     def _far_out(self, p: int) -> Floats:
         """The same, where it rests on the far tail of the hyperposterior."""
-        if isinstance(self._parts()[1], Exp):
+        if isinstance(self._base_and_transform()[1], Exp):
             mean = Continuous._moment(self, np.float64(1))
             if p == 1:
                 return mean

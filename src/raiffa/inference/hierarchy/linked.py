@@ -7,8 +7,17 @@ import numpy as np
 from scipy.special import expit, log_ndtr
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Distribution, Flat, HalfCauchy, LogitNormal, LogNormal, Normal
-from raiffa.distributions.core.maps import Chain, Exp, Expit
+from raiffa.distributions import (
+    Chain,
+    Distribution,
+    Exp,
+    Expit,
+    Flat,
+    HalfCauchy,
+    LogitNormal,
+    LogNormal,
+    Normal,
+)
 from raiffa.distributions.integrated.numeric import normalise
 from raiffa.errors import InputError
 from raiffa.inference.hierarchy.counting import BetaPopulation, GammaPopulation

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.core.tails import Tail
+from raiffa.distributions import Tail
 from raiffa.inference.hierarchy.averages import Averager
 from raiffa.inference.hierarchy.blend import TOLERANCE
 from raiffa.inference.hierarchy.lattice import DEPTH, Line, interleaved

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.core.tails import Tail
+from raiffa.distributions import Tail
 from raiffa.inference.hierarchy.axes import FAR, Axis
 from raiffa.inference.hierarchy.populations import (
     REAL_LINE,

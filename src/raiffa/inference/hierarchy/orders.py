@@ -40,7 +40,7 @@ def rank_probabilities(conditionals: Conditionals, *, exact: bool = False) -> Ar
 def _averaged(log_weights: Array, laws: Any) -> Array:
     """Nodes of like weight go together, since a light one needs less care."""
     if all(end.min() == end.max() for end in laws.support()):
-        laws = laws.unbounded()[0]
+        laws = laws.unconstrained()[0]
     ranked = np.argsort(-log_weights)[: np.count_nonzero(log_weights > -inf)]
     size = laws.batch_shape[1]
     table = np.zeros((size, size))

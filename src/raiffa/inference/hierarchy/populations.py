@@ -7,9 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Distribution
-from raiffa.distributions.core.maps import Map
-from raiffa.distributions.core.tails import Tail
+from raiffa.distributions import Distribution, Tail, Transform
 from raiffa.errors import InputError
 from raiffa.inference.hierarchy.sums import summed
 from raiffa.kernels import Kernel
@@ -71,7 +69,7 @@ class Population:
 
     family: ClassVar[type[Distribution]]
     kernel: ClassVar[type[Kernel]]
-    back: ClassVar[Map]
+    back: ClassVar[Transform]
     sign: ClassVar[float] = 1.0  # θ is back(sign × z).
     reach: ClassVar[float] = inf  # The longest step for which `features` do not overflow.
     # Up to this share of a tail's rate, the terms of E[exp(t z)] never fall and then rise again.

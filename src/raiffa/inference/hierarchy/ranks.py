@@ -7,8 +7,7 @@ import numpy as np
 
 from raiffa import tables
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous
-from raiffa.distributions.core.domains import OPEN_UNIT
+from raiffa.distributions import OPEN_UNIT, Continuous
 from raiffa.errors import InputError, unknown
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.hierarchy.orders import TOLERANCE, rank_probabilities

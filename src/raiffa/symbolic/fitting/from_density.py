@@ -9,11 +9,7 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.core.discrete import Discrete
-from raiffa.distributions.core.maps import Map
-from raiffa.distributions.core.scalar import Interval, Scalar
-from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions import Discrete, Interval, Scalar, Tail, Transform, TransformedContinuous
 from raiffa.errors import AccuracyError
 from raiffa.numerics.series import sum_series
 from raiffa.symbolic.conjugacy.model import Model
@@ -47,7 +43,7 @@ class _FromGrid(Scalar):
     __slots__ = ()
 
     def _unless_divergent(self, order: float, *arguments: Any) -> Floats:
-        for tail, end in zip(self._tails(), self._support(), strict=True):
+        for tail, end in zip(self._tail_decay(), self._support(), strict=True):
             if np.any(
                 np.isinf(end) & (order < tail.order) & (order > tail.order * (1 - LEAST_MARGIN))
             ):
@@ -55,18 +51,18 @@ class _FromGrid(Scalar):
         return super()._unless_divergent(order, *arguments)
 
 
-class _Integrated(_FromGrid, Image):
+class _Integrated(_FromGrid, TransformedContinuous):
     __slots__ = ()
     _names = ("line", "back", "orders", "density")
 
     def _log_density(self, x: Floats) -> Floats:
         return self._values[3].log_density(x)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return self._values[0], self._values[1]
 
-    def _tails(self) -> tuple[Tail, Tail]:
-        sides = zip(self._values[2], self._support(), super()._tails(), strict=True)
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        sides = zip(self._values[2], self._support(), super()._tail_decay(), strict=True)
         left, right = (Tail(order).where(np.isinf(end), tail) for order, end, tail in sides)
         return left, right
 
@@ -102,7 +98,7 @@ class _Summed(_FromGrid, Discrete):
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         """The side towards which the terms fall is summed, and the other is what remains."""
-        shape = self._joint_shape("x", x)
+        shape = self._shape_with("x", x)
         d, x = self.flattened(shape), np.broadcast_to(x, shape).ravel()
         here, beyond = d._log_density(x), d._log_density(x + 1)
         falls, height = beyond <= here, np.nan_to_num(np.maximum(here, beyond), neginf=0.0)
@@ -132,7 +128,7 @@ class _Summed(_FromGrid, Discrete):
 
         return sum_series(terms, d.median(), *d.support()).reshape(shape)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         left, right = map(Tail, self._values[4])
         return left, right
 

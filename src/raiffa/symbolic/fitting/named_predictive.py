@@ -14,9 +14,17 @@ from sympy import Add, Expr
 
 from raiffa import distributions as laws
 from raiffa._typing import Floats
-from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.maps import Affine, Exp, Log, LogExpit, LogExpm1Exp, Map, Power
-from raiffa.distributions.families.shapes import EitherSide
+from raiffa.distributions import (
+    Affine,
+    Exp,
+    Log,
+    LogExpit,
+    LogExpm1Exp,
+    Power,
+    Symmetrised,
+    Transform,
+    everywhere,
+)
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X
@@ -57,7 +65,7 @@ class Observation(NamedTuple):
 
     def _of(self, pivot_law: Any, values: Values) -> Any:
         law = _undone(pivot_law, [Affine(1.0, 0.0), *maps(self.undo, PSI, values)])
-        return law if self.middle is None else EitherSide(law) + evaluate(self.middle, values)
+        return law if self.middle is None else Symmetrised(law) + evaluate(self.middle, values)
 
 
 def observation(a: Analysis) -> Observation | None:
@@ -93,7 +101,7 @@ def _once(undo: Expr | None) -> Expr | None:
     return once if once.count(PSI) == 1 else None
 
 
-def _undone(law: Any, steps: Sequence[Map]) -> Any:
+def _undone(law: Any, steps: Sequence[Transform]) -> Any:
     """A law after some maps. Where it starts from 0, exp(y) − 1 and log(1 + y) are each done in one
     go and on the scale of logs, since adding 1 would round small values away."""
     match steps:
@@ -115,7 +123,7 @@ def _undone(law: Any, steps: Sequence[Map]) -> Any:
         ):
             return _undone((-law.logit()).exp(), [Affine(scale, 0.0), *rest])
         case [Log(), *rest] if _is_size(law):
-            return _undone(law.unbounded()[0], rest)
+            return _undone(law.unconstrained()[0], rest)
         case [Affine(scale, shift), Log(), *rest] if _is_size(law) and everywhere(
             (scale > 0) & (shift > 0)
         ):

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Joint
-from raiffa.distributions.core.batched import Batched
-from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions import Batched, Interval, Joint
 from raiffa.distributions.integrated.compound import log_average_between
 from raiffa.distributions.integrated.line import Line
 from raiffa.errors import AccuracyError
@@ -175,7 +173,7 @@ def numeric_predictive(
     # X takes a heavy tail from the parameter's, or from its own law at an end of their range.
     orders = [fine.orders(abs(probes[1]) + abs(probes[2] - probes[0]) / 100 + 1e-300)]
     if not isinstance(posterior, Joint):
-        back = posterior.unbounded()[1]
+        back = posterior.unconstrained()[1]
         orders += [_at(model, back(z), constants).orders(1e40) for z in (-30.0, 30.0)]
     left, right = (
         np.minimum.reduce(np.broadcast_arrays(*side)) for side in zip(*orders, strict=True)
@@ -209,7 +207,7 @@ def _pairs_of_grids(posterior: Any, depth: float) -> Iterator[list[_Rule]]:
                 for k in (1, 2)
             ]
         return
-    line, back = posterior.unbounded()
+    line, back = posterior.unconstrained()
     (first, last), centre = line.interval(0.5), line.median()
     scale = 8 * (last - first)
 

@@ -7,10 +7,21 @@ import sympy
 from sympy import Expr
 
 from raiffa._typing import Floats
-from raiffa.distributions import Continuous, Flat, Gamma, InverseGamma
-from raiffa.distributions.core.domains import anywhere, everywhere
-from raiffa.distributions.core.maps import Affine, Chain, Exp, Log, Map, Power
-from raiffa.distributions.core.transformed import Transformed
+from raiffa.distributions import (
+    Affine,
+    Chain,
+    Continuous,
+    Exp,
+    Flat,
+    Gamma,
+    InverseGamma,
+    Log,
+    Power,
+    Transform,
+    Transformed,
+    anywhere,
+    everywhere,
+)
 from raiffa.errors import InputError
 from raiffa.kernels import Kernel, NormalKernel
 from raiffa.kernels.base import not_a_weighted_average, share
@@ -26,7 +37,7 @@ def image(expr: Expr, variable: Expr, law: Any, values: Values) -> Any:
     return reduce(lambda d, step: d.transformed(step), maps(expr, variable, values), law)
 
 
-def maps(expr: Expr, variable: Expr, values: Values) -> list[Map]:
+def maps(expr: Expr, variable: Expr, values: Values) -> list[Transform]:
     """The operations that a formula applies to its variable, the innermost first."""
     if expr == variable:
         return []

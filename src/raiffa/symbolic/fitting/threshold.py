@@ -10,8 +10,7 @@ import numpy as np
 from sympy import Expr
 
 from raiffa._typing import Floats
-from raiffa.distributions import Continuous, Exponential, Flat, Gamma, Mixture
-from raiffa.distributions.core.domains import everywhere
+from raiffa.distributions import Continuous, Exponential, Flat, Gamma, Mixture, everywhere
 from raiffa.kernels import Kernel
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis

@@ -11,10 +11,10 @@ from scipy.special import expit, log_expit, logit
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Shape, in_chunks
-from raiffa.distributions.core.inversion import Search, invert
-from raiffa.distributions.core.maps import Affine, Chain, Expit, Map
+from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Image
+from raiffa.distributions.core.transformed import TransformedContinuous
+from raiffa.distributions.core.transforms import Affine, Chain, Expit, Transform
 from raiffa.distributions.families.beta import Beta
 from raiffa.distributions.integrated.tabulated import Costly
 from raiffa.distributions.joint.dirichlet import Dirichlet, log_gammas
@@ -45,17 +45,17 @@ def mean_score(shares: Dirichlet, scores: Array) -> Any:
     return _MeanScore(line, back, least + span * mean, span * span * var, alpha.all(axis=-1) * 1.0)
 
 
-class _MeanScore(Image):
+class _MeanScore(TransformedContinuous):
     __slots__ = ()
     _names = ("line", "back", "mean", "var", "proper")
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return self._values[0], self._values[1]
 
     def _proper(self) -> Flags:
         return self._values[4] > 0
 
-    def _onto_line(self, back: Map) -> Any:
+    def _to_unconstrained(self, back: Transform) -> Any:
         return self._values[0]
 
     def _mean(self) -> Floats:
@@ -99,7 +99,7 @@ class _LogitScore(Costly):
     def _rates(self) -> tuple[Floats, Floats]:
         return np.vecdot(self._alpha, self._scores > 0), np.vecdot(self._alpha, self._scores < 1)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         left, right = self._rates()
         return Tail(rate=left), Tail(rate=right)
 
@@ -135,7 +135,7 @@ class _LogitScore(Costly):
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return np.exp(self._log_tail(x, upper))
 
-    def _guess(self, q: Floats, upper: bool) -> Floats:
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         mean, var = self.moments()
         strength = mean * (1 - mean) / var - 1
         return (
@@ -145,12 +145,12 @@ class _LogitScore(Costly):
         )
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return invert(self, q, upper, _search)
+        return invert_cdf(self, q, upper, _search)
 
-    def _landmarks(self) -> Array:
+    def _breakpoints(self) -> Array:
         """The middle, and the score of the largest share, where the density may have a kink."""
         alpha, u = np.broadcast_arrays(*self._values)
-        middle = self._guess(0.5, False)
+        middle = self._approximate_quantile(0.5, False)
         kink = logit(np.take_along_axis(u, alpha.argmax(axis=-1, keepdims=True), -1)[..., 0])
         return np.array([middle, np.where(np.isfinite(kink), kink, middle)])
 
@@ -159,9 +159,11 @@ class _LogitScore(Costly):
         return logsumexp(logs + np.log(u)) - logsumexp(logs + np.log1p(-u))
 
 
-def _search(d: _LogitScore, tail: Floats, upper: bool) -> Search:
-    spread = d._guess(0.25, True) - d._guess(0.25, False)
-    return Search(d._guess(tail, upper), -inf, inf, 1e-7 * np.minimum(spread, 1.0))
+def _search(d: _LogitScore, tail: Floats, upper: bool) -> QuantileSearch:
+    spread = d._approximate_quantile(0.25, True) - d._approximate_quantile(0.25, False)
+    return QuantileSearch(
+        d._approximate_quantile(tail, upper), -inf, inf, 1e-7 * np.minimum(spread, 1.0)
+    )
 
 
 def _strong(formula: Callable[[Array, Array], Floats], a: Array, gaps: Array) -> Floats:

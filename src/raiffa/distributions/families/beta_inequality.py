@@ -24,7 +24,7 @@ def _log_overlap(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     return density(t, a, b) + density(t, c, d) - density(t, a + c, b + d)
 
 
-def log_below(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+def log_prob_less(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     """log P(X < Y), exact in both tails."""
     table = np.array(np.broadcast_arrays(a, b, c, d))
     shape, table = table.shape[1:], table.reshape(4, -1)

@@ -60,7 +60,7 @@ def _splits(d: "Continuous", outside: Array) -> Array:
     """Values of t, with at most one minimum of the length between neighbours."""
     if everywhere(d._unimodal()):
         return np.outer([-_FAR, 0, _FAR], np.ones(outside.size))
-    marks = d._landmarks()
+    marks = d._breakpoints()
     left, right = d.cdf(marks), d.sf(marks)
     at_marks = np.concatenate([np.log(left / (outside - left)), np.log((outside - right) / right)])
     at_marks = np.clip(np.nan_to_num(at_marks, nan=_FAR), -_FAR, _FAR)
@@ -77,7 +77,7 @@ def mode(d: "Continuous") -> Array:
     # At a finite end the density may have a pole, however little mass is near it.
     ends = d._support()
     left, right = (
-        np.where(np.isinf(e), inf, t.order) for e, t in zip(ends, d._tails(), strict=True)
+        np.where(np.isinf(e), inf, t.order) for e, t in zip(ends, d._tail_decay(), strict=True)
     )
     return np.where(np.minimum(left, right) < 1, np.where(left <= right, *ends), land.back(z))
 
@@ -109,7 +109,7 @@ class _Landscape:
     """
 
     def __init__(self, d: "Continuous") -> None:
-        line, back = d._line()
+        line, back = d._integration_scale()
         self.line, self.back = line.flattened(d.batch_shape), back.flattened(d.batch_shape)
         quartiles = self.line.interval(0.5)
         self.spread = quartiles[1] - quartiles[0] + np.zeros(d.batch_shape)
@@ -124,11 +124,11 @@ class _Landscape:
         self.heights = self.height(self.points, slice(None))
 
     def height(self, z: Array, rows: Array | slice) -> Floats:
-        return self.line[rows].logpdf(z) - self.back[rows].log_slope(z)
+        return self.line[rows].logpdf(z) - self.back[rows].log_jacobian(z)
 
     def _survey(self, middle: Array) -> Array:
         """Distinct points that cover the bulk, the far tails, each landmark, and X = 0."""
-        marks = np.sort(np.c_[self.line._landmarks()], axis=0)
+        marks = np.sort(np.c_[self.line._breakpoints()], axis=0)
         between = [marks[:-1] + share * np.diff(marks, axis=0) for share in (0.25, 0.5, 0.75)]
         far = np.c_[np.array(self.line.interval(1 - 2e-15))]
         zero = np.fmin(np.fmax(self.back.inverse(np.zeros((1, middle.size))), far[0]), far[1])

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.core.atoms import slack
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import PointMass
+from raiffa.distributions.core.enumeration import rounding_allowance
 from raiffa.distributions.core.scalar import Interval, intervals_by_row
 from raiffa.distributions.mixtures.scalar_mixtures import ScalarMixture
 from raiffa.numerics.elementwise import quiet
@@ -16,7 +16,7 @@ from raiffa.numerics.elementwise import quiet
 _NUDGE = 1e-12
 
 
-class Spiked(ScalarMixture):
+class SpikeAndSlab(ScalarMixture):
     """Point masses (the spikes), and perhaps continuous components (the slab).
 
     `pmf` gives the spikes and `pdf` the slab, each with its weight. A spike is denser than any
@@ -76,7 +76,7 @@ class Spiked(ScalarMixture):
             return d.log_density(x) if isinstance(d, PointMass) == spikes else x * 0 - inf
 
         x = np.clip(self._argument(x), *np.nan_to_num([-inf, inf]))
-        return self._result(self._chunked(lambda m, x: m._log_average(m.each(logs, x)), x))
+        return self._result(self._chunked(lambda m, x: m._log_average(m.per_component(logs, x)), x))
 
     def _log_density(self, x: Floats) -> Floats:
         mass = self.logpmf(x)
@@ -93,7 +93,11 @@ class Spiked(ScalarMixture):
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         (values, masses), (slab, weight) = self.spikes(), self.slab()
         tails, level = self._beyond_spikes(upper), np.expand_dims(q, -1)
-        passed = tails > level + slack(level) if upper else tails < level - slack(level)
+        passed = (
+            tails > level + rounding_allowance(level)
+            if upper
+            else tails < level - rounding_allowance(level)
+        )
         x = np.minimum(
             np.where(passed | (masses == 0), inf, values).min(axis=-1), self._support()[1]
         )
@@ -108,11 +112,11 @@ class Spiked(ScalarMixture):
         values = self.spikes()[0]
         masses = self[..., None].logpmf(values)
         best = np.take_along_axis(values, masses.argmax(axis=-1, keepdims=True), -1)[..., 0]
-        return self._on_rows(masses.max(axis=-1) == -inf, best, lambda d: d.slab()[0].mode())
+        return self._evaluate_where(masses.max(axis=-1) == -inf, best, lambda d: d.slab()[0].mode())
 
     def _hdi(self, mass: Floats) -> Interval:
         """A search over the probability left out below, which tries each spike as either end."""
-        shape = self._joint_shape("mass", mass)
+        shape = self._shape_with("mass", mass)
         d, mass = self.flattened(shape), np.broadcast_to(mass, shape).ravel()
         through, everyone = d._beyond_spikes(upper=False).T, np.arange(mass.size)
         grid = np.linspace(0, 1 - mass, 65)
@@ -125,7 +129,7 @@ class Spiked(ScalarMixture):
         return lower[best].reshape(shape), upper[best].reshape(shape)
 
     def _hdr(self, mass: Floats) -> list[Interval]:
-        shape = self._joint_shape("mass", mass)
+        shape = self._shape_with("mass", mass)
         d, mass = self.flattened(shape), np.broadcast_to(mass, shape).ravel()
         values, (slab, weight) = d.spikes()[0], d.slab()
         masses = d[:, None].pmf(values) * (np.diff(values, prepend=-inf) > 0)

@@ -9,10 +9,10 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete, PointMass
-from raiffa.distributions.core.maps import Chain, Inverse, Map
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed
+from raiffa.distributions.core.transforms import Chain, Inverse, Transform
 from raiffa.distributions.families.beta import Beta
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
 from raiffa.distributions.families.laplace import Laplace
@@ -35,15 +35,15 @@ _STANDARD: dict[str, Any] = {
 _NEWER = {"sf": "ccdf", "logsf": "logccdf", "ppf": "icdf", "isf": "iccdf"}
 
 
-def adopt(law: Any) -> Any:
+def from_scipy(law: Any) -> Any:
     """One of SciPy's scalar distributions, frozen or of the newer kind, as one of ours.
 
     Anything else is returned as it is.
 
     >>> from scipy import stats
-    >>> adopt(stats.gamma(3, scale=0.5))
+    >>> from_scipy(stats.gamma(3, scale=0.5))
     Gamma(shape=3, rate=2)
-    >>> round(adopt(stats.weibull_min(2)).log().mean(), 6)
+    >>> round(from_scipy(stats.weibull_min(2)).log().mean(), 6)
     -0.288608
     """
     kinds = {
@@ -152,19 +152,19 @@ class _ForeignContinuous(_Foreign, Continuous):
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         return self._values[0]("logsf" if upper else "logcdf", x)
 
-    def _landmarks(self) -> Floats:
+    def _breakpoints(self) -> Floats:
         marks = self._quantile(np.array([0.02, 0.2, 0.4, 0.6, 0.8, 0.98]), False)
         return np.add.outer(marks, self._values[1])
 
-    def _onto_line(self, back: Map) -> Any:
+    def _to_unconstrained(self, back: Transform) -> Any:
         return _ForeignLine.of(self, back)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         from raiffa.distributions.integrated.numeric import measured_tails
 
-        line, back = self.unbounded()
+        line, back = self.unconstrained()
         tails = measured_tails(line, is_logarithm=line is not self)
-        left, right = map(back.carry, tails, np.array([-inf, inf]))
+        left, right = map(back.transform_tail, tails, np.array([-inf, inf]))
         return left, right
 
 
@@ -178,7 +178,7 @@ class _ForeignLine(Transformed):
     __slots__ = ()
 
     @classmethod
-    def of(cls, law: "_ForeignContinuous", back: Map) -> "_ForeignLine":
+    def of(cls, law: "_ForeignContinuous", back: Transform) -> "_ForeignLine":
         ends, width = np.array(law._support()), np.ptp(law._quantile(np.array([0.25, 0.75]), False))
         gaps = np.maximum(1e-10 * np.minimum(abs(ends), width), 1e-13 * abs(ends) + 1e-140)
         cuts = back.inverse(np.where(np.isinf(ends), np.sign(ends) * 1e140, ends + gaps * [1, -1]))
@@ -186,7 +186,7 @@ class _ForeignLine(Transformed):
         slopes = np.diff(heights, axis=0)[0] / np.diff(z, axis=0)[0]
         return cls(law, Inverse(back), *cuts, *np.where(abs(slopes) < 1e3, slopes, 0.0))
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return self._values[0], self._values[1]
 
     def _log_density(self, z: Floats) -> Floats:
@@ -196,12 +196,12 @@ class _ForeignLine(Transformed):
         steep = (slope == 0) & ((z < first) | (z > last))
         return np.where(steep, -inf, height + slope * (z - exact))
 
-    def _line(self) -> tuple[Continuous, Map]:
+    def _integration_scale(self) -> tuple[Continuous, Transform]:
         return self, Chain()
 
 
-def _on_line(handle: _Handle, back: Map, z: Floats) -> tuple[Floats, Floats]:
+def _on_line(handle: _Handle, back: Transform, z: Floats) -> tuple[Floats, Floats]:
     """The z of the double nearest to back(z), and the log density of Z there."""
     x = back(z)
     exact = back.inverse(x)
-    return exact, handle.logpdf(x) + back.log_slope(exact)
+    return exact, handle.logpdf(x) + back.log_jacobian(exact)

@@ -8,16 +8,16 @@ from scipy import special
 
 from raiffa._typing import Floats
 from raiffa.distributions.core.domains import POSITIVE, Form
-from raiffa.distributions.core.maps import Affine, Log, Map
-from raiffa.distributions.core.scalar import patched
+from raiffa.distributions.core.scalar import replace_where
 from raiffa.distributions.core.tails import Tail
+from raiffa.distributions.core.transforms import Affine, Log, Transform
 from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.gamma import LogGamma
-from raiffa.distributions.families.shapes import Falling, Scaled
+from raiffa.distributions.families.shapes import Decreasing, ScaleFamily
 from raiffa.numerics import normal
 
 
-class StandardHalfNormal(Falling):
+class StandardHalfNormal(Decreasing):
     """HalfNormal(scale=1), the square root of χ²(1)."""
 
     __slots__ = ()
@@ -36,7 +36,7 @@ class StandardHalfNormal(Falling):
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         return sqrt(2) * (special.erfcinv if upper else special.erfinv)(q)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(1.0), Tail(rate=0.5, power=2.0)
 
     def _mean(self) -> Floats:
@@ -45,19 +45,19 @@ class StandardHalfNormal(Falling):
     def _var(self) -> Floats:
         return 1 - 2 / pi
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         if isinstance(step, Log):
             return (LogGamma(0.5) + log(2)) / 2
         return super()._transformed(step)
 
 
-class StandardHalfCauchy(Falling):
+class StandardHalfCauchy(Decreasing):
     """HalfCauchy(scale=1), the square root of BetaPrime(1/2, 1/2)."""
 
     __slots__ = ()
 
     def _log_density(self, x: Floats) -> Floats:
-        return log(2 / pi) - patched(np.log1p(x * x), x > 1e100, lambda: 2 * np.log(x))
+        return log(2 / pi) - replace_where(np.log1p(x * x), x > 1e100, lambda: 2 * np.log(x))
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return np.arctan(1 / abs(x) if upper else x) / (pi / 2)
@@ -66,7 +66,7 @@ class StandardHalfCauchy(Falling):
         tangent = np.tan(pi / 2 * np.minimum(q, 1 - q))
         return np.where((q > 0.5) == upper, tangent, 1 / tangent)
 
-    def _tails(self) -> tuple[Tail, Tail]:
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(1.0), Tail(1.0)
 
     def _mean(self) -> Floats:
@@ -74,21 +74,21 @@ class StandardHalfCauchy(Falling):
 
     _var = _mean
 
-    def _transformed(self, step: Map) -> Any:
+    def _transformed(self, step: Transform) -> Any:
         return LogitBeta(0.5, 0.5) / 2 if isinstance(step, Log) else super()._transformed(step)
 
 
-class Half(Scaled):
+class Half(ScaleFamily):
     """A multiple of a standard law on the positive numbers."""
 
     __slots__ = ()
     forms = (Form(scale=POSITIVE),)
-    _standard: ClassVar[type[Falling]]
+    _standard: ClassVar[type[Decreasing]]
 
     def __init__(self, *, scale: Floats) -> None:
         self._configure(scale=scale)
 
-    def _parts(self) -> tuple[Any, Map]:
+    def _base_and_transform(self) -> tuple[Any, Transform]:
         return self._standard(), Affine(*self._values, 0.0)
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions.core.base import shown
+from raiffa.distributions.core.base import format_parameter
 from raiffa.distributions.core.batched import Batched
 from raiffa.distributions.core.domains import anywhere, everywhere
 from raiffa.distributions.core.tails import Tail
 
 
-class Map(Batched):
+class Transform(Batched):
     """A strictly monotone function y = map(x). It may warn at the ends of its domain."""
 
     __slots__ = ()
@@ -27,7 +27,7 @@ class Map(Batched):
         """The x that gives y."""
         raise NotImplementedError
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         """log |dy/dx|."""
         raise NotImplementedError
 
@@ -41,7 +41,7 @@ class Map(Batched):
         """Whether log y is a linear function of log x."""
         return False
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
         """What becomes of the tail at one end of a support.
 
         By default, a finite end that goes to infinity goes as a logarithm does, and an infinite
@@ -54,7 +54,7 @@ class Map(Batched):
         return f"{operand}.{type(self).__name__.lower()}()"
 
 
-class Affine(Map):
+class Affine(Transform):
     """y = scale × x + shift."""
 
     __slots__ = ()
@@ -78,7 +78,7 @@ class Affine(Map):
         scale, shift = self._values
         return (y - shift) / scale if anywhere(shift) else y / scale
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         return np.log(abs(self.scale))
 
     def after(self, inner: "Affine") -> "Affine":
@@ -93,17 +93,23 @@ class Affine(Map):
     def is_linear_in_logs(self) -> bool:
         return not anywhere(self.shift) and everywhere(self.scale > 0)
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
         return tail.scaled(abs(self.scale) ** np.where(np.isinf(end), 1, -1))
 
     def written(self, operand: str) -> str:
-        product = f"{shown(self.scale)} * {operand}" if anywhere(self.scale != 1) else operand
+        product = (
+            f"{format_parameter(self.scale)} * {operand}" if anywhere(self.scale != 1) else operand
+        )
         if everywhere(self.shift < 0):
-            return f"({product} - {shown(-self.shift)})"
-        return f"({product} + {shown(self.shift)})" if anywhere(self.shift) else f"({product})"
+            return f"({product} - {format_parameter(-self.shift)})"
+        return (
+            f"({product} + {format_parameter(self.shift)})"
+            if anywhere(self.shift)
+            else f"({product})"
+        )
 
 
-class Power(Map):
+class Power(Transform):
     """y = x^exponent, for x ≥ 0."""
 
     __slots__ = ()
@@ -121,7 +127,7 @@ class Power(Map):
     def inverse(self, y: Floats) -> Floats:
         return abs(y) ** (1 / self.exponent)
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         return np.log(abs(self.exponent)) + special.xlogy(self.exponent - 1, x)
 
     @property
@@ -132,14 +138,14 @@ class Power(Map):
     def is_linear_in_logs(self) -> bool:
         return True
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
         return tail.raised(abs(self.exponent)).where((end == 0) | (end == inf), tail)
 
     def written(self, operand: str) -> str:
-        return f"({operand} ** {shown(self.exponent)})"
+        return f"({operand} ** {format_parameter(self.exponent)})"
 
 
-class OddPower(Map):
+class OddPower(Transform):
     """y = x^exponent on the whole line, for an odd and positive exponent."""
 
     __slots__ = ()
@@ -150,17 +156,17 @@ class OddPower(Map):
     def inverse(self, y: Floats) -> Floats:
         return np.copysign(Power(*self._values).inverse(y), y)
 
-    def log_slope(self, x: Floats) -> Floats:
-        return Power(*self._values).log_slope(abs(x))
+    def log_jacobian(self, x: Floats) -> Floats:
+        return Power(*self._values).log_jacobian(abs(x))
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
-        return Power(*self._values).carry(tail, abs(end))
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
+        return Power(*self._values).transform_tail(tail, abs(end))
 
     def written(self, operand: str) -> str:
         return Power(*self._values).written(operand)
 
 
-class Log(Map):
+class Log(Transform):
     """y = log x."""
 
     __slots__ = ()
@@ -172,14 +178,14 @@ class Log(Map):
     def inverse(self, y: Floats) -> Floats:
         return np.exp(y)
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         return -np.log(x)
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
         return tail.log().where(np.isinf(self(end)), tail)
 
 
-class Exp(Map):
+class Exp(Transform):
     """y = exp x."""
 
     __slots__ = ()
@@ -190,11 +196,11 @@ class Exp(Map):
     def inverse(self, y: Floats) -> Floats:
         return np.log(y)
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         return x
 
 
-class Logit(Map):
+class Logit(Transform):
     """y = log(x / (1 − x))."""
 
     __slots__ = ()
@@ -206,11 +212,11 @@ class Logit(Map):
     def inverse(self, y: Floats) -> Floats:
         return special.expit(y)
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         return -np.log(x) - np.log1p(-x)
 
 
-class Expit(Map):
+class Expit(Transform):
     """y = 1 / (1 + exp(−x)), the inverse of the logit."""
 
     __slots__ = ()
@@ -221,11 +227,11 @@ class Expit(Map):
     def inverse(self, y: Floats) -> Floats:
         return special.logit(y)
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         return -abs(x) - 2 * np.log1p(np.exp(-abs(x)))
 
 
-class LogExpit(Map):
+class LogExpit(Transform):
     """y = log expit(x): from a probability's logit to its log, exact where it underflows."""
 
     __slots__ = ()
@@ -236,17 +242,17 @@ class LogExpit(Map):
     def inverse(self, y: Floats) -> Floats:
         return y - np.log(abs(np.expm1(y)))
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         return special.log_expit(-x)
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
         return tail.exp().where(end == inf, tail)
 
     def written(self, operand: str) -> str:
         return f"{operand}.expit().log()"
 
 
-class LogLogExpit(Map):
+class LogLogExpit(Transform):
     """y = −log(−log expit(x)): the line of a probability's log, exact where it rounds to 1."""
 
     __slots__ = ()
@@ -257,17 +263,17 @@ class LogLogExpit(Map):
     def inverse(self, y: Floats) -> Floats:
         return np.where(y > 40, y, LogExpit().inverse(-np.exp(-y)))
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         return special.log_expit(-x) + self(x)
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
         return tail.log().where(end == -inf, tail)
 
     def written(self, operand: str) -> str:
-        return f"{operand}.expit().log().unbounded()[0]"
+        return f"{operand}.expit().log().unconstrained()[0]"
 
 
-class LogExpm1Exp(Map):
+class LogExpm1Exp(Transform):
     """y = log(exp(exp x) − 1), without overflow: the line of exp Z from that of Z > 0."""
 
     __slots__ = ()
@@ -278,17 +284,17 @@ class LogExpm1Exp(Map):
     def inverse(self, y: Floats) -> Floats:
         return -LogLogExpit()(-y)
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         return x - special.log_expit(self(x))
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
         return tail.exp().where(end == inf, tail)
 
     def written(self, operand: str) -> str:
-        return f"{operand}.exp().exp().unbounded()[0]"
+        return f"{operand}.exp().exp().unconstrained()[0]"
 
 
-class Chain(Map):
+class Chain(Transform):
     """One map after another, the first innermost. With none, it is the identity."""
 
     __slots__ = ()
@@ -303,10 +309,10 @@ class Chain(Map):
             y = step.inverse(y)
         return y
 
-    def log_slope(self, x: Floats) -> Floats:
+    def log_jacobian(self, x: Floats) -> Floats:
         total = 0.0
         for step in self._values:
-            total, x = total + step.log_slope(x), step(x)
+            total, x = total + step.log_jacobian(x), step(x)
         return total
 
     @property
@@ -316,9 +322,9 @@ class Chain(Map):
             increasing = increasing == step.increasing
         return increasing
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
         for step in self._values:
-            tail, end = step.carry(tail, end), step(end)
+            tail, end = step.transform_tail(tail, end), step(end)
         return tail
 
     def written(self, operand: str) -> str:
@@ -327,7 +333,7 @@ class Chain(Map):
         return operand
 
 
-class Inverse(Map):
+class Inverse(Transform):
     """The inverse of an increasing map from the whole line to a part of it."""
 
     __slots__ = ()
@@ -338,11 +344,11 @@ class Inverse(Map):
     def inverse(self, y: Floats) -> Floats:
         return self._values[0](y)
 
-    def log_slope(self, x: Floats) -> Floats:
-        return -self._values[0].log_slope(self(x))
+    def log_jacobian(self, x: Floats) -> Floats:
+        return -self._values[0].log_jacobian(self(x))
 
-    def carry(self, tail: Tail, end: Floats) -> Tail:
+    def transform_tail(self, tail: Tail, end: Floats) -> Tail:
         return tail.log()
 
     def written(self, operand: str) -> str:
-        return f"{operand}.unbounded()[0]"
+        return f"{operand}.unconstrained()[0]"

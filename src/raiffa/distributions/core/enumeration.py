@@ -8,8 +8,8 @@ import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.batched import in_chunks
-from raiffa.distributions.core.maps import Chain, Map
 from raiffa.distributions.core.scalar import Interval, intervals_by_row
+from raiffa.distributions.core.transforms import Chain, Transform
 from raiffa.errors import AccuracyError
 from raiffa.numerics.roots import first_integer
 
@@ -21,13 +21,13 @@ _VALUES_IN_MEMORY = 2**20
 _IDENTITY = Chain()
 
 
-def slack(q: Floats) -> Floats:
+def rounding_allowance(q: Floats) -> Floats:
     """How far a computed probability may fall short of q, and still be taken to equal it."""
     return 1e-13 * np.minimum(q, 1 - q)
 
 
 def expect(
-    d: "Discrete", function: Callable[..., Floats], *args: Floats, step: Map = _IDENTITY
+    d: "Discrete", function: Callable[..., Floats], *args: Floats, step: Transform = _IDENTITY
 ) -> Floats:
     """E[function(step(K), *args)], over a range that doubles until that adds nothing."""
     shape = np.broadcast_shapes(d.batch_shape, step.batch_shape, *map(np.shape, args))
@@ -52,7 +52,7 @@ def expect(
 @in_chunks
 def around_mode(d: "Discrete", mass: Array) -> Array:
     """The shortest interval that holds `mass`, of a law that rises and then falls."""
-    outside = 1 - mass + slack(mass)
+    outside = 1 - mass + rounding_allowance(mass)
     (least, most), peak = d.support(), d.mode()
     lower, upper = d.interval(mass)
 
@@ -76,9 +76,9 @@ def around_mode(d: "Discrete", mass: Array) -> Array:
     return np.array([lower, np.minimum(lower + width, most)])
 
 
-def shortest(d: "Discrete", mass: Floats, step: Map = _IDENTITY) -> Interval:
+def shortest(d: "Discrete", mass: Floats, step: Transform = _IDENTITY) -> Interval:
     """The values of K that bound the shortest interval of step(K), found by trying them all."""
-    shape = np.broadcast_shapes(d._joint_shape("mass", mass), step.batch_shape)
+    shape = np.broadcast_shapes(d._shape_with("mass", mass), step.batch_shape)
     d, step, mass = d.flattened(shape), step.flattened(shape), np.broadcast_to(mass, shape).ravel()
     # No window is longer than the central one, and none can leave out more than 1 − mass.
     reach = abs(np.subtract(*map(step, d.interval(mass))))
@@ -104,7 +104,7 @@ def shortest(d: "Discrete", mass: Floats, step: Map = _IDENTITY) -> Interval:
 
 def highest(d: "Discrete", mass: Floats) -> list[Interval]:
     """The fewest values that hold `mass`, as runs of neighbours."""
-    shape = d._joint_shape("mass", mass)
+    shape = d._shape_with("mass", mass)
     d, mass = d.flattened(shape), np.broadcast_to(mass, shape).ravel()
     runs = []
     for rows, k, pmf in _tables(d, *_range_of_likeliest(d, mass)):
@@ -153,7 +153,7 @@ def _tables(
         some = rows[order[start : start + max(1, _VALUES_IN_MEMORY // size)]]
         k = first[some] + np.arange(size)[:, None]
         pieces = np.array_split(k, 1 + size // _VALUES_IN_MEMORY)
-        pmf = np.concatenate([d[some]._run(piece) for piece in pieces])
+        pmf = np.concatenate([d[some]._consecutive_pmf(piece) for piece in pieces])
         yield some, k, np.where(k <= last[some], pmf, 0.0)
         start += len(some)
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.core.maps import Map
 from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.transforms import Transform
 from raiffa.numerics import normal, roots
 from raiffa.numerics.interpolation import WORTHWHILE, Interpolant
 
@@ -27,7 +27,7 @@ class Profile:
 
     __slots__ = ("back", "line", "offsets", "shape")
 
-    def __init__(self, line: Any, offsets: tuple[Floats, ...], back: Map) -> None:
+    def __init__(self, line: Any, offsets: tuple[Floats, ...], back: Transform) -> None:
         self.line, self.offsets, self.back = line, offsets, back
         self.shape = type(line)(*map(np.subtract, line.parts, offsets))
 
@@ -40,7 +40,7 @@ def mode(d: "Continuous") -> Floats:
 
 def shortest(d: "Continuous", mass: Floats) -> Interval:
     """The shortest interval of a law that has a profile."""
-    shape = d._joint_shape("mass", mass)
+    shape = d._shape_with("mass", mass)
     peaked = np.broadcast_to(d._profile().shape._proper(), shape)
     if peaked.all():
         return _around_peak(d, mass)
@@ -54,14 +54,14 @@ def shortest(d: "Continuous", mass: Floats) -> Interval:
 
 def _falls(d: "Continuous") -> Flags:
     """Whether a density with no peak inside is highest towards its lower end."""
-    left, right = d._tails()
+    left, right = d._tail_decay()
     return (d._support()[1] == np.inf) | (left.order <= right.order)
 
 
 def _at_edge(d: "Continuous", mass: Floats) -> Interval:
     (least, most), falls = d._support(), np.broadcast_to(_falls(d), d.batch_shape)
-    lower = d._on_rows(~falls, least, type(d).isf, mass)
-    return lower, d._on_rows(falls, most, type(d).ppf, mass)
+    lower = d._evaluate_where(~falls, least, type(d).isf, mass)
+    return lower, d._evaluate_where(falls, most, type(d).ppf, mass)
 
 
 def _around_peak(d: "Continuous", mass: Floats) -> Interval:
