@@ -8,7 +8,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import DataError, InputError, unknown
-from raiffa.inference.observing import key_names, observe, reduce_rows
+from raiffa.inference.inputs import key_names, observe, reduce_rows
 from raiffa.likelihoods import Normal
 from raiffa.sufficient import Centred, Groups, Maximum, Moments, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.arrays import as_numbers

@@ -13,7 +13,7 @@ from raiffa.cli.progress import progress
 from raiffa.errors import InputError
 from raiffa.files.sources import File, Local, opened
 from raiffa.inference import Fit
-from raiffa.inference.observing import key_names
+from raiffa.inference.inputs import key_names
 from raiffa.likelihoods import Likelihood
 from raiffa.priors.rbest import read_rbest
 from raiffa.saving.vocabulary import read_likelihood, read_prior

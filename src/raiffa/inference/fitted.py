@@ -14,7 +14,7 @@ from raiffa.errors import InputError, unknown
 from raiffa.inference import summary, vectors
 from raiffa.inference.analysis import Analysis, Pooled
 from raiffa.inference.choosing import analyse
-from raiffa.inference.observing import key_names, observe
+from raiffa.inference.inputs import key_names, observe
 from raiffa.inference.provenance import PLAIN, Provenance, provenance_of
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet

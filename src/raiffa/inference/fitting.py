@@ -6,7 +6,7 @@ from typing import Any
 from raiffa.distributions import Distribution
 from raiffa.errors import InputError
 from raiffa.inference.fitted import Fit
-from raiffa.inference.observing import key_names, no_rows, observe
+from raiffa.inference.inputs import key_names, no_rows, observe
 from raiffa.inference.provenance import provenance_of
 from raiffa.likelihoods import Likelihood
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from raiffa.distributions import NONNEGATIVE, Mixture, PseudoObservations, as_floats
 from raiffa.errors import DataError, InputError
-from raiffa.inference.observing import no_rows, observe
+from raiffa.inference.inputs import no_rows, observe
 from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
 

@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from raiffa import tables
-from raiffa.inference.observing import is_path
+from raiffa.inference.inputs import is_path
 from raiffa.likelihoods.base import CENSORING
 from raiffa.sufficient import Moments
 

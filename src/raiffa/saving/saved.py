@@ -14,7 +14,7 @@ from raiffa.files.fingerprints import Stamp, fingerprints
 from raiffa.files.sources import Local, PathLike, blaming, opened
 from raiffa.files.writing import locked, refuse_to_overwrite, replacing
 from raiffa.inference import Fit
-from raiffa.inference.observing import no_rows
+from raiffa.inference.inputs import no_rows
 from raiffa.inference.provenance import Provenance
 from raiffa.numerics.elementwise import quiet
 from raiffa.saving import envelope

@@ -9,7 +9,7 @@ expression object costs it dozens of calls to the JVM.
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import polars as pl
 
 from raiffa.sufficient.sql import Sql, staged

@@ -117,7 +117,7 @@ def key_names(by: Any) -> list[str]:
 def _key_columns(by: Any) -> Mapping[str, Any]:
     if isinstance(by, Mapping):
         return by
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     frame = nw.from_native(by, pass_through=True) if hasattr(by, "columns") else None
     if isinstance(frame, nw.DataFrame):

@@ -1,0 +1,38 @@
+"""The account of a table's rows: how many were read, and how many were left out and why."""
+
+from collections import Counter
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from raiffa.sufficient.statistics import Statistics
+
+FILTERED = "filtered"
+NO_UNIT = "no unit"
+
+
+class RowCounts(NamedTuple):
+    """What became of the rows of `data=`, beyond the `n` and `n_missing` of each group.
+
+    Attributes:
+        read: the rows of the table, before any filter. Lines around the table are not among them.
+        left_out: how many rows or lines were left out, for each reason that applied to any.
+    """
+
+    read: int = 0
+    left_out: Mapping[str, int] = MappingProxyType({})
+
+    def merge(self, other: "RowCounts") -> "RowCounts":
+        """The account of the rows of both."""
+        left_out = Counter(self.left_out) + Counter(other.left_out)
+        return RowCounts(self.read + other.read, dict(left_out))
+
+    def __reduce__(self) -> tuple[type["RowCounts"], tuple[int, dict[str, int]]]:
+        return RowCounts, (self.read, dict(self.left_out))
+
+
+class Reduction(NamedTuple):
+    """The statistics of some rows, and the account of them."""
+
+    statistics: Statistics
+    rows: RowCounts = RowCounts()
