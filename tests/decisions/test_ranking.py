@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special
 
 import raiffa as rf
-from raiffa.decisions import windowed
+from raiffa.decisions.best_arm import adaptive
 from tests.decisions.arms import gamma, normal, student
 
 
@@ -120,7 +120,7 @@ def test_a_batch_shared_among_threads_agrees_with_its_members():
 def test_the_grid_agrees_with_adaptive_quadrature(family, sign, size):
     arms = sign * family(*10 ** np.random.default_rng(0).uniform(-3, 5, (2, 3, size)))
     with np.errstate(all="ignore"):
-        expected = windowed.prob_best([arms]).T
+        expected = adaptive.prob_best([arms]).T
     assert rf.prob_best(list(arms)) == pytest.approx(expected, abs=1e-9)
 
 

@@ -8,8 +8,8 @@ from scipy import special, stats
 import raiffa as rf
 from raiffa.distributions.core.transforms import Chain, Exp
 from raiffa.distributions.integrated.compound import compound
-from raiffa.distributions.integrated.line import Line
-from raiffa.distributions.integrated.numeric import normalise
+from raiffa.distributions.integrated.numerical import normalise
+from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.distributions.scipy_adapter import from_scipy
 
 LEVELS = np.array([1e-30, 1e-5, 0.025, 0.5, 0.9])
@@ -135,7 +135,9 @@ def test_moments_within_the_table_and_beyond_it(sd):
 
 @pytest.mark.parametrize(("lower", "upper"), [(0.0, 1.0), (-1.0, 0.0)])
 def test_poles_at_both_ends_are_integrated(lower, upper):
-    line = Line(lambda x, rows: -0.8 * np.log((x - lower) * (upper - x)), lower, upper)
+    line = UnconstrainedDensity(
+        lambda x, rows: -0.8 * np.log((x - lower) * (upper - x)), lower, upper
+    )
     law, log_total = line.normalised(())
     assert_allclose(log_total, special.betaln(0.2, 0.2), rtol=0, atol=5e-10)
     assert_allclose(law.cdf(0.0), 0.5, rtol=0, atol=5e-10)

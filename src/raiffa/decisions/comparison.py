@@ -8,11 +8,11 @@ import numpy as np
 
 from raiffa import tables
 from raiffa._typing import Array, Flags
-from raiffa.decisions.judges import Independent, Judge
+from raiffa.decisions.best_arm.independent import Comparator, Independent
 from raiffa.decisions.pooled import Dependent
 from raiffa.decisions.segments import Segments
 from raiffa.distributions import OPEN_UNIT
-from raiffa.distributions.integrated.tabulated import tabulated
+from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.errors import InputError
 from raiffa.inference import Fit, dispersion
 from raiffa.inference.analysis import Pooled
@@ -95,7 +95,7 @@ class _Comparison:
         whole = whole if proper.all() else whole[proper]
         self.law, self.places = (whole if on else quantity(whole)).pooled(None), proper.cumsum() - 1
         self.means = tables.scattered(self.law.mean(), proper)
-        self.judge: Judge
+        self.judge: Comparator
         if isinstance(fit.analysis, Pooled) and segments.lie_within(fit.analysis.pools):
             self.judge = Dependent(fit.analysis, quantity, np.ma.getdata(self.means), sign)
         else:
@@ -107,7 +107,7 @@ class _Comparison:
     def rank(self) -> dict[str, Any]:
         results = np.empty((2, len(self.proper)))
         for groups in self.segments.by_size(self.judged):
-            results[:, groups] = self.judge.standings(groups)
+            results[:, groups] = self.judge.best_arm(groups)
         best, loss = (np.ma.masked_array(column, ~self.judged) for column in results)
         median = tables.scattered(self.law.median(), self.proper)
         return {"mean": self.means, "median": median, "prob_best": best, "expected_loss": loss}

@@ -13,16 +13,16 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Flags
-from raiffa.decisions.judges import Contrasts
-from raiffa.decisions.standings import TOLERANCE, Standings, has_finite_loss, standings
+from raiffa.decisions.best_arm import TOLERANCE, BestArm, best_arm, has_finite_loss
+from raiffa.decisions.best_arm.independent import Contrasts
 from raiffa.distributions import Continuous, everywhere
 from raiffa.distributions.contrasts.arithmetic import divide, subtract
+from raiffa.distributions.contrasts.common_support import Operand
 from raiffa.distributions.contrasts.contrast import Contrast
-from raiffa.distributions.contrasts.windows import Operand
-from raiffa.distributions.integrated.tabulated import tabulated
+from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.errors import AccuracyError, InputError
 from raiffa.inference.analysis import Pooled
-from raiffa.numerics.scores import invert_scores, scored
+from raiffa.numerics.probit import invert_probit, to_probit
 
 # Neighbouring levels are so alike that they could agree by chance.
 _LEVELS = range(0, 17, 2)
@@ -59,23 +59,23 @@ class Dependent(NamedTuple):
     means: Array
     sign: int
 
-    def standings(self, groups: Array) -> Standings:
+    def best_arm(self, groups: Array) -> BestArm:
         finite = has_finite_loss(self.sign * self.means[groups])
 
         def refine(nodes: _Nodes, rows: Array, last: Array) -> tuple[Array, Flags]:
-            results = self._standings(nodes, losses=True)
+            results = self._best_arm(nodes, losses=True)
             results[1, ~finite[:, rows]] = 0.0
             best, loss = abs(results - last).max(axis=1) / self.analysis.tolerance
             return results, (best <= 1) & (loss <= results[1].max(axis=0))
 
         best, loss = _required(*self._settled(groups.T, _Integral((2, len(groups)), refine)))
-        return Standings(np.minimum(best, 1.0), np.where(finite, loss, inf))
+        return BestArm(np.minimum(best, 1.0), np.where(finite, loss, inf))
 
     def contrasts(self, arms: Array, baselines: Array, levels: Array) -> Contrasts:
         pairs, tolerance = np.column_stack([arms, baselines]), self.analysis.tolerance
 
         def chance(nodes: _Nodes, _: Array, last: Array) -> tuple[Array, Flags]:
-            beats = np.minimum(self._standings(nodes, losses=False)[0, 0], 1.0)
+            beats = np.minimum(self._best_arm(nodes, losses=False)[0, 0], 1.0)
             return beats, abs(beats - last) <= tolerance / 4
 
         def quantiles(of: Callable[[Any, Any], Any], nodes: _Nodes, _: Array, last: Array) -> Any:
@@ -94,12 +94,12 @@ class Dependent(NamedTuple):
             _required(beats), _required(difference), np.exp(ratio) if positive else ratio
         )
 
-    def _standings(self, nodes: _Nodes, losses: bool) -> Array:
+    def _best_arm(self, nodes: _Nodes, losses: bool) -> Array:
         """The mean chances, and `losses` too, on a first axis. Then come arms and segments."""
         node, segment = nodes.weights.nonzero()
         arms = np.arange(nodes.laws.batch_shape[-1])[:, None]
         laws, tolerance = nodes.laws[node, segment, arms], nodes.tolerance[node, segment]
-        found = standings([self.sign * laws], losses=losses, tolerance=tolerance)
+        found = best_arm([self.sign * laws], losses=losses, tolerance=tolerance)
         terms = np.zeros((1 + losses, len(arms), *nodes.weights.shape))
         terms[..., node, segment] = found[: len(terms)]
         return np.asarray(np.einsum("rans,ns->ras", terms, nodes.weights))
@@ -178,10 +178,10 @@ def _quantiles(nodes: _Nodes, levels: Array, last: Array, tolerance: float) -> t
         asked[level, column] = points
         cdf, pdf = (each[level, column] for each in _average(nodes.of(some), asked))
         misses.append(cdf - levels[level, 0])
-        return scored(cdf, pdf)
+        return to_probit(cdf, pdf)
 
     target, scale = np.broadcast_arrays(special.ndtri(levels), np.ptp(x, axis=0))
-    found = invert_scores(
+    found = invert_probit(
         scores, target.ravel(), x.flatten(), -inf, inf, scale.ravel(), last_step=1e-5
     )
     found = found.reshape(x.shape)

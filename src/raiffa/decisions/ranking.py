@@ -8,7 +8,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.decisions.arms import independent, require_independent, scalar
-from raiffa.decisions.standings import standings
+from raiffa.decisions.best_arm import best_arm
 from raiffa.distributions import Distribution, Shape
 from raiffa.errors import InputError
 
@@ -24,7 +24,7 @@ def prob_best(arms: Any) -> Array:
     array([0.020209, 0.622382, 0.357409])
     """
     stacks, shape = _stacked(arms)
-    best: Array = standings(stacks, losses=False).prob_best
+    best: Array = best_arm(stacks, losses=False).prob_best
     return best.T.reshape(shape)
 
 
@@ -37,7 +37,7 @@ def expected_loss(arms: Any) -> Array:
     array([1.994711, 1.994711])
     """
     stacks, shape = _stacked(arms)
-    losses: Array = standings(stacks, chances=False).expected_loss
+    losses: Array = best_arm(stacks, chances=False).expected_loss
     return losses.T.reshape(shape)
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from raiffa._typing import Array
 from raiffa.display.canvas import BLUE, entries_of, legend, name_axis, short
 from raiffa.distributions import Continuous, SpikeAndSlab, TransformedDiscrete
-from raiffa.distributions.integrated.tabulated import tabulated
+from raiffa.distributions.integrated.numerical import tabulated
 
 _POINTS = 300
 _MOST_BARS = 150

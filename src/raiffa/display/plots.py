@@ -26,7 +26,7 @@ from raiffa.display.forests import forest, height
 from raiffa.display.regions import Region
 from raiffa.display.views import BACKGROUND, ENDS, View
 from raiffa.distributions import Categorical, Distribution, Flat, Scalar
-from raiffa.distributions.integrated.tabulated import tabulated
+from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.errors import InputError, RaiffaError
 from raiffa.inference import Fit
 from raiffa.numerics.elementwise import quiet

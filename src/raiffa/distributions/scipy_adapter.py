@@ -160,7 +160,7 @@ class _ForeignContinuous(_Foreign, Continuous):
         return _ForeignLine.of(self, back)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        from raiffa.distributions.integrated.numeric import measured_tails
+        from raiffa.distributions.integrated.numerical import measured_tails
 
         line, back = self.unconstrained()
         tails = measured_tails(line, is_logarithm=line is not self)

@@ -8,15 +8,15 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Continuous, Scalar, anywhere, everywhere
-from raiffa.distributions.integrated.line import peaks
-from raiffa.distributions.integrated.numeric import normalise
+from raiffa.distributions.integrated.numerical import normalise
+from raiffa.distributions.integrated.unconstrained import peaks
 from raiffa.errors import AccuracyError, ImproperError, InputError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.product import Product
 from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.steadying import LARGE_LOG, ULP, Steadied
+from raiffa.numerics.smoothing import LARGE_LOG, ULP, LocalPolynomial
 
 # Rounding a log density of this size moves probabilities by 1e-9.
 _LARGEST_LOG = 3e7
@@ -75,12 +75,14 @@ def require_within(likelihood: Likelihood, kernel: Kernel, prior: Scalar) -> Non
         )
 
 
-def _defined(log_f: Steadied, z: Array, rows: Array) -> Floats:
+def _defined(log_f: LocalPolynomial, z: Array, rows: Array) -> Floats:
     """Where a power of θ underflows, a kernel that has long since vanished may give inf − inf."""
     return np.fmax(log_f(z, rows), -inf)
 
 
-def _steadied(product: Product, centres: Array, scales: Array) -> tuple[Steadied, Array, Array]:
+def _steadied(
+    product: Product, centres: Array, scales: Array
+) -> tuple[LocalPolynomial, Array, Array]:
     """The product and its hints, mended where prior and data conflict.
 
     The peak then lies between the hints, and is a small sum of large terms.
@@ -90,7 +92,7 @@ def _steadied(product: Product, centres: Array, scales: Array) -> tuple[Steadied
     best = everyone, heights.argmax(axis=1)
     places, widths, rows = centres[best], scales[best], everyone[heights[best] < -LARGE_LOG]
     if not rows.size:
-        return Steadied(product, places, 0.0, 0.0, 0.0), centres, scales
+        return LocalPolynomial(product, places, 0.0, 0.0, 0.0), centres, scales
     grid = places[rows, None] + widths[rows, None] * _SEARCH
     places[rows], widths[rows] = peaks(product, grid, rows[:, None])
 
@@ -101,5 +103,5 @@ def _steadied(product: Product, centres: Array, scales: Array) -> tuple[Steadied
     # The error in a polynomial's slope must move the peak by no more than rounding would.
     shortest = sd * np.maximum(20, size / (_LARGEST_LOG + 100 * grain / ULP / sd))
     longest = np.where(size > LARGE_LOG, 3 * sd * np.sqrt(size), 0.0)
-    log_f = Steadied(product, places, longest, shortest, grain)
+    log_f = LocalPolynomial(product, places, longest, shortest, grain)
     return log_f, np.c_[centres, places], np.c_[scales, widths]

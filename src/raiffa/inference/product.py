@@ -8,7 +8,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Continuous, Shape, Transform, anywhere, everywhere
 from raiffa.kernels import Kernel
-from raiffa.numerics.steadying import LARGE_LOG, ULP, Steadied
+from raiffa.numerics.smoothing import LARGE_LOG, ULP, LocalPolynomial
 
 _TINY, _HUGE = 1e-300, 1e300
 
@@ -32,7 +32,7 @@ class Product:
 
         self.log_constant, self.has_peak = np.zeros(size), np.zeros(size, dtype=bool)
         self.estimate = np.full(size, self.kernel.maximum(), dtype=float)
-        self.at_end: Steadied | None = None
+        self.at_end: LocalPolynomial | None = None
         if kernel.family is not None:
             self.peak = self.kernel.update(kernel.flat()).broadcast_to((size,))
             self.has_peak = self.peak.is_proper
@@ -102,7 +102,7 @@ class Product:
         gap[gap != 0] *= self.peak[gap != 0].logpdf(end[gap != 0]) < -LARGE_LOG
         if gap.any():
             self.sides, stretches = np.sign(gap), (abs(gap) / 16, abs(gap) / 1e6)
-            self.at_end = Steadied(
+            self.at_end = LocalPolynomial(
                 lambda theta, rows: self.peak[rows].logpdf(theta), end, *stretches, ULP * abs(end)
             )
             self.log_constant += self.at_end.tops

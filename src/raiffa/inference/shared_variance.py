@@ -7,13 +7,13 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Flat, Gamma, Normal, NormalInverseGamma, Pair, PointMass
-from raiffa.distributions.contrasts.bulk import bulk
+from raiffa.distributions.contrasts.effective_support import effective_support
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Conjugate, Pooled, require_evidence
 from raiffa.kernels import InverseGammaKernel, NormalInverseGammaKernel
 from raiffa.likelihoods import Likelihood
+from raiffa.numerics.quadrature.gauss import gauss_legendre
 from raiffa.numerics.special import logsumexp
-from raiffa.numerics.spectral import rule
 from raiffa.sufficient import Pools
 
 _LEAST_LOG = -500.0
@@ -56,9 +56,9 @@ class SharedVariance(Pooled, Conjugate):
             Gamma.unchecked(shape=each, rate=1.0).log()
             for each in (shape, shape - (shape > 0.5) / 2)
         )
-        nodes, weights, *_ = rule(round(24 * 1.22**level))
-        lower = np.maximum(bulk(weighted).lower, _LEAST_LOG)
-        t, slope = bulk(line)._replace(lower=lower).grid(nodes[:, None])
+        nodes, weights, *_ = gauss_legendre(round(24 * 1.22**level))
+        lower = np.maximum(effective_support(weighted).lower, _LEAST_LOG)
+        t, slope = effective_support(line)._replace(lower=lower).grid(nodes[:, None])
         log_weights = line.logpdf(t) + np.log(slope * weights[:, None])
         variance = (scale * np.exp(-t))[..., None]
         means = Normal.unchecked(mean=mean, sd=np.sqrt(variance / strength))

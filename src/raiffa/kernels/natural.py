@@ -10,7 +10,7 @@ import numpy as np
 
 from raiffa._typing import Flags, Floats
 from raiffa.distributions import Distribution, Transform, TransformedContinuous, format_parameter
-from raiffa.distributions.integrated.line import Line
+from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.kernels.base import Kernel
 from raiffa.numerics.elementwise import quiet
 
@@ -104,11 +104,11 @@ class NaturalKernel(Kernel):
         """The log of the kernel at its first parameter, with any other integrated out."""
         return self.log_likelihood(theta)
 
-    def line(self) -> Line:
+    def line(self) -> UnconstrainedDensity:
         """`log_marginal`, for each group."""
         flat = type(self)(self.model, *map(np.ravel, self.fields))
         lower = flat.lower + np.zeros(flat.shape)
-        return Line(
+        return UnconstrainedDensity(
             lambda theta, rows: flat[rows].log_marginal(theta), lower, flat.upper, self.farthest
         )
 

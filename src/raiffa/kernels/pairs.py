@@ -20,7 +20,7 @@ from raiffa.distributions import (
     Transformed,
     as_floats,
 )
-from raiffa.distributions.integrated.line import Line
+from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.errors import AccuracyError, InputError, unknown
 from raiffa.kernels.natural import Natural, NaturalConjugate, NaturalKernel
 from raiffa.numerics.elementwise import quiet
@@ -204,7 +204,7 @@ class PairKernel(NaturalKernel):
     def grid(self, size: int) -> Sequence[Array]:
         """Both parameters and the log of the kernel's mass, at the nodes on two more axes."""
 
-        def nodes(line: Line, shape: Shape) -> tuple[Array, Array]:
+        def nodes(line: UnconstrainedDensity, shape: Shape) -> tuple[Array, Array]:
             centres, sds = (each.reshape(shape) for each in line.bulk())
             z, log_weights = _trapezoids(centres, sds, size)
             return np.exp(z), z + log_weights
@@ -215,11 +215,13 @@ class PairKernel(NaturalKernel):
         logs = np.where(logs < inf, logs + outer[..., None] + inner, -inf)
         return np.broadcast_to(first[..., None], logs.shape), second, logs
 
-    def _across(self, first: Floats) -> Line:
+    def _across(self, first: Floats) -> UnconstrainedDensity:
         """The kernel as a function of the second parameter, at each value of the first."""
         first, *fields = map(np.ravel, np.broadcast_arrays(first, *self.fields))
         flat = type(self)(self.model, *fields)
-        return Line(lambda x, rows: flat[rows].log_likelihood(first[rows], x), 0 * first, inf)
+        return UnconstrainedDensity(
+            lambda x, rows: flat[rows].log_likelihood(first[rows], x), 0 * first, inf
+        )
 
 
 def _trapezoids(centres: Array, sds: Array, size: int) -> tuple[Array, Array]:

@@ -66,7 +66,7 @@ class _KnownConcentration(VonMises):
 
     def predictive(self, posterior: laws.VonMises, /) -> Wrapped:
         """The density of an angle is its evidence."""
-        from raiffa.distributions.integrated.numeric import normalise
+        from raiffa.distributions.integrated.numerical import normalise
 
         kappa, (direction, strength) = self.concentration, posterior.params.values()
         centred = laws.VonMises.unchecked(direction=0.0, concentration=np.ravel(strength))

@@ -5,7 +5,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Integrand, log_integrate
-from raiffa.numerics.spectral import SCALE, Bulk, rule
+from raiffa.numerics.quadrature.gauss import SCALE, EffectiveSupport, gauss_legendre
 
 _TOLERANCE = 1e-9
 _FALL, _NIL = 27.0, -10_040.0
@@ -63,8 +63,8 @@ def _about_peak(log_f: Integrand, rows: Array, centres: Array, scales: Array) ->
     # Where the log is concave, a straight line from the peak overshoots the point of a given fall.
     reach = sd * np.array([-1, 1]) * np.sqrt(2 * _FALL)
     ends = peak + reach * np.fmin(np.fmax(_FALL / (top - log_f(peak + reach, rows)), 1.0), 20.0)
-    nodes, weights, *_ = rule(_NODES)
-    x, slope = Bulk(ends[:, :1], peak, SCALE * sd, ends[:, 1:]).grid(nodes)
+    nodes, weights, *_ = gauss_legendre(_NODES)
+    x, slope = EffectiveSupport(ends[:, :1], peak, SCALE * sd, ends[:, 1:]).grid(nodes)
     logs = log_f(np.hstack([x, ends, centres]), rows)
     top = logs[:, :_NODES].max(axis=1, keepdims=True)
     values = np.exp(logs[:, :_NODES] - top) * slope
@@ -74,5 +74,5 @@ def _about_peak(log_f: Integrand, rows: Array, centres: Array, scales: Array) ->
     others = np.hstack([ends, centres])
     beyond = np.exp(logs[:, _NODES:] - top) * np.maximum(abs(others - peak), scales.max(1)[:, None])
     missed = beyond.sum(axis=1, where=(others <= ends[:, :1]) | (others >= ends[:, 1:]))
-    sound = rule(_NODES).error(values.T) + missed < _TOLERANCE / 5 * area
+    sound = gauss_legendre(_NODES).error(values.T) + missed < _TOLERANCE / 5 * area
     return np.where(sound, top[:, 0] + np.log(area), np.nan)

@@ -16,7 +16,7 @@ from raiffa.decisions.pairs import difference, prob_greater
 from raiffa.decisions.trial.parts import Rule
 from raiffa.decisions.trial.sides import Side
 from raiffa.distributions.contrasts.contrast import Contrast
-from raiffa.numerics.curves import Curve
+from raiffa.numerics.chebyshev import PiecewiseChebyshev
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.roots import first_integer, solve
 
@@ -87,7 +87,9 @@ class _Cut:
         self._is_discrete, level = treatment.is_discrete, rule.probability
         self._target = ndtri(level + self._is_discrete * _TIE * min(level, 1 - level))
         self._unit = treatment.unit
-        self._curve = Curve(self._root, _DOUBT / 10 if self._is_discrete else 1e-9 * self._unit)
+        self._curve = PiecewiseChebyshev(
+            self._root, _DOUBT / 10 if self._is_discrete else 1e-9 * self._unit
+        )
 
     def __call__(self, controls: Array) -> Floats:
         if not self._is_discrete:

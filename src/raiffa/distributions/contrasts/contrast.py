@@ -10,19 +10,19 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.contrasts.sweeps import Estimator
-from raiffa.distributions.contrasts.windows import Operand
+from raiffa.distributions.contrasts.common_support import Operand
+from raiffa.distributions.contrasts.convolution import Estimator
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.families.standard import has_closed_form
-from raiffa.distributions.integrated.tabulated import Costly
+from raiffa.distributions.integrated.numerical import NumericalDistribution
 from raiffa.errors import AccuracyError
 from raiffa.numerics import normal
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.scores import invert_scores, scored
+from raiffa.numerics.probit import invert_probit, to_probit
 from raiffa.numerics.threads import for_chunks
 
 TOLERANCE = 1.5e-10
@@ -31,7 +31,7 @@ _ATTEMPTS = ((56, False), (56, True), (80, False), (160, False), (384, True), (3
 _POINTS_PER_CHUNK = 3072
 
 
-class Contrast(Costly):
+class Contrast(NumericalDistribution):
     """The law of a function of X and Y that rises with X and falls with Y.
 
     A probability or a quantile comes from a sweep over one of the two if that meets the tolerance,
@@ -138,9 +138,9 @@ class Contrast(Costly):
         def attempt(estimator: Estimator, rows: Array, *args: Array) -> Array:
             def scores(x: Array, at: Array) -> tuple[Array, Array]:
                 cdf, pdf, error = estimator(x, rows[at])
-                return scored(np.where(error <= TOLERANCE, cdf, np.nan), pdf)
+                return to_probit(np.where(error <= TOLERANCE, cdf, np.nan), pdf)
 
-            return invert_scores(scores, *args, last_step=1e-5)
+            return invert_probit(scores, *args, last_step=1e-5)
 
         target = -special.ndtri(q) if upper else special.ndtri(q)
         args = target, self._approximate_quantile(q, upper), *self._support(), sum(self._spreads())
@@ -157,7 +157,7 @@ class Contrast(Costly):
             score = special.ndtri_exp(logs)
             return np.where(high, -score, score), np.exp(law.logpdf(x) - normal.logpdf(score))
 
-        return invert_scores(scores, *flat).reshape(shape)
+        return invert_probit(scores, *flat).reshape(shape)
 
     def _mode(self) -> Floats:
         return Continuous._mode(self._for_survey())

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.distributions.contrasts.common_support import View, Window, log_average
 from raiffa.distributions.contrasts.contrast import Contrast
-from raiffa.distributions.contrasts.sweeps import Estimator, Sweep, sweep_window
-from raiffa.distributions.contrasts.windows import View, Window, log_average
+from raiffa.distributions.contrasts.convolution import Estimator, Sweep, sweep_window
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.discrete import Discrete

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
+from raiffa.distributions.contrasts.common_support import Operand, Point, View, Window, log_average
 from raiffa.distributions.contrasts.contrast import Contrast
+from raiffa.distributions.contrasts.convolution import Estimator, Sweep
 from raiffa.distributions.contrasts.difference import Difference
-from raiffa.distributions.contrasts.sweeps import Estimator, Sweep
-from raiffa.distributions.contrasts.windows import Operand, Point, View, Window, log_average
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transforms import Log, Transform

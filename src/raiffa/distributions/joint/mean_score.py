@@ -16,7 +16,7 @@ from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine, Chain, Expit, Transform
 from raiffa.distributions.families.beta import Beta
-from raiffa.distributions.integrated.tabulated import Costly
+from raiffa.distributions.integrated.numerical import NumericalDistribution
 from raiffa.distributions.joint.dirichlet import Dirichlet, log_gammas
 from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics import contour
@@ -68,7 +68,7 @@ class _MeanScore(TransformedContinuous):
         return "MeanScore(<the scores, averaged over Dirichlet shares>)"
 
 
-class _LogitScore(Costly):
+class _LogitScore(NumericalDistribution):
     """The logit of Σ u p, for scores u from 0 to 1.
 
     With p = G / Σ G for independent gammas, it exceeds logit(t) just when Σ (u − t) G > 0.

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.bulk import is_analytic
+from raiffa.distributions.contrasts.effective_support import is_analytic
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.integrated.tabulated import Tabulated
+from raiffa.distributions.integrated.numerical import Tabulated
 from raiffa.distributions.joint.normal_inverse_gamma import NormalInverseGamma
 from raiffa.numerics import normal
 from raiffa.numerics.elementwise import quiet

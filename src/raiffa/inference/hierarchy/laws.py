@@ -16,7 +16,7 @@ from raiffa.distributions import (
     TransformedContinuous,
     everywhere,
 )
-from raiffa.distributions.integrated.tabulated import Slow
+from raiffa.distributions.integrated.numerical import NumericalDistribution
 from raiffa.errors import AccuracyError
 from raiffa.numerics.cumulative import Cumulative
 
@@ -131,7 +131,7 @@ class OnLine(Continuous):
         return f"Numeric(<{self._values[0].name}, on the line>)"
 
 
-class Parameter(TransformedContinuous, Slow):
+class Parameter(TransformedContinuous, NumericalDistribution):
     """The law of a group's θ, for a line whose sources have its `moments`."""
 
     __slots__ = ()

@@ -18,7 +18,7 @@ from raiffa.distributions import (
     LogNormal,
     Normal,
 )
-from raiffa.distributions.integrated.numeric import normalise
+from raiffa.distributions.integrated.numerical import normalise
 from raiffa.errors import InputError
 from raiffa.inference.hierarchy.counting import BetaPopulation, GammaPopulation
 from raiffa.inference.hierarchy.gaussian import Gaussian, NormalPopulation, by_sd, combined, sd_of

@@ -8,7 +8,7 @@ import numpy as np
 from sympy import Expr
 
 from raiffa._typing import Array
-from raiffa.distributions.integrated.line import Line, peaks
+from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity, peaks
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.series import sum_series
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
@@ -35,7 +35,9 @@ def log_mass(log_density: LogDensity, where: Set, values: Values) -> float:
         return float(np.logaddexp.reduce(logs(np.array([evaluate(p, {}) for p in where.points]))))
     lower, upper, origin = (evaluate(e, values) for e in (where.lower, where.upper, where.origin))
     if where.step is None:
-        return float(Line(lambda x, rows: logs(x), lower, upper).log_totals(_TOLERANCE)[0])
+        return float(
+            UnconstrainedDensity(lambda x, rows: logs(x), lower, upper).log_totals(_TOLERANCE)[0]
+        )
     step = float(where.step)
     first, last = np.ceil((lower - origin) / step - 1e-9), np.floor((upper - origin) / step + 1e-9)
     return _log_sum(lambda k: logs(origin + step * k), first, last)
@@ -55,7 +57,7 @@ def is_cut_short(log_density: LogDensity, where: Set, values: Values) -> bool:
     if where.is_discrete:
         return False
     lower, upper = (evaluate(end, values) for end in where[:2])
-    line = Line(lambda x, rows: log_density(x) + 0 * x, lower, upper)
+    line = UnconstrainedDensity(lambda x, rows: log_density(x) + 0 * x, lower, upper)
     z = _SCAN if any(line.ends) else np.sinh(_SCAN / 3)
     logs = line(z[None], line.rows)[0]
     masses, lost = np.exp(logs) * np.gradient(z), logs == -inf

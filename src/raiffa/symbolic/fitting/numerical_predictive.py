@@ -10,7 +10,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Batched, Interval, Joint
 from raiffa.distributions.integrated.compound import log_average_between
-from raiffa.distributions.integrated.line import Line
+from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.errors import AccuracyError
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.special import logsumexp
@@ -62,9 +62,9 @@ class _Density(Batched):
 
         return order(-1.0), order(1.0)
 
-    def line(self) -> Line:
+    def line(self) -> UnconstrainedDensity:
         """The density of a flat batch, as one on the whole line."""
-        return Line(lambda x, rows: self[rows].log_density(x), *self._flat_ends())
+        return UnconstrainedDensity(lambda x, rows: self[rows].log_density(x), *self._flat_ends())
 
     def _flat_ends(self) -> Interval:
         lower, upper = (np.broadcast_to(end, self.batch_shape) for end in self.ends())
@@ -91,9 +91,11 @@ class _Average(_Density):
         column = np.expand_dims(x, -1)
         return _log_total(self._log_terms(column, some) for some in self._chunks())[()]
 
-    def line(self) -> Line:
-        def part(some: slice) -> Line:
-            return Line(lambda x, rows: self[rows[..., 0]]._log_terms(x, some), *ends)
+    def line(self) -> UnconstrainedDensity:
+        def part(some: slice) -> UnconstrainedDensity:
+            return UnconstrainedDensity(
+                lambda x, rows: self[rows[..., 0]]._log_terms(x, some), *ends
+            )
 
         ends = self._flat_ends()
         return _SumOfLines(list(map(part, self._chunks())))
@@ -109,10 +111,10 @@ class _Average(_Density):
         return np.where(logs < inf, logs, -inf)
 
 
-class _SumOfLines(Line):
+class _SumOfLines(UnconstrainedDensity):
     """Each term is a power law near an end, but their sum is not: so each goes on by itself."""
 
-    def __init__(self, parts: Sequence[Line]) -> None:
+    def __init__(self, parts: Sequence[UnconstrainedDensity]) -> None:
         super().__init__(parts[0].log_f, parts[0].lower, parts[0].upper)
         self.parts = parts
 

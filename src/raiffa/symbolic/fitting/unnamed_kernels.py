@@ -10,7 +10,7 @@ import sympy
 from sympy import Expr
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.integrated.line import Line
+from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.kernels.base import share
 from raiffa.kernels.natural import NaturalKernel
 from raiffa.kernels.pairs import NaturalPair, PairKernel
@@ -120,7 +120,7 @@ class _Single(_Unnamed):
             allowed &= 1e-15 * size < 1 + abs(logs)
         return np.where(allowed, logs, -inf)[()]
 
-    def line(self) -> Line:
+    def line(self) -> UnconstrainedDensity:
         """The kernel is smooth at an end that the data set, so the line may go right up to it."""
         line = super().line()
         for reach, end, own, sign in zip(

@@ -8,17 +8,17 @@ from scipy.special import expit
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions.core.transforms import Affine, Chain, Exp, Expit
-from raiffa.distributions.integrated.numeric import normalise
+from raiffa.distributions.integrated.numerical import normalise
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Integrand, log_integrate
-from raiffa.numerics.steadying import Steadied
+from raiffa.numerics.smoothing import LocalPolynomial
 
 _SEARCH = np.sinh(np.linspace(-6.3, 6.3, 64))
 _ROWS_PER_CHUNK = 4096
 _STRETCH = 0.1
 
 
-class Line:
+class UnconstrainedDensity:
     """A flat batch of log densities of x as those of z: a logit, the log of a distance, or x.
 
     `log_f(x, rows)` is as in `numerics.quadrature`. Where |z| passes `farthest` or x would round
@@ -134,9 +134,11 @@ class Line:
         law, log_totals = normalise(log_f, *hints)
         return law, log_totals + steady.tops.reshape(shape)
 
-    def _steadied(self, centres: Array, widths: Array) -> Steadied:
+    def _steadied(self, centres: Array, widths: Array) -> LocalPolynomial:
         """A narrow peak comes of many rows, whose terms are far larger than their sum."""
-        return Steadied(self, centres, _STRETCH, np.maximum(5 * widths, _STRETCH / 2), grain=1e-14)
+        return LocalPolynomial(
+            self, centres, _STRETCH, np.maximum(5 * widths, _STRETCH / 2), grain=1e-14
+        )
 
     def _hints(self, centres: Array, widths: Array) -> tuple[Array, Array]:
         """The peak, and the middle of the line, where a kink or a second peak is most often."""

@@ -14,51 +14,51 @@ from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.normal import StandardNormal, StandardT
 from raiffa.distributions.mixtures.mixture import Mixture
-from raiffa.numerics.spectral import OUTSIDE, SCALE, Bulk
+from raiffa.numerics.quadrature.gauss import OUTSIDE, SCALE, EffectiveSupport
 
 _FALL = -np.log(OUTSIDE)
 _SCORE = -special.ndtri(OUTSIDE)
 
 
 @singledispatch
-def bulk(line: Continuous) -> Bulk:
+def effective_support(line: Continuous) -> EffectiveSupport:
     """By a formula where quantiles would be slow. The fields broadcast to the batch."""
     levels = np.reshape([OUTSIDE, 0.16], (2,) + (1,) * len(line.batch_shape))
     (lower, left), (upper, right) = line.ppf(levels), line.isf(levels)
-    return Bulk(lower, left / 2 + right / 2, SCALE * (right - left) / 2, upper)
+    return EffectiveSupport(lower, left / 2 + right / 2, SCALE * (right - left) / 2, upper)
 
 
-@bulk.register
-def _of_image(line: TransformedContinuous) -> Bulk:
+@effective_support.register
+def _of_image(line: TransformedContinuous) -> EffectiveSupport:
     base, step = line._base_and_transform()
     if not _spans_line(base):
-        return bulk.dispatch(Continuous)(line)
-    lower, centre, scale, upper = bulk(base)
+        return effective_support.dispatch(Continuous)(line)
+    lower, centre, scale, upper = effective_support(base)
     lower, upper = line._transform_interval((lower, upper))
-    return Bulk(lower, step(centre), scale * np.exp(step.log_jacobian(centre)), upper)
+    return EffectiveSupport(lower, step(centre), scale * np.exp(step.log_jacobian(centre)), upper)
 
 
-@bulk.register
-def _of_normal(line: StandardNormal) -> Bulk:
+@effective_support.register
+def _of_normal(line: StandardNormal) -> EffectiveSupport:
     return _symmetric(_SCORE, SCALE)
 
 
-@bulk.register
-def _of_student(line: StandardT) -> Bulk:
+@effective_support.register
+def _of_student(line: StandardT) -> EffectiveSupport:
     """By Wallace's (1959) bound on the normal score."""
     (df,) = line.parts
     reach = np.sqrt(df * np.expm1(_SCORE**2 / np.maximum(df - 0.5, 0.0)))
     return _symmetric(reach, np.minimum(SCALE, np.sqrt(df)))
 
 
-@bulk.register
-def _of_log_gamma(line: LogGamma) -> Bulk:
+@effective_support.register
+def _of_log_gamma(line: LogGamma) -> EffectiveSupport:
     (shape,) = line.parts
     return _about(np.log(shape), _slope_reach(shape), _cliff_reach(shape))
 
 
-@bulk.register
-def _of_logit_beta(line: LogitBeta) -> Bulk:
+@effective_support.register
+def _of_logit_beta(line: LogitBeta) -> EffectiveSupport:
     """By Chernoff's bound: a tail holds less than the density there, as a share of its peak."""
     shapes = np.array(np.broadcast_arrays(*line.parts))
     # Each side is the other's with the shapes exchanged.
@@ -96,9 +96,11 @@ def _cliff_reach(shape: Floats) -> Floats:
     return np.log1p(fall + np.sqrt(2 * fall))
 
 
-def _about(mode: Floats, below: Floats, above: Floats) -> Bulk:
-    return Bulk(mode - below, mode, np.minimum(below, above) * (SCALE / _SCORE), mode + above)
+def _about(mode: Floats, below: Floats, above: Floats) -> EffectiveSupport:
+    return EffectiveSupport(
+        mode - below, mode, np.minimum(below, above) * (SCALE / _SCORE), mode + above
+    )
 
 
-def _symmetric(reach: Any, scale: Any) -> Bulk:
-    return Bulk(-reach, 0 * scale, scale, reach)
+def _symmetric(reach: Any, scale: Any) -> EffectiveSupport:
+    return EffectiveSupport(-reach, 0 * scale, scale, reach)

@@ -11,13 +11,13 @@ from raiffa.numerics import normal, roots
 _LOGS = -746.0, 710.0
 
 
-def scored(cdf: Array, pdf: Array) -> tuple[Array, Array]:
+def to_probit(cdf: Array, pdf: Array) -> tuple[Array, Array]:
     """The normal score of a cdf, and its slope."""
     score = special.ndtri(np.clip(cdf, 0.0, 1.0))
     return score, pdf * np.exp(-normal.logpdf(score))
 
 
-def invert_scores(
+def invert_probit(
     scores: Callable[[Array, Array], tuple[Array, Array]],
     target: Array,
     start: Array,

@@ -27,14 +27,14 @@ class _Piece(NamedTuple):
             values[part] = chebyshev.chebval(across, self.coefficients)
 
 
-class Curve:
+class PiecewiseChebyshev:
     """A stand-in for a monotone `function` of flat arrays, right to an absolute `tolerance`.
 
     A run of points gets one Chebyshev interpolant if its trailing coefficients vanish, and is
     quartered if not. A short run goes to the function itself. Interpolants are kept for reuse.
 
     >>> x = np.linspace(0, 50, 100_000)
-    >>> bool(abs(Curve(np.sqrt, 1e-10)(x) - np.sqrt(x)).max() < 1e-10)
+    >>> bool(abs(PiecewiseChebyshev(np.sqrt, 1e-10)(x) - np.sqrt(x)).max() < 1e-10)
     True
     """
 

@@ -13,15 +13,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.bulk import bulk, is_analytic
+from raiffa.distributions.contrasts.effective_support import effective_support, is_analytic
 from raiffa.distributions.core.batched import Batched, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.transforms import Transform
-from raiffa.distributions.integrated.tabulated import tabulated
+from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.numerics.peaked import log_integrate_peaked
+from raiffa.numerics.quadrature.gauss import SCALE, EffectiveSupport
 from raiffa.numerics.special import log1mexp
-from raiffa.numerics.spectral import SCALE, Bulk
 
 _MOST_HINTS = 24
 
@@ -36,7 +36,7 @@ class Operand(Batched):
         """`law`, repeated to fill a batch of the given shape."""
         law = tabulated(law)
         line, back = law.unconstrained()
-        fields = [np.full(line.batch_shape, field) for field in bulk(line)]
+        fields = [np.full(line.batch_shape, field) for field in effective_support(line)]
         peaks = fields[1][None]
         if not everywhere(line._unimodal()):
             marks = np.sort(line._breakpoints(), axis=0)
@@ -64,9 +64,9 @@ class Operand(Batched):
         return back
 
     @property
-    def bulk(self) -> Bulk:
+    def bulk(self) -> EffectiveSupport:
         """Where t lies."""
-        return Bulk(*np.moveaxis(self._values[3], -1, 0))
+        return EffectiveSupport(*np.moveaxis(self._values[3], -1, 0))
 
     @property
     def peaks(self) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.distributions import Continuous
 from raiffa.distributions.contrasts.arithmetic import itemised
-from raiffa.distributions.contrasts.windows import Operand, Point, View, Window, usable
+from raiffa.distributions.contrasts.common_support import Operand, Point, View, Window, usable
 from raiffa.errors import AccuracyError
 from raiffa.numerics import quadrature
 from raiffa.numerics.peaked import floored

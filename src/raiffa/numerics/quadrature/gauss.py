@@ -45,7 +45,7 @@ class Rule(NamedTuple):
         return np.asarray((gain if analytic else 30.0) * last)
 
 
-class Bulk(NamedTuple):
+class EffectiveSupport(NamedTuple):
     """Where a law on the line has all but `OUTSIDE` of its mass on each side, and how it bends."""
 
     lower: Array
@@ -53,11 +53,11 @@ class Bulk(NamedTuple):
     scale: Array
     upper: Array
 
-    def leaning(self) -> "Bulk":
+    def leaning(self) -> "EffectiveSupport":
         """The same stretch, centred towards its steeper side, which needs more nodes."""
         lower, centre, scale, upper = self
         scale, lean = 1.2 * scale, (2 * centre - lower - upper) / (upper - lower)
-        return Bulk(lower, centre + scale * lean, scale, upper)
+        return EffectiveSupport(lower, centre + scale * lean, scale, upper)
 
     def grid(self, nodes: Array) -> tuple[Array, Array]:
         """The points for `nodes` on [−1, 1], which broadcast with the fields, and their slopes."""
@@ -70,10 +70,10 @@ class Bulk(NamedTuple):
 
 
 @cache
-def rule(size: int) -> Rule:
+def gauss_legendre(size: int) -> Rule:
     """The rule of `size` nodes.
 
-    >>> nodes, weights, remaining, _ = rule(8)
+    >>> nodes, weights, remaining, _ = gauss_legendre(8)
     >>> np.allclose(remaining @ (3 * nodes**2), 1 - nodes**3)
     True
     """

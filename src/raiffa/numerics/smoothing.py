@@ -12,7 +12,7 @@ _DEGREE = 12
 _NODES = np.cos(np.linspace(0, np.pi, 2 * _DEGREE + 1))
 
 
-class Steadied:
+class LocalPolynomial:
     """`log_f` less a constant for each row, in `tops`, with a polynomial about each centre.
 
     One that is fitted over a stretch far wider than a peak has almost none of the rounding error.

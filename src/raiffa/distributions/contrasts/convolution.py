@@ -11,10 +11,10 @@ from typing import TypeAlias
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.densities import density, write_weighted
-from raiffa.distributions.contrasts.windows import Operand, View, Window, usable
+from raiffa.distributions.contrasts.common_support import Operand, View, Window, usable
+from raiffa.distributions.contrasts.grid_densities import density, write_weighted
 from raiffa.numerics.interpolation import product
-from raiffa.numerics.spectral import OUTSIDE, Bulk, rule
+from raiffa.numerics.quadrature.gauss import OUTSIDE, EffectiveSupport, gauss_legendre
 
 # From (z, y) to g, ∂g/∂y and ∂g/∂z.
 Boundary: TypeAlias = Callable[[Array, Array], tuple[Floats, Floats, Floats]]
@@ -33,13 +33,16 @@ class Sweep:
         y: Operand,
         boundary: Boundary,
         size: int,
-        stretch: Bulk | None = None,
+        stretch: EffectiveSupport | None = None,
         mass: Floats = 1.0,
     ) -> None:
-        self._x, self._boundary, self._rule = x.law, boundary, rule(size)
+        self._x, self._boundary, self._rule = x.law, boundary, gauss_legendre(size)
         self._analytic = x.is_analytic
         nodes, weights, remaining, _ = self._rule
-        stretch, y = Bulk(*(field[:, None] for field in stretch or y.bulk.leaning())), y[:, None]
+        stretch, y = (
+            EffectiveSupport(*(field[:, None] for field in stretch or y.bulk.leaning())),
+            y[:, None],
+        )
         (t, slope), line, back = stretch.grid(nodes), y.line, y.back
         heights = np.empty(t.shape)
         write_weighted(line, stretch.centre, t - stretch.centre, slope, heights)
@@ -76,14 +79,14 @@ def sweep_window(
 
     The same by nodes on the line of each window, where the end of a support is no kink.
     """
-    nodes, weights, remaining, _ = spectral = rule(size)
+    nodes, weights, remaining, _ = spectral = gauss_legendre(size)
     centres, scales = usable(*np.hstack([x.hints(window), y.hints(window)]))
     centre, scale = centres.mean(axis=1), scales.min(axis=1)
     # A density that goes on past an end of the window falls as exp(−|s|) towards it.
     ends = np.array([x.reach(window), y.reach(window)])
     ends = np.where(np.isnan(ends), centre + np.array([[-_REACH], [_REACH]]), ends)
     lower, upper = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
-    s, slope = Bulk(lower, centre, scale, upper).grid(nodes[:, None])
+    s, slope = EffectiveSupport(lower, centre, scale, upper).grid(nodes[:, None])
     point, start, stop = window.point(s), window.point(lower), window.point(upper)
     logs = x.log_density(point), y.log_density(point)
     rise, heights = (np.exp(each) * slope for each in logs)

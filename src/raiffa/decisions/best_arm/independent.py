@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from raiffa._typing import Array
+from raiffa.decisions.best_arm import BestArm, best_arm
 from raiffa.decisions.pairs import difference, prob_greater, ratio
-from raiffa.decisions.standings import Standings, standings
 from raiffa.distributions import Continuous
 
 
@@ -19,10 +19,10 @@ class Contrasts(NamedTuple):
     ratio: Array
 
 
-class Judge(Protocol):
+class Comparator(Protocol):
     """What ranks groups, given by their positions in a fit."""
 
-    def standings(self, groups: Array) -> Standings:
+    def best_arm(self, groups: Array) -> BestArm:
         """For `groups` of shape (arms, segments)."""
 
     def contrasts(self, arms: Array, baselines: Array, levels: Array) -> Contrasts:
@@ -36,8 +36,8 @@ class Independent(NamedTuple):
     places: Array
     sign: int
 
-    def standings(self, groups: Array) -> Standings:
-        return standings([self.sign * self.law[self.places[groups]]])
+    def best_arm(self, groups: Array) -> BestArm:
+        return best_arm([self.sign * self.law[self.places[groups]]])
 
     def contrasts(self, arms: Array, baselines: Array, levels: Array) -> Contrasts:
         a, b = self.law[self.places[arms]], self.law[self.places[baselines]]

@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.decisions import windowed
+from raiffa.decisions.best_arm import adaptive
 from raiffa.distributions import Continuous, Transform, has_closed_form
 from raiffa.distributions.contrasts.arithmetic import centred
-from raiffa.distributions.contrasts.bulk import bulk, is_analytic
-from raiffa.distributions.contrasts.densities import write_weighted
-from raiffa.distributions.integrated.tabulated import tabulated
+from raiffa.distributions.contrasts.effective_support import effective_support, is_analytic
+from raiffa.distributions.contrasts.grid_densities import write_weighted
+from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.interpolation import product
-from raiffa.numerics.spectral import OUTSIDE, Bulk, rule
+from raiffa.numerics.quadrature.gauss import OUTSIDE, EffectiveSupport, gauss_legendre
 from raiffa.numerics.threads import for_chunks
 
 TOLERANCE = 3e-10
@@ -29,7 +29,7 @@ _SIZES = (38, 56, 88, 144, 256)
 _VALUES_PER_CHUNK = 2**19
 
 
-class Standings(NamedTuple):
+class BestArm(NamedTuple):
     """Arrays of shape (arms, segments). Either is None if it was not asked for."""
 
     prob_best: Any
@@ -37,13 +37,13 @@ class Standings(NamedTuple):
 
 
 @quiet
-def standings(
+def best_arm(
     stacks: Sequence[Any],
     *,
     chances: bool = True,
     losses: bool = True,
     tolerance: Floats = TOLERANCE,
-) -> Standings:
+) -> BestArm:
     """The standings of independent arms, which come in `stacks` of shape (arms, segments).
 
     `tolerance` is the absolute error allowed in a probability, and may differ by segment.
@@ -56,8 +56,8 @@ def standings(
     if line := _shared_line(stacks):
         _fill_from_grids(*line, best, highest, losses, np.full(size, tolerance))
     if chances and (left := np.isnan(best[0]).nonzero()[0]).size:
-        best[:, left] = windowed.prob_best([law[:, left] for law in stacks])
-    return Standings(
+        best[:, left] = adaptive.prob_best([law[:, left] for law in stacks])
+    return BestArm(
         best.clip(0.0, 1.0) if chances else None, _losses(stacks, highest) if losses else None
     )
 
@@ -72,7 +72,7 @@ def _losses(stacks: Sequence[Any], highest: Array) -> Array:
     least = highest - top
     if (left := (~np.isfinite(least) & finite.any(axis=0)).nonzero()[0]).size:
         leaders = means[:, left].argmax(axis=0)
-        least[left] = windowed.expected_loss([law[:, left] for law in stacks], leaders)
+        least[left] = adaptive.expected_loss([law[:, left] for law in stacks], leaders)
     return np.where(finite, np.maximum(least, 0.0) + np.where(means == top, 0.0, top - means), inf)
 
 
@@ -130,30 +130,30 @@ def _columns(line: Any, rows: Array) -> Any:
     return line[np.arange(line.batch_shape[0])[:, None], rows]
 
 
-def _shared_bulk(lines: Sequence[Any]) -> Bulk:
+def _shared_bulk(lines: Sequence[Any]) -> EffectiveSupport:
     """Where the highest arm lies: the bulk of the arm that starts last, out to the others' tops."""
     tables = [np.empty((4, *line.batch_shape)) for line in lines]
     for table, line in zip(tables, lines, strict=True):
-        table[0], table[1], table[2], table[3] = bulk(line)
+        table[0], table[1], table[2], table[3] = effective_support(line)
     fields = np.concatenate(tables, axis=1) if len(tables) > 1 else tables[0]
     lower, centre, scale = fields[:3, fields[0].argmax(axis=0), np.arange(fields.shape[2])]
-    return Bulk(lower, centre, scale, fields[3].max(axis=0)).leaning()
+    return EffectiveSupport(lower, centre, scale, fields[3].max(axis=0)).leaning()
 
 
-def _on_grid(lines: Sequence[Any], grid: Bulk, size: int) -> tuple[Array, Array, Array]:
+def _on_grid(lines: Sequence[Any], grid: EffectiveSupport, size: int) -> tuple[Array, Array, Array]:
     """The nodes, the chance that each arm is the highest and lies about each, and the error.
 
     The chances have the shape (`size`, arms, segments).
     """
     arms, stop = sum(line.batch_shape[0] for line in lines), 0
     density, below = np.empty((2, size, arms, len(grid.centre)))
-    nodes, weights, remaining, _ = rule(size)
+    nodes, weights, remaining, _ = gauss_legendre(size)
     t, slope = grid.grid(nodes[:, None, None])
     for line in lines:
         start, stop = stop, stop + line.batch_shape[0]
         write_weighted(line, grid.centre, t - grid.centre, slope, density[:, start:stop])
     columns = density.reshape(size, -1)
-    error = rule(size).error(columns, all(map(is_analytic, lines)), hopeful=True)
+    error = gauss_legendre(size).error(columns, all(map(is_analytic, lines)), hopeful=True)
     # A density that has not died away by the last node may fall unseen beyond it.
     error += weights[-1] * columns[-1]
     product(remaining, columns, out=below.reshape(size, -1))
