@@ -1,14 +1,15 @@
 """What the functions that compare independent distributions accept."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
 from raiffa.distributions import (
     Coordinate,
+    Dependence,
     Distribution,
     Joint,
     PointMass,
@@ -18,13 +19,18 @@ from raiffa.distributions import (
 )
 from raiffa.errors import InputError
 
+_POOLED = (
+    "these arms are pooled, so they are not independent: "
+    "use compare(fit, across=...), which integrates over what they share"
+)
+
 
 def independent(arms: Iterable[Any]) -> list[Any]:
     """The arms as proper scalar distributions whose batches broadcast. A number is certain."""
     laws = [scalar(arm) for arm in arms]
+    broadcast_shape("the arms", *(law.batch_shape for law in laws))
     for first, second in combinations([law.pool for law in laws if law.pool is not None], 2):
         require_independent(first, second)
-    broadcast_shape("the arms", *(law.batch_shape for law in laws))
     return laws
 
 
@@ -44,19 +50,33 @@ def scalar(arm: Any) -> Any:
     return law
 
 
-def require_independent(first: Any, second: Any) -> None:
-    """Refuse two arms whose `pool` tokens show that they depend on each other."""
+def require_independent(first: Hashable, second: Hashable) -> None:
+    """Refuse two arms if the `pool` of each shows that they depend on each other."""
+    mine, theirs = Dependence.joined([first]), Dependence.joined([second])
+    if mine.shares_a_pool(theirs):
+        raise InputError(_POOLED)
+    for one, other in product(mine.tokens, theirs.tokens):
+        _require_unrelated(one, other)
+
+
+def require_independent_members(pool: Hashable) -> None:
+    """Refuse a batch of arms, along its last axis, if its `pool` shows that they are dependent."""
+    dependence = Dependence.joined([pool])
+    if dependence.repeats_a_pool():
+        raise InputError(_POOLED)
+    for token in dependence.tokens:
+        _require_unrelated(token, token)
+
+
+def _require_unrelated(first: Hashable, second: Hashable) -> None:
     if isinstance(first, Coordinate) and isinstance(second, Coordinate):
         if not _same_quantity(first, second) and first.joint == second.joint:
             raise InputError(
                 "two marginals of one joint distribution are not independent: "
                 "use its draws, or its combination() if it has one"
             )
-    elif first is not None and first == second:
-        raise InputError(
-            "these arms are pooled, so they are not independent: "
-            "use compare(fit, across=...), which integrates over what they share"
-        )
+    elif first == second:
+        raise InputError(_POOLED)
 
 
 def _same_quantity(first: Coordinate, second: Coordinate) -> bool:

@@ -15,6 +15,7 @@ from raiffa.distributions import (
     LogNormal,
     PointMass,
     log_prob_less,
+    pool_of,
 )
 from raiffa.distributions.contrasts.arithmetic import divide, is_small_mixture, itemised, subtract
 from raiffa.numerics.elementwise import quiet
@@ -56,7 +57,7 @@ def ratio(a: Any, b: Any) -> Any:
 def _keeping_pool(operation: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     """A contrast depends on whatever its arms depend on."""
     a, b = independent([a, b])
-    return operation(a, b).pooled(b.pool if a.pool is None else a.pool)
+    return operation(a, b).pooled(pool_of([a.pool, b.pool]))
 
 
 @quiet

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.decisions.arms import independent, require_independent, scalar
+from raiffa.decisions.arms import independent, require_independent_members, scalar
 from raiffa.decisions.best_arm import best_arm
 from raiffa.distributions import Distribution, Shape
 from raiffa.errors import InputError
@@ -47,7 +47,7 @@ def _stacked(arms: Any) -> tuple[list[Any], Shape]:
         law = scalar(arms)
         shape = law.batch_shape
         _require_rivals(shape[-1] if shape else 1)
-        require_independent(law.pool, law.pool)
+        require_independent_members(law.pool)
         return [_as_table(law)], shape
     if isinstance(arms, Mapping):
         raise InputError("the result is an array, so give the arms in order: list(arms.values())")

@@ -14,6 +14,8 @@ from raiffa.distributions.core.base import format_parameter as format_parameter
 from raiffa.distributions.core.batched import Batched as Batched
 from raiffa.distributions.core.batched import Shape as Shape
 from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.dependence import Dependence as Dependence
+from raiffa.distributions.core.dependence import pool_of as pool_of
 from raiffa.distributions.core.discrete import Discrete, PointMass
 from raiffa.distributions.core.discrete import TransformedDiscrete as TransformedDiscrete
 from raiffa.distributions.core.domains import NONNEGATIVE as NONNEGATIVE

@@ -1,12 +1,19 @@
 """Normal groups with means of their own, and one variance between them."""
 
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Flat, Gamma, Normal, NormalInverseGamma, Pair, PointMass
+from raiffa.distributions import (
+    Dependence,
+    Flat,
+    Gamma,
+    Normal,
+    NormalInverseGamma,
+    Pair,
+    PointMass,
+)
 from raiffa.distributions.contrasts.effective_support import effective_support
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Conjugate, Pooled, require_evidence
@@ -46,7 +53,8 @@ class SharedVariance(Pooled, Conjugate):
             shape=prior.params["shape"] + pools.spread(self._variance.a),
             scale=prior.params["scale"] + pools.spread(self._variance.b),
         )
-        super().__init__(likelihood, kernel, prior, posterior.pooled(uuid4()))
+        shared = Dependence.of_pools("variance", [*posterior.parts, pools.codes], pools.codes)
+        super().__init__(likelihood, kernel, prior, posterior.pooled(shared))
 
     def conditionals(self, groups: Array, level: int) -> tuple[Array, Any]:
         mean, strength, shape, scale = (v[groups] for v in self.posterior.params.values())

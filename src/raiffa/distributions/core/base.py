@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions.core.batched import Batched, Shape
+from raiffa.distributions.core.batched import Batched, Rearrangement, Shape
 from raiffa.distributions.core.domains import WHOLE, Form, broadcast_shape, everywhere
 from raiffa.errors import ImproperError, InputError, RaiffaError, unknown
 from raiffa.numerics.elementwise import quiet
@@ -81,7 +81,7 @@ class Distribution(Batched):
 
     @property
     def pool(self) -> Hashable:
-        """None, or a token shared by distributions that are not independent of each other."""
+        """None, or what this distribution shares with others: a `Dependence`, or any token."""
         return getattr(self, "_pool", None)
 
     def pooled(self, token: Hashable) -> Self:
@@ -94,6 +94,12 @@ class Distribution(Batched):
 
     def _with(self, *values: Any) -> Self:
         return self._of(*values).pooled(self.pool)
+
+    def _rearranged(self, shape: Shape, move: Rearrangement, *, nested: bool = False) -> Self:
+        moved, pool = super()._rearranged(shape, move, nested=nested), self.pool
+        if isinstance(pool, Batched):
+            moved._pool = pool._rearranged(shape, move, nested=True)
+        return moved
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._of, self._held, (None, {"_pool": self.pool})

@@ -11,6 +11,7 @@ import numpy as np
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.base import Distribution, Generator, Joint, format_parameter
 from raiffa.distributions.core.batched import Batched, Rearrangement, Shape
+from raiffa.distributions.core.dependence import pool_of
 from raiffa.distributions.core.domains import NONNEGATIVE, broadcast_shape, everywhere, require
 from raiffa.distributions.core.scalar import Scalar
 from raiffa.distributions.scipy_adapter import from_scipy
@@ -60,9 +61,10 @@ class Mixture(Distribution):
         weights = _normalised(weights, len(laws))
         shapes = (law.batch_shape for law in laws)
         broadcast_shape("the components and the weights", weights.shape[:-1], *shapes)
+        pool = pool_of(law.pool for law in laws)
         if any(isinstance(law, SpikeAndSlab) for law in laws):
-            return flat_mixture(laws, weights)
-        return _assembled(list(_stacks(laws)), weights)
+            return flat_mixture(laws, weights).pooled(pool)
+        return _assembled(list(_stacks(laws)), weights).pooled(pool)
 
     def __init__(self, components: Iterable[Any], weights: Floats = None) -> None:
         """`__new__` does the work, since the components decide the class."""
@@ -225,8 +227,7 @@ def _assembled(stacks: Sequence[Any], weights: Array, log_weights: Array | None 
     shape = np.broadcast_shapes(weights.shape, *((*law.batch_shape[:-1], 1) for law in stacks))
     if shape != weights.shape:
         weights, log_weights = np.broadcast_to(weights, shape), np.broadcast_to(log_weights, shape)
-    mixture = _kind(stacks)._of(tuple(map(Stack, stacks)), weights, log_weights)
-    return mixture.pooled(next((law.pool for law in stacks if law.pool is not None), None))
+    return _kind(stacks)._of(tuple(map(Stack, stacks)), weights, log_weights)
 
 
 def _kind(stacks: Sequence[Any]) -> type[Mixture]:
@@ -277,7 +278,7 @@ def _stacks(laws: Sequence[Any]) -> Iterator[Distribution]:
         if isinstance(run[0], Scalar) and run[0].forms:
             columns = zip(*(law.parts for law in run), strict=True)
             parts = (np.stack(np.broadcast_arrays(*column), axis=-1) for column in columns)
-            yield run[0]._with(*parts)
+            yield run[0]._of(*parts)
         else:
             yield from (law[..., None] for law in run)
 

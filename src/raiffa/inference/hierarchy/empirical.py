@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
-from uuid import uuid4
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.distributions import Dependence
 from raiffa.errors import DataError
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.choosing import independently
@@ -63,8 +63,11 @@ class PluggedIn(Drawn):
         self.pools, member = pools, kernel.carried(member)
         self._new_group = member.broadcast_to(() if pools.keys is None else (pools.size,))
         self._given = independently(likelihood, kernel, pools.spread(self._new_group))
+        own = kernel.unchanged()
+        fields = [getattr(own, name) for name in own.__slots__]
+        shared = Dependence.of_pools(repr(member), [*fields, pools.codes], pools.codes)
         super().__init__(
-            likelihood, kernel, self._given.prior, self._given.posterior.pooled(uuid4())
+            likelihood, kernel, self._given.prior, self._given.posterior.pooled(shared)
         )
 
     def member(self, position: int) -> Self:

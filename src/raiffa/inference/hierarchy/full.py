@@ -4,12 +4,18 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 from types import MappingProxyType
 from typing import Any, Self
-from uuid import uuid4
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Distribution, PointMass, as_floats, format_parameter, from_scipy
+from raiffa.distributions import (
+    Dependence,
+    Distribution,
+    PointMass,
+    as_floats,
+    format_parameter,
+    from_scipy,
+)
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Pooled, require_evidence
 from raiffa.inference.hierarchy.axes import axis
@@ -138,11 +144,14 @@ class Hierarchical(Drawn):
         self.pools, self._priors, self._population = pools, priors, models[0].population
         self._groups = [Members(model) for model in models]
         self._statistics = np.broadcast_arrays(*self._population.statistics(kernel.unchanged()))
-        token, shared = uuid4(), Sources("a group's posterior", self._groups)
+        shared = Sources("a group's posterior", self._groups)
+
+        def token(codes: Array) -> Dependence:
+            return Dependence.of_pools(repr(prior), [*self._statistics, pools.codes], codes)
 
         def law(codes: Array, members: Array) -> Any:
             line = OnLine(shared, codes.astype(float), members.astype(float))
-            return kernel.carried(Parameter(line.pooled(token), self._population).pooled(token))
+            return kernel.carried(Parameter(line, self._population).pooled(token(codes)))
 
         super().__init__(likelihood, kernel, prior, law(pools.codes, places))
         each = np.arange(pools.size).reshape(() if pools.keys is None else -1)
@@ -152,7 +161,7 @@ class Hierarchical(Drawn):
             if models[0].axes[which].is_free:
                 sources = [groups.marginal(which) for groups in self._groups]
                 line = OnLine(Sources(f"the posterior of {name}", sources), each.astype(float), 0.0)
-                marginals[name] = models[0].axes[which].carried(line.pooled(token))
+                marginals[name] = models[0].axes[which].carried(line.pooled(token(each)))
 
     def log_evidence(self, log_base: Floats) -> Floats:
         for prior in self._priors:
