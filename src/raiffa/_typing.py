@@ -1,6 +1,7 @@
 """Type aliases shared by the whole package."""
 
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,3 +11,13 @@ Array: TypeAlias = np.ndarray
 # One value, or an array of them. A formula is written once for both.
 Floats: TypeAlias = float | NDArray[np.float64]
 Flags: TypeAlias = bool | np.bool_ | NDArray[np.bool_]
+
+_Result = TypeVar("_Result")
+
+
+def narrowable(method: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Let subclasses narrow a method's arguments, as each kernel does to its own conjugate family.
+
+    It changes nothing at run time. A type checker then checks only the method's result.
+    """
+    return method

@@ -60,7 +60,7 @@ def test_a_discount_multiplies_the_weights(example):
     assert_same_statistics(example.fit().discount(0.25), example.fit(weights=0.25))
 
 
-@each(lambda example: not example.likelihood.several)
+@each(lambda example: not example.likelihood.vector_role)
 def test_a_scalar_is_one_row(example):
     row = {role: column.item() for role, column in example.rows(1).items()}
     assert_same_statistics(rf.fit(example.likelihood, **row, prior=example.prior), example.fit([1]))

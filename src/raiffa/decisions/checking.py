@@ -34,7 +34,10 @@ def check(fit: Fit) -> "pl.DataFrame":
         proper = np.all(prior.is_proper)
         lacking = "this model has no exact test" if proper else "the prior is improper"
         uncensored = statistics["n_events"] == n if fit.provenance.censored else True
-        tails = _tails(likelihood, likelihood.kernel(statistics), prior, uncensored, n.size)
+        factors = fit.analysis.factors()
+        tails = np.concatenate(
+            [_tails(f.likelihood, f.kernel, f.prior, uncensored, n.size) for f in factors]
+        )
 
     measures = dispersion.measures(likelihood, statistics)
     overdispersed = dispersion.remarks(likelihood, statistics)
@@ -62,15 +65,12 @@ def _tails(likelihood: Likelihood, kernel: Any, prior: Any, uncensored: Flags, s
 
     The shape is (parameters, 2, groups), with NaN where there is no such chance.
     """
-    if likelihood.factors:
-        parts = zip(likelihood.factors, (kernel.first, kernel.rest), prior.factors, strict=True)
-        return np.concatenate([_tails(*part, uncensored, size) for part in parts])
     if isinstance(prior, JointMixture):
         each = [_tails(likelihood, kernel, law, uncensored, size) for law in prior.components]
         return np.asarray(np.vecdot(np.stack(each, axis=-1), prior.weights))
     tails = np.full((len(likelihood.parameters), 2, size), np.nan)
     if np.all(prior.is_proper):
-        pivots = kernel.pivots(prior.pooled(None), likelihood.waits & uncensored)
+        pivots = kernel.pivots(prior.pooled(None), likelihood.inverse_sampling & uncensored)
         for place, (law, lower, upper) in enumerate(pivots):
             tails[place] = _greater(law, lower, size), _greater(upper, law, size)
     return tails

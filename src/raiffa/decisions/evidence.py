@@ -9,6 +9,7 @@ from raiffa._typing import Array
 from raiffa.errors import ImproperError, InputError
 from raiffa.inference import Fit
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.columns import NamedColumns
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Row, Sum
 
@@ -60,7 +61,7 @@ def _require_same_rows(a: Fit, b: Fit) -> None:
 def _in_common(a: Fit, b: Fit) -> Iterator[tuple[str, str]]:
     """The statistics that both fits keep, by their name in each."""
     # Two regressions of the same rows may have different predictors.
-    if a.likelihood == b.likelihood and a.likelihood.several != "predictors":
+    if a.likelihood == b.likelihood and a.likelihood.vector_role != "predictors":
         yield from ((name, name) for name in a.statistics if name != "n_missing")
     else:
         mine, theirs = _probed(a.likelihood), _probed(b.likelihood)
@@ -71,8 +72,7 @@ def _in_common(a: Fit, b: Fit) -> Iterator[tuple[str, str]]:
 @quiet
 def _probed(likelihood: Likelihood) -> dict[Any, str]:
     """The names of its statistics of the values alone, keyed by what they make of the probe."""
-    needs_more = not all(hasattr(Row, role) for role in likelihood.companions)
-    if needs_more or likelihood.several or likelihood.takes_labels:
+    if likelihood.required_companions or isinstance(likelihood, NamedColumns):
         return {}
     names = {}
     for name, kind in likelihood.statistics(Row({"x": _PROBE})).items():

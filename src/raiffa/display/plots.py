@@ -29,6 +29,7 @@ from raiffa.distributions import Categorical, Distribution, Flat, Scalar
 from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.errors import InputError, RaiffaError
 from raiffa.inference import Fit
+from raiffa.inference.dispatch import is_pooled
 from raiffa.numerics.elementwise import quiet
 
 _MOST_PANELS = 6
@@ -112,7 +113,11 @@ def plot_view(view: View, ax: Any) -> Axes:
 def _add_likelihood(panel: Densities, fit: Fit, name: str) -> None:
     """Normalised, it is the posterior under a flat prior."""
     likelihood = fit.likelihood
-    if not fit.statistics["n"] or likelihood.shares_variance or name not in likelihood.parameters:
+    if (
+        not fit.statistics["n"]
+        or is_pooled(likelihood, Flat())
+        or name not in likelihood.parameters
+    ):
         return
     with suppress(RaiffaError):
         law = Fit(likelihood, Flat(), fit.statistics).marginal(name)

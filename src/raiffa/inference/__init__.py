@@ -1,5 +1,15 @@
-"""`fit`, and how each kind of prior meets the statistics."""
+"""`fit`, and an analysis for each kind of prior."""
 
+# Importing these registers their rules with `dispatch`.
+from raiffa.inference import (  # noqa: F401
+    deferred,
+    discrete,
+    factored,
+    mixed,
+    pseudo_observations,
+    rescaled,
+    zellner,
+)
 from raiffa.inference.fitted import Fit
 from raiffa.inference.fitting import fit
 

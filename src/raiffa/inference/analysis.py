@@ -1,4 +1,4 @@
-"""How a prior meets the statistics. Each kind of prior has an `Analysis`; this is the plainest."""
+"""What every analysis has, and the two kinds that others build on: conjugate and pooled."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.distributions import Scalar, anywhere
 from raiffa.errors import ImproperError, InputError
 from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
@@ -33,6 +34,14 @@ class Analysis:
     def predictive(self, **companions: Any) -> Any:
         """The law of the next observation. The posterior is proper."""
         raise NotImplementedError
+
+    def is_impossible(self) -> bool:
+        """Whether some group's data have probability 0 under the prior."""
+        return bool(anywhere(self.log_evidence(0.0) == -np.inf))
+
+    def factors(self) -> tuple["Analysis", ...]:
+        """The independent analyses of which this is the product, in the parameters' order."""
+        return (self,)
 
     @property
     def evidence_unit(self) -> str | None:
@@ -65,6 +74,10 @@ class Conjugate(Analysis):
     def log_evidence(self, log_base: Floats) -> Floats:
         return log_base + self.kernel.log_evidence(require_evidence(self.prior))
 
+    def is_impossible(self) -> bool:
+        """Never: a conjugate prior has mass wherever the kernel has."""
+        return False
+
     @quiet
     def predictive(self, **companions: Any) -> Any:
         return self.likelihood.predictive(self.posterior, **companions).pooled(self.posterior.pool)
@@ -79,6 +92,10 @@ class Pooled(Analysis):
     pools: Pools
     # The absolute error allowed in a probability that is integrated over `conditionals`.
     tolerance = 1e-6
+
+    def is_impossible(self) -> bool:
+        """Never: a population has mass wherever the kernel has."""
+        return False
 
     def conditionals(self, groups: Array, level: int) -> tuple[Array, Any]:
         """Quadrature over what pooled groups share, given which they are independent.
@@ -114,11 +131,17 @@ class Pooled(Analysis):
         return view
 
 
-class PoolingPrior:
-    """A prior on all the groups of a pool together, such as a hierarchy."""
-
-    def analyse(self, likelihood: Likelihood, kernel: Kernel, pools: Pools) -> Pooled:
-        raise NotImplementedError
+def require_within(likelihood: Likelihood, kernel: Kernel, prior: Scalar) -> None:
+    """Refuse a scalar prior unless there is one parameter, and the prior keeps to its range."""
+    if kernel.support is None:
+        family = f"a {kernel.family.__name__}" if kernel.family else "its conjugate prior"
+        raise InputError(f"{likelihood!r} takes {family}, or a mixture of them, not {prior!r}")
+    (least, most), (lower, upper) = kernel.support, prior.support()
+    if anywhere((lower < least) | (upper > most)):
+        raise InputError(
+            f"the {likelihood.parameters[0]} lies from {least:g} to {most:g}, but the prior "
+            f"{prior!r} has mass outside that range"
+        )
 
 
 def require_evidence(prior: Any) -> Any:

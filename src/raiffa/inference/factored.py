@@ -1,60 +1,76 @@
-"""A likelihood that is a product of two: each factor meets its own prior."""
-
-from collections.abc import Callable
-from typing import Any
+"""The analysis of a hurdle model, whose likelihood is a product of two factors."""
 
 from raiffa._typing import Floats
-from raiffa.distributions import Flat, Pair
+from raiffa.distributions import Distribution, Flat, Pair, Scalar
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Analysis
-from raiffa.kernels import Kernel
-from raiffa.likelihoods import Likelihood
+from raiffa.inference.dispatch import Problem, independently, is_pooled, register
+from raiffa.kernels import ProductKernel
+from raiffa.likelihoods import Hurdle
 
 
+@register(object, Hurdle)
 class Factored(Analysis):
-    """Under independent priors, the two factors' posteriors are independent too."""
+    """Each factor has its own prior and analysis, so their posteriors are independent."""
 
-    __slots__ = ("_parts",)
+    __slots__ = ("_factors",)
 
-    def __init__(
-        self,
-        likelihood: Likelihood,
-        kernel: Any,
-        prior: Any,
-        analyse: Callable[[Likelihood, Kernel, Any], Analysis],
-    ) -> None:
-        given = zip(
-            likelihood.factors, (kernel.first, kernel.rest), _two(likelihood, prior), strict=True
+    likelihood: Hurdle
+
+    def __init__(self, prior: object, problem: Problem) -> None:
+        hurdle, kernel = problem.likelihood, problem.kernel
+        assert isinstance(hurdle, Hurdle)
+        assert isinstance(kernel, ProductKernel)
+        nonzero_prior, positive_prior = _pair_of_priors(hurdle, prior)
+        self._factors = nonzero, positive = (
+            independently(hurdle.nonzero, kernel.first, nonzero_prior),
+            independently(hurdle.positive, kernel.rest, positive_prior),
         )
-        self._parts = first, rest = [
-            analyse(factor, own, factor.reference_prior if law is None else law)
-            for factor, own, law in given
-        ]
-        names = likelihood.parameters
-        prior = Pair(first.prior, rest.prior, names=names)
-        super().__init__(
-            likelihood, kernel, prior, Pair(first.posterior, rest.posterior, names=names)
-        )
+        priors = _pair(hurdle, nonzero.prior, positive.prior)
+        posteriors = _pair(hurdle, nonzero.posterior, positive.posterior)
+        super().__init__(hurdle, kernel, priors, posteriors)
+
+    def factors(self) -> tuple[Analysis, ...]:
+        return self._factors
 
     def log_evidence(self, log_base: Floats) -> Floats:
-        first, rest = self._parts
-        return first.log_evidence(log_base) + rest.log_evidence(0.0)
+        nonzero, positive = self._factors
+        return nonzero.log_evidence(log_base) + positive.log_evidence(0.0)
 
-    def predictive(self, **companions: Any) -> Any:
-        return self.likelihood.predictive(tuple(part.predictive() for part in self._parts))
+    def is_impossible(self) -> bool:
+        """Never: `independently` has checked each factor."""
+        return False
+
+    def predictive(self, **companions: Floats) -> Distribution:
+        return self.likelihood.joined(*(factor.predictive() for factor in self._factors))
 
 
-def _two(likelihood: Likelihood, prior: Any) -> tuple[Any, ...]:
+def _pair(hurdle: Hurdle, first: object, rest: object) -> Pair:
+    assert isinstance(first, Scalar)
+    assert isinstance(rest, Distribution)
+    return Pair(first, rest, names=hurdle.parameters)
+
+
+def _pair_of_priors(hurdle: Hurdle, prior: object) -> tuple[object, object]:
+    """The prior of the probability of a nonzero value, and that of the other parameters."""
     if isinstance(prior, Pair):
-        return prior.parts[:2]
+        return prior.parts[0], prior.parts[1]
     if prior is None or isinstance(prior, Flat):
         return prior, prior
-    if not (isinstance(prior, tuple | list) and len(prior) == 2):
-        first, *rest = likelihood.parameters
+    priors = prior if isinstance(prior, tuple | list) else [prior]
+    for factor, each in zip((hurdle.nonzero, hurdle.positive), priors, strict=False):
+        if is_pooled(factor, each):
+            raise InputError(
+                f"{hurdle!r} cannot pool its groups under {each!r}. Its two parts are "
+                "independent, so fit each with its own pooling prior: Bernoulli() to whether "
+                f"the value is nonzero, and {hurdle.positive!r} to the nonzero values"
+            )
+    if len(priors) != 2:
+        first, *rest = hurdle.parameters
         raise InputError(
-            f"the prior for {likelihood!r} is a pair, one for {first} and one for "
+            f"the prior for {hurdle!r} is a pair, one for {first} and one for "
             f"{' and '.join(rest)}, not {prior!r}"
         )
-    if any(getattr(law, "batch_shape", ()) for law in prior):
+    if any(isinstance(each, Distribution) and each.batch_shape for each in priors):
         raise InputError("give priors that differ by group as one Pair")
-    return tuple(prior)
+    return priors[0], priors[1]

@@ -13,10 +13,11 @@ from raiffa.distributions import as_floats, broadcast_shape
 from raiffa.errors import InputError, unknown
 from raiffa.inference import summary, vectors
 from raiffa.inference.analysis import Analysis, Pooled
-from raiffa.inference.choosing import analyse
+from raiffa.inference.dispatch import analyse, is_pooled
 from raiffa.inference.inputs import key_names, observe
 from raiffa.inference.provenance import PLAIN, Provenance, provenance_of
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.columns import NamedColumns
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups, Statistics
 from raiffa.sufficient.rows import within_range
@@ -140,7 +141,7 @@ class Fit:
         for role in companions.keys() - accepted:
             raise InputError(f"{self.likelihood!r}: {unknown('companion', role, accepted)}")
         for role, value in companions.items():
-            if role == self.likelihood.several:
+            if role == self.likelihood.vector_role:
                 companions[role] = vectors.points(self.likelihood, role, value)
             elif shape := self.posterior.batch_shape:
                 broadcast_shape(f"{role} and the groups", as_floats(role, value).shape, shape)
@@ -184,13 +185,14 @@ class Fit:
         if not isinstance(other, Fit):
             raise InputError(f"a fit merges with another fit, not with {type(other).__name__}")
         other.require_whole()
-        names, others = self.likelihood.names or (), other.likelihood.names or ()
-        if names != others and set(names) == set(others):
-            aligned = other.likelihood.reordered(names, other.stated_prior, other.statistics)
-            other = Fit(*aligned, other.pool, other.provenance)
-        by_default = self.stated_prior is None and other.stated_prior is None
-        if by_default and (wider := self.likelihood.widened(other.likelihood)):
-            return self._joined(wider, other.statistics, other.provenance)
+        if isinstance(self.likelihood, NamedColumns) and isinstance(other.likelihood, NamedColumns):
+            names, others = self.likelihood.names or (), other.likelihood.names or ()
+            by_default = self.stated_prior is None and other.stated_prior is None
+            if names != others and set(names) == set(others):
+                aligned = other.likelihood.reordered(names, other.stated_prior, other.statistics)
+                other = Fit(*aligned, other.pool, other.provenance)
+            elif by_default and (wider := self.likelihood.widened(other.likelihood)):
+                return self._joined(wider, other.statistics, other.provenance)
         for what, mine, theirs in (
             ("likelihoods", self.likelihood, other.likelihood),
             ("priors", self._given_prior, other._given_prior),
@@ -212,7 +214,7 @@ class Fit:
     def with_prior(self, prior: Any, *, pool: str | Sequence[str] | None = None) -> "Fit":
         """The fit to the same rows under another prior, without reading them again."""
         self.require_whole()
-        still_pooled = self.likelihood.shares_variance or hasattr(prior, "analyse")
+        still_pooled = is_pooled(self.likelihood, prior)
         keys = tuple(key_names(pool)) or (self.pool if still_pooled else ())
         return Fit(self.likelihood, prior, self.statistics, keys, self.provenance)
 

@@ -9,6 +9,7 @@ from raiffa.inference.fitted import Fit
 from raiffa.inference.inputs import key_names, no_rows, observe
 from raiffa.inference.provenance import provenance_of
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.columns import NamedColumns
 
 
 def fit(
@@ -46,7 +47,8 @@ def fit(
     if values is not None:
         likelihood, statistics = observe(likelihood, values, companions, data, by)
     elif data is None and by is None and not companions:
-        likelihood = likelihood.before_data(prior)
+        if isinstance(likelihood, NamedColumns):
+            likelihood = likelihood.before_data(prior)
         statistics = no_rows(likelihood)
     else:
         raise InputError("give the values to fit: with data=, the name of their column")

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from raiffa.errors import InputError, unknown
+from raiffa.errors import InputError
 from raiffa.inference import labels
 from raiffa.inference.vectors import matched, split
-from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods import Categorical, Likelihood
+from raiffa.likelihoods.columns import NamedColumns
 from raiffa.sufficient import Moments, Row, Statistics
 from raiffa.sufficient.arrays import reduce_arrays, reduce_numbers
 from raiffa.sufficient.moments import FromMoments
@@ -24,20 +25,23 @@ def observe(
     by: Any = None,
 ) -> tuple[Likelihood, Statistics]:
     """The statistics of the rows, and the likelihood with the names that the rows gave it."""
-    given = _roles(likelihood, values, companions)
-    if likelihood.takes_labels and not isinstance(values, Moments):
+    companions = {role: value for role, value in companions.items() if value is not None}
+    likelihood, given = likelihood.with_companions(companions), {"x": values, **companions}
+    if isinstance(likelihood, Categorical) and not isinstance(values, Moments):
         return _observe_labels(likelihood, values, given.get("weights", 1.0), data, by)
-    if data is None and by is None and not likelihood.several:
+    if data is None and by is None and not likelihood.vector_role:
         statistics = reduce_numbers(likelihood, given)
         if statistics is not None:
             return likelihood, statistics
     if isinstance(values, Moments):
         return likelihood, reduce_rows(*_from_moments(likelihood, given), data, by)
     listed = isinstance(values, list | tuple) and str in map(type, values[:1])
-    if listed and data is not None and likelihood.several != "x":
+    if listed and data is not None and likelihood.vector_role != "x":
         raise InputError(f"{likelihood!r} takes the name of one column as values, not {values}")
-    columns = [_column(role, value) for role, value in given.items() if role != likelihood.several]
-    if role := likelihood.several:
+    columns = [
+        _column(role, value) for role, value in given.items() if role != likelihood.vector_role
+    ]
+    if role := likelihood.vector_role:
         one_row = role == "x" or isinstance(values, float | int | np.number)
         likelihood, several = matched(likelihood, split(given[role], one_row=one_row))
         columns += [
@@ -63,9 +67,9 @@ def _observe_labels(
 def no_rows(likelihood: Likelihood) -> Statistics:
     """The statistics of no data."""
     required = [role for role in ("x", *likelihood.companions) if not hasattr(Row, role)]
-    columns = [Column(role, role, ()) for role in required if role != likelihood.several]
-    if role := likelihood.several:
-        if likelihood.names is None:
+    columns = [Column(role, role, ()) for role in required if role != likelihood.vector_role]
+    if role := likelihood.vector_role:
+        if not isinstance(likelihood, NamedColumns) or likelihood.names is None:
             raise InputError(f"{likelihood!r} needs data, to know how many columns there are")
         columns += [Column(role, role, (), is_one_of_several=True) for _ in likelihood.names]
     return reduce_rows(likelihood, columns)
@@ -140,26 +144,6 @@ def _name(key: Any) -> str:
 def is_path(data: Any) -> bool:
     """Whether `data` names files."""
     return isinstance(data, str | os.PathLike | list | tuple)
-
-
-def _roles(likelihood: Likelihood, values: Any, companions: dict[str, Any]) -> dict[str, Any]:
-    """The values and their companions, each under its name in a `Row`."""
-    given = {"x": values}
-    for role, value in companions.items():
-        if value is None:
-            continue
-        if role not in likelihood.companions and role != "weights":
-            accepted = [*likelihood.companions, "weights"]
-            raise InputError(
-                f"{likelihood!r} takes no {role}: {unknown('argument', role, accepted)}"
-            )
-        given[role] = value
-    for role in likelihood.companions:
-        if role not in given and not hasattr(Row, role):
-            raise InputError(f"{likelihood!r} needs {role}=")
-    if "censored" in given and "events" in given:
-        raise InputError("give censored or events, not both: each is the opposite of the other")
-    return given
 
 
 def _column(role: str, values: Any, label: str | None = None) -> Column:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous, Scalar, anywhere, everywhere
+from raiffa.distributions import Continuous, anywhere, everywhere
 from raiffa.distributions.integrated.numerical import normalise
 from raiffa.distributions.integrated.unconstrained import peaks
-from raiffa.errors import AccuracyError, ImproperError, InputError
+from raiffa.errors import AccuracyError, ImproperError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.product import Product
 from raiffa.kernels import Kernel
@@ -30,7 +30,6 @@ class Nonconjugate(Analysis):
 
     @quiet
     def __init__(self, likelihood: Likelihood, kernel: Kernel, prior: Continuous) -> None:
-        require_within(likelihood, kernel, prior)
         if not everywhere(prior.is_proper):
             raise ImproperError(
                 f"an improper prior must be conjugate to {likelihood!r}, unlike {prior!r}: "
@@ -60,19 +59,6 @@ class Nonconjugate(Analysis):
 
     def predictive(self, **companions: Any) -> Any:
         return self.likelihood.averaged(self.posterior, **companions)
-
-
-def require_within(likelihood: Likelihood, kernel: Kernel, prior: Scalar) -> None:
-    """Refuse a prior for one number unless that is what is learned, and it keeps to its range."""
-    if kernel.support is None:
-        family = f"a {kernel.family.__name__}" if kernel.family else "its conjugate prior"
-        raise InputError(f"{likelihood!r} takes {family}, or a mixture of them, not {prior!r}")
-    (least, most), (lower, upper) = kernel.support, prior.support()
-    if anywhere((lower < least) | (upper > most)):
-        raise InputError(
-            f"the {likelihood.parameters[0]} lies from {least:g} to {most:g}, but the prior "
-            f"{prior!r} has mass outside that range"
-        )
 
 
 def _defined(log_f: LocalPolynomial, z: Array, rows: Array) -> Floats:

@@ -9,9 +9,8 @@ from raiffa._typing import Floats
 from raiffa.distributions import POSITIVE, format_parameter
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Conjugate
-from raiffa.kernels import Kernel
+from raiffa.inference.dispatch import Problem, register
 from raiffa.kernels.regression import RegressionKernel
-from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.base import constant
 
 
@@ -43,6 +42,7 @@ class Zellner:
         return hash((Zellner, self.g))
 
 
+@register(Zellner)
 class UnderZellner(Conjugate):
     """The conjugate analysis under the prior that each group's predictors make."""
 
@@ -50,7 +50,8 @@ class UnderZellner(Conjugate):
 
     kernel: RegressionKernel
 
-    def __init__(self, likelihood: Likelihood, kernel: Kernel, prior: Zellner) -> None:
+    def __init__(self, prior: Zellner, problem: Problem) -> None:
+        likelihood, kernel = problem.likelihood, problem.kernel
         if not isinstance(kernel, RegressionKernel):
             raise InputError(f"{prior!r} is a prior for a Regression, not for {likelihood!r}")
         self._g = kernel.n if prior.g is None else prior.g

@@ -1,25 +1,23 @@
-"""What a likelihood declares."""
+"""What a likelihood declares about its rows."""
 
 import sys
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from inspect import signature
 from types import MappingProxyType
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions import Distribution, Domain, Joint, format_parameter
+from raiffa.distributions import Distribution, Domain, format_parameter
 from raiffa.errors import InputError, unknown
 from raiffa.kernels import Kernel
+from raiffa.likelihoods.sampling import SamplingModel
 from raiffa.sufficient import Row, Rule, Statistic, Statistics
 from raiffa.sufficient.terms import Term
 
 CENSORING = ("censored", "events")
-
-# Any variance can be asked for on these scales too: each is a power of it.
-VARIANCE_SCALES = {"sd": 0.5, "precision": -1.0}
 
 
 class Density(NamedTuple):
@@ -35,54 +33,62 @@ class Density(NamedTuple):
     known: Mapping[str, float | str] = MappingProxyType({})
 
 
-class Likelihood:
+class Likelihood(SamplingModel):
     """A sampling model: what you give it is known, and what you leave out is learned.
 
-    A subclass says which rows are valid (`rules`), what to keep of them (`statistics` and
-    `log_base`), and which `kernel` that makes. The log density of the rows is the kernel's
-    log-likelihood plus the sum of `log_base`. All else is written once, for all likelihoods.
+    A subclass names its `parameters`, and says which rows are valid (`rules`), what to keep of
+    them (`statistics` and `log_base`), and which `kernel` that makes. The log density of the rows
+    is the kernel's log-likelihood plus the sum of `log_base`. For predictions, it gives the
+    methods of `SamplingModel`.
 
     Attributes:
-        parameters: the names of what is learned, as they appear in a summary.
         companions: the columns that `fit` takes beside the values and the weights.
-        takes_labels: whether the values are labels, whose categories become the `names`.
-        several: the role that takes several columns ("x" or "predictors"), if one does.
-        names: the names of those columns, once `named` has fixed them.
+        vector_role: the input that has several columns, "x" or "predictors", if one does. The
+            likelihood is then a `NamedColumns`.
         reference_prior: the prior used when none is given.
         mean_range: where the mean may lie, if `Moments` can stand in for rows.
-        shares_variance: whether the groups have one variance between them.
-        waits: whether a row that is not censored runs until a set number of events.
-        factors: the two likelihoods of which this is the product, if it is one.
     """
 
-    parameters: tuple[str, ...]
     companions: tuple[str, ...] = ()
-    takes_labels = False
-    several: str | None = None
-    names: tuple[Any, ...] | None = None
-    reference_prior: Any = None
+    vector_role: str | None = None
+    reference_prior: Distribution | None = None
     mean_range: tuple[float, float] | None = None
-    shares_variance = False
-    waits = False
-    factors: tuple["Likelihood", ...] = ()
-    _given: tuple[tuple[Any, ...], dict[str, Any]]
+    _given: tuple[tuple[object, ...], dict[str, object]]
 
-    def __new__(cls, *values: Any, **named: Any) -> Self:
+    def __new__(cls, *values: object, **named: object) -> Self:
         self = object.__new__(cls)
         self._given = values, named
         return self
 
-    @cached_property
-    def known(self) -> Mapping[str, Any]:
-        """The arguments that rebuild this likelihood: those it was given, unless it sets others."""
-        values, named = self._given
-        given = dict(zip(signature(self.__init__).parameters, values, strict=False)) | named  # type: ignore[misc]
-        return {name: value for name, value in given.items() if value is not None}
+    # The inputs.
+
+    @property
+    def required_companions(self) -> list[str]:
+        """The companions that have no default."""
+        return [role for role in self.companions if not hasattr(Row, role)]
 
     @property
     def conditions(self) -> Sequence[str]:
         """The companions that a prediction takes."""
         return [role for role in self.companions if role not in CENSORING]
+
+    def with_companions(self, roles: Collection[str]) -> "Likelihood":
+        """The likelihood that fits rows with these companions, or an error if there is none.
+
+        A subclass may return another form of itself, whose statistics and kernel suit them.
+        """
+        for role in roles:
+            if role not in self.companions and role != "weights":
+                advice = unknown("argument", role, [*self.companions, "weights"])
+                raise InputError(f"{self!r} takes no {role}: {advice}")
+        for role in self.companions:
+            if role not in roles and not hasattr(Row, role):
+                raise InputError(f"{self!r} needs {role}=")
+        if "censored" in roles and "events" in roles:
+            raise InputError("give censored or events, not both: each is the opposite of the other")
+        return self
+
+    # From rows to a kernel.
 
     def rules(self, row: Row) -> Iterable[Rule]:
         """What each row must satisfy, beyond being finite: (column, requirement, condition)."""
@@ -100,47 +106,7 @@ class Likelihood:
         """The likelihood of the rows, as a function of the parameters."""
         raise NotImplementedError
 
-    def predictive(self, posterior: Any, /, *args: Any, **companions: Any) -> Any:
-        """The law of one more observation, for a posterior in the conjugate family."""
-        return self.averaged(posterior, **companions)
-
-    def sampling(self, theta: Floats, /, *args: Any, **companions: Any) -> Any:
-        """The law of one observation, for a given value of a single parameter."""
-        raise InputError(f"{self!r} has a predictive only under its conjugate prior")
-
-    def averaged(self, posterior: Any, /, **companions: Any) -> Any:
-        """The law of one more observation, for any posterior of a single parameter."""
-        from raiffa.distributions.integrated.compound import compound
-
-        return compound(posterior, self.sampling, **companions)
-
-    def blended(self, mixture: Any) -> Any:
-        """The predictive that a mixture of predictives stands for."""
-        return mixture
-
-    @property
-    def density(self) -> Density:
-        raise InputError(f"{self!r} has no density of one number to derive from")
-
-    def expectation(self, theta: Any) -> Any:
-        """The expected value of one observation: a number for a number, a law for a law."""
-        raise InputError(
-            f"the expected value of an observation from {self!r} cannot be compared: "
-            f"name a parameter with on=, from {list(self.parameters)}"
-        )
-
-    def fisher_information(self, theta: Floats) -> Floats:
-        """The information about a single parameter in one observation."""
-        raise InputError(f"{self!r} states no Fisher information")
-
-    def as_one_row(self, n: Floats) -> tuple["Likelihood", dict[str, Floats]]:
-        """The likelihood of one number that sums up n observations, and that row's companions.
-
-        The larger that number, the more it must favour large values of the single parameter.
-        """
-        raise InputError(
-            f"a trial's outcomes are Bernoulli(), Poisson() or Normal(sd=), not {self!r}"
-        )
+    # What summaries, trials and derivations ask for.
 
     def totals(self, statistics: Statistics) -> dict[str, Floats]:
         """The columns that a summary shows beside `n`."""
@@ -153,47 +119,29 @@ class Likelihood:
         """
         return None
 
-    def named(self, names: Sequence[Any]) -> "Likelihood":
-        """This likelihood, for `several` columns of these names (numbers, if they have none)."""
-        raise NotImplementedError
+    def as_one_row(self, n: Floats) -> tuple["Likelihood", dict[str, Floats]]:
+        """The likelihood of the sufficient statistic of n observations, and its companions.
 
-    def before_data(self, prior: Any) -> "Likelihood":
-        """This likelihood, with its `several` columns numbered if `prior` tells how many."""
-        return self
+        It must have a monotone likelihood ratio: a larger statistic favours a larger parameter.
+        """
+        raise InputError(
+            f"a trial's outcomes are Bernoulli(), Poisson() or Normal(sd=), not {self!r}"
+        )
 
-    def widened(self, other: "Likelihood") -> "Likelihood | None":
-        """A likelihood that holds the `names` of both, where one may lack what it never met."""
-        return None
+    @property
+    def density(self) -> Density:
+        """The density of one observation, as text for `derive`."""
+        raise InputError(f"{self!r} has no density of one number to derive from")
 
-    def reordered(
-        self, names: Sequence[Any], prior: Any, statistics: Statistics
-    ) -> tuple["Likelihood", Any, Statistics]:
-        """This likelihood, a prior and statistics, with the columns in the order of `names`."""
-        return self, prior, statistics
+    # A likelihood is a value: it prints, compares and pickles as the call that builds it.
 
-    def marginal(self, posterior: Distribution, name: str) -> Any:
-        """The law of one parameter. A variance can also be asked for as "sd" or "precision"."""
-        if name in self.parameters:
-            joint = isinstance(posterior, Joint) or len(self.parameters) > 1
-            return posterior.marginal(self.parameters.index(name)) if joint else posterior  # type: ignore[attr-defined]
-        rescaled = self.rescalings()
-        if name not in rescaled:
-            raise InputError(unknown("parameter", name, [*self.parameters, *rescaled]))
-        variance, power = rescaled[name]
-        return self.marginal(posterior, variance) ** power
-
-    def prior_on(self, scale: str, prior: Any) -> Any:
-        """A prior on a function of the parameter, bar its `rescalings`, as one on the parameter."""
-        raise InputError(unknown("scale", scale, [*self.rescalings(), *self.parameters]))
-
-    def rescalings(self) -> dict[str, tuple[str, float]]:
-        """For each other scale of a variance, the parameter and the power that give it."""
-        return {
-            name.replace("variance", scale, 1): (name, power)
-            for name in self.parameters
-            if name in ("variance", "variance_log")
-            for scale, power in VARIANCE_SCALES.items()
-        }
+    @cached_property
+    def known(self) -> Mapping[str, object]:
+        """The arguments that rebuild this likelihood: those it was given, unless it sets others."""
+        values, named = self._given
+        _, *names = signature(type(self).__init__).parameters
+        given = dict(zip(names, values, strict=False)) | named
+        return {name: value for name, value in given.items() if value is not None}
 
     @property
     def declared_as(self) -> type["Likelihood"]:
@@ -207,10 +155,8 @@ class Likelihood:
             return repr(self)
 
     def __repr__(self) -> str:
-        arguments = ", ".join(
-            f"{name}={format_parameter(value)}" for name, value in self.known.items()
-        )
-        return f"{self.declared_as.__name__}({arguments})"
+        arguments = (f"{name}={format_parameter(value)}" for name, value in self.known.items())
+        return f"{self.declared_as.__name__}({', '.join(arguments)})"
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._identity == other._identity
@@ -218,11 +164,11 @@ class Likelihood:
     def __hash__(self) -> int:
         return hash(self._identity)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., "Likelihood"], tuple[object, ...]]:
         return partial(self.declared_as, **self.known), ()
 
 
-def constant(domain: Domain, name: str, value: Any) -> float:
+def constant(domain: Domain, name: str, value: object) -> float:
     """One known number of a likelihood, checked."""
     if value is None:
         raise InputError(f"this likelihood needs {name}=")

@@ -12,12 +12,13 @@ from raiffa.distributions import Dirichlet, DirichletMultinomial, Labels, Mixtur
 from raiffa.errors import InputError
 from raiffa.kernels.dirichlet import DirichletKernel
 from raiffa.likelihoods.base import Likelihood
+from raiffa.likelihoods.columns import NamedColumns
 from raiffa.sufficient import Count, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.rows import COUNT
 from raiffa.sufficient.terms import Term, folded, indicator, is_count, log_gamma
 
 
-class _Shares(Likelihood):
+class _Shares(NamedColumns):
     """The `names` are the categories, and each has a statistic: its count."""
 
     parameters: tuple[str, ...] = ("probability[category]",)
@@ -85,7 +86,6 @@ class Categorical(_Shares):
     Beta(alpha=1.5, beta=2.5)
     """
 
-    takes_labels = True
     most = 10_000
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
@@ -95,7 +95,7 @@ class Categorical(_Shares):
     def predictive(self, posterior: Dirichlet, /) -> laws.Categorical:
         return laws.Categorical.unchecked(categories=self.labels, probabilities=posterior.mean())
 
-    def blended(self, mixture: Any) -> laws.Categorical:
+    def mixture_predictive(self, mixture: Any) -> laws.Categorical:
         each = np.stack([law.params["probabilities"] for law in mixture.components], axis=-1)
         average = np.vecdot(each, mixture.weights[..., None, :])
         return laws.Categorical.unchecked(categories=self.labels, probabilities=average)
@@ -123,7 +123,7 @@ class Multinomial(_Shares):
     DirichletMultinomial(trials=10, alpha=[4.5, 2.5, 1.5])
     """
 
-    several = "x"
+    vector_role = "x"
     conditions = ("trials",)
     most = 500
 

@@ -84,12 +84,12 @@ class _KnownConcentration(VonMises):
     def averaged(self, posterior: Any, /) -> Any:  # type: ignore[override]
         return Wrapped(super().averaged(posterior), mean_direction(posterior))
 
-    def blended(self, mixture: Any) -> Any:
+    def mixture_predictive(self, mixture: Any) -> Any:
         is_laid = isinstance(mixture, laws.VonMises) or not isinstance(mixture, Continuous)
         return mixture if is_laid else Wrapped(mixture, mean_direction(mixture))
 
     def marginal(self, posterior: Any, name: str) -> Any:
-        return self.blended(super().marginal(posterior, name))
+        return self.mixture_predictive(super().marginal(posterior, name))
 
 
 class _KnownDirection(VonMises):
@@ -115,7 +115,7 @@ class _KnownDirection(VonMises):
         return laws.VonMises.unchecked(direction=self.direction, concentration=theta)
 
     def averaged(self, posterior: Any, /) -> Wrapped:  # type: ignore[override]
-        return self.blended(super().averaged(posterior))
+        return self.mixture_predictive(super().averaged(posterior))
 
-    def blended(self, mixture: Any) -> Wrapped:
+    def mixture_predictive(self, mixture: Any) -> Wrapped:
         return Wrapped(mixture, self.direction)

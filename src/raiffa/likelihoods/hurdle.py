@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions import Mixture, Pair, PointMass
+from raiffa.distributions import Discrete, Distribution, Mixture, Pair, PointMass
 from raiffa.errors import InputError
 from raiffa.kernels import BetaKernel, ProductKernel
 from raiffa.likelihoods.base import Likelihood
+from raiffa.likelihoods.columns import NamedColumns
+from raiffa.likelihoods.normal import SharedVarianceNormal
 from raiffa.likelihoods.trials import Bernoulli
 from raiffa.sufficient import Count, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.terms import Term, indicator, where
@@ -26,10 +28,11 @@ class Hurdle(Likelihood):
     (Beta(alpha=3, beta=4), Gamma(shape=2, rate=42))
     """
 
+    nonzero = Bernoulli()
+
     def __init__(self, positive: Likelihood | None = None) -> None:
         self.positive = _never_zero(positive)
         self.known = {"positive": self.positive}
-        self.factors = Bernoulli(), self.positive
         self.parameters = ("probability_nonzero", *self.positive.parameters)
         if (reference := self.positive.reference_prior) is not None:
             self.reference_prior = Pair(Bernoulli.reference_prior, reference, names=self.parameters)
@@ -65,11 +68,11 @@ class Hurdle(Likelihood):
             self.positive.kernel(Statistics(own, statistics.groups)),
         )
 
-    def predictive(self, posterior: tuple[Any, Any], /) -> Any:
-        """From the predictives of the two `factors`."""
-        drawn, size = posterior
-        weights = np.stack(np.broadcast_arrays(drawn.pmf(0), drawn.pmf(1)), axis=-1)
-        return Mixture([PointMass(0), size], weights=weights)
+    def joined(self, nonzero: Distribution, positive: Distribution) -> Mixture:
+        """The predictive, from those of the two factors."""
+        assert isinstance(nonzero, Discrete)
+        weights = np.stack(np.broadcast_arrays(nonzero.pmf(0), nonzero.pmf(1)), axis=-1)
+        return Mixture([PointMass(0), positive], weights=weights)
 
     def expectation(self, theta: Any) -> Any:
         if isinstance(theta, Pair):
@@ -97,10 +100,8 @@ def _never_zero(positive: Any) -> Likelihood:
         raise InputError(
             f"Hurdle takes a likelihood, as in Hurdle(Exponential()), not {positive!r}"
         )
-    plain = not (
-        positive.several or positive.takes_labels or positive.shares_variance or positive.factors
-    )
-    if not (plain and all(hasattr(Row, role) for role in positive.companions)):
+    is_composite = isinstance(positive, Hurdle | NamedColumns | SharedVarianceNormal)
+    if is_composite or positive.required_companions:
         raise InputError(f"Hurdle takes a likelihood of one plain number, unlike {positive!r}")
     is_discrete = positive.density.support.lstrip().startswith("{")
     if is_discrete and all(holds for *_, holds in positive.rules(Row({"x": 0.0}))):

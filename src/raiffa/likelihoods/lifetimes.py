@@ -23,7 +23,7 @@ class _GammaInDisguise(Likelihood):
 
     parameters: tuple[str, ...] = ("rate",)
     reference_prior = laws.Gamma(shape=0, rate=0)
-    waits = True
+    inverse_sampling = True
     order = 1.0
 
     def u(self, x: Term) -> Term:

@@ -19,8 +19,9 @@ from raiffa.kernels.multivariate import (
     MeanVectorKernel,
     NormalInverseWishartKernel,
 )
-from raiffa.likelihoods.base import VARIANCE_SCALES, Likelihood
-from raiffa.likelihoods.vectors import OfMoments
+from raiffa.likelihoods.base import Likelihood
+from raiffa.likelihoods.columns import GaussianColumns
+from raiffa.likelihoods.parameters import VARIANCE_SCALES, Rescaling
 from raiffa.numerics import linalg
 from raiffa.numerics.special import LOG_ROOT_TWO_PI
 from raiffa.sufficient import Centred, Row, Statistic, Statistics
@@ -30,7 +31,7 @@ from raiffa.sufficient.terms import Term
 _COORDINATES = {"mean": "mean", "covariance": "variance"}
 
 
-class MultivariateNormal(OfMoments):
+class MultivariateNormal(GaussianColumns):
     """Normal vectors: a matrix's rows, or several columns. Give the `mean`, the `covariance`, or
     neither.
 
@@ -43,7 +44,7 @@ class MultivariateNormal(OfMoments):
     (array([3., 5.]), array([1., 2.]))
     """
 
-    several = "x"
+    vector_role = "x"
     learned: tuple[str, ...]
 
     def __new__(cls, **known: Any) -> "MultivariateNormal":
@@ -95,10 +96,13 @@ class MultivariateNormal(OfMoments):
             return super().marginal(posterior, name)
         raise InputError(unknown("parameter", name, [*self.learned, *self.parameters]))
 
-    def rescalings(self) -> dict[str, tuple[str, float]]:
+    def rescalings(self) -> dict[str, Rescaling]:
         """A precision is left out: 1 / variance is not the diagonal of the precision matrix."""
         labels = self.labels if "covariance" in self.learned else ()
-        return {f"sd[{label}]": (f"variance[{label}]", VARIANCE_SCALES["sd"]) for label in labels}
+        return {
+            f"sd[{label}]": Rescaling(f"variance[{label}]", VARIANCE_SCALES["sd"])
+            for label in labels
+        }
 
     def _reference(self, zeros: Any) -> Any:
         raise NotImplementedError
@@ -155,7 +159,7 @@ class _NothingKnown(MultivariateNormal):
 
     def predictive(self, posterior: NormalInverseWishart, /) -> MultivariateT:
         mean, strength, *_ = posterior.parts
-        return posterior.marginal("covariance").normal_marginal(mean, 1 + 1 / strength)  # type: ignore[no-any-return]
+        return posterior.marginal("covariance").normal_marginal(mean, 1 + 1 / strength)
 
     def _reference(self, zeros: Any) -> NormalInverseWishart:
         return NormalInverseWishart(mean=zeros[0], strength=0, df=-1, scale=zeros)

@@ -47,7 +47,8 @@ class Normal(Likelihood):
             return super().__new__(_KnownMean)
         if known.get("sd") is not None or known.get("variance") is not None:
             return super().__new__(_KnownVariance)
-        return super().__new__(_NothingKnown)
+        shared = known.get("shared_variance")
+        return super().__new__(SharedVarianceNormal if shared else _NothingKnown)
 
     def __init__(
         self,
@@ -68,7 +69,6 @@ class Normal(Likelihood):
                 "what you give is known and the rest is learned, so give only one of "
                 + " and ".join(self.known)
             )
-        self.shares_variance = bool(shared_variance)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         return {"x": Centred(row.x, products=[row.variance])}
@@ -166,6 +166,12 @@ class _NothingKnown(Normal):
 
     def expectation(self, theta: Any) -> Any:
         return theta.marginal("mean")
+
+
+class SharedVarianceNormal(_NothingKnown):
+    """What `Normal(shared_variance=True)` gives."""
+
+    declared_as = Normal
 
 
 class Estimate(_UnknownMean):

@@ -1,6 +1,6 @@
 """Linear regression."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,15 @@ from raiffa.distributions import StudentT, broadcast_shape
 from raiffa.distributions.joint.coefficients import INTERCEPT, NormalInverseGamma
 from raiffa.errors import InputError, unknown
 from raiffa.kernels.regression import RegressionKernel, power_law
-from raiffa.likelihoods.base import VARIANCE_SCALES
-from raiffa.likelihoods.vectors import OfMoments
+from raiffa.likelihoods.base import Likelihood
+from raiffa.likelihoods.columns import GaussianColumns
+from raiffa.likelihoods.parameters import VARIANCE_SCALES
 from raiffa.numerics.special import LOG_ROOT_TWO_PI
 from raiffa.sufficient import Centred, Row, Statistic, Statistics
 from raiffa.sufficient.terms import Term
 
 
-class Regression(OfMoments):
+class Regression(GaussianColumns):
     """Normal values whose mean is linear in their `predictors`, and whose variance is unknown.
 
     The parameters are "intercept", one for each predictor, and "variance". The predictors take
@@ -29,7 +30,7 @@ class Regression(OfMoments):
     """
 
     companions = ("predictors",)
-    several = "predictors"
+    vector_role = "predictors"
 
     def __init__(self, intercept: bool = True, *, names: Sequence[Any] | None = None) -> None:
         if intercept not in (True, False):
@@ -43,6 +44,15 @@ class Regression(OfMoments):
             if not (size := len(self.parameters) - 1):
                 raise InputError("a regression with no intercept needs a predictor")
             self.reference_prior = power_law(size, -size / 2)
+
+    def with_companions(self, roles: Collection[str]) -> Likelihood:
+        if "standard_error" in roles:
+            # Weights are frequencies, so 1 / standard_error² would invent rows.
+            raise InputError(
+                f"{self!r} takes no standard_error. For a meta-regression, fit lk.Estimate() "
+                "with by= the study, and prior=rf.Hierarchy(rf.Normal, predictors=[...])"
+            )
+        return super().with_companions(roles)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         return {"x": Centred(*(row.predictors if self.names else ()), row.x)}

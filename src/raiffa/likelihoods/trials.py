@@ -111,7 +111,7 @@ class _UntilSuccess(_Trials):
     """`start` plus the failures before a set number of successes."""
 
     reference_prior = Beta(0, 0.5)
-    waits = True
+    inverse_sampling = True
     successes = 1.0
     start = 0.0
 

@@ -23,8 +23,8 @@ from raiffa.distributions import (
     from_scipy,
 )
 from raiffa.errors import AccuracyError, InputError, unknown
+from raiffa.inference.analysis import require_within
 from raiffa.inference.inputs import no_rows
-from raiffa.inference.nonconjugate import require_within
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import integrate

@@ -11,7 +11,7 @@ import numpy as np
 import raiffa
 from raiffa.distributions import Distribution
 from raiffa.errors import InputError, RaiffaError
-from raiffa.inference.imagined import natural_conjugate
+from raiffa.inference.pseudo_observations import natural_conjugate
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.catalogue import BY_NAME
 from raiffa.text import read_model

@@ -20,7 +20,7 @@ from raiffa.distributions import (
 )
 from raiffa.errors import ImproperError, InputError
 from raiffa.inference import fit
-from raiffa.inference.choosing import independently
+from raiffa.inference.dispatch import independently
 from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
 from raiffa.sufficient import Row, Statistics

@@ -10,7 +10,7 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import Dependence
 from raiffa.errors import DataError
 from raiffa.inference.analysis import Pooled
-from raiffa.inference.choosing import independently
+from raiffa.inference.dispatch import independently
 from raiffa.inference.hierarchy.lattice import find_peaks
 from raiffa.inference.hierarchy.pooling import Drawn, FamilyPrior
 from raiffa.inference.hierarchy.populations import Population, Tally

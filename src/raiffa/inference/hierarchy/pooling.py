@@ -7,7 +7,8 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.errors import InputError, unknown
-from raiffa.inference.analysis import Pooled, PoolingPrior
+from raiffa.inference.analysis import Pooled
+from raiffa.inference.dispatch import Problem, register
 from raiffa.inference.hierarchy.counting import (
     BetaPopulation,
     GammaPopulation,
@@ -63,7 +64,7 @@ class _Hyperposterior(dict[str, Any]):
         raise _UnknownNameError(unknown("free hyperparameter", name, self))
 
 
-class FamilyPrior(PoolingPrior):
+class FamilyPrior:
     """A prior under which the groups of a pool are drawn from one member of `family`."""
 
     def __init__(self, family: Any) -> None:
@@ -77,6 +78,9 @@ class FamilyPrior(PoolingPrior):
     @property
     def family(self) -> Any:
         return self._population.family
+
+    def analyse(self, likelihood: Likelihood, kernel: Kernel, pools: Pools) -> Pooled:
+        raise NotImplementedError
 
     def tallies(
         self, likelihood: Likelihood, kernel: Kernel, pools: Pools
@@ -111,3 +115,8 @@ class FamilyPrior(PoolingPrior):
 
     def __hash__(self) -> int:
         return hash(self._key())
+
+
+@register(FamilyPrior, pooled=True)
+def _pooled(prior: FamilyPrior, problem: Problem) -> Pooled:
+    return prior.analyse(problem.likelihood, problem.kernel, problem.pools())

@@ -1,0 +1,32 @@
+"""The rules whose analyses need quadrature, which is imported on first use."""
+
+from collections.abc import Mapping
+
+from raiffa.distributions import Continuous
+from raiffa.errors import InputError
+from raiffa.inference.analysis import Analysis, require_within
+from raiffa.inference.dispatch import Problem, register
+from raiffa.likelihoods.normal import SharedVarianceNormal
+
+
+@register(Continuous)
+def _nonconjugate(prior: Continuous, problem: Problem) -> Analysis:
+    from raiffa.inference.nonconjugate import Nonconjugate
+
+    likelihood, stated = problem.likelihood, problem.stated_prior
+    has_one_parameter = problem.kernel.support is not None
+    if has_one_parameter and likelihood.rescalings() and not isinstance(stated, Mapping):
+        # A HalfCauchy is usually meant for the sd, though the parameter is the variance.
+        scales = [*likelihood.rescalings(), *likelihood.parameters]
+        raise InputError(
+            f"say which of {scales} this prior is on, as in prior={{{scales[0]!r}: {stated!r}}}"
+        )
+    require_within(likelihood, problem.kernel, prior)
+    return Nonconjugate(likelihood, problem.kernel, prior)
+
+
+@register(object, SharedVarianceNormal, pooled=True)
+def _shared_variance(prior: object, problem: Problem) -> Analysis:
+    from raiffa.inference.shared_variance import SharedVariance
+
+    return SharedVariance(problem.likelihood, problem.kernel, prior, problem.pools())

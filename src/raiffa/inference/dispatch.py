@@ -1,0 +1,174 @@
+"""Which analysis a prior calls for.
+
+A prior in the kernel's conjugate family is updated in closed form. Every other kind of prior has a
+rule, which its own module adds with `register`. A rule either builds an `Analysis`, or restates
+the prior as another kind and hands that to `analysis_under`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import product
+from types import NoneType
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from raiffa.distributions import Distribution, from_scipy
+from raiffa.errors import DataError, InputError
+from raiffa.inference.analysis import Analysis, Conjugate
+from raiffa.kernels import Kernel
+from raiffa.likelihoods import Likelihood
+from raiffa.sufficient import Pools, Statistics
+
+
+class Problem(NamedTuple):
+    """What a rule is given beside its prior.
+
+    Attributes:
+        stated_prior: the prior as the user gave it, before any rule restated it.
+        statistics: those that made the kernel, or None if it was not made from rows.
+        pool: the keys that `fit` was given as `pool=`.
+    """
+
+    likelihood: Likelihood
+    kernel: Kernel
+    stated_prior: object
+    statistics: Statistics | None = None
+    pool: Sequence[str] = ()
+
+    def pools(self) -> Pools:
+        """The sets of groups that learn from one another. Without groups, the rows are one pool."""
+        groups = None if self.statistics is None else self.statistics.groups
+        if groups is None:
+            if self.pool:
+                raise InputError("pool= names keys, but there is no by=")
+            return Pools(np.zeros((), dtype=np.intp), None)
+        if not self.pool and len(groups.names) > 1:
+            raise InputError(
+                "with several keys, name those to pool across with pool=, "
+                f"from {list(groups.names)}"
+            )
+        return groups.pools(self.pool or groups.names)
+
+
+class _Rule(NamedTuple):
+    analyse: Callable[..., Analysis]
+    pooled: bool
+
+
+_RULES: dict[tuple[type, type], _Rule] = {}
+_Function = TypeVar("_Function", bound=Callable[..., Analysis])
+
+
+def register(
+    prior: type, likelihood: type[Likelihood] = Likelihood, *, pooled: bool = False
+) -> Callable[[_Function], _Function]:
+    """Make `function(prior, problem)` the rule for a class of priors, and for its subclasses.
+
+    Args:
+        prior: the class of priors. With `object`, the rule takes any prior.
+        likelihood: the class of likelihoods to which the rule is limited. The rule for the most
+            specific likelihood wins, and among those the rule for the most specific prior.
+        pooled: whether the groups learn from one another. Only such a rule accepts `pool=`, and
+            it is called even for a conjugate prior.
+    """
+
+    def add(function: _Function) -> _Function:
+        _RULES[likelihood, prior] = _Rule(function, pooled)
+        _find_rule.cache_clear()
+        return function
+
+    return add
+
+
+@cache
+def _find_rule(likelihood: type, prior: type) -> _Rule:
+    pairs = product(likelihood.__mro__, prior.__mro__)
+    return next(_RULES[pair] for pair in pairs if pair in _RULES)
+
+
+def is_pooled(likelihood: Likelihood, prior: object) -> bool:
+    """Whether the groups learn from one another under this likelihood and prior."""
+    return _find_rule(likelihood.__class__, prior.__class__).pooled
+
+
+def analyse(
+    likelihood: Likelihood, prior: object, statistics: Statistics, pool: Sequence[str]
+) -> Analysis:
+    """The analysis of a fit. A `prior` of None stands for the likelihood's reference prior."""
+    groups = statistics.groups
+    batch_shape = prior.batch_shape if isinstance(prior, Distribution) else ()
+    if batch_shape and groups is not None and batch_shape != (len(groups),):
+        raise InputError(f"a batch of priors must have one for each of the {len(groups):,} groups")
+    analysis = _solve(Problem(likelihood, likelihood.kernel(statistics), prior, statistics, pool))
+    if pool and not is_pooled(likelihood, prior):
+        raise InputError("pool= goes with a Hierarchy, EmpiricalBayes or a shared variance")
+    return analysis
+
+
+def independently(likelihood: Likelihood, kernel: Kernel, prior: object) -> Analysis:
+    """The analysis of each member of a kernel's batch on its own."""
+    return _solve(Problem(likelihood, kernel, prior))
+
+
+def _solve(problem: Problem) -> Analysis:
+    analysis = analysis_under(problem.stated_prior, problem)
+    if analysis.is_impossible():
+        raise DataError(f"these data are impossible under the prior {problem.stated_prior!r}")
+    return analysis
+
+
+def analysis_under(prior: object, problem: Problem) -> Analysis:
+    """The conjugate analysis if there is one, and otherwise that of the prior's rule."""
+    likelihood, kernel = problem.likelihood, problem.kernel
+    rule = _find_rule(likelihood.__class__, prior.__class__)
+    if prior is not None and not rule.pooled and (member := kernel.conjugate(prior)) is not None:
+        return Conjugate(likelihood, kernel, member, kernel.update(member))
+    return rule.analyse(prior, problem)
+
+
+def scipy_as_own(prior: object) -> object:
+    """A SciPy distribution as one of raiffa's, and anything else as it is."""
+    converted = from_scipy(prior)
+    if converted is not prior:
+        require_single(converted)
+    return converted
+
+
+def require_single(prior: object) -> None:
+    """Refuse a batch in a restated prior: a `Fit` could not pick out one group's member."""
+    if isinstance(prior, Distribution) and prior.batch_shape:
+        raise InputError("a batch of priors must be one of raiffa's own, on the parameter itself")
+
+
+@register(NoneType)
+def _reference_prior(_: None, problem: Problem) -> Analysis:
+    likelihood = problem.likelihood
+    if likelihood.reference_prior is not None:
+        return analysis_under(likelihood.reference_prior, problem)
+    others = ", or any scalar distribution" if len(likelihood.parameters) == 1 else ""
+    raise InputError(
+        f"{likelihood!r} has no reference prior, so give prior=: a few plausible values, each "
+        f"worth some rows, as in PseudoObservations([0.2, 0.7], weight=1){others}"
+    )
+
+
+@register(object)
+def _any_other(prior: object, problem: Problem) -> Analysis:
+    """What no class can be registered for: SciPy's distributions, and mappings that are no dict."""
+    if isinstance(prior, Mapping):
+        return analysis_under(dict(prior), problem)
+    if (converted := scipy_as_own(prior)) is not prior:
+        return analysis_under(converted, problem)
+    raise InputError(f"{problem.stated_prior!r} is not a prior for {problem.likelihood!r}")
+
+
+@register(type)
+def _uncalled_class(prior: type, _: Problem) -> Analysis:
+    raise InputError(f"the prior needs its parameters: write {prior.__name__}(...)")
+
+
+@register(Likelihood)
+def _likelihood_as_prior(prior: Likelihood, _: Problem) -> Analysis:
+    name = prior.declared_as.__name__
+    raise InputError(f"a prior is a distribution, such as rf.{name}, but lk.{name} is a likelihood")

@@ -1,0 +1,66 @@
+"""Pseudo-observations, which a likelihood turns into its natural conjugate prior."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from raiffa.distributions import NONNEGATIVE, Distribution, Mixture, PseudoObservations, as_floats
+from raiffa.errors import DataError, InputError
+from raiffa.inference.analysis import Analysis
+from raiffa.inference.dispatch import Problem, analysis_under, register
+from raiffa.inference.inputs import no_rows, observe
+from raiffa.likelihoods import Likelihood
+from raiffa.numerics.elementwise import quiet
+
+
+@register(PseudoObservations)
+@quiet
+def _pseudo_observations(prior: PseudoObservations, problem: Problem) -> Analysis:
+    return analysis_under(_as_distribution(prior, problem), problem)
+
+
+def with_natural_conjugates(prior: Mixture, problem: Problem) -> Mixture:
+    """The mixture, with a distribution in place of each component that is pseudo-observations."""
+    if not any(isinstance(stack, PseudoObservations) for stack in prior.stacks):
+        return prior
+    components = [
+        _as_distribution(each, problem) if isinstance(each, PseudoObservations) else each
+        for each in prior.components
+    ]
+    return Mixture(components, prior.weights)
+
+
+def _as_distribution(prior: PseudoObservations, problem: Problem) -> Distribution:
+    """The likelihood of the pseudo-observations, normalised as a density of the parameters."""
+    from raiffa.kernels.natural import NaturalKernel
+
+    likelihood = problem.likelihood
+    if not isinstance(problem.kernel, NaturalKernel):
+        raise InputError(
+            f"{likelihood!r} has a named conjugate prior, which takes the place of "
+            f"PseudoObservations: its default is {likelihood.reference_prior!r}"
+        )
+    if prior.batch_shape:
+        raise InputError("all groups share the same PseudoObservations")
+    values, weight = prior.parts
+    try:
+        _, statistics = observe(likelihood, values, {"weights": weight})
+    except DataError as error:
+        raise InputError(f"in PseudoObservations, {error}") from None
+    kernel = likelihood.kernel(statistics)
+    assert isinstance(kernel, NaturalKernel)
+    return kernel.imagined()
+
+
+def natural_conjugate(likelihood: Likelihood, *, count: ArrayLike, sums: ArrayLike) -> Distribution:
+    """The distribution that prints as `NaturalConjugate` with these arguments."""
+    from raiffa.kernels.natural import NaturalKernel
+
+    empty = likelihood.kernel(no_rows(likelihood))
+    totals = NONNEGATIVE("count", count), *np.moveaxis(as_floats("sums", sums), -1, 0)
+    if (
+        not isinstance(empty, NaturalKernel)
+        or len(totals) != len(empty.totals)
+        or np.isnan(totals[1:]).any()
+    ):
+        raise InputError(f"these are not the sums of a natural conjugate prior for {likelihood!r}")
+    return type(empty)(likelihood, *totals).normalised()
