@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 BENCH_VENV ?= .venv-bench
 
-.PHONY: demo test lint accuracy test-engines test-rendering test-install bench
+.PHONY: demo test lint accuracy test-engines test-rendering test-install test-lowest bench
 
 demo: $(VENV)/.base
 	$(BIN)/raiffa fit examples/ships.csv --model Poisson --values incidents --exposure months --by type
@@ -33,6 +33,10 @@ test-rendering: $(VENV)/.dev
 test-install:
 	PYTHON=$(PYTHON) bash .ci/install-check
 
+# The tests of files, with each dependency at its lower bound.
+test-lowest: .venv-lowest/.lowest
+	.venv-lowest/bin/pytest -q -n auto tests/files tests/saving
+
 # TOPICS="fitting quantiles" runs only those modules of benchmarks/.
 bench: $(BENCH_VENV)/.bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
@@ -51,7 +55,10 @@ $(VENV)/.dev: pyproject.toml
 	$(call install,".[dev]")
 
 $(VENV)/.engines: $(VENV)/.dev
-	$(call install,".[spark]" "ibis-framework[postgres]" "psycopg[binary]")
+	$(call install,".[spark]" "ibis-framework[postgres,sqlite]" "psycopg[binary]")
 
 $(BENCH_VENV)/.bench: pyproject.toml
 	$(call install,".[bench]")
+
+.venv-lowest/.lowest: pyproject.toml
+	$(call install,".[dev]" $(shell sed -n '/^dependencies/,/^]/s/^ *\(".*\)>=\(.*"\),/\1==\2/p' $<))
