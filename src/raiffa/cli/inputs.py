@@ -33,15 +33,22 @@ Several = Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=Fa
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     sheet: str | None = None
-    """The sheet of a workbook that has several."""
-    encoding: str = "utf-8"
-    """The encoding of a text file, such as cp1252 or utf-16."""
+    """The sheet of a workbook that has several, or "*" for all of them."""
+    encoding: str | None = None
+    """The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where numbers such as 1,234 leave it in doubt."""
+    missing: Annotated[
+        tuple[str, ...], Parameter(metavar="WORD", show_default=False, allow_leading_hyphen=True)
+    ] = ()
+    """A further word for a missing value, such as "n.d." or -999. Repeat it for each."""
+    totals: Annotated[bool | None, Parameter(negative="--no-totals")] = None
+    """Look for rows of totals, as by default. --no-totals keeps every row."""
 
     def open(self, paths: Sequence[str]) -> AbstractContextManager[list[Local]]:
         """The files at `paths`."""
-        return opened([File(path, self.sheet, self.encoding, self.decimal) for path in paths])
+        options = self.sheet, self.encoding, self.decimal, self.missing or None, self.totals
+        return opened([File(path, *options) for path in paths])
 
 
 @Parameter(name="*", group=Group("Columns", sort_key=2))

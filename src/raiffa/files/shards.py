@@ -79,14 +79,12 @@ def open_shard(
     tidy: bool,
 ) -> Shard:
     """Tell the format from the content. Any copies are made at `copy`, with suffixes added."""
-    path, encoding, wanted = file.path, file.options.encoding, [*numbers, *labels]
+    path, encoding, wanted = file.path, (file.options.encoding or "utf-8"), [*numbers, *labels]
     if unpacking.is_zipped(path):
         path = unpacking.gunzip(path, copy.with_suffix(".unzipped"))
     head = _head(path)
     if head.startswith(unpacking.WORKBOOKS):
         return _workbook(file, path, wanted, labels, copy)
-    if file.options.sheet is not None:
-        raise DataError("a sheet was named, but this is not a workbook")
     if head.startswith(unpacking.PARQUET):
         with complaining("not a whole Parquet file"):
             return _parquet(file, path, wanted, database)
@@ -159,7 +157,7 @@ def _json(
     # A fault in a key that is not wanted must not stop the search for totals.
     all_keys = f"{options(others)}, ignore_errors = true"
     last_lines = copy.with_suffix(".ending")
-    head, tail = _ends(path, file.options.encoding)
+    head, tail = _ends(path, (file.options.encoding or "utf-8"))
     last_lines.write_text("".join([*head, *tail][-LAST_LINES:]), encoding="utf-8")
     return Shard(
         file,
@@ -176,7 +174,7 @@ def _json(
 def _delimited(
     file: Local, path: Path, wanted: Sequence[str], separators: str, copy: Path
 ) -> Shard:
-    head, tail = _ends(path, file.options.encoding)
+    head, tail = _ends(path, (file.options.encoding or "utf-8"))
     if not "".join(head).strip(" \t\r\n,;"):
         raise DataError("the file is empty")
     names, separator, start, end = find_header(head, wanted, separators)
@@ -184,7 +182,7 @@ def _delimited(
     # DuckDB skips rows and not lines, and can lose the whole file to a stray quote among them.
     top, skip = "".join(head[:end]), start + 1
     if '"' in top and (start or not re.fullmatch(QUOTED_ROW.replace(",", separator), top)):
-        with unpacking.decoding(file.options.encoding):
+        with unpacking.decoding(file.options.encoding or "utf-8"):
             path, skip = unpacking.blank_title(path, copy.with_suffix(".body"), end), end
     first, rest = head[end:][:SAMPLE_LINES], [*head[end:][SAMPLE_LINES:], *tail]
     body = [*rows(first, separator), *rows(rest[-LAST_LINES:], separator)]

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,24 +14,48 @@ from typing import NamedTuple, TypeAlias
 from raiffa.errors import DataError, InputError
 
 STANDARD_INPUT = Path("-")
+EVERY_SHEET = "*"
+
+# What Spark, Hadoop and Excel leave beside their data. A glob passes over these.
+_MARKER = re.compile(r"_(SUCCESS|(common_)?metadata|(started|committed)_\w+)|~\$.*\.xls.?")
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Option: TypeAlias = str | bool | list[str]
 
 
 class File(NamedTuple):
     """A path or glob to give as `data`, with how to read it.
 
-    `sheet` names a workbook's sheet. `encoding` is that of a text file. `decimal` is "." or ",",
-    and settles numbers such as `1,234`.
+    An option that is left as None is taken from the fit being updated, or else has its default.
 
-    >>> File("sales.csv", encoding="cp1252", decimal=",").decimal
-    ','
+    Attributes:
+        sheet: the sheet of a workbook, or "*" for all of them.
+        encoding: that of a text file. The default is UTF-8.
+        decimal: "." or ",", which settles numbers such as `1,234`.
+        missing: further words for a missing value, such as "Too Few to Report" or "-999".
+        totals: False keeps every row, even one that looks like the total of the others.
+
+    >>> File("sales.csv", encoding="cp1252", decimal=",").options
+    {'encoding': 'cp1252', 'decimal': ','}
     """
 
     path: PathLike
     sheet: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     decimal: str | None = None
+    missing: Sequence[str] | None = None
+    totals: bool | None = None
+
+    @property
+    def options(self) -> dict[str, Option]:
+        """The options that were given, as JSON can hold them."""
+        given = self._asdict() | {"path": None, "missing": _words(self.missing)}
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        """`missing`, trimmed and in lower case."""
+        return tuple(word.strip().lower() for word in _words(self.missing) or ())
 
 
 class Local(NamedTuple):
@@ -60,6 +84,17 @@ def opened(source: Source) -> Iterator[list[Local]]:
 def on_disk(source: Source) -> list[Local]:
     """The files that `source` names, without its streams."""
     return [file for file in _resolve(source) if not _is_stream(file)]
+
+
+def with_defaults(source: Source, options: Mapping[str, Option]) -> Source:
+    """`source`, with these options wherever it gives none of its own."""
+
+    def filled(file: File) -> File:
+        merged = {"path": file.path, **options, **file.options}
+        return File._make(merged.get(name) for name in File._fields)
+
+    files = _resolve(source)
+    return [file._replace(options=filled(file.options)) for file in files]
 
 
 def local_path(given: PathLike) -> Path:
@@ -110,6 +145,8 @@ def _resolve(source: Source) -> Iterator[Local]:
 def _matches(options: File) -> list[Local]:
     if options.decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {options.decimal!r}")
+    if not isinstance(options.totals, bool | None):
+        raise InputError(f"totals must be True or False, not {options.totals!r}")
     path, name = local_path(options.path), os.fspath(options.path)
     if name == "-":
         return [Local("standard input", STANDARD_INPUT, options)]
@@ -119,9 +156,21 @@ def _matches(options: File) -> list[Local]:
         if path.exists():
             return [Local(name, path, options)]
         matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        if files := [Local(str(match), match, options) for match in matches if match.is_file()]:
-            return files
+        files = [
+            match for match in matches if match.is_file() and not _MARKER.fullmatch(match.name)
+        ]
+        if files:
+            return [Local(str(file), file, options) for file in files]
     raise DataError(f"no file matches {name}" if glob.has_magic(name) else f"{name}: no such file")
+
+
+def _words(given: object) -> list[str] | None:
+    if given is None:
+        return None
+    words = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(word, str | int | float) for word in words):
+        raise InputError(f'missing takes a list of words, such as ["n.d."], not {given!r:.60}')
+    return list(map(str, words))
 
 
 def _is_stream(file: Local) -> bool:
@@ -140,9 +189,11 @@ def _spooled(file: Local) -> Iterator[Local]:
 
 
 def _refuse_repeats(files: list[Local]) -> None:
-    seen = set()
+    seen: dict[Path, set[str | None]] = {}
     for file in files:
-        identity = file.path.resolve(), file.options.sheet
-        if identity in seen:
+        sheets = seen.setdefault(file.path.resolve(), set())
+        sheet = None if file.options.sheet is None else str(file.options.sheet).casefold()
+        # Only different sheets, each by its name, are sure to hold different rows.
+        if sheets and (sheet in sheets or {None, EVERY_SHEET} & {sheet, *sheets}):
             raise DataError(f"{file.name} is given twice, so its rows would count twice")
-        seen.add(identity)
+        sheets.add(sheet)
