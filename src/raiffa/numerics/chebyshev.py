@@ -1,17 +1,42 @@
-"""A costly function of one variable, replaced by polynomials where many values are asked."""
+"""Chebyshev interpolation: the nodes and transforms that every interpolant shares, and an adaptive
+piecewise interpolant of a function of one variable."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from raiffa._typing import Array
 
 _NODES = 25
-_SHORT = 4 * _NODES
-_ROUNDING = 1e-15
+_SHORT_RUN = 4 * _NODES
+
+
+@cache
+def nodes(size: int, *, with_ends: bool = True) -> Array:
+    """Chebyshev points on [−1, 1], rising: the extrema if `with_ends`, and otherwise the zeros."""
+    angles = np.arange(size) / (size - 1) if with_ends else (np.arange(size) + 0.5) / size
+    return np.asarray(np.sin(np.pi * (angles - 0.5)))
+
+
+@cache
+def to_coefficients(size: int, *, with_ends: bool = True) -> Array:
+    """The matrix M such that `values @ M` are the Chebyshev coefficients of values at `nodes`."""
+    return np.linalg.inv(polynomials(nodes(size, with_ends=with_ends), size))
+
+
+def polynomials(x: Array, size: int) -> Array:
+    """The first `size` Chebyshev polynomials at flat x, along a first axis, by their recurrence.
+
+    This takes a fraction of the time of NumPy's `chebvander`.
+    """
+    table, twice = np.empty((size, x.size)), 2 * x
+    table[0], table[1] = 1.0, x
+    for before, last, row in zip(table, table[1:], table[2:], strict=False):
+        np.multiply(twice, last, out=row)
+        row -= before
+    return table
 
 
 class _Piece(NamedTuple):
@@ -20,18 +45,20 @@ class _Piece(NamedTuple):
     coefficients: Array
 
     def fill(self, values: Array, points: Array) -> None:
-        """Write the polynomial at those of the sorted `points` that it spans."""
+        """Write the polynomial into `values` at those of the sorted `points` that it spans."""
+        from numpy.polynomial.chebyshev import chebval
+
         part = slice(points.searchsorted(self.first), points.searchsorted(self.last, "right"))
         if part.start < part.stop:
             across = 2 * (points[part] - self.first) / (self.last - self.first) - 1
-            values[part] = chebyshev.chebval(across, self.coefficients)
+            values[part] = chebval(across, self.coefficients)
 
 
 class PiecewiseChebyshev:
-    """A stand-in for a monotone `function` of flat arrays, right to an absolute `tolerance`.
+    """An expensive monotone `function` of flat arrays, interpolated to an absolute `tolerance`.
 
-    A run of points gets one Chebyshev interpolant if its trailing coefficients vanish, and is
-    quartered if not. A short run goes to the function itself. Interpolants are kept for reuse.
+    A run of neighbouring points gets one Chebyshev interpolant if its last coefficients vanish, and
+    is cut in four if not. A short run goes to the function itself. Interpolants are kept for reuse.
 
     >>> x = np.linspace(0, 50, 100_000)
     >>> bool(abs(PiecewiseChebyshev(np.sqrt, 1e-10)(x) - np.sqrt(x)).max() < 1e-10)
@@ -47,34 +74,27 @@ class PiecewiseChebyshev:
         values = np.full(points.size, np.nan)
         for piece in self._pieces:
             piece.fill(values, points)
-        left = np.flatnonzero(np.isnan(values))
-        runs, direct = np.split(left, np.flatnonzero(np.diff(left) > 1) + 1), []
+        missing = np.flatnonzero(np.isnan(values))
+        runs, direct = np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1), []
         while runs:
-            direct += [run for run in runs if run.size <= _SHORT]
-            rough = self._fit([run for run in runs if run.size > _SHORT], points, values)
+            direct += [run for run in runs if run.size <= _SHORT_RUN]
+            rough = self._fit([run for run in runs if run.size > _SHORT_RUN], points, values)
             runs = [part for run in rough for part in np.array_split(run, 4)]
-        if direct and (left := np.concatenate(direct)).size:
-            values[left] = self._function(points[left])
+        if direct and (missing := np.concatenate(direct)).size:
+            values[missing] = self._function(points[missing])
         return values[inverse].reshape(x.shape)
 
     def _fit(self, runs: list[Array], points: Array, values: Array) -> list[Array]:
-        """Fill in the runs that one polynomial can stand for, and return the others."""
+        """Fill in the runs that one polynomial interpolates, and return the others."""
         if not runs:
             return []
-        shares, transform = _rule()
+        shares = (nodes(_NODES) + 1) / 2
         ends = np.array([points[run[[0, -1]]] for run in runs])
         samples = self._function((ends @ [1 - shares, shares]).ravel()).reshape(-1, _NODES)
-        series = samples @ transform
-        allowed = self._tolerance / 4 + _ROUNDING * abs(samples).max(axis=1)
+        series = samples @ to_coefficients(_NODES)
+        allowed = self._tolerance / 4 + 1e-15 * abs(samples).max(axis=1)
         smooth = abs(series[:, -4:]).max(axis=1) <= allowed
         for (first, last), coefficients in zip(ends[smooth], series[smooth], strict=True):
             self._pieces.append(_Piece(first, last, coefficients))
             self._pieces[-1].fill(values, points)
         return [run for run, done in zip(runs, smooth, strict=True) if not done]
-
-
-@cache
-def _rule() -> tuple[Array, Array]:
-    """Chebyshev's extrema as shares of a run, and the map from values there to coefficients."""
-    nodes = chebyshev.chebpts2(_NODES)
-    return (nodes + 1) / 2, np.linalg.inv(chebyshev.chebvander(nodes, _NODES - 1)).T

@@ -13,11 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.numerics import chebyshev
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.threads import serial_matmul
+from raiffa.numerics.tolerances import INTERPOLATED_QUANTILE
 
 WORTHWHILE = 1000  # Rows, from which interpolating pays.
 
-_TOLERANCE = 2e-12
 _DEGREES = 12, 20, 32, 52
 _CHUNK = 2**15  # Rows at a time, so that their polynomials stay in the cache.
 
@@ -35,16 +37,16 @@ class Chart(NamedTuple):
 
 
 class Interpolant:
-    """A stand-in for `function(*shapes)`, which takes flat arrays and returns several values.
+    """A Chebyshev interpolant of `function(*shapes)`, which returns `count` flat arrays.
 
     It is called as the function is, and returns an array of shape (count, rows), right to about
     1e-11 of the width. A band of the chart is fitted when first needed, its degrees raised until
     the trailing coefficients vanish. Rows of a band where they never do, and rows off the chart,
     go to the function itself, once for each distinct row. Keep the interpolant to keep the fits.
 
-    Anything that behaves like a quantile on a law's own line can use that law's chart. For the
-    shortest intervals of Betas, interpolate the logits of the ends, and do it over a − 1 and b − 1,
-    since an end reaches the boundary where a shape is 1. The same goes for the mode, used here:
+    Anything that behaves like a quantile on a family's unconstrained scale can use that family's
+    chart. For the shortest intervals of Betas, interpolate the logits of the ends over a − 1 and
+    b − 1, since an end reaches the boundary where a shape is 1. The same goes for the mode:
 
     >>> from raiffa.numerics import beta
     >>> logit_mode = Interpolant(lambda a, b: [np.log(a / b)], beta.CHART, count=1)
@@ -91,61 +93,39 @@ class Interpolant:
         """Chebyshev coefficients, indexed by value and then by the degree in each coordinate."""
         ranks = [0] * dimensions
         while max(ranks) < len(_DEGREES):
-            angles = [np.pi * (np.arange(_DEGREES[i]) + 0.5) / _DEGREES[i] for i in ranks]
-            across, *others = np.meshgrid(*map(np.cos, angles), indexing="ij")
+            nodes = [chebyshev.nodes(_DEGREES[rank], with_ends=False) for rank in ranks]
+            across, *others = np.meshgrid(*nodes, indexing="ij")
             width = (low + high) / 2 + (high - low) / 2 * across.ravel()
             shapes = self._chart.shapes(width, *map(np.ravel, others))
             values = np.asarray(self._function(*shapes))
             if not np.isfinite(values).all():
                 return None
             scaled = (values - self._chart.centre(*shapes)) / width
-            coefficients = _transform(scaled.reshape(-1, *across.shape), angles)
+            coefficients = _to_coefficients(scaled.reshape(-1, *across.shape))
             # Values that are all small keep their relative accuracy.
-            allowed = _TOLERANCE * np.minimum(1, abs(values / width).max(axis=1))
+            allowed = INTERPOLATED_QUANTILE * np.minimum(1, abs(values / width).max(axis=1))
             needed = (abs(coefficients.T) > allowed).any(axis=-1).T
             sizes = [int(degrees.max(initial=0)) + 1 for degrees in np.nonzero(needed)]
-            short = [size > len(angle) - 3 for size, angle in zip(sizes, angles, strict=True)]
+            short = [size > len(axis) - 3 for size, axis in zip(sizes, nodes, strict=True)]
             if not any(short):
                 return coefficients[:, *(slice(size + 1) for size in sizes)].copy()
             ranks = [rank + more for rank, more in zip(ranks, short, strict=True)]
         return None
 
 
-def _transform(values: Array, angles: list[Array]) -> Array:
-    """From values at the nodes cos(angles) to coefficients, along every axis but the first."""
-    for angle in angles:
-        cosines = np.cos(np.outer(angle, np.arange(angle.size))) * (2 / angle.size)
-        cosines[:, 0] /= 2
-        values = np.tensordot(values, cosines, axes=(1, 0))
+def _to_coefficients(values: Array) -> Array:
+    """From values at Chebyshev zeros to coefficients, along every axis but the first."""
+    for size in values.shape[1:]:
+        values = np.tensordot(values, chebyshev.to_coefficients(size, with_ends=False), (1, 0))
     return values
 
 
 def _evaluate(coefficients: Array, *points: Array) -> Array:
+    """The Chebyshev series at points in one or two dimensions, by a matrix product in the last."""
     count, *sizes = coefficients.shape
-    sums = product(coefficients.reshape(-1, sizes[-1]), _polynomials(points[-1], sizes[-1]))
+    last = chebyshev.polynomials(points[-1], sizes[-1])
+    sums = serial_matmul(coefficients.reshape(-1, sizes[-1]), last)
     if len(points) == 2:
-        first = _polynomials(points[0], sizes[0])
+        first = chebyshev.polynomials(points[0], sizes[0])
         sums = np.einsum("kin,in->kn", sums.reshape(count, *first.shape), first)
     return sums
-
-
-def product(small: Array, wide: Array, out: Array | None = None) -> Array:
-    """small @ wide, in pieces that OpenBLAS leaves to one thread.
-
-    Its threads gain little here, and on a busy machine each call waits milliseconds for them.
-    """
-    result = np.empty_like(wide, float, shape=(len(small), wide.shape[1])) if out is None else out
-    step = max(1, 2**18 // small.size)
-    for start in range(0, wide.shape[1], step):
-        np.matmul(small, wide[:, start : start + step], out=result[:, start : start + step])
-    return result
-
-
-def _polynomials(x: Array, size: int) -> Array:
-    """The first `size` Chebyshev polynomials at x, in a fraction of the time of `chebvander`."""
-    table, twice = np.empty((size, x.size)), 2 * x
-    table[0], table[1] = 1.0, x
-    for before, last, row in zip(table, table[1:], table[2:], strict=False):
-        np.multiply(twice, last, out=row)
-        row -= before
-    return table

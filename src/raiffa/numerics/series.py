@@ -4,7 +4,8 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.quadrature import TOLERANCE, Integrand, integrate
+from raiffa.numerics.quadrature import Integrand, integrate
+from raiffa.numerics.tolerances import QUADRATURE
 
 _MOST_TERMS = 4096
 # With the midpoint rule's integral, these weights on the four terms about an edge complete a sum.
@@ -21,7 +22,7 @@ def sum_series(
     last: Floats,
     *,
     reach: int = 64,
-    tolerance: float = TOLERANCE,
+    tolerance: float = QUADRATURE,
     unit: Floats = 0.0,
 ) -> Array:
     """Σ terms(k) from `first` to `last`: one by one within `reach` of `centre`, then an integral.

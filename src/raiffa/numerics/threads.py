@@ -1,8 +1,11 @@
-"""Work on a few cores, for chunks that spend their time in ufuncs, which release the GIL."""
+"""Threads for chunks of work that spend their time in ufuncs, which release the GIL."""
 
 from collections.abc import Callable
 from os import cpu_count
 
+import numpy as np
+
+from raiffa._typing import Array
 from raiffa.numerics.elementwise import quiet
 
 _MOST_THREADS = 4
@@ -10,9 +13,9 @@ _MOST_THREADS = 4
 
 @quiet
 def for_chunks(fill: Callable[[slice], None], size: int, step: int, *, parallel: bool) -> None:
-    """Call `fill` on each run of `step` places out of `size`, in any order if `parallel`.
+    """Call `fill` on each slice of `step` entries out of `size`, in any order if `parallel`.
 
-    The runs are the same on any number of cores, and so are the results.
+    The slices are the same on any number of cores, and so are the results.
     """
     chunks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
     if parallel and len(chunks) > 1:
@@ -23,3 +26,15 @@ def for_chunks(fill: Callable[[slice], None], size: int, step: int, *, parallel:
     else:
         for chunk in chunks:
             fill(chunk)
+
+
+def serial_matmul(small: Array, wide: Array, out: Array | None = None) -> Array:
+    """small @ wide, in blocks so small that OpenBLAS leaves each one to a single thread.
+
+    Its threads gain little here, and on a busy machine each call waits milliseconds for them.
+    """
+    result = np.empty_like(wide, float, shape=(len(small), wide.shape[1])) if out is None else out
+    step = max(1, 2**18 // small.size)
+    for start in range(0, wide.shape[1], step):
+        np.matmul(small, wide[:, start : start + step], out=result[:, start : start + step])
+    return result

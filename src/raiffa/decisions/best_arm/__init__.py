@@ -20,9 +20,9 @@ from raiffa.distributions.contrasts.effective_support import effective_support, 
 from raiffa.distributions.contrasts.grid_densities import write_weighted
 from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.interpolation import product
-from raiffa.numerics.quadrature.gauss import OUTSIDE, EffectiveSupport, gauss_legendre
-from raiffa.numerics.threads import for_chunks
+from raiffa.numerics.quadrature.gauss import EffectiveSupport, gauss_legendre
+from raiffa.numerics.threads import for_chunks, serial_matmul
+from raiffa.numerics.tolerances import OUTSIDE_MASS
 
 TOLERANCE = 3e-10
 _SIZES = (38, 56, 88, 144, 256)
@@ -137,7 +137,7 @@ def _shared_bulk(lines: Sequence[Any]) -> EffectiveSupport:
         table[0], table[1], table[2], table[3] = effective_support(line)
     fields = np.concatenate(tables, axis=1) if len(tables) > 1 else tables[0]
     lower, centre, scale = fields[:3, fields[0].argmax(axis=0), np.arange(fields.shape[2])]
-    return EffectiveSupport(lower, centre, scale, fields[3].max(axis=0)).leaning()
+    return EffectiveSupport(lower, centre, scale, fields[3].max(axis=0)).shifted_to_steep_side()
 
 
 def _on_grid(lines: Sequence[Any], grid: EffectiveSupport, size: int) -> tuple[Array, Array, Array]:
@@ -153,10 +153,10 @@ def _on_grid(lines: Sequence[Any], grid: EffectiveSupport, size: int) -> tuple[A
         start, stop = stop, stop + line.batch_shape[0]
         write_weighted(line, grid.centre, t - grid.centre, slope, density[:, start:stop])
     columns = density.reshape(size, -1)
-    error = gauss_legendre(size).error(columns, all(map(is_analytic, lines)), hopeful=True)
+    error = gauss_legendre(size).error(columns, all(map(is_analytic, lines)), extrapolate=True)
     # A density that has not died away by the last node may fall unseen beyond it.
     error += weights[-1] * columns[-1]
-    product(remaining, columns, out=below.reshape(size, -1))
+    serial_matmul(remaining, columns, out=below.reshape(size, -1))
     np.subtract(1.0, below, out=below)
     density /= below
     density *= below.prod(axis=1, keepdims=True) * weights[:, None, None]
@@ -166,5 +166,5 @@ def _on_grid(lines: Sequence[Any], grid: EffectiveSupport, size: int) -> tuple[A
 def _mean(x: Array, masses: Array, centre: Array, tolerance: Array) -> Array:
     """Σ masses × x, or NaN where a tail is so heavy that what lies past the nodes may matter."""
     terms = (x - centre) * masses
-    safe = OUTSIDE * (x[-1] - x[0]) < 15 * tolerance * abs(terms).sum(axis=0)
+    safe = OUTSIDE_MASS * (x[-1] - x[0]) < 15 * tolerance * abs(terms).sum(axis=0)
     return np.where(safe, centre + terms.sum(axis=0), np.nan)

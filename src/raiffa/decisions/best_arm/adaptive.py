@@ -16,7 +16,6 @@ from raiffa.distributions.contrasts.arithmetic import itemised
 from raiffa.distributions.contrasts.common_support import Operand, Point, View, Window, usable
 from raiffa.errors import AccuracyError
 from raiffa.numerics import quadrature
-from raiffa.numerics.peaked import floored
 from raiffa.numerics.special import log1mexp, logsumexp
 
 _ARMS_PER_CHUNK = 1024
@@ -174,19 +173,14 @@ class _Windows:
             return self._each(View.log_density, point, rows) + _of_others(log_cdfs)
 
         def log_density(s: Array, rows: Array) -> Array:
-            return self._floored(logsumexp(log_wins(s, rows), axis=0), s, rows, -40.0)
+            return logsumexp(log_wins(s, rows), axis=0)
 
         wins = np.zeros((len(self.cuts), len(self._weights)))
         if self._weights.any():
-            panels = quadrature.resolve(log_density, *self._hints, tolerance=_TOLERANCE)
-            nodes, weights, *_ = quadrature.rule()
-            half = (panels.stop - panels.start)[:, None] / 2
-            t = panels.start[:, None] + half * (1 + nodes)
-            s = panels.centre[:, None] + panels.scale[:, None] * np.sinh(t)
-            steps = abs(panels.scale[:, None]) * np.cosh(t) * half * weights
-            np.add.at(
-                wins, panels.rows, np.vecdot(np.exp(log_wins(s, panels.rows[:, None])), steps).T
+            rows, s, steps = quadrature.adaptive_nodes(
+                log_density, *self._hints, tolerance=_TOLERANCE, negligible=-40.0
             )
+            np.add.at(wins, rows, np.vecdot(np.exp(log_wins(s, rows[:, None])), steps).T)
         return wins.T
 
     def loss(self, arms: Array) -> Array:
@@ -203,17 +197,17 @@ class _Windows:
         def integrand(s: Array, rows: Array) -> Array:
             point = self._window[rows].point(s)
             logs = log_chance(point, rows)
-            return self._floored(np.where(logs > -inf, logs + point.log_slope, -inf), s, rows, -700)
+            return np.where(logs > -inf, logs + point.log_slope, -inf)
 
         if not self._views:
             rows = np.arange(len(self.cuts))[:, None]
             chance = np.exp(log_chance(self._window[rows].point(0.0 * rows), rows))[:, 0]
             return np.where(chance > 0, chance * self._widths, 0.0)
-        return np.asarray(np.exp(quadrature.log_integrate(integrand, *self._hints, tolerance=1e-8)))
-
-    def _floored(self, logs: Array, s: Array, rows: Array, floor: float) -> Array:
-        centres, scales = self._hints
-        return floored(logs, s, centres[rows, 0], scales[rows, 0], floor)
+        return np.asarray(
+            np.exp(
+                quadrature.log_integrate(integrand, *self._hints, tolerance=1e-8, negligible=-660.0)
+            )
+        )
 
     def _each(self, formula: Callable[[View, Point], Array], point: Point, rows: Array) -> Array:
         """For each arm, the log of its density's weight in the window, plus `formula`."""

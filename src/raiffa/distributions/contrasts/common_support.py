@@ -19,8 +19,8 @@ from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.transforms import Transform
 from raiffa.distributions.integrated.numerical import tabulated
-from raiffa.numerics.peaked import log_integrate_peaked
-from raiffa.numerics.quadrature.gauss import SCALE, EffectiveSupport
+from raiffa.numerics.quadrature import log_integrate
+from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
 from raiffa.numerics.special import log1mexp
 
 _MOST_HINTS = 24
@@ -82,7 +82,10 @@ class Operand(Batched):
     def middle(self) -> tuple[Floats, Floats]:
         """A central value of x, and a rough standard deviation."""
         _, centre, scale, _ = self.bulk
-        left, right = self.back(centre - scale / SCALE), self.back(centre + scale / SCALE)
+        left, right = (
+            self.back(centre - scale / SCALE_IN_SDS),
+            self.back(centre + scale / SCALE_IN_SDS),
+        )
         return self.back(centre), (right - left) / 2
 
     def _spanning(self, law: Continuous) -> Continuous:
@@ -176,7 +179,7 @@ class View(Batched):
         operand = self._values[0]
         s = self._position(window, operand.peaks)
         width = operand.bulk.scale * np.exp(-self.coordinate(window.point(s))[1])
-        widest = np.full(s.shape, SCALE if any(map(_finite, window._values)) else inf)
+        widest = np.full(s.shape, SCALE_IN_SDS if any(map(_finite, window._values)) else inf)
         return s, np.minimum(width, widest)
 
     def reach(self, window: Window) -> Array:
@@ -209,7 +212,14 @@ def log_average(
     hints = zip(first.hints(window), second.hints(window), strict=True)
     centres, scales = usable(*map(np.concatenate, hints))
     analytic = all(view._values[0].is_analytic for view in (first, second))
-    return log_integrate_peaked(integrand, centres, scales, analytic)
+    return log_integrate(
+        integrand,
+        centres,
+        scales,
+        rule="gauss" if analytic else "adaptive",
+        tolerance=1e-9,
+        negligible=-1e4,
+    )
 
 
 def usable(centres: Array, scales: Array) -> tuple[Array, Array]:

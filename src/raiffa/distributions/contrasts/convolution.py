@@ -13,8 +13,9 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions.contrasts.common_support import Operand, View, Window, usable
 from raiffa.distributions.contrasts.grid_densities import density, write_weighted
-from raiffa.numerics.interpolation import product
-from raiffa.numerics.quadrature.gauss import OUTSIDE, EffectiveSupport, gauss_legendre
+from raiffa.numerics.quadrature.gauss import EffectiveSupport, gauss_legendre
+from raiffa.numerics.threads import serial_matmul
+from raiffa.numerics.tolerances import OUTSIDE_MASS
 
 # From (z, y) to g, ∂g/∂y and ∂g/∂z.
 Boundary: TypeAlias = Callable[[Array, Array], tuple[Floats, Floats, Floats]]
@@ -40,7 +41,9 @@ class Sweep:
         self._analytic = x.is_analytic
         nodes, weights, remaining, _ = self._rule
         stretch, y = (
-            EffectiveSupport(*(field[:, None] for field in stretch or y.bulk.leaning())),
+            EffectiveSupport(
+                *(field[:, None] for field in stretch or y.bulk.shifted_to_steep_side())
+            ),
             y[:, None],
         )
         (t, slope), line, back = stretch.grid(nodes), y.line, y.back
@@ -48,10 +51,13 @@ class Sweep:
         write_weighted(line, stretch.centre, t - stretch.centre, slope, heights)
         self._y, self._ends = back(t), back(np.hstack(stretch[::3]))
         self._dy = np.exp(back.log_jacobian(t)) * slope
-        self._beyond, self._masses = product(remaining, heights.T).T * weights, heights * weights
+        self._beyond, self._masses = (
+            serial_matmul(remaining, heights.T).T * weights,
+            heights * weights,
+        )
         self.mass = np.vecdot(heights, weights)
-        self._error = self._rule.error(heights.T, y.is_analytic, hopeful=True)
-        self._error += OUTSIDE + abs(self.mass - mass)
+        self._error = self._rule.error(heights.T, y.is_analytic, extrapolate=True)
+        self._error += OUTSIDE_MASS + abs(self.mass - mass)
 
     def __call__(self, z: Array, rows: Array) -> tuple[Array, Array, Array]:
         """P(X ≤ g(z, Y), and Y within the nodes), its slope in z, and its error."""
@@ -61,7 +67,7 @@ class Sweep:
         heights = density(law, x)
         rise = heights * (along_y * self._dy[rows])
         unseen = abs(np.vecdot(rise, self._rule.weights) - (last - first))
-        rough = self._rule.error(rise.T, self._analytic, hopeful=True)
+        rough = self._rule.error(rise.T, self._analytic, extrapolate=True)
         # Far from 0 beside its width, as near 1, a law moves when its nodes are rounded.
         masses = self._masses[rows]
         rounding = _ROUNDING * abs(x[:, x.shape[1] // 2]) * np.vecdot(heights, masses)
@@ -94,11 +100,11 @@ def sweep_window(
         [np.exp(view.log_tail(end, view is y)) for end in (start, stop)] for view in (x, y)
     )
     unseen = abs(weights @ rise - (last - first)) + abs(weights @ heights - (before - after))
-    rough = sum(spectral.error(each, analytic, hopeful=True) for each in (rise, heights))
+    rough = sum(spectral.error(each, analytic, extrapolate=True) for each in (rise, heights))
     # Past either end, one law or the other must have nothing left.
     outside = first * (1 - before) + (1 - last) * after
     return (
-        first + weights @ (rise * (after + product(remaining, heights))),
+        first + weights @ (rise * (after + serial_matmul(remaining, heights))),
         weights @ (np.exp(sum(logs) - point.log_slope) * slope),
         rough + 3 * unseen + outside,
     )

@@ -14,18 +14,19 @@ from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.normal import StandardNormal, StandardT
 from raiffa.distributions.mixtures.mixture import Mixture
-from raiffa.numerics.quadrature.gauss import OUTSIDE, SCALE, EffectiveSupport
+from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
+from raiffa.numerics.tolerances import OUTSIDE_MASS
 
-_FALL = -np.log(OUTSIDE)
-_SCORE = -special.ndtri(OUTSIDE)
+_FALL = -np.log(OUTSIDE_MASS)
+_SCORE = -special.ndtri(OUTSIDE_MASS)
 
 
 @singledispatch
 def effective_support(line: Continuous) -> EffectiveSupport:
     """By a formula where quantiles would be slow. The fields broadcast to the batch."""
-    levels = np.reshape([OUTSIDE, 0.16], (2,) + (1,) * len(line.batch_shape))
+    levels = np.reshape([OUTSIDE_MASS, 0.16], (2,) + (1,) * len(line.batch_shape))
     (lower, left), (upper, right) = line.ppf(levels), line.isf(levels)
-    return EffectiveSupport(lower, left / 2 + right / 2, SCALE * (right - left) / 2, upper)
+    return EffectiveSupport(lower, left / 2 + right / 2, SCALE_IN_SDS * (right - left) / 2, upper)
 
 
 @effective_support.register
@@ -40,7 +41,7 @@ def _of_image(line: TransformedContinuous) -> EffectiveSupport:
 
 @effective_support.register
 def _of_normal(line: StandardNormal) -> EffectiveSupport:
-    return _symmetric(_SCORE, SCALE)
+    return _symmetric(_SCORE, SCALE_IN_SDS)
 
 
 @effective_support.register
@@ -48,7 +49,7 @@ def _of_student(line: StandardT) -> EffectiveSupport:
     """By Wallace's (1959) bound on the normal score."""
     (df,) = line.parts
     reach = np.sqrt(df * np.expm1(_SCORE**2 / np.maximum(df - 0.5, 0.0)))
-    return _symmetric(reach, np.minimum(SCALE, np.sqrt(df)))
+    return _symmetric(reach, np.minimum(SCALE_IN_SDS, np.sqrt(df)))
 
 
 @effective_support.register
@@ -98,7 +99,7 @@ def _cliff_reach(shape: Floats) -> Floats:
 
 def _about(mode: Floats, below: Floats, above: Floats) -> EffectiveSupport:
     return EffectiveSupport(
-        mode - below, mode, np.minimum(below, above) * (SCALE / _SCORE), mode + above
+        mode - below, mode, np.minimum(below, above) * (SCALE_IN_SDS / _SCORE), mode + above
     )
 
 

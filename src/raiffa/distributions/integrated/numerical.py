@@ -18,12 +18,12 @@ from raiffa.distributions.core.transformed import Transformed, TransformedContin
 from raiffa.distributions.core.transforms import Chain, Log, Transform
 from raiffa.errors import AccuracyError
 from raiffa.numerics import normal
-from raiffa.numerics.cumulative import Cumulative
+from raiffa.numerics.density_table import DensityTable
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.piecewise import Table
 from raiffa.numerics.probit import invert_probit
 from raiffa.numerics.quadrature import Integrand
-from raiffa.numerics.quadrature.gauss import SCALE
+from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 
 
 class NumericalDistribution(Continuous):
@@ -114,7 +114,9 @@ class Tabulated(_Proxy):
         shape, members = source.batch_shape, source.flattened()
         left, right = (np.broadcast_to(end, shape).ravel() for end in (left, right))
         table = Table(
-            lambda x, rows: members[rows].logpdf(x), (left + right) / 2, SCALE * (right - left) / 2
+            lambda x, rows: members[rows].logpdf(x),
+            (left + right) / 2,
+            SCALE_IN_SDS * (right - left) / 2,
         )
         return cls._of(source, table, np.arange(prod(shape), dtype=float).reshape(shape))
 
@@ -145,7 +147,7 @@ class Tabulated(_Proxy):
             score = np.copysign(special.ndtri_exp(special.log_expit(-abs(odds))), odds)
             return score, np.exp(table.log_pdf(x, rows[at]) - normal.logpdf(score))
 
-        sd = table.scale[rows] / SCALE
+        sd = table.scale[rows] / SCALE_IN_SDS
         start = table.centre[rows] + sd * target
         return invert_probit(scores, target, start, -inf, inf, sd).reshape(shape)
 
@@ -200,7 +202,7 @@ def normalise(
     centres, scales, lower, upper = np.broadcast_arrays(centres, scales, *limits)
     *shape, hints = centres.shape
     centres, scales, lower, upper = (a.reshape(-1, hints) for a in (centres, scales, lower, upper))
-    table = Cumulative(log_f, centres, scales, lower[:, 0], upper[:, 0])
+    table = DensityTable(log_f, centres, scales, lower[:, 0], upper[:, 0])
 
     steps = () if back is None else back._values
     stated = [(tail.order, tail.rate, tail.power) for tail in tails or ()]
@@ -234,8 +236,8 @@ class Numeric(NumericalDistribution):
         return result.reshape(result.shape[:-1] + rows.shape)
 
     @property
-    def _table(self) -> Cumulative:
-        table: Cumulative = self._values[0]
+    def _table(self) -> DensityTable:
+        table: DensityTable = self._values[0]
         return table
 
     @property
@@ -261,7 +263,7 @@ class Numeric(NumericalDistribution):
         return self, Chain()
 
     def _breakpoints(self) -> Array:
-        hints, median = np.moveaxis(self._table.centres[self._rows], -1, 0), self.median()
+        hints, median = np.moveaxis(self._table.breakpoints[self._rows], -1, 0), self.median()
         lower, upper = self._support()
         return np.array([median, *np.where((lower < hints) & (hints < upper), hints, median)])
 
@@ -277,7 +279,7 @@ class Numeric(NumericalDistribution):
 
         def average(*columns: Array) -> Array:
             *given, rows = columns
-            return self._table.average(lambda z, at: function(z, *(x[at] for x in given)), rows)
+            return self._table.expectation(lambda z, at: function(z, *(x[at] for x in given)), rows)
 
         return self._located(average, *args)
 

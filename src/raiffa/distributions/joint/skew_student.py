@@ -14,7 +14,8 @@ from raiffa.distributions.integrated.numerical import Tabulated
 from raiffa.distributions.joint.normal_inverse_gamma import NormalInverseGamma
 from raiffa.numerics import normal
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.peaked import log_integrate_peaked
+from raiffa.numerics.quadrature import log_integrate
+from raiffa.numerics.tolerances import NESTED_QUADRATURE
 
 
 @quiet
@@ -66,8 +67,8 @@ class _SkewStudent(Continuous):
             return -orders[rows] * (np.expm1(-s) + s) - bend[rows] * np.sinh(s / 2) ** 2
 
         scales = 3 / np.sqrt(orders + bend / 2)[:, None]
-        area = log_integrate_peaked(fall, 0 * scales, scales)
-        return peak - np.log(sd) + area.reshape(v.shape)
+        area = log_integrate(fall, 0.0, scales, rule="gauss", tolerance=NESTED_QUADRATURE)
+        return peak - np.log(sd) + np.reshape(area, v.shape)
 
     def _breakpoints(self) -> Array:
         return np.array([sum(self.flanks()) / 2])

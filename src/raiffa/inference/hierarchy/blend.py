@@ -10,7 +10,7 @@ from raiffa.inference.hierarchy.plane import unresolved
 from raiffa.inference.hierarchy.populations import Population
 from raiffa.inference.hierarchy.rules import Rule
 from raiffa.inference.hierarchy.sums import blocks
-from raiffa.numerics.cumulative import Cumulative
+from raiffa.numerics.density_table import DensityTable
 from raiffa.numerics.quadrature import integrate, log_integrate
 
 TOLERANCE = 1e-8
@@ -99,10 +99,16 @@ class Blend:
         return self._offsets[rows, :, None] + logs
 
     @cached_property
-    def table(self) -> Cumulative:
+    def table(self) -> DensityTable:
         endless = np.full(len(self.centres), inf)
-        table = Cumulative(
-            self.log_density, self.centres, self.scales, -endless, endless, tolerance=TOLERANCE
+        table = DensityTable(
+            self.log_density,
+            self.centres,
+            self.scales,
+            -endless,
+            endless,
+            tolerance=TOLERANCE,
+            depth=35,
         )
         if not np.all(abs(table.log_total) < 20 * TOLERANCE):
             raise unresolved()

@@ -18,7 +18,7 @@ from raiffa.distributions import (
 )
 from raiffa.distributions.integrated.numerical import NumericalDistribution
 from raiffa.errors import AccuracyError
-from raiffa.numerics.cumulative import Cumulative
+from raiffa.numerics.density_table import DensityTable
 
 _REMEDY = "the hyperpriors leave too much mass where these data say nothing: give proper ones"
 
@@ -42,7 +42,7 @@ class Source:
         raise NotImplementedError
 
     def tabulated(self, method: Callable[..., Any], *args: Array) -> Floats:
-        """What a method of `Cumulative` gives. The last argument is the members."""
+        """What a method of `DensityTable` gives. The last argument is the members."""
         raise NotImplementedError
 
 
@@ -99,7 +99,9 @@ class OnLine(Continuous):
         return np.where(np.isnan(x), x, logs)
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        both = self.ask(lambda source, *x: source.tabulated(Cumulative.log_tails, *x), x, results=2)
+        both = self.ask(
+            lambda source, *x: source.tabulated(DensityTable.log_tails, *x), x, results=2
+        )
         return both[int(upper)]
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
@@ -114,7 +116,7 @@ class OnLine(Continuous):
         return lower, upper
 
     def _quantiles(self, below: Floats, above: Floats) -> Floats:
-        def once_each(table: Cumulative, below: Array, above: Array, rows: Array) -> Floats:
+        def once_each(table: DensityTable, below: Array, above: Array, rows: Array) -> Floats:
             keys = 2 * rows + (above < below) + 1j * np.minimum(below, above)
             _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
             return table.quantile(below[first], above[first], rows[first])[inverse]

@@ -14,7 +14,7 @@ from raiffa.inference.hierarchy.blend import TOLERANCE
 from raiffa.inference.hierarchy.lattice import DEPTH, Line, interleaved
 from raiffa.inference.hierarchy.laws import Source
 from raiffa.inference.hierarchy.plane import Plane, unresolved
-from raiffa.numerics.cumulative import Cumulative
+from raiffa.numerics.density_table import DensityTable
 
 _DEGREE = 7
 # What a spline through every other node may miss. Through them all, it misses a quarter of that
@@ -53,11 +53,11 @@ class Marginal(Source):
         return method(self._table, *args)
 
     @cached_property
-    def _table(self) -> Cumulative:
+    def _table(self) -> DensityTable:
         line = self._interpolated[0]
         hints = np.array([[[line.centre]], [[2 * line.width]]])
         ends = np.array([[-inf], [inf]])
-        table = Cumulative(self.log_pdf, *hints, *ends, tolerance=TOLERANCE)
+        table = DensityTable(self.log_pdf, *hints, *ends, tolerance=TOLERANCE)
         if not abs(table.log_total[0]) < 100 * TOLERANCE:
             raise unresolved()
         return table

@@ -14,7 +14,8 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.errors import AccuracyError
 from raiffa.inference.hierarchy.sums import blocks
-from raiffa.numerics import quadrature, spectral
+from raiffa.numerics.quadrature import adaptive
+from raiffa.numerics.quadrature.gauss import gauss_legendre
 from raiffa.numerics.special import logsumexp
 
 # The nodes' log weights, and the groups' laws given each node, at a level of refinement.
@@ -53,9 +54,9 @@ def _table(laws: Any, weights: Array) -> Array:
     """The share of some nodes in the table. Each row and each column must add up to that."""
     size, share = laws.batch_shape[1], weights.sum()
     allowed = 0.1 * TOLERANCE * (share**0.5 + 0.1)
-    panels = _panels(laws, min(allowed / share, 0.01))
-    needed = np.exp(quadrature.log_masses(panels)) * weights[panels.rows] > _NEGLIGIBLE / 10
-    panels = quadrature.Panels(*(field[needed] for field in panels))
+    panels, masses = _panels(laws, min(allowed / share, 0.01))
+    needed = masses * weights[panels.batch_index] > _NEGLIGIBLE / 10
+    panels = panels.take(needed)
     for halvings in range(5):
         table = np.zeros((size, size))
         for masses, above in _points(laws, weights, panels, 2**halvings):
@@ -69,7 +70,7 @@ def _table(laws: Any, weights: Array) -> Array:
     raise AccuracyError("the groups' posteriors are too rough or too narrow for ranks to 1e-6")
 
 
-def _panels(laws: Any, tolerance: float) -> quadrature.Panels:
+def _panels(laws: Any, tolerance: float) -> tuple[adaptive.Panels, Array]:
     """For each node, panels that resolve every group's density."""
     lower, upper = laws.interval(0.5)
     # Groups that overlap come to share a hint.
@@ -78,14 +79,15 @@ def _panels(laws: Any, tolerance: float) -> quadrature.Panels:
     shared = np.round(middles / grain) * grain
     centres = np.where(abs(middles - origin) < grain / 2, origin, shared)
     least, most = (np.broadcast_to(end, laws.batch_shape) for end in laws.support())
-    return quadrature.resolve(
+    ranges = adaptive.flatten_ranges(centres, grain / 4, least.min(axis=1), most.max(axis=1))
+    chunks = adaptive.subdivide(
         lambda z, nodes: logsumexp(_log_densities(laws[nodes[:, 0]], z)),
-        centres,
-        grain / 4,
-        least.min(axis=1),
-        most.max(axis=1),
-        tolerance=tolerance,
+        ranges,
+        tolerance,
+        log=True,
     )
+    panels, integrals, log_scales = zip(*chunks, strict=True)
+    return adaptive.join(*panels), np.concatenate(integrals) * np.exp(np.concatenate(log_scales))
 
 
 def _log_densities(laws: Any, z: Array) -> Array:
@@ -96,26 +98,26 @@ def _log_densities(laws: Any, z: Array) -> Array:
 
 
 def _points(
-    laws: Any, weights: Array, panels: quadrature.Panels, parts: int
+    laws: Any, weights: Array, panels: adaptive.Panels, parts: int
 ) -> Iterator[tuple[Array, Array]]:
     """Some points at a time: each group's mass at each, and its chance to be above it."""
-    rule = spectral.rule(_POINTS_PER_PANEL)
+    rule = gauss_legendre(_POINTS_PER_PANEL)
     first, last = np.sort(np.sign(panels.scale) * [panels.start, panels.stop], axis=0)
-    at = np.lexsort((first, panels.centre, panels.rows)).repeat(parts)[:, None]
+    at = np.lexsort((first, panels.centre, panels.batch_index)).repeat(parts)[:, None]
     half, scale = (last - first)[at] / (2 * parts), abs(panels.scale[at])
     t = first[at] + half * (2 * (np.arange(len(at))[:, None] % parts) + 1 + rule.nodes)
     z, slopes = panels.centre[at] + scale * np.sinh(t), scale * np.cosh(t) * half
 
     size, passed = laws.batch_shape[1], np.zeros(laws.batch_shape)
     for part in blocks(len(z), _POINTS_PER_PANEL * size, cells=2**18):
-        nodes = panels.rows[at[part, 0]]
+        nodes = panels.batch_index[at[part, 0]]
         densities = np.exp(_log_densities(laws[nodes], z[part])) * slopes[part, :, None]
         wholes = rule.weights @ densities
         # The mass up to the end of each panel, from that of the panels of its own node.
         running = wholes.cumsum(axis=0)
         running += passed[nodes] - (running - wholes)[np.searchsorted(nodes, nodes)]
         np.add.at(passed, nodes, wholes)
-        above = np.clip(1 - running[:, None] + rule.remaining @ densities, 0, 1)
+        above = np.clip(1 - running[:, None] + rule.upper_integrals @ densities, 0, 1)
         masses = densities * (weights[nodes, None] * rule.weights)[..., None]
         yield masses.reshape(-1, size), above.reshape(-1, size)
 
