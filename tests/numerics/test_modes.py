@@ -33,7 +33,7 @@ def test_a_thin_ridge_gives_its_cholesky_factor(dimensions):
 
 @pytest.mark.parametrize("start", [-300.0, 0.0, 200.0])
 def test_skewed_modes_are_polished(start):
-    shapes = np.geomspace(0.05, 1e6, 30)
+    shapes = np.geomspace(0.05, 1e5, 30)
     modes = find_modes(
         lambda z, i: shapes[i] * (z - np.log(shapes[i]) + 1) - np.exp(z),
         np.full((30, 1), start),

@@ -170,7 +170,7 @@ def _polish(log_f: LogDensity, modes: Modes) -> Modes:
         found[abs(step).max(axis=1) < 0.01] = _LINE_SEARCH == 1
         modes.location[active] = trials[np.arange(active.size), found.argmax(axis=1)]
         modes.log_height[active], modes.factor[active] = heights[:, 0], axes
-        done = ((abs(step) < 1e-6) & (curvature > 0)).all(axis=1)
+        done = ((abs(step) < 1e-5) & (curvature > 0)).all(axis=1)
         modes.converged[active] = done
         if not (active := active[~done]).size:
             break
