@@ -199,7 +199,7 @@ def test_progress_is_shown_only_on_a_terminal(monkeypatch, capsys, terminal):
     asked = threading.Event()
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(progress, "DELAY", 0)
     monkeypatch.setattr(database, "progress", lambda: asked.set() or 42.0)
     with progress.progress():
         asked.wait(30 if terminal else 0)

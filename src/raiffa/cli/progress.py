@@ -5,13 +5,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-PATIENCE = 1.0
+DELAY = 1.0  # seconds
 REFRESH = 0.1
 
 
 @contextmanager
 def progress() -> Iterator[None]:
-    """Show how far the scans in this block have got, once it has taken `PATIENCE` seconds."""
+    """Show how far the scans in this block have got, once it has taken `DELAY` seconds."""
     if not sys.stderr.isatty():
         yield
         return
@@ -26,7 +26,7 @@ def progress() -> Iterator[None]:
 
 
 def _watch(done: threading.Event) -> None:
-    if done.wait(PATIENCE):
+    if done.wait(DELAY):
         return
     from rich.console import Console
     from rich.progress import Progress

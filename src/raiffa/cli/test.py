@@ -111,7 +111,7 @@ def test(
         mass: The level of the confidence and credible intervals.
         scale: The scale of the Cauchy prior on the effect size, in the Bayes factor.
     """
-    from raiffa.display.readings import legend, side_by_side
+    from raiffa.display.hypothesis_tests import legend, side_by_side
 
     with reading.open(paths) as files:
         results.guard(files)
@@ -120,7 +120,7 @@ def test(
     frame = result.summary(mass, bayesian=True, scale=scale)
     heading = legend(result, _subject(result, arguments), mass, scale)
     if results.kind == "table" and isinstance(result.pvalue, float):
-        results.write(side_by_side(frame.row(0, named=True)), (), heading)
+        results.write(side_by_side(frame), (), heading)
     else:
         results.write(frame, (*result.groups.names, "baseline") if result.groups else (), heading)
 

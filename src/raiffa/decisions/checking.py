@@ -1,15 +1,16 @@
 """`fit.check()`: whether the data are at odds with the prior, or with the likelihood."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from raiffa import tables
 from raiffa._typing import Array, Flags
 from raiffa.decisions.pairs import prob_greater
-from raiffa.distributions import Distribution, JointMixture
+from raiffa.distributions import Scalar, Distribution, JointMixture
 from raiffa.inference import Fit, dispersion
+from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 
@@ -22,17 +23,17 @@ _FALSE_ALARMS = 0.01
 
 @quiet
 def check(fit: Fit) -> "pl.DataFrame":
-    """A row for each group and parameter."""
+    """A row for each group and parameter, with Box's (1980) prior predictive p-value."""
     likelihood, statistics, prior = fit.likelihood, fit.statistics, fit.analysis.prior
     n = np.atleast_1d(statistics["n"])
     tails = np.full((len(likelihood.parameters), 2, n.size), np.nan)
     if fit.stated_prior is None:
-        lacking = "no prior was stated"
+        reason = "no prior was stated"
     elif not isinstance(prior, Distribution):
-        lacking = "the prior is learned from these data"
+        reason = "the prior is learned from these data"
     else:
         proper = np.all(prior.is_proper)
-        lacking = "this model has no exact test" if proper else "the prior is improper"
+        reason = "this model has no exact test" if proper else "the prior is improper"
         uncensored = statistics["n_events"] == n if fit.provenance.censored else True
         factors = fit.analysis.factors()
         tails = np.concatenate(
@@ -46,7 +47,7 @@ def check(fit: Fit) -> "pl.DataFrame":
         pvalue = np.minimum(2 * tails.min(axis=0), 1.0)
 
         def remarks() -> Iterator[tuple[Flags, str]]:
-            yield np.isnan(pvalue), f"no prior_pvalue: {lacking}"
+            yield np.isnan(pvalue), f"no prior_pvalue: {reason}"
             conflict = pvalue < _FALSE_ALARMS / max(n.size * len(likelihood.parameters), 1)
             for tail, side in zip(tails, ("higher", "lower"), strict=True):
                 claim = f"the data point far {side} than the prior"
@@ -60,24 +61,24 @@ def check(fit: Fit) -> "pl.DataFrame":
     return tables.interleave(list(map(rows, likelihood.parameters, tails)))
 
 
-def _tails(likelihood: Likelihood, kernel: Any, prior: Any, uncensored: Flags, size: int) -> Array:
-    """The prior predictive chances of a statistic that points as high as this one, and as low.
+def _tails(likelihood: Likelihood, kernel: Kernel, prior: object, uncensored: Flags, size: int) -> Array:
+    """The prior predictive P(T ≥ t) and P(T ≤ t), for each parameter's statistic T seen as t.
 
-    The shape is (parameters, 2, groups), with NaN where there is no such chance.
+    The shape is (parameters, 2, groups), with NaN where the kernel has no pivot.
     """
     if isinstance(prior, JointMixture):
-        each = [_tails(likelihood, kernel, law, uncensored, size) for law in prior.components]
+        each = [_tails(likelihood, kernel, part, uncensored, size) for part in prior.components]
         return np.asarray(np.vecdot(np.stack(each, axis=-1), prior.weights))
     tails = np.full((len(likelihood.parameters), 2, size), np.nan)
-    if np.all(prior.is_proper):
+    if isinstance(prior, Distribution) and np.all(prior.is_proper):
         pivots = kernel.pivots(prior.pooled(None), likelihood.inverse_sampling & uncensored)
-        for place, (law, lower, upper) in enumerate(pivots):
-            tails[place] = _greater(law, lower, size), _greater(upper, law, size)
+        for place, (marginal, lower, upper) in enumerate(pivots):
+            tails[place] = _greater(marginal, lower, size), _greater(upper, marginal, size)
     return tails
 
 
-def _greater(a: Any, b: Any, size: int) -> Array:
-    """P(A > B); or 1 where a limit is improper, as it is when a statistic could go no further."""
+def _greater(a: Scalar, b: Scalar, size: int) -> Array:
+    """P(A > B), or 1 where a confidence limit is improper: the statistic is then at its bound."""
     chances, bounded = np.ones(size), np.broadcast_to(a.is_proper & b.is_proper, size)
     if bounded.any():
         chances[bounded] = prob_greater(*(d[bounded] if d.batch_shape else d for d in (a, b)))

@@ -1,8 +1,8 @@
 """`compare`: the table that ranks the groups of a fit along one key."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -24,19 +24,19 @@ if TYPE_CHECKING:
 SIGNS = {"highest": 1, "lowest": -1}
 ENDS = ("", "_lower", "_upper")
 
-# An arm is out of the running below this chance of being best, and safe above one minus it.
-_SETTLED = 0.01
+# An arm whose probability of being best is within this of 0 or 1 has clearly no_lift or won.
+_CLEAR = 0.01
 
 
 def compare(
     fit: Fit,
     across: str | None = None,
     *,
-    baseline: Any = None,
+    baseline: object = None,
     best: Literal["highest", "lowest"] = "highest",
     on: str | None = None,
     mass: float = 0.95,
-) -> Any:
+) -> "pl.DataFrame":
     """Rank the groups along the key `across`, separately within each segment of the other keys.
 
     Args:
@@ -60,7 +60,7 @@ def compare(
 
 
 def tabulate(
-    fit: Fit, across: str | None, baseline: Any, best: str, on: str | None, mass: float
+    fit: Fit, across: str | None, baseline: object, best: str, on: str | None, mass: float
 ) -> "pl.DataFrame":
     """What `compare` gives, as a Polars frame."""
     if not isinstance(fit, Fit) or fit.groups is None:
@@ -76,58 +76,60 @@ def tabulate(
         columns |= comparison.against_baseline(mass)
     note = tables.notes(len(fit.groups), comparison.remarks(columns))
     counts = {"n": fit.statistics["n"], "n_missing": fit.statistics["n_missing"].astype(np.int64)}
-    columns = {"quantity": on or "expected value", **counts, **columns, "note": note}
-    return tables.table(fit.groups, columns)
+    return tables.table(fit.groups, {"quantity": on or "expected value", **counts, **columns, "note": note})
 
 
 class _Comparison:
-    """The columns of the table, null where a group or its segment cannot be judged."""
+    """The columns of the table, null where a group cannot be compared with its segment."""
 
     def __init__(self, fit: Fit, segments: Segments, on: str | None, sign: int) -> None:
         self.fit, self.segments, self.on, self.sign = fit, segments, on, sign
-        likelihood, posterior = fit.likelihood, fit.posterior.broadcast_to(segments.codes.shape)
-        quantity: Callable[[Any], Any] = (
-            likelihood.expectation if on is None else partial(likelihood.marginal, name=on)
-        )
-        whole = posterior if on is None else quantity(posterior)
-        self.proper = proper = whole.is_proper
-        self.judged = segments.everywhere(proper) & (segments.sizes > 1)
-        whole = whole if proper.all() else whole[proper]
-        self.law, self.places = (whole if on else quantity(whole)).pooled(None), proper.cumsum() - 1
-        self.means = tables.scattered(self.law.mean(), proper)
-        self.judge: Comparator
-        if isinstance(fit.analysis, Pooled) and segments.lie_within(fit.analysis.pools):
-            self.judge = Dependent(fit.analysis, quantity, np.ma.getdata(self.means), sign)
+        quantity = partial(fit.likelihood.quantity, on=on)
+        posterior = fit.posterior.broadcast_to(segments.codes.shape)
+        # A parameter may be proper though the joint posterior is not, but an expected value not.
+        marginal = None if on is None else quantity(posterior)
+        self.proper = proper = np.asarray((posterior if marginal is None else marginal).is_proper)
+        self.compared = segments.everywhere(proper) & (segments.sizes > 1)
+        if marginal is None:
+            arms = quantity(posterior if proper.all() else posterior[proper])
         else:
-            self.law = tabulated(self.law)
-            self.judge = Independent(self.law, self.places, sign)
-        self.doubtful_baseline: Flags = False
+            arms = marginal if proper.all() else marginal[proper]
+        # `arms` holds the proper groups alone, and `places` gives each group's position in it.
+        self.arms, self.places = arms.pooled(None), proper.cumsum() - 1
+        self.means = tables.scattered(self.arms.mean(), proper)
+        self.comparator: Comparator
+        if isinstance(fit.analysis, Pooled) and segments.lie_within(fit.analysis.pools):
+            self.comparator = Dependent(fit.analysis, quantity, np.ma.getdata(self.means), sign)
+        else:
+            self.arms = tabulated(self.arms)
+            self.comparator = Independent(self.arms, self.places, sign)
+        self.baseline_may_be_negative: Flags = False
 
     @quiet
-    def rank(self) -> dict[str, Any]:
+    def rank(self) -> dict[str, Array]:
         results = np.empty((2, len(self.proper)))
-        for groups in self.segments.by_size(self.judged):
-            results[:, groups] = self.judge.best_arm(groups)
-        best, loss = (np.ma.masked_array(column, ~self.judged) for column in results)
-        median = tables.scattered(self.law.median(), self.proper)
+        for groups in self.segments.by_size(self.compared):
+            results[:, groups] = self.comparator.best_arm(groups)
+        best, loss = (np.ma.masked_array(column, ~self.compared) for column in results)
+        median = tables.scattered(self.arms.median(), self.proper)
         return {"mean": self.means, "median": median, "prob_best": best, "expected_loss": loss}
 
     @quiet
-    def against_baseline(self, mass: float) -> dict[str, Any]:
+    def against_baseline(self, mass: float) -> dict[str, Array]:
         baselines, size = self.segments.baselines, len(self.proper)
-        paired = self.judged & (baselines >= 0) & (baselines != np.arange(size))
+        paired = self.compared & (baselines >= 0) & (baselines != np.arange(size))
         results, arms = np.full((7, size), np.nan), np.flatnonzero(paired)
         if arms.size:
             levels = np.array([[0.5], [(1 - mass) / 2], [(1 + mass) / 2]])
-            beats, difference, ratio = self.judge.contrasts(arms, baselines[arms], levels)
+            beats, difference, ratio = self.comparator.contrasts(arms, baselines[arms], levels)
             results[:, arms] = np.vstack([beats, difference, ratio - 1])
-            self.doubtful_baseline = np.zeros(size, dtype=bool)
-            negative = self.law[self.places[baselines[arms]]].cdf(0.0)
-            self.doubtful_baseline[arms] = negative > levels[1, 0]
+            self.baseline_may_be_negative = np.zeros(size, dtype=bool)
+            negative = self.arms[self.places[baselines[arms]]].cdf(0.0)
+            self.baseline_may_be_negative[arms] = negative > levels[1, 0]
         names = ["prob_beats_baseline", *(n + end for n in ("difference", "lift") for end in ENDS)]
         return {n: np.ma.masked_array(v, np.isnan(v)) for n, v in zip(names, results, strict=True)}
 
-    def remarks(self, columns: dict[str, Any]) -> Iterator[tuple[Flags, str]]:
+    def remarks(self, columns: dict[str, Array]) -> Iterator[tuple[Flags, str]]:
         proper, segments = self.proper, self.segments
         yield ~proper, "improper posterior: needs more data or a proper prior"
         yield proper & ~segments.everywhere(proper), "another arm's posterior is improper"
@@ -141,24 +143,29 @@ class _Comparison:
         yield self._rests_on_prior(values), "its standing rests mostly on the default prior"
         yield from dispersion.remarks(self.fit.likelihood, self.fit.statistics)
         if "lift" in columns:
-            lost = columns["lift"].mask & ~columns["difference"].mask
+            no_lift = np.ma.getmaskarray(columns["lift"]) & ~np.ma.getmaskarray(columns["difference"])
             yield (segments.baselines < 0) & (segments.sizes > 1), "no baseline in this segment"
-            yield lost, "no lift: the baseline may be 0, or too near it"
-            yield self.doubtful_baseline & ~lost, "the baseline may be negative, so lift misleads"
+            yield no_lift, "no lift: the baseline may be 0, or too near it"
+            yield self.baseline_may_be_negative & ~no_lift, "the baseline may be negative, so lift misleads"
 
     @quiet
     def _rests_on_prior(self, values: dict[str, Array]) -> Flags:
-        """Whether an arm has no data, or is in the running only as far as the prior allows.
+        """Whether an arm has no data, or owes its chance of being best to the default prior.
 
-        That is so where the data alone would put it at an end of its range, as no successes do,
-        unless that end is the winning one and the arm is safely the best.
+        The second is so where its maximum likelihood estimate is at an end of the parameter's
+        range, as with no successes, unless it has clearly lost, or has clearly won although the
+        prior moved it towards the losing end.
         """
         fit, chance, ends = self.fit, values["prob_best"], self.fit.analysis.kernel.support
         if fit.stated_prior is not None:
             return False
-        laden = fit.statistics["n"] == 0
-        if ends is not None and (extreme := np.isin(fit.mle, ends)).any():
-            alone = fit.mle if self.on else fit.likelihood.expectation(fit.mle)
-            flattered = self.sign * (values["median"] - alone) > 0
-            laden |= extreme & (chance > _SETTLED) & (flattered | (chance < 1 - _SETTLED))
-        return laden & self.judged
+        rests_on_prior = np.asarray(fit.statistics["n"] == 0)
+        if ends is None:
+            return rests_on_prior & self.compared
+        mle = np.asarray(fit.mle)
+        if (at_an_end := np.isin(mle, ends)).any():
+            estimate = mle if self.on else np.asarray(fit.likelihood.expectation(mle))
+            prior_favours = self.sign * (values["median"] - estimate) > 0
+            is_open = (chance > _CLEAR) & (prior_favours | (chance < 1 - _CLEAR))
+            rests_on_prior |= at_an_end & is_open
+        return rests_on_prior & self.compared

@@ -1,7 +1,6 @@
-"""One model against another."""
+"""The Bayes factor of one fit against another."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
@@ -64,17 +63,17 @@ def _in_common(a: Fit, b: Fit) -> Iterator[tuple[str, str]]:
     if a.likelihood == b.likelihood and a.likelihood.vector_role != "predictors":
         yield from ((name, name) for name in a.statistics if name != "n_missing")
     else:
-        mine, theirs = _probed(a.likelihood), _probed(b.likelihood)
+        mine, theirs = _by_probe_values(a.likelihood), _by_probe_values(b.likelihood)
         yield "n", "n"
         yield from ((name, theirs[terms]) for terms, name in mine.items() if terms in theirs)
 
 
 @quiet
-def _probed(likelihood: Likelihood) -> dict[Any, str]:
-    """The names of its statistics of the values alone, keyed by what they make of the probe."""
+def _by_probe_values(likelihood: Likelihood) -> dict[Hashable, str]:
+    """The names of the statistics that use the values alone, keyed by their terms at `_PROBE`."""
     if likelihood.required_companions or isinstance(likelihood, NamedColumns):
         return {}
-    names = {}
+    names: dict[Hashable, str] = {}
     for name, kind in likelihood.statistics(Row({"x": _PROBE})).items():
         terms: Array = np.array(np.broadcast_arrays(*kind.parts().values()))
         if terms.ndim > 1:

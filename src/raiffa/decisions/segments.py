@@ -1,7 +1,6 @@
-"""How the groups of a fit fall into segments of rival arms."""
+"""How the groups of a fit fall into segments of arms that are compared."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ class Segments:
         baselines: the position of the baseline in each group's segment, or −1 if it has none.
     """
 
-    def __init__(self, groups: Groups, across: str | None, baseline: Any) -> None:
+    def __init__(self, groups: Groups, across: str | None, baseline: object) -> None:
         if across is None and len(groups.names) > 1:
             raise InputError(f"name the key to compare across=, from {list(groups.names)}")
         across = groups.names[0] if across is None else across
@@ -39,7 +38,7 @@ class Segments:
         return np.asarray(np.bincount(self.codes, ~flags)[self.codes] == 0)
 
     def lie_within(self, pools: Pools) -> bool:
-        """Whether rival arms are in one pool."""
+        """Whether the arms of each segment are all in one pool."""
         representative = np.empty_like(self.codes)
         representative[self.codes] = pools.codes
         return bool((representative[self.codes] == pools.codes).all())
@@ -52,7 +51,7 @@ class Segments:
             yield order[self.sizes[order] == size].reshape(-1, size).T.copy()
 
 
-def _positions(groups: Groups, across: str, arm: Any) -> Array:
+def _positions(groups: Groups, across: str, arm: object) -> Array:
     """Where an arm is among the groups. It may be named by its text, as on a command line."""
     arms, codes = Groups.of(groups.frame.select(across))
     try:

@@ -4,10 +4,11 @@ import io
 import warnings
 from collections.abc import Callable
 from math import ceil
-from typing import Any
+from typing import TypeAlias, TypedDict
 
 import matplotlib as mpl
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -21,7 +22,7 @@ GREY = "#666666"
 DASHES = ("-", "--", "-.", ":")
 
 # matplotlib's own font has no Chinese, Japanese or Korean. Linux, macOS and Windows have these.
-_WIDE_FONTS = (
+_CJK_FONTS = (
     "Noto Sans CJK JP",
     "WenQuanYi Micro Hei",
     "Arial Unicode MS",
@@ -30,7 +31,15 @@ _WIDE_FONTS = (
 )
 
 _LONGEST_LABEL = 32
-_LETTER = 0.07  # inches
+_LETTER_WIDTH = 0.07  # inches
+
+# The entries of a legend, by label. A tuple of artists is drawn as one.
+Legend: TypeAlias = dict[str, Artist | tuple[Artist, ...]]
+
+
+class TextProperties(TypedDict):
+    parse_math: bool
+    fontfamily: list[str]
 
 
 def panels(where: Axes | Figure | None, count: int = 1, height: float = 3.4) -> list[Axes]:
@@ -70,10 +79,10 @@ def short(text: object, longest: int = _LONGEST_LABEL) -> str:
     return plain if len(plain) <= longest else f"{plain[:half]}…{plain[-half:]}"
 
 
-def as_written() -> dict[str, Any]:
+def as_written() -> TextProperties:
     """The properties of users' text: no formulas, and a font for as many letters as can be."""
     installed = font_manager.get_font_names()
-    families = [*mpl.rcParams["font.family"], *(name for name in _WIDE_FONTS if name in installed)]
+    families = [*mpl.rcParams["font.family"], *(name for name in _CJK_FONTS if name in installed)]
     return {"parse_math": False, "fontfamily": families}
 
 
@@ -92,9 +101,9 @@ def inches(ax: Axes) -> tuple[float, float]:
     return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
 
 
-def legend(ax: Axes, entries: dict[str, Any], indent: int = 0) -> None:
-    """A key above the plot, in as many columns as fit beside `indent` letters of labels."""
-    room, each = inches(ax)[0] - _LETTER * indent, 0.5 + _LETTER * max(map(len, entries))
+def legend(ax: Axes, entries: Legend, indent: int = 0) -> None:
+    """A legend above the plot, in as many columns as fit beside `indent` letters of labels."""
+    room, each = inches(ax)[0] - _LETTER_WIDTH * indent, 0.5 + _LETTER_WIDTH * max(map(len, entries))
     key = ax.legend(
         entries.values(),
         entries.keys(),
@@ -110,11 +119,12 @@ def legend(ax: Axes, entries: dict[str, Any], indent: int = 0) -> None:
         text.set(**as_written())
 
 
-def entries_of(ax: Axes) -> dict[str, Any]:
-    """What the key of a plot holds so far."""
+def entries_of(ax: Axes) -> Legend:
+    """What the legend of a plot holds so far."""
     if (key := ax.get_legend()) is None:
         return {}
-    return dict(zip((text.get_text() for text in key.get_texts()), key.legend_handles, strict=True))
+    pairs = zip(key.get_texts(), key.legend_handles, strict=True)
+    return {text.get_text(): handle for text, handle in pairs if handle is not None}
 
 
 def picture(draw: Callable[[Figure], object], kind: str) -> bytes:

@@ -1,13 +1,13 @@
 """What a fit or a comparison shows, in a plain sentence."""
 
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from raiffa.display.regions import Region, percent
+from raiffa._typing import Array
+from raiffa.display.intervals import IntervalRule, percent
 from raiffa.display.terminal import number
-from raiffa.display.views import BACKGROUND, ENDS, View
+from raiffa.display.views import NUISANCE, ENDS, View
 
 # A sentence calls an arm the best from this probability.
 _CONVINCING = 0.95
@@ -22,7 +22,7 @@ def conclusion(view: View) -> str:
         return _winner(view, rows) if rows.height else _NO_ANSWER
     names = [view.on] if view.on else list(view.fit.likelihood.parameters)
     if "intercept" in names:
-        names.sort(key=BACKGROUND.__contains__)
+        names.sort(key=NUISANCE.__contains__)
     if view.fit.groups is not None:
         return _extremes(view, names[0])
     parts = [
@@ -33,12 +33,14 @@ def conclusion(view: View) -> str:
     return f"Given these data, {'; '.join(parts)}.{more}"
 
 
-def _estimates(view: View, name: str) -> Any:
+def _estimates(view: View, name: str) -> Array:
     """The median and the ends of the interval for each group, with NaN where there are none."""
     if name in view.fit.likelihood.parameters:
         return view.table.filter(parameter=name)["median", "lower", "upper"].to_numpy().T
-    laws = view.fit.marginal(name).broadcast_to((np.size(view.fit.statistics["n"]),))
-    return Region(view.mass, view.interval).estimates(laws)
+    fit = view.fit
+    marginal = fit.likelihood.scalar_marginal(fit.posterior, name)
+    batch = marginal.broadcast_to((np.size(fit.statistics["n"]),))
+    return IntervalRule(view.mass, view.interval).estimates(batch)
 
 
 def _extremes(view: View, name: str) -> str:
@@ -60,18 +62,18 @@ def _winner(view: View, rows: pl.DataFrame) -> str:
     others = [key for key in view.keys if key != across]
     rows = rows.sort("prob_best", descending=True, maintain_order=True)
     leaders = rows.unique(others or "quantity", keep="first", maintain_order=True)
-    prize = f"the {view.best or 'highest'} {view.quantity}"
+    criterion = f"the {view.best or 'highest'} {view.quantity}"
     if leaders.height > 1:
         clear = leaders.filter(pl.col("prob_best") >= _CONVINCING)[across].alias("arm")
         wins = clear.value_counts().sort("count", "arm", descending=[True, False])
         tally = ", ".join(f"{arm} in {count:,}" for arm, count in wins[:_MOST_NAMED].rows())
         return (
             f"In {len(clear):,} of {leaders.height:,} segments, one {across} is at least "
-            f"{percent(_CONVINCING)} likely to have {prize}{': ' * bool(tally)}{tally}."
+            f"{percent(_CONVINCING)} likely to have {criterion}{': ' * bool(tally)}{tally}."
         )
     leader, chance = leaders["+", "prob_best"].row(0)
     doubt = "There is no clear winner. " * (chance < _CONVINCING)
-    claim = f"{doubt}The chance that {view.name(leader)} has {prize} is {_chance(chance)}."
+    claim = f"{doubt}The chance that {view.name(leader)} has {criterion} is {_chance(chance)}."
     if view.baseline is None or (rows := rows.drop_nulls(view.contrast)).is_empty():
         return claim
     # Where the baseline leads, this is the runner-up.

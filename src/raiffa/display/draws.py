@@ -1,9 +1,10 @@
 """A posterior as draws, for ArviZ."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from raiffa.display.views import View
 from raiffa.distributions import POSITIVE_WHOLE
@@ -11,8 +12,15 @@ from raiffa.errors import InputError
 from raiffa.inference import Fit
 from raiffa.likelihoods.base import constant
 
+if TYPE_CHECKING:
+    from arviz import InferenceData
+    from xarray import DataTree
 
-def to_arviz(fit: Fit, draws: int, chains: int, rng: Any) -> Any:
+
+def to_arviz(
+    fit: Fit, draws: int, chains: int, rng: int | np.random.Generator | None
+) -> "DataTree | InferenceData":
+    """Independent draws: a `DataTree` for ArviZ 1, and an `InferenceData` for earlier versions."""
     try:
         import arviz
         import xarray
@@ -21,7 +29,7 @@ def to_arviz(fit: Fit, draws: int, chains: int, rng: Any) -> Any:
 
     sizes = {"chain": chains, "draw": draws}
     shape = tuple(int(constant(POSITIVE_WHOLE, f"{name}s", n)) for name, n in sizes.items())
-    coordinates: dict[str, Any] = dict(zip(sizes, map(np.arange, shape), strict=True))
+    coordinates: dict[str, ArrayLike] = dict(zip(sizes, map(np.arange, shape), strict=True))
     if fit.groups is not None:
         coordinates["group"] = list(map(View(fit).name, range(len(fit.groups))))
     elif fit.posterior.batch_shape:

@@ -1,24 +1,23 @@
-"""Many estimates at once: a row for each, with its interval."""
+"""Forest plots: a row for each estimate, with its interval."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from raiffa._typing import Array
-from raiffa.display.canvas import BLUE, GREY, ORANGE, as_written, inches, legend, short
+from raiffa._typing import Array, Floats
+from raiffa.display.canvas import BLUE, GREY, ORANGE, Legend, as_written, inches, legend, short
 
-_ROW = 0.2  # inches
+_ROW_HEIGHT = 0.2  # inches
 _MOST_NAMED = 75
 _MOST_DRAWN = 500
-# Positive medians that differ by this factor are drawn over their logarithms.
+# Positive medians that differ by this factor get a log axis.
 _SPREAD_OUT = 1000
 
 
 def height(rows: int) -> float:
     """The inches that a forest needs."""
-    return max(2.4, 1.3 + _ROW * rows) if rows <= _MOST_NAMED else 5.0
+    return max(2.4, 1.3 + _ROW_HEIGHT * rows) if rows <= _MOST_NAMED else 5.0
 
 
 def forest(
@@ -27,21 +26,21 @@ def forest(
     name: Callable[[int], str],
     label: str,
     *,
-    raw: Array | None = None,
+    raw: Floats | None = None,
     ranked: bool = True,
     origin: bool = False,
 ) -> None:
     """Draw `estimates`, which are medians, lower ends and upper ends, with NaN where unknown.
 
-    Rows too many to name have a few named by rank. Past a number that the eye could tell apart,
-    evenly spaced ranks stand for the rest, the first and the last among them. `origin` marks 0.
+    If the rows are too many to name, a few are named, with their ranks. If they are too many to
+    draw, evenly spaced ranks are drawn, from the first to the last. `origin` draws a line at 0.
     """
     total = estimates.shape[1]
     order = np.flatnonzero(~np.isnan(estimates[0]))
     if ranked or order.size > _MOST_NAMED:
         order = order[np.argsort(-estimates[0, order], kind="stable")]
     _, room = inches(ax)
-    roomy = order.size <= max(room / (0.72 * _ROW), 2)
+    names_fit = order.size <= max(room / (0.72 * _ROW_HEIGHT), 2)
     y = _spaced(order.size, _MOST_DRAWN)
     median, lower, upper = estimates[:, order[y]]
     marks = [median] if raw is None else [median, np.broadcast_to(raw, total)[order[y]]]
@@ -58,15 +57,15 @@ def forest(
         ax.axvline(0, color=GREY, lw=0.8)
 
     ends = np.clip([lower, upper], 2 * left - right, 2 * right - left)
-    lines = ax.hlines(y, *ends, color=BLUE, lw=2 if roomy else 0.7, alpha=0.45)
-    (dots,) = ax.plot(median, y, "o", color=BLUE, ms=5 if roomy else 1.5, zorder=3)
-    entries: dict[str, Any] = {label: (lines, dots)}
+    lines = ax.hlines(y, *ends, color=BLUE, lw=2 if names_fit else 0.7, alpha=0.45)
+    (dots,) = ax.plot(median, y, "o", color=BLUE, ms=5 if names_fit else 1.5, zorder=3)
+    entries: Legend = {label: (lines, dots)}
     if raw is not None:
-        style = {"ms": 9, "mew": 1.8} if roomy else {"ms": 3}
-        (entries["raw estimate"],) = ax.plot(marks[1], y, "|" if roomy else ".", c=ORANGE, **style)
+        style = {"ms": 9, "mew": 1.8} if names_fit else {"ms": 3}
+        (entries["raw estimate"],) = ax.plot(marks[1], y, "|" if names_fit else ".", c=ORANGE, **style)
 
-    named = y if roomy else y[_spaced(y.size, max(2, int(room * 2.5)))]
-    names = [short(name(order[row])) + f"  #{row + 1:,}" * (not roomy) for row in named]
+    named = y if names_fit else y[_spaced(y.size, max(2, int(room * 2.5)))]
+    names = [short(name(order[row])) + f"  #{row + 1:,}" * (not names_fit) for row in named]
     ax.set_yticks(named, names, fontsize=9, **as_written())
     legend(ax, entries, indent=max(map(len, names), default=0))
     margin = max(0.6, order.size / 50)
@@ -90,8 +89,8 @@ def _limits(marks: Array, lower: Array, upper: Array) -> tuple[float, float]:
     marks, widths = (values[np.isfinite(values)] for values in (marks, upper - lower))
     if not marks.size:
         return 0.0, 1.0
-    reach = max(np.ptp(marks), 3 * np.median(widths) if widths.size else 0)
-    left = max(lower.min(initial=marks.min()), marks.min() - reach)
-    right = min(upper.max(initial=marks.max()), marks.max() + reach)
+    span = max(np.ptp(marks), 3 * np.median(widths) if widths.size else 0)
+    left = max(lower.min(initial=marks.min()), marks.min() - span)
+    right = min(upper.max(initial=marks.max()), marks.max() + span)
     margin = (right - left) / 25 or abs(left) / 10 or 1
     return left - margin, right + margin

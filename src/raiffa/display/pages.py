@@ -6,9 +6,10 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.runtime import Macro
 
 from raiffa.display import terminal
 from raiffa.display.conclusions import conclusion
@@ -20,6 +21,9 @@ from raiffa.files.sources import PathLike
 from raiffa.files.writing import refuse_to_overwrite, replacing
 from raiffa.inference import Fit
 from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _REPORT_ROWS, _NOTEBOOK_ROWS = 200, 20
 _WARNINGS = "overdispersed[^;]*|the data point[^;]*"
@@ -59,15 +63,15 @@ def fit_html(fit: Fit) -> str | None:
     with suppress(RaiffaError):
         view = View(fit)
         sheet = terminal.abridged(view.table, view.keys, _NOTEBOOK_ROWS)
-        return _part("facts")(view.heading) + _part("table")(sheet)  # type: ignore[no-any-return]
+        return _macro("facts")(view.heading) + _macro("table")(sheet)
     return None
 
 
-def distribution_html(law: Distribution) -> str | None:
-    """None for a batch, or a law that has no picture."""
+def distribution_html(distribution: Distribution) -> str | None:
+    """None for a batch, or a distribution that has no picture."""
     with suppress(RaiffaError):
-        if not law.batch_shape:
-            return _part("law")(repr(law), _embedded(law.plot))  # type: ignore[no-any-return]
+        if not distribution.batch_shape:
+            return _macro("distribution")(repr(distribution), _embedded(distribution.plot))
     return None
 
 
@@ -82,11 +86,11 @@ def _templates() -> Environment:
     )
 
 
-def _part(name: str) -> Any:
+def _macro(name: str) -> Macro:
     return getattr(_templates().get_template("parts.html").module, name)
 
 
-def _embedded(draw: Callable[[Any], object]) -> str:
+def _embedded(draw: Callable[["Figure"], object]) -> str:
     from raiffa.display.canvas import picture
 
     return "data:image/svg+xml;base64," + b64encode(picture(draw, "svg")).decode()
@@ -107,7 +111,7 @@ def _warnings(fit: Fit) -> Iterator[str]:
 def _command(view: View, stamps: list[Stamp]) -> str:
     """The command that reads the same files, or else one that reads the saved fit."""
     fit = view.fit
-    options: dict[str, Any] = {"mass": view.mass} | (
+    options: dict[str, object] = {"mass": view.mass} | (
         {
             "across": view.across or view.keys[0],
             "baseline": view.baseline,
@@ -129,7 +133,7 @@ def _command(view: View, stamps: list[Stamp]) -> str:
     return f'# After fit.save("fit.parquet") in Python:\n{line}'
 
 
-def _line(command: str, paths: list[str], options: dict[str, Any]) -> str:
+def _line(command: str, paths: list[str], options: dict[str, object]) -> str:
     flags = [
         f"--{name.replace('_', '-')}={value}"
         for name, given in options.items()

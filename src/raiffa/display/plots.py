@@ -1,16 +1,16 @@
 """The plots of distributions, fits and comparisons. Each returns its first Axes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
 from raiffa.display.canvas import (
     COLOURS,
     DASHES,
@@ -23,9 +23,9 @@ from raiffa.display.canvas import (
 )
 from raiffa.display.densities import Densities
 from raiffa.display.forests import forest, height
-from raiffa.display.regions import Region
-from raiffa.display.views import BACKGROUND, ENDS, View
-from raiffa.distributions import Categorical, Distribution, Flat, Scalar
+from raiffa.display.intervals import IntervalRule
+from raiffa.display.views import NUISANCE, ENDS, View
+from raiffa.distributions import Categorical, Distribution, Flat, Joint, Scalar
 from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.errors import InputError, RaiffaError
 from raiffa.inference import Fit
@@ -36,26 +36,26 @@ _MOST_PANELS = 6
 
 
 @quiet
-def plot_distribution(law: Any, ax: Any, mass: float, interval: str, name: str | None) -> Axes:
-    region = Region(mass, interval)
-    law.require_proper()
-    if isinstance(law, Categorical) and not law.batch_shape:
-        labels, chances = law.parts
-        (only,) = panels(ax, 1, height(law.size))
+def plot_distribution(distribution: Distribution, ax: Axes | Figure | None, mass: float, interval: str, name: str | None) -> Axes:
+    intervals = IntervalRule(mass, interval)
+    distribution.require_proper()
+    if isinstance(distribution, Categorical) and not distribution.batch_shape:
+        labels, chances = distribution.parts
+        (only,) = panels(ax, 1, height(distribution.size))
         forest(only, _bars(chances), labels.items.__getitem__, "probability", origin=True)
         only.set_xlabel("probability")
         return only
-    marginals = dict(_coordinates(law, name))
-    if shape := law.batch_shape:
-        return _forests(ax, marginals, {}, partial(_index, shape), region)
+    marginals = dict(_coordinates(distribution, name))
+    if shape := distribution.batch_shape:
+        return _forests(ax, marginals, {}, partial(_index, shape), intervals)
     if len(marginals) > _MOST_PANELS:
-        return _one_forest(ax, marginals, region)
+        return _one_forest(ax, marginals, intervals)
     axes = panels(ax, len(marginals))
     for each, (title, marginal) in zip(axes, marginals.items(), strict=True):
-        panel = Densities(each, title, [marginal := tabulated(marginal)], region)
+        panel = Densities(each, title, [marginal := tabulated(marginal)], intervals)
         turn = len(panel.entries)
         style = COLOURS[turn % len(COLOURS)], DASHES[turn % len(DASHES)]
-        panel.draw(marginal, region.written(marginal), *style, main=True)
+        panel.draw(marginal, intervals.written(marginal), *style, main=True)
         panel.finish()
     return axes[0]
 
@@ -64,46 +64,44 @@ def _index(shape: tuple[int, ...], position: int) -> str:
     return str([int(place) for place in np.unravel_index(position, shape)])
 
 
-def _coordinates(law: Any, name: str | None) -> Iterator[tuple[str, Any]]:
-    """The scalar marginals of any law, by the names that its draws have, or by position."""
-    if isinstance(law, Scalar):
-        yield name or "value", law
+def _coordinates(distribution: Distribution, name: str | None) -> Iterator[tuple[str, Scalar]]:
+    """The scalar marginals, by the names that the draws have, or else by position."""
+    if isinstance(distribution, Scalar):
+        yield name or "value", distribution
         return
-    draw, axis = law.sample(rng=0), len(law.batch_shape)
-    if isinstance(draw, dict):
+    draw, axis = distribution.sample(rng=0), len(distribution.batch_shape)
+    if isinstance(distribution, Joint) and isinstance(draw, dict):
         for key in draw:
-            yield from _coordinates(law.marginal(key), key)
-    elif np.ndim(draw) > axis:
+            yield from _coordinates(distribution.marginal(key), key)
+    elif isinstance(distribution, Joint) and isinstance(draw, np.ndarray) and draw.ndim > axis:
         for position in range(draw.shape[axis]):
             index = ", ".join([str(position)] * (draw.ndim - axis))
-            yield f"{name or 'value'}[{index}]", law.marginal(position)
+            yield f"{name or 'value'}[{index}]", distribution.marginal(position)
     else:
         raise InputError(
-            f"plot one {type(law).__name__} of labels at a time, not a batch or a mixture"
+            f"plot one {type(distribution).__name__} of labels at a time, not a batch or a mixture"
         )
 
 
 @quiet
-def plot_view(view: View, ax: Any) -> Axes:
-    fit, region = view.fit, Region(view.mass, view.interval)
+def plot_view(view: View, ax: Axes | Figure | None) -> Axes:
+    fit, intervals = view.fit, IntervalRule(view.mass, view.interval)
     if view.compares:
-        return _comparison(view, ax, region)
+        return _comparison(view, ax, intervals)
     names = fit.likelihood.parameters if view.on is None else [view.on]
-    marginals = {name: fit.marginal(name) for name in names}
-    if not all(isinstance(law, Scalar) for law in marginals.values()):
-        raise InputError(f"on= names one number, from {list(fit.likelihood.parameters)}")
+    marginals = {name: fit.likelihood.scalar_marginal(fit.posterior, name) for name in names}
     if fit.groups is not None:
-        marginals = {name: law.broadcast_to((len(fit.groups),)) for name, law in marginals.items()}
-        return _forests(ax, marginals, _raw(fit), view.name, region)
+        marginals = {name: each.broadcast_to((len(fit.groups),)) for name, each in marginals.items()}
+        return _forests(ax, marginals, _raw_estimates(fit), view.name, intervals)
     fit.posterior.require_proper()
     if fit.posterior.batch_shape:
         raise InputError("a plot needs one prior, or one for each group")
     if len(marginals) > _MOST_PANELS:
-        return _one_forest(ax, marginals, region)
+        return _one_forest(ax, marginals, intervals)
     axes = panels(ax, len(marginals), 3.6)
     for each, (name, posterior) in zip(axes, marginals.items(), strict=True):
-        panel = Densities(each, name, [posterior], region)
-        panel.draw(posterior, f"posterior, {region.written(posterior)}", main=True)
+        panel = Densities(each, name, [posterior], intervals)
+        panel.draw(posterior, f"posterior, {intervals.written(posterior)}", main=True)
         _add_likelihood(panel, fit, name)
         _add_prior(panel, fit, name)
         panel.finish()
@@ -111,7 +109,7 @@ def plot_view(view: View, ax: Any) -> Axes:
 
 
 def _add_likelihood(panel: Densities, fit: Fit, name: str) -> None:
-    """Normalised, it is the posterior under a flat prior."""
+    """Draw the likelihood. Normalised, it is the posterior under a flat prior."""
     likelihood = fit.likelihood
     if (
         not fit.statistics["n"]
@@ -120,12 +118,13 @@ def _add_likelihood(panel: Densities, fit: Fit, name: str) -> None:
     ):
         return
     with suppress(RaiffaError):
-        law = Fit(likelihood, Flat(), fit.statistics).marginal(name)
-        if law.is_proper:
-            panel.draw(law, "likelihood", ORANGE, "--")
+        under_flat = Fit(likelihood, Flat(), fit.statistics).posterior
+        marginal = likelihood.scalar_marginal(under_flat, name)
+        if marginal.is_proper:
+            panel.draw(marginal, "likelihood", ORANGE, "--")
             return
     if (kernel := likelihood.kernel(fit.statistics)).support:
-        panel.sketch(kernel.log_likelihood(panel.grid), "likelihood (any scale)", ORANGE, "--")
+        panel.draw_unnormalised(kernel.log_likelihood(panel.grid), "likelihood (any scale)", ORANGE, "--")
 
 
 def _add_prior(panel: Densities, fit: Fit, name: str) -> None:
@@ -134,83 +133,83 @@ def _add_prior(panel: Densities, fit: Fit, name: str) -> None:
         panel.draw(fit.new_group, "a new group", GREY, ":")
         return
     with suppress(RaiffaError):
-        law = fit.likelihood.marginal(prior, name)
-        if not law.batch_shape and law.is_proper:
-            panel.draw(law, "prior", GREY, ":")
+        marginal = fit.likelihood.scalar_marginal(prior, name)
+        if not marginal.batch_shape and marginal.is_proper:
+            panel.draw(marginal, "prior", GREY, ":")
             return
-    if kernel.support and name in fit.likelihood.parameters:
+    if isinstance(fit.posterior, Scalar) and name in fit.likelihood.parameters:
         logs = fit.posterior.log_density(panel.grid) - kernel.log_likelihood(panel.grid)
-        panel.sketch(logs, "prior (improper, any scale)", GREY, ":")
+        panel.draw_unnormalised(logs, "prior (improper, any scale)", GREY, ":")
     else:
         panel.entries["prior: improper, not drawn"] = Line2D([], [], ls="")
 
 
-def _raw(fit: Fit) -> dict[str, Array]:
+def _raw_estimates(fit: Fit) -> Mapping[str, Floats]:
     """Each parameter's estimate from the group's own rows alone."""
     estimates, names = fit.mle, fit.likelihood.parameters
-    if isinstance(estimates, dict):
+    if isinstance(estimates, Mapping):
         return estimates
     return {names[0]: estimates} if np.ndim(estimates) == 1 else {}
 
 
 def _forests(
-    ax: Any, marginals: dict[str, Any], raw: dict[str, Array], name: Any, region: Region
+    ax: Axes | Figure | None, marginals: dict[str, Scalar], raw: Mapping[str, Floats], name: Callable[[int], str], intervals: IntervalRule
 ) -> Axes:
     """A panel for each of the first few parameters, with a row for each member of its batch."""
-    shown = {title: law.flattened() for title, law in [*marginals.items()][:_MOST_PANELS]}
+    shown = {title: each.flattened() for title, each in [*marginals.items()][:_MOST_PANELS]}
     (size,) = next(iter(shown.values())).batch_shape
     axes = panels(ax, len(shown), height(size))
-    for each, (title, laws) in zip(axes, shown.items(), strict=True):
-        forest(each, region.estimates(laws), name, f"median, {region.name}", raw=raw.get(title))
+    for each, (title, batch) in zip(axes, shown.items(), strict=True):
+        forest(each, intervals.estimates(batch), name, f"median, {intervals.name}", raw=raw.get(title))
         name_axis(each, short(title))
     if hidden := len(marginals) - len(shown):
         name_axis(axes[-1], f"{axes[-1].get_xlabel()}\n(and {hidden:,} more, not drawn)")
     return axes[0]
 
 
-def _one_forest(ax: Any, marginals: dict[str, Any], region: Region) -> Axes:
+def _one_forest(ax: Axes | Figure | None, marginals: dict[str, Scalar], intervals: IntervalRule) -> Axes:
     """A row for each parameter. Of a regression, only the slopes: the rest would dwarf them."""
-    names = [name for name in marginals if name not in BACKGROUND]
-    estimates = np.hstack([region.estimates(marginals[name][None]) for name in names])
+    names = [name for name in marginals if name not in NUISANCE]
+    estimates = np.hstack([intervals.estimates(marginals[name][None]) for name in names])
     (panel,) = panels(ax, 1, height(len(names)))
-    forest(panel, estimates, names.__getitem__, f"median, {region.name}")
+    forest(panel, estimates, names.__getitem__, f"median, {intervals.name}")
     panel.set_xlabel("value")
     return panel
 
 
-def _comparison(view: View, ax: Any, region: Region) -> Axes:
+def _comparison(view: View, ax: Axes | Figure | None, intervals: IntervalRule) -> Axes:
     """The arms' posteriors, beside their lift or else their chance of being best."""
-    fit, table, label = view.fit, view.table, f"median, {region.name}"
+    fit, table, label = view.fit, view.table, f"median, {intervals.name}"
     likelihood, posterior = fit.likelihood, fit.posterior.broadcast_to((table.height,))
-    quantity = partial(likelihood.marginal, name=view.on) if view.on else likelihood.expectation
     rows = np.flatnonzero(table["median"].is_not_null().to_numpy())
-    laws = tabulated(quantity(posterior[rows]))
+    arms = tabulated(likelihood.quantity(posterior[rows], view.on))
     overlaid = len(view.keys) == 1 and 0 < rows.size <= len(COLOURS)
     left, right = panels(ax, 2, 3.6 if overlaid else height(table.height))
     if overlaid:
-        panel = Densities(left, view.quantity, list(laws), region)
-        for law, row, colour, dash in zip(laws, rows, COLOURS, cycle(DASHES), strict=False):
+        panel = Densities(left, view.quantity, list(arms), intervals)
+        for arm, row, colour, dash in zip(arms, rows, COLOURS, cycle(DASHES), strict=False):
             name = short(view.name(row))
             name += f" ({row + 1})" * (name in panel.entries)  # Long names may be shortened alike.
-            panel.draw(law, name, colour, dash, main=True)
+            panel.draw(arm, name, colour, dash, main=True)
         panel.finish()
     else:
         estimates = np.full((3, table.height), np.nan)
-        estimates[:, rows] = region.estimates(laws)
+        estimates[:, rows] = intervals.estimates(arms)
         forest(left, estimates, view.name, label, ranked=len(view.keys) == 1)
         name_axis(left, short(view.quantity))
-    _standings(view, right)
+    _second_panel(view, right)
     return left
 
 
-def _standings(view: View, ax: Axes) -> None:
+def _second_panel(view: View, ax: Axes) -> None:
+    """Each arm's contrast with the baseline or, without one, its probability of being best."""
     if view.baseline is None:
         estimates = _bars(view.table["prob_best"].to_numpy())
         title, label = "probability of being best", "probability"
     else:
         estimates = np.array([view.table[view.contrast + end].to_numpy() for end in ENDS])
         title = f"{view.contrast} against {short(view.baseline)}"
-        label = f"median, {Region(view.mass, 'equal-tailed').name}"
+        label = f"median, {IntervalRule(view.mass, 'equal-tailed').name}"
     rows, ranked = np.flatnonzero(~np.isnan(estimates[0])), len(view.keys) == 1
     forest(ax, estimates[:, rows], lambda i: view.name(rows[i]), label, ranked=ranked, origin=True)
     name_axis(ax, title)
@@ -219,5 +218,5 @@ def _standings(view: View, ax: Axes) -> None:
 
 
 def _bars(chances: Array) -> Array:
-    """As estimates whose lines start from 0."""
+    """Probabilities in the form that `forest` takes, with lines that start from 0."""
     return np.array([chances, 0 * chances, chances])

@@ -1,32 +1,35 @@
 """The power curves of a trial."""
 
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from raiffa._typing import Array
 from raiffa.decisions.trial import Trial
 from raiffa.decisions.trial.sides import Side
-from raiffa.display.canvas import COLOURS, DASHES, GREY, as_percent, legend, panels
+from raiffa.display.canvas import COLOURS, DASHES, GREY, Legend, as_percent, legend, panels
 from raiffa.distributions import REAL
 from raiffa.numerics.elementwise import quiet
 
 _POINTS = 241
-_REACH = 8  # standard errors on each side of a margin
+_HALF_WIDTH = 8  # in standard errors, on each side of a margin
 
 
 @quiet
-def plot_trial(trial: Trial, ax: Any, control: Any) -> Axes:
+def plot_trial(trial: Trial, ax: Axes | Figure | None, control: ArrayLike | None) -> Axes:
+    """The probability of success against the true effect, for each true value of the control."""
     side = Side.of(trial.likelihood, trial.control or trial.treatment)
     if control is None and trial.control is not None:
-        control = _typical(side)
+        control = _typical_controls(side)
     truths = [None] if control is None else np.ravel(REAL("control", control)).tolist()
     curves = [_curve(trial, truth, *side.parameter_range) for truth in truths]
 
     (panel,) = panels(ax, 1, 3.8)
-    name, entries = trial.likelihood.parameters[0], {}
+    name = trial.likelihood.parameters[0]
+    entries: Legend = {}
     for truth, curve, colour, dash in zip(truths, curves, cycle(COLOURS), cycle(DASHES)):
         label = "power" if truth is None else f"control {name} {truth:.4g}"
         (entries[label],) = panel.plot(*curve, color=colour, ls=dash, lw=2)
@@ -41,7 +44,7 @@ def plot_trial(trial: Trial, ax: Any, control: Any) -> Axes:
     return panel
 
 
-def _typical(side: Side) -> Any:
+def _typical_controls(side: Side) -> ArrayLike:
     """The prior's quartiles, rounded. Without any, a mean of 0 or a rate of 1."""
     if not side.prior.is_proper:
         return float(side.parameter_range[0] == 0)
@@ -56,8 +59,8 @@ def _curve(trial: Trial, control: float | None, least: float, most: float) -> tu
     one_count = per_subject * (least == 0)
     error = np.sqrt(per_subject / trial.likelihood.fisher_information(centres)) + one_count
     first, last = (
-        max(min(centres - _REACH * error), least),
-        min(max(centres + _REACH * error), most),
+        max(min(centres - _HALF_WIDTH * error), least),
+        min(max(centres + _HALF_WIDTH * error), most),
     )
     treatments, step = np.linspace(first, last, _POINTS, retstep=True)
     power = trial.prob_success(treatment=treatments, control=control)

@@ -10,7 +10,7 @@ _NUMBER = r"^[+-](?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 
 
 def to_csv(frame: pl.DataFrame) -> bytes:
-    """CSV in which an apostrophe disarms any text that a spreadsheet would run as a formula.
+    """CSV in which an apostrophe escapes any text that a spreadsheet would run as a formula.
 
     >>> print(to_csv(pl.DataFrame({"key": ["=1+1", "-1"], "mean": [-0.1, 1 / 3]})).decode(), end="")
     key,mean
@@ -18,8 +18,8 @@ def to_csv(frame: pl.DataFrame) -> bytes:
     -1,0.3333333333333333
     """
     texts = [column for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    header = pl.DataFrame([list(_disarmed(pl.Series(frame.columns)))], orient="row")
-    body = frame.with_columns(_disarmed(column.cast(pl.String)) for column in texts)
+    header = pl.DataFrame([list(_escaped(pl.Series(frame.columns)))], orient="row")
+    body = frame.with_columns(_escaped(column.cast(pl.String)) for column in texts)
     return "".join(part.write_csv(include_header=False) for part in (header, body)).encode()
 
 
@@ -41,6 +41,6 @@ def to_parquet(frame: pl.DataFrame) -> bytes:
 FORMATS = {"csv": to_csv, "json": to_json, "parquet": to_parquet}
 
 
-def _disarmed(text: pl.Series) -> pl.Series:
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    return ("'" + text).zip_with(runs.fill_null(False), text).alias(text.name)
+def _escaped(text: pl.Series) -> pl.Series:
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return ("'" + text).zip_with(is_formula.fill_null(False), text).alias(text.name)

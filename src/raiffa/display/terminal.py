@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 from rich.cells import cell_len
@@ -92,8 +92,8 @@ def _exponent(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 
 
-def _cells(row: Mapping[str, Any], keys: Collection[str]) -> list[str]:
-    def cell(name: str, value: Any) -> str:
+def _cells(row: Mapping[str, object], keys: Collection[str]) -> list[str]:
+    def cell(name: str, value: object) -> str:
         if value is None:
             return MISSING_KEY if name in keys else NOTHING
         if name in keys or not isinstance(value, float):
@@ -101,7 +101,7 @@ def _cells(row: Mapping[str, Any], keys: Collection[str]) -> list[str]:
         return number(value, spread if name in _LOCATIONS else None)
 
     lower, upper = row.get("lower"), row.get("upper")
-    spread = None if lower is None or upper is None else upper - lower
+    spread = upper - lower if isinstance(lower, float) and isinstance(upper, float) else None
     return [cell(name, value) for name, value in row.items()]
 
 

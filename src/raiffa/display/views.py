@@ -1,20 +1,19 @@
-"""What there is to say of a fit: its summary, or a comparison of its groups."""
+"""What is shown of a fit: its summary, or a comparison of its groups."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from raiffa.display.description import facts
-from raiffa.display.regions import percent
+from raiffa.display.intervals import percent
 from raiffa.display.terminal import MISSING_KEY
 from raiffa.inference import Fit
 from raiffa.inference.summary import summarise
 
 # The parameters of a regression that matter less than its slopes.
-BACKGROUND = ("intercept", "variance")
+NUISANCE = ("intercept", "variance")
 ENDS = ("", "_lower", "_upper")
 
 
@@ -32,8 +31,8 @@ class View:
     interval: str = "equal-tailed"
     on: str | None = None
     across: str | None = None
-    baseline: Any = None
-    best: Any = None
+    baseline: object = None
+    best: str | None = None
 
     @property
     def compares(self) -> bool:
@@ -45,7 +44,7 @@ class View:
 
     @property
     def quantity(self) -> str:
-        """What a comparison ranks: under the parameter's name, where they are the same."""
+        """The name of what a comparison ranks: the parameter's, if it is the expected value."""
         likelihood = self.fit.likelihood
         if self.on is None and len(likelihood.parameters) == 1:
             probes = np.array([0.3, 0.7])

@@ -6,11 +6,10 @@ where those are equal and the counts large, it is Pearson's χ² less the degree
 """
 
 from math import log
-from typing import Any
 
 import numpy as np
 
-from raiffa._typing import Flags
+from raiffa._typing import Array, Flags, Floats
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Statistics
@@ -20,7 +19,7 @@ _FALSE_ALARMS = 1e-4
 
 
 @quiet
-def measures(likelihood: Likelihood, statistics: Statistics) -> dict[str, Any]:
+def measures(likelihood: Likelihood, statistics: Statistics) -> dict[str, Array]:
     """The variance over that expected, and the excess in standard errors. Null without evidence."""
     if (clumping := likelihood.clumping(statistics)) is None:
         return {}
@@ -56,6 +55,6 @@ def remarks(likelihood: Likelihood, statistics: Statistics) -> list[tuple[Flags,
     return [(strong, f"overdispersed, so the posterior is too narrow: {advice}")]
 
 
-def _variance(df: Any, events: Any, odds: Any) -> Any:
+def _variance(df: Floats, events: Floats, odds: Floats) -> Floats:
     """That of the excess: exact for Poisson counts, and for trials the most that any sizes give."""
     return 2 * df * np.maximum(events / (events - 1), 2 * odds)

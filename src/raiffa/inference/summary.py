@@ -1,13 +1,13 @@
 """The table of a fit: a row for each group and parameter."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from raiffa import tables
-from raiffa._typing import Array, Flags
-from raiffa.distributions import OPEN_UNIT
+from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions import OPEN_UNIT, Scalar
 from raiffa.errors import InputError, unknown
 from raiffa.inference import dispersion
 
@@ -20,8 +20,8 @@ ESTIMATES = ("mean", "sd", "median", "lower", "upper")
 COLUMNS = ("parameter", "n", "n_missing", *ESTIMATES, "note")
 INTERVALS = ("equal-tailed", "hdi")
 
-# Beyond this mass, rounding (1 + mass) / 2 would move the upper end.
-_ONE_TAIL_IS_ENOUGH = 0.9999
+# Beyond this mass, rounding (1 + mass) / 2 would move the upper end, which then needs `isf`.
+_LARGEST_MASS_BY_PPF = 0.9999
 
 
 def summarise(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
@@ -35,10 +35,11 @@ def summarise(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
         if fit.posterior.batch_shape:
             raise InputError("a summary needs one prior, or one for each group")
     names, size = fit.likelihood.parameters, 1 if fit.groups is None else len(fit.groups)
-    laws = _merged([fit.marginal(name) for name in names], size)
-    rows = size * len(names) // len(laws)
-    proper = tables.woven([np.broadcast_to(law.is_proper, rows) for law in laws], rows)
-    parts = [_estimates(law, mass, interval) for law in laws]
+    marginals = [fit.likelihood.scalar_marginal(fit.posterior, name) for name in names]
+    batches = _stacked(marginals, size)
+    rows = size * len(names) // len(batches)
+    proper = tables.woven([np.broadcast_to(batch.is_proper, rows) for batch in batches], rows)
+    parts = [_estimates(batch, mass, interval) for batch in batches]
     columns = {key: tables.woven([part[key] for part in parts], rows) for key in ESTIMATES}
     overdispersed = [
         (np.repeat(flags, len(names)), text)
@@ -54,7 +55,7 @@ def summarise(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
     return heads.hstack(tables.series(columns | {"note": note}, proper.size))
 
 
-def counts(fit: "Fit") -> dict[str, Any]:
+def counts(fit: "Fit") -> dict[str, Floats]:
     """How much data each group has."""
     statistics = fit.statistics
     return {
@@ -65,36 +66,40 @@ def counts(fit: "Fit") -> dict[str, Any]:
     }
 
 
-def _merged(laws: list[Any], size: int) -> list[Any]:
-    """Marginals of one named family as one batch, in the order of the rows; others as they are."""
-    family = type(laws[0])
-    if len(laws) == 1 or not family.forms or any(type(law) is not family for law in laws):
-        return laws
-    parts = zip(*(law.parts for law in laws), strict=True)
-    woven = (tables.woven(part, size) for part in parts)
-    return [family.unchecked(**dict(zip(laws[0].params, woven, strict=True)))]
+def _stacked(marginals: list[Scalar], size: int) -> list[Scalar]:
+    """Marginals of one named family as a single batch, in the order of the table's rows.
+
+    One batch is quicker than many. Marginals of several families are left as they are.
+    """
+    family = type(marginals[0])
+    if len(marginals) == 1 or not family.forms or any(type(m) is not family for m in marginals):
+        return marginals
+    columns = zip(*(marginal.parts for marginal in marginals), strict=True)
+    interleaved = (tables.woven(column, size) for column in columns)
+    return [family.unchecked(**dict(zip(marginals[0].params, interleaved, strict=True)))]
 
 
-def _estimates(law: Any, mass: float, interval: str) -> dict[str, Any]:
-    """The numbers of each member, with 0 for those of an improper one."""
-    proper = law.is_proper
+def _estimates(batch: Scalar, mass: float, interval: str) -> dict[str, Floats]:
+    """The `ESTIMATES` of each member of a batch, with 0 for those of an improper one."""
+    proper = batch.is_proper
     if not np.all(proper):
         found = np.zeros((len(ESTIMATES), np.size(proper)))
         if np.any(proper):
-            found[:, proper] = list(_estimates(law[proper], mass, interval).values())
+            found[:, proper] = list(_estimates(batch[proper], mass, interval).values())
         return dict(zip(ESTIMATES, found, strict=True))
-    if 0 in law.batch_shape:
+    if 0 in batch.batch_shape:
         return dict.fromkeys(ESTIMATES, np.empty(0))
     if interval == "hdi":
-        points = law.median(), *law.hdi(mass)
-    elif law.batch_shape and mass <= _ONE_TAIL_IS_ENOUGH:
-        points = law.ppf(np.array([[0.5], [(1 - mass) / 2], [(1 + mass) / 2]]))  # shares the work
+        median, (lower, upper) = batch.median(), batch.hdi(mass)
+    elif batch.batch_shape and mass <= _LARGEST_MASS_BY_PPF:
+        # In one call, the three quantiles share their tables.
+        median, lower, upper = np.asarray(batch.ppf(np.c_[[0.5, (1 - mass) / 2, (1 + mass) / 2]]))
     else:
-        points = law.median(), *law.interval(mass)
-    return dict(zip(ESTIMATES, (law.mean(), law.std(), *points), strict=True))
+        median, (lower, upper) = batch.median(), batch.interval(mass)
+    return dict(zip(ESTIMATES, (batch.mean(), batch.std(), median, lower, upper), strict=True))
 
 
-def _remarks(columns: dict[str, Any], proper: Array) -> Iterator[tuple[Flags, str]]:
+def _remarks(columns: dict[str, Array], proper: Array) -> Iterator[tuple[Flags, str]]:
     yield ~proper, "improper posterior: needs more data or a proper prior"
     for name in ("mean", "sd"):
         yield np.isinf(columns[name]), f"the {name} is infinite"

@@ -7,6 +7,7 @@ from scipy import special
 
 from raiffa._typing import Floats
 from raiffa.distributions import POSITIVE, format_parameter
+from raiffa.distributions.joint.coefficients import NormalInverseGamma
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Conjugate
 from raiffa.inference.dispatch import Problem, register
@@ -49,6 +50,7 @@ class UnderZellner(Conjugate):
     __slots__ = ("_g",)
 
     kernel: RegressionKernel
+    posterior: NormalInverseGamma
 
     def __init__(self, prior: Zellner, problem: Problem) -> None:
         likelihood, kernel = problem.likelihood, problem.kernel
@@ -63,13 +65,13 @@ class UnderZellner(Conjugate):
         shape, scale = self.posterior.parts[2:4]
         intercepts = self.kernel.intercepts
         slopes = (self.kernel.size - intercepts) * np.log1p(self._g)
-        occam = (intercepts * np.log(math.tau / self.kernel.n) - slopes) / 2
-        return log_base + occam + special.gammaln(shape) - shape * np.log(scale)
+        log_occam_factor = (intercepts * np.log(math.tau / self.kernel.n) - slopes) / 2
+        return log_base + log_occam_factor + special.gammaln(shape) - shape * np.log(scale)
 
     @property
     def evidence_unit(self) -> str:
         return f"1/variance, with{'' if self.kernel.intercepts else 'out'} an intercept"
 
     def prior_weight(self) -> Floats:
-        """That of the slopes."""
+        """The prior's weight in the posterior mean of the slopes."""
         return np.broadcast_to(1 / (1 + self._g), self.kernel.n.shape)

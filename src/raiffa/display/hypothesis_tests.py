@@ -1,7 +1,6 @@
-"""A classical test and its Bayesian twin in words, each number labelled for what it means."""
+"""A classical test and its Bayesian counterpart, with each number's meaning in words."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -30,8 +29,9 @@ def legend(result: Result, subject: str, mass: float, scale: float) -> Iterator[
         )
 
 
-def side_by_side(row: Mapping[str, Any]) -> pl.DataFrame:
-    """One row of a summary, with a column for each reading."""
+def side_by_side(summary: pl.DataFrame) -> pl.DataFrame:
+    """A summary of one row, as a classical column beside a Bayesian one."""
+    row = summary.row(0, named=True)
     spread = row["confidence_upper"] - row["confidence_lower"]
 
     def cell(name: str, spread: float | None = None) -> str:
