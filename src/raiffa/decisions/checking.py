@@ -8,7 +8,7 @@ import numpy as np
 from raiffa import tables
 from raiffa._typing import Array, Flags
 from raiffa.decisions.pairs import prob_greater
-from raiffa.distributions import Scalar, Distribution, JointMixture
+from raiffa.distributions import Distribution, JointMixture, Scalar
 from raiffa.inference import Fit, dispersion
 from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
@@ -61,7 +61,9 @@ def check(fit: Fit) -> "pl.DataFrame":
     return tables.interleave(list(map(rows, likelihood.parameters, tails)))
 
 
-def _tails(likelihood: Likelihood, kernel: Kernel, prior: object, uncensored: Flags, size: int) -> Array:
+def _tails(
+    likelihood: Likelihood, kernel: Kernel, prior: object, uncensored: Flags, size: int
+) -> Array:
     """The prior predictive P(T ≥ t) and P(T ≤ t), for each parameter's statistic T seen as t.
 
     The shape is (parameters, 2, groups), with NaN where the kernel has no pivot.

@@ -76,7 +76,9 @@ def tabulate(
         columns |= comparison.against_baseline(mass)
     note = tables.notes(len(fit.groups), comparison.remarks(columns))
     counts = {"n": fit.statistics["n"], "n_missing": fit.statistics["n_missing"].astype(np.int64)}
-    return tables.table(fit.groups, {"quantity": on or "expected value", **counts, **columns, "note": note})
+    return tables.table(
+        fit.groups, {"quantity": on or "expected value", **counts, **columns, "note": note}
+    )
 
 
 class _Comparison:
@@ -143,10 +145,15 @@ class _Comparison:
         yield self._rests_on_prior(values), "its standing rests mostly on the default prior"
         yield from dispersion.remarks(self.fit.likelihood, self.fit.statistics)
         if "lift" in columns:
-            no_lift = np.ma.getmaskarray(columns["lift"]) & ~np.ma.getmaskarray(columns["difference"])
+            no_lift = np.ma.getmaskarray(columns["lift"]) & ~np.ma.getmaskarray(
+                columns["difference"]
+            )
             yield (segments.baselines < 0) & (segments.sizes > 1), "no baseline in this segment"
             yield no_lift, "no lift: the baseline may be 0, or too near it"
-            yield self.baseline_may_be_negative & ~no_lift, "the baseline may be negative, so lift misleads"
+            yield (
+                self.baseline_may_be_negative & ~no_lift,
+                "the baseline may be negative, so lift misleads",
+            )
 
     @quiet
     def _rests_on_prior(self, values: dict[str, Array]) -> Flags:

@@ -103,7 +103,10 @@ def inches(ax: Axes) -> tuple[float, float]:
 
 def legend(ax: Axes, entries: Legend, indent: int = 0) -> None:
     """A legend above the plot, in as many columns as fit beside `indent` letters of labels."""
-    room, each = inches(ax)[0] - _LETTER_WIDTH * indent, 0.5 + _LETTER_WIDTH * max(map(len, entries))
+    room, each = (
+        inches(ax)[0] - _LETTER_WIDTH * indent,
+        0.5 + _LETTER_WIDTH * max(map(len, entries)),
+    )
     key = ax.legend(
         entries.values(),
         entries.keys(),

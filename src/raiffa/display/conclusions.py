@@ -1,13 +1,12 @@
 """What a fit or a comparison shows, in a plain sentence."""
 
-
 import numpy as np
 import polars as pl
 
 from raiffa._typing import Array
 from raiffa.display.intervals import IntervalRule, percent
 from raiffa.display.terminal import number
-from raiffa.display.views import NUISANCE, ENDS, View
+from raiffa.display.views import ENDS, NUISANCE, View
 
 # A sentence calls an arm the best from this probability.
 _CONVINCING = 0.95

@@ -62,7 +62,9 @@ def forest(
     entries: Legend = {label: (lines, dots)}
     if raw is not None:
         style = {"ms": 9, "mew": 1.8} if names_fit else {"ms": 3}
-        (entries["raw estimate"],) = ax.plot(marks[1], y, "|" if names_fit else ".", c=ORANGE, **style)
+        (entries["raw estimate"],) = ax.plot(
+            marks[1], y, "|" if names_fit else ".", c=ORANGE, **style
+        )
 
     named = y if names_fit else y[_spaced(y.size, max(2, int(room * 2.5)))]
     names = [short(name(order[row])) + f"  #{row + 1:,}" * (not names_fit) for row in named]

@@ -24,7 +24,7 @@ from raiffa.display.canvas import (
 from raiffa.display.densities import Densities
 from raiffa.display.forests import forest, height
 from raiffa.display.intervals import IntervalRule
-from raiffa.display.views import NUISANCE, ENDS, View
+from raiffa.display.views import ENDS, NUISANCE, View
 from raiffa.distributions import Categorical, Distribution, Flat, Joint, Scalar
 from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.errors import InputError, RaiffaError
@@ -36,7 +36,13 @@ _MOST_PANELS = 6
 
 
 @quiet
-def plot_distribution(distribution: Distribution, ax: Axes | Figure | None, mass: float, interval: str, name: str | None) -> Axes:
+def plot_distribution(
+    distribution: Distribution,
+    ax: Axes | Figure | None,
+    mass: float,
+    interval: str,
+    name: str | None,
+) -> Axes:
     intervals = IntervalRule(mass, interval)
     distribution.require_proper()
     if isinstance(distribution, Categorical) and not distribution.batch_shape:
@@ -91,7 +97,9 @@ def plot_view(view: View, ax: Axes | Figure | None) -> Axes:
     names = fit.likelihood.parameters if view.on is None else [view.on]
     marginals = {name: fit.likelihood.scalar_marginal(fit.posterior, name) for name in names}
     if fit.groups is not None:
-        marginals = {name: each.broadcast_to((len(fit.groups),)) for name, each in marginals.items()}
+        marginals = {
+            name: each.broadcast_to((len(fit.groups),)) for name, each in marginals.items()
+        }
         return _forests(ax, marginals, _raw_estimates(fit), view.name, intervals)
     fit.posterior.require_proper()
     if fit.posterior.batch_shape:
@@ -124,7 +132,9 @@ def _add_likelihood(panel: Densities, fit: Fit, name: str) -> None:
             panel.draw(marginal, "likelihood", ORANGE, "--")
             return
     if (kernel := likelihood.kernel(fit.statistics)).support:
-        panel.draw_unnormalised(kernel.log_likelihood(panel.grid), "likelihood (any scale)", ORANGE, "--")
+        panel.draw_unnormalised(
+            kernel.log_likelihood(panel.grid), "likelihood (any scale)", ORANGE, "--"
+        )
 
 
 def _add_prior(panel: Densities, fit: Fit, name: str) -> None:
@@ -153,21 +163,29 @@ def _raw_estimates(fit: Fit) -> Mapping[str, Floats]:
 
 
 def _forests(
-    ax: Axes | Figure | None, marginals: dict[str, Scalar], raw: Mapping[str, Floats], name: Callable[[int], str], intervals: IntervalRule
+    ax: Axes | Figure | None,
+    marginals: dict[str, Scalar],
+    raw: Mapping[str, Floats],
+    name: Callable[[int], str],
+    intervals: IntervalRule,
 ) -> Axes:
     """A panel for each of the first few parameters, with a row for each member of its batch."""
     shown = {title: each.flattened() for title, each in [*marginals.items()][:_MOST_PANELS]}
     (size,) = next(iter(shown.values())).batch_shape
     axes = panels(ax, len(shown), height(size))
     for each, (title, batch) in zip(axes, shown.items(), strict=True):
-        forest(each, intervals.estimates(batch), name, f"median, {intervals.name}", raw=raw.get(title))
+        forest(
+            each, intervals.estimates(batch), name, f"median, {intervals.name}", raw=raw.get(title)
+        )
         name_axis(each, short(title))
     if hidden := len(marginals) - len(shown):
         name_axis(axes[-1], f"{axes[-1].get_xlabel()}\n(and {hidden:,} more, not drawn)")
     return axes[0]
 
 
-def _one_forest(ax: Axes | Figure | None, marginals: dict[str, Scalar], intervals: IntervalRule) -> Axes:
+def _one_forest(
+    ax: Axes | Figure | None, marginals: dict[str, Scalar], intervals: IntervalRule
+) -> Axes:
     """A row for each parameter. Of a regression, only the slopes: the rest would dwarf them."""
     names = [name for name in marginals if name not in NUISANCE]
     estimates = np.hstack([intervals.estimates(marginals[name][None]) for name in names])

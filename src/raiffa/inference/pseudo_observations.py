@@ -48,7 +48,7 @@ def _as_distribution(prior: PseudoObservations, problem: Problem) -> Distributio
         raise InputError(f"in PseudoObservations, {error}") from None
     kernel = likelihood.kernel(statistics)
     assert isinstance(kernel, NaturalKernel)
-    return kernel.imagined()
+    return kernel.as_prior()
 
 
 def natural_conjugate(likelihood: Likelihood, *, count: ArrayLike, sums: ArrayLike) -> Distribution:

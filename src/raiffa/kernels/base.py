@@ -1,92 +1,117 @@
 """What every kernel has."""
 
-from collections.abc import Iterable
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from types import EllipsisType
+from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from raiffa._typing import Flags, Floats
-from raiffa.distributions import Distribution, Flat
+from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions import Distribution, Flat, Scalar
 from raiffa.errors import InputError
+
+# A value of one parameter, of each of several, or of each of some vectors and matrices by name.
+Estimate: TypeAlias = Floats | tuple[Floats, ...] | dict[str, Array]
+
+_AxisIndex: TypeAlias = int | slice | EllipsisType | Array | None
+Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
+
+# The conjugate family. It is covariant so that any kernel can be passed as a plain `Kernel`. The
+# methods that take a member stay safe, as callers get that member from the kernel's `conjugate`.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Prior_co = typing_extensions.TypeVar(
+        "Prior_co", bound=Distribution, covariant=True, default=Distribution
+    )
+else:
+    Prior_co = TypeVar("Prior_co", bound=Distribution, covariant=True)
 
 
 class Pivot(NamedTuple):
-    """How a statistic T, observed as t, meets the prior of a parameter.
+    """A parameter's prior, and the confidence distributions of a statistic T observed as t.
 
-    Given the parameter θ, P(T ≥ t) = P(θ > `lower`) and P(T ≤ t) = P(θ < `upper`): these are the
-    laws of its confidence limits. With θ drawn from `prior`, they give the prior predictive tails.
+    Given the parameter θ, P(T ≥ t) = P(θ > `lower`) and P(T ≤ t) = P(θ < `upper`). The two differ
+    only for a discrete T. With θ drawn from `prior`, these are the prior predictive tails of T.
     """
 
-    prior: Any
-    lower: Any
-    upper: Any
+    prior: Scalar
+    lower: Scalar
+    upper: Scalar
 
 
-class Kernel:
-    """The likelihood of each group's rows as a function of the parameter θ, bar a constant.
+class Kernel(Generic[Prior_co]):
+    """The likelihood of each group's rows as a function of the parameter θ, up to a constant.
 
-    A subclass lists its fields in `__slots__`, each with the groups along its first axis. `family`
-    is its conjugate family, if it has one, and `support` is the range of a scalar θ. Where rows are
-    not independent given θ, `history` is what `Likelihood.sampling` needs to know of them.
-    A periodic kernel lists in `repeats` the shifts of θ, in order, that leave it unchanged.
+    A subclass lists its fields in `__slots__`, each with the groups along its first axis.
+
+    Attributes:
+        family: the conjugate family, if there is one.
+        support: the range of θ, or None if there are several parameters.
+        history: what `Likelihood.sampling` must know of the rows, where they are not independent
+            given θ.
+        repeats: for a periodic kernel, the shifts of θ that leave it unchanged, in rising order.
     """
 
     __slots__: tuple[str, ...] = ()
 
-    family: ClassVar[type[Distribution] | None] = None
+    family: type[Distribution] | None = None
     support: tuple[float, float] | None = None
     history: tuple[Floats, ...] = ()
     repeats: tuple[float, ...] = (0.0,)
 
     def log_likelihood(self, theta: Floats) -> Floats:
-        """The log of the kernel at θ, which broadcasts against the groups."""
+        """The log of the kernel at a single parameter θ, which broadcasts against the groups."""
         raise NotImplementedError
 
-    def maximum(self) -> Any:
-        """The maximum likelihood estimate: a tuple for several parameters, NaN for no data."""
+    def joint_log_likelihood(self, theta: Sequence[Floats]) -> Floats:
+        """The log of the kernel at a value of each parameter, in the likelihood's order."""
+        return self.log_likelihood(*theta)
+
+    def maximum(self) -> Estimate:
+        """The maximum likelihood estimate, which is NaN for a group with no data."""
         raise NotImplementedError
 
-    def flat(self) -> Any:
+    def conjugate(self, prior: object) -> Prior_co | None:
+        """`prior` as a member of the conjugate family, or None if it is not one."""
+        if self.family is None or not isinstance(prior, Distribution):
+            return None
+        if type(prior) is not self.family:
+            prior = self.flat() if isinstance(prior, Flat) else prior.canonical()
+        return prior if type(prior) is self.family else None  # type: ignore[return-value]
+
+    def flat(self) -> Prior_co:
         """The member of the conjugate family whose density is constant."""
         raise NotImplementedError
 
-    def update(self, prior: Any) -> Any:
+    def update(self, prior: Prior_co) -> Distribution:  # type: ignore[misc]
         """The posterior, for a prior that `conjugate` gave."""
         raise NotImplementedError
 
-    def log_evidence(self, prior: Any) -> Floats:
+    def log_evidence(self, prior: Prior_co) -> Floats:  # type: ignore[misc]
         """log ∫ kernel × prior, for a proper prior that `conjugate` gave."""
         raise NotImplementedError
 
-    def prior_weight(self, prior: Any) -> Floats:
+    def prior_weight(self, prior: Prior_co) -> Floats:  # type: ignore[misc]
         """w such that posterior mean = w × prior mean + (1 − w) × `maximum()`."""
         raise not_a_weighted_average("under this likelihood")
 
-    def pivots(self, prior: Any, waited: Flags) -> Iterable[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> Iterable[Pivot]:
         """One for each parameter, or none, under a proper prior that need not be conjugate.
 
-        `waited` says that the rows ran until their events, whose number is then not random.
+        `inverse_sampling` says that the rows ran until their events, whose number is then fixed.
         """
         return ()
 
-    def conjugate(self, prior: Any) -> Any:
-        """`prior` as a member of the conjugate family, or None if it is not one."""
-        if type(prior) is self.family:
-            return prior
-        if self.family is None or not isinstance(prior, Distribution):
-            return None
-        member = self.flat() if isinstance(prior, Flat) else prior.canonical()
-        return member if type(member) is self.family else None
-
-    def unchanged(self) -> "Kernel":
-        """This kernel in the variable that has a named family: θ, or a function of it."""
+    def in_conjugate_variable(self) -> "Kernel":
+        """This kernel in the variable that has a named conjugate family: θ, or a function of it."""
         return self
 
-    def carried(self, law: Any) -> Any:
-        """A law of that variable, as a law of θ."""
-        return law
+    def to_parameter(self, distribution: Scalar) -> Scalar:
+        """A distribution of that variable, transformed into one of θ."""
+        return distribution
 
-    def __getitem__(self, index: Any) -> Self:
+    def __getitem__(self, index: Index) -> Self:
         """The kernel of some of the groups, by any NumPy index."""
         chosen = object.__new__(type(self))
         for name in self.__slots__:
@@ -101,6 +126,12 @@ class Kernel:
 def share(part: Floats, total: Floats) -> Floats:
     """part / total, and 0 where both are 0."""
     return part / (total + (total == 0))
+
+
+def as_scalar(prior: Distribution) -> Scalar:
+    """A prior, or a marginal of one, that is known to be of one number."""
+    assert isinstance(prior, Scalar)
+    return prior
 
 
 def not_a_weighted_average(when: str) -> InputError:

@@ -1,17 +1,15 @@
 """The kernel of a probability."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import Beta
-from raiffa.kernels.base import Kernel, Pivot, share
+from raiffa.distributions import Beta, Distribution
+from raiffa.kernels.base import Kernel, Pivot, as_scalar, share
 from raiffa.numerics.special import log_beta, log_rising
 
 
-class BetaKernel(Kernel):
+class BetaKernel(Kernel[Beta]):
     """θ^a (1 − θ)^b"""
 
     __slots__ = ("a", "b")
@@ -37,16 +35,18 @@ class BetaKernel(Kernel):
     def log_evidence(self, prior: Beta) -> Floats:
         (alpha, beta), a, b = prior.parts, self.a, self.b
         evidence = log_beta(alpha + a, beta + b) - log_beta(alpha, beta)
-        # The two terms cancel where the prior far outweighs the data.
+        # The two terms cancel where the prior far outweighs the data. Rising factorials do not.
         strong = alpha + beta > 1000 + a + b
         if not np.any(strong):
             return evidence
         rising = log_rising(alpha, a) + log_rising(beta, b) - log_rising(alpha + beta, a + b)
         return np.where(strong, rising, evidence)[()]
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
+        """The distributions behind the limits of Clopper and Pearson."""
         lower = Beta.unchecked(alpha=self.a, beta=self.b + 1)
-        return [Pivot(prior, lower, Beta.unchecked(alpha=self.a + (1 - waited), beta=self.b))]
+        upper = Beta.unchecked(alpha=self.a + (1 - inverse_sampling), beta=self.b)
+        return [Pivot(as_scalar(prior), lower, upper)]
 
     def prior_weight(self, prior: Beta) -> Floats:
         strength = sum(prior.parts)

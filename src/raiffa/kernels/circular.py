@@ -10,7 +10,7 @@ from raiffa.distributions import VonMises
 from raiffa.kernels.base import Kernel
 
 
-class VonMisesKernel(Kernel):
+class VonMisesKernel(Kernel[VonMises]):
     """exp(a cos θ + b sin θ)"""
 
     __slots__ = ("a", "b")
@@ -34,16 +34,16 @@ class VonMisesKernel(Kernel):
         direction, concentration = prior.parts
         a = self.a + concentration * np.cos(direction)
         b = self.b + concentration * np.sin(direction)
-        unmoved = (self.a == 0) & (self.b == 0)
+        has_no_data = (self.a == 0) & (self.b == 0)
         return VonMises.unchecked(
-            direction=np.where(unmoved, direction, np.arctan2(b, a)),
-            concentration=np.where(unmoved, concentration, np.hypot(a, b)),
+            direction=np.where(has_no_data, direction, np.arctan2(b, a)),
+            concentration=np.where(has_no_data, concentration, np.hypot(a, b)),
         )
 
     def log_evidence(self, prior: VonMises) -> Floats:
-        return self.log_excess(prior) + np.hypot(self.a, self.b)
+        return self.log_relative_evidence(prior) + np.hypot(self.a, self.b)
 
-    def log_excess(self, prior: VonMises) -> Floats:
+    def log_relative_evidence(self, prior: VonMises) -> Floats:
         """The log evidence less the log of the kernel's maximum, so that nothing cancels."""
         (direction, before), after = prior.parts, self.update(prior).parts[1]
         length, gap = np.hypot(self.a, self.b), np.arctan2(self.b, self.a) - direction

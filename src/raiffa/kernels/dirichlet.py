@@ -1,17 +1,17 @@
-"""The kernel of shares."""
+"""The kernel of the probabilities of some categories."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Beta, Dirichlet, sum_after
+from raiffa.distributions import Beta, Dirichlet, Distribution, Joint, sum_after
 from raiffa.errors import InputError
-from raiffa.kernels.base import Kernel, Pivot, share
+from raiffa.kernels.base import Index, Kernel, Pivot, share
 from raiffa.kernels.beta import BetaKernel
 
 
-class DirichletKernel(Kernel):
+class DirichletKernel(Kernel[Dirichlet]):
     """Π θ^count, with the categories along the last axis."""
 
     __slots__ = ("counts",)
@@ -35,21 +35,24 @@ class DirichletKernel(Kernel):
         return Dirichlet.unchecked(alpha=prior.parts[0] + self.counts)
 
     def log_evidence(self, prior: Dirichlet) -> Floats:
-        """Each category against those after it: those shares are independent and beta."""
+        """By stick-breaking: each category's share of itself and those after it is a Beta."""
         (alpha,), counts = prior.parts, self.counts
         own, rest, alpha, beta = (
             each[..., :-1] for each in (counts, sum_after(counts), alpha, sum_after(alpha))
         )
         return BetaKernel(own, rest).log_evidence(Beta(alpha, beta)).sum(axis=-1)
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
+        assert isinstance(prior, Joint)
         total = self.counts.sum(axis=-1)
         shares = (BetaKernel(count, total - count) for count in np.moveaxis(self.counts, -1, 0))
-        return [each.pivots(prior.marginal(j), waited)[0] for j, each in enumerate(shares)]
+        return [
+            each.pivots(prior.marginal(j), inverse_sampling)[0] for j, each in enumerate(shares)
+        ]
 
     def prior_weight(self, prior: Dirichlet) -> Floats:
         strength = prior.parts[0].sum(axis=-1)
         return share(strength, strength + self.counts.sum(axis=-1))
 
-    def __getitem__(self, index: Any) -> Self:
+    def __getitem__(self, index: Index) -> Self:
         return type(self)(self.counts[*np.index_exp[index], :])

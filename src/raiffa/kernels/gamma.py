@@ -1,17 +1,21 @@
 """The kernels of a rate and of its reciprocal, a scale."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import xlogy
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import Gamma, InverseGamma
-from raiffa.kernels.base import Kernel, Pivot, not_a_weighted_average, share
+from raiffa.distributions import Distribution, Gamma, InverseGamma
+from raiffa.kernels.base import (
+    Kernel,
+    Pivot,
+    as_scalar,
+    not_a_weighted_average,
+    share,
+)
 from raiffa.numerics.special import log_rising
 
 
-class GammaKernel(Kernel):
+class GammaKernel(Kernel[Gamma]):
     """θ^a exp(−b θ)"""
 
     __slots__ = ("a", "b")
@@ -37,9 +41,10 @@ class GammaKernel(Kernel):
     def log_evidence(self, prior: Gamma) -> Floats:
         return log_gamma_integral(self.a, self.b, *prior.parts)
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
-        limits = (Gamma.unchecked(shape=self.a + more, rate=self.b) for more in (0, 1 - waited))
-        return [Pivot(prior, *limits)]
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
+        lower = Gamma.unchecked(shape=self.a, rate=self.b)
+        upper = Gamma.unchecked(shape=self.a + (1 - inverse_sampling), rate=self.b)
+        return [Pivot(as_scalar(prior), lower, upper)]
 
     def prior_weight(self, prior: Gamma) -> Floats:
         shape, rate = prior.parts
@@ -48,7 +53,7 @@ class GammaKernel(Kernel):
         return share(rate, rate + self.b)
 
 
-class InverseGammaKernel(Kernel):
+class InverseGammaKernel(Kernel[InverseGamma]):
     """θ^(−a) exp(−b / θ)"""
 
     __slots__ = ("a", "b")
@@ -74,9 +79,9 @@ class InverseGammaKernel(Kernel):
     def log_evidence(self, prior: InverseGamma) -> Floats:
         return log_gamma_integral(self.a, self.b, *prior.parts)
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         limit = InverseGamma.unchecked(shape=self.a, scale=self.b)
-        return [Pivot(prior, limit, limit)]
+        return [Pivot(as_scalar(prior), limit, limit)]
 
     def prior_weight(self, prior: InverseGamma) -> Floats:
         shape, scale = prior.parts

@@ -1,17 +1,24 @@
 """The kernels of a normal mean, and of a normal mean and variance."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import Normal, NormalInverseGamma, PointMass, StudentT
-from raiffa.kernels.base import Kernel, Pivot, share
+from raiffa.distributions import (
+    Distribution,
+    InverseGamma,
+    Normal,
+    NormalInverseGamma,
+    PointMass,
+    StudentT,
+)
+from raiffa.kernels.base import Kernel, Pivot, as_scalar, share
 from raiffa.kernels.gamma import InverseGammaKernel
 from raiffa.numerics.elementwise import quiet
 
 
-class NormalKernel(Kernel):
+class NormalKernel(Kernel[Normal]):
     """exp(−(precision (θ − mean)² + misfit) / 2)"""
 
     __slots__ = ("mean", "misfit", "precision")
@@ -35,26 +42,26 @@ class NormalKernel(Kernel):
         centre, sd = prior.parts
         precision = sd**-2.0
         return Normal.unchecked(
-            mean=blend(centre, precision, self.mean, self.precision),
+            mean=weighted_mean(centre, precision, self.mean, self.precision),
             sd=np.where(self.precision > 0, np.power(precision + self.precision, -0.5), sd),
         )
 
     def log_evidence(self, prior: Normal) -> Floats:
         centre, sd = prior.parts
-        gain = self.precision * sd * sd
-        conflict = self.precision * (self.mean - centre) ** 2 / (1 + gain)
-        return -(np.log1p(gain) + conflict + self.misfit) / 2
+        precision_ratio = self.precision * sd * sd
+        conflict = self.precision * (self.mean - centre) ** 2 / (1 + precision_ratio)
+        return -(np.log1p(precision_ratio) + conflict + self.misfit) / 2
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         limit = self.update(self.flat())
-        return [Pivot(prior, limit, limit)]
+        return [Pivot(as_scalar(prior), limit, limit)]
 
     def prior_weight(self, prior: Normal) -> Floats:
         precision = prior.parts[1] ** -2.0
         return share(precision, precision + self.precision)
 
 
-class NormalInverseGammaKernel(Kernel):
+class NormalInverseGammaKernel(Kernel[NormalInverseGamma]):
     """variance^(−n/2) exp(−(n (θ − mean)² + squares) / (2 variance))"""
 
     __slots__ = ("mean", "n", "squares")
@@ -63,7 +70,7 @@ class NormalInverseGammaKernel(Kernel):
     def __init__(self, n: Floats, mean: Floats, squares: Floats) -> None:
         self.n, self.mean, self.squares = n, mean, squares
 
-    def log_likelihood(self, theta: Any) -> Floats:
+    def joint_log_likelihood(self, theta: Sequence[Floats]) -> Floats:
         mean, variance = theta
         misfit = self.n * (mean - self.mean) ** 2 + self.squares
         return InverseGammaKernel(self.n / 2, misfit / 2).log_likelihood(variance)
@@ -78,7 +85,7 @@ class NormalInverseGammaKernel(Kernel):
         centre, strength, shape, scale = prior.parts
         variance = self.of_variance(prior)
         return NormalInverseGamma.unchecked(
-            mean=blend(centre, strength, self.mean, self.n),
+            mean=weighted_mean(centre, strength, self.mean, self.n),
             strength=strength + self.n,
             shape=shape + variance.a,
             scale=scale + variance.b,
@@ -88,33 +95,45 @@ class NormalInverseGammaKernel(Kernel):
         variance = self.of_variance(prior).log_evidence(prior.marginal("variance"))
         return variance + np.log(self.prior_weight(prior)) / 2
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
+        if not isinstance(prior, NormalInverseGamma):
+            return []
         mean, variance = prior.marginal("mean"), prior.marginal("variance")
         within = InverseGammaKernel(self.of_variance(prior).a - 0.5, self.squares / 2)
         leverage = np.divide(1.0, self.n)
-        return [studentised(self.mean, leverage, mean, variance), *within.pivots(variance, waited)]
+        return [
+            studentised(self.mean, leverage, mean, variance),
+            *within.pivots(variance, inverse_sampling),
+        ]
 
     def prior_weight(self, prior: NormalInverseGamma) -> Floats:
-        """That of the mean."""
+        """The prior's weight in the posterior mean of the mean."""
         strength = prior.parts[1]
         return share(strength, strength + self.n)
 
     def of_variance(self, prior: NormalInverseGamma) -> InverseGammaKernel:
-        """What is left once the mean is integrated out, bar a factor of √`prior_weight`."""
+        """The variance's kernel with the mean integrated out, up to a factor √`prior_weight`."""
         gap = self.mean - prior.parts[0]
         conflict = self.n * self.prior_weight(prior) * gap * gap
         return InverseGammaKernel(self.n / 2, (self.squares + conflict) / 2)
 
 
-def studentised(estimate: Floats, leverage: Floats, mean: Any, variance: Any) -> Pivot:
-    """For estimate ~ Normal(mean, leverage × variance), given their marginals in a joint prior."""
+def studentised(
+    estimate: Floats, leverage: Floats, mean: Distribution, variance: Distribution
+) -> Pivot:
+    """The t pivot of estimate ~ Normal(mean, leverage × variance).
+
+    `mean` and `variance` are the marginals of a normal-inverse-gamma prior.
+    """
+    assert isinstance(mean, StudentT)
+    assert isinstance(variance, InverseGamma)
     (df, centre, spread), (shape, scale) = mean.parts, variance.parts
     t = (estimate - centre) / np.sqrt(spread * spread + leverage * scale / shape)
     point = PointMass(np.nan_to_num(t))
     return Pivot(StudentT(df=df), point, point)
 
 
-def blend(centre: Floats, strength: Floats, mean: Floats, weight: Floats) -> Floats:
-    """The weighted average of a prior's centre and a mean: exactly one if the other weighs 0."""
+def weighted_mean(centre: Floats, strength: Floats, mean: Floats, weight: Floats) -> Floats:
+    """The weighted average of a prior's centre and a mean: exact where either weighs 0."""
     total = strength + weight
     return (share(strength, total) + (total == 0)) * centre + share(weight, total) * mean

@@ -1,18 +1,24 @@
 """The kernel of a number of marked items."""
 
-from typing import Any
-
 import numpy as np
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import Beta, BetaBinomial, Continuous, Flat, Hypergeometric
+from raiffa.distributions import (
+    Beta,
+    BetaBinomial,
+    Continuous,
+    Distribution,
+    Flat,
+    Hypergeometric,
+    Scalar,
+)
 from raiffa.errors import InputError
 from raiffa.kernels.base import Kernel, Pivot
 from raiffa.kernels.beta import BetaKernel
 from raiffa.numerics.special import log_choose
 
 
-class HypergeometricKernel(Kernel):
+class HypergeometricKernel(Kernel[BetaBinomial]):
     """The chance of drawing a marked items and then b others, if θ of the population are marked."""
 
     __slots__ = ("a", "b", "population")
@@ -31,14 +37,14 @@ class HypergeometricKernel(Kernel):
 
     def log_likelihood(self, theta: Floats) -> Floats:
         trials = self.a + self.b
-        law = Hypergeometric.unchecked(population=self.population, marked=theta, trials=trials)
-        return np.where(theta % 1 == 0, law.logpmf(self.a) - log_choose(trials, self.a), -np.inf)
+        drawn = Hypergeometric.unchecked(population=self.population, marked=theta, trials=trials)
+        return np.where(theta % 1 == 0, drawn.logpmf(self.a) - log_choose(trials, self.a), -np.inf)
 
     def maximum(self) -> Floats:
         best = np.floor(np.divide(self.a * (self.population + 1), self.a + self.b))
         return np.minimum(best, self.population)
 
-    def conjugate(self, prior: Any) -> Any:
+    def conjugate(self, prior: object) -> BetaBinomial | None:
         if isinstance(prior, Continuous):
             raise InputError(
                 f"the number marked is whole, so its prior is discrete, unlike {prior!r}: give a "
@@ -46,19 +52,20 @@ class HypergeometricKernel(Kernel):
             )
         if isinstance(prior, Flat):
             return BetaBinomial(trials=self.support[1], alpha=1, beta=1)
-        spans = type(prior) is BetaBinomial and np.all(prior.parts[0] == self.population)
-        return prior if spans else None
+        if type(prior) is BetaBinomial and np.all(prior.parts[0] == self.population):
+            return prior
+        return None
 
-    def update(self, prior: BetaBinomial) -> Any:
+    def update(self, prior: BetaBinomial) -> Scalar:
         """Those found, plus the marked among the items that are left."""
         size, alpha, beta = prior.parts
         a, b = self.a, self.b
         return BetaBinomial.unchecked(trials=size - a - b, alpha=alpha + a, beta=beta + b) + a
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
-        if self.conjugate(prior) is None:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
+        if (member := self.conjugate(prior)) is None:
             return []
-        return BetaKernel(self.a, self.b).pivots(Beta(*prior.parts[1:]), waited)
+        return BetaKernel(self.a, self.b).pivots(Beta(*member.parts[1:]), inverse_sampling)
 
     def log_evidence(self, prior: BetaBinomial) -> Floats:
         return BetaKernel(self.a, self.b).log_evidence(Beta(*prior.parts[1:]))

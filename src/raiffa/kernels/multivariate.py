@@ -2,12 +2,13 @@
 
 import math
 from copy import copy
-from typing import Any
+from typing import Self
 
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
+    Distribution,
     Gram,
     InverseWishart,
     Multivariate,
@@ -15,15 +16,22 @@ from raiffa.distributions import (
     NormalInverseWishart,
 )
 from raiffa.errors import AccuracyError, InputError
-from raiffa.kernels.base import Kernel, Pivot, not_a_weighted_average, share
+from raiffa.kernels.base import (
+    Index,
+    Kernel,
+    Pivot,
+    Prior_co,
+    not_a_weighted_average,
+    share,
+)
 from raiffa.kernels.gamma import InverseGammaKernel
-from raiffa.kernels.gaussian import NormalKernel, blend, studentised
+from raiffa.kernels.gaussian import NormalKernel, studentised, weighted_mean
 from raiffa.numerics import linalg
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.special import log_rising
 
 
-class MomentKernel(Kernel):
+class MomentKernel(Kernel[Prior_co]):
     """A kernel in the total weight `n` of some vectors, their `mean`, and their `scatter`: the
     sums of products of their deviations from that mean."""
 
@@ -37,51 +45,56 @@ class MomentKernel(Kernel):
         """The number of coordinates that a prior has."""
         return int(self.mean.shape[-1])
 
-    def conjugate(self, prior: Any) -> Any:
+    def conjugate(self, prior: object) -> Prior_co | None:
         member = super().conjugate(prior)
         if isinstance(member, Multivariate) and member.size != self.size:
-            raise InputError(f"the prior has {member.size} coordinates, but {self._needs()}")
+            raise InputError(
+                f"the prior has {member.size} coordinates, but {self._expected_coordinates()}"
+            )
         return member
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Index) -> Self:
         index = index if isinstance(index, tuple) else (index,)
         chosen, whole = copy(self), slice(None)
         chosen.n = self.n[index]
         chosen.mean, chosen.scatter = self.mean[*index, whole], self.scatter[*index, whole, whole]
         return chosen
 
-    def _needs(self) -> str:
+    def _expected_coordinates(self) -> str:
         return f"there are {self.size} columns"
 
     def _sample_mean(self) -> Array:
         return np.where(self.n[..., None] > 0, self.mean, np.nan)
 
-    def _rounding(self) -> Array:
-        """The length that each column's own rounding errors may have."""
-        return np.sqrt(self.n)[..., None] * np.spacing(abs(self.mean))  # type: ignore[no-any-return]
+    def _rounding_error(self) -> Array:
+        """A bound on the norm of each column's rounding errors."""
+        return np.sqrt(self.n)[..., None] * np.spacing(abs(self.mean))
 
-    def _rows(self, informed: Array) -> Array:
-        """Rows R such that R'R is the scatter. A prior is to be added where `informed` holds."""
-        root = linalg.cholesky(self.scatter, self._rounding())
-        lost = ((linalg.diagonal(root) == 0) & informed).any(axis=-1)
-        if lost.any():
-            # Taking a column for redundant drops its small products with the later ones, which
-            # matter once a prior holds it up. Raising the diagonal by its rounding keeps them.
-            raised = self.scatter * (1 + linalg.NOISE * np.eye(self.mean.shape[-1]))
-            root = np.where(lost[..., None, None], linalg.cholesky(raised, noise=0.0), root)
+    def _scatter_root(self, has_prior: Array) -> Array:
+        """R such that R'R is the scatter, by a Cholesky factorisation that allows low rank.
+
+        `has_prior` flags the columns to which a prior will be added.
+        """
+        root = linalg.cholesky(self.scatter, self._rounding_error())
+        dropped = ((linalg.diagonal(root) == 0) & has_prior).any(axis=-1)
+        if dropped.any():
+            # Treating a column as redundant drops its small products with later columns, which
+            # matter once a prior makes it full rank. Jitter of the size of rounding keeps them.
+            jittered = self.scatter * (1 + linalg.NOISE * np.eye(self.mean.shape[-1]))
+            root = np.where(dropped[..., None, None], linalg.cholesky(jittered, noise=0.0), root)
         return root.mT
 
-    def _without_residue(self, root: Array, informed: Array) -> Array:
-        """`root`, with 0 for the diagonal entries that are only what rotations failed to cancel."""
-        residue = np.sqrt(linalg.NOISE * linalg.diagonal(self.scatter)) + self._rounding()
-        size = residue.shape[-1]
-        void = ~informed & (linalg.diagonal(root)[..., -size:] <= residue)
-        root = np.broadcast_to(root, void.shape[:-1] + root.shape[-2:]).copy()
-        root[..., range(-size, 0), range(-size, 0)] *= ~void
+    def _zero_rounding_error(self, root: Array, has_prior: Array) -> Array:
+        """`root`, with 0 for each diagonal entry that is no more than rounding error."""
+        error = np.sqrt(linalg.NOISE * linalg.diagonal(self.scatter)) + self._rounding_error()
+        size = error.shape[-1]
+        is_zero = ~has_prior & (linalg.diagonal(root)[..., -size:] <= error)
+        root = np.broadcast_to(root, is_zero.shape[:-1] + root.shape[-2:]).copy()
+        root[..., range(-size, 0), range(-size, 0)] *= ~is_zero
         return root
 
 
-class MeanVectorKernel(MomentKernel):
+class MeanVectorKernel(MomentKernel[MultivariateNormal]):
     """exp(−(n (θ − mean)' Σ⁻¹ (θ − mean) + tr(Σ⁻¹ scatter)) / 2), for a known covariance Σ."""
 
     __slots__ = ("covariance",)
@@ -99,10 +112,13 @@ class MeanVectorKernel(MomentKernel):
 
     @quiet
     def update(self, prior: MultivariateNormal) -> MultivariateNormal:
+        """By least squares on the whitened prior and data, so no covariance is inverted."""
         centre, spread = prior.parts
         # Each coordinate is measured from whichever of the two means it will end up nearer.
-        reach = self.n[..., None] * linalg.diagonal(spread.matrix)
-        origin = np.where(reach > linalg.diagonal(self.covariance.matrix), self.mean, centre)
+        scaled_variance = self.n[..., None] * linalg.diagonal(spread.matrix)
+        origin = np.where(
+            scaled_variance > linalg.diagonal(self.covariance.matrix), self.mean, centre
+        )
         rows = linalg.stacked(
             _whitened(spread.root, centre - origin),
             _whitened(self.covariance.root, self.mean - origin) * np.sqrt(self.n)[..., None, None],
@@ -113,7 +129,7 @@ class MeanVectorKernel(MomentKernel):
         mean, found = MultivariateNormal.of_precision(origin + step, root).parts
         return MultivariateNormal.unchecked(mean=mean, covariance=found.where(self.n > 0, spread))
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         precision = self.n[..., None] / linalg.diagonal(self.covariance.matrix)
         return _by_coordinate(NormalKernel(precision, self.mean, 0 * self.mean), prior)
 
@@ -123,11 +139,11 @@ class MeanVectorKernel(MomentKernel):
         total = spread.times(self.n).plus(known.mT).root
         conflict = self.n * linalg.squared_length(total, self.mean - centre)
         whitened = linalg.solve_rows(known, linalg.solve_rows(known, self.scatter).mT)
-        gain = linalg.log_determinant(total) - linalg.log_determinant(known)
-        return -(gain + conflict + linalg.diagonal(whitened).sum(axis=-1)) / 2
+        log_determinant_ratio = linalg.log_determinant(total) - linalg.log_determinant(known)
+        return -(log_determinant_ratio + conflict + linalg.diagonal(whitened).sum(axis=-1)) / 2
 
 
-class CovarianceKernel(MomentKernel):
+class CovarianceKernel(MomentKernel[InverseWishart]):
     """det(Σ)^(−n/2) exp(−tr(Σ⁻¹ (scatter + n mean mean')) / 2), where the true mean is 0."""
 
     __slots__ = ()
@@ -141,11 +157,11 @@ class CovarianceKernel(MomentKernel):
 
     def update(self, prior: InverseWishart) -> InverseWishart:
         df, scale = prior.parts
-        informed = linalg.diagonal(scale.root) > 0
+        has_prior = linalg.diagonal(scale.root) > 0
         offset = (np.sqrt(self.n)[..., None] * self.mean)[..., None, :]
-        root = scale.plus(linalg.stacked(self._rows(informed), offset)).root
+        root = scale.plus(linalg.stacked(self._scatter_root(has_prior), offset)).root
         matrix = scale.matrix + self.scatter + self.n[..., None, None] * linalg.outer(self.mean)
-        scale = Gram(matrix, self._without_residue(root, informed))
+        scale = Gram(matrix, self._zero_rounding_error(root, has_prior))
         return InverseWishart.unchecked(df=df + self.n, scale=scale)
 
     def log_evidence(self, prior: InverseWishart) -> Floats:
@@ -162,7 +178,7 @@ class CovarianceKernel(MomentKernel):
         terms = log_rising(shapes, half) - np.expand_dims(df, -1) * np.log(growth)
         return (terms + half * (math.log(2) - 2 * np.log(linalg.diagonal(after)))).sum(axis=-1)
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         n = np.broadcast_to(self.n[..., None], self.mean.shape)
         squares = linalg.diagonal(self.scatter) + n * self.mean**2
         return _by_coordinate(InverseGammaKernel(n / 2, squares / 2), prior)
@@ -175,7 +191,7 @@ class CovarianceKernel(MomentKernel):
         return share(excess, excess + self.n)
 
 
-class NormalInverseWishartKernel(MomentKernel):
+class NormalInverseWishartKernel(MomentKernel[NormalInverseWishart]):
     """det(Σ)^(−n/2) exp(−(n (θ − mean)' Σ⁻¹ (θ − mean) + tr(Σ⁻¹ scatter)) / 2)"""
 
     __slots__ = ()
@@ -191,7 +207,7 @@ class NormalInverseWishartKernel(MomentKernel):
     def update(self, prior: NormalInverseWishart) -> NormalInverseWishart:
         centre, strength, *_ = prior.parts
         df, scale = self._of_covariance(prior).update(prior.marginal("covariance")).parts
-        mean = blend(centre, np.asarray(strength)[..., None], self.mean, self.n[..., None])
+        mean = weighted_mean(centre, np.asarray(strength)[..., None], self.mean, self.n[..., None])
         return NormalInverseWishart.unchecked(
             mean=mean, strength=strength + self.n, df=df, scale=scale
         )
@@ -200,29 +216,32 @@ class NormalInverseWishartKernel(MomentKernel):
         covariance = self._of_covariance(prior).log_evidence(prior.marginal("covariance"))
         return covariance + self.size * np.log(self.prior_weight(prior)) / 2
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
+        assert isinstance(prior, NormalInverseWishart)
         mean, covariance = prior.marginal("mean"), prior.marginal("covariance")
         means = [
             studentised(self.mean[..., j], 1 / self.n, mean.marginal(j), covariance.marginal(j))
             for j in range(self.size)
         ]
         within = CovarianceKernel(self.n - 1, 0 * self.mean, self.scatter)
-        return means + within.pivots(covariance, waited)
+        return means + within.pivots(covariance, inverse_sampling)
 
     def prior_weight(self, prior: NormalInverseWishart) -> Floats:
-        """That of the mean."""
+        """The prior's weight in the posterior mean of the mean."""
         strength = prior.parts[1]
         return share(strength, strength + self.n)
 
     def _of_covariance(self, prior: NormalInverseWishart) -> CovarianceKernel:
-        """What is left once the mean is integrated out, bar a power of `prior_weight`."""
+        """The covariance's kernel with the mean integrated out, up to a power of `prior_weight`."""
         gap = (self.mean - prior.parts[0]) * np.sqrt(self.prior_weight(prior))[..., None]
         return CovarianceKernel(self.n, gap, self.scatter)
 
 
-def _by_coordinate(kernel: Any, prior: Any) -> list[Pivot]:
+def _by_coordinate(kernel: Kernel, prior: Distribution) -> list[Pivot]:
     """The pivots of a scalar kernel whose last axis runs over the prior's coordinates."""
-    return [kernel[..., j].pivots(prior.marginal(j), False)[0] for j in range(prior.size)]
+    assert isinstance(prior, Multivariate)
+    each = (kernel[..., j].pivots(prior.marginal(j), False) for j in range(prior.size))
+    return [pivot for (pivot,) in each]
 
 
 def _whitened(root: Array, mean: Array) -> Array:

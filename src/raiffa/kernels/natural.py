@@ -1,6 +1,7 @@
 """Kernels with no named conjugate family, and their natural conjugates, normalised by quadrature.
 
-The natural conjugate is proportional to the kernel of some imagined rows, so an update adds totals.
+The natural conjugate is proportional to the kernel of some pseudo-observations (Raiffa and
+Schlaifer, 1961), so an update adds their totals to those of the data.
 """
 
 from math import inf
@@ -9,7 +10,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import Distribution, Transform, TransformedContinuous, format_parameter
+from raiffa.distributions import (
+    Distribution,
+    Transform,
+    TransformedContinuous,
+    format_parameter,
+)
 from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.kernels.base import Kernel
 from raiffa.numerics.elementwise import quiet
@@ -53,7 +59,7 @@ class NaturalConjugate(Natural, TransformedContinuous):
     @classmethod
     @quiet
     def of(cls, kernel: "NaturalKernel") -> Self:
-        line, shape, proper = kernel.line(), kernel.shape, kernel.is_integrable()
+        line, shape, proper = kernel.unconstrained(), kernel.shape, kernel.is_integrable()
         law, log_total = line.normalised(shape, np.ravel(proper))
         return cls(*kernel.parts, 1.0 * proper, log_total, law, line.back(shape))
 
@@ -104,7 +110,7 @@ class NaturalKernel(Kernel):
         """The log of the kernel at its first parameter, with any other integrated out."""
         return self.log_likelihood(theta)
 
-    def line(self) -> UnconstrainedDensity:
+    def unconstrained(self) -> UnconstrainedDensity:
         """`log_marginal`, for each group."""
         flat = type(self)(self.model, *map(np.ravel, self.fields))
         lower = flat.lower + np.zeros(flat.shape)
@@ -116,8 +122,8 @@ class NaturalKernel(Kernel):
         """The kernel as a density."""
         return self.family.of(self)
 
-    def imagined(self) -> Any:
-        """The natural conjugate prior, if these are the rows that are imagined."""
+    def as_prior(self) -> Any:
+        """The natural conjugate prior, if these rows are the pseudo-observations."""
         return self.normalised()
 
     def times(self, other: Self) -> Self:

@@ -53,7 +53,7 @@ class NaturalPair(Natural, Joint):
         """The log of the joint density."""
         self.require_proper()
         first, second = map(as_floats, self._values[1].parameters, (first, second))
-        logs = self.kernel.log_likelihood(first, second) - self.log_total
+        logs = self.kernel.log_joint(first, second) - self.log_total
         outside = (np.minimum(first, second) <= 0) | np.isinf(first + second)
         return self._result(np.where(outside, -inf, logs))
 
@@ -79,7 +79,7 @@ class NaturalPair(Natural, Joint):
         if key not in (0, 1, *names):
             raise InputError(unknown("marginal", key, names))
         if key in (1, names[1]):
-            return self.kernel.second(self)
+            return self.kernel.second_marginal(self)
         if not hasattr(self, "_first"):
             self._first = _Margin.of(self.kernel)
         return self._first
@@ -162,10 +162,14 @@ class PairKernel(NaturalKernel):
     family = NaturalPair
     support = None
 
-    def log_likelihood(self, first: Floats, second: Floats) -> Floats:  # type: ignore[override]
+    def log_joint(self, first: Floats, second: Floats) -> Floats:
+        """The log of the kernel at both parameters."""
         raise NotImplementedError
 
-    def second(self, joint: NaturalPair) -> Any:
+    def joint_log_likelihood(self, theta: Sequence[Floats]) -> Floats:
+        return self.log_joint(*theta)
+
+    def second_marginal(self, joint: NaturalPair) -> Any:
         """The marginal law of the second parameter."""
         raise NotImplementedError
 
@@ -183,7 +187,7 @@ class PairKernel(NaturalKernel):
         return np.concatenate(totals).reshape(theta.shape)
 
     def _log_totals(self, first: Array) -> Array:
-        line = self._across(first)
+        line = self._conditional_density(first)
         (centres, sds), rows = line.bulk(), np.flatnonzero(self.is_integrable())
         totals = np.zeros(len(first))
         for size in _SIZES:
@@ -198,7 +202,7 @@ class PairKernel(NaturalKernel):
 
     def given(self, first: Floats) -> Any:
         """The law of the second parameter, at a value of the first."""
-        line = self._across(first)
+        line = self._conditional_density(first)
         return Transformed(line.normalised(np.shape(first))[0], line.back(np.shape(first)))
 
     def grid(self, size: int) -> Sequence[Array]:
@@ -209,18 +213,18 @@ class PairKernel(NaturalKernel):
             z, log_weights = _trapezoids(centres, sds, size)
             return np.exp(z), z + log_weights
 
-        first, outer = nodes(self.line(), self.shape)
-        second, inner = nodes(self[..., None]._across(first), first.shape)
-        logs = self[..., None, None].log_likelihood(first[..., None], second)
+        first, outer = nodes(self.unconstrained(), self.shape)
+        second, inner = nodes(self[..., None]._conditional_density(first), first.shape)
+        logs = self[..., None, None].log_joint(first[..., None], second)
         logs = np.where(logs < inf, logs + outer[..., None] + inner, -inf)
         return np.broadcast_to(first[..., None], logs.shape), second, logs
 
-    def _across(self, first: Floats) -> UnconstrainedDensity:
+    def _conditional_density(self, first: Floats) -> UnconstrainedDensity:
         """The kernel as a function of the second parameter, at each value of the first."""
         first, *fields = map(np.ravel, np.broadcast_arrays(first, *self.fields))
         flat = type(self)(self.model, *fields)
         return UnconstrainedDensity(
-            lambda x, rows: flat[rows].log_likelihood(first[rows], x), 0 * first, inf
+            lambda x, rows: flat[rows].log_joint(first[rows], x), 0 * first, inf
         )
 
 

@@ -1,16 +1,14 @@
 """The kernel of an upper bound."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import xlogy
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import Pareto
-from raiffa.kernels.base import Kernel, Pivot
+from raiffa.distributions import Distribution, Pareto
+from raiffa.kernels.base import Kernel, Pivot, as_scalar
 
 
-class ParetoKernel(Kernel):
+class ParetoKernel(Kernel[Pareto]):
     """θ^(−a) for θ ≥ largest, and 0 below it."""
 
     __slots__ = ("a", "largest")
@@ -33,12 +31,12 @@ class ParetoKernel(Kernel):
         shape, minimum = prior.parts
         return Pareto.unchecked(shape=shape + self.a, minimum=np.maximum(minimum, self.largest))
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         limit = Pareto.unchecked(shape=self.a, minimum=self.largest)
-        return [Pivot(prior, limit, limit)]
+        return [Pivot(as_scalar(prior), limit, limit)]
 
     def log_evidence(self, prior: Pareto) -> Floats:
         shape, minimum = prior.parts
         bound = np.maximum(minimum, self.largest)
-        beyond = np.log1p((bound - minimum) / minimum)
-        return -np.log1p(self.a / shape) - shape * beyond - self.a * np.log(bound)
+        log_ratio = np.log1p((bound - minimum) / minimum)
+        return -np.log1p(self.a / shape) - shape * log_ratio - self.a * np.log(bound)

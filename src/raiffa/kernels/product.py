@@ -1,9 +1,12 @@
 """The kernel of parameters that fall into two independent parts."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.kernels.base import Kernel
+from raiffa.kernels.base import Index, Kernel
 
 
 class ProductKernel(Kernel):
@@ -14,14 +17,12 @@ class ProductKernel(Kernel):
     def __init__(self, first: Kernel, rest: Kernel) -> None:
         self.first, self.rest = first, rest
 
-    def log_likelihood(self, theta: Any) -> Floats:
-        first, *rest = theta
-        others = self.rest.log_likelihood(rest if len(rest) > 1 else rest[0])
-        return self.first.log_likelihood(first) + others
+    def joint_log_likelihood(self, theta: Sequence[Floats]) -> Floats:
+        return self.first.log_likelihood(theta[0]) + self.rest.joint_log_likelihood(theta[1:])
 
     def maximum(self) -> tuple[Floats, ...]:
-        rest = self.rest.maximum()
-        return self.first.maximum(), *(rest if isinstance(rest, tuple) else [rest])
+        first, rest = self.first.maximum(), self.rest.maximum()
+        return np.asarray(first)[()], *(rest if isinstance(rest, tuple) else [np.asarray(rest)[()]])
 
-    def __getitem__(self, index: Any) -> Self:
+    def __getitem__(self, index: Index) -> Self:
         return type(self)(self.first[index], self.rest[index])

@@ -1,11 +1,9 @@
 """The kernel of a linear regression's coefficients and variance."""
 
-from typing import Any
-
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Gram
+from raiffa.distributions import Distribution, Gram
 from raiffa.distributions.joint import normal_inverse_gamma as scalar
 from raiffa.distributions.joint.coefficients import INTERCEPT, NormalInverseGamma
 from raiffa.errors import InputError
@@ -16,17 +14,17 @@ from raiffa.kernels.multivariate import MomentKernel
 from raiffa.numerics import linalg
 from raiffa.numerics.elementwise import quiet
 
-# Rounding of 1e-14 may grow by this much, and still leave six digits.
+# A rounding error of 1e-14 may be amplified by this much, and still leave six digits.
 MOST_AMPLIFICATION = 1e8
 _FAR = 30.0  # in standard deviations
 
 
-class RegressionKernel(MomentKernel):
+class RegressionKernel(MomentKernel[NormalInverseGamma]):
     """variance^(−n/2) exp(−|y − X θ|² / (2 variance)), from the moments of the predictors and y.
 
-    X'X is never factored. The rows √n (1, mean) and (0, a root of the scatter) have the products
-    of (X, y), and keep the spread of the predictors apart from their distance from zero. A prior
-    is some more rows, and the update is least squares on them all.
+    X'X is never factored. The rows √n (1, mean) and (0, a Cholesky factor of the scatter) have the
+    same cross-products as (X, y), and keep the predictors' spread apart from their distance from
+    zero. A prior adds more rows, and the update solves least squares on them all by QR.
     """
 
     __slots__ = ("names",)
@@ -45,22 +43,23 @@ class RegressionKernel(MomentKernel):
         """1 with an intercept, and 0 without."""
         return int(self.names[0] == INTERCEPT)
 
-    def conjugate(self, prior: Any) -> Any:
+    def conjugate(self, prior: object) -> NormalInverseGamma | None:
         if type(prior) is scalar.NormalInverseGamma:
             raise InputError(
-                f"the prior needs a vector mean and a matrix strength: {self._needs()}"
+                "the prior needs a vector mean and a matrix strength: "
+                + self._expected_coordinates()
             )
         return super().conjugate(prior)
 
     def maximum(self) -> tuple[Floats, ...]:
-        """NaN for a group in which least squares has no answer. Without groups, that raises."""
+        """Least squares, or NaN for a group where it is not unique. Without groups, that raises."""
         found = self.update(power_law(self.size, -self.size / 2))
         mean, strength, _, scale, _ = found.parts
-        answered = strength.is_definite & ~np.isnan(scale)
-        if not (self.n.ndim or answered) and found.faults():
+        is_unique = strength.is_definite & ~np.isnan(scale)
+        if not (self.n.ndim or is_unique) and found.faults():
             found.require_proper()
         estimates = (*np.moveaxis(mean, -1, 0), 2 * scale / self.n)
-        return tuple(np.where(answered, estimates, np.nan))
+        return tuple(np.where(is_unique, estimates, np.nan))
 
     def flat(self) -> NormalInverseGamma:
         return power_law(self.size, -self.size / 2 - 1)
@@ -73,14 +72,16 @@ class RegressionKernel(MomentKernel):
         mean = linalg.solve_transposed(root, joint[..., -1, :-1])
         strength = Gram(strength.matrix + self._products(), root)
         if not self._is_triangular(prior):
-            mean = np.where(strength.is_definite[..., None], self._refined(prior, mean), mean)
-        lost = strength.is_definite & self._is_past_accuracy(root, scale)
+            mean = np.where(
+                strength.is_definite[..., None], self._with_column_pivoting(prior, mean), mean
+            )
+        inaccurate = strength.is_definite & self._is_ill_conditioned(root, scale)
         mean = np.where(self.n[..., None] > 0, mean, centre)
         return NormalInverseGamma.unchecked(
-            mean=np.where(lost[..., None], np.nan, mean),
+            mean=np.where(inaccurate[..., None], np.nan, mean),
             strength=strength,
             shape=shape + self.n / 2,
-            scale=np.where(lost, np.nan, np.where(self.n > 0, scale, prior.parts[3])),
+            scale=np.where(inaccurate, np.nan, np.where(self.n > 0, scale, prior.parts[3])),
             names=self.names,
         )
 
@@ -88,11 +89,17 @@ class RegressionKernel(MomentKernel):
         _, strength, shape, scale, _ = prior.parts
         self.update(prior).require_proper()
         joint = self._least_squares(prior)
-        gain = linalg.log_determinant(joint[..., :-1, :-1]) - linalg.log_determinant(strength.root)
-        return log_gamma_integral(self.n / 2, joint[..., -1, -1] ** 2 / 2, shape, scale) - gain / 2
+        log_determinant_ratio = linalg.log_determinant(
+            joint[..., :-1, :-1]
+        ) - linalg.log_determinant(strength.root)
+        return (
+            log_gamma_integral(self.n / 2, joint[..., -1, -1] ** 2 / 2, shape, scale)
+            - log_determinant_ratio / 2
+        )
 
-    def pivots(self, prior: Any, waited: Flags) -> list[Pivot]:
-        """Those of least squares. Where that has no answer, it is at odds with nothing."""
+    def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
+        """The t and χ² pivots of least squares. If it is not unique, they show no conflict."""
+        assert isinstance(prior, NormalInverseGamma)
         found = self.update(power_law(self.size, -self.size / 2))
         estimates, strength, shape, scale, _ = found.parts
         mean, variance = prior.marginal("mean"), prior.marginal("variance")
@@ -103,7 +110,9 @@ class RegressionKernel(MomentKernel):
         return [
             studentised(estimates[..., j], leverage, mean.marginal(j), variance)
             for j, leverage in enumerate(leverages)
-        ] + InverseGammaKernel(shape, scale * strength.is_definite).pivots(variance, waited)
+        ] + InverseGammaKernel(shape, scale * strength.is_definite).pivots(
+            variance, inverse_sampling
+        )
 
     def g_prior(self, g: Floats) -> NormalInverseGamma:
         """Slopes ~ Normal(0, g × variance × (X'X)⁻¹), and 1/variance for the rest.
@@ -116,7 +125,7 @@ class RegressionKernel(MomentKernel):
         strength = Gram(linalg.gram(root), root).times(share(1.0 * (g > 0), g))
         return NormalInverseGamma.unchecked(**{**flat.params, "strength": strength})
 
-    def _needs(self) -> str:
+    def _expected_coordinates(self) -> str:
         return f"the coefficients are {list(self.names)}, in that order"
 
     def _products(self) -> Array:
@@ -128,41 +137,42 @@ class RegressionKernel(MomentKernel):
         return products
 
     def _least_squares(self, prior: NormalInverseGamma) -> Array:
-        """The root of the products of (X, y), with the prior's rows among them."""
+        """The Cholesky factor of the cross-products of (X, y), the prior's rows included."""
         if self._is_triangular(prior):
             return self._data_rows(prior).mT
-        return self._without_residue(
-            linalg.triangular(self._all_rows(prior)), self._informed(prior)
+        return self._zero_rounding_error(
+            linalg.triangular(self._all_rows(prior)), self._has_prior(prior)
         )
 
     def _is_triangular(self, prior: NormalInverseGamma) -> bool:
-        """Whether the data's rows are the root as they stand."""
+        """Whether the data's rows are already that factor, as under a flat prior."""
         return bool(self.intercepts and not prior.batch_shape and not prior.parts[1].root.any())
 
     def _data_rows(self, prior: NormalInverseGamma) -> Array:
-        within = self._rows(self._informed(prior))
+        within = self._scatter_root(self._has_prior(prior))
         first = np.sqrt(self.n)[..., None] * self._with_ones(self.mean)
         return linalg.stacked(first[..., None, :], self._with_ones(within, 0.0))
 
     def _all_rows(self, prior: NormalInverseGamma) -> Array:
         centre, strength, *_ = prior.parts
         targets = np.vecmat(centre, strength.root)[..., None]
-        beliefs = linalg.stacked(strength.root.mT, targets, axis=-1)
-        return linalg.stacked(beliefs, self._data_rows(prior))
+        prior_rows = linalg.stacked(strength.root.mT, targets, axis=-1)
+        return linalg.stacked(prior_rows, self._data_rows(prior))
 
-    def _informed(self, prior: NormalInverseGamma) -> Array:
+    def _has_prior(self, prior: NormalInverseGamma) -> Array:
         """For each predictor and then y, whether the prior has a row that bears on it."""
         _, strength, _, scale, _ = prior.parts
-        held = linalg.diagonal(strength.root)[..., self.intercepts :, None] > 0
-        return linalg.stacked(held, np.asarray(scale > 0)[..., None, None])[..., 0]
+        constrained = linalg.diagonal(strength.root)[..., self.intercepts :, None] > 0
+        return linalg.stacked(constrained, np.asarray(scale > 0)[..., None, None])[..., 0]
 
     def _with_ones(self, columns: Array, one: float = 1.0) -> Array:
         return np.insert(columns, [0] * self.intercepts, one, axis=-1)
 
-    def _refined(self, prior: NormalInverseGamma, mean: Array) -> Array:
-        """The coefficients again, if some predictors lie so far from zero that their order matters.
+    def _with_column_pivoting(self, prior: NormalInverseGamma, mean: Array) -> Array:
+        """The coefficients again, if predictors lie so far from zero that their order matters.
 
-        A long row must be cleared by its largest entries first, or it swamps the short ones.
+        The row of means is then far larger than the others. Its largest entries must be eliminated
+        first, or their rounding errors swamp the other rows.
         """
         spread = linalg.diagonal(self.scatter)[..., :-1]
         spread = spread + linalg.diagonal(prior.parts[1].matrix)[..., self.intercepts :]
@@ -173,34 +183,40 @@ class RegressionKernel(MomentKernel):
         mean = _solved(rows, order)
         if self.intercepts:
             # A prior can keep the intercept far smaller than the terms of ȳ − slopes · x̄, so it is
-            # also found directly. It moves only within their rounding, to stay in step with them.
+            # also found directly. It moves only within their rounding, to stay consistent.
             direct = _solved(rows, np.roll(order, -1, axis=-1))[..., 0]
             slack = linalg.NOISE / 4 * np.vecdot(abs(mean[..., 1:]), abs(self.mean[..., :-1]))
             mean[..., 0] = np.clip(direct, mean[..., 0] - slack, mean[..., 0] + slack)
         return mean
 
-    def _is_past_accuracy(self, root: Array, scale: Floats) -> Array:
+    def _is_ill_conditioned(self, root: Array, scale: Floats) -> Array:
         """Whether κ / (1 − R²) is too large, κ being the condition number of the correlations.
 
-        Both factors set the scatter, which has the rounding errors, against the posterior, so a
-        prior that holds up a weak direction gets the credit for it.
+        Both factors compare the scatter, which carries the rounding errors, with the posterior. So
+        a prior that constrains a nearly collinear direction lowers them.
         """
         spread = np.sqrt(linalg.diagonal(self.scatter))
         misfit = np.maximum(share(spread[..., -1] ** 2 * (scale > 0), 2 * scale), 1.0)
         spread = spread[..., :-1]
         if not spread.shape[-1]:
             return np.zeros(root.shape[:-2], dtype=bool)
-        weak = linalg.solve_rows(root, spread[..., None] * np.eye(self.size)[self.intercepts :])
-        # Traces bound both eigenvalues, and clear most groups at little cost.
-        traces = spread.shape[-1] * np.maximum((weak * weak).sum(axis=(-2, -1)), 1.0)
-        past = np.asarray(traces * misfit > MOST_AMPLIFICATION)
-        if past.any():
+        inverse_root = linalg.solve_rows(
+            root, spread[..., None] * np.eye(self.size)[self.intercepts :]
+        )
+        # Traces bound both eigenvalues, and accept most groups at little cost.
+        traces = spread.shape[-1] * np.maximum(
+            (inverse_root * inverse_root).sum(axis=(-2, -1)), 1.0
+        )
+        exceeds = np.asarray(traces * misfit > MOST_AMPLIFICATION)
+        if exceeds.any():
             correlations = share(self.scatter[..., :-1, :-1], linalg.outer(spread))
-            pair = np.broadcast_arrays(correlations, linalg.gram(weak))
-            largest = np.linalg.eigvalsh(np.nan_to_num([each[past] for each in pair]))[..., -1]
+            pair = np.broadcast_arrays(correlations, linalg.gram(inverse_root))
+            largest = np.linalg.eigvalsh(np.nan_to_num([each[exceeds] for each in pair]))[..., -1]
             condition = np.maximum(largest, 1.0).prod(axis=0)
-            past[past] = condition * np.broadcast_to(misfit, past.shape)[past] > MOST_AMPLIFICATION
-        return past
+            exceeds[exceeds] = (
+                condition * np.broadcast_to(misfit, exceeds.shape)[exceeds] > MOST_AMPLIFICATION
+            )
+        return exceeds
 
 
 def power_law(size: int, shape: float) -> NormalInverseGamma:
@@ -211,7 +227,7 @@ def power_law(size: int, shape: float) -> NormalInverseGamma:
 
 
 def _solved(rows: Array, order: Array) -> Array:
-    """Least squares on the rows (X, y), with the columns of X cleared in the given order."""
+    """Least squares on the rows (X, y), with the columns of X eliminated in the given order."""
     order = np.broadcast_to(order, rows.shape[:-2] + order.shape[-1:])
     moved = np.take_along_axis(rows[..., :-1], order[..., None, :], axis=-1)
     joint = linalg.triangular(linalg.stacked(moved, rows[..., -1:], axis=-1))

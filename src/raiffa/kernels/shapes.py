@@ -75,7 +75,7 @@ class ShapeRateKernel(PairKernel):
     def is_integrable(self) -> Flags:
         return self._spread()[0] > 0
 
-    def log_likelihood(self, shape: Floats, rate: Floats) -> Floats:  # type: ignore[override]
+    def log_joint(self, shape: Floats, rate: Floats) -> Floats:
         n, (spread, log_mean) = self.totals[0], self._spread()
         return n * (gamma.log_logpdf(log_mean + np.log(rate), shape) - shape * spread)
 
@@ -96,7 +96,7 @@ class ShapeRateKernel(PairKernel):
     def given(self, first: Floats) -> Gamma:
         return _rate(first, *self.totals[:2])
 
-    def second(self, joint: NaturalPair) -> Any:
+    def second_marginal(self, joint: NaturalPair) -> Any:
         return self._averaged(joint, _rate, None)
 
     def predictive(self, joint: NaturalPair) -> Any:
@@ -160,7 +160,7 @@ class BetaShapesKernel(PairKernel):
     def is_integrable(self) -> Flags:
         return self._spread()[0] > 0
 
-    def log_likelihood(self, a: Floats, b: Floats) -> Floats:  # type: ignore[override]
+    def log_joint(self, a: Floats, b: Floats) -> Floats:
         spread, logit = self._spread()
         return self.totals[0] * (beta.logit_logpdf(logit, a, b) - (a + b) * spread)
 
@@ -176,7 +176,7 @@ class BetaShapesKernel(PairKernel):
         a, b = (np.where(total == inf, inf, shape)[()] for shape in shapes(total, *means))
         return a, b
 
-    def second(self, joint: NaturalPair) -> Any:
+    def second_marginal(self, joint: NaturalPair) -> Any:
         n, left, right = self.totals
         return BetaShapesKernel(self.model, n, right, left).normalised().marginal(0)
 
@@ -188,9 +188,9 @@ class BetaShapesKernel(PairKernel):
 class _OddsKernel(BetaShapesKernel):
     """The same kernel, as a density of α / β and α + β."""
 
-    def log_likelihood(self, odds: Floats, total: Floats) -> Floats:  # type: ignore[override]
+    def log_joint(self, odds: Floats, total: Floats) -> Floats:
         b = total / (1 + odds)
-        return super().log_likelihood(odds * b, b) + np.log(b) - np.log1p(odds)
+        return super().log_joint(odds * b, b) + np.log(b) - np.log1p(odds)
 
 
 def _resolved(larger: Floats, smaller: Floats, unit: float = 1.0) -> Floats:

@@ -72,7 +72,9 @@ class _KnownConcentration(VonMises):
         centred = laws.VonMises.unchecked(direction=0.0, concentration=np.ravel(strength))
 
         def log_evidence(x: Array, rows: Array) -> Floats:
-            return VonMisesKernel(kappa * np.cos(x), kappa * np.sin(x)).log_excess(centred[rows])
+            return VonMisesKernel(kappa * np.cos(x), kappa * np.sin(x)).log_relative_evidence(
+                centred[rows]
+            )
 
         width = np.sqrt(1 / (1 + kappa) + 1 / (1 + np.expand_dims(strength, -1)))
         deviation = normalise(log_evidence, 0.0, width, -math.pi, math.pi)[0]

@@ -129,7 +129,7 @@ class Derivation(Explanation):
         if a.gaussian and count == 0 and any(sums):
             raise InputError("count must be more than 0 here, unless the sums are 0")
         if a.match is None:
-            return unnamed_kernel(likelihood, totals[0], *imagined_fields(a, *totals)).imagined()
+            return unnamed_kernel(likelihood, totals[0], *imagined_fields(a, *totals)).as_prior()
         if a.form.edges or likelihood.companions:
             raise InputError(f"sums do not fix this prior: give a {a.match.family.name} instead")
         imagined = dict(zip((a.n, *a.sums), map(sympy.Float, totals), strict=True))

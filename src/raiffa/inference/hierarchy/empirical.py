@@ -60,10 +60,10 @@ class PluggedIn(Drawn):
     """Each pool has a prior that is taken as known. With several, `prior` has each group's."""
 
     def __init__(self, likelihood: Likelihood, kernel: Kernel, pools: Pools, member: Any) -> None:
-        self.pools, member = pools, kernel.carried(member)
+        self.pools, member = pools, kernel.to_parameter(member)
         self._new_group = member.broadcast_to(() if pools.keys is None else (pools.size,))
         self._given = independently(likelihood, kernel, pools.spread(self._new_group))
-        own = kernel.unchanged()
+        own = kernel.in_conjugate_variable()
         fields = [getattr(own, name) for name in own.__slots__]
         shared = Dependence.of_pools(repr(member), [*fields, pools.codes], pools.codes)
         super().__init__(

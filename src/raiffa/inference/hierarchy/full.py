@@ -143,7 +143,9 @@ class Hierarchical(Drawn):
     ) -> None:
         self.pools, self._priors, self._population = pools, priors, models[0].population
         self._groups = [Members(model) for model in models]
-        self._statistics = np.broadcast_arrays(*self._population.statistics(kernel.unchanged()))
+        self._statistics = np.broadcast_arrays(
+            *self._population.statistics(kernel.in_conjugate_variable())
+        )
         shared = Sources("a group's posterior", self._groups)
 
         def token(codes: Array) -> Dependence:
@@ -151,7 +153,7 @@ class Hierarchical(Drawn):
 
         def law(codes: Array, members: Array) -> Any:
             line = OnLine(shared, codes.astype(float), members.astype(float))
-            return kernel.carried(Parameter(line, self._population).pooled(token(codes)))
+            return kernel.to_parameter(Parameter(line, self._population).pooled(token(codes)))
 
         super().__init__(likelihood, kernel, prior, law(pools.codes, places))
         each = np.arange(pools.size).reshape(() if pools.keys is None else -1)
@@ -172,7 +174,7 @@ class Hierarchical(Drawn):
         totals = np.reshape(
             [groups.plane.line.log_total for groups in self._groups], self._new_group.batch_shape
         )
-        log_constant = self._population.log_constant(self.kernel.unchanged())
+        log_constant = self._population.log_constant(self.kernel.in_conjugate_variable())
         return totals + self.pools.total(log_base + log_constant)
 
     def predictive(self, **companions: Any) -> Any:
@@ -188,4 +190,4 @@ class Hierarchical(Drawn):
         log_weights[np.arange(sizes.max())[:, None] >= sizes[inverse]] = -np.inf
         a, b = (np.ravel(each)[groups] for each in self._statistics)
         laws = self._population.given(m[..., None], c[..., None], a, b)
-        return log_weights, self.kernel.carried(laws)
+        return log_weights, self.kernel.to_parameter(laws)

@@ -86,7 +86,7 @@ class FamilyPrior:
         self, likelihood: Likelihood, kernel: Kernel, pools: Pools
     ) -> tuple[list[Tally], Array]:
         """Each pool's tally, and each group's place in it: one past the end if it has no data."""
-        kernel = kernel.unchanged()
+        kernel = kernel.in_conjugate_variable()
         if not isinstance(kernel, self._population.kernel):
             suited = [
                 each.family.__name__ for each in _POPULATIONS if isinstance(kernel, each.kernel)

@@ -122,9 +122,11 @@ class Changed(Kernel):
     def __getitem__(self, index: Any) -> Self:
         return type(self)(self.a, self.inner[index])
 
-    def log_likelihood(self, theta: Any) -> Floats:
+    def joint_log_likelihood(self, theta: Any) -> Floats:
         values = dict(zip(self.a.model.parameters, theta, strict=True))
-        return self.inner.log_likelihood([evaluate(v, values) for v in self.a.named.variables])
+        return self.inner.joint_log_likelihood(
+            [evaluate(v, values) for v in self.a.named.variables]
+        )
 
     def maximum(self) -> Any:
         a, found = self.a, zip(self.a.inverses, self.inner.maximum(), strict=True)
@@ -179,10 +181,10 @@ class ChangedScalar(Changed):
         moved = NormalKernel(precision, self.inner.mean - share(slope, precision), 0.0)
         return in_parameter(self.a, moved.update(moved.flat()))
 
-    def unchanged(self) -> Any:
+    def in_conjugate_variable(self) -> Any:
         return self.inner
 
-    def carried(self, law: Any) -> Any:
+    def to_parameter(self, law: Any) -> Any:
         return image(self.a.inverses[0], PSI, law, {})
 
     def prior_weight(self, prior: Continuous) -> Floats:

@@ -98,8 +98,8 @@ class _GaussianKernel(NormalInverseGammaKernel):
         super().__init__(n, mean, squares)
         self.power = power
 
-    def log_likelihood(self, theta: Any) -> Floats:
-        return super().log_likelihood(theta) + (self.n / 2 - self.power) * np.log(theta[1])
+    def joint_log_likelihood(self, theta: Any) -> Floats:
+        return super().joint_log_likelihood(theta) + (self.n / 2 - self.power) * np.log(theta[1])
 
     def maximum(self) -> tuple[Floats, Floats]:
         return super().maximum()[0], np.divide(self.squares, 2 * self.power)

@@ -120,9 +120,9 @@ class _Single(_Unnamed):
             allowed &= 1e-15 * size < 1 + abs(logs)
         return np.where(allowed, logs, -inf)[()]
 
-    def line(self) -> UnconstrainedDensity:
+    def unconstrained(self) -> UnconstrainedDensity:
         """The kernel is smooth at an end that the data set, so the line may go right up to it."""
-        line = super().line()
+        line = super().unconstrained()
         for reach, end, own, sign in zip(
             line.reach, (line.lower, line.upper), self.support, (-1, 1), strict=True
         ):
@@ -131,7 +131,7 @@ class _Single(_Unnamed):
 
     @quiet
     def maximum(self) -> Floats:
-        line, score = self.line(), derivative(_formula(self.a), *self.a.model.parameters)
+        line, score = self.unconstrained(), derivative(_formula(self.a), *self.a.model.parameters)
 
         def falling(theta: Array, *sums: Array) -> tuple[Array, Array]:
             nudge = 1e-6 * theta + 1e-100
@@ -145,7 +145,7 @@ class _Single(_Unnamed):
         return np.where(self.sums[0] > 0, root, np.nan)[()]
 
     def is_integrable(self) -> Flags:
-        return self.line().is_integrable().reshape(self.shape) & (self.lower < self.upper)
+        return self.unconstrained().is_integrable().reshape(self.shape) & (self.lower < self.upper)
 
 
 class _Pair(_Unnamed, PairKernel):
@@ -154,14 +154,14 @@ class _Pair(_Unnamed, PairKernel):
     # The other parameter may peak at a power of this one, which must still be a double.
     farthest = 60.0
 
-    def log_likelihood(self, first: Floats, second: Floats) -> Floats:  # type: ignore[override]
+    def log_joint(self, first: Floats, second: Floats) -> Floats:
         return self._log_kernel(first, second)
 
-    def imagined(self) -> Any:
+    def as_prior(self) -> Any:
         """Flat in a scale or a mean, the prior would be improper whatever rows were imagined."""
         return type(self)(self.model, *self.fields[:-1], 1.0).normalised()
 
-    def second(self, joint: NaturalPair) -> Any:
+    def second_marginal(self, joint: NaturalPair) -> Any:
         return _SwappedPair(self.model, *self.fields).normalised().marginal(0)
 
     @quiet
@@ -170,7 +170,7 @@ class _Pair(_Unnamed, PairKernel):
         flat = type(self)(self.model, *map(np.ravel, self.fields))
 
         def ridge(first: Array, rows: Array) -> Floats:
-            across = flat[rows]._across(first)
+            across = flat[rows]._conditional_density(first)
             centres, sds = across.bulk()
             heights = across(centres[:, None], across.rows)[:, 0] + np.log(sds)
             return heights.reshape(first.shape)
@@ -181,7 +181,7 @@ class _Pair(_Unnamed, PairKernel):
         )
         logs = ridge(np.exp(z), np.arange(len(z))[:, None]) + z
         falls = ((logs[:, [0, 3]] < logs[:, [1, 2]] - 0.1) | (logs[:, [0, 3]] == -inf)).all(axis=1)
-        sides = (flat._across(first).is_integrable() for first in (1e-6, 1.0))
+        sides = (flat._conditional_density(first).is_integrable() for first in (1e-6, 1.0))
         return (falls & np.all(list(sides), axis=0)).reshape(self.shape)[()]
 
     @quiet
@@ -200,8 +200,8 @@ class _Pair(_Unnamed, PairKernel):
 
 
 class _SwappedPair(_Pair):
-    def log_likelihood(self, first: Floats, second: Floats) -> Floats:  # type: ignore[override]
-        return super().log_likelihood(second, first)
+    def log_joint(self, first: Floats, second: Floats) -> Floats:
+        return super().log_joint(second, first)
 
 
 def _descent(slope: Callable[..., Floats], *args: Floats) -> Floats:
