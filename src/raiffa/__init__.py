@@ -48,6 +48,8 @@ if TYPE_CHECKING:
     from raiffa.symbolic import de_finetti as de_finetti
     from raiffa.symbolic import derive as derive
 
+__version__ = "0.2.0"
+
 # These load on first use, which keeps `import raiffa` quick.
 _LAZY = {
     "Arm": "decisions.trial",

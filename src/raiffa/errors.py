@@ -15,6 +15,10 @@ class DataError(RaiffaError, ValueError):
     """Data that cannot be read, or that the likelihood could not have produced."""
 
 
+class NoMaximumError(DataError):
+    """Valid rows whose evidence has no maximum, so that empirical Bayes finds no prior."""
+
+
 class ImproperError(RaiffaError, ValueError):
     """A number was asked of a distribution that does not integrate to one."""
 

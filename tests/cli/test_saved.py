@@ -52,7 +52,7 @@ def test_content_is_absorbed_once_unless_forced(raiffa, state, monkeypatch):
     assert raiffa("update state monday.csv --force --format csv").column("n") == [2, 2]
     Path("monday.csv").write_text("k,x,t\n1,0,9\n")
     assert raiffa("update state monday.csv --format csv").column("n") == [3, 2]
-    assert "already absorbed" in raiffa("update state monday.csv").refusal
+    assert "already counted" in raiffa("update state monday.csv").refusal
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_log_that_has_grown_is_not_counted_again(raiffa, state, start, more):
     Path("log").write_text(start + more)
     Path("log.gz").write_bytes(gzip.compress(Path("log").read_bytes()))
     for grown in ("log", "log.gz"):
-        assert f"absorbed the start of {grown}" in raiffa(f"update state {grown}").refusal
+        assert f"{grown} starts with the content" in raiffa(f"update state {grown}").refusal
     assert raiffa("update state log --force --format csv").column("n") == [3, 2]
 
 
@@ -87,13 +87,13 @@ def test_standard_input_is_remembered(raiffa, state, monkeypatch):
         sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("tuesday.csv").read_bytes()))
     )
     assert raiffa("update state -").status == 0
-    assert "already absorbed" in raiffa("update state tuesday.csv").refusal
+    assert "already counted" in raiffa("update state tuesday.csv").refusal
 
 
 def test_python_and_the_command_line_share_saved_fits(raiffa, state):
     rf.load(state).update(data="tuesday.csv").save(state)
     for day in ("monday", "tuesday"):
-        assert "already absorbed" in raiffa(f"update state {day}.csv").refusal
+        assert "already counted" in raiffa(f"update state {day}.csv").refusal
     rf.fit(lk.Poisson(), [1, 2]).save("arrays")
     assert "--values" in raiffa("update arrays monday.csv").refusal
     assert raiffa("update arrays monday.csv --values x --format csv").column("total") == [10]
@@ -110,7 +110,7 @@ def test_shards_of_one_log_at_two_stages_are_not_merged(raiffa, rows):
         Path("log").write_text("".join(lines[:1] * (name == "rest") + part))
         assert raiffa(f"fit log {MODEL} --save {name}").status == 0
     for pair in ("early late", "late rest early"):
-        assert "start alike" in raiffa(f"merge {pair}").refusal
+        assert "starts with the content" in raiffa(f"merge {pair}").refusal
     assert raiffa("merge early rest") == raiffa("show late")
 
 
@@ -127,12 +127,12 @@ def test_a_log_that_grows_before_the_fit_is_saved_is_still_known(raiffa, state):
     fit = rf.fit(lk.Poisson(), "x", data="monday.csv")
     Path("monday.csv").write_text(Path("monday.csv").read_text() + "1,1,1\n")
     fit.save(state)
-    assert "absorbed the start" in raiffa("update state monday.csv").refusal
+    assert "starts with the content" in raiffa("update state monday.csv").refusal
 
 
 def test_shards_that_overlap_or_differ_are_refused(raiffa, state):
     raiffa("update state tuesday.csv --save both")
-    assert "same file" in raiffa("merge state both").refusal
+    assert "same content" in raiffa("merge state both").refusal
     assert raiffa("merge state both --force --format csv").column("n") == [1, 2, 3]
     assert "twice" in raiffa("merge state ./state").refusal
     raiffa("fit tuesday.csv --model Poisson --values x --by k --save other")
@@ -166,6 +166,59 @@ def test_a_refusal_leaves_the_state_as_it_was(raiffa, state, line, message):
     before = state.read_bytes()
     assert message in raiffa(line).refusal
     assert state.read_bytes() == before
+
+
+def test_fit_and_compare_have_the_same_guards(raiffa, state):
+    Path("copy.csv").write_bytes(Path("monday.csv").read_bytes())
+    for command in ("fit", "compare --across k"):
+        line = f"{command} monday.csv copy.csv {MODEL} --format csv"
+        assert "copy.csv has the same content as monday.csv" in raiffa(line).refusal
+        assert raiffa(f"{line} --force").column("n") == [2, 2]
+    assert "1 file that this fit lacks" in raiffa(f"fit tuesday.csv {MODEL} --save state").refusal
+    assert raiffa(f"fit tuesday.csv {MODEL} --save state --force").status == 0
+    assert rf.load(state).statistics["count"].sum() == 7
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"fit tuesday.csv {MODEL} --force --format csv --output state",
+        f"fit tuesday.csv {MODEL} --report state",
+        "derive --model Poisson --output state",
+    ],
+)
+def test_results_never_replace_a_saved_fit(raiffa, state, line):
+    before = state.read_bytes()
+    assert "would replace a saved fit" in raiffa(line).refusal
+    assert state.read_bytes() == before
+
+
+def test_update_remembers_the_decimal_mark(raiffa):
+    Path("monday.tsv").write_text("g\ty\na\t1.200\n")
+    Path("tuesday.tsv").write_text("g\ty\na\t1.300\n")
+    raiffa("fit monday.tsv --model Normal(sd=1) --values y --decimal , --save state")
+    assert raiffa("update state tuesday.tsv --format csv").column("mean") == [1250]
+
+
+def test_no_file_changes_if_the_results_cannot_be_written(state):
+    before = state.read_bytes()
+    with Path("monday.csv").open() as read_only:
+        line = [sys.executable, "-m", "raiffa", "update", "state", "tuesday.csv"]
+        done = subprocess.run(line, stdout=read_only, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n"), state.read_bytes()) == (2, 1, before)
+
+
+def test_rows_are_kept_when_empirical_bayes_loses_its_maximum(raiffa):
+    Path("a.csv").write_text("g,y,n\nA,10,100\nB,25,100\nC,14,100\n")
+    Path("b.csv").write_text("g,y,n\nA,20,100\nB,11,100\nC,17,100\n")
+    model = "--model Binomial --values y --trials n --by g --prior EmpiricalBayes(Beta)"
+    assert raiffa(f"fit a.csv {model} --save state").status == 0
+    run = raiffa("update state b.csv")
+    assert (run.status, run.out) == (0, "")
+    assert "no maximum" in run.err
+    assert "no maximum" in repr(rf.load("state"))
+    assert "no maximum" in raiffa("show state").refusal
+    assert raiffa("show state --prior Beta(1,1) --format csv").column("total") == [30, 36, 31]
 
 
 def test_parquet_is_not_written_to_a_terminal(raiffa, state, monkeypatch):

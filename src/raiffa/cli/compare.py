@@ -25,6 +25,7 @@ def compare(
     reading: Reading = Reading(),
     output: Illustrated = Illustrated(),
     save: Target = None,
+    force: bool = False,
 ) -> None:
     """Rank the arms of an experiment, within each segment.
 
@@ -38,20 +39,21 @@ def compare(
         on: The parameter to compare. By default, the expected value of one observation.
         mass: The probability within each interval.
         save: Also save the fit here.
+        force: Count files that repeat one another, and let --save replace any file but an input.
     """
     from raiffa.display.views import View
     from raiffa.saving import saved
 
     with reading.open(paths) as files:
         output.guard(files, save)
-        if not any(map(saved.is_saved_fit, files)):
+        if not any(saved.is_saved_fit(file.path) for file in files):
             if across is None:
                 raise InputError("name the column of the arms, with --across")
-            fit = model.fit(files, columns, [across])
+            fit = model.fit(files, columns, [across], force)
         elif len(files) > 1 or (model, columns) != (Model(prior=model.prior), Columns()):
             raise InputError("a saved fit comes alone, and has its model: only --prior can change")
         else:
             fit = saved.load(files[0])
             fit = fit if model.prior is None else fit.with_prior(given_prior(model.prior))
         view = View(fit, across=across, baseline=baseline, best=best, on=on, mass=mass)
-        output.present(view, save)
+        output.present(view, save, force)

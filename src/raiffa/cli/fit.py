@@ -13,6 +13,7 @@ def fit(
     reading: Reading = Reading(),
     summary: Summary = Summary(),
     save: Target = None,
+    force: bool = False,
 ) -> None:
     """Fit a model to a table, and summarise the posterior of each group.
 
@@ -21,7 +22,8 @@ def fit(
     Args:
         paths: CSV, TSV, Parquet, JSON Lines or xlsx files, globs, or - for standard input.
         save: Also save the fit here, for `update`, `merge` and `show`.
+        force: Count files that repeat one another, and let --save replace any file but an input.
     """
     with reading.open(paths) as files:
         summary.guard(files, save)
-        summary.show(model.fit(files, columns), save)
+        summary.show(model.fit(files, columns, force=force), save, force)

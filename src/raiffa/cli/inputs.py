@@ -135,7 +135,13 @@ class Model:
     """In place of --model: the density of one observation x, with the next three options."""
     space: Space = Space()
 
-    def fit(self, files: Sequence[Local], columns: Columns, keys: Sequence[str] = ()) -> Fit:
+    def fit(
+        self,
+        files: Sequence[Local],
+        columns: Columns,
+        keys: Sequence[str] = (),
+        force: bool = False,
+    ) -> Fit:
         """The fit to `files`, grouped by `--by` and by any further `keys`."""
         likelihood = self.likelihood()
         prior = None if self.prior is None else given_prior(self.prior)
@@ -145,7 +151,9 @@ class Model:
         constants = {name: name for name in likelihood.companions if not hasattr(columns, name)}
         arguments = constants | columns.arguments(files[0])
         with progress():
-            return raiffa.fit(likelihood, data=files, by=by, prior=prior, pool=pool, **arguments)
+            return raiffa.fit(
+                likelihood, data=files, by=by, prior=prior, pool=pool, force=force, **arguments
+            )
 
     def likelihood(self) -> Likelihood:
         """The likelihood that was named, or derived from its density."""

@@ -1,13 +1,9 @@
 """`raiffa merge`."""
 
-from functools import reduce
-
 from raiffa.cli.inputs import Paths
 from raiffa.cli.outputs import Summary, Target
-from raiffa.errors import DataError
-from raiffa.files.fingerprints import overlap
+from raiffa.errors import RaiffaError
 from raiffa.files.sources import opened
-from raiffa.inference import Fit
 
 
 def merge(
@@ -19,19 +15,18 @@ def merge(
 
     Args:
         paths: Saved fits with the same model, prior and keys.
-        force: Merge them even if two have absorbed the same file, or the start of it.
+        force: Go on where rows may count twice, were read differently, or be lost by --save.
         save: Save the merged fit here.
     """
     from raiffa.saving.saved import load
 
     with opened(paths) as files:
         summary.guard(files, save)
-        shards = {file.name: load(file) for file in files}
-    if not force and (
-        both := overlap({name: fit.provenance.sources for name, fit in shards.items()})
-    ):
-        raise DataError(
-            f"{' and '.join(both)} have absorbed the same file, or files that start alike, whose "
-            "rows would count twice. If they really are different rows, add --force"
-        )
-    summary.show(reduce(Fit.merge, shards.values()), save)
+        merged = load(files[0])
+        for file in files[1:]:
+            shard = load(file)
+            try:
+                merged = merged.merge(shard, force=force)
+            except RaiffaError as error:
+                raise type(error)(f"merging {file.name}: {error}") from None
+    summary.show(merged, save, force)

@@ -1,9 +1,10 @@
 """The options that say what to write and where, shared by the commands."""
 
+import os
 import shlex
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -12,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from raiffa.errors import ImproperError, InputError
-from raiffa.files.sources import Local, explaining, local_path
-from raiffa.files.writing import refuse_to_overwrite, replacing
+from raiffa.errors import DataError, ImproperError, InputError, NoMaximumError
+from raiffa.files.sources import Local, local_path
+from raiffa.files.writing import drafted, refuse_to_overwrite
 from raiffa.inference import Fit
 
 if TYPE_CHECKING:
@@ -62,8 +63,13 @@ class Output:
         return [self.output]
 
     def guard(self, inputs: Sequence[Local], save: str | None = None) -> None:
-        """Before any work, refuse to write over `inputs`, twice to one file, or to a false name."""
+        """Before any work, refuse targets that would lose a file, or that are misnamed."""
+        from raiffa.saving.saved import refuse_to_replace_a_fit
+
         guard_targets(inputs, *self.targets, save)
+        for target in self.targets:
+            if target not in (None, "-"):
+                refuse_to_replace_a_fit(target)
         if self.kind == "parquet" and self.output in (None, "-") and sys.stdout.isatty():
             raise InputError("Parquet is not for a terminal: name a file, with --output")
         if save is not None and ending_of(save) in NOT_FITS:
@@ -77,11 +83,11 @@ class Output:
         frame: "pl.DataFrame",
         keys: Collection[str] = (),
         heading: Iterable[tuple[str, str]] = (),
-        commit: Callable[[], object] = lambda: None,
+        drafts: Iterable[AbstractContextManager[None]] = (),
     ) -> None:
         """Write a table of results. Only people get its `heading` on standard output.
 
-        `commit` runs once nothing but a closed pipe can go wrong.
+        The files of `drafts` are put in place with it, as `emit` describes.
         """
         from raiffa.display import records, terminal
 
@@ -92,7 +98,7 @@ class Output:
         else:
             rows = terminal.table(frame, keys, None if self.output else ROWS_SHOWN)
             content, title = f"{title}\n{rows}\n".lstrip("\n"), ""
-        emit(content, self.output, commit)
+        emit(content, self.output, drafts)
         print(title, end="", file=sys.stderr)
 
 
@@ -119,8 +125,10 @@ class Illustrated(Output):
         if self.report is not None and ending_of(self.report) not in PAGES:
             raise InputError(f"--report writes .html, so {self.report} would be misnamed")
 
-    def present(self, view: "View", save: str | None) -> None:
+    def present(self, view: "View", save: str | None, force: bool = False) -> None:
         """Write the table, and the plot, report and fit that were asked for: all, or none."""
+        from raiffa.saving.saved import saving
+
         table, files = view.table, {}
         if self.plot is not None:
             from raiffa.display import canvas, plots
@@ -131,14 +139,9 @@ class Illustrated(Output):
 
             files[self.report] = pages.report(view, shlex.join(["raiffa", *ARGUMENTS.get()]))
 
-        def commit() -> None:
-            with ExitStack() as drafts:
-                for target, content in files.items():
-                    drafts.enter_context(replacing(target)).write(content)
-                if save is not None:
-                    view.fit.save(save)
-
-        self.write(table, view.keys, view.heading, commit)
+        drafts = [] if save is None else [saving(view.fit, save, force)]
+        drafts += [drafted(target, content) for target, content in files.items()]
+        self.write(table, view.keys, view.heading, drafts)
 
 
 @Parameter(name="*", group=RESULTS)
@@ -149,17 +152,17 @@ class Summary(Illustrated):
     interval: Literal["equal-tailed", "hdi"] = "equal-tailed"
     """Equal tails, or the shortest interval."""
 
-    def show(self, fit: Fit, save: str | None = None) -> None:
+    def show(self, fit: Fit, save: str | None = None, force: bool = False) -> None:
         """Write the summary of `fit`, and save the fit unless that fails."""
         from raiffa.display.views import View
 
         try:
-            self.present(View(fit, mass=self.mass, interval=self.interval), save)
-        except ImproperError as error:
+            self.present(View(fit, mass=self.mass, interval=self.interval), save, force)
+        except (ImproperError, NoMaximumError) as error:
             if save is None:
                 raise
-            # The rows are worth keeping: more of them may make the posterior proper.
-            fit.save(save)
+            # The rows are worth keeping: more of them may give a posterior.
+            fit.save(save, force=force)
             print(f"raiffa: saved, but there is no summary yet: {error}", file=sys.stderr)
 
 
@@ -179,19 +182,35 @@ def guard_targets(inputs: Sequence[Local], *targets: str | None) -> None:
 
 
 def emit(
-    content: str | bytes, target: str | None, commit: Callable[[], object] = lambda: None
+    content: str | bytes, target: str | None, drafts: Iterable[AbstractContextManager[None]] = ()
 ) -> None:
-    """Write to `target`, or else to standard output, with `commit` run just before."""
-    encoded = content.encode() if isinstance(content, str) else content
-    if target not in (None, "-"):
-        with replacing(target) as stream:
-            stream.write(encoded)
-            stream.flush()
-            commit()
-        return
-    commit()
+    """Write to `target`, or else to standard output, and then put the files of `drafts` in place.
+
+    No file changes unless all of them could be drafted and the content could be written.
+    """
+    with ExitStack() as stack:
+        for draft in drafts:
+            stack.enter_context(draft)
+        if target is None or target == "-":
+            _print(content)
+        else:
+            from raiffa.saving.saved import refuse_to_replace_a_fit
+
+            refuse_to_replace_a_fit(target)
+            encoded = content.encode() if isinstance(content, str) else content
+            with suppress(BrokenPipeError):
+                stack.enter_context(drafted(target, encoded))
+
+
+def _print(content: str | bytes) -> None:
+    """A reader that closes the pipe has all that it wants, so that is no failure."""
     if isinstance(content, str):
-        encoded = content.encode(sys.stdout.encoding, "backslashreplace")
-    with explaining("standard output"):
-        sys.stdout.buffer.write(encoded)
+        content = content.encode(sys.stdout.encoding, "backslashreplace")
+    try:
+        sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
+    except OSError as error:
+        # Python would fail again on flushing the rest at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise DataError(f"standard output: {error.strerror or error}") from None

@@ -1,13 +1,10 @@
 """`raiffa update`."""
 
-from collections.abc import Sequence
-
 from raiffa.cli.inputs import Columns, Paths, Reading
 from raiffa.cli.outputs import Summary, Target
 from raiffa.cli.progress import progress
-from raiffa.errors import DataError, InputError
-from raiffa.files.fingerprints import fingerprint, grown_from
-from raiffa.files.sources import Local, on_disk
+from raiffa.errors import InputError
+from raiffa.files.sources import Local, on_disk, with_defaults
 from raiffa.files.writing import locked, refuse_to_overwrite
 
 
@@ -23,7 +20,7 @@ def update(
     summary: Summary = Summary(),
     save: Target = None,
 ) -> None:
-    """Fold new data into a saved fit, which remembers its model and its columns.
+    """Add new data to a saved fit, which remembers its model and how its rows were read.
 
     Example: `raiffa update state.parquet today.csv --discount 0.9`
 
@@ -31,7 +28,7 @@ def update(
         state: The saved fit. It is replaced whole, or not at all.
         paths: The new files.
         discount: First multiply the weight of the earlier rows by this, which is at most 1.
-        force: Count a file even if the fit has already absorbed its content, or the start of it.
+        force: Go on where rows may count twice, lack a companion, or be lost by --save.
         save: Save the new fit here, and leave the old one as it is.
     """
     from raiffa.saving.saved import load
@@ -39,17 +36,17 @@ def update(
     target = save or state
     with reading.open(paths) as files:
         saved = _the_file(state)
-        summary.guard(files, save)
         summary.guard([saved])
+        summary.guard(files, save)
         refuse_to_overwrite(target, [file.path for file in files])
         with locked(target):
             old = load(state).discount(discount)
-            arguments = columns.arguments(files[0], old.provenance.columns.get("values"))
+            before = old.provenance.reading
+            first = on_disk(with_defaults(files[0], before.options))[0]
+            arguments = columns.arguments(first, before.columns.get("values"))
             with progress():
-                if not force:
-                    _refuse_absorbed(files, old.provenance.sources, state)
-                new = old.update(data=files, **arguments)
-            summary.show(new, target)
+                new = old.update(data=files, force=force, **arguments)
+            summary.show(new, target, force)
 
 
 def _the_file(state: str) -> Local:
@@ -57,19 +54,3 @@ def _the_file(state: str) -> Local:
     if [file.name for file in found] != [state]:
         raise InputError(f"the saved fit to update must be one file, named in full, not {state}")
     return found[0]
-
-
-def _refuse_absorbed(files: Sequence[Local], absorbed: Sequence[str], state: str) -> None:
-    holders = dict.fromkeys(absorbed, f"{state} has already absorbed")
-    for file in files:
-        if (content := fingerprint(file)) in holders:
-            raise DataError(
-                f"{holders[content]} the content of {file.name}, and counting it twice would "
-                "narrow every interval. If the rows really are new, add --force"
-            )
-        if start := grown_from(file, holders):
-            raise DataError(
-                f"{holders[start]} the start of {file.name}, which would count twice. Give only "
-                "the header and the rows added since, or if all the rows are new, add --force"
-            )
-        holders[content] = f"{file.name} has"

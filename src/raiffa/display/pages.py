@@ -16,10 +16,10 @@ from raiffa.display.conclusions import conclusion
 from raiffa.display.views import View
 from raiffa.distributions import Distribution
 from raiffa.errors import RaiffaError
-from raiffa.files.fingerprints import Stamp
 from raiffa.files.sources import PathLike
-from raiffa.files.writing import refuse_to_overwrite, replacing
+from raiffa.files.writing import refuse_to_overwrite, write
 from raiffa.inference import Fit
+from raiffa.saving.saved import refuse_to_replace_a_fit
 from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
 
 if TYPE_CHECKING:
@@ -30,12 +30,10 @@ _WARNINGS = "overdispersed[^;]*|the data point[^;]*"
 
 
 def write_report(view: View, path: PathLike) -> None:
-    """Write the report of `view`, but not over a file that it was fitted to."""
-    stamps = [source for source in view.fit.provenance.sources if isinstance(source, Stamp)]
-    refuse_to_overwrite(path, [stamp.path for stamp in stamps])
-    content = report(view, _command(view, stamps))
-    with replacing(path) as stream:
-        stream.write(content)
+    """Write the report of `view`, but not over a file that it was fitted to, or a saved fit."""
+    refuse_to_overwrite(path, view.fit.provenance.inputs)
+    refuse_to_replace_a_fit(path)
+    write(path, report(view, _command(view)))
 
 
 def report(view: View, command: str) -> bytes:
@@ -108,7 +106,7 @@ def _warnings(fit: Fit) -> Iterator[str]:
         yield f"{note[0].upper()}{note[1:]} ({parameter}{where})."
 
 
-def _command(view: View, stamps: list[Stamp]) -> str:
+def _command(view: View) -> str:
     """The command that reads the same files, or else one that reads the saved fit."""
     fit = view.fit
     options: dict[str, object] = {"mass": view.mass} | (
@@ -124,10 +122,11 @@ def _command(view: View, stamps: list[Stamp]) -> str:
     with suppress(RaiffaError):
         if fit.provenance.repeatable and not fit.provenance.discounted:
             prior = None if fit.stated_prior is None else exact_text(fit.stated_prior, read_prior)
-            columns = dict(fit.provenance.columns)
+            columns, (by, where, unit), _ = fit.provenance.reading
+            keys = [name if name == text else f"{name}={text}" for name, text in by.items()]
             model = {"model": exact_text(fit.likelihood, read_likelihood), **columns}
-            model |= {"by": view.keys, "pool": fit.pool, "prior": prior}
-            paths = [os.path.relpath(stamp.path) for stamp in stamps]
+            model |= {"by": keys, "where": where, "unit": unit, "pool": fit.pool, "prior": prior}
+            paths = [os.path.relpath(path) for path in fit.provenance.inputs]
             return _line("compare" if view.compares else "fit", paths, model | options)
     line = _line("compare" if view.compares else "show", ["fit.parquet"], options)
     return f'# After fit.save("fit.parquet") in Python:\n{line}'

@@ -64,7 +64,7 @@ class View:
     @property
     def title(self) -> str:
         """The model, and the column that it was fitted to."""
-        values = self.fit.provenance.columns.get("values")
+        values = self.fit.provenance.reading.columns.get("values")
         subject = f" of {values}" * isinstance(values, str)
         return f"{'Comparison' if self.compares else 'Fit'}{subject}: {self.fit.likelihood!r}"
 

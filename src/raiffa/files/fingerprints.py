@@ -1,107 +1,268 @@
-"""Knowing a data file again by its content, so that its rows are never counted twice."""
+"""Recognising a data file by its content, so that its rows are never counted twice.
+
+A fingerprint is the length and the SHA-256 of a file, once unzipped. Only a file's start is hashed
+when it is read. The rest waits until another file starts alike, or until the fit is saved.
+
+A log is also recognised at another stage of its growth. If the longer stage is on disk, its start
+is hashed to the length of the shorter. If not, their trails are compared: a trail lists the digests
+of ever longer starts of a text file, so a later stage's trail begins with an earlier one's.
+"""
 
 import hashlib
+import json
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import count, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from raiffa.files.sources import Local, Source, blaming, on_disk
-from raiffa.files.unpacking import BLOCK, PARQUET, WORKBOOKS, unzipped
+import polars as pl
 
-# A trail lists the digests of ever longer starts of a file, so a file's trail starts with the one
-# that it had before it grew. Each start is a quarter longer than the last.
-TRAIL = "trail:"
-FIRST_MARK = 64  # bytes past the header: fewer could agree by chance
+from raiffa.errors import DataError
+from raiffa.files.sources import EVERY_SHEET, Local, blaming
+from raiffa.files.unpacking import BLOCK, PARQUET, WORKBOOKS, is_zipped, unzipped
+
+# The bytes that are hashed when a file is read.
+START = 1 << 16
+# A trail's first start ends this far past the header, since fewer bytes could agree by chance.
+# Each later start is a quarter longer than the last.
+_FIRST_MARK = 64
+_DIGITS_PER_MARK = 8
+
+# In format 1, a digest may stand alone. With no length, it identifies only the fit that holds it.
+_ENTRY = re.compile(r"(?:fit:|([0-9]{1,18}):)?([0-9a-f]+)(?::(.*))?", re.DOTALL)
+
+# Keys that have one value in all the rows counted, each with that value.
+Partition: TypeAlias = tuple[tuple[str, str], ...]
 
 
 class Stamp(NamedTuple):
-    """A file as it was when a fit read it. Hashing can wait until the fit is saved."""
+    """A file on disk, as it was just before it was read.
 
+    Attributes:
+        name: what messages call it.
+        header: the length of its header line, or None if it is not text.
+        counted: how many of its bytes, once unzipped, were certainly counted.
+    """
+
+    name: str
     path: Path
-    sheet: str | None
     size: int
     modified: int
+    header: int | None
+    counted: int
 
-    @classmethod
-    def of(cls, path: Path, sheet: str | None) -> "Stamp":
-        status = path.stat()
-        return cls(path.absolute(), sheet, status.st_size, status.st_mtime_ns)
-
-
-def stamps(source: Source) -> tuple[Stamp, ...]:
-    """The stamps of the files that `source` names. A stream leaves none."""
-    return tuple(Stamp.of(file.path, file.options.sheet) for file in on_disk(source))
+    def is_current(self) -> bool:
+        """Whether the file is unchanged, by its size and its time."""
+        status = self.path.stat()
+        return (status.st_size, status.st_mtime_ns) == (self.size, self.modified)
 
 
-def fingerprint(file: Local) -> str:
-    """`LENGTH:SHA-256` of a file, once unzipped, with `:sheet` if one is named."""
+class Fingerprint(NamedTuple):
+    """Content whose rows have been counted.
+
+    Attributes:
+        length: the bytes that `digest` covers. With 0, `digest` is the checksum of a saved fit,
+            which stands for rows that came from no file.
+        sheet: the sheet that was read, if one was named.
+        stamp: the file that was read. A loaded fit has none.
+        pending: whether the file goes on past `length`, and the rest may yet be hashed.
+    """
+
+    length: int
+    digest: str
+    trail: str = ""
+    sheet: str | None = None
+    partition: Partition = ()
+    stamp: Stamp | None = None
+    pending: bool = False
+
+    def is_apart_from(self, other: "Fingerprint") -> bool:
+        """Whether the two took different rows, even if they took them from the same content."""
+        if len({self.sheet, other.sheet} - {None, EVERY_SHEET}) == 2:
+            return True
+        values = dict(other.partition)
+        return any(values.get(key, value) != value for key, value in self.partition)
+
+
+def before_reading(file: Local, keys: Collection[str]) -> Fingerprint | None:
+    """The fingerprint of a file's start, or None if the file is no more than a header.
+
+    A folder such as `site=north` tells a file from its twins elsewhere, if `site` is in `keys`.
+    """
     with blaming(file):
-        return _fingerprints(Stamp.of(file.path, file.options.sheet))[0]
+        status, path, zipped = file.path.stat(), file.path.absolute(), is_zipped(file.path)
+        with unzipped(path) as stream:
+            start = stream.read(START)
+        if start.startswith(PARQUET + WORKBOOKS):
+            header = None
+        elif start.startswith(b"{"):
+            header = 0
+        elif len(start) < START and re.fullmatch(rb"[^\r\n]*[\s\0]*", start):
+            return None
+        else:
+            with unzipped(path) as stream:
+                header = len(stream.readline(BLOCK))
+        counted = sys.maxsize if zipped else status.st_size
+        stamp = Stamp(file.name, path, status.st_size, status.st_mtime_ns, header, counted)
+        length, digest, trail = _hashed(stamp, min(START, counted))
+    sheet = file.options.sheet
+    sheet = str(sheet).casefold() if sheet is not None and start.startswith(WORKBOOKS) else None
+    folders = (folder.partition("=") for folder in path.parent.parts)
+    partition = tuple((key, value) for key, sign, value in folders if sign and key in keys)
+    found = Fingerprint(length, digest, trail, sheet, partition, stamp, length == START)
+    # Files that are not text are paired by their lengths, and a zipped one does not show its own.
+    return completed(found) if zipped and header is None else found
 
 
-def fingerprints(sources: Iterable[Stamp | str]) -> list[str]:
-    """The fingerprints of a fit's sources, but for files that have since been rewritten or gone."""
-    found = []
-    for source in sources:
-        with suppress(OSError):
-            if isinstance(source, str):
-                found.append(source)
-            elif (now := Stamp.of(source.path, source.sheet)) == source:
-                found += _fingerprints(source)
-            elif now.size > source.size:  # A log that is still being written.
-                found += _fingerprints(now, source.size)
-    return list(dict.fromkeys(found))
+def holds_rows(fingerprint: Fingerprint) -> bool:
+    """Once a file has been read: whether it is more than an empty Parquet file, as Spark leaves.
 
-
-def grown_from(file: Local, known: Collection[str]) -> str | None:
-    """The fingerprint, among those `known`, of a file that this one starts with."""
-    lengths = {int(found[1]) for text in known if (found := re.match(r"([0-9]{1,18}):", text))}
-    with blaming(file):
-        # Every table starts with its header, which is all that a day without rows leaves.
-        header = len(_header(file.path))
-        starts = _digests(file.path, sorted(length for length in lengths if length > header))
-        return next((start for n, digest in starts if (start := f"{n}:{digest}") in known), None)
-
-
-def overlap(holdings: Mapping[str, Iterable[str]]) -> tuple[str, str] | None:
-    """Two names whose fingerprints show the same file, or one file at two stages of its growth."""
-    held = sorted((text, name) for name, texts in holdings.items() for text in texts)
-    starts: list[tuple[str, str]] = []
-    for text, name in held:
-        starts = [
-            (start, holder)
-            for start, holder in starts
-            if start == text or (start.startswith(TRAIL) and text.startswith(start))
-        ]
-        if other := next((holder for _, holder in starts if holder != name), None):
-            return other, name
-        starts.append((text, name))
-    return None
+    It is refused if it was rewritten during the reading, since what was counted is then unknown.
+    """
+    stamp = fingerprint.stamp
+    assert stamp is not None
+    if not _still_starts(fingerprint):
+        raise DataError(f"{stamp.name} was replaced while it was being read: try again")
+    if stamp.header is None and not fingerprint.pending:
+        with suppress(pl.exceptions.PolarsError), stamp.path.open("rb") as stream:
+            if (content := stream.read()).startswith(PARQUET):
+                return bool(pl.scan_parquet(content).select(pl.len()).collect().item())
+    return True
 
 
 @lru_cache(maxsize=4096)
-def _fingerprints(stamp: Stamp, most: int = sys.maxsize) -> tuple[str, ...]:
-    """That of the whole file and, if it is text of some length, its trail."""
-    header = _header(stamp.path)
-    marks = (len(header) + FIRST_MARK * 5**step // 4**step for step in count())
-    lengths = [*takewhile(lambda mark: mark <= most, marks), most]
-    *passed, (length, digest) = _digests(stamp.path, lengths)
-    whole = f"{length}:{digest}" + ("" if stamp.sheet is None else f":{stamp.sheet.casefold()}")
-    trail = "".join(digest[:8] for _, digest in passed)
-    return (
-        (whole, TRAIL + trail) if trail and not header.startswith(PARQUET + WORKBOOKS) else (whole,)
-    )
+def completed(fingerprint: Fingerprint) -> Fingerprint:
+    """The fingerprint of all that was counted, or only of its start if the file has since gone."""
+    stamp = fingerprint.stamp
+    if stamp is None or not fingerprint.pending:
+        return fingerprint
+    with suppress(OSError, DataError):
+        length, digest, trail = _hashed(stamp, stamp.counted)
+        grown = stamp.path.stat().st_size > stamp.size == length
+        if stamp.is_current() or (grown and trail and _still_starts(fingerprint)):
+            return fingerprint._replace(length=length, digest=digest, trail=trail, pending=False)
+    return fingerprint._replace(pending=False)
 
 
-def _header(path: Path) -> bytes:
-    with unzipped(path) as stream:
-        line = stream.readline(BLOCK)
-    return b"" if line.startswith(b"{") else line
+def comparable(fingerprints: Sequence[Fingerprint]) -> list[Fingerprint]:
+    """The same fingerprints, `completed` wherever one agrees with another in its start or size."""
+
+    def size(each: Fingerprint) -> int:
+        return each.stamp.size if each.stamp and each.pending else each.length
+
+    widths = {len(each.trail) for each in fingerprints if each.pending}
+    starts = Counter(f.trail[:n] for f in fingerprints for n in widths if n <= len(f.trail))
+    sizes = Counter(map(size, fingerprints))
+    return [
+        completed(each)
+        if each.pending and (starts[each.trail] if each.trail else sizes[size(each)]) > 1
+        else each
+        for each in fingerprints
+    ]
+
+
+def contained(
+    parts: Iterable[Fingerprint], wholes: Iterable[Fingerprint]
+) -> Iterator[tuple[Fingerprint, Fingerprint]]:
+    """Each pair of a part and a whole that has the part's content, or starts with it.
+
+    All must have been made `comparable` together.
+    """
+    by_content: defaultdict[tuple[int, str], list[Fingerprint]] = defaultdict(list)
+    by_trail: defaultdict[str, set[tuple[int, str]]] = defaultdict(set)
+    for part in parts:
+        if not part.pending:
+            by_content[part.length, part.digest].append(part)
+            by_trail[part.trail].add((part.length, part.digest))
+    widths = {len(trail) for trail in by_trail if trail}
+    lengths = {trail: {length for length, _ in found} for trail, found in by_trail.items()}
+
+    for whole in wholes:
+        trails = [whole.trail[:width] for width in widths if width <= len(whole.trail)]
+        candidates = set().union(*(lengths.get(trail, ()) for trail in trails))
+        # A part has no trail if it is very short, or is the start of a file that is not text.
+        if whole.stamp and (header := whole.stamp.header) is not None:
+            candidates |= {length for length in lengths.get("", ()) if length > header}
+        elif START in lengths.get("", ()):
+            candidates.add(START)
+        shorter = [length for length in candidates if whole.pending or length < whole.length]
+        starts = _digests_on_disk(whole, shorter) if shorter else set()
+        if starts is None:
+            starts = {s for trail in trails for s in by_trail.get(trail, ()) if s[0] < whole.length}
+        for content in sorted({(whole.length, whole.digest), *starts}):
+            for part in by_content.get(content, ()):
+                if not part.is_apart_from(whole):
+                    yield part, whole
+
+
+def to_entries(fingerprints: Iterable[Fingerprint]) -> list[str]:
+    """The `sources` of a saved fit. A trail or a partition belongs to the entry before it."""
+    entries = []
+    for each in dict.fromkeys(completed(each)._replace(stamp=None) for each in fingerprints):
+        sheet = "" if each.sheet is None else f":{each.sheet}"
+        entries.append(f"{each.length or 'fit'}:{each.digest}{sheet}")
+        if each.trail:
+            entries.append(f"trail:{each.trail}")
+        entries += [f"partition:{json.dumps(pair)}" for pair in each.partition]
+    return entries
+
+
+def from_entries(entries: Iterable[str]) -> tuple[Fingerprint, ...]:
+    """The fingerprints that `to_entries` wrote."""
+    found: list[Fingerprint] = []
+    for entry in entries:
+        kind, _, rest = entry.partition(":")
+        if match := _ENTRY.fullmatch(entry):
+            found.append(Fingerprint(int(match[1] or 0), match[2], sheet=match[3]))
+        elif kind == "trail" and found:
+            found[-1] = found[-1]._replace(trail=rest)
+        elif kind == "partition" and found and (pair := _pair(rest)):
+            found[-1] = found[-1]._replace(partition=(*found[-1].partition, pair))
+        else:
+            raise DataError(f"{entry!r:.60} is no source")
+    return tuple(found)
+
+
+def _pair(text: str) -> tuple[str, str] | None:
+    with suppress(ValueError, RecursionError):
+        match json.loads(text):
+            case [str(key), str(value)]:
+                return key, value
+    return None
+
+
+def _still_starts(fingerprint: Fingerprint) -> bool:
+    return _digests_on_disk(fingerprint, ()) is not None
+
+
+def _digests_on_disk(
+    fingerprint: Fingerprint, lengths: Iterable[int]
+) -> set[tuple[int, str]] | None:
+    """The digests of starts of what was counted, or None if the file no longer holds that."""
+    if (stamp := fingerprint.stamp) is None:
+        return None
+    own = fingerprint.length, fingerprint.digest
+    wanted = {length for length in lengths if length <= stamp.counted}
+    with suppress(OSError, DataError):
+        if stamp.is_current():
+            return set(_digests(stamp.path, sorted(wanted)))
+        if own in (found := set(_digests(stamp.path, sorted({*wanted, own[0]})))):
+            return found
+    return None
+
+
+def _hashed(stamp: Stamp, most: int) -> tuple[int, str, str]:
+    """The length, the digest and the trail of up to `most` bytes of a file."""
+    marks: Iterable[int] = ()
+    if (header := stamp.header) is not None:
+        marks = (header + _FIRST_MARK * 5**step // 4**step for step in count())
+    *passed, (length, digest) = _digests(stamp.path, [*takewhile(most.__ge__, marks), most])
+    return length, digest, "".join(digest[:_DIGITS_PER_MARK] for _, digest in passed)
 
 
 def _digests(path: Path, lengths: Iterable[int]) -> Iterator[tuple[int, str]]:

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from raiffa.errors import InputError
 from raiffa.files.sources import PathLike, explaining, local_path
@@ -22,27 +21,39 @@ def refuse_to_overwrite(target: PathLike, inputs: Iterable[Path]) -> None:
                 )
 
 
+def write(target: PathLike, content: bytes) -> None:
+    """Replace `target`, which keeps its old content if anything goes wrong."""
+    with drafted(target, content):
+        pass
+
+
 @contextmanager
-def replacing(target: PathLike) -> Iterator[IO[bytes]]:
-    """A stream whose content takes the place of `target` if the block ends well."""
-    path = local_path(target)
-    with explaining(f"cannot write {target}"):
-        if _is_special(path):
-            with path.open("wb") as stream:
-                yield stream
-            return
-        path = path.resolve()
-        draft = path.with_name(f".raiffa-{secrets.token_hex(8)}.tmp")
-        try:
-            with draft.open("xb") as stream:
-                if path.exists():
-                    shutil.copymode(path, draft)
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+def drafted(target: PathLike, content: bytes | memoryview) -> Iterator[None]:
+    """Write `content` beside `target`, and rename it over `target` if the block ends well.
+
+    So several files can be drafted first, and then replaced together or not at all.
+    """
+    path, problem = local_path(target), f"cannot write {target}"
+    if _is_special(path):
+        with explaining(problem):
+            path.write_bytes(content)
+        yield
+        return
+    path = path.resolve()
+    draft = path.with_name(f".raiffa-{secrets.token_hex(8)}.tmp")
+    try:
+        with explaining(problem), draft.open("xb") as stream:
+            if path.exists():
+                shutil.copymode(path, draft)
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        yield
+        with explaining(problem):
             draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager
@@ -62,4 +73,5 @@ def locked(target: PathLike) -> Iterator[None]:
 
 def _is_special(path: Path) -> bool:
     """A pipe or a device has no content to keep, and must not be replaced."""
-    return path.exists() and not path.is_file()
+    with explaining(f"cannot write {path}"):
+        return path.exists() and not path.is_file()

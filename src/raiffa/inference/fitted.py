@@ -3,24 +3,39 @@
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from os import PathLike
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, NoReturn, TypedDict, Unpack
 
 import numpy as np
 
 from raiffa import tables
 from raiffa._typing import Floats
-from raiffa.distributions import as_floats, broadcast_shape
-from raiffa.errors import InputError, unknown
+from raiffa.distributions import Distribution, Scalar, as_floats, broadcast_shape
+from raiffa.errors import InputError, NoMaximumError, unknown
 from raiffa.inference import summary, vectors
 from raiffa.inference.analysis import Analysis, Pooled
 from raiffa.inference.dispatch import analyse, is_pooled
-from raiffa.inference.inputs import key_names, observe
-from raiffa.inference.provenance import PLAIN, Provenance, provenance_of
+from raiffa.inference.joining import joined, rows_to_merge
+from raiffa.inference.provenance import PLAIN, Provenance
+from raiffa.inference.recording import Recorded, Request, record
 from raiffa.likelihoods import Likelihood
-from raiffa.likelihoods.columns import NamedColumns
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups, Statistics
-from raiffa.sufficient.rows import within_range
+from raiffa.sufficient.selection import key_names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from narwhals.stable.v2.typing import IntoDataFrame
+
+
+class ViewOptions(TypedDict, total=False):
+    """What a plot or a report shows. `across`, `baseline` or `best` make it a comparison."""
+
+    mass: float
+    interval: Literal["equal-tailed", "hdi"]
+    on: str | None
+    across: str | None
+    baseline: object
+    best: Literal["highest", "lowest"] | None
 
 
 class Fit:
@@ -32,12 +47,12 @@ class Fit:
         stated_prior: the prior as it was given, or None for the reference prior.
     """
 
-    __slots__ = ("analysis", "likelihood", "pool", "provenance", "stated_prior", "statistics")
+    __slots__ = ("_analysis", "likelihood", "pool", "provenance", "stated_prior", "statistics")
 
     def __init__(
         self,
         likelihood: Likelihood,
-        prior: Any,
+        prior: object,
         statistics: Statistics,
         pool: tuple[str, ...] = (),
         provenance: Provenance = PLAIN,
@@ -48,7 +63,19 @@ class Fit:
             tables.refuse_clashes(
                 statistics.groups.names, [*summary.COLUMNS, *summary.counts(self)]
             )
-        self.analysis: Analysis = analyse(likelihood, prior, statistics, pool)
+        self._analysis: Analysis | NoMaximumError
+        try:
+            self._analysis = analyse(likelihood, prior, statistics, pool)
+        except NoMaximumError as error:
+            # The rows are valid, and more of them or another prior may give an answer.
+            self._analysis = error
+
+    @property
+    def analysis(self) -> Analysis:
+        """How the prior meets the statistics."""
+        if isinstance(self._analysis, NoMaximumError):
+            raise self._analysis.with_traceback(None)
+        return self._analysis
 
     @property
     def groups(self) -> Groups | None:
@@ -56,27 +83,27 @@ class Fit:
         return self.statistics.groups
 
     @property
-    def prior(self) -> Any:
+    def prior(self) -> object:
         """The prior in use: as given, or the reference prior, or what empirical Bayes found."""
         if self.stated_prior is None or isinstance(self.analysis, Pooled):
             return self.analysis.prior
         return self.stated_prior
 
     @property
-    def posterior(self) -> Any:
+    def posterior(self) -> Distribution:
         """A scalar distribution for one parameter, and a joint one for several."""
         return self.analysis.posterior
 
     @property
-    def hyperposterior(self) -> Mapping[str, Any]:
+    def hyperposterior(self) -> Mapping[str, Scalar]:
         """Under a `Hierarchy`, each free hyperparameter's posterior: a batch for several pools."""
         return self.analysis.hyperposterior()
 
     @property
-    def new_group(self) -> Any:
-        """Under a `Hierarchy` or `EmpiricalBayes`, the law of a new group's parameter in each pool.
+    def new_group(self) -> Scalar:
+        """The distribution of a new group's parameter in each pool, which can be another prior.
 
-        It can be the prior of another fit.
+        There is one under a `Hierarchy` or `EmpiricalBayes`.
         """
         return self.analysis.new_group()
 
@@ -86,7 +113,7 @@ class Fit:
         *,
         best: Literal["highest", "lowest"] = "highest",
         on: str | None = None,
-    ) -> Any:
+    ) -> "IntoDataFrame":
         """A frame of each group's mean and median rank, with an interval of at least `mass`.
 
         The `best` value of the parameter (`on`, if there are several) has rank 1. Pooled groups
@@ -97,7 +124,7 @@ class Fit:
         self.require_whole()
         return tables.convert(ranks(self, mass, best, on), self.provenance.backend)
 
-    def marginal(self, name: str) -> Any:
+    def marginal(self, name: str) -> Distribution:
         """The posterior of one parameter. A variance is also known as "sd" or "precision"."""
         if not isinstance(name, str):
             raise InputError(unknown("parameter", name, self.likelihood.parameters))
@@ -105,12 +132,12 @@ class Fit:
 
     def summary(
         self, mass: float = 0.95, interval: Literal["equal-tailed", "hdi"] = "equal-tailed"
-    ) -> Any:
+    ) -> "IntoDataFrame":
         """A frame with a row for each group and parameter: pandas or Arrow if that came in."""
         return tables.convert(summary.summarise(self, mass, interval), self.provenance.backend)
 
-    def check(self) -> Any:
-        """A frame that says, for each group and parameter, whether the data belie the model.
+    def check(self) -> "IntoDataFrame":
+        """A frame that says, for each group and parameter, whether the data contradict the model.
 
         `prior_pvalue` is the two-sided prior predictive tail probability of the sufficient
         statistic. For Poisson and binomial rows, `dispersion` is their variance over what the model
@@ -135,8 +162,8 @@ class Fit:
             raise InputError(f"the evidence under {self.likelihood!r} needs rows, not Moments")
         return _plain(evidence)
 
-    def predictive(self, **companions: Any) -> Any:
-        """The law of the next observation, at the given `trials`, `exposure` and so on."""
+    def predictive(self, **companions: object) -> Distribution:
+        """The distribution of the next observation, at the given `trials`, `exposure` and so on."""
         accepted = self.likelihood.conditions
         for role in companions.keys() - accepted:
             raise InputError(f"{self.likelihood!r}: {unknown('companion', role, accepted)}")
@@ -144,13 +171,13 @@ class Fit:
             if role == self.likelihood.vector_role:
                 companions[role] = vectors.points(self.likelihood, role, value)
             elif shape := self.posterior.batch_shape:
-                broadcast_shape(f"{role} and the groups", as_floats(role, value).shape, shape)
+                broadcast_shape(f"{role} and the groups", np.shape(as_floats(role, value)), shape)
         self.posterior.require_proper()
         return self.analysis.predictive(**companions)
 
     @property
     @quiet
-    def mle(self) -> Any:
+    def mle(self) -> Floats | dict[str, Floats]:
         """The maximum likelihood estimate (NaN without data); for several parameters, a dict."""
         estimate = self.analysis.maximum()
         if isinstance(estimate, tuple):
@@ -164,43 +191,36 @@ class Fit:
         return _plain(self.analysis.prior_weight())
 
     def update(
-        self, values: Any = None, *, data: Any = None, by: Any = None, **companions: Any
+        self,
+        values: object = None,
+        *,
+        data: object = None,
+        by: object = None,
+        where: str | None = None,
+        unit: str | Sequence[str] | None = None,
+        force: bool = False,
+        **companions: object,
     ) -> "Fit":
-        """The fit to these rows as well. With `data`, what is not named is named as before."""
-        if data is not None:
-            values, companions = self.provenance.recall(values, companions)
-            by = list(self.statistics.key_names) if by is None else by
-        elif by is not None and not isinstance(by, Mapping) and len(self.statistics.key_names) == 1:
-            by = {self.statistics.key_names[0]: by}
-        if values is None:
-            raise InputError("give the values to add: with data=, the name of their column")
-        likelihood, statistics = observe(self.likelihood, values, companions, data, by)
-        return self._joined(likelihood, statistics, provenance_of(values, companions, data))
+        """The fit to these rows as well. With `data`, what is not given is read as before.
 
-    def merge(self, other: "Fit") -> "Fit":
+        Unless `force` is true, it refuses a file that was already counted, rows that lack a
+        companion which the earlier ones had, and a fit of units, since a unit may recur.
+        """
+        reading = self.provenance.reading
+        request = Request(values, companions, data, by, where, unit)
+        request = request.following(reading, self.statistics.key_names)
+        return self._with_rows(record(self.likelihood, request, force, reading), force)
+
+    def merge(self, other: "Fit", *, force: bool = False) -> "Fit":
         """The fit to the rows of both, with the groups of both. The prior counts once.
 
-        Under the reference prior it also has the categories of both.
+        Under the reference prior it also has the categories of both. Unless `force` is true, it
+        refuses what `update` does, and fits of differently named columns.
         """
         if not isinstance(other, Fit):
             raise InputError(f"a fit merges with another fit, not with {type(other).__name__}")
         other.require_whole()
-        if isinstance(self.likelihood, NamedColumns) and isinstance(other.likelihood, NamedColumns):
-            names, others = self.likelihood.names or (), other.likelihood.names or ()
-            by_default = self.stated_prior is None and other.stated_prior is None
-            if names != others and set(names) == set(others):
-                aligned = other.likelihood.reordered(names, other.stated_prior, other.statistics)
-                other = Fit(*aligned, other.pool, other.provenance)
-            elif by_default and (wider := self.likelihood.widened(other.likelihood)):
-                return self._joined(wider, other.statistics, other.provenance)
-        for what, mine, theirs in (
-            ("likelihoods", self.likelihood, other.likelihood),
-            ("priors", self._given_prior, other._given_prior),
-            ("pools", set(self.pool), set(other.pool)),
-        ):
-            if mine != theirs:
-                raise InputError(f"cannot merge fits of different {what}: {mine!r} and {theirs!r}")
-        return self._joined(self.likelihood, other.statistics, other.provenance)
+        return self._with_rows(rows_to_merge(self, other, force), force)
 
     def discount(self, factor: float) -> "Fit":
         """The fit in which the rows' weights are multiplied by 0 < factor ≤ 1."""
@@ -211,20 +231,23 @@ class Fit:
         statistics = self.statistics.scaled(float(factor))
         return Fit(self.likelihood, self.stated_prior, statistics, self.pool, provenance)
 
-    def with_prior(self, prior: Any, *, pool: str | Sequence[str] | None = None) -> "Fit":
+    def with_prior(self, prior: object, *, pool: str | Sequence[str] | None = None) -> "Fit":
         """The fit to the same rows under another prior, without reading them again."""
         self.require_whole()
-        still_pooled = is_pooled(self.likelihood, prior)
-        keys = tuple(key_names(pool)) or (self.pool if still_pooled else ())
-        return Fit(self.likelihood, prior, self.statistics, keys, self.provenance)
+        keys = tuple(key_names(pool)) or (self.pool if is_pooled(self.likelihood, prior) else ())
+        return Fit(self.likelihood, prior, self.statistics, keys, self.provenance).require_answer()
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fit as one Parquet file, which `raiffa.load` reads."""
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Write the fit as one Parquet file, which `raiffa.load` reads.
+
+        Unless `force` is true, it does not replace a file that is no saved fit, a fit that holds
+        files which this one lacks, or one that has changed since this one was loaded from it.
+        """
         from raiffa.saving.saved import save
 
-        save(self, path)
+        save(self, path, force)
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
+    def plot(self, ax: "Axes | None" = None, **options: Unpack[ViewOptions]) -> "Axes":
         """Draw the prior, likelihood and posterior, or a forest of the groups. It returns the Axes.
 
         The options are `mass` and `interval`, and `on` for one parameter alone. Given `across`,
@@ -235,14 +258,16 @@ class Fit:
 
         return plot_view(View(self, **options), ax)
 
-    def report(self, path: str | PathLike[str], **options: Any) -> None:
+    def report(self, path: str | PathLike[str], **options: Unpack[ViewOptions]) -> None:
         """Write one self-contained HTML page. The options are those of `plot`."""
         from raiffa.display.pages import write_report
         from raiffa.display.views import View
 
         write_report(View(self, **options), path)
 
-    def to_arviz(self, draws: int = 1000, chains: int = 4, *, rng: Any = None) -> Any:
+    def to_arviz(
+        self, draws: int = 1000, chains: int = 4, *, rng: np.random.Generator | int | None = None
+    ) -> object:
         """Independent draws from the joint posterior, as the installed ArviZ takes them."""
         from raiffa.display.draws import to_arviz
 
@@ -251,33 +276,35 @@ class Fit:
     def require_whole(self) -> None:
         """Refuse one group of a pooled fit, whose own statistics do not make its posterior."""
 
-    def __getitem__(self, key: Any) -> "Fit":
+    def require_answer(self) -> "Fit":
+        """This fit, unless empirical Bayes found no prior for it."""
+        _ = self.analysis
+        return self
+
+    def __getitem__(self, key: object) -> "Fit":
         if self.groups is None:
             raise InputError("this fit has no groups: fit it with by=")
         position = self.groups.position(key)
         statistics = self.statistics.map(lambda column: float(column[position]))
+        provenance = self.provenance.of_group(self.groups.frame.row(position, named=True))
         if isinstance(self.analysis, Pooled):
-            return _Member(self, position, statistics)
+            return _Member(self, position, statistics, provenance)
         prior = self.stated_prior
-        prior = prior[position] if getattr(prior, "batch_shape", ()) else prior
-        return Fit(
-            self.likelihood, prior, statistics, (), self.provenance._replace(repeatable=False)
-        )
+        if isinstance(prior, Distribution) and prior.batch_shape:
+            prior = prior[position]
+        return Fit(self.likelihood, prior, statistics, (), provenance)
 
     __iter__ = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (
-            self.likelihood,
-            self.stated_prior,
-            self.statistics,
-            self.pool,
-            self.provenance,
-        )
+    def __reduce__(self) -> tuple[object, ...]:
+        model = self.likelihood, self.stated_prior
+        return Fit, (*model, self.statistics, self.pool, self.provenance)
 
     def __repr__(self) -> str:
         from raiffa.display.description import describe
 
+        if isinstance(self._analysis, NoMaximumError):
+            return f"A fit of {self.likelihood!r} with no posterior yet: {self._analysis}"
         return describe(self)
 
     def _repr_html_(self) -> str | None:
@@ -285,21 +312,10 @@ class Fit:
 
         return fit_html(self)
 
-    @property
-    def _given_prior(self) -> Any:
-        return self.likelihood.reference_prior if self.stated_prior is None else self.stated_prior
-
-    @quiet
-    def _joined(
-        self, likelihood: Likelihood, statistics: Statistics, provenance: Provenance
-    ) -> "Fit":
-        joined = within_range(self.statistics.merge(statistics))
-        if getattr(self.stated_prior, "batch_shape", ()) and joined.groups != self.groups:
-            raise InputError("the prior is a batch with one for each group, so none can be added")
+    def _with_rows(self, new: Recorded, force: bool) -> "Fit":
         self.require_whole()
-        return Fit(
-            likelihood, self.stated_prior, joined, self.pool, self.provenance.merge(provenance)
-        )
+        likelihood, statistics, provenance = joined(self, new, force)
+        return Fit(likelihood, self.stated_prior, statistics, self.pool, provenance)
 
 
 class _Member(Fit):
@@ -307,20 +323,21 @@ class _Member(Fit):
 
     __slots__ = ("_position", "_whole")
 
-    def __init__(self, whole: Fit, position: int, statistics: Statistics) -> None:
+    def __init__(
+        self, whole: Fit, position: int, statistics: Statistics, provenance: Provenance
+    ) -> None:
         assert isinstance(whole.analysis, Pooled)
         self.likelihood, self.stated_prior = whole.likelihood, whole.stated_prior
-        self.statistics, self.pool = statistics, whole.pool
-        self.provenance = whole.provenance._replace(repeatable=False)
-        self.analysis = whole.analysis.member(position)
+        self.statistics, self.pool, self.provenance = statistics, whole.pool, provenance
+        self._analysis = whole.analysis.member(position)
         self._whole, self._position = whole, position
 
     @property
     def log_evidence(self) -> Floats:
-        return self.require_whole()
+        self.require_whole()
 
     @property
-    def mle(self) -> Any:
+    def mle(self) -> Floats | dict[str, Floats]:
         estimate = self._whole.mle
         if isinstance(estimate, dict):
             return {name: self._own(value) for name, value in estimate.items()}
@@ -330,14 +347,16 @@ class _Member(Fit):
     def prior_weight(self) -> Floats:
         return self._own(self._whole.prior_weight)
 
-    def require_whole(self) -> None:
+    def require_whole(self) -> NoReturn:
         raise InputError("this group is pooled with others: ask the whole fit, then pick the group")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Member, (self._whole, self._position, self.statistics)
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Member, (self._whole, self._position, self.statistics, self.provenance)
 
     def _own(self, values: Floats) -> float:
-        return float(values[self._position] if np.ndim(values) else values)
+        return float(
+            values[self._position] if isinstance(values, np.ndarray) and values.ndim else values
+        )
 
 
 def _plain(value: Floats) -> Floats:

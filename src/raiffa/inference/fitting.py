@@ -6,8 +6,9 @@ from typing import Any
 from raiffa.distributions import Distribution
 from raiffa.errors import InputError
 from raiffa.inference.fitted import Fit
-from raiffa.inference.inputs import key_names, no_rows, observe
-from raiffa.inference.provenance import provenance_of
+from raiffa.inference.inputs import key_names, no_rows
+from raiffa.inference.provenance import PLAIN
+from raiffa.inference.recording import Request, record
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 
@@ -20,6 +21,7 @@ def fit(
     by: Any = None,
     prior: Any = None,
     pool: str | Sequence[str] | None = None,
+    force: bool = False,
     **companions: Any,
 ) -> Fit:
     """The exact posterior of a likelihood's parameters, for each group of rows.
@@ -32,6 +34,7 @@ def fit(
             frame or a list of named series.
         prior: by default, the likelihood's reference prior.
         pool: the keys across which a hierarchy or a shared variance pools, if there are several.
+        force: count files even if one has the content of another, or starts with it.
         companions: `weights` and, as the likelihood takes them, `trials`, `exposure`, `censored`,
             `events`, `standard_error` and `predictors`. Each is given as `values` is.
 
@@ -44,16 +47,15 @@ def fit(
     """
     if not isinstance(likelihood, Likelihood):
         raise InputError(_not_a_likelihood(likelihood))
-    if values is not None:
-        likelihood, statistics = observe(likelihood, values, companions, data, by)
-    elif data is None and by is None and not companions:
+    if values is None and data is None and by is None and not companions:
         if isinstance(likelihood, NamedColumns):
             likelihood = likelihood.before_data(prior)
-        statistics = no_rows(likelihood)
+        statistics, provenance = no_rows(likelihood), PLAIN
     else:
-        raise InputError("give the values to fit: with data=, the name of their column")
+        request = Request(values, companions, data, by)
+        likelihood, statistics, provenance = record(likelihood, request, force)
     pooled = () if pool is None else tuple(key_names(pool))
-    return Fit(likelihood, prior, statistics, pooled, provenance_of(values, companions, data))
+    return Fit(likelihood, prior, statistics, pooled, provenance).require_answer()
 
 
 def _not_a_likelihood(given: Any) -> str:

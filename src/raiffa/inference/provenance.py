@@ -1,77 +1,129 @@
 """What a fit remembers of how its rows came."""
 
 from collections.abc import Mapping
-from os import PathLike
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from raiffa import tables
-from raiffa.inference.inputs import is_path
 from raiffa.likelihoods.base import CENSORING
 from raiffa.sufficient import Moments
+from raiffa.sufficient.accounting import RowCounts
+from raiffa.sufficient.selection import Selection
+
+if TYPE_CHECKING:
+    from raiffa.files.fingerprints import Fingerprint, Partition
+    from raiffa.files.sources import Option
+
+# What can stand for the values or a companion in any table: columns, formulas or a constant.
+Named: TypeAlias = str | float | list[str] | dict[str, str] | Moments
+
+
+class Reading(NamedTuple):
+    """How a table was read, so that `update` can read the next one in the same way.
+
+    Attributes:
+        columns: what was given for `values` and for each companion.
+        selection: the keys, the filter and the unit.
+        options: the options of `File` that were given.
+    """
+
+    columns: Mapping[str, Named] = {}
+    selection: Selection = Selection()
+    options: Mapping[str, "Option"] = {}
+
+    def followed_by(self, later: "Reading") -> "Reading":
+        """The first reading, with any companion, unit or option that only the later one names."""
+        if not self.columns and self.selection.where is None:
+            return later._replace(options={**later.options, **self.options})
+        covered = {"weights", *map(purpose, self.columns)}
+        added = {role: v for role, v in later.columns.items() if purpose(role) not in covered}
+        selection = self.selection._replace(unit=self.selection.unit or later.selection.unit)
+        return Reading({**self.columns, **added}, selection, {**later.options, **self.options})
+
+    def recall(self, given: Mapping[str, object]) -> dict[str, object]:
+        """The values and companions for the next table: those `given`, and the rest as before."""
+        replaced = set(map(purpose, given))
+        kept = {
+            role: named for role, named in self.columns.items() if purpose(role) not in replaced
+        }
+        return {**kept, **given}
+
+
+@dataclass(eq=False)
+class SavedFile:
+    """A file that a fit was loaded from, and its checksum when this process last read or wrote it.
+
+    All the fits that descend from one `load` share this record, and `save` keeps it up to date.
+    """
+
+    path: Path
+    checksum: str
 
 
 class Provenance(NamedTuple):
     """All that a fit knows of its rows besides their statistics.
 
     Attributes:
-        columns: the `values` and companions that went with `data=`, for `update` to reuse.
+        companions: the companions that any of the rows came with, apart from `weights`.
+        rows: the account of the tables that were read. Arrays and files of format 1 have none.
         backend: the kind of frame that results are given in.
-        censored: whether any rows came with censoring.
-        discounted: whether any have been discounted.
-        sources: what identifies the files that were read.
-        repeatable: whether reading those `columns` of those files gives all the rows again.
+        discounted: whether any rows have been discounted.
+        fingerprints: those of the files that were counted. `sources` allows for `group`.
+        group: the keys of a group that was picked out of a fit.
+        inputs: the files that were read, which nothing may overwrite.
+        repeatable: whether the same reading of those files gives all the rows again.
+        loaded: the saved fits that this one descends from.
     """
 
-    columns: Mapping[str, Any] = {}
+    reading: Reading = Reading()
+    companions: frozenset[str] = frozenset()
+    rows: RowCounts = RowCounts()
     backend: tables.Backend = "polars"
-    censored: bool = False
     discounted: bool = False
-    sources: tuple[Any, ...] = ()
+    fingerprints: "tuple[Fingerprint, ...]" = ()
+    group: "Partition" = ()
+    inputs: tuple[Path, ...] = ()
     repeatable: bool = False
+    loaded: tuple[SavedFile, ...] = ()
+
+    @property
+    def censored(self) -> bool:
+        """Whether any rows came with censoring."""
+        return not self.companions.isdisjoint(CENSORING)
+
+    @property
+    def sources(self) -> "tuple[Fingerprint, ...]":
+        """The content that was counted."""
+        if not self.group:
+            return self.fingerprints
+        return tuple(f._replace(partition=f.partition + self.group) for f in self.fingerprints)
+
+    def of_group(self, keys: Mapping[str, object]) -> "Provenance":
+        """The provenance of one group. The account of rows is not kept by group."""
+        group = tuple((name, str(value)) for name, value in keys.items())
+        return self._replace(group=group, rows=RowCounts(), repeatable=False)
 
     def merge(self, other: "Provenance") -> "Provenance":
+        """The provenance of the rows of both."""
+        if self is other is PLAIN:
+            return self
         return Provenance(
-            self.columns or other.columns,
-            self.backend,
-            self.censored or other.censored,
-            self.discounted or other.discounted,
-            self.sources + other.sources,
-            self.repeatable and other.repeatable and self.columns == other.columns,
+            reading=self.reading.followed_by(other.reading),
+            companions=self.companions | other.companions,
+            rows=self.rows.merge(other.rows),
+            backend=self.backend,
+            discounted=self.discounted or other.discounted,
+            fingerprints=self.sources + other.sources,
+            inputs=self.inputs + other.inputs,
+            repeatable=self.repeatable and other.repeatable and self.reading == other.reading,
+            loaded=tuple(dict.fromkeys(self.loaded + other.loaded)),
         )
-
-    def recall(self, values: Any, companions: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """The values and companions of another table, with what is left out named as before."""
-        replaced = CENSORING if companions.keys() & CENSORING else ()
-        named = {role: name for role, name in self.columns.items() if role not in replaced}
-        remembered = named.pop("values", None)
-        return remembered if values is None else values, named | companions
 
 
 PLAIN = Provenance()
 
 
-def provenance_of(values: Any, companions: dict[str, Any], data: Any) -> Provenance:
-    """The provenance of the rows that these arguments of `fit` give."""
-    censored = companions.get("censored") is not None or companions.get("events") is not None
-    if data is None:
-        return Provenance(censored=True) if censored else PLAIN
-    given = {role: v for role, v in {"values": values, **companions}.items() if v is not None}
-    columns = {role: value for role, value in given.items() if _outlasts_the_table(value)}
-    if not is_path(data):
-        return Provenance(columns, tables.backend_of(data), censored)
-
-    from raiffa.files.fingerprints import stamps
-
-    sources = stamps(data)
-    plain = isinstance(data, str | PathLike) and not isinstance(values, Moments)
-    repeatable = bool(sources) and plain and len(columns) == len(given)
-    return Provenance(columns, censored=censored, sources=sources, repeatable=repeatable)
-
-
-def _outlasts_the_table(value: Any) -> bool:
-    """Names of columns and constants hold for the next table too; arrays do not."""
-    if isinstance(value, Moments):
-        return all(map(_outlasts_the_table, value.given.values()))
-    if isinstance(value, list | tuple):
-        return all(isinstance(item, str) for item in value)
-    return isinstance(value, str | int | float)
+def purpose(role: str) -> str:
+    """What a companion is for. The ways of giving censoring stand in for one another."""
+    return "censoring" if role in CENSORING else role

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from raiffa.distributions import POSITIVE, Beta, Gamma, Mixture, Normal, as_mixture
 from raiffa.errors import DataError, InputError, unknown
-from raiffa.files.writing import replacing
+from raiffa.files.writing import write
 
 # For each of RBesT's classes: our family, its names for the canonical parameters, and the
 # likelihoods that it may be marked for, the usual one first.
@@ -68,8 +68,7 @@ def write_rbest(
         "likelihood": [likelihood or likelihoods[0]],
     }
     rows = [mixture.weights.tolist(), *zip(*(law.params.values() for law in laws), strict=True)]
-    with replacing(path) as file:
-        file.write(json.dumps({"meta": meta, "comp": rows}, separators=(",", ":")).encode() + b"\n")
+    write(path, json.dumps({"meta": meta, "comp": rows}, separators=(",", ":")).encode() + b"\n")
 
 
 def _mixture(document: Any) -> Any:

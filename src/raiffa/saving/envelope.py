@@ -8,14 +8,15 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Mapping
-from typing import IO, Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO
 
 import polars as pl
 
 from raiffa.errors import DataError
 
-FORMAT = 1
+FORMAT = 2
 KEY = "raiffa"
 
 _MAGIC = b"PAR1"
@@ -33,32 +34,28 @@ _UNREADABLE = (
 )
 
 
-def pack(table: pl.DataFrame, metadata: Mapping[str, Any]) -> memoryview:
-    """The content of the file."""
+def pack(table: pl.DataFrame, metadata: Mapping[str, object]) -> tuple[memoryview, str]:
+    """The content of the file, and its checksum."""
     text = json.dumps({"format": FORMAT, **metadata, "crc32": _BLANK})
     table.write_parquet(buffer := io.BytesIO(), metadata={KEY: text})
     digits, checksum = _checksum(buffer.getvalue())
     content = buffer.getbuffer()
     content[digits] = checksum
-    return content
+    return content, checksum.decode()
 
 
-def unpack(stream: IO[bytes]) -> tuple[pl.DataFrame, dict[str, Any]]:
+def unpack(stream: IO[bytes]) -> tuple[pl.DataFrame, dict[str, object]]:
     """The table and the metadata that were packed."""
-    if (found := version(stream)) > FORMAT:
-        raise DataError(
-            f"saved in format {found}, which is newer than the format {FORMAT} that this version "
-            "reads: upgrade raiffa"
-        )
-    stream.seek(0)
-    content = stream.read()
-    digits, checksum = _checksum(content)
-    if content[digits] != checksum:
-        raise DataError("the file is damaged, or was altered after it was saved")
-    try:
-        return pl.read_parquet(content), dict(json.loads(pl.read_parquet_metadata(content)[KEY]))
-    except _UNREADABLE:
-        raise DataError("the file is damaged") from None
+    content = _verified(stream)
+    with _reading():
+        return pl.read_parquet(content), _metadata(content)
+
+
+def unpack_metadata(stream: IO[bytes]) -> dict[str, object]:
+    """The metadata alone."""
+    content = _verified(stream)
+    with _reading():
+        return _metadata(content)
 
 
 def version(stream: IO[bytes]) -> int:
@@ -73,6 +70,32 @@ def version(stream: IO[bytes]) -> int:
     if not (found := _VERSION.search(stream.read(length))):
         raise DataError("a Parquet file, but not a saved fit: its metadata name no raiffa format")
     return int(found[1])
+
+
+def _verified(stream: IO[bytes]) -> bytes:
+    if (found := version(stream)) > FORMAT:
+        raise DataError(
+            f"saved in format {found}, which is newer than the format {FORMAT} that this version "
+            "reads: upgrade raiffa"
+        )
+    stream.seek(0)
+    content = stream.read()
+    digits, checksum = _checksum(content)
+    if content[digits] != checksum:
+        raise DataError("the file is damaged, or was altered after it was saved")
+    return content
+
+
+def _metadata(content: bytes) -> dict[str, object]:
+    return dict(json.loads(pl.read_parquet_metadata(content)[KEY]))
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except _UNREADABLE:
+        raise DataError("the file is damaged") from None
 
 
 def _checksum(content: bytes) -> tuple[slice, bytes]:

@@ -3,158 +3,124 @@
 docs/saved-fits.md describes the format. Loading runs no code from the file.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from raiffa.errors import DataError, InputError, RaiffaError
-from raiffa.files.fingerprints import Stamp, fingerprints
-from raiffa.files.sources import Local, PathLike, blaming, opened
-from raiffa.files.writing import locked, refuse_to_overwrite, replacing
+from raiffa.files.fingerprints import comparable, contained
+from raiffa.files.sources import (
+    EVERY_SHEET,
+    Local,
+    PathLike,
+    blaming,
+    explaining,
+    local_path,
+    opened,
+)
+from raiffa.files.writing import drafted, locked, refuse_to_overwrite
 from raiffa.inference import Fit
+from raiffa.inference.forks import require_threads
+from raiffa.inference.guards import FORCE
 from raiffa.inference.inputs import no_rows
-from raiffa.inference.provenance import Provenance
+from raiffa.inference.provenance import Provenance, SavedFile
 from raiffa.numerics.elementwise import quiet
 from raiffa.saving import envelope
-from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
-from raiffa.sufficient import Count, Groups, Moments, Statistics
-from raiffa.sufficient.rows import within_range
-
-# The JSON type of each field of the metadata. Lists hold text.
-FIELDS: Mapping[str, Any] = {
-    "likelihood": str,
-    "prior": str | None,
-    "keys": list,
-    "pool": list,
-    "columns": dict,
-    "censored": bool,
-    "discounted": bool,
-    "sources": list,
-    "crc32": str,
-}
+from raiffa.saving.metadata import Metadata, describe
+from raiffa.saving.table import from_table, to_table
 
 
-def save(fit: Fit, path: PathLike) -> None:
-    """Write `fit` to `path`, which keeps its old content if anything goes wrong."""
+def save(fit: Fit, target: PathLike, force: bool) -> None:
+    """Write `fit` to `target`, which keeps its old content if anything goes wrong."""
+    with saving(fit, target, force):
+        pass
+
+
+@contextmanager
+def saving(fit: Fit, target: PathLike, force: bool) -> Iterator[None]:
+    """Save `fit` if the block ends well. Any refusal, or a full disk, comes before the block."""
+    require_threads()
     fit.require_whole()
-    refuse_to_overwrite(
-        path, [item.path for item in fit.provenance.sources if isinstance(item, Stamp)]
-    )
-    content = envelope.pack(_table(fit.statistics), _metadata(fit))
-    with locked(path), replacing(path) as stream:
-        stream.write(content)
+    refuse_to_overwrite(target, fit.provenance.inputs)
+    content, checksum = envelope.pack(to_table(fit.statistics), describe(fit))
+    with locked(target):
+        path = local_path(target).resolve()
+        if not force and (loss := _loss(path, fit.provenance, checksum)):
+            raise InputError(f"saving would replace {target}, {loss}. To replace it, {FORCE}")
+        with drafted(target, content):
+            yield
+        for loaded in fit.provenance.loaded:
+            if loaded.path == path:
+                loaded.checksum = checksum
 
 
 def load(path: PathLike | Local) -> Fit:
     """The fit that `Fit.save` or `--save` wrote to `path`."""
+    require_threads()
     with opened(path) as files:
         if len(files) > 1:
             raise InputError(f"{path} names {len(files)} files: load each, and merge them")
         with blaming(files[0]), files[0].path.open("rb") as stream:
-            table, metadata = envelope.unpack(stream)
+            table, fields = envelope.unpack(stream)
             try:
-                return _rebuild(table, metadata)
+                return _rebuild(table, Metadata(fields), files[0].path.resolve())
             except RaiffaError as error:
                 raise DataError(f"not a valid saved fit: {error}") from None
 
 
-def is_saved_fit(file: Local) -> bool:
-    """Whether a file claims to be a saved fit, of any format."""
-    with blaming(file), file.path.open("rb") as stream:
+def is_saved_fit(path: Path) -> bool:
+    """Whether `path` is a file that claims to be a saved fit, of any format."""
+    try:
+        if path.is_file():
+            with path.open("rb") as stream:
+                return bool(envelope.version(stream))
+    except (DataError, OSError):
+        pass
+    return False
+
+
+def refuse_to_replace_a_fit(target: PathLike) -> None:
+    """Keep a table of results, a plot or a report from taking the place of a saved fit."""
+    if is_saved_fit(local_path(target)):
+        raise InputError(f"writing to {target} would replace a saved fit: choose another file")
+
+
+def _loss(path: Path, provenance: Provenance, checksum: str) -> str | None:
+    """What would be lost if a fit of this provenance and checksum were saved at `path`."""
+    with explaining(path):
+        if not path.is_file() or not path.stat().st_size:
+            return None
+        if not is_saved_fit(path):
+            return "which is not a saved fit"
         try:
-            envelope.version(stream)
-        except DataError:
-            return False
-    return True
-
-
-def _table(statistics: Statistics) -> pl.DataFrame:
-    columns = statistics.columns()
-    parts = [pl.Series(name, np.atleast_1d(part), pl.Float64) for name, part in columns.items()]
-    if (groups := statistics.groups) is None:
-        return pl.DataFrame(parts)
-    stored = _stored_names(groups.names, columns)
-    return pl.DataFrame([*(groups[key].alias(name) for key, name in stored.items()), *parts])
-
-
-def _stored_names(keys: Sequence[str], statistics: Mapping[str, Any]) -> dict[str, str]:
-    return {key: f"{key} (key)" if key in statistics else key for key in keys}
-
-
-def _metadata(fit: Fit) -> dict[str, Any]:
-    prior, provenance = fit.stated_prior, fit.provenance
-    return {
-        "likelihood": exact_text(fit.likelihood, read_likelihood),
-        "prior": None if prior is None else exact_text(prior, read_prior),
-        "keys": fit.statistics.key_names,
-        "pool": fit.pool,
-        "columns": {
-            role: v.given if isinstance(v, Moments) else v for role, v in provenance.columns.items()
-        },
-        "censored": provenance.censored,
-        "discounted": bool(provenance.discounted),
-        "sources": fingerprints(provenance.sources),
+            with path.open("rb") as stream:
+                old = Metadata(envelope.unpack_metadata(stream))
+            files = [source for source in old.sources if source.length]
+        except DataError as error:
+            return f"which cannot be checked ({error})"
+    seen = {loaded.checksum for loaded in provenance.loaded if loaded.path == path}
+    if seen and old.checksum not in {*seen, checksum}:
+        return "which has changed since it was loaded: load it again, and add the new rows to that"
+    both = comparable([*files, *provenance.sources])
+    held = {
+        part
+        for part, whole in contained(files, both[len(files) :])
+        if part.sheet != EVERY_SHEET or whole.sheet in (None, EVERY_SHEET)
     }
+    if lacking := len(set(files) - held):
+        return (
+            f"which holds {lacking:,} file{'s' * (lacking > 1)} that this fit lacks: "
+            "add the new rows to it with update, or choose another file"
+        )
+    return None
 
 
 @quiet
-def _rebuild(table: pl.DataFrame, metadata: Mapping[str, Any]) -> Fit:
-    for name, kind in FIELDS.items():
-        value = metadata.get(name, ...)
-        if not isinstance(value, kind) or (kind is list and not _are_names(value)):
-            raise DataError(f"its metadata lack a valid {name!r}")
-    likelihood = read_likelihood(metadata["likelihood"])
-    prior = None if metadata["prior"] is None else read_prior(metadata["prior"])
-    statistics = _possible(_statistics(no_rows(likelihood), table, metadata["keys"]))
-    # Rows that came from no file are known by the first saved fit that held them.
-    itself = [f"fit:{metadata['crc32']}"] * bool(np.any(statistics["n"]))
-    provenance = Provenance(
-        columns={role: _column(value) for role, value in metadata["columns"].items()},
-        censored=metadata["censored"],
-        discounted=metadata["discounted"],
-        sources=tuple(metadata["sources"] or itself),
-    )
-    if provenance.censored and "n_events" not in statistics:
-        raise DataError(f"it claims censoring, which {likelihood!r} does not take")
-    return Fit(likelihood, prior, statistics, tuple(metadata["pool"]), provenance)
-
-
-def _column(value: Any, nested: bool = False) -> Any:
-    """What was given for `values` or a companion: names, a constant, or `Moments` of those."""
-    if isinstance(value, dict) and value.keys() - {"sd"} == {"n", "mean"} and not nested:
-        return Moments(**{field: _column(item, nested=True) for field, item in value.items()})
-    if isinstance(value, str | int | float) or _are_names(value):
-        return value
-    raise DataError(f"{value!r:.60} names no column")
-
-
-def _are_names(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
-
-
-def _possible(statistics: Statistics) -> Statistics:
-    """Refuse what no rows could have given."""
-    for name, kind in statistics.kinds.items():
-        if isinstance(kind, Count) and not np.all(kind.value >= 0):
-            raise DataError(f"its {name!r} is not a count")
-    if np.any(statistics["n_missing"] >= 2**63):
-        raise DataError("its 'n_missing' is not a count")
-    return within_range(statistics)
-
-
-def _statistics(empty: Statistics, table: pl.DataFrame, keys: Sequence[str]) -> Statistics:
-    """The statistics in `table`, which must be of the kinds in `empty`."""
-    names = empty.columns()
-    stored = _stored_names(keys, names)
-    doubles = {name for name in table.columns[len(stored) :] if table[name].dtype == pl.Float64}
-    if table.columns[: len(stored)] != list(stored.values()) or doubles != names.keys():
-        raise DataError(f"its columns should be the keys {keys}, then the doubles {list(names)}")
-    parts = {name: table[name].to_numpy() for name in names}
-    if keys:
-        groups = Groups(pl.DataFrame({key: table[name] for key, name in stored.items()}))
-        return empty.with_columns(parts, groups)
-    if table.height != 1:
-        raise DataError(f"it has no keys, but {table.height} rows")
-    return empty.with_columns({name: float(part[0]) for name, part in parts.items()}, None)
+def _rebuild(table: pl.DataFrame, metadata: Metadata, path: Path) -> Fit:
+    likelihood, keys = metadata.likelihood(), metadata.names("keys")
+    statistics = from_table(table, keys, no_rows(likelihood), metadata.names("lacking"))
+    loaded = (SavedFile(path, metadata.checksum),)
+    provenance = metadata.provenance(likelihood, statistics)._replace(loaded=loaded)
+    return Fit(likelihood, metadata.prior(), statistics, tuple(metadata.names("pool")), provenance)

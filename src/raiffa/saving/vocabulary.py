@@ -2,9 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -33,13 +32,13 @@ def read_likelihood(text: str) -> Likelihood:
     return likelihood
 
 
-def read_prior(text: str) -> Any:
+def read_prior(text: str) -> object:
     """A prior, written as in Python without `rf.`.
 
     >>> read_prior("4 / ChiSquared(6)")
     InverseGamma(shape=3, scale=2)
     """
-    names: dict[str, Any] = {
+    names: dict[str, object] = {
         name: value
         for name, value in vars(raiffa.distributions).items()
         if name in raiffa.distributions.__all__
@@ -55,7 +54,7 @@ def read_prior(text: str) -> Any:
     return _read(text, names)
 
 
-def exact_text(value: object, read: Callable[[str], Any]) -> str:
+def exact_text(value: object, read: Callable[[str], object]) -> str:
     """The text from which `read` rebuilds `value`."""
     with np.printoptions(threshold=sys.maxsize):
         text = repr(value)
@@ -68,14 +67,15 @@ def exact_text(value: object, read: Callable[[str], Any]) -> str:
     )
 
 
-def _read(text: str, names: dict[str, Any]) -> Any:
+def _read(text: str, names: Mapping[str, object]) -> object:
     return read_model(f"{text}()" if text.strip().isidentifier() else text, names)
 
 
-def _derived(*arguments: Any, **named: Any) -> Likelihood:
+def _derived(*arguments: object, **named: object) -> Likelihood:
     from raiffa.symbolic.likelihood import Derived
 
-    return Derived(*arguments, **named)
+    build: Callable[..., Likelihood] = Derived
+    return build(*arguments, **named)
 
 
 _LIKELIHOODS = {**BY_NAME, "Derived": _derived}

@@ -141,12 +141,14 @@ def not_numbers(label: str, example: object) -> DataError:
     return DataError(f"{label} must hold numbers, but holds {example!r:.80}")
 
 
-def within_range(statistics: Statistics) -> Statistics:
-    """Refuse statistics that have overflowed."""
+def within_range(statistics: Statistics, *merged: Statistics) -> Statistics:
+    """Refuse statistics that have overflowed. What any of those `merged` lacked may be NaN."""
     for name, kind in statistics.kinds.items():
         if kind.empty == 0 and not isinstance(kind, RoughSum):
             for part in kind.parts().values():
-                if not everywhere(abs(part) < math.inf):
+                if everywhere(abs(part) < math.inf):
+                    continue
+                if not any(name in each.lacking for each in merged):
                     raise DataError(
                         f"the statistic {name!r} overflows: give the data in other units"
                     )

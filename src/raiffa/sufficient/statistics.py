@@ -84,6 +84,18 @@ class Statistics(Mapping[str, Any]):
         return Statistics(kinds, groups)
 
     @property
+    def lacking(self) -> list[str]:
+        """The statistics that are unknown for some rows, and so are NaN in those rows' groups.
+
+        A saved fit lacks any that were added later, and `Moments` lack those that need the rows.
+        """
+        return [
+            name
+            for name, kind in self.kinds.items()
+            if any(np.isnan(part).any() for part in kind.parts().values())
+        ]
+
+    @property
     def key_names(self) -> tuple[str, ...]:
         return () if self.groups is None else self.groups.names
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Dependence
-from raiffa.errors import DataError
+from raiffa.errors import NoMaximumError
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispatch import independently
 from raiffa.inference.hierarchy.lattice import find_peaks
@@ -41,7 +41,7 @@ class EmpiricalBayes(FamilyPrior):
         for code, tally in enumerate(self.tallies(likelihood, kernel, pools)[0]):
             if isinstance(maximum := _maximum(self._population, tally), str):
                 where = "" if pools.keys is None else f" in the pool {pools.keys[code]!r}"
-                raise DataError(
+                raise NoMaximumError(
                     f"{self!r} has no maximum{where}, since {maximum}: use "
                     f"Hierarchy({self.family.__name__}), which allows for that"
                 )

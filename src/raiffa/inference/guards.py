@@ -1,0 +1,108 @@
+"""The refusals that keep rows from being counted twice, or read unlike the rows before them.
+
+`force=True` passes over every one. The commands reach them through `fit`, `update` and `merge`.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from raiffa.errors import DataError, InputError
+from raiffa.inference.provenance import Named, Provenance, purpose
+from raiffa.sufficient import Moments, Statistics
+
+if TYPE_CHECKING:
+    from raiffa.files.fingerprints import Fingerprint
+
+FORCE = "give force=True (or --force)"
+
+
+def has_rows(statistics: Statistics) -> bool:
+    """Whether any rows were counted or skipped. A prior alone has none."""
+    return bool(np.any(statistics["n"]) or np.any(statistics["n_missing"]))
+
+
+def refuse_repeats_among(sources: "Sequence[Fingerprint]") -> None:
+    """Refuse files that are read together if one has the content of another, or starts with it."""
+    from raiffa.files.fingerprints import comparable, contained
+
+    sources = comparable(sources)
+    # In reverse, so that of two copies the later is named as the repeat.
+    for part, whole in contained(sources, reversed(sources)):
+        if part is not whole:
+            raise _counted_twice(part, whole, "", "")
+
+
+def refuse_shared_content(first: Provenance, second: Provenance) -> None:
+    """Refuse to join two sets of rows that come from the same content."""
+    if not (first.fingerprints and second.fingerprints):
+        return
+    from raiffa.files.fingerprints import comparable, contained
+
+    both, size = comparable(first.sources + second.sources), len(first.fingerprints)
+    old, new = "a file that the fit has already counted", "a file of the other fit"
+    for part, whole in contained(both[:size], both[size:]):
+        raise _counted_twice(part, whole, old, new)
+    for part, whole in contained(both[size:], both[:size]):
+        raise _counted_twice(part, whole, new, old)
+
+
+def _counted_twice(
+    part: "Fingerprint", whole: "Fingerprint", unnamed_part: str, unnamed_whole: str
+) -> DataError:
+    shorter = part.stamp.name if part.stamp else unnamed_part
+    longer = whole.stamp.name if whole.stamp else unnamed_whole
+    if part.stamp and shorter == longer:
+        shorter += " as it was counted before"
+    if not part.length:
+        cause = "both fits descend from the same saved fit"
+    elif part.length == whole.length:
+        cause = f"{longer} has the same content as {shorter}"
+    else:
+        cause = f"{longer} starts with the content of {shorter}, as a log does once it has grown"
+    return DataError(
+        f"{cause}, so those rows would count twice. If they really are different rows, {FORCE}"
+    )
+
+
+def refuse_missing_companions(having: Provenance, lacking: Provenance, rows: Statistics) -> None:
+    """Refuse `rows` that came without a companion which others had: its default is a guess."""
+    covered = set(map(purpose, lacking.companions))
+    for role in sorted(having.companions):
+        if purpose(role) not in covered and has_rows(rows):
+            raise InputError(
+                f"some of the rows came with {role}, and others would be added without it. Give "
+                f"{role} for all of them or, if its default is right for those rows, {FORCE}"
+            )
+
+
+def refuse_different_columns(first: Provenance, second: Provenance) -> None:
+    """Refuse fits that took the values, or a companion, from columns of different names."""
+    theirs = {purpose(role): (role, named) for role, named in second.reading.columns.items()}
+    for role, named in first.reading.columns.items():
+        other_role, other = theirs.get(purpose(role), (role, named))
+        if _texts(named) and _texts(other) and (role, _texts(named)) != (other_role, _texts(other)):
+            raise InputError(
+                f"one fit has {role}={named!r} and the other {other_role}={other!r}. "
+                f"If those measure the same thing, {FORCE}"
+            )
+
+
+def _texts(named: Named) -> set[str]:
+    """The columns and formulas, in any order. A constant has none."""
+    if isinstance(named, Moments):
+        return _texts(named.mean)
+    if isinstance(named, dict):
+        return set(named.values())
+    return {named} if isinstance(named, str) else set(named) if isinstance(named, list) else set()
+
+
+def refuse_units(first: Provenance, second: Provenance, rows: Sequence[Statistics]) -> None:
+    """Refuse to add to rows that were rolled up, since a fit does not keep its units' names."""
+    unit = first.reading.selection.unit or second.reading.selection.unit
+    if unit and all(map(has_rows, rows)):
+        raise InputError(
+            f"rows were rolled up to one for each unit ({', '.join(unit)}), and a unit that recurs "
+            f"would count twice. Fit all the rows together or, if no unit recurs, {FORCE}"
+        )

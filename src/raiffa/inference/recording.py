@@ -1,0 +1,129 @@
+"""Reading rows, and recording where they came from."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from os import PathLike
+from typing import TYPE_CHECKING, NamedTuple
+
+from raiffa import tables
+from raiffa.errors import InputError
+from raiffa.inference import guards
+from raiffa.inference.forks import require_threads
+from raiffa.inference.inputs import is_path, observe
+from raiffa.inference.provenance import PLAIN, Named, Provenance, Reading
+from raiffa.likelihoods import Likelihood
+from raiffa.sufficient import Moments, Statistics
+from raiffa.sufficient.selection import Selection
+
+if TYPE_CHECKING:
+    from raiffa.files.sources import Local, Option
+
+
+class Request(NamedTuple):
+    """The arguments of `fit` or `update` that say which rows to read."""
+
+    values: object
+    companions: dict[str, object]
+    data: object = None
+    by: object = None
+    where: str | None = None
+    unit: object = None
+
+    def following(self, reading: Reading, keys: Sequence[str]) -> "Request":
+        """This request, with what it leaves out taken from an earlier `reading` by `keys`."""
+        if self.data is None:
+            unnamed = self.by is not None and not isinstance(self.by, Mapping) and len(keys) == 1
+            return self._replace(by={keys[0]: self.by}) if unnamed else self
+        given = self.companions | ({} if self.values is None else {"values": self.values})
+        companions, before = reading.recall(given), reading.selection
+        return Request(
+            companions.pop("values", None),
+            companions,
+            self.data,
+            {key: before.by.get(key, key) for key in keys} if self.by is None else self.by,
+            before.where if self.where is None else self.where or None,
+            (before.unit or None) if self.unit is None else self.unit,
+        )
+
+
+class Recorded(NamedTuple):
+    """Some rows, as a fit keeps them. The likelihood has any names that the rows gave it."""
+
+    likelihood: Likelihood
+    statistics: Statistics
+    provenance: Provenance
+
+
+def record(
+    likelihood: Likelihood, request: Request, force: bool, before: Reading = PLAIN.reading
+) -> Recorded:
+    """Read the rows. A file takes the options of the reading `before`, unless it has its own."""
+    if request.values is None:
+        raise InputError("give the values: with data=, the name of their column")
+    if not is_path(request.data):
+        return _observed(likelihood, request)
+
+    from raiffa.files import fingerprints
+    from raiffa.files.sources import opened, with_defaults
+
+    keys = Selection.of(request.by).by.values()
+    with opened(with_defaults(request.data, before.options)) as files:
+        # A log may grow during the scan, and only what it held before has certainly been counted.
+        starts = [fingerprints.before_reading(file, keys) for file in files]
+        likelihood, statistics, provenance = _observed(likelihood, request._replace(data=files))
+        sources = tuple(start for start in starts if start and fingerprints.holds_rows(start))
+        if not force:
+            guards.refuse_repeats_among(sources)
+    inputs = tuple(file.path.absolute() for file in files)
+    plain = isinstance(request.data, str | PathLike) and not isinstance(request.values, Moments)
+    provenance = provenance._replace(
+        reading=provenance.reading._replace(options=_shared_options(files)),
+        fingerprints=sources,
+        inputs=inputs,
+        repeatable=plain and not before.options and all(path.exists() for path in inputs),
+    )
+    return Recorded(likelihood, statistics, provenance)
+
+
+def _observed(likelihood: Likelihood, request: Request) -> Recorded:
+    values, companions, data, by, where, unit = request
+    if data is not None or by is not None:
+        require_threads()
+    keys = list(by) if data is not None and isinstance(by, Mapping) else by
+    likelihood, statistics = observe(likelihood, values, companions, data, keys)
+    rows = PLAIN.rows
+    if data is None and not companions:
+        return Recorded(likelihood, statistics, PLAIN)
+    given = {role: value for role, value in companions.items() if value is not None}
+    roles = frozenset(given.keys() - {"weights"})
+    if data is None:
+        return Recorded(likelihood, statistics, Provenance(companions=roles))
+    found = ((role, _named(value)) for role, value in {"values": values, **given}.items())
+    columns = {role: named for role, named in found if named is not None}
+    reading = Reading(columns, Selection.of(by, where, unit))
+    provenance = Provenance(reading, roles, rows, tables.backend_of(data))
+    return Recorded(likelihood, statistics, provenance)
+
+
+def _named(value: object) -> Named | None:
+    """Names, formulas and constants hold for the next table too. Arrays do not, and give None."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Real):
+        return float(value)
+    if isinstance(value, Moments):
+        fields = {field: _named(given) for field, given in value.given.items()}
+        return None if None in fields.values() else Moments(**fields)
+    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+        return list(value)
+    if isinstance(value, Mapping) and all(isinstance(x, str) for x in (*value, *value.values())):
+        return dict(value)
+    return None
+
+
+def _shared_options(files: "Sequence[Local]") -> "dict[str, Option]":
+    """The options that were given, but for those on which the files disagree."""
+    given = [pair for file in files for pair in file.options.options.items()]
+    shared = dict(given)
+    disputed = {name for name, value in given if value != shared[name]}
+    return {name: value for name, value in shared.items() if name not in disputed}

@@ -1,0 +1,157 @@
+"""All of a saved fit but its statistics, as JSON. docs/saved-fits.md lists the fields."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+
+import raiffa
+from raiffa.errors import DataError
+from raiffa.files.fingerprints import Fingerprint, from_entries, to_entries
+from raiffa.files.sources import File, Option
+from raiffa.inference import Fit
+from raiffa.inference.provenance import Named, Provenance, Reading
+from raiffa.likelihoods import Likelihood
+from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
+from raiffa.sufficient import Moments, Statistics
+from raiffa.sufficient.accounting import RowCounts
+from raiffa.sufficient.selection import Selection
+
+_T = TypeVar("_T")
+
+# What format 2 added, with the values that it has for a file of format 1.
+_ADDED_IN_FORMAT_2: Mapping[str, object] = {
+    "by": {},
+    "where": None,
+    "unit": [],
+    "file_options": {},
+    "rows_read": 0,
+    "left_out": {},
+    "lacking": [],
+}
+
+
+def describe(fit: Fit) -> dict[str, object]:
+    """The metadata of `fit`."""
+    prior, provenance = fit.stated_prior, fit.provenance
+    columns, selection, options = provenance.reading
+    return {
+        "version": raiffa.__version__,
+        "likelihood": exact_text(fit.likelihood, read_likelihood),
+        "prior": None if prior is None else exact_text(prior, read_prior),
+        "keys": fit.statistics.key_names,
+        "pool": fit.pool,
+        "columns": {role: _to_json(named) for role, named in columns.items()},
+        "companions": sorted(provenance.companions),
+        "by": dict(selection.by),
+        "where": selection.where,
+        "unit": selection.unit,
+        "file_options": dict(options),
+        "rows_read": provenance.rows.read,
+        "left_out": dict(provenance.rows.left_out),
+        "discounted": provenance.discounted,
+        "lacking": fit.statistics.lacking,
+        "sources": to_entries(provenance.sources),
+    }
+
+
+class Metadata:
+    """The metadata of a file of either format. Each field's type is checked as it is read."""
+
+    def __init__(self, fields: Mapping[str, object]) -> None:
+        self._is_format_1 = fields.get("format") == 1
+        self._fields = {**_ADDED_IN_FORMAT_2, **fields} if self._is_format_1 else fields
+
+    @property
+    def checksum(self) -> str:
+        return self._value("crc32", str)
+
+    @property
+    def sources(self) -> tuple[Fingerprint, ...]:
+        return from_entries(self.names("sources"))
+
+    def likelihood(self) -> Likelihood:
+        return read_likelihood(self._value("likelihood", str))
+
+    def prior(self) -> object:
+        text = self._text_or_null("prior")
+        return None if text is None else read_prior(text)
+
+    def names(self, field: str) -> list[str]:
+        """A field that is a list of text."""
+        return [_checked(field, item, str) for item in self._value(field, list)]
+
+    def provenance(self, likelihood: Likelihood, statistics: Statistics) -> Provenance:
+        """What the fit remembered of the rows that gave its `statistics`."""
+        columns = {r: _from_json(named) for r, named in self._mapping("columns", object).items()}
+        where, unit = self._text_or_null("where"), tuple(self.names("unit"))
+        options = {k: _option(k, v) for k, v in self._mapping("file_options", object).items()}
+        # Rows that came from no file are known by the first saved fit that held them.
+        itself = (Fingerprint(0, self.checksum),) if np.any(statistics["n"]) else ()
+        provenance = Provenance(
+            reading=Reading(columns, Selection(self._mapping("by", str), where, unit), options),
+            companions=frozenset(self._companions(likelihood, statistics, columns)),
+            rows=RowCounts(self._value("rows_read", int), self._mapping("left_out", int)),
+            discounted=self._value("discounted", bool),
+            fingerprints=self.sources or itself,
+        )
+        for role in provenance.companions - set(likelihood.companions):
+            raise DataError(f"it claims the companion {role!r}, which {likelihood!r} does not take")
+        return provenance
+
+    def _companions(
+        self, likelihood: Likelihood, statistics: Statistics, columns: Mapping[str, Named]
+    ) -> set[str]:
+        """Format 1 did not list those given as arrays, but they show in the statistics."""
+        if not self._is_format_1:
+            return set(self.names("companions"))
+        roles = {*likelihood.required_companions, *columns} - {"values", "weights"}
+        if self._value("censored", bool) and "events" not in roles:
+            roles.add("censored")
+        if "exposure" in likelihood.companions and "exposure" in statistics:
+            is_default = np.allclose(statistics["exposure"], statistics["n"], rtol=1e-9, atol=0)
+            roles |= set() if is_default else {"exposure"}
+        return roles
+
+    def _value(self, field: str, kind: type[_T]) -> _T:
+        return _checked(field, self._fields.get(field), kind)
+
+    def _text_or_null(self, field: str) -> str | None:
+        return None if self._fields.get(field, ...) is None else self._value(field, str)
+
+    def _mapping(self, field: str, kind: type[_T]) -> dict[str, _T]:
+        return {key: _checked(field, item, kind) for key, item in self._value(field, dict).items()}
+
+
+def _checked(field: str, value: object, kind: type[_T]) -> _T:
+    if not isinstance(value, kind):
+        raise DataError(f"its metadata lack a valid {field!r}")
+    return value
+
+
+def _option(name: str, value: object) -> Option:
+    if name in File._fields[1:] and isinstance(value, str | bool):
+        return value
+    if name == "missing" and isinstance(value, list):
+        return [_checked("file_options", word, str) for word in value]
+    raise DataError(f"{name}={value!r:.60} is no option of a file")
+
+
+def _to_json(named: Named) -> object:
+    if isinstance(named, Moments):
+        return named.given
+    return {"formulas": named} if isinstance(named, dict) else named
+
+
+def _from_json(value: object) -> Named:
+    match value:
+        case str() | int() | float():
+            return value
+        case list():
+            return [_checked("columns", name, str) for name in value]
+        case {"formulas": dict(named)}:
+            return {name: _checked("columns", text, str) for name, text in named.items()}
+        case {"n": str() | int() | float() as n, "mean": str() | int() | float() as mean}:
+            if isinstance(sd := value.get("sd"), str | int | float | None):
+                return Moments(n=n, mean=mean, sd=sd)
+    raise DataError(f"{value!r:.60} names no column")
