@@ -2,37 +2,48 @@
 
 from collections.abc import Mapping
 from copy import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Scalar, anywhere
+from raiffa.distributions import Distribution, Generator, Scalar, Shape, anywhere
 from raiffa.errors import ImproperError, InputError
 from raiffa.kernels import Kernel
+from raiffa.kernels.base import Estimate
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Pools
+
+if TYPE_CHECKING:
+    from raiffa.distributions.core.base import Draws
+
+_Prior = TypeVar("_Prior", bound=Distribution)
 
 _GROUPS_AT_ONCE = 256
 _SAMPLING_LEVEL = 1
 
 
 class Analysis:
-    """A prior, the likelihood's kernel, and the posterior that they make, batched over groups."""
+    """A prior, the likelihood's kernel, and the posterior that they make, batched over groups.
+
+    A subclass gives `log_evidence` and `predictive`, and is chosen by a rule in `dispatch`.
+    """
 
     __slots__ = ("kernel", "likelihood", "posterior", "prior")
 
-    def __init__(self, likelihood: Likelihood, kernel: Kernel, prior: Any, posterior: Any) -> None:
+    def __init__(
+        self, likelihood: Likelihood, kernel: Kernel, prior: object, posterior: Distribution
+    ) -> None:
         self.likelihood, self.kernel = likelihood, kernel
         self.prior, self.posterior = prior, posterior
 
     def log_evidence(self, log_base: Floats) -> Floats:
-        """The log density of the rows, given each group's share that is free of the parameters."""
+        """The log density of the rows, given the part of it that is free of the parameters."""
         raise NotImplementedError
 
-    def predictive(self, **companions: Any) -> Any:
-        """The law of the next observation. The posterior is proper."""
+    def predictive(self, **companions: Floats) -> Distribution:
+        """The distribution of the next observation. The posterior is known to be proper."""
         raise NotImplementedError
 
     def is_impossible(self) -> bool:
@@ -45,24 +56,24 @@ class Analysis:
 
     @property
     def evidence_unit(self) -> str | None:
-        """The improper part of the prior, if the evidence has one. Only like can be compared."""
+        """The prior's improper factor, if any. A Bayes factor needs the same one in both fits."""
         return None
 
-    def maximum(self) -> Any:
+    def maximum(self) -> Estimate:
         """The maximum likelihood estimate."""
         return self.kernel.maximum()
 
-    def sample(self, size: tuple[int, ...], rng: Any) -> Any:
+    def sample(self, size: Shape, rng: Generator) -> "Draws":
         """Draws from the joint posterior of all the groups."""
         return self.posterior.sample(size, rng=rng)
 
     def prior_weight(self) -> Floats:
         raise InputError("there is a prior_weight only under a conjugate prior")
 
-    def hyperposterior(self) -> Mapping[str, Any]:
+    def hyperposterior(self) -> Mapping[str, Scalar]:
         raise InputError("there is a hyperposterior only under a Hierarchy that has a hyperprior")
 
-    def new_group(self) -> Any:
+    def new_group(self) -> Scalar:
         raise InputError("there is a new_group only under a Hierarchy or EmpiricalBayes")
 
 
@@ -70,6 +81,8 @@ class Conjugate(Analysis):
     """A prior in the kernel's own family, whose parameters the statistics add to."""
 
     __slots__ = ()
+
+    prior: Distribution
 
     def log_evidence(self, log_base: Floats) -> Floats:
         return log_base + self.kernel.log_evidence(require_evidence(self.prior))
@@ -79,7 +92,7 @@ class Conjugate(Analysis):
         return False
 
     @quiet
-    def predictive(self, **companions: Any) -> Any:
+    def predictive(self, **companions: Floats) -> Distribution:
         return self.likelihood.predictive(self.posterior, **companions).pooled(self.posterior.pool)
 
     def prior_weight(self) -> Floats:
@@ -97,7 +110,7 @@ class Pooled(Analysis):
         """Never: a population has mass wherever the kernel has."""
         return False
 
-    def conditionals(self, groups: Array, level: int) -> tuple[Array, Any]:
+    def conditionals(self, groups: Array, level: int) -> tuple[Array, Distribution]:
         """Quadrature over what pooled groups share, given which they are independent.
 
         `groups` holds positions, of shape (segments, arms), and each segment lies within one pool
@@ -107,7 +120,7 @@ class Pooled(Analysis):
         """
         raise NotImplementedError
 
-    def sample(self, size: tuple[int, ...], rng: Any) -> Any:
+    def sample(self, size: Shape, rng: Generator) -> "Draws":
         """Each draw picks a node of `conditionals` for each pool, and then its groups."""
         if not self.posterior.batch_shape:
             return super().sample(size, rng)
@@ -115,13 +128,13 @@ class Pooled(Analysis):
         codes, draws = self.pools.codes, []
         levels = rng.random((*size, self.pools.size))
         for groups in np.array_split(np.arange(codes.size), codes.size // _GROUPS_AT_ONCE + 1):
-            log_weights, laws = self.conditionals(groups[:, None], _SAMPLING_LEVEL)
-            # Each group's ladder of probabilities is stacked on the last, for one search.
+            log_weights, conditionals = self.conditionals(groups[:, None], _SAMPLING_LEVEL)
+            # Each group's cumulative weights are offset by its place, so one search serves all.
             places, nodes = np.arange(groups.size), len(log_weights)
-            ladder = np.minimum(np.exp(log_weights.T).cumsum(axis=1), 1.0) + places[:, None]
-            found = ladder.ravel().searchsorted(levels[..., codes[groups]] + places)
+            cumulative = np.minimum(np.exp(log_weights.T).cumsum(axis=1), 1.0) + places[:, None]
+            found = cumulative.ravel().searchsorted(levels[..., codes[groups]] + places)
             picks = np.clip(found - nodes * places, 0, nodes - 1)
-            draws.append(laws[picks, places, 0].sample(rng=rng))
+            draws.append(conditionals[picks, places, 0].sample(rng=rng))
         return np.concatenate(draws, axis=-1)
 
     def member(self, position: int) -> Self:
@@ -144,7 +157,7 @@ def require_within(likelihood: Likelihood, kernel: Kernel, prior: Scalar) -> Non
         )
 
 
-def require_evidence(prior: Any) -> Any:
+def require_evidence(prior: _Prior) -> _Prior:
     """`prior`, unless it is improper: it would then give the evidence an arbitrary factor."""
     if not np.all(prior.is_proper):
         raise ImproperError(

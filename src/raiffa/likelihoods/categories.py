@@ -1,31 +1,40 @@
-"""Draws from a set of categories, which teach their shares."""
+"""Draws from a set of categories, from which their probabilities are learned."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from operator import add
-from typing import Any
+from typing import Self
 
 import numpy as np
 
-from raiffa import distributions as laws
+from raiffa import distributions
 from raiffa._typing import Floats
-from raiffa.distributions import Dirichlet, DirichletMultinomial, Labels, Mixture, componentwise
+from raiffa.distributions import (
+    Dirichlet,
+    DirichletMultinomial,
+    Distribution,
+    Labels,
+    Mixture,
+    componentwise,
+)
 from raiffa.errors import InputError
+from raiffa.kernels.base import as_scalar
 from raiffa.kernels.dirichlet import DirichletKernel
 from raiffa.likelihoods.base import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
+from raiffa.likelihoods.sampling import Quantity
 from raiffa.sufficient import Count, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.rows import COUNT
 from raiffa.sufficient.terms import Term, folded, indicator, is_count, log_gamma
 
 
-class _Shares(NamedColumns):
+class _Categories(NamedColumns):
     """The `names` are the categories, and each has a statistic: its count."""
 
     parameters: tuple[str, ...] = ("probability[category]",)
     labels = Labels(())
     most: int
 
-    def __init__(self, categories: Sequence[Any] | None = None) -> None:
+    def __init__(self, categories: Sequence[Hashable] | None = None) -> None:
         if categories is None:
             return
         if isinstance(categories, str) or not hasattr(categories, "__len__"):
@@ -51,30 +60,33 @@ class _Shares(NamedColumns):
         counts = [statistics[f"count[{name}]"] for name in self.names or ()]
         return DirichletKernel(np.moveaxis(np.array(counts), 0, -1))
 
-    def expectation(self, theta: Any) -> Any:
+    def expectation(self, theta: Dirichlet | Mixture) -> Quantity:
+        """The mean of the categories, if they are numbers."""
         from raiffa.distributions import mean_score
 
         try:
             scores = np.array(self.names, dtype=float)
         except ValueError:
             return super().expectation(theta)
-        return componentwise(theta, lambda shares: mean_score(shares, scores))
+        return as_scalar(componentwise(theta, lambda shares: mean_score(shares, scores)))
 
-    def named(self, names: Sequence[Any]) -> Likelihood:
+    def named(self, names: Sequence[Hashable]) -> Self:
         return type(self)(names)
 
     def reordered(
-        self, names: Sequence[Any], prior: Any, statistics: Statistics
-    ) -> tuple[Likelihood, Any, Statistics]:
+        self, names: Sequence[Hashable], prior: object, statistics: Statistics
+    ) -> tuple[Self, object, Statistics]:
         order = [self.labels.find(name) for name in names]
 
-        def moved(law: Any) -> Any:
-            return Dirichlet(law.parts[0][..., order]) if isinstance(law, Dirichlet) else law
+        def reorder(part: Distribution) -> Distribution:
+            return Dirichlet(part.parts[0][..., order]) if isinstance(part, Dirichlet) else part
 
-        return self.named(names), componentwise(prior, moved), statistics
+        if isinstance(prior, Distribution):
+            prior = componentwise(prior, reorder)
+        return self.named(names), prior, statistics
 
 
-class Categorical(_Shares):
+class Categorical(_Categories):
     """One label a row. Unless they are given, the `categories` are those of the first fit, sorted.
 
     Categories that are numbers, such as ratings, have an expected value for `compare`.
@@ -92,30 +104,34 @@ class Categorical(_Shares):
         """Here `x` is the position of the row's category."""
         return self.counted([indicator(row.x == i) for i in range(len(self.parameters))])
 
-    def predictive(self, posterior: Dirichlet, /) -> laws.Categorical:
-        return laws.Categorical.unchecked(categories=self.labels, probabilities=posterior.mean())
+    def predictive(self, posterior: Dirichlet, /) -> distributions.Categorical:
+        return distributions.Categorical.unchecked(
+            categories=self.labels, probabilities=posterior.mean()
+        )
 
-    def mixture_predictive(self, mixture: Any) -> laws.Categorical:
-        each = np.stack([law.params["probabilities"] for law in mixture.components], axis=-1)
+    def mixture_predictive(self, mixture: Mixture) -> distributions.Categorical:
+        each = np.stack(
+            [np.asarray(part.params["probabilities"]) for part in mixture.components], axis=-1
+        )
         average = np.vecdot(each, mixture.weights[..., None, :])
-        return laws.Categorical.unchecked(categories=self.labels, probabilities=average)
+        return distributions.Categorical.unchecked(categories=self.labels, probabilities=average)
 
-    def before_data(self, prior: Any) -> Likelihood:
+    def before_data(self, prior: object) -> Self:
         if self.names is None:
             raise InputError("with no data, Categorical needs categories=")
         return self
 
-    def widened(self, other: Likelihood) -> "Categorical | None":
+    def widened(self, other: Likelihood) -> Self | None:
         if not isinstance(other, Categorical) or self == other:
             return None
         new = [name for name in other.labels.items if str(name) not in self.labels.positions]
         if any(self.labels.find(name) is not None for name in new):
             return None  # One category has two spellings, and so two statistics.
         names = sorted([*self.labels.items, *new], key=lambda name: (isinstance(name, str), name))
-        return Categorical(names) if new else self
+        return self.named(names) if new else self
 
 
-class Multinomial(_Shares):
+class Multinomial(_Categories):
     """The count of each category in a row: a matrix, or a column for each category.
 
     >>> fit = rf.fit(lk.Multinomial(), {"yes": [3, 1], "no": [2, 0], "unsure": [0, 1]})
@@ -143,11 +159,11 @@ class Multinomial(_Shares):
     def totals(self, statistics: Statistics) -> dict[str, Floats]:
         return {"trials": self.kernel(statistics).counts.sum(axis=-1)}
 
-    def expectation(self, theta: Any) -> Any:
+    def expectation(self, theta: Dirichlet | Mixture) -> Quantity:
         unnamed = self.names == tuple(range(len(self.parameters)))
-        return (Likelihood if unnamed else _Shares).expectation(self, theta)
+        return (Likelihood if unnamed else _Categories).expectation(self, theta)
 
-    def before_data(self, prior: Any) -> Likelihood:
-        law = prior.stacks[0] if isinstance(prior, Mixture) else prior
-        unnamed = self.names is None and isinstance(law, Dirichlet)
-        return self.named(range(law.size)) if unnamed else self
+    def before_data(self, prior: object) -> Self:
+        component = prior.stacks[0] if isinstance(prior, Mixture) else prior
+        unnamed = self.names is None and isinstance(component, Dirichlet)
+        return self.named(range(component.size)) if unnamed else self

@@ -1,14 +1,22 @@
 """Angles."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy.special import i0e
 
-from raiffa import distributions as laws
+from raiffa import distributions
 from raiffa._typing import Array, Floats
-from raiffa.distributions import POSITIVE, REAL, Continuous, Wrapped, mean_direction
+from raiffa.distributions import (
+    POSITIVE,
+    REAL,
+    Continuous,
+    Distribution,
+    Mixture,
+    Scalar,
+    Wrapped,
+    mean_direction,
+)
 from raiffa.errors import InputError
 from raiffa.kernels import Kernel
 from raiffa.kernels.circular import VonMisesKernel
@@ -30,7 +38,7 @@ class VonMises(Likelihood):
     array([2.589, 3.594])
     """
 
-    def __new__(cls, **known: Any) -> "VonMises":
+    def __new__(cls, **known: object) -> "VonMises":
         form = _KnownConcentration if known.get("direction") is None else _KnownDirection
         return super().__new__(form)
 
@@ -49,7 +57,7 @@ class VonMises(Likelihood):
 
 class _KnownConcentration(VonMises):
     parameters = ("direction",)
-    reference_prior = laws.VonMises(direction=0, concentration=0)
+    reference_prior = distributions.VonMises(direction=0, concentration=0)
 
     @property
     def density(self) -> Density:
@@ -64,12 +72,12 @@ class _KnownConcentration(VonMises):
     def kernel(self, statistics: Statistics) -> VonMisesKernel:
         return VonMisesKernel(*(self.concentration * statistics[name] for name in ("cos", "sin")))
 
-    def predictive(self, posterior: laws.VonMises, /) -> Wrapped:
-        """The density of an angle is its evidence."""
+    def predictive(self, posterior: distributions.VonMises, /) -> Wrapped:
+        """By quadrature: the predictive density of an angle is the evidence of that one row."""
         from raiffa.distributions.integrated.numerical import normalise
 
         kappa, (direction, strength) = self.concentration, posterior.params.values()
-        centred = laws.VonMises.unchecked(direction=0.0, concentration=np.ravel(strength))
+        centred = distributions.VonMises.unchecked(direction=0.0, concentration=np.ravel(strength))
 
         def log_evidence(x: Array, rows: Array) -> Floats:
             return VonMisesKernel(kappa * np.cos(x), kappa * np.sin(x)).log_relative_evidence(
@@ -80,18 +88,17 @@ class _KnownConcentration(VonMises):
         deviation = normalise(log_evidence, 0.0, width, -math.pi, math.pi)[0]
         return Wrapped(deviation + direction, direction)
 
-    def sampling(self, theta: Floats, /) -> laws.VonMises:
-        return laws.VonMises.unchecked(direction=theta, concentration=self.concentration)
+    def sampling(self, theta: Floats, /) -> distributions.VonMises:
+        return distributions.VonMises.unchecked(direction=theta, concentration=self.concentration)
 
-    def averaged(self, posterior: Any, /) -> Any:  # type: ignore[override]
-        return Wrapped(super().averaged(posterior), mean_direction(posterior))
+    def averaged(self, posterior: Scalar, /) -> Distribution:
+        return _wrapped(super().averaged(posterior), mean_direction(posterior))
 
-    def mixture_predictive(self, mixture: Any) -> Any:
-        is_laid = isinstance(mixture, laws.VonMises) or not isinstance(mixture, Continuous)
-        return mixture if is_laid else Wrapped(mixture, mean_direction(mixture))
+    def mixture_predictive(self, mixture: Mixture) -> Distribution:
+        return _about_mean_direction(mixture)
 
-    def marginal(self, posterior: Any, name: str) -> Any:
-        return self.mixture_predictive(super().marginal(posterior, name))
+    def marginal(self, posterior: Distribution, name: str) -> Distribution:
+        return _about_mean_direction(super().marginal(posterior, name))
 
 
 class _KnownDirection(VonMises):
@@ -113,11 +120,23 @@ class _KnownDirection(VonMises):
 
         return ConcentrationKernel(self, statistics["n"], statistics["versine"])
 
-    def sampling(self, theta: Floats, /) -> laws.VonMises:
-        return laws.VonMises.unchecked(direction=self.direction, concentration=theta)
+    def sampling(self, theta: Floats, /) -> distributions.VonMises:
+        return distributions.VonMises.unchecked(direction=self.direction, concentration=theta)
 
-    def averaged(self, posterior: Any, /) -> Wrapped:  # type: ignore[override]
-        return self.mixture_predictive(super().averaged(posterior))
+    def averaged(self, posterior: Scalar, /) -> Wrapped:
+        return _wrapped(super().averaged(posterior), self.direction)
 
-    def mixture_predictive(self, mixture: Any) -> Wrapped:
-        return Wrapped(mixture, self.direction)
+    def mixture_predictive(self, mixture: Mixture) -> Wrapped:
+        return _wrapped(mixture, self.direction)
+
+
+def _wrapped(angle: Distribution, centre: Floats) -> Wrapped:
+    assert isinstance(angle, Continuous)
+    return Wrapped(angle, centre)
+
+
+def _about_mean_direction(angle: Distribution) -> Distribution:
+    """A continuous angle, on the turn centred on its mean direction, as a `VonMises` already is."""
+    if isinstance(angle, distributions.VonMises) or not isinstance(angle, Continuous):
+        return angle
+    return Wrapped(angle, mean_direction(angle))

@@ -1,7 +1,6 @@
 """Measurements that are often exactly zero, such as a visitor's spending."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from raiffa.kernels import BetaKernel, ProductKernel
 from raiffa.likelihoods.base import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.likelihoods.normal import SharedVarianceNormal
+from raiffa.likelihoods.sampling import Quantity
 from raiffa.likelihoods.trials import Bernoulli
 from raiffa.sufficient import Count, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.terms import Term, indicator, where
@@ -43,11 +43,11 @@ class Hurdle(Likelihood):
             yield row.x, either, holds | (row.x == 0)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        drawn = row.x != 0
+        is_nonzero = row.x != 0
         return {
             "zeros": Count(indicator(row.x == 0)),
             **{
-                f"nonzero_{name}": statistic.only(drawn)
+                f"nonzero_{name}": statistic.only(is_nonzero)
                 for name, statistic in (
                     {"n": Count(1.0)} | self.positive.statistics(_nonzero(row))
                 ).items()
@@ -74,14 +74,15 @@ class Hurdle(Likelihood):
         weights = np.stack(np.broadcast_arrays(nonzero.pmf(0), nonzero.pmf(1)), axis=-1)
         return Mixture([PointMass(0), positive], weights=weights)
 
-    def expectation(self, theta: Any) -> Any:
+    def expectation(self, theta: Pair | Sequence[Floats]) -> Quantity:
+        """`probability_nonzero` times the expected value under `positive`."""
         if isinstance(theta, Pair):
             from raiffa.distributions.contrasts.arithmetic import multiply
 
             chance, rest = theta.factors
-            return multiply(self.positive.expectation(rest), chance)
-        chance, *rest = theta
-        return chance * self.positive.expectation(rest if len(rest) > 1 else rest[0])
+            return multiply(self.positive.quantity(rest, None), chance)
+        probability, *others = theta
+        return self.positive.expectation(others if len(others) > 1 else others[0]) * probability
 
     def totals(self, statistics: Statistics) -> dict[str, Floats]:
         return {"n_nonzero": statistics["nonzero_n"]}
@@ -95,14 +96,16 @@ def _nonzero(row: Row) -> Row:
     return Row({"x": where(row.x == 0, 1.0, row.x)})
 
 
-def _never_zero(positive: Any) -> Likelihood:
+def _never_zero(positive: object) -> Likelihood:
     if not isinstance(positive, Likelihood):
         raise InputError(
             f"Hurdle takes a likelihood, as in Hurdle(Exponential()), not {positive!r}"
         )
     is_composite = isinstance(positive, Hurdle | NamedColumns | SharedVarianceNormal)
     if is_composite or positive.required_companions:
-        raise InputError(f"Hurdle takes a likelihood of one plain number, unlike {positive!r}")
+        raise InputError(
+            f"Hurdle takes a likelihood of one number with no other column, unlike {positive!r}"
+        )
     is_discrete = positive.density.support.lstrip().startswith("{")
     if is_discrete and all(holds for *_, holds in positive.rules(Row({"x": 0.0}))):
         raise InputError(f"Hurdle takes a likelihood that is never zero, unlike {positive!r}")

@@ -2,35 +2,35 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
-from raiffa import distributions as laws
+from raiffa import distributions
 from raiffa._typing import Floats
-from raiffa.distributions import POSITIVE, BetaPrime, Lomax
+from raiffa.distributions import POSITIVE, BetaPrime, Distribution, Lomax, Scalar
 from raiffa.kernels import GammaKernel
 from raiffa.likelihoods.base import CENSORING, Density, Likelihood, constant
+from raiffa.likelihoods.sampling import Quantity
 from raiffa.sufficient import Count, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, log, log1p, where
 
 _THETA = {"theta": "(0, inf)"}
 
 
-class _GammaInDisguise(Likelihood):
+class _TransformedGamma(Likelihood):
     """u(x) ~ Gamma(`order`, rate θ). A subclass gives u, its inverse, and `log_factor`.
 
     Where the order is 1 and u increases, P(X > x) = exp(−θ u(x)), so rows may be censored.
     """
 
     parameters: tuple[str, ...] = ("rate",)
-    reference_prior = laws.Gamma(shape=0, rate=0)
+    reference_prior: Distribution | None = distributions.Gamma(shape=0, rate=0)
     inverse_sampling = True
     order = 1.0
 
     def u(self, x: Term) -> Term:
         return x
 
-    def from_u(self, u: Any) -> Any:
-        """The law of x, from that of u."""
+    def from_u(self, u: Scalar) -> Scalar:
+        """The distribution of x, from that of u."""
         return u
 
     def log_factor(self, x: Term) -> Term:
@@ -49,20 +49,20 @@ class _GammaInDisguise(Likelihood):
     def kernel(self, statistics: Statistics) -> GammaKernel:
         return GammaKernel(self.order * statistics["n_events"], statistics["total"])
 
-    def predictive(self, posterior: laws.Gamma, /) -> Any:
+    def predictive(self, posterior: distributions.Gamma, /) -> Scalar:
         shape, rate = posterior.parts
         if self.order == 1:
             return self.from_u(Lomax.unchecked(shape=shape, scale=rate))
         return self.from_u(BetaPrime.unchecked(alpha=self.order, beta=shape, scale=rate))
 
-    def sampling(self, theta: Floats, /) -> Any:
-        return self.from_u(laws.Gamma.unchecked(shape=self.order, rate=theta))
+    def sampling(self, theta: Floats, /) -> Scalar:
+        return self.from_u(distributions.Gamma.unchecked(shape=self.order, rate=theta))
 
     def fisher_information(self, theta: Floats) -> Floats:
         return self.order / (theta * theta)
 
 
-class PowerOfGamma(_GammaInDisguise):
+class PowerOfGamma(_TransformedGamma):
     """u(x) = x^power / divisor, so that θ sets the scale of x."""
 
     power = 1.0
@@ -72,16 +72,16 @@ class PowerOfGamma(_GammaInDisguise):
         raised = x if self.power == 1 else x * x if self.power == 2 else x**self.power
         return raised if self.divisor == 1 else raised / self.divisor
 
-    def from_u(self, u: Any) -> Any:
+    def from_u(self, u: Scalar) -> Scalar:
         return u if self.power == self.divisor == 1 else (self.divisor * u) ** (1 / self.power)
 
     def log_factor(self, x: Term) -> Term:
         scaling = self.order * math.log(self.divisor)
-        front = math.log(abs(self.power)) - scaling - math.lgamma(self.order)
+        log_constant = math.log(abs(self.power)) - scaling - math.lgamma(self.order)
         exponent = self.order * self.power - 1
-        return front + exponent * log(x) if exponent else front
+        return log_constant + exponent * log(x) if exponent else log_constant
 
-    def expectation(self, theta: Any) -> Any:
+    def expectation(self, theta: Quantity) -> Quantity:
         at_unit_rate = self.sampling(1.0).mean()
         if at_unit_rate == math.inf:
             return super().expectation(theta)
@@ -168,7 +168,7 @@ class InverseGamma(PowerOfGamma):
         return Density(text, "(0, inf)", _THETA, {"k": self.order})
 
 
-class Pareto(_GammaInDisguise):
+class Pareto(_TransformedGamma):
     """Sizes above a known minimum, with survival (minimum / x)^shape.
 
     >>> rf.fit(lk.Pareto(minimum=1), np.exp([1, 2])).posterior
@@ -192,7 +192,7 @@ class Pareto(_GammaInDisguise):
     def u(self, x: Term) -> Term:
         return log1p((x - self.minimum) / self.minimum)
 
-    def from_u(self, u: Any) -> Any:
+    def from_u(self, u: Scalar) -> Scalar:
         return self.minimum * u.exp()
 
     def log_factor(self, x: Term) -> Term:

@@ -1,14 +1,18 @@
 """Normal vectors."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from raiffa import distributions as laws
+from raiffa import distributions
+from raiffa._typing import Array
 from raiffa.distributions import (
+    Distribution,
     Gram,
     InverseWishart,
+    Joint,
     MultivariateT,
     NormalInverseWishart,
     read_vector,
@@ -19,7 +23,6 @@ from raiffa.kernels.multivariate import (
     MeanVectorKernel,
     NormalInverseWishartKernel,
 )
-from raiffa.likelihoods.base import Likelihood
 from raiffa.likelihoods.columns import GaussianColumns
 from raiffa.likelihoods.parameters import VARIANCE_SCALES, Rescaling
 from raiffa.numerics import linalg
@@ -46,27 +49,31 @@ class MultivariateNormal(GaussianColumns):
 
     vector_role = "x"
     learned: tuple[str, ...]
+    # The number of columns, where a known mean or covariance fixes it.
+    _size: int | None = None
 
-    def __new__(cls, **known: Any) -> "MultivariateNormal":
+    def __new__(cls, **known: object) -> "MultivariateNormal":
         if known.get("mean") is not None:
             return super().__new__(_KnownMean)
         return super().__new__(
-            _NothingKnown if known.get("covariance") is None else _KnownCovariance
+            _UnknownMeanAndCovariance if known.get("covariance") is None else _KnownCovariance
         )
 
     def __init__(
-        self, *, mean: Any = None, covariance: Any = None, names: Sequence[Any] | None = None
+        self,
+        *,
+        mean: ArrayLike | None = None,
+        covariance: ArrayLike | Mapping[str, ArrayLike] | None = None,
+        names: Sequence[Hashable] | None = None,
     ) -> None:
         if mean is not None and covariance is not None:
             raise InputError("what you give is known and the rest is learned: give only one")
         if mean is not None:
-            self.known = {"mean": _single("mean", read_vector("mean", mean), 1)}
+            self.mean = read_vector("mean", mean)
+            self._set_known("mean", self.mean, 1, names)
         if covariance is not None:
             self.covariance = Gram.read("covariance", covariance).definite("covariance")
-            self.known = {"covariance": _single("covariance", self.covariance.matrix, 2)}
-        for name, value in self.known.items():
-            if names is not None and len(value) != len(names):
-                raise InputError(f"{name} has {len(value)} coordinates, for {len(names)} columns")
+            self._set_known("covariance", self.covariance.matrix, 2, names)
         self.labels = self._take_names(names)
         self.parameters = self.learned
         if names is not None:
@@ -74,7 +81,16 @@ class MultivariateNormal(GaussianColumns):
                 raise InputError("MultivariateNormal needs at least one column")
             parts = (_COORDINATES[whole] for whole in self.learned)
             self.parameters = tuple(f"{part}[{label}]" for part in parts for label in self.labels)
-            self.reference_prior = self._reference(np.zeros((len(names), len(names))))
+            self.reference_prior = self._reference_prior(np.zeros((len(names), len(names))))
+
+    def _set_known(
+        self, name: str, value: Array, axes: int, names: Sequence[Hashable] | None
+    ) -> None:
+        if value.ndim > axes:
+            raise InputError(f"there must be one {name}, the same for all rows")
+        if names is not None and len(value) != len(names):
+            raise InputError(f"{name} has {len(value)} coordinates, for {len(names)} columns")
+        self.known, self._size = {name: value.tolist()}, len(value)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         return {"x": Centred(*row.x)}
@@ -82,16 +98,20 @@ class MultivariateNormal(GaussianColumns):
     def log_base(self, row: Row) -> Term:
         return -len(self.labels) * LOG_ROOT_TWO_PI
 
-    def before_data(self, prior: Any) -> Likelihood:
-        sizes = [len(value) for value in self.known.values()]
-        return self.named(range(*sizes)) if sizes and not self.names else super().before_data(prior)
+    def before_data(self, prior: object) -> Self:
+        if self._size and not self.names:
+            return self.named(range(self._size))
+        return super().before_data(prior)
 
-    def marginal(self, posterior: Any, name: str) -> Any:
+    def marginal(self, posterior: Distribution, name: str) -> Distribution:
+        assert isinstance(posterior, Joint)
         if name in self.learned:
             return posterior.marginal(name) if len(self.learned) > 1 else posterior
         if name in self.parameters:
             whole, position = divmod(self.parameters.index(name), len(self.labels))
-            return self.marginal(posterior, self.learned[whole]).marginal(position)
+            vector = self.marginal(posterior, self.learned[whole])
+            assert isinstance(vector, Joint)
+            return vector.marginal(position)
         if name in self.rescalings():
             return super().marginal(posterior, name)
         raise InputError(unknown("parameter", name, [*self.learned, *self.parameters]))
@@ -104,7 +124,7 @@ class MultivariateNormal(GaussianColumns):
             for label in labels
         }
 
-    def _reference(self, zeros: Any) -> Any:
+    def _reference_prior(self, zeros: Array) -> Distribution:
         raise NotImplementedError
 
 
@@ -118,15 +138,17 @@ class _KnownCovariance(MultivariateNormal):
         x = statistics["x"]
         return MeanVectorKernel(x.weight, x.vector(), x.matrix(), self.covariance)
 
-    def predictive(self, posterior: laws.MultivariateNormal, /) -> laws.MultivariateNormal:
+    def predictive(
+        self, posterior: distributions.MultivariateNormal, /
+    ) -> distributions.MultivariateNormal:
         mean, spread = posterior.parts
         covariance = spread.plus(self.covariance.root.mT)
-        return laws.MultivariateNormal.unchecked(mean=mean, covariance=covariance)
+        return distributions.MultivariateNormal.unchecked(mean=mean, covariance=covariance)
 
-    def _reference(self, zeros: Any) -> laws.MultivariateNormal:
-        return laws.MultivariateNormal(mean=zeros[0], precision=0)
+    def _reference_prior(self, zeros: Array) -> distributions.MultivariateNormal:
+        return distributions.MultivariateNormal(mean=zeros[0], precision=0)
 
-    def _known_in(self, order: list[int]) -> dict[str, Any]:
+    def _known_in(self, order: list[int]) -> dict[str, object]:
         return {"covariance": self.covariance.matrix[np.ix_(order, order)]}
 
 
@@ -134,23 +156,23 @@ class _KnownMean(MultivariateNormal):
     learned = ("covariance",)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"x": Centred(*(x - m for x, m in zip(row.x, self.known["mean"], strict=True)))}
+        return {"x": Centred(*(x - m for x, m in zip(row.x, self.mean.tolist(), strict=True)))}
 
     def kernel(self, statistics: Statistics) -> CovarianceKernel:
         x = statistics["x"]
         return CovarianceKernel(x.weight, x.vector(), x.matrix())
 
     def predictive(self, posterior: InverseWishart, /) -> MultivariateT:
-        return posterior.normal_marginal(np.array(self.known["mean"]))
+        return posterior.normal_marginal(self.mean)
 
-    def _reference(self, zeros: Any) -> InverseWishart:
+    def _reference_prior(self, zeros: Array) -> InverseWishart:
         return InverseWishart(df=0, scale=zeros)
 
-    def _known_in(self, order: list[int]) -> dict[str, Any]:
-        return {"mean": [self.known["mean"][i] for i in order]}
+    def _known_in(self, order: list[int]) -> dict[str, object]:
+        return {"mean": self.mean[order]}
 
 
-class _NothingKnown(MultivariateNormal):
+class _UnknownMeanAndCovariance(MultivariateNormal):
     learned = ("mean", "covariance")
 
     def kernel(self, statistics: Statistics) -> NormalInverseWishartKernel:
@@ -159,13 +181,9 @@ class _NothingKnown(MultivariateNormal):
 
     def predictive(self, posterior: NormalInverseWishart, /) -> MultivariateT:
         mean, strength, *_ = posterior.parts
-        return posterior.marginal("covariance").normal_marginal(mean, 1 + 1 / strength)
+        covariance = posterior.marginal("covariance")
+        assert isinstance(covariance, InverseWishart)
+        return covariance.normal_marginal(mean, 1 + 1 / strength)
 
-    def _reference(self, zeros: Any) -> NormalInverseWishart:
+    def _reference_prior(self, zeros: Array) -> NormalInverseWishart:
         return NormalInverseWishart(mean=zeros[0], strength=0, df=-1, scale=zeros)
-
-
-def _single(name: str, value: Any, axes: int) -> Any:
-    if value.ndim > axes:
-        raise InputError(f"there must be one {name}, the same for all rows")
-    return value.tolist()

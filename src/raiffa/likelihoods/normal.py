@@ -1,29 +1,32 @@
 """Normal measurements, and measurements whose logarithms are normal."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from raiffa import distributions as laws
+from raiffa import distributions
 from raiffa._typing import Floats
 from raiffa.distributions import (
     POSITIVE,
     REAL,
+    Distribution,
     InverseGamma,
+    Joint,
     NormalInverseGamma,
+    Scalar,
     StudentT,
-    componentwise,
 )
 from raiffa.errors import InputError
 from raiffa.kernels import InverseGammaKernel, Kernel, NormalInverseGammaKernel, NormalKernel
+from raiffa.kernels.base import as_scalar
 from raiffa.likelihoods.base import Density, Likelihood, constant
+from raiffa.likelihoods.sampling import Quantity
 from raiffa.numerics.special import LOG_ROOT_TWO_PI
 from raiffa.sufficient import Centred, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, log
 
-_LINE, _HALF_LINE = "(-inf, inf)", "(0, inf)"
+_REALS, _POSITIVE_REALS = "(-inf, inf)", "(0, inf)"
 _DENSITY = "exp(-(x - mu)**2 / (2*v)) / sqrt(2*pi*v)"
 
 
@@ -42,13 +45,13 @@ class Normal(Likelihood):
 
     mean_range = (-math.inf, math.inf)
 
-    def __new__(cls, **known: Any) -> "Normal":
+    def __new__(cls, **known: object) -> "Normal":
         if known.get("mean") is not None:
             return super().__new__(_KnownMean)
         if known.get("sd") is not None or known.get("variance") is not None:
             return super().__new__(_KnownVariance)
         shared = known.get("shared_variance")
-        return super().__new__(SharedVarianceNormal if shared else _NothingKnown)
+        return super().__new__(SharedVarianceNormal if shared else _UnknownMeanAndVariance)
 
     def __init__(
         self,
@@ -59,11 +62,12 @@ class Normal(Likelihood):
         shared_variance: bool = False,
     ) -> None:
         numbers = ("mean", REAL, mean), ("sd", POSITIVE, sd), ("variance", POSITIVE, variance)
-        self.known = {
+        self.constants = {
             name: constant(domain, name, value)
             for name, domain, value in numbers
             if value is not None
-        } | ({"shared_variance": True} if shared_variance else {})
+        }
+        self.known = self.constants | ({"shared_variance": True} if shared_variance else {})
         if len(self.known) > 1:
             raise InputError(
                 "what you give is known and the rest is learned, so give only one of "
@@ -77,20 +81,20 @@ class Normal(Likelihood):
         return -LOG_ROOT_TWO_PI
 
 
-class _UnknownMean(Likelihood):
+class _OfKnownPrecision(Likelihood):
     """Measurements of a mean, each of known precision."""
 
-    parameters = ("mean",)
-    reference_prior = laws.Normal(mean=0, precision=0)
+    parameters: tuple[str, ...] = ("mean",)
+    reference_prior: Distribution | None = distributions.Normal(mean=0, precision=0)
 
-    def expectation(self, theta: Any) -> Any:
+    def expectation(self, theta: Quantity) -> Quantity:
         return theta
 
 
-class _KnownVariance(_UnknownMean, Normal):
+class _KnownVariance(_OfKnownPrecision, Normal):
     @property
     def sd(self) -> float:
-        return self.known.get("sd") or math.sqrt(self.known["variance"])
+        return self.constants.get("sd") or math.sqrt(self.constants["variance"])
 
     @property
     def _identity(self) -> float:
@@ -99,9 +103,9 @@ class _KnownVariance(_UnknownMean, Normal):
     @property
     def density(self) -> Density:
         if "variance" in self.known:
-            return Density(_DENSITY, _LINE, {"mu": _LINE}, {"v": self.known["variance"]})
+            return Density(_DENSITY, _REALS, {"mu": _REALS}, {"v": self.constants["variance"]})
         text = "exp(-(x - mu)**2 / (2*sigma**2)) / (sigma * sqrt(2*pi))"
-        return Density(text, _LINE, {"mu": _LINE}, {"sigma": self.sd})
+        return Density(text, _REALS, {"mu": _REALS}, {"sigma": self.sd})
 
     def log_base(self, row: Row) -> Term:
         return -LOG_ROOT_TWO_PI - math.log(self.sd)
@@ -110,11 +114,11 @@ class _KnownVariance(_UnknownMean, Normal):
         x, sd = statistics["x"], self.sd
         return NormalKernel(x.weight / sd / sd, x.mean, x.squares / sd / sd)
 
-    def predictive(self, posterior: laws.Normal, /) -> laws.Normal:
-        return _blurred(posterior, self.sd)
+    def predictive(self, posterior: distributions.Normal, /) -> distributions.Normal:
+        return _plus_noise(posterior, self.sd)
 
-    def sampling(self, theta: Floats, /) -> laws.Normal:
-        return laws.Normal.unchecked(mean=theta, sd=self.sd)
+    def sampling(self, theta: Floats, /) -> distributions.Normal:
+        return distributions.Normal.unchecked(mean=theta, sd=self.sd)
 
     def fisher_information(self, theta: Floats) -> Floats:
         return np.full_like(theta, self.sd**-2, dtype=float)[()]
@@ -129,10 +133,10 @@ class _KnownMean(Normal):
 
     @property
     def density(self) -> Density:
-        return Density(_DENSITY, _LINE, {"v": _HALF_LINE}, {"mu": self.known["mean"]})
+        return Density(_DENSITY, _REALS, {"v": _POSITIVE_REALS}, {"mu": self.constants["mean"]})
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        gap = row.x - self.known["mean"]
+        gap = row.x - self.constants["mean"]
         return {"squares": Sum(gap * gap + row.variance)}
 
     def kernel(self, statistics: Statistics) -> InverseGammaKernel:
@@ -141,19 +145,19 @@ class _KnownMean(Normal):
     def predictive(self, posterior: InverseGamma, /) -> StudentT:
         shape, scale = posterior.parts
         spread = np.sqrt(scale / shape)
-        return StudentT.unchecked(df=2 * shape, location=self.known["mean"], scale=spread)
+        return StudentT.unchecked(df=2 * shape, location=self.constants["mean"], scale=spread)
 
-    def sampling(self, theta: Floats, /) -> laws.Normal:
-        return laws.Normal.unchecked(mean=self.known["mean"], sd=np.sqrt(theta))
+    def sampling(self, theta: Floats, /) -> distributions.Normal:
+        return distributions.Normal.unchecked(mean=self.constants["mean"], sd=np.sqrt(theta))
 
     def fisher_information(self, theta: Floats) -> Floats:
         return 0.5 / (theta * theta)
 
 
-class _NothingKnown(Normal):
+class _UnknownMeanAndVariance(Normal):
     parameters = ("mean", "variance")
     reference_prior = NormalInverseGamma(mean=0, strength=0, shape=-0.5, scale=0)
-    density = Density(_DENSITY, _LINE, {"mu": _LINE, "v": _HALF_LINE})
+    density = Density(_DENSITY, _REALS, {"mu": _REALS, "v": _POSITIVE_REALS})
 
     def kernel(self, statistics: Statistics) -> NormalInverseGammaKernel:
         x = statistics["x"]
@@ -164,17 +168,19 @@ class _NothingKnown(Normal):
         spread = np.sqrt(scale / shape * (1 + 1 / strength))
         return StudentT.unchecked(df=2 * shape, location=mean, scale=spread)
 
-    def expectation(self, theta: Any) -> Any:
-        return theta.marginal("mean")
+    def expectation(self, theta: Joint) -> Scalar:
+        return self.scalar_marginal(theta, "mean")
 
 
-class SharedVarianceNormal(_NothingKnown):
+class SharedVarianceNormal(_UnknownMeanAndVariance):
     """What `Normal(shared_variance=True)` gives."""
 
-    declared_as = Normal
+    @property
+    def declared_as(self) -> type[Likelihood]:
+        return Normal
 
 
-class Estimate(_UnknownMean):
+class Estimate(_OfKnownPrecision):
     """Estimates of a mean, each with its `standard_error`, as in a meta-analysis.
 
     >>> rf.fit(lk.Estimate(), [10, 20], standard_error=[15, 20]).posterior
@@ -184,9 +190,9 @@ class Estimate(_UnknownMean):
     companions = ("standard_error",)
     density = Density(
         "exp(-(x - mu)**2 / (2*standard_error**2)) / (standard_error * sqrt(2*pi))",
-        _LINE,
-        {"mu": _LINE},
-        {"standard_error": _HALF_LINE},
+        _REALS,
+        {"mu": _REALS},
+        {"standard_error": _POSITIVE_REALS},
     )
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
@@ -199,16 +205,22 @@ class Estimate(_UnknownMean):
         x = statistics["x"]
         return NormalKernel(x.weight, x.mean, x.squares)
 
-    def predictive(self, posterior: laws.Normal, /, standard_error: Floats = None) -> laws.Normal:
-        return _blurred(posterior, POSITIVE("standard_error", standard_error))
+    def predictive(
+        self, posterior: distributions.Normal, /, standard_error: Floats | None = None
+    ) -> distributions.Normal:
+        return _plus_noise(posterior, POSITIVE("standard_error", standard_error))
 
-    def sampling(self, theta: Floats, /, standard_error: Floats = None) -> laws.Normal:
-        return laws.Normal.unchecked(mean=theta, sd=POSITIVE("standard_error", standard_error))
+    def sampling(
+        self, theta: Floats, /, standard_error: Floats | None = None
+    ) -> distributions.Normal:
+        return distributions.Normal.unchecked(
+            mean=theta, sd=POSITIVE("standard_error", standard_error)
+        )
 
 
-def _blurred(posterior: laws.Normal, noise: Floats) -> laws.Normal:
+def _plus_noise(posterior: distributions.Normal, noise: Floats) -> distributions.Normal:
     mean, sd = posterior.parts
-    return laws.Normal.unchecked(mean=mean, sd=np.hypot(sd, noise))
+    return distributions.Normal.unchecked(mean=mean, sd=np.hypot(sd, noise))
 
 
 class LogNormal(Likelihood):
@@ -228,7 +240,7 @@ class LogNormal(Likelihood):
     def density(self) -> Density:
         normal = self.on_logs.density
         text = normal.text.replace("(x - mu)", "(log(x) - mu)") + " / x"
-        return normal._replace(text=text, support=_HALF_LINE)
+        return normal._replace(text=text, support=_POSITIVE_REALS)
 
     def rules(self, row: Row) -> Iterator[Rule]:
         yield row.x, "more than 0", row.x > 0
@@ -242,27 +254,30 @@ class LogNormal(Likelihood):
     def kernel(self, statistics: Statistics) -> Kernel:
         return self.on_logs.kernel(statistics)
 
-    def predictive(self, posterior: Any, /) -> Any:
-        return self.on_logs.predictive(posterior).exp()
+    def predictive(self, posterior: Distribution, /) -> Scalar:
+        return as_scalar(self.on_logs.predictive(posterior)).exp()
 
-    def sampling(self, theta: Floats, /) -> Any:
-        return self.on_logs.sampling(theta).exp()
+    def sampling(self, theta: Floats, /) -> Scalar:
+        return as_scalar(self.on_logs.sampling(theta)).exp()
 
-    def expectation(self, theta: Any) -> Any:
+    def expectation(self, theta: Quantity | Joint | Sequence[Floats]) -> Quantity:
         """exp(mean_log + variance_log / 2)."""
-        if "sd_log" in self.known:
-            log = theta + self.known["sd_log"] ** 2 / 2
-        elif "mean_log" in self.known:
-            log = theta / 2 + self.known["mean_log"]
-        elif isinstance(theta, laws.Mixture):
-            return componentwise(theta, self.expectation)
-        elif isinstance(theta, NormalInverseGamma):
+        log_expected: Quantity
+        if isinstance(theta, NormalInverseGamma):
             from raiffa.distributions import mean_plus_half_variance
 
-            log = mean_plus_half_variance(theta)
+            log_expected = mean_plus_half_variance(theta)
+        elif isinstance(theta, Joint):
+            assert isinstance(theta, distributions.Mixture)
+            return as_scalar(theta.with_stacks([self.quantity(s, None) for s in theta.stacks]))
+        elif isinstance(theta, Sequence):
+            mean, variance = theta
+            log_expected = mean + variance / 2
+        elif "sd_log" in self.known:
+            log_expected = theta + self.on_logs.constants["sd"] ** 2 / 2
         else:
-            log = theta[0] + theta[1] / 2
-        return log.exp() if isinstance(log, laws.Scalar) else np.exp(log)
+            log_expected = theta / 2 + self.on_logs.constants["mean"]
+        return log_expected.exp() if isinstance(log_expected, Scalar) else np.exp(log_expected)
 
     def fisher_information(self, theta: Floats) -> Floats:
         return self.on_logs.fisher_information(theta)

@@ -1,15 +1,15 @@
-"""Counts of events, which teach a rate."""
+"""Counts of events, from which a rate is learned."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from raiffa import distributions as laws
+from raiffa import distributions
 from raiffa._typing import Floats
-from raiffa.distributions import NONNEGATIVE, Gamma, NegativeBinomial
+from raiffa.distributions import NONNEGATIVE, Gamma, NegativeBinomial, Scalar
 from raiffa.kernels import GammaKernel
 from raiffa.likelihoods.base import Density, Likelihood
+from raiffa.likelihoods.sampling import Quantity
 from raiffa.sufficient import Count, RoughSum, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.rows import COUNT
 from raiffa.sufficient.terms import Term, indicator, is_count, log, log_gamma
@@ -47,15 +47,15 @@ class Poisson(Likelihood):
     def kernel(self, statistics: Statistics) -> GammaKernel:
         return GammaKernel(statistics["count"], statistics["exposure"])
 
-    def predictive(self, posterior: Gamma, /, exposure: Floats = 1.0) -> Any:
+    def predictive(self, posterior: Gamma, /, exposure: Floats = 1.0) -> NegativeBinomial:
         shape, rate = posterior.parts
         mean = shape * NONNEGATIVE("exposure", exposure) / rate
         return NegativeBinomial.unchecked(successes=shape, mean=mean)
 
-    def sampling(self, theta: Floats, /, exposure: Floats = 1.0) -> Any:
-        return laws.Poisson.unchecked(mean=theta * NONNEGATIVE("exposure", exposure))
+    def sampling(self, theta: Floats, /, exposure: Floats = 1.0) -> Scalar:
+        return distributions.Poisson.unchecked(mean=theta * NONNEGATIVE("exposure", exposure))
 
-    def expectation(self, theta: Any) -> Any:
+    def expectation(self, theta: Quantity) -> Quantity:
         return theta
 
     def fisher_information(self, theta: Floats) -> Floats:

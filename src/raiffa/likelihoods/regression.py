@@ -1,11 +1,11 @@
 """Linear regression."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 
-from raiffa.distributions import StudentT, broadcast_shape
+from raiffa._typing import Array
+from raiffa.distributions import Distribution, Joint, StudentT, broadcast_shape
 from raiffa.distributions.joint.coefficients import INTERCEPT, NormalInverseGamma
 from raiffa.errors import InputError, unknown
 from raiffa.kernels.regression import RegressionKernel, power_law
@@ -32,7 +32,7 @@ class Regression(GaussianColumns):
     companions = ("predictors",)
     vector_role = "predictors"
 
-    def __init__(self, intercept: bool = True, *, names: Sequence[Any] | None = None) -> None:
+    def __init__(self, intercept: bool = True, *, names: Sequence[Hashable] | None = None) -> None:
         if intercept not in (True, False):
             raise InputError(f"intercept must be True or False, not {intercept!r}")
         self.known, self._leading = {} if intercept else {"intercept": False}, int(intercept)
@@ -64,14 +64,18 @@ class Regression(GaussianColumns):
         x = statistics["x"]
         return RegressionKernel(x.weight, x.vector(), x.matrix(), self.parameters[:-1])
 
-    def marginal(self, posterior: Any, name: str) -> Any:
+    def marginal(self, posterior: Distribution, name: str) -> Distribution:
         """A parameter, another scale of the variance, or "coefficients" for all of them at once."""
-        keys = {"coefficients": 0} | {key: key for key in (*self.parameters, *VARIANCE_SCALES)}
+        keys: dict[str, str | int] = {"coefficients": 0}
+        keys |= {key: key for key in (*self.parameters, *VARIANCE_SCALES)}
         if name not in keys:
             raise InputError(unknown("parameter", name, keys))
+        assert isinstance(posterior, Joint)
         return posterior.marginal(keys[name])
 
-    def predictive(self, posterior: NormalInverseGamma, /, predictors: Any = ()) -> StudentT:
+    def predictive(
+        self, posterior: NormalInverseGamma, /, predictors: Array | tuple[()] = ()
+    ) -> StudentT:
         """`predictors` has one entry for each, along its first axis."""
         if len(predictors) != len(self.names or ()):
             raise InputError(f"the predictive of {self!r} needs predictors=")

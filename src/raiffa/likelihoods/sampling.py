@@ -1,9 +1,14 @@
 """The part of a likelihood that describes one observation, given the parameters."""
 
+from typing import TypeAlias
+
 from raiffa._typing import Floats, narrowable
 from raiffa.distributions import Distribution, Mixture, Scalar
 from raiffa.errors import InputError
 from raiffa.likelihoods.parameters import Parameterised
+
+# A known value, or the distribution of an unknown one. Arithmetic is the same on both.
+Quantity: TypeAlias = Floats | Scalar
 
 
 class SamplingModel(Parameterised):
@@ -43,9 +48,11 @@ class SamplingModel(Parameterised):
         return mixture
 
     @narrowable
-    def expectation(self, theta: Floats | Distribution) -> Floats | Scalar:
-        """The expected value of one observation: a number at a value of the parameters, and a
-        distribution for a distribution of them."""
+    def expectation(self, theta: Floats | Distribution) -> Quantity:
+        """The expected value of one observation.
+
+        At a value of the parameters it is a number, and for their posterior it is a distribution.
+        """
         raise InputError(
             f"the expected value of an observation from {self!r} cannot be compared: "
             f"name a parameter with on=, from {list(self.parameters)}"

@@ -1,14 +1,20 @@
-"""Measurements that teach a scale: Laplace errors, and uniform draws from 0."""
+"""Measurements from which a scale is learned: Laplace errors, and uniform draws from 0."""
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
-from raiffa import distributions as laws
+from raiffa import distributions
 from raiffa._typing import Floats
-from raiffa.distributions import REAL, DoubleLomax, InverseGamma, Pareto, UniformPareto
+from raiffa.distributions import (
+    REAL,
+    DoubleLomax,
+    InverseGamma,
+    Pareto,
+    UniformPareto,
+)
 from raiffa.kernels import InverseGammaKernel, ParetoKernel
 from raiffa.likelihoods.base import Density, Likelihood, constant
+from raiffa.likelihoods.sampling import Quantity
 from raiffa.sufficient import Maximum, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, absolute
 
@@ -47,8 +53,8 @@ class Laplace(Likelihood):
         shape, scale = posterior.parts
         return DoubleLomax.unchecked(shape=shape, location=self.location, scale=scale)
 
-    def sampling(self, theta: Floats, /) -> laws.Laplace:
-        return laws.Laplace.unchecked(location=self.location, scale=theta)
+    def sampling(self, theta: Floats, /) -> distributions.Laplace:
+        return distributions.Laplace.unchecked(location=self.location, scale=theta)
 
     def fisher_information(self, theta: Floats) -> Floats:
         return 1 / (theta * theta)
@@ -78,8 +84,8 @@ class Uniform(Likelihood):
         shape, minimum = posterior.parts
         return UniformPareto.unchecked(shape=shape, minimum=minimum)
 
-    def sampling(self, theta: Floats, /) -> laws.Uniform:
-        return laws.Uniform.unchecked(lower=0.0, upper=theta)
+    def sampling(self, theta: Floats, /) -> distributions.Uniform:
+        return distributions.Uniform.unchecked(lower=0.0, upper=theta)
 
-    def expectation(self, theta: Any) -> Any:
+    def expectation(self, theta: Quantity) -> Quantity:
         return theta / 2

@@ -2,27 +2,26 @@
 
 import math
 from collections.abc import Iterator
-from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
-from raiffa import distributions as laws
+from raiffa import distributions
 from raiffa._typing import Floats
-from raiffa.distributions import POSITIVE, componentwise
+from raiffa.distributions import POSITIVE, Distribution, Scalar, componentwise
 from raiffa.errors import InputError
+from raiffa.kernels import Kernel
+from raiffa.kernels.base import as_scalar
 from raiffa.likelihoods.base import Density, Likelihood, constant
 from raiffa.likelihoods.lifetimes import PowerOfGamma
+from raiffa.likelihoods.sampling import Quantity
 from raiffa.sufficient import Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, log, log1p
 
-_HALF_LINE = "(0, inf)"
+# Their kernels need quadrature, so they are imported on first use.
+if TYPE_CHECKING:
+    from raiffa.kernels.pairs import NaturalPair
+
+_POSITIVE_REALS = "(0, inf)"
 _GAMMA = "theta**k * x**(k - 1) * exp(-theta*x) / gamma(k)"
-
-
-def _kernels() -> ModuleType:
-    """They bring quadrature with them, so they load on first use."""
-    from raiffa.kernels import shapes
-
-    return shapes
 
 
 class Gamma(Likelihood):
@@ -38,10 +37,10 @@ class Gamma(Likelihood):
     array([1.244, 8.045])
     """
 
-    def __new__(cls, **known: Any) -> "Gamma":
+    def __new__(cls, **known: object) -> "Gamma":
         if known.get("shape") is not None:
             return super().__new__(_KnownShape)
-        return super().__new__(_NothingKnown if known.get("rate") is None else _KnownRate)
+        return super().__new__(_UnknownShapeAndRate if known.get("rate") is None else _KnownRate)
 
     def __init__(self, *, shape: float | None = None, rate: float | None = None) -> None:
         if shape is not None and rate is not None:
@@ -62,7 +61,7 @@ class _KnownShape(Gamma, PowerOfGamma):
 
     @property
     def density(self) -> Density:
-        return Density(_GAMMA, _HALF_LINE, {"theta": _HALF_LINE}, {"k": self.order})
+        return Density(_GAMMA, _POSITIVE_REALS, {"theta": _POSITIVE_REALS}, {"k": self.order})
 
 
 class _KnownRate(Gamma):
@@ -70,7 +69,7 @@ class _KnownRate(Gamma):
 
     @property
     def density(self) -> Density:
-        return Density(_GAMMA, _HALF_LINE, {"k": _HALF_LINE}, {"theta": self.rate})
+        return Density(_GAMMA, _POSITIVE_REALS, {"k": _POSITIVE_REALS}, {"theta": self.rate})
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         return {"logs": Sum(log(self.rate * row.x))}
@@ -78,19 +77,21 @@ class _KnownRate(Gamma):
     def log_base(self, row: Row) -> Term:
         return -self.rate * row.x - log(row.x)
 
-    def kernel(self, statistics: Statistics) -> Any:
-        return _kernels().ShapeKernel(self, statistics["n"], statistics["logs"])
+    def kernel(self, statistics: Statistics) -> Kernel:
+        from raiffa.kernels.shapes import ShapeKernel
 
-    def sampling(self, theta: Floats, /) -> laws.Gamma:
-        return laws.Gamma.unchecked(shape=theta, rate=self.rate)
+        return ShapeKernel(self, statistics["n"], statistics["logs"])
 
-    def expectation(self, theta: Any) -> Any:
+    def sampling(self, theta: Floats, /) -> distributions.Gamma:
+        return distributions.Gamma.unchecked(shape=theta, rate=self.rate)
+
+    def expectation(self, theta: Quantity) -> Quantity:
         return theta / self.rate
 
 
-class _NothingKnown(Gamma):
+class _UnknownShapeAndRate(Gamma):
     parameters = ("shape", "rate")
-    density = Density(_GAMMA, _HALF_LINE, {"k": _HALF_LINE, "theta": _HALF_LINE})
+    density = Density(_GAMMA, _POSITIVE_REALS, {"k": _POSITIVE_REALS, "theta": _POSITIVE_REALS})
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         return {"total": Sum(row.x), "logs": Sum(log(row.x))}
@@ -98,14 +99,16 @@ class _NothingKnown(Gamma):
     def log_base(self, row: Row) -> Term:
         return -1.0 * log(row.x)
 
-    def kernel(self, statistics: Statistics) -> Any:
-        return _kernels().ShapeRateKernel(self, *(statistics[k] for k in ("n", "total", "logs")))
+    def kernel(self, statistics: Statistics) -> Kernel:
+        from raiffa.kernels.shapes import ShapeRateKernel
 
-    def predictive(self, posterior: Any, /) -> Any:
+        return ShapeRateKernel(self, *(statistics[k] for k in ("n", "total", "logs")))
+
+    def predictive(self, posterior: "NaturalPair", /) -> Scalar:
         return posterior.kernel.predictive(posterior)
 
-    def expectation(self, theta: Any) -> Any:
-        return componentwise(theta, lambda law: law.kernel.expectation(law))
+    def expectation(self, theta: "NaturalPair | distributions.Mixture") -> Scalar:
+        return _expected_value(theta)
 
 
 class Beta(Likelihood):
@@ -119,7 +122,9 @@ class Beta(Likelihood):
 
     parameters = ("alpha", "beta")
     density = Density(
-        "x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)", "(0, 1)", {"a": _HALF_LINE, "b": _HALF_LINE}
+        "x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)",
+        "(0, 1)",
+        {"a": _POSITIVE_REALS, "b": _POSITIVE_REALS},
     )
 
     def rules(self, row: Row) -> Iterator[Rule]:
@@ -131,12 +136,25 @@ class Beta(Likelihood):
     def log_base(self, row: Row) -> Term:
         return -1.0 * log(row.x * (1.0 - row.x))
 
-    def kernel(self, statistics: Statistics) -> Any:
+    def kernel(self, statistics: Statistics) -> Kernel:
+        from raiffa.kernels.shapes import BetaShapesKernel
+
         totals = (statistics[name] for name in ("n", "logs", "other_logs"))
-        return _kernels().BetaShapesKernel(self, *totals)
+        return BetaShapesKernel(self, *totals)
 
-    def predictive(self, posterior: Any, /) -> Any:
-        return posterior.averaged(lambda a, b: laws.Beta.unchecked(alpha=a, beta=b))
+    def predictive(self, posterior: "NaturalPair", /) -> Scalar:
+        return posterior.kernel.predictive(posterior)
 
-    def expectation(self, theta: Any) -> Any:
-        return componentwise(theta, lambda law: law.kernel.expectation())
+    def expectation(self, theta: "NaturalPair | distributions.Mixture") -> Scalar:
+        return _expected_value(theta)
+
+
+def _expected_value(posterior: "NaturalPair | distributions.Mixture") -> Scalar:
+    """The posterior of the expected value of one observation, which the kernel knows."""
+    from raiffa.kernels.pairs import NaturalPair
+
+    def of_component(joint: Distribution) -> Scalar:
+        assert isinstance(joint, NaturalPair)
+        return joint.kernel.expectation(joint)
+
+    return as_scalar(componentwise(posterior, of_component))

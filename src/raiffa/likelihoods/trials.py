@@ -1,16 +1,23 @@
-"""Successes and failures, which teach a probability."""
+"""Successes and failures, from which a probability is learned."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from raiffa import distributions as laws
+from raiffa import distributions
 from raiffa._typing import Floats
-from raiffa.distributions import POSITIVE, WHOLE, Beta, BetaBinomial, BetaNegativeBinomial
+from raiffa.distributions import (
+    POSITIVE,
+    WHOLE,
+    Beta,
+    BetaBinomial,
+    BetaNegativeBinomial,
+    Scalar,
+)
 from raiffa.errors import InputError
 from raiffa.kernels import BetaKernel
 from raiffa.likelihoods.base import CENSORING, Density, Likelihood, constant
+from raiffa.likelihoods.sampling import Quantity
 from raiffa.sufficient import Count, RoughSum, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.rows import COUNT, FLAG
 from raiffa.sufficient.terms import Term, indicator, is_count, is_flag, log_choose
@@ -30,14 +37,14 @@ class _FixedTrials(_Trials):
 
     reference_prior = Beta(0.5, 0.5)
 
-    def predictive(self, posterior: Beta, /, trials: Floats = 1.0) -> Any:
+    def predictive(self, posterior: Beta, /, trials: Floats = 1.0) -> Scalar:
         alpha, beta = posterior.parts
         return BetaBinomial.unchecked(trials=WHOLE("trials", trials), alpha=alpha, beta=beta)
 
-    def sampling(self, theta: Floats, /, trials: Floats = 1.0) -> Any:
-        return laws.Binomial.unchecked(trials=WHOLE("trials", trials), probability=theta)
+    def sampling(self, theta: Floats, /, trials: Floats = 1.0) -> Scalar:
+        return distributions.Binomial.unchecked(trials=WHOLE("trials", trials), probability=theta)
 
-    def expectation(self, theta: Any) -> Any:
+    def expectation(self, theta: Quantity) -> Quantity:
         return theta
 
     def fisher_information(self, theta: Floats) -> Floats:
@@ -84,12 +91,12 @@ class Binomial(_FixedTrials):
         yield row.x, "no more than the trials", row.x <= row.trials
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        tried = indicator(row.trials > 0)
+        has_trials = indicator(row.trials > 0)
         return {
-            "n": Count(tried),
+            "n": Count(has_trials),
             "successes": Count(row.x),
             "failures": Count(row.trials - row.x),
-            "pairs": RoughSum(row.x * (row.x - 1.0) / (row.trials + (1.0 - tried))),
+            "pairs": RoughSum(row.x * (row.x - 1.0) / (row.trials + (1.0 - has_trials))),
         }
 
     def log_base(self, row: Row) -> Term:
@@ -107,7 +114,7 @@ class Binomial(_FixedTrials):
         return excess, successes, successes / failures
 
 
-class _UntilSuccess(_Trials):
+class _InverseSampling(_Trials):
     """`start` plus the failures before a set number of successes."""
 
     reference_prior = Beta(0, 0.5)
@@ -115,27 +122,30 @@ class _UntilSuccess(_Trials):
     successes = 1.0
     start = 0.0
 
-    def predictive(self, posterior: Beta, /) -> Any:
+    def predictive(self, posterior: Beta, /) -> Scalar:
         alpha, beta = posterior.parts
-        return self._counted(
+        return self._from_start(
             BetaNegativeBinomial.unchecked(successes=self.successes, alpha=alpha, beta=beta)
         )
 
-    def sampling(self, theta: Floats, /) -> Any:
+    def sampling(self, theta: Floats, /) -> Scalar:
         mean = self.successes * (1 - theta) / theta
-        return self._counted(laws.NegativeBinomial.unchecked(successes=self.successes, mean=mean))
+        return self._from_start(
+            distributions.NegativeBinomial.unchecked(successes=self.successes, mean=mean)
+        )
 
-    def expectation(self, theta: Any) -> Any:
-        return self._counted(self.successes / theta - self.successes)
+    def expectation(self, theta: Quantity) -> Quantity:
+        failures = self.successes / theta - self.successes
+        return failures + self.start if self.start else failures
 
     def fisher_information(self, theta: Floats) -> Floats:
         return self.successes / (theta * theta * (1 - theta))
 
-    def _counted(self, failures: Any) -> Any:
+    def _from_start(self, failures: Scalar) -> Scalar:
         return failures + self.start if self.start else failures
 
 
-class Geometric(_UntilSuccess):
+class Geometric(_InverseSampling):
     """The wait for a first success: `start=1` counts the trials, and `start=0` the failures.
 
     >>> rf.fit(lk.Geometric(start=1), [1, 3, 2, 6], prior=rf.Beta(2, 3)).posterior
@@ -174,7 +184,7 @@ class Geometric(_UntilSuccess):
         return row.x + ((1.0 - self.start) - row.observed)
 
 
-class NegativeBinomial(_UntilSuccess):
+class NegativeBinomial(_InverseSampling):
     """The number of failures before a known number of successes.
 
     >>> rf.fit(lk.NegativeBinomial(successes=3), [1, 3, 0, 6], prior=rf.Beta(2, 3)).posterior
