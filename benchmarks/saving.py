@@ -28,14 +28,14 @@ def _round_trip(folder: Path, kind: str, keys: pl.Series) -> Row:
     rng = np.random.default_rng(0)
     exposure = rng.uniform(1, 50, GROUPS)
     fit = rf.fit(lk.Poisson(), rng.poisson(exposure), exposure=exposure, by={"site": keys})
-    path = folder / "fit.parquet"
+    path, plain = folder / "fit.parquet", folder / "table.parquet"
     fit.save(path)
     table = pl.read_parquet(path)
     return race(
         f"`save` and `load`, 1M groups with {kind} keys",
         lambda: (fit.save(path), rf.load(path)),
         "Polars writing and reading the table",
-        lambda: (table.write_parquet(path), pl.read_parquet(path)),
+        lambda: (table.write_parquet(plain), pl.read_parquet(plain)),
         within=2,
     )
 

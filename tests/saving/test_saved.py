@@ -54,6 +54,7 @@ def test_other_tools_read_it(path):
     rf.fit(lk.Poisson(), [3, 4], by={"site": ["b", "a"]}).save(path)
     assert duckdb.read_parquet(str(path)).select("site, n").fetchall() == [("a", 1), ("b", 1)]
     assert json.loads(pl.read_parquet_metadata(path)["raiffa"])["likelihood"] == "Poisson()"
+    assert json.loads(pl.read_parquet_metadata(path)["raiffa"])["version"] == rf.__version__
 
 
 @pytest.mark.parametrize(
