@@ -68,9 +68,8 @@ def _counted_twice(
 
 def refuse_missing_companions(having: Provenance, lacking: Provenance, rows: Statistics) -> None:
     """Refuse `rows` that came without a companion which others had: its default is a guess."""
-    covered = set(map(purpose, lacking.companions))
-    for role in sorted(having.companions):
-        if purpose(role) not in covered and has_rows(rows):
+    for role in sorted(having.companions - lacking.companions):
+        if purpose(role) not in map(purpose, lacking.companions) and has_rows(rows):
             raise InputError(
                 f"some of the rows came with {role}, and others would be added without it. Give "
                 f"{role} for all of them or, if its default is right for those rows, {FORCE}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -106,7 +107,7 @@ class Provenance(NamedTuple):
 
     def merge(self, other: "Provenance") -> "Provenance":
         """The provenance of the rows of both."""
-        if self is other is PLAIN:
+        if self is other and not (self.fingerprints or self.rows.read):
             return self
         return Provenance(
             reading=self.reading.followed_by(other.reading),
@@ -121,7 +122,13 @@ class Provenance(NamedTuple):
         )
 
 
-PLAIN = Provenance()
+@cache
+def of_arrays(*roles: str) -> Provenance:
+    """The provenance of rows that were given as arrays, with these companions."""
+    return Provenance(companions=frozenset(roles) - {"weights"})
+
+
+PLAIN = of_arrays()
 
 
 def purpose(role: str) -> str:

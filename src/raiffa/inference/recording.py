@@ -10,7 +10,7 @@ from raiffa.errors import InputError
 from raiffa.inference import guards
 from raiffa.inference.forks import require_threads
 from raiffa.inference.inputs import is_path, observe
-from raiffa.inference.provenance import PLAIN, Named, Provenance, Reading
+from raiffa.inference.provenance import PLAIN, Named, Provenance, Reading, of_arrays
 from raiffa.likelihoods import Likelihood
 from raiffa.sufficient import Moments, Statistics
 from raiffa.sufficient.selection import Selection
@@ -60,7 +60,7 @@ def record(
     """Read the rows. A file takes the options of the reading `before`, unless it has its own."""
     if request.values is None:
         raise InputError("give the values: with data=, the name of their column")
-    if not is_path(request.data):
+    if request.data is None or not is_path(request.data):
         return _observed(likelihood, request)
 
     from raiffa.files import fingerprints
@@ -92,16 +92,12 @@ def _observed(likelihood: Likelihood, request: Request) -> Recorded:
     keys = list(by) if data is not None and isinstance(by, Mapping) else by
     likelihood, statistics = observe(likelihood, values, companions, data, keys)
     rows = PLAIN.rows
-    if data is None and not companions:
-        return Recorded(likelihood, statistics, PLAIN)
-    given = {role: value for role, value in companions.items() if value is not None}
-    roles = frozenset(given.keys() - {"weights"})
-    if data is None:
-        return Recorded(likelihood, statistics, Provenance(companions=roles))
-    found = ((role, _named(value)) for role, value in {"values": values, **given}.items())
-    columns = {role: named for role, named in found if named is not None}
-    reading = Reading(columns, Selection.of(by, where, unit))
-    provenance = Provenance(reading, roles, rows, tables.backend_of(data))
+    provenance = of_arrays(*[role for role, value in companions.items() if value is not None])
+    if data is not None:
+        found = ((role, _named(value)) for role, value in {"values": values, **companions}.items())
+        columns = {role: named for role, named in found if named is not None}
+        reading = Reading(columns, Selection.of(by, where, unit))
+        provenance = Provenance(reading, provenance.companions, rows, tables.backend_of(data))
     return Recorded(likelihood, statistics, provenance)
 
 
