@@ -67,7 +67,7 @@ def forest(
         )
 
     named = y if names_fit else y[_spaced(y.size, max(2, int(room * 2.5)))]
-    names = [short(name(order[row])) + f"  #{row + 1:,}" * (not names_fit) for row in named]
+    names = [short(name(int(order[row]))) + f"  #{row + 1:,}" * (not names_fit) for row in named]
     ax.set_yticks(named, names, fontsize=9, **as_written())
     legend(ax, entries, indent=max(map(len, names), default=0))
     margin = max(0.6, order.size / 50)

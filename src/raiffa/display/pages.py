@@ -124,7 +124,10 @@ def _command(view: View) -> str:
             prior = None if fit.stated_prior is None else exact_text(fit.stated_prior, read_prior)
             columns, (by, where, unit), _ = fit.provenance.reading
             keys = [name if name == text else f"{name}={text}" for name, text in by.items()]
-            model = {"model": exact_text(fit.likelihood, read_likelihood), **columns}
+            model: dict[str, object] = {
+                "model": exact_text(fit.likelihood, read_likelihood),
+                **columns,
+            }
             model |= {"by": keys, "where": where, "unit": unit, "pool": fit.pool, "prior": prior}
             paths = [os.path.relpath(path) for path in fit.provenance.inputs]
             return _line("compare" if view.compares else "fit", paths, model | options)

@@ -48,7 +48,7 @@ class View:
         likelihood = self.fit.likelihood
         if self.on is None and len(likelihood.parameters) == 1:
             probes = np.array([0.3, 0.7])
-            if np.array_equal(likelihood.expectation(probes), probes):
+            if np.array_equal(np.asarray(likelihood.expectation(probes)), probes):
                 return likelihood.parameters[0]
         return self.on or ("mean" if "mean" in likelihood.parameters else "expected value")
 

@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 
-from raiffa._typing import Flags, Floats
+from raiffa._typing import Array, Floats
 from raiffa.distributions import (
     Chain,
     Discrete,
@@ -87,7 +87,7 @@ def _truncation_point(
     start = np.clip(np.ceil(np.max(estimates)), counts.median() + 1, most)
     threshold = counts.logpmf(start) + kernel.log_likelihood(transform(start)) + _LOG_NEGLIGIBLE
 
-    def is_negligible(k: Floats) -> Flags:
+    def is_negligible(k: Array) -> Array:
         log_bound = counts.logsf(k) + kernel.log_likelihood(transform(k))
         return np.full(np.shape(k), np.all(log_bound < threshold))
 

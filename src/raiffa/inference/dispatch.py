@@ -6,7 +6,6 @@ the prior as another kind and hands that to `analysis_under`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from itertools import product
 from types import NoneType
 from typing import NamedTuple, TypeVar
@@ -56,7 +55,9 @@ class _Rule(NamedTuple):
     pooled: bool
 
 
+# By the classes of a likelihood and a prior: the rules as registered, and as found for subclasses.
 _RULES: dict[tuple[type, type], _Rule] = {}
+_FOUND: dict[tuple[type, type], _Rule] = {}
 _Function = TypeVar("_Function", bound=Callable[..., Analysis])
 
 
@@ -75,21 +76,23 @@ def register(
 
     def add(function: _Function) -> _Function:
         _RULES[likelihood, prior] = _Rule(function, pooled)
-        _find_rule.cache_clear()
+        _FOUND.clear()
         return function
 
     return add
 
 
-@cache
-def _find_rule(likelihood: type, prior: type) -> _Rule:
-    pairs = product(likelihood.__mro__, prior.__mro__)
-    return next(_RULES[pair] for pair in pairs if pair in _RULES)
+def _rule_for(likelihood: Likelihood, prior: object) -> _Rule:
+    classes = type(likelihood), type(prior)
+    if classes not in _FOUND:
+        pairs = product(*(each.__mro__ for each in classes))
+        _FOUND[classes] = next(_RULES[pair] for pair in pairs if pair in _RULES)
+    return _FOUND[classes]
 
 
 def is_pooled(likelihood: Likelihood, prior: object) -> bool:
     """Whether the groups learn from one another under this likelihood and prior."""
-    return _find_rule(likelihood.__class__, prior.__class__).pooled
+    return _rule_for(likelihood, prior).pooled
 
 
 def analyse(
@@ -121,7 +124,7 @@ def _solve(problem: Problem) -> Analysis:
 def analysis_under(prior: object, problem: Problem) -> Analysis:
     """The conjugate analysis if there is one, and otherwise that of the prior's rule."""
     likelihood, kernel = problem.likelihood, problem.kernel
-    rule = _find_rule(likelihood.__class__, prior.__class__)
+    rule = _rule_for(likelihood, prior)
     if prior is not None and not rule.pooled and (member := kernel.conjugate(prior)) is not None:
         return Conjugate(likelihood, kernel, member, kernel.update(member))
     return rule.analyse(prior, problem)

@@ -56,11 +56,12 @@ def natural_conjugate(likelihood: Likelihood, *, count: ArrayLike, sums: ArrayLi
     from raiffa.kernels.natural import NaturalKernel
 
     empty = likelihood.kernel(no_rows(likelihood))
-    totals = NONNEGATIVE("count", count), *np.moveaxis(as_floats("sums", sums), -1, 0)
+    each_sum = np.moveaxis(np.atleast_1d(as_floats("sums", sums)), -1, 0)
+    totals = NONNEGATIVE("count", count), *each_sum
     if (
         not isinstance(empty, NaturalKernel)
         or len(totals) != len(empty.totals)
-        or np.isnan(totals[1:]).any()
+        or np.isnan(each_sum).any()
     ):
         raise InputError(f"these are not the sums of a natural conjugate prior for {likelihood!r}")
     return type(empty)(likelihood, *totals).normalised()

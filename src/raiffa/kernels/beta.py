@@ -20,7 +20,7 @@ class BetaKernel(Kernel[Beta]):
         self.a, self.b = a, b
 
     def log_likelihood(self, theta: Floats) -> Floats:
-        return xlogy(self.a, theta) + xlog1py(self.b, -theta)
+        return np.add(xlogy(self.a, theta), xlog1py(self.b, -theta))
 
     def maximum(self) -> Floats:
         return np.divide(self.a, self.a + self.b)

@@ -40,7 +40,7 @@ class DirichletKernel(Kernel[Dirichlet]):
         own, rest, alpha, beta = (
             each[..., :-1] for each in (counts, sum_after(counts), alpha, sum_after(alpha))
         )
-        return BetaKernel(own, rest).log_evidence(Beta(alpha, beta)).sum(axis=-1)
+        return np.sum(BetaKernel(own, rest).log_evidence(Beta(alpha, beta)), axis=-1)
 
     def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         assert isinstance(prior, Joint)
@@ -55,4 +55,5 @@ class DirichletKernel(Kernel[Dirichlet]):
         return share(strength, strength + self.counts.sum(axis=-1))
 
     def __getitem__(self, index: Index) -> Self:
-        return type(self)(self.counts[*np.index_exp[index], :])
+        index = index if isinstance(index, tuple) else (index,)
+        return type(self)(self.counts[*index, :])

@@ -26,7 +26,7 @@ class GammaKernel(Kernel[Gamma]):
         self.a, self.b = a, b
 
     def log_likelihood(self, theta: Floats) -> Floats:
-        return xlogy(self.a, theta) - self.b * theta
+        return np.subtract(xlogy(self.a, theta), self.b * theta)
 
     def maximum(self) -> Floats:
         return np.divide(self.a, self.b)
@@ -64,7 +64,7 @@ class InverseGammaKernel(Kernel[InverseGamma]):
         self.a, self.b = a, b
 
     def log_likelihood(self, theta: Floats) -> Floats:
-        return -xlogy(self.a, theta) - self.b / theta
+        return -np.add(xlogy(self.a, theta), self.b / theta)
 
     def maximum(self) -> Floats:
         return np.divide(self.b, self.a)

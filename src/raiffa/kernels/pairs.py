@@ -44,9 +44,16 @@ class NaturalPair(Natural, Joint):
         return cls(*kernel.parts)
 
     @property
+    def first(self) -> NaturalConjugate:
+        """The marginal distribution of the first parameter."""
+        if not hasattr(self, "_first"):
+            self._first = _Margin.of(self.kernel)
+        return self._first
+
+    @property
     def log_total(self) -> Floats:
         """The log of the kernel's integral."""
-        return self._marginal(0).log_total
+        return self.first.log_total
 
     @quiet
     def logpdf(self, first: Floats, second: Floats) -> Floats:
@@ -80,12 +87,10 @@ class NaturalPair(Natural, Joint):
             raise InputError(unknown("marginal", key, names))
         if key in (1, names[1]):
             return self.kernel.second_marginal(self)
-        if not hasattr(self, "_first"):
-            self._first = _Margin.of(self.kernel)
-        return self._first
+        return self.first
 
     def _sample(self, shape: Shape, rng: Generator) -> Any:
-        first = self._marginal(0)._sample(shape, rng)
+        first = self.first._sample(shape, rng)
         draws = first, self.kernel.given(first).sample(rng=rng)
         return dict(zip(self._values[1].parameters, map(self._result, draws), strict=True))
 
@@ -123,10 +128,10 @@ class _Smooth(Continuous):
     __slots__ = ()
 
     def _support(self) -> Interval:
-        return self._values[0]._support()  # type: ignore[no-any-return]
+        return self._values[0]._support()
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        return self._values[0]._tail_decay()  # type: ignore[no-any-return]
+        return self._values[0]._tail_decay()
 
     def _log_density(self, x: Floats) -> Floats:
         return self._values[0].log_density(x)
@@ -171,6 +176,14 @@ class PairKernel(NaturalKernel):
 
     def second_marginal(self, joint: NaturalPair) -> Any:
         """The marginal law of the second parameter."""
+        raise NotImplementedError
+
+    def predictive(self, joint: NaturalPair) -> Scalar:
+        """The distribution of one more row."""
+        raise NotImplementedError
+
+    def expectation(self, joint: NaturalPair) -> Scalar:
+        """The distribution of the expected value of one row."""
         raise NotImplementedError
 
     def conjugate(self, prior: Any) -> Any:

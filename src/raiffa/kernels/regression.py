@@ -73,12 +73,14 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         strength = Gram(strength.matrix + self._products(), root)
         if not self._is_triangular(prior):
             mean = np.where(
-                strength.is_definite[..., None], self._with_column_pivoting(prior, mean), mean
+                np.expand_dims(strength.is_definite, -1),
+                self._with_column_pivoting(prior, mean),
+                mean,
             )
         inaccurate = strength.is_definite & self._is_ill_conditioned(root, scale)
         mean = np.where(self.n[..., None] > 0, mean, centre)
         return NormalInverseGamma.unchecked(
-            mean=np.where(inaccurate[..., None], np.nan, mean),
+            mean=np.where(np.expand_dims(inaccurate, -1), np.nan, mean),
             strength=strength,
             shape=shape + self.n / 2,
             scale=np.where(inaccurate, np.nan, np.where(self.n > 0, scale, prior.parts[3])),
@@ -122,7 +124,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         flat = power_law(self.size, -self.intercepts / 2)
         root = self._least_squares(flat)[..., :-1, :-1].copy()
         root[..., : self.intercepts] = 0.0
-        strength = Gram(linalg.gram(root), root).times(share(1.0 * (g > 0), g))
+        strength = Gram(linalg.gram(root), root).times(share(np.sign(g), g))
         return NormalInverseGamma.unchecked(**{**flat.params, "strength": strength})
 
     def _expected_coordinates(self) -> str:
@@ -176,7 +178,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         """
         spread = linalg.diagonal(self.scatter)[..., :-1]
         spread = spread + linalg.diagonal(prior.parts[1].matrix)[..., self.intercepts :]
-        distance = share(self.n[..., None] * self.mean[..., :-1] ** 2, spread)
+        distance = np.asarray(share(self.n[..., None] * self.mean[..., :-1] ** 2, spread))
         if not (distance > _FAR**2).any():
             return mean
         rows, order = self._all_rows(prior), np.argsort(-self._with_ones(distance, np.inf))

@@ -1,18 +1,28 @@
 """The kernels of shapes and concentrations, which have no named conjugate family.
 
-Each is written through the `spread` of its rows, which is positive just when they differ. That
-decides whether it can be normalised, and keeps large terms from cancelling.
+Each is written in terms of the `spread` of its rows, such as log mean − mean log, which is positive
+if and only if they differ. That decides whether the kernel can be normalised, and keeps large
+terms from cancelling.
 """
 
 from collections.abc import Callable
 from math import inf
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Affine, BetaPrime, Gamma, InverseGamma, Tail, TransformedContinuous
+from raiffa.distributions import (
+    Affine,
+    Beta,
+    BetaPrime,
+    Continuous,
+    Gamma,
+    InverseGamma,
+    Scalar,
+    Tail,
+    TransformedContinuous,
+)
 from raiffa.distributions.integrated.compound import compound
 from raiffa.kernels.base import share
 from raiffa.kernels.natural import NaturalKernel
@@ -54,8 +64,10 @@ class ConcentrationKernel(NaturalKernel):
 
     def maximum(self) -> Floats:
         def excess(theta: Array, spread: Array) -> Floats:
-            far = (1 + (1 + 1 / theta) / (4 * theta)) / (2 * theta)
-            return spread - np.where(theta > 1e4, far, 1 - special.i1e(theta) / special.i0e(theta))
+            asymptotic = (1 + (1 + 1 / theta) / (4 * theta)) / (2 * theta)
+            return spread - np.where(
+                theta > 1e4, asymptotic, 1 - special.i1e(theta) / special.i0e(theta)
+            )
 
         spread = np.divide(*self.totals[::-1])
         return np.where(spread >= 1, 0.0, _positive_root(excess, spread))[()]
@@ -70,7 +82,7 @@ class ShapeRateKernel(PairKernel):
     def _spread(self) -> tuple[Floats, Floats]:
         """log mean − mean log, and that log mean."""
         n, total, logs = self.totals
-        return _resolved(np.log(total / n), logs / n), np.log(total / n)
+        return _difference_or_zero(np.log(total / n), logs / n), np.log(total / n)
 
     def is_integrable(self) -> Flags:
         return self._spread()[0] > 0
@@ -81,13 +93,13 @@ class ShapeRateKernel(PairKernel):
 
     def log_marginal(self, theta: Floats) -> Floats:
         n, (spread, log_mean) = self.totals[0], self._spread()
-        each = _log_peak(theta) - theta * spread
-        return n * each - _log_peak(n * theta) + np.log(theta) - log_mean
+        each = _log_stirling_ratio(theta) - theta * spread
+        return n * each - _log_stirling_ratio(n * theta) + np.log(theta) - log_mean
 
     def maximum(self) -> tuple[Floats, Floats]:
         def excess(k: Array, spread: Array) -> Floats:
-            far = (1 + 1 / (6 * k)) / (2 * k)
-            return spread - np.where(k > 1e4, far, np.log(k) - special.digamma(k))
+            asymptotic = (1 + 1 / (6 * k)) / (2 * k)
+            return spread - np.where(k > 1e4, asymptotic, np.log(k) - special.digamma(k))
 
         spread, log_mean = self._spread()
         shape = _positive_root(excess, spread)
@@ -96,20 +108,22 @@ class ShapeRateKernel(PairKernel):
     def given(self, first: Floats) -> Gamma:
         return _rate(first, *self.totals[:2])
 
-    def second_marginal(self, joint: NaturalPair) -> Any:
+    def second_marginal(self, joint: NaturalPair) -> Scalar:
         return self._averaged(joint, _rate, None)
 
-    def predictive(self, joint: NaturalPair) -> Any:
-        """The law of one more row."""
+    def predictive(self, joint: NaturalPair) -> Scalar:
         return self._averaged(joint, _observation, np.divide(*self.totals[1::-1]))
 
-    def expectation(self, joint: NaturalPair) -> Any:
-        """The law of shape / rate."""
+    def expectation(self, joint: NaturalPair) -> Scalar:
+        """The distribution of shape / rate."""
         return self._averaged(joint, _expectation, np.divide(*self.totals[1::-1]))
 
-    def _averaged(self, joint: NaturalPair, law: Callable[..., Any], mean: Floats | None) -> Any:
+    def _averaged(
+        self, joint: NaturalPair, given_shape: Callable[..., Scalar], mean: Floats | None
+    ) -> Scalar:
+        """`given_shape`, averaged over the shape. `mean` is the result's, if it is known."""
         n, total, _ = self.totals
-        return _OverShapes(compound(joint.marginal(0), law, n=n, total=total), mean)
+        return _AveragedOverShape(compound(joint.first, given_shape, n=n, total=total), mean)
 
 
 def _rate(shape: Floats, n: Floats, total: Floats) -> Gamma:
@@ -124,14 +138,17 @@ def _expectation(shape: Floats, n: Floats, total: Floats) -> InverseGamma:
     return InverseGamma.unchecked(shape=n * shape + 1, scale=shape * total)
 
 
-class _OverShapes(TransformedContinuous):
-    """A law averaged over gamma shapes. Small ones give it a tail of order 1, but they are too
-    rare to make the moment of that order diverge."""
+class _AveragedOverShape(TransformedContinuous):
+    """A distribution averaged over the posterior of a gamma shape.
+
+    Small shapes give it a power tail of order 1, but have too little mass to make the moment of
+    that order diverge.
+    """
 
     __slots__ = ()
     _names = ("law", "mean")
 
-    def _base_and_transform(self) -> tuple[Any, Affine]:
+    def _base_and_transform(self) -> tuple[Continuous, Affine]:
         return self._values[0], Affine(1.0, 0.0)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
@@ -155,7 +172,7 @@ class BetaShapesKernel(PairKernel):
         """−log of the sum of the two geometric means, and the log of their ratio."""
         n, left, right = self.totals
         most, gap = np.maximum(left, right) / n, (left - right) / n
-        return _resolved(-most, np.log1p(np.exp(-abs(gap))), unit=0.0), gap
+        return _difference_or_zero(-most, np.log1p(np.exp(-abs(gap))), unit=0.0), gap
 
     def is_integrable(self) -> Flags:
         return self._spread()[0] > 0
@@ -169,20 +186,23 @@ class BetaShapesKernel(PairKernel):
             return [_inverse_digamma(mean + special.digamma(total)) for mean in means]
 
         def excess(total: Array, _: Array, *means: Array) -> Floats:
-            return total - sum(shapes(total, *means))
+            return total - np.add(*shapes(total, *means))
 
         means = [np.divide(logs, self.totals[0]) for logs in self.totals[1:]]
         total = _positive_root(excess, self._spread()[0], *means)
         a, b = (np.where(total == inf, inf, shape)[()] for shape in shapes(total, *means))
         return a, b
 
-    def second_marginal(self, joint: NaturalPair) -> Any:
+    def second_marginal(self, joint: NaturalPair) -> Scalar:
         n, left, right = self.totals
-        return BetaShapesKernel(self.model, n, right, left).normalised().marginal(0)
+        return BetaShapesKernel(self.model, n, right, left).normalised().first
 
-    def expectation(self) -> Any:
-        """The law of α / (α + β)."""
-        return _OddsKernel(self.model, *self.totals).normalised().marginal(0).log().expit()
+    def predictive(self, joint: NaturalPair) -> Scalar:
+        return joint.averaged(lambda a, b: Beta.unchecked(alpha=a, beta=b))
+
+    def expectation(self, joint: NaturalPair) -> Scalar:
+        """The distribution of α / (α + β)."""
+        return _OddsKernel(self.model, *self.totals).normalised().first.log().expit()
 
 
 class _OddsKernel(BetaShapesKernel):
@@ -193,21 +213,21 @@ class _OddsKernel(BetaShapesKernel):
         return super().log_joint(odds * b, b) + np.log(b) - np.log1p(odds)
 
 
-def _resolved(larger: Floats, smaller: Floats, unit: float = 1.0) -> Floats:
+def _difference_or_zero(larger: Floats, smaller: Floats, unit: float = 1.0) -> Floats:
     """The difference, or 0 where rounding has taken most of its digits."""
     spread = larger - smaller
     return np.where(spread < _RESOLUTION * (unit + abs(larger)), 0.0, spread)[()]
 
 
-def _log_peak(k: Floats) -> Floats:
+def _log_stirling_ratio(k: Floats) -> Floats:
     """k log k − k − log Γ(k)"""
     return gamma.logpdf(k, k) + np.log(k)
 
 
 def _positive_root(excess: Callable[..., Floats], spread: Floats, *args: Floats) -> Floats:
-    """Where `excess(θ, spread, *args)` rises through 0, which is near 1 / spread."""
+    """The root in θ of the increasing `excess(θ, spread, *args)`, by Newton's method in log θ."""
 
-    def on_logs(z: Array, *args: Array) -> tuple[Array, Array]:
+    def on_logs(z: Array, *args: Array) -> tuple[Floats, Floats]:
         here, there = (excess(np.exp(at), *args) for at in (z, z + 1e-5))
         return here, (there - here) / 1e-5
 
@@ -216,7 +236,7 @@ def _positive_root(excess: Callable[..., Floats], spread: Floats, *args: Floats)
 
 
 def _inverse_digamma(y: Floats) -> Floats:
-    """From Minka's (2000) start."""
+    """By Newton's method, from Minka's (2000) approximation."""
 
     def excess(x: Array, y: Array) -> tuple[Array, Array]:
         return special.digamma(x) - y, special.zeta(2, x)

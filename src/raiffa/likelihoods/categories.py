@@ -165,5 +165,6 @@ class Multinomial(_Categories):
 
     def before_data(self, prior: object) -> Self:
         component = prior.stacks[0] if isinstance(prior, Mixture) else prior
-        unnamed = self.names is None and isinstance(component, Dirichlet)
-        return self.named(range(component.size)) if unnamed else self
+        if self.names is None and isinstance(component, Dirichlet):
+            return self.named(range(component.size))
+        return self

@@ -13,7 +13,6 @@ from raiffa.distributions import (
     Continuous,
     Distribution,
     Mixture,
-    Scalar,
     Wrapped,
     mean_direction,
 )
@@ -91,7 +90,7 @@ class _KnownConcentration(VonMises):
     def sampling(self, theta: Floats, /) -> distributions.VonMises:
         return distributions.VonMises.unchecked(direction=theta, concentration=self.concentration)
 
-    def averaged(self, posterior: Scalar, /) -> Distribution:
+    def averaged(self, posterior: Continuous, /) -> Distribution:
         return _wrapped(super().averaged(posterior), mean_direction(posterior))
 
     def mixture_predictive(self, mixture: Mixture) -> Distribution:
@@ -123,7 +122,7 @@ class _KnownDirection(VonMises):
     def sampling(self, theta: Floats, /) -> distributions.VonMises:
         return distributions.VonMises.unchecked(direction=self.direction, concentration=theta)
 
-    def averaged(self, posterior: Scalar, /) -> Wrapped:
+    def averaged(self, posterior: Continuous, /) -> Wrapped:
         return _wrapped(super().averaged(posterior), self.direction)
 
     def mixture_predictive(self, mixture: Mixture) -> Wrapped:

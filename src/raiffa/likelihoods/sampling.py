@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from raiffa._typing import Floats, narrowable
-from raiffa.distributions import Distribution, Mixture, Scalar
+from raiffa.distributions import Continuous, Distribution, Mixture, Scalar
 from raiffa.errors import InputError
 from raiffa.likelihoods.parameters import Parameterised
 
@@ -37,7 +37,7 @@ class SamplingModel(Parameterised):
         return self.averaged(posterior, **companions)
 
     @narrowable
-    def averaged(self, posterior: Scalar, /, **companions: Floats) -> Distribution:
+    def averaged(self, posterior: Continuous, /, **companions: Floats) -> Distribution:
         """`sampling` averaged over any posterior of a single parameter, by quadrature."""
         from raiffa.distributions.integrated.compound import compound
 
