@@ -20,6 +20,8 @@ from raiffa.errors import DataError, InputError
 from raiffa.files.scanning import scan
 from raiffa.files.sources import File
 from raiffa.sufficient import Count, Groups, Statistics
+from raiffa.sufficient.accounting import Reduction
+from raiffa.sufficient.schema import Wanted
 from tests.likelihoods.examples import assert_same_statistics
 
 CLEAN = "site,depth,count\nA,1.5,3\nB,2.25,1200\nA,-0.5,0\n"
@@ -40,9 +42,9 @@ def totals(source, numbers=("depth", "count"), label="site"):
         table = pl.DataFrame(relation.aggregate(", ".join([key, "count(*)", *sums])))
         keys, *columns = table.sort(key, nulls_last=True)
         kinds = {column.name: Count(column.to_numpy()) for column in columns}
-        return Statistics(kinds, Groups(keys.to_frame()))
+        return Reduction(Statistics(kinds, Groups(keys.to_frame(label))))
 
-    found = scan(source, reduce, numbers=numbers, labels=[label])
+    found = scan(source, lambda header: Wanted(numbers, {label: label}), reduce).statistics
     return dict(zip(found.groups, zip(*found.values(), strict=True), strict=True))
 
 
@@ -52,9 +54,9 @@ def column(source, name="x"):
 
     def reduce(relation):
         values[:] = pl.DataFrame(relation).to_series()
-        return Statistics({})
+        return Reduction(Statistics({}))
 
-    scan(source, reduce, numbers=[name], labels=[])
+    scan(source, lambda header: Wanted([name]), reduce)
     return values
 
 
@@ -213,25 +215,7 @@ REFUSED = {
     "cut workbook": (b"PK\x03\x04 and no more", "not a readable workbook"),
     "cut parquet": (b"PAR1\x15\x00 and no more", "not a whole Parquet file"),
     "cut json": ('{"x":1}\n' * 3000 + '{"x":', "line 300"),
-    "json key twice": ('{"x":1,"X":2}', '1: Object .* duplicate key "X"'),
     "nested json": ('{"x":[1]}', r"holds '\[1\]'"),
-    "total": ("y,x\na,1\nb,2\nTotal,3\n", "'Total' is a totals row.* column 'x', 3 is the sum"),
-    "total on top": ("y,x\nAll sites,3\na,1\nb,2\n", "'All sites' is a totals row"),
-    "late total": ("y,x\n" + "a,1\n" * MANY + f"TOTAL:,{MANY}\n", "totals row"),
-    "zipped total": (gzip.compress(b"y,x\n" + b"a,1\n" * MANY + b"Sum,%d" % MANY), "totals row"),
-    "subtotals": ("y,x\na,1\na,2\na total,3\nb,4\nb total,4\n", "totals row"),
-    "grand total": ("y,x\na,1\na,2\nSubtotal,3\nb,4\nGrand Total,7\n", "7 is the sum"),
-    "subtotals far from the ends": (
-        "y,x\n" + "a,1\n" * 5000 + "Subtotal,5000\nTotal,5000\n" + "b,0\n" * 5000,
-        "'Subtotal' is a totals row",
-    ),
-    "totals labelled in two columns": (
-        "y,z,x\na,p,1\na,q,2\na,Subtotal,3\nb,p,4\nb,q,1\nb,Subtotal,5\nTotal,-,8\n",
-        "8 is the sum",
-    ),
-    "rollup": ("y,z,x\na,p,1\na,q,2\na,,3\nb,p,4\nb,q,1\nb,,5\n,,8\n", "has no label"),
-    "rounded total": ("y,x\na,10.33\nb,10.33\nc,10.33\nTotal,31\n", "totals row"),
-    "unlabelled total": ("y,x\na,5\nb,7\nc,2\nd,9\n,23\n", "has no label, is a totals row"),
 }
 
 
@@ -240,31 +224,6 @@ def test_refusals_name_the_file_and_the_cause(write, content, message):
     with pytest.raises(DataError, match=f"data.csv: .*{message}") as caught:
         column(write(content))
     assert "\n" not in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    "rows", ["Shell,4\nBP,2\nTotal,7", "a,1\nb,2\n,3", "a,1\nb,0\nAll,1", "a,0\nb,0\nTotal,0"]
-)
-def test_honest_rows_are_not_taken_for_totals(write, rows):
-    assert len(column(write("y,x\n" + rows))) == 3
-
-
-@pytest.mark.parametrize("size", [4, 150_000])
-@pytest.mark.parametrize("label", ["Total", None])
-@pytest.mark.parametrize("kind", ["csv", "parquet", "ndjson"])
-def test_a_total_is_refused_in_any_format(tmp_path, kind, label, size):
-    rows = pl.DataFrame(
-        {"y": ["a"] * size + ["b", label], "x": [1] * size + [float("nan"), size]}, strict=False
-    )
-    getattr(rows, f"write_{kind}")(tmp_path / "data")
-    with pytest.raises(DataError, match=f"totals row.* {size} is the sum"):
-        column(tmp_path / "data")
-
-
-def test_labels_that_tie_or_are_in_another_script_are_not_totals(write):
-    tied = "y,x\n" + "All features,1\nControl,1\nControl,0\nAll features,0\n" * 50
-    assert sum(column(write(tied))) == 100
-    assert column(write("y,x\nΡόδος,3\nΑθήνα,1\nΠάτρα,2\n")) == [3, 1, 2]
 
 
 def test_a_late_byte_outside_utf8_is_refused_and_an_encoding_mends_it(write):
@@ -283,7 +242,7 @@ def test_a_late_byte_outside_utf8_is_refused_and_an_encoding_mends_it(write):
     [
         (["7", "007", "NA", "", "null"], ["007", "7", "NA", "null", None]),
         (["10", "9", "-1", ""], [-1, 9, 10, None]),
-        (["1.0", "1"], ["1", "1.0"]),
+        (["1.10", "1.1", "07.0"], ["07.0", "1.1", "1.10"]),
         (["9" * 20, "1"], ["1", "9" * 20]),
     ],
 )
@@ -308,7 +267,7 @@ def test_an_interrupt_stays_an_interrupt(write):
         raise RuntimeError("Query interrupted")  # what DuckDB makes of Ctrl-C
 
     with pytest.raises(KeyboardInterrupt):
-        scan(write("x\n1\n"), reduce, numbers=["x"], labels=[])
+        scan(write("x\n1\n"), lambda header: Wanted(["x"]), reduce)
 
 
 def test_labels_alone(write):

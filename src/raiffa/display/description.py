@@ -5,11 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from raiffa.distributions import from_scipy
+from raiffa.files.shards import NOTES, TITLE, TOTALS
 from raiffa.inference import Fit
 from raiffa.inference.mixed import Mixed
+from raiffa.sufficient.accounting import FILTERED, RowCounts
 
 GROUPS_SHOWN = 10
 WEIGHTS_SHOWN = 10
+
+_LEFT_OUT = {
+    FILTERED: ("row", "by the filter"),
+    TOTALS: ("row", "of totals"),
+    TITLE: ("line", "of title"),
+    NOTES: ("line", "of notes"),
+}
 
 
 def describe(fit: Fit) -> str:
@@ -22,26 +31,44 @@ def describe(fit: Fit) -> str:
 def facts(fit: Fit) -> Iterator[tuple[str, str]]:
     """What must be known to read any result of the fit, as labels and text."""
     yield "model", repr(fit.likelihood)
-    yield (
-        "prior",
-        repr(from_scipy(fit.prior)) + " (the reference prior)" * (fit.stated_prior is None),
-    )
+    remark = " (the reference prior)" * (fit.stated_prior is None)
+    yield "prior", repr(from_scipy(fit.prior)) + remark
     n, skipped = (float(np.sum(fit.statistics[name])) for name in ("n", "n_missing"))
     rows = f"n = {n:,.12g}" + " after discounting" * fit.provenance.discounted
     if fit.groups is not None:
         plural = "s" * (len(fit.groups) != 1)
         rows += f" in {len(fit.groups):,} group{plural} by {', '.join(fit.groups.names)}"
     yield "data", f"{rows}; {skipped:,.0f} row{'s' * (skipped != 1)} skipped for missing values"
+    account = fit.provenance.rows
+    if account.left_out or account.read not in (0, n):
+        yield "rows", _account(account)
+
+
+def _account(rows: RowCounts) -> str:
+    """How many rows the tables had, and what was left out besides those with missing values.
+
+    >>> _account(RowCounts(1200, {"filtered": 37, "totals": 1, "notes": 2}))
+    '1,200 read; left out: 37 rows by the filter, 1 row of totals, 2 lines of notes'
+    """
+    parts = []
+    for reason in sorted(rows.left_out, key=[*_LEFT_OUT, *rows.left_out].index):
+        count = rows.left_out[reason]
+        unit, cause = _LEFT_OUT.get(reason, ("row", f"with {reason}"))
+        parts.append(f"{count:,} {unit}{'s' * (count != 1)} {cause}")
+    return f"{rows.read:,} read" + f"; left out: {', '.join(parts)}" * bool(parts)
 
 
 def _posteriors(fit: Fit) -> Iterator[tuple[str, str]]:
     names = ", ".join(fit.likelihood.parameters)
     if fit.groups is None:
-        yield "posterior", f"{names} ~ {_law(fit.posterior)}"
+        yield "posterior", f"{names} ~ {_distribution(fit.posterior)}"
         yield from _weights(fit, ())
         return
     for position, key in enumerate(fit.groups[:GROUPS_SHOWN]):
-        yield "" if position else "posterior", f"{key!r}: {names} ~ {_law(fit.posterior[position])}"
+        yield (
+            "" if position else "posterior",
+            f"{key!r}: {names} ~ {_distribution(fit.posterior[position])}",
+        )
         yield from _weights(fit, position)
     if len(fit.groups) > GROUPS_SHOWN:
         yield "", f"... and {len(fit.groups) - GROUPS_SHOWN:,} more groups: see summary()"
@@ -56,5 +83,5 @@ def _weights(fit: Fit, group: int | tuple[()]) -> Iterator[tuple[str, str]]:
         yield "  weights", moves + ", ..." * (len(pairs) > WEIGHTS_SHOWN)
 
 
-def _law(posterior: object) -> str:
+def _distribution(posterior: object) -> str:
     return repr(posterior) + " (improper)" * (not np.all(getattr(posterior, "is_proper", True)))

@@ -12,6 +12,10 @@ import duckdb
 
 from raiffa.errors import DataError
 
+NUMERIC_TYPE = (
+    r'BOOLEAN|FLOAT|DOUBLE|DECIMAL\(.*\)|U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|"NULL"'
+)
+
 _DEFAULT_BITS, _MOST_BYTES_IN_ARRAYS = 12, 2**27
 
 _scans: list[duckdb.DuckDBPyConnection] = []
@@ -90,7 +94,7 @@ def explain(error: Exception) -> str:
 @cache
 def _instance(process: int) -> duckdb.DuckDBPyConnection:
     """Starting DuckDB costs more than reading a small file. Its threads do not survive a fork."""
-    return duckdb.connect(
+    instance = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -100,3 +104,5 @@ def _instance(process: int) -> duckdb.DuckDBPyConnection:
             "temp_directory": str(Path(tempfile.gettempdir(), f"raiffa-spill-{process}")),
         }
     )
+    instance.execute("SET GLOBAL TimeZone = 'UTC'")
+    return instance

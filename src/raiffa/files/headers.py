@@ -1,101 +1,97 @@
-"""Finding the columns that a user named, in a header or under a title."""
+"""Finding the columns that a user named, in a header that may stand under a title."""
 
-import csv
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from operator import length_hint
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 from raiffa.errors import DataError, unknown
+from raiffa.files.cells import is_blank
+from raiffa.files.notation import is_number
 
 MAX_TITLE_LINES = 200
 
 
-class Header(NamedTuple):
-    """A header, which takes up the lines from `start` to just before `end`."""
+def find(name: str, names: Sequence[str]) -> int | None:
+    """The position of a column: as written, or else ignoring case, spaces and underscores.
 
-    names: list[str]
-    separator: str
-    start: int
-    end: int
+    >>> find("body_mass", ["Species", " Body Mass"])
+    1
+    """
+    for spelling in (str.strip, fold):
+        found = [place for place, other in enumerate(names) if spelling(other) == spelling(name)]
+        if len(found) > 1:
+            numbers = " and ".join(str(place + 1) for place in found)
+            raise DataError(f"columns {numbers} are each called {name!r}: rename all but one")
+        if found:
+            return found[0]
+    return None
 
 
 def locate(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
-    """The position of each wanted column: as written, or else ignoring case and spaces.
-
-    >>> locate(["body_mass"], ["Species", " Body Mass"])
-    {'body_mass': 1}
-    """
+    """The position of each wanted column."""
     positions: dict[str, int] = {}
-    names = [name.strip() for name in names]
-    folded = list(map(_fold, names))
-    for name in wanted:
-        found = _positions(name.strip(), names) or _positions(_fold(name), folded)
-        if not found:
-            raise DataError(unknown("column", name, [other[:60] for other in names if other]))
-        if len(found) > 1:
-            numbers = " and ".join(str(position + 1) for position in found)
-            raise DataError(f"columns {numbers} are each called {name!r}: rename all but one")
-        if found[0] in positions.values() and name not in positions:
-            raise DataError(f"only the column {names[found[0]]!r} matches two of the names given")
-        positions[name] = found[0]
+    for name in dict.fromkeys(wanted):
+        if (position := find(name, names)) is None:
+            choices = [other.strip()[:60] for other in names if other.strip()]
+            raise DataError(unknown("column", name, choices))
+        if position in positions.values():
+            raise DataError(f"only the column {names[position]!r} matches two of the names given")
+        positions[name] = position
     return positions
 
 
-def find_header(lines: Sequence[str], wanted: Collection[str], separators: str) -> Header:
-    """The row, and the separator, that show most of the `wanted` names.
+def positions_of(wanted: Iterable[str], row: Sequence[str]) -> list[int]:
+    """Where a row holds any of the wanted names."""
+    folded = set(map(fold, wanted))
+    return [position for position, cell in enumerate(row) if fold(cell) in folded]
 
-    A title may mention a column too, so among equals the fullest row wins, and then the first.
+
+def merit(row: Sequence[str], wanted: Iterable[str]) -> tuple[int, int]:
+    """How like the header a row is: by the wanted names in it, and then by its filled cells.
+
+    A title may mention a column too, but is seldom as full. The first cell is not counted, as it is
+    empty where a frame was saved with its index.
     """
-
-    def merit(header: Header) -> tuple[int, int]:
-        # The first name is empty where a frame was saved with its index.
-        filled = sum(bool(name.strip()) for name in header.names[1:])
-        return count_found(wanted, header.names), filled
-
-    def best_at(starts: Iterable[int]) -> Header:
-        headers = (
-            _header(lines, start, separator)
-            for start in starts
-            for separator in [mark for mark in separators if mark in lines[start]] or separators
-        )
-        return max(headers, key=merit)
-
-    top = range(min(len(lines), MAX_TITLE_LINES))
-    mentions = re.compile("|".join(re.escape(_fold(name)) for name in wanted)).search
-    starts = sorted({0, *(start for start in top if mentions(_fold(lines[start])))})
-    best = best_at(starts)
-    if not merit(best)[0]:
-        # Spaces part the words of every title, so they separate columns only as a last resort.
-        if merit(spaced := _header(lines, 0, " "))[0] and len(best.names) == 1:
-            return spaced
-        return best_at(top)
-    # A lone column may hold commas without quotes.
-    return best._replace(separator=";") if len(best.names) == 1 and ";" in separators else best
+    found = set(map(fold, wanted)).intersection(map(fold, row))
+    return len(found), sum(bool(cell.strip()) for cell in row[1:])
 
 
-def count_found(wanted: Iterable[str], names: Iterable[str]) -> int:
-    """How many of the wanted columns are among `names`."""
-    return len(set(map(_fold, wanted)).intersection(map(_fold, names)))
+def count_title(
+    above: Sequence[Sequence[str]],
+    header: Sequence[str],
+    wanted: Collection[str],
+    numbers: Collection[str],
+) -> int:
+    """How many rows of title stand above a header. They are refused if they are a table too."""
+    for start, row in enumerate(above):
+        if not positions_of(wanted, row):
+            continue
+        below = [other for other in above[start + 1 :] if not is_blank(other)]
+        if numeric := positions_of(numbers, row):
+            below = [r for r in below if any(is_number(r[at]) for at in numeric if at < len(r))]
+        names = set(map(fold, row)) - {""}
+        if len(names) > 1 and names <= set(map(fold, header)):
+            is_table = len(below) >= 1
+        else:
+            is_table = len(below) >= 2 and bool(numeric)
+        if is_table:
+            raise DataError(
+                f"lines {start + 1} and {len(above) + 1} are each the header of a table: "
+                "save each table in a file or a sheet of its own, and give those together"
+            )
+    return sum(not is_blank(row) for row in above)
 
 
-def rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    """The rows in a few lines, as far as they make sense."""
-    with suppress(csv.Error):
-        yield from csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+def count_subheader(rows: Sequence[Sequence[str]]) -> int:
+    """How many of the first rows under a header go on describing the columns.
+
+    Qualtrics writes two: each question's text, and its identifier as JSON.
+    """
+    return 2 * (len(rows) > 1 and any(cell.startswith('{"ImportId":') for cell in rows[1]))
 
 
-def _header(lines: Sequence[str], start: int, separator: str) -> Header:
-    rest = iter(lines[start:])
-    names = next(rows(rest, separator), [])
-    return Header(names, separator, start, len(lines) - length_hint(rest))
-
-
-def _positions(name: str, names: Sequence[str]) -> list[int]:
-    return [position for position, other in enumerate(names) if other == name]
-
-
-def _fold(name: str) -> str:
-    return re.sub(r'[\s_"]', "", unicodedata.normalize("NFKC", name)).casefold()
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A name without what people vary in it. NumPy starts a header with `# `."""
+    return re.sub(r'^# |[\s_"]', "", unicodedata.normalize("NFKC", name)).casefold()

@@ -1,21 +1,19 @@
 """How a file writes its numbers: worked out from examples, then enforced on every cell.
 
-A notation is never trusted. Its SQL stops the scan with `SURPRISE` at the first cell that it does
-not cover, and the notation is then worked out again from examples of every kind in the file.
+A notation is never trusted. A scan stops at the first number that it does not cover, and the
+notation is then worked out again from examples of every kind in the files.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from raiffa.errors import DataError
+from raiffa.files.cells import MISSING, SPACES, trimmed
 from raiffa.files.sql import listed, literal
 
-SURPRISE = "raiffa: a cell outside the notation"
-
-SPACES = " \t\r\n\u00a0\u202f"
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "null", "nan", "\\n")
 OTHER_MARK = {".": ",", ",": "."}
+GIVE_DECIMAL = "give the decimal mark, with --decimal or File(path, decimal=...)"
 
 # The patterns are read by both Python and DuckDB, and meet trimmed cells in lower case.
 WORD = "true|false|yes|no|t|f|y|n"
@@ -49,118 +47,136 @@ class Notation(NamedTuple):
         """Whether `cell` is written in this notation."""
         return _matches(self.pattern, cell)
 
-    def read(self, cell: str) -> float:
-        """The value of a cell that is covered and is not a word."""
+    def read(self, cell: str) -> float | None:
+        """The value of a cell, or None unless it is a number in this notation."""
+        if self.words or not self.covers(cell):
+            return None
         marks = str.maketrans("−" + self.decimal, "-."[: 1 + len(self.decimal)], self._dropped)
-        return float(cell.translate(marks))
+        return float(cell.strip(SPACES).translate(marks))
 
-    def sql(self, column: str, if_missing: str = "NULL") -> str:
-        """A text column as doubles. Ordinary cells cost one cast; the rest meet the pattern."""
-        cell = _normalised(column)
+    def sql(self, text: str, missing: Collection[str], otherwise: str) -> str:
+        """Cells of text as doubles, with `otherwise` for those neither covered nor missing."""
+        cell = _normalised(text)
         if self.words:
-            ordinary = f"try_cast({column} AS BOOLEAN)::DOUBLE"
             value = f"({cell}[1] IN ('t', 'y', '1'))::DOUBLE"
         else:
-            # DuckDB's cast would read "1_2" as 12, and any "." as a decimal point.
-            foreign = "_" if self.decimal == "." else "_."
-            plain = " AND ".join(f"NOT contains({column}, '{mark}')" for mark in foreign)
-            pointed = f"replace({column}, ',', '.')" if self.decimal == "," else column
-            ordinary = f"CASE WHEN {plain} THEN try_cast({pointed} AS DOUBLE) END"
             marks = literal("−" + (self.decimal or ".") + self._dropped)
             value = f"translate({cell}, {marks}, '-.')::DOUBLE"
-        return f"""coalesce({ordinary}, CASE
-            WHEN {column} IS NULL OR {cell} IN {listed(MISSING)} THEN {if_missing}
-            WHEN regexp_full_match({cell}, {literal(self.pattern)}) THEN {value}
-            ELSE error('{SURPRISE}') END)"""
+        return f"""coalesce({self._cast(text)}, CASE WHEN {_is_missing(text, missing)} THEN NULL
+            WHEN {_is(self.pattern, text)} THEN {value} ELSE {otherwise} END)"""
+
+    def is_unreadable(self, text: str, missing: Collection[str]) -> str:
+        """The SQL condition under which `sql` gives its `otherwise`."""
+        return f"""CASE WHEN {self._cast(text)} IS NOT NULL OR {_is_missing(text, missing)}
+            THEN false ELSE NOT {_is(self.pattern, text)} END"""
+
+    def _cast(self, text: str) -> str:
+        """The value of an ordinary cell, for the cost of one cast, and null for any other."""
+        if self.words:
+            return f"try_cast({text} AS BOOLEAN)::DOUBLE"
+        # DuckDB's cast would read "1_2" as 12, and any "." as a decimal point.
+        foreign = "_" if self.decimal == "." else "_."
+        plain = " AND ".join(f"NOT contains({text}, '{mark}')" for mark in foreign)
+        pointed = f"replace({text}, ',', '.')" if self.decimal == "," else text
+        return f"(CASE WHEN {plain} THEN try_cast({pointed} AS DOUBLE) END)"
 
     @property
     def _dropped(self) -> str:
         return GROUPING + self.thousands
 
 
-def infer(
-    examples: Mapping[str, Collection[str]], decimal: str | None, *, point_by_default: bool
-) -> dict[str, Notation]:
-    """The notation of each column, from examples of its cells; or why there is none.
+WITH_MARK = {mark: Notation(mark, other) for mark, other in OTHER_MARK.items()}
+WORDS = Notation(words=True)
+_NUMBER = "|".join(notation.pattern for notation in WITH_MARK.values())
 
-    A mark in a cell such as `1,234` is read only if another number shows what it is for, or
-    `decimal` says so.
 
-    >>> infer({"x": ["1,234", "0,5"]}, None, point_by_default=False)["x"].read("1,234")
-    1.234
+def is_number(cell: str) -> bool:
+    """Whether `cell` is a number under either decimal mark."""
+    return _matches(_NUMBER, cell)
+
+
+def is_readable(text: str) -> str:
+    """The SQL condition that some notation covers a cell."""
+    return _is(f"{_NUMBER}|{WORD}", text)
+
+
+def shown_by(examples: Mapping[str, Iterable[str]]) -> Notation | None:
+    """The marks that the examples of some columns prove, if they prove any.
+
+    >>> shown_by({"x": ["1,234", "0,5"]})
+    Notation(decimal=',', thousands='', words=False)
     """
-    present = {
-        name: [cell for cell in cells if not is_missing(cell)] for name, cells in examples.items()
-    }
-    outcomes = [name for name, cells in present.items() if _are_outcomes(cells)]
-    cells = {cell: name for name in present if name not in outcomes for cell in present[name]}
-    sure = {cell: name for cell, name in cells.items() if decimal or not _matches(DOUBTFUL, cell)}
-    mark = _decimal_mark(sure, decimal)
-    shown = {".", ","} if decimal else {".", ","}.intersection("".join(sure))
-    notation = Notation(
-        decimal=mark if shown or point_by_default else "",
-        thousands=OTHER_MARK[mark] if OTHER_MARK[mark] in shown else "",
-    )
+    proofs: dict[str, str] = {}
+    seen: set[str] = set()
+    for name, cells in examples.items():
+        for cell in cells:
+            marks = OTHER_MARK.keys() & set(cell)
+            if marks and (mark := proved_by(cell)):
+                proofs.setdefault(mark, f"{cell!r} in column {name!r}")
+                seen |= marks
+    if len(proofs) > 1:
+        raise DataError(f"decimal commas and points are mixed: {proofs[',']}, but {proofs['.']}")
+    for mark in proofs:
+        return Notation(mark, OTHER_MARK[mark] if OTHER_MARK[mark] in seen else "")
+    return None
+
+
+def proved_by(cell: str) -> str | None:
+    """The decimal mark under which `cell` is a number, if there is just one."""
+    marks = [mark for mark, notation in WITH_MARK.items() if notation.covers(cell)]
+    return marks[0] if len(marks) == 1 else None
+
+
+def shared(notations: Collection[Notation]) -> Notation:
+    """The marks on which files agree. If they differ, `1.234` and `1,234` are left in doubt."""
+    if len({notation.decimal for notation in notations}) > 1:
+        return Notation()
+    return max(notations)
+
+
+def are_outcomes(cells: Collection[str]) -> bool:
+    """Whether a column holds yes and no. Among measurements, a "no" is a stray word, not a zero."""
+    if not any(_matches(WORD, cell) for cell in cells):
+        return False
+    return all(WORDS.covers(cell) for cell in cells if is_number(cell))
+
+
+def refuse_doubts(name: str, cells: Iterable[str], notation: Notation) -> None:
+    """Raise at a number such as `1,234`, unless the notation settles it."""
     for cell in cells:
-        if cell not in sure and not notation.covers(cell):
-            readings = (_liberal(mark).read(cell) for mark in OTHER_MARK)
+        if _matches(DOUBTFUL, cell) and not notation.covers(cell):
+            readings = " or ".join(f"{either.read(cell):g}" for either in WITH_MARK.values())
             raise DataError(
-                f"column {cells[cell]!r} holds {cell!r}, which could be "
-                + " or ".join(f"{reading:g}" for reading in readings)
-                + ": give the decimal mark, with --decimal or File(path, decimal=...)"
+                f"column {name!r} holds {cell!r}, which could be {readings}: {GIVE_DECIMAL}"
             )
-    return {name: Notation(words=True) if name in outcomes else notation for name in examples}
 
 
-def survey(column: str, table: str) -> str:
-    """The query for one example of each kind of cell that `infer` tells apart."""
-    patterns = [WORD, BINARY, DOUBTFUL, *(_liberal(mark).pattern for mark in OTHER_MARK)]
+def codes(words: Iterable[str], notation: Notation) -> list[float]:
+    """The numbers among the words for a missing value, such as -999."""
+    values = (WITH_MARK[proved_by(word) or notation.decimal or "."].read(word) for word in words)
+    return [value for value in values if value is not None]
+
+
+def survey(text: str, table: str, missing: Collection[str]) -> str:
+    """The query for one example of each kind of cell that the functions above tell apart."""
+    patterns = [WORD, BINARY, *(notation.pattern for notation in WITH_MARK.values())]
     kinds = [f"regexp_full_match(cell, {literal(pattern)})" for pattern in patterns]
     return f"""SELECT min(written) FROM (
-            SELECT {column} AS written, {_normalised(column)} AS cell FROM {table})
-        WHERE cell NOT IN {listed(MISSING)}
+            SELECT {trimmed(text)} AS written, lower(written) AS cell FROM {table})
+        WHERE cell NOT IN {listed([*MISSING, *missing])}
         GROUP BY contains(cell, '.'), contains(cell, ','), {", ".join(kinds)} ORDER BY 1"""
 
 
-def trimmed(column: str) -> str:
-    """A text column without the spaces around its cells, and null where nothing is left."""
-    return f"nullif(trim({column}, '{SPACES}'), '')"
+def _is_missing(text: str, words: Collection[str]) -> str:
+    return f"coalesce({text}, '') = '' OR {_normalised(text)} IN {listed([*MISSING, *words])}"
 
 
-def is_missing(cell: str) -> bool:
-    """Whether `cell` stands for no number."""
-    return cell.strip(SPACES).lower() in MISSING
+def _is(pattern: str, text: str) -> str:
+    return f"regexp_full_match({_normalised(text)}, {literal(pattern)})"
 
 
-def _are_outcomes(cells: Collection[str]) -> bool:
-    # Among measurements, a "no" is a stray word and not a zero.
-    covered = all(map(Notation(words=True).covers, cells))
-    return covered and any(_matches(WORD, cell) for cell in cells)
-
-
-def _decimal_mark(cells: Mapping[str, str], given: str | None) -> str:
-    """The mark under which all `cells`, each with the name of its column, are numbers."""
-    misfits = []
-    for mark in given or OTHER_MARK:
-        covers = _liberal(mark).covers
-        misfits.append([cell for cell in cells if not covers(cell)])
-        if not misfits[-1]:
-            return mark
-    if texts := [cell for cell in misfits[0] if cell in misfits[-1]]:
-        # Words are blamed last: it may be the other text that keeps them from being outcomes.
-        text = min(texts, key=lambda cell: _matches(WORD, cell))
-        under = f" with the decimal mark {given!r}" if given else ""
-        raise DataError(f"column {cells[text]!r} holds {text[:60]!r}, which is not a number{under}")
-    comma, point = (f"{found[0]!r} in column {cells[found[0]]!r}" for found in misfits)
-    raise DataError(f"decimal commas and points are mixed: {comma}, but {point}")
-
-
-def _liberal(decimal: str) -> Notation:
-    return Notation(decimal, OTHER_MARK[decimal])
-
-
-def _normalised(column: str) -> str:
-    return f"lower(trim({column}, '{SPACES}'))"
+def _normalised(text: str) -> str:
+    return f"lower({trimmed(text)})"
 
 
 def _matches(pattern: str, cell: str) -> bool:

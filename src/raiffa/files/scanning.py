@@ -1,12 +1,14 @@
 """Data files as one DuckDB relation, with every cell read exactly or refused.
 
 Checking each cell for all that people do to files would double the time of a scan. So a scan
-assumes that the file goes on as it starts, and proves it: anything else stops the scan, which is
+assumes that a file goes on as it starts, and proves it: anything else stops the scan, which is
 then run again with the `Care` that was lacking.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,108 +16,163 @@ import duckdb
 import polars as pl
 
 from raiffa.errors import DataError
+from raiffa.files import sql
+from raiffa.files.cells import are_tidy
 from raiffa.files.database import allow_arrays, connected, explain, pass_on_interrupt
-from raiffa.files.notation import SPACES
-from raiffa.files.selection import Care, Selection
-from raiffa.files.shards import Shard, open_shard
-from raiffa.files.sources import Local, Source, blaming, opened
+from raiffa.files.formats import OpenFile
+from raiffa.files.query import columns_of, names_in, relation_of
+from raiffa.files.schema import FileHeader
+from raiffa.files.shards import TOTALS, Care, Request, Shard
+from raiffa.files.sources import Local, Source, opened
 from raiffa.sufficient import Groups, Statistics
+from raiffa.sufficient.accounting import Reduction, RowCounts
+from raiffa.sufficient.schema import Header, Wanted
 
-SPELLED_MANY_WAYS = re.compile("BOOLEAN|FLOAT|DOUBLE|DECIMAL|TIME")
+# Among more files than twice this, only so many at each end are sampled by a query.
+SAMPLED_FILES = 8
+
+_SPELLED_MANY_WAYS = re.compile("BOOLEAN|FLOAT|DOUBLE|DECIMAL|TIME")
 
 
 def scan(
     source: Source,
-    reduce: Callable[[duckdb.DuckDBPyRelation], Statistics],
-    *,
-    numbers: Sequence[str],
-    labels: Sequence[str],
-) -> Statistics:
-    """What `reduce` makes of the rows of the files, grouped by `labels`.
+    choose: Callable[[Header], Wanted],
+    reduce: Callable[[duckdb.DuckDBPyRelation], Reduction],
+) -> Reduction:
+    """What `reduce` makes of the columns that `choose` asks for, given the first file's header.
 
-    Its relation has `numbers` as doubles, null where missing, and then `labels` as they are
-    stored. The columns have names of their own, since SQL cannot tell `n` from `N`. Labels from
-    text stay as written, unless a whole column is plain integers. `reduce` may be called again.
+    `reduce` may be called several times. Its account of the rows gains the titles, notes and totals
+    that were left out. Keys from text stay as written, unless a whole column is plain integers.
     """
-    with (
-        opened(source) as files,
-        connected() as database,
-        TemporaryDirectory(prefix="raiffa-") as scratch,
-    ):
+    with opened(source) as files, _workspace() as (database, scratch):
 
-        def open_all(tidy: bool) -> Iterator[Shard]:
-            for number, file in enumerate(files):
-                copy = Path(scratch, str(number))
-                with blaming(file):
-                    yield open_shard(file, numbers, labels, database, copy, tidy)
+        def open_all(care: Care) -> list[OpenFile]:
+            return [OpenFile(f, scratch / str(i), database, care) for i, f in enumerate(files)]
 
-        shards = list(open_all(tidy=False))
-        _refuse_unlike_keys(shards, labels)
-        allow_arrays(database, sum(shard.path.stat().st_size for shard in shards), len(numbers))
-        care = Care.foreseen(shards, numbers, labels)
+        open_files = open_all(Care.NONE)
+        wanted = choose(FileHeader(open_files[0]))
+        shards = _shards(open_files, wanted, Care.NONE)
+        _refuse_unlike_labels(shards, wanted)
+        size = sum(shard.path.stat().st_size for shard in shards)
+        allow_arrays(database, size, len(wanted.numbers))
+        care = _foreseen(shards, wanted)
         while True:
             try:
-                statistics = reduce(Selection(numbers, labels, care, database).relation(shards))
+                relation, totals = relation_of(shards, wanted, care, database)
+                statistics, rows = reduce(relation)
             # Polars relays the errors of a query whose result it is reading.
             except (duckdb.Error, pl.exceptions.ComputeError) as error:
                 pass_on_interrupt(error)
-                if (needed := Care.called_for(error)) in care:
+                needed = _called_for(error, wanted)
+                if needed in care:
                     raise _unreadable(shards, error) from None
                 care |= needed
-                shards = list(open_all(tidy=True)) if needed is Care.LINES else shards
+                if needed is Care.LINES:
+                    shards = _shards(open_all(care), wanted, care)
                 continue
-            if statistics.groups is None:
-                return statistics
-            keys = pl.DataFrame(dict(zip(labels, statistics.groups.frame, strict=True)))
-            if all(shard.typed for shard in shards):
-                return Statistics(statistics.kinds, Groups(keys))
-            # Trimming is checked on the groups, which are far fewer than the rows.
-            if Care.CELLS in care or _are_trimmed(keys):
-                return _with_integer_keys(statistics, keys)
-            care |= Care.CELLS
+            keys = _keys_from_text(statistics, shards, wanted)
+            if Care.KEYS in care or all(map(are_tidy, keys)):
+                account = rows.merge(_left_out(shards, totals))
+                return Reduction(_with_integer_keys(statistics, keys), account)
+            care |= Care.KEYS
 
 
 def has_columns(file: Local, names: Sequence[str]) -> bool:
     """Whether `file` can be read, and has all these columns."""
-    with connected() as database, TemporaryDirectory(prefix="raiffa-") as scratch:
+    with _workspace() as (database, scratch):
         try:
-            open_shard(file, names, (), database, Path(scratch, "copy"), tidy=False)
-        except (DataError, OSError):
+            header = FileHeader(OpenFile(file, scratch / "copy", database, Care.NONE))
+            return all(header.type_of(name) is not None for name in names)
+        except DataError:
             return False
-    return True
 
 
-def _refuse_unlike_keys(shards: Sequence[Shard], labels: Sequence[str]) -> None:
-    """Beside text, a typed key would be compared as text, and `2.0` would part from `2`."""
-    for name in labels:
-        types = {shard.columns[name].type: shard.file.name for shard in shards}
-        for kind in filter(SPELLED_MANY_WAYS.match, types if "VARCHAR" in types else ()):
+@contextmanager
+def _workspace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    with connected() as database, TemporaryDirectory(prefix="raiffa-") as scratch:
+        yield database, Path(scratch)
+
+
+def _shards(files: Sequence[OpenFile], wanted: Wanted, care: Care) -> list[Shard]:
+    shards = []
+    for place, file in enumerate(files):
+        is_sampled = min(place, len(files) - 1 - place) < SAMPLED_FILES
+        shards += file.shards(Request(names_in(wanted), wanted.numbers, care, is_sampled))
+    return shards
+
+
+def _foreseen(shards: Sequence[Shard], wanted: Wanted) -> Care:
+    """The care that the samples show to be needed."""
+    care, labels = Care.NONE, set[str]()
+    for shard in shards:
+        care |= shard.care
+        columns = columns_of(shard, wanted)
+        for column in (columns[name] for name in wanted.keys.values()):
+            if not column.is_typed:
+                labels.update(cell for cell in shard.cells(column) if isinstance(cell, str))
+    return care if are_tidy(pl.Series(list(labels), dtype=pl.String)) else care | Care.KEYS
+
+
+def _called_for(error: Exception, wanted: Wanted) -> Care:
+    """The care that may mend `error`, which is none if it is final."""
+    if sql.REFUSAL in str(error):
+        return Care.FAULTS if wanted.is_filtered else Care.NONE
+    if sql.OUTSIDE_NOTATION in str(error):
+        return Care.SURVEY
+    return Care.ROWS if sql.EMPTY_ROW in str(error) else Care.LINES
+
+
+def _refuse_unlike_labels(shards: Sequence[Shard], wanted: Wanted) -> None:
+    """Beside text, a typed label would be compared as text, and `true` would part from `TRUE`."""
+    used = [(columns_of(shard, wanted), shard.file.name) for shard in shards]
+    for name in (*wanted.keys.values(), *wanted.units):
+        types = {columns[name].type: file for columns, file in used}
+        for kind in filter(_SPELLED_MANY_WAYS.match, types if "VARCHAR" in types else ()):
             raise DataError(
                 f"key {name!r} is {kind} in {types[kind]}, but text in {types['VARCHAR']}"
             )
 
 
-def _are_trimmed(keys: pl.DataFrame) -> bool:
-    texts = (key for key in keys if key.dtype == pl.String)
-    return all(((key == key.str.strip_chars(SPACES)) & (key != "")).all() for key in texts)
+def _keys_from_text(
+    statistics: Statistics, shards: Sequence[Shard], wanted: Wanted
+) -> list[pl.Series]:
+    """The plain keys of the groups, but for those whose type every file declares."""
+    if statistics.groups is None:
+        return []
+    used = [columns_of(shard, wanted) for shard in shards]
+    return [
+        statistics.groups[key]
+        for key, name in wanted.keys.items()
+        if not all(columns[name].is_typed for columns in used)
+        and statistics.groups[key].dtype == pl.String
+    ]
 
 
-def _with_integer_keys(statistics: Statistics, keys: pl.DataFrame) -> Statistics:
+def _with_integer_keys(statistics: Statistics, keys: Sequence[pl.Series]) -> Statistics:
     """Turn a column of text into integers only if nothing is lost: `007` is not `7`."""
     integers = [
         parsed
         for key in keys
-        if key.dtype == pl.String
-        and key.null_count() < len(key)
+        if key.null_count() < len(key)
         and (parsed := key.cast(pl.Int64, strict=False)).cast(pl.String).equals(key)
     ]
-    if not integers:
-        return Statistics(statistics.kinds, Groups(keys))
-    groups, positions = Groups.of(keys.with_columns(integers))
+    if statistics.groups is None or not integers:
+        return statistics
+    groups, positions = Groups.of(statistics.groups.frame.with_columns(integers))
     return statistics.placed(positions, groups)
 
 
+def _left_out(shards: Sequence[Shard], totals: int) -> RowCounts:
+    """Totals are rows of the table, and so count as read. Titles and notes are not."""
+    left_out = Counter({TOTALS: totals})
+    for shard in shards:
+        left_out.update(shard.left_out)
+    return RowCounts(left_out[TOTALS], left_out)
+
+
 def _unreadable(shards: Sequence[Shard], error: Exception) -> DataError:
+    if refusal := re.search(f"{sql.REFUSAL}(.*)", str(error)):
+        return DataError(refusal[1])
     named = [shard for shard in shards if str(shard.path.absolute()) in str(error)]
     if not named and len(shards) > 1:
         return DataError(f"one of the files cannot be read: {explain(error)}")

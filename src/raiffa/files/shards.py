@@ -1,225 +1,147 @@
-"""One file opened for DuckDB: its format, where the wanted columns are, and a few of its rows."""
+"""One table of one file, in the terms in which every format hands it to DuckDB."""
 
-import codecs
-import io
-import re
-from collections.abc import Iterable, Sequence
+import enum
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeAlias
 
-import duckdb
-
-from raiffa.errors import DataError
-from raiffa.files import sql, unpacking
-from raiffa.files.database import complaining
-from raiffa.files.headers import find_header, locate, rows
+from raiffa.files import sql
 from raiffa.files.sources import Local
 
-HEAD_BYTES = 1 << 15
-TAIL_BYTES = 1 << 12
-SAMPLE_LINES = 100
-LAST_LINES = 20
-MAX_LINE_BYTES = 1 << 21
-ROW = "file_row_number"  # DuckDB's column, unless a Parquet file has one of that name
+# The sample of a table is this many rows from its start, and this many from its end.
+FIRST_ROWS, LAST_ROWS = 100, 20
 
-# A row whose quotes each enclose a whole cell, on one line. The comma stands for any separator.
-QUOTED_ROW = r'(?:(?:"[^"\r\n]*")+|[^",]*)(?:[,](?:(?:"[^"\r\n]*")+|[^",]*))*\s*'
+# Why a row or a line was left out.
+TITLE, NOTES, TOTALS = "title", "notes", "totals"
+
+Cell: TypeAlias = str | float | None
+
+
+class Care(enum.Flag):
+    """The slower measures that a scan takes, once a quicker one has shown them to be needed."""
+
+    NONE = 0
+    LINES = (
+        enum.auto()
+    )  # Read a copy of the text with its line ends tidied, and its quotes checked.
+    ROWS = enum.auto()  # Look at every cell of a row, to tell whether it is empty.
+    KEYS = enum.auto()  # Bring the spellings of a key to one.
+    SURVEY = enum.auto()  # Work out the notation from all the numbers, and not from the sample.
+    FAULTS = enum.auto()  # Pass on the cells that cannot be read, for a filter to excuse.
 
 
 class Column(NamedTuple):
-    """A column's name in SQL, and its type."""
+    """A column, and the SQL that reads it.
 
-    sql: str
+    Attributes:
+        name: as the file writes it.
+        stored: the SQL of its cells.
+        type: the SQL type of those.
+        number: where each cell has a type of its own, the SQL of those that are numbers.
+        is_typed: whether the file declares the type, so that its text needs no tidying.
+    """
+
+    name: str
+    stored: str
     type: str = "VARCHAR"
+    number: str | None = None
+    is_typed: bool = False
+
+    @property
+    def text(self) -> str:
+        """The SQL of the cells that are stored as text."""
+        if self.number is None:
+            return self.stored
+        return f"(CASE WHEN {self.number} IS NULL THEN {self.stored} END)"
+
+
+class Reader(NamedTuple):
+    """A DuckDB table function, its options, and our names for the columns that it gives."""
+
+    function: str
+    options: str
+    fields: tuple[str, ...]
+
+    def table(self, paths: Sequence[Path]) -> str:
+        """The SQL that reads these files."""
+        return f"{self.function}({sql.paths(paths)}, {self.options}) t({', '.join(self.fields)})"
 
 
 class Shard(NamedTuple):
-    """How to read one file. `reader` and `options` are a DuckDB function and its arguments."""
+    """A table, ready for DuckDB to read at `path`, which may be a copy.
+
+    Attributes:
+        sample: the first and last rows, with a cell for each of `columns`.
+        header_width: how many columns a header row spans, or 0 if the format has no such row.
+        left_out: how many rows are not at `path`, or are skipped there, for each reason.
+        constants: further columns for the reader's table, with their one value.
+        care: the measures that the sample shows to be needed.
+        point_by_default: whether `1.234` has a decimal point if no other number shows the mark.
+    """
 
     file: Local
     path: Path
-    reader: str
-    options: str
-    columns: dict[str, Column]
-    # The columns of text, whether wanted or not, and any other options needed to read them all.
-    texts: tuple[str, ...] = ()
-    text_options: str = ""
-    # The SQL of the last rows, where they are not in the sample.
-    ending: str = ""
-    # Only delimited text has these: all its columns, and its first and last rows.
-    fields: tuple[str, ...] = ()
-    sample: Sequence[list[str]] = ()
-    # Whether `1.234` is taken at its face value when no other number shows the decimal mark.
+    reader: Reader
+    columns: tuple[Column, ...]
+    sample: Sequence[Sequence[Cell]]
+    header_width: int = 0
+    left_out: Mapping[str, int] = {}
+    constants: Mapping[str, str | None] = {}
+    care: Care = Care.NONE
     point_by_default: bool = True
 
     @property
-    def typed(self) -> bool:
-        """Whether the file states the types of its columns."""
-        return self.reader == "read_parquet"
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
 
-    def table(self, paths: Sequence[Path] = (), *, with_texts: bool = False) -> str:
-        """The SQL that reads this file, or others laid out like it."""
-        options = (with_texts and self.text_options) or self.options
-        return f"{self.reader}({sql.paths(paths or [self.path])}, {options})"
-
-    def cells(self, field: str) -> list[str]:
-        """The sampled cells of a column, by its name in SQL."""
-        if not self.fields:
-            return []
-        position = self.fields.index(field)
+    def cells(self, column: Column) -> list[Cell]:
+        """The sample of one column."""
+        position = self.columns.index(column)
         return [row[position] for row in self.sample]
 
 
-def open_shard(
-    file: Local,
-    numbers: Sequence[str],
-    labels: Sequence[str],
-    database: duckdb.DuckDBPyConnection,
-    copy: Path,
-    tidy: bool,
-) -> Shard:
-    """Tell the format from the content. Any copies are made at `copy`, with suffixes added."""
-    path, encoding, wanted = file.path, (file.options.encoding or "utf-8"), [*numbers, *labels]
-    if unpacking.is_zipped(path):
-        path = unpacking.gunzip(path, copy.with_suffix(".unzipped"))
-    head = _head(path)
-    if head.startswith(unpacking.WORKBOOKS):
-        return _workbook(file, path, wanted, labels, copy)
-    if head.startswith(unpacking.PARQUET):
-        with complaining("not a whole Parquet file"):
-            return _parquet(file, path, wanted, database)
-    with unpacking.decoding(encoding):
-        # DuckDB stops at mixed line ends among the rows, but not among those that it skips.
-        mixed = b"\r" in head and len(set(re.findall(rb"\r\n?|\n", head.rstrip(b"\r")))) > 1
-        if tidy or mixed or codecs.lookup(encoding).name != "utf-8":
-            path = unpacking.tidy(path, copy, encoding)
-    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', _head(path)):
-        with complaining("not valid JSON Lines"):
-            return _json(file, path, wanted, database, copy)
-    return _delimited(file, path, wanted, ",;\t|", copy)
+class Request(NamedTuple):
+    """What a scan asks of a file.
+
+    Attributes:
+        names: all the columns used.
+        numbers: those of them that are used as numbers.
+        is_sampled: False lets a format do without a sample, if one would cost a query.
+    """
+
+    names: Sequence[str]
+    numbers: Sequence[str] = ()
+    care: Care = Care.NONE
+    is_sampled: bool = True
 
 
-def _workbook(
-    file: Local, path: Path, wanted: Sequence[str], labels: Sequence[str], copy: Path
-) -> Shard:
-    from raiffa.files.workbooks import export_sheet
+class Preview(NamedTuple):
+    """The columns of a table, and any of its first rows that are at hand."""
 
-    exported = copy.with_suffix(".sheet")
-    sure = export_sheet(path, exported, file.options.sheet, wanted, labels)
-    shard = _delimited(file, unpacking.tidy(exported, copy, "utf-8"), wanted, ",", copy)
-    return shard._replace(point_by_default=sure)
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]] = ()
 
 
-def _parquet(
-    file: Local, path: Path, wanted: Sequence[str], database: duckdb.DuckDBPyConnection
-) -> Shard:
-    def shard(options: str) -> Shard:
-        # Otherwise DuckDB trusts the file's statistics, which leave NaN out, and finds none.
-        unread = Shard(file, path, "read_parquet", f"{options}, can_have_nan = true", {})
-        table = database.sql(f"FROM {unread.table()}")
-        every = list(map(Column, map(sql.identifier, table.columns), map(str, table.types)))
-        numbered = ROW not in map(str.lower, table.columns)
-        size = f"SELECT num_rows FROM parquet_file_metadata({sql.paths([path])})"
-        return unread._replace(
-            columns={name: every[place] for name, place in locate(wanted, table.columns).items()},
-            texts=tuple(column.sql for column in every if column.type == "VARCHAR"),
-            ending=f"{unread.table()} WHERE {ROW} >= ({size}) - {LAST_LINES}" * numbered,
-        )
+class Format(Protocol):
+    """An open file. Where its table lies may depend on which columns are asked for."""
 
-    try:
-        return shard("hive_partitioning = false")
-    except DataError:
-        # Only now may folders such as `year=2020` supply columns: they would mask the file's own.
-        return shard("hive_partitioning = true, hive_types_autocast = false")
+    def preview(self, names: Sequence[str]) -> Preview:
+        """The table that has the most of these columns. Nothing is copied or checked."""
+
+    def shards(self, request: Request) -> list[Shard]:
+        """The tables to read."""
 
 
-def _json(
-    file: Local, path: Path, wanted: Sequence[str], database: duckdb.DuckDBPyConnection, copy: Path
-) -> Shard:
-    def keys(limit: str) -> list[str]:
-        objects = f"FROM read_json_objects({sql.paths([path])}, compression = 'none') {limit}"
-        found = database.sql(f"SELECT DISTINCT unnest(json_keys(json)) FROM ({objects}) ORDER BY 1")
-        return list({key.lower(): key for (key,) in found.fetchall()}.values())
-
-    try:
-        positions = locate(wanted, names := keys(f"LIMIT {SAMPLE_LINES}"))
-    except DataError:
-        positions = locate(wanted, names := keys(""))
-    columns = {name: Column(sql.identifier(names[place])) for name, place in positions.items()}
-    others = [name for name in names if name and "\0" not in name]  # SQL can name no more.
-
-    def options(keys: Iterable[str]) -> str:
-        return (
-            f"columns = {sql.text_columns(keys)}, records = true, "
-            "case_insensitive_keys = true, hive_partitioning = false, compression = 'none'"
-        )
-
-    # A fault in a key that is not wanted must not stop the search for totals.
-    all_keys = f"{options(others)}, ignore_errors = true"
-    last_lines = copy.with_suffix(".ending")
-    head, tail = _ends(path, (file.options.encoding or "utf-8"))
-    last_lines.write_text("".join([*head, *tail][-LAST_LINES:]), encoding="utf-8")
-    return Shard(
-        file,
-        path,
-        "read_json",
-        options(names[place] for place in positions.values()),
-        columns,
-        texts=tuple(map(sql.identifier, others)),
-        text_options=all_keys,
-        ending=f"read_ndjson({sql.paths([last_lines])}, {all_keys})",
+def table_of(shards: Sequence[Shard]) -> str:
+    """The SQL of the rows of shards that share a reader, with the constants of each."""
+    constants = "".join(
+        f", {sql.listed(shard.constants[name] for shard in shards)}[1 + file_index::INT] AS {name}"
+        for name in shards[0].constants
     )
+    table = shards[0].reader.table([shard.path for shard in shards])
+    return f"(SELECT *{constants} FROM {table})"
 
 
-def _delimited(
-    file: Local, path: Path, wanted: Sequence[str], separators: str, copy: Path
-) -> Shard:
-    head, tail = _ends(path, (file.options.encoding or "utf-8"))
-    if not "".join(head).strip(" \t\r\n,;"):
-        raise DataError("the file is empty")
-    names, separator, start, end = find_header(head, wanted, separators)
-    positions = locate(wanted, names)
-    # DuckDB skips rows and not lines, and can lose the whole file to a stray quote among them.
-    top, skip = "".join(head[:end]), start + 1
-    if '"' in top and (start or not re.fullmatch(QUOTED_ROW.replace(",", separator), top)):
-        with unpacking.decoding(file.options.encoding or "utf-8"):
-            path, skip = unpacking.blank_title(path, copy.with_suffix(".body"), end), end
-    first, rest = head[end:][:SAMPLE_LINES], [*head[end:][SAMPLE_LINES:], *tail]
-    body = [*rows(first, separator), *rows(rest[-LAST_LINES:], separator)]
-    # A separator that ends the header may or may not end the rows.
-    width = len(names)
-    while not names[width - 1].strip() and any(len(row) == width - 1 for row in body):
-        width -= 1
-    fields = tuple(f"c{position}" for position in range(width))
-    options = (
-        f"columns = {sql.text_columns(fields)}, delim = {sql.literal(separator)}, skip = {skip}, "
-        "header = false, auto_detect = false, strict_mode = true, quote = '\"', escape = '\"', "
-        # With one column, only the quotes tell a missing value from an empty row.
-        f"allow_quoted_nulls = {width > 1}, hive_partitioning = false, compression = 'none'"
-    )
-    columns = {name: Column(fields[position]) for name, position in positions.items()}
-    sample = [row[:width] for row in body if len(row) >= width and "".join(row).strip()]
-    # Semicolons are the separator wherever the decimal mark is a comma.
-    point_by_default = separator != ";" or width == 1
-    shard = Shard(file, path, "read_csv", options, columns, texts=fields, fields=fields)
-    return shard._replace(sample=sample, point_by_default=point_by_default)
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(HEAD_BYTES)
-
-
-def _ends(path: Path, encoding: str) -> tuple[list[str], list[str]]:
-    """The first lines of a UTF-8 file, and the last if the first are not all."""
-    with path.open("rb") as stream:
-        head = stream.read(HEAD_BYTES) + stream.readline(MAX_LINE_BYTES)
-        start = max(stream.tell(), path.stat().st_size - TAIL_BYTES)
-        stream.seek(start - bool(start))
-        tail = stream.read().splitlines(keepends=True)[1:]
-    with unpacking.decoding(encoding):
-        # The head may stop within a character.
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(head)
-        if "\0" in text[:4]:
-            raise UnicodeError
-        return io.StringIO(text, newline="").readlines(), [line.decode() for line in tail]
+def fields(width: int, prefix: str = "c") -> tuple[str, ...]:
+    """Names for columns by position, since SQL cannot tell `n` from `N`."""
+    return tuple(f"{prefix}{position}" for position in range(width))

@@ -1,25 +1,27 @@
 """Quoting for DuckDB, so that no name or value is ever read as SQL."""
 
 import glob
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+# A query stops with one of these to say why. The words after REFUSAL are for the user.
+REFUSAL = "raiffa refuses: "
+OUTSIDE_NOTATION = "raiffa: a number outside the notation"
+EMPTY_ROW = "raiffa: a row that may be empty"
 
-def literal(text: str) -> str:
+
+def literal(text: str | None) -> str:
     """A string constant.
 
     >>> print(literal("O'Hare"))
     'O''Hare'
     """
-    return "'" + text.replace("'", "''") + "'"
+    if text is None:
+        return "NULL::VARCHAR"
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
-def identifier(name: str) -> str:
-    """A column's name."""
-    return '"' + name.replace('"', '""') + '"'
-
-
-def listed(texts: Iterable[str]) -> str:
+def listed(texts: Iterable[str | None]) -> str:
     """A list of string constants."""
     return f"[{', '.join(map(literal, texts))}]"
 
@@ -29,6 +31,23 @@ def paths(files: Iterable[Path]) -> str:
     return listed(glob.escape(str(file.absolute())) for file in files)
 
 
-def text_columns(names: Iterable[str]) -> str:
-    """The `columns` option that makes a reader guess no types."""
-    return "{" + ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names) + "}"
+def columns(types: Mapping[str, str]) -> str:
+    """The `columns` option, which keeps a reader from guessing types."""
+    pairs = (f"{literal(name)}: {literal(kind)}" for name, kind in types.items())
+    return "columns = {" + ", ".join(pairs) + "}"
+
+
+def message(before: str, cell: str, after: str) -> str:
+    """One line about the row's file, which quotes the start of `cell`."""
+    shown = rf"regexp_replace(left({cell}, 60), '[\x00-\x1f]', ' ', 'g')"
+    return f"concat(file, ': ', {literal(before)}, '''', {shown}, '''', {literal(after)})"
+
+
+def refusal(message: str) -> str:
+    """An expression that stops the query with this message."""
+    return f"error({literal(REFUSAL)} || {message})"
+
+
+def alarm(signal: str) -> str:
+    """An expression that stops the query, so that it can be run again with more care."""
+    return f"error({literal(signal)})"

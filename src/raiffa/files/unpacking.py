@@ -1,22 +1,26 @@
 """Copies of a file in a form that DuckDB reads strictly: unzipped, in UTF-8, with tidy lines."""
 
+import codecs
 import gzip
 import re
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase
-from itertools import islice
+from io import BufferedIOBase, StringIO
 from pathlib import Path
 
 from raiffa.errors import DataError, InputError, unknown
 
 BLOCK = 1 << 22
+END_BYTES = 1 << 15
+MAX_LINE_BYTES = 1 << 21
 
 # With the first byte of a page or of the footer, since a column may be called PAR1.
 PARQUET = (b"PAR1\x15", b"PAR1\x19")
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+_ALIGNED_CELL = re.compile(r'(?:"[^"]*"|[^ \n])+')
 
 
 @contextmanager
@@ -54,15 +58,54 @@ def tidy(path: Path, copy: Path, encoding: str) -> Path:
     return copy
 
 
-def blank_title(path: Path, copy: Path, lines: int) -> Path:
-    """Rewrite UTF-8 text with its first lines left blank, so that the others keep their numbers."""
-    with (
-        path.open(encoding="utf-8") as text,
-        copy.open("w", encoding="utf-8", newline="") as target,
-    ):
-        target.writelines("\n" for _ in islice(text, lines))
-        shutil.copyfileobj(text, target, BLOCK)
+def table_alone(path: Path, copy: Path, top: str, notes: Iterable[str]) -> Path:
+    """Copy UTF-8 text without the `notes` at its end, or the quotes in its first lines, `top`.
+
+    The rows keep their line numbers, for messages.
+    """
+    shutil.copyfile(path, copy)
+    with copy.open("r+b") as stream:
+        stream.seek(len(codecs.BOM_UTF8) * (stream.read(3) == codecs.BOM_UTF8))
+        stream.write(top.replace('"', "'").encode())
+        stream.truncate(path.stat().st_size - len("".join(notes).encode()))
     return copy
+
+
+def with_single_spaces(path: Path, copy: Path) -> Path:
+    """Copy UTF-8 text whose columns are aligned, with one space between its cells."""
+    with (
+        decoding("utf-8"),
+        path.open(encoding="utf-8") as text,
+        copy.open("w", encoding="utf-8", newline="\n") as target,
+    ):
+        target.writelines(" ".join(_ALIGNED_CELL.findall(line)) + "\n" for line in text)
+    return copy
+
+
+def first_bytes(path: Path) -> bytes:
+    """Enough of a file to tell its format."""
+    with path.open("rb") as stream:
+        return stream.read(END_BYTES)
+
+
+def ends(path: Path) -> tuple[list[str], list[str]]:
+    """The first lines of a UTF-8 file, and the last if the first are not all."""
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        head = stream.read(END_BYTES) + stream.readline(MAX_LINE_BYTES)
+        if size - len(head) <= END_BYTES:
+            head += stream.read(END_BYTES)
+            tail = []
+        else:
+            stream.seek(size - END_BYTES)
+            # A last line that is longer than this is stood in for by a blank one.
+            tail = stream.read(END_BYTES).splitlines(keepends=True)[1:] or [b""]
+    with decoding("utf-8"):
+        # The head may stop within a character.
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(head)
+        if "\0" in text[:4]:
+            raise UnicodeError
+        return StringIO(text, newline="").readlines(), [line.decode() for line in tail]
 
 
 @contextmanager

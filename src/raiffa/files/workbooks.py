@@ -1,128 +1,214 @@
-"""A workbook's sheet as CSV, so that it is read by the same rules as any other table."""
+"""A workbook's sheets, copied to Parquet with each cell's text and, if it is one, its number."""
 
-import posixpath
-import re
 import zlib
-from collections.abc import Sequence
-from functools import reduce
-from io import BytesIO
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from xml.etree.ElementTree import ParseError, fromstring
-from zipfile import BadZipFile, ZipFile
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import fastexcel
 import numpy as np
 import polars as pl
 
 from raiffa.errors import DataError, unknown
-from raiffa.files.headers import MAX_TITLE_LINES, count_found
-from raiffa.files.notation import DOUBTFUL
+from raiffa.files.cells import SPACES, is_blank
+from raiffa.files.headers import MAX_TITLE_LINES, count_subheader, count_title, merit, positions_of
+from raiffa.files.notation import is_number
+from raiffa.files.notes import MAX_NOTE_LINES, start_of_notes
+from raiffa.files.shards import (
+    FIRST_ROWS,
+    LAST_ROWS,
+    NOTES,
+    TITLE,
+    TOTALS,
+    Cell,
+    Column,
+    Preview,
+    Reader,
+    Request,
+    Shard,
+    fields,
+)
+from raiffa.files.sources import EVERY_SHEET, Local
+from raiffa.files.spreadsheet_xml import Area, markup_of, with_errors_as_text
 
-KINDS: tuple[fastexcel.DType, ...] = ("string", "float", "boolean")
+
+class Workbook:
+    """An Excel or OpenDocument workbook, read into memory."""
+
+    def __init__(self, file: Local, path: Path, copy: Path) -> None:
+        self._file, self._copy = file, copy
+        with _reading():
+            self._content = with_errors_as_text(path.read_bytes())
+            # From bytes, because fastexcel would trust the file's extension.
+            self._book = fastexcel.read_excel(self._content)
+            tops = {
+                name: _rows(pl.DataFrame(self._load(name, "string", MAX_TITLE_LINES)))
+                for name in _chosen(self._book.sheet_names, file.options.sheet)
+            }
+        self._tops = {name: top for name, top in tops.items() if not all(map(is_blank, top))}
+        if not self._tops:
+            raise DataError("the file is empty")
+
+    def preview(self, names: Sequence[str]) -> Preview:
+        top = self._tops[self._likeliest(names)[0]]
+        header, *rows = top[_header_row(top, names) :]
+        return Preview(_columns(header), rows)
+
+    def shards(self, request: Request) -> list[Shard]:
+        sheets = self._likeliest(request.names)
+        notes = 0
+        if self._file.options.sheet == EVERY_SHEET:
+            prose = {
+                name: sum(not is_blank(row) for row in top)
+                for name, top in self._tops.items()
+                if name not in sheets and _is_prose(top, request)
+            }
+            sheets, notes = [name for name in self._tops if name not in prose], sum(prose.values())
+        elif len(sheets) > 1:
+            raise DataError(
+                f"the table could be on the sheets {', '.join(map(repr, sheets))}: choose one, or "
+                'all with "*", by --sheet or File(path, sheet=...)'
+            )
+        with _reading():
+            first, *others = (self._shard(name, request) for name in sheets)
+        left_out = {**first.left_out, NOTES: first.left_out[NOTES] + notes}
+        return [first._replace(left_out=left_out), *others]
+
+    def _likeliest(self, names: Sequence[str]) -> list[str]:
+        """The sheets that have the most of these columns in one row."""
+        found = {name: max(merit(r, names)[0] for r in top) for name, top in self._tops.items()}
+        return [name for name in found if found[name] == max(found.values())]
+
+    def _shard(self, sheet: str, request: Request) -> Shard:
+        top, options = self._tops[sheet], self._file.options
+        header = _header_row(top, request.names)
+        texts, numbers, indices = self._cells(sheet)
+        names = _rows(texts[header])[0]
+        title = count_title(top[:header], names, request.names, request.numbers)
+        subheader = count_subheader(top[header + 1 :])
+        start = header + 1 + subheader
+
+        markup, used = markup_of(self._content, sheet), positions_of(request.names, names)
+        for at in set(used) - set(positions_of(request.numbers, names)):
+            merged = [a for a in markup.merged if a.columns.start == indices[at]]
+            texts.replace_column(at, _filled(texts[:, at], merged, start))
+        ending = max(start, texts.height - MAX_NOTE_LINES - LAST_ROWS)
+        last = _rows(texts[ending:])
+        cut = start_of_notes(last, names, request, options.missing_words)
+        declared = [
+            area.rows.start
+            for area in markup.totals
+            if start <= area.rows.start < ending + cut
+            and options.totals is not False
+            and any(indices[at] in area.columns for at in used)
+        ]
+
+        row, has_text = pl.int_range(pl.len()), pl.col(pl.String).str.strip_chars(SPACES) != ""
+        table = texts.hstack(numbers).filter(
+            row.is_between(start, ending + cut, closed="left"),
+            ~row.is_in(declared),
+            pl.any_horizontal(has_text),
+        )
+        path = self._copy.with_suffix(f".sheet{self._book.sheet_names.index(sheet)}")
+        table.write_parquet(path, compression="uncompressed")
+        is_alone = len(self._book.sheet_names) == 1
+        name = self._file.name if is_alone else f"{self._file.name}, sheet {sheet!r}"
+        return Shard(
+            self._file._replace(name=name),
+            path,
+            Reader("read_parquet", "hive_partitioning = false", tuple(table.columns)),
+            _columns(names),
+            _sample(table),
+            header_width=len(names),
+            left_out={
+                TITLE: title + subheader,
+                NOTES: sum(not is_blank(note) for note in last[cut:]),
+                TOTALS: len(declared),
+            },
+            constants={"sheet": sheet},
+            # A spreadsheet leaves as text what is no number in its own locale.
+            point_by_default=False,
+        )
+
+    def _cells(self, sheet: str) -> tuple[pl.DataFrame, pl.DataFrame, list[int]]:
+        """A sheet's cells as text, those that are numbers, and each column's place in the sheet."""
+        as_text = self._load(sheet, "string")
+        floats, flags = (pl.DataFrame(self._load(sheet, kind)) for kind in ("float", "boolean"))
+        texts, numbers = [], []
+        for text, value, flag in zip(pl.DataFrame(as_text), floats, flags, strict=True):
+            # fastexcel reads "007" as a float too, but reads only numbers and booleans as booleans.
+            is_number = flag.is_not_null() & ~text.is_in(["true", "false"])
+            numbers.append(number := pl.select(pl.when(is_number).then(value)).to_series())
+            # As text, it rounds a number to nine decimals, and gives a date a time.
+            is_rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+            plain = text.str.strip_suffix(" 00:00:00")
+            texts.append(number.cast(pl.String).zip_with(is_rounded, plain))
+        return (
+            pl.DataFrame(dict(zip(fields(len(texts)), texts, strict=True))),
+            pl.DataFrame(dict(zip(fields(len(texts), "n"), numbers, strict=True))),
+            [column.absolute_index for column in as_text.selected_columns],
+        )
+
+    def _load(
+        self, sheet: str, kind: fastexcel.DType, rows: int | None = None
+    ) -> fastexcel.ExcelSheet:
+        return self._book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind)
 
 
-def export_sheet(
-    path: Path, copy: Path, sheet: str | None, wanted: Sequence[str], keys: Sequence[str]
-) -> bool:
-    """Write a sheet to `copy`, and say whether a point in it is sure to be a decimal point.
-
-    It is, unless a number such as `1.234` was typed as text. A merged cell of one of the `keys`
-    is written in each of its rows.
-    """
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        # From bytes, because fastexcel would trust the file's extension.
-        workbook = fastexcel.read_excel(content := _with_errors_as_text(path.read_bytes()))
-        name = _only_sheet(workbook, wanted) if sheet is None else _named(workbook, sheet)
-        sheets = [_load(workbook, name, kind) for kind in KINDS]
-        merged = _merged(content, name) if keys and content.startswith(b"PK") else []
+        yield
     except (fastexcel.FastExcelError, BadZipFile, zlib.error, ParseError, KeyError) as error:
-        raise DataError(f"not a readable workbook ({str(error).splitlines()[0]})") from None
-    texts, numbers, flags = map(pl.DataFrame, sheets)
-    columns = list(map(_exact, texts, numbers))
-    for place, (column, info) in enumerate(zip(columns, sheets[0].selected_columns, strict=True)):
-        spans = [rows for index, rows in merged if index == info.absolute_index]
-        columns[place] = _filled(column, spans, keys)
-    pl.DataFrame(columns).write_csv(copy, include_header=False)
-    # Only the cells that are stored as numbers can be read as flags.
-    typed = (text.filter(flag.is_null()) for text, flag in zip(texts, flags, strict=True))
-    return not any(text.str.contains(rf"^\s*{DOUBTFUL}\s*$").any() for text in typed)
-
-
-def _with_errors_as_text(content: bytes) -> bytes:
-    """fastexcel reads a cell such as #DIV/0! as empty, so its type is changed to that of text."""
-    if not content.startswith(b"PK"):
-        return content
-    with ZipFile(BytesIO(content)) as original, ZipFile(copy := BytesIO(), "w") as changed:
-        for name in original.namelist():
-            changed.writestr(name, re.sub(rb' t="e"(?=[^<>]*>)', b' t="str"', original.read(name)))
-    return copy.getvalue()
-
-
-def _load(
-    workbook: fastexcel.ExcelReader, name: str, kind: fastexcel.DType, rows: int | None = None
-) -> fastexcel.ExcelSheet:
-    return workbook.load_sheet(name, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind)
-
-
-def _merged(content: bytes, name: str) -> list[tuple[int, range]]:
-    """The first column and the rows of each merged cell, which fastexcel does not give."""
-    with ZipFile(BytesIO(content)) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            return []
-        sheets = fromstring(archive.read("xl/workbook.xml")).findall(".//{*}sheet")
-        links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        targets = {link.attrib["Id"]: link.attrib["Target"] for link in links}
-        attributes = {sheet.attrib["name"]: sheet.attrib for sheet in sheets}[name]
-        link = next((value for key, value in attributes.items() if key.endswith("}id")), "")
-        cells = archive.read(posixpath.join("/xl", targets[link])[1:])
-    found = re.findall(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})"', cells)
-    return [
-        (
-            reduce(lambda n, letter: 26 * n + letter - 64, letters, 0) - 1,
-            range(int(top) - 1, int(end)),
-        )
-        for letters, top, end in found
-    ]
-
-
-def _filled(column: pl.Series, spans: Sequence[range], keys: Sequence[str]) -> pl.Series:
-    """Below a key's header, repeat each merged cell. A repeated number would count twice."""
-    top = enumerate(column[:MAX_TITLE_LINES] if spans else ())
-    header = next((row for row, cell in top if cell and count_found(keys, [cell])), len(column))
-    sources = np.arange(len(column))
-    for rows in spans:
-        if rows.start > header:
-            sources[rows.start : rows.stop] = rows.start
-    return column[sources]
-
-
-def _exact(text: pl.Series, number: pl.Series) -> pl.Series:
-    """As text, fastexcel rounds a number to nine decimals; as a number, it reads "007" as 7."""
-    agree = (text.cast(pl.Float64, strict=False) == number).fill_null(True)
-    return text.str.strip_suffix(" 00:00:00").zip_with(agree, number.cast(pl.String))
-
-
-def _named(workbook: fastexcel.ExcelReader, sheet: str) -> str:
-    for name in sorted(workbook.sheet_names, key=lambda name: name != sheet):
-        if name.casefold() == str(sheet).casefold():
-            return name
-    raise DataError(unknown("sheet", sheet, workbook.sheet_names))
-
-
-def _only_sheet(workbook: fastexcel.ExcelReader, wanted: Sequence[str]) -> str:
-    """The one sheet whose header has the most of the wanted columns."""
-
-    def columns_found(name: str) -> int:
-        top = pl.DataFrame(_load(workbook, name, "string", MAX_TITLE_LINES))
-        return max((count_found(wanted, filter(None, row)) for row in top.iter_rows()), default=-1)
-
-    names = workbook.sheet_names
-    if len(names) > 1:
-        found = {name: columns_found(name) for name in names}
-        names = [name for name in names if found[name] == max(found.values())]
-    if len(names) > 1:
+        cause = str(error).splitlines()[0]
         raise DataError(
-            f"the table could be on the sheets {', '.join(map(repr, names))}: choose one, with "
-            "--sheet or File(path, sheet=...)"
-        )
-    return names[0]
+            f"not a readable workbook ({cause}): if it is a zip archive of data, unpack it"
+        ) from None
+
+
+def _chosen(sheets: Sequence[str], sheet: str | None) -> Sequence[str]:
+    if sheet is None or sheet == EVERY_SHEET:
+        return sheets
+    for name in sorted(sheets, key=lambda name: name != sheet):
+        if name.casefold() == str(sheet).casefold():
+            return [name]
+    raise DataError(unknown("sheet", sheet, sheets))
+
+
+def _rows(texts: pl.DataFrame) -> list[list[str]]:
+    return [[(cell or "").removesuffix(" 00:00:00") for cell in row] for row in texts.iter_rows()]
+
+
+def _header_row(top: Sequence[Sequence[str]], names: Sequence[str]) -> int:
+    filled = (at for at, row in enumerate(top) if not is_blank(row))
+    return max(filled, key=lambda at: merit(top[at], names))
+
+
+def _is_prose(top: Sequence[Sequence[str]], request: Request) -> bool:
+    """Whether a sheet is a cover or a page of notes, and no table with its columns misspelt."""
+    if len(top) == MAX_TITLE_LINES or (not request.numbers and len(top[0]) > 1):
+        return False
+    return not any(merit(row, request.names)[0] or any(map(is_number, row)) for row in top)
+
+
+def _columns(names: Sequence[str]) -> tuple[Column, ...]:
+    sources = zip(names, fields(len(names)), fields(len(names), "n"), strict=True)
+    return tuple(Column(name, text, number=number) for name, text, number in sources)
+
+
+def _filled(labels: pl.Series, merged: Sequence[Area], start: int) -> pl.Series:
+    """Repeat each merged label in all its rows. A number is not repeated: it would count twice."""
+    sources = np.arange(len(labels))
+    for rows in (area.rows for area in merged if area.rows.start >= start):
+        sources[rows.start : rows.stop] = rows.start
+    return labels[sources]
+
+
+def _sample(table: pl.DataFrame) -> list[list[Cell]]:
+    width = table.width // 2
+    rows = [*table[:FIRST_ROWS].rows(), *table[FIRST_ROWS:][-LAST_ROWS:].rows()]
+    return [
+        [r[at] if r[width + at] is None else r[width + at] for at in range(width)] for r in rows
+    ]

@@ -96,16 +96,22 @@ def reduce_rows(
         return within_range(reduce_frame(declaration, columns, data, keys))
 
     from raiffa.files.scanning import scan
+    from raiffa.sufficient.accounting import Reduction
+    from raiffa.sufficient.schema import Wanted
 
-    def reduce(relation: Any) -> Statistics:
+    def reduce(relation: Any) -> Reduction:
         aliases = iter(relation.columns)
         inputs = [
             column._replace(values=next(aliases)) if isinstance(column.values, str) else column
             for column in columns
         ]
-        return reduce_frame(declaration, inputs, relation, list(aliases))
+        statistics = reduce_frame(declaration, inputs, relation, list(aliases))
+        if statistics.groups is not None:
+            statistics.groups.frame.columns = keys
+        return Reduction(statistics)
 
-    return within_range(scan(data, reduce, numbers=named, labels=keys))
+    wanted = Wanted(named, {key: key for key in keys})
+    return within_range(scan(data, lambda header: wanted, reduce).statistics)
 
 
 def key_names(by: Any) -> list[str]:

@@ -56,3 +56,5 @@ class Wanted(NamedTuple):
     cells: Sequence[str] = ()
     origins: Sequence[str] = ()
     is_filtered: bool = False
+    literals: Sequence[str] = ()
+    units: Sequence[str] = ()

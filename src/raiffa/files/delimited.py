@@ -1,0 +1,163 @@
+"""Text with a separator between its cells: CSV, TSV, and columns aligned with spaces."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate, islice
+from pathlib import Path
+
+from raiffa.errors import DataError
+from raiffa.files import sql, unpacking
+from raiffa.files.cells import is_blank
+from raiffa.files.dialects import (
+    ALIGNED,
+    SEPARATORS,
+    Layout,
+    Row,
+    find_layout,
+    has_sound_line_breaks,
+    split,
+)
+from raiffa.files.headers import count_subheader, count_title
+from raiffa.files.notation import is_number
+from raiffa.files.notes import MAX_NOTE_LINES, start_of_notes
+from raiffa.files.shards import (
+    FIRST_ROWS,
+    LAST_ROWS,
+    NOTES,
+    TITLE,
+    Care,
+    Column,
+    Preview,
+    Reader,
+    Request,
+    Shard,
+    fields,
+)
+from raiffa.files.sources import Local
+
+# A row whose quotes each enclose a whole cell, on one line. The comma stands for any separator.
+_QUOTED_ROW = r'(?:(?:"[^"\r\n]*")+|[^",]*)(?:[,](?:(?:"[^"\r\n]*")+|[^",]*))*\s*'
+
+
+class Delimited:
+    """A file of delimited UTF-8 text. Python reads its two ends, and DuckDB its rows."""
+
+    def __init__(self, file: Local, path: Path, copy: Path) -> None:
+        self._file, self._path, self._copy = file, path, copy
+        self._head, self._tail = unpacking.ends(path)
+        if not "".join(self._head).strip(" \t\r\n,;"):
+            raise DataError("the file is empty")
+
+    def preview(self, names: Sequence[str]) -> Preview:
+        layout = find_layout(self._head, names, self._file.options.decimal)
+        rows = islice(split(self._head, layout.separator, layout.header.end), FIRST_ROWS)
+        return Preview(_columns(layout), _whole(list(rows), layout))
+
+    def shards(self, request: Request) -> list[Shard]:
+        head = self._head
+        layout = find_layout(head, request.names, self._file.options.decimal)
+        layout.refuse_doubt(head)
+        separator, header = layout.separator, layout.header
+        above = [_cells(line, separator) for line in head[: header.start]]
+        title = count_title(above, header.cells, request.names, request.numbers)
+        first = list(islice(split(head, separator, header.end), FIRST_ROWS))
+        subheader = count_subheader([row.cells for row in first[:2]])
+        start, first = first[subheader - 1].end if subheader else header.end, first[subheader:]
+
+        ending, offset = self._ending(start)
+        last = list(split(ending, separator))
+        cut = self._start_of_notes(last, ending, layout, request)
+        last, notes = last[:cut], last[cut:]
+        note_lines = ending[notes[0].start :] if notes else []
+        if offset is not None:
+            # The two ends overlap, and no row may be in the sample twice.
+            first = [row for row in first if not notes or row.start < offset + notes[0].start]
+            last = [row for row in last if not first or offset + row.start >= first[-1].end]
+        rows = [*first, *last]
+
+        path = self._table(layout, start, note_lines)
+        if separator == ALIGNED:
+            sampled = "".join([*head[start:][:FIRST_ROWS], *ending])
+            if Care.LINES in request.care or re.search(r"(?m)^ |  | \r?$", sampled):
+                path = unpacking.with_single_spaces(path, self._copy.with_suffix(".aligned"))
+        # DuckDB's threads each guess where a row starts, and stop if line breaks in cells mislead
+        # them. One thread does not guess, but drops all that follows a quote which never closes.
+        is_serial = Care.LINES in request.care and has_sound_line_breaks(path, separator, start)
+        has_empty_rows = any(row.cells and is_blank(row.cells) for row in rows)
+        shard = Shard(
+            self._file,
+            path,
+            _reader(layout, start, is_serial),
+            _columns(layout),
+            sample=_whole(first, layout) + _whole(last, layout)[-LAST_ROWS:],
+            header_width=layout.header_width,
+            left_out={TITLE: title + subheader, NOTES: sum(not is_blank(r.cells) for r in notes)},
+            care=Care.ROWS if has_empty_rows else Care.NONE,
+            # Semicolons are the separator wherever the decimal mark is a comma.
+            point_by_default=separator != ";" or len(layout.names) == 1,
+        )
+        return [shard]
+
+    def _ending(self, start: int) -> tuple[list[str], int | None]:
+        """The last lines, from the start of a row, and the number of the first if that is known."""
+        body = self._tail or self._head[start:]
+        lines = body[-(MAX_NOTE_LINES + LAST_ROWS) :]
+        if self._tail or len(lines) < len(body):
+            # A file ends outside quotes, so a row starts where an even number of them is to come.
+            to_come = list(accumulate(line.count('"') for line in reversed(lines)))[::-1]
+            evens = (at for at in range(len(lines) // 2) if to_come[at] % 2 == 0)
+            lines = lines[next(evens, 0) :]
+        return lines, None if self._tail else len(self._head) - len(lines)
+
+    def _start_of_notes(
+        self, rows: Sequence[Row], lines: Sequence[str], layout: Layout, request: Request
+    ) -> int:
+        """Where the notes start, unless they are damaged rows, which DuckDB will then refuse."""
+        if not rows or rows[-1].end < len(lines):
+            return len(rows)
+        words = self._file.options.missing_words
+        cut = start_of_notes([row.cells for row in rows], layout.names, request, words)
+        notes = ["".join(lines[row.start : row.end]) for row in rows[cut:]]
+        has_open_quote = any(note.count('"') % 2 and "\n" in note.strip() for note in notes)
+        separated_otherwise = sum(
+            len(cells := _cells(note, mark)) == len(layout.names) > 1 and any(map(is_number, cells))
+            for note in notes
+            for mark in SEPARATORS.replace(layout.separator, "")
+        )
+        return len(rows) if has_open_quote or separated_otherwise > 1 else cut
+
+    def _table(self, layout: Layout, start: int, notes: Sequence[str]) -> Path:
+        """The file, or a copy of it in which nothing around the rows can trouble DuckDB."""
+        top = "".join(self._head[:start])
+        # DuckDB skips rows and not lines, and can lose the whole file to a stray quote among them.
+        is_plain = '"' not in top or (
+            start == 1 and re.fullmatch(_QUOTED_ROW.replace(",", layout.separator[0]), top)
+        )
+        if is_plain and not notes:
+            return self._path
+        return unpacking.table_alone(self._path, self._copy.with_suffix(".table"), top, notes)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next((row.cells for row in split([line], separator)), [])
+
+
+def _columns(layout: Layout) -> tuple[Column, ...]:
+    return tuple(map(Column, layout.names, fields(len(layout.names))))
+
+
+def _whole(rows: Sequence[Row], layout: Layout) -> list[list[str]]:
+    width = len(layout.names)
+    return [row.cells for row in rows if len(row.cells) == width and not is_blank(row.cells)]
+
+
+def _reader(layout: Layout, skip: int, is_serial: bool) -> Reader:
+    names = fields(len(layout.names))
+    options = (
+        f"{sql.columns(dict.fromkeys(names, 'VARCHAR'))}, skip = {skip}, header = false, "
+        f"delim = '{layout.separator[0]}', parallel = {not is_serial}, auto_detect = false, "
+        "strict_mode = true, quote = '\"', escape = '\"', hive_partitioning = false, "
+        # DuckDB forgives a cell too many if that is null, so no cell may be null.
+        "nullstr = '\n', allow_quoted_nulls = false, compression = 'none'"
+    )
+    return Reader("read_csv", options, names)

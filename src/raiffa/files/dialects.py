@@ -1,0 +1,182 @@
+"""How the lines of a text file divide into cells, and which of them is the header."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice, pairwise, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from raiffa.errors import DataError
+from raiffa.files.cells import is_blank
+from raiffa.files.headers import MAX_TITLE_LINES, fold, merit
+from raiffa.files.notation import GIVE_DECIMAL, WITH_MARK, is_number
+
+SEPARATORS = ",;\t|"
+ALIGNED = "  "  # Stands for a run of spaces of any length.
+
+_ROWS_COMPARED = 20
+
+
+class Row(NamedTuple):
+    """The cells on the lines from `start` to just before `end`."""
+
+    cells: list[str]
+    start: int
+    end: int
+
+
+class Layout(NamedTuple):
+    """Where a table starts, and how its rows divide.
+
+    Attributes:
+        names: one for each cell of a row, "" where the header has none.
+        header_width: how many of the cells lie under the header. Any others must be empty.
+        may_be_numbers: whether the row names could instead be the starts of numbers, as in `1,5`.
+    """
+
+    separator: str
+    header: Row
+    names: list[str]
+    header_width: int
+    may_be_numbers: bool = False
+
+    def refuse_doubt(self, lines: Sequence[str]) -> None:
+        """Raise if the rows can be read in two ways."""
+        if self.may_be_numbers:
+            example = next(line.strip() for line in lines[self.header.end :] if line.strip())
+            raise DataError(
+                f"{example!r} could be a number with a decimal comma, or R's name for a row and "
+                f"then a number with a decimal point: {GIVE_DECIMAL}"
+            )
+
+
+def split(lines: Sequence[str], separator: str, start: int = 0) -> Iterator[Row]:
+    """The rows from a line on, as far as they make sense."""
+    rest = islice(lines, start, None)
+    reader = csv.reader(
+        (line.strip() + "\n" for line in rest) if separator == ALIGNED else rest,
+        delimiter=separator[0],
+        skipinitialspace=separator != " ",
+    )
+    end = start
+    with suppress(csv.Error):
+        for cells in reader:
+            yield Row(cells, end, end := start + reader.line_num)
+
+
+def has_sound_line_breaks(path: Path, separator: str, start: int) -> bool:
+    """Whether cells of a file hold line breaks, from some line on, and all their quotes close."""
+    with path.open(encoding="utf-8") as text:
+        if not any(line.count('"') % 2 for line in text):
+            return False
+    with path.open(encoding="utf-8") as text, suppress(csv.Error):
+        lines = chain(islice(text, start, None), ["\n", "end"])
+        rows = csv.reader(lines, delimiter=separator[0], skipinitialspace=separator[0] != " ")
+        return deque(rows, maxlen=1).pop() == ["end"]
+    return False
+
+
+def find_layout(lines: Sequence[str], wanted: Collection[str], decimal: str | None) -> Layout:
+    """The header and separator that show the most of the `wanted` names; of equals, the first."""
+    top = range(min(len(lines), MAX_TITLE_LINES))
+    mentions = re.compile("|".join(re.escape(fold(name)) for name in wanted)).search
+    starts = sorted({0, *(start for start in top if mentions(fold(lines[start])))})
+
+    def best(candidates: Iterator[tuple[str, Row]]) -> tuple[str, Row]:
+        return max(candidates, key=lambda candidate: merit(candidate[1].cells, wanted))
+
+    separator, header = best(_separated(lines, starts))
+    found, _ = merit(header.cells, wanted)
+    # Spaces part the words of every title, so they separate columns only as a last resort.
+    if found < len(wanted):
+        for spaced in sorted(_spaced(lines, starts), key=lambda c: -len(c[1].cells)):
+            if merit(spaced[1].cells, wanted)[0] > found:
+                (separator, header), (found, _) = spaced, merit(spaced[1].cells, wanted)
+    if not found:
+        # The names of this row are suggested to the user.
+        separator, header = best(_separated(lines, top))
+        if len(header.cells) == 1:
+            separator, header = next(_spaced(lines, [0]), (separator, header))
+    if len(header.cells) == 1:
+        return _lone_column(lines, header, decimal)
+    return _against_rows(lines, separator, header)
+
+
+def _separated(lines: Sequence[str], starts: Sequence[int]) -> Iterator[tuple[str, Row]]:
+    for start in starts:
+        for separator in [mark for mark in SEPARATORS if mark in lines[start]] or SEPARATORS:
+            yield separator, next(split(lines, separator, start), Row([""], start, start + 1))
+
+
+def _spaced(lines: Sequence[str], starts: Sequence[int]) -> Iterator[tuple[str, Row]]:
+    """The lines that divide at spaces into as many cells as the rows under them."""
+    for start in starts:
+        if set(re.sub(r'"[^"]*"', "", lines[start])) & set(SEPARATORS):
+            continue
+        fits = []
+        # Single spaces, between which a cell may be empty, serve only if they fit more rows.
+        for separator in (ALIGNED, " "):
+            for header in islice(split(lines, separator, start), 1):
+                header = header._replace(cells=header.cells[header.cells[:1] == ["#"] :])
+                width = len(_against_rows(lines, separator, header).names)
+                widths = [len(row.cells) for row in _first_rows(lines, separator, header)]
+                if len(header.cells) > 1 and widths[:1] == [width]:
+                    fits.append((widths.count(width), separator, header))
+        if fits:
+            yield max(fits, key=lambda fit: fit[0])[1:]
+
+
+def _first_rows(lines: Sequence[str], separator: str, header: Row) -> list[Row]:
+    filled = (row for row in split(lines, separator, header.end) if not is_blank(row.cells))
+    return list(islice(filled, _ROWS_COMPARED))
+
+
+def _against_rows(lines: Sequence[str], separator: str, header: Row) -> Layout:
+    """Allow for the two ways in which every row may differ in width from the header.
+
+    Rows, or the header alone, may end with a separator. R gives its row names no heading.
+    """
+    names, width = header.cells, len(header.cells)
+    rows = _first_rows(lines, separator, header)
+    if rows and (length := len(rows[0].cells)) != width:
+        rows = list(takewhile(lambda row: len(row.cells) > min(1, width - 1), rows))
+        if all(len(row.cells) == length for row in rows):
+            if length < width and is_blank(names[length:]):
+                return Layout(separator, header, names[:length], length)
+            if length > width and all(is_blank(row.cells[width:]) for row in rows):
+                return Layout(separator, header, names + [""] * (length - width), width)
+            if length == width + 1 and _have_row_names(rows, lines, separator):
+                return Layout(separator, header, ["", *names], length)
+    return Layout(separator, header, names, width)
+
+
+def _have_row_names(rows: Sequence[Row], lines: Sequence[str], separator: str) -> bool:
+    """Whether the first cells are R's row names, which are distinct.
+
+    Commas and spaces also occur within values, so with those the names must be quoted or rising.
+    """
+    firsts = [row.cells[0] for row in rows]
+    if len(set(firsts)) < len(firsts):
+        return False
+    if separator in ";\t|" or all(lines[row.start].startswith('"') for row in rows):
+        return True
+    is_numbered = len(firsts) > 1 and all(re.fullmatch("[0-9]{1,18}", cell) for cell in firsts)
+    return is_numbered and all(a < b for a, b in pairwise(map(int, firsts)))
+
+
+def _lone_column(lines: Sequence[str], header: Row, decimal: str | None) -> Layout:
+    """A lone column may hold commas and spaces without quotes, or may follow row names."""
+    # Semicolons seldom occur in a value, so this separator leaves the cells whole.
+    whole = Layout(";", header, header.cells, 1)
+    values = [lines[row.start] for row in _first_rows(lines, ";", header)]
+    for separator in SEPARATORS + " " * all(value.startswith('"') for value in values):
+        layout = _against_rows(lines, separator, header)
+        if len(layout.names) == 1:
+            continue
+        if decimal is not None and all(map(WITH_MARK[decimal].covers, values)):
+            return whole
+        return layout._replace(may_be_numbers=decimal is None and all(map(is_number, values)))
+    return whole

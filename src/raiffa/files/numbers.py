@@ -1,0 +1,145 @@
+"""The numeric columns of each shard, with the notation in which their text is written."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import duckdb
+
+from raiffa.errors import DataError
+from raiffa.files import notation, sql
+from raiffa.files.cells import is_missing, trimmed
+from raiffa.files.database import NUMERIC_TYPE
+from raiffa.files.notation import WITH_MARK, WORDS, Notation
+from raiffa.files.shards import Care, Cell, Column, Shard, table_of
+from raiffa.files.sources import blaming
+
+
+class Number(NamedTuple):
+    """A column that is used as numbers.
+
+    Attributes:
+        name: as the user gave it.
+        missing: the user's words for a missing value.
+        is_settled: whether the notation is final, so that a cell outside it is no number.
+    """
+
+    name: str
+    column: Column
+    notation: Notation
+    missing: tuple[str, ...]
+    is_settled: bool
+
+    def sql(self, *, refusing: bool) -> str:
+        """The column as doubles. A cell that is no number stops the query, or else is null."""
+        if self.column.type != "VARCHAR":
+            value = f"{self.column.stored}::DOUBLE"
+        else:
+            otherwise = sql.refusal(self._complaint) if refusing else "NULL"
+            if not self.is_settled:
+                otherwise = f"""CASE WHEN {notation.is_readable(self._text)}
+                    THEN {sql.alarm(sql.OUTSIDE_NOTATION)} ELSE {otherwise} END"""
+            value = self.notation.sql(self._text, self.missing, otherwise)
+            if self.column.number and not self.notation.words:
+                value = f"coalesce({self.column.number}, {value})"
+        if codes := notation.codes(self.missing, self.notation):
+            listed = ", ".join(f"'{code!r}'::DOUBLE" for code in codes)
+            return f"(CASE WHEN {value} NOT IN ({listed}) THEN {value} END)"
+        return value
+
+    def fault(self) -> str:
+        """The SQL of what is wrong with a cell: null unless it is no number."""
+        if self.column.type != "VARCHAR":
+            return sql.literal(None)
+        is_unreadable = self.notation.is_unreadable(self._text, self.missing)
+        return f"CASE WHEN {is_unreadable} THEN {self._complaint} END"
+
+    def read(self, cell: Cell) -> float | None:
+        """The value of a cell of the sample, or None if it has none."""
+        value = self.notation.read(cell) if isinstance(cell, str) else cell
+        return (
+            None if self.missing and value in notation.codes(self.missing, self.notation) else value
+        )
+
+    @property
+    def _text(self) -> str:
+        return self.column.stored if self.notation.words else self.column.text
+
+    @property
+    def _complaint(self) -> str:
+        under = " with a decimal comma" * (self.notation.decimal == ",")
+        return sql.message(
+            f"column {self.name!r} holds ",
+            trimmed(self._text),
+            f", which is not a number{under}. If it means that the value is missing, say so with "
+            "--missing or File(path, missing=[...])",
+        )
+
+
+def numbers_of(
+    shards: Sequence[Shard],
+    columns: Sequence[Mapping[str, Column]],
+    care: Care,
+    database: duckdb.DuckDBPyConnection,
+) -> list[tuple[Number, ...]]:
+    """The numeric `columns` of each shard.
+
+    A file's decimal mark is the one given, or the one that its numbers prove. Failing both, it is
+    that of the files read with it.
+    """
+    examples, proved = [], []
+    for shard, used in zip(shards, columns, strict=True):
+        with blaming(shard.file):
+            found = {name: _examples(shard, name, c, care, database) for name, c in used.items()}
+            given = shard.file.options.decimal
+            examples.append(found)
+            proved.append(WITH_MARK[given] if given else notation.shown_by(found))
+    known = {marks for marks in proved if marks is not None}
+
+    numbers = []
+    for shard, used, found, marks in zip(shards, columns, examples, proved, strict=True):
+        marks = marks or (notation.shared(known) if known else _default(shard))
+        if Care.SURVEY in care:
+            with blaming(shard.file):
+                for name, cells in found.items():
+                    notation.refuse_doubts(name, cells, marks)
+        words = shard.file.options.missing_words
+        notations = {n: WORDS if notation.are_outcomes(found[n]) else marks for n in used}
+        numbers.append(
+            tuple(Number(n, c, notations[n], words, Care.SURVEY in care) for n, c in used.items())
+        )
+    return numbers
+
+
+def _examples(
+    shard: Shard, name: str, column: Column, care: Care, database: duckdb.DuckDBPyConnection
+) -> list[str]:
+    """Cells that show how a column is written.
+
+    A stored number has no notation. It stands as "0" if it could be an outcome, and else as "2".
+    """
+    if column.type != "VARCHAR":
+        if re.fullmatch(NUMERIC_TYPE, column.type):
+            return []
+        if column.type == "INTERVAL":
+            raise DataError(f"column {name!r} holds durations: give days({name}) or hours({name})")
+        raise DataError(f"column {name!r} holds {column.type} values, which are not numbers")
+    words = shard.file.options.missing_words
+    if Care.SURVEY not in care:
+        cells = (cell for cell in dict.fromkeys(shard.cells(column)) if cell is not None)
+        texts = {c if isinstance(c, str) else "0" if c in (0, 1) else "2": None for c in cells}
+        return [text for text in texts if not is_missing(text, words)]
+    text = column.text
+    if number := column.number:
+        text = (
+            f"(CASE WHEN {number} IN (0, 1) THEN '0' WHEN {number} <> 0 THEN '2' ELSE {text} END)"
+        )
+    query = notation.survey(text, table_of([shard]), words)
+    return [cell for (cell,) in database.sql(query).fetchall()]
+
+
+def _default(shard: Shard) -> Notation:
+    """The notation if no column used shows one. A decimal comma in another casts doubt."""
+    cells = {cell for row in shard.sample for cell in row if isinstance(cell, str) and "," in cell}
+    is_sure = shard.point_by_default and "," not in map(notation.proved_by, cells)
+    return Notation("." if is_sure else "")

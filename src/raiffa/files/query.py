@@ -1,0 +1,170 @@
+"""The one query that turns the rows of all the shards into the columns that were asked for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import duckdb
+
+from raiffa.errors import DataError
+from raiffa.files import cells, sql
+from raiffa.files.headers import locate
+from raiffa.files.numbers import Number, numbers_of
+from raiffa.files.shards import Care, Column, Reader, Shard, table_of
+from raiffa.files.sources import blaming
+from raiffa.files.totals import Totals, find_totals, labelled_at_top
+from raiffa.sufficient.schema import Wanted
+
+# Polars cannot group by these types, so as keys they are text.
+_OPAQUE_TYPE = r"BLOB|UUID|INTERVAL|(STRUCT|MAP)\(.*|.*\]"
+
+
+class Plan(NamedTuple):
+    """How to read a shard. Shards with equal plans are read by one call of their reader."""
+
+    reader: Reader
+    columns: tuple[Column, ...]
+    header_width: int
+    missing: tuple[str, ...]
+    numbers: tuple[Number, ...]
+    totals: Totals = Totals()
+
+
+def names_in(wanted: Wanted) -> list[str]:
+    """All the columns that are used."""
+    names = [*wanted.numbers, *wanted.keys.values(), *wanted.units, *wanted.texts, *wanted.cells]
+    return list(dict.fromkeys(names))
+
+
+def columns_of(shard: Shard, wanted: Wanted) -> dict[str, Column]:
+    """The shard's column for each name that is used."""
+    with blaming(shard.file):
+        positions = locate(names_in(wanted), shard.names)
+    return {name: shard.columns[position] for name, position in positions.items()}
+
+
+def relation_of(
+    shards: Sequence[Shard], wanted: Wanted, care: Care, database: duckdb.DuckDBPyConnection
+) -> tuple[duckdb.DuckDBPyRelation, int]:
+    """The rows as `wanted` describes them, and how many were left out as totals."""
+    planned: dict[Plan, list[Shard]] = defaultdict(list)
+    for plan, shard in _plans(shards, wanted, care, database):
+        if plan.totals.doubt:
+            if not (wanted.is_filtered and wanted.numbers):
+                raise DataError(f"{shard.file.name}: {plan.totals.doubt}")
+            care |= Care.FAULTS
+        planned[plan].append(shard)
+    queries = [_query(plan, group, wanted, care) for plan, group in planned.items()]
+    totals = sum(plan.totals.count * len(group) for plan, group in planned.items())
+    return database.sql(" UNION ALL ".join(queries)), totals
+
+
+def _plans(
+    shards: Sequence[Shard], wanted: Wanted, care: Care, database: duckdb.DuckDBPyConnection
+) -> Iterator[tuple[Plan, Shard]]:
+    used = (columns_of(shard, wanted) for shard in shards)
+    numeric = [{name: columns[name] for name in wanted.numbers} for columns in used]
+    alike: dict[Plan, list[Shard]] = defaultdict(list)
+    for shard, numbers in zip(shards, numbers_of(shards, numeric, care, database), strict=True):
+        missing = shard.file.options.missing_words
+        plan = Plan(shard.reader, shard.columns, shard.header_width, missing, numbers)
+        if shard.file.options.totals is False:
+            yield plan, shard
+        else:
+            alike[plan].append(shard)
+    for plan, group in alike.items():
+        labelled = labelled_at_top(group, database)
+        for shard in group:
+            totals = find_totals(shard, plan.numbers, labelled, wanted.literals, database)
+            yield plan._replace(totals=totals), shard
+
+
+def _query(plan: Plan, shards: Sequence[Shard], wanted: Wanted, care: Care) -> str:
+    columns = columns_of(shards[0], wanted)
+    terms = dict(_numbers(plan, wanted, care))
+    for prefix, names in {"key": wanted.keys.values(), "unit": wanted.units}.items():
+        # Keys are checked once they are grouped, when they are far fewer than the rows.
+        is_tidied = prefix == "unit" or Care.KEYS in care or bool(plan.missing)
+        for i, name in enumerate(names):
+            terms[f"{prefix}{i}"] = cells.without(plan.missing, _key(columns[name], is_tidied))
+    for i, name in enumerate(wanted.texts):
+        terms[f"text{i}"] = cells.without(plan.missing, _text(columns[name]))
+    for i, name in enumerate(wanted.cells):
+        words = (*cells.MISSING, *plan.missing) if columns[name].type == "VARCHAR" else plan.missing
+        terms[f"cell{i}"] = cells.without(words, _text(columns[name]))
+    terms |= {origin: origin for origin in wanted.origins}
+
+    conditions = [_is_row(plan, columns, wanted, care)] if plan.header_width else []
+    conditions += [f"NOT ({plan.totals.left_out})"] if plan.totals.count else []
+    selected = ", ".join(f"{term} AS {name}" for name, term in terms.items()) or "1 AS one"
+    return f"SELECT {selected} FROM {table_of(shards)} WHERE {' AND '.join(conditions) or 'true'}"
+
+
+def _numbers(plan: Plan, wanted: Wanted, care: Care) -> Iterator[tuple[str, str]]:
+    by_name = {number.name: number for number in plan.numbers}
+    for i, number in enumerate(by_name[name] for name in wanted.numbers):
+        value, fault = number.sql(refusing=Care.FAULTS not in care), number.fault()
+        if doubtful := plan.totals.doubtful:
+            doubt = f"file || {sql.literal(': ' + plan.totals.doubt)}"
+            value = f"CASE WHEN {doubtful} THEN NULL ELSE {value} END"
+            fault = f"CASE WHEN {doubtful} THEN {doubt} ELSE {fault} END"
+        yield f"number{i}", value
+        if Care.FAULTS in care:
+            yield f"unreadable{i}", fault
+
+
+def _key(column: Column, is_tidied: bool) -> str:
+    if re.fullmatch(_OPAQUE_TYPE, column.type):
+        return f"{column.stored}::VARCHAR"
+    if column.is_typed:
+        return column.stored
+    return cells.as_key(column.stored) if is_tidied else f"nullif({column.stored}, '')"
+
+
+def _text(column: Column) -> str:
+    if column.type == "UUID":
+        return f"{column.stored}::VARCHAR"
+    return column.stored if column.is_typed else cells.as_text(column.stored)
+
+
+def _is_row(plan: Plan, used: Mapping[str, Column], wanted: Wanted, care: Care) -> str:
+    """The condition that drops empty rows, and stops at a repeated header or a cell too many.
+
+    It reads only the columns that are used anyway, and two at least. If those are all blank, the
+    query stops, to be run again with `Care.ROWS`.
+    """
+    own = [column for column in plan.columns if column.stored in plan.reader.fields]
+    headed, spare = own[: plan.header_width], own[plan.header_width :]
+    witnesses = [column for column in used.values() if column in headed]
+    if len(witnesses) < 2:
+        witnesses = list(dict.fromkeys([*witnesses, *headed[:2]]))
+    first = witnesses[0]
+
+    cases = []
+    if spare:
+        row = f"concat_ws(',', {', '.join(column.stored for column in own)})"
+        too_long = sql.message("the row ", row, " has more cells than the header")
+        cases += [f"WHEN NOT {_are_blank(spare)} THEN {sql.refusal(too_long)}"]
+    # This comparison is quick, and settles nearly every row.
+    is_filled = f"{first.stored} BETWEEN '!' AND '~'"
+    cases += [f"WHEN {is_filled} AND {first.stored} <> {sql.literal(first.name)} THEN true"]
+    names = {column.stored: column.name.strip(cells.SPACES) for column in witnesses}
+    if any(names.values()) and not set(names.values()) & set(wanted.literals):
+        same = (f"{cells.trimmed(field)} = {sql.literal(name)}" for field, name in names.items())
+        advice = " is in the header again, below some rows: give each table as a file of its own"
+        repeated = sql.message("the name ", first.stored, advice)
+        cases += [f"WHEN {' AND '.join(same)} THEN {sql.refusal(repeated)}"]
+    if len(own) == 1:
+        # With one column, only quotes tell a missing value from an empty row.
+        cases += [f"WHEN {first.stored} <> '' AND {_are_blank(own)} THEN false"]
+    elif Care.ROWS in care or len(witnesses) == len(own):
+        cases += [f"WHEN {_are_blank(own)} THEN false"]
+    else:
+        cases += [f"WHEN {_are_blank(witnesses)} THEN {sql.alarm(sql.EMPTY_ROW)}"]
+    return f"CASE {' '.join(cases)} ELSE true END"
+
+
+def _are_blank(columns: Sequence[Column]) -> str:
+    joined = f"concat({', '.join(column.stored for column in columns)})"
+    return f"({cells.trimmed(joined)} = '')"

@@ -1,0 +1,67 @@
+"""What a file's columns hold, as far as can be told before its rows are read."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from raiffa.files.cells import is_missing
+from raiffa.files.formats import OpenFile
+from raiffa.files.headers import find, positions_of
+from raiffa.files.notation import is_number
+from raiffa.files.shards import Cell
+from raiffa.files.sources import blaming
+from raiffa.sufficient.schema import DataType
+
+_SQL_TYPES = {
+    r'U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|"NULL"': DataType.INTEGER,
+    r"FLOAT|DOUBLE|DECIMAL\([\d, ]*\)": DataType.FLOAT,
+    "BOOLEAN": DataType.BOOLEAN,
+    "VARCHAR|UUID": DataType.TEXT,
+    "DATE": DataType.DATE,
+    r"TIMESTAMP(_\w?S)?": DataType.TIMESTAMP,
+    r"TIMESTAMP WITH TIME ZONE|TIMESTAMPTZ\w*": DataType.ZONED,
+    "INTERVAL": DataType.DURATION,
+    r"(STRUCT|MAP)\(.*|.*\]": DataType.NESTED,
+}
+
+
+class FileHeader:
+    """The header of a file. It is the row that holds the names which have been asked about."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self._file = file
+        self._found: dict[str, DataType] = {}
+        self._absent: set[str] = set()
+
+    @property
+    def names(self) -> Sequence[str]:
+        columns = self._file.preview(list(self._found)).columns
+        return [column.name.strip() for column in columns if column.name.strip()]
+
+    def type_of(self, name: str) -> DataType | None:
+        if name in self._found or name in self._absent:
+            return self._found.get(name)
+        columns, rows = self._file.preview([*self._found, name])
+        names = [column.name for column in columns]
+        with blaming(self._file.file):
+            position = find(name, names)
+        if position is None or not all(positions_of([other], names) for other in self._found):
+            self._absent.add(name)
+            return None
+        column = columns[position]
+        if column.is_typed:
+            kinds = (kind for sql, kind in _SQL_TYPES.items() if re.fullmatch(sql, column.type))
+            self._found[name] = next(kinds, DataType.OTHER)
+        else:
+            self._found[name] = self._type_of_cells(row[position] for row in rows)
+        return self._found[name]
+
+    def _type_of_cells(self, cells: Iterable[Cell]) -> DataType:
+        """Numbers, if at least half of the cells with a value are."""
+        words = self._file.file.options.missing_words
+        are_numbers = [
+            not isinstance(cell, str) or is_number(cell)
+            for cell in cells
+            if cell is not None and not (isinstance(cell, str) and is_missing(cell, words))
+        ]
+        is_numeric = any(are_numbers) and 2 * sum(are_numbers) >= len(are_numbers)
+        return DataType.FLOAT if is_numeric else DataType.TEXT
