@@ -49,9 +49,9 @@ def test_when_a_kernel_is_a_distribution(model, least):
 
 
 def test_maxwell_moments():
-    law = lk.Maxwell().sampling(0.7)
-    assert law.mean() == pytest.approx(2 * math.sqrt(2 / (math.pi * 0.7)), rel=1e-12)
-    assert law.var() == pytest.approx((3 * math.pi - 8) / (math.pi * 0.7), rel=1e-12)
+    distribution = lk.Maxwell().sampling(0.7)
+    assert distribution.mean() == pytest.approx(2 * math.sqrt(2 / (math.pi * 0.7)), rel=1e-12)
+    assert distribution.var() == pytest.approx((3 * math.pi - 8) / (math.pi * 0.7), rel=1e-12)
 
 
 def test_weights_of_the_prior_mean():

@@ -1,4 +1,4 @@
-"""One example of each form of each likelihood. A line here enrols it in all the shared laws."""
+"""One example of each form of each likelihood. A line here enrols it in all the shared tests."""
 
 from typing import Any, NamedTuple
 

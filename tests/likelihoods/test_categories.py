@@ -28,8 +28,10 @@ def test_labels_reach_the_summary_and_the_predictive():
 def test_evidence_is_a_ratio_of_gamma_functions():
     alpha, counts = np.array([2, 0.5, 3]), np.array([[3, 1, 2], [0, 4, 4]])
     fit = rf.fit(lk.Multinomial(), counts, prior=rf.Dirichlet(alpha))
-    law = stats.dirichlet_multinomial
-    expected = law(alpha, 6).logpmf(counts[0]) + law(alpha + counts[0], 8).logpmf(counts[1])
+    distribution = stats.dirichlet_multinomial
+    expected = distribution(alpha, 6).logpmf(counts[0]) + distribution(alpha + counts[0], 8).logpmf(
+        counts[1]
+    )
     assert fit.log_evidence == pytest.approx(expected, rel=1e-12)
     weight = fit.prior_weight
     average = weight * alpha / alpha.sum() + (1 - weight) * np.array([*fit.mle.values()])

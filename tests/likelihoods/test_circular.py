@@ -1,4 +1,4 @@
-"""Angles: the von Mises law, and fits whose direction is near the cut at ±π."""
+"""Angles: the von Mises distribution, and fits whose direction is near the cut at ±π."""
 
 import mpmath as mp
 import numpy as np
@@ -43,12 +43,12 @@ def test_far_quantiles():
 
 def test_the_density_repeats_and_the_interval_does_not_split():
     fit = rf.fit(MODEL, ANGLES)
-    for law in (fit.posterior, fit.predictive()):
-        lower, upper = law.interval()
+    for distribution in (fit.posterior, fit.predictive()):
+        lower, upper = distribution.interval()
         assert lower < np.pi < upper < lower + np.pi
-        assert law.mode() == pytest.approx(fit.mle, abs=1e-7)
-        assert_allclose(law.hdr(), [(lower, upper)], atol=1e-7)
-        assert_allclose(law.pdf([-3, -3 + 6 * np.pi]), law.pdf(2 * np.pi - 3))
+        assert distribution.mode() == pytest.approx(fit.mle, abs=1e-7)
+        assert_allclose(distribution.hdr(), [(lower, upper)], atol=1e-7)
+        assert_allclose(distribution.pdf([-3, -3 + 6 * np.pi]), distribution.pdf(2 * np.pi - 3))
 
 
 def test_evidence_and_predictive_are_bessel_functions():
@@ -88,5 +88,5 @@ def test_a_sharp_peak_is_found_on_every_turn(angle, ends):
 
 
 def test_a_sharp_predictive_is_normal():
-    law = rf.fit(lk.VonMises(concentration=1e12), [2.0, 2.0]).predictive()
-    assert_allclose(law.cdf(2 + np.sqrt(1.5e-12)), special.ndtr(1), atol=1e-9)
+    distribution = rf.fit(lk.VonMises(concentration=1e12), [2.0, 2.0]).predictive()
+    assert_allclose(distribution.cdf(2 + np.sqrt(1.5e-12)), special.ndtr(1), atol=1e-9)

@@ -66,7 +66,7 @@ def test_joint_posterior_follows_bayes_rule(example, theta):
 
 
 @each(one_continuous_parameter)
-def test_kernel_base_and_sampling_law_are_the_density(example):
+def test_kernel_base_and_sampling_distribution_are_the_density(example):
     fit = example.fit()
     theta = fit.posterior.ppf(0.7)
     expected = float(mp.log(likelihood_at(example, theta)))
@@ -74,8 +74,8 @@ def test_kernel_base_and_sampling_law_are_the_density(example):
     assert kernel.log_likelihood(theta) + fit.statistics["log_base"] == pytest.approx(expected)
     rows = example.rows()
     values = rows.pop("values")
-    law = example.likelihood.sampling(theta, **rows)
-    assert law.log_density(values).sum() == pytest.approx(expected, rel=1e-12)
+    distribution = example.likelihood.sampling(theta, **rows)
+    assert distribution.log_density(values).sum() == pytest.approx(expected, rel=1e-12)
 
 
 @each(has_density)
@@ -92,11 +92,11 @@ def test_expectation_and_information_where_they_are_stated(example):
     if "standard_error" in inspect.signature(model.sampling).parameters:
         assert model.expectation(theta) == theta
         return
-    law = model.sampling(theta)
+    distribution = model.sampling(theta)
     if type(model).expectation is not lk.Likelihood.expectation:
-        assert model.expectation(theta) == pytest.approx(law.mean())
+        assert model.expectation(theta) == pytest.approx(distribution.mean())
     if type(model).fisher_information is not lk.Likelihood.fisher_information:
-        x = law.ppf((np.arange(200_000) + 0.5) / 200_000)
+        x = distribution.ppf((np.arange(200_000) + 0.5) / 200_000)
         step = 1e-6 * theta
         above, below = (model.sampling(theta + h).log_density(x) for h in (step, -step))
         score = (above - below) / (2 * step)

@@ -11,10 +11,10 @@ SPENT = np.array([0] * 12 + [12, 48, 7, 31, 22, 95, 16])
 LEVELS = np.array([1e-6, 0.025, 0.5, 0.975])
 
 
-def average(f, law):
+def average(f, distribution):
     """E[f(X)], by Gauss-Hermite on the normal score of X."""
     z, weights = np.polynomial.hermite_e.hermegauss(80)
-    x = np.where(z < 0, law.ppf(special.ndtr(z)), law.isf(special.ndtr(-z)))
+    x = np.where(z < 0, distribution.ppf(special.ndtr(z)), distribution.isf(special.ndtr(-z)))
     return f(x) @ weights / weights.sum()
 
 
@@ -53,19 +53,22 @@ def test_a_fit_is_saved_with_its_pair_of_priors(tmp_path):
 def test_the_expected_value_is_the_chance_times_that_of_the_rest(positive):
     likelihood = lk.Hurdle(positive)
     posterior = rf.fit(likelihood, SPENT).posterior
-    law, size = likelihood.expectation(posterior), positive.expectation(posterior.factors[1])
-    x = law.ppf(LEVELS)
+    distribution, size = (
+        likelihood.expectation(posterior),
+        positive.expectation(posterior.factors[1]),
+    )
+    x = distribution.ppf(LEVELS)
     cdf = average(lambda p: size.cdf(x[:, None] / p), stats.beta(7.5, 12.5))
     assert cdf == pytest.approx(LEVELS, abs=1e-9)
-    assert law.mean() == pytest.approx(7.5 / 20 * size.mean())
+    assert distribution.mean() == pytest.approx(7.5 / 20 * size.mean())
 
 
 @pytest.mark.parametrize("n", [2, 7, 100_000])
 def test_the_expected_value_of_a_log_normal(n):
     posterior = rf.fit(lk.Normal(), rf.Moments(n=n, mean=3, sd=0.9)).posterior
-    law = lk.LogNormal().expectation(posterior)
+    distribution = lk.LogNormal().expectation(posterior)
     log_variance = posterior.marginal("variance").log()
-    for level, w in zip(LEVELS[:3], law.log().ppf(LEVELS[:3]), strict=True):
+    for level, w in zip(LEVELS[:3], distribution.log().ppf(LEVELS[:3]), strict=True):
 
         def term(t, w=w):
             score = (w - 3 - np.exp(t) / 2) / np.sqrt(np.exp(t) / n)
@@ -73,7 +76,7 @@ def test_the_expected_value_of_a_log_normal(n):
 
         ends = log_variance.ppf(1e-13), min(log_variance.isf(1e-13), 8)
         assert integrate.quad(term, *ends, epsabs=1e-11)[0] == pytest.approx(level, abs=1e-9)
-    assert law.mean() == np.inf
+    assert distribution.mean() == np.inf
     assert lk.LogNormal().expectation((3, 2)) == pytest.approx(np.exp(4))
 
 

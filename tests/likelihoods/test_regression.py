@@ -63,10 +63,13 @@ def assert_exact(fit, frame, rtol):
     """Returns the largest error, as a share of `rtol`."""
     intercept = "intercept" in fit.likelihood.parameters
     mean, scales, scale, _, evidence = exact(frame, fit.prior, intercept)
-    laws = [fit.marginal(name).params for name in fit.likelihood.parameters]
+    distributions = [fit.marginal(name).params for name in fit.likelihood.parameters]
     errors = np.append(
-        abs([law["scale"] for law in laws] / np.append(scales, scale) - 1),
-        abs([law["location"] for law in laws[:-1]] - mean) / (abs(mean) + scales),
+        abs(
+            [distribution["scale"] for distribution in distributions] / np.append(scales, scale) - 1
+        ),
+        abs([distribution["location"] for distribution in distributions[:-1]] - mean)
+        / (abs(mean) + scales),
     )
     np.testing.assert_array_less(errors, rtol)
     if evidence:

@@ -27,16 +27,16 @@ def on_grid(model, rows, first_below=np.inf):
     mass = np.prod((ends + 28) / 2)
     for each, weight in zip(theta, np.ix_(*[weights] * len(ends)), strict=True):
         mass = mass * each * weight
-    law = LAWS[model](*theta)
+    distribution = LAWS[model](*theta)
     return theta, mass * np.exp(
-        sum(1.5 * law.logpdf(x) for x in IMAGINED) + sum(map(law.logpdf, rows))
+        sum(1.5 * distribution.logpdf(x) for x in IMAGINED) + sum(map(distribution.logpdf, rows))
     )
 
 
 @models
 def test_posterior_evidence_and_predictive_match_integration(model):
     fit, (theta, mass) = rf.fit(model, ROWS, prior=PRIOR), on_grid(model, ROWS)
-    total, law = mass.sum(), LAWS[model](*theta)
+    total, distribution = mass.sum(), LAWS[model](*theta)
     assert fit.log_evidence == pytest.approx(np.log(total / on_grid(model, [])[1].sum()), abs=1e-10)
     for name, values in zip(model.parameters, theta, strict=True):
         found, mean = fit.marginal(name), (mass * values).sum() / total
@@ -45,10 +45,14 @@ def test_posterior_evidence_and_predictive_match_integration(model):
     point = fit.marginal(model.parameters[0]).ppf(0.3)
     assert on_grid(model, ROWS, point)[1].sum() / total == pytest.approx(0.3, abs=1e-10)
     following = fit.predictive()
-    assert following.pdf(0.6) == pytest.approx((mass * law.pdf(0.6)).sum() / total, rel=1e-9)
+    assert following.pdf(0.6) == pytest.approx(
+        (mass * distribution.pdf(0.6)).sum() / total, rel=1e-9
+    )
     if not isinstance(model, lk.VonMises):
-        assert following.cdf(0.6) == pytest.approx((mass * law.cdf(0.6)).sum() / total, abs=1e-9)
-        expected = (mass * law.mean()).sum() / total
+        assert following.cdf(0.6) == pytest.approx(
+            (mass * distribution.cdf(0.6)).sum() / total, abs=1e-9
+        )
+        expected = (mass * distribution.mean()).sum() / total
         assert following.mean() == pytest.approx(expected, rel=1e-9)
         assert model.expectation(fit.posterior).mean() == pytest.approx(expected, rel=1e-9)
 
@@ -56,8 +60,8 @@ def test_posterior_evidence_and_predictive_match_integration(model):
 @pytest.mark.parametrize("model", [lk.Gamma(), lk.Beta()], ids=repr)
 def test_joint_density_and_samples(model):
     posterior, (theta, mass) = rf.fit(model, ROWS, prior=PRIOR).posterior, on_grid(model, ROWS)
-    law = LAWS[model](2.0, 3.0)
-    kernel = 1.5 * law.logpdf(IMAGINED).sum() + law.logpdf(ROWS).sum()
+    distribution = LAWS[model](2.0, 3.0)
+    kernel = 1.5 * distribution.logpdf(IMAGINED).sum() + distribution.logpdf(ROWS).sum()
     assert posterior.logpdf(2, 3) == pytest.approx(kernel - np.log(mass.sum()), rel=1e-10)
     first, second = posterior.sample(2000, rng=1).values()
     expected = (mass * np.log(theta[0] / theta[1]) ** 2).sum() / mass.sum()
@@ -75,16 +79,16 @@ def test_groups_are_answered_together(model):
 @pytest.mark.parametrize("model", [lk.Gamma(), lk.Beta()], ids=repr)
 @pytest.mark.parametrize("weight", [1, 20])
 def test_the_shortest_interval_of_a_predictive_has_level_ends(model, weight):
-    law = rf.fit(model, ROWS, weights=weight, prior=PRIOR).predictive()
-    lower, upper = law.hdi(0.8)
-    assert law.cdf(upper) - law.cdf(lower) == pytest.approx(0.8, abs=1e-9)
-    assert law.pdf(lower) == pytest.approx(law.pdf(upper), rel=1e-7)
+    distribution = rf.fit(model, ROWS, weights=weight, prior=PRIOR).predictive()
+    lower, upper = distribution.hdi(0.8)
+    assert distribution.cdf(upper) - distribution.cdf(lower) == pytest.approx(0.8, abs=1e-9)
+    assert distribution.pdf(lower) == pytest.approx(distribution.pdf(upper), rel=1e-7)
 
 
 def test_a_predictive_is_exact_beyond_the_range_of_a_double():
-    law = rf.fit(lk.Gamma(rate=1), ROWS, prior=PRIOR).predictive()
-    assert law.logsf(1e15) == pytest.approx(-1e15, rel=1e-12)
-    logs = law.log()
+    distribution = rf.fit(lk.Gamma(rate=1), ROWS, prior=PRIOR).predictive()
+    assert distribution.logsf(1e15) == pytest.approx(-1e15, rel=1e-12)
+    logs = distribution.log()
     assert logs.ppf(1e-40) < -1000
     assert logs.cdf(logs.ppf(1e-40)) == pytest.approx(1e-40, rel=1e-8, abs=0)
 
@@ -93,9 +97,12 @@ def test_a_predictive_is_exact_beyond_the_range_of_a_double():
 def test_ten_billion_rows_give_a_normal_posterior_at_the_mle(model):
     few, many = (rf.fit(model, ROWS, weights=w, prior=rf.Flat()) for w in (2.5e5, 2.5e9))
     name = model.parameters[0]
-    law, mle = many.marginal(name), many.mle[name] if len(model.parameters) > 1 else many.mle
-    assert law.cdf(mle + law.std()) == pytest.approx(special.ndtr(1), abs=1e-4)
-    assert law.std() == pytest.approx(few.marginal(name).std() / 100, rel=1e-4)
+    distribution, mle = (
+        many.marginal(name),
+        many.mle[name] if len(model.parameters) > 1 else many.mle,
+    )
+    assert distribution.cdf(mle + distribution.std()) == pytest.approx(special.ndtr(1), abs=1e-4)
+    assert distribution.std() == pytest.approx(few.marginal(name).std() / 100, rel=1e-4)
 
 
 @pytest.mark.parametrize("model", [lk.Gamma(), lk.Beta(), lk.VonMises(direction=0.3)], ids=repr)

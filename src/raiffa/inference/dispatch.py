@@ -84,10 +84,10 @@ def register(
 
 def _rule_for(likelihood: Likelihood, prior: object) -> _Rule:
     classes = type(likelihood), type(prior)
-    if classes not in _FOUND:
+    if (rule := _FOUND.get(classes)) is None:
         pairs = product(*(each.__mro__ for each in classes))
-        _FOUND[classes] = next(_RULES[pair] for pair in pairs if pair in _RULES)
-    return _FOUND[classes]
+        rule = _FOUND[classes] = next(_RULES[pair] for pair in pairs if pair in _RULES)
+    return rule
 
 
 def is_pooled(likelihood: Likelihood, prior: object) -> bool:
@@ -100,8 +100,11 @@ def analyse(
 ) -> Analysis:
     """The analysis of a fit. A `prior` of None stands for the likelihood's reference prior."""
     groups = statistics.groups
-    batch_shape = prior.batch_shape if isinstance(prior, Distribution) else ()
-    if batch_shape and groups is not None and batch_shape != (len(groups),):
+    if (
+        groups is not None
+        and isinstance(prior, Distribution)
+        and prior.batch_shape not in ((), (len(groups),))
+    ):
         raise InputError(f"a batch of priors must have one for each of the {len(groups):,} groups")
     analysis = _solve(Problem(likelihood, likelihood.kernel(statistics), prior, statistics, pool))
     if pool and not is_pooled(likelihood, prior):

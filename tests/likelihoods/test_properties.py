@@ -1,4 +1,4 @@
-"""Laws that hold for every likelihood."""
+"""Properties that hold for every likelihood."""
 
 import pickle
 
@@ -32,11 +32,15 @@ def test_evidence_is_the_product_of_successive_predictives(example):
         value = row.pop("values")
         if "trials" in example.likelihood.conditions:
             row.setdefault("trials", value.sum())
-        law = example.fit(slice(i)).predictive(**row)
-        if isinstance(law, rf.Scalar) and not isinstance(law, rf.Continuous):
-            total += law.log_density(value)
+        distribution = example.fit(slice(i)).predictive(**row)
+        if isinstance(distribution, rf.Scalar) and not isinstance(distribution, rf.Continuous):
+            total += distribution.log_density(value)
         else:
-            total += law.logpmf(value) if hasattr(law, "logpmf") else law.logpdf(value)
+            total += (
+                distribution.logpmf(value)
+                if hasattr(distribution, "logpmf")
+                else distribution.logpdf(value)
+            )
     assert example.fit().log_evidence == pytest.approx(total, rel=1e-10)
 
 
