@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import duckdb
 import mpmath as mp
-import narwhals as nw
 import numpy as np
 import polars as pl
 import pytest
@@ -13,6 +12,8 @@ import pytest
 import raiffa as rf
 from raiffa import likelihoods as lk
 from raiffa.sufficient import terms
+from raiffa.sufficient.engines import Table, table_of
+from raiffa.sufficient.expressions import Reference
 
 
 @pytest.fixture(params=["numpy", "keyed", "polars", "duckdb"])
@@ -92,15 +93,14 @@ def evaluate(engine, function, *columns):
         return [function(*row) for row in frame.iter_rows()]
     if engine == "numpy":
         return function(*(column.to_numpy() for column in frame))
-    if engine == "duckdb":
-        term = function(*map(duckdb.ColumnExpression, frame.columns))
-        return [value for (value,) in duckdb.from_arrow(frame.to_arrow()).select(term).fetchall()]
-    if engine == "polars":
-        return frame.select(out=function(*map(pl.col, frame.columns)))["out"].to_list()
-    return nw.from_native(frame).select(out=function(*map(nw.col, frame.columns)))["out"].to_list()
+    table = table_of(duckdb.from_arrow(frame.to_arrow()) if engine == "duckdb" else frame.lazy())
+    if engine == "definitions":
+        table.definitions = Table.definitions
+    term = function(*map(Reference, frame.columns))
+    return table.select([], {"out": term}).collect()["out"].to_list()
 
 
-@pytest.mark.parametrize("engine", ["float", "numpy", "polars", "duckdb", "narwhals"])
+@pytest.mark.parametrize("engine", ["float", "numpy", "polars", "duckdb", "definitions"])
 @mp.workdps(50)
 def test_special_terms_agree_with_mpmath(engine):
     x = [1e-3, 0.5, 1, 2, 7.25, 100, 1e6, 1e12]

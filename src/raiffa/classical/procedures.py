@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from math import inf
-from typing import Any
 
 import numpy as np
 
 from raiffa._typing import Flags, Floats
 from raiffa.classical.results import Alternative, Pivot, Result
-from raiffa.classical.samples import Sample, gather
+from raiffa.classical.samples import Rows, Sample, gather
 from raiffa.distributions import POSITIVE, REAL, InverseGamma, Normal, StudentT
 from raiffa.errors import InputError
 from raiffa.likelihoods.base import constant
@@ -20,29 +19,31 @@ _NO_VARIANCE = "there is no variance, or too little for double precision"
 
 @quiet
 def t_test(
-    x: Any,
-    y: Any = None,
+    x: object,
+    y: object = None,
     null: float = 0.0,
     equal_variance: bool = False,
     paired: bool = False,
     alternative: Alternative = "two-sided",
     *,
-    data: Any = None,
-    by: Any = None,
-    weights: Any = None,
+    data: object = None,
+    by: object = None,
+    where: str | None = None,
+    unit: str | Sequence[str] | None = None,
+    weights: object = None,
     across: str | None = None,
-    baseline: Any = None,
+    baseline: object = None,
     pair: str | None = None,
 ) -> Result:
     """Student's test of a mean, or of a difference of means, x − y.
 
     Args:
-        x, y: arrays, `Moments` or, with `data`, the names of columns.
+        x, y: arrays, `Moments` or, with `data`, the names of columns or formulas of them.
         null: the mean, or the difference, under the null hypothesis.
         equal_variance: pool the variances of two samples. The default is Welch's test.
         paired: test the differences of x and y, row by row.
         alternative: "two-sided", or that the truth is "greater" or "less" than `null`.
-        data, by, weights: as in `fit`. Each segment that `by` makes has its own test.
+        data, by, where, unit, weights: as in `fit`. Each segment of `by` has its own test.
         across: in place of y, the key that splits x into arms. Each is set against the baseline.
         baseline: the arm that stands for y. By default, the first in sorted order.
         pair: with `across`, the key that matches rows into pairs, for a paired test.
@@ -53,7 +54,7 @@ def t_test(
     one-sample t test, null 5, two-sided: estimate=5.5, statistic=1.651, df=3, pvalue=0.1972; ...
     """
     null = constant(REAL, "null", null)
-    samples = gather(x, y, paired, data, by, weights, across, baseline, pair)
+    samples = gather(x, y, paired, Rows(data, by, where, unit, weights), across, baseline, pair)
     if paired or pair is not None:
         pivot = _pooled("paired t test", "difference", samples.each, null)
     elif len(samples.each) == 1:
@@ -67,17 +68,19 @@ def t_test(
 
 @quiet
 def z_test(
-    x: Any,
-    y: Any = None,
+    x: object,
+    y: object = None,
     sd: float | Sequence[float] | None = None,
     null: float = 0.0,
     alternative: Alternative = "two-sided",
     *,
-    data: Any = None,
-    by: Any = None,
-    weights: Any = None,
+    data: object = None,
+    by: object = None,
+    where: str | None = None,
+    unit: str | Sequence[str] | None = None,
+    weights: object = None,
     across: str | None = None,
-    baseline: Any = None,
+    baseline: object = None,
 ) -> Result:
     """The test of a mean, or of a difference of means, where the standard deviations are known.
 
@@ -92,7 +95,7 @@ def z_test(
     null, sds = constant(REAL, "null", null), POSITIVE("sd", sd)
     # A sample's own sd plays no part, so it may be left out.
     x, y = (Moments(**{"sd": 0.0, **v.given}) if isinstance(v, Moments) else v for v in (x, y))
-    samples = gather(x, y, False, data, by, weights, across, baseline)
+    samples = gather(x, y, False, Rows(data, by, where, unit, weights), across, baseline)
     each = samples.each
     if np.shape(sds) not in ((), (len(each),)):
         raise InputError(
@@ -114,14 +117,16 @@ def z_test(
 
 @quiet
 def variance_test(
-    x: Any,
+    x: object,
     null: float | None = None,
     mean: float | None = None,
     alternative: Alternative = "two-sided",
     *,
-    data: Any = None,
-    by: Any = None,
-    weights: Any = None,
+    data: object = None,
+    by: object = None,
+    where: str | None = None,
+    unit: str | Sequence[str] | None = None,
+    weights: object = None,
 ) -> Result:
     """The chi-squared test that the variance of a normal sample is `null`, which is required.
 
@@ -134,7 +139,7 @@ def variance_test(
     if null is None:
         raise InputError("a variance test needs the variance under the null hypothesis, as null=")
     null = constant(POSITIVE, "null", null)
-    samples = gather(x, None, False, data, by, weights)
+    samples = gather(x, None, False, Rows(data, by, where, unit, weights))
     ((df, centre, squares),) = samples.each
     if mean is None:
         df = df - 1

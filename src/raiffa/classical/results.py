@@ -155,6 +155,8 @@ class Result:
     def __repr__(self) -> str:
         title = f"{self.name}, null {self.null:.12g}, {self.alternative}"
         skipped = f"{np.sum(self.n_missing):,} skipped for missing values"
+        for reason, count in self._samples.rows.left_out.items():
+            skipped += f"; {count:,} left out ({reason})"
         if self._is_batch:
             return f"{title}: {self.statistic.size:,} tests, see summary(); {skipped}"
         names = "estimate", "statistic", "df", "pvalue"

@@ -2,17 +2,20 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import DataError, InputError, unknown
-from raiffa.inference.inputs import key_names, observe, reduce_rows
+from raiffa.inference.alignment import require_aligned
+from raiffa.inference.inputs import column_of, observe
+from raiffa.inference.reading import reduce_rows
 from raiffa.likelihoods import Normal
 from raiffa.sufficient import Centred, Groups, Maximum, Moments, Row, Rule, Statistic, Statistics
+from raiffa.sufficient.accounting import Reduction, RowCounts
 from raiffa.sufficient.arrays import as_numbers
-from raiffa.sufficient.rows import Column
+from raiffa.sufficient.selection import Selection, key_names
 from raiffa.sufficient.terms import Term, absolute
 
 _NORMAL = Normal()
@@ -45,43 +48,60 @@ class Samples(NamedTuple):
         n_missing: the rows skipped or, of paired samples, the pairs.
         groups: the keys of the segments, and of the arms that are set against the baseline.
         baseline: the key of the arm that stands for y, if a key makes the arms.
+        rows: the account of the table's rows.
     """
 
     each: tuple[Sample, ...]
     n_missing: Floats
     groups: Groups | None
-    baseline: Any = None
+    baseline: object = None
+    rows: RowCounts = RowCounts()
+
+
+class Rows(NamedTuple):
+    """The arguments that a test shares with `fit`."""
+
+    data: object = None
+    by: object = None
+    where: str | None = None
+    unit: object = None
+    weights: object = None
+
+    def moments(self, values: object) -> Reduction:
+        """The moments of one sample in each group."""
+        weights = {"weights": self.weights}
+        observed = observe(_NORMAL, values, weights, self.data, self.by, self.where, self.unit)
+        return Reduction(observed.statistics, observed.rows)
 
 
 def gather(
-    x: Any,
-    y: Any = None,
-    paired: bool = False,
-    data: Any = None,
-    by: Any = None,
-    weights: Any = None,
+    x: object,
+    y: object,
+    paired: bool,
+    rows: Rows,
     across: str | None = None,
-    baseline: Any = None,
+    baseline: object = None,
     pair: str | None = None,
 ) -> Samples:
     """Reduce the rows where they live. The arguments are those of `t_test`."""
     if x is None:
         raise InputError("give the sample to test: with data=, the name of its column")
     if across is not None:
-        if y is not None or data is None:
+        if y is not None or rows.data is None:
             raise InputError("across= splits one column of data= into samples, in place of y")
         if paired and pair is None:
             raise InputError("name the key that matches the rows of a pair, with pair=")
-        return _split(x, data, key_names(by), weights, across, baseline, pair)
+        return _split(x, rows, across, baseline, pair)
     if baseline is not None or pair is not None:
         raise InputError("baseline= and pair= go with across=, the key that makes the samples")
     if paired:
-        return _samples([_differences(x, y, data, by, weights)])
-    given = [x] if y is None else [x, y]
-    return _samples([observe(_NORMAL, v, {"weights": weights}, data, by)[1] for v in given])
+        parts = [_differences(x, y, rows)]
+    else:
+        parts = [rows.moments(values) for values in (x, y) if values is not None]
+    return _samples([part.statistics for part in parts])._replace(rows=parts[0].rows)
 
 
-def _samples(parts: list[Statistics], baseline: Any = None, unplaced: Floats = 0.0) -> Samples:
+def _samples(parts: list[Statistics], baseline: object = None, unplaced: Floats = 0.0) -> Samples:
     missing = sum(part["n_missing"] for part in parts) + unplaced
     return Samples(tuple(map(Sample.of, parts)), missing, parts[0].groups, baseline)
 
@@ -101,39 +121,40 @@ class _Differences:
         return 0.0
 
 
-def _differences(x: Any, y: Any, data: Any, by: Any, weights: Any = None) -> Statistics:
+def _differences(x: object, y: object, rows: Rows) -> Reduction:
     if y is None:
         raise InputError("a paired test needs y as well as x, or across= and pair=")
     if isinstance(x, Moments) or isinstance(y, Moments):
         raise InputError("Moments do not say how samples pair up: test those of the differences")
     if not (isinstance(x, str) or isinstance(y, str)):
+        require_aligned({"x": x, "y": y})
         x, y = as_numbers(x, "x"), as_numbers(y, "y")
         if x.size != y.size:
             raise DataError(
                 f"paired samples must be of equal length, but x has {x.size:,} and y has {y.size:,}"
             )
     columns = [
-        Column("x", f"column {values!r}" if isinstance(values, str) else label, values, True)
+        column_of("x", values, label)._replace(is_one_of_several=True)
         for label, values in (("x", x), ("y", y))
     ]
-    if weights is not None:
-        columns.append(Column("weights", "weights", weights))
-    return reduce_rows(_Differences(), columns, data, by)
+    if rows.weights is not None:
+        columns.append(column_of("weights", rows.weights))
+    return reduce_rows(_Differences(), columns, rows.data, rows.by, rows.where, rows.unit)
 
 
-def _split(
-    x: Any, data: Any, by: list[str], weights: Any, across: str, baseline: Any, pair: str | None
-) -> Samples:
+def _split(x: object, rows: Rows, across: str, baseline: object, pair: str | None) -> Samples:
     """Each arm against the baseline, within each segment."""
-    if pair is not None and (weights is not None or isinstance(x, Moments)):
+    if pair is not None and (rows.weights is not None or isinstance(x, Moments)):
         raise InputError("pair= matches single rows, so it goes with neither weights nor Moments")
-    keys = key_names([*by, *([] if pair is None else [pair]), across])
-    cells = observe(_NORMAL, x, {"weights": weights}, data, keys)[1]
+    by = Selection.of(rows.by).by
+    names = key_names([*by, *([] if pair is None else [pair]), across])
+    cells, account = rows._replace(by={name: by.get(name, name) for name in names}).moments(x)
     layout = _Layout(cells, across, baseline)
     if pair is None:
         samples = _samples([layout.arms, layout.baselines], layout.baseline, layout.unplaced)
     else:
         samples = _matched(layout, pair)
+    samples = samples._replace(rows=account)
     if by or len(layout.levels) > 2:
         return samples
     each = tuple(Sample(*(part[0] for part in sample)) for sample in samples.each)
@@ -148,7 +169,7 @@ class _Layout:
         unplaced: the size of what its segment has with no arm.
     """
 
-    def __init__(self, cells: Statistics, across: str, baseline: Any) -> None:
+    def __init__(self, cells: Statistics, across: str, baseline: object) -> None:
         assert cells.groups is not None
         keys = cells.groups.frame
         levels, level = Groups.of(keys.select(across))
@@ -179,7 +200,7 @@ class _Layout:
         self.unplaced = armless["n"] + armless["n_missing"]
 
 
-def _position(levels: Groups, baseline: Any) -> int:
+def _position(levels: Groups, baseline: object) -> int:
     try:
         return levels.position(baseline)
     except (KeyError, TypeError):
@@ -199,5 +220,5 @@ def _matched(layout: _Layout, pair: str) -> Samples:
     rows = np.maximum(*(side["n"] + side["n_missing"] for side in sides))
     lost = np.where(named, np.isnan(x - y), rows)
     by = keys.drop(pair)
-    samples = _samples([_differences(x, y, None, by.to_dict())], layout.baseline)
+    samples = _samples([_differences(x, y, Rows(by=by.to_dict())).statistics], layout.baseline)
     return samples._replace(n_missing=np.bincount(Groups.of(by)[1], lost))

@@ -1,6 +1,7 @@
 """The options that say what to read and how to model it, shared by the commands."""
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
@@ -13,12 +14,15 @@ from raiffa.cli.progress import progress
 from raiffa.errors import InputError
 from raiffa.files.sources import File, Local, opened
 from raiffa.inference import Fit
-from raiffa.inference.inputs import key_names
 from raiffa.likelihoods import Likelihood
 from raiffa.priors.rbest import read_rbest
 from raiffa.saving.vocabulary import read_likelihood, read_prior
 from raiffa.sufficient import Moments
+from raiffa.sufficient.selection import key_names
 from raiffa.text import read_model
+from raiffa.text.formulas import split_at_commas
+
+_NAMED_KEY = re.compile(r"""([^=<>!'"`(]+)=([^=].*)""", re.DOTALL)
 
 MODEL = Group("Model", sort_key=1)
 
@@ -55,7 +59,12 @@ class Reading:
 @dataclass(frozen=True, kw_only=True)
 class Columns:
     values: Several = ()
-    """The observations. Repeat it, or use commas, for a model of several columns."""
+    """The observations: a column or, here as for any column, a formula such as "days(a, b)".
+    Repeat it, or use commas, for a model of several columns."""
+    where: Formula = None
+    """Keep only the rows of which this is true, such as "site != 'pilot'"."""
+    unit: Several = ()
+    """What is independent, such as a user. Its rows are rolled up, by sum(x), any(x > 0)..."""
     trials: Column = None
     """The trials in each row. This and the next two may also be one number for all rows."""
     exposure: Column = None
@@ -83,7 +92,7 @@ class Columns:
         summarised = given.keys() & {"n", "mean", "sd"}
         if summarised and (self.values or not summarised >= {"n", "mean"}):
             raise InputError("--n and --mean go together, with any --sd, in place of --values")
-        for role in given.keys() & {"values", "predictors"}:
+        for role in given.keys() & {"values", "predictors", "unit"}:
             given[role] = column_names(given[role], file)
         if names := given.pop("values", None):
             values = names[0] if len(names) == 1 else names
@@ -128,7 +137,7 @@ class Model:
     prior: str | None = None
     """Such as "Beta(2, 8)" or "Hierarchy(Gamma)". By default, the reference prior."""
     by: Several = ()
-    """The keys that make the groups. Repeat it, or use commas."""
+    """The keys of the groups: columns, formulas or NAME=FORMULA. Repeat it, or use commas."""
     pool: Several = ()
     """Of several keys, those that a hierarchy or a shared variance pools across."""
     density: Formula = None
@@ -145,7 +154,8 @@ class Model:
         """The fit to `files`, grouped by `--by` and by any further `keys`."""
         likelihood = self.likelihood()
         prior = None if self.prior is None else given_prior(self.prior)
-        by = list(dict.fromkeys([*column_names(self.by, files[0]), *keys]))
+        by = named_keys(self.by, files[0])
+        by |= {key: key for key in keys if key not in by}
         pool = column_names(self.pool, files[0]) or None
         # A density's constant that varies by row is read from the column of its name.
         constants = {name: name for name in likelihood.companions if not hasattr(columns, name)}
@@ -171,9 +181,21 @@ def column_names(given: Sequence[str], file: Local) -> list[str]:
     """Split `a,b` in two, unless that is a column's name."""
     names = []
     for text in given:
-        whole = "," not in text or _has_columns(file, [text])
-        names += [text] if whole else [name.strip() for name in text.split(",")]
+        parts = split_at_commas(text)
+        names += [text] if len(parts) == 1 or _has_columns(file, [text]) else parts
     return names
+
+
+def named_keys(given: Sequence[str], file: Local) -> dict[str, str]:
+    """The name of each key, and its column or formula. `NAME=FORMULA` gives both."""
+    keys: dict[str, str] = {}
+    for text in column_names(given, file):
+        name = formula = text
+        if (named := _NAMED_KEY.fullmatch(text)) and not _has_columns(file, [text]):
+            name, formula = named[1].strip(), named[2].strip()
+        if keys.setdefault(name, formula) != formula:
+            raise InputError(f"two keys are named {name!r}")
+    return keys
 
 
 def _column_or_number(text: str, file: Local, beside: Sequence[str]) -> str | float:

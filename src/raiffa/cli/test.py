@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import raiffa
-from raiffa.cli.inputs import Column, Columns, Paths, Reading, Several, column_names
+from raiffa.cli.inputs import (
+    Column,
+    Columns,
+    Formula,
+    Paths,
+    Reading,
+    Several,
+    column_names,
+    named_keys,
+)
 from raiffa.cli.outputs import RESULTS, Output
 from raiffa.cli.progress import progress
 from raiffa.errors import InputError
@@ -33,7 +42,11 @@ class Samples:
     pair: Column = None
     """With --across: the key that matches rows into pairs, for a paired test."""
     by: Several = ()
-    """The keys of segments that each get a test. Repeat it, or use commas."""
+    """The keys of segments that each get a test, as `raiffa fit` takes them."""
+    where: Formula = None
+    """Keep only the rows of which this is true, such as "site != 'pilot'"."""
+    unit: Several = ()
+    """What is independent, such as a user. Its rows are rolled up, by sum(x), mean(x)..."""
     weights: Column = None
     """How many observations each row counts for."""
     n: Column = None
@@ -53,7 +66,9 @@ class Samples:
         return {
             **dict(zip("xy", values, strict=False)),
             **{name: key for name, key in keys.items() if key is not None},
-            "by": column_names(self.by, file),
+            "by": named_keys(self.by, file),
+            "where": self.where,
+            "unit": column_names(self.unit, file),
         }
 
 

@@ -1,37 +1,44 @@
 """`fit`: from a likelihood, rows and a prior to a `Fit`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from raiffa.distributions import Distribution
 from raiffa.errors import InputError
+from raiffa.inference.alignment import aligned_prior
 from raiffa.inference.fitted import Fit
-from raiffa.inference.inputs import key_names, no_rows
+from raiffa.inference.inputs import no_rows
 from raiffa.inference.provenance import PLAIN
 from raiffa.inference.recording import Request, record
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
+from raiffa.sufficient.selection import key_names
 
 
 def fit(
     likelihood: Likelihood,
-    values: Any = None,
+    values: object = None,
     *,
-    data: Any = None,
-    by: Any = None,
-    prior: Any = None,
+    data: object = None,
+    by: object = None,
+    where: str | None = None,
+    unit: str | Sequence[str] | None = None,
+    prior: object = None,
     pool: str | Sequence[str] | None = None,
     force: bool = False,
-    **companions: Any,
+    **companions: object,
 ) -> Fit:
     """The exact posterior of a likelihood's parameters, for each group of rows.
 
     Args:
         likelihood: the sampling model, from `raiffa.likelihoods`.
-        values: a number, an array, `Moments` or, with `data`, a column's name. None is no data.
+        values: a number, an array, `Moments` or, with `data`, a column's name or a formula of
+            columns, such as `days(started, ended)`. None is no data.
         data: a pandas, Polars, Arrow or Spark frame, a DuckDB relation, an Ibis table, or a path.
-        by: the columns whose values make the groups. Without `data`: an array, or a dict, a
-            frame or a list of named series.
+        by: the columns or formulas whose values make the groups, or a dict that names them.
+            Without `data`: an array, or a dict, a frame or a list of named series.
+        where: a formula that is true of the rows to keep.
+        unit: the columns that tell what is independent, such as a user. The rows are first rolled
+            up to one for each unit in each group, by formulas such as `sum(x)` and `any(x > 0)`.
         prior: by default, the likelihood's reference prior.
         pool: the keys across which a hierarchy or a shared variance pools, if there are several.
         force: count files even if one has the content of another, or starts with it.
@@ -47,18 +54,19 @@ def fit(
     """
     if not isinstance(likelihood, Likelihood):
         raise InputError(_not_a_likelihood(likelihood))
-    if values is None and data is None and by is None and not companions:
+    if values is None and data is None and by is None and not (companions or where or unit):
         if isinstance(likelihood, NamedColumns):
             likelihood = likelihood.before_data(prior)
         statistics, provenance = no_rows(likelihood), PLAIN
     else:
-        request = Request(values, companions, data, by)
+        request = Request(values, companions, data, by, where, unit)
         likelihood, statistics, provenance = record(likelihood, request, force)
     pooled = () if pool is None else tuple(key_names(pool))
+    prior = aligned_prior(prior, statistics.groups)
     return Fit(likelihood, prior, statistics, pooled, provenance).require_answer()
 
 
-def _not_a_likelihood(given: Any) -> str:
+def _not_a_likelihood(given: object) -> str:
     kind = given if isinstance(given, type) else type(given)
     if issubclass(kind, Likelihood):
         return f"call the likelihood: write lk.{kind.__name__}()"

@@ -4,14 +4,14 @@ The label is reduced as one more key, so any engine makes a single pass however 
 there are. The small result is then turned into a count for each category.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from raiffa._typing import Array
 from raiffa.errors import DataError, InputError
+from raiffa.likelihoods import Categorical
 from raiffa.sufficient import Count, Groups, RoughSum, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.rows import ROLE_RULES
 
@@ -30,7 +30,9 @@ class Tally:
         return 0.0
 
 
-def pivoted(likelihood: Any, tally: Statistics, column: str) -> tuple[Any, Statistics]:
+def pivoted(
+    likelihood: Categorical, tally: Statistics, column: str
+) -> tuple[Categorical, Statistics]:
     """The likelihood with its categories, and the statistics of a tally whose last key is the
     label. `column` names that in messages."""
     assert tally.groups is not None
@@ -72,24 +74,21 @@ def pivoted(likelihood: Any, tally: Statistics, column: str) -> tuple[Any, Stati
         "log_base": RoughSum(np.zeros(shape[1])),
     }
     statistics = Statistics(kinds, groups)
-    return likelihood, statistics if keys else statistics.map(lambda part: float(part[0]))
+    return likelihood, statistics if keys else statistics.at(0)
 
 
-def as_key(values: Any, by: Mapping[str, Any]) -> dict[str, Any]:
-    """The key columns, followed by labels that are held in memory."""
+def as_column(values: object) -> object:
+    """Labels that are held in memory, as one column."""
     if isinstance(values, str) or not np.iterable(values):
-        values = [values]
+        return [values]
     first = np.array(values[:1], dtype=object) if isinstance(values, list | tuple) else values
     is_table = isinstance(values, Mapping) or hasattr(values, "columns")
     if is_table or getattr(first, "ndim", 1) > 1:
         raise InputError("the values must be one column of labels: for counts, use Multinomial")
-    name = "values"
-    while name in by:
-        name += "'"
-    return {**by, name: values}
+    return values
 
 
-def _in_order(labels: list[Any]) -> list[Any]:
+def _in_order(labels: list[str]) -> Sequence[Hashable]:
     """The labels sorted. Decimals from a text file become numbers, if that loses nothing."""
     if all(isinstance(label, str) for label in labels) and any("." in label for label in labels):
         with suppress(ValueError):
@@ -102,10 +101,10 @@ def _totals(cells: Array, weights: Array, shape: tuple[int, ...]) -> Array:
     return np.bincount(cells, weights, np.prod(shape)).astype(float, copy=False).reshape(shape)
 
 
-def _declare(labels: Any) -> str:
+def _declare(labels: Sequence[Hashable]) -> str:
     advice = "declare them all in the first fit, as in Categorical(categories={})"
     return advice.format(_listed(labels, more=len(labels) < 2))
 
 
-def _listed(labels: Any, more: bool = False) -> str:
+def _listed(labels: Sequence[Hashable], more: bool = False) -> str:
     return f"[{', '.join([*map(repr, labels[:12]), *['...'] * (more or len(labels) > 12)])}]"

@@ -9,8 +9,9 @@ from raiffa import tables
 from raiffa.errors import InputError
 from raiffa.inference import guards
 from raiffa.inference.forks import require_threads
-from raiffa.inference.inputs import is_path, observe
+from raiffa.inference.inputs import observe
 from raiffa.inference.provenance import PLAIN, Named, Provenance, Reading, of_arrays
+from raiffa.inference.reading import is_path
 from raiffa.likelihoods import Likelihood
 from raiffa.sufficient import Moments, Statistics
 from raiffa.sufficient.selection import Selection
@@ -89,9 +90,7 @@ def _observed(likelihood: Likelihood, request: Request) -> Recorded:
     values, companions, data, by, where, unit = request
     if data is not None or by is not None:
         require_threads()
-    keys = list(by) if data is not None and isinstance(by, Mapping) else by
-    likelihood, statistics = observe(likelihood, values, companions, data, keys)
-    rows = PLAIN.rows
+    likelihood, statistics, rows = observe(likelihood, values, companions, data, by, where, unit)
     provenance = of_arrays(*[role for role, value in companions.items() if value is not None])
     if data is not None:
         found = ((role, _named(value)) for role, value in {"values": values, **companions}.items())

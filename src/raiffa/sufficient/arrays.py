@@ -1,9 +1,11 @@
 """Validation and reduction of rows held in memory, by NumPy."""
 
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from itertools import chain
-from typing import Any
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from raiffa.errors import DataError
 from raiffa.sufficient.kinds import Count
 from raiffa.sufficient.reducers import Segments, Whole
 from raiffa.sufficient.rows import (
+    NUMBER_PATTERN,
     Column,
     Declaration,
     Row,
@@ -28,7 +31,7 @@ from raiffa.sufficient.terms import is_constant
 _CHUNK = 2**16
 
 
-def reduce_numbers(declaration: Declaration, given: dict[str, Any]) -> Statistics | None:
+def reduce_numbers(declaration: Declaration, given: Mapping[str, object]) -> Statistics | None:
     """The statistics of one valid row of ordinary numbers, which are just its terms.
 
     This spares a single observation the cost of arrays. Anything else gives None.
@@ -92,7 +95,7 @@ def reduce_runs(
 
 def _screen(
     declaration: Declaration, columns: Sequence[Column], arrays: Sequence[Array]
-) -> tuple[Row, Any, Any]:
+) -> tuple[Row, Array | None, Array | None]:
     """Set aside the rows that have a missing value or no weight, and check the rest.
 
     The masks of the rows kept and of those missing are None if no row is set aside.
@@ -120,7 +123,7 @@ def _screen(
     return row, kept, missing
 
 
-def as_numbers(values: Any, label: str) -> Array:
+def as_numbers(values: object, label: str) -> Array:
     """A number or a column of them, with NaN for whatever is missing."""
     try:
         array = np.asarray(values)
@@ -131,22 +134,28 @@ def as_numbers(values: Any, label: str) -> Array:
     if array.dtype.kind in "mMc" and array.size:
         raise not_numbers(label, array.flat[0])
     if array.dtype.kind not in "biuf":
-        try:
-            array = np.asarray(values, dtype=float)
-        except (TypeError, ValueError, OverflowError):
-            items = [_as_float(item, label) for item in array.ravel().tolist()]
-            array = np.array(items, dtype=float).reshape(array.shape)
+        array = _from_objects(array.ravel().tolist(), label).reshape(array.shape)
     mask = getattr(values, "mask", None) if isinstance(values, np.ndarray) else None
     return array if mask is None else np.where(mask, np.nan, array)
 
 
-def _as_float(item: Any, label: str) -> float:
-    if item is None or type(item).__name__ == "NAType":
+def _from_objects(items: list[object], label: str) -> Array:
+    if not any(issubclass(kind, str | bytes) for kind in set(map(type, items))):
+        with suppress(TypeError, ValueError, OverflowError):
+            return np.array(items, dtype=float)
+    return np.array([_as_float(item, label) for item in items], dtype=float)
+
+
+def _as_float(item: object, label: str) -> float:
+    if isinstance(item, str):
+        if re.fullmatch(NUMBER_PATTERN, text := item.strip(" ") or "nan"):
+            return float(text)
+    elif item is None or type(item).__name__ == "NAType":
         return np.nan
-    try:
-        return float(item)
-    except (TypeError, ValueError, OverflowError):
-        raise not_numbers(label, item) from None
+    elif isinstance(item, SupportsFloat):
+        with suppress(TypeError, ValueError, OverflowError):
+            return float(item)
+    raise not_numbers(label, item)
 
 
 def common_size(sizes: Mapping[str, int]) -> int:

@@ -1,149 +1,118 @@
-"""Any kind of frame, as a table of keys and doubles for its engine to reduce.
+"""Reduction of any kind of frame.
 
-A lazy frame (DuckDB, Spark, Ibis, Polars) stays where it is, unless it is local and so wide that
-NumPy should multiply its columns.
+A lazy one stays with its engine. One in memory goes to Polars if it has formulas to compute, and
+is otherwise taken as arrays.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
+from narwhals.stable.v2.typing import IntoDataFrame
 
-from raiffa.errors import DataError, InputError, unknown
-from raiffa.sufficient.arrays import reduce_arrays
-from raiffa.sufficient.engines import addressable, table_of
-from raiffa.sufficient.keyed import aliases, reduce_keyed, tidy_key
-from raiffa.sufficient.kinds import Statistic
-from raiffa.sufficient.queries import reduce_table
-from raiffa.sufficient.rows import Column, Declaration, Row, not_numbers
-from raiffa.sufficient.statistics import Statistics
+from raiffa.errors import InputError, unknown
+from raiffa.sufficient.accounting import Reduction, RowCounts
+from raiffa.sufficient.arrays import as_numbers, common_size, reduce_arrays
+from raiffa.sufficient.batches import reduce_prepared
+from raiffa.sufficient.engines import Table, table_of
+from raiffa.sufficient.engines.polars import PolarsTable, data_type
+from raiffa.sufficient.expressions import Expression, Reference
+from raiffa.sufficient.formulas.preparation import Preparation
+from raiffa.sufficient.formulas.sources import Source, Stored, TableSource, Use, typed
+from raiffa.sufficient.keyed import reduce_keyed
+from raiffa.sufficient.rows import Column, Declaration
+from raiffa.sufficient.schema import DataType
+from raiffa.sufficient.selection import Selection
+from raiffa.sufficient.series import as_series
 from raiffa.sufficient.terms import is_constant
-
-# A query takes a sum for each pair of columns, and past this many is slow even to plan.
-_MOST_COLUMNS_IN_A_QUERY = 16
-_VALUES_AT_ONCE = 1 << 21
 
 
 def reduce_frame(
-    declaration: Declaration, columns: Sequence[Column], data: Any, by: Sequence[str]
-) -> Statistics:
-    """The statistics of each group of a frame. A column's `values` name it if they are text."""
+    declaration: Declaration,
+    columns: Sequence[Column],
+    data: object,
+    selection: Selection,
+    per_unit: Collection[str] = (),
+) -> Reduction:
+    """The statistics of each group. A column's `values`, if text, are its name or formula."""
+    source = source_of(data)
+    present: Sequence[object] = source.names
+    for number in (column.values for column in columns if type(column.values) is int):
+        if number in present:
+            raise InputError(f"{number} could be a number or a column: name the columns with text")
+    texts = [*selection.by.values(), *(c.values for c in columns if isinstance(c.values, str))]
+    is_plain = selection.where is None and not selection.unit and set(texts) <= set(present)
+    if not (isinstance(source, FrameSource) and is_plain):
+        return reduce_prepared(
+            declaration, Preparation(source, columns, selection, per_unit).prepared()
+        )
+
+    columns = [column._replace(values=source.numbers(column.values)) for column in columns]
+    if keys := {title: source.frame[name] for title, name in selection.by.items()}:
+        return Reduction(reduce_keyed(declaration, columns, keys), RowCounts(len(source.frame)))
+    return Reduction(reduce_arrays(declaration, columns), RowCounts(len(source.frame)))
+
+
+def source_of(data: object) -> Source:
+    """The columns of a frame, lazy or in memory."""
+    if (table := table_of(data)) is not None:
+        return TableSource(table)
     try:
         frame = nw.from_native(data, pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise InputError(" ".join(str(error).split())) from None
-    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        raise InputError(
-            "data must be a path, a pandas, Polars, Arrow or Spark frame, a DuckDB relation or an "
-            f"Ibis table, not {type(data).__name__}"
-        )
-    present: list[Any] = (
-        frame.columns if isinstance(frame, nw.DataFrame) else frame.collect_schema().names()
+    if isinstance(frame, nw.DataFrame):
+        return FrameSource(frame)
+    if isinstance(frame, nw.LazyFrame) and (table := table_of(frame.to_native())) is not None:
+        return TableSource(table)
+    if type(data).__name__ == "RecordBatch":
+        return source_of(pl.DataFrame(data))
+    raise InputError(
+        "data must be a path, a pandas, Polars, Arrow or Spark frame, a DuckDB relation or an "
+        f"Ibis table, not {type(data).__name__}"
     )
-    for name in (*by, *(column.values for column in columns if isinstance(column.values, str))):
-        if name not in present:
-            raise InputError(unknown("column", name, present))
-    for number in (column.values for column in columns if type(column.values) is int):
-        if number in present:
-            raise InputError(f"{number} could be a number or a column: name the columns with text")
-    if isinstance(frame, nw.LazyFrame):
-        return _reduce_lazy(declaration, columns, frame, by)
-    columns = [column._replace(values=_in_memory(frame, column.values)) for column in columns]
-    if not by:
-        return reduce_arrays(declaration, columns)
-    return reduce_keyed(declaration, columns, {name: frame[name] for name in by})
 
 
-def _reduce_lazy(
-    declaration: Declaration, columns: Sequence[Column], frame: nw.LazyFrame[Any], by: Sequence[str]
-) -> Statistics:
-    keys, inputs = aliases(by, columns)
-    frame, handles = addressable(frame)
-    schema = frame.collect_schema()
-    table = frame.select(
-        *(tidy_key(k, nw.col(handles[k]), schema[handles[k]]).alias(a) for a, k in keys.items()),
-        *(_doubles(frame, schema, handles, column).alias(a) for a, column in inputs.items()),
-    )
-    local = table.implementation.is_duckdb() or table.implementation.is_polars()
-    if local and len(inputs) > _MOST_COLUMNS_IN_A_QUERY:
-        try:
-            return _reduce_batches(declaration, table, inputs, keys)
-        except DataError:
-            # The error must count the faults among all rows, not those of one batch.
-            reduce_table(_RulesOf(declaration), table_of(table), inputs, keys)
-            raise
-    return reduce_table(declaration, table_of(table), inputs, keys)
+class FrameSource(Source):
+    """The columns of a frame in memory. Only those that are named are converted."""
 
+    def __init__(self, frame: nw.DataFrame[IntoDataFrame]) -> None:
+        self.frame, self.names = frame, frame.columns
+        self._converted: dict[str, pl.Series] = {}
+        self._read: dict[str, pl.Series] = {}
 
-def _reduce_batches(
-    declaration: Declaration,
-    table: nw.LazyFrame[Any],
-    inputs: Mapping[str, Column],
-    keys: Mapping[str, str],
-) -> Statistics:
-    """Reduce a local table in memory, some rows at a time.
+    def type_of(self, name: str) -> DataType | None:
+        return data_type(self._series(name).dtype) if name in self.names else None
 
-    They come from a copy on disk, as a stream from DuckDB to Polars cannot be interrupted.
-    """
+    def read(self, name: str, use: Use) -> Stored:
+        if name not in self.names:
+            raise InputError(unknown("column", name, self.names))
+        alias = f"column{self.names.index(name)}"
+        self._read[alias] = series = self._series(name)
+        return typed(Reference(alias), data_type(series.dtype), use)
 
-    def reduced(batch: pl.DataFrame) -> Statistics:
-        columns = [column._replace(values=batch[alias]) for alias, column in inputs.items()]
-        if not keys:
-            return reduce_arrays(declaration, columns)
-        return reduce_keyed(declaration, columns, {name: batch[a] for a, name in keys.items()})
+    def given(self, values: object, label: str) -> Expression:
+        numbers, alias = as_numbers(values, label), f"array{len(self._read)}"
+        size = common_size({"data": len(self.frame), label: numbers.size})
+        self._read[alias] = pl.Series(np.broadcast_to(numbers, size), dtype=pl.Float64)
+        return Reference(alias)
 
-    native, step = table.to_native(), _VALUES_AT_ONCE // len(inputs)
-    options = {"compression": "uncompressed", "row_group_size": step}
-    with TemporaryDirectory(prefix="raiffa-") as scratch:
-        if table.implementation.is_duckdb():
-            # To write one file in order, DuckDB would hold back more and more rows.
-            native.write_parquet(scratch, per_thread_output=True, **options)
-        else:
-            native.sink_parquet(Path(scratch, "rows.parquet"), **options)
-        rows = pl.scan_parquet(list(Path(scratch).iterdir()), glob=False)
-        starts = range(0, rows.select(pl.len()).collect().item() or 1, step)
-        return reduce(Statistics.merge, (reduced(rows.slice(i, step).collect()) for i in starts))
+    def table(self) -> Table:
+        columns = self._read or {"any": pl.repeat(None, len(self.frame), eager=True)}
+        return PolarsTable(pl.LazyFrame(columns))
 
+    def numbers(self, values: object) -> object:
+        """A column by its name, or a constant, as an array. Anything else is as it was given."""
+        if not isinstance(values, str):
+            return np.broadcast_to(values, len(self.frame)) if is_constant(values) else values
+        series = self.frame[values]
+        if series.dtype in (nw.Decimal, nw.Int128, nw.Boolean):
+            series = series.cast(nw.Float64)
+        is_category = series.dtype in (nw.Categorical, nw.Enum)
+        return (self._series(values) if is_category else series).to_numpy()
 
-class _RulesOf:
-    """A declaration that only checks the rows."""
-
-    def __init__(self, declaration: Declaration) -> None:
-        self.rules = declaration.rules
-
-    def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {}
-
-    def log_base(self, row: Row) -> float:
-        return 0.0
-
-
-def _doubles(
-    frame: nw.LazyFrame[Any], schema: nw.Schema, handles: Mapping[str, str], column: Column
-) -> nw.Expr:
-    if is_constant(column.values):
-        return nw.lit(float(column.values), nw.Float64)
-    if not isinstance(column.values, str):
-        raise InputError(f"with a file or a lazy frame, {column.label} must name a column")
-    name = handles[column.values]
-    if not (schema[name].is_numeric() or schema[name] == nw.Boolean):
-        found = table_of(frame.select(name).drop_nulls().head(1)).collect()
-        if found.height:
-            raise not_numbers(column.label, found.item())
-    # PostgreSQL takes a boolean to a double only by way of an integer.
-    values = nw.col(name).cast(nw.Int32) if schema[name] == nw.Boolean else nw.col(name)
-    return values.cast(nw.Float64)
-
-
-def _in_memory(frame: nw.DataFrame[Any], values: Any) -> Any:
-    if not isinstance(values, str):
-        return np.broadcast_to(values, len(frame)) if is_constant(values) else values
-    series = frame[values]
-    if series.dtype in (nw.Decimal, nw.Int128, nw.Boolean):
-        series = series.cast(nw.Float64)
-    return series.to_numpy()
+    def _series(self, name: str) -> pl.Series:
+        if name not in self._converted:
+            self._converted[name] = as_series(self.frame[name])
+        return self._converted[name]

@@ -70,6 +70,13 @@ class Groups(Sequence[Any]):
             kinds = mine.schema[name], theirs.schema[name]
             if kinds[0] == kinds[1] or pl.Null in kinds or all(k.is_numeric() for k in kinds):
                 continue
+            zones = [kind.time_zone is None for kind in kinds if isinstance(kind, pl.Datetime)]
+            if zones in ([True, True], [False, False]):
+                # The same instants, whatever the zone and the unit in which each fit met them.
+                is_fine = any(getattr(kind, "time_unit", None) == "ns" for kind in kinds)
+                common = pl.Datetime("ns" if is_fine else "us", None if zones[0] else "UTC")
+                mine, theirs = mine.cast({name: common}), theirs.cast({name: common})
+                continue
             if any(kind.is_float() or kind == pl.Datetime for kind in kinds):
                 raise InputError(f"key {name!r} is {kinds[0]} in one fit and {kinds[1]} in another")
             mine, theirs = _as_text(mine, theirs[name]), _as_text(theirs, mine[name])

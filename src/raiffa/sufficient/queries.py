@@ -1,54 +1,72 @@
 """Validation and reduction of a lazy table's rows, in one pass of its engine."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from operator import and_
 
-import numpy as np
+import polars as pl
 
 from raiffa.errors import DataError
+from raiffa.sufficient.accounting import Reduction
 from raiffa.sufficient.aggregation import Aggregation
-from raiffa.sufficient.engines import Table, Total
-from raiffa.sufficient.rows import Column, Declaration, Rule, assemble, broken, declared, rules_of
+from raiffa.sufficient.engines import Table
+from raiffa.sufficient.expressions import Expression, Reference
+from raiffa.sufficient.formulas.checks import Fault, changed, first_error
+from raiffa.sufficient.formulas.preparation import EXCLUDED, Prepared
+from raiffa.sufficient.groups import Groups
+from raiffa.sufficient.kinds import Count
+from raiffa.sufficient.rows import Declaration, Rule, assemble, broken, declared, rules_of
 from raiffa.sufficient.statistics import Statistics
-from raiffa.sufficient.terms import Term, folded, is_constant, is_finite, is_number, where
+from raiffa.sufficient.terms import folded, is_constant, is_finite, where
+
+# A broken row adds this to the count of missing ones, so a clean table pays for one sum only.
+_BROKEN = 2.0**60
 
 
-def reduce_table(
-    declaration: Declaration, table: Table, inputs: Mapping[str, Column], keys: Mapping[str, str]
-) -> Statistics:
-    """The statistics of each group. `table` has a column for each of `keys` and of `inputs`."""
-    columns, terms = list(inputs.values()), [table.column(name) for name in inputs]
+def reduce_table(declaration: Declaration, prepared: Prepared) -> Reduction:
+    """The statistics of each group."""
+    table, keys, inputs, tallies, _ = prepared
+    columns, terms = list(inputs.values()), [Reference(name) for name in inputs]
     row = assemble(columns, terms)
     required = [term for c, term in zip(columns, terms, strict=True) if not c.may_be_missing]
     rules: list[Rule] = [(term, "finite", is_finite(term)) for term in required]
     rules += rules_of(declaration, row)
 
-    # A broken row makes the count of missing ones infinite, so a clean table pays for one sum only.
-    counts, excuse = folded(and_, [holds for *_, holds in rules]), np.inf
+    counts = folded(and_, [holds for *_, holds in rules])
+    penalty = where(row.weight == 0, 0.0, _BROKEN)
     if not is_constant(row.weight):
-        counts, excuse = counts & (row.weight != 0), where(row.weight == 0, 0.0, excuse)
-    present = folded(and_, [is_number(term) for term in required])
-    skip = where(counts, None, where(present, excuse, 1.0))
-    flagged = table.select([*keys, *inputs], {"skip": skip})
-    statistics = Aggregation(flagged, keys, row.weight).run(declared(declaration, row))
-    if np.isinf(statistics["n_missing"]).any():
+        counts = counts & (row.weight != 0)
+    present = folded(and_, [Expression("is_number", term) for term in required])
+    skip = Expression("where", counts, None, where(present, penalty, 1.0))
+    flagged = table.select([*keys, *inputs, *tallies], {"skip": skip})
+
+    aggregation = Aggregation(flagged, list(keys), row.weight, declared(declaration, row))
+    result = aggregation.run(tallies)
+    sums = {name: float(result[name].sum()) for name in ("rows", "skip", *tallies)}
+    rows = prepared.account(sums)
+    if sums["skip"] >= _BROKEN:
         labels = {id(term): column.label for column, term in zip(columns, terms, strict=True)}
         raise _first_broken(flagged, rules, labels)
-    return statistics
+
+    if EXCLUDED in tallies:
+        result = result.with_columns(pl.col("rows", "skip") - pl.col(EXCLUDED))
+        result = result.filter(pl.col("rows") > 0) if keys else result
+    if keys:
+        result = result.sort(list(keys), nulls_last=True)
+    kinds = aggregation.statistics(result) | {"n_missing": Count(result["skip"].to_numpy())}
+    if not keys:
+        return Reduction(Statistics(kinds).at(0), rows)
+    return Reduction(Statistics(kinds, Groups(prepared.named_keys(result))), rows)
 
 
 def _first_broken(table: Table, rules: Sequence[Rule], labels: Mapping[int, str]) -> DataError:
     """Scan again, now that something is known to be wrong, to say what."""
-    at_fault = table.column("skip") > 1
-    terms: dict[str, Term] = {}
-    totals: dict[str, Total] = {}
-    for i, (subject, _, holds) in enumerate(rules):
-        terms[f"count{i}"] = where(at_fault, where(holds, None, 1.0), None)
-        terms[f"example{i}"] = where(at_fault, where(holds, None, subject), None)
-        totals |= {f"count{i}": "sum", f"example{i}": "min"}
-    found = table.select([], terms).aggregate([], totals).collect().row(0, named=True)
-    return next(
-        broken(labels[id(subject)], requirement, int(found[f"count{i}"]), found[f"example{i}"])
-        for i, (subject, requirement, _) in enumerate(rules)
-        if found[f"count{i}"]
-    )
+    is_broken = Reference("skip") > 1
+    terms, faults = {}, []
+    for i, (subject, requirement, holds) in enumerate(rules):
+        # A rule is only safe to compute under this guard, so it is not left to `first_error`.
+        terms[f"breaks{i}"] = where(is_broken, where(holds, 0.0, 1.0), 0.0)
+        terms[f"subject{i}"] = subject
+        error = partial(broken, labels[id(subject)], requirement)
+        faults.append(Fault(Reference(f"breaks{i}") > 0, Reference(f"subject{i}"), error))
+    return first_error(table.select([], terms), faults) or changed()

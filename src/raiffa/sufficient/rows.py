@@ -1,17 +1,17 @@
 """What a row holds, the rules that it must keep, and how a model declares its statistics."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 from raiffa.distributions import everywhere
 from raiffa.errors import DataError, InputError
 from raiffa.sufficient.kinds import Count, RoughSum, Statistic
 from raiffa.sufficient.statistics import Statistics
-from raiffa.sufficient.terms import Term, is_count, is_flag, where
+from raiffa.sufficient.terms import Condition, Term, is_count, is_flag, where
 
 # The column that the rule is about, what its values must be, and where they are.
-Rule: TypeAlias = tuple[Term, str, Term]
+Rule: TypeAlias = tuple[Term, str, Condition]
 
 
 class Row:
@@ -29,8 +29,8 @@ class Row:
     size: Term = 1.0
     sd: Term = 0.0
 
-    def __init__(self, terms: dict[str, Term]) -> None:
-        self.__dict__ = terms
+    def __init__(self, terms: Mapping[str, Term | tuple[Term, ...]]) -> None:
+        self.__dict__.update(terms)
 
     def has(self, role: str) -> bool:
         """Whether the user gave this term."""
@@ -69,7 +69,7 @@ class Column(NamedTuple):
 
     role: str
     label: str
-    values: Any
+    values: object
     is_one_of_several: bool = False
 
     @property
@@ -78,10 +78,14 @@ class Column(NamedTuple):
         return self.role == "sd"
 
 
+# Text that counts as a number. Python and some engines would also take 2020_01, or 1d.
+NUMBER_PATTERN = (
+    "[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?|[iI]nf(inity)?|INF|[nN][aA][nN])"
+)
 COUNT = "a whole number, 0 or more"
 FLAG = "true or false (1 or 0)"
 
-ROLE_RULES: dict[str, tuple[str, Callable[[Term], Term]]] = {
+ROLE_RULES: dict[str, tuple[str, Callable[[Term], Condition]]] = {
     "trials": (COUNT, is_count),
     "exposure": ("0 or more", lambda term: term >= 0),
     "standard_error": ("more than 0", lambda term: term > 0),
@@ -94,12 +98,14 @@ ROLE_RULES: dict[str, tuple[str, Callable[[Term], Term]]] = {
 
 def assemble(columns: Sequence[Column], terms: Sequence[Term]) -> Row:
     """The row in which each column's role is played by its term."""
-    roles: dict[str, Term] = {}
+    single: dict[str, Term] = {}
+    several: dict[str, tuple[Term, ...]] = {}
     for column, term in zip(columns, terms, strict=True):
-        roles[column.role] = (
-            (*roles.get(column.role, ()), term) if column.is_one_of_several else term
-        )
-    return Row(roles)
+        if column.is_one_of_several:
+            several[column.role] = (*several.get(column.role, ()), term)
+        else:
+            single[column.role] = term
+    return Row({**single, **several})
 
 
 def rules_of(declaration: Declaration, row: Row) -> Iterator[Rule]:
@@ -125,20 +131,27 @@ def declared(declaration: Declaration, row: Row) -> dict[str, Statistic]:
     }
 
 
-def broken(label: str, requirement: str, rows: int, example: float | None) -> DataError:
+def broken(label: str, requirement: str, rows: int, example: object, advice: str = "") -> DataError:
     """The error for `rows` rows that break a rule."""
     shown = (
-        "missing" if example is None or example != example else f"{example!r}".removesuffix(".0")
+        "missing"
+        if example is None or example != example
+        else f"{example!r:.80}".removesuffix(".0")
     )
     count = (
         f"1 row is not: it is {shown}" if rows == 1 else f"{rows:,} rows are not: one is {shown}"
     )
-    return DataError(f"{label} must be {requirement}, but {count}")
+    return DataError(f"{label} must be {requirement}, but {count}{advice}")
 
 
 def not_numbers(label: str, example: object) -> DataError:
     """The error for a column of another type."""
     return DataError(f"{label} must hold numbers, but holds {example!r:.80}")
+
+
+def nested_key(name: str) -> InputError:
+    """The error for a key of lists or structures."""
+    return InputError(f"the key {name!r} has several values in a row: give each as a key")
 
 
 def within_range(statistics: Statistics, *merged: Statistics) -> Statistics:

@@ -67,6 +67,10 @@ class Statistics(Mapping[str, Any]):
         """Apply `function` to every column, which gives the statistics of `groups`."""
         return Statistics({name: kind.map(function) for name, kind in self.kinds.items()}, groups)
 
+    def at(self, position: int) -> "Statistics":
+        """The statistics of one group, as floats."""
+        return self.map(lambda part: float(np.asarray(part)[position]))
+
     def columns(self) -> dict[str, Floats]:
         """Every part of every statistic, as the columns of a table."""
         return {

@@ -1,0 +1,68 @@
+"""Reduction of a local table that is so wide that NumPy should multiply its columns."""
+
+from functools import reduce
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from raiffa.errors import DataError
+from raiffa.sufficient.accounting import Reduction
+from raiffa.sufficient.arrays import reduce_arrays
+from raiffa.sufficient.formulas.preparation import EXCLUDED, Prepared
+from raiffa.sufficient.keyed import reduce_keyed
+from raiffa.sufficient.kinds import Statistic
+from raiffa.sufficient.queries import reduce_table
+from raiffa.sufficient.rows import Declaration, Row
+from raiffa.sufficient.statistics import Statistics
+
+# A query takes a sum for each pair of columns, and past this many is slow even to plan.
+_MOST_COLUMNS_IN_A_QUERY = 16
+_VALUES_AT_ONCE = 1 << 21
+
+
+def reduce_prepared(declaration: Declaration, prepared: Prepared) -> Reduction:
+    """The statistics of each group: by one query, or in batches if the table is wide."""
+    if not prepared.table.is_local or len(prepared.inputs) <= _MOST_COLUMNS_IN_A_QUERY:
+        return reduce_table(declaration, prepared)
+    try:
+        return _reduce_batches(declaration, prepared)
+    except DataError:
+        # The error must count the faults among all rows, not those of one batch.
+        reduce_table(_RulesOf(declaration), prepared)
+        raise
+
+
+def _reduce_batches(declaration: Declaration, prepared: Prepared) -> Reduction:
+    """The rows come from a copy on disk: a stream from DuckDB to Polars cannot be interrupted."""
+
+    def reduced(batch: pl.DataFrame) -> Statistics:
+        if EXCLUDED in prepared.tallies:
+            batch = batch.filter(pl.col(EXCLUDED) == 0)
+        columns = [column._replace(values=batch[a]) for a, column in prepared.inputs.items()]
+        if not prepared.keys:
+            return reduce_arrays(declaration, columns)
+        return reduce_keyed(declaration, columns, prepared.named_keys(batch).to_dict())
+
+    step = _VALUES_AT_ONCE // len(prepared.inputs)
+    with TemporaryDirectory(prefix="raiffa-") as scratch:
+        prepared.table.write_parquet(Path(scratch), step)
+        rows = pl.scan_parquet(list(Path(scratch).iterdir()), glob=False)
+        tallies = [pl.col(name).sum() for name in prepared.tallies]
+        sums = rows.select(*tallies, rows=pl.len()).collect().row(0, named=True)
+        account = prepared.account(sums)
+        batches = (rows.slice(i, step).collect() for i in range(0, sums["rows"] or 1, step))
+        return Reduction(reduce(Statistics.merge, map(reduced, batches)), account)
+
+
+class _RulesOf:
+    """A declaration that only checks the rows."""
+
+    def __init__(self, declaration: Declaration) -> None:
+        self.rules = declaration.rules
+
+    def statistics(self, row: Row) -> dict[str, Statistic]:
+        return {}
+
+    def log_base(self, row: Row) -> float:
+        return 0.0

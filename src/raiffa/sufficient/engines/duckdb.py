@@ -1,0 +1,108 @@
+"""DuckDB, which reads all files, and users' own relations."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, Self
+
+import polars as pl
+from duckdb import DuckDBPyRelation
+
+from raiffa.sufficient.engines.base import Definitions, Function, Total
+from raiffa.sufficient.engines.sql import SqlTable, aggregate_list
+from raiffa.sufficient.expressions import Operand
+from raiffa.sufficient.schema import DataType
+from raiffa.sufficient.times import ISO_LOCAL, ISO_ZONED
+
+_INTEGERS = ("tinyint", "smallint", "integer", "bigint", "hugeint")
+_TYPES = {
+    **{sign + name: DataType.INTEGER for name in _INTEGERS for sign in ("", "u")},
+    **dict.fromkeys(("float", "double", "decimal"), DataType.FLOAT),
+    **{f"timestamp{unit}": DataType.TIMESTAMP for unit in ("", "_s", "_ms", "_ns")},
+    **dict.fromkeys(("list", "array", "struct", "map"), DataType.NESTED),
+    "boolean": DataType.BOOLEAN,
+    "varchar": DataType.TEXT,
+    "date": DataType.DATE,
+    "timestamp with time zone": DataType.ZONED,
+    "interval": DataType.DURATION,
+}
+
+
+def _escaped(pattern: str) -> str:
+    return pattern.replace("{", "{{").replace("}", "}}")
+
+
+class DuckDBTable(SqlTable):
+    is_local = True
+    definitions: ClassVar[Definitions] = {
+        name: SqlTable.definitions[name] for name in ("log1p", "log_choose")
+    }
+    templates: ClassVar[Mapping[str, str]] = {
+        **SqlTable.templates,
+        "is_finite": "isfinite({})",
+        # DuckDB would answer isnan from a Parquet file's statistics, which pass over NaN.
+        "is_number": "(isfinite({0}) OR abs({0}) = 'inf'::DOUBLE)",
+        "log_gamma": "lgamma({})",
+        "matches": "regexp_full_match({}, {})",
+        **dict.fromkeys(
+            ("from_date", "from_timestamp", "from_zoned", "from_duration"), "epoch_us({})::DOUBLE"
+        ),
+        # LIKE spares the usual spellings a regular expression. TIMESTAMP would drop an offset, and
+        # TIMESTAMPTZ would put a time without one in the session's zone.
+        "from_iso": f"""CASE
+            WHEN {{0}} LIKE '____-__-__' OR {{0}} LIKE '____-__-_____:__:__'
+                OR regexp_full_match({{0}}, '{_escaped(ISO_LOCAL)}')
+            THEN epoch_us(try_cast({{0}} AS TIMESTAMP))
+            WHEN regexp_full_match({{0}}, '{_escaped(ISO_ZONED)}')
+            THEN epoch_us(try_cast(regexp_replace({{0}}, ' ([-+Z])', '\\1') AS TIMESTAMPTZ))
+            END::DOUBLE""",
+        "from_format": "epoch_us(try_strptime({}, {}))::DOUBLE",
+        "year": "year(DATE '1970-01-01' + try_cast({} AS INTEGER))::DOUBLE",
+        "day_of_month": "day(DATE '1970-01-01' + try_cast({} AS INTEGER))::DOUBLE",
+    }
+
+    def __init__(self, relation: DuckDBPyRelation) -> None:
+        self.relation = relation
+
+    def schema(self) -> list[tuple[str, DataType]]:
+        types = [_TYPES.get(stored.id, DataType.OTHER) for stored in self.relation.types]
+        return list(zip(self.relation.columns, types, strict=True))
+
+    def renamed(self, positions: Mapping[str, int]) -> Self:
+        columns = [f"#{position + 1} AS {name}" for name, position in positions.items()]
+        return type(self)(self.relation.project(", ".join(columns) or "1 AS one"))
+
+    def collect(self) -> pl.DataFrame:
+        return pl.DataFrame(self.relation)  # by the Arrow C interface, which needs no PyArrow
+
+    def with_totals(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
+        """A join keeps memory in proportion to the groups, where a window would hold every row."""
+        groups = self.aggregate(keys, totals).relation.set_alias("g")
+        match = " AND ".join(f"r.{key} IS NOT DISTINCT FROM g.{key}" for key in keys) or "1 = 1"
+        joined = self.relation.set_alias("r").join(groups, match, how="left" if keys else "inner")
+        return type(self)(joined.project(", ".join(["r.*", *(f"g.{name}" for name in totals)])))
+
+    def write_parquet(self, folder: Path, rows_at_once: int) -> None:
+        # To write one file in order, DuckDB would hold back more and more rows.
+        self.relation.write_parquet(
+            str(folder),
+            per_thread_output=True,
+            compression="uncompressed",
+            row_group_size=rows_at_once,
+        )
+
+    def _project(self, terms: Mapping[str, Operand], *, keep: bool) -> Self:
+        columns = ["*"] * keep + self._select_list(terms)
+        return type(self)(self.relation.project(", ".join(columns)))
+
+    def _group(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
+        columns = ", ".join([*keys, *aggregate_list(totals)])
+        return type(self)(self.relation.aggregate(columns, ", ".join(keys)))
+
+    _group_compensated = _group  # DuckDB has Kahan's summation, as fsum.
+
+    @staticmethod
+    def _string(text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+
+wrap = DuckDBTable

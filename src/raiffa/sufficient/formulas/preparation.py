@@ -1,0 +1,249 @@
+"""One query from a user's table to the keys and the numbers that a model reads.
+
+A row that is left out stays in the query, so that the same scan counts it. It loses its keys and
+its first input, and so joins the group of null keys as a missing row, from which it is subtracted.
+"""
+
+import ast
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import and_
+from typing import NamedTuple
+
+import polars as pl
+
+from raiffa.errors import InputError, unknown
+from raiffa.sufficient.accounting import FILTERED, NO_UNIT, RowCounts
+from raiffa.sufficient.engines import Table, Total
+from raiffa.sufficient.expressions import Expression, Operand, Reference
+from raiffa.sufficient.formulas.checks import Checks, Fault, count_of
+from raiffa.sufficient.formulas.compiler import Compiler, is_aggregate
+from raiffa.sufficient.formulas.sources import Source, Stored, Use
+from raiffa.sufficient.formulas.units import UnitCompiler
+from raiffa.sufficient.formulas.values import Type, Value, constant
+from raiffa.sufficient.rows import Column, nested_key
+from raiffa.sufficient.schema import DataType
+from raiffa.sufficient.selection import Selection
+from raiffa.sufficient.terms import folded, is_constant
+from raiffa.text.formulas import MAX_LENGTH, formula_tree
+from raiffa.text.syntax import reading
+
+# The tally of the prepared rows that stand for no observation.
+EXCLUDED = "excluded"
+
+
+class Key(NamedTuple):
+    """A key's name in results, and its type if a formula computed it."""
+
+    name: str
+    type: Type | None = None
+
+
+class Prepared(NamedTuple):
+    """The rows that a model reads.
+
+    Attributes:
+        table: a column for each of the `keys`, the `inputs` and the `tallies`.
+        tallies: the columns whose sums over all rows the `account` needs.
+    """
+
+    table: Table
+    keys: Mapping[str, Key]
+    inputs: Mapping[str, Column]
+    tallies: Sequence[str] = ()
+    checks: Sequence[Checks] = ()
+
+    def account(self, sums: Mapping[str, float]) -> RowCounts:
+        """Refuse the rows, or account for them, given their number of `rows` and the tallies."""
+        for checks in self.checks:
+            checks.enforce(sums)
+        reasons = {FILTERED: sums.get("filtered"), NO_UNIT: sums.get("no_unit")}
+        if "read" not in sums:
+            reasons[FILTERED] = sums.get(EXCLUDED)
+        left_out = {reason: int(count) for reason, count in reasons.items() if count}
+        return RowCounts(int(sums.get("read", sums["rows"])), left_out)
+
+    def named_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The keys of some rows of a result, with their own names and types."""
+        return pl.DataFrame(
+            [_restored(rows[alias], key.type).alias(key.name) for alias, key in self.keys.items()]
+        )
+
+
+class Preparation:
+    """The compiled formulas of one request. It reads columns from `source`, but no rows.
+
+    Args:
+        per_unit: the keys that are values of a unit, as a label is, and so do not split its rows.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        columns: Sequence[Column],
+        selection: Selection,
+        per_unit: Collection[str] = (),
+    ) -> None:
+        self._source = source
+        self._rows = Compiler(source)
+        self._units = UnitCompiler(self._rows) if selection.unit else None
+        final = self._units or self._rows
+        self._filter = None
+        if selection.where is not None:
+            self._filter = self._compiled(selection.where, self._rows, Type.FLAG)
+        self.filter_literals = [match.literal for match in self._rows.matches]
+
+        self._inputs: dict[str, Column] = {}
+        self._row_keys: dict[str, Value] = {}
+        self._results: dict[str, Value] = {}
+        for i, column in enumerate(columns):
+            self._inputs[f"input{i}"], self._results[f"input{i}"] = self._input(column, final)
+
+        self._keys: dict[str, Key] = {}
+        for i, (name, text) in enumerate(selection.by.items()):
+            is_late = self._units is not None and (
+                name in per_unit or any(map(is_aggregate, ast.walk(self._tree(text))))
+            )
+            value, kind = self._key(text, final if is_late else self._rows, name)
+            (self._results if is_late else self._row_keys)[f"group{i}"] = value
+            self._keys[f"group{i}"] = Key(name, kind)
+        self._unit = {
+            f"unit{i}": self._key(text, self._rows, None)[0]
+            for i, text in enumerate(selection.unit)
+        }
+
+    def prepared(self) -> Prepared:
+        """The query."""
+        if self._units is None:
+            table, checks, tallies = self._source.table(), [], {}
+            results, compiler = self._row_keys | self._results, self._rows
+            kept, faults = self._kept()
+        else:
+            table, row_checks, names = self._rolled_up(self._units)
+            checks, tallies = [row_checks], {name: Reference(name) for name in names}
+            results = {alias: Value(Reference(alias)) for alias in self._row_keys} | self._results
+            compiler, kept, faults = self._units, ~Reference("unit0").is_null(), []
+
+        faults += _faults_within(kept, results.values())
+        checks.append(Checks(table, faults, compiler.matches, "result"))
+        counts: dict[str, Operand] = {**tallies, **checks[-1].tallies()}
+        terms = {alias: v.term if alias in self._keys else v.raw for alias, v in results.items()}
+        if kept is not None:
+            counts[EXCLUDED] = count_of(~kept)
+            terms |= {alias: terms[alias].only_if(kept) for alias in (*self._keys, "input0")}
+        rows = table.select_shared([], terms | counts)
+        return Prepared(rows, self._keys, self._inputs, list(counts), checks)
+
+    def _kept(self) -> tuple[Expression | None, list[Fault]]:
+        """Whether each row passes the filter, if there is one, and the filter's own faults."""
+        if self._filter is None:
+            return None, []
+        return self._filter.raw.otherwise(False), list(self._filter.faults)
+
+    def _rolled_up(self, units: UnitCompiler) -> tuple[Table, Checks, list[str]]:
+        """A row for each unit in each group, the checks on the rows, and the names of the tallies.
+
+        All the rows that are left out make one more row, whose unit is null.
+        """
+        table, (passes, faults) = self._source.table(), self._kept()
+        has_unit = folded(and_, [~value.term.is_null() for value in self._unit.values()])
+        kept = has_unit if passes is None else passes & has_unit
+        faults += _faults_within(passes, self._unit.values())
+        faults += _faults_within(kept, self._row_keys.values())
+        faults += [fault.within(kept) for fault in units.row_faults]
+        checks = Checks(table, faults, self._rows.matches, "row")
+
+        keys = {alias: value.term for alias, value in (self._row_keys | self._unit).items()}
+        tallies = checks.tallies()
+        if passes is not None:
+            tallies["filtered"] = count_of(~passes)
+        if passes is not None or len(self._unit) > 1:
+            keys = {alias: term.only_if(kept) for alias, term in keys.items()}
+        totals = units.totals | {name: Total("sum", term) for name, term in tallies.items()}
+        rows = table.select_shared([], keys | {name: total.term for name, total in totals.items()})
+        totals = {name: total._replace(term=Reference(name)) for name, total in totals.items()}
+
+        read = Expression("to_number", Reference("rows"))
+        unfiltered = read if passes is None else read - Reference("filtered")
+        derived = {"read": read, "no_unit": unfiltered.only_if(Reference("unit0").is_null())}
+        rolled = rows.aggregate(list(keys), totals).select([*keys, *totals, "rows"], derived)
+        return rolled, checks, [*tallies, *derived]
+
+    def _input(self, column: Column, compiler: Compiler) -> tuple[Column, Value]:
+        if is_constant(column.values):
+            return column, constant(float(column.values))
+        if not isinstance(column.values, str):
+            if self._units is not None:
+                raise InputError(f"with unit=, {column.label} must be a column or a formula")
+            return column, Value(self._source.given(column.values, column.label))
+        if not isinstance(self._tree(column.values), ast.Name):
+            column = column._replace(label=repr(column.values))
+        return column, self._compiled(column.values, compiler, Type.NUMBER)
+
+    def _key(self, text: str, compiler: Compiler, title: str | None) -> tuple[Value, Type | None]:
+        """A key of the groups or, with no `title`, of the units. A column stays as stored."""
+        tree = self._tree(text)
+        if isinstance(tree, ast.Name) and compiler is self._rows:
+            source, name = self._source, tree.id
+            stored = source.read(name, Use.UNIT) if title is None else source.key(name, title)
+            return _plain_key(stored, name), None
+        with reading(text, MAX_LENGTH):
+            kind = compiler.type_of(tree)
+        value = self._compiled(text, compiler, Type.NUMBER if kind is Type.FLAG else kind)
+        return value, kind
+
+    def _compiled(self, text: str, compiler: Compiler, wanted: Type) -> Value:
+        tree = self._tree(text)
+        if isinstance(tree, ast.Name):
+            return compiler.value(tree, wanted)
+        with reading(text, MAX_LENGTH):
+            return compiler.value(tree, wanted)
+
+    def _tree(self, text: str) -> ast.expr:
+        """Text that is a column's name is that column, however like a formula it looks."""
+        if self._source.type_of(text) is not None:
+            return ast.Name(text)
+        try:
+            with reading(text, MAX_LENGTH):
+                tree = formula_tree(text)
+        except InputError as error:
+            if _is_like_a_name(text):
+                return ast.Name(text)
+            if "did you mean" in (nearest := unknown("column", text, self._source.names)):
+                raise InputError(f"{nearest} As a formula, {error}") from None
+            raise
+        is_misspelt = isinstance(tree, ast.Attribute | ast.Constant) and _is_like_a_name(text)
+        return ast.Name(text) if is_misspelt and not text[0].isdigit() else tree
+
+
+def _is_like_a_name(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w .]*", text)) and not re.search(r" (and|or|if|not) ", text)
+
+
+def _faults_within(rows: Expression | None, values: Iterable[Value]) -> list[Fault]:
+    faults = {id(fault): fault for value in values for fault in value.faults}.values()
+    return [fault if rows is None else fault.within(rows) for fault in faults]
+
+
+def _plain_key(stored: Stored, name: str) -> Value:
+    if stored.type is DataType.NESTED:
+        raise nested_key(name)
+    if stored.type is not DataType.FLOAT:
+        return Value(stored.term)
+    return Value(stored.term.only_if(Expression("is_number", Expression("to_number", stored.term))))
+
+
+def _restored(key: pl.Series, kind: Type | None) -> pl.Series:
+    """A computed key, from the doubles in which the query held it."""
+    match kind:
+        case Type.FLAG:
+            return key.cast(pl.Boolean)
+        case Type.NUMBER if ((key == key.floor()) & (key.abs() <= 2**53)).all():
+            return key.cast(pl.Int64)
+        case Type.DATE:
+            return key.cast(pl.Int64).cast(pl.Datetime("us")).dt.date()
+        case Type.TIME:
+            return key.cast(pl.Int64).cast(pl.Datetime("us"))
+        case Type.DURATION:
+            return key.cast(pl.Int64).cast(pl.Duration("us"))
+    return key
