@@ -37,7 +37,7 @@ def table(d):
     if isinstance(d, rf.PointMass):
         values = np.array([d.mean()])
     else:
-        base, step = d.parts if "step" in d.params else (d, np.array)
+        base, step = d.parts if "transform" in d.params else (d, np.array)
         values = np.sort(step(np.arange(base.isf(1e-22) + 1)))
     return values, d.pmf(values)
 

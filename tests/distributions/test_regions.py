@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import raiffa.distributions as rf
-from raiffa.distributions.core import regions
+from raiffa.distributions.core import highest_density
 from tests.distributions.test_accuracy import FAMILIES, draw, sweep
 from tests.reference import mp
 
@@ -31,7 +31,7 @@ def test_a_large_batch_agrees_with_the_general_method(mass):
     a, b = 10 ** np.random.default_rng(4).uniform(-0.5, 6, (2, 3000))
     for d in rf.Beta(a, b), rf.Gamma(shape=a, rate=b), rf.InverseGamma(shape=a, scale=b).sqrt():
         with np.errstate(all="ignore"):
-            lower, upper = regions.shortest(d[:100], mass)
+            lower, upper = highest_density.shortest_interval(d[:100], mass)
         error = np.array(d.hdi(mass))[:, :100] - [lower, upper]
         assert (abs(error) < 1e-8 * (upper - lower)).all()
 

@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING
 
 from raiffa.distributions.core.base import Coordinate as Coordinate
 from raiffa.distributions.core.base import Distribution, Flat, Joint
+from raiffa.distributions.core.base import Draws as Draws
 from raiffa.distributions.core.base import Generator as Generator
+from raiffa.distributions.core.base import MarginalKey as MarginalKey
+from raiffa.distributions.core.base import Seed as Seed
 from raiffa.distributions.core.base import format_parameter as format_parameter
 from raiffa.distributions.core.batched import Batched as Batched
+from raiffa.distributions.core.batched import Field as Field
 from raiffa.distributions.core.batched import Shape as Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.dependence import Dependence as Dependence
@@ -26,11 +30,14 @@ from raiffa.distributions.core.domains import PROBABILITY as PROBABILITY
 from raiffa.distributions.core.domains import REAL as REAL
 from raiffa.distributions.core.domains import WHOLE as WHOLE
 from raiffa.distributions.core.domains import Domain as Domain
+from raiffa.distributions.core.domains import Form as Form
+from raiffa.distributions.core.domains import Numbers as Numbers
 from raiffa.distributions.core.domains import anywhere as anywhere
 from raiffa.distributions.core.domains import as_floats as as_floats
 from raiffa.distributions.core.domains import broadcast_shape as broadcast_shape
 from raiffa.distributions.core.domains import everywhere as everywhere
 from raiffa.distributions.core.domains import require as require
+from raiffa.distributions.core.family import Family as Family
 from raiffa.distributions.core.scalar import Interval as Interval
 from raiffa.distributions.core.scalar import Scalar
 from raiffa.distributions.core.tails import Tail as Tail
@@ -41,10 +48,13 @@ from raiffa.distributions.core.transforms import Chain as Chain
 from raiffa.distributions.core.transforms import Exp as Exp
 from raiffa.distributions.core.transforms import Expit as Expit
 from raiffa.distributions.core.transforms import Log as Log
+from raiffa.distributions.core.transforms import Log1p as Log1p
 from raiffa.distributions.core.transforms import LogExpit as LogExpit
 from raiffa.distributions.core.transforms import LogExpm1Exp as LogExpm1Exp
+from raiffa.distributions.core.transforms import Logit as Logit
 from raiffa.distributions.core.transforms import Power as Power
 from raiffa.distributions.core.transforms import Transform as Transform
+from raiffa.distributions.core.transforms import from_unconstrained as from_unconstrained
 from raiffa.distributions.families.beta import Beta, BetaPrime
 from raiffa.distributions.families.beta_counts import BetaBinomial, BetaNegativeBinomial
 from raiffa.distributions.families.beta_inequality import log_prob_less as log_prob_less
@@ -52,23 +62,28 @@ from raiffa.distributions.families.circular import VonMises
 from raiffa.distributions.families.circular import Wrapped as Wrapped
 from raiffa.distributions.families.circular import mean_direction as mean_direction
 from raiffa.distributions.families.counts import Binomial, NegativeBinomial, Poisson
-from raiffa.distributions.families.folded import HalfCauchy, HalfNormal
+from raiffa.distributions.families.folded import HalfCauchy, HalfNormal, HalfStudentT
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
 from raiffa.distributions.families.hypergeometric import Hypergeometric
 from raiffa.distributions.families.laplace import Laplace
 from raiffa.distributions.families.named_gammas import ChiSquared, Exponential
 from raiffa.distributions.families.normal import LogitNormal, LogNormal, Normal, StudentT
 from raiffa.distributions.families.power_laws import DoubleLomax, Lomax, Pareto, UniformPareto
-from raiffa.distributions.families.shapes import Symmetrised as Symmetrised
 from raiffa.distributions.families.standard import has_closed_form as has_closed_form
+from raiffa.distributions.families.symmetric import Symmetrised as Symmetrised
 from raiffa.distributions.families.uniform import Uniform
-from raiffa.distributions.joint.dirichlet import Categorical, Dirichlet, DirichletMultinomial
-from raiffa.distributions.joint.dirichlet import Labels as Labels
+from raiffa.distributions.joint.categories import Categorical
+from raiffa.distributions.joint.categories import Labels as Labels
+from raiffa.distributions.joint.coefficients import INTERCEPT as INTERCEPT
+from raiffa.distributions.joint.coefficients import (
+    VectorNormalInverseGamma as VectorNormalInverseGamma,
+)
+from raiffa.distributions.joint.dirichlet import Dirichlet, DirichletMultinomial
 from raiffa.distributions.joint.dirichlet import sum_after as sum_after
 from raiffa.distributions.joint.elliptical import MultivariateNormal, MultivariateT
-from raiffa.distributions.joint.matrices import Gram as Gram
-from raiffa.distributions.joint.matrices import Multivariate as Multivariate
-from raiffa.distributions.joint.matrices import read_vector as read_vector
+from raiffa.distributions.joint.gram import Gram as Gram
+from raiffa.distributions.joint.multivariate import Multivariate as Multivariate
+from raiffa.distributions.joint.multivariate import read_vector as read_vector
 from raiffa.distributions.joint.normal_inverse_gamma import NormalInverseGamma
 from raiffa.distributions.joint.pair import Pair
 from raiffa.distributions.joint.wishart import InverseWishart, NormalInverseWishart
@@ -85,6 +100,8 @@ if TYPE_CHECKING:
     from raiffa.distributions.joint.skew_student import (
         mean_plus_half_variance as mean_plus_half_variance,
     )
+    from raiffa.distributions.mixtures.continuous import ContinuousMixture as ContinuousMixture
+    from raiffa.distributions.mixtures.scalar import ScalarMixture as ScalarMixture
     from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab as SpikeAndSlab
 
 __all__ = [
@@ -106,6 +123,7 @@ __all__ = [
     "Gamma",
     "HalfCauchy",
     "HalfNormal",
+    "HalfStudentT",
     "Hypergeometric",
     "InverseGamma",
     "InverseWishart",
@@ -135,6 +153,8 @@ __all__ = [
 
 # These load on first use, which keeps `import raiffa` quick.
 _LAZY = {
+    "ContinuousMixture": "mixtures.continuous",
+    "ScalarMixture": "mixtures.scalar",
     "SpikeAndSlab": "mixtures.spike_and_slab",
     "mean_plus_half_variance": "joint.skew_student",
     "mean_score": "joint.mean_score",

@@ -17,7 +17,7 @@ from raiffa.distributions.families.beta import BetaPrime
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
 from raiffa.distributions.families.normal import LogNormal, Normal, StudentT
 from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
-from raiffa.distributions.mixtures.scalar_mixtures import CountMixture
+from raiffa.distributions.mixtures.scalar import CountMixture
 from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics.elementwise import quiet
 

@@ -1,1 +1,1 @@
-"""What every distribution is built on: values, method sets and changes of variable."""
+"""The base classes, and the numerical methods by which they derive what a family does not state."""

@@ -1,79 +1,84 @@
 """What every distribution has: parameters, propriety, samples and a repr."""
 
 import sys
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import repeat
 from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from raiffa._typing import Flags, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.batched import Batched, Rearrangement, Shape
 from raiffa.distributions.core.domains import WHOLE, Form, broadcast_shape, everywhere
+from raiffa.distributions.core.labels import common_labels
 from raiffa.errors import ImproperError, InputError, RaiffaError, unknown
 from raiffa.numerics.elementwise import quiet
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import Index
+
+# These two are text, so that NumPy's random module is not loaded until it is used.
 Generator: TypeAlias = "np.random.Generator"
+Seed: TypeAlias = "int | np.random.SeedSequence | np.random.Generator | None"
+# Numbers, a category's label, or the numbers of each named quantity of a joint distribution.
+Draws: TypeAlias = Floats | str | Mapping[str, Floats]
+# A quantity of a joint distribution, by name or by position; or a list of coordinates.
+MarginalKey: TypeAlias = str | int | Sequence[int]
 
 
 class Distribution(Batched):
     """An immutable probability distribution, or a batch of them.
 
-    A named family lists the `forms` in which its parameters may be given, the canonical one
-    first. Any other subclass names its parts in `_names`. Formulas read them from `_values`.
+    A subclass declares its parameters as fields. A named `Family` also lists the `forms` in which
+    users may give them.
     """
 
-    __slots__ = ("_pool",)
+    __slots__ = ("_batch_labels", "_pool")
 
     forms: ClassVar[tuple[Form, ...]] = ()
+    # The advice that ends an `ImproperError`.
     _remedy: ClassVar[str] = "use a proper prior, or more data"
     _pool: Hashable
-
-    def __init_subclass__(cls) -> None:
-        if cls.forms and not cls._names:
-            cls._names = tuple(cls.forms[0].domains)
-
-    def __new__(cls, *values: Any, **named: Any) -> Self:
-        if cls.forms and len(values) >= cls.__init__.__code__.co_argcount:
-            raise cls._misread(f"{len(values)} without a name")
-        return object.__new__(cls)
+    _batch_labels: "Index | None"
 
     @classmethod
-    def _misread(cls, given: str) -> InputError:
-        forms = " or ".join(map(str, cls.forms))
-        return InputError(f"{cls.__name__} takes {forms}, but was given {given}")
-
-    def _configure(self, **arguments: Any) -> None:
-        """Take the parameters from the form that has just those arguments that are not None."""
-        given = {name: value for name, value in arguments.items() if value is not None}
-        for form in self.forms:
-            if form.domains.keys() == given.keys():
-                return self._hold(form.read(given))
-        raise self._misread(", ".join(given) or "nothing")
-
-    @classmethod
-    def unchecked(cls, **params: Any) -> Self:
+    def unchecked(cls, **params: object) -> Self:
         """The member with these canonical parameters, which are neither validated nor copied."""
         self = object.__new__(cls)
         self._hold(tuple(map(params.__getitem__, cls._names)))
         return self
 
     @property
-    def params(self) -> Mapping[str, Any]:
+    def params(self) -> Mapping[str, object]:
         """The canonical parameters: floats, or read-only arrays that span the batch."""
-        values: Iterable[Any] = self._held
+        values: Iterable[object] = self._held
         if shape := self.batch_shape:
-            values = map(_spread, values, self._own_axes(), repeat(shape))
+            values = map(_across_batch, values, self._own_axes(), repeat(shape))
         return MappingProxyType(dict(zip(self._names, values, strict=True)))
 
     @property
-    def parts(self) -> tuple[Any, ...]:
-        """The canonical parameters in order, as floats or read-only arrays: `params`, but quick."""
+    def parts(self) -> tuple[object, ...]:
+        """The canonical parameters in order. Unlike `params`, they are not broadcast."""
         return self._held
 
+    @property
+    def batch_labels(self) -> "Index | None":
+        """The index of the pandas Series from which this batch was built, if it was."""
+        return getattr(self, "_batch_labels", None)
+
+    def _labelled_like(self, *sources: object) -> Self:
+        """This batch, with the labels of any Series or distributions that it was built from."""
+        labels = common_labels(sources)
+        if labels is None or self.batch_shape != (len(labels),):
+            return self
+        copy = self._with(*self._held)
+        copy._batch_labels = labels
+        return copy
+
     def canonical(self) -> "Distribution":
-        """The same law in the family that kernels know it by.
+        """The same distribution, in the family that is a likelihood's conjugate prior.
 
         `ChiSquared` and `Exponential` give a `Gamma`, and `Uniform(0, 1)` gives `Beta(1, 1)`.
         """
@@ -92,7 +97,7 @@ class Distribution(Batched):
         copy._pool = token
         return copy
 
-    def _with(self, *values: Any) -> Self:
+    def _with(self, *values: object) -> Self:
         return self._of(*values).pooled(self.pool)
 
     def _rearranged(self, shape: Shape, move: Rearrangement, *, nested: bool = False) -> Self:
@@ -101,8 +106,12 @@ class Distribution(Batched):
             moved._pool = pool._rearranged(shape, move, nested=True)
         return moved
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, self._held, (None, {"_pool": self.pool})
+    def __reduce__(self) -> tuple[object, ...]:
+        return (
+            self._of,
+            self._held,
+            (None, {"_pool": self.pool, "_batch_labels": self.batch_labels}),
+        )
 
     @property
     def is_proper(self) -> Flags:
@@ -111,10 +120,11 @@ class Distribution(Batched):
         return np.full(shape, proper) if shape else bool(proper)
 
     def _proper(self) -> Flags:
+        """`is_proper`, in any shape that broadcasts to the batch's."""
         return True
 
     def faults(self) -> Mapping[int, RaiffaError]:
-        """Why members give no numbers, by flat position, where more is known than `is_proper`."""
+        """An error for each improper member whose cause is known, by its flat position."""
         return {}
 
     def require_proper(self) -> None:
@@ -123,7 +133,7 @@ class Distribution(Batched):
             return
         culprit = repr(self)
         if self.batch_shape:
-            improper = np.argwhere(~self.is_proper)
+            improper = np.argwhere(np.logical_not(self.is_proper))
             if not len(improper):
                 return
             first, size = improper[0].tolist(), np.prod(self.batch_shape)
@@ -131,7 +141,7 @@ class Distribution(Batched):
         raise ImproperError(f"{culprit} is improper, so it has no probabilities: {self._remedy}")
 
     @quiet
-    def sample(self, size: int | Shape | None = None, *, rng: Any = None) -> Any:
+    def sample(self, size: int | Shape | None = None, *, rng: Seed = None) -> Draws:
         """Random draws, of shape `size` + `batch_shape`. `rng` is a seed or a NumPy generator."""
         self.require_proper()
         sizes = () if size is None else np.ravel(WHOLE("size", size))
@@ -145,22 +155,22 @@ class Distribution(Batched):
             float(draws) if isinstance(draws, float | np.ndarray) and not np.ndim(draws) else draws
         )
 
-    def _sample(self, shape: Shape, rng: Generator) -> Any:
+    def _sample(self, shape: Shape, rng: Generator) -> Draws:
         """Draws of the given shape, which ends in the batch's."""
         raise NotImplementedError
 
     def plot(
         self,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         *,
         mass: float = 0.95,
         interval: str = "equal-tailed",
         name: str | None = None,
-    ) -> Any:
+    ) -> "Axes":
         """Draw it with its interval shaded, on a matplotlib Axes, which is returned.
 
-        A joint law gets a panel for each marginal, and a batch a row for each member. `name`
-        labels the axis.
+        A joint distribution gets a panel for each marginal, and a batch a row for each member.
+        `name` labels the axis.
         """
         from raiffa.display.plots import plot_distribution
 
@@ -172,7 +182,7 @@ class Distribution(Batched):
         return distribution_html(self)
 
     def _result(self, value: Floats) -> Floats:
-        """What a formula gave, as a float or as the caller's own array across the whole batch."""
+        """A formula's value as users get it: a float, or a writable array that spans the batch."""
         shape = self.batch_shape
         if not shape and isinstance(value, float):
             return float(value)
@@ -181,19 +191,21 @@ class Distribution(Batched):
             value = np.full(np.broadcast_shapes(value.shape, shape), value)
         return value if value.ndim else float(value)
 
-    def _shape_with(self, name: str, value: Floats) -> Shape:
-        """The shape of an argument and the batch together."""
-        if isinstance(value, float) or np.shape(value) == self.batch_shape:
+    def _shape_with(self, name: str, value: Floats | Array) -> Shape:
+        """The shape to which the batch and the argument called `name` broadcast."""
+        if isinstance(value, float):
             return self.batch_shape
-        return broadcast_shape(f"{name} and the batch", np.shape(value), self.batch_shape)
+        shape, batch = np.shape(value), self.batch_shape
+        if shape[max(len(shape) - len(batch), 0) :] == batch:
+            return shape
+        return broadcast_shape(f"{name} and the batch", shape, batch)
 
     def __repr__(self) -> str:
-        arguments = ", ".join(
-            f"{name}={format_parameter(value)}" for name, value in self._arguments()
-        )
-        return f"{type(self).__name__}({arguments})"
+        shown = (f"{name}={format_parameter(value)}" for name, value in self._arguments())
+        return f"{type(self).__name__}({', '.join(shown)})"
 
-    def _arguments(self) -> Iterable[tuple[str, Any]]:
+    def _arguments(self) -> Iterable[tuple[str, object]]:
+        """The keyword arguments that the repr shows."""
         return self.params.items()
 
 
@@ -202,25 +214,25 @@ class Joint(Distribution):
 
     __slots__ = ()
 
-    def marginal(self, key: Any) -> Any:
+    def marginal(self, key: MarginalKey) -> Distribution:
         """The distribution of one quantity, by name or position; or of a list of coordinates."""
         return self._marginal(key).pooled(Coordinate.of(self, key))
 
-    def _marginal(self, key: str | int) -> Distribution:
+    def _marginal(self, key: MarginalKey) -> Distribution:
         raise InputError(unknown("marginal", key, ()))
 
 
 class Coordinate(NamedTuple):
-    """The `pool` of a marginal, which is not independent of the joint law's other marginals.
+    """The `pool` of a marginal, which is not independent of the joint distribution's others.
 
-    The members of its own batch are independent of each other, as the joint law's are.
+    The members of its own batch are independent of each other, as the joint distribution's are.
     """
 
     joint: Joint
-    keys: tuple[Any, ...]
+    keys: tuple[MarginalKey, ...]
 
     @classmethod
-    def of(cls, joint: Joint, key: Any) -> Hashable:
+    def of(cls, joint: Joint, key: MarginalKey) -> Hashable:
         """The token for a marginal of `joint`, which may be pooled, or be a marginal itself."""
         pool = cls(joint, ()) if joint.pool is None else joint.pool
         return cls(pool.joint, (*pool.keys, key)) if isinstance(pool, cls) else pool
@@ -241,26 +253,28 @@ class Flat(Distribution):
     def _proper(self) -> Flags:
         return False
 
-    def _no_number(self, *arguments: Any, **keywords: Any) -> None:
+    def _refuse(self, *arguments: object, **keywords: object) -> None:
         self.require_proper()
 
-    pdf = logpdf = cdf = logcdf = sf = logsf = ppf = isf = moment = expect = _no_number
-    mean = var = std = median = mode = interval = hdi = hdr = _no_number
+    pdf = logpdf = cdf = logcdf = sf = logsf = ppf = isf = moment = expect = _refuse
+    mean = var = std = median = mode = interval = hdi = hdr = _refuse
 
 
-def format_parameter(value: Any) -> str:
+def format_parameter(value: object) -> str:
     """A parameter as it would be typed. A long array is shortened, unless NumPy is set never to."""
     if isinstance(value, np.ndarray):
-        most = None if np.get_printoptions()["threshold"] == sys.maxsize else 36
-        digits: Any = {"float_kind": format_parameter}
-        text = np.array2string(value, separator=", ", threshold=most, formatter=digits)
+        threshold = None if np.get_printoptions()["threshold"] == sys.maxsize else 36
+        text = np.array2string(
+            value, separator=", ", threshold=threshold, formatter={"float_kind": format_parameter}
+        )
         return " ".join(text.split())
     if isinstance(value, list):
         return f"[{', '.join(map(format_parameter, value))}]"
     return repr(float(value)).removesuffix(".0") if isinstance(value, float) else repr(value)
 
 
-def _spread(part: Any, axes: int, shape: Shape) -> Any:
+def _across_batch(part: object, axes: int, shape: Shape) -> object:
+    """A numeric part broadcast to the batch `shape`. Its last `axes` axes are its own."""
     if not isinstance(part, float | np.ndarray):
         return part
     return np.broadcast_to(part, shape + np.shape(part)[np.ndim(part) - axes :])

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from math import inf, prod
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core import enumeration
-from raiffa.distributions.core.domains import REAL, Form, anywhere, as_floats, everywhere
-from raiffa.distributions.core.scalar import Interval, Scalar
-from raiffa.distributions.core.transformed import TransformedScalar
+from raiffa.distributions.core.batched import Field
+from raiffa.distributions.core.domains import REAL, Form, Numbers, anywhere, as_floats, everywhere
+from raiffa.distributions.core.enumeration import rounding_allowance
+from raiffa.distributions.core.family import Family
+from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen
+from raiffa.distributions.core.transformed import TransformedScalar, in_matching_tail
 from raiffa.distributions.core.transforms import Affine, Chain, Transform
 from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics import normal, roots
@@ -25,59 +29,60 @@ class Discrete(Scalar):
 
     __slots__ = ()
 
-    def log_density(self, x: Floats) -> Floats:
+    if TYPE_CHECKING:
+
+        def transformed(self, transform: Transform) -> "Discrete": ...
+
+    def log_density(self, x: Numbers) -> Floats:
         x = self._argument(x)
         point = self._floor(x)
         return self._result(np.where(point < x, -inf, super().log_density(point)))
 
-    def logpmf(self, x: Floats) -> Floats:
+    def logpmf(self, x: Numbers) -> Floats:
         """log P(X = x)."""
         return self.log_density(x)
 
     @quiet
-    def pmf(self, x: Floats) -> Floats:
+    def pmf(self, x: Numbers) -> Floats:
         """P(X = x)."""
         return self._result(np.exp(self.log_density(x)))
 
     def _floor(self, x: Floats) -> Floats:
+        """The greatest point, no greater than x, at which the formulas may be asked."""
         return np.floor(x)
 
-    def _probability(self, x: Any, upper: bool, log: bool) -> Floats:
+    def _probability(self, x: object, upper: bool, log: bool) -> Floats:
         return super()._probability(self._floor(as_floats("x", x)), upper, log)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
+        """The first whole number at which the tail reaches q, by a search from an approximation."""
         shape = self._shape_with("q", q)
         members = self.flattened(shape) if self.batch_shape else None
 
-        def reached(k: Array, rows: Array, q: Array) -> Flags:
-            d = self if members is None else members[rows]
-            return (
-                d.sf(k) <= q + enumeration.rounding_allowance(q)
-                if upper
-                else d.cdf(k) >= q - enumeration.rounding_allowance(q)
-            )
+        def reaches(k: Array, batch_index: Array, q: Floats) -> Array:
+            d = self if members is None else members[batch_index]
+            if upper:
+                return np.less_equal(d.sf(k), q + rounding_allowance(q))
+            return np.greater_equal(d.cdf(k), q - rounding_allowance(q))
 
-        rows, k = (
-            np.arange(prod(shape)).reshape(shape),
-            np.rint(self._approximate_quantile(q, upper)) + 0.0,
-        )
-        # One guess is mostly right, and is checked far sooner as a number than as an array.
-        if not shape and reached(k, rows, q) and not reached(k - 1, rows, q):
+        everyone: Array = np.arange(prod(shape)).reshape(shape)
+        k = np.rint(self._approximate_quantile(q, upper)) + 0.0
+        # The approximation is mostly right, and one number is checked far sooner than an array.
+        if not shape and reaches(k, everyone, q) and not reaches(k - 1, everyone, q):
             return k
-        return roots.first_integer(reached, k, *self._support(), args=(rows, q))
+        return roots.first_integer(reaches, k, *self._support(), args=(everyone, q))
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        """A number near the quantile, from which to search."""
+        """Where the search for a quantile starts: by default, the Cornish-Fisher expansion."""
         z = normal.isf(q) if upper else normal.ppf(q)
         return self._mean() + z * self._std() + self._third_moment_over_variance() * (z * z - 1) / 6
 
     def _third_moment_over_variance(self) -> Floats:
-        """The third central moment over the second, for the Cornish-Fisher term of
-        `_approximate_quantile`."""
+        """The third central moment over the second, or 0 to leave skewness out of that start."""
         return 0.0
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        return enumeration.expect(self, function, *args)
+        return enumeration.expectation(self, function, *args)
 
     def _consecutive_pmf(self, k: Array) -> Floats:
         """The probabilities of consecutive values, which lie along the first axis."""
@@ -91,27 +96,28 @@ class Discrete(Scalar):
 
     def _hdi(self, mass: Floats) -> Interval:
         if everywhere(self._unimodal()):
-            lower, upper = enumeration.around_mode(self, mass)
+            lower, upper = enumeration.shortest_interval_if_unimodal(self, mass)
             return lower, upper
-        return enumeration.shortest(self, mass)
+        return enumeration.shortest_interval(self, mass)
 
     def _hdr(self, mass: Floats) -> list[Interval]:
-        return (
-            [self._hdi(mass)] if everywhere(self._unimodal()) else enumeration.highest(self, mass)
-        )
+        return [self._hdi(mass)] if everywhere(self._unimodal()) else enumeration.region(self, mass)
 
-    def _transformed(self, step: Transform) -> Any:
+    def _transformed(self, transform: Transform) -> "Discrete":
         for end in map(np.float64, self._support()):
-            if anywhere(np.isfinite(end) & np.isinf(step(end))):
-                raise InputError(f"{step.written('X')} is infinite at a possible value of {self!r}")
-        return self._with_values_transformed(step)
+            if anywhere(np.isfinite(end) & np.isinf(transform(end))):
+                raise InputError(
+                    f"{transform.expression('X')} is infinite at a possible value of {self!r}"
+                )
+        return self._with_values_transformed(transform)
 
-    def _with_values_transformed(self, step: Transform) -> Scalar:
-        return TransformedDiscrete(self, step)
+    def _with_values_transformed(self, transform: Transform) -> "Discrete":
+        """The distribution of transform(X), which is known to be finite."""
+        return TransformedDiscrete(self, transform)
 
 
 class TransformedDiscrete(TransformedScalar, Discrete):
-    """The law of step(K) for a count K: the same probabilities, at other points.
+    """The distribution of transform(K) for a count K: the same probabilities, at other points.
 
     >>> share = rf.Binomial(trials=10, probability=0.5) / 10
     >>> round(share.pmf(0.3), 7), share.median()
@@ -119,74 +125,80 @@ class TransformedDiscrete(TransformedScalar, Discrete):
     """
 
     __slots__ = ()
-    _names = ("base", "step")
-    __repr__ = TransformedScalar._written
+    base = Field[Discrete]()
+    transform = Field[Transform]()
+
+    if TYPE_CHECKING:
+
+        @property
+        def parts(self) -> tuple[Discrete, Transform]: ...
 
     @quiet
-    def _argument(self, x: Any) -> Floats:
-        """`x`, moved to a possible value if it misses one only by rounding."""
-        x, (base, step) = super()._argument(x), self._base_and_transform()
-        point = step(np.rint(step.inverse(x)))
-        rounding = 1e-15 * (abs(x) + abs(step(base._support()[0])))
-        if isinstance(step, Affine):
-            rounding = rounding * ((step.scale % 1 != 0) | (step.shift % 1 != 0))
-        return np.where(abs(point - x) < rounding, point, x)[()]
+    def _argument(self, x: object) -> Floats:
+        """A user's x, moved to a possible value if it misses one only by rounding."""
+        x, transform = super()._argument(x), self.transform
+        nearest = transform(np.rint(transform.inverse(x)))
+        rounding = 1e-15 * (np.abs(x) + np.abs(transform(self.base._support()[0])))
+        if isinstance(transform, Affine):
+            rounding = rounding * ((transform.scale % 1 != 0) | (transform.shift % 1 != 0))
+        return np.where(np.abs(nearest - x) < rounding, nearest, x)[()]
 
     def _floor(self, x: Floats) -> Floats:
         return x
 
     def _count(self, x: Floats) -> Floats:
         """The value of K at x, which is a whole number just where x is possible."""
-        step = self._base_and_transform()[1]
-        k = step.inverse(x)
-        return np.where(step(np.rint(k)) == x, np.rint(k), k)
+        k = self.transform.inverse(x)
+        return np.where(self.transform(np.rint(k)) == x, np.rint(k), k)
 
     def _log_density(self, x: Floats) -> Floats:
-        return self._base_and_transform()[0].logpmf(self._count(x))
+        return self.base.logpmf(self._count(x))
 
     def _base_probability(self, x: Floats, upper: bool, log: bool) -> Floats:
-        base, step = self._base_and_transform()
-        k = self._count(x)
-        k = np.where(step.increasing, k, np.ceil(k) - 1)
-        return self._oriented(upper, lambda side: base._probability(k, side, log))
+        count = self._count(x)
+        # Under a decreasing transform, X > x is K < count, which is K ≤ ⌈count⌉ − 1.
+        k = np.where(self.transform.increasing, count, np.ceil(count) - 1)
+        return in_matching_tail(
+            self.transform, upper, lambda side: self.base._probability(k, side, log)
+        )
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        base, step = self._base_and_transform()
-        # Read backwards, a tail that is exactly q must tip the other way.
-        q = np.where(
-            step.increasing, q, q + (2 if upper else -2) * enumeration.rounding_allowance(q)
+        # A decreasing transform reverses the order, so a tail of exactly q must go the other way.
+        reversed_q = q + (2 if upper else -2) * rounding_allowance(q)
+        level = np.where(self.transform.increasing, q, reversed_q)
+        return self.transform(
+            in_matching_tail(self.transform, upper, lambda side: self.base._quantile(level, side))
         )
-        return step(self._oriented(upper, lambda side: base._quantile(q, side)))
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        base, step = self._base_and_transform()
-        value = enumeration.expect(base, function, *args, step=step)
-        if not (isinstance(step, Affine) or everywhere(np.isfinite(value))):
+        value = enumeration.expectation(self.base, function, *args, transform=self.transform)
+        if not (isinstance(self.transform, Affine) or everywhere(np.isfinite(value))):
             raise AccuracyError(f"a sum over the values of {self!r} overflows")
         return value
 
     def _mode(self) -> Floats:
-        base, step = self._base_and_transform()
-        return step(base._mode())
+        return self.transform(self.base._mode())
 
     def _hdi(self, mass: Floats) -> Interval:
-        base, step = self._base_and_transform()
-        linear = isinstance(step, Affine)
+        if isinstance(self.transform, Affine):
+            return self._transform_interval(self.base._hdi(mass))
         return self._transform_interval(
-            base._hdi(mass) if linear else enumeration.shortest(base, mass, step)
+            enumeration.shortest_interval(self.base, mass, self.transform)
         )
 
     def _hdr(self, mass: Floats) -> list[Interval]:
-        return self._transform_region(self._base_and_transform()[0]._hdr(mass))
+        return self._transform_region(self.base._hdr(mass))
 
-    def _with_values_transformed(self, step: Transform) -> Any:
-        base, inner = self._base_and_transform()
-        if isinstance(inner, Affine) and isinstance(step, Affine):
-            return base.transformed(step.after(inner))
-        return TransformedDiscrete(base, Chain(inner, step))
+    def _with_values_transformed(self, transform: Transform) -> Discrete:
+        if isinstance(self.transform, Affine) and isinstance(transform, Affine):
+            return self.base.transformed(transform.after(self.transform))
+        return TransformedDiscrete(self.base, Chain(self.transform, transform))
+
+    def __repr__(self) -> str:
+        return self.transform.expression(repr(self.base))
 
 
-class PointMass(Discrete):
+class PointMass(Family, Discrete):
     """Certainty that X is `value`: the spike of a spike-and-slab prior.
 
     >>> 2 * PointMass(0.5) + 1
@@ -194,13 +206,14 @@ class PointMass(Discrete):
     """
 
     __slots__ = ()
+    _value = Field[Floats]()
     forms = (Form(value=REAL),)
 
-    def __init__(self, value: Floats) -> None:
+    def __init__(self, value: Numbers) -> None:
         self._configure(value=value)
 
     def _support(self) -> Interval:
-        return self._mean(), self._mean()
+        return self._value, self._value
 
     def _floor(self, x: Floats) -> Floats:
         return x
@@ -209,10 +222,10 @@ class PointMass(Discrete):
         return 0 * x
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        return 1.0 * ((x < self._mean()) == upper)
+        return 1.0 * ((x < self._value) == upper)
 
     def _mean(self) -> Floats:
-        return self._values[0]
+        return self._value
 
     _mode = _mean
 
@@ -220,10 +233,10 @@ class PointMass(Discrete):
         return 0.0
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return self._mean() + 0 * q
+        return self._value + 0 * q
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        return function(self._mean(), *args)
+        return function(self._value, *args)
 
     def _hdi(self, mass: Floats) -> Interval:
         return (self._quantile(mass, False),) * 2
@@ -231,8 +244,8 @@ class PointMass(Discrete):
     def _unimodal(self) -> Flags:
         return True
 
-    def _with_values_transformed(self, step: Transform) -> Scalar:
-        return PointMass._of(step(self._mean()))
+    def _with_values_transformed(self, transform: Transform) -> Discrete:
+        return PointMass._of(transform(self._value))
 
-    def _scipy(self, stats: Any) -> Any:
-        return stats.randint(0, 1, loc=self._mean())
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.randint(0, 1, loc=self._value)

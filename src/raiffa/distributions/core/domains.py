@@ -4,12 +4,16 @@ import math
 import reprlib
 from collections.abc import Callable, Mapping
 from math import inf
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from raiffa._typing import Flags, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.errors import InputError
+
+# What users may give where a number is asked for: a number, a list, an array or a series.
+Numbers: TypeAlias = ArrayLike
 
 
 def everywhere(flags: Flags) -> bool:
@@ -17,15 +21,18 @@ def everywhere(flags: Flags) -> bool:
     return bool(np.count_nonzero(flags) == flags.size if isinstance(flags, np.ndarray) else flags)
 
 
-def anywhere(flags: Flags) -> bool:
-    """Whether a flag, or any flag of an array, is set."""
+def anywhere(flags: Flags | Floats) -> bool:
+    """Whether a flag or a number, or any in an array, is set or other than 0."""
     return bool(np.count_nonzero(flags) if isinstance(flags, np.ndarray) else flags)
 
 
-def as_floats(name: str, value: Any) -> Floats:
-    """A number as a NumPy float, or numbers as an array of them. What is masked is NaN."""
+def as_floats(name: str, value: object) -> Array:
+    """Numbers as an array of floats, with NaN for what is masked.
+
+    One number becomes a NumPy float, which has the attributes of an array.
+    """
     if isinstance(value, float):
-        return np.float64(value)
+        return np.float64(value)  # type: ignore[return-value]
     try:
         array = np.asarray(value)
         if array.dtype.kind in "biufO" and value is not None:
@@ -38,10 +45,10 @@ def as_floats(name: str, value: Any) -> Floats:
 
 
 def require(holds: Flags, name: str, value: Floats, rule: str) -> None:
-    """Refuse the first value for which `holds` is false."""
+    """Raise `InputError`, with the name, the rule and the first bad value, unless all `holds`."""
     if not everywhere(holds):
-        holds, value = np.broadcast_arrays(holds, value)
-        raise InputError(f"{name} must be {rule}, not {value[~holds][0]:.15g}")
+        valid, values = np.broadcast_arrays(holds, value)
+        raise InputError(f"{name} must be {rule}, not {values[~valid][0]:.15g}")
 
 
 class Domain:
@@ -59,18 +66,19 @@ class Domain:
     def __init__(self, rule: str, holds: Callable[[Floats], Flags]) -> None:
         self.rule, self.holds = rule, holds
 
-    def __call__(self, name: str, value: Any) -> Floats:
-        is_plain = type(value) is float or (type(value) is int and abs(value) < 2**63)
-        if is_plain and self.holds(value):
+    def __call__(self, name: str, value: object) -> Floats:
+        if (type(value) is float or (type(value) is int and abs(value) < 2**63)) and self.holds(
+            value
+        ):
             return float(value)
-        value = as_floats(name, value)
-        require(self.holds(value), name, value, self.rule)
-        return value.copy() if value.ndim else float(value)
+        values = as_floats(name, value)
+        require(self.holds(values), name, values, self.rule)
+        return values.copy() if values.ndim else float(values)
 
 
 # Each test is written so that NaN fails it.
-REAL = Domain("finite", lambda x: abs(x) < inf)
-NONZERO = Domain("finite and other than 0", lambda x: (x != 0) & (abs(x) < inf))
+REAL = Domain("finite", lambda x: (x > -inf) & (x < inf))
+NONZERO = Domain("finite and other than 0", lambda x: (x != 0) & REAL.holds(x))
 POSITIVE = Domain("positive and finite", lambda x: (x > 0) & (x < inf))
 NONNEGATIVE = Domain("finite and at least 0", lambda x: (x >= 0) & (x < inf))
 PROBABILITY = Domain("from 0 to 1", lambda x: (x >= 0) & (x <= 1))
@@ -80,8 +88,11 @@ POSITIVE_WHOLE = Domain("a whole number, at least 1", lambda x: (x >= 1) & WHOLE
 
 
 class Form:
-    """One way to give a family's parameters: each argument's domain, and a function of the
-    arguments that returns the canonical parameters, unless they are those already."""
+    """One parameterisation of a family: the domain of each argument, by name.
+
+    `convert` takes the arguments in that order and returns the canonical parameters. It is left
+    out if they are canonical already.
+    """
 
     __slots__ = ("convert", "domains")
 
@@ -93,17 +104,17 @@ class Form:
     def __str__(self) -> str:
         return f"({', '.join(f'{name}=' for name in self.domains)})"
 
-    def read(self, given: Mapping[str, Any]) -> tuple[Floats, ...]:
+    def read(self, given: Mapping[str, object]) -> tuple[Floats, ...]:
         """The canonical parameters, from arguments that are checked first."""
         values = [domain(name, given[name]) for name, domain in self.domains.items()]
-        if shapes := [value.shape for value in values if type(value) is not float]:
+        if shapes := [np.shape(value) for value in values if type(value) is not float]:
             broadcast_shape(" and ".join(self.domains), *shapes)
         if self.convert is None:
             return tuple(values)
         with np.errstate(all="ignore"):
             converted = self.convert(*map(np.float64, values))
             # Only an exact zero, such as a precision of 0, may stand for an infinity.
-            nonzero = math.prod(value != 0 for value in values) == 1
+            nonzero = math.prod([value != 0 for value in values]) == 1
             if anywhere(np.isinf(sum(converted)) & nonzero):
                 raise InputError(f"{' and '.join(self.domains)} give a parameter that overflows")
         return converted

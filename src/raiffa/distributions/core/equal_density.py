@@ -1,12 +1,13 @@
-"""Shortest intervals of the beta and gamma families, their powers and their logarithms.
+"""Modes and shortest intervals of the beta and gamma families, their powers and their logarithms.
 
-Each of these is a map of Z, the logit of a beta or the log of a gamma variable. Its density, seen
-as a function of Z, has the shape of Z's own law with other parameters. Two points where that is
-level have a closed form given the width between them, so only the width has to be solved for.
+Each of these is a transform of Z, the logit of a beta or the log of a gamma variable. The density
+of X, as a function of Z, is proportional to that of Z's own family with other shapes. The ends of a
+shortest interval have equal density, and given the width between them in Z they have a closed form.
+So only the width has to be solved for.
 """
 
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,86 +19,111 @@ from raiffa.numerics.interpolation import WORTHWHILE, Interpolant
 
 if TYPE_CHECKING:
     from raiffa.distributions.core.continuous import Continuous
+    from raiffa.distributions.families.standard import LogStandard
 
-_NUDGE = 1e-6
-
-
-class Profile:
-    """X = back(Z), whose density has the shape of `line`, Z's law, less `offsets` in each shape."""
-
-    __slots__ = ("back", "line", "offsets", "shape")
-
-    def __init__(self, line: Any, offsets: tuple[Floats, ...], back: Transform) -> None:
-        self.line, self.offsets, self.back = line, offsets, back
-        self.shape = type(line)(*map(np.subtract, line.parts, offsets))
+_DIFFERENCE_STEP = 1e-6
 
 
-def mode(d: "Continuous") -> Floats:
-    """The mode of a law that has a profile."""
-    profile, edge = d._profile(), np.where(_falls(d), *d._support())
-    return np.where(profile.shape._proper(), profile.back(profile.shape._mode()), edge)
+class EqualDensityForm:
+    """X = to_support(Z), for a logit-beta or log-gamma `variable` Z.
+
+    As a function of Z, the density of X is proportional to that of `kernel`: the same family, with
+    `offsets` taken from its shapes by the Jacobian. The kernel is proper just where the density of
+    X has a peak inside the support.
+    """
+
+    __slots__ = ("kernel", "offsets", "to_support")
+
+    def __init__(
+        self, variable: "LogStandard", offsets: tuple[Floats, ...], to_support: Transform
+    ) -> None:
+        self.offsets, self.to_support = offsets, to_support
+        self.kernel = variable._of(*map(np.subtract, variable.parts, offsets))
 
 
-def shortest(d: "Continuous", mass: Floats) -> Interval:
-    """The shortest interval of a law that has a profile."""
+def mode(d: "Continuous", form: EqualDensityForm) -> Floats:
+    """The peak of the density or, if it has none, the end of the support where it is highest."""
+    end = np.where(_is_highest_at_lower_end(d), *d._support())
+    return np.where(form.kernel._proper(), form.to_support(form.kernel._mode()), end)
+
+
+def shortest_interval(d: "Continuous", form: EqualDensityForm, mass: Floats) -> Interval:
+    """The shortest interval that holds `mass`: around the peak, or else from an end."""
     shape = d._shape_with("mass", mass)
-    peaked = np.broadcast_to(d._profile().shape._proper(), shape)
-    if peaked.all():
-        return _around_peak(d, mass)
+    has_peak = np.broadcast_to(form.kernel._proper(), shape)
+    if has_peak.all():
+        return _interval_around_peak(form, mass)
     ends = np.empty((2, *shape))
-    for rows, method in (peaked, _around_peak), (~peaked, _at_edge):
-        if rows.any():
-            masses = np.broadcast_to(mass, shape)[rows] if np.ndim(mass) else mass
-            ends[:, rows] = method(d.broadcast_to(shape)[rows], masses)
+    for mask, method in (has_peak, type(d)._hdi), (~has_peak, _interval_from_end):
+        if mask.any():
+            masses = np.broadcast_to(mass, shape)[mask] if np.ndim(mass) else mass
+            ends[:, mask] = method(d.broadcast_to(shape)[mask], masses)
     return ends[0], ends[1]
 
 
-def _falls(d: "Continuous") -> Flags:
-    """Whether a density with no peak inside is highest towards its lower end."""
+def _is_highest_at_lower_end(d: "Continuous") -> Flags:
+    """Whether a density with no peak inside is higher towards its lower end than its upper."""
     left, right = d._tail_decay()
     return (d._support()[1] == np.inf) | (left.order <= right.order)
 
 
-def _at_edge(d: "Continuous", mass: Floats) -> Interval:
-    (least, most), falls = d._support(), np.broadcast_to(_falls(d), d.batch_shape)
-    lower = d._evaluate_where(~falls, least, type(d).isf, mass)
-    return lower, d._evaluate_where(falls, most, type(d).ppf, mass)
+def _interval_from_end(d: "Continuous", mass: Floats) -> Interval:
+    """The interval that holds `mass` and starts at the end where the density is highest."""
+    least, most = d._support()
+    from_lower = np.broadcast_to(_is_highest_at_lower_end(d), d.batch_shape)
+    lower = d._evaluate_where(~from_lower, least, type(d).isf, mass)
+    return lower, d._evaluate_where(from_lower, most, type(d).ppf, mass)
 
 
-def _around_peak(d: "Continuous", mass: Floats) -> Interval:
-    profile = d._profile()
-    family: Any = type(profile.line)
-    offsets, batch = profile.offsets, profile.shape.batch_shape
+def _interval_around_peak(form: EqualDensityForm, mass: Floats) -> Interval:
+    """The interval whose ends have equal density. In a large batch, they are interpolated."""
+    family, offsets, batch = type(form.kernel), form.offsets, form.kernel.batch_shape
     if np.prod(batch) >= WORTHWHILE and not any(map(np.ndim, (mass, *offsets))):
-        shapes = [np.broadcast_to(shape, batch).ravel() for shape in profile.shape.parts]
-        chord: Any = _interpolant(family, offsets, mass)(*shapes).reshape(2, *batch)
+        interpolant = _interpolant(form.kernel._of(*offsets), float(mass))
+        shapes = [np.broadcast_to(shape, batch).ravel() for shape in form.kernel.parts]
+        left, right = interpolant(*shapes).reshape(2, *batch)
     else:
-        chord = _chord(family, offsets, mass, *profile.shape.parts)
-    first, last = map(profile.back, chord)
+        left, right = _equal_density_ends(family, offsets, mass, *form.kernel.parts)
+    first, last = form.to_support(left), form.to_support(right)
     return np.minimum(first, last), np.maximum(first, last)
 
 
 @lru_cache(maxsize=32)
-def _interpolant(family: Any, offsets: tuple[float, ...], mass: float) -> Interpolant:
-    return Interpolant(partial(_chord, family, offsets, mass), family._module.CHART, count=2)
+def _interpolant(offsets: "LogStandard", mass: float) -> Interpolant:
+    """The ends as a function of the kernel's shapes. `offsets` has those of the form as its own."""
+    ends = partial(_equal_density_ends, type(offsets), offsets.parts, mass)
+    return Interpolant(ends, offsets._module.CHART, count=2)
 
 
-def _chord(family: Any, offsets: tuple[Floats, ...], mass: Floats, *shapes: Floats) -> Interval:
-    """The ends of the level chord of family(*shapes) that holds `mass` of Z."""
+def _equal_density_ends(
+    family: "type[LogStandard]", offsets: tuple[Floats, ...], mass: Floats, *kernel_shapes: Floats
+) -> Array:
+    """The two values of Z that enclose `mass`, and at which the kernel's density is the same.
 
-    def excess(log_width: Array, target: Array, *both: Array) -> tuple[Array, Array]:
-        """The chord's mass as a normal deviate, which is nearly proportional to the width."""
-        shape, law = family(*both[: len(shapes)]), family(*both[len(shapes) :])
+    Newton's method finds the log of their distance. The mass between them is measured by the normal
+    deviate that encloses as much, which is nearly proportional to that distance.
+    """
+
+    def log_deviate_error(log_width: Array, target: Array, *shapes: Array) -> tuple[Array, Array]:
+        kernel, variable = family._of(*shapes[: len(offsets)]), family._of(*shapes[len(offsets) :])
         width = np.exp(log_width)
-        lower = shape._chord(width)
-        drift = (shape._chord(width * (1 + _NUDGE)) - lower) / _NUDGE
-        z = normal.isf(np.minimum(law._tail(lower, False) + law._tail(lower + width, True), 1) / 2)
-        left, right = np.exp(law._log_density(np.array([lower, lower + width])) - normal.logpdf(z))
-        return np.log(z / target), (right * (drift + width) - left * drift) / (2 * abs(z))
+        lower = kernel._equal_density_point(width)
+        upper = lower + width
+        outside = np.minimum(variable._tail(lower, False) + variable._tail(upper, True), 1)
+        deviate = normal.isf(outside / 2)
+        # The derivatives in log width: of the lower end, and through both ends of the deviate.
+        widened = kernel._equal_density_point(width * (1 + _DIFFERENCE_STEP))
+        drift = (widened - lower) / _DIFFERENCE_STEP
+        left, right = np.exp(
+            variable._log_density(np.array([lower, upper])) - normal.logpdf(deviate)
+        )
+        slope = (right * (drift + width) - left * drift) / (2 * np.abs(deviate))
+        return np.log(deviate / target), slope
 
-    own = tuple(map(np.add, shapes, offsets))
+    shapes = tuple(map(np.add, kernel_shapes, offsets))
     target = normal.isf((1 - mass) / 2)
-    start = np.log(2 * target * family(*own)._std())
-    width = np.exp(roots.solve(excess, start, args=(target, *shapes, *own), tolerance=1e-7))
-    lower = family(*shapes)._chord(width)
-    return lower, lower + width
+    start = np.log(2 * target * family._of(*shapes)._std())
+    args = target, *kernel_shapes, *shapes
+    width = np.exp(roots.solve(log_deviate_error, start, args=args, tolerance=1e-7))
+    lower = family._of(*kernel_shapes)._equal_density_point(width)
+    return np.array([lower, lower + width])

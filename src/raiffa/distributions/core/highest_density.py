@@ -9,176 +9,220 @@ from scipy.special import expit
 from raiffa._typing import Array, Floats
 from raiffa.distributions.core.batched import in_chunks
 from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.scalar import Interval, intervals_by_row
+from raiffa.distributions.core.scalar import intervals_by_row
 from raiffa.errors import AccuracyError
 from raiffa.numerics import roots
 
 if TYPE_CHECKING:
     from raiffa.distributions.core.continuous import Continuous
 
-_FAR = 60.0
-_SPLITS = np.array([-_FAR, -16, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 16, _FAR])
-_SURVEY = np.sinh(np.linspace(-5, 5, 41))[:, None]
-_ZOOM = np.linspace(-1, 1, 9)[:, None]
-_NUDGE = 1e-6
+# A split is the log odds of the mass left out below an interval against that left out above it.
+_LARGEST_SPLIT = 60.0
+_SPLITS = np.array([-_LARGEST_SPLIT, -16, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 16, _LARGEST_SPLIT])
+# Distances from the centre, in half interquartile ranges, at which a density is searched for peaks.
+_SEARCH_OFFSETS = np.sinh(np.linspace(-5, 5, 41))[:, None]
+_BRACKET_GRID = np.linspace(-1, 1, 9)[:, None]
+_DIFFERENCE_STEP = 1e-6
 
 
 @in_chunks
-def shortest(d: "Continuous", mass: Array) -> Array:
+def shortest_interval(d: "Continuous", mass: Array) -> Array:
     """The shortest interval that holds `mass`.
 
-    What it leaves out is split between the tails, with log odds t. Its length has a minimum where
-    the density at the lower end overtakes that at the upper one, or at an end of the support.
+    Its length, as a function of the split, has a local minimum wherever the density at the lower
+    end overtakes that at the upper end. Each such root is bracketed on a grid and solved for. The
+    shortest of those intervals, and of the two that reach an end of the support, is the answer.
     """
     outside, everyone = 1 - mass, np.arange(mass.size)
 
-    def ends(t: Array, rows: Array) -> Interval:
-        members, share = d[rows], outside[rows]
-        return members.ppf(share * expit(t)), members.isf(share * expit(-t))
+    def ends(split: Array, batch_index: Array) -> Array:
+        members, share = d[batch_index], outside[batch_index]
+        return np.array([members.ppf(share * expit(split)), members.isf(share * expit(-split))])
 
-    def imbalance(t: Array, rows: Array) -> tuple[Array, Array]:
-        x = np.array(ends(t, rows))
-        height = d[rows].logpdf(x)
-        shift = _NUDGE * outside[rows] / (2 + 2 * np.cosh(t)) / np.exp(height)
-        rise = d[rows].logpdf(x + shift) - height
-        return height[0] - height[1], (rise[0] - rise[1]) / _NUDGE
+    def log_density_ratio(split: Array, batch_index: Array) -> tuple[Array, Array]:
+        x, members = ends(split, batch_index), d[batch_index]
+        logs = np.asarray(members.logpdf(x))
+        dx_dsplit = outside[batch_index] / (2 + 2 * np.cosh(split)) / np.exp(logs)
+        change = members.logpdf(x + _DIFFERENCE_STEP * dx_dsplit) - logs
+        return logs[0] - logs[1], (change[0] - change[1]) / _DIFFERENCE_STEP
 
-    grid = _splits(d, outside)
-    balance = np.subtract(*d.logpdf(np.array(ends(grid, everyone))))
-    cells, rows = np.nonzero((balance[:-1] < 0) & (balance[1:] >= 0))
-    low, high = grid[cells, rows], grid[cells + 1, rows]
-    t = roots.solve(imbalance, np.clip(0, low, high), low, high, args=[rows], tolerance=1e-10)
-    t = np.concatenate([t, np.repeat([-inf, inf], outside.size)])
-    rows = np.concatenate([rows, everyone, everyone])
-    lower, upper = ends(np.nan_to_num(t, nan=0, posinf=inf, neginf=-inf), rows)
-    order = np.lexsort((upper - lower, rows))
-    best = order[np.searchsorted(rows[order], everyone)]
-    return np.array([lower[best], upper[best]])
+    grid = _split_grid(d, outside)
+    at_lower, at_upper = np.asarray(d.logpdf(ends(grid, everyone)))
+    ratio = at_lower - at_upper
+    cells, members = np.nonzero((ratio[:-1] < 0) & (ratio[1:] >= 0))
+    low, high = grid[cells, members], grid[cells + 1, members]
+    start = np.clip(0, low, high)
+    found = roots.solve(
+        log_density_ratio, start, low, high, args=[np.asarray(members)], tolerance=1e-10
+    )
+    splits = np.concatenate([found, np.repeat([-inf, inf], outside.size)])
+    members = np.concatenate([members, everyone, everyone])
+    candidates = ends(np.nan_to_num(splits, nan=0, posinf=inf, neginf=-inf), members)
+    return shortest_of_each(candidates, members)
 
 
-def _splits(d: "Continuous", outside: Array) -> Array:
-    """Values of t, with at most one minimum of the length between neighbours."""
+def shortest_of_each(candidates: Array, members: Array) -> Array:
+    """Each member's shortest interval, of those in the columns of `candidates` that it owns."""
+    order = np.lexsort((candidates[1] - candidates[0], members))
+    return candidates[:, order[np.diff(members[order], prepend=-1) > 0]]
+
+
+def _split_grid(d: "Continuous", outside: Array) -> Array:
+    """Splits for each member, with at most one minimum of the length between neighbours.
+
+    They are a fixed set, and those that put an end of the interval on a breakpoint.
+    """
     if everywhere(d._unimodal()):
-        return np.outer([-_FAR, 0, _FAR], np.ones(outside.size))
-    marks = d._breakpoints()
-    left, right = d.cdf(marks), d.sf(marks)
-    at_marks = np.concatenate([np.log(left / (outside - left)), np.log((outside - right) / right)])
-    at_marks = np.clip(np.nan_to_num(at_marks, nan=_FAR), -_FAR, _FAR)
-    return np.sort(np.concatenate([np.outer(_SPLITS, np.ones(outside.size)), at_marks]), axis=0)
+        return np.outer([-_LARGEST_SPLIT, 0, _LARGEST_SPLIT], np.ones(outside.size))
+    breakpoints = d._breakpoints()
+    below, above = d.cdf(breakpoints), d.sf(breakpoints)
+    splits = np.log(np.concatenate([below / (outside - below), (outside - above) / above]))
+    # A breakpoint too far inside to be an end has a NaN, and sorts last.
+    splits = np.sort(np.clip(splits, -_LARGEST_SPLIT, _LARGEST_SPLIT), axis=0)
+    splits = np.nan_to_num(splits[~np.isnan(splits).all(axis=1)], nan=_LARGEST_SPLIT)
+    return np.sort(np.concatenate([np.outer(_SPLITS, np.ones(outside.size)), splits]), axis=0)
 
 
 @in_chunks
 def mode(d: "Continuous") -> Array:
     """The highest peak of the density, or the end of the support towards which it is highest."""
-    land = _Landscape(d)
-    best = np.nan_to_num(land.heights, nan=-inf).round(11).argmax(axis=0)
-    z = land.points[best, np.arange(best.size)]
-    z = np.select([z == land.points[0], z == land.points[-1]], [-inf, inf], z)
-    # At a finite end the density may have a pole, however little mass is near it.
+    pieces = _MonotonePieces(d)
+    # Rounding makes the first of several equal peaks the mode.
+    best = np.nan_to_num(pieces.log_densities, nan=-inf).round(11).argmax(axis=0)
+    z = pieces.points[best, np.arange(best.size)]
+    z = np.select([z == pieces.points[0], z == pieces.points[-1]], [-inf, inf], z)
+    # At a finite end the density has a pole if the tail's order is below 1, however little mass is
+    # near it.
     ends = d._support()
     left, right = (
-        np.where(np.isinf(e), inf, t.order) for e, t in zip(ends, d._tail_decay(), strict=True)
+        np.where(np.isinf(end), inf, tail.order)
+        for end, tail in zip(ends, d._tail_decay(), strict=True)
     )
-    return np.where(np.minimum(left, right) < 1, np.where(left <= right, *ends), land.back(z))
+    pole = np.where(left <= right, *ends)
+    return np.where(np.minimum(left, right) < 1, pole, pieces.to_support(z))
 
 
 @in_chunks
-def highest(d: "Continuous", mass: Array) -> Array:
-    """The intervals on which the density exceeds the level that makes them hold `mass`."""
-    land, everyone = _Landscape(d), np.arange(mass.size)
+def region(d: "Continuous", mass: Array) -> Array:
+    """The intervals on which the density exceeds the level that makes them hold `mass`.
 
-    def shortfall(level: Array, rows: Array) -> tuple[Array, Array]:
-        owners, z, slope = land.crossings(level, rows)
-        law = land.line[rows[owners]]
-        held = np.bincount(owners[::2], np.diff(law.cdf(z))[::2], rows.size)
-        return mass[rows] - held, np.bincount(owners, law.pdf(z) / abs(slope), rows.size)
+    This is the highest density region of Hyndman (1996). Newton's method finds the log level.
+    """
+    pieces = _MonotonePieces(d)
+    everyone: Array = np.arange(mass.size)
 
-    start = np.mean([land.height(z, everyone) for z in land.line.interval(mass)], axis=0)
-    level = roots.solve(shortfall, np.nan_to_num(start), args=[everyone], tolerance=1e-13)
-    if not (abs(shortfall(level, everyone)[0]) < 1e-6).all():
-        raise AccuracyError("no one region has the highest density: it is level where it would end")
-    rows, z, _ = land.crossings(level, everyone)
-    ends = land.back[rows](z).reshape(-1, 2)
-    return np.array(intervals_by_row(rows[::2], *np.sort(ends).T, shape=mass.shape))
+    def missing_mass(log_level: Array, batch_index: Array) -> tuple[Array, Array]:
+        owners, z, slope = pieces.crossings(log_level, batch_index)
+        variable, size = pieces.variable[batch_index[owners]], batch_index.size
+        held = np.bincount(owners[::2], np.diff(variable.cdf(z))[::2], size)
+        return mass[batch_index] - held, np.bincount(owners, variable.pdf(z) / abs(slope), size)
+
+    start = np.mean([pieces.log_density(z, everyone) for z in pieces.variable.interval(mass)], 0)
+    level = np.asarray(roots.solve(missing_mass, np.nan_to_num(start), args=[everyone]))
+    if not (abs(missing_mass(level, everyone)[0]) < 1e-6).all():
+        raise AccuracyError(
+            "no one region has the highest density, since the density is constant where the "
+            "region would end: use interval() or hdi()"
+        )
+    members, z, _ = pieces.crossings(level, everyone)
+    ends = np.reshape(pieces.to_support[members](z), (-1, 2))
+    return np.array(intervals_by_row(members[::2], *np.sort(ends).T, shape=mass.shape))
 
 
-class _Landscape:
-    """The log density of X over the line on which it is exact, for a flat batch.
+class _MonotonePieces:
+    """The log density of X, for a flat batch, cut at its peaks and troughs into monotone pieces.
 
-    It has `heights` at `points`, a column for each member, and is monotone between them.
+    Attributes:
+        variable, to_support: Z, on the integration scale, and the transform from it to X.
+        points: the ends of the pieces in Z, in order down a column for each member.
+        log_densities: those of X at the points.
     """
 
     def __init__(self, d: "Continuous") -> None:
-        line, back = d._integration_scale()
-        self.line, self.back = line.flattened(d.batch_shape), back.flattened(d.batch_shape)
-        quartiles = self.line.interval(0.5)
-        self.spread = quartiles[1] - quartiles[0] + np.zeros(d.batch_shape)
-        self.points = self._survey(quartiles[0] + self.spread / 2)
-        self.heights = self.height(self.points, slice(None))
-        rising = np.diff(self.heights, axis=0) > 0
-        at, rows = np.nonzero(rising[:-1] != rising[1:])
-        bracket = self.points[at + np.arange(3)[:, None], rows]
-        turns = self._climb(bracket, np.where(rising[at, rows], 1.0, -1.0), rows)
-        self.points[at + 1, rows] = turns
+        variable, to_support = d._integration_scale()
+        self.variable = variable.flattened(d.batch_shape)
+        self.to_support = to_support.flattened(d.batch_shape)
+        lower_quartile, upper_quartile = self.variable.interval(0.5)
+        self._spread = upper_quartile - lower_quartile + np.zeros(d.batch_shape)
+        self.points = self._grid(lower_quartile + self._spread / 2)
+
+        rising = np.diff(self.log_density(self.points, slice(None)), axis=0) > 0
+        before, members = np.nonzero(rising[:-1] != rising[1:])
+        brackets = self.points[before + np.arange(3)[:, None], members]
+        sign = np.where(rising[before, members], 1.0, -1.0)
+        self.points[before + 1, members] = self._turning_points(brackets, sign, members)
         self.points.sort(axis=0)
-        self.heights = self.height(self.points, slice(None))
+        self.log_densities = self.log_density(self.points, slice(None))
 
-    def height(self, z: Array, rows: Array | slice) -> Floats:
-        return self.line[rows].logpdf(z) - self.back[rows].log_jacobian(z)
+    def log_density(self, z: Floats, batch_index: Array | slice) -> Array:
+        """The log density of X, not of Z, at the point that z stands for."""
+        log_jacobian = self.to_support[batch_index].log_jacobian(z)
+        return np.asarray(self.variable[batch_index].logpdf(z) - log_jacobian)
 
-    def _survey(self, middle: Array) -> Array:
-        """Distinct points that cover the bulk, the far tails, each landmark, and X = 0."""
-        marks = np.sort(np.c_[self.line._breakpoints()], axis=0)
-        between = [marks[:-1] + share * np.diff(marks, axis=0) for share in (0.25, 0.5, 0.75)]
-        far = np.c_[np.array(self.line.interval(1 - 2e-15))]
-        zero = np.fmin(np.fmax(self.back.inverse(np.zeros((1, middle.size))), far[0]), far[1])
-        groups = middle + self.spread / 2 * _SURVEY, far, zero, marks, *between
-        points = np.sort(
-            np.concatenate([group + np.zeros_like(middle) for group in groups]), axis=0
-        )
-        # A repeated point would look like a turn, so it is moved past the last one.
-        repeated = np.diff(points, axis=0, prepend=-inf) <= 1e-12 * (abs(points) + self.spread / 10)
-        beyond = points[-1] + self.spread * repeated.cumsum(axis=0)
+    def _grid(self, centre: Array) -> Array:
+        """Distinct points that cover the centre, the far tails, each breakpoint, and X = 0."""
+        breakpoints = np.sort(np.c_[self.variable._breakpoints()], axis=0)
+        far = np.c_[np.array(self.variable.interval(1 - 2e-15))]
+        zero = np.fmin(np.fmax(self.to_support.inverse(np.zeros((1, centre.size))), far[0]), far[1])
+        groups = centre + self._spread / 2 * _SEARCH_OFFSETS, far, zero, subdivided(breakpoints)
+        points = np.sort(np.concatenate([group + np.zeros_like(centre) for group in groups]), 0)
+        # A repeated point would look like a turning point, so it is moved past the last one.
+        resolution = 1e-12 * (abs(points) + self._spread / 10)
+        repeated = np.diff(points, axis=0, prepend=-inf) <= resolution
+        beyond = points[-1] + self._spread * repeated.cumsum(axis=0)
         return np.sort(np.where(repeated, beyond, points), axis=0)
 
-    def _climb(self, bracket: Array, sign: Array, rows: Array) -> Floats:
-        """The peak of sign × height within each bracket, whose middle point is its best."""
-        found, going = bracket[1].copy(), np.arange(rows.size)
+    def _turning_points(self, brackets: Array, sign: Array, members: Array) -> Array:
+        """The maximum of sign × log density within each bracket of three points.
+
+        A bracket is narrowed by a grid search, which needs no smoothness, until the density is
+        nearly flat across it. The vertex of the parabola through it then gives the last digits.
+        """
+        found, active = brackets[1].copy(), np.arange(members.size)
         for _ in range(30):
-            left, middle, right = bracket
-            z = middle + _ZOOM * np.where(_ZOOM < 0, middle - left, right - middle)
-            height = np.nan_to_num(sign[going] * self.height(z, rows[going]), nan=-inf)
-            near = 1 + height[1:-1].argmax(axis=0) + np.arange(-1, 2)[:, None]
-            bracket, height = np.take_along_axis(z, near, 0), np.take_along_axis(height, near, 0)
-            (a, b), (fall_a, fall_b) = bracket[::2] - bracket[1], height[1] - height[::2]
-            # The vertex of the parabola resolves what heights, being flat at the top, cannot.
-            vertex = (a * a * fall_b - b * b * fall_a) / (a * fall_b - b * fall_a) / 2
-            close = ~(np.maximum(fall_a, fall_b) > 1e-8)
-            found[going] = bracket[1] + np.where(close & (a < vertex) & (vertex < b), vertex, 0)
-            going, bracket = going[~close], bracket[:, ~close]
-            if not going.size:
+            if not active.size:
                 break
+            left, middle, right = brackets
+            z = middle + _BRACKET_GRID * np.where(_BRACKET_GRID < 0, middle - left, right - middle)
+            values = np.nan_to_num(sign[active] * self.log_density(z, members[active]), nan=-inf)
+            best = 1 + values[1:-1].argmax(axis=0) + np.arange(-1, 2)[:, None]
+            brackets, values = np.take_along_axis(z, best, 0), np.take_along_axis(values, best, 0)
+            (a, b), (drop_a, drop_b) = brackets[::2] - brackets[1], values[1] - values[::2]
+            vertex = (a * a * drop_b - b * b * drop_a) / (a * drop_b - b * drop_a) / 2
+            flat = ~(np.maximum(drop_a, drop_b) > 1e-8)
+            found[active] = brackets[1] + np.where(flat & (a < vertex) & (vertex < b), vertex, 0)
+            active, brackets = active[~flat], brackets[:, ~flat]
         return found
 
-    def crossings(self, level: Array, rows: Array) -> tuple[Array, Array, Array]:
-        """Where the height passes `level`, in pairs that bound a stretch above it.
+    def crossings(self, log_level: Array, batch_index: Array) -> tuple[Array, Array, Array]:
+        """Where the log density crosses `log_level`, in pairs that bound an interval above it.
 
-        Each has its position in `rows`, its z, which may be infinite, and the slope there.
+        Each crossing has its owner's position in `batch_index`, its z, which may be infinite, and
+        the slope of the log density there.
         """
-        above = np.pad(self.heights[:, rows] > level, ((1, 1), (0, 0)))
-        owners, at = np.nonzero((above[1:] != above[:-1]).T)
-        z, slope = np.where(at == 0, -inf, inf), np.ones(at.size)
-        inner = (at > 0) & (at < len(self.points))
-        at, members = at[inner], rows[owners[inner]]
-        low, high = self.points[at - 1, members], self.points[at, members]
-        sign = np.where(above[at, owners[inner]], -1.0, 1.0)
+        above = np.pad(self.log_densities[:, batch_index] > log_level, ((1, 1), (0, 0)))
+        owners, piece = np.nonzero((above[1:] != above[:-1]).T)
+        z, slope = np.where(piece == 0, -inf, inf), np.ones(piece.size)
+        finite = (piece > 0) & (piece < len(self.points))
+        piece, members = piece[finite], batch_index[owners[finite]]
+        low, high = self.points[piece - 1, members], self.points[piece, members]
+        sign = np.where(above[piece, owners[finite]], -1.0, 1.0)
 
-        def gap(z: Array, rows: Array, level: Array, sign: Array, step: Array) -> Interval:
-            here, there = sign * (self.height(np.array([z, z + step]), rows) - level)
+        def excess(
+            z: Array, members: Array, log_level: Array, sign: Array, step: Array
+        ) -> tuple[Array, Array]:
+            here, there = sign * (self.log_density(np.array([z, z + step]), members) - log_level)
             return here, (there - here) / step
 
-        scale = np.minimum(high - low, self.spread[members] + np.minimum(abs(low), abs(high)))
-        args = members, level[owners[inner]], sign, _NUDGE * scale
-        z[inner] = roots.solve(gap, (low + high) / 2, low, high, args=args, scale=scale)
-        slope[inner] = gap(z[inner], *args)[1]
+        scale = np.minimum(high - low, self._spread[members] + np.minimum(abs(low), abs(high)))
+        args = members, log_level[owners[finite]], sign, _DIFFERENCE_STEP * scale
+        z[finite] = roots.solve(excess, (low + high) / 2, low, high, args=args, scale=scale)
+        slope[finite] = excess(z[finite], *args)[1]
         return owners, z, slope
+
+
+def subdivided(points: Array) -> Array:
+    """Points that are in order down each column, with three more evenly between each two."""
+    quarters = np.arange(4).reshape(4, 1) / 4
+    between = points[:-1, None] + quarters * np.diff(points, axis=0)[:, None]
+    return np.concatenate([between.reshape(4 * len(between), points.shape[1]), points[-1:]])

@@ -1,9 +1,9 @@
-"""Quantiles of a continuous distribution whose probabilities are costly, from a good start."""
+"""Quantiles of a continuous distribution, by Newton's method on the probit of its cdf."""
 
 from collections.abc import Callable
 from functools import partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import special
@@ -13,9 +13,17 @@ from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.scalar import Scalar
 from raiffa.numerics import normal, roots
 
+Solved = TypeVar("Solved", bound=Scalar)
+
 
 class QuantileSearch(NamedTuple):
-    """Where to start, the bounds, and a step so small that the root is found once it is taken."""
+    """Where to seek a quantile.
+
+    Attributes:
+        start: the first guess.
+        least, most: bounds on the quantile.
+        last_step: a Newton step so small that, once it is taken, the quantile is found.
+    """
 
     start: Floats
     least: Floats
@@ -24,41 +32,53 @@ class QuantileSearch(NamedTuple):
 
 
 def invert_cdf(
-    d: Scalar, q: Floats, upper: bool, plan: Callable[[Any, Floats, bool], QuantileSearch]
+    d: Solved, q: Floats, upper: bool, plan: Callable[[Solved, Floats, bool], QuantileSearch]
 ) -> Floats:
-    """The x whose upper or lower tail is q, given `plan(d, tail, upper)` for a tail of at most ½.
+    """The x whose upper or lower tail probability is q.
 
-    The equation is solved for that tail's normal score, which is nearly linear in x.
+    Each level is solved in its smaller tail, which has the more digits. So `plan(d, tail, upper)`
+    is asked only about a tail of at most ½.
     """
-    x, high = np.full(d._shape_with("q", q), np.nan), np.not_equal(q > 0.5, upper)
+    x: Floats = np.full(d._shape_with("q", q), np.nan)
+    above_median = np.not_equal(q > 0.5, upper)
     for side in (False, True):
-        if anywhere(rows := high == side):
-            x = d._evaluate_where(
-                rows, x, partial(_solve, upper=side, plan=plan), np.minimum(q, 1 - q)
-            )
+        if anywhere(mask := above_median == side):
+            solve = partial(solve_tail, upper=side, plan=plan)
+            x = d._evaluate_where(mask, x, solve, np.minimum(q, 1 - q))
     return x
 
 
-def _solve(
-    d: Any, tail: Floats, upper: bool, plan: Callable[[Any, Floats, bool], QuantileSearch]
+def solve_tail(
+    d: Solved, tail: Floats, upper: bool, plan: Callable[[Solved, Floats, bool], QuantileSearch]
 ) -> Floats:
+    """The x at which the upper or lower tail probability is `tail`.
+
+    The equation is solved for the probit of that tail, which is nearly linear in x.
+    """
     shape = d._shape_with("q", tail)
-    members = (
-        d.flattened(shape) if d.batch_shape and (d.batch_shape != shape or len(shape) > 1) else d
-    )
+    is_flat = not d.batch_shape or (d.batch_shape == shape and len(shape) == 1)
+    members, size = d if is_flat else d.flattened(shape), prod(shape)
 
-    def gap(x: Array, rows: Array, target: Array, last_step: Array) -> tuple[Array, Array]:
-        law = members[rows] if d.batch_shape and rows.size < everyone.size else members
-        score = special.ndtri_exp(law._probability(x, upper, log=True))
-        slope = np.exp(law.logpdf(x) - normal.logpdf(score))
-        miss = target - score if upper else score - target
-        # Beside a pole of the density, a step is tiny however far off the root is.
-        is_pole = (abs(miss) > 1e-4) & (abs(miss) < 2 * slope * (last_step + 1e-15 * abs(x)))
-        return miss, np.where(is_pole, np.nan, slope)
+    def probit_error(
+        x: Array, batch_index: Array, target: Array, last_step: Array
+    ) -> tuple[Array, Array]:
+        unsolved = members[batch_index] if d.batch_shape and batch_index.size < size else members
+        probit = special.ndtri_exp(unsolved._probability(x, upper, log=True))
+        slope = np.exp(unsolved.log_density(x) - normal.logpdf(probit))
+        error = target - probit if upper else probit - target
+        # Beside a pole of the density, a step is tiny however far off the root is. A NaN slope
+        # makes the solver bisect.
+        at_pole = (abs(error) > 1e-4) & (abs(error) < 2 * slope * (last_step + 1e-15 * abs(x)))
+        return error, np.where(at_pole, np.nan, slope)
 
-    everyone = np.arange(prod(shape)).reshape(shape)
+    everyone: Array = np.arange(size).reshape(shape)
     start, least, most, last_step = plan(d, tail, upper)
-    args = everyone, special.ndtri(tail), last_step
     return roots.solve(
-        gap, np.nan_to_num(start), least, most, args=args, scale=1e5 * last_step, tolerance=1e-5
+        probit_error,
+        np.nan_to_num(start),
+        least,
+        most,
+        args=(everyone, special.ndtri(tail), last_step),
+        scale=1e5 * last_step,
+        tolerance=1e-5,
     )

@@ -1,13 +1,15 @@
 """Changes of variable, written as arithmetic on a distribution."""
 
+from collections.abc import Callable
+from functools import wraps
 from math import inf
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Protocol, TypeVar, cast
 
 import numpy as np
 
 from raiffa._typing import Floats
 from raiffa.distributions.core.base import Distribution
-from raiffa.distributions.core.domains import NONZERO, REAL, Domain, anywhere, everywhere
+from raiffa.distributions.core.domains import NONZERO, REAL, Domain, Numbers, anywhere, everywhere
 from raiffa.distributions.core.transforms import (
     Affine,
     Exp,
@@ -21,6 +23,32 @@ from raiffa.distributions.core.transforms import (
 from raiffa.errors import InputError
 from raiffa.numerics.elementwise import quiet
 
+if TYPE_CHECKING:
+    from raiffa.distributions.core.scalar import Scalar
+
+Kind = TypeVar("Kind", bound="Scalar")
+Kind_co = TypeVar("Kind_co", bound="Scalar", covariant=True)
+Operator = TypeVar("Operator", bound=Callable[..., "Scalar"])
+
+
+class _Operand(Protocol[Kind_co]):
+    """Tells a type checker that arithmetic keeps a distribution continuous, or discrete."""
+
+    def transformed(self, transform: Transform) -> Kind_co: ...
+    def _operand(self, domain: Domain, name: str, value: object) -> Floats: ...
+    def _support(self) -> tuple[Floats, Floats]: ...
+
+
+def keeps_labels(operator: Operator) -> Operator:
+    """Give a binary operator's result the labels of an operand that is a pandas Series."""
+
+    @wraps(operator)
+    def labelled(d: "Scalar", operand: Numbers) -> "Scalar":
+        result = operator(d, operand)
+        return result._labelled_like(d, operand) if result.batch_shape else result
+
+    return cast(Operator, labelled)
+
 
 class RandomVariable(Distribution):
     """The distribution of a number X, which stands for X in `2 * d + 1`, `d.log()` and the like.
@@ -30,98 +58,109 @@ class RandomVariable(Distribution):
 
     __slots__ = ()
 
-    # Above that of a frame, so that `series * d` is one batch and not a series of objects.
+    # Above that of a pandas frame, so that `series * d` is one batch and not a series of objects.
     __pandas_priority__ = 5000
 
+    # The support of a family in which it does not depend on the parameters.
     _fixed_support: ClassVar[tuple[float, float]] = (-inf, inf)
 
     @quiet
-    def transformed(self, step: Transform) -> Any:
-        """The distribution of step(X), in a named family where there is one."""
+    def transformed(self, transform: Transform) -> "Scalar":
+        """The distribution of transform(X), in a named family where there is one."""
         lower, upper = self._support()
-        least, most = step.domain
+        least, most = transform.domain
         if anywhere(lower < least) or anywhere(upper > most):
             lower, upper = np.min(lower, initial=inf), np.max(upper, initial=-inf)
             raise InputError(
-                f"{step.written('X')} needs X from {least:g} to {most:g}, where it is monotone, "
-                f"but {self!r} ranges from {lower:g} to {upper:g}"
+                f"{transform.expression('X')} needs X from {least:g} to {most:g}, where it is "
+                f"monotone, but {self!r} ranges from {lower:g} to {upper:g}"
             )
-        match step:
-            case Affine(scale, shift) if not step.batch_shape and (scale, shift) == (1, 0):
-                return self
-            case Power(exponent) if not step.batch_shape and exponent == 1:
-                return self
-        return self._transformed(step).pooled(self.pool)
+        if transform.is_identity:
+            return cast("Scalar", self)
+        result = self._transformed(transform).pooled(self.pool)
+        return result if self.batch_labels is None else result._labelled_like(self)
 
-    def __add__(self, shift: Floats) -> Any:
+    @keeps_labels
+    def __add__(self: _Operand[Kind], shift: Numbers) -> Kind:
         return self.transformed(Affine(1.0, self._operand(REAL, "a shift", shift)))
 
-    def __sub__(self, shift: Floats) -> Any:
-        return self + -self._operand(REAL, "a shift", shift)
+    @keeps_labels
+    def __sub__(self: _Operand[Kind], shift: Numbers) -> Kind:
+        return self.transformed(Affine(1.0, -self._operand(REAL, "a shift", shift)))
 
-    def __rsub__(self, shift: Floats) -> Any:
+    @keeps_labels
+    def __rsub__(self: _Operand[Kind], shift: Numbers) -> Kind:
         return self.transformed(Affine(-1.0, self._operand(REAL, "a shift", shift)))
 
-    def __mul__(self, factor: Floats) -> Any:
+    @keeps_labels
+    def __mul__(self: _Operand[Kind], factor: Numbers) -> Kind:
         return self.transformed(Affine(self._operand(NONZERO, "a multiplier", factor), 0.0))
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__ = __add__
+    __rmul__ = __mul__
 
-    def __neg__(self) -> Any:
-        return self * -1.0
-
-    @quiet
-    def __truediv__(self, divisor: Floats) -> Any:
-        return self * (1 / self._operand(NONZERO, "a divisor", divisor))
-
-    def __rtruediv__(self, numerator: Floats) -> Any:
-        return self**-1.0 * numerator
+    def __neg__(self: _Operand[Kind]) -> Kind:
+        return self.transformed(Affine(-1.0, 0.0))
 
     @quiet
-    def __pow__(self, exponent: Floats) -> Any:
-        exponent = self._operand(NONZERO, "an exponent", exponent)
-        if everywhere(exponent == 1):
-            return self * exponent
+    @keeps_labels
+    def __truediv__(self: _Operand[Kind], divisor: Numbers) -> Kind:
+        return RandomVariable.__mul__(self, 1 / self._operand(NONZERO, "a divisor", divisor))
+
+    @keeps_labels
+    def __rtruediv__(self: _Operand[Kind], numerator: Numbers) -> Kind:
+        return cast(Kind, RandomVariable.__pow__(self, -1.0) * numerator)
+
+    @quiet
+    @keeps_labels
+    def __pow__(self: _Operand[Kind], exponent: Numbers) -> Kind:
+        power = self._operand(NONZERO, "an exponent", exponent)
+        if everywhere(power == 1):
+            return self.transformed(Affine(power, 0.0))
         lower, upper = self._support()
-        if anywhere(lower < 0) and everywhere((lower < 0) & (upper <= 0) & (exponent % 1 == 0)):
-            return (-self) ** exponent * (-1.0) ** exponent
-        if anywhere(lower < 0) and everywhere((exponent > 0) & (exponent % 2 == 1)):
-            return self.transformed(OddPower(exponent))
-        return self.transformed(Power(exponent))
+        if anywhere(lower < 0) and everywhere((lower < 0) & (upper <= 0) & (power % 1 == 0)):
+            return cast(Kind, self.transformed(Affine(-1.0, 0.0)) ** power * (-1.0) ** power)
+        if anywhere(lower < 0) and everywhere((power > 0) & (power % 2 == 1)):
+            return self.transformed(OddPower(power))
+        return self.transformed(Power(power))
 
-    def sqrt(self) -> Any:
+    def sqrt(self: _Operand[Kind]) -> Kind:
         """The distribution of √X."""
-        return self**0.5
+        return self.transformed(Power(0.5))
 
-    def log(self) -> Any:
+    def log(self: _Operand[Kind]) -> Kind:
         """The distribution of log X, exact even where X underflows."""
         return self.transformed(Log())
 
-    def exp(self) -> Any:
+    def exp(self: _Operand[Kind]) -> Kind:
         """The distribution of exp X."""
         return self.transformed(Exp())
 
-    def logit(self) -> Any:
+    def logit(self: _Operand[Kind]) -> Kind:
         """The distribution of log(X / (1 − X)), exact even where X rounds to 0 or 1."""
         return self.transformed(Logit())
 
-    def expit(self) -> Any:
+    def expit(self: _Operand[Kind]) -> Kind:
         """The distribution of 1 / (1 + exp(−X)), which undoes `logit`."""
         return self.transformed(Expit())
 
     def _support(self) -> tuple[Floats, Floats]:
         return self._fixed_support
 
-    def _transformed(self, step: Transform) -> Any:
-        """The distribution of step(X). A family catches its closed forms, and defers the rest."""
+    def _transformed(self, transform: Transform) -> "Scalar":
+        """The distribution of transform(X), for a transform that is defined on the support.
+
+        A family returns the cases that it has in closed form, and leaves the rest to its parent.
+        """
         raise NotImplementedError
 
-    def _operand(self, domain: Domain, name: str, value: Any) -> Floats:
+    def _operand(self, domain: Domain, name: str, value: object) -> Floats:
+        """A user's number or array, checked against its domain and the shape of the batch."""
         if isinstance(value, Distribution):
             advice = "`difference` and `ratio` combine two distributions"
             raise InputError(f"{name} must be a number, not {value!r}; {advice}")
-        value = domain(name, value)
-        if type(value) is float:
-            return np.float64(value)
-        self._shape_with(name, value)
-        return value
+        checked = domain(name, value)
+        if type(checked) is float:
+            return np.float64(checked)
+        self._shape_with(name, checked)
+        return checked

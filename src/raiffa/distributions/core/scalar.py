@@ -1,19 +1,21 @@
-"""The method set of a distribution on the real line, written once for all families."""
+"""The methods of a distribution of one number, written once for all families."""
 
 from collections.abc import Callable
 from functools import partial
 from math import inf
-from typing import Any, Self, TypeAlias
+from types import ModuleType
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.core.base import Generator
+from raiffa.distributions.core.base import Generator, Seed
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.domains import (
     OPEN_UNIT,
     PROBABILITY,
     REAL,
+    Numbers,
     anywhere,
     as_floats,
     broadcast_shape,
@@ -24,7 +26,11 @@ from raiffa.distributions.core.tails import Tail
 from raiffa.errors import InputError
 from raiffa.numerics.elementwise import quiet, select
 
+if TYPE_CHECKING:
+    from scipy.stats.distributions import rv_frozen
+
 Interval: TypeAlias = tuple[Floats, Floats]
+SciPyFrozen: TypeAlias = "rv_frozen"
 
 
 class Scalar(RandomVariable):
@@ -32,11 +38,15 @@ class Scalar(RandomVariable):
 
     The public methods check their arguments, deal with whatever lies outside the support and
     silence floating-point warnings. A family states `_fixed_support` (or `_support`),
-    `_log_density` and
-    `_tail`, and any other protected formula for which it has a closed form. The rest is derived.
+    `_log_density` and `_tail`, and any other protected formula for which it has a closed form. The
+    rest is derived numerically.
     """
 
     __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        def sample(self, size: int | Shape | None = None, *, rng: Seed = None) -> Floats: ...
 
     @quiet
     def support(self) -> Interval:
@@ -44,7 +54,7 @@ class Scalar(RandomVariable):
         return self._pair(self._support())
 
     @quiet
-    def log_density(self, x: Floats) -> Floats:
+    def log_density(self, x: Numbers) -> Floats:
         """The log of the density if X is continuous, or of the probability if it is discrete."""
         x = self._argument(x)
         lower, upper = self._support()
@@ -54,27 +64,27 @@ class Scalar(RandomVariable):
         logs = self._log_density(np.asarray(np.where(outside, self._point_in_support(x), x))[()])
         return self._result(np.where(outside, -inf, logs))
 
-    def cdf(self, x: Floats) -> Floats:
+    def cdf(self, x: Numbers) -> Floats:
         """P(X ≤ x)."""
         return self._probability(x, upper=False, log=False)
 
-    def sf(self, x: Floats) -> Floats:
+    def sf(self, x: Numbers) -> Floats:
         """P(X > x), exact however small."""
         return self._probability(x, upper=True, log=False)
 
-    def logcdf(self, x: Floats) -> Floats:
+    def logcdf(self, x: Numbers) -> Floats:
         """log P(X ≤ x), exact even where the probability underflows."""
         return self._probability(x, upper=False, log=True)
 
-    def logsf(self, x: Floats) -> Floats:
+    def logsf(self, x: Numbers) -> Floats:
         """log P(X > x), exact even where the probability underflows."""
         return self._probability(x, upper=True, log=True)
 
-    def ppf(self, q: Floats) -> Floats:
+    def ppf(self, q: Numbers) -> Floats:
         """The least x with P(X ≤ x) ≥ q. Levels stacked on a leading axis share their work."""
         return self._percentile(q, upper=False)
 
-    def isf(self, q: Floats) -> Floats:
+    def isf(self, q: Numbers) -> Floats:
         """The least x with P(X > x) ≤ q."""
         return self._percentile(q, upper=True)
 
@@ -101,7 +111,7 @@ class Scalar(RandomVariable):
         return self._result(self._std())
 
     @quiet
-    def moment(self, p: Floats) -> Floats:
+    def moment(self, p: Numbers) -> Floats:
         """E[X^p] for any real p: infinite where it diverges, and NaN where it is undefined."""
         self.require_proper()
         p = self._operand(REAL, "p", p)
@@ -127,24 +137,24 @@ class Scalar(RandomVariable):
         return self._result(self._mode())
 
     @quiet
-    def interval(self, mass: Floats = 0.95) -> Interval:
+    def interval(self, mass: Numbers = 0.95) -> Interval:
         """The interval that leaves out (1 − mass) / 2 on each side."""
         return self._pair(self._interval(self._mass(mass)))
 
     @quiet
-    def hdi(self, mass: Floats = 0.95) -> Interval:
+    def hdi(self, mass: Numbers = 0.95) -> Interval:
         """The shortest interval that holds `mass`."""
         return self._pair(self._hdi(self._mass(mass)))
 
     @quiet
-    def hdr(self, mass: Floats = 0.95) -> list[Interval]:
+    def hdr(self, mass: Numbers = 0.95) -> list[Interval]:
         """The region of highest density that holds `mass`, as intervals from left to right.
 
         In a batch, members that need fewer intervals than the others have NaN in the last ones.
         """
         return [self._pair(interval) for interval in self._hdr(self._mass(mass))]
 
-    def to_scipy(self) -> Any:
+    def to_scipy(self) -> SciPyFrozen:
         """The same distribution as a frozen one of `scipy.stats`."""
         from scipy import stats
 
@@ -154,7 +164,7 @@ class Scalar(RandomVariable):
     # What a family states. Arguments are NumPy floats or arrays, within the support.
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        """How the probability falls away towards each end of the support."""
+        """How the probability decays towards the lower end of the support, and the upper."""
         return Tail(), Tail()
 
     def _log_density(self, x: Floats) -> Floats:
@@ -165,10 +175,11 @@ class Scalar(RandomVariable):
         return np.clip(x, *self._support())
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        """P(X > x) if `upper`, and P(X ≤ x) if not."""
+        """The tail probability: P(X > x) if `upper`, and P(X ≤ x) if not."""
         raise NotImplementedError
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
+        """The log of `_tail`. Near 1, it is taken from the other tail, which has more digits."""
         tail = self._tail(x, upper)
         return replace_where(np.log(tail), tail > 0.5, lambda: np.log1p(-self._tail(x, not upper)))
 
@@ -180,11 +191,11 @@ class Scalar(RandomVariable):
         return self._quantile((1 - mass) / 2, False), self._quantile((1 - mass) / 2, True)
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        """E[function(X, *args)], numerically. The arguments broadcast with the batch."""
         raise NotImplementedError
 
     def _mean(self) -> Floats:
         def mean(d: Self) -> Floats:
+            # Centring on the median makes the error relative to the spread, not to the location.
             median = d.median()
             return median + d._expect(np.subtract, median)
 
@@ -207,7 +218,7 @@ class Scalar(RandomVariable):
         return self._expect(np.power, p)
 
     def _moment_diverges_at_zero(self, p: Floats) -> Flags:
-        """Whether E[|X|^p] diverges at 0."""
+        """For a negative p, whether there is so much mass near 0 that E[|X|^p] is infinite."""
         lower, upper = self._support()
         left, right = self._tail_decay()
         order = np.select([lower == 0, upper == 0], [left.order, right.order], 1.0)
@@ -227,28 +238,34 @@ class Scalar(RandomVariable):
         raise NotImplementedError
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
+        """Draws by inverse transform sampling."""
         return self._quantile(rng.random(shape), False)
 
-    def _scipy(self, stats: Any) -> Any:
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        """The frozen distribution from `stats`, which is `scipy.stats`, loaded on first use."""
         raise InputError(f"SciPy has no family for {self!r}")
 
     # The steps that the public methods share.
 
-    def _argument(self, x: Any) -> Floats:
+    def _argument(self, x: object) -> Floats:
+        """A user's x, checked."""
         self.require_proper()
-        x = as_floats("x", x)
-        self._shape_with("x", x)
-        return x
+        points = as_floats("x", x)
+        self._shape_with("x", points)
+        return points
 
-    def _mass(self, mass: Any) -> Floats:
+    def _mass(self, mass: object) -> Floats:
+        """A user's `mass`, checked."""
         self.require_proper()
         return self._operand(OPEN_UNIT, "mass", mass)
 
     def _pair(self, interval: Interval) -> Interval:
+        """`_result` for both ends of an interval."""
         return self._result(interval[0]), self._result(interval[1])
 
     @quiet
-    def _probability(self, x: Any, upper: bool, log: bool) -> Floats:
+    def _probability(self, x: object, upper: bool, log: bool) -> Floats:
+        """`_tail` or `_log_tail` at any x, in the support or not."""
         x = self._argument(x)
         least, most = self._support()
         formula = type(self)._log_tail if log else type(self)._tail
@@ -256,12 +273,13 @@ class Scalar(RandomVariable):
         if everywhere(inside):
             return self._result(formula(self, x, upper))
         inside |= (x == least) & (least > -inf) & (x < most)
-        certain = np.where(np.isnan(x), x, (x >= most) != upper)
-        others = np.log(certain) if log else certain
-        return self._result(self._evaluate_where(inside, others, partial(formula, upper=upper), x))
+        zero_or_one = np.where(np.isnan(x), x, (x >= most) != upper)
+        outside = np.log(zero_or_one) if log else zero_or_one
+        return self._result(self._evaluate_where(inside, outside, partial(formula, upper=upper), x))
 
     @quiet
-    def _percentile(self, q: Any, upper: bool) -> Floats:
+    def _percentile(self, q: object, upper: bool) -> Floats:
+        """`_quantile` at any q from 0 to 1."""
         self.require_proper()
         q = self._operand(PROBABILITY, "q", q)
         inside = (q > 0) & (q < 1)
@@ -272,38 +290,47 @@ class Scalar(RandomVariable):
         return self._result(np.where(inside, self._quantile(np.where(inside, q, 0.5), upper), ends))
 
     def _evaluate_where(
-        self, rows: Flags, others: Floats, formula: Callable[..., Floats], *args: Floats
+        self, mask: Flags, otherwise: Floats, formula: Callable[..., Floats], *args: Floats
     ) -> Floats:
-        """`formula(self, *args)` where `rows` is set. Elsewhere `others`, and it is not run."""
-        if everywhere(rows):
+        """`formula(self, *args)`, run only on the members in `mask`. The rest get `otherwise`."""
+        if everywhere(mask):
             return formula(self, *args)
-        shape = np.broadcast_shapes(self.batch_shape, *map(np.shape, (rows, others, *args)))
-        result, rows = np.full(shape, others, dtype=float), np.broadcast_to(rows, shape)
-        if rows.any():
-            members = self.broadcast_to(shape)[rows] if self.batch_shape else self
-            args = tuple(np.broadcast_to(arg, shape)[rows] if np.ndim(arg) else arg for arg in args)
-            result[rows] = formula(members, *args)
+        shape = np.broadcast_shapes(
+            self.batch_shape, np.shape(mask), *map(np.shape, (otherwise, *args))
+        )
+        result, mask = np.full(shape, otherwise, dtype=float), np.broadcast_to(mask, shape)
+        if mask.any():
+            members = self.broadcast_to(shape)[mask] if self.batch_shape else self
+            args = tuple(np.broadcast_to(arg, shape)[mask] if np.ndim(arg) else arg for arg in args)
+            result[mask] = formula(members, *args)
         return result
 
     def _unless_divergent(self, p: Floats, formula: Callable[..., Floats], *args: Floats) -> Floats:
-        """`formula(self, *args)` where E[X^p] is finite, and its ±inf or NaN where it is not."""
+        """`formula(self, *args)` where E[X^p] is finite, and its ±inf or NaN where it is not.
+
+        The parts of the expectation below and above 0 each diverge if p reaches the index of an
+        infinite tail, or is too negative for the mass near 0. For p = 0 the value is 1.
+        """
         lower, upper = self._support()
         left, right = (tail.order for tail in self._tail_decay())
-        pole = (p < 0) & (anywhere(p < 0) and self._moment_diverges_at_zero(p))
-        negative = (lower < 0) & (pole | ((lower == -inf) & (p > 0) & (p >= left)))
-        positive = pole & ((upper > 0) | (lower == 0)) | ((upper == inf) & (p > 0) & (p >= right))
-        excess = np.where(negative, (-1.0) ** p * inf, 0.0) + np.where(positive, inf, 0.0)
-        excess = np.where((lower < 0) & (p % 1 != 0), np.nan, excess)
-        return self._evaluate_where((excess == 0) & (p != 0), excess + 1, formula, *args)
+        at_zero = (p < 0) & (anywhere(p < 0) and self._moment_diverges_at_zero(p))
+        below = (lower < 0) & (at_zero | ((lower == -inf) & (p > 0) & (p >= left)))
+        above = at_zero & ((upper > 0) | (lower == 0)) | ((upper == inf) & (p > 0) & (p >= right))
+        divergent = np.where(below, (-1.0) ** p * inf, 0.0) + np.where(above, inf, 0.0)
+        divergent = np.where((lower < 0) & (p % 1 != 0), np.nan, divergent)
+        return self._evaluate_where((divergent == 0) & (p != 0), divergent + 1, formula, *args)
 
 
-def replace_where(values: Floats, wrong: Flags, better: Callable[[], Floats]) -> Floats:
-    """`values`, with `better()` in the wrong places. It is not called if there are none."""
-    return select(wrong, better(), values) if anywhere(wrong) else values
+def replace_where(values: Floats, mask: Flags, replacement: Callable[[], Floats]) -> Floats:
+    """`values`, with `replacement()` where `mask` is set. If it is nowhere, that is not called."""
+    return select(mask, replacement(), values) if anywhere(mask) else values
 
 
 def intervals_by_row(rows: Array, lower: Array, upper: Array, *, shape: Shape) -> list[Interval]:
-    """Intervals that belong to rows of a flat batch: each row's first, its second, and so on."""
+    """Arrange intervals as `hdr` returns them: every member's first, its second, and so on.
+
+    `rows` has the flat position, in a batch of this `shape`, of the member that each belongs to.
+    """
     order = np.lexsort((lower, rows))
     rows = rows[order]
     rank = np.arange(rows.size) - np.searchsorted(rows, rows)

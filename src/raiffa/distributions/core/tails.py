@@ -1,4 +1,4 @@
-"""How fast a distribution's tails fall, which decides the moments that it has."""
+"""How fast a distribution's tails decay, which decides the moments that it has."""
 
 from math import inf
 
@@ -8,11 +8,11 @@ from raiffa._typing import Flags, Floats
 
 
 class Tail:
-    """The behaviour of P(T > t) for large t, where T is |X| at an infinite end of the support and
-    1 / |X − end| at a finite one.
+    """The decay of P(T > t) for large t, at one end of the support of X.
 
-    It falls like t^(−order), or, where `order` is infinite, like exp(−rate × t^power).
-    `Tail()` is lighter than any of these.
+    T is |X| if that end is infinite, and 1 / |X − end| if it is finite. The probability decays like
+    t^(−order), so `order` is the tail index. Where that is infinite, it decays like
+    exp(−rate × t^power). `Tail()` is lighter than any of these.
     """
 
     __slots__ = ("order", "power", "rate")

@@ -1,18 +1,19 @@
-"""Continuous distributions that are a change of variable of another."""
+"""Distributions that are a monotone change of variable of another."""
 
 import sys
 from collections.abc import Callable
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape
+from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import anywhere, everywhere
+from raiffa.distributions.core.equal_density import EqualDensityForm
 from raiffa.distributions.core.scalar import Interval, Scalar, replace_where
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transforms import (
@@ -21,6 +22,7 @@ from raiffa.distributions.core.transforms import (
     Exp,
     Expit,
     Log,
+    Log1p,
     LogExpit,
     LogExpm1Exp,
     Logit,
@@ -30,33 +32,36 @@ from raiffa.distributions.core.transforms import (
 )
 from raiffa.numerics.elementwise import select
 
-_TINY = sys.float_info.min
+_SMALLEST_NORMAL = sys.float_info.min
 
 
 class TransformedScalar(Scalar):
-    """The law of step(Z), for the distribution of Z and the monotone map given by
-    `_base_and_transform`."""
+    """The distribution of X = transform(Z), where Z has a base distribution."""
 
     __slots__ = ()
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        base, step = self._values
-        return base, step
+    def _base_and_transform(self) -> tuple[Scalar, Transform]:
+        """The distribution of Z, and the transform. By default, they are the first two parts."""
+        base, transform, *_ = self._held
+        assert isinstance(base, Scalar)
+        assert isinstance(transform, Transform)
+        return base, transform
 
     def _proper(self) -> Flags:
-        base, step = self._base_and_transform()
-        # The logarithm of a law with a rate of 0 has an infinite shift.
-        return base._proper() & (not isinstance(step, Affine) or np.isfinite(step.shift))
+        base, transform = self._base_and_transform()
+        # The logarithm of a gamma variable with a rate of 0 has an infinite shift.
+        return base._proper() & (not isinstance(transform, Affine) or np.isfinite(transform.shift))
 
     def _support(self) -> Interval:
-        base, step = self._base_and_transform()
-        first, last = (step(np.float64(end)) for end in base._support())
+        base, transform = self._base_and_transform()
+        first, last = (transform(np.float64(end)) for end in base._support())
         return np.minimum(first, last), np.maximum(first, last)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        base, step = self._base_and_transform()
-        first, last = map(step.transform_tail, base._tail_decay(), map(np.float64, base._support()))
-        return first.where(step.increasing, last), last.where(step.increasing, first)
+        base, transform = self._base_and_transform()
+        ends = map(np.float64, base._support())
+        first, last = map(transform.transform_tail, base._tail_decay(), ends)
+        return first.where(transform.increasing, last), last.where(transform.increasing, first)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return self._base_probability(x, upper, log=False)
@@ -65,27 +70,28 @@ class TransformedScalar(Scalar):
         return self._base_probability(x, upper, log=True)
 
     def _base_probability(self, x: Floats, upper: bool, log: bool) -> Floats:
+        """A tail probability of X, or its log, from the matching tail of Z."""
         raise NotImplementedError
 
     def _mean(self) -> Floats:
-        base, step = self._base_and_transform()
-        return step(base._mean()) if isinstance(step, Affine) else super()._mean()
+        base, transform = self._base_and_transform()
+        return transform(base._mean()) if isinstance(transform, Affine) else super()._mean()
 
     def _var(self) -> Floats:
-        base, step = self._base_and_transform()
-        return step.scale**2 * base._var() if isinstance(step, Affine) else super()._var()
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Affine):
+            return transform.scale**2 * base._var()
+        return super()._var()
 
     def _std(self) -> Floats:
-        base, step = self._base_and_transform()
-        return abs(step.scale) * base._std() if isinstance(step, Affine) else super()._std()
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Affine):
+            return np.abs(transform.scale) * base._std()
+        return super()._std()
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        base, step = self._base_and_transform()
-        return step(base._sample(shape, rng))
-
-    def _written(self) -> str:
-        base, step = self._base_and_transform()
-        return step.written(repr(base))
+        base, transform = self._base_and_transform()
+        return transform(base._sample(shape, rng))
 
     def _transform_interval(self, interval: Interval) -> Interval:
         """An interval of Z as one of X."""
@@ -97,204 +103,196 @@ class TransformedScalar(Scalar):
         ends = np.sort([self._transform_interval(interval) for interval in intervals], axis=0)
         return [(lower, upper) for lower, upper in ends]
 
-    def _oriented(self, upper: bool, formula: Callable[[bool], Floats]) -> Floats:
-        """`formula` for the side of Z that goes to the given side of X."""
-        increasing = self._base_and_transform()[1].increasing
-        if everywhere(increasing):
-            return formula(upper)
-        return replace_where(formula(not upper), increasing, lambda: formula(upper))
+
+def in_matching_tail(
+    transform: Transform, upper: bool, formula: Callable[[bool], Floats]
+) -> Floats:
+    """`formula(side)` for the tail of Z that `transform` takes to the upper or lower tail of X."""
+    increasing = transform.increasing
+    if everywhere(increasing):
+        return formula(upper)
+    return replace_where(formula(not upper), increasing, lambda: formula(upper))
 
 
 class TransformedContinuous(TransformedScalar, Continuous):
-    """A continuous law that is a change of variable of a simpler one, as most families are.
+    """A change of variable of a simpler continuous distribution, as most families are.
 
-    Where Z under- or overflows although X does not, the work is done on their logarithms.
+    Where Z under- or overflows although X does not, the work is done on log X.
     """
 
     __slots__ = ()
 
-    def _to_unconstrained(self, back: Transform) -> Any:
-        base, step = self._base_and_transform()
-        least, most = base._support()
-        if isinstance(step, Exp) and everywhere((least > -inf) & (most == inf)):
-            return Transformed(base.unconstrained()[0], LogExpm1Exp()) + least
-        if not isinstance(step, Affine):
-            return super()._to_unconstrained(back)
-        # The logit of a position between the ends, or the log of a distance from the only one.
-        lower, upper = self._support()
-        stretch = np.log(abs(step.scale)) * (1.0 * (upper == inf) - (lower == -inf))
-        return base.unconstrained()[0].transformed(Affine(np.sign(step.scale), stretch))
+    if TYPE_CHECKING:
+
+        def _base_and_transform(self) -> tuple[Continuous, Transform]: ...
 
     def _log_density(self, x: Floats) -> Floats:
-        base, step = self._base_and_transform()
-        z = step.inverse(x)
-        value = base.logpdf(np.clip(z, *base._support())) - step.log_jacobian(z)
-        value = self._via_logs(value, z, lambda log: log.logpdf(np.log(x)) - np.log(x))
+        base, transform = self._base_and_transform()
+        z = transform.inverse(x)
+        value = base.logpdf(np.clip(z, *base._support())) - transform.log_jacobian(z)
+        value = self._or_from_logs(value, z, lambda of_log: of_log.logpdf(np.log(x)) - np.log(x))
+        # At an end of the support, the density of Z and the Jacobian may give inf − inf.
         return replace_where(value, np.isnan(value) & (x == x), lambda: self._log_density_at_end(x))
 
     def _log_density_at_end(self, x: Floats) -> Floats:
-        """The limit at a finite end, near which the probability goes as distance^order."""
-        lower, upper = self._support()
-        left, right = self._tail_decay()
-        order: Floats = np.where(x <= lower, left.order, right.order)
+        """The limit at a finite end, near which the probability goes as distance^order.
 
-        def limit(d: TransformedContinuous, x: Floats) -> Floats:
+        The density there is infinite for an order below 1, and 0 for one above.
+        """
+
+        def just_inside(d: TransformedContinuous, x: Floats) -> Floats:
             lower, upper = d._support()
             near = np.where(x <= lower, d.ppf(1e-15), d.isf(1e-15))
             return d.logpdf(np.clip(near, np.nextafter(lower, inf), np.nextafter(upper, -inf)))
 
+        lower, upper = self._support()
+        left, right = self._tail_decay()
+        order: Floats = np.where(x <= lower, left.order, right.order)
         collapsed = np.nextafter(lower, inf) >= upper  # No double lies between the ends.
-        level = (order == 1) & ((x == lower) | (x == upper)) & ~collapsed
-        return self._evaluate_where(level, np.where((order < 1) | collapsed, inf, -inf), limit, x)
+        is_finite = (order == 1) & ((x == lower) | (x == upper)) & ~collapsed
+        otherwise = np.where((order < 1) | collapsed, inf, -inf)
+        return self._evaluate_where(is_finite, otherwise, just_inside, x)
 
     def _base_probability(self, x: Floats, upper: bool, log: bool) -> Floats:
-        base, step = self._base_and_transform()
-        z = step.inverse(x)
-        value = self._oriented(upper, lambda side: base._probability(z, side, log))
-        return self._via_logs(value, z, lambda law: law._probability(np.log(x), upper, log))
+        base, transform = self._base_and_transform()
+        z = transform.inverse(x)
+        value = in_matching_tail(transform, upper, lambda side: base._probability(z, side, log))
+        return self._or_from_logs(
+            value, z, lambda of_log: of_log._probability(np.log(x), upper, log)
+        )
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        base, step = self._base_and_transform()
-        z = self._oriented(upper, lambda side: base._quantile(q, side))
-        return self._via_logs(step(z), z, lambda log: np.exp(log._quantile(q, upper)))
+        base, transform = self._base_and_transform()
+        z = in_matching_tail(transform, upper, lambda side: base._quantile(q, side))
+        return self._or_from_logs(
+            transform(z), z, lambda of_log: np.exp(of_log._quantile(q, upper))
+        )
 
     def _interval(self, mass: Floats) -> Interval:
         lower, upper = self._base_and_transform()[0]._interval(mass)
-        if self._is_lost(lower) or anywhere(upper == inf):
+        if self._needs_logs(lower) or anywhere(upper == inf):
             return super()._interval(mass)
         return self._transform_interval((lower, upper))
 
-    def _is_lost(self, z: Floats) -> bool:
-        """Whether some Z is beyond the range of a double, and logarithms would mend that."""
-        base, step = self._base_and_transform()
-        mendable = step.is_linear_in_logs and everywhere(base._support()[0] >= 0)
-        return mendable and (anywhere(z < _TINY) or anywhere(z == inf))
+    def _needs_logs(self, z: Floats) -> bool:
+        """Whether some z is beyond the range of a double, and log X is linear in log Z."""
+        if not anywhere((z < _SMALLEST_NORMAL) | (z == inf)):
+            return False
+        base, transform = self._base_and_transform()
+        return transform.is_linear_in_logs and everywhere(base._support()[0] >= 0)
 
-    def _via_logs(self, value: Floats, z: Floats, better: Callable[[Any], Floats]) -> Floats:
-        """`value`, or `better(law of log X)` where Z is beyond the range of a double."""
-        if not self._is_lost(z):
+    def _or_from_logs(
+        self, value: Floats, z: Floats, formula: Callable[[Continuous], Floats]
+    ) -> Floats:
+        """`value`, or `formula(distribution of log X)` where z is beyond the range of a double."""
+        if not self._needs_logs(z):
             return value
-        return select((z < _TINY) | (z == inf), better(self.log()), value)
+        return select((z < _SMALLEST_NORMAL) | (z == inf), formula(self.log()), value)
 
     def _mean(self) -> Floats:
-        if isinstance(self._base_and_transform()[1], Exp | Power):
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Exp | Power):
             return self._unless_divergent(1.0, Continuous._moment, 1.0)
-        base, step = self._base_and_transform()
-        if isinstance(step, Expit):
-            middle = base.median()
-            return step(middle) + base._expect(_expit_rise, middle)
+        if isinstance(transform, Expit):
+            median = base.median()
+            return transform(median) + base._expect(_expit_difference, median)
         return super()._mean()
 
     def _var(self) -> Floats:
-        def var(d: TransformedContinuous) -> Floats:
-            log = d.log()
-            bend = log._cgf_second_difference(1.0)
-            return np.exp(2 * log._cgf(1.0) + bend) * -np.expm1(-bend)
+        def from_cgf_of_log(d: TransformedContinuous) -> Floats:
+            """E[X²] − E[X]² = exp K(2) − exp 2K(1), for the cumulant function K of log X."""
+            of_log = d.log()
+            difference = of_log._cgf_second_difference(1.0)
+            return np.exp(2 * of_log._cgf(1.0) + difference) * -np.expm1(-difference)
 
-        if isinstance(self._base_and_transform()[1], Exp | Power):
-            return self._unless_divergent(2.0, var)
-        base, step = self._base_and_transform()
-        if isinstance(step, Expit):
-            middle = base.median()
-            bias = base._expect(_expit_rise, middle)
-            return base._expect(lambda z, m, bias: (_expit_rise(z, m) - bias) ** 2, middle, bias)
+        def squared_deviation(z: Array, median: Array, mean_less_median: Array) -> Floats:
+            return (_expit_difference(z, median) - mean_less_median) ** 2
+
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Exp | Power):
+            return self._unless_divergent(2.0, from_cgf_of_log)
+        if isinstance(transform, Expit):
+            median = base.median()
+            return base._expect(squared_deviation, median, base._expect(_expit_difference, median))
         return super()._var()
 
     def _cgf(self, t: Floats) -> Floats:
-        base, step = self._base_and_transform()
-        if isinstance(step, Affine):
-            return t * step.shift + base._cgf(t * step.scale)
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Affine):
+            return t * transform.shift + base._cgf(t * transform.scale)
         return super()._cgf(t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
-        base, step = self._base_and_transform()
-        return (
-            base._cgf_second_difference(t * step.scale)
-            if isinstance(step, Affine)
-            else super()._cgf_second_difference(t)
-        )
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Affine):
+            return base._cgf_second_difference(t * transform.scale)
+        return super()._cgf_second_difference(t)
 
     def _unimodal(self) -> Flags:
-        base, step = self._base_and_transform()
-        return base._unimodal() if isinstance(step, Affine) else self._profile() is not None
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Affine):
+            return base._unimodal()
+        return self._equal_density_form() is not None
 
-    def _profile(self) -> Any:
+    def _equal_density_form(self) -> EqualDensityForm | None:
         if isinstance(self._base_and_transform()[1], Exp | Power):
-            return self.log()._profile_of_exp(Affine(1.0, 0.0))
+            return self.log()._equal_density_form_of_exp(Affine(1.0, 0.0))
         return None
 
-    def _profile_of_exp(self, step: Affine) -> Any:
-        base, inner = self._base_and_transform()
-        return base._profile_of_exp(step.after(inner)) if isinstance(inner, Affine) else None
+    def _equal_density_form_of_exp(self, affine: Affine) -> EqualDensityForm | None:
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Affine):
+            return base._equal_density_form_of_exp(affine.after(transform))
+        return None
 
     def _mode(self) -> Floats:
-        base, step = self._base_and_transform()
-        return step(base._mode()) if isinstance(step, Affine) else super()._mode()
+        base, transform = self._base_and_transform()
+        return transform(base._mode()) if isinstance(transform, Affine) else super()._mode()
 
     def _hdi(self, mass: Floats) -> Interval:
-        base, step = self._base_and_transform()
-        return (
-            self._transform_interval(base._hdi(mass))
-            if isinstance(step, Affine)
-            else super()._hdi(mass)
-        )
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Affine):
+            return self._transform_interval(base._hdi(mass))
+        return super()._hdi(mass)
 
     def _hdr(self, mass: Floats) -> list[Interval]:
-        base, step = self._base_and_transform()
-        if isinstance(step, Affine) and not everywhere(self._unimodal()):
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Affine) and not everywhere(self._unimodal()):
             return self._transform_region(base._hdr(mass))
         return super()._hdr(mass)
 
+    def _to_unconstrained(self, to_support: Transform) -> Continuous:
+        base, transform = self._base_and_transform()
+        least, most = base._support()
+        if isinstance(transform, Exp) and everywhere((least > -inf) & (most == inf)):
+            return Transformed(base.unconstrained()[0], LogExpm1Exp()) + least
+        if not isinstance(transform, Affine):
+            return super()._to_unconstrained(to_support)
+        # Scaling leaves the logit of a position between two ends as it is, and shifts the log of
+        # a distance from one end.
+        lower, upper = self._support()
+        shift = np.log(np.abs(transform.scale)) * (1.0 * (upper == inf) - (lower == -inf))
+        return base.unconstrained()[0].transformed(Affine(np.sign(transform.scale), shift))
+
     def _integration_scale(self) -> tuple[Continuous, Transform]:
-        base, step = self._base_and_transform()
-        if isinstance(step, Power):
-            base, step = self.log(), Exp()
-        elif isinstance(step, Log) and isinstance(base, Transformed):
-            base, step = base._log_parts()
-        line, back = base._integration_scale()
-        return line, Chain(back, step)
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Power):
+            base, transform = self.log(), Exp()
+        variable, to_base = base._integration_scale()
+        return variable, Chain(to_base, transform)
 
     def _breakpoints(self) -> Array:
-        base, step = self._base_and_transform()
-        poles = [np.clip(0.0, *base._support())] if isinstance(step, OddPower) else []
-        return np.array([self._result(step(mark)) for mark in (*base._breakpoints(), *poles)])
+        base, transform = self._base_and_transform()
+        poles = [np.clip(0.0, *base._support())] if isinstance(transform, OddPower) else []
+        return np.array([self._result(transform(z)) for z in (*base._breakpoints(), *poles)])
 
-    def _transformed(self, step: Transform) -> Any:
-        base, inner = self._base_and_transform()
-        match inner, step:
-            case (Exp(), Log()) | (Log(), Exp()) | (Expit(), Logit()) | (Logit(), Expit()):
-                return base
-            case Affine(), Affine() if isinstance(self, Transformed):
-                return base.transformed(step.after(inner))
-            case Power(first), Power(second):
-                return base.transformed(Power(first * second))
-            case Power(exponent), Log():
-                return base.log() * exponent
-            case Affine(scale), Log() if inner.is_linear_in_logs:
-                return base.log().transformed(Affine(1.0, np.log(scale)))
-            case Affine(scale, shift), Exp() if base._exp_is_named and everywhere(
-                (abs(scale) == 1) & (abs(shift) < 700)
-            ):
-                return base.exp() ** scale * np.exp(shift)
-            case Exp(), Power(exponent):
-                return (base * exponent).exp()
-            case Expit(), Log():
-                return base.transformed(LogExpit())
-            case LogExpit(), Exp():
-                return base.expit()
-            case Expit(), Affine(scale, shift) if everywhere((scale == -1) & (shift == 1)):
-                return (base * np.full(step.batch_shape, -1.0)).expit()
-        return super()._transformed(step)
-
-
-def _expit_rise(z: Floats, origin: Floats) -> Floats:
-    """expit(z) − expit(origin), exact even where both round to 1."""
-    low, high = np.minimum(z, origin), np.maximum(z, origin)
-    return np.copysign(expit(high) * expit(-low) * np.expm1(low - high), z - origin)
+    def _transformed(self, transform: Transform) -> Continuous:
+        simpler = _compose(*self._base_and_transform(), transform)
+        return super()._transformed(transform) if simpler is None else simpler
 
 
 class Transformed(TransformedContinuous):
-    """The law of step(Z) where it is in no named family.
+    """The distribution of transform(Z), where it is in no named family.
 
     >>> root = rf.Gamma(shape=3, rate=2).sqrt()
     >>> root
@@ -304,16 +302,74 @@ class Transformed(TransformedContinuous):
     """
 
     __slots__ = ()
-    _names = ("base", "step")
-    __repr__ = TransformedScalar._written
+    base = Field[Continuous]()
+    transform = Field[Transform]()
 
-    def _log_parts(self) -> tuple[Any, Transform]:
-        """A base and step for log X. That of Y + c comes from log Y, which cannot overflow."""
-        base, step = self._base_and_transform()
-        least, most = base._support()
-        if not isinstance(step, Affine) or not everywhere(
-            (step.scale > 0) & (step.shift > 0) & (least >= 0) & (most == inf)
-        ):
+    if TYPE_CHECKING:
+
+        @property
+        def parts(self) -> tuple[Continuous, Transform]: ...
+
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        base, transform = self.base, self.transform
+        if isinstance(transform, Log) and isinstance(base, Transformed):
+            return base._base_and_transform_of_log()
+        return base, transform
+
+    def _base_and_transform_of_log(self) -> tuple[Continuous, Transform]:
+        """A base and a transform for log X that never round Y + c, if X is such a sum.
+
+        A positive Y, which may also overflow, is taken through its own logarithm. Otherwise the
+        rounding matters only for a c near 1, and the logarithm is log1p(Y + (c − 1)).
+        """
+        base, transform = self.base, self.transform
+        if not (isinstance(transform, Affine) and everywhere(transform.shift > 0)):
             return self, Log()
-        turn = Affine(-1.0, np.log(step.shift))
-        return (base * step.scale).log(), Chain(turn, LogExpit(), turn)
+        least, most = base._support()
+        if everywhere((transform.scale > 0) & (least >= 0) & (most == inf)):
+            reflection = Affine(-1.0, np.log(transform.shift))
+            return (base * transform.scale).log(), Chain(reflection, LogExpit(), reflection)
+        if everywhere(np.abs(transform.shift - 1) <= 0.5):
+            return base, Chain(Affine(transform.scale, transform.shift - 1), Log1p())
+        return self, Log()
+
+    def _transformed(self, transform: Transform) -> Continuous:
+        if isinstance(self.transform, Affine) and isinstance(transform, Affine):
+            return self.base.transformed(transform.after(self.transform))
+        simpler = _compose(self.base, self.transform, transform)
+        return Transformed(self, transform) if simpler is None else simpler
+
+    def __repr__(self) -> str:
+        return self.transform.expression(repr(self.base))
+
+
+def _compose(base: Continuous, inner: Transform, outer: Transform) -> Continuous | None:
+    """The distribution of outer(inner(Z)), if algebra gives it in a simpler or more exact form."""
+    match inner, outer:
+        case (Exp(), Log()) | (Log(), Exp()) | (Expit(), Logit()) | (Logit(), Expit()):
+            return base
+        case Power(first), Power(second):
+            return base.transformed(Power(first * second))
+        case Power(exponent), Log():
+            return base.log() * exponent
+        case Affine(scale), Log() if inner.is_linear_in_logs:
+            return base.log().transformed(Affine(1.0, np.log(scale)))
+        case Affine(scale, shift), Exp() if base._exp_is_named and everywhere(
+            (np.abs(scale) == 1) & (np.abs(shift) < 700)
+        ):
+            return base.exp() ** scale * np.exp(shift)
+        case Exp(), Power(exponent):
+            return (base * exponent).exp()
+        case Expit(), Log():
+            return base.transformed(LogExpit())
+        case LogExpit(), Exp():
+            return base.expit()
+        case Expit(), Affine(scale, shift) if everywhere((scale == -1) & (shift == 1)):
+            return (base * np.full(outer.batch_shape, -1.0)).expit()
+    return None
+
+
+def _expit_difference(z: Floats, origin: Floats) -> Floats:
+    """expit(z) − expit(origin), exact even where both round to 1."""
+    low, high = np.minimum(z, origin), np.maximum(z, origin)
+    return np.copysign(expit(high) * expit(-low) * np.expm1(low - high), z - origin)

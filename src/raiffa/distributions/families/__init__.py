@@ -1,1 +1,1 @@
-"""The named distributions of one number, and the shapes that they share."""
+"""The named distributions of one number, and the base classes that several of them share."""

@@ -1,23 +1,26 @@
 """The beta family and its relatives: its logit, its logarithm and its odds."""
 
 from math import inf
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape
+from raiffa.distributions.core.batched import Field, Shape
+from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import (
     NONNEGATIVE,
     OPEN_UNIT,
     POSITIVE,
     Form,
+    Numbers,
     everywhere,
     require,
 )
-from raiffa.distributions.core.equal_density import Profile
-from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.equal_density import EqualDensityForm
+from raiffa.distributions.core.family import Family
+from raiffa.distributions.core.scalar import Interval, SciPyFrozen
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed, TransformedContinuous
 from raiffa.distributions.core.transforms import (
@@ -32,11 +35,11 @@ from raiffa.distributions.core.transforms import (
     Power,
     Transform,
 )
+from raiffa.distributions.families.fast_path import PYTHON_NUMBERS, FloatFastPath
 from raiffa.distributions.families.gamma import LogGamma
-from raiffa.distributions.families.quick import NUMBERS, Quick
-from raiffa.distributions.families.shapes import ScaleFamily
-from raiffa.distributions.families.standard import Standard
-from raiffa.numerics import beta as beta_law
+from raiffa.distributions.families.positive import ScaleFamily
+from raiffa.distributions.families.standard import LogStandard, Standard
+from raiffa.numerics import beta as beta_functions
 from raiffa.numerics.special import log_rising
 
 
@@ -50,7 +53,7 @@ def _from_sd(mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
     return _from_strength(mean, strength)
 
 
-class Beta(Quick, Standard):
+class Beta(FloatFastPath, Standard):
     """The beta distribution, with density ∝ x^(alpha − 1) (1 − x)^(beta − 1) on (0, 1).
 
     Its strength is alpha + beta. It is improper if either is 0.
@@ -62,182 +65,173 @@ class Beta(Quick, Standard):
     """
 
     __slots__ = ()
+    _alpha = Field[Floats]()
+    _beta = Field[Floats]()
     forms = (
         Form(alpha=NONNEGATIVE, beta=NONNEGATIVE),
         Form(_from_strength, mean=OPEN_UNIT, strength=NONNEGATIVE),
         Form(_from_sd, mean=OPEN_UNIT, sd=POSITIVE),
     )
-    _module = beta_law
+    _module = beta_functions
     _fixed_support = (0.0, 1.0)
     _remedy = "alpha and beta must be positive, as a prior such as Beta(0.5, 0.5) would make them"
 
     def __init__(
         self,
-        alpha: Floats = None,
-        beta: Floats = None,
+        alpha: Numbers | None = None,
+        beta: Numbers | None = None,
         *,
-        mean: Floats = None,
-        strength: Floats = None,
-        sd: Floats = None,
+        mean: Numbers | None = None,
+        strength: Numbers | None = None,
+        sd: Numbers | None = None,
     ) -> None:
-        if mean is strength is sd is None and type(alpha) in NUMBERS and type(beta) in NUMBERS:
+        if mean is strength is sd is None and {type(alpha), type(beta)} <= PYTHON_NUMBERS:
             self._hold((NONNEGATIVE("alpha", alpha), NONNEGATIVE("beta", beta)))
         else:
             self._configure(alpha=alpha, beta=beta, mean=mean, strength=strength, sd=sd)
 
     def _proper(self) -> Flags:
-        a, b = self._held
-        return (a > 0) & (b > 0)
-
-    def _tail_decay(self) -> tuple[Tail, Tail]:
-        a, b = self._values
-        return Tail(a), Tail(b)
+        alpha, beta = self._held
+        return (alpha > 0) & (beta > 0)
 
     def _mean(self) -> Floats:
-        a, b = self._held
-        return a / (a + b)
+        alpha, beta = self._held
+        return alpha / (alpha + beta)
 
     def _float_interval(self, mass: float) -> Interval:
-        (a, b), tail = self._held, (1 - mass) / 2
-        return float(beta_law.ppf(tail, a, b)), float(beta_law.isf(tail, a, b))
+        (alpha, beta), tail = self._held, (1 - mass) / 2
+        lower, upper = beta_functions.ppf(tail, alpha, beta), beta_functions.isf(tail, alpha, beta)
+        return float(lower), float(upper)
+
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        return Tail(self._alpha), Tail(self._beta)
 
     def _var(self) -> Floats:
-        a, b = self._values
-        n = a + b
-        return a / n * b / n / (n + 1)
+        strength = self._alpha + self._beta
+        return self._alpha / strength * self._beta / strength / (strength + 1)
 
     def _std(self) -> Floats:
-        a, b = self._values
-        return np.sqrt(a) * np.sqrt(b / (a + b + 1)) / (a + b)
+        # The variance itself may underflow.
+        strength = self._alpha + self._beta
+        return np.sqrt(self._alpha) * np.sqrt(self._beta / (strength + 1)) / strength
 
     def _unimodal(self) -> Flags:
-        a, b = self._values
-        return (a >= 1) | (b >= 1)
+        return (self._alpha >= 1) | (self._beta >= 1)
 
     def _mode(self) -> Floats:
-        a, b = self._values
-        return np.where((a > 1) & (b > 1), (a - 1) / (a + b - 2), np.where(a <= b, 0.0, 1.0))
+        alpha, beta = self._alpha, self._beta
+        end = np.where(alpha <= beta, 0.0, 1.0)
+        return np.where((alpha > 1) & (beta > 1), (alpha - 1) / (alpha + beta - 2), end)
 
-    def _profile(self) -> Profile:
-        return Profile(LogitBeta(*self._values), (1.0, 1.0), Expit())
+    def _equal_density_form(self) -> EqualDensityForm:
+        return EqualDensityForm(LogitBeta(self._alpha, self._beta), (1.0, 1.0), Expit())
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        a, b = self._values
-        return rng.beta(a, b, shape)
+        return rng.beta(self._alpha, self._beta, shape)
 
-    def _transformed(self, step: Transform) -> Any:
-        a, b = self._values
-        match step:
+    def _transformed(self, transform: Transform) -> Continuous:
+        alpha, beta = self._alpha, self._beta
+        # Multiplying by a transform's parameter of ±1 keeps the shape of its batch.
+        match transform:
             case Logit():
-                return LogitBeta(a, b)
+                return LogitBeta(alpha, beta)
             case Log():
-                return LogBeta(a, b)
+                return LogBeta(alpha, beta)
             case Affine(scale, shift) if everywhere((scale == -1) & (shift == 1)):
-                return Beta._of(b * shift, a * -scale)
+                return Beta._of(beta * shift, alpha * -scale)
             case Power(exponent) if everywhere(exponent == -1):
-                return BetaPrime._of(b, a, -exponent) + 1.0
-        return super()._transformed(step)
+                return BetaPrime._of(beta, alpha, -exponent) + 1.0
+        return super()._transformed(transform)
 
-    def _scipy(self, stats: Any) -> Any:
-        return stats.beta(*self._values)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.beta(self._alpha, self._beta)
 
 
-class LogitBeta(Standard):
+class LogitBeta(LogStandard):
     """The logit of a Beta(alpha, beta) variable: the difference of the logs of two gammas."""
 
     __slots__ = ()
-    _names = ("alpha", "beta")
-    _module = beta_law
+    _alpha = Field[Floats]()
+    _beta = Field[Floats]()
+    _module = beta_functions
     _prefix = "logit_"
-    _exp_is_named = True
-
-    def _gammas(self) -> tuple[LogGamma, LogGamma]:
-        a, b = self._values
-        return LogGamma(a), LogGamma(b)
 
     def _proper(self) -> Flags:
-        return Beta._of(*self._values)._proper()
+        return (self._alpha > 0) & (self._beta > 0)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        a, b = self._values
-        return Tail(rate=a), Tail(rate=b)
+        return Tail(rate=self._alpha), Tail(rate=self._beta)
 
     def _mean(self) -> Floats:
-        first, second = self._gammas()
-        return first._mean() - second._mean()
+        return LogGamma(self._alpha)._mean() - LogGamma(self._beta)._mean()
 
     def _var(self) -> Floats:
-        first, second = self._gammas()
-        return first._var() + second._var()
+        return LogGamma(self._alpha)._var() + LogGamma(self._beta)._var()
 
     def _cgf(self, t: Floats) -> Floats:
-        first, second = self._gammas()
-        return first._cgf(t) + second._cgf(-t)
+        return LogGamma(self._alpha)._cgf(t) + LogGamma(self._beta)._cgf(-t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
-        first, second = self._gammas()
+        first, second = LogGamma(self._alpha), LogGamma(self._beta)
         return first._cgf_second_difference(t) + second._cgf_second_difference(-t)
 
-    def _unimodal(self) -> Flags:
-        return True
-
     def _mode(self) -> Floats:
-        a, b = self._values
-        return np.log(a / b)
+        return np.log(self._alpha / self._beta)
 
-    def _profile(self) -> Profile:
-        return Profile(self, (0.0, 0.0), Chain())
+    def _equal_density_form(self) -> EqualDensityForm:
+        return EqualDensityForm(self, (0.0, 0.0), Chain())
 
-    def _profile_of_exp(self, step: Affine) -> Profile:
-        return Profile(self, (step.scale, -step.scale), Chain(step, Exp()))
+    def _equal_density_form_of_exp(self, affine: Affine) -> EqualDensityForm:
+        return EqualDensityForm(self, (affine.scale, -affine.scale), Chain(affine, Exp()))
 
-    def _chord(self, width: Floats) -> Floats:
-        """The z at which the density is the same as at z + width."""
-        a, b = self._values
-        rise, fall = width * (a / (a + b)), width * (b / (a + b))
-        return np.log(np.expm1(-rise) / np.expm1(-fall)) - fall
+    def _equal_density_point(self, width: Floats) -> Floats:
+        strength = self._alpha + self._beta
+        alpha_part, beta_part = width * (self._alpha / strength), width * (self._beta / strength)
+        return np.log(np.expm1(-alpha_part) / np.expm1(-beta_part)) - beta_part
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        first, second = self._gammas()
-        return first._sample(shape, rng) - second._sample(shape, rng)
+        return LogGamma(self._alpha)._sample(shape, rng) - LogGamma(self._beta)._sample(shape, rng)
 
-    def _transformed(self, step: Transform) -> Any:
-        match step:
+    def _transformed(self, transform: Transform) -> Continuous:
+        match transform:
             case Expit():
-                return Beta._of(*self._values)
+                return Beta._of(self._alpha, self._beta)
             case Exp():
-                return BetaPrime._of(*self._values, 1.0)
-        return super()._transformed(step)
+                return BetaPrime._of(self._alpha, self._beta, 1.0)
+        return super()._transformed(transform)
 
     def __repr__(self) -> str:
-        return f"{Beta._of(*self._values)!r}.logit()"
+        return f"{Beta._of(self._alpha, self._beta)!r}.logit()"
 
 
-class LogBeta(TransformedContinuous):
+class LogBeta(Family, TransformedContinuous):
     """The logarithm of a Beta(alpha, beta) variable."""
 
     __slots__ = ()
-    _names = ("alpha", "beta")
+    _alpha = Field[Floats]()
+    _beta = Field[Floats]()
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        return LogitBeta(*self._values), LogExpit()
+    def _logit(self) -> LogitBeta:
+        return LogitBeta(self._alpha, self._beta)
 
-    def _to_unconstrained(self, back: Transform) -> Any:
-        return Transformed(LogitBeta(*self._values), LogLogExpit())
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return self._logit(), LogExpit()
+
+    def _to_unconstrained(self, to_support: Transform) -> Continuous:
+        return Transformed(self._logit(), LogLogExpit())
 
     def _cgf(self, t: Floats) -> Floats:
-        a, b = self._values
-        return log_rising(a, t) - log_rising(a + b, t)
+        return log_rising(self._alpha, t) - log_rising(self._alpha + self._beta, t)
 
-    def _profile(self) -> Profile:
-        return Profile(LogitBeta(*self._values), (0.0, 1.0), LogExpit())
+    def _equal_density_form(self) -> EqualDensityForm:
+        return EqualDensityForm(self._logit(), (0.0, 1.0), LogExpit())
 
     def __repr__(self) -> str:
-        return f"{Beta._of(*self._values)!r}.log()"
+        return f"{Beta._of(self._alpha, self._beta)!r}.log()"
 
 
 class BetaPrime(ScaleFamily):
-    """The law of scale × X / (1 − X) for X ~ Beta(alpha, beta): a ratio of two gamma variables.
+    """The distribution of scale × X / (1 − X) for X ~ Beta(alpha, beta): a ratio of two gammas.
 
     Its density is ∝ x^(alpha − 1) (1 + x / scale)^(−alpha − beta).
 
@@ -246,35 +240,34 @@ class BetaPrime(ScaleFamily):
     """
 
     __slots__ = ()
+    _alpha = Field[Floats]()
+    _beta = Field[Floats]()
+    _scale = Field[Floats]()
     forms = (Form(alpha=POSITIVE, beta=POSITIVE, scale=POSITIVE),)
 
-    def __init__(self, alpha: Floats, beta: Floats, *, scale: Floats = 1.0) -> None:
+    def __init__(self, alpha: Numbers, beta: Numbers, *, scale: Numbers = 1.0) -> None:
         self._configure(alpha=alpha, beta=beta, scale=scale)
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        a, b, scale = self._values
-        return Transformed(LogitBeta(a, b), Exp()), Affine(scale, 0.0)
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return Transformed(LogitBeta(self._alpha, self._beta), Exp()), Affine(self._scale, 0.0)
 
     def _support(self) -> Interval:
         return 0.0, inf
 
     def _mean(self) -> Floats:
-        a, b, scale = self._values
-        return scale * a / np.maximum(b - 1, 0.0)
+        return self._scale * self._alpha / np.maximum(self._beta - 1, 0.0)
 
     def _var(self) -> Floats:
-        a, b, _ = self._values
-        return np.where(b > 2, self._mean() ** 2 * (a + b - 1) / a / (b - 2), inf)
+        alpha, beta = self._alpha, self._beta
+        return np.where(beta > 2, self._mean() ** 2 * (alpha + beta - 1) / alpha / (beta - 2), inf)
 
     def _std(self) -> Floats:
         return np.sqrt(self._var())
 
-    def _transformed(self, step: Transform) -> Any:
-        a, b, scale = self._values
-        if isinstance(step, Power) and everywhere(step.exponent == -1):
-            return BetaPrime._of(b, a, step(scale))
-        return super()._transformed(step)
+    def _transformed(self, transform: Transform) -> Continuous:
+        if isinstance(transform, Power) and everywhere(transform.exponent == -1):
+            return BetaPrime._of(self._beta, self._alpha, transform(self._scale))
+        return super()._transformed(transform)
 
-    def _scipy(self, stats: Any) -> Any:
-        a, b, scale = self._values
-        return stats.betaprime(a, b, scale=scale)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.betaprime(self._alpha, self._beta, scale=self._scale)

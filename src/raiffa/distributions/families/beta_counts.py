@@ -1,21 +1,22 @@
 """Counts of successes and of failures when the chance of a success is a beta variable."""
 
 from math import inf
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape
-from raiffa.distributions.core.domains import POSITIVE, WHOLE, Form, everywhere
-from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.batched import Field, Shape
+from raiffa.distributions.core.domains import POSITIVE, WHOLE, Form, Numbers, everywhere
+from raiffa.distributions.core.scalar import Interval, SciPyFrozen
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.families.beta import BetaPrime
 from raiffa.distributions.families.beta_inequality import log_prob_less
-from raiffa.distributions.families.counts import Count, binomial_draws, last_rise, poisson_draws
+from raiffa.distributions.families.counts import Count, binomial_draws, mode_below, poisson_draws
 from raiffa.distributions.families.standard import quantile_of
-from raiffa.numerics import beta, counts
+from raiffa.numerics import beta as beta_functions
+from raiffa.numerics import counts
 from raiffa.numerics.special import log1mexp
 
 
@@ -27,57 +28,56 @@ class BetaBinomial(Count):
     """
 
     __slots__ = ()
+    _trials = Field[Floats]()
+    _alpha = Field[Floats]()
+    _beta = Field[Floats]()
     forms = (Form(trials=WHOLE, alpha=POSITIVE, beta=POSITIVE),)
 
-    def __init__(self, *, trials: Floats, alpha: Floats, beta: Floats) -> None:
+    def __init__(self, *, trials: Numbers, alpha: Numbers, beta: Numbers) -> None:
         self._configure(trials=trials, alpha=alpha, beta=beta)
 
     def _proper(self) -> Flags:
-        _, a, b = self._values
-        return (a > 0) & (b > 0)
+        return (self._alpha > 0) & (self._beta > 0)
 
     def _support(self) -> Interval:
-        return 0.0, self._values[0]
+        return 0.0, self._trials
 
     def _log_pmf(self, k: Floats) -> Floats:
-        return counts.beta_binomial_logpmf(k, *self._values)
+        return counts.beta_binomial_logpmf(k, self._trials, self._alpha, self._beta)
 
-    def _dual_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
-        # There are at most k successes if the chance is below the (k + 1)th of n uniform draws.
-        n, a, b = self._values
-        value = log_prob_less(k + 1, n - k, a, b) if upper else log_prob_less(a, b, k + 1, n - k)
+    def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
+        # There are at most k successes if the chance is below the (k + 1)th smallest of one
+        # uniform draw for each trial, and that order statistic is a beta variable.
+        chance, order = (self._alpha, self._beta), (k + 1, self._trials - k)
+        value = log_prob_less(*order, *chance) if upper else log_prob_less(*chance, *order)
         return value if log else np.exp(value)
 
     def _mean(self) -> Floats:
-        n, a, b = self._values
-        return n * a / (a + b)
+        return self._trials * self._alpha / (self._alpha + self._beta)
 
     def _var(self) -> Floats:
-        n, a, b = self._values
-        return self._mean() * b / (a + b) * (a + b + n) / (a + b + 1)
+        strength = self._alpha + self._beta
+        return self._mean() * self._beta / strength * (strength + self._trials) / (strength + 1)
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        # The beta law with about the same mean and variance.
-        n, a, b = self._values
-        share = n / (a + b + n)
-        return n * quantile_of(beta, upper)(q, a * share + 1e-3, b * share + 1e-3)
+        """That of the beta distribution with about the same mean and variance."""
+        shrinkage = self._trials / (self._alpha + self._beta + self._trials)
+        shapes = self._alpha * shrinkage + 1e-3, self._beta * shrinkage + 1e-3
+        return self._trials * quantile_of(beta_functions, upper)(q, *shapes)
 
     def _unimodal(self) -> Flags:
-        n, a, b = self._values
-        return (a >= 1) | (b >= 1) | (n <= 1)
+        return (self._alpha >= 1) | (self._beta >= 1) | (self._trials <= 1)
 
     def _mode(self) -> Floats:
-        n, a, b = self._values
-        inner = np.minimum(last_rise((n + 1) * (a - 1) / (a + b - 2)), n)
-        return np.where((a > 1) & (b > 1), inner, np.where(a <= b, 0.0, n))
+        trials, alpha, beta = self._trials, self._alpha, self._beta
+        peak = np.minimum(mode_below((trials + 1) * (alpha - 1) / (alpha + beta - 2)), trials)
+        return np.where((alpha > 1) & (beta > 1), peak, np.where(alpha <= beta, 0.0, trials))
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        n, a, b = self._values
-        return binomial_draws(n, rng.beta(a, b, shape), shape, rng)
+        return binomial_draws(self._trials, rng.beta(self._alpha, self._beta, shape), shape, rng)
 
-    def _scipy(self, stats: Any) -> Any:
-        n, a, b = self._values
-        return stats.betabinom(n.astype(int), a, b)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.betabinom(np.int64(self._trials), self._alpha, self._beta)
 
 
 class BetaNegativeBinomial(Count):
@@ -91,53 +91,59 @@ class BetaNegativeBinomial(Count):
     """
 
     __slots__ = ()
+    _successes = Field[Floats]()
+    _alpha = Field[Floats]()
+    _beta = Field[Floats]()
     forms = (Form(successes=POSITIVE, alpha=POSITIVE, beta=POSITIVE),)
 
-    def __init__(self, *, successes: Floats, alpha: Floats, beta: Floats) -> None:
+    def __init__(self, *, successes: Numbers, alpha: Numbers, beta: Numbers) -> None:
         self._configure(successes=successes, alpha=alpha, beta=beta)
 
     def _proper(self) -> Flags:
-        _, a, b = self._values
-        return (a > 0) & (b > 0)
+        return (self._alpha > 0) & (self._beta > 0)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        return Tail(), Tail(self._values[1])
+        return Tail(), Tail(self._alpha)
 
     def _log_pmf(self, k: Floats) -> Floats:
-        return counts.beta_negative_binomial_logpmf(k, *self._values)
+        return counts.beta_negative_binomial_logpmf(k, self._successes, self._alpha, self._beta)
 
-    def _dual_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
-        r, a, b = self._values
-        if everywhere(r == 1):
-            all_fail = counts.log_run(k + 1, b, a)
+    def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
+        if everywhere(self._successes == 1):
+            all_fail = counts.log_run(k + 1, self._beta, self._alpha)
             value = all_fail if upper else log1mexp(all_fail)
         else:
-            value = log_prob_less(a, b, r, k + 1) if upper else log_prob_less(r, k + 1, a, b)
+            # There are over k failures if the chance is below a Beta(successes, k + 1) variable.
+            chance, order = (self._alpha, self._beta), (self._successes, k + 1)
+            value = log_prob_less(*chance, *order) if upper else log_prob_less(*order, *chance)
         return value if log else np.exp(value)
 
     def _mean(self) -> Floats:
-        r, a, b = self._values
-        return r * b / np.maximum(a - 1, 0.0)
+        return self._successes * self._beta / np.maximum(self._alpha - 1, 0.0)
 
     def _var(self) -> Floats:
-        r, a, b = self._values
-        return np.where(a > 2, self._mean() * (a - 1 + r) / (a - 1) * (a - 1 + b) / (a - 2), inf)
+        successes, alpha, beta = self._successes, self._alpha, self._beta
+        dispersion = (alpha - 1 + successes) / (alpha - 1) * (alpha - 1 + beta) / (alpha - 2)
+        return np.where(alpha > 2, self._mean() * dispersion, inf)
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        # A ratio of gammas, with the same mean and tail, and about the same variance.
-        r, a, b = self._values
-        shape = r * b / (r + b + a)
-        return BetaPrime._of(shape, a, r * b / shape)._quantile(q, upper)
+        """That of a ratio of gammas with the same mean and tail, and about the same variance."""
+        successes, alpha, beta = self._successes, self._alpha, self._beta
+        scale = successes + beta + alpha
+        return BetaPrime._of(successes * beta / scale, alpha, scale)._quantile(q, upper)
 
     def _mode(self) -> Floats:
-        r, a, b = self._values
-        return last_rise(np.maximum(r - 1, 0) * np.maximum(b - 1, 0) / (a + 1))
+        product = np.maximum(self._successes - 1, 0) * np.maximum(self._beta - 1, 0)
+        return mode_below(product / (self._alpha + 1))
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        r, a, b = self._values
-        odds = BetaPrime._of(b, a, 1.0)._sample(shape, rng)
-        return poisson_draws(np.nan_to_num(odds) * rng.standard_gamma(r, shape), shape, rng)
+        odds_of_failure = np.nan_to_num(
+            BetaPrime._of(self._beta, self._alpha, 1.0)._sample(shape, rng)
+        )
+        means = odds_of_failure * rng.standard_gamma(self._successes, shape)
+        return poisson_draws(means, shape, rng)
 
-    def _scipy(self, stats: Any) -> Any:
-        r, a, b = self._values
-        return stats.betanbinom(r, a, b) if everywhere(r % 1 == 0) else super()._scipy(stats)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        if everywhere(self._successes % 1 == 0):
+            return stats.betanbinom(self._successes, self._alpha, self._beta)
+        return super()._scipy(stats)

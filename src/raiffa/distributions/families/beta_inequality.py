@@ -9,7 +9,6 @@ from scipy import special
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics import beta
-from raiffa.numerics.elementwise import select
 from raiffa.numerics.special import log1mexp
 
 _MOST_TERMS = 20_000
@@ -25,7 +24,11 @@ def _log_overlap(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
 
 
 def log_prob_less(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
-    """log P(X < Y), exact in both tails."""
+    """log P(X < Y), exact in both tails.
+
+    The smaller of P(X < Y) and P(Y < X) is summed as a series. Where that fails, it comes from the
+    other's series if little cancels, and otherwise by quadrature.
+    """
     table = np.array(np.broadcast_arrays(a, b, c, d))
     shape, table = table.shape[1:], table.reshape(4, -1)
     # The difference of the logits is log-concave, so either side of its mean holds 1/e or more.
@@ -37,11 +40,11 @@ def log_prob_less(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
         rare[failed] = np.where(other > -np.log(100), other, np.nan)
     if (failed := np.isnan(rare)).any():
         rare[failed] = _integral(*table[:, failed])
-    return select(likely, log1mexp(rare), rare).reshape(shape)[()]
+    return np.where(likely, log1mexp(rare), rare).reshape(shape)[()]
 
 
-def _series(a: Array, b: Array, c: Array, d: Array) -> Floats:
-    """The log of a hypergeometric tail, or NaN where it converges too slowly or cancels.
+def _series(a: Array, b: Array, c: Array, d: Array) -> Array:
+    """log P(X < Y) as a hypergeometric tail, or NaN where it converges too slowly or cancels.
 
     With whole parameters this is Fisher's exact test (Altham, 1969). Each term moves one unit
     from b to a and one from c to d, and about 8 √min(a, b, c, d) of them matter.
@@ -55,7 +58,7 @@ def _series(a: Array, b: Array, c: Array, d: Array) -> Floats:
 
 
 def _sum(a: Array, b: Array, c: Array, d: Array) -> Array:
-    """1 + Σ_k Π_{j ≤ k} (b − j)(c − j) / ((a + j)(d + j))."""
+    """1 + Σ_k Π_{j ≤ k} (b − j)(c − j) / ((a + j)(d + j)), or NaN where it fails."""
     sums, rows = np.full(a.size, np.nan), np.arange(a.size)
     last, total, done = np.ones(a.size), np.ones(a.size), 0
     while rows.size and done < _MOST_TERMS:
@@ -67,21 +70,21 @@ def _sum(a: Array, b: Array, c: Array, d: Array) -> Array:
         negligible = np.logical_or.accumulate(abs(terms) * j < 1e-16 * abs(total), axis=0)
         terms[negligible] = 0
         total = total + terms.sum(axis=0)
-        sound = (terms.min(axis=0) > -_MOST_CANCELLATION) & (total > 0.1) & (total < 1e100)
-        finished = negligible[-1] & sound
+        accurate = (terms.min(axis=0) > -_MOST_CANCELLATION) & (total > 0.1) & (total < 1e100)
+        finished = negligible[-1] & accurate
         sums[rows[finished]] = total[finished]
-        going, done = sound & ~finished, done + len(j)
+        active, done = accurate & ~finished, done + len(j)
         state = rows, a, b, c, d, total, terms[-1]
-        rows, a, b, c, d, total, last = (each[going] for each in state)
+        rows, a, b, c, d, total, last = (each[active] for each in state)
     return sums
 
 
 def _integral(a: Array, b: Array, c: Array, d: Array) -> Floats:
-    """log ∫ P(logit X < t) × the density of logit Y."""
+    """log P(X < Y) by quadrature, of P(logit X < t) × the density of logit Y."""
     from raiffa.numerics.quadrature import log_integrate
 
-    def integrand(t: Array, rows: Array) -> Floats:
-        return beta.logit_logcdf(t, a[rows], b[rows]) + beta.logit_logpdf(t, c[rows], d[rows])
+    def integrand(t: Array, i: Array) -> Floats:
+        return beta.logit_logcdf(t, a[i], b[i]) + beta.logit_logpdf(t, c[i], d[i])
 
     width = np.minimum(np.sqrt(1 / (a + c) + 1 / (b + d)), 1)
     centre = np.log(a + c) - np.log(b + d)

@@ -1,196 +1,190 @@
-"""Laws of an angle, in radians.
+"""Distributions of an angle, in radians.
 
-Each is laid on the one turn that is centred on its mean direction, so that its quantiles and
-intervals make sense wherever that points. Only `pdf` and `logpdf` repeat from turn to turn.
+Each has as its support the one turn that is centred on its mean direction, so that its quantiles
+and intervals make sense wherever that points. Only `pdf` and `logpdf` repeat from turn to turn.
 """
 
-from functools import cache
 from math import pi, tau
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 from scipy import special
 
-from raiffa._typing import Array, Flags, Floats
+from raiffa._typing import Array, Floats
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape, in_chunks
+from raiffa.distributions.core.batched import Field, Shape, in_chunks
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import NONNEGATIVE, REAL, Form, as_floats
-from raiffa.distributions.core.scalar import Interval, Scalar
+from raiffa.distributions.core.domains import NONNEGATIVE, REAL, Form, Numbers, as_floats
+from raiffa.distributions.core.family import Family
+from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
+from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine, Chain, Transform
+from raiffa.distributions.families.symmetric import Symmetric
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.roots import solve
 from raiffa.numerics.special import log1mexp
 
-# Where the log density has fallen by this much, the rest of a tail is lost in rounding.
-_FALL = 36.0
+# Once the log density has dropped by this much, the rest of a tail is lost in rounding.
+_NEGLIGIBLE_DROP = 36.0
 _TURNS = tau * np.arange(-2, 3)
 
 
 class _Angle(Continuous):
+    """A distribution on one turn of the circle, whose density is periodic."""
+
     __slots__ = ()
 
     @quiet
-    def logpdf(self, x: Floats) -> Floats:
+    def logpdf(self, x: Numbers) -> Floats:
         x = as_floats("x", x)
-        return self.log_density(np.where(np.isinf(x), x, _on_turn(x, *self._support())))
+        return self.log_density(np.where(np.isinf(x), x, _wrap(x, *self._support())))
 
-    def pdf(self, x: Floats) -> Floats:
+    def pdf(self, x: Numbers) -> Floats:
         return self._result(np.exp(self.logpdf(x)))
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(1.0), Tail(1.0)
 
 
-class _Deviation(Continuous):
+class _StandardVonMises(Symmetric):
     """A von Mises angle less its mean direction."""
 
     __slots__ = ()
-    _names, _fixed_support = ("concentration",), (-pi, pi)
+    _concentration = Field[Floats]()
+    _fixed_support = (-pi, pi)
 
     def _log_density(self, x: Floats) -> Floats:
-        (kappa,) = self._values
+        kappa = self._concentration
         return -2 * kappa * np.sin(x / 2) ** 2 - np.log(tau * special.i0e(kappa))
 
     @in_chunks
-    def _beyond(self, x: Array) -> Array:
-        """∫ (t − x)^p f(t) dt / f(x) from x ≥ 0 to π, for p = 0 and 2."""
-        (kappa,), (nodes, weights) = self._values, _rule()
-        end = 2 * np.arcsin(np.minimum(np.sqrt(np.sin(x / 2) ** 2 + _FALL / 2 / kappa), 1))
-        reach = np.minimum(np.maximum(end - x, _FALL / kappa), pi - x)
-        step = reach * nodes
-        heights = np.exp(-2 * kappa * np.sin(x + step / 2) * np.sin(step / 2)) * weights
-        return np.asarray(
-            reach * np.array([heights.sum(axis=0), (heights * step * step).sum(axis=0)])
-        )
+    def _tail_moments(self, x: Array) -> Array:
+        """∫ (t − x)^p f(t) dt / f(x) from x ≥ 0 to π, for p = 0 (the Mills ratio) and for p = 2.
+
+        One Gauss-Legendre rule spans the range over which the density is not negligible.
+        """
+        from raiffa.numerics.quadrature.gauss import gauss_legendre
+
+        kappa, rule = self._concentration, gauss_legendre(28)
+        nodes, weights = (rule.nodes[:, None] + 1) / 2, rule.weights[:, None] / 2
+        sine_at_end = np.sqrt(np.sin(x / 2) ** 2 + _NEGLIGIBLE_DROP / 2 / kappa)
+        end = 2 * np.arcsin(np.minimum(sine_at_end, 1))
+        length = np.minimum(np.maximum(end - x, _NEGLIGIBLE_DROP / kappa), pi - x)
+        offset = length * nodes
+        terms = np.exp(-2 * kappa * np.sin(x + offset / 2) * np.sin(offset / 2)) * weights
+        return length * np.array([terms.sum(axis=0), (terms * offset * offset).sum(axis=0)])
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        outer = self._log_density(x) + np.log(self._beyond(abs(x))[0])
-        return np.where((x > 0) == upper, outer, log1mexp(outer))
+        smaller = self._log_density(x) + np.log(self._tail_moments(abs(x))[0])
+        return np.where((x > 0) == upper, smaller, log1mexp(smaller))
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return np.exp(self._log_tail(x, upper))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        def excess(x: Array, kappa: Array, target: Array) -> tuple[Array, Array, Array]:
-            law = _Deviation(kappa)
-            hazard = 1 / law._beyond(x)[0]
-            value = target - law._log_density(x) + np.log(hazard)
-            return value, hazard, hazard * (hazard - kappa * np.sin(x))
+        """By Halley's method on the log of the smaller tail, whose slope is the hazard."""
 
-        (kappa,), tail = self._values, np.minimum(q, 1 - q)
-        # 2 √κ sin(x / 2) is nearly normal.
+        def log_tail_error(x: Array, kappa: Array, log_tail: Array) -> tuple[Array, Array, Array]:
+            d = _StandardVonMises(kappa)
+            hazard = 1 / d._tail_moments(x)[0]
+            error = log_tail - d._log_density(x) + np.log(hazard)
+            return error, hazard, hazard * (hazard - kappa * np.sin(x))
+
+        kappa, tail = self._concentration, np.minimum(q, 1 - q)
+        # It is nearly normal for a large concentration, and nearly uniform for a small one.
         start = np.fmin(-special.ndtri(tail) / np.sqrt(kappa), pi * (1 - 2 * tail))
-        width, args = 1 / np.sqrt(kappa + 1), (kappa, np.log(tail))
-        x = solve(excess, start, 0.0, pi, args=args, scale=width * np.cbrt(tail), tolerance=1e-6)
+        scale, args = np.cbrt(tail) / np.sqrt(kappa + 1), (kappa, np.log(tail))
+        x = solve(log_tail_error, start, 0.0, pi, args=args, scale=scale, tolerance=1e-6)
         return np.where((q < 0.5) == upper, x, -x) * (q != 0.5)
 
-    _tail_decay = _Angle._tail_decay
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        return Tail(1.0), Tail(1.0)
 
     def _mean(self) -> Floats:
         return 0.0
 
-    _mode = _mean
-
     def _var(self) -> Floats:
-        return 2 * np.exp(self._log_density(0.0)) * self._beyond(0.0)[1]
-
-    def _unimodal(self) -> Flags:
-        return True
-
-    def _hdi(self, mass: Floats) -> Interval:
-        return self._interval(mass)
-
-    def _interval(self, mass: Floats) -> Interval:
-        reach = self._quantile((1 - mass) / 2, True)
-        return -reach, reach
+        return 2 * np.exp(self._log_density(0.0)) * self._tail_moments(0.0)[1]
 
     def _integration_scale(self) -> tuple[Continuous, Transform]:
         return self, Chain()
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        return rng.vonmises(0.0, self._values[0], shape)
+        return rng.vonmises(0.0, self._concentration, shape)
 
 
-class VonMises(_Angle, TransformedContinuous):
-    """An angle with density ∝ exp(concentration × cos(x − direction)): uniform for a
-    concentration of 0. It lies within π of `direction`.
+class VonMises(Family, _Angle, TransformedContinuous):
+    """An angle with density ∝ exp(concentration × cos(x − direction)), within π of `direction`.
+
+    It is uniform for a concentration of 0.
 
     >>> np.round(VonMises(direction=3, concentration=20).interval(), 4)
     array([2.5552, 3.4448])
     """
 
     __slots__ = ()
+    _direction = Field[Floats]()
+    _concentration = Field[Floats]()
     forms = (Form(direction=REAL, concentration=NONNEGATIVE),)
 
-    def __init__(self, *, direction: Floats, concentration: Floats) -> None:
+    def __init__(self, *, direction: Numbers, concentration: Numbers) -> None:
         self._configure(direction=direction, concentration=concentration)
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        direction, concentration = self._values
-        return _Deviation(concentration), Affine(1.0, direction)
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return _StandardVonMises(self._concentration), Affine(1.0, self._direction)
 
-    def _scipy(self, stats: Any) -> Any:
-        direction, concentration = self._values
-        return stats.vonmises(concentration, loc=direction)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.vonmises(self._concentration, loc=self._direction)
 
 
 class Wrapped(_Angle):
-    """The angle of a number that lies within 5π of `centre`, on the turn about that centre."""
+    """A number that lies within 5π of `centre`, wrapped onto the turn about that centre."""
 
     __slots__ = ()
-    _names = ("law", "centre")
+    _base = Field[Continuous]()
+    _centre = Field[Floats]()
 
     def _support(self) -> Interval:
-        return self._values[1] - pi, self._values[1] + pi
+        return self._centre - pi, self._centre + pi
 
-    def _turns(self, x: Floats) -> Array:
+    def _on_each_turn(self, x: Floats) -> Array:
         """The same angle on each turn, along a first axis."""
-        return np.asarray(np.add.outer(_TURNS, np.broadcast_to(x, self._shape_with("x", x))))
+        return np.add.outer(_TURNS, np.broadcast_to(x, self._shape_with("x", x)))
 
     def _log_density(self, x: Floats) -> Floats:
-        # Laws that fill a turn have the same angle at both ends, where it would count twice.
+        # A base that fills a turn has the same angle at both ends, where it would count twice.
         lower, upper = self._support()
-        turns = self._turns(np.clip(x, lower + 1e-14, upper - 1e-14))
-        return np.logaddexp.reduce(self._values[0].log_density(turns))
+        angles = self._on_each_turn(np.clip(x, lower + 1e-14, upper - 1e-14))
+        return np.logaddexp.reduce(self._base.log_density(angles))
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        law, (first, last) = self._values[0], self._support()
-        tail, end = (law.sf, last) if upper else (law.cdf, first)
-        masses = tail(self._turns(x)) - tail(self._turns(end + 0 * x))
-        return np.clip(masses.sum(axis=0), 0.0, 1.0)
+        first, last = self._support()
+        tail, end = (self._base.sf, last) if upper else (self._base.cdf, first)
+        masses = tail(self._on_each_turn(x)) - tail(self._on_each_turn(end + 0 * x))
+        return np.clip(np.sum(masses, axis=0), 0.0, 1.0)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
-
         def from_centre(d: Wrapped, tail: Floats, upper: bool) -> QuantileSearch:
-            lower, top = d._support()
-            return QuantileSearch(d.parts[1], lower, top, 1e-13)
+            return QuantileSearch(d._centre, *d._support(), 1e-13)
 
         return invert_cdf(self, q, upper, from_centre)
 
     def _breakpoints(self) -> Array:
-        law = self._values[0].broadcast_to(self.batch_shape)
-        return np.asarray(_on_turn(law._breakpoints(), *self._support()))
+        breakpoints = self._base.broadcast_to(self.batch_shape)._breakpoints()
+        return np.asarray(_wrap(breakpoints, *self._support()))
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        return _on_turn(self._values[0]._sample(shape, rng), *self._support())
+        return _wrap(self._base._sample(shape, rng), *self._support())
 
 
 @quiet
-def mean_direction(law: Scalar) -> Floats:
+def mean_direction(d: Scalar) -> Floats:
     """The direction of E[exp(iX)]."""
-    return np.arctan2(law._expect(np.sin), law._expect(np.cos))
+    return np.arctan2(d._expect(np.sin), d._expect(np.cos))
 
 
-def _on_turn(x: Floats, lower: Floats, upper: Floats) -> Floats:
-    """The angle x, from `lower` to `upper`."""
+def _wrap(x: Floats, lower: Floats, upper: Floats) -> Floats:
+    """The angle x, on the turn from `lower` to `upper`."""
     return np.clip(x - tau * np.round((x - (lower + upper) / 2) / tau), lower, upper)
-
-
-@cache
-def _rule() -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(28)
-    return (nodes[:, None] + 1) / 2, weights[:, None] / 2

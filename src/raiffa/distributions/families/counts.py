@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from math import inf
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape
+from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.discrete import Discrete
 from raiffa.distributions.core.domains import (
     NONNEGATIVE,
@@ -17,18 +17,23 @@ from raiffa.distributions.core.domains import (
     WHOLE,
     Domain,
     Form,
+    Numbers,
     everywhere,
 )
-from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.family import Family
+from raiffa.distributions.core.scalar import Interval, SciPyFrozen
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.families.standard import quantile_of, tail_of
 from raiffa.numerics import beta, counts, gamma
 
-_POSSIBLE = Domain("above 0 and at most 1", lambda p: (p > 0) & (p <= 1))
+_POSITIVE_PROBABILITY = Domain("above 0 and at most 1", lambda p: (p > 0) & (p <= 1))
 
 
-class Count(Discrete):
-    """A count, whose tail is that of a continuous law with the count among its parameters."""
+class Count(Family, Discrete):
+    """A unimodal family of counts, whose tail probabilities need no sum over its values.
+
+    Each tail is that of a continuous distribution which has the count among its parameters.
+    """
 
     __slots__ = ()
     _fixed_support = (0.0, inf)
@@ -36,22 +41,24 @@ class Count(Discrete):
     def _log_pmf(self, k: Floats) -> Floats:
         raise NotImplementedError
 
-    def _dual_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
+    def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
+        """P(K > k) if `upper`, and P(K ≤ k) if not; or its log."""
         raise NotImplementedError
 
     def _log_density(self, x: Floats) -> Floats:
-        return self._once_each(self._log_pmf, x)
+        return self._once_per_value(self._log_pmf, x)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        return self._once_each(lambda k: self._dual_tail(k, upper, log=False), x)
+        return self._once_per_value(lambda k: self._count_tail(k, upper, log=False), x)
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        return self._once_each(lambda k: self._dual_tail(k, upper, log=True), x)
+        return self._once_per_value(lambda k: self._count_tail(k, upper, log=True), x)
 
-    def _once_each(self, formula: Callable[[Floats], Floats], k: Floats) -> Floats:
-        """`formula(k)`, from a table if one law is asked about many counts in a short range."""
-        if np.size(k) > 100 and not self.batch_shape and np.ptp(k) < k.size / 2:
-            return formula(k.min() + np.arange(np.ptp(k) + 1))[(k - k.min()).astype(int)]
+    def _once_per_value(self, formula: Callable[[Floats], Floats], k: Floats) -> Floats:
+        """`formula(k)`, from a table if one member is asked about many counts in a short range."""
+        if np.size(k) > 100 and not self.batch_shape and np.ptp(k) < np.size(k) / 2:
+            least = np.min(k)
+            return np.take(formula(least + np.arange(np.ptp(k) + 1)), np.intp(k - least))
         return formula(k)
 
     def _unimodal(self) -> Flags:
@@ -59,77 +66,75 @@ class Count(Discrete):
 
 
 class Binomial(Count):
-    """The number of successes in `trials` trials. With one trial, it is the Bernoulli law.
+    """The number of successes in `trials` trials. With one, it is the Bernoulli distribution.
 
     >>> Binomial(trials=10, probability=0.3).interval(0.9)
     (1.0, 5.0)
     """
 
     __slots__ = ()
+    _trials = Field[Floats]()
+    _chance = Field[Floats]()
     forms = (Form(trials=WHOLE, probability=PROBABILITY),)
 
-    def __init__(self, *, trials: Floats, probability: Floats) -> None:
+    def __init__(self, *, trials: Numbers, probability: Numbers) -> None:
         self._configure(trials=trials, probability=probability)
 
     def _support(self) -> Interval:
-        n, p = self._values
-        return n * (p == 1), n * (p > 0)
+        return self._trials * np.floor(self._chance), self._trials * np.ceil(self._chance)
 
     def _log_pmf(self, k: Floats) -> Floats:
-        return counts.binomial_logpmf(k, *self._values)
+        return counts.binomial_logpmf(k, self._trials, self._chance)
 
-    def _dual_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
-        n, p = self._values
-        return tail_of(beta, not upper, log)(p, k + 1, n - k)
+    def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
+        # P(K > k) = P(Beta(k + 1, trials − k) ≤ chance).
+        return tail_of(beta, not upper, log)(self._chance, k + 1, self._trials - k)
 
     def _mean(self) -> Floats:
-        n, p = self._values
-        return n * p
+        return self._trials * self._chance
 
     def _var(self) -> Floats:
-        n, p = self._values
-        return n * p * (1 - p)
+        return self._trials * self._chance * (1 - self._chance)
 
     def _third_moment_over_variance(self) -> Floats:
-        return 1 - 2 * self._values[1]
+        return 1 - 2 * self._chance
 
     def _mode(self) -> Floats:
-        n, p = self._values
-        return last_rise((n + 1) * p)
+        return mode_below((self._trials + 1) * self._chance)
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        n, p = self._values
-        return binomial_draws(n, p, shape, rng)
+        return binomial_draws(self._trials, self._chance, shape, rng)
 
-    def _scipy(self, stats: Any) -> Any:
-        n, p = self._values
-        return stats.binom(n.astype(int), p)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.binom(np.int64(self._trials), self._chance)
 
 
 class Poisson(Count):
-    """The Poisson distribution.
+    """The Poisson distribution, with P(k) = mean^k exp(−mean) / k!.
 
     >>> Poisson(mean=4).hdi(0.9)
     (1.0, 7.0)
     """
 
     __slots__ = ()
+    _expected = Field[Floats]()
     forms = (Form(mean=NONNEGATIVE),)
 
-    def __init__(self, mean: Floats) -> None:
+    def __init__(self, mean: Numbers) -> None:
         self._configure(mean=mean)
 
     def _support(self) -> Interval:
-        return 0.0, np.where(self._mean() > 0, inf, 0.0)[()]
+        return 0.0, np.where(self._expected > 0, inf, 0.0)[()]
 
     def _log_pmf(self, k: Floats) -> Floats:
-        return counts.poisson_logpmf(k, self._mean())
+        return counts.poisson_logpmf(k, self._expected)
 
-    def _dual_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
-        return tail_of(gamma, not upper, log)(self._mean(), k + 1)
+    def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
+        # P(K > k) = P(Gamma(k + 1) ≤ mean).
+        return tail_of(gamma, not upper, log)(self._expected, k + 1)
 
     def _mean(self) -> Floats:
-        return self._values[0]
+        return self._expected
 
     _var = _mean
 
@@ -137,13 +142,17 @@ class Poisson(Count):
         return 1.0
 
     def _mode(self) -> Floats:
-        return last_rise(self._mean())
+        return mode_below(self._expected)
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        return poisson_draws(self._mean(), shape, rng)
+        return poisson_draws(self._expected, shape, rng)
 
-    def _scipy(self, stats: Any) -> Any:
-        return stats.poisson(self._mean())
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.poisson(self._expected)
+
+
+def _from_probability(successes: Floats, probability: Floats) -> tuple[Floats, Floats]:
+    return successes, successes * (1 - probability) / probability
 
 
 class NegativeBinomial(Count):
@@ -157,70 +166,70 @@ class NegativeBinomial(Count):
     """
 
     __slots__ = ()
+    _successes = Field[Floats]()
+    _expected = Field[Floats]()
     forms = (
         Form(successes=POSITIVE, mean=NONNEGATIVE),
-        Form(lambda r, p: (r, r * (1 - p) / p), successes=POSITIVE, probability=_POSSIBLE),
+        Form(_from_probability, successes=POSITIVE, probability=_POSITIVE_PROBABILITY),
     )
 
     def __init__(
-        self, *, successes: Floats, mean: Floats = None, probability: Floats = None
+        self, *, successes: Numbers, mean: Numbers | None = None, probability: Numbers | None = None
     ) -> None:
         self._configure(successes=successes, mean=mean, probability=probability)
 
+    def _odds_of_success(self) -> Floats:
+        return self._successes / self._expected
+
     def _proper(self) -> Flags:
-        r, mean = self._values
-        return (r > 0) & (mean >= 0) & (mean < inf)
+        return (self._successes > 0) & (self._expected >= 0) & (self._expected < inf)
 
     def _support(self) -> Interval:
-        return 0.0, np.where(self._mean() > 0, inf, 0.0)[()]
+        return 0.0, np.where(self._expected > 0, inf, 0.0)[()]
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        r, mean = self._values
-        return Tail(), Tail(rate=np.log1p(r / mean))
+        return Tail(), Tail(rate=np.log1p(self._odds_of_success()))
 
     def _log_pmf(self, k: Floats) -> Floats:
-        r, mean = self._values
-        return np.where(mean > 0, counts.negative_binomial_logpmf(k, r, np.log(r / mean)), 0 * k)
+        logs = counts.negative_binomial_logpmf(k, self._successes, np.log(self._odds_of_success()))
+        return np.where(self._expected > 0, logs, 0 * k)
 
-    def _dual_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
-        r, mean = self._values
-        return tail_of(beta, upper, log, "logit_")(np.log(r / mean), r, k + 1)
+    def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
+        # P(K ≤ k) = P(Beta(successes, k + 1) ≤ the chance of a success), here in logits.
+        logit = np.log(self._odds_of_success())
+        return tail_of(beta, upper, log, "logit_")(logit, self._successes, k + 1)
 
     def _mean(self) -> Floats:
-        return self._values[1]
+        return self._expected
 
     def _var(self) -> Floats:
-        r, mean = self._values
-        return mean + mean / r * mean
+        return self._expected + self._expected / self._successes * self._expected
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        # The gamma law with the same first three moments.
-        r, mean = self._values
-        scale = 0.5 + mean / r
+        """That of the shifted gamma distribution with the same first three moments."""
+        scale = 0.5 + self._expected / self._successes
         shape = self._var() / scale / scale
-        return mean + scale * (quantile_of(gamma, upper)(q, shape) - shape)
+        return self._expected + scale * (quantile_of(gamma, upper)(q, shape) - shape)
 
     def _mode(self) -> Floats:
-        r, mean = self._values
-        return last_rise(mean - mean / r)
+        return mode_below(self._expected - self._expected / self._successes)
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        r, mean = self._values
-        return poisson_draws(rng.gamma(r, mean / r, shape), shape, rng)
+        means = rng.gamma(self._successes, self._expected / self._successes, shape)
+        return poisson_draws(means, shape, rng)
 
-    def _scipy(self, stats: Any) -> Any:
-        r, mean = self._values
-        return stats.nbinom(r, r / (r + mean))
-
-
-def last_rise(turn: Floats) -> Floats:
-    """The mode of a count for which P(k) > P(k − 1) just when k < `turn`."""
-    return np.maximum(np.ceil(turn) - 1, 0.0)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.nbinom(self._successes, self._successes / (self._successes + self._expected))
 
 
-def binomial_draws(n: Floats, p: Floats, shape: Shape, rng: Generator) -> Floats:
+def mode_below(bound: Floats) -> Floats:
+    """The mode of a count for which P(k) > P(k − 1) just when k < `bound`."""
+    return np.maximum(np.ceil(bound) - 1, 0.0)
+
+
+def binomial_draws(trials: Floats, chance: Floats, shape: Shape, rng: Generator) -> Floats:
     """NumPy's draws, from floats and as floats."""
-    return np.float64(rng.binomial(n.astype(int), p, shape))
+    return np.float64(rng.binomial(np.int64(trials), chance, shape))
 
 
 def poisson_draws(mean: Floats, shape: Shape, rng: Generator) -> Floats:

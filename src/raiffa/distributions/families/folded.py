@@ -1,19 +1,26 @@
-"""The half-normal and half-Cauchy distributions: the usual priors on a standard deviation."""
+"""The half-normal, half-Cauchy and half-t distributions: the usual priors on a standard deviation.
+
+Each is the absolute value of a symmetric variable centred on 0.
+"""
 
 from math import inf, log, pi, sqrt
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from raiffa._typing import Floats
-from raiffa.distributions.core.domains import POSITIVE, Form
-from raiffa.distributions.core.scalar import replace_where
+from raiffa.distributions.core.batched import Field
+from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.domains import POSITIVE, Form, Numbers
+from raiffa.distributions.core.scalar import Interval, SciPyFrozen, replace_where
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transforms import Affine, Log, Transform
+from raiffa.distributions.core.transforms import Affine, Exp, Log, Transform
 from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.gamma import LogGamma
-from raiffa.distributions.families.shapes import Decreasing, ScaleFamily
+from raiffa.distributions.families.normal import StudentT
+from raiffa.distributions.families.positive import Decreasing, ScaleFamily
 from raiffa.numerics import normal
 
 
@@ -45,10 +52,10 @@ class StandardHalfNormal(Decreasing):
     def _var(self) -> Floats:
         return 1 - 2 / pi
 
-    def _transformed(self, step: Transform) -> Any:
-        if isinstance(step, Log):
+    def _transformed(self, transform: Transform) -> Continuous:
+        if isinstance(transform, Log):
             return (LogGamma(0.5) + log(2)) / 2
-        return super()._transformed(step)
+        return super()._transformed(transform)
 
 
 class StandardHalfCauchy(Decreasing):
@@ -60,7 +67,7 @@ class StandardHalfCauchy(Decreasing):
         return log(2 / pi) - replace_where(np.log1p(x * x), x > 1e100, lambda: 2 * np.log(x))
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        return np.arctan(1 / abs(x) if upper else x) / (pi / 2)
+        return np.arctan(1 / np.abs(x) if upper else x) / (pi / 2)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         tangent = np.tan(pi / 2 * np.minimum(q, 1 - q))
@@ -74,26 +81,29 @@ class StandardHalfCauchy(Decreasing):
 
     _var = _mean
 
-    def _transformed(self, step: Transform) -> Any:
-        return LogitBeta(0.5, 0.5) / 2 if isinstance(step, Log) else super()._transformed(step)
+    def _transformed(self, transform: Transform) -> Continuous:
+        if isinstance(transform, Log):
+            return LogitBeta(0.5, 0.5) / 2
+        return super()._transformed(transform)
 
 
-class Half(ScaleFamily):
-    """A multiple of a standard law on the positive numbers."""
+class _ScaleOnly(ScaleFamily):
+    """A multiple of one standard distribution on the positive numbers."""
 
     __slots__ = ()
+    _scale = Field[Floats]()
     forms = (Form(scale=POSITIVE),)
     _standard: ClassVar[type[Decreasing]]
 
-    def __init__(self, *, scale: Floats) -> None:
+    def __init__(self, *, scale: Numbers) -> None:
         self._configure(scale=scale)
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        return self._standard(), Affine(*self._values, 0.0)
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return self._standard(), Affine(self._scale, 0.0)
 
 
-class HalfNormal(Half):
-    """The law of |Normal(mean=0, sd=scale)|.
+class HalfNormal(_ScaleOnly):
+    """The distribution of |Normal(mean=0, sd=scale)|.
 
     >>> round(HalfNormal(scale=2).ppf(0.95), 4)
     3.9199
@@ -102,12 +112,12 @@ class HalfNormal(Half):
     __slots__ = ()
     _standard = StandardHalfNormal
 
-    def _scipy(self, stats: Any) -> Any:
-        return stats.halfnorm(0, *self._values)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.halfnorm(0, self._scale)
 
 
-class HalfCauchy(Half):
-    """The law of |StudentT(df=1, scale=scale)|, whose median is `scale` and whose mean is infinite.
+class HalfCauchy(_ScaleOnly):
+    """The distribution of |StudentT(df=1, scale=scale)|. Its median is `scale`, its mean infinite.
 
     >>> HalfCauchy(scale=5).cdf(5)
     0.5
@@ -116,5 +126,35 @@ class HalfCauchy(Half):
     __slots__ = ()
     _standard = StandardHalfCauchy
 
-    def _scipy(self, stats: Any) -> Any:
-        return stats.halfcauchy(0, *self._values)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.halfcauchy(0, self._scale)
+
+
+class HalfStudentT(Decreasing, ScaleFamily):
+    """The distribution of |StudentT(df, scale=scale)|. Its moments of order df and up are infinite.
+
+    It runs from `HalfCauchy`, at one degree of freedom, to `HalfNormal` in the limit.
+
+    >>> round(HalfStudentT(3, scale=2.5).ppf(0.95), 4)
+    7.9561
+    """
+
+    __slots__ = ()
+    _df = Field[Floats]()
+    _scale = Field[Floats]()
+    forms = (Form(df=POSITIVE, scale=POSITIVE),)
+
+    def __init__(self, df: Numbers, *, scale: Numbers) -> None:
+        self._configure(df=df, scale=scale)
+
+    def _unfolded(self) -> StudentT:
+        return StudentT._of(self._df, 0.0, self._scale)
+
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return self._unfolded()._log_distance(), Exp()
+
+    def _support(self) -> Interval:
+        return self._fixed_support
+
+    def _log_density(self, x: Floats) -> Floats:
+        return log(2) + self._unfolded()._log_density(x)

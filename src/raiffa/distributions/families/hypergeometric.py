@@ -1,12 +1,13 @@
 """Draws without replacement."""
 
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions.core.domains import WHOLE, Form, require
-from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.batched import Field
+from raiffa.distributions.core.domains import WHOLE, Form, Numbers, require
+from raiffa.distributions.core.scalar import Interval, SciPyFrozen
 from raiffa.distributions.families.beta_inequality import log_prob_less
 from raiffa.distributions.families.counts import Count
 from raiffa.numerics.counts import binomial_logpmf
@@ -20,43 +21,46 @@ class Hypergeometric(Count):
     """
 
     __slots__ = ()
+    _population = Field[Floats]()
+    _marked = Field[Floats]()
+    _trials = Field[Floats]()
     forms = (Form(population=WHOLE, marked=WHOLE, trials=WHOLE),)
 
-    def __init__(self, *, population: Floats, marked: Floats, trials: Floats) -> None:
+    def __init__(self, *, population: Numbers, marked: Numbers, trials: Numbers) -> None:
         self._configure(population=population, marked=marked, trials=trials)
-        for name, count in zip(self._names[1:], self._values[1:], strict=True):
-            require(count <= self._values[0], name, count, "no more than the population")
+        for name, count in ("marked", self._marked), ("trials", self._trials):
+            require(count <= self._population, name, count, "no more than the population")
 
     def _support(self) -> Interval:
-        size, marked, n = self._values
-        return np.maximum(n + marked - size, 0.0), np.minimum(n, marked)
+        least = np.maximum(self._trials + self._marked - self._population, 0.0)
+        return least, np.minimum(self._trials, self._marked)
 
     def _log_pmf(self, k: Floats) -> Floats:
         # Two binomial counts, given their sum. Any chance will do, and this one cancels least.
-        size, marked, n, k = np.broadcast_arrays(*self._values, k)
-        p = (n + 0.5) / (size + 1)
-        both = binomial_logpmf(k, marked, p) + binomial_logpmf(n - k, size - marked, p)
-        return both - binomial_logpmf(n, size, p)
+        population, marked, trials, k = np.broadcast_arrays(*self._values, k)
+        chance = (trials + 0.5) / (population + 1)
+        of_marked = binomial_logpmf(k, marked, chance)
+        of_unmarked = binomial_logpmf(trials - k, population - marked, chance)
+        return of_marked + of_unmarked - binomial_logpmf(trials, population, chance)
 
-    def _dual_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
-        # With uniform keys, more than k are marked if the (k + 1)th marked key is below the
-        # (n − k)th of the others.
-        size, marked, n = self._values
-        own, others = (k + 1, marked - k), (n - k, size - marked - n + k + 1)
-        value = log_prob_less(*own, *others) if upper else log_prob_less(*others, *own)
+    def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
+        # Give each item a uniform key, and draw those with the smallest. More than k are marked if
+        # the (k + 1)th marked key is below the (trials − k)th unmarked one: two beta variables.
+        unmarked_drawn, unmarked = self._trials - k, self._population - self._marked
+        first, second = (k + 1, self._marked - k), (unmarked_drawn, unmarked - unmarked_drawn + 1)
+        value = log_prob_less(*first, *second) if upper else log_prob_less(*second, *first)
         return value if log else np.exp(value)
 
     def _mean(self) -> Floats:
-        size, marked, n = self._values
-        return n * marked / np.maximum(size, 1)
+        return self._trials * self._marked / np.maximum(self._population, 1)
 
     def _var(self) -> Floats:
-        size, marked, n = self._values
-        return self._mean() * (size - marked) * (size - n) / np.maximum(size * (size - 1), 1)
+        population = self._population
+        unmarked, undrawn = population - self._marked, population - self._trials
+        return self._mean() * unmarked * undrawn / np.maximum(population * (population - 1), 1)
 
     def _mode(self) -> Floats:
-        size, marked, n = self._values
-        return np.ceil((n + 1) * (marked + 1) / (size + 2)) - 1
+        return np.ceil((self._trials + 1) * (self._marked + 1) / (self._population + 2)) - 1
 
-    def _scipy(self, stats: Any) -> Any:
-        return stats.hypergeom(*(count.astype(int) for count in self._values))
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.hypergeom(*map(np.int64, (self._population, self._marked, self._trials)))

@@ -1,16 +1,17 @@
 """The gamma distributions that have names of their own: chi-squared and exponential."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
-from typing import Any
+from types import MappingProxyType, ModuleType
 
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions.core.domains import NONNEGATIVE, Form
-from raiffa.distributions.core.transforms import Transform
+from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.domains import NONNEGATIVE, Form, Numbers
+from raiffa.distributions.core.scalar import SciPyFrozen
+from raiffa.distributions.core.transforms import Affine, Transform
 from raiffa.distributions.families.gamma import Gamma, StandardGamma
-from raiffa.distributions.families.shapes import HazardDefined
+from raiffa.distributions.families.positive import HazardDefined
 
 
 class ChiSquared(Gamma):
@@ -23,30 +24,30 @@ class ChiSquared(Gamma):
     __slots__ = ()
     forms = (Form(lambda df: (df / 2, 0.5), df=NONNEGATIVE),)
 
-    def __init__(self, df: Floats) -> None:
+    def __init__(self, df: Numbers) -> None:
         self._configure(df=df)
 
     @property
-    def params(self) -> Mapping[str, Any]:
-        df = 2 * super().params["shape"]
-        return MappingProxyType({"df": np.broadcast_to(df, df.shape) if self.batch_shape else df})
+    def params(self) -> Mapping[str, Floats]:
+        df, batch = 2 * super().params["shape"], self.batch_shape
+        return MappingProxyType({"df": np.broadcast_to(df, batch) if batch else df})
 
-    def _scipy(self, stats: Any) -> Any:
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
         return stats.chi2(**self.params)
 
 
 class StandardExponential(HazardDefined, StandardGamma):
-    """The standard gamma law of shape 1, which needs no special function."""
+    """The standard gamma distribution of shape 1, which needs no special function."""
 
     __slots__ = ()
 
     def _log_density(self, x: Floats) -> Floats:
         return -x
 
-    def _hazard(self, x: Floats) -> Floats:
+    def _cumulative_hazard(self, x: Floats) -> Floats:
         return x
 
-    def _time_to(self, hazard: Floats) -> Floats:
+    def _inverse_cumulative_hazard(self, hazard: Floats) -> Floats:
         return hazard
 
 
@@ -60,15 +61,15 @@ class Exponential(Gamma):
     __slots__ = ()
     forms = (Form(lambda rate: (1.0, rate), rate=NONNEGATIVE),)
 
-    def __init__(self, *, rate: Floats) -> None:
+    def __init__(self, *, rate: Numbers) -> None:
         self._configure(rate=rate)
 
     @property
-    def params(self) -> Mapping[str, Any]:
+    def params(self) -> Mapping[str, Floats]:
         return MappingProxyType({"rate": super().params["rate"]})
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        return StandardExponential(1.0), super()._base_and_transform()[1]
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return StandardExponential(1.0), Affine(1 / self._rate, 0.0)
 
-    def _scipy(self, stats: Any) -> Any:
-        return stats.expon(scale=1 / self._values[1])
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.expon(scale=1 / self._rate)

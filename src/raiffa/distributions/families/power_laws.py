@@ -1,84 +1,79 @@
-"""Laws with a power tail: Lomax, Pareto, and the predictives of Laplace and uniform data."""
+"""Power-law tails: Lomax, Pareto, and the predictives of Laplace and uniform data."""
 
 from math import inf
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions.core.domains import NONNEGATIVE, POSITIVE, REAL, Form
-from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.batched import Field
+from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.domains import NONNEGATIVE, POSITIVE, REAL, Form, Numbers
+from raiffa.distributions.core.family import Family
+from raiffa.distributions.core.scalar import Interval, SciPyFrozen
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed
 from raiffa.distributions.core.transforms import Affine, Exp, Log, Transform
 from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.gamma import Gamma, check_shape_sign
 from raiffa.distributions.families.laplace import SkewLaplace
-from raiffa.distributions.families.shapes import (
-    Decreasing,
-    HazardDefined,
-    PowerTailed,
-    ScaleFamily,
-    Symmetric,
-    Symmetrised,
-)
+from raiffa.distributions.families.positive import Decreasing, HazardDefined, ScaleFamily
+from raiffa.distributions.families.symmetric import PowerTailed, Symmetric, Symmetrised
 
 
-class StandardLomax(HazardDefined):
+class StandardLomax(Family, HazardDefined):
     """Lomax(shape, scale=1)."""
 
     __slots__ = ()
-    _names = ("shape",)
+    _shape = Field[Floats]()
 
-    def _hazard(self, x: Floats) -> Floats:
-        return self._values[0] * np.log1p(x)
+    def _cumulative_hazard(self, x: Floats) -> Floats:
+        return self._shape * np.log1p(x)
 
-    def _time_to(self, hazard: Floats) -> Floats:
-        return np.expm1(hazard / self._values[0])
+    def _inverse_cumulative_hazard(self, hazard: Floats) -> Floats:
+        return np.expm1(hazard / self._shape)
 
     def _log_density(self, x: Floats) -> Floats:
-        (shape,) = self._values
-        return np.log(shape) - (shape + 1) * np.log1p(x)
+        return np.log(self._shape) - (self._shape + 1) * np.log1p(x)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        return Tail(1.0), Tail(*self._values)
+        return Tail(1.0), Tail(self._shape)
 
     def _mean(self) -> Floats:
-        return 1 / np.maximum(self._values[0] - 1, 0.0)
+        return 1 / np.maximum(self._shape - 1, 0.0)
 
     def _var(self) -> Floats:
-        (shape,) = self._values
-        return self._mean() ** 2 * shape / np.maximum(shape - 2, 0.0)
+        return self._mean() ** 2 * self._shape / np.maximum(self._shape - 2, 0.0)
 
-    def _transformed(self, step: Transform) -> Any:
-        if isinstance(step, Log):
-            return LogitBeta(1.0, *self._values)
-        return super()._transformed(step)
+    def _transformed(self, transform: Transform) -> Continuous:
+        if isinstance(transform, Log):
+            return LogitBeta(1.0, self._shape)
+        return super()._transformed(transform)
 
     def __repr__(self) -> str:
-        return repr(Lomax._of(*self._values, 1.0))
+        return repr(Lomax._of(self._shape, 1.0))
 
 
 class Lomax(ScaleFamily):
-    """P(X > x) = (1 + x / scale)^(−shape): an exponential wait whose rate is gamma.
+    """P(X > x) = (1 + x / scale)^(−shape): an exponential waiting time whose rate is gamma.
 
     >>> Lomax(shape=3, scale=4).mean()
     2.0
     """
 
     __slots__ = ()
+    _shape = Field[Floats]()
+    _scale = Field[Floats]()
     forms = (Form(shape=POSITIVE, scale=POSITIVE),)
 
-    def __init__(self, *, shape: Floats, scale: Floats = 1.0) -> None:
+    def __init__(self, *, shape: Numbers, scale: Numbers = 1.0) -> None:
         self._configure(shape=shape, scale=scale)
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        shape, scale = self._values
-        return StandardLomax(shape), Affine(scale, 0.0)
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return StandardLomax(self._shape), Affine(self._scale, 0.0)
 
-    def _scipy(self, stats: Any) -> Any:
-        shape, scale = self._values
-        return stats.lomax(shape, scale=scale)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.lomax(self._shape, scale=self._scale)
 
 
 class Pareto(ScaleFamily):
@@ -91,43 +86,40 @@ class Pareto(ScaleFamily):
     """
 
     __slots__ = ()
+    _shape = Field[Floats]()
+    _minimum = Field[Floats]()
     forms = (Form(shape=REAL, minimum=NONNEGATIVE),)
     _remedy = "give more data, or a proper prior such as Pareto(shape=1, minimum=1) in their units"
 
-    def __init__(self, *, shape: Floats, minimum: Floats) -> None:
+    def __init__(self, *, shape: Numbers, minimum: Numbers) -> None:
         self._configure(shape=shape, minimum=minimum)
-        check_shape_sign(self._values[0], "minimum", self._values[1])
+        check_shape_sign(self._shape, "minimum", self._minimum)
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        shape, minimum = self._values
-        return Transformed(StandardLomax(shape), Affine(1.0, 1.0)), Affine(minimum, 0.0)
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return Transformed(StandardLomax(self._shape), Affine(1.0, 1.0)), Affine(self._minimum, 0.0)
 
     def _support(self) -> Interval:
-        return self._values[1], inf
+        return self._minimum, inf
 
-    def _transformed(self, step: Transform) -> Any:
-        shape, minimum = self._values
-        if isinstance(step, Log):
-            return Transformed(Gamma._of(1.0, shape), Affine(1.0, np.log(minimum)))
-        return super()._transformed(step)
+    def _transformed(self, transform: Transform) -> Continuous:
+        if isinstance(transform, Log):
+            return Transformed(Gamma._of(1.0, self._shape), Affine(1.0, np.log(self._minimum)))
+        return super()._transformed(transform)
 
-    def _scipy(self, stats: Any) -> Any:
-        shape, minimum = self._values
-        return stats.pareto(shape, scale=minimum)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.pareto(self._shape, scale=self._minimum)
 
 
 class StandardDoubleLomax(Symmetric, Symmetrised):
-    """DoubleLomax(shape, location=0, scale=1)."""
+    """DoubleLomax(shape, location=0, scale=1), whose distance from 0 is a `StandardLomax`."""
 
     __slots__ = ()
-    _names = ("shape",)
-
-    def _half(self) -> StandardLomax:
-        return StandardLomax(*self._values)
 
 
 class DoubleLomax(PowerTailed):
-    """A Lomax distance to either side of `location`: a Laplace law whose scale is inverse gamma.
+    """A Lomax distance to either side of `location`: a Laplace whose scale is inverse gamma.
+
+    Its tail index is `shape`.
 
     >>> DoubleLomax(shape=2, location=1, scale=3).sf(4)
     0.125
@@ -135,14 +127,15 @@ class DoubleLomax(PowerTailed):
 
     __slots__ = ()
     forms = (Form(shape=POSITIVE, location=REAL, scale=POSITIVE),)
-    _standard = StandardDoubleLomax
 
-    def __init__(self, *, shape: Floats, location: Floats = 0.0, scale: Floats = 1.0) -> None:
+    def __init__(self, *, shape: Numbers, location: Numbers = 0.0, scale: Numbers = 1.0) -> None:
         self._configure(shape=shape, location=location, scale=scale)
 
-    def _log_distance(self) -> Any:
-        shape, _, scale = self._values
-        return Lomax._of(shape, scale).log()
+    def _standard(self) -> Continuous:
+        return StandardDoubleLomax(StandardLomax(self._tail_index))
+
+    def _log_distance(self) -> Continuous:
+        return Lomax._of(self._tail_index, self._scale).log()
 
 
 class UniformPareto(Decreasing, ScaleFamily):
@@ -153,11 +146,12 @@ class UniformPareto(Decreasing, ScaleFamily):
     """
 
     __slots__ = ()
+    _shape = Field[Floats]()
+    _minimum = Field[Floats]()
     forms = (Form(shape=POSITIVE, minimum=POSITIVE),)
 
-    def __init__(self, *, shape: Floats, minimum: Floats) -> None:
+    def __init__(self, *, shape: Numbers, minimum: Numbers) -> None:
         self._configure(shape=shape, minimum=minimum)
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        shape, minimum = self._values
-        return Transformed(SkewLaplace(1.0, shape), Exp()), Affine(minimum, 0.0)
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return Transformed(SkewLaplace(1.0, self._shape), Exp()), Affine(self._minimum, 0.0)

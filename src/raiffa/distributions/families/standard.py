@@ -1,28 +1,31 @@
-"""The bridge from a module of `numerics` to a family."""
+"""Families with no location or scale, whose density, tails and quantiles are in `numerics`."""
 
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from raiffa._typing import Floats
+from raiffa._typing import Flags, Floats
+from raiffa.distributions.core.base import Distribution
 from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.family import Family
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.transformed import TransformedScalar
 
 
-def tail_of(module: ModuleType, upper: bool, log: bool, prefix: str = "") -> Any:
+def tail_of(module: ModuleType, upper: bool, log: bool, prefix: str = "") -> Callable[..., Floats]:
     """The module's `cdf`, `sf`, `logcdf` or `logsf`."""
     return getattr(module, prefix + "log" * log + ("sf" if upper else "cdf"))
 
 
-def quantile_of(module: ModuleType, upper: bool, prefix: str = "") -> Any:
+def quantile_of(module: ModuleType, upper: bool, prefix: str = "") -> Callable[..., Floats]:
     """The module's `ppf` or `isf`."""
     return getattr(module, prefix + ("isf" if upper else "ppf"))
 
 
-class Standard(Continuous):
-    """A law whose functions `_module` has, as `<_prefix>cdf(x, *parameters)` and so on."""
+class Standard(Family, Continuous):
+    """A family in standard form. `_module` has its `<_prefix>cdf(x, *parameters)`, and so on."""
 
     __slots__ = ()
 
@@ -39,22 +42,38 @@ class Standard(Continuous):
         return tail_of(self._module, upper, True, self._prefix)(x, *self._values)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        # Python's own floats take a short cut there.
+        # Those functions are quickest on Python's own floats.
         level = float(q) if isinstance(q, float) else q
         return quantile_of(self._module, upper, self._prefix)(level, *self._held)
 
     def _interval(self, mass: Floats) -> Interval:
         if np.ndim(mass) or not self.batch_shape:
             return super()._interval(mass)
+        # In a large batch, two levels asked together are interpolated together.
         levels = np.reshape([(1 - mass) / 2, (1 + mass) / 2], (2,) + (1,) * len(self.batch_shape))
-        lower, upper = self._quantile(levels, False)
+        lower, upper = np.asarray(self._quantile(levels, False))
         return lower, upper
 
 
-def has_closed_form(law: Any) -> bool:
-    """Whether a law holds no state, and spends its time in ufuncs that release the GIL."""
-    return (
-        has_closed_form(law._base_and_transform()[0])
-        if isinstance(law, TransformedScalar)
-        else isinstance(law, Standard)
-    )
+class LogStandard(Standard):
+    """The log of a standard gamma variable or of a ratio of two, whose density is log-concave."""
+
+    __slots__ = ()
+    _exp_is_named = True
+
+    def _unimodal(self) -> Flags:
+        return True
+
+    def _equal_density_point(self, width: Floats) -> Floats:
+        """The z at which the density is the same as at z + width."""
+        raise NotImplementedError
+
+
+def has_closed_form(d: Distribution) -> bool:
+    """Whether it is a standard family, or a transform of one.
+
+    Its formulas are then exact to rounding, hold no state and release the GIL.
+    """
+    if isinstance(d, TransformedScalar):
+        return has_closed_form(d._base_and_transform()[0])
+    return isinstance(d, Standard)

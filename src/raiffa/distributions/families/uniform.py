@@ -1,20 +1,22 @@
 """The uniform distribution."""
 
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions.core.base import Distribution, Generator
-from raiffa.distributions.core.batched import Shape
-from raiffa.distributions.core.domains import REAL, Form, everywhere, require
-from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.base import Generator
+from raiffa.distributions.core.batched import Field, Shape
+from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.domains import REAL, Form, Numbers, everywhere, require
+from raiffa.distributions.core.family import Family
+from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine, Transform
 from raiffa.distributions.families.beta import Beta
 
 
-class Uniform(TransformedContinuous):
+class Uniform(Family, TransformedContinuous):
     """The uniform distribution from `lower` to `upper`.
 
     >>> Uniform(2, 6).interval(0.5), Uniform(0, 1).canonical()
@@ -22,57 +24,51 @@ class Uniform(TransformedContinuous):
     """
 
     __slots__ = ()
+    _lower = Field[Floats]()
+    _upper = Field[Floats]()
     forms = (Form(lower=REAL, upper=REAL),)
 
-    def __init__(self, lower: Floats, upper: Floats) -> None:
+    def __init__(self, lower: Numbers, upper: Numbers) -> None:
         self._configure(lower=lower, upper=upper)
-        lower, upper = self._values
-        require(upper > lower, "upper", upper, "greater than lower")
+        require(self._upper > self._lower, "upper", self._upper, "greater than lower")
 
-    def canonical(self) -> Distribution:
-        lower, upper = self._values
-        if everywhere((lower == 0) & (upper == 1)):
+    def canonical(self) -> Continuous:
+        if everywhere((self._lower == 0) & (self._upper == 1)):
             return Beta._of(1.0, 1.0).broadcast_to(self.batch_shape).pooled(self.pool)
         return self
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        lower, upper = self._values
-        return Beta._of(1.0, 1.0), Affine(upper - lower, lower)
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return Beta._of(1.0, 1.0), Affine(self._upper - self._lower, self._lower)
 
     def _support(self) -> Interval:
-        lower, upper = self._values
-        return lower, upper
+        return self._lower, self._upper
 
     def _log_density(self, x: Floats) -> Floats:
-        lower, upper = self._values
-        return 0 * x - np.log(upper - lower)
+        return 0 * x - np.log(self._upper - self._lower)
 
     def _base_probability(self, x: Floats, upper: bool, log: bool) -> Floats:
-        least, most = self._values
-        share, rest = (most - x, x - least) if upper else (x - least, most - x)
+        below, above, width = x - self._lower, self._upper - x, self._upper - self._lower
+        tail, rest = (above, below) if upper else (below, above)
         if log:
-            return np.where(
-                share < rest, np.log(share) - np.log(most - least), -np.log1p(rest / share)
-            )
-        return share / (most - least)
+            return np.where(tail < rest, np.log(tail) - np.log(width), -np.log1p(rest / tail))
+        return tail / width
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        start, end = self._values[::-1] if upper else self._values
+        # It is measured from the nearer end, so that it is exact there.
+        start, end = (self._upper, self._lower) if upper else (self._lower, self._upper)
         return np.where(q < 0.5, start + q * (end - start), end - (1 - q) * (end - start))
 
     def _interval(self, mass: Floats) -> Interval:
-        return self._quantile((1 - mass) / 2, False), self._quantile((1 - mass) / 2, True)
+        return Scalar._interval(self, mass)
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        lower, upper = self._values
-        return rng.uniform(lower, upper, shape)
+        return rng.uniform(self._lower, self._upper, shape)
 
-    def _transformed(self, step: Transform) -> Any:
-        if isinstance(step, Affine):
-            first, last = map(step, self._values)
+    def _transformed(self, transform: Transform) -> Continuous:
+        if isinstance(transform, Affine):
+            first, last = transform(self._lower), transform(self._upper)
             return Uniform._of(np.minimum(first, last), np.maximum(first, last))
-        return super()._transformed(step)
+        return super()._transformed(transform)
 
-    def _scipy(self, stats: Any) -> Any:
-        lower, upper = self._values
-        return stats.uniform(lower, upper - lower)
+    def _scipy(self, stats: ModuleType) -> SciPyFrozen:
+        return stats.uniform(self._lower, self._upper - self._lower)

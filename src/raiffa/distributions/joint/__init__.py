@@ -1,1 +1,1 @@
-"""Distributions of several numbers, and the laws of functions of them."""
+"""Distributions of several numbers, and of some functions of them."""

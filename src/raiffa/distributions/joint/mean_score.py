@@ -1,133 +1,126 @@
-"""The law of a mean score, Σ c p, whose shares p are Dirichlet."""
+"""The distribution of a mean score, Σ score × share, whose shares are Dirichlet."""
 
 from collections.abc import Callable
-from functools import partial
 from math import inf
-from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape, in_chunks
+from raiffa.distributions.core.batched import Field, Shape, in_chunks
+from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import TransformedContinuous
-from raiffa.distributions.core.transforms import Affine, Chain, Expit, Transform
-from raiffa.distributions.families.beta import Beta
+from raiffa.distributions.core.transforms import Expit, Transform, from_unconstrained
+from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.integrated.numerical import NumericalDistribution
-from raiffa.distributions.joint.dirichlet import Dirichlet, log_gammas
+from raiffa.distributions.joint.dirichlet import Dirichlet, log_gamma_draws
 from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics import contour
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.special import log1mexp, logsumexp
 
 # Beyond this logit, the tails are exponential to the last digit.
-_FARTHEST = 120.0
+_LARGEST_LOGIT = 120.0
 
 
 @quiet
-def mean_score(shares: Dirichlet, scores: Array) -> Any:
-    """The law of Σ scores × shares.
+def mean_score(shares: Dirichlet, scores: Array) -> Continuous:
+    """The distribution of Σ scores × shares.
 
     >>> round(mean_score(rf.Dirichlet([1, 1, 1]), np.array([1, 2, 3])).cdf(1.5), 9)
     0.125
     """
-    (alpha,), least, span = shares.parts, float(scores.min()), float(np.ptp(scores))
+    least, span = float(scores.min()), float(np.ptp(scores))
     if not 0 < span < inf:
         raise InputError(f"the scores must be finite and not all equal, unlike {scores.tolist()}")
     if len(scores) == 2:
         return shares.marginal(int(scores.argmax())) * span + least
-    line = _LogitScore(alpha, (scores - least) / span)
-    mean, var = line.moments()
-    back = Chain(Expit(), Affine(span, least))
-    return _MeanScore(line, back, least + span * mean, span * span * var, alpha.all(axis=-1) * 1.0)
+    (alpha,) = shares.parts
+    logit = _LogitMeanScore(alpha, (scores - least) / span)
+    mean, var = logit.score_moments()
+    to_support = from_unconstrained(least, float(scores.max()))
+    return _MeanScore(logit, to_support, least + span * mean, span**2 * var, alpha.min(axis=-1))
 
 
 class _MeanScore(TransformedContinuous):
-    __slots__ = ()
-    _names = ("line", "back", "mean", "var", "proper")
+    """A mean score, from its logit. It keeps its moments, so that the logit may become a table."""
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        return self._values[0], self._values[1]
+    __slots__ = ()
+    _logit = Field[Continuous]()
+    _to_support = Field[Transform]()
+    _exact_mean = Field[Floats]()
+    _exact_var = Field[Floats]()
+    _least_alpha = Field[Floats]()
 
     def _proper(self) -> Flags:
-        return self._values[4] > 0
+        return self._least_alpha > 0
 
-    def _to_unconstrained(self, back: Transform) -> Any:
-        return self._values[0]
+    def _to_unconstrained(self, to_support: Transform) -> Continuous:
+        return self._logit
 
     def _mean(self) -> Floats:
-        return self._values[2]
+        return self._exact_mean
 
     def _var(self) -> Floats:
-        return self._values[3]
+        return self._exact_var
 
     def __repr__(self) -> str:
         return "MeanScore(<the scores, averaged over Dirichlet shares>)"
 
 
-class _LogitScore(NumericalDistribution):
-    """The logit of Σ u p, for scores u from 0 to 1.
+class _LogitMeanScore(NumericalDistribution):
+    """The logit of Σ u p, for scores u from 0 to 1 and shares p ~ Dirichlet(alpha).
 
-    With p = G / Σ G for independent gammas, it exceeds logit(t) just when Σ (u − t) G > 0.
+    With p = G / Σ G for independent gammas, it exceeds logit(t) just when Σ (u − t) G > 0. The
+    density and the tail of that weighted sum at 0 are contour integrals.
     """
 
     __slots__ = ()
-    _names = ("alpha", "scores")
+    _alpha = Field[Array](axes=1)
+    _scores = Field[Array](axes=1)
 
-    def _own_axes(self) -> tuple[int, ...]:
-        return 1, 1
-
-    @property
-    def _alpha(self) -> Array:
-        alpha: Array = self._values[0]
-        return alpha
-
-    @property
-    def _scores(self) -> Array:
-        scores: Array = self._values[1]
-        return scores
-
-    def moments(self) -> tuple[Floats, Floats]:
-        """The mean and the variance of Σ u p."""
-        alpha, u, total = self._alpha, self._scores, self._alpha.sum(axis=-1)
-        mean = np.vecdot(alpha, u) / total
-        return mean, (alpha * (u - mean[..., None]) ** 2).sum(axis=-1) / total / (total + 1)
-
-    def _rates(self) -> tuple[Floats, Floats]:
-        return np.vecdot(self._alpha, self._scores > 0), np.vecdot(self._alpha, self._scores < 1)
+    def score_moments(self) -> tuple[Floats, Floats]:
+        """The mean and the variance of Σ u p itself."""
+        total = self._alpha.sum(axis=-1)
+        mean = np.vecdot(self._alpha, self._scores) / total
+        squares = (self._alpha * (self._scores - mean[..., None]) ** 2).sum(axis=-1)
+        return mean, squares / total / (total + 1)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        left, right = self._rates()
+        left, right = (np.vecdot(self._alpha, self._scores != end) for end in (0, 1))
         return Tail(rate=left), Tail(rate=right)
 
-    def _terms(self, z: Array) -> tuple[Array, Array, Array]:
-        """The shapes, u − t at z or at the farthest logit, and the fall in log from there to z."""
-        u, (left, right) = self._scores.T, self._rates()
-        near = np.clip(np.nan_to_num(z), -_FARTHEST, _FARTHEST)
-        gaps = u * expit(-near) - (1 - u) * expit(near)
-        fall = np.where(z > 0, right, left) * abs(z - near)
-        return self._alpha.T, gaps, fall
+    def _weighted_gammas(self, z: Array) -> tuple[Array, Array, Array]:
+        """The gammas' shapes and their weights u − t, at z clipped to the largest logit.
+
+        The third value is the drop in log density, and in log tail, from there on to z.
+        """
+        scores, (left, right) = self._scores.T, self._tail_decay()
+        clipped = np.clip(np.nan_to_num(z), -_LARGEST_LOGIT, _LARGEST_LOGIT)
+        weights = scores * special.expit(-clipped) - (1 - scores) * special.expit(clipped)
+        return self._alpha.T, weights, np.where(z > 0, right.rate, left.rate) * abs(z - clipped)
 
     @in_chunks
     def _log_density(self, z: Array) -> Array:
-        def log_density(a: Array, gaps: Array) -> Floats:
-            gaps = np.where(gaps == 0, 1e-17, gaps)  # The density may have a pole at a score.
-            return np.log(a.sum(axis=0) - 1) + contour.log_density_at_zero(a, gaps)
+        def of_mean_score(shapes: Array, weights: Array) -> Floats:
+            weights = np.where(weights == 0, 1e-17, weights)  # There may be a pole at a score.
+            return np.log(shapes.sum(axis=0) - 1) + contour.log_density_at_zero(shapes, weights)
 
-        a, gaps, fall = self._terms(z)
-        near = np.clip(z, -_FARTHEST, _FARTHEST)
-        return np.asarray(_strong(log_density, a, gaps) + log_expit(near) + log_expit(-near) - fall)
+        shapes, weights, drop = self._weighted_gammas(z)
+        log_jacobian = Expit().log_jacobian(np.clip(z, -_LARGEST_LOGIT, _LARGEST_LOGIT))
+        return _for_any_total(of_mean_score, shapes, weights) + log_jacobian - drop
 
     @in_chunks
     def _log_tails(self, z: Array) -> Array:
-        a, gaps, fall = self._terms(z)
-        high = (a * gaps).sum(axis=0) < 0
-        outer = _strong(contour.log_positive, a, np.where(high, gaps, -gaps)) - fall
-        outer = np.minimum(outer, 0.0)
-        return np.asarray(np.where([high, ~high], log1mexp(outer), outer))
+        """The logs of the lower and the upper tail, both from the one that lies beyond the mean."""
+        shapes, weights, drop = self._weighted_gammas(z)
+        above_mean = (shapes * weights).sum(axis=0) < 0
+        outward = np.where(above_mean, weights, -weights)
+        outer = np.minimum(_for_any_total(contour.log_positive, shapes, outward) - drop, 0.0)
+        return np.where([above_mean, ~above_mean], log1mexp(outer), outer)
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         return self._log_tails(x)[int(upper)]
@@ -136,50 +129,49 @@ class _LogitScore(NumericalDistribution):
         return np.exp(self._log_tail(x, upper))
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        mean, var = self.moments()
+        """That of the logit of the beta variable with the same mean and variance."""
+        mean, var = self.score_moments()
         strength = mean * (1 - mean) / var - 1
-        return (
-            Beta.unchecked(alpha=mean * strength, beta=(1 - mean) * strength)
-            .logit()
-            ._quantile(q, upper)
-        )
+        return LogitBeta(mean * strength, (1 - mean) * strength)._quantile(q, upper)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return invert_cdf(self, q, upper, _search)
+        return invert_cdf(self, q, upper, _LogitMeanScore._search)
+
+    def _search(self, tail: Floats, upper: bool) -> QuantileSearch:
+        spread = self._approximate_quantile(0.25, True) - self._approximate_quantile(0.25, False)
+        start = self._approximate_quantile(tail, upper)
+        return QuantileSearch(start, -inf, inf, 1e-7 * np.minimum(spread, 1.0))
 
     def _breakpoints(self) -> Array:
-        """The middle, and the score of the largest share, where the density may have a kink."""
-        alpha, u = np.broadcast_arrays(*self._values)
-        middle = self._approximate_quantile(0.5, False)
-        kink = logit(np.take_along_axis(u, alpha.argmax(axis=-1, keepdims=True), -1)[..., 0])
-        return np.array([middle, np.where(np.isfinite(kink), kink, middle)])
+        """The median, and the score of the largest share, where the density may have a kink."""
+        alpha, scores = np.broadcast_arrays(self._alpha, self._scores)
+        median = self._approximate_quantile(0.5, False)
+        largest = alpha.argmax(axis=-1, keepdims=True)
+        kink = special.logit(np.take_along_axis(scores, largest, -1)[..., 0])
+        return np.array([median, np.where(np.isfinite(kink), kink, median)])
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        logs, u = log_gammas(self._alpha, shape, rng), self._scores
-        return logsumexp(logs + np.log(u)) - logsumexp(logs + np.log1p(-u))
+        logs, scores = log_gamma_draws(self._alpha, shape, rng), self._scores
+        return logsumexp(logs + np.log(scores)) - logsumexp(logs + np.log1p(-scores))
 
 
-def _search(d: _LogitScore, tail: Floats, upper: bool) -> QuantileSearch:
-    spread = d._approximate_quantile(0.25, True) - d._approximate_quantile(0.25, False)
-    return QuantileSearch(
-        d._approximate_quantile(tail, upper), -inf, inf, 1e-7 * np.minimum(spread, 1.0)
-    )
+def _for_any_total(
+    formula: Callable[[Array, Array], Floats], shapes: Array, weights: Array
+) -> Array:
+    """`formula(shapes, weights)`, a log density or probability that needs Σ shapes well above 1.
 
-
-def _strong(formula: Callable[[Array, Array], Floats], a: Array, gaps: Array) -> Floats:
-    """`formula(a, gaps)`, a log density or probability, which needs Σ a to be well above 1.
-
-    A weaker Dirichlet is the mixture of its posteriors after one more observation.
+    A Dirichlet with a smaller total is the mixture of its posteriors after one more observation.
     """
-    logs, weak = np.empty(a.shape[1]), a.sum(axis=0) < 1.5
-    if not weak.all():
-        logs[~weak] = formula(a[:, ~weak], gaps[:, ~weak])
-    if weak.any():
-        if len(a) > 100:
+    logs, small = np.empty(shapes.shape[1]), shapes.sum(axis=0) < 1.5
+    if not small.all():
+        logs[~small] = formula(shapes[:, ~small], weights[:, ~small])
+    if small.any():
+        if len(shapes) > 100:
             raise AccuracyError(
                 "over 100 scores need a Dirichlet whose alphas add up to 1.5 or more"
             )
-        a, after = a[:, weak], partial(_strong, formula, gaps=gaps[:, weak])
-        each = np.array([after(a + seen[:, None]) for seen in np.eye(len(a))])
-        logs[weak] = logsumexp(each + np.log(a / a.sum(axis=0)), axis=0)
+        shapes, weights = shapes[:, small], weights[:, small]
+        observations = np.eye(len(shapes))[:, :, None]
+        given = np.array([_for_any_total(formula, shapes + one, weights) for one in observations])
+        logs[small] = logsumexp(given + np.log(shapes / shapes.sum(axis=0)), axis=0)
     return logs

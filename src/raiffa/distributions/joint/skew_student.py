@@ -1,13 +1,14 @@
-"""The law of mean + variance / 2 under a normal-inverse-gamma: the log of a log-normal's mean."""
+"""The distribution of mean + variance / 2 under a normal-inverse-gamma.
 
-from typing import Any
+That is the log of the mean of log-normal data.
+"""
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions.contrasts.effective_support import is_analytic
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape
+from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.integrated.numerical import Tabulated
@@ -20,77 +21,77 @@ from raiffa.numerics.tolerances import NESTED_QUADRATURE
 
 @quiet
 def mean_plus_half_variance(joint: NormalInverseGamma) -> Tabulated:
-    """That law, as a table of its density."""
+    """The distribution of mean + variance / 2, as a table of its density."""
     joint.require_proper()
-    law = _SkewStudent(joint)
-    return _Smooth.of(law, *law.flanks()).pooled(joint.pool)
+    d = _SkewStudent(joint)
+    return _Smooth.of(d, *d.central_range()).pooled(joint.pool)
 
 
 class _Smooth(Tabulated):
     __slots__ = ()
 
 
-is_analytic.register(_Smooth, lambda line: True)
+is_analytic.register(_Smooth, lambda unconstrained: True)
 
 
 class _SkewStudent(Continuous):
-    """The density and the moments of the skew t law of Aas and Haff (2006), for a table to use."""
+    """The density and the moments of the skew t distribution of Aas and Haff (2006)."""
 
     __slots__ = ()
-    _names = ("joint",)
+    _joint = Field[NormalInverseGamma]()
 
-    def flanks(self) -> tuple[Floats, Floats]:
+    def central_range(self) -> tuple[Floats, Floats]:
         """Points about a standard deviation to each side of the median."""
-        mean, half = self._marginal("mean"), self._marginal("variance") / 2
+        mean, half = self._joint.marginal("mean"), self._joint._variance() / 2
         middle = mean.median() + half.median()
         width = np.hypot(mean.median() - mean.ppf(0.16), half.median() - half.ppf(0.16))
         return middle - width, middle + width
 
-    def _marginal(self, name: str) -> Any:
-        return self._values[0].marginal(name)
-
     def _log_density(self, x: Floats) -> Floats:
-        """∫ over log variance: the integrand at its peak, v, times the area of its shape."""
-        mean, strength, shape, scale = self._values[0].parts
-        gap, order = x - mean, shape + 0.5
-        root = np.hypot(order, np.hypot(strength * gap / 2, np.sqrt(strength * scale / 2)))
-        v = 2 * scale / (order + root) + strength * gap * (gap / (order + root))
-        # gap − v / 2, without its cancellation far to the right.
-        miss = np.where(gap > 0, 2 * (order * v - scale) / strength / (v / 2 + gap), gap - v / 2)
-        sd = np.sqrt(v / strength)
-        peak = self._marginal("variance").log().logpdf(np.log(v)) + normal.logpdf(miss / sd)
-        orders, bend = (
-            np.broadcast_to(each, v.shape).ravel() for each in (order, strength * v / 2)
+        """An integral over log variance: the integrand at its peak, times the area of its shape."""
+        mean, strength, shape, scale = self._joint.parts
+        offset, order = x - mean, shape + 0.5
+        root = np.hypot(order, np.hypot(strength * offset / 2, np.sqrt(strength * scale / 2)))
+        variance = 2 * scale / (order + root) + strength * offset * (offset / (order + root))
+        # offset − variance / 2, without its cancellation far to the right.
+        rearranged = 2 * (order * variance - scale) / strength / (variance / 2 + offset)
+        residual = np.where(offset > 0, rearranged, offset - variance / 2)
+        sd = np.sqrt(variance / strength)
+        log_peak = self._joint._variance().log().logpdf(np.log(variance))
+        log_peak = log_peak + normal.logpdf(residual / sd) - np.log(sd)
+        orders, curvatures = (
+            np.broadcast_to(each, variance.shape).ravel()
+            for each in (order, strength * variance / 2)
         )
 
-        def fall(s: Array, rows: Array) -> Floats:
-            return -orders[rows] * (np.expm1(-s) + s) - bend[rows] * np.sinh(s / 2) ** 2
+        def log_shape(s: Array, i: Array) -> Floats:
+            """The log integrand less its peak, at a distance s from there."""
+            return -orders[i] * (np.expm1(-s) + s) - curvatures[i] * np.sinh(s / 2) ** 2
 
-        scales = 3 / np.sqrt(orders + bend / 2)[:, None]
-        area = log_integrate(fall, 0.0, scales, rule="gauss", tolerance=NESTED_QUADRATURE)
-        return peak - np.log(sd) + np.reshape(area, v.shape)
+        scales = 3 / np.sqrt(orders + curvatures / 2)[:, None]
+        log_area = log_integrate(log_shape, 0.0, scales, rule="gauss", tolerance=NESTED_QUADRATURE)
+        return log_peak + np.reshape(log_area, variance.shape)
 
     def _breakpoints(self) -> Array:
-        return np.array([sum(self.flanks()) / 2])
+        return np.array(self.central_range()).mean(axis=0, keepdims=True)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        _, strength, shape, _ = self._values[0].parts
-        return Tail(rate=strength), Tail(shape)
+        return Tail(rate=self._joint._strength), Tail(self._joint._shape)
 
     def _mean(self) -> Floats:
-        return self._values[0].parts[0] + self._marginal("variance").mean() / 2
+        return self._joint._mean + self._joint._variance().mean() / 2
 
     def _var(self) -> Floats:
-        variance = self._marginal("variance")
-        return variance.mean() / self._values[0].parts[1] + variance.var() / 4
+        variance = self._joint._variance()
+        return variance.mean() / self._joint._strength + variance.var() / 4
 
     def _cgf(self, t: Floats) -> Floats:
-        mean, strength, *_ = self._values[0].parts
-        return t * mean + self._marginal("variance")._cgf(t * (1 + t / strength) / 2)
+        joint = self._joint
+        return t * joint._mean + joint.marginal("variance")._cgf(t * (1 + t / joint._strength) / 2)
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        draws = self._values[0]._sample(shape, rng)
+        draws = self._joint._sample(shape, rng)
         return draws["mean"] + draws["variance"] / 2
 
     def __repr__(self) -> str:
-        return f"(mean + variance / 2 of {self._values[0]!r})"
+        return f"(mean + variance / 2 of {self._joint!r})"
