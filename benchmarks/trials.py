@@ -30,6 +30,7 @@ def rows() -> Iterator[Row]:
     yield _segments(rng)
     yield _bayes_factors(rng)
     yield _power(2000)
+    yield _sample_size()
 
 
 def _segments(rng: np.random.Generator) -> Row:
@@ -102,4 +103,19 @@ def _power(n: int) -> Row:
         lambda: trial.prob_success(treatment=0.29, control=0.25),
         "quad along the boundary",
         walk,
+    )
+
+
+def _sample_size() -> Row:
+    arm, truth = rf.Arm(n=1), {"treatment": 0.0505, "control": 0.05}
+    trial = rf.Trial(
+        lk.Bernoulli(), treatment=arm, control=arm, success=[rf.Rule(probability=0.975)]
+    )
+    sized = trial.resized(trial.sample_size(0.8, **truth))
+    return race(
+        "`Trial.sample_size` near 3 million",
+        lambda: trial.sample_size(0.8, **truth),
+        "one `prob_success` at that size",
+        lambda: sized.prob_success(**truth),
+        within=40,
     )

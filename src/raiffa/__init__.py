@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from raiffa.decisions import prob_greater as prob_greater
     from raiffa.decisions import ratio as ratio
     from raiffa.decisions.trial import Arm as Arm
+    from raiffa.decisions.trial import Predictive as Predictive
     from raiffa.decisions.trial import Rule as Rule
     from raiffa.decisions.trial import Trial as Trial
     from raiffa.files.sources import File as File
@@ -56,6 +57,7 @@ _LAZY = {
     "EmpiricalBayes": "inference.hierarchy",
     "File": "files.sources",
     "Hierarchy": "inference.hierarchy",
+    "Predictive": "decisions.trial",
     "Rule": "decisions.trial",
     "Trial": "decisions.trial",
     "approximate": "priors",

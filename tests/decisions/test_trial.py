@@ -11,6 +11,10 @@ from raiffa import likelihoods as lk
 ROBUST = rf.Mixture([rf.Beta(19, 57), rf.Beta(1, 1)], weights=[0.8, 0.2])
 SURE = [Rule(probability=0.975)]
 WITHIN = [Rule(margin=0.3, probability=0.9), Rule(margin=0.7, probability=0.9, alternative="less")]
+WITHIN_3_POINTS = [
+    Rule(margin=-0.03, probability=0.95),
+    Rule(margin=0.03, probability=0.95, alternative="less"),
+]
 # Gauss-Legendre panels over (0, 1), which end wherever a margin below makes a kink.
 NODES, WEIGHTS = special.roots_legendre(24)
 THETA, WEIGHTS = (np.arange(20)[:, None] + (NODES + 1) / 2).ravel() / 20, np.tile(WEIGHTS, 20)
@@ -133,9 +137,9 @@ def test_flat_priors_give_the_power_of_the_z_test(origin, unit):
     assert (np.array(trial.boundary(origin)) - origin) / unit == exactly(limits)
     for spread in (0, 0.5, 300):
         truth = rf.Normal(mean=origin, sd=spread * unit) if spread else origin
-        law = stats.norm(gaps, math.hypot(error, spread))
+        gap = stats.norm(gaps, math.hypot(error, spread))
         chance = trial.prob_success(treatment=origin + gaps * unit, control=truth)
-        assert chance == exactly(law.cdf(limits[1]) - law.cdf(limits[0]))
+        assert chance == exactly(gap.cdf(limits[1]) - gap.cdf(limits[0]))
 
 
 @pytest.mark.parametrize(
@@ -233,6 +237,43 @@ def test_a_prior_that_decides_alone_needs_the_least_trial_but_not_lastingly():
     trial = binary(1, None, Rule(margin=0.2, probability=0.9), (rf.Beta(5, 5), None))
     assert trial.sample_size(0.9, treatment=0.3) == 1
     assert trial.sample_size(0.9, treatment=0.3, lasting=True) > 30
+
+
+@pytest.mark.parametrize(
+    ("trial", "treatment", "control", "first"),
+    [
+        (binary(1, 1), 0.525, 0.5, 6200),
+        (binary(3, 7, priors=(None, ROBUST)), 0.27, 0.25, 5250),
+        (binary(1, 1, WITHIN_3_POINTS), 0.5, 0.5, 4700),
+        (binary(1, 1, Rule(probability=0.5)), 0.31, 0.3, 3000),
+    ],
+)
+def test_no_large_size_that_reaches_the_power_is_passed_over(trial, treatment, control, first):
+    truth, sizes = {"treatment": treatment, "control": control}, first + np.arange(60)
+    powers = np.array([trial.resized(n).prob_success(**truth) for n in sizes])
+    target = powers.max() - 1e-12
+    assert trial.sample_size(target, **truth) == sizes[(powers >= target).argmax()] > first
+
+
+def test_a_size_at_web_scale_needs_no_limit():
+    trial, truth = binary(1, 1), {"treatment": 0.0505, "control": 0.05}
+    n = trial.sample_size(0.8, **truth)
+    textbook = stats.norm.ppf([0.975, 0.8]).sum() ** 2 * (0.0505 * 0.9495 + 0.05 * 0.95) / 0.0005**2
+    assert n == pytest.approx(textbook, rel=1e-4)
+    assert (
+        trial.resized(n - 1).prob_success(**truth) < 0.8 <= trial.resized(n).prob_success(**truth)
+    )
+
+
+def test_a_brief_rise_in_power_is_found():
+    # A sceptical prior holds small trials back, and a truth just short of the margin large ones.
+    arm = Arm(n=1, prior=rf.Normal(mean=-1, sd=0.3))
+    trial = Trial(lk.Normal(sd=1), treatment=arm, success=Rule(probability=0.1))
+    n = np.arange(1, 3000)
+    cuts = (stats.norm.ppf(0.1) * np.sqrt(n + 1 / 0.09) + 1 / 0.09) / n
+    powers = stats.norm.sf(cuts, -0.03, 1 / np.sqrt(n))
+    target = powers.max() - 1e-5
+    assert trial.sample_size(target, treatment=-0.03) == n[(powers >= target).argmax()]
 
 
 def test_a_normal_sample_size_is_the_textbook_one():

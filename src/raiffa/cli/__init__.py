@@ -9,7 +9,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from raiffa.errors import RaiffaError
 
-COMMANDS = ("fit", "compare", "test", "update", "merge", "show", "derive", "models")
+COMMANDS = ("fit", "compare", "test", "trial", "update", "merge", "show", "derive", "models")
 
 BAD_INPUT = 2
 INTERRUPTED = 130

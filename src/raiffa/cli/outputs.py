@@ -118,10 +118,7 @@ class Illustrated(Output):
         super().guard(inputs, save)
         if "-" in (self.report, save):
             raise InputError("--report and --save write files, and not standard output")
-        if self.plot is not None and ending_of(self.plot) not in PICTURES:
-            raise InputError(
-                f"--plot writes .{', .'.join(PICTURES)}, and {self.plot} is none of them"
-            )
+        guard_picture(self.plot)
         if self.report is not None and ending_of(self.report) not in PAGES:
             raise InputError(f"--report writes .html, so {self.report} would be misnamed")
 
@@ -169,6 +166,12 @@ class Summary(Illustrated):
 def ending_of(target: str) -> str:
     """What follows the last dot of a file's name, in lower case."""
     return Path(target).suffix.lower()[1:]
+
+
+def guard_picture(target: str | None) -> None:
+    """Refuse a name for `--plot` that is not a picture's."""
+    if target is not None and ending_of(target) not in PICTURES:
+        raise InputError(f"--plot writes .{', .'.join(PICTURES)}, and {target} is none of them")
 
 
 def guard_targets(inputs: Sequence[Local], *targets: str | None) -> None:

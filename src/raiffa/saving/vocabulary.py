@@ -32,8 +32,8 @@ def read_likelihood(text: str) -> Likelihood:
     return likelihood
 
 
-def read_prior(text: str) -> object:
-    """A prior, written as in Python without `rf.`.
+def read_prior(text: str, also: Mapping[str, object] | None = None) -> object:
+    """A prior, written as in Python without `rf.`. The text may `also` call these names.
 
     >>> read_prior("4 / ChiSquared(6)")
     InverseGamma(shape=3, scale=2)
@@ -51,7 +51,7 @@ def read_prior(text: str) -> object:
         text = re.sub(r"(NaturalConjugate\(\s*)", r"\1of_", text)
         names |= {f"of_{name}": kind for name, kind in _LIKELIHOODS.items()}
         names["NaturalConjugate"] = natural_conjugate
-    return _read(text, names)
+    return _read(text, {**names, **(also or {})})
 
 
 def exact_text(value: object, read: Callable[[str], object]) -> str:

@@ -1,0 +1,143 @@
+"""The chances of stopping at each look, by recursion over the outcomes of both arms.
+
+An outcome is a sufficient statistic, so given the outcomes at one look, those at the look before
+do not depend on the parameters. Nor, then, does the chance that the trial has not yet stopped:
+
+    running[l + 1](k, j) = Σ P(k′ | k) P(j′ | j) running[l](k′, j′), over the (k′, j′) that go on
+
+The chance of stopping at look l is the sum of running[l] × P(k) × P(j) over the outcomes that stop.
+So one recursion serves a power, a whole curve of them, and an assurance. It is the recursion of
+Armitage, McPherson and Rowe (1969), in two dimensions and conditional on the outcomes.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from raiffa._typing import Array
+from raiffa.decisions.trial.grids import MOST_NODES, Grid
+from raiffa.decisions.trial.one_look import OneLook, likely_outcomes
+from raiffa.decisions.trial.outcomes import ArmModel, Look
+from raiffa.decisions.trial.stopping import stopping_regions
+from raiffa.distributions import Discrete, Normal, Scalar
+from raiffa.errors import AccuracyError
+from raiffa.numerics.elementwise import quiet
+
+# For means: the nodes in each standard deviation of an integrand, in successive attempts. The first
+# is enough for a normal integrand, whose sinc interpolant is off by exp(−(2π)² / 2).
+_DENSITIES = (2.0, 2.6, 4.0, 6.5, 10.0, 16.0)
+_TOLERANCE_FOR_MEANS = 2e-8
+
+
+def evaluator(looks: Sequence[Look], truths: Sequence[Scalar]) -> "OneLook | SeveralLooks":
+    """What computes the chances of a trial. A single look needs no recursion, and so no grid."""
+    return SeveralLooks(looks, truths) if len(looks) > 1 else OneLook(looks[0], truths)
+
+
+class SeveralLooks:
+    """A trial with several looks, whose arms' parameters have the distributions `truths`."""
+
+    def __init__(self, looks: Sequence[Look], truths: Sequence[Scalar]) -> None:
+        self._looks, self._truths = looks, truths
+
+    def prob_success(self, leniency: int = 0) -> Array:
+        """The chance of success, with each boundary moved in its favour by `leniency` counts."""
+        return np.minimum(self.stopping(leniency)[0].sum(axis=0), 1.0)
+
+    @quiet
+    def stopping(self, leniency: int = 0) -> tuple[Array, Array]:
+        """The chances of stopping for success and for futility, with the looks on a first axis."""
+        previous = None
+        for density in _DENSITIES:
+            chances = self._recursion(density, leniency)
+            converged = (
+                previous is not None and abs(chances - previous).max() < _TOLERANCE_FOR_MEANS
+            )
+            if converged or self._looks[0].treatment.is_discrete:
+                success, futility = np.clip(chances, 0.0, 1.0)
+                return success, futility
+            previous = chances
+        raise AccuracyError(
+            "the integral over the arms' means did not converge, as their boundary is too steep or "
+            "has a kink: give several looks normal or flat priors"
+        )
+
+    @property
+    def is_near_its_limit(self) -> bool:
+        """Whether a trial of counts twice as large might need too large a grid."""
+        outcomes = map(ArmModel.outcome_distribution, self._looks[-1].arms, self._truths)
+        return any(np.ptp(likely_outcomes(outcome)) > MOST_NODES / 2.5 for outcome in outcomes)
+
+    def _recursion(self, density: float, leniency: int) -> Array:
+        looks = self._looks
+        treatment = _Path([look.treatment for look in looks], self._truths[0], density)
+        control = _Path([look.control for look in looks], self._truths[1], density)
+        running = np.ones((len(treatment.grids[0].nodes), len(control.grids[0].nodes)))
+        chances = []
+        for index, look in enumerate(looks):
+            if index:
+                running = treatment.transition(index).T @ running @ control.transition(index)
+            treatments, controls = treatment.grids[index], control.grids[index]
+            regions = stopping_regions(
+                look, looks[-1], treatments, controls.nodes, density, leniency
+            )
+            stopped = [running * region.weights(treatments) for region in regions]
+            treatment_masses, control_masses = treatment.masses(index), control.masses(index)
+            chances.append([np.vecdot(treatment_masses @ part, control_masses) for part in stopped])
+            running -= sum(stopped)
+        return np.swapaxes(chances, 0, 1)
+
+
+class _Path:
+    """One arm's outcome from look to look, on a grid for each."""
+
+    def __init__(self, arms: Sequence[ArmModel], truth: Scalar, density: float) -> None:
+        self._arms = arms
+        self._outcomes = [arm.outcome_distribution(truth) for arm in arms]
+        self.grids = [
+            Grid.covering(outcome, None if arm.is_discrete else self._width(index) / density)
+            for index, (arm, outcome) in enumerate(zip(arms, self._outcomes, strict=True))
+        ]
+
+    def masses(self, index: int) -> Array:
+        """The probability of each outcome at a look, on a last axis after the batch's."""
+        return np.moveaxis(self.grids[index].masses(self._outcomes[index]), 0, -1)
+
+    def transition(self, index: int) -> Array:
+        """P(the outcome at the look before | the outcome at this one), in rows and columns."""
+        before, now = self._arms[index - 1 : index + 1]
+        earlier, later = self.grids[index - 1 : index + 1]
+        if before.is_empty:
+            return np.ones((1, len(later.nodes)))
+        if not now.is_discrete:
+            return earlier.masses(Normal(mean=later.nodes, sd=self._bridge_sd(index)))
+        # By Bayes's rule. Any parameter gives the same answer, and a central one rounds least.
+        theta = (np.median(later.nodes) + 0.5) / (now.n + 1)
+
+        def log_pmf(arm: ArmModel, counts: Array) -> Array:
+            distribution = arm.sampling(theta)
+            assert isinstance(distribution, Discrete)
+            return np.asarray(distribution.logpmf(counts))
+
+        increments = (later.nodes - earlier.nodes[:, None]).astype(np.intp)
+        least, most = increments.min(), increments.max()
+        log_increments = log_pmf(now.sized(now.n - before.n), np.arange(least, most + 1.0))
+        return np.exp(
+            log_pmf(before, earlier.nodes)[:, None]
+            + log_increments[increments - least]
+            - log_pmf(now, later.nodes)
+        )
+
+    def _bridge_sd(self, index: int) -> float:
+        """The standard deviation of the mean at the look before, given the mean at this one."""
+        if index == 0 or self._arms[index - 1].is_empty:
+            return np.inf
+        variance_after = self._arms[index].unit ** 2 if index < len(self._arms) else 0.0
+        return np.sqrt(self._arms[index - 1].unit ** 2 - variance_after)
+
+    def _width(self, index: int) -> float:
+        """The least standard deviation of an integrand at a look, as a function of the mean.
+
+        It is the product of two factors, which the transitions into and out of the look smooth.
+        """
+        return 1 / np.hypot(1 / self._bridge_sd(index), 1 / self._bridge_sd(index + 1))

@@ -1,0 +1,109 @@
+"""The outcomes at which a trial stops at one of its looks, for success or for futility."""
+
+from functools import reduce
+from operator import and_
+
+import numpy as np
+from scipy.special import ndtri
+
+from raiffa._typing import Array
+from raiffa.decisions.trial.boundary import Boundary
+from raiffa.decisions.trial.grids import Grid, Region
+from raiffa.decisions.trial.outcomes import ArmModel, Look
+from raiffa.decisions.trial.specification import Rule
+from raiffa.distributions import PointMass, Scalar
+from raiffa.numerics.roots import solve
+
+
+def stopping_regions(
+    look: Look, last: Look, treatments: Grid, controls: Array, density: float, leniency: int = 0
+) -> tuple[Region, Region]:
+    """Where the trial stops for success, and where it otherwise stops for futility.
+
+    Args:
+        look: the look in question.
+        last: the trial's last look, which a `Predictive` rule forecasts.
+        treatments, controls: the outcomes that matter.
+        density: for means, the nodes of a grid in each standard deviation of its integrand.
+        leniency: by how many counts to move each boundary in favour of success.
+    """
+    success = _where_all_hold(look, look.success, treatments, controls).widened(leniency)
+    if not look.futility:
+        return success, Region.between(*np.full((2, len(controls)), np.inf))
+    conditions = (
+        _where_all_hold(look, (rule,), treatments, controls)
+        if isinstance(rule, Rule)
+        else _where_success_is_unlikely(look, last, *rule.levels, treatments, controls, density)
+        for rule in look.futility
+    )
+    return success, reduce(and_, conditions).widened(-leniency) - success
+
+
+def _where_all_hold(
+    look: Look, rules: tuple[Rule, ...], treatments: Grid, controls: Array
+) -> Region:
+    boundary = Boundary.around(*look.arms, rules, treatments.nodes[0], treatments.nodes[-1])
+    return Region.between(*boundary(controls))
+
+
+def _where_success_is_unlikely(
+    look: Look, last: Look, level: float, treatments: Grid, controls: Array, density: float
+) -> Region:
+    """Where the predictive probability of success at the last look is below `level`."""
+    final_treatments, treatment_masses = _forecast(
+        look.treatment, last.treatment, treatments.nodes, density
+    )
+    final_controls, control_masses = _forecast(look.control, last.control, controls, density)
+    success = _where_all_hold(last, last.success, final_treatments, final_controls.nodes)
+    # The chance of success, by the treatment's final outcome and the control's present one.
+    given_treatment = success.weights(final_treatments) @ control_masses
+    chances = treatment_masses.T @ given_treatment
+
+    # The region has an endpoint below each node at which the comparison changes.
+    is_endpoint = np.diff(np.maximum(chances, 0.0) < level, axis=0, prepend=False)
+    node_below = np.concatenate([[-np.inf], treatments.nodes[:-1]])
+    cuts = np.repeat(node_below[:, None], len(controls), axis=1)
+    rows, columns = np.nonzero(is_endpoint[1:])
+    if treatments.step is not None and rows.size:
+        # A mean's endpoint lies between two nodes, where the normal score is nearly linear.
+        def score(chance: Array) -> Array:
+            return ndtri(np.clip(chance, 1e-15, 1 - 1e-15)) - ndtri(level)
+
+        def value_and_slope(outcomes: Array, columns: Array, slope: Array) -> tuple[Array, Array]:
+            final = _final_outcome(look.treatment, last.treatment, outcomes)
+            chance = np.vecdot(final_treatments.masses(final), given_treatment[:, columns], axis=0)
+            return np.sign(slope) * score(chance), abs(slope)
+
+        lower, upper = treatments.nodes[rows], treatments.nodes[rows + 1]
+        slope = (score(chances[rows + 1, columns]) - score(chances[rows, columns])) / (
+            upper - lower
+        )
+        cuts[rows + 1, columns] = solve(
+            value_and_slope,
+            (lower + upper) / 2,
+            lower,
+            upper,
+            args=[columns, slope],
+            scale=look.treatment.unit,
+            tolerance=1e-9,
+        )
+    return Region.with_endpoints(cuts, is_endpoint)
+
+
+def _forecast(now: ArmModel, last: ArmModel, outcomes: Array, density: float) -> tuple[Grid, Array]:
+    """A grid of final outcomes, and their predictive probabilities (rows) after each outcome."""
+    final = _final_outcome(now, last, outcomes)
+    step = None if last.is_discrete else float(np.min(final.std())) / density
+    grid = Grid.covering(final, step)
+    return grid, grid.masses(final)
+
+
+def _final_outcome(now: ArmModel, last: ArmModel, outcomes: Array) -> Scalar:
+    """The posterior predictive distribution of an arm's outcome at the last look."""
+    if last.is_empty:
+        return PointMass(outcomes)
+    rest = last.sized(last.n - now.n).outcome_distribution(now.posterior(outcomes))
+    if last.is_discrete:
+        return rest + outcomes
+    share_seen = now.n / last.n
+    return rest * (1 - share_seen) + outcomes * share_seen

@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+ONE_ARM = (
+    'trial --model Bernoulli --treatment "Arm(n=[15, 30], prior=Beta(1, 1))" '
+    '--success "Rule(margin=0.2, probability=0.9)"'
+)
+TWO_ARMS = (
+    'trial --model "Normal(sd=2)" --treatment "Arm(n=1)" --control "Arm(n=1)" '
+    '--success "Rule(probability=0.9)"'
+)
+
+
+def test_each_case_has_a_row_for_each_look(raiffa):
+    run = raiffa(f"{ONE_ARM} --assume 0.2 --assume 'Beta(4, 6)' --format csv --plot design.png")
+    early = [stats.binom.sf(4, 15, 0.2), stats.betabinom.sf(4, 15, 4, 6)]
+    assert run.column("prob_success")[::2] == pytest.approx(early)
+    assert float(run.rows[1]["expected_n"]) == pytest.approx(30 - 15 * early[0])
+    assert float(run.rows[1]["total_success"]) == pytest.approx(sum(run.column("prob_success")[:2]))
+    assert Path("design.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_stopping_rules_are_listed(raiffa):
+    assert raiffa(f"{ONE_ARM} --stopping-rules --format csv").column("lowest") == [5, 9]
+
+
+def test_a_trial_is_calibrated_and_then_sized(raiffa):
+    cases = "--assume 0,0 --assume 1,0 --calibrate 0.025 --power 0.9"
+    run = raiffa(f"{TWO_ARMS} {cases} --format csv")
+    assert run.column("n_treatment") == [85, 85]  # 2 × 2² × (1.96 + 1.2816)² is 84.06
+    assert run.column("total_success")[0] == pytest.approx(0.025, abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"{ONE_ARM} --futility 0.1", "--futility takes Rule(...) or Predictive(...)"),
+        (f"{ONE_ARM} --assume 0.1,0.2", "one arm"),
+        (f"{ONE_ARM} --assume 1,2,3", "--assume takes"),
+        (f"{ONE_ARM} --plot design.gif", "--plot writes"),
+        (f"{TWO_ARMS} --stopping-rules", "depend on the control"),
+        (TWO_ARMS, "say what is assumed"),
+    ],
+)
+def test_bad_input_is_named(raiffa, line, message):
+    assert message in raiffa(line).refusal
