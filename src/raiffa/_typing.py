@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = np.ndarray
 
 # One value, or an array of them. A formula is written once for both.
-Floats: TypeAlias = float | NDArray[np.float64]
+Floats: TypeAlias = float | Array
 Flags: TypeAlias = bool | np.bool_ | NDArray[np.bool_]
 
 _Result = TypeVar("_Result")

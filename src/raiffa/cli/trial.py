@@ -59,12 +59,13 @@ def trial(
     output.guard([])
     guard_targets([], output.output, plot)
     guard_picture(plot)
+    futility_rules: list[type[Rule | Predictive]] = [Rule, Predictive]
     design = Trial(
         read_likelihood(model),
-        treatment=_read("--treatment", treatment, Arm),
-        control=None if control is None else _read("--control", control, Arm),
-        success=[_read("--success", text, Rule) for text in success],
-        futility=[_read("--futility", text, Rule, Predictive) for text in futility],
+        treatment=_read("--treatment", treatment, [Arm]),
+        control=None if control is None else _read("--control", control, [Arm]),
+        success=[_read("--success", text, [Rule]) for text in success],
+        futility=[_read("--futility", text, futility_rules) for text in futility],
     )
     cases = [_assumptions(text) for text in assume] or [{}]
     design = _tuned(design, cases, calibrate, power)
@@ -90,14 +91,15 @@ def trial(
     output.write(table, heading=list(_heading(design)), drafts=drafts)
 
 
-def _read(flag: str, text: str, *kinds: type[_Part]) -> _Part:
+def _read(flag: str, text: str, kinds: Sequence[type[_Part]]) -> _Part:
     from raiffa.saving.vocabulary import read_prior
 
     part = read_prior(text, {kind.__name__: kind for kind in kinds})
-    if not isinstance(part, kinds):
-        wanted = " or ".join(f"{kind.__name__}(...)" for kind in kinds)
-        raise InputError(f"{flag} takes {wanted}, not {text[:60]!r}")
-    return part
+    for kind in kinds:
+        if isinstance(part, kind):
+            return part
+    wanted = " or ".join(f"{kind.__name__}(...)" for kind in kinds)
+    raise InputError(f"{flag} takes {wanted}, not {text[:60]!r}")
 
 
 def _assumptions(text: str) -> dict[str, object]:

@@ -77,8 +77,8 @@ class Trial:
         check_looks(self.treatment, self.control, self.success, self.futility)
         looks = self._looks()
         for look in looks[0], looks[-1]:
-            for name, arm in zip(self._arms, look.arms, strict=False):
-                arm.check(name)
+            for name, model in zip(self._arms, look.arms, strict=False):
+                model.check(name)
         has_lift = any(getattr(rule, "lift", None) for rule in (*self.success, *self.futility))
         if has_lift and not (self.control and looks[0].treatment.parameter_range[0] == 0):
             raise InputError(
@@ -98,7 +98,7 @@ class Trial:
     def expected_n(self, *, treatment: object = None, control: object = None) -> Floats:
         """The expected number of subjects when the trial ends, in both arms together."""
         stopped = np.add(*self._stopping(treatment, control))
-        totals = np.sum(self._sizes(), axis=0)
+        totals = np.array(self._sizes()).sum(axis=0)
         return _plain(totals[-1] - np.tensordot(totals[-1] - totals, stopped, axes=1))
 
     def looks(self, *, treatment: object = None, control: object = None) -> "pl.DataFrame":
@@ -256,7 +256,7 @@ class Trial:
         if any(truth.batch_shape for truth in truths):
             raise InputError("a sample size is found for one assumption about each arm")
         # In a smaller trial than this, rounding could leave some look with no new subject.
-        steps = np.diff(self._sizes(), axis=1)
+        steps = np.diff(np.array(self._sizes()))
         smallest = ceil(self.treatment.sizes[-1] / steps[steps > 0].min()) if steps.any() else 1
         most = max(int(constant(POSITIVE_WHOLE, "largest", largest)), smallest)
         search = SampleSizeSearch(self._looks, truths, target, smallest, most)

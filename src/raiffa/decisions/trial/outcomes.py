@@ -61,7 +61,8 @@ class ArmModel:
         if self.prior.is_proper:
             return
         for outcome in np.nan_to_num(self.outcome_range, posinf=0, neginf=0):
-            if not self.posterior(outcome).is_proper:
+            analysis = None if self.is_empty else independently(*self._kernel(outcome), self.prior)
+            if analysis is None or not analysis.posterior.is_proper:
                 raise ImproperError(
                     f"the {name}'s posterior is improper after an outcome of {outcome:g} in "
                     f"{self.n} subjects: give it a proper prior in place of {self.prior!r}"
@@ -88,7 +89,7 @@ class ArmModel:
         least, most = self.outcome_range
         if most - least > _MOST_LISTED:
             raise InputError("the control has too many outcomes to list: give some, with control=")
-        return np.arange(least, most + 1) if most > least else least
+        return np.arange(float(least), float(most) + 1) if most > least else least
 
     def outcome_distribution(self, truth: Scalar) -> Scalar:
         """The distribution of the outcome, where the parameter has the distribution `truth`."""
@@ -96,8 +97,8 @@ class ArmModel:
             return PointMass(np.zeros(truth.batch_shape))
         summed, companions = self.likelihood.as_one_row(self.n)
         if isinstance(truth, PointMass):
-            return summed.sampling(truth.mean(), **companions)
-        return fit(summed, prior=truth).predictive(**companions)
+            return scalar(summed.sampling(truth.mean(), **companions))
+        return scalar(fit(summed, prior=truth).predictive(**companions))
 
     def sampling(self, theta: Floats) -> Scalar:
         """The distribution of the outcome at the possible parameter that is nearest `theta`."""
@@ -114,13 +115,15 @@ class ArmModel:
         """The posterior after each outcome. It is smooth in them, so counts may be fractional."""
         # Each arm is analysed on its own, even if its prior came from a pooled fit.
         prior = self.prior.pooled(None)
-        return prior if self.is_empty else independently(*self._kernel(outcomes), prior).posterior
+        if self.is_empty:
+            return scalar(prior)
+        return scalar(independently(*self._kernel(outcomes), prior).posterior)
 
     def estimate(self, outcomes: Floats) -> Floats:
         """The maximum likelihood estimate after each outcome, or the prior's median without any."""
         if self.is_empty:
             return scalar(self.prior).median()
-        return self._kernel(outcomes)[1].maximum()
+        return np.asarray(self._kernel(outcomes)[1].maximum())
 
     @property
     def is_empty(self) -> bool:
@@ -137,8 +140,7 @@ class ArmModel:
 
     @cached_property
     def outcome_range(self) -> tuple[Floats, Floats]:
-        least, most = self.sampling(0.5).support()
-        return least, most
+        return self.sampling(0.5).support()
 
     @property
     def parameter_range(self) -> tuple[float, float]:

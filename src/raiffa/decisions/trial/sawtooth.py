@@ -97,6 +97,8 @@ def _terms(trial: OneLook, offsets: Array, expected: Floats) -> _Terms:
     matters = np.isfinite(whole) & (whole[0] < whole[1]) & (summed == counts)
     whole, fractional = np.nan_to_num([whole, fractional], posinf=0, neginf=0)
     slopes = np.gradient(fractional, axis=1)
-    weights = [[1], [-1]] * matters * trial.control.pmf(counts) * trial.treatment.pmf(whole + 1)
+    weights = (
+        np.array([[1], [-1]]) * matters * trial.control.pmf(counts) * trial.treatment.pmf(whole + 1)
+    )
     cuts = fractional - slopes * (np.rint(expected) - expected)
     return _Terms(cuts.ravel(), slopes.ravel(), weights.ravel(), (fractional - whole).ravel())

@@ -33,7 +33,7 @@ def stopping_regions(
     conditions = (
         _where_all_hold(look, (rule,), treatments, controls)
         if isinstance(rule, Rule)
-        else _where_success_is_unlikely(look, last, *rule.levels, treatments, controls, density)
+        else _where_success_is_unlikely(look, last, rule.levels[0], treatments, controls, density)
         for rule in look.futility
     )
     return success, reduce(and_, conditions).widened(-leniency) - success
@@ -71,7 +71,7 @@ def _where_success_is_unlikely(
 
         def value_and_slope(outcomes: Array, columns: Array, slope: Array) -> tuple[Array, Array]:
             final = _final_outcome(look.treatment, last.treatment, outcomes)
-            chance = np.vecdot(final_treatments.masses(final), given_treatment[:, columns], axis=0)
+            chance = np.vecdot(final_treatments.masses(final).T, given_treatment.T[columns])
             return np.sign(slope) * score(chance), abs(slope)
 
         lower, upper = treatments.nodes[rows], treatments.nodes[rows + 1]
