@@ -2,21 +2,18 @@
 
 from collections.abc import Mapping
 from copy import copy
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Distribution, Generator, Scalar, Shape, anywhere
+from raiffa.distributions import Distribution, Draws, Generator, Scalar, Shape, anywhere
 from raiffa.errors import ImproperError, InputError
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import Estimate
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Pools
-
-if TYPE_CHECKING:
-    from raiffa.distributions.core.base import Draws
 
 _Prior = TypeVar("_Prior", bound=Distribution)
 
@@ -63,7 +60,7 @@ class Analysis:
         """The maximum likelihood estimate."""
         return self.kernel.maximum()
 
-    def sample(self, size: Shape, rng: Generator) -> "Draws":
+    def sample(self, size: Shape, rng: Generator) -> Draws:
         """Draws from the joint posterior of all the groups."""
         return self.posterior.sample(size, rng=rng)
 
@@ -120,7 +117,7 @@ class Pooled(Analysis):
         """
         raise NotImplementedError
 
-    def sample(self, size: Shape, rng: Generator) -> "Draws":
+    def sample(self, size: Shape, rng: Generator) -> Draws:
         """Each draw picks a node of `conditionals` for each pool, and then its groups."""
         if not self.posterior.batch_shape:
             return super().sample(size, rng)

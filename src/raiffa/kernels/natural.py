@@ -4,106 +4,128 @@ The natural conjugate is proportional to the kernel of some pseudo-observations 
 Schlaifer, 1961), so an update adds their totals to those of the data.
 """
 
+from collections.abc import Callable, Hashable
 from math import inf
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from raiffa._typing import Flags, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
+    Continuous,
     Distribution,
+    Field,
     Transform,
     TransformedContinuous,
     format_parameter,
 )
 from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
-from raiffa.kernels.base import Kernel
+from raiffa.kernels.base import Index, Kernel
 from raiffa.numerics.elementwise import quiet
+
+if TYPE_CHECKING:
+    from raiffa.likelihoods import Likelihood
 
 
 class Natural(Distribution):
-    """A kernel as a density. Its first parts are those of the kernel."""
+    """The distribution whose density is proportional to a kernel. It holds that kernel's parts."""
 
     __slots__ = ()
+    _kernel_class = Field[type["NaturalKernel"]]()
+    _likelihood = Field["Likelihood"]()
+    _totals = Field[tuple[Array, ...]]()
     _remedy = (
         "give PseudoObservations, or data, whose values differ by more than rounding; or, for one "
         "parameter, any proper prior"
     )
 
     @property
-    def kernel(self) -> Any:
-        kind, model, fields, *_ = self._values
-        return kind(model, *fields)
+    def kernel(self) -> "NaturalKernel":
+        return self._kernel_class(self._likelihood, *self._totals)
 
     @property
-    def params(self) -> dict[str, Any]:
+    def log_total(self) -> Floats:
+        """The log of the kernel's integral."""
+        raise NotImplementedError
+
+    @property
+    def params(self) -> dict[str, Floats]:
         count, *sums = self.kernel.totals
         return {"count": count, "sums": np.stack(sums, axis=-1)}
 
-    def _key(self) -> Any:
-        return self._values[1], tuple(field.tobytes() for field in self.kernel.fields)
+    def _key(self) -> Hashable:
+        return self._likelihood, tuple(field.tobytes() for field in self.kernel.fields)
 
     def __repr__(self) -> str:
         arguments = ", ".join(
             f"{name}={format_parameter(value)}" for name, value in self._arguments()
         )
-        return f"NaturalConjugate({self._values[1]!r}, {arguments})"
+        return f"NaturalConjugate({self._likelihood!r}, {arguments})"
 
 
 class NaturalConjugate(Natural, TransformedContinuous):
-    """The law of a kernel's first parameter, which is usually its only one."""
+    """The distribution of a kernel's first parameter, which is usually its only one."""
 
     __slots__ = ()
-    _names = ("kind", "model", "fields", "proper", "log_total", "line", "back")
+    _is_integrable = Field[Floats]()
+    _log_total = Field[Floats]()
+    # The parameter on the unconstrained scale, and the transform from that scale.
+    _base = Field[Continuous]()
+    _from_base = Field[Transform]()
 
     @classmethod
     @quiet
     def of(cls, kernel: "NaturalKernel") -> Self:
-        line, shape, proper = kernel.unconstrained(), kernel.shape, kernel.is_integrable()
-        law, log_total = line.normalised(shape, np.ravel(proper))
-        return cls(*kernel.parts, 1.0 * proper, log_total, law, line.back(shape))
+        density, shape, proper = kernel.unconstrained(), kernel.shape, kernel.is_integrable()
+        base, log_total = density.normalised(shape, np.ravel(proper))
+        return cls(*kernel.parts, 1.0 * proper, log_total, base, density.back(shape))
 
     @property
     def log_total(self) -> Floats:
-        """The log of the kernel's integral."""
-        return self._values[4]
+        return self._log_total
 
     def _proper(self) -> Flags:
-        return self._values[3] > 0
+        return self._is_integrable > 0
 
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        return self._values[5], self._values[6]
+    def _base_and_transform(self) -> tuple[Continuous, Transform]:
+        return self._base, self._from_base
 
-    def _to_unconstrained(self, back: Transform) -> Any:
-        return self._values[5]
+    def _to_unconstrained(self, back: Transform) -> Continuous:
+        return self._base
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple["NaturalKernel"]]:
         return self.of, (self.kernel,)
 
 
-class NaturalKernel(Kernel):
+class NaturalKernel(Kernel[Natural]):
     """A kernel of the likelihood `model`, whose `totals` are the number of rows and their sums.
 
     A subclass gives `log_likelihood`, `maximum` and `is_integrable`.
+
+    Attributes:
+        fields: the totals, as arrays of one shape.
+        lower, upper: the range of the first parameter that the data allow.
+        farthest: the distance on the unconstrained scale past which tails are extrapolated.
     """
 
-    family: ClassVar[Any] = NaturalConjugate
-    support: Any = (0.0, inf)
+    family: type[Distribution] | None = NaturalConjugate
+    support: tuple[float, float] | None = (0.0, inf)
     lower: Floats = 0.0
     upper: Floats = inf
     farthest = 300.0
 
-    def __init__(self, model: Any, *fields: Floats) -> None:
+    def __init__(self, model: "Likelihood", *fields: Floats) -> None:
         self.model, self.shape = model, np.broadcast(*fields).shape
         self.fields = tuple(np.broadcast_to(field, self.shape) for field in fields)
         self.totals = [field[()] for field in self.fields]
 
     @property
-    def parts(self) -> tuple[Any, ...]:
+    def parts(self) -> tuple[type["NaturalKernel"], "Likelihood", tuple[Array, ...]]:
         """What a distribution holds, to rebuild the kernel for any of its members."""
         return type(self), self.model, self.fields
 
     def is_integrable(self) -> Flags:
+        """Whether the kernel has a finite integral, for each group."""
         raise NotImplementedError
 
     def log_marginal(self, theta: Floats) -> Floats:
@@ -111,39 +133,39 @@ class NaturalKernel(Kernel):
         return self.log_likelihood(theta)
 
     def unconstrained(self) -> UnconstrainedDensity:
-        """`log_marginal`, for each group."""
+        """`log_marginal` on the unconstrained scale, for the groups as a flat batch."""
         flat = type(self)(self.model, *map(np.ravel, self.fields))
         lower = flat.lower + np.zeros(flat.shape)
         return UnconstrainedDensity(
             lambda theta, rows: flat[rows].log_marginal(theta), lower, flat.upper, self.farthest
         )
 
-    def normalised(self) -> Any:
+    def normalised(self) -> Natural:
         """The kernel as a density."""
-        return self.family.of(self)
+        return NaturalConjugate.of(self)
 
-    def as_prior(self) -> Any:
+    def as_prior(self) -> Natural:
         """The natural conjugate prior, if these rows are the pseudo-observations."""
         return self.normalised()
 
-    def times(self, other: Self) -> Self:
+    def times(self, other: "NaturalKernel") -> Self:
         """The kernel of the rows of both."""
         return type(self)(self.model, *map(np.add, self.totals, other.totals))
 
-    def conjugate(self, prior: Any) -> Any:
+    def conjugate(self, prior: object) -> Natural | None:
         member = super().conjugate(prior)
         return member if member is not None and member.kernel.model == self.model else None
 
-    def flat(self) -> Any:
+    def flat(self) -> Natural:
         return type(self)(self.model, *np.zeros(len(self.totals))).normalised()
 
-    def update(self, prior: Natural) -> Any:
+    def update(self, prior: Natural) -> Natural:
         return self.times(prior.kernel).normalised()
 
-    def log_evidence(self, prior: Any) -> Floats:
+    def log_evidence(self, prior: Natural) -> Floats:
         return self.update(prior).log_total - prior.log_total
 
-    def __getitem__(self, index: Any) -> Self:
+    def __getitem__(self, index: Index) -> Self:
         return type(self)(self.model, *(field[index] for field in self.fields))
 
     def __repr__(self) -> str:

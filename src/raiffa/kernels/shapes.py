@@ -17,6 +17,7 @@ from raiffa.distributions import (
     Beta,
     BetaPrime,
     Continuous,
+    Field,
     Gamma,
     InverseGamma,
     Scalar,
@@ -146,23 +147,23 @@ class _AveragedOverShape(TransformedContinuous):
     """
 
     __slots__ = ()
-    _names = ("law", "mean")
+    _average = Field[Continuous]()
+    _known_mean = Field[Floats | None]()
 
     def _base_and_transform(self) -> tuple[Continuous, Affine]:
-        return self._values[0], Affine(1.0, 0.0)
+        return self._average, Affine(1.0, 0.0)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         left, right = (
-            Tail(1 + 1e-15).where(tail.order == 1, tail) for tail in self._values[0]._tail_decay()
+            Tail(1 + 1e-15).where(tail.order == 1, tail) for tail in self._average._tail_decay()
         )
         return left, right
 
     def _mean(self) -> Floats:
-        law, mean = self._values
-        return law._mean() if mean is None else mean
+        return self._average._mean() if self._known_mean is None else self._known_mean
 
     def __repr__(self) -> str:
-        return repr(self._values[0])
+        return repr(self._average)
 
 
 class BetaShapesKernel(PairKernel):
@@ -238,7 +239,7 @@ def _positive_root(excess: Callable[..., Floats], spread: Floats, *args: Floats)
 def _inverse_digamma(y: Floats) -> Floats:
     """By Newton's method, from Minka's (2000) approximation."""
 
-    def excess(x: Array, y: Array) -> tuple[Array, Array]:
+    def excess(x: Array, y: Array) -> tuple[Floats, Floats]:
         return special.digamma(x) - y, special.zeta(2, x)
 
     start = np.where(y > -2.22, np.exp(y) + 0.5, -1 / (y + np.euler_gamma))
