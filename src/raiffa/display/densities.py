@@ -162,7 +162,7 @@ def _is_skewed(distribution: Scalar) -> bool:
     return bool(_SKEWED * distribution.median() < upper_quantile < distribution.support()[1] / 2)
 
 
-def _continuous_part(distribution: Scalar) -> tuple[Continuous | None, Floats]:
+def _continuous_part(distribution: Scalar) -> tuple[Scalar | None, Floats]:
     """The continuous part of a distribution, or None, and its probability."""
     if isinstance(distribution, SpikeAndSlab):
         return distribution.slab()

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from raiffa._typing import Array
 from raiffa.display.views import View
-from raiffa.distributions import POSITIVE_WHOLE
+from raiffa.distributions import POSITIVE_WHOLE, Seed
 from raiffa.errors import InputError
 from raiffa.inference import Fit
 from raiffa.likelihoods.base import constant
@@ -17,9 +18,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 
-def to_arviz(
-    fit: Fit, draws: int, chains: int, rng: int | np.random.Generator | None
-) -> "DataTree | InferenceData":
+def to_arviz(fit: Fit, draws: int, chains: int, rng: Seed) -> "DataTree | InferenceData":
     """Independent draws: a `DataTree` for ArviZ 1, and an `InferenceData` for earlier versions."""
     try:
         import arviz
@@ -36,8 +35,9 @@ def to_arviz(
         raise InputError("draws need one prior, or one for each group")
     sample = fit.analysis.sample(shape, np.random.default_rng(rng))
     parts = sample.values() if isinstance(sample, Mapping) else [sample]
-    dims, variables, columns = tuple(coordinates), {}, []
-    for part in parts:
+    dims, variables = tuple(coordinates), {}
+    columns: list[Array] = []
+    for part in map(np.asarray, parts):
         if part.ndim == len(dims) + 2:
             variables["covariance"] = (*dims, "row", "column"), part
             part = part.diagonal(axis1=-2, axis2=-1)

@@ -48,7 +48,7 @@ def plot_distribution(
     if isinstance(distribution, Categorical) and not distribution.batch_shape:
         labels, chances = distribution.parts
         (only,) = panels(ax, 1, height(distribution.size))
-        forest(only, _bars(chances), labels.items.__getitem__, "probability", origin=True)
+        forest(only, _bars(chances), lambda i: str(labels.items[i]), "probability", origin=True)
         only.set_xlabel("probability")
         return only
     marginals = dict(_coordinates(distribution, name))
@@ -82,7 +82,7 @@ def _coordinates(distribution: Distribution, name: str | None) -> Iterator[tuple
     elif isinstance(distribution, Joint) and isinstance(draw, np.ndarray) and draw.ndim > axis:
         for position in range(draw.shape[axis]):
             index = ", ".join([str(position)] * (draw.ndim - axis))
-            yield f"{name or 'value'}[{index}]", distribution.marginal(position)
+            yield from _coordinates(distribution.marginal(position), f"{name or 'value'}[{index}]")
     else:
         raise InputError(
             f"plot one {type(distribution).__name__} of labels at a time, not a batch or a mixture"

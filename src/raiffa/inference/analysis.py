@@ -131,7 +131,7 @@ class Pooled(Analysis):
             cumulative = np.minimum(np.exp(log_weights.T).cumsum(axis=1), 1.0) + places[:, None]
             found = cumulative.ravel().searchsorted(levels[..., codes[groups]] + places)
             picks = np.clip(found - nodes * places, 0, nodes - 1)
-            draws.append(conditionals[picks, places, 0].sample(rng=rng))
+            draws.append(np.asarray(conditionals[picks, places, 0].sample(rng=rng)))
         return np.concatenate(draws, axis=-1)
 
     def member(self, position: int) -> Self:

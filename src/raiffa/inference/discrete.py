@@ -70,7 +70,7 @@ def _as_point_masses(prior: Discrete, problem: Problem) -> Analysis:
     values = (transform[..., None] if transform.batch_shape else transform)(points)
     # 3 × (1 / 10) is not the double 0.3, at which a user will ask for the probability.
     rounded = np.round(values, 12)
-    values = np.where(abs(rounded - values) < 5e-16 * abs(values), rounded, values)
+    values = np.where(np.abs(rounded - values) < 5e-16 * np.abs(values), rounded, values)
     log_weights = np.asarray(counts[..., None].logpmf(points))
     return analysis_under(Mixture.stacked([PointMass(values)], log_weights), problem)
 

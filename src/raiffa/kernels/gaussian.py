@@ -92,7 +92,9 @@ class NormalInverseGammaKernel(Kernel[NormalInverseGamma]):
         )
 
     def log_evidence(self, prior: NormalInverseGamma) -> Floats:
-        variance = self.of_variance(prior).log_evidence(prior.marginal("variance"))
+        _, _, shape, scale = prior.parts
+        variance_prior = InverseGamma.unchecked(shape=shape, scale=scale)
+        variance = self.of_variance(prior).log_evidence(variance_prior)
         return variance + np.log(self.prior_weight(prior)) / 2
 
     def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:

@@ -206,19 +206,20 @@ class NormalInverseWishartKernel(MomentKernel[NormalInverseWishart]):
 
     def update(self, prior: NormalInverseWishart) -> NormalInverseWishart:
         centre, strength, *_ = prior.parts
-        df, scale = self._of_covariance(prior).update(prior.marginal("covariance")).parts
+        df, scale = self._of_covariance(prior).update(_covariance_prior(prior)).parts
         mean = weighted_mean(centre, np.asarray(strength)[..., None], self.mean, self.n[..., None])
         return NormalInverseWishart.unchecked(
             mean=mean, strength=strength + self.n, df=df, scale=scale
         )
 
     def log_evidence(self, prior: NormalInverseWishart) -> Floats:
-        covariance = self._of_covariance(prior).log_evidence(prior.marginal("covariance"))
+        covariance = self._of_covariance(prior).log_evidence(_covariance_prior(prior))
         return covariance + self.size * np.log(self.prior_weight(prior)) / 2
 
     def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         assert isinstance(prior, NormalInverseWishart)
-        mean, covariance = prior.marginal("mean"), prior.marginal("covariance")
+        mean, covariance = prior.marginal("mean"), _covariance_prior(prior)
+        assert isinstance(mean, Multivariate)
         means = [
             studentised(self.mean[..., j], 1 / self.n, mean.marginal(j), covariance.marginal(j))
             for j in range(self.size)
@@ -235,6 +236,11 @@ class NormalInverseWishartKernel(MomentKernel[NormalInverseWishart]):
         """The covariance's kernel with the mean integrated out, up to a power of `prior_weight`."""
         gap = (self.mean - prior.parts[0]) * np.sqrt(self.prior_weight(prior))[..., None]
         return CovarianceKernel(self.n, gap, self.scatter)
+
+
+def _covariance_prior(prior: NormalInverseWishart) -> InverseWishart:
+    _, _, df, scale = prior.parts
+    return InverseWishart.unchecked(df=df, scale=scale)
 
 
 def _by_coordinate(kernel: Kernel, prior: Distribution) -> list[Pivot]:

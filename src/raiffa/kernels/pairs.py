@@ -79,7 +79,7 @@ class NaturalPair(Natural, Joint):
             fine, coarse = (_mixture(sampling, *(g[..., ::k, ::k] for g in grid)) for k in (1, 2))
             middle = sampling(first[..., size // 2, 0], second[..., size // 2, size // 2])
             probes = np.array([middle.ppf(q) for q in (0.01, 0.2, 0.5, 0.8, 0.99)])
-            if np.all(abs(fine.cdf(probes) - coarse.cdf(probes)) < _AGREEMENT):
+            if np.all(np.abs(fine.cdf(probes) - coarse.cdf(probes)) < _AGREEMENT):
                 return _GridMixture(fine)
         raise AccuracyError(
             f"the predictive of {self!r} did not converge: the posterior is too diffuse"
@@ -168,7 +168,7 @@ class _GridMixture(Continuous):
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
         return self._mixture._sample(shape, rng)
 
-    def _transformed(self, step: Transform) -> Scalar:
+    def _transformed(self, step: Transform) -> Continuous:
         return _GridMixture(self._mixture.transformed(step))
 
     def __repr__(self) -> str:

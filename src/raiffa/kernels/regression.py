@@ -3,7 +3,7 @@
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Distribution, Gram
+from raiffa.distributions import Distribution, Gram, Multivariate
 from raiffa.distributions.joint import normal_inverse_gamma as scalar
 from raiffa.distributions.joint.coefficients import INTERCEPT, NormalInverseGamma
 from raiffa.errors import InputError
@@ -105,6 +105,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         found = self.update(power_law(self.size, -self.size / 2))
         estimates, strength, shape, scale, _ = found.parts
         mean, variance = prior.marginal("mean"), prior.marginal("variance")
+        assert isinstance(mean, Multivariate)
         leverages = (
             np.where(strength.is_definite, linalg.squared_length(strength.root, unit), np.inf)
             for unit in np.eye(self.size)

@@ -187,7 +187,7 @@ class BetaShapesKernel(PairKernel):
             return [_inverse_digamma(mean + special.digamma(total)) for mean in means]
 
         def excess(total: Array, _: Array, *means: Array) -> Floats:
-            return total - np.add(*shapes(total, *means))
+            return total - np.sum(shapes(total, *means), axis=0)
 
         means = [np.divide(logs, self.totals[0]) for logs in self.totals[1:]]
         total = _positive_root(excess, self._spread()[0], *means)
@@ -217,7 +217,7 @@ class _OddsKernel(BetaShapesKernel):
 def _difference_or_zero(larger: Floats, smaller: Floats, unit: float = 1.0) -> Floats:
     """The difference, or 0 where rounding has taken most of its digits."""
     spread = larger - smaller
-    return np.where(spread < _RESOLUTION * (unit + abs(larger)), 0.0, spread)[()]
+    return np.where(spread < _RESOLUTION * (unit + np.abs(larger)), 0.0, spread)[()]
 
 
 def _log_stirling_ratio(k: Floats) -> Floats:
@@ -228,8 +228,8 @@ def _log_stirling_ratio(k: Floats) -> Floats:
 def _positive_root(excess: Callable[..., Floats], spread: Floats, *args: Floats) -> Floats:
     """The root in θ of the increasing `excess(θ, spread, *args)`, by Newton's method in log θ."""
 
-    def on_logs(z: Array, *args: Array) -> tuple[Floats, Floats]:
-        here, there = (excess(np.exp(at), *args) for at in (z, z + 1e-5))
+    def on_logs(z: Array, *args: Array) -> tuple[Array, Array]:
+        here, there = (np.asarray(excess(np.exp(at), *args)) for at in (z, z + 1e-5))
         return here, (there - here) / 1e-5
 
     root = np.exp(solve(on_logs, -np.log(2 * spread), -200, 200, args=(spread, *args)))
@@ -239,7 +239,7 @@ def _positive_root(excess: Callable[..., Floats], spread: Floats, *args: Floats)
 def _inverse_digamma(y: Floats) -> Floats:
     """By Newton's method, from Minka's (2000) approximation."""
 
-    def excess(x: Array, y: Array) -> tuple[Floats, Floats]:
+    def excess(x: Array, y: Array) -> tuple[Array, Array]:
         return special.digamma(x) - y, special.zeta(2, x)
 
     start = np.where(y > -2.22, np.exp(y) + 0.5, -1 / (y + np.euler_gamma))

@@ -76,7 +76,7 @@ class _Categories(NamedColumns):
     def reordered(
         self, names: Sequence[Hashable], prior: object, statistics: Statistics
     ) -> tuple[Self, object, Statistics]:
-        order = [self.labels.find(name) for name in names]
+        order = np.array([self.labels.find(name) for name in names])
 
         def reorder(part: Distribution) -> Distribution:
             return Dirichlet(part.parts[0][..., order]) if isinstance(part, Dirichlet) else part
