@@ -329,7 +329,7 @@ def test_a_row_of_a_pandas_frame_is_matched_by_its_labels():
 @pytest.mark.parametrize("by", [None, "key"])
 @pytest.mark.parametrize("lazy", [pl.DataFrame.lazy, lambda f: duckdb.from_arrow(f.to_arrow())])
 def test_a_wide_lazy_table_is_reduced_in_batches(monkeypatch, lazy, by):
-    monkeypatch.setattr("raiffa.sufficient.frames._VALUES_AT_ONCE", 1500)
+    monkeypatch.setattr("raiffa.sufficient.batches._VALUES_AT_ONCE", 1500)
     names = [f"x{i}" for i in range(20)]
     data = pl.DataFrame(np.random.default_rng(1).normal(1e3, 1, (200, 21)), schema=[*names, "y"])
     data = data.with_columns(key=pl.Series(["a", None] * 100), x0=data["x0"].scatter(150, None))
