@@ -204,6 +204,7 @@ def test_other_spellings_of_times_need_a_format(upload):
     since = "days('2024-02-01', {})".format
     assert each(data, since("date(t, '%d/%m/%Y')"), where="id < 2") == [0, 2]
     assert each(data, since("date(clock, '%b %d, %Y %I:%M %p')")) == [0.75, 1, None]
+    assert each(data, "date(clock, '%b %d, %Y %I:%M %p') == '2024-02-01'") == [1, 0, None]
     assert each(data, since("date(packed, '%Y%m%d')")) == [0, -21, 274]
     with pytest.raises(rf.DataError, match=r"'t' must be a time .* 3 rows .* a format"):
         each(data, since("t"))

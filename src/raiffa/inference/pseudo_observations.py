@@ -43,7 +43,7 @@ def _as_distribution(prior: PseudoObservations, problem: Problem) -> Distributio
         raise InputError("all groups share the same PseudoObservations")
     values, weight = prior.parts
     try:
-        _, statistics = observe(likelihood, values, {"weights": weight})
+        statistics = observe(likelihood, values, {"weights": weight}).statistics
     except DataError as error:
         raise InputError(f"in PseudoObservations, {error}") from None
     kernel = likelihood.kernel(statistics)

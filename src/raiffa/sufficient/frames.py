@@ -5,6 +5,7 @@ is otherwise taken as arrays.
 """
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -78,9 +79,13 @@ class FrameSource(Source):
     """The columns of a frame in memory. Only those that are named are converted."""
 
     def __init__(self, frame: nw.DataFrame[IntoDataFrame]) -> None:
-        self.frame, self.names = frame, frame.columns
+        self.frame = frame
         self._converted: dict[str, pl.Series] = {}
         self._read: dict[str, pl.Series] = {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.frame.columns
 
     def type_of(self, name: str) -> DataType | None:
         return data_type(self._series(name).dtype) if name in self.names else None

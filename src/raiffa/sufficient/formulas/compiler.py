@@ -127,8 +127,6 @@ class Compiler:
                 return Type.FLAG
             case ast.IfExp(_, chosen, other):
                 return self._common_type([chosen, other], is_ordered=False)
-            case ast.Call(ast.Name("date"), [_, ast.Constant(str(spelling))]) if "%M" in spelling:
-                return Type.TIME
             case ast.Call(ast.Name(name), arguments):
                 result = _signature(name, node)
                 return result or self._common_type(arguments, is_ordered=name != "fill")
@@ -272,8 +270,11 @@ class Compiler:
             case "date", [text, ast.Constant(str(time_format))]:
                 times.pieces(time_format)
                 if isinstance(text, ast.Name):
-                    return self.column(text.id, Type.TIME, time_format)
-                return values.parse_time(self.value(text, Type.TEXT), quote(text), time_format)
+                    value = self.column(text.id, Type.TIME, time_format)
+                else:
+                    value = values.parse_time(self.value(text, Type.TEXT), quote(text), time_format)
+                # The time of day serves `days` and `hours`, but is no part of a key.
+                return _apply(partial(_calendar, name), value) if wanted is Type.DATE else value
             case _, [time]:
                 return _apply(partial(_calendar, name), self.value(time, Type.TIME))
         raise InputError("the format of a date is text in quotes, such as '%d/%m/%Y'")

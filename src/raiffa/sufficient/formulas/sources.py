@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import Enum
+from functools import cached_property
 from typing import NamedTuple
 
 from raiffa.errors import InputError, unknown
@@ -40,7 +41,10 @@ class Stored(NamedTuple):
 class Source(ABC):
     """A `Header` that also gives the columns."""
 
-    names: Sequence[str]
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """The columns."""
 
     @abstractmethod
     def type_of(self, name: str) -> DataType | None:
@@ -72,8 +76,11 @@ class TableSource(Source):
 
     def __init__(self, table: Table) -> None:
         self._table, self._schema = table, table.schema()
-        self.names = [name for name, _ in self._schema]
         self._positions: dict[str, int] = {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for name, _ in self._schema]
 
     def type_of(self, name: str) -> DataType | None:
         return self._schema[self.names.index(name)][1] if name in self.names else None
@@ -110,11 +117,15 @@ class FileSource(Source):
     """
 
     def __init__(self, header: Header, scanned: Table | None = None) -> None:
-        self._header, self._scanned, self.names = header, scanned, header.names
+        self._header, self._scanned = header, scanned
         self._types = {} if scanned is None else dict(scanned.schema())
         self._asked: dict[Use, list[str]] = {use: [] for use in Use}
         self._keys: dict[str, str] = {}
         self._origins: dict[str, None] = {}
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._header.names
 
     def wanted(self) -> Wanted:
         """All that has been read so far."""
