@@ -9,7 +9,7 @@ import numpy as np
 from raiffa import tables
 from raiffa._typing import Array, Flags
 from raiffa.decisions.best_arm.independent import Comparator, Independent
-from raiffa.decisions.pooled import Dependent
+from raiffa.decisions.best_arm.pooled import Dependent
 from raiffa.decisions.segments import Segments
 from raiffa.distributions import OPEN_UNIT
 from raiffa.distributions.integrated.numerical import tabulated
@@ -101,7 +101,9 @@ class _Comparison:
         self.means = tables.scattered(self.arms.mean(), proper)
         self.comparator: Comparator
         if isinstance(fit.analysis, Pooled) and segments.lie_within(fit.analysis.pools):
-            self.comparator = Dependent(fit.analysis, quantity, np.ma.getdata(self.means), sign)
+            self.comparator = Dependent(
+                fit.analysis, quantity, arms, np.ma.getdata(self.means), sign
+            )
         else:
             self.arms = tabulated(self.arms)
             self.comparator = Independent(self.arms, self.places, sign)

@@ -96,6 +96,16 @@ from raiffa.distributions.pseudo_observations import PseudoObservations
 from raiffa.distributions.scipy_adapter import from_scipy as from_scipy
 
 if TYPE_CHECKING:
+    from raiffa.distributions.contrasts.effective_support import (
+        effective_support as effective_support,
+    )
+    from raiffa.distributions.integrated.compound import NodeCompound as NodeCompound
+    from raiffa.distributions.integrated.compound import compound_on_nodes as compound_on_nodes
+    from raiffa.distributions.integrated.mixing import NodeMixing as NodeMixing
+    from raiffa.distributions.integrated.mixing import Nodes as Nodes
+    from raiffa.distributions.integrated.numerical import (
+        NumericalDistribution as NumericalDistribution,
+    )
     from raiffa.distributions.joint.mean_score import mean_score as mean_score
     from raiffa.distributions.joint.skew_student import (
         mean_plus_half_variance as mean_plus_half_variance,
@@ -155,6 +165,12 @@ __all__ = [
 _LAZY = {
     "ContinuousMixture": "mixtures.continuous",
     "ScalarMixture": "mixtures.scalar",
+    "effective_support": "contrasts.effective_support",
+    "NumericalDistribution": "integrated.numerical",
+    "NodeCompound": "integrated.compound",
+    "NodeMixing": "integrated.mixing",
+    "Nodes": "integrated.mixing",
+    "compound_on_nodes": "integrated.compound",
     "SpikeAndSlab": "mixtures.spike_and_slab",
     "mean_plus_half_variance": "joint.skew_student",
     "mean_score": "joint.mean_score",

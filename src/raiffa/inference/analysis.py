@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,11 @@ from raiffa.kernels import Kernel
 from raiffa.kernels.base import Estimate
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.tolerances import PROMISED_GRID
 from raiffa.sufficient import Pools
+
+if TYPE_CHECKING:
+    from raiffa.distributions import Nodes
 
 _Prior = TypeVar("_Prior", bound=Distribution)
 
@@ -100,39 +104,38 @@ class Pooled(Analysis):
     """An analysis in which the groups of each pool learn from one another."""
 
     pools: Pools
-    # The absolute error allowed in a probability that is integrated over `conditionals`.
-    tolerance = 1e-6
+    # The absolute error allowed in a probability that is averaged over `nodes`.
+    tolerance = PROMISED_GRID
 
     def is_impossible(self) -> bool:
         """Never: a population has mass wherever the kernel has."""
         return False
 
-    def conditionals(self, groups: Array, level: int) -> tuple[Array, Distribution]:
-        """Quadrature over what pooled groups share, given which they are independent.
+    def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> "Nodes":
+        """Quadrature over what the groups of a pool share, given which they are independent.
 
-        `groups` holds positions, of shape (segments, arms), and each segment lies within one pool
-        whose posterior is proper. The result is the nodes' log weights, of shape (nodes, segments),
-        and the groups' posteriors at each node, a batch of shape (nodes, segments, arms). Weights
-        sum to one, and some may be zero. The nodes multiply as `level` rises from 0.
+        There is a row for each of `pools`, which are proper, distinct and in ascending order. The
+        nodes multiply as `level` rises from 0. With `near_zero`, they are closer where a parameter
+        of either sign may be near 0, as a ratio needs.
         """
         raise NotImplementedError
 
+    def given(self, point: tuple[Array, ...], groups: Array) -> Distribution:
+        """The posteriors of the groups at these positions, given points that broadcast to them."""
+        raise NotImplementedError
+
     def sample(self, size: Shape, rng: Generator) -> Draws:
-        """Each draw picks a node of `conditionals` for each pool, and then its groups."""
+        """Each draw picks a node for each pool, and then its groups given that."""
         if not self.posterior.batch_shape:
             return super().sample(size, rng)
         self.posterior.require_proper()
-        codes, draws = self.pools.codes, []
-        levels = rng.random((*size, self.pools.size))
-        for groups in np.array_split(np.arange(codes.size), codes.size // _GROUPS_AT_ONCE + 1):
-            log_weights, conditionals = self.conditionals(groups[:, None], _SAMPLING_LEVEL)
-            # Each group's cumulative weights are offset by its place, so one search serves all.
-            places, nodes = np.arange(groups.size), len(log_weights)
-            cumulative = np.minimum(np.exp(log_weights.T).cumsum(axis=1), 1.0) + places[:, None]
-            found = cumulative.ravel().searchsorted(levels[..., codes[groups]] + places)
-            picks = np.clip(found - nodes * places, 0, nodes - 1)
-            draws.append(np.asarray(conditionals[picks, places, 0].sample(rng=rng)))
-        return np.concatenate(draws, axis=-1)
+        codes, pools = self.pools.codes, np.arange(self.pools.size)
+        drawn = self.nodes(pools, _SAMPLING_LEVEL).draw(np.tile(pools, (*size, 1)), rng)
+        draws = np.empty((*size, codes.size))
+        for part in np.array_split(np.arange(codes.size), codes.size // _GROUPS_AT_ONCE + 1):
+            point = tuple(x[..., codes[part]] for x in drawn)
+            draws[..., part] = self.given(point, np.tile(part, (*size, 1))).sample(rng=rng)
+        return draws
 
     def member(self, position: int) -> Self:
         """The same analysis, with the posterior of one group."""

@@ -1,26 +1,29 @@
 """Normal groups with means of their own, and one variance between them."""
 
-from typing import Any
-
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import (
     Dependence,
+    Draws,
     Flat,
     Gamma,
+    Generator,
+    Nodes,
     Normal,
     NormalInverseGamma,
     Pair,
     PointMass,
+    Shape,
+    effective_support,
 )
-from raiffa.distributions.contrasts.effective_support import effective_support
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Conjugate, Pooled, require_evidence
-from raiffa.kernels import InverseGammaKernel, NormalInverseGammaKernel
+from raiffa.kernels import InverseGammaKernel, Kernel, NormalInverseGammaKernel
 from raiffa.likelihoods import Likelihood
+from raiffa.numerics import tolerances
+from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature.gauss import gauss_legendre
-from raiffa.numerics.special import logsumexp
 from raiffa.sufficient import Pools
 
 _LEAST_LOG = -500.0
@@ -29,15 +32,18 @@ _LEAST_LOG = -500.0
 class SharedVariance(Pooled, Conjugate):
     """One normal-inverse-gamma prior serves each group's mean, and the pool's variance.
 
-    A group's posterior is the joint law of its mean and that variance. Given the variance, the
-    means are independent. The reference prior is 1/variance: shape −p/2, for the p means that
+    A group's posterior is the joint distribution of its mean and that variance. Given the variance,
+    the means are independent. The reference prior is 1/variance: shape −p/2, for the p means that
     have data.
     """
 
     kernel: NormalInverseGammaKernel
-    tolerance = 1e-9
+    prior: NormalInverseGamma
+    posterior: NormalInverseGamma
+    tolerance = tolerances.PROMISED_PROBABILITY
 
-    def __init__(self, likelihood: Likelihood, kernel: Any, prior: Any, pools: Pools) -> None:
+    def __init__(self, likelihood: Likelihood, kernel: Kernel, prior: object, pools: Pools) -> None:
+        assert isinstance(kernel, NormalInverseGammaKernel)
         if prior is None or isinstance(prior, Flat):
             means = pools.spread(pools.total(kernel.n > 0))
             shape = -means / 2 - (prior is not None)
@@ -56,30 +62,39 @@ class SharedVariance(Pooled, Conjugate):
         shared = Dependence.of_pools("variance", [*posterior.parts, pools.codes], pools.codes)
         super().__init__(likelihood, kernel, prior, posterior.pooled(shared))
 
-    def conditionals(self, groups: Array, level: int) -> tuple[Array, Any]:
-        mean, strength, shape, scale = (v[groups] for v in self.posterior.params.values())
-        shape, scale = shape[:, 0], scale[:, 0]
-        # The nodes are in log(scale / variance), and reach as far as the mean of the sd needs.
-        line, weighted = (
+    @property
+    def _first_groups(self) -> Array:
+        """The position of the first group of each pool."""
+        return np.unique(self.pools.codes, return_index=True)[1]
+
+    @quiet
+    def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> Nodes:
+        """Gauss-Legendre nodes in t = log(scale / variance), as far as the mean of the sd needs."""
+        groups, params = self._first_groups[pools, None], self.posterior.params
+        shape, scale = params["shape"][groups], params["scale"][groups]
+        log_gamma, weighted_by_sd = (
             Gamma.unchecked(shape=each, rate=1.0).log()
             for each in (shape, shape - (shape > 0.5) / 2)
         )
-        nodes, weights, *_ = gauss_legendre(round(24 * 1.22**level))
-        lower = np.maximum(effective_support(weighted).lower, _LEAST_LOG)
-        t, slope = effective_support(line)._replace(lower=lower).grid(nodes[:, None])
-        log_weights = line.logpdf(t) + np.log(slope * weights[:, None])
-        variance = (scale * np.exp(-t))[..., None]
-        means = Normal.unchecked(mean=mean, sd=np.sqrt(variance / strength))
-        laws = Pair(means, PointMass(variance), names=self.likelihood.parameters)
-        return log_weights - logsumexp(log_weights, axis=0), laws
+        rule = gauss_legendre(round(24 * 1.5**level))
+        lower = np.maximum(effective_support(weighted_by_sd).lower, _LEAST_LOG)
+        t, jacobian = effective_support(log_gamma)._replace(lower=lower).grid(rule.nodes)
+        log_weights = log_gamma.logpdf(t) + np.log(jacobian * rule.weights)
+        return Nodes.of_table([scale * np.exp(-t)], log_weights)
 
-    def sample(self, size: tuple[int, ...], rng: Any) -> Any:
+    def given(self, point: tuple[Array, ...], groups: Array) -> Pair:
+        (variance,), params = point, self.posterior.params
+        sd = np.sqrt(variance / params["strength"][groups])
+        means = Normal.unchecked(mean=params["mean"][groups], sd=sd)
+        return Pair(means, PointMass(variance), names=self.likelihood.parameters)
+
+    def sample(self, size: Shape, rng: Generator) -> Draws:
         """Each group takes the variance that was drawn for the first of its pool."""
         own = self.posterior.sample(size, rng=rng)
         if not self.posterior.batch_shape:
             return own
-        codes, centre = self.pools.codes, self.posterior.params["mean"]
-        variance = own["variance"][..., np.unique(codes, return_index=True)[1][codes]]
+        centre = self.posterior.params["mean"]
+        variance = own["variance"][..., self._first_groups[self.pools.codes]]
         gap = (own["mean"] - centre) * np.sqrt(variance / own["variance"])
         return {"mean": centre + gap, "variance": variance}
 

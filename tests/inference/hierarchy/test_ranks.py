@@ -6,22 +6,22 @@ from scipy import stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
-from raiffa.inference.hierarchy.orders import rank_probabilities
-
-
-def table_of(laws):
-    return rank_probabilities(lambda level: (np.zeros(1), laws[None]), exact=True)
+from raiffa.inference.hierarchy.rank_probabilities import independent_rank_probabilities
 
 
 def test_exponential_waits_finish_in_the_orders_of_plackett_and_luce():
     rates, expected = np.array([1, 2, 2, 50, 1e-3]), np.zeros((5, 5))
     for order in map(list, permutations(range(5))):
         expected[order, range(5)] += np.prod(rates[order] / rates[order].cumsum())
-    assert table_of(rf.Exponential(rate=rates)) == pytest.approx(expected, abs=1e-7)
+    assert independent_rank_probabilities(rf.Exponential(rate=rates)) == pytest.approx(
+        expected, abs=1e-7
+    )
 
 
 def test_equal_groups_take_every_rank_alike():
-    assert table_of(rf.Beta(np.full(300, 3.0), 0.5)) == pytest.approx(1 / 300, abs=1e-8)
+    assert independent_rank_probabilities(rf.Beta(np.full(300, 3.0), 0.5)) == pytest.approx(
+        1 / 300, abs=1e-8
+    )
 
 
 def test_groups_that_do_not_overlap_are_in_order():

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.core.batched import Batched
+from raiffa.distributions.core.batched import Batched, Field
 
 _LABEL_BYTES = 6  # A label is a whole number that a double holds exactly.
 
@@ -24,7 +24,8 @@ class Dependence(Batched):
     """
 
     __slots__ = ()
-    _names = ("labels", "tokens")
+    labels = Field[tuple[Floats, ...]]()
+    tokens = Field[frozenset[Hashable]]()
 
     @classmethod
     def of_pools(cls, model: str, statistics: Iterable[Floats], pools: Array) -> "Dependence":
@@ -45,16 +46,6 @@ class Dependence(Batched):
         ]
         labels = tuple(label for pool in each for label in pool.labels)
         return cls(labels, frozenset().union(*(pool.tokens for pool in each)))
-
-    @property
-    def labels(self) -> tuple[Floats, ...]:
-        labels: tuple[Floats, ...] = self._held[0]
-        return labels
-
-    @property
-    def tokens(self) -> frozenset[Hashable]:
-        tokens: frozenset[Hashable] = self._held[1]
-        return tokens
 
     def shares_a_pool(self, other: "Dependence") -> bool:
         """Whether some member is in the same pool as its counterpart in the other batch."""

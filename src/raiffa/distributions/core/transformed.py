@@ -360,6 +360,8 @@ def _compose(base: Continuous, inner: Transform, outer: Transform) -> Continuous
             return base.exp() ** scale * np.exp(shift)
         case Exp(), Power(exponent):
             return (base * exponent).exp()
+        case Expit(), Power(exponent) if everywhere(exponent == -1):
+            return (base * exponent).exp() + 1.0
         case Expit(), Log():
             return base.transformed(LogExpit())
         case LogExpit(), Exp():

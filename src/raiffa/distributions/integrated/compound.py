@@ -1,16 +1,21 @@
-"""The law of an observation whose parameter is itself uncertain, by quadrature."""
+"""Compound distributions: a closed form given some parameters, averaged over those parameters.
+
+That is the form of a predictive, of a group's posterior under a hierarchy, and of a posterior on a
+grid in which the conjugate parameters have been integrated out.
+"""
 
 from collections.abc import Callable
-from functools import partial
-from math import inf
-from typing import Any, Self
+from dataclasses import dataclass
+from math import inf, prod
+from typing import Self
 
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape
+from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.dependence import Dependence
 from raiffa.distributions.core.discrete import Discrete
 from raiffa.distributions.core.domains import anywhere, as_floats
 from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
@@ -18,188 +23,182 @@ from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed
 from raiffa.distributions.core.transforms import Chain, Log, Transform
+from raiffa.distributions.integrated.compound_tails import (
+    LARGEST_PARAMETER,
+    SMALLEST_PARAMETER,
+    compound_support,
+    compound_tails,
+)
+from raiffa.distributions.integrated.mixing import AdaptiveMixing, Mixing, NodeMixing, Nodes, Point
+from raiffa.distributions.mixtures.mixture import Mixture
 from raiffa.errors import AccuracyError
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import log_integrate
+from raiffa.numerics.ragged import chunks
 
-# A parameter is kept within these magnitudes, so that a sampling law can square or invert it.
-_TINY, _HUGE = 1e-150, 1e150
-_NODES = (1 - np.cos(np.linspace(0, np.pi, 25))) / 2
+_CHEBYSHEV_POINTS = (1 - np.cos(np.linspace(0, np.pi, 25))) / 2
+_MEMBERS_PER_MIXTURE = 2**13
 
 
 @quiet
-def compound(parameter: Continuous, sampling: Callable[..., Any], **companions: Floats) -> Any:
-    """The law of X, where θ ~ `parameter` and X ~ `sampling(θ, **companions)`.
+def compound(
+    parameter: Continuous, sampling: Callable[..., Scalar], **companions: Floats
+) -> Scalar:
+    """The distribution of X, where θ ~ `parameter` and X ~ `sampling(θ, **companions)`.
 
-    `sampling` takes arrays, and gives a continuous law or one on whole numbers. The companions
-    broadcast with the batch.
+    `sampling` takes arrays, and gives a continuous distribution or one on whole numbers. The
+    companions broadcast with the batch.
 
     >>> d = compound(rf.LogNormal(mean_log=0, sd_log=1), lambda theta: rf.Poisson(mean=theta))
     >>> round(d.mean(), 6), round(d.pmf(0), 6)
     (1.648721, 0.381756)
     """
     typical = sampling(parameter._quantile(0.5, False), **companions)
-    kind = _CountCompound if isinstance(typical, Discrete) else _ContinuousCompound
-    given = tuple(as_floats(name, value) for name, value in companions.items())
-    return kind(parameter, sampling, tuple(companions), given).pooled(parameter.pool)
+    kind = CountCompound if isinstance(typical, Discrete) else ContinuousCompound
+    arguments = tuple(as_floats(name, value) for name, value in companions.items())
+    conditional = _Sampling(sampling, tuple(companions))
+    return kind(AdaptiveMixing(parameter), conditional, arguments).pooled(parameter.pool)
 
 
 @quiet
-def log_average_between(
-    d: Continuous, lower: Floats, upper: Floats, log_f: Callable[..., Floats], *args: Floats
-) -> Floats:
-    """log ∫ exp(log_f(θ, *args)) p(θ) dθ from `lower` to `upper`, where p is the density of `d`."""
-    shape = np.broadcast_shapes(d.batch_shape, *map(np.shape, (lower, upper, *args)))
-    line, back = d._integration_scale()
-    limits = (
-        back.inverse(np.clip(end, *d._support())) for end in np.broadcast_arrays(lower, upper)
+def compound_on_nodes(
+    nodes: Nodes, rows: Array, conditional: Callable[..., Scalar], *arguments: Floats
+) -> Scalar:
+    """The average of `conditional(*point, *arguments)` over the points in given `rows` of `nodes`.
+
+    The rows and the arguments broadcast to the batch. Distributions that are made on the same row
+    of equal nodes are dependent.
+
+    >>> sds = Nodes.of_table([np.array([[1.0, 3.0]])], np.log([[0.75, 0.25]]))
+    >>> d = compound_on_nodes(sds, np.array(0), lambda sd, mean: rf.Normal(mean=mean, sd=sd), 5.0)
+    >>> round(d.median(), 9), round(d.var(), 9)
+    (5.0, 3.0)
+    """
+    mixing = NodeMixing(nodes, rows.astype(float))
+    is_count = isinstance(conditional(*mixing.typical(), *arguments), Discrete)
+    shared = Dependence.of_pools("nodes", [*nodes.points, nodes.log_weights], rows)
+    return (CountCompound if is_count else NodeCompound)(mixing, conditional, arguments).pooled(
+        shared
     )
-    first, last = np.clip(np.sort(np.broadcast_arrays(*limits), axis=0), *line._support())
-    hints = np.clip(line.median(), first, last), np.diff(line.interval(0.5), axis=0)[0]
-    is_empty = (lower >= upper) | (first >= last)
-    line, back = line.flattened(shape), back.flattened(shape)
-    first, last, centre, scale, is_empty, *columns = (
-        np.broadcast_to(each, shape).ravel() for each in (first, last, *hints, is_empty, *args)
-    )
-    # A density may be zero within rounding of a limit, and that jump would never be resolved.
-    inside = np.array([first, last])
-    inside += np.nan_to_num(1e-14 * (1 + abs(inside)), posinf=0.0) * [[1], [-1]]
-    some, totals = np.flatnonzero(~is_empty), np.full(is_empty.size, -inf)
-
-    def integrand(z: Array, rows: Array) -> Floats:
-        at = some[rows]
-        z = np.clip(z, *inside[:, at])
-        logs = log_f(back[at](z), *(column[at] for column in columns)) + line[at].logpdf(z)
-        return np.where(logs < inf, logs, -inf)
-
-    if some.size:
-        hints = centre[some, None], scale[some, None]
-        totals[some] = log_integrate(integrand, *hints, first[some], last[some])
-    return totals.reshape(shape)
 
 
-class _Compound(Scalar):
+class Compound(Scalar):
+    """X has the distribution `conditional(*point, *arguments)`, at a point drawn from `mixing`."""
+
     __slots__ = ()
-    _names = ("parameter", "sampling", "names", "companions")
+    mixing = Field[Mixing]()
+    conditional = Field[Callable[..., Scalar]]()
+    arguments = Field[tuple[Floats, ...]]()
+
+    def given(self, point: Point, *arguments: Floats) -> Scalar:
+        """The conditional distribution. The arguments are by default the batch's own."""
+        return self.conditional(*point, *(arguments or self.arguments))
+
+    def average(self, f: Callable[..., Floats], *args: Floats) -> Floats:
+        """E[f(conditional distribution, *args)]."""
+        return self.mixing.average(self._term(f, len(args)), *args, *self.arguments)
+
+    def log_average(
+        self, log_f: Callable[..., Floats], *args: Floats, bounded: bool = False
+    ) -> Floats:
+        """log E[exp(log_f(conditional distribution, *args))]."""
+        term = self._term(log_f, len(args))
+        return self.mixing.log_average(term, *args, *self.arguments, bounded=bounded)
+
+    def _term(self, f: Callable[..., Floats], count: int) -> Callable[..., Floats]:
+        return lambda point, *args: f(self.given(point, *args[count:]), *args[:count])
+
+    def mean_of(self, transform: Transform | None = None) -> Floats:
+        """The mean of X or of a transform of it, given that it is finite."""
+        return self.average(lambda d: _transformed(d, transform).mean())
+
+    def variance_of(self, mean: Floats, transform: Transform | None = None) -> Floats:
+        """Likewise the variance, which is E[variance] + the variance of the conditional mean."""
+
+        def term(d: Scalar, mean: Floats) -> Floats:
+            d = _transformed(d, transform)
+            return d.var() + (d.mean() - mean) ** 2
+
+        return self.average(term, mean)
+
+    def as_mixture(self) -> Scalar:
+        """The same distribution as a `Mixture` with a component for each fixed node."""
+        assert isinstance(self.mixing, NodeMixing)
+        nodes, rows = self.mixing.nodes()
+        sizes, starts = nodes.layout.sizes[:, None], nodes.layout.starts[:-1, None]
+        slots = np.arange(sizes.max())
+        at = (starts + np.minimum(slots, sizes - 1))[rows]
+        log_weights = np.where((slots < sizes)[rows], nodes.log_weights[at], -inf)
+        components = self.given(nodes.point(at), *(np.expand_dims(a, -1) for a in self.arguments))
+        mixture: Scalar = Mixture.stacked([components], log_weights)
+        return mixture
 
     def _proper(self) -> Flags:
-        return self._values[0]._proper()
-
-    def _given(self, theta: Floats, *companions: Floats) -> Any:
-        """The law of X at a value of θ, which is first moved off the ends of its range."""
-        _, sampling, names, own = self._values
-        theta = np.copysign(np.clip(abs(theta), _TINY, _HUGE), theta)
-        theta = np.where(theta == 1, np.nextafter(1, 0), theta)
-        return sampling(theta, **dict(zip(names, companions or own, strict=True)))
-
-    def _log_average(self, log_f: Callable[[Any, Array], Floats], x: Floats) -> Floats:
-        """log E[exp(log_f(law of X given θ, x))]."""
-
-        def integrand(theta: Array, log_density: Array, x: Array, *companions: Array) -> Floats:
-            logs = log_density + log_f(self._given(theta, *companions), x)
-            return np.where(log_density > -inf, logs, -inf)
-
-        parameter, *_, companions = self._values
-        logs = parameter._integral(log_integrate, integrand, np.nan_to_num(x), *companions)
-        return np.where(np.isnan(x), x, logs)
-
-    def _average(self, f: Callable[[Any, Array], Floats], x: Floats) -> Floats:
-        """E[f(law of X given θ, x)]."""
-        parameter, *_, companions = self._values
-        return parameter._expect(lambda t, x, *c: f(self._given(t, *c), x), x, *companions)
+        return self.mixing.is_proper()
 
     def _support(self) -> Interval:
-        first, last = (self._given(end)._support() for end in self._values[0]._support())
-        ends = np.minimum(first[0], last[0]), np.maximum(first[1], last[1])
-        lower, upper = (np.where(abs(end) < _HUGE / 1e9, end, end * inf) for end in ends)
-        return lower, upper
+        if isinstance(self.mixing, AdaptiveMixing):
+            return compound_support(self.mixing.parameter, lambda theta: self.given((theta,)))
+        return self.given(self.mixing.typical())._support()
+
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        if isinstance(self.mixing, AdaptiveMixing):
+            return compound_tails(self.mixing.parameter, lambda theta: self.given((theta,)))
+        return self.as_mixture()._tail_decay()
+
+    def _log_probability(self, log_f: Callable[[Scalar, Array], Floats], x: Floats) -> Floats:
+        return np.where(np.isnan(x), x, self.log_average(log_f, np.nan_to_num(x), bounded=True))
 
     def _log_density(self, x: Floats) -> Floats:
-        return self._log_average(lambda d, x: d.log_density(x), x)
+        return self._log_probability(Scalar.log_density, x)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        logs = self._log_average(lambda d, x: d._probability(x, upper, log=True), x)
+        logs = self._log_probability(lambda d, x: d._probability(x, upper, log=True), x)
         return np.exp(np.minimum(logs, 0.0))
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        logs = self._log_average(lambda d, x: d._probability(x, upper, log=True), x)
-        return self._evaluate_where(
-            logs > -0.01, logs, lambda d, x: np.log1p(-d._tail(x, not upper)), x
-        )
+        def by_other_tail(d: Self, x: Floats) -> Floats:
+            return np.log1p(-d._tail(x, not upper))
+
+        logs = self._log_probability(lambda d, x: d._probability(x, upper, log=True), x)
+        return self._evaluate_where(logs > -0.01, logs, by_other_tail, x)
 
     def _mean(self) -> Floats:
-        def mean(d: _Compound) -> Floats:
-            return d._within_reach(1.0)._average(lambda law, _: law.mean(), 0.0)
-
-        return self._unless_divergent(1.0, mean)
+        return self._unless_divergent(1.0, lambda d: d._computable(1.0).mean_of())
 
     def _var(self) -> Floats:
-        def var(d: _Compound, mean: Floats) -> Floats:
-            d = d._within_reach(2.0)
-            return d._average(lambda law, mean: law.var() + (law.mean() - mean) ** 2, mean)
-
         mean = self._mean()
-        return np.where(np.isnan(mean), mean, self._unless_divergent(2.0, var, mean))
+        variance = self._unless_divergent(2.0, lambda d, m: d._computable(2.0).variance_of(m), mean)
+        return np.where(np.isnan(mean), mean, variance)
 
     def _moment(self, p: Floats) -> Floats:
-        return self._within_reach(p)._average(lambda law, p: law.moment(p), p)
+        return self._computable(p).average(lambda d, p: d.moment(p), p)
 
-    def _within_reach(self, p: Floats) -> Self:
-        """This law, unless much of E[X^p] comes from values of θ that `_given` cuts off."""
+    def _computable(self, p: Floats) -> Self:
+        """This distribution, unless much of E[X^p] comes from parameters beyond the doubles."""
         for end, tail in zip(self._support(), self._tail_decay(), strict=True):
             if anywhere(np.isinf(end) & (tail.order < p + 0.1)):
-                raise AccuracyError(f"this moment of {self!r} is too near to diverging")
+                raise AccuracyError(
+                    f"this moment of {self!r} is too nearly infinite to compute: use the median "
+                    "and an interval, or a prior with lighter tails"
+                )
         return self
 
-    def _tail_decay(self) -> tuple[Tail, Tail]:
-        left, right = map(self._order, (0, 1), self._support())
-        return Tail(left), Tail(right)
-
-    def _order(self, side: int, limit: Floats) -> Floats:
-        """X has the tails of its sampling laws, and those of θ wherever it grows with θ."""
-        parameter, least = self._values[0], np.array(inf)
-        for end, tail, inward in zip(
-            parameter._support(), parameter._tail_decay(), (1, -1), strict=True
-        ):
-            law, growth = self._given(end), self._growth(side, end, inward)
-            own = np.where(law._support()[side] == limit, law._tail_decay()[side].order, inf)
-            taken = np.where(growth < inf, tail.order / growth, tail.exp().order)
-            taken = np.where((growth > 0) & np.isinf(limit), taken, inf)
-            least = np.minimum(least, np.minimum(own, taken))
-        return least
-
-    def _growth(self, side: int, end: Floats, inward: int) -> Floats:
-        """g such that one side of X grows as T^g, for T as `Tail` has it at this end of θ."""
-        far = np.where(np.isinf(end) | (end == 0), 1e20, 1e6)
-        near, further = (
-            self._reach(np.where(np.isinf(end), -inward * t, end + inward / t), side)
-            for t in (far, far * far)
-        )
-        growth = (np.log(further / near) / np.log(far)).round(4)
-        return np.select([further == inf, further > 0], [inf, growth], 0.0)
-
-    def _reach(self, theta: Floats, side: int) -> Floats:
-        """How far X typically goes from 0 towards one side, at a value of θ."""
-        raise NotImplementedError
-
-    def _start(self, q: Floats, upper: bool) -> Floats:
-        return self._given(self._values[0].median())._quantile(q, upper)
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
+        return self.given(self.mixing.typical())._quantile(q, upper)
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        return self._given(self._values[0]._sample(shape, rng))._sample(shape, rng)
+        return self.given(self.mixing.draw(shape, rng))._sample(shape, rng)
 
     def __repr__(self) -> str:
-        return f"Compound(<sampling law averaged over {self._values[0]!r}>)"
+        over = repr(self.mixing.parameter) if isinstance(self.mixing, AdaptiveMixing) else "a grid"
+        return f"Compound(<averaged over {over}>)"
 
 
-class _CountCompound(_Compound, Discrete):
+class CountCompound(Compound, Discrete):
+    """A compound distribution on whole numbers."""
+
     __slots__ = ()
-
-    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        return self._start(q, upper)
-
-    def _reach(self, theta: Floats, side: int) -> Floats:
-        return (2 * side - 1) * self._given(theta).mean()
 
     def _consecutive_pmf(self, k: Array) -> Floats:
         """Each value costs a quadrature, so a long run is interpolated where its logs allow."""
@@ -207,8 +206,8 @@ class _CountCompound(_Compound, Discrete):
 
         if len(k) < 128:
             return self.pmf(k)
-        u, at = np.linspace(-1, 1, len(k)), np.rint(_NODES * (len(k) - 1)).astype(int)
-        logs = self.logpmf(k[at])
+        u, at = np.linspace(-1, 1, len(k)), np.rint(_CHEBYSHEV_POINTS * (len(k) - 1)).astype(int)
+        logs = np.asarray(self.logpmf(k[at]))
         if np.isfinite(logs).all():
             series = chebfit(u[at], logs, 18)
             if (abs(chebval(u[at], series).T - logs) < 1e-11).all():
@@ -216,34 +215,69 @@ class _CountCompound(_Compound, Discrete):
         return np.concatenate([self._consecutive_pmf(half) for half in np.array_split(k, 2)])
 
 
-class _ContinuousCompound(_Compound, Continuous):
+class ContinuousCompound(Compound, Continuous):
+    """A compound distribution with a density."""
+
     __slots__ = ()
 
     def _log_density(self, x: Floats) -> Floats:
-        pole = x == self._support()[0]
-        if anywhere(pole):
-            pole &= self._tail_decay()[0].order < 1
-        return self._evaluate_where(~pole, inf, _Compound._log_density, x)
+        is_pole = np.equal(x, self._support()[0])
+        if anywhere(is_pole):
+            is_pole &= self._tail_decay()[0].order < 1
+        return self._evaluate_where(~is_pole, inf, Compound._log_density, x)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        line, back = self.unconstrained()
-        return back(invert_cdf(line, q, upper, _search))
+        z, transform = self.unconstrained()
+        return transform(invert_cdf(z, q, upper, _search))
 
-    def _reach(self, theta: Floats, side: int) -> Floats:
-        return (2 * side - 1) * self._given(theta)._quantile(0.25, bool(side))
-
-    def _transformed(self, step: Transform) -> Any:
+    def _transformed(self, step: Transform) -> Continuous:
         return _LogCompound(self, step) if isinstance(step, Log) else super()._transformed(step)
 
 
-class _LogCompound(Transformed):
-    """log X, averaged over the logs of the sampling laws, which are exact where X underflows."""
+class NodeCompound(ContinuousCompound):
+    """A continuous compound on fixed nodes, which is a finite mixture."""
 
     __slots__ = ()
 
-    def _of_logs(self) -> _Compound:
-        parameter, sampling, *companions = self._base_and_transform()[0]._values
-        return _ContinuousCompound(parameter, partial(_logged, sampling), *companions)
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return self._in_chunks(lambda d, q: d.as_mixture()._quantile(q, upper), q)
+
+    def _cgf(self, t: Floats) -> Floats:
+        return self.log_average(lambda d, t: d._cgf(t), t)
+
+    def _cgf_second_difference(self, t: Floats) -> Floats:
+        """log(1 + variance / mean²) for exp(tX), by the law of total variance."""
+
+        def log_share(d: Continuous, t: Floats, cgf: Floats) -> Floats:
+            log_ratio = d._cgf(t) - cgf
+            within = 2 * log_ratio + _log_abs_expm1(d._cgf_second_difference(t))
+            return np.logaddexp(within, 2 * _log_abs_expm1(log_ratio))
+
+        return np.logaddexp(0.0, self.log_average(log_share, t, self._cgf(t)))
+
+    def _in_chunks(self, formula: Callable[[Self, Floats], Floats], x: Floats) -> Floats:
+        """`formula(self, x)` in bounded memory. Levels that the batch shares stay shared."""
+        shape, axes = self._shape_with("x", x), len(self.batch_shape)
+        if (size := prod(self.batch_shape)) <= _MEMBERS_PER_MIXTURE:
+            return formula(self, x)
+        leading, own = shape[: len(shape) - axes], shape[len(shape) - axes :]
+        members, size = self.flattened(own), prod(own)
+        is_shared = np.size(x) == prod(leading) and prod(np.shape(x)[-axes:]) == 1
+        flat = np.reshape(x if is_shared else np.broadcast_to(x, shape), (*leading, -1))
+        parts = chunks(size, 1, _MEMBERS_PER_MIXTURE)
+        found = [formula(members[part], flat if is_shared else flat[..., part]) for part in parts]
+        return np.concatenate(found, axis=-1).reshape(shape)
+
+
+class _LogCompound(Transformed):
+    """log X, averaged over the logs of the conditionals, which are exact where X underflows."""
+
+    __slots__ = ()
+
+    def _of_logs(self) -> Compound:
+        d = self._base_and_transform()[0]
+        assert isinstance(d, Compound)
+        return type(d)(d.mixing, _Logged(d.conditional), d.arguments)
 
     def _log_density(self, x: Floats) -> Floats:
         return self._of_logs()._log_density(x)
@@ -261,13 +295,73 @@ class _LogCompound(Transformed):
         return self, Chain()
 
 
-def _logged(sampling: Callable[..., Any], theta: Floats, **companions: Floats) -> Any:
-    return sampling(theta, **companions).log()
+@dataclass(frozen=True)
+class _Sampling:
+    """A sampling distribution as a conditional. θ is first moved off the ends of its range."""
+
+    sampling: Callable[..., Scalar]
+    names: tuple[str, ...]
+
+    def __call__(self, theta: Floats, *companions: Floats) -> Scalar:
+        theta = np.copysign(np.clip(abs(theta), SMALLEST_PARAMETER, LARGEST_PARAMETER), theta)
+        theta = np.where(theta == 1, np.nextafter(1, 0), theta)
+        return self.sampling(theta, **dict(zip(self.names, companions, strict=True)))
 
 
-def _search(line: Any, tail: Floats, upper: bool) -> QuantileSearch:
-    """Start from the sampling law at the median of θ, on the line that `unconstrained` gave."""
-    d, step = (line, Chain()) if isinstance(line, _Compound) else line._base_and_transform()
-    start, first, last = map(step, map(d._start, (tail, 0.25, 0.25), (upper, False, True)))
+@dataclass(frozen=True)
+class _Logged:
+    conditional: Callable[..., Scalar]
+
+    def __call__(self, *arguments: Floats) -> Scalar:
+        return self.conditional(*arguments).log()
+
+
+def _transformed(d: Scalar, transform: Transform | None) -> Scalar:
+    return d if transform is None else d.transformed(transform)
+
+
+def _log_abs_expm1(x: Floats) -> Floats:
+    return np.maximum(x, 0.0) + np.log(-np.expm1(-abs(x)))
+
+
+def _search(z: Scalar, tail: Floats, upper: bool) -> QuantileSearch:
+    """Start from the conditional at a typical point, on the scale that `unconstrained` gave."""
+    d, step = z._base_and_transform() if isinstance(z, Transformed) else (z, Chain())
+    assert isinstance(d, Compound)
+    quantiles = map(d._approximate_quantile, (tail, 0.25, 0.25), (upper, False, True))
+    start, first, last = map(step, quantiles)
     start = np.where(np.isfinite(start), start, first)
     return QuantileSearch(start, -inf, inf, 1e-7 * np.fmax(np.fmin(last - first, 1e300), 1e-290))
+
+
+@quiet
+def log_average_between(
+    d: Continuous, lower: Floats, upper: Floats, log_f: Callable[..., Floats], *args: Floats
+) -> Floats:
+    """log ∫ exp(log_f(θ, *args)) p(θ) dθ from `lower` to `upper`, where p is the density of `d`."""
+    shape = np.broadcast_shapes(d.batch_shape, *map(np.shape, (lower, upper, *args)))
+    z, transform = d._integration_scale()
+    ends = np.broadcast_arrays(lower, upper)
+    limits = (transform.inverse(np.clip(end, *d._support())) for end in ends)
+    first, last = np.clip(np.sort(np.broadcast_arrays(*limits), axis=0), *z._support())
+    left, right = z.interval(0.5)
+    where = np.clip(z.median(), first, last), right - left, (lower >= upper) | (first >= last)
+    z, transform = z.flattened(shape), transform.flattened(shape)
+    first, last, centre, scale, is_empty, *columns = (
+        np.broadcast_to(each, shape).ravel() for each in (first, last, *where, *args)
+    )
+    # A density may be zero within rounding of a limit, and that jump would never be resolved.
+    inside = np.array([first, last])
+    inside += np.nan_to_num(1e-14 * (1 + abs(inside)), posinf=0.0) * [[1], [-1]]
+    some, totals = np.flatnonzero(~is_empty), np.full(is_empty.size, -inf)
+
+    def integrand(x: Array, batch_index: Array) -> Floats:
+        at = some[batch_index]
+        x = np.clip(x, *inside[:, at])
+        logs = log_f(transform[at](x), *(column[at] for column in columns)) + z[at].logpdf(x)
+        return np.where(logs < inf, logs, -inf)
+
+    if some.size:
+        breakpoints, scales = centre[some, None], scale[some, None]
+        totals[some] = log_integrate(integrand, breakpoints, scales, first[some], last[some])
+    return totals.reshape(shape)

@@ -1,9 +1,18 @@
 """Priors that pool groups: `Hierarchy` and `EmpiricalBayes`.
 
-A `Population` integrates each group out, which leaves a `Model` of one or two hyperparameters for
-each pool. A `Plane` integrates over those, and each `Rule` drawn on it is a set of populations
-with weights. A group's posterior is the `Blend` of its posteriors under each, for a rule that has
-passed an `Audit`. `Members` does this for a pool, a part at a time.
+Each group is integrated out under a `Population`, which leaves a `Hyperposterior` of two
+hyperparameters for each pool. `Grids` give weighted nodes that stand for it, and a group's
+posterior is the compound of its conjugate posteriors over those nodes. All is batched over pools.
+
+| Module | Job |
+|---|---|
+| `families`, `hyperpriors` | the families with their defaults, and the hyperpriors as axes |
+| `groups`, `pools`, `populations` | a group's likelihood, a pool's data, and their algebra |
+| `hyperposterior`, `tail_rates` | the joint density, its integrals, and which are finite |
+| `grids`, `selection` | nodes at each level of refinement, and the choice of a level |
+| `densities`, `tables`, `posteriors` | the distributions that users get |
+| `pooling`, `full`, `empirical` | the two priors and their analyses |
+| `ranks`, `rank_probabilities` | each group's rank |
 """
 
 from raiffa.inference.hierarchy.empirical import EmpiricalBayes

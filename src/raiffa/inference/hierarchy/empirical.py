@@ -1,26 +1,25 @@
 """`EmpiricalBayes`: the groups' common prior is the one that makes their data likeliest."""
 
-from collections.abc import Callable
 from copy import copy
-from typing import Any, Self
+from math import inf
+from typing import Self
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Dependence
-from raiffa.errors import NoMaximumError
+from raiffa.distributions import Dependence, Distribution, Nodes
+from raiffa.errors import AccuracyError, NoMaximumError
 from raiffa.inference.analysis import Pooled
-from raiffa.inference.dispatch import independently
-from raiffa.inference.hierarchy.lattice import find_peaks
-from raiffa.inference.hierarchy.pooling import Drawn, FamilyPrior
-from raiffa.inference.hierarchy.populations import Population, Tally
-from raiffa.kernels import Kernel
-from raiffa.likelihoods import Likelihood
-from raiffa.numerics import roots
+from raiffa.inference.dispatch import Problem, independently
+from raiffa.inference.hierarchy.groups import GroupLikelihood
+from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation
+from raiffa.inference.hierarchy.pools import PoolData
+from raiffa.inference.hierarchy.populations import Population
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.modes import find_modes
 from raiffa.sufficient import Pools
 
-_SCAN_STEP = 0.5
+_SCAN = np.linspace(0, 1, 80)
 
 
 class EmpiricalBayes(FamilyPrior):
@@ -36,38 +35,96 @@ class EmpiricalBayes(FamilyPrior):
     """
 
     @quiet
-    def analyse(self, likelihood: Likelihood, kernel: Kernel, pools: Pools) -> Pooled:
-        found = []
-        for code, tally in enumerate(self.tallies(likelihood, kernel, pools)[0]):
-            if isinstance(maximum := _maximum(self._population, tally), str):
-                where = "" if pools.keys is None else f" in the pool {pools.keys[code]!r}"
-                raise NoMaximumError(
-                    f"{self!r} has no maximum{where}, since {maximum}: use "
-                    f"Hierarchy({self.family.__name__}), which allows for that"
-                )
-            found.append(maximum)
-        m, c = np.transpose(found[0] if pools.keys is None else found)
-        return PluggedIn(likelihood, kernel, pools, self._population.member(m, c))
+    def analyse(self, problem: Problem, pools: Pools) -> Pooled:
+        data = self.tally(problem, pools)[0]
+        best, reasons = maximise_evidence(self._family.population, data)
+        for code in np.flatnonzero(reasons != "")[:1]:
+            where = "" if pools.keys is None else f" in the pool {pools.keys[code]!r}"
+            raise NoMaximumError(
+                f"{self!r} has no maximum{where}, since {reasons[code]}: use "
+                f"Hierarchy({self.family.__name__}), which allows for that"
+            )
+        member = self._family.parameter(best.distribution())
+        shared = self.dependence(data, pools.codes)
+        return PluggedIn(problem, pools, member[0] if pools.keys is None else member, shared)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.family,)
 
     def __repr__(self) -> str:
         return f"EmpiricalBayes({self.family.__name__})"
 
 
-class PluggedIn(Drawn):
+def maximise_evidence(
+    population: type[Population[GroupLikelihood]], data: PoolData[GroupLikelihood]
+) -> tuple[Population[GroupLikelihood], Array]:
+    """Each pool's population of greatest evidence, and why it has none: "" if it has one.
+
+    The evidence levels off as the concentration goes to either extreme. So its profile over the
+    location is scanned from one plateau to the other, and a maximum must rise above both. Newton's
+    method then climbs from the best point of the scan until the gradient vanishes.
+    """
+    estimates, precisions = data.groups.estimate()
+    finest = data.total(precisions) ** -0.5
+    span = data.layout.max(estimates) - data.layout.min(estimates) + finest
+    is_bounded = np.all([data.total(rate > 0) > 0 for rate in data.groups.decay_rates()], axis=0)
+    reasons = np.full(data.size, "", dtype=object)
+    reasons[~is_bounded] = "every observation is at the same extreme"
+    reasons[data.total(1.0) < 2] = "fewer than two groups have data"
+    best, pools = np.full((2, data.size), np.nan), np.flatnonzero(reasons == "")
+    if not pools.size:
+        return population(*best), reasons
+
+    log_likelihood = population.log_likelihood(data)
+    least = -2 * np.log(span[pools, None]) - 14
+    scan = least + np.maximum(32 - 2 * np.log(finest[pools, None]) - least, 20) * _SCAN
+    pool_of, concentrations = pools.repeat(len(_SCAN)), scan.ravel()
+    starts = data.centre[pool_of, None] + span[pool_of, None] * [-1, 0, 1]
+    profile = find_modes(
+        lambda x, at: log_likelihood(x, concentrations[at], pool_of[at[:, 0]]),
+        starts,
+        np.sqrt(finest * span)[pool_of, None],
+        precise=True,
+    )
+    heights = np.fmax(profile.log_height, -inf).reshape(scan.shape)
+    top = heights.max(axis=1)
+    rounding = 1e-6 + 1e-9 * abs(top)
+    above_first, above_last = top - heights[:, 0], top - heights[:, -1]
+    reasons[pools[above_first <= rounding]] = (
+        "the evidence grows without end as the groups are spread apart"
+    )
+    reasons[pools[above_last <= rounding]] = "the groups differ no more than chance would make them"
+    if not (has_maximum := reasons[pools] == "").any():
+        return population(*best), reasons
+
+    # A low maximum is magnified, so that the search does not step off it onto a plateau.
+    gain = np.maximum(4 / np.minimum(above_first, above_last), 1.0)[has_maximum]
+    at = (np.arange(len(pools)) * len(_SCAN) + heights.argmax(axis=1))[has_maximum]
+    pools = pools[has_maximum]
+    found = find_modes(
+        lambda x, y, row: gain[row] * log_likelihood(x, y, pools[row[:, 0]]),
+        (profile.location[at], concentrations[at, None]),
+        (profile.factor[at, 0] / np.sqrt(gain[:, None]), 0.3),
+        precise=True,
+    )
+    if not (found.converged & (found.log_height / gain >= (top - rounding)[has_maximum])).all():
+        raise AccuracyError("the maximum of the evidence could not be found: use a Hierarchy")
+    best[:, pools] = found.location.T
+    return population(*best), reasons
+
+
+class PluggedIn(FromPopulation):
     """Each pool has a prior that is taken as known. With several, `prior` has each group's."""
 
-    def __init__(self, likelihood: Likelihood, kernel: Kernel, pools: Pools, member: Any) -> None:
-        self.pools, member = pools, kernel.to_parameter(member)
-        self._new_group = member.broadcast_to(() if pools.keys is None else (pools.size,))
-        self._given = independently(likelihood, kernel, pools.spread(self._new_group))
-        own = kernel.in_conjugate_variable()
-        fields = [getattr(own, name) for name in own.__slots__]
-        shared = Dependence.of_pools(repr(member), [*fields, pools.codes], pools.codes)
+    def __init__(
+        self, problem: Problem, pools: Pools, member: Distribution, shared: Dependence
+    ) -> None:
+        likelihood, kernel, self.pools = problem.likelihood, problem.kernel, pools
+        self._new_group = kernel.to_parameter(member).broadcast_to(self.each_pool.shape)
+        prior = self._new_group if pools.keys is None else self._new_group[pools.codes]
+        self._alone = independently(likelihood, kernel, prior)
         super().__init__(
-            likelihood, kernel, self._given.prior, self._given.posterior.pooled(shared)
+            likelihood, kernel, self._alone.prior, self._alone.posterior.pooled(shared)
         )
 
     def member(self, position: int) -> Self:
@@ -76,71 +133,19 @@ class PluggedIn(Drawn):
         return view
 
     def log_evidence(self, log_base: Floats) -> Floats:
-        return self.pools.total(self._given.log_evidence(log_base))
+        return self.pools.total(self._alone.log_evidence(log_base))
 
-    def predictive(self, **companions: Any) -> Any:
-        given = copy(self._given)
-        given.posterior = self.posterior
-        return given.predictive(**companions)
+    def predictive(self, **companions: Floats) -> Distribution:
+        alone = copy(self._alone)
+        alone.posterior = self.posterior
+        return alone.predictive(**companions)
 
     def prior_weight(self) -> Floats:
-        return self._given.prior_weight()
+        return self._alone.prior_weight()
 
-    def conditionals(self, groups: Array, level: int) -> tuple[Array, Any]:
-        laws = self._given.posterior.flattened()
-        return np.zeros((1, len(groups))), laws[groups[None]]
+    def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> Nodes:
+        """Each pool has one node, with no variable."""
+        return Nodes.of_table([], np.zeros((len(pools), 1)))
 
-
-def _maximum(population: Population, tally: Tally) -> tuple[float, float] | str:
-    """The (m, c) of greatest evidence, or the reason why there is none."""
-    if tally.counts.sum() < 2:
-        return "fewer than two groups have data"
-    if not all(wall.any() for wall in population.walls(tally.a, tally.b)):
-        return "every observation is at the same extreme"
-    log_likelihood, centre = population.log_likelihood(tally), population.centre(tally)
-    estimates, precisions = population.estimate(tally.a, tally.b)
-    finest = (tally.counts @ precisions) ** -0.5
-    span = np.ptp(estimates) + finest
-
-    def best_m(c: Array) -> Floats:
-        def along(m: Array, rows: Array) -> Array:
-            return np.nan_to_num(log_likelihood(m, c[rows]), nan=-np.inf, neginf=-np.inf)
-
-        peaks = find_peaks(along, centre + np.outer(np.ones(len(c)), [-span, 0, span]))
-        start, width = np.full((2, len(c)), np.nan)
-        ranked = peaks.log_masses.argsort()
-        start[peaks.rows[ranked]], width[peaks.rows[ranked]] = (
-            peaks.centres[ranked],
-            peaks.widths[ranked],
-        )
-        return _summit(along, start, width)
-
-    def profile(c: Array, _: object = None) -> Array:
-        return log_likelihood(best_m(c), c)
-
-    least, most = -2 * np.log(span) - 14, -2 * np.log(finest) + 32
-    scan = np.arange(least, max(most, least + 20), _SCAN_STEP)
-    heights = np.nan_to_num(profile(scan), nan=-np.inf)
-    # A maximum must stand out from the rounding on the plateaus at either end.
-    top = heights.max() - 1e-6 - 1e-9 * abs(heights.max())
-    if heights[-1] >= top:
-        return "the groups differ no more than chance would make them"
-    if heights[0] >= top:
-        return "the evidence grows without end as the groups are spread apart"
-    c = _summit(profile, scan[[heights.argmax()]], np.array([_SCAN_STEP]))
-    return float(best_m(c)[0]), float(c[0])
-
-
-def _summit(f: Callable[[Array, Array], Array], start: Array, width: Array) -> Floats:
-    """The top of each row's peak, within a few widths of `start`, by differences."""
-
-    def fall(x: Array, step: Array, rows: Array) -> tuple[Array, Array]:
-        points = x + np.outer([-2, -1, 1, 2], step)
-        far_left, left, right, far_right = f(points.ravel(), np.tile(rows, 4)).reshape(4, -1)
-        slope = (8 * (right - left) - (far_right - far_left)) / (12 * step)
-        return -slope, (left + right - far_left - far_right) / (3 * step**2)
-
-    args = width / 50, np.arange(len(start))
-    return roots.solve(
-        fall, start, start - 3 * width, start + 3 * width, args=args, scale=width, tolerance=1e-5
-    )
+    def given(self, point: tuple[Array, ...], groups: Array) -> Distribution:
+        return self._alone.posterior.flattened()[groups]

@@ -3,29 +3,32 @@
 from collections.abc import Hashable, Mapping
 from functools import partial
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import (
-    Dependence,
+    Continuous,
     Distribution,
+    Flat,
+    Nodes,
     PointMass,
+    Scalar,
     as_floats,
     format_parameter,
     from_scipy,
 )
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Pooled, require_evidence
-from raiffa.inference.hierarchy.axes import axis
+from raiffa.inference.dispatch import Problem
 from raiffa.inference.hierarchy.empirical import PluggedIn
-from raiffa.inference.hierarchy.groups import Members
-from raiffa.inference.hierarchy.laws import OnLine, Parameter, Sources
-from raiffa.inference.hierarchy.model import Model
-from raiffa.inference.hierarchy.pooling import Drawn, FamilyPrior
-from raiffa.inference.hierarchy.populations import HALF_LINE, Form, Tally
-from raiffa.kernels import Kernel
+from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
+from raiffa.inference.hierarchy.hyperpriors import HALF_LINE, Form, Hyperpriors, axis
+from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation
+from raiffa.inference.hierarchy.posteriors import GroupPosterior, HyperparameterPosterior, Parameter
+from raiffa.inference.hierarchy.selection import PoolNodes
+from raiffa.inference.hierarchy.tables import GroupTables, HyperparameterTables
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Pools
@@ -46,148 +49,148 @@ class Hierarchy(FamilyPrior):
     """
 
     @quiet
-    def __init__(self, family: Any, /, **arguments: Any) -> None:
+    def __init__(self, family: type[Distribution], /, **arguments: object) -> None:
         super().__init__(family)
         self._form = form = self._form_of(arguments)
         self._limits = {form.location: form.limits, form.spread: HALF_LINE}
-        names = next(
-            each.domains for each in family.forms if each.domains.keys() == set(self._limits)
-        )
+        names = next(f.domains for f in family.forms if f.domains.keys() == self._limits.keys())
         self._arguments = {
             name: _read(name, arguments[name]) for name in names if name in arguments
         }
         self._axes = {
-            name: axis(name, x, self._limits[name]) for name, x in self._arguments.items()
+            name: axis(name, given, self._limits[name]) for name, given in self._arguments.items()
         }
         if len(self._axes) == 2:
             location, spread = (self._axes[name].ends for name in self._limits)
             if np.isnan(form.convert(location[:, None], spread)[1]).any():
                 raise InputError(
                     f"{self!r} has mass where {form.spread} is too large for {form.location}: "
-                    f"bound them, or give {' and '.join(self._population.has_defaults)}"
+                    f"bound them, or give {' and '.join(self._family.forms[0][:2])}"
                 )
 
-    def _form_of(self, arguments: Mapping[str, Any]) -> Form:
-        population = self._population
-        for form in population.forms:
-            names = {form.location, form.spread}
-            if arguments.keys() <= names <= {*arguments, *population.has_defaults}:
+    def _form_of(self, arguments: Mapping[str, object]) -> Form:
+        with_defaults = self._family.forms[0][:2]
+        for form in self._family.forms:
+            if arguments.keys() <= {form.location, form.spread} <= {*arguments, *with_defaults}:
                 return form
         raise InputError(
             f"Hierarchy({self.family.__name__}) takes {' or '.join(map(str, self.family.forms))}, "
-            f"and has defaults for {' and '.join(population.has_defaults)}, "
+            f"and has defaults for {' and '.join(with_defaults)}, "
             f"but was given {', '.join(arguments)}"
         )
 
     @property
-    def arguments(self) -> Mapping[str, Any]:
+    def arguments(self) -> Mapping[str, float | Distribution]:
         """The numbers and hyperpriors that were given."""
         return MappingProxyType(self._arguments)
 
     @quiet
-    def analyse(self, likelihood: Likelihood, kernel: Kernel, pools: Pools) -> Pooled:
-        tallies, places = self.tallies(likelihood, kernel, pools)
-        priors = [self._completed(tally) for tally in tallies]
-        if not any(each.is_free for each in priors[0]._axes.values()):
-            return PluggedIn(likelihood, kernel, pools, self.family(**self._arguments))
-        models = [prior._model(tally) for prior, tally in zip(priors, tallies, strict=True)]
-        shown_prior = priors[0] if len(set(priors)) == 1 else self
-        return Hierarchical(likelihood, kernel, pools, shown_prior, priors, models, places)
+    def analyse(self, problem: Problem, pools: Pools) -> Pooled:
+        data, positions = self.tally(problem, pools)
+        if len(self._axes) == 2 and not any(each.is_free for each in self._axes.values()):
+            shared = self.dependence(data, pools.codes)
+            return PluggedIn(problem, pools, self.family(**self._arguments), shared)
 
-    def _completed(self, tally: Tally) -> Self:
-        if len(self._arguments) == 2:
-            return self
-        defaults = {k: v for k, v in self._population.defaults(tally).items() if k in self._limits}
-        return type(self)(self.family, **{**defaults, **self._arguments})
+        defaults = self._family.default_hyperpriors(data)
+        defaults = {name: defaults[name] for name in self._limits if name not in self._axes}
+        axes = self._axes | {
+            name: axis(name, d, self._limits[name]) for name, d in defaults.items()
+        }
+        has_units = any(d.batch_shape for d in defaults.values())
+        has_prior = (data.total(data.groups.estimate()[1]) > 0) | (not has_units)
+        priors = Hyperpriors(self._form, (axes[self._form.location], axes[self._form.spread]))
+        hyperposterior = Hyperposterior(self._family, priors, data, has_prior)
+        in_use = self._with_defaults(defaults, has_prior)
+        return Hierarchical(problem, pools, in_use, hyperposterior, positions)
 
-    def _model(self, tally: Tally) -> Model:
-        location, spread = (self._axes[name] for name in self._limits)
-        return Model(self._population, self._form, (location, spread), tally)
+    def _with_defaults(self, defaults: Mapping[str, Continuous], has_prior: Array) -> Self:
+        """This prior with its defaults written out, unless they differ between the pools."""
+        stated: dict[str, Distribution] = {}
+        for name, d in defaults.items():
+            if d.batch_shape and not has_prior.any():
+                stated[name] = Flat()
+            elif d.batch_shape and (d != d[0].broadcast_to(d.batch_shape) or not has_prior.all()):
+                return self
+            else:
+                stated[name] = d[0] if d.batch_shape else d
+        return type(self)(self.family, **stated, **self._arguments) if stated else self
 
     def _key(self) -> Hashable:
         return self.family, *self._arguments.items()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return partial(type(self), self.family, **self._arguments), ()
 
     def __repr__(self) -> str:
-        arguments = "".join(
-            f", {name}={format_parameter(value)}" for name, value in self._arguments.items()
-        )
-        return f"Hierarchy({self.family.__name__}{arguments})"
+        given = "".join(f", {name}={format_parameter(x)}" for name, x in self._arguments.items())
+        return f"Hierarchy({self.family.__name__}{given})"
 
 
-def _read(name: str, given: Any) -> Any:
+def _read(name: str, argument: object) -> float | Distribution:
     """An argument as a float, or as one of our distributions."""
-    given = from_scipy(given)
+    given = from_scipy(argument)
     if isinstance(given, PointMass):
         given = given.mean()
-    if isinstance(given, Distribution | Likelihood | type):
+    if isinstance(given, Continuous | Flat) and not given.batch_shape:
         return given
-    number = as_floats(name, given)
-    return number if number.ndim else float(number)
+    if isinstance(given, Distribution | Likelihood | type) or np.ndim(as_floats(name, given)):
+        raise InputError(f"{name} must be one number or one continuous distribution, not {given!r}")
+    return float(as_floats(name, given))
 
 
-class Hierarchical(Drawn):
-    """Each pool's hyperposterior, and the laws that follow. Nothing is integrated until asked."""
+class Hierarchical(FromPopulation):
+    """Each pool's hyperposterior, and the distributions that follow from it."""
+
+    prior: Hierarchy
+    posterior: Continuous
 
     def __init__(
         self,
-        likelihood: Likelihood,
-        kernel: Kernel,
+        problem: Problem,
         pools: Pools,
         prior: Hierarchy,
-        priors: list[Hierarchy],
-        models: list[Model],
-        places: Array,
+        hyperposterior: Hyperposterior,
+        positions: Array,
     ) -> None:
-        self.pools, self._priors, self._population = pools, priors, models[0].population
-        self._groups = [Members(model) for model in models]
-        self._statistics = np.broadcast_arrays(
-            *self._population.statistics(kernel.in_conjugate_variable())
-        )
-        shared = Sources("a group's posterior", self._groups)
+        self.pools, self._joint, data = pools, hyperposterior, hyperposterior.data
+        self._nodes = PoolNodes(hyperposterior)
+        self._tables = tables = GroupTables(self._nodes)
+        new_groups = len(data.copies) + self.each_pool
+        self._entries = np.where(positions < 0, len(data.copies) + pools.codes, positions)
+        shared = prior.dependence(data, pools.codes), prior.dependence(data, self.each_pool)
 
-        def token(codes: Array) -> Dependence:
-            return Dependence.of_pools(repr(prior), [*self._statistics, pools.codes], codes)
+        def parameter(entries: Array) -> Continuous:
+            theta = hyperposterior.family.parameter(GroupPosterior.of(tables, np.asarray(entries)))
+            return problem.kernel.to_parameter(Parameter.of(theta))
 
-        def law(codes: Array, members: Array) -> Any:
-            line = OnLine(shared, codes.astype(float), members.astype(float))
-            return kernel.to_parameter(Parameter(line, self._population).pooled(token(codes)))
-
-        super().__init__(likelihood, kernel, prior, law(pools.codes, places))
-        each = np.arange(pools.size).reshape(() if pools.keys is None else -1)
-        self._new_group = law(each, np.array([groups.new for groups in self._groups])[each])
-        self._hyperposterior = marginals = {}
-        for which, name in enumerate(models[0].form[:2]):
-            if models[0].axes[which].is_free:
-                sources = [groups.marginal(which) for groups in self._groups]
-                line = OnLine(Sources(f"the posterior of {name}", sources), each.astype(float), 0.0)
-                marginals[name] = models[0].axes[which].carried(line.pooled(token(each)))
+        posterior = parameter(self._entries).pooled(shared[0])
+        super().__init__(problem.likelihood, problem.kernel, prior, posterior)
+        self._new_group = parameter(new_groups).pooled(shared[1])
+        marginals: dict[str, Scalar] = {}
+        for which, each in enumerate(hyperposterior.priors.axes):
+            if each.is_free:
+                own = HyperparameterTables(hyperposterior, which)
+                x = HyperparameterPosterior(own, self.each_pool.astype(float))
+                marginals[own.parameter] = Parameter.of(each.constrained(x)).pooled(shared[1])
+        self._hyperposterior = marginals
 
     def log_evidence(self, log_base: Floats) -> Floats:
-        for prior in self._priors:
-            for given in prior.arguments.values():
-                if isinstance(given, Distribution):
-                    require_evidence(given)
+        for given in self.prior.arguments.values():
+            if isinstance(given, Distribution):
+                require_evidence(given)
         self._new_group.require_proper()
-        totals = np.reshape(
-            [groups.plane.line.log_total for groups in self._groups], self._new_group.batch_shape
-        )
-        log_constant = self._population.log_constant(self.kernel.in_conjugate_variable())
+        totals = self._joint.log_integral(np.arange(self.pools.size)).reshape(self.each_pool.shape)
+        log_constant = self._joint.family.groups.log_constant(self.kernel.in_conjugate_variable())
         return totals + self.pools.total(log_base + log_constant)
 
-    def predictive(self, **companions: Any) -> Any:
+    def predictive(self, **companions: Floats) -> Distribution:
         return self.likelihood.averaged(self.posterior, **companions)
 
+    def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> Nodes:
+        return self._nodes.for_joint_results(pools, level, near_zero)
+
     @quiet
-    def conditionals(self, groups: Array, level: int) -> tuple[Array, Any]:
-        codes, inverse = np.unique(self.pools.codes.ravel()[groups[:, 0]], return_inverse=True)
-        rules = [self._groups[code].conditioning_rule(level) for code in codes]
-        sizes = np.array([len(rule.m) for rule in rules])
-        padded = np.array([[np.resize(field, sizes.max()) for field in rule] for rule in rules])
-        m, c, log_weights = padded[inverse].transpose(1, 2, 0)
-        log_weights[np.arange(sizes.max())[:, None] >= sizes[inverse]] = -np.inf
-        a, b = (np.ravel(each)[groups] for each in self._statistics)
-        laws = self._population.given(m[..., None], c[..., None], a, b)
-        return log_weights, self.kernel.to_parameter(laws)
+    def given(self, point: tuple[Array, ...], groups: Array) -> Distribution:
+        own = self._tables.groups[self._entries.ravel()[groups]]
+        z = self._joint.population(*point).posterior(own)
+        return self.kernel.to_parameter(self._joint.family.parameter(z))

@@ -1,161 +1,176 @@
-"""The posteriors of one pool's groups."""
+"""The likelihood of one group, as a function of its parameter z on the unconstrained scale.
 
-from collections.abc import Callable
-from functools import cached_property, partial
-from math import ceil
-from typing import Any
+There is a class for each kernel that can be pooled. Each holds a batch of groups, whose fields are
+all 0 where a group has no data.
+"""
+
+from math import inf
+from typing import Self
 
 import numpy as np
+from scipy.special import expit, gammaln, xlogy
 
-from raiffa._typing import Array, Floats
-from raiffa.distributions import Exp, Tail
-from raiffa.inference.hierarchy.audit import Audit
-from raiffa.inference.hierarchy.averages import Averager
-from raiffa.inference.hierarchy.blend import Blend
-from raiffa.inference.hierarchy.laws import Source, dispatch
-from raiffa.inference.hierarchy.marginal import Marginal
-from raiffa.inference.hierarchy.model import LOCATION, SPREAD, Model
-from raiffa.inference.hierarchy.plane import Plane
-from raiffa.inference.hierarchy.rules import Rule, RuledPlane
+from raiffa._typing import Array
+from raiffa.distributions import Batched, Field
+from raiffa.errors import InputError
+from raiffa.kernels import BetaKernel, GammaKernel, InverseGammaKernel, Kernel, NormalKernel
+from raiffa.numerics import counts
+from raiffa.numerics.special import log_choose
 
-# From this many distinct groups, the search for a small rule pays.
-_MANY = 40
-_POWERS = np.array([[1.0], [2.0]])
-_CELLS_PER_BLEND, _MOST_PER_BLEND, _BLENDS_KEPT = 2**17, 2**11, 16
+_LONGEST_STEP = 600.0  # Its exponential is a double.
 
 
-class Members(Source):
-    """A member for each distinct group that has data, and a last one for a group that has none."""
+class GroupLikelihood(Batched):
+    """The likelihood is scaled as a probability of the counts, so that it is never vast."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self._population, self.is_proper = model, model.population, model.is_proper
-        self.plane = RuledPlane(model, SPREAD if model.axes[LOCATION].is_free else LOCATION)
-        self.new = len(model.tally.a)
-        self._a, self._b = (np.append(column, 0.0) for column in model.tally[:2])
-        self._blends: dict[int, Blend] = {}
-        self._moments = np.full((2, self.new + 1), np.nan)
+    __slots__ = ()
 
-    def marginal(self, which: int) -> Marginal:
-        """The posterior of the hyperparameter on one of the model's axes."""
-        plane = self.plane if which == self.plane.outer else Plane(self.model, which)
-        return Marginal(plane, self.model.axis_tails(which))
+    @classmethod
+    def of(cls, kernel: Kernel) -> Self:
+        """The groups of a kernel of the matching class."""
+        assert isinstance(kernel, BetaKernel | GammaKernel | InverseGammaKernel)
+        if np.any(kernel.a < 0) or np.any(kernel.b < 0):
+            raise InputError("a hierarchy needs a likelihood whose exponents are at least 0")
+        return cls(kernel.a, kernel.b)
 
-    def conditioning_rule(self, level: int) -> Rule:
-        """A rule for what the groups do together, with about twice the nodes at each level."""
-        if self._gauss_count:
-            return self.plane.gauss_rule(ceil(self._gauss_count * 2 ** (level / 2)))
-        return self.plane.smooth_rule(level).heaviest(1e-8)
-
-    def tails(self, members: Array) -> tuple[Tail, Tail]:
-        return self.model.group_tails(self._a[members], self._b[members])
-
-    def log_pdf(self, z: Array, members: Array) -> Floats:
-        def log_pdf(part: int, z: Array, rows: Array) -> Floats:
-            return self._blend(part).log_density(z[:, None], rows[:, None])[:, 0]
-
-        return self._in_parts(log_pdf, members, z)
-
-    def tabulated(self, method: Callable[..., Any], *args: Array) -> Floats:
-        *values, members = args
-        return self._in_parts(
-            lambda part, *x: method(self._blend(part).table, *x), members, *values
-        )
-
-    def moments(self, members: Array) -> Floats:
-        """The mean and the variance of θ: NaN where their mass may lie beyond the rule."""
-
-        def moments(part: int, rows: Array) -> Floats:
-            held = self._members(part)
-            if np.isnan(self._moments[0, held]).all():
-                self._moments[:, held] = self._part_moments(part, held)
-            return self._moments[:, held[rows]]
-
-        return self._in_parts(moments, members)
-
-    def _part_moments(self, part: int, held: Array) -> Floats:
-        (m, c, _), averager = self._moment_rule(part)
-        laws = self._population.posterior(m, c, self._a[held, None], self._b[held, None])
-        if laws is None:
-            return self._blend(part).moments()
-        is_exponential = isinstance(self._population.back, Exp)
-        hidden = is_exponential and self._may_hide(self._population.sign * _POWERS, held)
-        return np.where(hidden, np.nan, averager.moments(laws))
-
-    def cgf(self, t: Array, members: Array) -> Floats:
-        def cgf(part: int, t: Array, rows: Array) -> Floats:
-            held, ((m, c, _), averager) = self._members(part)[rows], self._moment_rule(part)
-            logs = self._population.cgf(t[:, None], m, c, self._a[held, None], self._b[held, None])
-            if logs is None:
-                return self._blend(part).cgf(t, rows)
-            found = averager.log_mean(logs)
-            for at in np.flatnonzero(np.isnan(found) | self._may_hide(t, held)):
-                found[at] = self.plane.log_average(partial(self._given_cgf, t[at], held[at]))
-            return found
-
-        return self._in_parts(cgf, members, t)
-
-    def _may_hide(self, t: Array, members: Array) -> Floats:
-        """Whether E[exp(t z)] may have mass beyond the rule, with no sign of that at its rim."""
-        left, right = self.tails(members)
-        rate = np.where(t < 0, np.asarray(left.rate), np.asarray(right.rate))
-        return abs(t) > self._population.trusted * rate
-
-    def _given_cgf(self, t: float, member: int, location: Array, spread: Array) -> Floats:
-        m, c = self.model.members(location, spread)
-        return self._population.cgf(t, m, c, self._a[member], self._b[member])
-
-    def _moment_rule(self, part: int) -> tuple[Rule, Averager]:
-        """Many groups leave light tails to all but the new one."""
-        is_light = self.new >= _MANY and part >= 0
-        rule, last = (self._shared_rule, False) if is_light else self._deep_rule
-        return rule, Averager(rule.log_weights, last)
-
-    # The members are worked on in parts, of which the new group is the one numbered −1.
-
-    def _in_parts(self, formula: Callable[..., Floats], members: Array, *args: Array) -> Floats:
-        is_new = members == self.new
-        parts, rows = np.divmod(members, 1 if is_new.all() else self._part_size)
-        return dispatch(formula, np.where(is_new, -1, parts), *args, np.where(is_new, 0, rows))
-
-    @cached_property
-    def _part_size(self) -> int:
-        return int(np.clip(_CELLS_PER_BLEND // len(self._shared_rule.m), 1, _MOST_PER_BLEND))
-
-    def _members(self, part: int) -> Array:
-        if part < 0:
-            return np.array([self.new])
-        return np.arange(part * self._part_size, min((part + 1) * self._part_size, self.new))
-
-    def _blend(self, part: int) -> Blend:
-        if part not in self._blends:
-            if len(self._blends) == _BLENDS_KEPT:
-                self._blends.popitem()
-            rule = self._new_rule if part < 0 else self._shared_rule
-            held = self._members(part)
-            self._blends[part] = Blend(self._population, rule, self._a[held], self._b[held])
-        return self._blends[part]
-
-    # The rules.
-
-    @cached_property
-    def _deep_rule(self) -> tuple[Rule, Array]:
-        return self.plane.deep_rule()
-
-    @cached_property
-    def _new_rule(self) -> Rule:
-        """It reaches far, since the new group may be the prior for data out in its tails."""
-        return Audit(self.plane, self._a[-1:], self._b[-1:]).far_rule()
-
-    @cached_property
-    def _shared_rule(self) -> Rule:
-        if self._gauss_count:
-            return self.plane.gauss_rule(self._gauss_count)
-        return self._audit.rule.heaviest(1e-12)
+    @classmethod
+    def log_constant(cls, kernel: Kernel) -> Array:
+        """The log of the kernel over this likelihood."""
+        raise NotImplementedError
 
     @property
-    def _gauss_count(self) -> int | None:
-        return self._audit.gauss_count if self.new >= _MANY else None
+    def columns(self) -> tuple[Array, ...]:
+        """The fields, in order."""
+        return self._values
 
-    @cached_property
-    def _audit(self) -> Audit:
-        return Audit(self.plane, self._a[:-1], self._b[:-1])
+    @property
+    def has_data(self) -> Array:
+        first, second = self.columns
+        return np.asarray((first != 0) | (second != 0))
+
+    def estimate(self) -> tuple[Array, Array]:
+        """A finite estimate of z from the group alone, and roughly its precision."""
+        raise NotImplementedError
+
+    def log_likelihood_at_estimate(self) -> Array:
+        raise NotImplementedError
+
+    def log_likelihood_ratio(self, z: Array) -> Array:
+        """The log likelihood at z, less that at the estimate."""
+        raise NotImplementedError
+
+    def score_and_information(self, z: Array) -> tuple[Array, Array]:
+        """The first derivative of the log likelihood, and minus the second."""
+        raise NotImplementedError
+
+    def decay_rates(self) -> tuple[Array, Array]:
+        """The exponential rates at which the likelihood falls as z goes to −∞ and to ∞."""
+        raise NotImplementedError
+
+
+class BinomialGroups(GroupLikelihood):
+    """θ^successes (1 − θ)^failures, where z is the logit of θ."""
+
+    __slots__ = ()
+    successes = Field[Array]()
+    failures = Field[Array]()
+
+    @classmethod
+    def log_constant(cls, kernel: Kernel) -> Array:
+        groups = cls.of(kernel)
+        return -np.asarray(log_choose(groups.trials, groups.successes))
+
+    @property
+    def trials(self) -> Array:
+        return np.asarray(self.successes + self.failures)
+
+    def estimate(self) -> tuple[Array, Array]:
+        successes, failures = self.successes + 0.5, self.failures + 0.5
+        return np.log(successes / failures), 1 / (1 / successes + 1 / failures)
+
+    def log_likelihood_at_estimate(self) -> Array:
+        rarer, trials = np.minimum(self.successes, self.failures), self.trials
+        return np.asarray(counts.binomial_logpmf(rarer, trials, (rarer + 0.5) / (trials + 1)))
+
+    def log_likelihood_ratio(self, z: Array) -> Array:
+        # In the logit of the rarer outcome, the two terms cancel no more than they must.
+        rarer, trials = np.minimum(self.successes, self.failures), self.trials
+        step = (z - self.estimate()[0]) * np.where(self.successes <= self.failures, 1.0, -1.0)
+        short = np.minimum(step, _LONGEST_STEP)
+        loss = np.log1p((rarer + 0.5) / (trials + 1) * np.expm1(short)) + (step - short)
+        return np.asarray(rarer * step - trials * loss)
+
+    def score_and_information(self, z: Array) -> tuple[Array, Array]:
+        success, failure = expit(z), expit(-z)
+        return self.successes * failure - self.failures * success, self.trials * success * failure
+
+    def decay_rates(self) -> tuple[Array, Array]:
+        return self.successes, self.failures
+
+
+class PoissonGroups(GroupLikelihood):
+    """θ^events exp(−exposure × θ), where z is the log of θ."""
+
+    __slots__ = ()
+    events = Field[Array]()
+    exposure = Field[Array]()
+
+    @classmethod
+    def log_constant(cls, kernel: Kernel) -> Array:
+        events, exposure = cls.of(kernel).columns
+        return np.asarray(gammaln(events + 1) - xlogy(events * (exposure > 0), exposure))
+
+    def estimate(self) -> tuple[Array, Array]:
+        events, is_exposed = self.events + 0.5, self.exposure > 0
+        log_exposure = np.log(np.where(is_exposed, self.exposure, 1.0))
+        return np.log(events) - log_exposure, events * is_exposed
+
+    def log_likelihood_at_estimate(self) -> Array:
+        expected = self.events + 0.5
+        log_probability = counts.poisson_logpmf(self.events, expected)
+        return np.asarray(log_probability + expected * (self.exposure == 0))
+
+    def log_likelihood_ratio(self, z: Array) -> Array:
+        estimate, expected = self.estimate()
+        step = z - estimate
+        return np.asarray(self.events * step - expected * np.expm1(np.minimum(step, _LONGEST_STEP)))
+
+    def score_and_information(self, z: Array) -> tuple[Array, Array]:
+        expected = np.exp(z + np.log(self.exposure))
+        return self.events - expected, expected
+
+    def decay_rates(self) -> tuple[Array, Array]:
+        return self.events, np.where(self.exposure > 0, inf, 0.0)
+
+
+class NormalGroups(GroupLikelihood):
+    """exp(−precision × (z − mean)² / 2), where z is θ itself."""
+
+    __slots__ = ()
+    precision = Field[Array]()
+    mean = Field[Array]()
+
+    @classmethod
+    def of(cls, kernel: Kernel) -> Self:
+        assert isinstance(kernel, NormalKernel)
+        if (most := np.max(kernel.precision, initial=0.0)) and not 1e-200 < most < 1e200:
+            raise InputError("rescale the values: their standard errors are too far from 1 to pool")
+        return cls(kernel.precision, np.where(kernel.precision > 0, kernel.mean, 0.0))
+
+    @classmethod
+    def log_constant(cls, kernel: Kernel) -> Array:
+        assert isinstance(kernel, NormalKernel)
+        return np.asarray(-kernel.misfit / 2)
+
+    def estimate(self) -> tuple[Array, Array]:
+        return self.mean, self.precision
+
+    def log_likelihood_at_estimate(self) -> Array:
+        return np.zeros_like(self.mean)
+
+    def log_likelihood_ratio(self, z: Array) -> Array:
+        return np.asarray(-((np.sqrt(self.precision / 2) * (z - self.mean)) ** 2))
+
+    def decay_rates(self) -> tuple[Array, Array]:
+        rate = np.where(self.precision > 0, inf, 0.0)
+        return rate, rate

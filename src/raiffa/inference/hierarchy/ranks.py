@@ -1,7 +1,7 @@
 """The table of each group's rank."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +10,13 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import OPEN_UNIT, Continuous
 from raiffa.errors import InputError, unknown
 from raiffa.inference.analysis import Pooled
-from raiffa.inference.hierarchy.orders import TOLERANCE, rank_probabilities
+from raiffa.inference.hierarchy.rank_probabilities import (
+    independent_rank_probabilities,
+    pooled_rank_probabilities,
+)
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.ragged import runs
+from raiffa.numerics.tolerances import PROMISED_GRID
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,10 +37,9 @@ def ranks(fit: "Fit", mass: float, best: str, on: str | None) -> "pl.DataFrame":
     if fit.groups is None:
         raise InputError("ranks are of groups: fit with by=")
     size, analysis = len(fit.groups), fit.analysis
-    law = fit.marginal(_parameter(fit, on))
-    if not isinstance(law, Continuous):
+    posterior = fit.marginal(_parameter(fit, on))
+    if not isinstance(posterior, Continuous):
         raise InputError("ranks need continuous posteriors, under which no two groups can tie")
-    is_pooled = isinstance(analysis, Pooled)
     codes = analysis.pools.codes if isinstance(analysis, Pooled) else np.zeros(size, dtype=np.intp)
     sizes = np.bincount(codes, minlength=1)
     if sizes.max() > MOST_GROUPS:
@@ -44,12 +48,15 @@ def ranks(fit: "Fit", mass: float, best: str, on: str | None) -> "pl.DataFrame":
             "sort summary() by its mean or by an end of its interval"
         )
 
-    found, proper = np.zeros((len(_COLUMNS), size)), np.broadcast_to(law.is_proper, size)
+    found, proper = np.zeros((len(_COLUMNS), size)), np.broadcast_to(posterior.is_proper, size)
     ranked = np.bincount(codes, ~proper)[codes] == 0
-    for members in np.split(codes.argsort(kind="stable"), sizes.cumsum()[:-1]):
+    for pool, members in runs(codes):
         if ranked[members].any():
-            given = partial(_shared, analysis, members) if is_pooled else partial(_alone, law)
-            probabilities = rank_probabilities(given, exact=not is_pooled)
+            if isinstance(analysis, Pooled):
+                conditionals = partial(_conditionals, analysis, pool, members)
+                probabilities = pooled_rank_probabilities(conditionals, len(members))
+            else:
+                probabilities = independent_rank_probabilities(posterior)
             found[:, members] = _described(probabilities[:, :: -1 if best == "lowest" else 1], mass)
     values = found[0], *found[1:].astype(np.int64)
     columns = {k: np.ma.array(v, mask=~ranked) for k, v in zip(_COLUMNS, values, strict=True)}
@@ -67,19 +74,22 @@ def _parameter(fit: "Fit", on: str | None) -> str:
     return names[0] if on is None else on
 
 
-def _shared(analysis: Any, members: Array, level: int) -> tuple[Array, Any]:
-    log_weights, laws = analysis.conditionals(members[None], level)
-    likelihood = analysis.likelihood
-    return log_weights[:, 0], likelihood.marginal(laws, likelihood.parameters[0])[:, 0]
-
-
-def _alone(law: Any, level: int) -> tuple[Array, Any]:
-    return np.zeros(1), law[None]
+def _conditionals(
+    analysis: Pooled, pool: int, members: Array, level: int
+) -> tuple[Array, Continuous]:
+    nodes, likelihood = analysis.nodes(np.array([pool]), level), analysis.likelihood
+    point, groups = (
+        (x[:, None] for x in nodes.points),
+        np.tile(members, (len(nodes.log_weights), 1)),
+    )
+    given = likelihood.marginal(analysis.given(tuple(point), groups), likelihood.parameters[0])
+    assert isinstance(given, Continuous)
+    return np.exp(nodes.log_weights), given
 
 
 def _described(probabilities: Array, mass: float) -> list[Floats]:
     """The mean, the median and the ends of the interval: the least ranks that reach each level."""
-    below = probabilities.cumsum(axis=1) + TOLERANCE
+    below = probabilities.cumsum(axis=1) + PROMISED_GRID
     levels = 0.5, (1 - mass) / 2, (1 + mass) / 2
     mean = probabilities @ np.arange(1, len(probabilities) + 1)
     return [mean, *(1 + (below[:, :-1] < level).sum(axis=1) for level in levels)]

@@ -110,6 +110,11 @@ class SinhTrapezoid:
         log_total = top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
         return Grid(batch_index, points, logs - log_total[:, None], log_total)
 
+    def points(self, t: Array, batch_index: Array) -> tuple[Array, Array]:
+        """In one dimension, x and dx/dt at any values of t, which broadcast with `batch_index`."""
+        centre, sd = self.centre[batch_index, 0], self.factor[batch_index, 0, 0]
+        return centre + sd * _z_of_t(t), sd * np.cosh(t / _LINEAR_RANGE)
+
     def attempts(
         self,
         log_f: LogDensity,

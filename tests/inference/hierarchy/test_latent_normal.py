@@ -7,17 +7,13 @@ from scipy import special
 
 import raiffa as rf
 from raiffa import likelihoods as lk
-from raiffa.inference.hierarchy.linked import LogitNormalPopulation, LogNormalPopulation
+from raiffa.inference.hierarchy.groups import BinomialGroups, PoissonGroups
+from raiffa.inference.hierarchy.populations import LatentNormalPopulation
 from raiffa.kernels import BetaKernel, GammaKernel
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.piecewise import Table
 
-LOGITS = (
-    LogitNormalPopulation(),
-    BetaKernel,
-    lambda z, a, b: a * z - (a + b) * mpmath.log1p(mpmath.exp(z)),
-)
-LOGS = LogNormalPopulation(), GammaKernel, lambda z, a, b: a * z - b * mpmath.exp(min(z, 50))
+LOGITS = BinomialGroups, BetaKernel, lambda z, a, b: a * z - (a + b) * mpmath.log1p(mpmath.exp(z))
+LOGS = PoissonGroups, GammaKernel, lambda z, a, b: a * z - b * mpmath.exp(min(z, 50))
 
 
 @pytest.mark.parametrize(("mean", "sd"), [(-2, 1.4), (3, 1.6), (-30, 200)])
@@ -27,12 +23,12 @@ LOGS = LogNormalPopulation(), GammaKernel, lambda z, a, b: a * z - b * mpmath.ex
 )
 @quiet
 def test_a_groups_evidence_whether_or_not_its_kernel_is_a_step(link, a, b, mean, sd):
-    population, kernel, log_kernel = link
+    groups, kernel, log_kernel = link
     cuts = sorted({*np.linspace(-16, 8, 9), *(mean + sd * np.array([-9, -3, 0, 9]))})
     exact = mpmath.quad(lambda z: mpmath.npdf(z, mean, sd) * mpmath.exp(log_kernel(z, a, b)), cuts)
     a, b = np.array([[a], [b]], dtype=float)
-    found = population.log_evidence(mean, -2 * np.log(sd), a, b)
-    found += population.log_constant(kernel(a, b))
+    population = LatentNormalPopulation(np.array([mean]), -2 * np.log([sd]))
+    found = population.log_evidence(groups(a, b)) + groups.log_constant(kernel(a, b))
     assert found == pytest.approx(float(mpmath.log(exact)), abs=1e-7)
 
 
@@ -48,10 +44,3 @@ def test_arms_are_compared_down_the_neck_of_the_funnel():
     weights = np.prod(chances**successes * (1 - chances) ** (trials - successes), axis=1)
     best = np.bincount(chances.argmax(axis=1), weights) / weights.sum()
     assert rf.compare(fit, across="arm")["prob_best"].to_numpy() == pytest.approx(best, abs=0.005)
-
-
-def test_a_table_forgives_the_rounding_in_a_narrow_density():
-    law = rf.Normal(mean=-1, sd=1e-9)
-    table = Table(lambda x, rows: law.logpdf(x), np.array([-1.0]), np.array([3.5e-9]))
-    odds = table.log_odds(np.array([-1 + 1e-9]), np.array([0]))
-    assert special.expit(odds) == pytest.approx(special.ndtr(1), abs=1e-6)

@@ -1,0 +1,301 @@
+"""Weighted nodes that stand for the hyperposteriors of some pools.
+
+Every grid is nested as the integrals of `Hyperposterior` are. It has a row for each value on the
+outer axis, with nodes along the inner axis about that row's own mode. Each level divides the steps
+by √2, and callers raise the level until their own results converge.
+"""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from raiffa._typing import Array
+from raiffa.distributions import Nodes
+from raiffa.errors import AccuracyError
+from raiffa.inference.hierarchy.hyperposterior import NOT_INTEGRATED, Hyperposterior, ordered
+from raiffa.inference.hierarchy.hyperpriors import LOCATION, SPREAD
+from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.integrand import Integrand, evaluate_or_zero
+from raiffa.numerics.quadrature import SinhTrapezoid
+from raiffa.numerics.quadrature.golub_welsch import gauss_rules
+from raiffa.numerics.ragged import Ragged
+
+# The drop in log density to which the grids reach, and that of a grid for far tails.
+DEPTH, FAR_DEPTH = 32.0, 92.0
+
+_FIRST_STEP = 0.75  # In the t of the sinh-trapezoid rule, whose unit is an sd.
+_SMOOTH_SIZE = 128  # A slice that needs more nodes than this has a kink, or some such feature.
+_STRIP = 8  # Rows of any length are evaluated together, in strips of this many nodes.
+_MAX_NODES_PER_POOL = 600_000
+_RIPPLE_DEPTH = 22.0
+_FAR_LEVEL = 7
+
+
+class _Rows(NamedTuple):
+    """Values `x` on the outer axis with their log weights, in the order of their pools.
+
+    `speed` is by how many of its own sds the population moves for one sd along the row, if known.
+    """
+
+    pool: Array
+    x: Array
+    log_weights: Array
+    speed: Array
+
+    @classmethod
+    def of(cls, pool: Array, x: Array, log_weights: Array) -> "_Rows":
+        return cls(pool, x, log_weights, np.full(len(x), np.nan))
+
+
+class _Strips(NamedTuple):
+    """Nodes in strips, each with the number of its row and its step in t.
+
+    `x` and `dx_dt` are on the inner axis. The log weights add up to one in each row, and
+    `log_totals` are the rows' integrals.
+    """
+
+    row: Array
+    step: Array
+    x: Array
+    dx_dt: Array
+    log_weights: Array
+    log_totals: Array
+
+
+class Grids:
+    """The grids of the proper `pools`, out to a drop of `depth` in the log density.
+
+    Methods take some `members` of those pools, by their positions in ascending order.
+    """
+
+    @quiet
+    def __init__(self, hyperposterior: Hyperposterior, pools: Array, depth: float = DEPTH) -> None:
+        self.hyperposterior, self.pools, self._depth = hyperposterior, pools, depth
+        inner, outer = hyperposterior.inner, hyperposterior.outer
+        self._outer_rule, outer_mode, outer_sd = None, np.zeros(len(pools)), np.zeros(len(pools))
+        if hyperposterior.priors.axes[outer].is_free:
+            log_marginal = hyperposterior.rough_log_marginal(outer, pools)
+            starts = hyperposterior.starts(outer, None, pools)
+            self._outer_rule = rule = SinhTrapezoid.around(log_marginal, *starts, depth=depth)
+            if not rule.is_located.all():
+                raise AccuracyError(NOT_INTEGRATED)
+            outer_mode, outer_sd = rule.centre[:, 0], rule.factor[:, 0, 0]
+        modes = hyperposterior.conditional_modes(inner, outer_mode, pools)
+        inner_mode, inner_sd = modes.location[:, 0], modes.factor[:, 0, 0]
+        self.mode, self.sd = (
+            ordered(inner, inner_mode, outer_mode),
+            ordered(inner, inner_sd, outer_sd),
+        )
+        self._marginal: _Rows | None = None
+        self._first_steps = [self._first_step(axis) for axis in (0, 1)]
+
+    def _first_step(self, axis: int) -> Array:
+        """The step at level 0: shorter than usual if the slice through the mode needs that."""
+        if not self.hyperposterior.priors.axes[axis].is_free:
+            return np.ones(len(self.pools))
+        log_f = self.hyperposterior.slices(axis, self.mode[1 - axis], self.pools)
+        rule = SinhTrapezoid.around(log_f, self.mode[axis][:, None], self.sd[axis][:, None])
+        sizes = rule.converge(log_f, strict=False)[1]
+        needed = 1.5 * np.diff(rule.limits)[:, 0, 0] / sizes
+        return np.where(sizes > _SMOOTH_SIZE, np.minimum(needed, _FIRST_STEP), _FIRST_STEP)
+
+    @quiet
+    def trapezoid(self, members: Array, level: int, depth: float, *, near_zero: bool) -> Nodes:
+        """The trapezoid rule on both axes, for any smooth function.
+
+        With `near_zero`, the function may also change as quickly as the population's density does
+        at z = 0, as a ratio of two groups does.
+        """
+        rows, rule, strips = self._weighed_rows(members, level)
+        if near_zero and self.hyperposterior.inner == LOCATION:
+            steps = self._centre_on_zero(rows, rule) * strips.step[_by_row(strips).starts[:-1]]
+            strips = self._fill(rows, rule, steps)
+        return self._nodes(members, rows, strips, depth)
+
+    @quiet
+    def gauss(self, members: Array, count: int) -> Nodes:
+        """A Gauss rule of `count` points on each axis, for nearly polynomial functions."""
+        marginal = self._outer_marginal(members)
+        layout = Ragged.of_rows(members.searchsorted(marginal.pool), len(members))
+        x, weights = gauss_rules(layout, marginal.x, np.exp(marginal.log_weights), count)
+        held = weights > np.exp(-DEPTH)
+        rows = _Rows.of(members.repeat(held.sum(axis=1)), x[held], np.log(weights[held]))
+        strips = self._fill(rows, *self._inner_rules(rows, level=2))
+        layout = Ragged.of_rows(strips.row.repeat(_STRIP), len(rows.x))
+        x, weights = gauss_rules(
+            layout, strips.x.ravel(), np.exp(strips.log_weights).ravel(), count
+        )
+        strips = strips._replace(row=np.arange(len(x)), x=x, log_weights=np.log(weights))
+        nodes = self._nodes(members, rows, strips, DEPTH)
+        nodes.is_outermost[:] = False
+        return nodes
+
+    @quiet
+    def overlapping(self, members: Array, level: int) -> Nodes:
+        """A trapezoid rule whose populations overlap, so that their mixture has a smooth density.
+
+        As the groups' variance goes to 0, in the neck of the funnel, that would take ever more
+        nodes in a row. But what a row contributes is analytic in the variance, so a Gauss rule in
+        the variance stands for the whole neck, and it keeps its nodes away from 0.
+        """
+        is_far = self._depth > DEPTH
+        rows = self._outer_marginal(members) if is_far else self._weighed_rows(members, level)[0]
+        if self._outer_rule is not None:
+            rows = self._with_neck_replaced(rows, level)
+        rule, steps = self._inner_rules(rows, level)
+        strips = self._fill(rows, rule, steps)
+        logs = strips.log_weights + rows.log_weights[strips.row, None]
+        if is_far and self._outer_rule is None:  # A lone row has no wider one to cover its tails.
+            logs = np.where(logs > -2 * DEPTH, 0.0, logs)
+        # Normal densities that are d sds apart leave a ripple of 2 exp(−2π² / d²) in their sum.
+        spacing = np.pi * np.sqrt(2 / np.maximum(logs + _RIPPLE_DEPTH, 0.0)) / (1 + level / 5)
+        steps = spacing / self._speed(rows.x[strips.row, None], strips.x, strips.dx_dt)
+        steps = np.fmin(np.fmin.reduce(steps, axis=1), strips.step)
+        strips = self._fill(rows, rule, _by_row(strips).min(steps))
+        return self._nodes(members, rows, strips, self._depth)
+
+    def _outer_marginal(self, members: Array) -> _Rows:
+        """Rows that hold the marginal posterior on the outer axis, more finely than any grid needs.
+
+        Each far tail of a mixture comes from a narrow band of rows, so a deep grid's are closer.
+        """
+        if self._marginal is None:
+            level = _FAR_LEVEL if self._depth > DEPTH else 1
+            self._marginal = self._weighed_rows(np.arange(len(self.pools)), 1, level)[0]
+        at = Ragged.of_rows(self._marginal.pool, len(self.pools)).take(members)[1]
+        return _Rows(*(field[at] for field in self._marginal))
+
+    def _weighed_rows(
+        self, members: Array, level: int, outer_level: int | None = None
+    ) -> tuple[_Rows, SinhTrapezoid, _Strips]:
+        """The rows of the trapezoid rule with their shares of the mass, and their nodes."""
+        outer_level = level if outer_level is None else outer_level
+        rows = _Rows.of(members, np.zeros(len(members)), np.zeros(len(members)))
+        if self._outer_rule is not None:
+            step = self._first_steps[self.hyperposterior.outer]
+            step = np.minimum(step, self._outer_rule.max_step)[members] * 2 ** (-outer_level / 2)
+            which, x, dx_dt = _lay(self._outer_rule, members, step, 1)
+            rows = _Rows.of(members[which], x[:, 0], np.log(dx_dt[:, 0] * step[which]))
+        rule, steps = self._inner_rules(rows, level, weigh=True)
+        strips = self._fill(rows, rule, steps)
+        logs = rows.log_weights + strips.log_totals
+        logs -= Ragged.of_rows(rows.pool, len(self.pools)).log_sum(logs)[rows.pool]
+        speed = self._speed(rows.x, rule.centre[:, 0], rule.factor[:, 0, 0])
+        return rows._replace(log_weights=logs, speed=speed), rule, strips
+
+    def _slices(self, rows: _Rows) -> Integrand:
+        return self.hyperposterior.slices(self.hyperposterior.inner, rows.x, self.pools[rows.pool])
+
+    def _inner_rules(
+        self, rows: _Rows, level: int, weigh: bool = False
+    ) -> tuple[SinhTrapezoid, Array]:
+        """Each row's rule and its step, which is longer where the row is light.
+
+        With `weigh`, the rows' weights have yet to be multiplied by their integrals.
+        """
+        inner, log_f = self.hyperposterior.inner, self._slices(rows)
+        starts = self.hyperposterior.starts(inner, rows.x, self.pools[rows.pool])
+        depth = self._depth if self._outer_rule is None else DEPTH
+        rule, logs = SinhTrapezoid.around(log_f, *starts, depth=depth), rows.log_weights
+        if weigh:
+            heights = evaluate_or_zero(log_f, rule.centre[None], np.arange(len(logs)))[:, 0]
+            logs = logs + heights + np.log(rule.factor[:, 0, 0])
+        drop = Ragged.of_rows(rows.pool, len(self.pools)).max(logs)[rows.pool] - logs
+        if (~rule.is_located & (drop < DEPTH - 10)).any():
+            raise AccuracyError(NOT_INTEGRATED)
+        lengthening = np.fmin(
+            (1 - np.minimum(drop / 20, 1)) ** -0.5, 2 if depth == self._depth else 1
+        )
+        step = np.minimum(self._first_steps[inner][rows.pool], rule.max_step)
+        return rule, step * lengthening * 2 ** (-level / 2)
+
+    def _fill(self, rows: _Rows, rule: SinhTrapezoid, steps: Array) -> _Strips:
+        """The nodes of each row at its step."""
+        sizes = np.diff(rule.limits)[:, 0, 0] / steps
+        if not (np.bincount(rows.pool, sizes) < _MAX_NODES_PER_POOL).all():
+            raise AccuracyError(NOT_INTEGRATED)
+        row, x, dx_dt = _lay(rule, np.arange(len(steps)), steps, _STRIP)
+        logs = evaluate_or_zero(self._slices(rows), x[None], row) + np.log(dx_dt * steps[row, None])
+        logs = np.fmax(logs, -inf)
+        totals = Ragged.of_rows(row.repeat(_STRIP), len(steps)).log_sum(logs.ravel())
+        return _Strips(row, steps[row], x, dx_dt, np.fmax(logs - totals[row, None], -inf), totals)
+
+    def _speed(self, outer: Array, x: Array, dx_dt: Array) -> Array:
+        """By how many of its own sds the population moves along a row, for each unit of t."""
+        hyperposterior, inner = self.hyperposterior, self.hyperposterior.inner
+        (before, sd), (after, _) = (
+            hyperposterior.population(*ordered(inner, x + dt * dx_dt, outer)).laplace()
+            for dt in (-0.01, 0.01)
+        )
+        return np.asarray(abs(after - before) / sd / 0.02)
+
+    def _centre_on_zero(self, rows: _Rows, rule: SinhTrapezoid) -> Array:
+        """Move the rule of each row of narrow populations to z = 0, if that is within its limits.
+
+        The result is the factor by which each row's step must shrink, still to resolve its bulk.
+        """
+        zero = self.hyperposterior.priors.axes[LOCATION].from_coordinate(np.zeros(1))
+        ends = rule.points(rule.limits[:, 0], np.arange(len(rows.x))[:, None])[0]
+        is_moved = (rows.speed > 1) & (ends[:, 0] < zero) & (zero < ends[:, 1])
+        sd, offset = rule.factor[is_moved, 0, 0], zero - rule.centre[is_moved, 0]
+        scale, factors = sd / np.minimum(rows.speed[is_moved], 1e4), np.ones(len(rows.x))
+        rule.centre[is_moved, 0], rule.factor[is_moved, 0, 0] = zero, scale
+        rule.limits[is_moved, 0] = 3 * np.arcsinh((ends[is_moved] - zero) / (3 * scale[:, None]))
+        factors[is_moved] = 3 / (3 + abs(offset) / sd)
+        return factors
+
+    def _with_neck_replaced(self, rows: _Rows, level: int) -> _Rows:
+        """The neck is where the population is narrower than the posterior of its location."""
+        priors, size = self.hyperposterior.priors, len(self.pools)
+        transform, power = priors.axes[SPREAD].transform, priors.form.variance_power
+        variances = np.asarray(transform(rows.x)) ** power
+        bound = Ragged.of_rows(rows.pool, size).min(
+            np.where(rows.speed < 1.4**level, variances, inf)
+        )
+        is_kept = rows.log_weights > -self._depth
+        in_neck = is_kept & (variances < bound[rows.pool])
+        neck = _Rows(*(field[in_neck] for field in rows))
+        layout = Ragged.of_rows(neck.pool, size)
+        points, weights = gauss_rules(
+            layout, variances[in_neck], np.exp(neck.log_weights), 4 + level // 2
+        )
+        x = transform.inverse(points ** (1 / power))
+        x = np.clip(x, layout.min(neck.x)[:, None], layout.max(neck.x)[:, None])
+        held = weights > 1e-20 * layout.sum(np.exp(neck.log_weights))[:, None]
+        added = _Rows.of(held.nonzero()[0], x[held], np.log(weights[held]))
+        fields = [np.append(a[is_kept & ~in_neck], b) for a, b in zip(rows, added, strict=True)]
+        order = fields[0].argsort(kind="stable")
+        return _Rows(*(field[order] for field in fields))
+
+    def _nodes(self, members: Array, rows: _Rows, strips: _Strips, depth: float) -> Nodes:
+        logs = strips.log_weights + rows.log_weights[strips.row, None]
+        held = logs > -depth
+        row, logs = strips.row[held.nonzero()[0]], logs[held]
+        layout = Ragged.of_rows(members.searchsorted(rows.pool[row]), len(members))
+        log_totals = layout.log_sum(logs)
+        if not (abs(log_totals) < 1e-4).all():
+            raise AccuracyError(NOT_INTEGRATED)
+        points = ordered(self.hyperposterior.inner, strips.x[held], rows.x[row])
+        return Nodes(layout, points, logs - log_totals[layout.rows], logs < 7 - depth)
+
+
+def _by_row(strips: _Strips) -> Ragged:
+    return Ragged.of_rows(strips.row, len(strips.log_totals))
+
+
+def _lay(
+    rule: SinhTrapezoid, members: Array, steps: Array, width: int
+) -> tuple[Array, Array, Array]:
+    """Equal steps in t across each member's limits, in strips of `width` nodes.
+
+    The result is each strip's position in `members`, its values of x, and dx/dt there.
+    """
+    first, last = rule.limits[members, 0].T
+    counts = np.ceil(((last - first) / steps + 1) / width).astype(int)
+    layout = Ragged.of_sizes(counts)
+    which = layout.rows
+    from_middle = np.arange(len(which)) - layout.starts[which] - counts[which] / 2
+    offsets = width * from_middle[:, None] + np.arange(width) + 0.5
+    t = ((first + last) / 2)[which, None] + steps[which, None] * offsets
+    return which, *rule.points(t, members[which, None])

@@ -1,0 +1,115 @@
+"""The data of every pool, and sums over each pool's groups."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from raiffa._typing import Array
+from raiffa.inference.hierarchy.groups import GroupLikelihood, NormalGroups
+from raiffa.numerics.quadrature.golub_welsch import gauss_rules
+from raiffa.numerics.ragged import Ragged
+
+Groups = TypeVar("Groups", bound=GroupLikelihood)
+
+_NODES_PER_BIN = 8
+_WORTH_CONDENSING = 16 * _NODES_PER_BIN
+
+
+class PoolData(Generic[Groups]):
+    """The distinct `groups` that have data, pool by pool, and how many `copies` there are of each.
+
+    `layout` has a row for each pool.
+    """
+
+    def __init__(self, layout: Ragged, groups: Groups, copies: Array) -> None:
+        self.layout, self.groups, self.copies = layout, groups, copies
+        self.size = len(layout.sizes)
+
+    @classmethod
+    def tally(cls, groups: Groups, codes: Array, size: int) -> tuple["PoolData[Groups]", Array]:
+        """The data of `size` pools, and each group's position in them: −1 if it has no data."""
+        groups = groups.flattened(codes.shape)
+        seen = np.flatnonzero(groups.has_data)
+        columns = [column[seen] for column in groups.columns]
+        layout, firsts, inverse = _distinct(codes.ravel()[seen], size, *columns)
+        positions = np.full(codes.size, -1)
+        positions[seen] = inverse
+        copies = np.bincount(inverse).astype(float)
+        return cls(layout, groups[seen[firsts]], copies), positions.reshape(codes.shape)
+
+    def where(self, chosen: Array) -> "PoolData[Groups]":
+        """The same pools, with only the flagged groups."""
+        layout = Ragged.of_sizes(self.layout.sum(chosen))
+        return PoolData(layout, self.groups[chosen], self.copies[chosen])
+
+    def total(self, values: Array | float) -> Array:
+        """In each pool, the sum over all its groups of a value for each distinct one."""
+        return self.layout.sum(self.copies * values)
+
+    @cached_property
+    def centre(self) -> Array:
+        """A rough z for each pool, as if its groups were all alike."""
+        if isinstance(self.groups, NormalGroups):
+            mean, precision = self.groups.estimate()
+            return np.nan_to_num(self.total(precision * mean) / self.total(precision))
+        return type(self.groups)(*map(self.total, self.groups.columns)).estimate()[0]
+
+    def sum(self, term: Callable[[Array, Groups], Array], pools: Array, *shape: int) -> Array:
+        """For each of `pools`, the sum over its groups of an array of the given shape.
+
+        `term(which, groups)` is given a column of groups, and their pools' places in `pools`.
+        """
+
+        def weighted(which: Array, positions: Array) -> Array:
+            copies = self.copies[positions].reshape(-1, *[1] * len(shape))
+            return np.asarray(copies * term(which, self.groups[positions[:, None]]))
+
+        return self.layout.sum_terms(pools, weighted, shape)
+
+
+class SmoothSum:
+    """Σ weight × f(x, value) over each pool's groups, in a time that does not grow with them.
+
+    f must vanish at a value of 0, and be analytic off the negative axis, as log Γ(x + value) −
+    log Γ(x) is. A short Gauss rule in the log of the value then stands for all the values within a
+    factor of e, to rounding.
+    """
+
+    def __init__(self, pools: Ragged, values: Array, weights: Array) -> None:
+        size, counted = len(pools.sizes), (values > 0) & (weights > 0)
+        layout, firsts, inverse = _distinct(pools.rows[counted], size, values[counted])
+        values, weights = values[counted][firsts], np.bincount(inverse, weights[counted])
+        pool = layout.rows
+        if (many := layout.sizes[pool] >= _WORTH_CONDENSING).any():
+            logs = np.log(values[many])
+            _, heads, bin_of = _distinct(pool[many], size, np.floor(logs))
+            bins = Ragged.of_rows(bin_of, len(heads))
+            nodes, masses = gauss_rules(bins, logs, weights[many], _NODES_PER_BIN)
+            held = masses > 0
+            pool = np.append(pool[~many], pool[many][heads].repeat(held.sum(axis=1)))
+            order = pool.argsort(kind="stable")
+            layout = Ragged.of_rows(pool[order], size)
+            values = np.append(values[~many], np.exp(nodes[held]))[order]
+            weights = np.append(weights[~many], masses[held])[order]
+        self._layout, self._values, self._weights = layout, values[:, None], weights[:, None]
+
+    def __call__(self, f: Callable[[Array, Array], Array], x: Array, pools: Array) -> Array:
+        """The sum at each x, whose rows belong to `pools`."""
+
+        def term(which: Array, positions: Array) -> Array:
+            return np.asarray(self._weights[positions] * f(x[which], self._values[positions]))
+
+        return self._layout.sum_terms(pools, term, x.shape[1:])
+
+
+def _distinct(pools: Array, size: int, *columns: Array) -> tuple[Ragged, Array, Array]:
+    """The distinct entries of each pool in order: their layout, a position of each, and the
+    number among them of every entry."""
+    order = np.lexsort((*columns[::-1], pools))
+    is_first = np.ones(order.size, dtype=bool)
+    is_first[1:] = np.any([np.diff(column[order]) != 0 for column in (pools, *columns)], axis=0)
+    inverse = np.empty_like(order)
+    inverse[order] = is_first.cumsum() - 1
+    return Ragged.of_rows(pools[order[is_first]], size), order[is_first], inverse

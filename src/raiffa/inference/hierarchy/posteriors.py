@@ -1,0 +1,328 @@
+"""The distributions that a hierarchy gives. Nothing is integrated until one is asked a question."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+from typing import Self
+
+import numpy as np
+
+from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions import (
+    Chain,
+    Continuous,
+    Expit,
+    Field,
+    Interval,
+    NodeCompound,
+    NodeMixing,
+    Tail,
+    Transform,
+    Transformed,
+)
+from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
+from raiffa.inference.hierarchy.selection import PoolNodes
+from raiffa.inference.hierarchy.tables import GroupTables, HyperparameterTables, Tables
+from raiffa.numerics.density_table import DensityTable
+
+_REMEDY = "the hyperpriors leave too much mass where these data say nothing: give proper ones"
+# Up to this many nodes, a sum of closed forms is quicker than a table of the density.
+_FEW_NODES = 40
+
+
+class _Tabulated(Continuous):
+    """A distribution on the unconstrained scale that is read from an `entry` of some `tables`."""
+
+    __slots__ = ()
+    _remedy = _REMEDY
+    tables: Field[Tables]
+    entry: Field[Floats]
+
+    @property
+    def _hyperposterior(self) -> Hyperposterior:
+        return self.tables.hyperposterior
+
+    @property
+    def _pools(self) -> Array:
+        return np.asarray(self.tables.pools[np.asarray(self.entry, dtype=int)])
+
+    def _read(self, method: Callable[..., object], *args: Floats) -> Array:
+        return self.tables.read(partial(method, extrapolate=True), self.entry, *args)
+
+    def _proper(self) -> Flags:
+        return np.asarray(self._hyperposterior.is_proper[self._pools])
+
+    def _support(self) -> Interval:
+        return -inf, inf
+
+    def _log_density(self, x: Floats) -> Floats:
+        return self._read(DensityTable.log_pdf, x)
+
+    def _log_tail(self, x: Floats, upper: bool) -> Floats:
+        return np.asarray(self._read(DensityTable.log_tails, x)[int(upper)])
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return np.exp(_Tabulated._log_tail(self, x, upper))
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return self._read(DensityTable.quantile, *((1 - q, q) if upper else (q, 1 - q)))
+
+    def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        found = self._expect_from_table(function, *args)
+        return self._evaluate_where(
+            np.isnan(found), found, lambda d, *args: Continuous._expect(d, function, *args), *args
+        )
+
+    def _expect_from_table(self, function: Callable[..., Floats], *args: Floats) -> Array:
+        """E[function(X, *args)], or NaN where the table does not hold all of it."""
+
+        def expectation(table: DensityTable, *columns: Array) -> Array:
+            *args, batch_index = columns
+            return table.expectation(lambda x, at: function(x, *(a[at] for a in args)), batch_index)
+
+        return self.tables.read(expectation, self.entry, *args)
+
+    def _cgf_from_table(self, t: Floats) -> Array:
+        centre = self.median()
+        excess = self._expect_from_table(lambda x, t, centre: np.expm1(t * (x - centre)), t, centre)
+        return np.asarray(t * centre + np.log1p(excess))
+
+    def _integration_scale(self) -> tuple[Continuous, Transform]:
+        return self, Chain()
+
+    def __repr__(self) -> str:
+        return f"Numeric(<{self.tables.name}>)"
+
+
+class HyperparameterPosterior(_Tabulated):
+    """The marginal posterior of x on one axis of the hyperposterior. Each entry is a pool.
+
+    A moment whose mass lies beyond the table is integrated over the whole hyperposterior.
+    """
+
+    __slots__ = ()
+    tables = Field[HyperparameterTables]()
+    entry = Field[Floats]()
+
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        return self._hyperposterior.tail_rates.of_hyperparameter(self.tables.axis, self._pools)
+
+    def _cgf(self, t: Floats) -> Floats:
+        def far(d: Self, t: Floats) -> Floats:
+            return d._far(NodeMixing.far_log_average, lambda x, t: t * x, t)
+
+        found = self._cgf_from_table(t)
+        return self._evaluate_where(np.isnan(found), found, far, t)
+
+    def _mean(self) -> Floats:
+        return self._unless_divergent(1.0, lambda d, x: x + d._moment_about(x, 1), self.median())
+
+    def _var(self) -> Floats:
+        mean = self._mean()
+        variance = self._unless_divergent(2.0, lambda d, x: d._moment_about(x, 2), mean)
+        return np.where(np.isnan(mean), mean, variance)
+
+    def _moment_about(self, centre: Floats, power: int) -> Floats:
+        def term(x: Floats, centre: Floats) -> Floats:
+            return (x - centre) ** power
+
+        def far(d: Self, centre: Floats) -> Floats:
+            lower, upper = d.interval(0.5)
+            return d._far(NodeMixing.far_average, term, (upper - lower) ** power, centre)
+
+        found = self._expect_from_table(term, centre)
+        return self._evaluate_where(np.isnan(found), found, far, centre)
+
+    def _far(self, average: Callable[..., Array], f: Callable[..., Floats], *args: Floats) -> Array:
+        pools, *spread = np.broadcast_arrays(self.entry, *args)
+        mixing = HyperposteriorMixing(PoolNodes(self._hyperposterior), pools.ravel())
+        method = getattr(mixing, average.__name__)
+        found = method(
+            lambda point, *args: f(point[self.tables.axis], *args), *map(np.ravel, spread)
+        )
+        return np.reshape(found, pools.shape)
+
+
+class HyperposteriorMixing(NodeMixing):
+    """The nodes of some pools, beyond which the hyperposterior can be integrated afresh."""
+
+    __slots__ = ()
+
+    def far_log_average(self, log_f: Callable[..., Floats], *args: Array) -> Array:
+        def factor(location: Array, spread: Array, batch_index: Array) -> Array:
+            return np.asarray(log_f((location, spread), *(arg[batch_index] for arg in args)))
+
+        assert isinstance(self.source, PoolNodes)
+        hyperposterior = self.source.hyperposterior
+        pools = np.asarray(self.row, dtype=int) % hyperposterior.data.size
+        return hyperposterior.log_average(factor, pools)
+
+
+@dataclass(frozen=True)
+class _GivenHyperparameters:
+    """The distribution of z at a node, for groups with these fields."""
+
+    hyperposterior: Hyperposterior
+
+    def __call__(self, location: Array, spread: Array, *fields: Array) -> Continuous:
+        population = self.hyperposterior.population(location, spread)
+        groups = self.hyperposterior.family.groups(*fields)
+        return population.posterior(groups) if groups.has_data.any() else population.distribution()
+
+
+class GroupPosterior(_Tabulated, NodeCompound):
+    """The posterior of z in some groups. Each entry is a distinct group, or a pool's new group.
+
+    Moments are sums over the nodes wherever the conditionals have closed forms. So are
+    probabilities if the nodes are few, and otherwise they are read from a table of the density.
+    """
+
+    __slots__ = ()
+    tables = Field[GroupTables]()
+    entry = Field[Floats]()
+
+    @classmethod
+    def of(cls, tables: GroupTables, entry: Array) -> "GroupPosterior":
+        mixing = HyperposteriorMixing(tables.nodes, tables.node_rows[entry].astype(float))
+        fields = tuple(column[entry] for column in tables.groups.columns)
+        conditional = _GivenHyperparameters(tables.hyperposterior)
+        return cls(mixing, conditional, fields, tables, entry.astype(float))
+
+    @property
+    def is_conjugate(self) -> bool:
+        return self._hyperposterior.family.population.is_conjugate
+
+    @property
+    def _has_closed_form(self) -> Flags:
+        return self.is_conjugate or ~self._hyperposterior.family.groups(*self.arguments).has_data
+
+    def _has_few_nodes(self) -> Flags:
+        assert isinstance(self.mixing, NodeMixing)
+        nodes, rows = self.mixing.nodes()
+        return self._has_closed_form & (nodes.layout.sizes[rows] <= _FEW_NODES)
+
+    def once_each(self, formula: Callable[..., Floats], *args: Floats) -> Floats:
+        """`formula(self, *args)`, computed once for groups with the same data and arguments."""
+        axes = len(self.batch_shape)
+        if not axes or any(np.prod(np.shape(arg)[-axes:]) > 1 for arg in args):
+            return formula(self, *args)
+        _, first, inverse = np.unique(self.entry, return_index=True, return_inverse=True)
+        shared = [np.reshape(a, (*np.shape(a)[:-axes], 1)) if np.ndim(a) else a for a in args]
+        return np.asarray(formula(self.flattened()[first], *shared))[..., inverse]
+
+    def _either(
+        self,
+        flags: Callable[[Self], Flags],
+        by_nodes: Callable[..., Floats],
+        by_table: Callable[..., Floats],
+        *args: Floats,
+    ) -> Floats:
+        """One formula for the members that `flags` picks, and the other for the rest."""
+
+        def chosen(d: Self, *args: Floats) -> Floats:
+            picked = np.asarray(flags(d))
+            found = d._evaluate_where(picked, np.nan, by_nodes, *args)
+            return found if picked.all() else d._evaluate_where(~picked, found, by_table, *args)
+
+        return self.once_each(chosen, *args)
+
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        groups = self._hyperposterior.family.groups(*self.arguments)
+        return self._hyperposterior.tail_rates.of_groups(groups, self._pools)
+
+    def _log_density(self, x: Floats) -> Floats:
+        by_table = _Tabulated._log_density
+        return self._either(GroupPosterior._has_few_nodes, NodeCompound._log_density, by_table, x)
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        routes = (partial(kind._tail, upper=upper) for kind in (NodeCompound, _Tabulated))
+        return self._either(GroupPosterior._has_few_nodes, *routes, x)
+
+    def _log_tail(self, x: Floats, upper: bool) -> Floats:
+        routes = (partial(kind._log_tail, upper=upper) for kind in (NodeCompound, _Tabulated))
+        return self._either(GroupPosterior._has_few_nodes, *routes, x)
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        routes = (partial(kind._quantile, upper=upper) for kind in (NodeCompound, _Tabulated))
+        return self._either(GroupPosterior._has_few_nodes, *routes, q)
+
+    def _moment_by(
+        self, by_nodes: Callable[..., Floats], by_table: Callable[..., Floats], *args: Floats
+    ) -> Floats:
+        return self._either(lambda d: d._has_closed_form, by_nodes, by_table, *args)
+
+    def _mean(self) -> Floats:
+        return self._moment_by(NodeCompound._mean, Continuous._mean)
+
+    def _var(self) -> Floats:
+        return self._moment_by(NodeCompound._var, Continuous._var)
+
+    def _moment(self, p: Floats) -> Floats:
+        return Continuous._moment(self, p)
+
+    def _cgf(self, t: Floats) -> Floats:
+        def by_table(d: Self, t: Floats) -> Floats:
+            found = d._cgf_from_table(t)
+            return d._evaluate_where(np.isnan(found), found, Continuous._cgf, t)
+
+        def afresh(d: Self, t: Floats) -> Floats:
+            assert isinstance(d.mixing, NodeMixing)
+            t, *fields = np.broadcast_arrays(t, *d.arguments)
+            term = d._term(lambda given, t: given._cgf(t), 1)
+            found = d.mixing.flattened(t.shape).far_log_average(term, *map(np.ravel, (t, *fields)))
+            return found.reshape(t.shape)
+
+        def by_nodes(d: Self, t: Floats) -> Floats:
+            hidden = d._may_hide_mass(t)
+            found = d._evaluate_where(~hidden, np.nan, NodeCompound._cgf, t)
+            return d._evaluate_where(hidden, found, afresh, t)
+
+        return self._moment_by(by_nodes, by_table, t)
+
+    def _cgf_second_difference(self, t: Floats) -> Floats:
+        def is_safe(d: Self) -> Flags:
+            return d._has_closed_form & ~d._may_hide_mass(2 * t)
+
+        by_nodes, otherwise = NodeCompound._cgf_second_difference, Continuous._cgf_second_difference
+        if np.ndim(t):
+            return otherwise(self, t)
+        return self._either(is_safe, by_nodes, otherwise, t)
+
+    def _may_hide_mass(self, t: Floats) -> Array:
+        """Whether E[exp(t z)] may have mass beyond the nodes, with no sign at the outermost."""
+        left, right = self._tail_decay()
+        rate = np.where(np.less(t, 0), left.rate, right.rate)
+        return np.asarray(abs(t) > self._hyperposterior.tail_rates.monotone_share * rate)
+
+
+class Parameter(Transformed):
+    """A group's parameter or a hyperparameter, as a transform of its posterior on the real line."""
+
+    __slots__ = ()
+    _remedy = _REMEDY
+
+    @classmethod
+    def of(cls, d: Continuous) -> Continuous:
+        return cls(*d.parts) if isinstance(d, Transformed) else d
+
+    def _of_betas(self) -> GroupPosterior | None:
+        """The base, if its conditionals are the logits of Betas, whose moments are closed forms."""
+        base, step = self._base_and_transform()
+        is_beta = isinstance(step, Expit) and isinstance(base, GroupPosterior) and base.is_conjugate
+        return base if is_beta else None
+
+    def _mean(self) -> Floats:
+        base = self._of_betas()
+        return super()._mean() if base is None else base.once_each(lambda d: d.mean_of(Expit()))
+
+    def _var(self) -> Floats:
+        if (base := self._of_betas()) is None:
+            return super()._var()
+        return base.once_each(lambda d: d.variance_of(d.mean_of(Expit()), Expit()))
+
+    def __repr__(self) -> str:
+        base = self._base_and_transform()[0]
+        while isinstance(base, Transformed):
+            base = base._base_and_transform()[0]
+        return repr(base)

@@ -1,0 +1,158 @@
+"""Which grid serves each pool.
+
+Grids are tried from the coarsest, until two in a row give the same posteriors to the groups that
+depend most on the hyperparameters. Many groups usually leave so little doubt about those that a
+Gauss rule of a few nodes will do.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+
+import numpy as np
+
+from raiffa._typing import Array
+from raiffa.distributions import Nodes
+from raiffa.inference.hierarchy.densities import PosteriorDensities
+from raiffa.inference.hierarchy.grids import DEPTH, FAR_DEPTH, Grids
+from raiffa.inference.hierarchy.groups import GroupLikelihood
+from raiffa.inference.hierarchy.hyperposterior import NOT_INTEGRATED, Hyperposterior
+from raiffa.numerics import tolerances
+from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.quadrature import Attempt, refine
+from raiffa.numerics.ragged import runs
+
+_POOLS_PER_BLOCK = 48
+_MANY_GROUPS = 40  # From this many distinct groups, Gauss rules are worth trying.
+_GAUSS_COUNTS = 2, 3, 4, 6, 9, 13
+_LEVELS = 10
+# Where two grids are compared, in units of a group's scale: across its density, and beside an edge.
+_ACROSS = np.sinh(np.linspace(-9, 9, 56)) / 2
+_BESIDE = np.sinh(np.linspace(-9, 9, 44)) * 1e-4
+
+
+class PoolNodes:
+    """The nodes of every pool, which are found a block of pools at a time, when first needed.
+
+    As a `NodeSource`, row i serves the groups of pool i that have data. The rows after those serve
+    each pool's new group, and reach further, since that may be the prior of data far out in a tail.
+    """
+
+    def __init__(self, hyperposterior: Hyperposterior) -> None:
+        self.hyperposterior, self._size = hyperposterior, hyperposterior.data.size
+        self._blocks: dict[tuple[int, bool], _Block] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.hyperposterior,)
+
+    def take(self, rows: Array) -> Nodes:
+        parts = [
+            block.nodes.take(members)
+            for is_new, pools in (
+                (False, rows[rows < self._size]),
+                (True, rows[rows >= self._size]),
+            )
+            for block, members in self._by_block(pools % self._size, is_new)
+        ]
+        return Nodes.joined(parts)
+
+    def for_joint_results(self, pools: Array, level: int, near_zero: bool) -> Nodes:
+        """Nodes for smooth functions of several groups, which need no overlap."""
+        blocks = self._by_block(pools, is_new=False)
+        return Nodes.joined(
+            [block.for_joint_results(members, level, near_zero) for block, members in blocks]
+        )
+
+    def _by_block(self, pools: Array, is_new: bool) -> Iterator[tuple["_Block", Array]]:
+        for number, at in runs(pools // _POOLS_PER_BLOCK):
+            if (number, is_new) not in self._blocks:
+                held = np.arange(self._size)[number * _POOLS_PER_BLOCK :][:_POOLS_PER_BLOCK]
+                held = held[self.hyperposterior.is_proper[held]]
+                self._blocks[number, is_new] = _Block(self.hyperposterior, held, is_new)
+            block = self._blocks[number, is_new]
+            yield block, block.grids.pools.searchsorted(pools[at])
+
+
+class _Block:
+    """Some proper pools, and the grid chosen for the groups of each or for its new group."""
+
+    def __init__(self, hyperposterior: Hyperposterior, pools: Array, is_new: bool) -> None:
+        self.grids = Grids(hyperposterior, pools, FAR_DEPTH if is_new else DEPTH)
+        self._hyperposterior, self._is_new = hyperposterior, is_new
+        self._has_many = (hyperposterior.data.layout.sizes[pools] >= _MANY_GROUPS) & (not is_new)
+
+    @property
+    def nodes(self) -> Nodes:
+        return self._choice[0]
+
+    def for_joint_results(self, members: Array, level: int, near_zero: bool) -> Nodes:
+        counts = self._choice[1][members] if self._has_many[members].any() else 0 * members
+        parts, order = [], []
+        for count, at in runs(counts):
+            order.append(at)
+            if count:
+                parts.append(self.grids.gauss(members[at], round((count - 1) * 1.5**level)))
+            else:
+                depth = min(19.0 + 2 * level, DEPTH)
+                parts.append(self.grids.trapezoid(members[at], level, depth, near_zero=near_zero))
+        return Nodes.joined(parts).take(np.concatenate(order).argsort())
+
+    @cached_property
+    @quiet
+    def _choice(self) -> tuple[Nodes, Array]:
+        """The chosen nodes, and for each pool the count of its Gauss rule, or 0."""
+        size, (groups, points) = len(self._has_many), self._test_cases()
+        last, chosen, order = np.full(points.shape, np.nan), list[Nodes](), list[Array]()
+
+        def attempt(grid: Callable[[Array], Nodes], count: int, members: Array) -> Array:
+            nodes = grid(members)
+            cdfs = [
+                self._rough_cdfs(nodes.take(np.array([row])), groups[member], points[member])
+                for row, member in enumerate(members)
+            ]
+            agrees = abs(cdfs - last[members]).max(axis=(1, 2)) <= tolerances.TRAPEZOID
+            last[members] = cdfs
+            chosen.append(nodes.take(np.flatnonzero(agrees)))
+            order.append(members[agrees])
+            return np.where(agrees, count, np.nan)
+
+        attempts = [
+            Attempt(partial(attempt, partial(self.grids.gauss, count=n), n), 1, self._has_many)
+            for n in _GAUSS_COUNTS
+        ] + [
+            Attempt(partial(attempt, partial(self.grids.overlapping, level=n), 0), 2000 << n)
+            for n in range(_LEVELS)
+        ]
+        counts = refine(attempts, size, failure=NOT_INTEGRATED).astype(int)
+        return Nodes.joined(chosen).take(np.concatenate(order).argsort()), counts
+
+    def _rough_cdfs(self, nodes: Nodes, groups: GroupLikelihood, points: Array) -> Array:
+        """Running sums of the densities: too rough for cdfs, but not for two grids' difference."""
+        population = self._hyperposterior.population(*nodes.points)
+        densities = PosteriorDensities(population, nodes.log_weights, groups)
+        logs = densities(points, np.arange(len(points)))
+        return np.asarray((np.exp(logs) * np.gradient(points, axis=1)).cumsum(axis=1))
+
+    def _test_cases(self) -> tuple[GroupLikelihood, Array]:
+        """Some groups of each pool, and points across their posteriors, at [pool, group, point].
+
+        They are the widest, the one that the location moves most, and those that the spread moves
+        most in each direction.
+        """
+        hyperposterior, data = self._hyperposterior, self._hyperposterior.data
+        (location, spread), (location_sd, spread_sd) = self.grids.mode, self.grids.sd
+        moves = (location, spread), (location + location_sd, spread), (location, spread + spread_sd)
+        at_mode, *moved = (hyperposterior.population(*point) for point in moves)
+        groups = type(data.groups)(*np.zeros((2, len(location), 1)))
+        layout, at = data.layout.take(self.grids.pools)
+        if at.size and not self._is_new:
+            (mode, sd), *others = (
+                p[layout.rows].laplace(data.groups[at]) for p in (at_mode, *moved)
+            )
+            by_location, by_spread = ((other[0] - mode) / sd for other in others)
+            scores = sd, abs(by_location), by_spread, -by_spread
+            groups = data.groups[at[np.transpose([layout.argmax(score) for score in scores])]]
+        mode, sd = at_mode[:, None].laplace(groups)
+        scale = 2 * np.hypot(sd, moved[0][:, None].laplace(groups)[0] - mode)[..., None]
+        edges = hyperposterior.edges
+        around = [mode[..., None] + scale * _ACROSS, *(edge + scale * _BESIDE for edge in edges)]
+        return groups, np.sort(np.concatenate(around, axis=-1))

@@ -1,0 +1,148 @@
+"""Tables of a hierarchy's posterior densities, built a block at a time when first needed."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.errors import AccuracyError
+from raiffa.inference.hierarchy.densities import PosteriorDensities
+from raiffa.inference.hierarchy.grids import DEPTH, FAR_DEPTH
+from raiffa.inference.hierarchy.hyperposterior import NOT_INTEGRATED, Hyperposterior
+from raiffa.inference.hierarchy.selection import PoolNodes
+from raiffa.numerics import tolerances
+from raiffa.numerics.density_table import DensityTable
+from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.modes import local_modes
+from raiffa.numerics.ragged import Ragged, runs
+
+_TOLERANCE = tolerances.PROMISED_GRID / 30
+_GROUPS_PER_BLOCK, _POOLS_PER_BLOCK = 512, 32
+_BLOCKS_KEPT = 64
+_POINTS_PER_CALL = 2**13
+
+
+class Tables:
+    """A density for each entry. All slices of a posterior share this, and so its work.
+
+    Attributes:
+        pools: the pool of each entry.
+        name: what the densities describe.
+    """
+
+    def __init__(
+        self, hyperposterior: Hyperposterior, pools: Array, blocks: Array, name: str
+    ) -> None:
+        self.hyperposterior, self.pools, self.name = hyperposterior, pools, name
+        self._blocks, self._tables = blocks, dict[int, tuple[Array, DensityTable]]()
+
+    def read(self, method: Callable[..., object], entry: Floats, *args: Floats) -> Array:
+        """`method(table, *args, batch_index)` for each entry, with any axis of its own first."""
+        entry, *spread = np.broadcast_arrays(entry, *args)
+        entries, columns = entry.ravel().astype(int), [arg.ravel() for arg in spread]
+        results = np.empty((2, entries.size))
+        for block, positions in runs(self._blocks[entries]):
+            held, table = self._table(block)
+            for at in np.array_split(positions, len(positions) // _POINTS_PER_CALL + 1):
+                found = np.asarray(
+                    method(table, *(c[at] for c in columns), held.searchsorted(entries[at]))
+                )
+                if found.shape[:-1] != results.shape[:-1]:
+                    results = results[0]
+                results[..., at] = found
+        return results.reshape(results.shape[:-1] + entry.shape)
+
+    @quiet
+    def _table(self, block: int) -> tuple[Array, DensityTable]:
+        if block not in self._tables:
+            if len(self._tables) == _BLOCKS_KEPT:
+                self._tables.popitem()
+            entries = np.arange(*self._blocks.searchsorted([block, block + 1]))
+            entries = entries[self.hyperposterior.is_proper[self.pools[entries]]]
+            self._tables[block] = entries, self._build(entries)
+        return self._tables[block]
+
+    def _build(self, entries: Array) -> DensityTable:
+        raise NotImplementedError
+
+
+class GroupTables(Tables):
+    """The entries are the distinct groups that have data, and then each pool's new group.
+
+    Attributes:
+        groups: the data of each entry.
+        node_rows: its row of `nodes`.
+    """
+
+    def __init__(self, nodes: PoolNodes) -> None:
+        data, self.nodes = nodes.hyperposterior.data, nodes
+        with_data, new = data.layout.rows, np.arange(data.size)
+        self.groups = type(data.groups)(*(np.append(x, 0.0 * new) for x in data.groups.columns))
+        self.node_rows = np.append(with_data, data.size + new)
+        # A block ends after so many groups, or so many pools.
+        keys = np.arange(len(with_data)) // _GROUPS_PER_BLOCK + with_data // _POOLS_PER_BLOCK
+        blocks = np.append(keys, keys.max(initial=0) + 1 + new // _POOLS_PER_BLOCK)
+        name = "averaged over the hyperposterior"
+        super().__init__(nodes.hyperposterior, np.append(with_data, new), blocks, name)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.nodes,)
+
+    def _build(self, entries: Array) -> DensityTable:
+        rows, row_of = np.unique(self.node_rows[entries], return_inverse=True)
+        starts, groups = Ragged.of_rows(row_of, len(rows)).starts, self.groups[entries]
+
+        @cache
+        def densities(row: int) -> PosteriorDensities:
+            nodes = self.nodes.take(rows[[row]])
+            population = self.hyperposterior.population(*nodes.points)
+            own = groups[starts[row] : starts[row + 1]]
+            return PosteriorDensities(population, nodes.log_weights, own)
+
+        def log_density(z: Array, batch_index: Array) -> Array:
+            logs = np.empty(z.shape)
+            for row, at in runs(row_of[batch_index[:, 0]]):
+                logs[at] = densities(row)(z[at], batch_index[at, 0] - starts[row])
+            return logs
+
+        centres, scales = np.hstack([densities(row).breakpoints() for row in range(len(rows))])
+        edges = np.tile(self.hyperposterior.edges, (len(entries), 1))
+        depth = DEPTH if groups.has_data.any() else FAR_DEPTH
+        table = DensityTable(
+            log_density, np.c_[centres, edges], scales[:, None], tolerance=_TOLERANCE, depth=depth
+        )
+        is_whole = abs(table.log_total) < tolerances.TRAPEZOID
+        densities.cache_clear()
+        if not is_whole.all():
+            raise AccuracyError(NOT_INTEGRATED)
+        return table
+
+
+class HyperparameterTables(Tables):
+    """The marginal posterior on one `axis` of the hyperposterior. The entries are the pools."""
+
+    def __init__(self, hyperposterior: Hyperposterior, axis: int) -> None:
+        self.axis, pools = axis, np.arange(hyperposterior.data.size)
+        self.parameter = hyperposterior.priors.form[:2][axis]
+        name = f"the posterior of {self.parameter}"
+        super().__init__(hyperposterior, pools, pools // _POOLS_PER_BLOCK, name)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.hyperposterior, self.axis)
+
+    def _build(self, entries: Array) -> DensityTable:
+        hyperposterior, axis = self.hyperposterior, self.axis
+        rough = hyperposterior.rough_log_marginal(axis, entries)
+        modes = local_modes(rough, *hyperposterior.starts(axis, None, entries))
+        highest = modes.heaviest()
+        if not highest.converged.all():
+            raise AccuracyError(NOT_INTEGRATED)
+        # Every mode of some weight is a breakpoint. A pool with fewer repeats its last.
+        held = np.flatnonzero(modes.log_mass >= highest.log_mass[modes.batch_index] - DEPTH)
+        layout = Ragged.of_rows(modes.batch_index[held], len(entries))
+        slots = np.minimum(np.arange(layout.sizes.max()), layout.sizes[:, None] - 1)
+        at = held[layout.starts[:-1, None] + slots]
+        log_f = hyperposterior.log_marginal(axis, entries)
+        breakpoints, scales = modes.location[at, 0], 3 * modes.factor[at, 0, 0]
+        return DensityTable(log_f, breakpoints, scales, tolerance=_TOLERANCE, depth=DEPTH)
