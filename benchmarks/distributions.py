@@ -38,7 +38,7 @@ def shortest_intervals(rng):
             ours,
             "a scipy.optimize loop",
             lambda quantile=quantile, shapes=shapes: shortest_by_loop(quantile, *shapes),
-            faster=30,
+            faster=1500 if name == "Beta" else 30,
             scale_theirs=GROUPS / LOOPED,
         )
 

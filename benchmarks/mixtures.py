@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 from scipy.integrate import quad
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 
 import raiffa as rf
 from benchmarks.harness import Row, race
@@ -19,7 +19,7 @@ def rows() -> Iterator[Row]:
     mixture = rf.Mixture([rf.Beta(a, b) for a, b in zip(ALPHA, BETA, strict=True)], WEIGHTS)
     logit_normal = rf.LogitNormal(mean_logit=-1, sd_logit=0.8)
     for name, prior, groups, peer, loop, looped, faster in (
-        ("3-component mixture", mixture, 100_000, "brentq loop", _mixture, 2000, 20),
+        ("3-component mixture", mixture, 100_000, "brentq loop", _mixture, 2000, 40),
         ("3-component mixture", mixture, 1, "brentq", _mixture, 1, None),
         ("logit-normal prior", logit_normal, 10_000, "quad and brentq loop", _numeric, 30, None),
         ("logit-normal prior", logit_normal, 1, "quad and brentq", _numeric, 1, None),
@@ -34,6 +34,37 @@ def rows() -> Iterator[Row]:
             faster=faster,
             scale_theirs=groups / looped,
         )
+    yield from _shortest_intervals()
+
+
+def _shortest_intervals() -> Iterator[Row]:
+    rng = np.random.default_rng(0)
+    for groups, components in (1, 30), (1, 300), (1000, 30):
+        a, b = rng.uniform(2, 200, (2, groups, components))
+        weights = rng.dirichlet(np.ones(components))
+        mixture = rf.Mixture.stacked([rf.Beta(a, b)], np.log(weights))
+        looped = min(groups, 10)
+        yield race(
+            f"hdi of {groups:,} mixture{'s' * (groups > 1)} of {components} betas",
+            mixture.hdi,
+            "a scipy.optimize loop",
+            lambda a=a[:looped], b=b, weights=weights: [
+                _shortest(*shapes, weights) for shapes in zip(a, b, strict=False)
+            ],
+            scale_theirs=groups / looped,
+        )
+
+
+def _shortest(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> object:
+    """The usual recipe, which finds one local minimum of the length."""
+
+    def quantile(q: float) -> float:
+        return brentq(lambda x: weights @ special.betainc(a, b, x) - q, 0, 1)
+
+    def length(below: float) -> float:
+        return quantile(below + 0.95) - quantile(below)
+
+    return minimize_scalar(length, bounds=(0, 0.05), options={"xatol": 1e-9})
 
 
 def _trials(groups: int) -> pl.DataFrame:

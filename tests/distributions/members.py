@@ -1,4 +1,4 @@
-"""A member of each scalar family, for the shared laws. A new family is one line here."""
+"""A member of each scalar family, for the shared properties. A new family is one line here."""
 
 import raiffa.distributions as rf
 
@@ -14,6 +14,7 @@ CONTINUOUS = [
     rf.Gamma(shape=0.6, rate=0.1),
     rf.HalfCauchy(scale=5),
     rf.HalfNormal(scale=2),
+    rf.HalfStudentT(7, scale=2),
     rf.InverseGamma(shape=7, scale=3),
     rf.Laplace(location=-1, scale=2),
     rf.LogitNormal(mean_logit=-1, sd_logit=0.8),

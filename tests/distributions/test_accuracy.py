@@ -12,22 +12,22 @@ from tests.reference import mp
 
 
 class Through:
-    """The reference law of a map of Z, from its inverse and its slope at z."""
+    """The reference distribution of a map of Z, from its inverse and its slope at z."""
 
-    def __init__(self, law, inverse, slope):
-        self.law, self.inverse, self.slope = law, inverse, slope
+    def __init__(self, exact, inverse, slope):
+        self.exact, self.inverse, self.slope = exact, inverse, slope
         self.rising = slope(mp.mpf(0.25)) > 0
 
     def logpdf(self, x):
         z = self.inverse(mp.mpf(x))
-        return self.law.logpdf(z) - mp.log(abs(self.slope(z)))
+        return self.exact.logpdf(z) - mp.log(abs(self.slope(z)))
 
     def log_tails(self, x):
-        return self.law.log_tails(self.inverse(mp.mpf(x)))[:: 1 if self.rising else -1]
+        return self.exact.log_tails(self.inverse(mp.mpf(x)))[:: 1 if self.rising else -1]
 
 
 class Closed:
-    """A reference law from its density and its two tails."""
+    """A reference distribution from its density and its two tails."""
 
     def __init__(self, pdf, cdf, sf):
         self.pdf, self.cdf, self.sf = pdf, cdf, sf
@@ -40,26 +40,26 @@ class Closed:
         return (mp.log(cdf), mp.log1p(-cdf)) if cdf < sf else (mp.log1p(-sf), mp.log(sf))
 
 
-def linear(law, scale, shift=0):
+def linear(exact, scale, shift=0):
     scale = mp.mpf(scale)
-    return Through(law, lambda x: (x - shift) / scale, lambda z: scale)
+    return Through(exact, lambda x: (x - shift) / scale, lambda z: scale)
 
 
-def power(law, p):
+def power(exact, p):
     p = mp.mpf(p)
-    return Through(law, lambda x: x ** (1 / p), lambda z: p * z ** (p - 1))
+    return Through(exact, lambda x: x ** (1 / p), lambda z: p * z ** (p - 1))
 
 
-def exp(law):
-    return Through(law, mp.log, mp.exp)
+def exp(exact):
+    return Through(exact, mp.log, mp.exp)
 
 
-def log(law):
-    return Through(law, mp.exp, lambda z: 1 / z)
+def log(exact):
+    return Through(exact, mp.exp, lambda z: 1 / z)
 
 
-def expit(law):
-    return Through(law, lambda x: mp.log(x / (1 - x)), lambda z: mp.sech(z / 2) ** 2 / 4)
+def expit(exact):
+    return Through(exact, lambda x: mp.log(x / (1 - x)), lambda z: mp.sech(z / 2) ** 2 / 4)
 
 
 def gamma(a, rate):
@@ -227,11 +227,11 @@ COUNTS = {
 }
 
 QUANTITIES = {
-    "log_density": lambda law, x: law.logpdf(x),
-    "logcdf": lambda law, x: law.log_tails(x)[0],
-    "logsf": lambda law, x: law.log_tails(x)[1],
-    "cdf": lambda law, x: mp.exp(law.log_tails(x)[0]),
-    "sf": lambda law, x: mp.exp(law.log_tails(x)[1]),
+    "log_density": lambda exact, x: exact.logpdf(x),
+    "logcdf": lambda exact, x: exact.log_tails(x)[0],
+    "logsf": lambda exact, x: exact.log_tails(x)[1],
+    "cdf": lambda exact, x: mp.exp(exact.log_tails(x)[0]),
+    "sf": lambda exact, x: mp.exp(exact.log_tails(x)[1]),
 }
 
 
@@ -253,14 +253,14 @@ def errors(name, index):
     """The error of each method at one drawn point, as a share of what is allowed."""
     family = (FAMILIES | COUNTS)[name]
     *parameters, level, upper = draw(name, index)
-    d, law = family(*parameters)
+    d, exact = family(*parameters)
     x = d.isf(level) if upper else d.ppf(level)
     least, most = d.support()
     if name in COUNTS:
-        found = {"quantile": count_quantile_error(law, x, level, upper, least, most)}
+        found = {"quantile": count_quantile_error(exact, x, level, upper, least, most)}
         x = min(x, most - 1)
     else:
-        found = {"quantile": quantile_error(law, x, level, upper, least, most)}
+        found = {"quantile": quantile_error(exact, x, level, upper, least, most)}
         x = float(np.clip(x, max(least, -1e300), min(most, 1e300)))
         if x in (least, most) or abs(x) < 1e-300:
             return found
@@ -274,24 +274,24 @@ def errors(name, index):
     return found
 
 
-def quantile_error(law, x, level, upper, least, most):
+def quantile_error(exact, x, level, upper, least, most):
     """0 if the true quantile is within 1e-10 of x, or ten ulps of the level; otherwise inf."""
     x = float(np.clip(x, -1e307, 1e307))
     reach = max(1e-10 * abs(x), 1e-305)
     for sign in -1, 1:
         near = x + sign * reach
         if least < near < most and abs(near) < 1e307:
-            gap = (mp.exp(law.log_tails(near)[upper]) / level - 1) * (-sign if upper else sign)
+            gap = (mp.exp(exact.log_tails(near)[upper]) / level - 1) * (-sign if upper else sign)
             if gap < -2e-15:
                 return math.inf
     return 0.0
 
 
-def count_quantile_error(law, k, level, upper, least, most):
+def count_quantile_error(exact, k, level, upper, least, most):
     """0 if the tail passes the level at k, and otherwise by how many times 1e-10 it misses."""
     sign = -1 if upper else 1
     gaps = [
-        side * sign * (mp.exp(law.log_tails(at)[upper]) / level - 1)
+        side * sign * (mp.exp(exact.log_tails(at)[upper]) / level - 1)
         for side, at in ((1, k - 1), (-1, k))
         if least <= at < most
     ]

@@ -142,3 +142,18 @@ def test_a_finite_mean_whose_terms_overflow_is_not_called_infinite():
 def test_a_peak_beside_the_median_is_found():
     scale = np.array([77.0, 150.0])
     assert_allclose((rf.HalfCauchy(scale=scale) + 1).log().mode(), np.log1p(scale**2) / 2)
+
+
+@pytest.mark.parametrize(
+    ("small", "sign"),
+    [(rf.Gamma(shape=3, rate=1e13), 1), (1e-12 * rf.Beta(2, 5), 1), (1e-12 * rf.Beta(2, 5), -1)],
+)
+def test_the_log_of_one_plus_a_small_number_keeps_its_digits(small, sign):
+    d = (sign * small + 1).log()
+    x = small.ppf([0.01, 0.5, 0.99])
+    y = np.log1p(sign * x)
+    assert_allclose((d.ppf if sign > 0 else d.isf)([0.01, 0.5, 0.99]), y, rtol=1e-12)
+    assert_allclose((d.cdf if sign > 0 else d.sf)(y), [0.01, 0.5, 0.99], rtol=1e-11)
+    assert_allclose(d.pdf(y), small.pdf(x) * (1 + sign * x), rtol=1e-11)
+    assert_allclose([d.mean(), d.std()], [sign * small.mean(), small.std()], rtol=1e-7)
+    assert d.exp() == sign * small + 1

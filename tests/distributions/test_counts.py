@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import raiffa.distributions as rf
 from tests import reference
 from tests.distributions.test_accuracy import beta_binomial, sweep
-from tests.distributions.test_accuracy import beta_negative_binomial as law
+from tests.distributions.test_accuracy import beta_negative_binomial as exact
 from tests.reference import mp
 
 
@@ -49,11 +49,11 @@ def test_a_beta_negative_binomial_against_sums(indices):
         r, a, b = 10 ** rng.uniform(-3, rng.choice([2, 12]), 3)
         r, k = rng.choice([r, 1, np.ceil(r)]), int(rng.integers(60))
         d = rf.BetaNegativeBinomial(successes=r, alpha=a, beta=b)
-        reference.assert_accurate(d.logpmf(k), lambda *p, k=k: law(*p).logpdf(k), r, a, b)
+        reference.assert_accurate(d.logpmf(k), lambda *p, k=k: exact(*p).logpdf(k), r, a, b)
         if d.sf(k) > 1e-20:
             for side, tail in enumerate((d.logcdf(k), d.logsf(k))):
                 assert_allclose(
-                    tail, float(law(r, a, b).log_tails(k)[side]), rtol=1e-10, atol=1e-300
+                    tail, float(exact(r, a, b).log_tails(k)[side]), rtol=1e-10, atol=1e-300
                 )
 
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from scipy import stats
 
-import raiffa.distributions as rf
+import raiffa as rf
 from raiffa.errors import ImproperError, InputError
 
 
@@ -225,3 +225,22 @@ def test_bad_seeds_and_arguments_are_refused_by_name():
         rf.Beta(2, 1).sample(rng=-1)
     with pytest.raises(InputError, match="must broadcast"):
         rf.Beta([2, 3], 1).expect(np.power, [1, 2, 3])
+
+
+@pytest.mark.parametrize("df", [0.3, 1, 2.5, 40, 1e9])
+def test_a_half_t_is_a_folded_t(df):
+    d, whole = rf.HalfStudentT(df, scale=2), rf.StudentT(df, scale=2).to_scipy()
+    x = np.array([0.1, 1, 7, 30])
+    assert_allclose(d.pdf([0, *x]), 2 * whole.pdf([0, *x]), rtol=1e-10)
+    assert_allclose(d.sf(x), 2 * whole.sf(x), rtol=1e-10)
+    assert_allclose(d.isf(2 * whole.sf(x)), x, rtol=1e-10)
+    assert_allclose(d.cdf(1e-200), 2e-200 * whole.pdf(0), rtol=1e-10)
+    assert d.moment(2) == pytest.approx(4 * df / (df - 2) if df > 2 else np.inf, rel=1e-10)
+    assert np.isinf(d.mean()) == (df <= 1)
+
+
+def test_a_fit_with_a_half_t_prior_is_saved_and_loaded(tmp_path):
+    prior = {"sd": rf.HalfStudentT(3, scale=2.5)}
+    fit = rf.fit(rf.likelihoods.Normal(mean=0), [2.1, -3.4, 0.6], prior=prior)
+    fit.save(tmp_path / "fit.parquet")
+    assert rf.load(tmp_path / "fit.parquet").marginal("sd").median() == fit.marginal("sd").median()

@@ -17,7 +17,9 @@ STUDENT = rf.MultivariateT(df=6.5, location=MEAN, scale=MATRIX)
 WISHART = rf.InverseWishart(df=7.5, scale=MATRIX)
 JOINT = rf.NormalInverseWishart(mean=MEAN, strength=2, df=7.5, scale=MATRIX)
 COEFFICIENTS = rf.NormalInverseGamma(mean=MEAN, strength=MATRIX, shape=3, scale=2)
-FAMILIES = pytest.mark.parametrize("law", [NORMAL, STUDENT, WISHART, JOINT, COEFFICIENTS], ids=type)
+FAMILIES = pytest.mark.parametrize(
+    "joint", [NORMAL, STUDENT, WISHART, JOINT, COEFFICIENTS], ids=type
+)
 
 normal_logpdf = stats.multivariate_normal.logpdf
 
@@ -50,12 +52,12 @@ def test_outside_the_support():
 
 
 def test_draws_follow_the_marginals():
-    def check(draws, law):
-        assert stats.kstest(draws, law.cdf).pvalue > 1e-3
+    def check(draws, joint):
+        assert stats.kstest(draws, joint.cdf).pvalue > 1e-3
 
-    for law in NORMAL, STUDENT:
-        draws = law.sample(20_000, rng=0)
-        check(draws[:, 2], law.marginal(2))
+    for joint in NORMAL, STUDENT:
+        draws = joint.sample(20_000, rng=0)
+        check(draws[:, 2], joint.marginal(2))
         np.testing.assert_allclose(np.corrcoef(draws.T)[0, 2], -(8**-0.5), atol=0.03)
     draws = JOINT.sample(20_000, rng=0)
     for i in range(3):
@@ -71,22 +73,22 @@ def test_draws_follow_the_marginals():
 @pytest.mark.parametrize("chosen", [[2, 0], [1, 2, 0]])
 def test_marginals_chain(chosen):
     first = chosen[0]
-    for law in NORMAL, STUDENT, WISHART:
-        assert law.marginal(chosen).marginal(0) == law.marginal(first)
-    for law in JOINT, COEFFICIENTS:
-        direct, chained = law.marginal("mean").marginal(first), law.marginal(chosen).marginal(0)
+    for joint in NORMAL, STUDENT, WISHART:
+        assert joint.marginal(chosen).marginal(0) == joint.marginal(first)
+    for joint in JOINT, COEFFICIENTS:
+        direct, chained = joint.marginal("mean").marginal(first), joint.marginal(chosen).marginal(0)
         assert dict(chained.marginal(0).params) == pytest.approx(dict(direct.params))
 
 
 @FAMILIES
-def test_repr_and_pickle_rebuild_it(law):
-    assert eval(repr(law), vars(rf)) == law == pickle.loads(pickle.dumps(law))
+def test_repr_and_pickle_rebuild_it(joint):
+    assert eval(repr(joint), vars(rf)) == joint == pickle.loads(pickle.dumps(joint))
 
 
 @FAMILIES
-def test_batches(law):
-    batch = type(law)(**{name: np.stack([v, 2 * v]) for name, v in law.params.items()})
-    assert (batch.batch_shape, batch[0], batch.is_proper.tolist()) == ((2,), law, [True, True])
+def test_batches(joint):
+    batch = type(joint)(**{name: np.stack([v, 2 * v]) for name, v in joint.params.items()})
+    assert (batch.batch_shape, batch[0], batch.is_proper.tolist()) == ((2,), joint, [True, True])
     draws = batch.sample(5, rng=0)
     points = list(draws.values()) if isinstance(draws, dict) else [draws]
     expected = [batch[k].logpdf(*(point[:, k] for point in points)) for k in range(2)]
@@ -95,8 +97,8 @@ def test_batches(law):
 
 
 def test_a_large_matrix_is_written_in_full():
-    law = rf.InverseWishart(df=50, scale=np.eye(40) + 1 / 3)
-    assert eval(repr(law), vars(rf)) == law
+    joint = rf.InverseWishart(df=50, scale=np.eye(40) + 1 / 3)
+    assert eval(repr(joint), vars(rf)) == joint
 
 
 def test_a_batch_of_scalar_priors_is_not_a_vector():
@@ -106,14 +108,14 @@ def test_a_batch_of_scalar_priors_is_not_a_vector():
 
 
 def test_precision_is_the_inverse_of_covariance():
-    law = rf.MultivariateNormal(mean=MEAN, precision=MATRIX)
-    np.testing.assert_allclose(law.params["covariance"] @ MATRIX, np.eye(3), atol=1e-14)
+    joint = rf.MultivariateNormal(mean=MEAN, precision=MATRIX)
+    np.testing.assert_allclose(joint.params["covariance"] @ MATRIX, np.eye(3), atol=1e-14)
     flat = rf.MultivariateNormal(mean=MEAN, precision=0)
     assert repr(flat) == "MultivariateNormal(mean=[1, -2, 0.5], precision=0)"
 
 
 @pytest.mark.parametrize(
-    "law",
+    "joint",
     [
         rf.MultivariateNormal(mean=MEAN, precision=0),
         rf.InverseWishart(df=2, scale=MATRIX),
@@ -122,10 +124,10 @@ def test_precision_is_the_inverse_of_covariance():
         rf.NormalInverseGamma(mean=MEAN, strength=np.ones((3, 3)), shape=3, scale=2),
     ],
 )
-def test_the_marginals_of_an_improper_law_are_improper(law):
-    assert not any(each.is_proper for each in (law, law.marginal(0), law.marginal([0])))
+def test_the_marginals_of_an_improper_joint_are_improper(joint):
+    assert not any(each.is_proper for each in (joint, joint.marginal(0), joint.marginal([0])))
     with pytest.raises(rf.ImproperError):
-        law.sample()
+        joint.sample()
 
 
 @pytest.mark.parametrize(

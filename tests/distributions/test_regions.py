@@ -16,14 +16,14 @@ from tests.reference import mp
 def test_the_hdi_holds_its_mass_between_points_of_equal_density(name, indices):
     for index in indices:
         a, b, scale, *_ = draw(name, index)
-        d, law = FAMILIES[name](a + 1.2, b + 1.2, scale)
+        d, exact = FAMILIES[name](a + 1.2, b + 1.2, scale)
         mass = [0.95, 0.5, 0.999999, 0.01][index % 4]
         lower, upper = d.hdi(mass)
         rounding = 4 * np.spacing(upper) / (upper - lower)
-        held = 1 - mp.exp(law.log_tails(lower)[0]) - mp.exp(law.log_tails(upper)[1])
+        held = 1 - mp.exp(exact.log_tails(lower)[0]) - mp.exp(exact.log_tails(upper)[1])
         assert abs(held - mass) < 1e-9 + rounding
         if upper < d.support()[1] * (1 - 1e-9):
-            assert abs(law.logpdf(lower) - law.logpdf(upper)) < 1e-7 + 100 * rounding
+            assert abs(exact.logpdf(lower) - exact.logpdf(upper)) < 1e-7 + 100 * rounding
 
 
 @pytest.mark.parametrize("mass", [0.5, 0.95, 0.9999])

@@ -1,4 +1,4 @@
-"""Effective sample sizes, against their definitions and the laws that they obey."""
+"""Effective sample sizes, against their definitions and the identities that they obey."""
 
 import mpmath
 import numpy as np
@@ -75,7 +75,7 @@ def test_the_expected_ratio_of_a_student_prior():
 def test_moritas_size_is_the_curvature_at_the_mean():
     def log_ratio(x):
         """The prior over Haldane's, which is the limit of Morita's vague prior."""
-        terms = zip(ROBUST.weights, (law.parts for law in ROBUST.components), strict=True)
+        terms = zip(ROBUST.weights, (each.parts for each in ROBUST.components), strict=True)
         return mpmath.log(sum(w * x**a * (1 - x) ** b / mpmath.beta(a, b) for w, (a, b) in terms))
 
     mean = ROBUST.mean()

@@ -1,28 +1,29 @@
 """Priors from what an expert believes."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Array
 from raiffa.distributions import (
     OPEN_UNIT,
     PROBABILITY,
     REAL,
+    Continuous,
     Distribution,
     Mixture,
+    Numbers,
     flat_mixture,
     require,
 )
 from raiffa.errors import AccuracyError, InputError, RaiffaError
 from raiffa.numerics.elementwise import quiet
-from raiffa.priors.charts import CHARTS, look_up
+from raiffa.priors.parameterisations import parameterisation_of
 
 
 @quiet
-def elicit(family: type[Distribution], quantiles: Mapping[float, float]) -> Any:
+def elicit(family: type[Distribution], quantiles: Mapping[float, float]) -> Continuous:
     """The member of `family` with these `quantiles`, given as {probability below: value}.
 
     As many quantiles as the family has parameters are matched exactly. More are matched by least
@@ -33,34 +34,38 @@ def elicit(family: type[Distribution], quantiles: Mapping[float, float]) -> Any:
     """
     from scipy.optimize import least_squares
 
-    chart = look_up(family, CHARTS)
-    free = 1 + chart.flexible
-    levels, values = _ordered(quantiles, free)
-    targets = chart.line().inverse(values)
+    parameterisation = parameterisation_of(family)
+    n_parameters = 1 + parameterisation.has_spread
+    levels, values = _read_quantiles(quantiles, n_parameters)
+    targets = np.asarray(parameterisation.to_support().inverse(values))
     require(np.isfinite(targets), "a quantile", values, f"inside the range of {family.__name__}")
 
-    # The search starts from the normal law on the line that fits, and is in units of its sd.
-    scores = ndtri(levels)
-    spread = np.ptp(targets) / np.ptp(scores) if chart.flexible else 1.0
-    centre = np.mean(targets - spread * scores)
+    # The search starts from the normal that fits on the unconstrained scale, in units of its sd.
+    probits = ndtri(levels)
+    spread = np.ptp(targets) / np.ptp(probits) if parameterisation.has_spread else 1.0
+    centre = np.mean(targets - spread * probits)
 
-    def member(point: Array) -> Any:
-        return chart.member(centre + spread * point[0], spread * np.exp(point[-1]))
+    def member(point: Array) -> Continuous:
+        return parameterisation.member(centre + spread * point[0], spread * np.exp(point[-1]))
 
-    def misses(point: Array) -> Floats:
+    def residuals(point: Array) -> Array:
         try:
             return (member(point).unconstrained()[0].ppf(levels) - targets) / spread
-        except RaiffaError:  # A step so wild that a parameter overflows is only a bad step.
+        except RaiffaError:  # A step so long that a parameter overflows is only a bad step.
             return np.full(levels.size, 1e100)
 
-    found = least_squares(misses, np.zeros(free), jac="3-point", xtol=1e-15, ftol=1e-15, gtol=1e-15)
+    start = np.zeros(n_parameters)
+    found = least_squares(residuals, start, jac="3-point", xtol=1e-15, ftol=1e-15, gtol=1e-15)
     rounding = 1e-14 * np.abs(targets).max() / spread
-    if found.cost > 1e100 or (levels.size == free and np.abs(found.fun).max() > 1e-9 + rounding):
-        raise AccuracyError(f"no {family.__name__} that doubles can hold has these quantiles")
+    is_inexact = levels.size == n_parameters and np.abs(found.fun).max() > 1e-9 + rounding
+    if found.cost > 1e100 or is_inexact:
+        raise AccuracyError(
+            f"no {family.__name__} has these quantiles, within the range of floating-point numbers"
+        )
     return member(found.x)
 
 
-def robustify(prior: Any, *, weight: float, vague: Any) -> Any:
+def robustify(prior: object, *, weight: Numbers, vague: object) -> Mixture:
     """The mixture of `prior` with a `vague` one, which comes last and has this `weight`.
 
     If the data conflict with `prior`, the vague component takes over (Schmidli et al., 2014).
@@ -71,17 +76,21 @@ def robustify(prior: Any, *, weight: float, vague: Any) -> Any:
     share = PROBABILITY("weight", weight)
     weights = np.stack([1 - share, share], axis=-1)
     if isinstance(prior, Mixture):
-        return flat_mixture([prior, vague], weights)
-    return Mixture([prior, vague], weights)
+        last = vague if isinstance(vague, Mixture) else Mixture([vague])
+        mixture = flat_mixture([prior, last], weights)
+    else:
+        mixture = Mixture([prior, vague], weights)
+    return mixture._labelled_like(mixture, weight)
 
 
-def _ordered(quantiles: Mapping[float, float], least: int) -> tuple[Array, Array]:
+def _read_quantiles(quantiles: object, least: int) -> tuple[Array, Array]:
+    """The probabilities and the values of at least so many quantiles, checked and in order."""
     if not isinstance(quantiles, Mapping) or len(quantiles) < least:
         raise InputError(
             f"give at least {least} quantiles, as in {{0.05: low, 0.95: high}}, not {quantiles!r}"
         )
-    levels = OPEN_UNIT("a quantile's probability", list(quantiles))
-    values = REAL("a quantile", list(quantiles.values()))
+    levels = np.asarray(OPEN_UNIT("a quantile's probability", list(quantiles)))
+    values = np.asarray(REAL("a quantile", list(quantiles.values())))
     order = np.argsort(levels)
     if values.ndim > 1 or (np.diff(values[order]) <= 0).any():
         raise InputError(

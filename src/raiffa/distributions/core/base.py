@@ -17,6 +17,7 @@ from raiffa.numerics.elementwise import quiet
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
     from pandas import Index
 
 # These two are text, so that NumPy's random module is not loaded until it is used.
@@ -161,7 +162,7 @@ class Distribution(Batched):
 
     def plot(
         self,
-        ax: "Axes | None" = None,
+        ax: "Axes | Figure | None" = None,
         *,
         mass: float = 0.95,
         interval: str = "equal-tailed",

@@ -92,7 +92,10 @@ def _interval_around_peak(form: EqualDensityForm, mass: Floats) -> Interval:
 def _interpolant(offsets: "LogStandard", mass: float) -> Interpolant:
     """The ends as a function of the kernel's shapes. `offsets` has those of the form as its own."""
     ends = partial(_equal_density_ends, type(offsets), offsets.parts, mass)
-    return Interpolant(ends, offsets._module.CHART, count=2)
+    # A kernel's shapes are smaller than the variable's, so its chart goes on to greater widths.
+    chart = offsets._module.CHART
+    wider = tuple(chart.edges[-1] * factor for factor in (1.5, 2.25))
+    return Interpolant(ends, chart._replace(edges=chart.edges + wider), count=2)
 
 
 def _equal_density_ends(

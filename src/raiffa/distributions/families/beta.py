@@ -35,7 +35,7 @@ from raiffa.distributions.core.transforms import (
     Power,
     Transform,
 )
-from raiffa.distributions.families.fast_path import PYTHON_NUMBERS, FloatFastPath
+from raiffa.distributions.families.fast_path import PLAIN, FloatFastPath
 from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.positive import ScaleFamily
 from raiffa.distributions.families.standard import LogStandard, Standard
@@ -85,7 +85,7 @@ class Beta(FloatFastPath, Standard):
         strength: Numbers | None = None,
         sd: Numbers | None = None,
     ) -> None:
-        if mean is strength is sd is None and {type(alpha), type(beta)} <= PYTHON_NUMBERS:
+        if mean is strength is sd is None and type(alpha) in PLAIN and type(beta) in PLAIN:
             self._hold((NONNEGATIVE("alpha", alpha), NONNEGATIVE("beta", beta)))
         else:
             self._configure(alpha=alpha, beta=beta, mean=mean, strength=strength, sd=sd)

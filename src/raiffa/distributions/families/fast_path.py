@@ -6,7 +6,8 @@ from raiffa.distributions.core.domains import Numbers
 from raiffa.distributions.core.family import Family
 from raiffa.distributions.core.scalar import Interval
 
-PYTHON_NUMBERS = frozenset({int, float})
+# The types of a plain number, which a constructor can take without looking through its forms.
+PLAIN = frozenset({int, float})
 
 
 class FloatFastPath(Family, Continuous):

@@ -27,7 +27,7 @@ from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen, repl
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine, Chain, Exp, Log, Power, Transform
-from raiffa.distributions.families.fast_path import PYTHON_NUMBERS, FloatFastPath
+from raiffa.distributions.families.fast_path import PLAIN, FloatFastPath
 from raiffa.distributions.families.positive import ScaleFamily
 from raiffa.distributions.families.standard import LogStandard, Standard
 from raiffa.numerics import gamma
@@ -169,7 +169,7 @@ class Gamma(FloatFastPath, TransformedContinuous):
         mean: Numbers | None = None,
         sd: Numbers | None = None,
     ) -> None:
-        if scale is mean is sd is None and {type(shape), type(rate)} <= PYTHON_NUMBERS:
+        if scale is mean is sd is None and type(shape) in PLAIN and type(rate) in PLAIN:
             self._hold((REAL("shape", shape), NONNEGATIVE("rate", rate)))
         else:
             self._configure(shape=shape, rate=rate, scale=scale, mean=mean, sd=sd)

@@ -115,7 +115,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         for stack in mixture.stacks:
             stack = stack.broadcast_to(self.batch_shape + stack.batch_shape[-1:])
             (first, last), (left, right) = stack._support(), stack._interval(0.98)
-            resolution = (right - left) / 8  # About half a standard deviation.
+            resolution = (right - left) / 2  # No more than that of a component's own points.
             for end, is_inside, flank in (first, first > lower, left), (last, last < upper, right):
                 points.append(np.where(is_inside, end, flank))
                 resolutions.append(np.where(is_inside, 0.0, resolution))

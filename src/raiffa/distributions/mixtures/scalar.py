@@ -86,13 +86,17 @@ class ScalarMixture(Mixture, Scalar):
         return results
 
     def _support(self) -> Interval:
-        first, *others = supports = [stack._support() for stack in self.stacks]
-        are_fixed = all(type(end) is float for support in supports for end in support)
-        if are_fixed and all(support == first for support in others):
-            return first
+        if (common := self._common_support()) is not None:
+            return common
         lower, upper = self._component_supports()
         lower, upper = self._where_weighted(lower, inf), self._where_weighted(upper, -inf)
         return lower.min(axis=-1), upper.max(axis=-1)
+
+    def _common_support(self) -> Interval | None:
+        """The support of every component, if their families fix one and the same."""
+        first, *others = supports = [stack._support() for stack in self.stacks]
+        are_fixed = all(type(end) is float for support in supports for end in support)
+        return first if are_fixed and all(support == first for support in others) else None
 
     def _component_supports(self) -> tuple[Array, Array]:
         lower = self.per_component(lambda d: d._support()[0])
@@ -116,11 +120,19 @@ class ScalarMixture(Mixture, Scalar):
 
     def _log_density(self, x: Floats) -> Floats:
         def log_density(mixture: ScalarMixture, x: Floats) -> Floats:
-            return mixture._log_average(mixture.per_component(lambda d, x: d.log_density(x), x))
+            return mixture._log_average(mixture._component_log_densities(x))
 
         return self._chunked(log_density, x)
 
+    def _component_log_densities(self, x: Floats) -> Array:
+        # A point in a common support needs none of the checks of the public methods.
+        if self._common_support() is not None:
+            return self.per_component(lambda d, x: d._log_density(x), x)
+        return self.per_component(lambda d, x: d.log_density(x), x)
+
     def _component_tails(self, x: Floats, upper: bool, log: bool) -> Array:
+        if not log and self._common_support() is not None:
+            return self.per_component(lambda d, x: d._tail(x, upper), x)
         return self.per_component(lambda d, x: d._probability(x, upper, log), x)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:

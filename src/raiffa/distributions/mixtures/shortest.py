@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 _EXTENSION = 2.0 ** np.arange(3, -8, -1)[:, None]
 # A local minimum whose interpolated length exceeds the least by this factor is not the shortest.
 _LENGTH_MARGIN = 1.2
+# The breakpoints at which a tail is first evaluated, to see how far in its table must go.
+_PROBES = 8
+_LEAST_SHARE = 0.01
 _MOST_STEPS = 8
 
 
@@ -70,11 +73,13 @@ def _tabulate(
     outside: Array,
     upper: bool,
 ) -> _TailTable:
-    """The table of one tail, as far in as the point that leaves all of `outside` beyond it."""
+    """The table of one tail, as far in as a breakpoint that has all of `outside` beyond it."""
     sign = -1.0 if upper else 1.0
-    innermost = sign * mixture._solve_quantile(outside, upper)
     points = np.sort(sign * breakpoints, axis=0)
-    width = points[-1] - np.minimum(points[0], innermost)
+    width = points[-1] - points[0]
+    probes = points[np.arange(min(len(points), _PROBES)) * len(points) // min(len(points), _PROBES)]
+    is_inside = mixture._tail(sign * probes, upper) >= outside
+    innermost = np.where(is_inside, probes, points[-1] + width).min(axis=0)
     points = np.minimum(points[(points < innermost).any(axis=1)], innermost)
     points = highest_density.subdivided(np.vstack([points, innermost]))
     z = sign * np.concatenate([points[0] - width * _EXTENSION, points])
@@ -103,22 +108,33 @@ def _from_tables(mixture: "ContinuousMixture", to_support: Transform, outside: A
     starts = (1 - share) * z[:, cell, members] + share * z[:, cell + 1, members]
     scales = np.maximum(spacing[:, cell, members], spacing[:, cell + 1, members])
 
-    # The interval may also reach an end of the support.
+    # It may also have one at an end of the support, if the density is the higher there.
     infinite = np.full(outside.size, inf)
-    at_ends = np.asarray(to_support(np.array([[-infinite, lower.z[-1]], [upper.z[-1], infinite]])))
-    least = np.min(at_ends[1] - at_ends[0], axis=0)
+    from_ends = np.asarray(to_support(np.array([[-infinite, z[0, -1]], [z[1, 0], infinite]])))
+    end_lengths = np.where([ratio[0] >= 0, ratio[-1] < 0], from_ends[1] - from_ends[0], inf)
     lengths = np.diff(to_support[members](starts), axis=0)[0]
-    np.minimum.at(least, members, lengths)
-    rivals = lengths <= _LENGTH_MARGIN * least[members]
-    members = members[rivals]
+    longest = _LENGTH_MARGIN * end_lengths.min(axis=0)
+    np.minimum.at(longest, members, _LENGTH_MARGIN * lengths)
 
+    rivals = lengths <= longest[members]
+    members = members[rivals]
     transform = to_support[members]
     found = _equalise_densities(
         mixture[members], transform, outside[members], starts[:, rivals], scales[:, rivals]
     )
-    candidates = np.hstack([transform(found), at_ends.reshape(2, -1)])
-    ends = highest_density.shortest_of_each(candidates, np.r_[members, everyone, everyone])
+    # Every member also has a candidate of NaN, which is chosen only if it has no other.
+    candidates = [transform(found), np.full((2, outside.size), np.nan)]
+    owners = [members, everyone]
+    for side, (is_rival,) in enumerate(map(np.nonzero, end_lengths <= longest)):
+        if is_rival.size:
+            z = np.full((2, is_rival.size), [[-inf], [inf]])
+            z[1 - side] = mixture[is_rival]._solve_quantile(outside[is_rival], upper=side == 0)
+            candidates.append(to_support[is_rival](z))
+            owners.append(is_rival)
+    ends = highest_density.shortest_of_each(np.hstack(candidates), np.concatenate(owners))
     ends[:, members[np.isnan(found[0])]] = np.nan
+    # A table falls short if the tails are so heavy, or `outside` so small, that it starts inside.
+    ends[:, np.maximum(below[0], above[0]) > _LEAST_SHARE] = np.nan
     return ends
 
 

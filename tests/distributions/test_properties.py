@@ -33,7 +33,7 @@ def expectation(d, function):
 
 
 def table(d):
-    """Every value of a discrete law that matters, with its probability."""
+    """Every value of a discrete distribution that matters, with its probability."""
     if isinstance(d, rf.PointMass):
         values = np.array([d.mean()])
     else:
@@ -106,12 +106,14 @@ def test_the_density_is_highest_in_the_hdr_and_at_the_mode(d):
 
 
 @continuous
-def test_the_unbounded_law_maps_back(d):
-    line, back = d.unconstrained()
-    z = line.ppf(LEVELS)
-    assert line.support() == (-np.inf, np.inf)
-    assert_allclose(back(z), d.ppf(LEVELS), rtol=1e-9, atol=1e-12)
-    assert_allclose(line.logpdf(z) - back.log_jacobian(z), d.logpdf(back(z)), atol=1e-8)
+def test_the_unconstrained_distribution_maps_back(d):
+    unconstrained, to_support = d.unconstrained()
+    z = unconstrained.ppf(LEVELS)
+    assert unconstrained.support() == (-np.inf, np.inf)
+    assert_allclose(to_support(z), d.ppf(LEVELS), rtol=1e-9, atol=1e-12)
+    assert_allclose(
+        unconstrained.logpdf(z) - to_support.log_jacobian(z), d.logpdf(to_support(z)), atol=1e-8
+    )
 
 
 @discrete
