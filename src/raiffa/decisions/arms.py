@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable
 from functools import reduce
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 
@@ -25,29 +24,28 @@ _POOLED = (
 )
 
 
-def independent(arms: Iterable[Any]) -> list[Any]:
-    """The arms as proper scalar distributions whose batches broadcast. A number is certain."""
-    laws = [scalar(arm) for arm in arms]
-    broadcast_shape("the arms", *(law.batch_shape for law in laws))
-    for first, second in combinations([law.pool for law in laws if law.pool is not None], 2):
+def independent(arms: Iterable[object]) -> list[Scalar]:
+    """The arms as proper scalar distributions whose batches broadcast. A number is a point mass."""
+    distributions = [scalar(arm) for arm in arms]
+    broadcast_shape("the arms", *(d.batch_shape for d in distributions))
+    for first, second in combinations([d.pool for d in distributions if d.pool is not None], 2):
         require_independent(first, second)
-    return laws
+    return distributions
 
 
-def scalar(arm: Any) -> Any:
+def scalar(arm: object) -> Scalar:
     """One arm, or a batch of them, as a proper scalar distribution."""
-    is_known = isinstance(arm, int | float | np.number | np.ndarray)
-    law = PointMass(arm) if is_known else from_scipy(arm)
-    if isinstance(law, Joint):
-        raise InputError(f"{law!r} is a joint distribution: compare one of its marginals")
-    if isinstance(law, Distribution):
-        law.require_proper()
-    if not isinstance(law, Scalar):
+    d = PointMass(arm) if isinstance(arm, int | float | np.number | np.ndarray) else from_scipy(arm)
+    if isinstance(d, Joint):
+        raise InputError(f"{d!r} is a joint distribution: compare one of its marginals")
+    if isinstance(d, Distribution):
+        d.require_proper()
+    if not isinstance(d, Scalar):
         advice = ": give its .posterior, or use compare" * hasattr(arm, "posterior")
         raise InputError(
             f"an arm is a distribution, a number or an array, not {type(arm).__name__}{advice}"
         )
-    return law
+    return d
 
 
 def require_independent(first: Hashable, second: Hashable) -> None:

@@ -1,7 +1,6 @@
-"""One arm against another."""
+"""One arm against another, and arithmetic on independent distributions."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,14 +13,24 @@ from raiffa.distributions import (
     InverseGamma,
     LogNormal,
     PointMass,
+    Scalar,
     log_prob_less,
     pool_of,
 )
-from raiffa.distributions.contrasts.arithmetic import divide, is_small_mixture, itemised, subtract
+from raiffa.distributions.contrasts.arithmetic import (
+    add,
+    as_atoms_and_densities,
+    divide,
+    is_small_mixture,
+    multiply,
+    subtract,
+)
+from raiffa.errors import InputError
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.tolerances import PROMISED_TAIL
 
 
-def prob_greater(a: Any, b: Any) -> Floats:
+def prob_greater(a: object, b: object) -> Floats:
     """P(A > B) for independent A and B. A tie, which only atoms allow, does not count.
 
     It is accurate to 1e-9, and to six digits in tails as small as 1e-30. Batches broadcast, and a
@@ -30,11 +39,11 @@ def prob_greater(a: Any, b: Any) -> Floats:
     >>> round(prob_greater(rf.Beta(124, 878), rf.Beta(101, 901)), 10)
     0.9486054737
     """
-    chance = np.minimum(_greater(*independent([a, b])), 1.0)
-    return chance if np.ndim(chance) else float(chance)
+    probability = np.minimum(_prob_greater(*independent([a, b])), 1.0)
+    return probability if np.ndim(probability) else float(probability)
 
 
-def difference(a: Any, b: Any) -> Any:
+def difference(a: object, b: object) -> Scalar:
     """The distribution of A − B for independent A and B.
 
     >>> difference(rf.Normal(mean=5, sd=3), rf.Normal(mean=1, sd=4))
@@ -42,50 +51,84 @@ def difference(a: Any, b: Any) -> Any:
     >>> np.round(difference(rf.Beta(124, 878), rf.Beta(101, 901)).interval(), 5)
     array([-0.00463,  0.05063])
     """
-    return _keeping_pool(subtract, a, b)
+    return _combine(subtract, [a, b])
 
 
-def ratio(a: Any, b: Any) -> Any:
+def ratio(a: object, b: object) -> Scalar:
     """The distribution of A / B for independent A and B, of either sign.
 
     >>> ratio(rf.Gamma(shape=30, rate=100), rf.Gamma(shape=12, rate=80))
     BetaPrime(alpha=30, beta=12, scale=0.8)
     """
-    return _keeping_pool(divide, a, b)
+    return _combine(divide, [a, b])
 
 
-def _keeping_pool(operation: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
-    """A contrast depends on whatever its arms depend on."""
-    a, b = independent([a, b])
-    return operation(a, b).pooled(pool_of([a.pool, b.pool]))
+def total(*terms: object) -> Scalar:
+    """The distribution of the sum of independent terms, such as the failure rates of parts in series.
+
+    Batches broadcast, and a number or an array stands for known values.
+
+    >>> total(rf.Gamma(shape=2, rate=10), rf.Gamma(shape=3, rate=10))
+    Gamma(shape=5, rate=10)
+    >>> round(total(rf.Uniform(0, 1), rf.Uniform(0, 1), rf.Uniform(0, 1)).cdf(1), 6)
+    0.166667
+    """
+    return _combine(add, terms)
+
+
+def product(*factors: object) -> Scalar:
+    """The distribution of the product of independent factors, such as the reliability of a series.
+
+    Batches broadcast, and a number or an array stands for known values.
+
+    >>> round(product(rf.Beta(20, 2), rf.Beta(30, 1.5), rf.Beta(15, 1)).ppf(0.05), 6)
+    0.664146
+    """
+    return _combine(multiply, factors)
+
+
+def _combine(operation: Callable[[Scalar, Scalar], Scalar], arms: Sequence[object]) -> Scalar:
+    """The operation on all the arms. The result depends on whatever any of them depends on."""
+
+    def of_halves(some: Sequence[Scalar]) -> Scalar:
+        # In a balanced tree, errors pass through log₂ n tables and not through n.
+        half = (len(some) + 1) // 2
+        return some[0] if len(some) == 1 else operation(of_halves(some[:half]), of_halves(some[half:]))
+
+    if not arms:
+        raise InputError("a total or a product needs at least one distribution")
+    distributions = independent(arms)
+    return of_halves(distributions).pooled(pool_of(d.pool for d in distributions))
 
 
 @quiet
-def _greater(a: Any, b: Any) -> Floats:
+def _prob_greater(a: Scalar, b: Scalar) -> Floats:
+    """In closed form where there is one, and otherwise by components or from the difference."""
     match a, b:
         case _, PointMass():
             return a.sf(b.mean())
         case PointMass(), Continuous():
             return b.cdf(a.mean())
         case Beta(), Beta():
-            return np.exp(log_prob_less(*b.parts, *a.parts))
+            return np.exp(log_prob_less(b._alpha, b._beta, a._alpha, a._beta))
         case (Gamma(), Gamma()) | (InverseGamma(), InverseGamma()) | (LogNormal(), LogNormal()):
             return divide(a, b).sf(1.0)
-    if _comes_apart(b):
-        return _average(b, a, lambda part, a: _greater(a, part))
-    if _comes_apart(a):
-        return _average(a, b, _greater)
+    if _is_taken_by_components(b):
+        return _mean_over_components(b, a, lambda component, a: _prob_greater(a, component))
+    if _is_taken_by_components(a):
+        return _mean_over_components(a, b, _prob_greater)
     return subtract(a, b).sf(0.0)
 
 
-def _comes_apart(law: Any) -> bool:
-    return not isinstance(law, Continuous) or is_small_mixture(law)
+def _is_taken_by_components(d: Scalar) -> bool:
+    return not isinstance(d, Continuous) or is_small_mixture(d)
 
 
-def _average(law: Any, other: Any, chance: Callable[[Any, Any], Floats]) -> Floats:
-    """The mean of `chance(part, other)` over the atoms and components of `law`."""
-    shape = np.broadcast_shapes(law.batch_shape, other.batch_shape)
-    parts = itemised(law, tail=1e-40).broadcast_to(shape)
-    return np.vecdot(
-        parts.per_component(lambda part: chance(part, other[..., None])), parts.weights
-    )
+def _mean_over_components(
+    d: Scalar, other: Scalar, probability: Callable[[Scalar, Scalar], Floats]
+) -> Floats:
+    """The mean of `probability(component, other)` over the atoms and the components of `d`."""
+    shape = np.broadcast_shapes(d.batch_shape, other.batch_shape)
+    mixture = as_atoms_and_densities(d, tail=1e-10 * PROMISED_TAIL).broadcast_to(shape)
+    each = mixture.per_component(lambda component: probability(component, other[..., None]))
+    return np.asarray(np.vecdot(each, mixture.weights))

@@ -1,19 +1,33 @@
 """Many arms against each other."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from math import prod
-from typing import Any
+from operator import is_
+from typing import NamedTuple
 
 import numpy as np
 
 from raiffa._typing import Array
 from raiffa.decisions.arms import independent, require_independent_members, scalar
-from raiffa.decisions.best_arm import best_arm
-from raiffa.distributions import Distribution, Shape
+from raiffa.decisions.best_arm import IndependentArms
+from raiffa.distributions import Distribution, Family, Scalar, Shape
 from raiffa.errors import InputError
 
 
-def prob_best(arms: Any) -> Array:
+class _Integrated(NamedTuple):
+    """The distributions that a caller gave, their integrals, and the shape of a result."""
+
+    given: Sequence[Scalar]
+    arms: IndependentArms
+    shape: Shape
+
+
+# `prob_best` and `expected_loss` are usually asked of the same arms in turn, and share one grid. So
+# each leaves its integrals here, under the other's name, until the next call of either.
+_handed_over: dict[str, _Integrated] = {}
+
+
+def prob_best(arms: object) -> Array:
     """The probability that each of several independent arms is the highest, to within 1e-9.
 
     `arms` is a list of distributions, or a batch whose last axis runs over the arms, as the
@@ -23,12 +37,11 @@ def prob_best(arms: Any) -> Array:
     >>> prob_best(rf.Beta([101, 124, 119], [901, 878, 883])).round(6)
     array([0.020209, 0.622382, 0.357409])
     """
-    stacks, shape = _stacked(arms)
-    best: Array = best_arm(stacks, losses=False).prob_best
-    return best.T.reshape(shape)
+    _, integrals, shape = _integrate(arms, "prob_best", then="expected_loss")
+    return integrals.prob_best().T.reshape(shape)
 
 
-def expected_loss(arms: Any) -> Array:
+def expected_loss(arms: object) -> Array:
     """For each of several independent arms, E[the highest arm − this one].
 
     `arms` is as in `prob_best`. A loss is infinite where a rival's mean is.
@@ -36,40 +49,47 @@ def expected_loss(arms: Any) -> Array:
     >>> expected_loss([rf.Normal(mean=0, sd=3), rf.Normal(mean=0, sd=4)]).round(6)
     array([1.994711, 1.994711])
     """
-    stacks, shape = _stacked(arms)
-    losses: Array = best_arm(stacks, chances=False).expected_loss
-    return losses.T.reshape(shape)
+    _, integrals, shape = _integrate(arms, "expected_loss", then="prob_best")
+    return integrals.expected_loss().T.reshape(shape)
 
 
-def _stacked(arms: Any) -> tuple[list[Any], Shape]:
-    """The arms in stacks of shape (arms, segments), and the shape of the result."""
-    if isinstance(arms, Distribution) or not np.iterable(arms):
-        law = scalar(arms)
-        shape = law.batch_shape
-        _require_rivals(shape[-1] if shape else 1)
-        require_independent_members(law.pool)
-        return [_as_table(law)], shape
+def _integrate(arms: object, caller: str, *, then: str) -> _Integrated:
+    """The integrals of the arms: those left for the `caller` if they are of the very same objects."""
     if isinstance(arms, Mapping):
         raise InputError("the result is an array, so give the arms in order: list(arms.values())")
-    laws = independent(arms)
-    _require_rivals(len(laws))
-    batch = np.broadcast_shapes(*(law.batch_shape for law in laws))
-    family = type(laws[0])
-    if family.forms and all(type(law) is family for law in laws):
-        parts = np.empty((len(laws[0].parts), len(laws), *batch))
-        for arm, law in enumerate(laws):
-            for place, part in zip(parts, law.parts, strict=True):
-                place[arm] = part
-        stacks = [laws[0]._of(*parts.reshape(len(parts), len(laws), -1))]
+    if isinstance(arms, Iterable) and not isinstance(arms, Distribution) and np.iterable(arms):
+        given = independent(arms)
+        _require_rivals(len(given))
     else:
-        stacks = [law.flattened(batch)[None] for law in laws]
-    return stacks, (*batch, len(laws))
+        given = [scalar(arms)]
+        _require_rivals(given[0].batch_shape[-1] if given[0].batch_shape else 1)
+        require_independent_members(given[0].pool)
+    last = _handed_over.get(caller)
+    _handed_over.clear()
+    if last is not None and len(last.given) == len(given) and all(map(is_, last.given, given)):
+        return last
+    stacks, shape = _stack_list(given) if len(given) > 1 else _stack_batch(given[0])
+    integrated = _handed_over[then] = _Integrated(given, IndependentArms(stacks), shape)
+    return integrated
 
 
-def _as_table(law: Any) -> Any:
-    *segments, arms = law.batch_shape
-    places = np.unravel_index(np.arange(prod(segments)), segments) if segments else ()
-    return law[*places, np.arange(arms)[:, None]]
+def _stack_list(arms: Sequence[Scalar]) -> tuple[Sequence[Scalar], Shape]:
+    """The arms in stacks of shape (arms, segments), which is one stack if they share a family."""
+    batch, first = np.broadcast_shapes(*(arm.batch_shape for arm in arms)), arms[0]
+    if not isinstance(first, Family) or any(type(arm) is not type(first) for arm in arms):
+        return [arm.flattened(batch)[None] for arm in arms], (*batch, len(arms))
+    parameters = np.empty((len(first.parts), len(arms), *batch))
+    for position, arm in enumerate(arms):
+        for parameter, value in zip(parameters, arm.parts, strict=True):
+            parameter[position] = value
+    return [first._of(*parameters.reshape(len(parameters), len(arms), -1))], (*batch, len(arms))
+
+
+def _stack_batch(batch: Scalar) -> tuple[Sequence[Scalar], Shape]:
+    """A batch whose last axis runs over the arms, as one stack of shape (arms, segments)."""
+    *segments, arms = batch.batch_shape
+    positions = np.unravel_index(np.arange(prod(segments)), segments) if segments else ()
+    return [batch[*positions, np.arange(arms)[:, None]]], batch.batch_shape
 
 
 def _require_rivals(count: int) -> None:

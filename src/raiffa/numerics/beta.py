@@ -1,4 +1,4 @@
-"""The Beta(a, b) law of X, and (`logit_*`) that of T = log(X / (1 − X)).
+"""The Beta(a, b) distribution of X, and (`logit_*`) that of T = log(X / (1 − X)).
 
 T is exact where X underflows or rounds to 1. Inside this module a point is (x, y, t), with
 y = 1 − x, each as exact as the caller's argument allows. Only lower tails are written out, since
@@ -28,51 +28,51 @@ def logpdf(x: Floats, a: Floats, b: Floats) -> Floats:
 @quiet
 def cdf(x: Floats, a: Floats, b: Floats) -> Floats:
     """P(X ≤ x)."""
-    return _lower(x, 1 - x, _logit(x), a, b)
+    return _lower_tail(x, 1 - x, _logit(x), a, b)
 
 
 @quiet
 def sf(x: Floats, a: Floats, b: Floats) -> Floats:
     """P(X > x)."""
-    return _lower(1 - x, x, -_logit(x), b, a)
+    return _lower_tail(1 - x, x, -_logit(x), b, a)
 
 
 @quiet
 def logcdf(x: Floats, a: Floats, b: Floats) -> Floats:
     """log P(X ≤ x)."""
-    return _log_lower(x, 1 - x, _logit(x), a, b)
+    return _log_lower_tail(x, 1 - x, _logit(x), a, b)
 
 
 @quiet
 def logsf(x: Floats, a: Floats, b: Floats) -> Floats:
     """log P(X > x)."""
-    return _log_lower(1 - x, x, -_logit(x), b, a)
+    return _log_lower_tail(1 - x, x, -_logit(x), b, a)
 
 
 def ppf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
     if type(a) is float and _is_ordinary(q, a, b) is True:  # The quickest path.
-        return special.betaincinv(*_nudged(a, b), q)
+        return special.betaincinv(*_off_whole_shapes(a, b), q)
     return _QUANTILES.of_x(False, q, a, b)
 
 
 def isf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X > x) = q."""
     if type(a) is float and _is_ordinary(q, a, b) is True:
-        return special.betainccinv(*_nudged(a, b), q)
+        return special.betainccinv(*_off_whole_shapes(a, b), q)
     return _QUANTILES.of_x(True, q, a, b)
 
 
 @quiet
 def logit_logpdf(t: Floats, a: Floats, b: Floats) -> Floats:
     """The log density of T: the log of x^a (1 − x)^b / B(a, b)."""
-    return _log_density(*_point(t), a, b)
+    return _log_density(*_point_at(t), a, b)
 
 
 @quiet
 def logit_cdf(t: Floats, a: Floats, b: Floats) -> Floats:
     """P(T ≤ t)."""
-    return _lower(*_point(t), a, b)
+    return _lower_tail(*_point_at(t), a, b)
 
 
 def logit_sf(t: Floats, a: Floats, b: Floats) -> Floats:
@@ -83,7 +83,7 @@ def logit_sf(t: Floats, a: Floats, b: Floats) -> Floats:
 @quiet
 def logit_logcdf(t: Floats, a: Floats, b: Floats) -> Floats:
     """log P(T ≤ t)."""
-    return _log_lower(*_point(t), a, b)
+    return _log_lower_tail(*_point_at(t), a, b)
 
 
 def logit_logsf(t: Floats, a: Floats, b: Floats) -> Floats:
@@ -106,11 +106,11 @@ def _logit(x: Floats) -> Floats:
     return np.log(x) - np.log1p(-x)
 
 
-def _point(t: Floats) -> tuple[Floats, Floats, Floats]:
+def _point_at(t: Floats) -> tuple[Floats, Floats, Floats]:
     return 1 / (1 + np.exp(-t)), 1 / (1 + np.exp(t)), t
 
 
-def _logs(t: Floats) -> tuple[Floats, Floats]:
+def _log_x_and_y(t: Floats) -> tuple[Floats, Floats]:
     """log x and log y."""
     shared = np.log1p(np.exp(-abs(t)))
     return np.minimum(t, 0) - shared, -np.maximum(t, 0) - shared
@@ -136,12 +136,12 @@ def _log_density(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Float
 
 
 def _log_density_small(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
-    log_x, log_y = _logs(t)
+    log_x, log_y = _log_x_and_y(t)
     return a * log_x + b * log_y - log_beta(a, b)
 
 
 def _log_density_large(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
-    """Loader's (2000) form: the peak, and the fall from it."""
+    """Loader's (2000) form: the log density at the mode, less the drop from there."""
     u, v = _log_ratios(x, y, t, a, b)
     return a * u + b * v + (log_peak(a) + log_peak(b) - log_peak(a + b))
 
@@ -155,17 +155,18 @@ def _log_ratios(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> tuple[
     return u, patch(v, -deviation > b / 2, lambda u, t, a, b: u - t + np.log(a / b), u, t, a, b)
 
 
-def _lower(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
-    tail = branch((a > 1e8) & (b > 1e8), _nearly_normal, _library, x, y, t, a, b)
-    tail = patch(tail, (tail < TINY) | (x < TINY), lambda *p: np.exp(_log_far(*p)), x, y, t, a, b)
-    return patch(tail, y < TINY, lambda *p: -np.expm1(_log_far(*p)), y, x, -t, b, a)
+def _lower_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
+    """P(X ≤ x): by SciPy, except at huge shapes and where x, y or the tail is near underflow."""
+    tail = branch((a > 1e8) & (b > 1e8), _saddlepoint_tail, _scipy_tail, x, y, t, a, b)
+    tail = patch(tail, (tail < TINY) | (x < TINY), lambda *p: np.exp(_log_far_tail(*p)), x, y, t, a, b)
+    return patch(tail, y < TINY, lambda *p: -np.expm1(_log_far_tail(*p)), y, x, -t, b, a)
 
 
-def _log_lower(*point: Floats) -> Floats:
-    return log_tail(_lower(*point), _log_far, lambda x, y, t, a, b: _lower(y, x, -t, b, a), *point)
+def _log_lower_tail(*point: Floats) -> Floats:
+    return log_tail(_lower_tail(*point), _log_far_tail, lambda x, y, t, a, b: _lower_tail(y, x, -t, b, a), *point)
 
 
-def _nearly_normal(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
+def _saddlepoint_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
     """Barndorff-Nielsen's r*, for shapes at which SciPy slows down and then fails.
 
     It is w + log(z / w) / w, where w is the signed root of the deviance and z the standardised
@@ -173,26 +174,26 @@ def _nearly_normal(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Flo
     """
     u, v = _log_ratios(x, y, t, a, b)
     w = np.copysign(np.minimum(np.sqrt(2 * abs(a * u + b * v)), 40), u - v)
-    width, tilt = _to_polar(a, b)
-    return special.ndtr(w - width * (tilt / 3 + width * w * (9 - 5 * tilt * tilt) / 144))
+    width, asymmetry = _width_and_asymmetry(a, b)
+    return special.ndtr(w - width * (asymmetry / 3 + width * w * (9 - 5 * asymmetry * asymmetry) / 144))
 
 
-def _library(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
+def _scipy_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
     # SciPy takes y to be 1 − x. That is harmless unless rounding x moves the tail.
     harmless = (x <= 0.5) | (abs(1 - x - y) * (a * y + 1) <= 5e-12 * y)
-    return branch(harmless, _library_from_x, _library_from_y, x, y, *_nudged(a, b))
+    return branch(harmless, _scipy_tail_from_x, _scipy_tail_from_y, x, y, *_off_whole_shapes(a, b))
 
 
-def _library_from_x(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
+def _scipy_tail_from_x(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
     return special.betainc(a, b, x)
 
 
-def _library_from_y(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
+def _scipy_tail_from_y(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
     tail = 1 - special.betainc(b, a, y)
     return patch(tail, tail < 0.01, special.betaincc, b, a, y)  # Which is several times slower.
 
 
-def _nudged(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+def _off_whole_shapes(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The shapes, with the smaller an ulp lower if their sum is large.
 
     SciPy has special cases for whole shapes, which lose (a + b) ulps or fail outright.
@@ -201,12 +202,12 @@ def _nudged(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     if large is False or not np.count_nonzero(large):
         return a, b
     if np.count_nonzero((a + b > _LARGEST) & (a + b < np.inf)):
-        raise AccuracyError(f"the shapes of a beta law must add up to at most {_LARGEST:g}")
+        raise AccuracyError(f"the shapes of a beta distribution must add up to at most {_LARGEST:g}")
     step = 2**-53 * large
     return a * (1 - step * (a <= b)), b * (1 - step * (b < a))
 
 
-def _log_far(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
+def _log_far_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
     """The log of a far lower tail, by the continued fraction of DiDonato and Morris (1992)."""
     lead = a * y - b * x + 1
 
@@ -219,16 +220,16 @@ def _log_far(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
     return _log_density(x, y, t, a, b) - log_fraction(a / (a + 1) * lead, terms)
 
 
-def _to_polar(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """The width of T, and its tilt: quantiles are smooth in these, even as the shapes grow."""
+def _width_and_asymmetry(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Coordinates for the shapes in which the quantiles of T are smooth, even as they grow."""
     return np.sqrt(1 / a + 1 / b), (a - b) / (a + b)
 
 
-def _from_polar(s: Array, r: Array) -> tuple[Array, Array]:
+def _shapes_at(s: Array, r: Array) -> tuple[Array, Array]:
     return 2 / (s * s * (1 - r)), 2 / (s * s * (1 + r))
 
 
-CHART = Chart(_to_polar, _from_polar, lambda a, b: np.log(a / b), (0, 0.1, 0.3, 0.7, 1.42, 2.01))
+CHART = Chart(_width_and_asymmetry, _shapes_at, lambda a, b: np.log(a / b), (0, 0.1, 0.3, 0.7, 1.42, 2.01))
 
 
 def _is_ordinary(q: Floats, a: Floats, b: Floats) -> Flags:
@@ -241,25 +242,25 @@ class _BetaQuantiles(Quantiles):
     is_ordinary = staticmethod(_is_ordinary)
 
     def library(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
-        return (special.betainccinv if upper else special.betaincinv)(*_nudged(a, b), q)
+        return (special.betainccinv if upper else special.betaincinv)(*_off_whole_shapes(a, b), q)
 
-    def library_on_line(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
+    def library_unconstrained(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
         t = _logit(self.library(upper, q, a, b))
         return patch(t, t > 3, lambda q, a, b: -_logit(self.library(not upper, q, b, a)), q, a, b)
 
     def solve(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
         if upper:
             return -self.solve(False, q, b, a)
-        z, (width, tilt), log_norm = special.ndtri(q), _to_polar(a, b), log_beta(a, b)
+        z, (width, asymmetry), log_norm = special.ndtri(q), _width_and_asymmetry(a, b), log_beta(a, b)
         # Cornish and Fisher's expansion, within the bounds that the two exponential tails set.
-        guess = np.log(a / b) + width * (z + width * tilt * (z * z + 2) / 6)
+        guess = np.log(a / b) + width * (z + width * asymmetry * (z * z + 2) / 6)
         least = (np.log(q) + np.log(a) + log_norm) / a
         most = -(np.log1p(-q) + np.log(b) + log_norm) / b
         start = np.minimum(np.maximum(guess, least), most)
-        law = logit_logcdf, logit_logpdf, lambda t, a, b: a - (a + b) * special.expit(t)
-        return invert(*law, q, a, b, upper=False, start=start, width=width)
+        formulas = logit_logcdf, logit_logpdf, lambda t, a, b: a - (a + b) * special.expit(t)
+        return invert(*formulas, q, a, b, upper=False, start=start, width=width)
 
-    def from_line(self, t: Floats, a: Floats, b: Floats) -> Floats:
+    def from_unconstrained(self, t: Floats, a: Floats, b: Floats) -> Floats:
         return patch(1 / (1 + np.exp(-t)), t < -700, np.exp, t)
 
 

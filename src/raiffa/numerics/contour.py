@@ -1,21 +1,22 @@
-"""The law of S = Σ d G at 0, for independent standard gammas G of shapes a and d of both signs.
+"""The density and the tail at 0 of S = Σ d G, for independent standard gammas G of shapes a.
 
-With M(s) = Π (1 − s d)^(−a), the density is ∫ M ds / 2πi and P(S > 0) is ∫ M / s ds / 2πi, upwards
-through the saddle point, where nothing cancels. Each function takes arrays of shape (terms, laws).
+The coefficients d have both signs. With the moment generating function M(s) = Π (1 − s d)^(−a), the
+density is ∫ M ds / 2πi and P(S > 0) is ∫ M / s ds / 2πi. The contour runs upwards through the saddle
+point, where nothing cancels. Each function takes arrays of shape (terms, sums).
 """
-
-from functools import cache
 
 import numpy as np
 from scipy.special import expit
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.quadrature import log_integrate
+from raiffa.numerics.quadrature import Attempt, log_integrate, refine
 from raiffa.numerics.roots import solve
+from raiffa.numerics.tolerances import NESTED_QUADRATURE
 
-_STEP, _NODES = 0.11, 81
-_VALUES_PER_CHUNK = 2**15
+# The trapezoid rule in t on the upper half of a vertical contour, whose height is sinh(t).
+_T, _STEP = np.linspace(0, 8.8, 81, retstep=True)
+_HEIGHTS, _WEIGHTS = np.sinh(_T), _STEP * np.cosh(_T) * np.where(_T > 0, 1.0, 0.5)
 
 
 @quiet
@@ -33,68 +34,66 @@ def log_positive(a: Array, d: Array) -> Floats:
     return _log_integral(np.vstack([a, one]), np.vstack([d, -one]), b, b * one, 0.0)
 
 
-def _log_integral(a: Array, d: Array, b: Array, first: Array, least: Floats) -> Floats:
-    """log ∫ Π (b − s d)^(−a) ds / 2πi, between s = `least`, where the factors are `first`, and
-    the nearest pole to its right."""
-    top = d.max(axis=0)
-    last = b - d / top
+def _log_integral(a: Array, d: Array, b: Array, at_left: Array, left_pole: Floats) -> Floats:
+    """log ∫ Π (b − s d)^(−a) ds / 2πi, on a contour between `left_pole` and the next pole.
 
-    def factors(v: Array, rows: Array | slice) -> Array:
-        return np.asarray(expit(-v) * first[:, rows] + expit(v) * last[:, rows])
+    The factors b − s d are `at_left` at the former. The saddle point is sought by v, the logit of
+    its position between the poles, from which the factors follow without cancellation.
+    """
+    largest = d.max(axis=0)
+    at_right = b - d / largest
 
-    def imbalance(v: Array, rows: Array) -> tuple[Array, Array]:
-        here = factors(v, rows)
-        pull = a[:, rows] * d[:, rows] / here
-        change = pull * (first - last)[:, rows] / here * expit(v) * expit(-v)
-        right = pull > 0
-        up, down = pull.sum(axis=0, where=right), pull.sum(axis=0, where=~right)
-        slope = change.sum(axis=0, where=right) / up - change.sum(axis=0, where=~right) / down
+    def factors(v: Array, which: Array | slice) -> Array:
+        return np.asarray(expit(-v) * at_left[:, which] + expit(v) * at_right[:, which])
+
+    def saddle_equation(v: Array, which: Array) -> tuple[Array, Array]:
+        """The log ratio of the positive to the negative terms of the log integrand's derivative."""
+        here = factors(v, which)
+        terms = a[:, which] * d[:, which] / here
+        slopes = terms * (at_left - at_right)[:, which] / here * expit(v) * expit(-v)
+        is_up = terms > 0
+        up, down = terms.sum(axis=0, where=is_up), terms.sum(axis=0, where=~is_up)
+        slope = slopes.sum(axis=0, where=is_up) / up - slopes.sum(axis=0, where=~is_up) / down
         return np.log(up / -down), slope
 
-    start = np.log((1 / np.sqrt((a * d * d).sum(axis=0)) - least) * top)
-    v = solve(imbalance, start, args=[np.arange(top.size)], tolerance=1e-9)
-    here, s = factors(v, slice(None)), expit(-v) * least + expit(v) / top
-    logs = np.where((b == 1) & (abs(s * d) < 0.5), np.log1p(-s * d), np.log(here))
-    e = d / here
-    width = np.sqrt((a * e * e).sum(axis=0))
-    e /= width
-    chunks = np.array_split(np.arange(top.size), a.size * _NODES // _VALUES_PER_CHUNK + 1)
-    rest = np.concatenate([_straight(a[:, rows], e[:, rows]) for rows in chunks])
-    if (left := np.isnan(rest)).any():
-        rest[left] = _steepest(a[:, left], e[:, left])
-    return rest - np.log(np.pi * width) - (a * logs).sum(axis=0)
+    start = np.log((1 / np.sqrt((a * d * d).sum(axis=0)) - left_pole) * largest)
+    v = np.asarray(solve(saddle_equation, start, args=[np.arange(largest.size)], tolerance=1e-9))
+    here, saddle = factors(v, slice(None)), expit(-v) * left_pole + expit(v) / largest
+    log_factors = np.where((b == 1) & (abs(saddle * d) < 0.5), np.log1p(-saddle * d), np.log(here))
+    # Along the contour, the integrand is Π (1 − iye)^(−a) times its value at the saddle point.
+    sd = np.sqrt((a * (d / here) ** 2).sum(axis=0))
+    e = d / here / sd
+    attempts = (
+        Attempt(lambda which: _along_vertical(a[:, which], e[:, which]), 8 * len(a) * len(_T)),
+        Attempt(lambda which: _along_steepest_descent(a[:, which], e[:, which]), 1),
+    )
+    log_area = refine(attempts, largest.size)
+    return np.asarray(log_area - np.log(np.pi * sd) - (a * log_factors).sum(axis=0))
 
 
-def _straight(a: Array, e: Array) -> Array:
-    """log ∫ Re Π (1 − iye)^(−a) dy by trapezoids, or NaN where it oscillates or lingers."""
-    y, weights = _rule()
-    slopes = e[..., None] * y
-    size = np.exp(-0.5 * np.einsum("kp,kpn->pn", a, np.log1p(slopes * slopes))) * weights
-    terms = size * np.cos(np.einsum("kp,kpn->pn", a, np.arctan(slopes)))
+def _along_vertical(a: Array, e: Array) -> Array:
+    """log ∫ Re Π (1 − iye)^(−a) dy over y > 0, or NaN where it oscillates or decays too slowly."""
+    slopes = e[..., None] * _HEIGHTS
+    modulus = np.exp(-0.5 * np.einsum("kp,kpn->pn", a, np.log1p(slopes * slopes))) * _WEIGHTS
+    terms = modulus * np.cos(np.einsum("kp,kpn->pn", a, np.arctan(slopes)))
     total = terms.sum(axis=1)
-    error = abs(total - 2 * terms[:, ::2].sum(axis=1)) + 1e4 * size[:, -1]
-    return np.where(error < 2e-9 * total, np.log(total), np.nan)
+    error = abs(total - 2 * terms[:, ::2].sum(axis=1)) + 1e4 * modulus[:, -1]
+    return np.where(error < 2 * NESTED_QUADRATURE * total, np.log(total), np.nan)
 
 
-@cache
-def _rule() -> tuple[Array, Array]:
-    t = _STEP * np.arange(_NODES)
-    return np.sinh(t), _STEP * np.cosh(t) * np.where(t > 0, 1.0, 0.5)
-
-
-def _steepest(a: Array, e: Array) -> Floats:
+def _along_steepest_descent(a: Array, e: Array) -> Array:
     """The same integral along the path x(y) + iy on which the integrand is real and positive."""
 
-    def phase(x: Array, y: Array, rows: Array) -> tuple[Array, Array]:
-        real, imaginary = 1 - x * e[:, rows], y * e[:, rows]
-        turn = e[:, rows] * imaginary / (real * real + imaginary * imaginary)
-        return (a[:, rows] * np.arctan2(imaginary, real)).sum(axis=0), (a[:, rows] * turn).sum(0)
+    def phase(x: Array, y: Array, which: Array) -> tuple[Array, Array]:
+        real, imaginary = 1 - x * e[:, which], y * e[:, which]
+        slope = e[:, which] * imaginary / (real * real + imaginary * imaginary)
+        return (a[:, which] * np.arctan2(imaginary, real)).sum(0), (a[:, which] * slope).sum(0)
 
-    def log_height(y: Array, rows: Array) -> Floats:
-        x = solve(phase, 0.0, args=[y, rows], scale=y + 0.01, tolerance=1e-7)
-        p, q = x * e[:, rows], y * e[:, rows]
+    def log_integrand(y: Array, which: Array) -> Array:
+        x = solve(phase, 0.0, args=[y, which], scale=y + 0.01, tolerance=1e-7)
+        p, q = x * e[:, which], y * e[:, which]
         excess = p * (p - 2) + q * q
         logs = np.where(abs(excess) < 0.5, np.log1p(excess) / 2, np.log(np.hypot(1 - p, q)))
-        return -(a[:, rows] * logs).sum(axis=0)
+        return np.asarray(-(a[:, which] * logs).sum(axis=0))
 
-    return log_integrate(log_height, np.zeros((a.shape[1], 1)), 1.0, lower=0.0)
+    return np.asarray(log_integrate(log_integrand, np.zeros((a.shape[1], 1)), 1.0, lower=0.0))

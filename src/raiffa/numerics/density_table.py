@@ -71,10 +71,10 @@ class _Contents(NamedTuple):
 
 
 class DensityTable:
-    """The densities exp(log_f) of a flat batch, normalised. The table is built on first use.
+    """The densities exp(log_f) of a batch, normalised. The table is built on first use.
 
     The arguments are as in `quadrature.log_integrate`, and `depth` is the drop in log density to
-    which the table reaches. Methods take flat arrays, with a `batch_index` for each point.
+    which the table reaches. Methods take flat arrays, and each point's index in the flat batch.
 
     Results are right however far out a point is: a tail that the table does not resolve is
     integrated afresh. With `extrapolate`, a method only reads the table, and continues the density
@@ -99,6 +99,7 @@ class DensityTable:
         depth: float = tolerances.TABLE_DEPTH,
     ) -> None:
         ranges = adaptive.flatten_ranges(breakpoints, scales, lower, upper)
+        self.shape = ranges.shape[1:-1]
         self._ranges = ranges = ranges.reshape(4, -1, ranges.shape[-1])
         self.log_f, self.tolerance, self.depth = log_f, tolerance, depth
         self.breakpoints, self.scales = ranges[:2]

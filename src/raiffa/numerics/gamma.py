@@ -1,4 +1,4 @@
-"""The Gamma law of X with shape a and rate 1, and (`log_*`) that of T = log X.
+"""The Gamma distribution of X with shape a and rate 1, and (`log_*`) that of T = log X.
 
 T is exact where X underflows. Inside this module a point is (x, t), each as exact as the caller's
 argument allows.
@@ -27,25 +27,25 @@ def logpdf(x: Floats, a: Floats) -> Floats:
 @quiet
 def cdf(x: Floats, a: Floats) -> Floats:
     """P(X ≤ x)."""
-    return _lower(x, np.log(x), a)
+    return _lower_tail(x, np.log(x), a)
 
 
 @quiet
 def sf(x: Floats, a: Floats) -> Floats:
     """P(X > x)."""
-    return _upper(x, np.log(x), a)
+    return _upper_tail(x, np.log(x), a)
 
 
 @quiet
 def logcdf(x: Floats, a: Floats) -> Floats:
     """log P(X ≤ x)."""
-    return _log_lower(x, np.log(x), a)
+    return _log_lower_tail(x, np.log(x), a)
 
 
 @quiet
 def logsf(x: Floats, a: Floats) -> Floats:
     """log P(X > x)."""
-    return _log_upper(x, np.log(x), a)
+    return _log_upper_tail(x, np.log(x), a)
 
 
 def ppf(q: Floats, a: Floats) -> Floats:
@@ -71,25 +71,25 @@ def log_logpdf(t: Floats, a: Floats) -> Floats:
 @quiet
 def log_cdf(t: Floats, a: Floats) -> Floats:
     """P(T ≤ t)."""
-    return _lower(np.exp(t), t, a)
+    return _lower_tail(np.exp(t), t, a)
 
 
 @quiet
 def log_sf(t: Floats, a: Floats) -> Floats:
     """P(T > t)."""
-    return _upper(np.exp(t), t, a)
+    return _upper_tail(np.exp(t), t, a)
 
 
 @quiet
 def log_logcdf(t: Floats, a: Floats) -> Floats:
     """log P(T ≤ t)."""
-    return _log_lower(np.exp(t), t, a)
+    return _log_lower_tail(np.exp(t), t, a)
 
 
 @quiet
 def log_logsf(t: Floats, a: Floats) -> Floats:
     """log P(T > t)."""
-    return _log_upper(np.exp(t), t, a)
+    return _log_upper_tail(np.exp(t), t, a)
 
 
 def log_ppf(q: Floats, a: Floats) -> Floats:
@@ -121,37 +121,38 @@ def _log_density_small(x: Floats, t: Floats, a: Floats) -> Floats:
 
 
 def _log_density_large(x: Floats, t: Floats, a: Floats) -> Floats:
-    """Loader's (2000) form: the peak, and the fall from it."""
+    """Loader's (2000) form: the log density at the mode, less the drop from there."""
     excess = x - a
     log_ratio = patch(np.log1p(excess / a), x < a / 2, lambda t, a: t - np.log(a), t, a)
     return a * log_ratio - excess + log_peak(a)
 
 
 def _is_far_below(x: Floats, a: Floats) -> Flags:
+    """Whether x is so far into the lower tail that SciPy loses it."""
     return (x < TINY) | ((a > _LONG_SERIES) & (x < a - 4.4 * np.sqrt(a)))
 
 
-def _lower(x: Floats, t: Floats, a: Floats) -> Floats:
+def _lower_tail(x: Floats, t: Floats, a: Floats) -> Floats:
     tail = special.gammainc(a, x)
     far = (tail < TINY) | _is_far_below(x, a)
     return patch(tail, far, lambda *point: np.exp(_log_far_lower(*point)), x, t, a)
 
 
-def _upper(x: Floats, t: Floats, a: Floats) -> Floats:
+def _upper_tail(x: Floats, t: Floats, a: Floats) -> Floats:
     tail, far = special.gammaincc(a, x), _is_far_below(x, a)
     return patch(tail, far, lambda *point: -np.expm1(_log_far_lower(*point)), x, t, a)
 
 
-def _log_lower(*point: Floats) -> Floats:
-    return log_tail(_lower(*point), _log_far_lower, _upper, *point)
+def _log_lower_tail(*point: Floats) -> Floats:
+    return log_tail(_lower_tail(*point), _log_far_lower, _upper_tail, *point)
 
 
-def _log_upper(*point: Floats) -> Floats:
-    return log_tail(_upper(*point), _log_far_upper, _lower, *point)
+def _log_upper_tail(*point: Floats) -> Floats:
+    return log_tail(_upper_tail(*point), _log_far_upper, _lower_tail, *point)
 
 
 def _log_far_lower(x: Floats, t: Floats, a: Floats) -> Floats:
-    """By the limit of the beta law's continued fraction, which is no slower at large shapes."""
+    """By the limit of the beta distribution's continued fraction, which is no slower at large shapes."""
     lead = a - x + 1
 
     def terms(n: int) -> tuple[Floats, Floats]:
@@ -172,8 +173,8 @@ CHART = Chart(lambda a: [1 / np.sqrt(a)], lambda s: [1 / (s * s)], np.log, (0, 0
 
 
 def _is_ordinary(q: Floats, a: Floats) -> Flags:
-    reach = abs(q - 0.5)
-    return (a >= 0.1) & ((reach < 0.5 - 1e-5) | ((reach < 0.5 - 1e-12) & (a <= _LONG_SERIES)))
+    distance = abs(q - 0.5)
+    return (a >= 0.1) & ((distance < 0.5 - 1e-5) | ((distance < 0.5 - 1e-12) & (a <= _LONG_SERIES)))
 
 
 class _GammaQuantiles(Quantiles):
@@ -183,7 +184,7 @@ class _GammaQuantiles(Quantiles):
     def library(self, upper: bool, q: Floats, a: Floats) -> Floats:
         return (special.gammainccinv if upper else special.gammaincinv)(a, q)
 
-    def library_on_line(self, upper: bool, q: Floats, a: Floats) -> Floats:
+    def library_unconstrained(self, upper: bool, q: Floats, a: Floats) -> Floats:
         return np.log(self.library(upper, q, a))
 
     def solve(self, upper: bool, q: Floats, a: Floats) -> Floats:
@@ -191,10 +192,10 @@ class _GammaQuantiles(Quantiles):
         # Wilson and Hilferty's cube, above the bound that the exponential lower tail sets.
         guess = np.log(a) + 3 * np.log1p(width * z / 3 - 1 / (9 * a))
         least = ((np.log1p(-q) if upper else np.log(q)) + special.gammaln(a + 1)) / a
-        law = log_logsf if upper else log_logcdf, log_logpdf, lambda t, a: a - np.exp(t)
-        return invert(*law, q, a, upper=upper, start=np.fmax(guess, least), width=width)
+        formulas = log_logsf if upper else log_logcdf, log_logpdf, lambda t, a: a - np.exp(t)
+        return invert(*formulas, q, a, upper=upper, start=np.fmax(guess, least), width=width)
 
-    def from_line(self, t: Floats, a: Floats) -> Floats:
+    def from_unconstrained(self, t: Floats, a: Floats) -> Floats:
         return np.exp(t)
 
 

@@ -1,4 +1,4 @@
-"""The standard normal law, on which SciPy is right throughout."""
+"""The standard normal distribution, on which SciPy is right throughout."""
 
 from scipy import special
 

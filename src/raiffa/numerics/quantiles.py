@@ -1,4 +1,4 @@
-"""The three ways to a quantile, and the choice between them."""
+"""Quantiles by SciPy, by a root finder or by interpolation, and the choice between them."""
 
 from abc import ABC, abstractmethod
 from functools import lru_cache, partial
@@ -13,7 +13,7 @@ _MAX_LEVELS = 32
 
 
 class Quantiles(ABC):
-    """The quantiles of a law X, and of T, its image on the real line.
+    """The quantiles of a family's variable X, and of T, which is X on its unconstrained scale.
 
     They come from SciPy in the ordinary region, where it is right, and from a solver elsewhere.
     Where many rows share a few levels, those two supply only the nodes of an interpolant.
@@ -23,14 +23,15 @@ class Quantiles(ABC):
     chart: Chart
 
     @abstractmethod
-    def is_ordinary(self, q: Floats, /, *shapes: Floats) -> Flags: ...
+    def is_ordinary(self, q: Floats, /, *shapes: Floats) -> Flags:
+        """Whether SciPy is accurate at this level and these shapes."""
 
     @abstractmethod
     def library(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
         """SciPy's quantile of X."""
 
     @abstractmethod
-    def library_on_line(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
+    def library_unconstrained(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
         """SciPy's quantile, mapped to T."""
 
     @abstractmethod
@@ -38,32 +39,36 @@ class Quantiles(ABC):
         """The quantile of T, for any shapes and 0 < q ≤ ½."""
 
     @abstractmethod
-    def from_line(self, t: Floats, /, *shapes: Floats) -> Floats: ...
+    def from_unconstrained(self, t: Floats, /, *shapes: Floats) -> Floats:
+        """The X of a value of T."""
 
     def of_x(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+        """The quantile of X."""
         if _is_batch(q, shapes):
-            return self._mapped(upper, q, *shapes)
-        library, mapped = partial(self.library, upper), partial(self._mapped, upper)
-        return branch(self.is_ordinary(q, *shapes), library, mapped, q, *shapes)
+            return self._through_t(upper, q, *shapes)
+        library, through_t = partial(self.library, upper), partial(self._through_t, upper)
+        return branch(self.is_ordinary(q, *shapes), library, through_t, q, *shapes)
 
     @quiet
     def of_t(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+        """The quantile of T, interpolated if the batch is large."""
         if not _is_batch(q, shapes):
-            return self.each(upper, q, *shapes)
+            return self.row_by_row(upper, q, *shapes)
         rows = np.broadcast_arrays(*shapes)
         interpolant = _interpolant(self, upper, tuple(np.ravel(q).tolist()))
-        return _outer(interpolant(*map(np.ravel, rows)), np.shape(q), rows[0].shape)
+        return _broadcast_pairs(interpolant(*map(np.ravel, rows)), np.shape(q), rows[0].shape)
 
-    def each(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
-        """The quantile of T, row by row."""
-        library, solved = partial(self.library_on_line, upper), partial(self._solved, upper)
+    def row_by_row(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+        """The quantile of T, with no interpolation."""
+        library, solved = partial(self.library_unconstrained, upper), partial(self._solved, upper)
         return branch(self.is_ordinary(q, *shapes), library, solved, q, *shapes)
 
     @quiet
-    def _mapped(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
-        return self.from_line(self.of_t(upper, q, *shapes), *shapes)
+    def _through_t(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+        return self.from_unconstrained(self.of_t(upper, q, *shapes), *shapes)
 
     def _solved(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+        """`solve` at any level, from whichever tail is the smaller."""
         end = np.inf if upper else -np.inf
         t = np.where(q == 0, end, np.where(q == 1, -end, np.nan)) + 0 * sum(shapes)
         t = patch(t, (q > 0) & (q <= 0.5), partial(self.solve, upper), q, *shapes)
@@ -79,12 +84,12 @@ def _is_batch(q: Floats, shapes: tuple[Floats, ...]) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _interpolant(law: Quantiles, upper: bool, levels: tuple[float, ...]) -> Interpolant:
-    quantiles = partial(law.each, upper, np.array(levels)[:, None])
-    return Interpolant(quantiles, law.chart, count=len(levels))
+def _interpolant(family: Quantiles, upper: bool, levels: tuple[float, ...]) -> Interpolant:
+    quantiles = partial(family.row_by_row, upper, np.array(levels)[:, None])
+    return Interpolant(quantiles, family.chart, count=len(levels))
 
 
-def _outer(table: Array, first: tuple[int, ...], second: tuple[int, ...]) -> Array:
+def _broadcast_pairs(table: Array, first: tuple[int, ...], second: tuple[int, ...]) -> Array:
     """A table of all pairs from two arrays with no long axis in common, as they would broadcast."""
     shape = np.broadcast_shapes(first, second)
     n = len(shape)

@@ -33,7 +33,7 @@ def solve(
     the value must be right: negative below the root and positive above it. With no such change
     the answer is the end that the function points to, and with a NaN value it is NaN.
 
-    `scale` is the distance over which the function bends. It sets the first stride towards an
+    `scale` is the distance over which the function curves. It sets the first stride towards an
     infinite end, and a row is done when its step is within `tolerance * scale`, or rounding.
     The error left by a Newton step is about its square, and by a Halley step its cube, so with
     exact derivatives a loose tolerance saves a call. Bisection always goes on to 1e-13.
@@ -41,7 +41,7 @@ def solve(
     >>> solve(lambda x, c: (x**3 - c, 3 * x**2), 1.0, args=[np.array([8.0, -27.0])])
     array([ 2., -3.])
     """
-    shape, (x, lower, upper, scale, *args) = _rows(start, lower, upper, scale, *args)
+    shape, (x, lower, upper, scale, *args) = _flatten(start, lower, upper, scale, *args)
     x = np.clip(x, lower, upper, dtype=float)
     roots, rows = np.empty(x.size), np.arange(x.size)
     last = before_last = np.full(x.size, np.inf)
@@ -55,7 +55,7 @@ def solve(
         trusted = (lower <= new) & (new <= upper) & (abs(step) <= before_last / 2)
         trusted &= np.isfinite(new) & (slope < np.inf)
         if not trusted.all():
-            new = np.where(trusted, new, _between(lower, upper, scale))
+            new = np.where(trusted, new, _bisection_point(lower, upper, scale))
             new[np.isnan(value)] = np.nan
         before_last, last = last, abs(new - x)
         roots[rows] = x = new
@@ -69,24 +69,24 @@ def solve(
     raise AccuracyError(f"a root was not found in {_MAX_STEPS} steps")
 
 
-def _between(lower: Array, upper: Array, scale: Array) -> Array:
-    """A point that splits the bracket: by magnitude if it is wide, by a stride if it is endless."""
-    low, high = _magnitude(lower, scale), _magnitude(upper, scale)
-    middle = np.where(high - low > 2, _point((low + high) / 2, scale), lower / 2 + upper / 2)
-    above, below = _point(low + 1 + abs(low) / 2, scale), _point(high - 1 - abs(high) / 2, scale)
+def _bisection_point(lower: Array, upper: Array, scale: Array) -> Array:
+    """A point that splits the bracket: by magnitude if it is wide, by a stride if it is infinite."""
+    low, high = _to_asinh(lower, scale), _to_asinh(upper, scale)
+    middle = np.where(high - low > 2, _from_asinh((low + high) / 2, scale), lower / 2 + upper / 2)
+    above, below = _from_asinh(low + 1 + abs(low) / 2, scale), _from_asinh(high - 1 - abs(high) / 2, scale)
     middle = np.where(upper == np.inf, above, np.where(lower == -np.inf, below, middle))
-    endless = (lower >= _LARGEST) | (upper <= -_LARGEST)
-    return np.where(endless, lower + upper, np.clip(middle, -_LARGEST, _LARGEST))
+    is_infinite = (lower >= _LARGEST) | (upper <= -_LARGEST)
+    return np.where(is_infinite, lower + upper, np.clip(middle, -_LARGEST, _LARGEST))
 
 
-def _magnitude(x: Array, scale: Array) -> Floats:
+def _to_asinh(x: Array, scale: Array) -> Floats:
     """arcsinh(x / scale), even where the ratio overflows."""
     t = np.arcsinh(x / scale)
     return np.where(np.isinf(t), np.copysign(np.log(abs(x)) - np.log(scale / 2), x), t)
 
 
-def _point(t: Array, scale: Array) -> Floats:
-    """The inverse of `_magnitude`."""
+def _from_asinh(t: Array, scale: Array) -> Floats:
+    """The inverse of `_to_asinh`."""
     x = scale * np.sinh(t)
     return np.where(np.isinf(x), np.copysign(np.exp(abs(t) + np.log(scale / 2)), t), x)
 
@@ -109,7 +109,7 @@ def first_integer(
     >>> first_integer(lambda k, c: k * k >= c, 3.0, args=[np.array([0.0, 50.0, 1e12])])
     array([0.e+00, 8.e+00, 1.e+06])
     """
-    shape, (k, lower, upper, *args) = _rows(start, lower, upper, *args)
+    shape, (k, lower, upper, *args) = _flatten(start, lower, upper, *args)
     k = np.clip(np.nan_to_num(np.rint(k)), lower, upper, dtype=float)
     false, true = lower - 1.0, upper
     found, rows = np.empty(k.size), np.arange(k.size)
@@ -129,7 +129,7 @@ def first_integer(
     return _shaped(found, shape)
 
 
-def _rows(*values: Floats) -> tuple[tuple[int, ...], list[Array]]:
+def _flatten(*values: Floats) -> tuple[tuple[int, ...], list[Array]]:
     arrays = np.broadcast_arrays(*values)
     return arrays[0].shape, [array.flatten() for array in arrays]
 

@@ -11,15 +11,15 @@ _MOST_TERMS = 4096
 # With the midpoint rule's integral, these weights on the four terms about an edge complete a sum.
 _EULER_MACLAURIN = np.array([17, -291, 291, -17]) / 5760
 # Further out, terms that are made of log-gammas cancel to noise.
-_HORIZON = 1e8
+_LARGEST_INDEX = 1e8
 
 
 @quiet
 def sum_series(
     terms: Integrand,
     centre: Array,
-    first: Floats,
-    last: Floats,
+    first: Array,
+    last: Array,
     *,
     reach: int = 64,
     tolerance: float = QUADRATURE,
@@ -27,11 +27,12 @@ def sum_series(
 ) -> Array:
     """Σ terms(k) from `first` to `last`: one by one within `reach` of `centre`, then an integral.
 
-    `terms(k, rows)` is an integrand as in `quadrature`, and the arrays have one entry for each sum.
-    An extrapolated tail is judged against `unit`, where that is larger than the sum.
+    `terms(k, batch_index)` is an integrand, and the arrays have one entry for each sum. The
+    integral is completed by the Euler-Maclaurin formula. The error of an extrapolated tail is
+    relative to `unit`, where that is larger than the sum.
 
     >>> one = np.ones(1)
-    >>> np.sqrt(6 * sum_series(lambda k, rows: k**-2.0, one, one, np.inf * one))
+    >>> np.sqrt(6 * sum_series(lambda k, batch_index: k**-2.0, one, one, np.inf * one))
     array([3.14159265])
     """
     if (span := np.max(last - first, initial=0)) <= _MOST_TERMS:
@@ -39,30 +40,30 @@ def sum_series(
     k = centre[:, None] + np.arange(-reach - 2, reach + 3)
     inside = np.nonzero((first[:, None] <= k) & (k <= last[:, None]))
     values = np.zeros(k.shape)
-    values[inside] = terms(k[inside][:, None], inside[0][:, None])[:, 0]
+    values[inside] = np.ravel(terms(k[inside][:, None], inside[0][:, None]))
     total: Array = values.sum(axis=1)
     for side, end, outer in ((-1, first, values[:, 3::-1]), (1, last, values[:, -4:])):
         goes_on = (side * (end - centre) > reach + 2) & (abs(outer[:, -1]) > 1e-30 * abs(total))
         if (at := np.flatnonzero(goes_on)).size:
             start, stop = side * centre[at] + reach + 0.5, side * end[at] + 0.5
             size = np.maximum(abs(total), unit)[at]
-            rest = _rest(_turned(terms, side, at), start, stop, size, tolerance)
+            rest = _tail_integral(_outwards(terms, side, at), start, stop, size, tolerance)
             total[at] += rest + outer[at] @ _EULER_MACLAURIN - outer[at, 2:].sum(axis=1)
     return total
 
 
-def _turned(terms: Integrand, side: int, chosen: Array) -> Integrand:
-    return lambda k, rows: terms(side * k, chosen[rows])
+def _outwards(terms: Integrand, side: int, chosen: Array) -> Integrand:
+    return lambda k, batch_index: terms(side * k, chosen[batch_index])
 
 
-def _rest(f: Integrand, start: Array, stop: Array, size: Array, tolerance: float) -> Array:
-    """∫ f, where an endless tail is a power law from the horizon on, if it is seen to be one."""
-    horizon = np.maximum(_HORIZON, 1e4 * abs(start))
-    heights = f(np.outer(horizon, np.exp([-2.0, -1.0, 0.0])), np.arange(len(start))[:, None]).T
+def _tail_integral(f: Integrand, start: Array, stop: Array, size: Array, tolerance: float) -> Array:
+    """∫ f, where an infinite tail is extrapolated from the cutoff on, if it is a power law."""
+    cutoff = np.maximum(_LARGEST_INDEX, 1e4 * abs(start))
+    heights = np.transpose(f(np.outer(cutoff, np.exp([-2, -1, 0])), np.arange(len(start))[:, None]))
     orders = np.where(heights[-1] == 0, 1.0, -np.diff(np.log(abs(heights)), axis=0) - 1)
-    rough, beyond = heights[-1] * horizon / orders
+    rough, beyond = heights[-1] * cutoff / orders
     is_known = (orders > 1e-4).all(axis=0) & np.isinf(stop)
     is_known &= abs(rough - beyond) <= tolerance * (size + abs(beyond))
-    stop = np.where(is_known, horizon, stop)
+    stop = np.where(is_known, cutoff, stop)
     near = integrate(f, start[:, None], 64, start, stop, tolerance=tolerance)
     return np.asarray(near + np.where(is_known, beyond, 0.0))

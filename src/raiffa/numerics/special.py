@@ -21,7 +21,7 @@ def stirling_remainder(a: Floats) -> Floats:
 
 
 def log_peak(a: Floats) -> Floats:
-    """a log a − a − log Γ(a), for a ≥ STIRLING: the top of the log density of log Gamma(a)."""
+    """a log a − a − log Γ(a), for a ≥ STIRLING: the highest log density of log Gamma(a)."""
     return np.log(a) / 2 - LOG_ROOT_TWO_PI - stirling_remainder(a)
 
 

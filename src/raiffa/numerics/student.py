@@ -1,6 +1,6 @@
-"""Student's t law, with location 0 and scale 1.
+"""Student's t distribution, with location 0 and scale 1.
 
-Where SciPy gives out, the beta law takes over: df / X² is the odds of a Beta(df / 2, ½).
+Where SciPy gives out, the beta distribution takes over: df / X² is the odds of a Beta(df / 2, ½).
 """
 
 import numpy as np
@@ -81,7 +81,7 @@ class _StudentQuantiles(Quantiles):
     def library(self, upper: bool, q: Floats, df: Floats) -> Floats:
         return -special.stdtrit(df, q) if upper else special.stdtrit(df, q)
 
-    def library_on_line(self, upper: bool, q: Floats, df: Floats) -> Floats:
+    def library_unconstrained(self, upper: bool, q: Floats, df: Floats) -> Floats:
         return np.arcsinh(self.library(upper, q, df) / np.sqrt(df))
 
     def solve(self, upper: bool, q: Floats, df: Floats) -> Floats:
@@ -89,7 +89,7 @@ class _StudentQuantiles(Quantiles):
         size = np.logaddexp(v, np.logaddexp(0, 2 * v) / 2)  # asinh(exp(v)), without overflow.
         return size if upper else 0.0 - size
 
-    def from_line(self, t: Floats, df: Floats) -> Floats:
+    def from_unconstrained(self, t: Floats, df: Floats) -> Floats:
         return 2 * np.sqrt(df) * np.sinh(t / 2) * np.cosh(t / 2)  # sinh(t) would overflow first.
 
 

@@ -1,4 +1,4 @@
-"""What the tails of the beta and gamma laws share: their logs, far values and inverses."""
+"""What the tails of the beta and gamma distributions share: their logs, far values and inverses."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,7 @@ def log_fraction(first: Floats, terms: Callable[[int], tuple[Floats, Floats]]) -
         value = value * change
         if not np.count_nonzero(abs(change - 1) > 1e-14):
             return np.log(value)
-    raise AccuracyError("a tail probability is out of reach: a shape is too extreme")
+    raise AccuracyError("a tail probability could not be computed: a shape is too extreme")
 
 
 def invert(
@@ -42,7 +42,7 @@ def invert(
     start: Floats,
     width: Floats,
 ) -> Floats:
-    """The t where a tail holds 0 < q ≤ ½, for a law on the real line with a concave log density.
+    """The t where a tail holds 0 < q ≤ ½, for a log-concave density on the real line.
 
     The three formulas take `(t, *shapes)`, and `score` is the slope of `logpdf`. The log of the
     tail is concave too, and nearly straight far out, so Halley's method needs very few steps.

@@ -1,17 +1,18 @@
-"""The numbers of a comparison, for groups that are independent."""
+"""What `compare` asks of the posteriors of a fit, and the answers when they are independent."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from raiffa._typing import Array
 from raiffa.decisions.best_arm import BestArm, best_arm
 from raiffa.decisions.pairs import difference, prob_greater, ratio
-from raiffa.distributions import Continuous
+from raiffa.distributions import Scalar
+from raiffa.distributions.contrasts.arithmetic import atom_at_zero
 
 
 class Contrasts(NamedTuple):
-    """For each pair of an arm and its baseline: the chance that the arm is the better, and the
+    """For each pair of an arm and its baseline: the probability that the arm is the better, and the
     quantiles of their difference and their ratio, on a first axis. A ratio may be NaN."""
 
     beats: Array
@@ -20,29 +21,29 @@ class Contrasts(NamedTuple):
 
 
 class Comparator(Protocol):
-    """What ranks groups, given by their positions in a fit."""
+    """What compares groups, which are given by their positions in a fit."""
 
     def best_arm(self, groups: Array) -> BestArm:
         """For `groups` of shape (arms, segments)."""
 
     def contrasts(self, arms: Array, baselines: Array, levels: Array) -> Contrasts:
-        """For flat pairs of groups, at `levels` of shape (quantiles, 1)."""
+        """For flat pairs of groups, with quantiles at `levels` of shape (quantiles, 1)."""
 
 
 class Independent(NamedTuple):
-    """A group's quantity has the posterior `law[places[group]]`. `sign` is −1 if less is better."""
+    """Groups whose posteriors are `posteriors[positions[group]]`. `sign` is −1 if less is better."""
 
-    law: Any
-    places: Array
+    posteriors: Scalar
+    positions: Array
     sign: int
 
     def best_arm(self, groups: Array) -> BestArm:
-        return best_arm([self.sign * self.law[self.places[groups]]])
+        return best_arm([self.sign * self.posteriors[self.positions[groups]]])
 
     def contrasts(self, arms: Array, baselines: Array, levels: Array) -> Contrasts:
-        a, b = self.law[self.places[arms]], self.law[self.places[baselines]]
+        a, b = (self.posteriors[self.positions[groups]] for groups in (arms, baselines))
         ratios = np.full((len(levels), len(arms)), np.nan)
-        nonzero = np.full(len(arms), isinstance(b, Continuous) or b.pmf(0) == 0)
-        if nonzero.any():
-            ratios[:, nonzero] = ratio(a[nonzero], b[nonzero]).ppf(levels)
-        return Contrasts(prob_greater(*(a, b)[:: self.sign]), difference(a, b).ppf(levels), ratios)
+        if (has_ratio := np.full(len(arms), atom_at_zero(b) == 0)).any():
+            ratios[:, has_ratio] = ratio(a[has_ratio], b[has_ratio]).ppf(levels)
+        beats = prob_greater(a, b) if self.sign > 0 else prob_greater(b, a)
+        return Contrasts(np.asarray(beats), np.asarray(difference(a, b).ppf(levels)), ratios)

@@ -1,1 +1,1 @@
-"""Differences, ratios and products of independent variables."""
+"""Sums, differences, products and ratios of independent variables."""

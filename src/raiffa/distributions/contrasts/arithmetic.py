@@ -1,54 +1,71 @@
-"""The difference, ratio and product of independent variables, in closed form where there is one."""
+"""Sums, differences, products and ratios of proper and independent variables.
+
+Each is in closed form where there is one. Atoms are summed over, and densities are convolved.
+"""
 
 from collections.abc import Callable
 from math import inf
-from typing import Any
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions.contrasts.difference import CountDifference, Difference
 from raiffa.distributions.contrasts.quotient import NormalQuotient, PositiveQuotient, Quotient
-from raiffa.distributions.contrasts.reciprocal import Reciprocal
+from raiffa.distributions.contrasts.reciprocal import Reciprocal, SignedProduct
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete, PointMass, TransformedDiscrete
 from raiffa.distributions.core.domains import anywhere, everywhere
+from raiffa.distributions.core.scalar import Scalar
 from raiffa.distributions.families.beta import BetaPrime
+from raiffa.distributions.families.counts import Binomial, Poisson
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
 from raiffa.distributions.families.normal import LogNormal, Normal, StudentT
 from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
-from raiffa.distributions.mixtures.scalar import CountMixture
+from raiffa.distributions.mixtures.scalar_mixtures import CountMixture, ScalarMixture
+from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab
 from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics.elementwise import quiet
 
-_MOST_ATOMS = 2**21
+_MAX_ATOMS = 2**21
 _FEW_COMPONENTS = 16
 
 
 @quiet
-def subtract(x: Any, y: Any) -> Any:
-    """The law of X − Y, for proper and independent X and Y."""
+def add(x: Scalar, y: Scalar) -> Scalar:
+    """The distribution of X + Y."""
+    match x.canonical(), y.canonical():
+        case Gamma() as a, Gamma() as b if everywhere(a._rate == b._rate):
+            return Gamma._of(a._shape + b._shape, a._rate + 0 * b._rate)
+        case Poisson() as a, Poisson() as b:
+            return Poisson._of(a.mean() + b.mean())
+        case Binomial() as a, Binomial() as b if everywhere(a._chance == b._chance):
+            return Binomial._of(a._trials + b._trials, a._chance + 0 * b._chance)
+    return subtract(x, -y)
+
+
+@quiet
+def subtract(x: Scalar, y: Scalar) -> Scalar:
+    """The distribution of X − Y."""
     match x, y:
         case _, PointMass():
             return x - y.mean()
         case PointMass(), _:
             return x.mean() - y
         case Normal(), Normal():
-            return Normal._of(x.parts[0] - y.parts[0], np.hypot(x.parts[1], y.parts[1]))
-        case StudentT(), StudentT() if everywhere((x.parts[0] == 1) & (y.parts[0] == 1)):
-            df = x.parts[0] * y.parts[0]
-            return StudentT._of(df, x.parts[1] - y.parts[1], x.parts[2] + y.parts[2])
-        case Continuous(), Continuous() if not _are_mixtures_of(Normal, x, y):
-            return Difference.of(*centred(x, y))
+            return Normal._of(x._location - y._location, np.hypot(x._sd, y._sd))
+        case StudentT(), StudentT() if everywhere((x._df == 1) & (y._df == 1)):
+            return StudentT._of(x._df * y._df, x._location - y._location, x._scale + y._scale)
+        case Continuous(), Continuous() if not _are_mixtures_of_normals(x, y):
+            return Difference.of(*recentred(x, y))
         case Discrete(), Discrete() if CountMixture.admits(x) and CountMixture.admits(y):
             return CountDifference(x, y)
-    return _by_pairs(subtract, itemised(x), itemised(y))
+    return _over_pairs(subtract, as_atoms_and_densities(x), as_atoms_and_densities(y))
 
 
 @quiet
-def divide(x: Any, y: Any) -> Any:
-    """The law of X / Y, for proper and independent X and Y."""
-    if not isinstance(y, Continuous) and anywhere(y.pmf(0.0) > 0):
+def divide(x: Scalar, y: Scalar) -> Scalar:
+    """The distribution of X / Y."""
+    if anywhere(atom_at_zero(y) > 0):
         raise InputError(f"there is no ratio to {y!r}, which may be exactly 0")
     match x, y:
         case _, PointMass():
@@ -56,10 +73,9 @@ def divide(x: Any, y: Any) -> Any:
         case PointMass(), Continuous() if everywhere(x.mean() == 0):
             return x.broadcast_to(np.broadcast_shapes(x.batch_shape, y.batch_shape))
         case PointMass(), Continuous() if everywhere(x.mean() != 0):
-            lower, upper = y.support()
-            return x.mean() * Reciprocal(y) if anywhere(lower * upper < 0) else x.mean() / y
+            return x.mean() * Reciprocal(y) if _takes_both_signs(y) else x.mean() / y
         case Gamma(), Gamma():
-            return BetaPrime._of(x.parts[0], y.parts[0], y.parts[1] / x.parts[1])
+            return BetaPrime._of(x._shape, y._shape, y._rate / x._rate)
         case InverseGamma(), InverseGamma():
             return divide(1 / y, 1 / x)
         case Normal(), Normal():
@@ -67,104 +83,141 @@ def divide(x: Any, y: Any) -> Any:
         case LogNormal(), LogNormal():
             return subtract(x.log(), y.log()).exp()
         case Continuous(), Continuous():
-            if everywhere(x.support()[1] <= 0):
+            if _is_negative(x):
                 return -divide(-x, y)
-            if everywhere(y.support()[1] <= 0):
+            if _is_negative(y):
                 return -divide(x, -y)
-            positive = everywhere((x.support()[0] >= 0) & (y.support()[0] >= 0))
-            return (PositiveQuotient if positive else Quotient).of(x, y)
-    return _by_pairs(divide, _zero_apart(itemised(x)), _without_zero(itemised(y)))
+            return (PositiveQuotient if _is_positive(x) and _is_positive(y) else Quotient).of(x, y)
+    return _over_pairs(divide, _with_zero_apart(x), _without_zero(as_atoms_and_densities(y)))
 
 
-def multiply(x: Any, y: Any) -> Any:
-    """The law of XY, for proper and independent X and Y, of which Y is positive."""
-    if isinstance(x, Continuous) and isinstance(y, Continuous) and everywhere(x.support()[0] >= 0):
-        return subtract(x.log(), -y.log()).exp()
-    return divide(x, 1 / y)
+@quiet
+def multiply(x: Scalar, y: Scalar) -> Scalar:
+    """The distribution of XY. That of positive variables comes from the sum of their logs."""
+    match x, y:
+        case _, PointMass() if everywhere(y.mean() != 0):
+            return x * y.mean()
+        case _, PointMass() if everywhere(y.mean() == 0):
+            return y.broadcast_to(np.broadcast_shapes(x.batch_shape, y.batch_shape))
+        case PointMass(), Continuous():
+            return multiply(y, x)
+        case Continuous(), Continuous():
+            if _is_negative(x):
+                return -multiply(-x, y)
+            if _is_negative(y):
+                return -multiply(x, -y)
+            if _is_positive(y):
+                return add(x.log(), y.log()).exp() if _is_positive(x) else divide(x, 1 / y)
+            return multiply(y, x) if _is_positive(x) else SignedProduct.of(x, Reciprocal(y))
+    return _over_pairs(multiply, as_atoms_and_densities(x), _with_zero_apart(y))
 
 
-def centred(*laws: Any, about: Callable[[Floats], Floats] = np.asarray) -> tuple[Any, ...]:
-    """Laws on the whole line, moved together to 0 if they are so far off that digits are lost."""
-    if not all(isinstance(law, Normal | StudentT) for law in laws):
-        return laws
-    location, scale = laws[0].parts[-2:]
-    if not anywhere(abs(location) > 1e4 * scale):
-        return laws
-    origin = about(np.broadcast_to(location, laws[0].batch_shape))
-    return tuple(law - origin for law in laws)
+def recentred(
+    *distributions: Continuous, origin: Callable[[Array], Floats] = np.asarray
+) -> tuple[Continuous, ...]:
+    """Normal or t distributions, shifted together if they are so far from 0 that digits are lost.
 
-
-def itemised(law: Any, tail: float = 1e-13) -> Any:
-    """`law` as a mixture of point masses and continuous laws.
-
-    Of a discrete law's values, those in each `tail` are left out, or in 1e-11 if that is too many.
+    The shift is `origin` of the first one's locations. Other families are left as they are.
     """
-    if isinstance(law, Discrete) and not isinstance(law, PointMass):
-        values, log_masses = _atoms(law, tail)
+    first = distributions[0]
+    if not all(isinstance(d, Normal | StudentT) for d in distributions):
+        return distributions
+    assert isinstance(first, Normal | StudentT)
+    scale = first._sd if isinstance(first, Normal) else first._scale
+    if not anywhere(abs(first._location) > 1e4 * scale):
+        return distributions
+    shift = origin(np.broadcast_to(first._location, first.batch_shape))
+    return tuple(d - shift for d in distributions)
+
+
+def as_atoms_and_densities(d: Scalar, tail: float = 1e-13) -> ScalarMixture:
+    """`d` as a mixture of point masses and continuous distributions.
+
+    A discrete distribution loses the values in each `tail`, or in 1e-11 if too many would remain.
+    """
+    if isinstance(d, Discrete) and not isinstance(d, PointMass):
+        values, log_masses = _atoms(d, tail)
         return Mixture.stacked([PointMass._of(values)], log_masses)
-    return as_mixture(law)
+    return as_mixture(d)
 
 
-def is_small_mixture(law: Any) -> bool:
-    """Whether `law` has so few components that they are best taken one at a time."""
-    return isinstance(law, Mixture) and law.weights.shape[-1] <= _FEW_COMPONENTS
+def is_small_mixture(d: Scalar) -> bool:
+    """Whether `d` is a mixture of so few components that they are best taken one at a time."""
+    return isinstance(d, Mixture) and d.weights.shape[-1] <= _FEW_COMPONENTS
 
 
-def _atoms(law: Any, tail: float) -> tuple[Array, Array]:
-    if isinstance(law, TransformedDiscrete):
-        base, step = law._base_and_transform()
-        values, log_masses = _atoms(base.broadcast_to(law.batch_shape), tail)
-        return step[..., None](values), log_masses
-    for level in (tail, 1e-11):
-        first, last = np.asarray(law.ppf(level)), np.asarray(law.isf(level))
-        if (size := np.max(last - first, initial=0) + 1) * first.size <= _MOST_ATOMS:
-            values = first[..., None] + np.arange(size)
-            return np.minimum(values, last[..., None]), np.where(
-                values <= last[..., None], law[..., None].logpmf(values), -inf
-            )
-    raise AccuracyError(f"this needs a sum over more than {_MOST_ATOMS:,} values of {law!r}")
+def atom_at_zero(d: Scalar) -> Floats:
+    """P(X = 0)."""
+    return d.pmf(0.0) if isinstance(d, Discrete | SpikeAndSlab) else 0.0
 
 
-def _are_mixtures_of(family: type, *laws: Any) -> bool:
+def _is_positive(d: Scalar) -> bool:
+    return everywhere(d.support()[0] >= 0)
+
+
+def _is_negative(d: Scalar) -> bool:
+    return everywhere(d.support()[1] <= 0)
+
+
+def _takes_both_signs(d: Scalar) -> bool:
+    lower, upper = d.support()
+    return anywhere(lower * upper < 0)
+
+
+def _are_mixtures_of_normals(*distributions: Scalar) -> bool:
     return all(
-        isinstance(law, family)
-        or (is_small_mixture(law) and all(isinstance(stack, family) for stack in law.stacks))
-        for law in laws
+        isinstance(d, Normal)
+        or (is_small_mixture(d) and all(isinstance(stack, Normal) for stack in as_mixture(d).stacks))
+        for d in distributions
     )
 
 
-def _weighted_stacks(mixture: Any) -> list[tuple[Any, Array]]:
-    return [(law, mixture.log_weights[..., part]) for law, part in mixture._spans()]
+def _atoms(d: Discrete, tail: float) -> tuple[Array, Array]:
+    """The values between the two tails and the logs of their masses, along a last axis."""
+    if isinstance(d, TransformedDiscrete):
+        base, transform = d._base_and_transform()
+        values, log_masses = _atoms(base.broadcast_to(d.batch_shape), tail)
+        return np.asarray(transform[..., None](values)), log_masses
+    for level in (tail, 1e-11):
+        first, last = np.asarray(d.ppf(level))[..., None], np.asarray(d.isf(level))[..., None]
+        if (size := np.max(last - first, initial=0) + 1) * first.size <= _MAX_ATOMS:
+            values = first + np.arange(size)
+            log_masses = np.where(values <= last, d[..., None].logpmf(values), -inf)
+            return np.minimum(values, last), log_masses
+    raise AccuracyError(f"this needs a sum over more than {_MAX_ATOMS:,} values of {d!r}")
 
 
-def _by_pairs(operation: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
+def _over_pairs(
+    operation: Callable[[Scalar, Scalar], Scalar], first: ScalarMixture, second: ScalarMixture
+) -> Scalar:
     """The mixture of `operation` on each component of one mixture with each of the other."""
     batch = np.broadcast_shapes(first.batch_shape, second.batch_shape)
-    if np.prod(batch) * first.weights.shape[-1] * second.weights.shape[-1] > _MOST_ATOMS:
-        raise AccuracyError(f"this needs a sum over more than {_MOST_ATOMS:,} pairs of values")
-    stacks, logs = [], []
-    for x, x_logs in _weighted_stacks(first):
-        for y, y_logs in _weighted_stacks(second):
+    if np.prod(batch) * first.weights.shape[-1] * second.weights.shape[-1] > _MAX_ATOMS:
+        raise AccuracyError(f"this needs a sum over more than {_MAX_ATOMS:,} pairs of values")
+    stacks, log_weights = [], []
+    for x, x_part in first._spans():
+        for y, y_part in second._spans():
+            x_logs, y_logs = first.log_weights[..., x_part], second.log_weights[..., y_part]
             i, j = np.indices((x_logs.shape[-1], y_logs.shape[-1])).reshape(2, -1)
             stacks.append(operation(x[..., i], y[..., j]))
-            logs.append(x_logs[..., i] + y_logs[..., j])
-    return Mixture.stacked(stacks, np.concatenate(logs, axis=-1))
+            log_weights.append(x_logs[..., i] + y_logs[..., j])
+    return Mixture.stacked(stacks, np.concatenate(log_weights, axis=-1))
 
 
-def _without_zero(mixture: Any) -> Any:
+def _without_zero(mixture: ScalarMixture) -> ScalarMixture:
     """The mixture, with 1 in the place of each atom at 0."""
-
-    def moved(values: Floats) -> PointMass:
-        return PointMass._of(values + (values == 0))
-
-    stacks = [moved(law.mean()) if isinstance(law, PointMass) else law for law in mixture.stacks]
+    stacks = [
+        PointMass._of(d.mean() + (d.mean() == 0)) if isinstance(d, PointMass) else d
+        for d in mixture.stacks
+    ]
     return mixture.with_stacks(stacks)
 
 
-def _zero_apart(mixture: Any) -> Any:
-    """The same law, with all its mass at 0 in a stack of its own."""
-    zero = mixture.per_component(lambda d: isinstance(d, PointMass) and d.mean() == 0) > 0
-    logs = np.where(zero, -inf, mixture.log_weights)
-    at_zero = np.log(np.sum(mixture.weights * zero, axis=-1, keepdims=True))
+def _with_zero_apart(d: Scalar) -> ScalarMixture:
+    """`as_atoms_and_densities`, with all the mass at 0 in a stack of its own."""
+    mixture = as_atoms_and_densities(d)
+    is_zero = mixture.per_component(lambda d: isinstance(d, PointMass) and d.mean() == 0) > 0
+    others = np.where(is_zero, -inf, mixture.log_weights)
+    at_zero = np.log(np.sum(mixture.weights * is_zero, axis=-1, keepdims=True))
     stacks = [*_without_zero(mixture).stacks, PointMass._of(np.zeros(1))]
-    return Mixture.stacked(stacks, np.concatenate([logs, at_zero], axis=-1)).pruned()
+    return Mixture.stacked(stacks, np.concatenate([others, at_zero], axis=-1)).pruned()

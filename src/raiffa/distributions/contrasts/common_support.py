@@ -1,119 +1,59 @@
-"""Laws of different supports, seen on one line.
+"""Distributions with different supports, integrated together over an interval that they share.
 
-A window is an interval within each support, taken to a line s as `unconstrained` would take it. A
-point
-is kept as the logs of its distances to the window's ends, so that it is exact even where a law has
-half its mass within 1e-308 of one.
+The interval has its own unconstrained coordinate s, on which the end of a support is no kink. A
+point is kept as the logs of its distances to the two ends, so that it is exact even where a
+distribution has half of its mass within 1e-308 of one.
 """
 
 from collections.abc import Callable
 from math import inf
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.effective_support import effective_support, is_analytic
-from raiffa.distributions.core.batched import Batched, Shape
-from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.contrasts.operand import Operand
+from raiffa.distributions.core.batched import Batched, Field
 from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.transforms import Transform
-from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.numerics.quadrature import log_integrate
-from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
+from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 from raiffa.numerics.special import log1mexp
+from raiffa.numerics.tolerances import NESTED_QUADRATURE
 
-_MOST_HINTS = 24
-
-
-class Operand(Batched):
-    """A continuous law made ready for quadrature: cheap to evaluate, with its mass located."""
-
-    __slots__ = ()
-
-    @classmethod
-    def of(cls, law: Continuous, shape: Shape) -> Self:
-        """`law`, repeated to fill a batch of the given shape."""
-        law = tabulated(law)
-        line, back = law.unconstrained()
-        fields = [np.full(line.batch_shape, field) for field in effective_support(line)]
-        peaks = fields[1][None]
-        if not everywhere(line._unimodal()):
-            marks = np.sort(line._breakpoints(), axis=0)
-            peaks = marks[:: 1 + len(marks) // _MOST_HINTS]
-        peaks = np.moveaxis(peaks, 0, -1)
-        return cls(law, line, back, np.stack(fields, axis=-1), peaks).broadcast_to(shape)
-
-    def _own_axes(self) -> tuple[int, ...]:
-        return 0, 0, 0, 1, 1
-
-    @property
-    def law(self) -> Any:
-        """The law itself."""
-        return self._spanning(self._values[0])
-
-    @property
-    def line(self) -> Any:
-        """The law on its line, t."""
-        return self._spanning(self._values[1])
-
-    @property
-    def back(self) -> Transform:
-        """The map from t to x, which need not span the batch."""
-        back: Transform = self._values[2]
-        return back
-
-    @property
-    def bulk(self) -> EffectiveSupport:
-        """Where t lies."""
-        return EffectiveSupport(*np.moveaxis(self._values[3], -1, 0))
-
-    @property
-    def peaks(self) -> Array:
-        """Values of t near each peak and kink of its density, along a first axis."""
-        peaks: Array = self._values[4]
-        return np.moveaxis(peaks, -1, 0)
-
-    @property
-    def is_analytic(self) -> bool:
-        """Whether the density of t is known to have no kink."""
-        return is_analytic(self._values[1])
-
-    def middle(self) -> tuple[Floats, Floats]:
-        """A central value of x, and a rough standard deviation."""
-        _, centre, scale, _ = self.bulk
-        left, right = (
-            self.back(centre - scale / SCALE_IN_SDS),
-            self.back(centre + scale / SCALE_IN_SDS),
-        )
-        return self.back(centre), (right - left) / 2
-
-    def _spanning(self, law: Continuous) -> Continuous:
-        return law if law.batch_shape else law.broadcast_to(self._values[3].shape[:-1])
+# Below this, the rounding of a log integrand defeats refinement.
+_NEGLIGIBLE_LOG = -1e4
 
 
 class Point(NamedTuple):
-    """A point of a window: x, the logs of its distances to the two ends, and log dx/ds."""
+    """A point x, the logs of its distances to the two ends of an interval, and log dx/ds."""
 
     x: Floats
     log_below: Floats
     log_above: Floats
-    log_slope: Floats
+    log_jacobian: Floats
 
 
-class Window(Batched):
-    """The interval from `lower` to `upper`. Each is finite throughout the batch, or infinite."""
+class CommonSupport(Batched):
+    """An interval. Each end is finite throughout the batch, or infinite throughout it."""
 
     __slots__ = ()
 
+    lower = Field[Floats]()
+    upper = Field[Floats]()
+
+    @property
+    def is_bounded(self) -> tuple[bool, bool]:
+        """Whether each end is finite."""
+        return _is_finite(self.lower), _is_finite(self.upper)
+
     def point(self, s: Floats) -> Point:
-        """The point at s."""
-        lower, upper = self._values
-        match _finite(lower), _finite(upper):
+        """The point at s: `from_unconstrained`, but with the distances to the ends kept as logs."""
+        lower, upper = self.lower, self.upper
+        match self.is_bounded:
             case True, True:
-                log_width, shared = np.log(upper - lower), np.log1p(np.exp(-abs(s)))
-                below = log_width + np.minimum(s, 0) - shared
-                above = log_width - np.maximum(s, 0) - shared
+                log_width, softplus = np.log(upper - lower), np.log1p(np.exp(-abs(s)))
+                below = log_width + np.minimum(s, 0) - softplus
+                above = log_width - np.maximum(s, 0) - softplus
                 return Point(lower + np.exp(below), below, above, below + above - log_width)
             case True, False:
                 return Point(lower + np.exp(s), s, inf, s)
@@ -121,136 +61,140 @@ class Window(Batched):
                 return Point(upper - np.exp(-s), inf, -s, -s)
         return Point(s, inf, inf, 0.0)
 
-    def position(self, x: Floats, log_below: Floats, log_above: Floats) -> Floats:
-        """The s of a point."""
-        return _coordinate(x, log_below, log_above, *map(_finite, self._values))
 
+class Restriction(Batched):
+    """The distribution of (X − shift) × factor, on a `CommonSupport` that lies within its own.
 
-class View(Batched):
-    """The law of (X − shift) × factor, seen through a window that lies within its support.
-
-    The parts are the operand of X, `shift`, log `factor`, and the logs of how far the support
-    reaches beyond the window below and above.
+    The two gaps say how far its own support extends below and above the common one.
     """
 
     __slots__ = ()
+
+    operand = Field[Operand]()
+    shift = Field[Floats]()
+    log_factor = Field[Floats]()
+    log_gap_below = Field[Floats]()
+    log_gap_above = Field[Floats]()
 
     @classmethod
     def of(
         cls,
         operand: Operand,
-        below: Floats,
-        above: Floats,
+        gap_below: Floats,
+        gap_above: Floats,
         shift: Floats = 0.0,
         factor: Floats = 1.0,
     ) -> Self:
-        """The view in which the support reaches so far beyond the window, if at all."""
-        gaps = (
+        """The restriction with these gaps, of which a negative one counts as 0."""
+        log_gaps = (
             np.where(np.isinf(end), inf, np.log(np.fmax(gap, 0)))
-            for gap, end in zip((below, above), operand.law.support(), strict=True)
+            for gap, end in zip((gap_below, gap_above), operand.distribution.support(), strict=True)
         )
-        return cls(operand, shift, np.log(factor), *gaps)
-
-    def coordinate(self, point: Point) -> tuple[Floats, Floats]:
-        """The point on the operand's own line, t, and log dt/ds."""
-        _, shift, log_factor, *gaps = self._values
-        ends = [everywhere(gap < inf) for gap in gaps]
-        below, above = (
-            _log_sum(log, gap) - log_factor if end else inf
-            for log, gap, end in zip(point[1:3], gaps, ends, strict=True)
-        )
-        t = _coordinate(point.x / np.exp(log_factor) + shift, below, above, *ends)
-        if all(ends):
-            return t, point.log_slope - log_factor + _log_sum(-below, -above)
-        return t, point.log_slope - log_factor - (below if ends[0] else above if ends[1] else 0.0)
+        return cls(operand, shift, np.log(factor), *log_gaps)
 
     def log_density(self, point: Point) -> Floats:
         """The log density of s."""
-        t, log_slope = self.coordinate(point)
-        return self._values[0].line.logpdf(t) + log_slope
+        z, log_jacobian = self._z_of(point)
+        return self.operand.unconstrained.logpdf(z) + log_jacobian
 
     def log_tail(self, point: Point, upper: bool) -> Floats:
-        """The log of the mass above the point, or below it, within the window or not."""
-        line, t = self._values[0].line, self.coordinate(point)[0]
-        return line.logsf(t) if upper else line.logcdf(t)
+        """The log of all the mass above the point, or below it, on the common support or off it."""
+        d, z = self.operand.unconstrained, self._z_of(point)[0]
+        return d.logsf(z) if upper else d.logcdf(z)
 
-    def hints(self, window: Window) -> tuple[Array, Array]:
-        """Where the peaks are in s, and their widths, along a first axis. NaN if outside."""
-        operand = self._values[0]
-        s = self._position(window, operand.peaks)
-        width = operand.bulk.scale * np.exp(-self.coordinate(window.point(s))[1])
-        widest = np.full(s.shape, SCALE_IN_SDS if any(map(_finite, window._values)) else inf)
-        return s, np.minimum(width, widest)
+    def breakpoints(self, support: CommonSupport) -> tuple[Array, Array]:
+        """The breakpoints in s and their scales, along a first axis. One outside `support` is NaN."""
+        s = self._s_of(support, self.operand.breakpoints)
+        scale = self.operand.effective_support.scale * np.exp(-self._z_of(support.point(s))[1])
+        widest = np.full(s.shape, SCALE_IN_SDS if any(support.is_bounded) else inf)
+        return s, np.minimum(scale, widest)
 
-    def reach(self, window: Window) -> Array:
-        """Where the bulk starts and stops in s, along a first axis. NaN if outside."""
-        return self._position(window, np.array(self._values[0].bulk[::3]))
+    def effective_ends(self, support: CommonSupport) -> Array:
+        """The ends of the effective support in s, along a first axis: NaN outside `support`."""
+        effective = self.operand.effective_support
+        return self._s_of(support, np.array([effective.lower, effective.upper]))
 
-    def _position(self, window: Window, t: Array) -> Array:
-        """The inverse of `coordinate`."""
-        operand, shift, log_factor, *gaps = self._values
-        lower, upper = operand.law.support()
-        own = Window(lower, upper).point(t)
-        x, (first, last) = (own.x - shift) * np.exp(log_factor), window._values
-        below, above = (
-            _log_gap(log + log_factor, gap) for log, gap in zip(own[1:3], gaps, strict=True)
-        )
-        below = below if _finite(lower) else np.log(x - first)
-        above = above if _finite(upper) else np.log(last - x)
-        return np.asarray(window.position(x, below, above))
+    def _z_of(self, point: Point) -> tuple[Floats, Floats]:
+        """The point on the operand's own unconstrained scale, z, and log dz/ds."""
+        log_factor = self.log_factor
+        has_lower = everywhere(self.log_gap_below < inf)
+        has_upper = everywhere(self.log_gap_above < inf)
+        below = _log_add(point.log_below, self.log_gap_below) - log_factor if has_lower else inf
+        above = _log_add(point.log_above, self.log_gap_above) - log_factor if has_upper else inf
+        z = _unconstrain(point.x / np.exp(log_factor) + self.shift, below, above, has_lower, has_upper)
+        if has_lower and has_upper:
+            return z, point.log_jacobian - log_factor + _log_add(-below, -above)
+        log_distance = below if has_lower else above if has_upper else 0.0
+        return z, point.log_jacobian - log_factor - log_distance
+
+    def _s_of(self, support: CommonSupport, z: Array) -> Array:
+        """The inverse of `_z_of`."""
+        own_support = CommonSupport(*self.operand.distribution.support())
+        own, (has_lower, has_upper) = own_support.point(z), own_support.is_bounded
+        x = (own.x - self.shift) * np.exp(self.log_factor)
+        below, above = np.log(x - support.lower), np.log(support.upper - x)
+        if has_lower:
+            below = _log_subtract(own.log_below + self.log_factor, self.log_gap_below)
+        if has_upper:
+            above = _log_subtract(own.log_above + self.log_factor, self.log_gap_above)
+        return np.asarray(_unconstrain(x, below, above, *support.is_bounded))
 
 
-def log_average(
-    window: Window, first: View, second: View, log_f: Callable[[View, Point], Floats]
+def log_expectation(
+    support: CommonSupport,
+    x: Restriction,
+    y: Restriction,
+    log_f: Callable[[Restriction, Point], Floats],
 ) -> Floats:
-    """log ∫ exp(log_f(first, point)) × the density of `second`, over a flat batch of windows."""
+    """log ∫ exp(log_f(x, point)) × the density of `y`, over each support of a flat batch."""
 
-    def integrand(s: Array, rows: Array) -> Floats:
-        point = window[rows].point(s)
-        return second[rows].log_density(point) + log_f(first[rows], point)
+    def integrand(s: Array, batch_index: Array) -> Floats:
+        point = support[batch_index].point(s)
+        return y[batch_index].log_density(point) + log_f(x[batch_index], point)
 
-    hints = zip(first.hints(window), second.hints(window), strict=True)
-    centres, scales = usable(*map(np.concatenate, hints))
-    analytic = all(view._values[0].is_analytic for view in (first, second))
+    both = np.concatenate([x.breakpoints(support), y.breakpoints(support)], axis=1)
     return log_integrate(
         integrand,
-        centres,
-        scales,
-        rule="gauss" if analytic else "adaptive",
-        tolerance=1e-9,
-        negligible=-1e4,
+        *valid_breakpoints(*both),
+        rule="gauss" if x.operand.is_analytic and y.operand.is_analytic else "adaptive",
+        tolerance=NESTED_QUADRATURE,
+        negligible=_NEGLIGIBLE_LOG,
     )
 
 
-def usable(centres: Array, scales: Array) -> tuple[Array, Array]:
-    """Hints along a first axis as `quadrature` takes them: a lost one repeats one that is not."""
-    centres, scales = np.broadcast_arrays(centres, scales)
-    found = np.isfinite(centres + scales) & (scales > 0)
-    first = found.argmax(axis=0)[None]
+def valid_breakpoints(breakpoints: Array, scales: Array) -> tuple[Array, Array]:
+    """Breakpoints moved from a first axis to a last, with a valid one repeated for each NaN."""
+    breakpoints, scales = np.broadcast_arrays(breakpoints, scales)
+    is_valid = np.isfinite(breakpoints + scales) & (scales > 0)
+    first = is_valid.argmax(axis=0)[None]
 
-    def mended(values: Array, default: float) -> Array:
-        spare = np.where(found.any(axis=0), np.take_along_axis(values, first, 0), default)
-        return np.moveaxis(np.where(found, values, spare), 0, -1)
+    def filled(values: Array, default: float) -> Array:
+        spare = np.where(is_valid.any(axis=0), np.take_along_axis(values, first, 0), default)
+        return np.moveaxis(np.where(is_valid, values, spare), 0, -1)
 
-    return mended(centres, 0.0), mended(scales, 1.0)
-
-
-def _coordinate(x: Floats, below: Floats, above: Floats, lower: bool, upper: bool) -> Floats:
-    if lower:
-        return below - above if upper else below
-    return -above if upper else x
+    return filled(breakpoints, 0.0), filled(scales, 1.0)
 
 
-def _finite(end: Floats) -> bool:
+def _unconstrain(
+    x: Floats, log_below: Floats, log_above: Floats, has_lower: bool, has_upper: bool
+) -> Floats:
+    """The unconstrained coordinate of x, from the logs of its distances to the finite ends."""
+    if has_lower:
+        return log_below - log_above if has_upper else log_below
+    return -log_above if has_upper else x
+
+
+def _is_finite(end: Floats) -> bool:
     return everywhere(np.isfinite(end))
 
 
-def _log_sum(a: Floats, b: Floats) -> Floats:
-    """`np.logaddexp`, several times as fast."""
+def _log_add(a: Floats, b: Floats) -> Floats:
+    """log(exp a + exp b), several times as fast as `np.logaddexp`."""
     if everywhere(b == -inf):
         return a
     return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-abs(a - b), 0.0)))
 
 
-def _log_gap(a: Floats, b: Floats) -> Floats:
+def _log_subtract(a: Floats, b: Floats) -> Floats:
+    """log(exp a − exp b)."""
     return a + log1mexp(b - a)

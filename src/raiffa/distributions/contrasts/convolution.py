@@ -1,32 +1,47 @@
-"""The quick way to P(X ≤ g(z, Y)): one fixed set of nodes over the bulk of Y serves every z.
+"""P(X ≤ g(z, Y)) on a fixed Gauss grid over Y, which serves every z.
 
-By parts, the probability is F(g(z, y₀)) + ∫ f(g(z, y)) ∂g/∂y P(Y > y) dy, where F and f are those
-of X and y₀ is where the nodes start. So it takes densities, which are cheap, and just two values
-of F: the second shows whether the nodes have seen all of f.
+By parts, the probability is F(g(z, y₀)) + ∫ f(g(z, y)) ∂g/∂y P(Y > y) dy, where F and f are the cdf
+and density of X, and y₀ is where the grid starts. So it takes densities, which are cheap, and just
+two values of F. The second checks that the grid has seen all of f.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.common_support import Operand, View, Window, usable
-from raiffa.distributions.contrasts.grid_densities import density, write_weighted
+from raiffa.distributions.contrasts.common_support import CommonSupport, Restriction, valid_breakpoints
+from raiffa.distributions.contrasts.grid_densities import density_on_grid, write_density
+from raiffa.distributions.contrasts.operand import Operand
 from raiffa.numerics.quadrature.gauss import EffectiveSupport, gauss_legendre
 from raiffa.numerics.threads import serial_matmul
 from raiffa.numerics.tolerances import OUTSIDE_MASS
 
+# A density that goes on past an end of a common support falls as exp(−|s|) towards that end, so a
+# grid that reaches this far in s leaves out less than `OUTSIDE_MASS`.
+_REACH_TO_END = 28.0
+
+
+class Estimate(NamedTuple):
+    """A cdf at some points, its derivative, and a bound on the absolute error of the cdf."""
+
+    cdf: Array
+    pdf: Array
+    error: Array
+
+
+# From flat points, and the member of the batch at each, to the estimate there.
+Estimator: TypeAlias = Callable[[Array, Array], Estimate]
 # From (z, y) to g, ∂g/∂y and ∂g/∂z.
-Boundary: TypeAlias = Callable[[Array, Array], tuple[Floats, Floats, Floats]]
-# From points, and the member of the batch at each, to the cdf, the density and the cdf's error.
-Estimator: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
-
-_REACH, _ROUNDING = 28.0, 2e-16
+Boundary: TypeAlias = Callable[[Array, Array], tuple[Array, Floats, Floats]]
 
 
-class Sweep:
-    """Nodes over Y for a flat batch: across its bulk, or a `stretch` of it of known `mass`."""
+class Convolution:
+    """An `Estimator` with `size` nodes over Y, for a flat batch.
+
+    The grid spans the effective support of Y, or an `interval` of it that is known to hold `mass`.
+    """
 
     def __init__(
         self,
@@ -34,77 +49,72 @@ class Sweep:
         y: Operand,
         boundary: Boundary,
         size: int,
-        stretch: EffectiveSupport | None = None,
+        interval: EffectiveSupport | None = None,
         mass: Floats = 1.0,
     ) -> None:
-        self._x, self._boundary, self._rule = x.law, boundary, gauss_legendre(size)
-        self._analytic = x.is_analytic
-        nodes, weights, remaining, _ = self._rule
-        stretch, y = (
-            EffectiveSupport(
-                *(field[:, None] for field in stretch or y.bulk.shifted_to_steep_side())
-            ),
-            y[:, None],
-        )
-        (t, slope), line, back = stretch.grid(nodes), y.line, y.back
-        heights = np.empty(t.shape)
-        write_weighted(line, stretch.centre, t - stretch.centre, slope, heights)
-        self._y, self._ends = back(t), back(np.hstack(stretch[::3]))
-        self._dy = np.exp(back.log_jacobian(t)) * slope
-        self._beyond, self._masses = (
-            serial_matmul(remaining, heights.T).T * weights,
-            heights * weights,
-        )
-        self.mass = np.vecdot(heights, weights)
-        self._error = self._rule.error(heights.T, y.is_analytic, extrapolate=True)
+        self._x, self._is_analytic, self._boundary = x.distribution, x.is_analytic, boundary
+        self._rule = rule = gauss_legendre(size)
+        interval = interval or y.effective_support.shifted_to_steep_side()
+        interval, y = EffectiveSupport(*(field[:, None] for field in interval)), y[:, None]
+        t, jacobian = interval.grid(rule.nodes)
+        density = np.empty(t.shape)
+        write_density(y.unconstrained, interval.centre, t - interval.centre, jacobian, density)
+        self._y = np.asarray(y.transform(t))
+        self._y_ends = np.asarray(y.transform(np.hstack([interval.lower, interval.upper])))
+        self._dy = np.exp(y.transform.log_jacobian(t)) * jacobian
+        self._weighted_sf = serial_matmul(rule.upper_integrals, density.T).T * rule.weights
+        self._weighted_pdf = density * rule.weights
+        self.mass = np.vecdot(density, rule.weights)
+        self._error = rule.error(density.T, y.is_analytic, extrapolate=True)
         self._error += OUTSIDE_MASS + abs(self.mass - mass)
 
-    def __call__(self, z: Array, rows: Array) -> tuple[Array, Array, Array]:
-        """P(X ≤ g(z, Y), and Y within the nodes), its slope in z, and its error."""
-        law, z = self._x[rows[:, None]], z[:, None]
-        x, along_y, along_z = self._boundary(z, self._y[rows])
-        first, last = law.cdf(self._boundary(z, self._ends[rows])[0]).T
-        heights = density(law, x)
-        rise = heights * (along_y * self._dy[rows])
-        unseen = abs(np.vecdot(rise, self._rule.weights) - (last - first))
-        rough = self._rule.error(rise.T, self._analytic, extrapolate=True)
-        # Far from 0 beside its width, as near 1, a law moves when its nodes are rounded.
-        masses = self._masses[rows]
-        rounding = _ROUNDING * abs(x[:, x.shape[1] // 2]) * np.vecdot(heights, masses)
-        return (
-            first * self.mass[rows] + np.vecdot(rise, self._beyond[rows]),
-            np.vecdot(heights * along_z, masses),
-            self._error[rows] + 3 * unseen + rough + rounding,
+    def __call__(self, z: Array, batch_index: Array) -> Estimate:
+        """P(X ≤ g(z, Y), and Y is within the grid), its derivative in z, and its error."""
+        d, z = self._x[batch_index[:, None]], z[:, None]
+        x, dx_dy, dx_dz = self._boundary(z, self._y[batch_index])
+        first, last = np.transpose(d.cdf(self._boundary(z, self._y_ends[batch_index])[0]))
+        density, weighted_pdf = density_on_grid(d, x), self._weighted_pdf[batch_index]
+        integrand = density * (dx_dy * self._dy[batch_index])
+        missed = abs(np.vecdot(integrand, self._rule.weights) - (last - first))
+        truncation = self._rule.error(integrand.T, self._is_analytic, extrapolate=True)
+        # A distribution that is narrow beside its distance from 0 moves when its nodes are rounded.
+        mean_density = np.vecdot(density, weighted_pdf)
+        rounding = 2e-16 * abs(x[:, x.shape[1] // 2]) * mean_density
+        return Estimate(
+            first * self.mass[batch_index] + np.vecdot(integrand, self._weighted_sf[batch_index]),
+            np.vecdot(density * dx_dz, weighted_pdf) if np.ndim(dx_dz) else mean_density * dx_dz,
+            self._error[batch_index] + 3 * missed + truncation + rounding,
         )
 
 
-def sweep_window(
-    window: Window, x: View, y: View, size: int, analytic: bool
-) -> tuple[Array, Array, Array]:
-    """P(X ≤ Y), the density of X − Y at 0, and the former's error, for a flat batch of views.
+def convolve_on_common_support(
+    support: CommonSupport, x: Restriction, y: Restriction, size: int
+) -> Estimate:
+    """P(X ≤ Y) and the density of X − Y at 0, for a flat batch, by the same integration by parts.
 
-    The same by nodes on the line of each window, where the end of a support is no kink.
+    Each member gets its own grid on the common support, where the end of a support is no kink.
     """
-    nodes, weights, remaining, _ = spectral = gauss_legendre(size)
-    centres, scales = usable(*np.hstack([x.hints(window), y.hints(window)]))
+    rule, is_analytic = gauss_legendre(size), x.operand.is_analytic and y.operand.is_analytic
+    centres, scales = valid_breakpoints(*np.hstack([x.breakpoints(support), y.breakpoints(support)]))
     centre, scale = centres.mean(axis=1), scales.min(axis=1)
-    # A density that goes on past an end of the window falls as exp(−|s|) towards it.
-    ends = np.array([x.reach(window), y.reach(window)])
-    ends = np.where(np.isnan(ends), centre + np.array([[-_REACH], [_REACH]]), ends)
+    ends = np.array([x.effective_ends(support), y.effective_ends(support)])
+    ends = np.where(np.isnan(ends), centre + np.array([[-_REACH_TO_END], [_REACH_TO_END]]), ends)
     lower, upper = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
-    s, slope = EffectiveSupport(lower, centre, scale, upper).grid(nodes[:, None])
-    point, start, stop = window.point(s), window.point(lower), window.point(upper)
-    logs = x.log_density(point), y.log_density(point)
-    rise, heights = (np.exp(each) * slope for each in logs)
-    (first, last), (before, after) = (
-        [np.exp(view.log_tail(end, view is y)) for end in (start, stop)] for view in (x, y)
-    )
-    unseen = abs(weights @ rise - (last - first)) + abs(weights @ heights - (before - after))
-    rough = sum(spectral.error(each, analytic, extrapolate=True) for each in (rise, heights))
-    # Past either end, one law or the other must have nothing left.
-    outside = first * (1 - before) + (1 - last) * after
-    return (
-        first + weights @ (rise * (after + serial_matmul(remaining, heights))),
-        weights @ (np.exp(sum(logs) - point.log_slope) * slope),
-        rough + 3 * unseen + outside,
+    s, jacobian = EffectiveSupport(lower, centre, scale, upper).grid(rule.nodes[:, None])
+    point, start, stop = support.point(s), support.point(lower), support.point(upper)
+    log_x, log_y = x.log_density(point), y.log_density(point)
+    x_density, y_density = np.exp(log_x) * jacobian, np.exp(log_y) * jacobian
+    x_cdf_start, x_cdf_stop = (np.exp(x.log_tail(end, upper=False)) for end in (start, stop))
+    y_sf_start, y_sf_stop = (np.exp(y.log_tail(end, upper=True)) for end in (start, stop))
+
+    missed = abs(rule.weights @ x_density - (x_cdf_stop - x_cdf_start))
+    missed += abs(rule.weights @ y_density - (y_sf_start - y_sf_stop))
+    truncation = sum(rule.error(f, is_analytic, extrapolate=True) for f in (x_density, y_density))
+    # Past either end of the grid, one distribution or the other must have no mass left.
+    outside = x_cdf_start * (1 - y_sf_start) + (1 - x_cdf_stop) * y_sf_stop
+    y_sf = y_sf_stop + serial_matmul(rule.upper_integrals, y_density)
+    return Estimate(
+        x_cdf_start + rule.weights @ (x_density * y_sf),
+        rule.weights @ (np.exp(log_x + log_y - point.log_jacobian) * jacobian),
+        truncation + 3 * missed + outside,
     )

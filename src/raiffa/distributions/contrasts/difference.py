@@ -1,72 +1,71 @@
 """The difference of two independent variables."""
 
-from math import inf
-from typing import Any
+from math import inf, prod
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.common_support import View, Window, log_average
+from raiffa.distributions.contrasts.common_support import CommonSupport, Restriction, log_expectation
 from raiffa.distributions.contrasts.contrast import Contrast
-from raiffa.distributions.contrasts.convolution import Estimator, Sweep, sweep_window
+from raiffa.distributions.contrasts.convolution import (
+    Convolution,
+    Estimate,
+    Estimator,
+    convolve_on_common_support,
+)
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape
+from raiffa.distributions.core.batched import Field, Shape
+from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
 
-# A sweep that needs more nodes than this has likely met the end of a support, if there is one.
-_PLAIN = 80
+# A convolution that needs more nodes than this has probably met the end of a support.
+_MAX_SMOOTH_NODES = 80
 
 
 class _Subtraction(Scalar):
-    """What holds for X − Y, whatever their kind."""
+    """What holds for X − Y, whether they are continuous or discrete."""
 
     __slots__ = ()
 
     @property
-    def _laws(self) -> tuple[Any, Any]:
-        first, second = self._values
-        return first, second
+    def _terms(self) -> tuple[Scalar, Scalar]:
+        raise NotImplementedError
 
     def _support(self) -> Interval:
-        (least, most), (lower, upper) = (law._support() for law in self._laws)
-        return least - upper, most - lower
+        (x_least, x_most), (y_least, y_most) = (d._support() for d in self._terms)
+        return x_least - y_most, x_most - y_least
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        first, second = self._laws
-        tails, ends = (
-            (first._tail_decay(), second._tail_decay()[::-1]),
-            (first._support(), second._support()),
-        )
-        left, right = map(_tail_of_sum, *tails, ends[0], ends[1][::-1])
+        x, y = self._terms
+        tails, ends = (x._tail_decay(), y._tail_decay()[::-1]), (x._support(), y._support()[::-1])
+        left, right = map(_tail_of_sum, *tails, *ends)
         return left, right
 
     def _mean(self) -> Floats:
-        first, second = self._laws
-        return first.mean() - second.mean()
+        x, y = self._terms
+        return x.mean() - y.mean()
 
     def _var(self) -> Floats:
-        first, second = self._laws
-        return first.var() + second.var() + np.where(np.isnan(self._mean()), np.nan, 0.0)
+        x, y = self._terms
+        return x.var() + y.var() + np.where(np.isnan(self._mean()), np.nan, 0.0)
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        first, second = self._laws
-        return first._sample(shape, rng) - second._sample(shape, rng)
+        x, y = self._terms
+        return x._sample(shape, rng) - y._sample(shape, rng)
 
     def __repr__(self) -> str:
-        return "difference({!r}, {!r})".format(*self._laws)
+        return "difference({!r}, {!r})".format(*self._terms)
 
 
 def _tail_of_sum(first: Tail, second: Tail, first_end: Floats, second_end: Floats) -> Tail:
-    """The heavier of the tails that are endless. Where neither is, their orders add."""
-    lighter = (first.order > second.order) | (first.order == second.order) & (
+    """The heavier of the tails that are unbounded. Where neither is, their orders add."""
+    first_is_lighter = (first.order > second.order) | (first.order == second.order) & (
         (first.power > second.power) | (first.power == second.power) & (first.rate > second.rate)
     )
-    endless = second.where(np.isinf(second_end) & (lighter | np.isfinite(first_end)), first)
-    return endless.where(
-        np.isinf(first_end) | np.isinf(second_end), Tail(first.order + second.order)
-    )
+    heavier = second.where(np.isinf(second_end) & (first_is_lighter | np.isfinite(first_end)), first)
+    return heavier.where(np.isinf(first_end) | np.isinf(second_end), Tail(first.order + second.order))
 
 
 class Difference(_Subtraction, Contrast):
@@ -74,74 +73,87 @@ class Difference(_Subtraction, Contrast):
 
     __slots__ = ()
 
-    _laws = Contrast._laws
-    _combined = staticmethod(np.subtract)  # type: ignore[assignment]
+    @property
+    def _terms(self) -> tuple[Continuous, Continuous]:
+        return self._first.distribution, self._second.distribution
+
+    def _combine(self, x: Floats, y: Floats) -> Floats:
+        return x - y
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        side, x, y, far_x, far_y = self._pulls(q, upper)
-        return x - y + side * np.hypot(far_x - x, far_y - y)
+        side, x, y, x_quantile, y_quantile = self._marginal_quantiles(q, upper)
+        return x - y + side * np.hypot(x_quantile - x, y_quantile - y)
 
-    def _spreads(self) -> tuple[Floats, Floats]:
-        first, second = self._values
-        return first.middle()[1], second.middle()[1]
+    def _sd_contributions(self) -> tuple[Floats, Floats]:
+        return self._first.centre_and_sd()[1], self._second.centre_and_sd()[1]
 
     def _estimator(self, size: int, over_first: bool) -> Estimator:
-        if size > _PLAIN and np.isfinite(self._laws[over_first].support()).any():
-            analytic = all(operand.is_analytic for operand in self._values)
-            return lambda z, rows: sweep_window(*self[rows]._views(z), size, analytic)
-        first, second = self._values[:: -1 if over_first else 1]
-        sweep = Sweep(first, second, lambda z, y: (z + y, 1.0, 1.0), size)
+        x, y = (self._second, self._first) if over_first else (self._first, self._second)
+        if size > _MAX_SMOOTH_NODES and np.isfinite(x.distribution.support()).any():
+            return lambda z, members: convolve_on_common_support(*self[members]._overlap(z), size)
+        convolution = Convolution(x, y, lambda z, y: (z + y, 1.0, 1.0), size)
 
-        def reflected(z: Array, rows: Array) -> tuple[Array, Array, Array]:
-            cdf, pdf, error = sweep(-z, rows)
-            return 1 - cdf, pdf, error
+        def reflected(z: Array, members: Array) -> Estimate:
+            cdf, pdf, error = convolution(-z, members)
+            return Estimate(1 - cdf, pdf, error)
 
-        return reflected if over_first else sweep
+        return reflected if over_first else convolution
 
-    def _views(self, z: Array) -> tuple[Window, View, View]:
-        """The values of Y that X − z can take too, and both laws as seen there."""
-        (least, most), (lower, top) = (law.support() for law in self._laws)
+    def _overlap(self, z: Array) -> tuple[CommonSupport, Restriction, Restriction]:
+        """The common support of X − z and Y, and both distributions restricted to it."""
+        (x_least, x_most), (y_least, y_most) = (d.support() for d in self._terms)
         # The ends are subtracted first, so that a tiny z is not lost where they are equal.
-        below, above = (lower - least) + z, (most - top) - z
-        window = Window(np.maximum(lower, least - z), np.minimum(top, most - z))
-        x, y = View.of(self._values[0], below, above, z), View.of(self._values[1], -below, -above)
-        return window, x, y
+        below, above = (y_least - x_least) + z, (x_most - y_most) - z
+        return (
+            CommonSupport(np.maximum(y_least, x_least - z), np.minimum(y_most, x_most - z)),
+            Restriction.of(self._first, below, above, shift=z),
+            Restriction.of(self._second, -below, -above),
+        )
 
     def _log_integral(self, z: Array, upper: bool | None) -> Floats:
-        window, x, y = self._views(z)
+        """The mean over Y of the density or the tail of X at z + Y."""
+        support, x, y = self._overlap(z)
         if upper is None:
-            return log_average(window, x, y, lambda x, at: x.log_density(at) - at.log_slope)
-        beyond = y.log_tail(window.point(np.full(z.shape, -inf if upper else inf)), not upper)
-        return np.logaddexp(beyond, log_average(window, x, y, lambda x, at: x.log_tail(at, upper)))
+            return log_expectation(support, x, y, lambda x, at: x.log_density(at) - at.log_jacobian)
+        # Past one end of the common support, that tail of X is 1.
+        certain = y.log_tail(support.point(np.full(z.shape, -inf if upper else inf)), not upper)
+        within = log_expectation(support, x, y, lambda x, at: x.log_tail(at, upper))
+        return np.logaddexp(certain, within)
 
     def _cgf(self, t: Floats) -> Floats:
-        first, second = self._laws
-        return first._cgf(t) + second._cgf(-t)
+        x, y = self._terms
+        return x._cgf(t) + y._cgf(-t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
-        first, second = self._laws
-        return first._cgf_second_difference(t) + second._cgf_second_difference(-t)
+        x, y = self._terms
+        return x._cgf_second_difference(t) + y._cgf_second_difference(-t)
 
 
 class CountDifference(_Subtraction, Discrete):
-    """X − Y for X and Y on whole numbers."""
+    """X − Y for X and Y on whole numbers, by summing over the values of Y."""
 
     __slots__ = ()
-    _names = ("first", "second")
 
-    def _summed(self, method: str, z: Floats) -> Floats:
+    _first = Field[Discrete]()
+    _second = Field[Discrete]()
+
+    @property
+    def _terms(self) -> tuple[Discrete, Discrete]:
+        return self._first, self._second
+
+    def _mean_over_second(self, method: str, z: Floats) -> Floats:
+        """The mean over Y of a method of X at z + Y."""
         shape = self._shape_with("x", z)
-        first, second = (law.flattened(shape) for law in self._laws)
-        z, rows = np.broadcast_to(z, shape).ravel(), np.arange(np.prod(shape, dtype=int))
-        terms = second._expect(lambda y, z, rows: getattr(first[rows], method)(z + y), z, rows)
-        return np.minimum(terms, 1.0).reshape(shape)
+        x, y = (d.flattened(shape) for d in self._terms)
+        columns = np.broadcast_to(z, shape).ravel(), np.arange(prod(shape))
+        means = y._expect(lambda y, z, member: getattr(x[member], method)(z + y), *columns)
+        return np.reshape(np.minimum(means, 1.0), shape)
 
     def _log_density(self, x: Floats) -> Floats:
-        return np.log(self._summed("pmf", x))
+        return np.log(self._mean_over_second("pmf", x))
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        return self._summed("sf" if upper else "cdf", x)
+        return self._mean_over_second("sf" if upper else "cdf", x)
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        first, second = self._laws
-        return first._quantile(q, upper) - second.median()
+        return self._first._quantile(q, upper) - self._second.median()

@@ -1,52 +1,53 @@
-"""Densities at the many nodes of a fixed grid, by way of one exact value for each law.
+"""Densities at the many nodes of a fixed grid, as one exact value times a cheap ratio to it.
 
-They are right beside the density's peak, which is what a grid needs, but not in its far tails.
+Their error is small beside the density's peak, which is what a grid needs, but not in far tails.
 """
 
 from functools import singledispatch
-from typing import Any
 
 import numpy as np
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
+from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine
 from raiffa.distributions.families.beta import Beta, LogitBeta
 from raiffa.distributions.families.gamma import Gamma, LogGamma
 from raiffa.numerics import beta
 
-_NIL = -700.0
+# The exponential of more than this in size is close to overflow or underflow.
+_LARGEST_EXPONENT = 700.0
 
 
 @singledispatch
-def density(law: Any, x: Array) -> Array:
-    """The density at x, which spans the batch."""
-    return np.asarray(law.pdf(x))
+def density_on_grid(d: Continuous, x: Array) -> Array:
+    """The density at points x, whose shape includes the batch's."""
+    return np.asarray(d.pdf(x))
 
 
-@density.register
-def _of_beta(law: Beta, x: Array) -> Array:
-    (a, b), mean = law.parts, law.mean()
-    inside = (x > 0) & (x < 1)
-    # Both terms come from one rounded share, whose error then cancels.
-    share = np.where(inside, x, mean) / mean
-    logs = np.log1p((share - 1) * (mean / (mean - 1)))
+@density_on_grid.register
+def _of_beta(d: Beta, x: Array) -> Array:
+    a, b = d._alpha, d._beta
+    mean, inside = a / (a + b), (x > 0) & (x < 1)
+    # Both powers come from one rounded ratio to the mean, whose error then cancels.
+    ratio = np.where(inside, x, mean) / mean
+    logs = np.log1p((ratio - 1) * (mean / (mean - 1)))
     logs *= b - 1
-    return _with_power(logs, share, a - 1, beta.logpdf(mean, a, b), inside)
+    return _times_power(logs, ratio, a - 1, beta.logpdf(mean, a, b), inside)
 
 
-@density.register
-def _of_gamma(law: Gamma, x: Array) -> Array:
-    (shape, _), mean, inside = law.parts, law.mean(), x > 0
-    share = np.where(inside, x, mean) / mean
-    return _with_power((1 - share) * shape, share, shape - 1, law.logpdf(mean), inside)
+@density_on_grid.register
+def _of_gamma(d: Gamma, x: Array) -> Array:
+    mean, inside = d.mean(), x > 0
+    ratio = np.where(inside, x, mean) / mean
+    return _times_power((1 - ratio) * d._shape, ratio, d._shape - 1, d.logpdf(mean), inside)
 
 
-def _with_power(logs: Array, share: Array, power: Array, constant: Array, inside: Array) -> Array:
-    """exp(logs + constant) × share^power where `inside`, computed in place."""
-    np.log(share, out=share)
-    share *= power
-    logs += share
+def _times_power(logs: Array, base: Array, power: Floats, constant: Floats, inside: Array) -> Array:
+    """exp(logs + constant) × base^power where `inside` and 0 elsewhere, computed in place."""
+    np.log(base, out=base)
+    base *= power
+    logs += base
     logs += constant
     _exponentiate(logs)
     logs *= inside
@@ -54,58 +55,65 @@ def _with_power(logs: Array, share: Array, power: Array, constant: Array, inside
 
 
 @singledispatch
-def write_weighted(line: Any, centre: Array, steps: Array, slope: Array, out: Array) -> None:
-    """Write the density of a law on the line at `centre` + `steps`, times `slope`."""
-    out[...] = line.logpdf(centre + steps)
+def write_density(d: Continuous, centre: Array, offsets: Array, jacobian: Array, out: Array) -> None:
+    """Write into `out` an unconstrained density at `centre` + `offsets`, times the `jacobian`."""
+    out[...] = d.logpdf(centre + offsets)
     _exponentiate(out)
-    out *= slope
+    out *= jacobian
 
 
-@write_weighted.register
-def _of_image(
-    line: TransformedContinuous, centre: Array, steps: Array, slope: Array, out: Array
+@write_density.register
+def _of_transformed(
+    d: TransformedContinuous, centre: Array, offsets: Array, jacobian: Array, out: Array
 ) -> None:
-    base, step = line._base_and_transform()
-    if isinstance(step, Affine):
-        write_weighted(base, step.inverse(centre), steps / step.scale, slope / abs(step.scale), out)
+    base, transform = d._base_and_transform()
+    if isinstance(transform, Affine):
+        scale = transform.scale
+        write_density(base, transform.inverse(centre), offsets / scale, jacobian / abs(scale), out)
     else:
-        write_weighted.dispatch(object)(line, centre, steps, slope, out)
+        write_density.dispatch(object)(d, centre, offsets, jacobian, out)
 
 
-@write_weighted.register
-def _of_log_gamma(line: LogGamma, centre: Array, steps: Array, slope: Array, out: Array) -> None:
-    (shape,) = line.parts
-    np.multiply(np.expm1(steps), -np.exp(centre) / shape, out=out)
-    out += steps
-    _from_centre(out, shape, line.logpdf(centre), slope)
+@write_density.register
+def _of_log_gamma(d: LogGamma, centre: Array, offsets: Array, jacobian: Array, out: Array) -> None:
+    """The log ratio to the centre is shape × offset − exp(centre) × (exp(offset) − 1)."""
+    np.multiply(np.expm1(offsets), -np.exp(centre) / d._shape, out=out)
+    out += offsets
+    _from_log_ratio(out, d._shape, d.logpdf(centre), jacobian)
 
 
-@write_weighted.register
-def _of_logit_beta(line: LogitBeta, centre: Array, steps: Array, slope: Array, out: Array) -> None:
-    a, b = line.parts
-    # Stepping towards the nearer end keeps the terms small, and so their sum exact.
-    step = steps * np.where(centre < 0, 1.0, -1.0)
-    # The second term is straight long before its exponential overflows.
-    short = np.minimum(step, 700.0)
-    bend = np.log1p(np.expm1(short) / (1 + np.exp(abs(centre))))
-    bend += np.subtract(step, short, out=short)
-    np.multiply(step, np.where(centre < 0, a, b) / (a + b), out=out)
-    out -= bend
-    _from_centre(out, a + b, beta.logit_logpdf(centre, a, b), slope)
+@write_density.register
+def _of_logit_beta(d: LogitBeta, centre: Array, offsets: Array, jacobian: Array, out: Array) -> None:
+    """The log ratio to the centre is a × offset − (a + b) log(1 + p (exp(offset) − 1)).
+
+    There p = expit(centre). If that is over a half the density is reflected first, which keeps
+    the terms small and so their sum exact.
+    """
+    a, b, is_low = d._alpha, d._beta, centre < 0
+    offsets = offsets if is_low.all() else offsets * np.where(is_low, 1.0, -1.0)
+    # The logarithm is linear in the offset long before the exponential overflows.
+    overflows = offsets.max(initial=0.0) > _LARGEST_EXPONENT
+    capped = np.minimum(offsets, _LARGEST_EXPONENT) if overflows else offsets
+    log_term = np.log1p(np.expm1(capped) / (1 + np.exp(abs(centre))))
+    if overflows:
+        log_term += offsets - capped
+    np.multiply(offsets, np.where(is_low, a, b) / (a + b), out=out)
+    out -= log_term
+    _from_log_ratio(out, a + b, beta.logit_logpdf(centre, a, b), jacobian)
 
 
-def _from_centre(rise: Array, strength: Array, at_centre: Array, slope: Array) -> None:
-    """exp(at_centre + strength × rise) × slope, in place."""
-    rise *= strength
-    rise += at_centre
-    _exponentiate(rise)
-    rise *= slope
+def _from_log_ratio(ratio: Array, multiplier: Floats, at_centre: Floats, jacobian: Array) -> None:
+    """Overwrite `ratio` with exp(at_centre + multiplier × ratio) × jacobian."""
+    ratio *= multiplier
+    ratio += at_centre
+    _exponentiate(ratio)
+    ratio *= jacobian
 
 
 def _exponentiate(logs: Array) -> None:
-    """In place. NumPy is many times slower where it underflows, so those values are made 0."""
-    if logs.min(initial=0.0) > _NIL:
+    """In place. NumPy's exp is many times slower where it underflows, so such values are set to 0."""
+    if logs.min(initial=0.0) > -_LARGEST_EXPONENT:
         np.exp(logs, out=logs)
     else:
-        np.exp(np.maximum(logs, _NIL, out=logs), out=logs)
-        logs -= np.exp(_NIL)
+        np.exp(np.maximum(logs, -_LARGEST_EXPONENT, out=logs), out=logs)
+        logs -= np.exp(-_LARGEST_EXPONENT)

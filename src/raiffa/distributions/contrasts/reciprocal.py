@@ -1,36 +1,41 @@
-"""The reciprocal of a variable that takes both signs, which is no monotone change of variable."""
+"""The reciprocal of a variable that takes both signs, and the product of two such variables."""
 
 from math import inf
 
 import numpy as np
+from scipy.special import ndtri
 
 from raiffa._typing import Array, Floats
+from raiffa.distributions.contrasts.quotient import Quotient, magnitude_orders
 from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Shape
+from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
 
 
 class Reciprocal(Continuous):
-    """1 / Y, for a Y that has a density about 0."""
+    """1 / Y, for a Y that has a density about 0, where the reciprocal is not monotone."""
 
     __slots__ = ()
-    _names = ("law",)
+
+    denominator = Field[Continuous]()
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(1.0), Tail(1.0)
 
     def _log_density(self, x: Floats) -> Floats:
-        return np.where(x == 0, -inf, self._values[0].logpdf(1 / x) - 2 * np.log(abs(x)))
+        return np.where(x == 0, -inf, self.denominator.logpdf(1 / x) - 2 * np.log(abs(x)))
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        law, x = (-self._values[0], 0.0 - x) if upper else (self._values[0], x + 0.0)
-        return law.cdf(0.0) + np.where(x < 0, -law.cdf(1 / x), law.sf(1 / x))
+        """P(1 / Y ≤ x) is P(1 / x ≤ Y < 0) for x < 0, and P(Y < 0) + P(Y ≥ 1 / x) for x > 0."""
+        y, x = (-self.denominator, 0.0 - x) if upper else (self.denominator, x + 0.0)
+        return y.cdf(0.0) + np.where(x < 0, -y.cdf(1 / x), y.sf(1 / x))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        law = -self._values[0] if upper else self._values[0]
-        excess = q - law.cdf(0.0)
-        x = 1 / np.where(excess < 0, law.ppf(abs(excess)), law.isf(abs(excess)))
+        y = -self.denominator if upper else self.denominator
+        excess = q - y.cdf(0.0)
+        x = 1 / np.where(excess < 0, y.ppf(abs(excess)), y.isf(abs(excess)))
         return -x if upper else x
 
     def _breakpoints(self) -> Array:
@@ -38,7 +43,42 @@ class Reciprocal(Continuous):
         return np.asarray(self.ppf(levels))
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        return 1 / self._values[0]._sample(shape, rng)
+        return 1 / self.denominator._sample(shape, rng)
 
     def __repr__(self) -> str:
-        return f"ratio(1, {self._values[0]!r})"
+        return f"ratio(1, {self.denominator!r})"
+
+
+class SignedProduct(Quotient):
+    """XY where Y takes both signs. Its probabilities are those of X / `Reciprocal`(Y)."""
+
+    __slots__ = ()
+
+    def _multiplier(self) -> Continuous:
+        reciprocal = self._second.distribution
+        assert isinstance(reciprocal, Reciprocal)
+        return reciprocal.denominator
+
+    def _support(self) -> Interval:
+        x_ends, y_ends = self._first.distribution._support(), self._multiplier()._support()
+        corners = np.broadcast_arrays(*(np.multiply(x, y) for x in x_ends for y in y_ends))
+        return np.fmin.reduce(corners), np.fmax.reduce(corners)
+
+    def _magnitude_orders(self) -> tuple[Floats, Floats]:
+        x, y = magnitude_orders(self._first.distribution), magnitude_orders(self._multiplier())
+        return np.minimum(x[0], y[0]), np.minimum(x[1], y[1])
+
+    def _moment(self, p: Floats) -> Floats:
+        return self._first.distribution.moment(p) * self._multiplier().moment(p)
+
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
+        """By a normal approximation, with the sd of a product of independent variables."""
+        factors = self._first.distribution, self._multiplier()
+        (x, x_sd), (y, y_sd) = ((d.median(), (d.isf(0.16) - d.ppf(0.16)) / 2) for d in factors)
+        sd = np.hypot(np.hypot(x * y_sd, y * x_sd), x_sd * y_sd / 2)
+        guess = x * y + sd * ndtri(q) * (-1 if upper else 1)
+        lower, top = self._support()
+        return np.clip(guess, 0.9 * lower, 0.9 * top)
+
+    def __repr__(self) -> str:
+        return f"product({self._first.distribution!r}, {self._multiplier()!r})"

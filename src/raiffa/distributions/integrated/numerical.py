@@ -1,347 +1,334 @@
-"""Stand-ins for laws whose density is itself an integral, so that integrals need not nest."""
+"""Distributions whose density has no closed form, and the tables from which they are read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import partial
 from math import inf, prod
-from typing import Any
+from typing import NamedTuple, Self, overload
 
 import numpy as np
-from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.core.base import Generator
-from raiffa.distributions.core.batched import Batched, Shape
+from raiffa.distributions.core.batched import Batched, Field, Rearrangement, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.core.transformed import Transformed, TransformedContinuous
-from raiffa.distributions.core.transforms import Chain, Log, Transform
+from raiffa.distributions.core.transformed import Transformed
+from raiffa.distributions.core.transforms import Chain, Transform, from_unconstrained
+from raiffa.distributions.integrated.tail_fitting import measured_tails
 from raiffa.errors import AccuracyError
-from raiffa.numerics import normal
+from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.piecewise import Table
-from raiffa.numerics.probit import invert_probit
-from raiffa.numerics.quadrature import Integrand
+from raiffa.numerics.integrand import Integrand
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
+
+_POINTS_PER_CHUNK = 4096
+_REPR = "Numeric(<density normalised by quadrature>)"
+
 
 
 class NumericalDistribution(Continuous):
-    """A law whose density, or whose far tail, takes a quadrature at each point."""
+    """A distribution each value of whose density takes a quadrature, or a long sum.
 
-    __slots__ = ()
+    A subclass on the whole real line gives `_log_density` and `_approximate_quantile`. Its tails
+    and quantiles are then read from a `DensityTable`, which is built on first use and shared with
+    slices of the batch. A subclass on another support gives `_log_tail` and `_quantile` too.
+
+    Inside another integral, `tabulated` puts that table in its place, so integrals never nest.
+    """
+
+    __slots__ = ("_cached",)
+    _cached: Continuous
+
+    @property
+    def _extrapolates(self) -> bool:
+        """Whether tails beyond the table are extrapolated, rather than integrated afresh."""
+        return False
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        """A point near the quantile, if one comes more cheaply."""
+        """A point within about a standard deviation of the quantile, found without the table."""
         return self._quantile(q, upper)
 
-    def _as_table(self) -> Continuous:
-        line, back = self.unconstrained()
-        flanks = (
-            back.inverse(self._approximate_quantile(np.float64(0.16), side))
-            for side in (False, True)
-        )
-        table = Tabulated.of(line, *flanks)
-        return table if line is self else _Returned(self, table, back)
-
-
-@quiet
-def tabulated(value: Any) -> Any:
-    """A distribution, with a table in the place of each costly law that it is made of."""
-    if isinstance(value, NumericalDistribution):
-        try:
-            return value._as_table().pooled(value.pool)
-        except AccuracyError:
-            if hasattr(value, "cdf_and_pdf"):
-                raise
-            return value
-    if isinstance(value, _Proxy) or not isinstance(value, Batched | tuple):
-        return value
-    parts = value if isinstance(value, tuple) else value._values
-    tables = tuple(map(tabulated, parts))
-    if all(table is part for table, part in zip(tables, parts, strict=True)):
-        return value
-    return tables if isinstance(value, tuple) else value._with(*tables)
-
-
-class _Proxy(Continuous):
-    """A law with the moments and the draws of its source, which is its first part."""
-
-    __slots__ = ()
-
-    @property
-    def _source(self) -> Continuous:
-        source: Continuous = self._values[0]
-        return source.broadcast_to(self.batch_shape)
-
     def _breakpoints(self) -> Array:
-        return self._source._breakpoints()
-
-    def _tail_decay(self) -> tuple[Tail, Tail]:
-        return self._source._tail_decay()
-
-    def _mean(self) -> Floats:
-        return self._source._mean()
-
-    def _var(self) -> Floats:
-        return self._source._var()
-
-    def _moment(self, p: Floats) -> Floats:
-        return self._source._moment(p)
-
-    def _cgf(self, t: Floats) -> Floats:
-        return self._source._cgf(t)
-
-    def _cgf_second_difference(self, t: Floats) -> Floats:
-        return self._source._cgf_second_difference(t)
-
-    def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        return self._source._sample(shape, rng)
-
-    def __repr__(self) -> str:
-        return repr(self._source)
-
-
-class Tabulated(_Proxy):
-    """A law on the whole line whose probabilities are read from a table."""
-
-    __slots__ = ()
-    _names = ("source", "table", "rows")
-
-    @classmethod
-    def of(cls, source: Continuous, left: Floats, right: Floats) -> "Tabulated":
-        """The table of `source`, whose middle two thirds lie roughly from `left` to `right`."""
-        shape, members = source.batch_shape, source.flattened()
-        left, right = (np.broadcast_to(end, shape).ravel() for end in (left, right))
-        table = Table(
-            lambda x, rows: members[rows].logpdf(x),
-            (left + right) / 2,
-            SCALE_IN_SDS * (right - left) / 2,
-        )
-        return cls._of(source, table, np.arange(prod(shape), dtype=float).reshape(shape))
-
-    def _table_and_rows(self) -> tuple[Table, Array]:
-        return self._values[1], np.asarray(self._values[2]).astype(int)
-
-    def _log_density(self, x: Floats) -> Floats:
-        table, rows = self._table_and_rows()
-        return table.log_pdf(x, rows)
-
-    def _log_odds(self, x: Floats, upper: bool) -> Floats:
-        table, rows = self._table_and_rows()
-        return table.log_odds(x, rows) * (-1 if upper else 1)
-
-    def _tail(self, x: Floats, upper: bool) -> Floats:
-        return special.expit(self._log_odds(x, upper))
-
-    def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        return special.log_expit(self._log_odds(x, upper))
-
-    def _quantile(self, q: Floats, upper: bool) -> Floats:
-        table, rows = self._table_and_rows()
-        shape, score = self._shape_with("q", q), special.ndtri(q) * (-1 if upper else 1)
-        rows, target = (np.broadcast_to(each, shape).ravel() for each in (rows, score))
-
-        def scores(x: Array, at: Array) -> tuple[Array, Array]:
-            odds = table.log_odds(x, rows[at])
-            score = np.copysign(special.ndtri_exp(special.log_expit(-abs(odds))), odds)
-            return score, np.exp(table.log_pdf(x, rows[at]) - normal.logpdf(score))
-
-        sd = table.scale[rows] / SCALE_IN_SDS
-        start = table.centre[rows] + sd * target
-        return invert_probit(scores, target, start, -inf, inf, sd).reshape(shape)
-
-
-class _Returned(_Proxy, TransformedContinuous):
-    """A law on the line, taken back to the support from which `unconstrained` brought it."""
-
-    __slots__ = ()
-
-    def _base_and_transform(self) -> tuple[Any, Transform]:
-        return self._values[1], self._values[2]
-
-    def _to_unconstrained(self, back: Transform) -> Any:
-        return self._base_and_transform()[0]
-
-    def _transformed(self, step: Transform) -> Any:
-        lower, upper = self._support()
-        is_line = isinstance(step, Log) and everywhere((lower == 0) & (upper == inf))
-        return self._values[1] if is_line else Transformed(self, step)
-
-
-# exp(z), and its square, are doubles up to here.
-_LARGEST_LOG = 280.0
-_POINTS_PER_CHUNK = 4096
-
-
-def normalise(
-    log_f: Integrand,
-    centres: Floats,
-    scales: Floats,
-    lower: Floats = -inf,
-    upper: Floats = inf,
-    *,
-    back: Transform | None = None,
-    tails: tuple[Tail, Tail] | None = None,
-    proper: Flags = True,
-) -> tuple[Any, Floats]:
-    """The law of back(Z), where Z has a density ∝ exp(log_f); and the log of ∫ exp(log_f).
-
-    The first five arguments are those of `quadrature.log_integrate`. `back` is a chain of maps
-    such as `unconstrained` gives, so that Z has no singular ends. `tails` are those of Z, which
-    decide
-    the moments that exist: by default they are read off `log_f`, far out. For a member that is
-    not `proper`, `log_f` is any stand-in that can be integrated, and the total is infinite.
-
-    >>> from raiffa.distributions.core.transforms import Exp
-    >>> d, log_total = normalise(lambda z, rows: 4 * z - np.exp(z), 1.0, 0.5, back=Chain(Exp()))
-    >>> np.round([d.mean(), d.cdf(4), np.exp(log_total)], 6)
-    array([4.     , 0.56653, 6.     ])
-    """
-    limits = np.expand_dims(lower, -1), np.expand_dims(upper, -1)
-    centres, scales, lower, upper = np.broadcast_arrays(centres, scales, *limits)
-    *shape, hints = centres.shape
-    centres, scales, lower, upper = (a.reshape(-1, hints) for a in (centres, scales, lower, upper))
-    table = DensityTable(log_f, centres, scales, lower[:, 0], upper[:, 0])
-
-    steps = () if back is None else back._values
-    stated = [(tail.order, tail.rate, tail.power) for tail in tails or ()]
-    rows = np.where(proper, np.arange(prod(shape)).reshape(shape), -1.0)
-    law = Numeric(table, rows, tuple(stated), bool(steps))
-    for step in steps:
-        law = law.transformed(step)
-    if isinstance(law, Transformed):
-        law = _Carried(*law.parts)
-    return law, np.where(proper, table.log_total.reshape(shape), inf)[()]
-
-
-class Numeric(NumericalDistribution):
-    """Some of the rows of a table of densities, which `normalise` makes. Row −1 is improper."""
-
-    __slots__ = ()
-    _names = ("table", "rows", "tails", "is_logarithm")
-
-    def _proper(self) -> Flags:
-        return self._values[1] >= 0
-
-    def _located(self, formula: Callable[..., Any], *args: Floats) -> Any:
-        """`formula(*args, rows)`, which takes flat arrays, in the shape of the arguments."""
-        rows, *spread = np.broadcast_arrays(self._rows, *args)
-        columns = [np.ravel(each) for each in (*spread, rows)]
-        chunks = range(0, max(rows.size, 1), _POINTS_PER_CHUNK)
-        parts = [
-            formula(*(c[first : first + _POINTS_PER_CHUNK] for c in columns)) for first in chunks
-        ]
-        result = np.concatenate(parts, axis=-1)
-        return result.reshape(result.shape[:-1] + rows.shape)
-
-    @property
-    def _table(self) -> DensityTable:
-        table: DensityTable = self._values[0]
-        return table
-
-    @property
-    def _rows(self) -> Array:
-        return np.broadcast_to(self._values[1], self.batch_shape).astype(int)
-
-    def _support(self) -> Interval:
-        return self._table.lower[self._rows], self._table.upper[self._rows]
-
-    def _log_density(self, x: Floats) -> Floats:
-        return self._located(self._table.log_pdf, x)
-
-    def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        return self._located(self._table.log_tails, x)[int(upper)]
+        return np.asarray(self._result(self._approximate_quantile(np.float64(0.5), False)))[None]
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return np.exp(self._log_tail(x, upper))
 
+    def _log_tail(self, x: Floats, upper: bool) -> Floats:
+        method = partial(DensityTable.log_tails, extrapolate=self._extrapolates)
+        return np.asarray(self._from_table(method, x)[int(upper)])
+
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return self._located(self._table.quantile, *((1 - q, q) if upper else (q, 1 - q)))
+        method = partial(DensityTable.quantile, extrapolate=self._extrapolates)
+        return self._from_table(method, *((1 - q, q) if upper else (q, 1 - q)))
+
+    def _from_table(self, method: Callable[..., Array | tuple[Array, ...]], *args: Floats) -> Array:
+        """`method(table, *args, batch_index)`, which takes flat arrays, across the whole batch."""
+        table = self._tabulate()
+        if not isinstance(table, Tabulated):
+            raise NotImplementedError("only a density on the whole real line gets default tails")
+        return table._from_table(method, *args)
+
+    def _tabulate(self) -> Continuous:
+        """The same distribution, with every density and tail read from a table."""
+        if not hasattr(self, "_cached"):
+            self._cached = _tabulate_density(self)
+        return self._cached
+
+    def pooled(self, token: Hashable) -> Self:
+        copy = super().pooled(token)
+        if hasattr(self, "_cached"):
+            copy._cached = self._cached
+        return copy
+
+    def _rearranged(self, shape: Shape, move: Rearrangement, *, nested: bool = False) -> Self:
+        moved = super()._rearranged(shape, move, nested=nested)
+        if hasattr(self, "_cached"):
+            moved._cached = self._cached._rearranged(shape, move, nested=nested)
+        return moved
+
+
+class _Source(NamedTuple):
+    """The flat batch from which a table was made, on its own support and unconstrained."""
+
+    original: Continuous
+    unconstrained: Continuous
+
+    def __call__(self, z: Array, batch_index: Array) -> Floats:
+        return self.unconstrained[batch_index].logpdf(z)
+
+
+class Tabulated(NumericalDistribution):
+    """Some of the densities of a `DensityTable`. A `batch_index` of −1 marks an improper member.
+
+    A table of another distribution takes its moments and the decay of its tails from that source.
+    """
+
+    __slots__ = ()
+
+    _table = Field[DensityTable]()
+    _batch_index = Field[Floats]()
+    _is_extrapolated = Field[bool]()
+    # The order, rate and power of each tail, if they are known. If not, they are measured.
+    _stated_tails = Field[tuple[tuple[Floats, Floats, Floats], ...]]()
+    _is_logarithm = Field[bool]()
+
+    @property
+    def _extrapolates(self) -> bool:
+        return self._is_extrapolated
+
+    @property
+    def _members(self) -> Array:
+        return np.broadcast_to(self._batch_index, self.batch_shape).astype(int)
+
+    def source(self, *, unconstrained: bool = True) -> Continuous | None:
+        """The distribution of which this is a table, or None if it is of a bare function."""
+        source = self._table.log_f
+        if not isinstance(source, _Source):
+            return None
+        return (source.unconstrained if unconstrained else source.original)[self._members]
+
+    def _from_table(self, method: Callable[..., Array | tuple[Array, ...]], *args: Floats) -> Array:
+        spread = np.broadcast_arrays(*args, self._members)
+        columns, shape = [np.ravel(each) for each in spread], spread[0].shape
+        parts = [
+            method(self._table, *(column[first : first + _POINTS_PER_CHUNK] for column in columns))
+            for first in range(0, max(prod(shape), 1), _POINTS_PER_CHUNK)
+        ]
+        result = np.concatenate(parts, axis=-1)
+        return result.reshape(result.shape[:-1] + shape)
+
+    def _tabulate(self) -> Self:
+        return self._reading(extrapolate=True)
+
+    def _reading(self, *, extrapolate: bool) -> Self:
+        if extrapolate == self._is_extrapolated:
+            return self
+        table, batch_index, _, *tails = self.parts
+        return self._with(table, batch_index, extrapolate, *tails)
+
+    def _proper(self) -> Flags:
+        return self._batch_index >= 0
+
+    def _support(self) -> Interval:
+        return self._table.lower[self._members], self._table.upper[self._members]
+
+    def _log_density(self, x: Floats) -> Floats:
+        return self._from_table(partial(DensityTable.log_pdf, extrapolate=self._extrapolates), x)
 
     def _integration_scale(self) -> tuple[Continuous, Transform]:
         return self, Chain()
 
     def _breakpoints(self) -> Array:
-        hints, median = np.moveaxis(self._table.breakpoints[self._rows], -1, 0), self.median()
-        lower, upper = self._support()
-        return np.array([median, *np.where((lower < hints) & (hints < upper), hints, median)])
-
-    def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        def afresh(d: Numeric, *args: Floats) -> Floats:
-            return Continuous._expect(d, function, *args)
-
-        found = self._from_table(function, *args)
-        return self._evaluate_where(np.isnan(found), found, afresh, *args)
-
-    def _from_table(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        """`_expect` with no new value of the density: NaN where that would not be exact."""
-
-        def average(*columns: Array) -> Array:
-            *given, rows = columns
-            return self._table.expectation(lambda z, at: function(z, *(x[at] for x in given)), rows)
-
-        return self._located(average, *args)
-
-    def _cgf(self, t: Floats) -> Floats:
-        def rise(z: Array, t: Array, centre: Array) -> Floats:
-            return np.expm1(t * (z - centre))
-
-        def centred(d: Numeric, t: Floats, centre: Floats) -> Floats:
-            return t * centre + np.log1p(d._expect(rise, t, centre))
-
-        lower, upper = self.interval(0.5)
-        centre = (lower + upper) / 2
-        found = t * centre + np.log1p(self._from_table(rise, t, centre))
-        # For a narrow law, the error of the normaliser would be large beside the spread.
-        narrow = abs(t) * (upper - lower) < 0.01
-        found = self._evaluate_where(np.isnan(found) & narrow, found, centred, t, centre)
-        return self._evaluate_where(np.isnan(found), found, Continuous._cgf, t)
+        if (source := self.source()) is not None:
+            return source._breakpoints()
+        points = np.moveaxis(self._table.breakpoints[self._members], -1, 0)
+        (lower, upper), median = self._support(), self.median()
+        return np.array([median, *np.where((lower < points) & (points < upper), points, median)])
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        _, _, stated, is_logarithm = self._values
-        if not stated:
-            return measured_tails(self, is_logarithm)
-        left, right = (Tail(order, rate=rate, power=power) for order, rate, power in stated)
+        if (source := self.source()) is not None:
+            return source._tail_decay()
+        if not self._stated_tails:
+            return measured_tails(self._reading(extrapolate=False), self._is_logarithm)
+        left, right = (Tail(o, rate=rate, power=power) for o, rate, power in self._stated_tails)
         return left, right
 
+    def _mean(self) -> Floats:
+        return super()._mean() if (source := self.source()) is None else source._mean()
+
+    def _var(self) -> Floats:
+        return super()._var() if (source := self.source()) is None else source._var()
+
+    def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        def afresh(d: Tabulated, *args: Floats) -> Floats:
+            exact = d._reading(extrapolate=d.source() is not None)
+            return Continuous._expect(exact, function, *args)
+
+        found = self._expect_on_table(function, *args)
+        return self._evaluate_where(np.isnan(found), found, afresh, *args)
+
+    def _expect_on_table(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        """`_expect` on the table's own panels, or NaN where they do not resolve the function."""
+
+        def expectation(table: DensityTable, *columns: Array) -> Array:
+            *given, batch_index = columns
+            return table.expectation(lambda z, i: function(z, *(x[i] for x in given)), batch_index)
+
+        return self._from_table(expectation, *args)
+
+    def _cgf(self, t: Floats) -> Floats:
+        """log E[exp(tZ)], from E[exp(t(Z − centre)) − 1], which keeps its digits for small t."""
+
+        def excess(z: Array, t: Array, centre: Array) -> Floats:
+            return np.expm1(t * (z - centre))
+
+        def centred(d: Tabulated, t: Floats, centre: Floats) -> Floats:
+            return t * centre + np.log1p(d._expect(excess, t, centre))
+
+        if (source := self.source()) is not None:
+            return source._cgf(t)
+        lower, upper = self.interval(0.5)
+        centre, exact = (lower + upper) / 2, self._reading(extrapolate=False)
+        found = t * centre + np.log1p(self._expect_on_table(excess, t, centre))
+        # For a narrow distribution, the error of the normaliser would be large beside the spread.
+        is_narrow = abs(t) * (upper - lower) < 0.01
+        found = exact._evaluate_where(np.isnan(found) & is_narrow, found, centred, t, centre)
+        return exact._evaluate_where(np.isnan(found), found, Continuous._cgf, t)
+
+    def _cgf_second_difference(self, t: Floats) -> Floats:
+        if (source := self.source()) is not None:
+            return source._cgf_second_difference(t)
+        return super()._cgf_second_difference(t)
+
     def __repr__(self) -> str:
-        return "Numeric(<density normalised by quadrature>)"
+        return _REPR if (source := self.source()) is None else repr(source)
 
 
-class _Carried(Transformed):
-    """A numeric law in its own variable. The line on which it is held is no part of its repr."""
+class _Constrained(Transformed):
+    """A `Tabulated` on the unconstrained scale, transformed to the support that users know."""
 
     __slots__ = ()
-    __repr__ = Numeric.__repr__
+
+    _tabulated = Field[Tabulated]()
+
+    @classmethod
+    def of(cls, tabulated: Tabulated, transform: Chain) -> Continuous:
+        """Step by step, so that `log` and `logit` can undo the steps exactly."""
+        result: Continuous = tabulated
+        for step in transform.steps:
+            result = result.transformed(step)
+        return cls(*result.parts, tabulated) if isinstance(result, Transformed) else result
+
+    def _source(self) -> Continuous | None:
+        return self._tabulated.source(unconstrained=False)
+
+    def _mean(self) -> Floats:
+        return super()._mean() if (source := self._source()) is None else source._mean()
+
+    def _var(self) -> Floats:
+        return super()._var() if (source := self._source()) is None else source._var()
+
+    def __repr__(self) -> str:
+        return _REPR if (source := self._source()) is None else repr(source)
 
 
-def measured_tails(d: Continuous, is_logarithm: bool) -> tuple[Tail, Tail]:
-    """The tails of a density that is known only as a function, from its fall at three far points.
+def normalise(
+    log_f: Integrand,
+    breakpoints: Floats,
+    scales: Floats,
+    lower: Floats = -inf,
+    upper: Floats = inf,
+    *,
+    transform: Chain | None = None,
+    tails: tuple[Tail, Tail] | None = None,
+    proper: Flags = True,
+) -> tuple[Continuous, Floats]:
+    """The distribution of transform(Z), where Z has a density ∝ exp(log_f); and log ∫ exp(log_f).
 
-    They are so far out that a power law, in X or in exp(X), gives its exponent to many digits.
-    They are the furthest at which the density is a number, and exp(X) too if X `is_logarithm`.
+    The first five arguments are those of `quadrature.log_integrate`. `transform` is such as
+    `from_unconstrained` gives, so that Z has no singular ends. `tails` are those of Z, which decide
+    the moments that exist: by default they are measured on `log_f`, far out. For a member that is
+    not `proper`, `log_f` is any function that can be integrated, and the total is infinite.
+
+    >>> transform = from_unconstrained(0.0, inf)
+    >>> d, log_total = normalise(lambda z, _: 4 * z - np.exp(z), 1.0, 0.5, transform=transform)
+    >>> np.round([d.mean(), d.cdf(4), np.exp(log_total)], 6)
+    array([4.     , 0.56653, 6.     ])
     """
-    lower, upper = d.interval(0.5)
-    reach = (
-        np.maximum(_LARGEST_LOG - abs(lower), 10.0) if is_logarithm else 2.0**60 * (upper - lower)
-    )
-    distances = np.multiply.outer(0.5 ** np.arange(6 if is_logarithm else 60), reach)
+    table = DensityTable(log_f, breakpoints, scales, lower, upper)
+    transform = Chain() if transform is None else transform
+    stated = tuple((tail.order, tail.rate, tail.power) for tail in tails or ())
+    batch_index = np.where(proper, np.arange(prod(table.shape)).reshape(table.shape), -1.0)
+    z = Tabulated(table, batch_index, False, stated, bool(transform.steps))
+    log_total = np.where(proper, table.log_total.reshape(table.shape), inf)
+    return _Constrained.of(z, transform), log_total[()]
 
-    def tail(sign: float, end: Floats) -> Tail:
-        heights = d.logpdf(lower + sign * distances)
-        first = np.minimum(np.isfinite(heights).argmax(axis=0), len(heights) - 3)
-        at = np.add.outer(np.arange(3), first)
-        far, middle, near = np.take_along_axis(heights, at, 0)
-        distance = np.take_along_axis(distances, at, 0)[0]
-        power = np.log2((middle - far) / (near - middle)).round(2)
-        # A factor that is a power of X bends an exponential tail by little.
-        power = np.where(abs(power - 1) < 0.05, 1.0, power)
-        order = np.where(power < 0.01, (middle - far) / np.log(2) - 1, inf).round(8)
-        rate = (middle - far) / distance**power / (1 - 0.5**power)
-        rate = np.where(rate > 1e-3, rate.round(8), rate)
-        endless = Tail(order, rate=rate, power=power).where(np.isfinite(power), Tail())
-        return endless.where(np.isinf(end), Tail(1.0))
 
-    left, right = map(tail, (-1.0, 1.0), d._support())
-    return left, right
+@overload
+def tabulated(distribution: Continuous) -> Continuous: ...
+@overload
+def tabulated(distribution: Scalar) -> Scalar: ...
+@quiet
+def tabulated(distribution: Scalar) -> Scalar:
+    """The distribution, with a table in the place of each numerical one that it is made of.
+
+    This is the form to use inside another integral. Its tails are accurate down to 1e-36, and fall
+    exponentially on the unconstrained scale beyond the table. No table is ever made of a table.
+    """
+    result = _with_tables(distribution)
+    assert isinstance(result, Scalar)
+    return result
+
+
+def _with_tables(part: object) -> object:
+    """`tabulated`, for any part of a distribution."""
+    if isinstance(part, NumericalDistribution):
+        table = part._tabulate()
+        return table if table is part else table.pooled(part.pool)
+    if not isinstance(part, Batched | tuple):
+        return part
+    parts = part if isinstance(part, tuple) else part._held
+    tables = tuple(map(_with_tables, parts))
+    if all(table is each for table, each in zip(tables, parts, strict=True)):
+        return part
+    return tables if isinstance(part, tuple) else part._with(*tables)
+
+
+@quiet
+def _tabulate_density(d: NumericalDistribution) -> Continuous:
+    """A table of the density on the unconstrained scale, which is checked to integrate to one."""
+    shape, transform = d.batch_shape, from_unconstrained(*d._support())
+    quantiles = (d._approximate_quantile(np.float64(0.16), upper) for upper in (False, True))
+    left, right = (np.broadcast_to(transform.inverse(x), shape).reshape(-1, 1) for x in quantiles)
+    centre, scale = (left + right) / 2, SCALE_IN_SDS * (right - left) / 2
+    source = _Source(d.flattened(), d.unconstrained()[0].flattened())
+    table = DensityTable(source, centre, scale, tolerance=tolerances.NESTED_QUADRATURE)
+    allowed = 2 * tolerances.NESTED_QUADRATURE + tolerances.ROUNDING * abs(centre / scale)[:, 0]
+    if not (abs(table.log_total) < allowed).all():
+        raise AccuracyError(
+            f"the density of {d!r} has too narrow a peak or too heavy a tail to be integrated again"
+        )
+    batch_index = np.arange(prod(shape), dtype=float).reshape(shape)
+    return _Constrained.of(Tabulated(table, batch_index, True, (), False), transform)

@@ -1,28 +1,31 @@
-"""Densities known only as functions, moved onto the whole real line to be integrated."""
+"""Densities that are known only as functions, moved to the unconstrained scale to be integrated."""
 
 from math import inf
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from raiffa._typing import Array, Floats
-from raiffa.distributions.core.transforms import Affine, Chain, Exp, Expit
+from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions.core.batched import Shape
+from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.transforms import Chain, from_unconstrained
 from raiffa.distributions.integrated.numerical import normalise
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.modes import best_start, find_modes
 from raiffa.numerics.quadrature import Integrand, log_integrate
 from raiffa.numerics.smoothing import LocalPolynomial
 
-_SEARCH = np.sinh(np.linspace(-6.3, 6.3, 64))
-_ROWS_PER_CHUNK = 4096
-_STRETCH = 0.1
+_SEARCH_GRID = np.sinh(np.linspace(-6.3, 6.3, 64))
+_SMOOTHING_RADIUS = 0.1
 
 
 class UnconstrainedDensity:
-    """A flat batch of log densities of x as those of z: a logit, the log of a distance, or x.
+    """A flat batch of log densities of x on an interval, as log densities of z on the real line.
 
-    `log_f(x, rows)` is as in `numerics.quadrature`. Where |z| passes `farthest` or x would round
-    to an end, the log density goes on as a straight line, which in x is a power law.
+    z is a logit, the log of a distance or x itself, as in `from_unconstrained`. `log_f` and this
+    object are called as `numerics.integrand` says. The formula is used for z in `exact_range`.
+    Beyond it, where |z| passes `farthest` or x would round to an end, the log density is continued
+    as a straight line, which is a power law in x.
     """
 
     @quiet
@@ -31,132 +34,99 @@ class UnconstrainedDensity:
     ) -> None:
         self.log_f = log_f
         self.lower, self.upper = lower, upper = np.broadcast_arrays(*np.atleast_1d(lower, upper))
-        self.rows = np.arange(len(lower))[:, None]
-        self.ends = bool(np.isfinite(lower).all()), bool(np.isfinite(upper).all())
-        width = upper - lower if all(self.ends) else 1.0
-        nearest = (
-            np.log(np.where(np.isinf(end), 0, abs(end)) * 1e-9 / width) for end in (lower, upper)
+        self.batch_index = np.arange(len(lower))[:, None]
+        self.is_bounded = bool(np.isfinite(lower).all()), bool(np.isfinite(upper).all())
+        width, nearest = (upper - lower, -8) if all(self.is_bounded) else (1.0, inf)
+        left, right = (
+            np.clip(np.log(np.where(np.isinf(end), 0, abs(end)) * 1e-9 / width), -farthest, nearest)
+            for end in (lower, upper)
         )
-        left, right = (np.clip(each, -farthest, -8 if all(self.ends) else inf) for each in nearest)
-        self.reach = (left, -right) if any(self.ends) else (lower, upper)
+        self.exact_range = (left, -right) if any(self.is_bounded) else (lower, upper)
 
     @quiet
-    def __call__(self, z: Array, rows: Array) -> Array:
-        inside = np.clip(z, self.reach[0][rows], self.reach[1][rows])
-        logs, beyond = self._exact(inside, rows), z - inside
-        if beyond.any():
-            side = np.sign(beyond)
-            inner = inside - side
-            # So near an end, the rounding of x would tilt the line unless it were allowed for.
-            slip, inner_slip = self._slip(inside, side, rows), self._slip(inner, side, rows)
-            last = logs + slip
-            slope = (last - self._exact(inner, rows) - inner_slip) / (1 + inner_slip - slip)
-            logs = np.where(
-                (beyond == 0) | (logs == -inf), logs, last + slope * (abs(beyond) + slip)
-            )
-        return logs
+    def __call__(self, z: Array, batch_index: Array) -> Array:
+        edge = np.clip(z, self.exact_range[0][batch_index], self.exact_range[1][batch_index])
+        logs, beyond = self._by_formula(edge, batch_index), z - edge
+        if not beyond.any():
+            return logs
+        side = np.sign(beyond)
+        # So near an end, the rounding of x would tilt the line unless it were allowed for.
+        shift, inner_shift = (self._rounding(at, side, batch_index) for at in (edge, edge - side))
+        last, inner = logs + shift, self._by_formula(edge - side, batch_index) + inner_shift
+        slope = (last - inner) / (1 + inner_shift - shift)
+        return np.where((beyond == 0) | (logs == -inf), logs, last + slope * (abs(beyond) + shift))
 
-    def _slip(self, z: Array, side: Array, rows: Array) -> Floats:
+    def _rounding(self, z: Array, side: Array, batch_index: Array) -> Array:
         """How much the log of the distance from the end on this side grows as x is rounded."""
-        lower, upper = self.lower[rows], self.upper[rows]
+        lower, upper = self.lower[batch_index], self.upper[batch_index]
         end = np.where(side < 0, lower, upper)
-        gap = (upper - lower) * expit(-side * z) if all(self.ends) else np.exp(-side * z)
-        return np.nan_to_num(np.log(abs(end - side * gap - end) / gap), posinf=0, neginf=0)
+        gap = (upper - lower) * expit(-side * z) if all(self.is_bounded) else np.exp(-side * z)
+        return np.asarray(np.nan_to_num(np.log(abs(end - side * gap - end) / gap), posinf=0, neginf=0))
 
-    def _exact(self, z: Array, rows: Array) -> Array:
-        lower, upper = self.lower[rows], self.upper[rows]
-        match self.ends:
-            case True, True:
-                gap = (upper - lower) * expit(-abs(z))
-                x, stretch = np.where(z < 0, lower + gap, upper - gap), np.log(gap * expit(abs(z)))
-            case True, False:
-                x, stretch = lower + np.exp(z), z
-            case False, True:
-                x, stretch = upper - np.exp(-z), -z
-            case _:
-                x, stretch = z, 0 * z
-        logs = self.log_f(x, rows) + stretch
+    def _by_formula(self, z: Array, batch_index: Array) -> Array:
+        """log_f(x) + log dx/dz, where an undefined or infinite value counts as zero density."""
+        lower, upper = self.lower[batch_index], self.upper[batch_index]
+        transform = from_unconstrained(lower, upper)
+        if all(self.is_bounded):
+            # Measured from the nearer end, x keeps its digits even where that end is 0.
+            gap = (upper - lower) * expit(-abs(z))
+            x: Floats = np.where(z < 0, lower + gap, upper - gap)
+        else:
+            x = transform(z)
+        logs = self.log_f(np.asarray(x), batch_index) + transform.log_jacobian(z)
         return np.where(logs < inf, logs, -inf)
 
-    def back(self, shape: tuple[int, ...]) -> Chain:
-        """The map from z to x, for a batch of this shape."""
-        lower, upper = self.lower.reshape(shape), self.upper.reshape(shape)
-        match self.ends:
-            case True, True:
-                return Chain(Expit(), Affine(upper - lower, lower))
-            case True, False:
-                return Chain(Exp(), Affine(1.0, lower))
-            case False, True:
-                return Chain(Affine(-1.0, 0.0), Exp(), Affine(-1.0, upper))
-        return Chain()
+    def transform(self, shape: Shape) -> Chain:
+        """The transform from z to x, for a batch of this shape."""
+        return from_unconstrained(self.lower.reshape(shape), self.upper.reshape(shape))
 
     @quiet
     def is_integrable(self) -> Array:
-        """Whether each density falls away at both ends faster than 1 / |z|."""
-        ends = np.nan_to_num(np.stack(self.reach, axis=-1), posinf=1e6, neginf=-1e6)
+        """Whether each density decays at both ends faster than 1 / |z|."""
+        ends = np.nan_to_num(np.stack(self.exact_range, axis=-1), posinf=1e6, neginf=-1e6)
         far = ends * 2 + [-10, 10]
-        near, further = self(far, self.rows), self(2 * far, self.rows)
+        near, further = self(far, self.batch_index), self(2 * far, self.batch_index)
         return np.asarray(((further == -inf) | (further < near - 0.7)).all(axis=1))
 
-    def peaks(self) -> tuple[Array, Array]:
-        """Where each density is highest, and roughly how wide it is there."""
-        grid = _SEARCH if any(self.ends) else np.sinh(_SEARCH)
-        chunks = np.array_split(self.rows, len(self.rows) // _ROWS_PER_CHUNK + 1)
-        centres, widths = np.hstack([peaks(self, grid, rows) for rows in chunks])
-        return centres, widths
+    def modes(self) -> tuple[Array, Array]:
+        """The mean and the sd of the normal approximation to each density of z.
 
-    @quiet
-    def bulk(self) -> tuple[Array, Array]:
-        """The mean and sd of the normal law that fits each peak, or `peaks` where none does."""
-        centres, widths = self.peaks()
-        left, top, right = self(centres[:, None] + np.outer(widths, [-0.5, 0, 0.5]), self.rows).T
-        bend = 2 * top - left - right
-        fits = (bend > 0) & (abs(right - left) <= bend) & (bend < inf)
-        vertex = centres + widths * (right - left) / (4 * bend)
-        return np.where(fits, vertex, centres), np.where(fits, widths / 2 / np.sqrt(bend), widths)
+        One that has no mode gets its highest point on a wide grid, and the spacing there.
+        """
+        grid = _SEARCH_GRID if any(self.is_bounded) else np.sinh(_SEARCH_GRID)
+        start, spacing = best_start(self, grid, len(self.lower))
+        modes = find_modes(self, start, spacing)
+        found = modes.location[:, 0], modes.factor[:, 0, 0]
+        mean, sd = np.where(modes.converged, found, (start[:, 0], spacing[:, 0]))
+        return mean, sd
 
     def log_totals(self, tolerance: float) -> Array:
-        centres, widths = self.bulk()
-        log_f, hints = self._steadied(centres, widths), self._hints(centres, widths)
-        return np.asarray(log_f.tops + log_integrate(log_f, *hints, tolerance=tolerance))
+        """The log of each integral, to a relative `tolerance`."""
+        modes, sds = self.modes()
+        log_f = self._smoothed(modes, sds)
+        log_totals = log_integrate(log_f, *_breakpoints(modes, sds), tolerance=tolerance)
+        return np.asarray(log_f.log_constant + log_totals)
 
-    def normalised(self, shape: tuple[int, ...], proper: Any = True) -> tuple[Any, Floats]:
-        """The laws of z and the logs of their totals. An improper one gets a stand-in."""
-        proper = np.broadcast_to(proper, len(self.rows))
-        centres, widths = np.where(proper, self.bulk(), 1.0)
-        steady = self._steadied(centres, widths)
+    def normalised(self, shape: Shape, proper: Flags = True) -> tuple[Continuous, Floats]:
+        """The distributions of z, and the logs of the integrals. An improper one is made normal."""
+        is_proper = np.broadcast_to(proper, len(self.lower))
+        modes, sds = np.where(is_proper, self.modes(), 1.0)
+        smoothed = self._smoothed(modes, sds)
 
-        def log_f(z: Array, rows: Array) -> Array:
-            logs = steady(z, rows)
-            return logs if proper.all() else np.where(proper[rows], logs, -z * z)
+        def log_f(z: Array, batch_index: Array) -> Array:
+            logs = smoothed(z, batch_index)
+            return logs if is_proper.all() else np.where(is_proper[batch_index], logs, -z * z)
 
-        hints = (each.reshape(*shape, 2) for each in self._hints(centres, widths))
-        law, log_totals = normalise(log_f, *hints)
-        return law, log_totals + steady.tops.reshape(shape)
+        breakpoints, scales = (each.reshape(*shape, 2) for each in _breakpoints(modes, sds))
+        distribution, log_totals = normalise(log_f, breakpoints, scales)
+        return distribution, log_totals + smoothed.log_constant.reshape(shape)
 
-    def _steadied(self, centres: Array, widths: Array) -> LocalPolynomial:
-        """A narrow peak comes of many rows, whose terms are far larger than their sum."""
-        return LocalPolynomial(
-            self, centres, _STRETCH, np.maximum(5 * widths, _STRETCH / 2), grain=1e-14
-        )
-
-    def _hints(self, centres: Array, widths: Array) -> tuple[Array, Array]:
-        """The peak, and the middle of the line, where a kink or a second peak is most often."""
-        return np.c_[centres, 0 * centres], np.c_[widths, 1 + 0 * widths]
+    def _smoothed(self, modes: Array, sds: Array) -> LocalPolynomial:
+        """A narrow peak comes from many rows, so its terms are far larger than their sum."""
+        min_radius = np.maximum(5 * sds, _SMOOTHING_RADIUS / 2)
+        return LocalPolynomial(self, modes, _SMOOTHING_RADIUS, min_radius, rounding=1e-14)
 
 
-@quiet
-def peaks(log_f: Integrand, grid: Array, rows: Array) -> Array:
-    """The place and the width of each row's highest point, by zooming in from a grid."""
-    found, going = np.empty((2, len(rows))), np.arange(len(rows))
-    grid = np.broadcast_to(grid, (len(rows), grid.shape[-1]))
-    while going.size:
-        heights = log_f(grid, rows[going])
-        around = np.clip(heights.argmax(axis=1)[:, None] + [-1, 0, 1], 0, grid.shape[1] - 1)
-        left, best, right = np.take_along_axis(grid, around, 1).T
-        found[:, going] = best, np.maximum(right - left, 1e-300)
-        drop = np.ptp(np.take_along_axis(heights, around, 1), axis=1)
-        noise = 1e-14 * abs(heights.max(axis=1))
-        is_coarse = (drop > 2 + noise) & (right - left > 1e-13 * abs(best) + 1e-100)
-        going, grid = going[is_coarse], np.linspace(left, right, 13, axis=1)[is_coarse]
-    return found
+def _breakpoints(modes: Array, sds: Array) -> tuple[Array, Array]:
+    """The mode and z = 0, where a kink or a second mode most often is, and their scales."""
+    return np.c_[modes, np.zeros_like(modes)], np.c_[2 * sds, np.ones_like(sds)]

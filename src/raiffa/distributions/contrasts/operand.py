@@ -1,0 +1,78 @@
+"""A continuous distribution that is prepared to be integrated against others."""
+
+from typing import Self
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.distributions.contrasts.effective_support import effective_support, is_analytic
+from raiffa.distributions.core.batched import Batched, Field, Shape
+from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.domains import everywhere
+from raiffa.distributions.core.transforms import Transform
+from raiffa.distributions.integrated.numerical import tabulated
+from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
+
+MAX_BREAKPOINTS = 24
+
+
+class Operand(Batched):
+    """X in a form that is cheap to evaluate, with its unconstrained form Z and where Z has its mass.
+
+    `transform` takes Z to X, and need not span the batch.
+    """
+
+    __slots__ = ()
+
+    _distribution = Field[Continuous]()
+    _unconstrained = Field[Continuous]()
+    transform = Field[Transform]()
+    _effective_support = Field[Array](axes=1)
+    _breakpoints = Field[Array](axes=1)
+
+    @classmethod
+    def of(cls, distribution: Continuous, shape: Shape) -> Self:
+        """The operand of a distribution, repeated to fill a batch of the given shape."""
+        x = tabulated(distribution)
+        z, transform = x.unconstrained()
+        support = EffectiveSupport(*(np.full(z.batch_shape, f) for f in effective_support(z)))
+        breakpoints = support.centre[None]
+        if not everywhere(z._unimodal()):
+            breakpoints = np.sort(z._breakpoints(), axis=0)
+            breakpoints = breakpoints[:: 1 + len(breakpoints) // MAX_BREAKPOINTS]
+        located = np.stack(support, axis=-1), np.moveaxis(breakpoints, 0, -1)
+        return cls(x, z, transform, *located).broadcast_to(shape)
+
+    @property
+    def distribution(self) -> Continuous:
+        """The distribution of X."""
+        return self._across_batch(self._distribution)
+
+    @property
+    def unconstrained(self) -> Continuous:
+        """The distribution of Z."""
+        return self._across_batch(self._unconstrained)
+
+    @property
+    def effective_support(self) -> EffectiveSupport:
+        """Where Z has its mass."""
+        return EffectiveSupport(*np.moveaxis(self._effective_support, -1, 0))
+
+    @property
+    def breakpoints(self) -> Array:
+        """Values of Z near each peak and kink of its density, along a first axis."""
+        return np.moveaxis(self._breakpoints, -1, 0)
+
+    @property
+    def is_analytic(self) -> bool:
+        """Whether the density of Z is known to have no kink."""
+        return is_analytic(self._unconstrained)
+
+    def centre_and_sd(self) -> tuple[Floats, Floats]:
+        """A central value of X, and a rough standard deviation that is always finite."""
+        _, centre, scale, _ = self.effective_support
+        sd = scale / SCALE_IN_SDS
+        return self.transform(centre), (self.transform(centre + sd) - self.transform(centre - sd)) / 2
+
+    def _across_batch(self, d: Continuous) -> Continuous:
+        return d if d.batch_shape else d.broadcast_to(self._effective_support.shape[:-1])

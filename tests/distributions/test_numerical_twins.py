@@ -1,0 +1,149 @@
+"""Every numerical distribution, against one in closed form that equals it, and in the shared laws."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import raiffa as rf
+from raiffa import likelihoods as lk
+from raiffa.distributions import (
+    UnconstrainedDensity,
+    from_unconstrained,
+    mean_score,
+    normalise,
+    tabulated,
+)
+from tests.distributions import test_laws as shared
+
+LEVELS = np.array([1e-25, 1e-9, 1e-3, 0.2, 0.5])
+
+
+def gamma(shape):
+    return rf.Gamma(shape=shape, rate=1)
+
+
+def from_a_function():
+    density = UnconstrainedDensity(lambda x, _: 2 * np.log(x) + 4 * np.log1p(-x), 0.0, 1.0)
+    return density.normalised(())[0].expit()
+
+
+
+# Each entry makes a numerical distribution, and gives its twin. Adding one is all that enrols it.
+TWINS = {
+    "normalised": (
+        lambda: normalise(
+            lambda z, _: 4 * z - np.exp(z), 1.0, 0.5, transform=from_unconstrained(0.0, np.inf)
+        )[0],
+        gamma(4),
+    ),
+    "a bare function": (from_a_function, rf.Beta(3, 5)),
+    "numeric posterior": (
+        lambda: rf.fit(lk.Binomial(), 1, trials=10, prior=stats.powerlaw(2)).posterior,
+        rf.Beta(3, 10),
+    ),
+    "difference": (lambda: rf.difference(gamma(1), gamma(1)), rf.Laplace(location=0, scale=1)),
+    "difference of logs": (
+        lambda: rf.difference(gamma(3).log(), gamma(5).log()),
+        rf.Beta(3, 5).logit(),
+    ),
+    "table of a difference": (
+        lambda: tabulated(rf.difference(gamma(3).log(), gamma(5).log())),
+        rf.Beta(3, 5).logit(),
+    ),
+    "positive ratio": (lambda: rf.ratio(rf.Beta(3, 4), 1 / gamma(7)), gamma(3)),
+    "signed ratio": (
+        lambda: rf.ratio(rf.Normal(mean=0, sd=1), rf.Gamma(shape=3.5, rate=3.5).sqrt()),
+        rf.StudentT(df=7),
+    ),
+    "normal ratio": (
+        lambda: rf.ratio(rf.Normal(mean=0, sd=1), rf.Normal(mean=0, sd=1)),
+        rf.StudentT(df=1),
+    ),
+    "reciprocal": (lambda: rf.ratio(1, rf.StudentT(df=1)), rf.StudentT(df=1)),
+    "product": (lambda: rf.product(rf.Beta(3, 2), rf.Beta(5, 1.5), rf.Beta(6.5, 2)), rf.Beta(3, 5.5)),
+    "mean score": (
+        lambda: mean_score(rf.Dirichlet([1, 2, 4]), np.array([1.0, 1.0, 0.0])),
+        rf.Beta(3, 4),
+    ),
+}
+twins = pytest.mark.parametrize("name", TWINS)
+
+
+@cache
+def pair(name):
+    make, twin = TWINS[name]
+    return make(), twin
+
+
+@twins
+def test_probabilities_keep_their_promise_far_into_the_tails(name):
+    d, twin = pair(name)
+    # A reciprocal's tails are differences of a cdf, and doubles are too coarse for 1e-25 below 1.
+    low = LEVELS[1:] if name == "reciprocal" else LEVELS
+    high = LEVELS[1:] if twin.support()[1] == 1 else low
+    assert_allclose(d.cdf(twin.ppf(low)), low, rtol=1e-6)
+    assert_allclose(d.sf(twin.isf(high)), high, rtol=1e-6)
+    x = twin.ppf(np.array([0.01, 0.3, 0.7, 0.99]))
+    assert_allclose(d.cdf(x), twin.cdf(x), rtol=0, atol=1e-9)
+    assert_allclose(d.logpdf(x), twin.logpdf(x), rtol=0, atol=1e-8)
+
+
+@twins
+def test_summaries_are_those_of_the_twin(name):
+    d, twin = pair(name)
+    spread = twin.isf(0.16) - twin.ppf(0.16)
+    for method in ("support", "mean", "std", "median", "interval", "hdi"):
+        assert_allclose(getattr(d, method)(), getattr(twin, method)(), rtol=0, atol=1e-7 * spread)
+
+
+@twins
+def test_it_serves_as_an_arm_as_its_twin_does(name):
+    d, twin = pair(name)
+    rival = rf.Normal(mean=twin.isf(0.3), sd=twin.isf(0.3) - twin.median())
+    assert rf.prob_greater(d, rival) == pytest.approx(rf.prob_greater(twin, rival), abs=1e-9)
+
+
+@twins
+@pytest.mark.parametrize(
+    "law",
+    [
+        shared.test_tails_and_their_logs_agree,
+        shared.test_the_ends_of_the_support_and_beyond,
+        shared.test_samples_follow_the_cdf,
+        shared.test_an_empty_batch_gives_empty_results,
+    ],
+)
+def test_the_shared_laws(name, law):
+    law(pair(name)[0])
+
+
+@pytest.mark.accuracy
+@twins
+@pytest.mark.parametrize(
+    "law",
+    [
+        shared.test_scalars_in_give_floats_out,
+        shared.test_a_batch_is_its_members,
+        shared.test_the_density_is_highest_in_the_hdr_and_at_the_mode,
+    ],
+)
+def test_the_slower_shared_laws(name, law):
+    law(pair(name)[0])
+
+
+def test_a_numeric_posterior_is_right_in_a_far_tail_of_a_comparison():
+    """The posterior is Beta(3, 10000), and the answers are about 6e-27 and 4e-29."""
+    posterior = rf.fit(lk.Binomial(), 1, trials=10000, prior=stats.powerlaw(2)).posterior
+    rivals = rf.Beta([68000, 73000], [9932000, 9927000])
+    assert_allclose(rf.prob_greater(posterior, rivals), rf.prob_greater(rf.Beta(3, 10000), rivals), rtol=1e-7)
+
+
+def test_nothing_is_tabulated_twice():
+    posterior, contrast = pair("numeric posterior")[0], rf.difference(gamma([2, 3]).log(), gamma(5).log())
+    assert tabulated(posterior).logit()._table is posterior.logit()._table
+    table = tabulated(contrast)
+    assert tabulated(table) is table
+    assert tabulated(contrast[1])._table is table._table
