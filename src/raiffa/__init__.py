@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from raiffa.decisions import log_bayes_factor as log_bayes_factor
     from raiffa.decisions import prob_best as prob_best
     from raiffa.decisions import prob_greater as prob_greater
+    from raiffa.decisions import product as product
     from raiffa.decisions import ratio as ratio
+    from raiffa.decisions import total as total
     from raiffa.decisions.trial import Arm as Arm
     from raiffa.decisions.trial import Predictive as Predictive
     from raiffa.decisions.trial import Rule as Rule
@@ -73,9 +75,11 @@ _LAZY = {
     "log_bayes_factor": "decisions",
     "prob_best": "decisions",
     "prob_greater": "decisions",
+    "product": "decisions",
     "ratio": "decisions",
     "read_rbest": "priors.rbest",
     "robustify": "priors",
+    "total": "decisions",
     "write_rbest": "priors.rbest",
 }
 

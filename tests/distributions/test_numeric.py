@@ -23,7 +23,7 @@ def test_a_batch_has_the_whole_method_set():
         return shapes.ravel()[rows] * (y - np.expm1(y))
 
     hints = np.log(shapes)[..., None], shapes[..., None] ** -0.5
-    d, log_total = normalise(log_f, *hints, back=Chain(Exp()))
+    d, log_total = normalise(log_f, *hints, transform=Chain(Exp()))
     exact, levels = rf.Gamma(shape=shapes, rate=1), LEVELS[:, None, None]
     assert_allclose(log_total + shapes * (np.log(shapes) - 1), special.gammaln(shapes), rtol=1e-12)
     for method in ("ppf", "isf"):
@@ -47,7 +47,7 @@ def test_moments_that_diverge_are_infinite():
     )
     assert_allclose([t.mean(), t.var()], [rf.StudentT(df).mean(), rf.StudentT(df).var()], atol=1e-7)
     d, _ = normalise(
-        lambda z, rows: -df[rows] * z - np.exp(-z), 0 * df[:, None], 1, back=Chain(Exp())
+        lambda z, rows: -df[rows] * z - np.exp(-z), 0 * df[:, None], 1, transform=Chain(Exp())
     )
     exact = rf.InverseGamma(shape=df, scale=1)
     assert_allclose([d.mean(), d.std()], [exact.mean(), exact.std()], rtol=1e-7)
@@ -127,7 +127,7 @@ def test_the_regions_of_a_wide_compound_count():
 
 @pytest.mark.parametrize("sd", [1e-6, 0.3, 3, 12])
 def test_moments_within_the_table_and_beyond_it(sd):
-    law = normalise(lambda z, rows: -((z / sd) ** 2) / 2, 0.0, sd, back=Chain(Exp()))[0]
+    law = normalise(lambda z, rows: -((z / sd) ** 2) / 2, 0.0, sd, transform=Chain(Exp()))[0]
     mean = np.exp(sd**2 / 2)
     assert law.mean() == pytest.approx(mean, rel=1e-9)
     assert law.std() == pytest.approx(mean * np.sqrt(np.expm1(sd**2)), rel=1e-8)

@@ -1,4 +1,4 @@
-"""Every numerical distribution, against one in closed form that equals it, and in the shared laws."""
+"""Every numerical distribution, against its twin in closed form, and in the shared laws."""
 
 from functools import cache
 
@@ -28,7 +28,6 @@ def gamma(shape):
 def from_a_function():
     density = UnconstrainedDensity(lambda x, _: 2 * np.log(x) + 4 * np.log1p(-x), 0.0, 1.0)
     return density.normalised(())[0].expit()
-
 
 
 # Each entry makes a numerical distribution, and gives its twin. Adding one is all that enrols it.
@@ -63,7 +62,10 @@ TWINS = {
         rf.StudentT(df=1),
     ),
     "reciprocal": (lambda: rf.ratio(1, rf.StudentT(df=1)), rf.StudentT(df=1)),
-    "product": (lambda: rf.product(rf.Beta(3, 2), rf.Beta(5, 1.5), rf.Beta(6.5, 2)), rf.Beta(3, 5.5)),
+    "product": (
+        lambda: rf.product(rf.Beta(3, 2), rf.Beta(5, 1.5), rf.Beta(6.5, 2)),
+        rf.Beta(3, 5.5),
+    ),
     "mean score": (
         lambda: mean_score(rf.Dirichlet([1, 2, 4]), np.array([1.0, 1.0, 0.0])),
         rf.Beta(3, 4),
@@ -138,11 +140,16 @@ def test_a_numeric_posterior_is_right_in_a_far_tail_of_a_comparison():
     """The posterior is Beta(3, 10000), and the answers are about 6e-27 and 4e-29."""
     posterior = rf.fit(lk.Binomial(), 1, trials=10000, prior=stats.powerlaw(2)).posterior
     rivals = rf.Beta([68000, 73000], [9932000, 9927000])
-    assert_allclose(rf.prob_greater(posterior, rivals), rf.prob_greater(rf.Beta(3, 10000), rivals), rtol=1e-7)
+    assert_allclose(
+        rf.prob_greater(posterior, rivals), rf.prob_greater(rf.Beta(3, 10000), rivals), rtol=1e-7
+    )
 
 
 def test_nothing_is_tabulated_twice():
-    posterior, contrast = pair("numeric posterior")[0], rf.difference(gamma([2, 3]).log(), gamma(5).log())
+    posterior, contrast = (
+        pair("numeric posterior")[0],
+        rf.difference(gamma([2, 3]).log(), gamma(5).log()),
+    )
     assert tabulated(posterior).logit()._table is posterior.logit()._table
     table = tabulated(contrast)
     assert tabulated(table) is table

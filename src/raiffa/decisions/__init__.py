@@ -2,7 +2,7 @@
 
 from raiffa.decisions.comparison import compare
 from raiffa.decisions.evidence import log_bayes_factor
-from raiffa.decisions.pairs import difference, prob_greater, ratio
+from raiffa.decisions.pairs import difference, prob_greater, product, ratio, total
 from raiffa.decisions.ranking import expected_loss, prob_best
 
 __all__ = [
@@ -12,5 +12,7 @@ __all__ = [
     "log_bayes_factor",
     "prob_best",
     "prob_greater",
+    "product",
     "ratio",
+    "total",
 ]

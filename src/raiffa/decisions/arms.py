@@ -1,7 +1,6 @@
 """What the functions that compare independent distributions accept."""
 
 from collections.abc import Hashable, Iterable
-from functools import reduce
 from itertools import combinations, product
 
 import numpy as np
@@ -81,5 +80,13 @@ def _same_quantity(first: Coordinate, second: Coordinate) -> bool:
     """A quantity may be asked for once by its name and once by its position."""
     if list(map(type, first.keys)) == list(map(type, second.keys)):
         return first.keys == second.keys
-    mine, theirs = (reduce(Joint.marginal, keys, joint) for joint, keys in (first, second))
-    return mine == theirs
+    return _marginal_at(first) == _marginal_at(second)
+
+
+def _marginal_at(coordinate: Coordinate) -> Distribution:
+    """The marginal that the coordinate's keys select in turn."""
+    d: Distribution = coordinate.joint
+    for key in coordinate.keys:
+        assert isinstance(d, Joint)
+        d = d.marginal(key)
+    return d

@@ -64,7 +64,7 @@ def ratio(a: object, b: object) -> Scalar:
 
 
 def total(*terms: object) -> Scalar:
-    """The distribution of the sum of independent terms, such as the failure rates of parts in series.
+    """The distribution of a sum of independent terms, such as the failure rates of a series.
 
     Batches broadcast, and a number or an array stands for known values.
 
@@ -93,7 +93,9 @@ def _combine(operation: Callable[[Scalar, Scalar], Scalar], arms: Sequence[objec
     def of_halves(some: Sequence[Scalar]) -> Scalar:
         # In a balanced tree, errors pass through log₂ n tables and not through n.
         half = (len(some) + 1) // 2
-        return some[0] if len(some) == 1 else operation(of_halves(some[:half]), of_halves(some[half:]))
+        return (
+            some[0] if len(some) == 1 else operation(of_halves(some[:half]), of_halves(some[half:]))
+        )
 
     if not arms:
         raise InputError("a total or a product needs at least one distribution")

@@ -54,7 +54,7 @@ def expected_loss(arms: object) -> Array:
 
 
 def _integrate(arms: object, caller: str, *, then: str) -> _Integrated:
-    """The integrals of the arms: those left for the `caller` if they are of the very same objects."""
+    """The integrals of the arms: those left for the `caller`, if of the very same objects."""
     if isinstance(arms, Mapping):
         raise InputError("the result is an array, so give the arms in order: list(arms.values())")
     if isinstance(arms, Iterable) and not isinstance(arms, Distribution) and np.iterable(arms):

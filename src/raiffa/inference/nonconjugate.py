@@ -50,7 +50,7 @@ class Nonconjugate(Analysis):
             transform=from_unconstrained(*prior._support()),
             proper=~product.diverges.reshape(shape),
         )
-        is_rounded = np.isfinite(log_total) & (abs(log_total) > _LARGEST_LOG)
+        is_rounded = np.isfinite(log_total) & (np.abs(log_total) > _LARGEST_LOG)
         if anywhere(is_rounded) or product.prior_underflows(posterior):
             raise AccuracyError(
                 f"the data lie so far in the tail of the prior {prior!r} that rounding would "

@@ -17,7 +17,7 @@ class PriorTimesKernel:
     """log(prior × kernel) − `log_constant`, as a function of the prior's unconstrained variable z.
 
     The batch is flat, and it is called as `numerics.integrand` says. Where the kernel is
-    proportional to a density, which is the posterior under a flat prior, that density is used in its
+    proportional to a density, which is the posterior under a flat prior, that density takes its
     place: the kernel's own terms grow with the data, and a billion rows would leave them seven
     digits. A member whose posterior `diverges`, or whose data are impossible, has the prior alone.
     """
@@ -26,7 +26,10 @@ class PriorTimesKernel:
         groups = np.shape(kernel.log_likelihood(np.float64(0.5)))
         self.shape: Shape = np.broadcast_shapes(groups, prior.batch_shape)
         size, (prior_of_z, transform) = prod(self.shape), prior.unconstrained()
-        self._prior, self._prior_of_z = prior.flattened(self.shape), prior_of_z.flattened(self.shape)
+        self._prior, self._prior_of_z = (
+            prior.flattened(self.shape),
+            prior_of_z.flattened(self.shape),
+        )
         self.transform = transform.flattened(self.shape)
         group = np.broadcast_to(np.arange(prod(groups)).reshape(groups), self.shape).ravel()
         self._kernel = kernel[np.unravel_index(group, groups)] if groups else kernel[None][group]
@@ -54,7 +57,7 @@ class PriorTimesKernel:
         return np.asarray(logs + self._prior_of_z[batch_index].logpdf(z))
 
     def breakpoints_and_limits(self) -> tuple[Array, Array, Array, Array]:
-        """Where the prior and the kernel have their mass, with scales; and the z that the data allow.
+        """Where prior and kernel have their mass, with scales; and the z that the data allow.
 
         If the data allow no z, the evidence becomes 0 and the posterior is left as the prior.
         """
@@ -66,7 +69,9 @@ class PriorTimesKernel:
             centre = self._z_of(self._estimate, everyone)
             lower, upper = map(np.asarray, self._prior_of_z.support())
         else:
-            first, third = (self._z_of(x + repeats, some) for x in self._density[some].interval(0.5))
+            first, third = (
+                self._z_of(x + repeats, some) for x in self._density[some].interval(0.5)
+            )
             centre[:, some], scale[:, some] = (first + third) / 2, third - first
             ends = map(np.add, self._density.support(), repeats[[0, -1]])
             lower, upper = (self._z_of(end, everyone) for end in ends)
@@ -111,7 +116,10 @@ class PriorTimesKernel:
         if gap.any():
             self._side_of_data, radii = np.sign(gap), (abs(gap) / 16, abs(gap) / 1e6)
             self._near_end = LocalPolynomial(
-                lambda theta, members: self._density[members].logpdf(theta), end, *radii, ULP * abs(end)
+                lambda theta, members: self._density[members].logpdf(theta),
+                end,
+                *radii,
+                ULP * abs(end),
             )
             self.log_constant += self._near_end.log_constant
 
@@ -132,16 +140,20 @@ class PriorTimesKernel:
         return np.asarray(((growth > 0) & (growth > decay - 1e-6)).any(axis=(0, 1)))
 
     def _log_density(self, z: Array, batch_index: Array) -> Floats:
-        """The normalised kernel at θ(z), which is exact on z itself if it has the prior's support."""
+        """The normalised kernel at θ(z), computed from z itself if it has the prior's support."""
         density = self._density[batch_index]
         if self._has_prior_support:
-            return density.unconstrained()[0].logpdf(z) - self.transform[batch_index].log_jacobian(z)
+            return density.unconstrained()[0].logpdf(z) - self.transform[batch_index].log_jacobian(
+                z
+            )
         return self._through_theta(density.logpdf, z, batch_index)
 
     def _log_kernel(self, z: Array, batch_index: Array) -> Floats:
         return self._through_theta(self._kernel[batch_index].log_likelihood, z, batch_index)
 
-    def _through_theta(self, log_f: Callable[[Floats], Floats], z: Array, batch_index: Array) -> Floats:
+    def _through_theta(
+        self, log_f: Callable[[Floats], Floats], z: Array, batch_index: Array
+    ) -> Floats:
         """log_f(θ(z)), continued in a straight line where θ would round to an end of its range."""
         support, transform = self._kernel.support, self.transform[batch_index]
         assert support is not None
@@ -151,7 +163,9 @@ class PriorTimesKernel:
         logs = log_f(theta)
         if everywhere(theta == exact):
             return logs
-        beyond = np.where(theta == exact, 0.0, np.nan_to_num(z - transform.inverse(theta), neginf=0.0))
+        beyond = np.where(
+            theta == exact, 0.0, np.nan_to_num(z - transform.inverse(theta), neginf=0.0)
+        )
         slope = np.minimum(logs - log_f(transform(z - beyond - np.sign(beyond))), 0.0)
         return np.where((beyond != 0) & (logs > -inf), logs + slope * abs(beyond), logs)
 

@@ -10,13 +10,18 @@ from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.errors import AccuracyError
-from raiffa.numerics.elementwise import branch, patch, quiet, select
+from raiffa.numerics.elementwise import Formula, absolute, branch, patch, quiet, select
 from raiffa.numerics.interpolation import Chart
 from raiffa.numerics.quantiles import Quantiles
 from raiffa.numerics.special import STIRLING, log_beta, log_peak
 from raiffa.numerics.tails import TINY, invert, log_fraction, log_tail
 
 _LARGEST = 1e150  # SciPy squares a shape.
+
+# SciPy's functions, typed for doubles only.
+_betainc: Formula = special.betainc
+_betaincinv: Formula = special.betaincinv
+_betainccinv: Formula = special.betainccinv
 
 
 @quiet
@@ -52,14 +57,14 @@ def logsf(x: Floats, a: Floats, b: Floats) -> Floats:
 def ppf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
     if type(a) is float and _is_ordinary(q, a, b) is True:  # The quickest path.
-        return special.betaincinv(*_off_whole_shapes(a, b), q)
+        return _betaincinv(*_off_whole_shapes(a, b), q)
     return _QUANTILES.of_x(False, q, a, b)
 
 
 def isf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X > x) = q."""
     if type(a) is float and _is_ordinary(q, a, b) is True:
-        return special.betainccinv(*_off_whole_shapes(a, b), q)
+        return _betainccinv(*_off_whole_shapes(a, b), q)
     return _QUANTILES.of_x(True, q, a, b)
 
 
@@ -112,13 +117,13 @@ def _point_at(t: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _log_x_and_y(t: Floats) -> tuple[Floats, Floats]:
     """log x and log y."""
-    shared = np.log1p(np.exp(-abs(t)))
+    shared = np.log1p(np.exp(-absolute(t)))
     return np.minimum(t, 0) - shared, -np.maximum(t, 0) - shared
 
 
 def _logpdf_small(x: Floats, a: Floats, b: Floats) -> Floats:
     def exactly(x: Floats, a: Floats, b: Floats) -> Floats:
-        return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x)
+        return np.asarray(special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x))[()]
 
     # NumPy's logs are several times as fast, but make NaN of 0 log 0.
     logs = (a - 1) * np.log(x) + (b - 1) * np.log1p(-x)
@@ -149,7 +154,8 @@ def _log_density_large(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) ->
 def _log_ratios(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The logs of x and y over their means, from one deviation, whose rounding then cancels."""
     deviation = a * y - b * x
-    u, v = np.log1p(-deviation / a), np.log1p(deviation / b)
+    u: Floats = np.log1p(-deviation / a)
+    v = np.log1p(deviation / b)
     # Near an end one of them has lost its digits, but u − v is t − log(a / b).
     u = patch(u, deviation > a / 2, lambda v, t, a, b: v + t - np.log(a / b), v, t, a, b)
     return u, patch(v, -deviation > b / 2, lambda u, t, a, b: u - t + np.log(a / b), u, t, a, b)
@@ -158,12 +164,19 @@ def _log_ratios(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> tuple[
 def _lower_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
     """P(X ≤ x): by SciPy, except at huge shapes and where x, y or the tail is near underflow."""
     tail = branch((a > 1e8) & (b > 1e8), _saddlepoint_tail, _scipy_tail, x, y, t, a, b)
-    tail = patch(tail, (tail < TINY) | (x < TINY), lambda *p: np.exp(_log_far_tail(*p)), x, y, t, a, b)
+    tail = patch(
+        tail, (tail < TINY) | (x < TINY), lambda *p: np.exp(_log_far_tail(*p)), x, y, t, a, b
+    )
     return patch(tail, y < TINY, lambda *p: -np.expm1(_log_far_tail(*p)), y, x, -t, b, a)
 
 
 def _log_lower_tail(*point: Floats) -> Floats:
-    return log_tail(_lower_tail(*point), _log_far_tail, lambda x, y, t, a, b: _lower_tail(y, x, -t, b, a), *point)
+    return log_tail(
+        _lower_tail(*point),
+        _log_far_tail,
+        lambda x, y, t, a, b: _lower_tail(y, x, -t, b, a),
+        *point,
+    )
 
 
 def _saddlepoint_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
@@ -173,23 +186,25 @@ def _saddlepoint_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> 
     score. The second term is expanded in the width of T.
     """
     u, v = _log_ratios(x, y, t, a, b)
-    w = np.copysign(np.minimum(np.sqrt(2 * abs(a * u + b * v)), 40), u - v)
+    w = np.copysign(np.minimum(np.sqrt(2 * absolute(a * u + b * v)), 40), u - v)
     width, asymmetry = _width_and_asymmetry(a, b)
-    return special.ndtr(w - width * (asymmetry / 3 + width * w * (9 - 5 * asymmetry * asymmetry) / 144))
+    return special.ndtr(
+        w - width * (asymmetry / 3 + width * w * (9 - 5 * asymmetry * asymmetry) / 144)
+    )
 
 
 def _scipy_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
     # SciPy takes y to be 1 − x. That is harmless unless rounding x moves the tail.
-    harmless = (x <= 0.5) | (abs(1 - x - y) * (a * y + 1) <= 5e-12 * y)
+    harmless = (x <= 0.5) | (absolute(1 - x - y) * (a * y + 1) <= 5e-12 * y)
     return branch(harmless, _scipy_tail_from_x, _scipy_tail_from_y, x, y, *_off_whole_shapes(a, b))
 
 
 def _scipy_tail_from_x(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
-    return special.betainc(a, b, x)
+    return _betainc(a, b, x)
 
 
 def _scipy_tail_from_y(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
-    tail = 1 - special.betainc(b, a, y)
+    tail = 1 - _betainc(b, a, y)
     return patch(tail, tail < 0.01, special.betaincc, b, a, y)  # Which is several times slower.
 
 
@@ -202,7 +217,9 @@ def _off_whole_shapes(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     if large is False or not np.count_nonzero(large):
         return a, b
     if np.count_nonzero((a + b > _LARGEST) & (a + b < np.inf)):
-        raise AccuracyError(f"the shapes of a beta distribution must add up to at most {_LARGEST:g}")
+        raise AccuracyError(
+            f"the shapes of a beta distribution must add up to at most {_LARGEST:g}"
+        )
     step = 2**-53 * large
     return a * (1 - step * (a <= b)), b * (1 - step * (b < a))
 
@@ -229,12 +246,14 @@ def _shapes_at(s: Array, r: Array) -> tuple[Array, Array]:
     return 2 / (s * s * (1 - r)), 2 / (s * s * (1 + r))
 
 
-CHART = Chart(_width_and_asymmetry, _shapes_at, lambda a, b: np.log(a / b), (0, 0.1, 0.3, 0.7, 1.42, 2.01))
+CHART = Chart(
+    _width_and_asymmetry, _shapes_at, lambda a, b: np.log(a / b), (0, 0.1, 0.3, 0.7, 1.42, 2.01)
+)
 
 
 def _is_ordinary(q: Floats, a: Floats, b: Floats) -> Flags:
     shapes = (a >= 0.1) & (b >= 0.1) & (a * b <= 1e6 * (a + b))
-    return (abs(q - 0.5) < 0.5 - 1e-12) & shapes
+    return (absolute(q - 0.5) < 0.5 - 1e-12) & shapes
 
 
 class _BetaQuantiles(Quantiles):
@@ -242,7 +261,7 @@ class _BetaQuantiles(Quantiles):
     is_ordinary = staticmethod(_is_ordinary)
 
     def library(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
-        return (special.betainccinv if upper else special.betaincinv)(*_off_whole_shapes(a, b), q)
+        return (_betainccinv if upper else _betaincinv)(*_off_whole_shapes(a, b), q)
 
     def library_unconstrained(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
         t = _logit(self.library(upper, q, a, b))
@@ -251,7 +270,11 @@ class _BetaQuantiles(Quantiles):
     def solve(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
         if upper:
             return -self.solve(False, q, b, a)
-        z, (width, asymmetry), log_norm = special.ndtri(q), _width_and_asymmetry(a, b), log_beta(a, b)
+        z, (width, asymmetry), log_norm = (
+            special.ndtri(q),
+            _width_and_asymmetry(a, b),
+            log_beta(a, b),
+        )
         # Cornish and Fisher's expansion, within the bounds that the two exponential tails set.
         guess = np.log(a / b) + width * (z + width * asymmetry * (z * z + 2) / 6)
         least = (np.log(q) + np.log(a) + log_norm) / a

@@ -1,8 +1,8 @@
 """The density and the tail at 0 of S = Σ d G, for independent standard gammas G of shapes a.
 
 The coefficients d have both signs. With the moment generating function M(s) = Π (1 − s d)^(−a), the
-density is ∫ M ds / 2πi and P(S > 0) is ∫ M / s ds / 2πi. The contour runs upwards through the saddle
-point, where nothing cancels. Each function takes arrays of shape (terms, sums).
+density is ∫ M ds / 2πi and P(S > 0) is ∫ M / s ds / 2πi. The contour runs upwards through the
+saddle point, where nothing cancels. Each function takes arrays of shape (terms, sums).
 """
 
 import numpy as np

@@ -24,7 +24,7 @@ def poisson_logpmf(k: Floats, mean: Floats) -> Floats:
 @quiet
 def binomial_logpmf(k: Floats, n: Floats, p: Floats) -> Floats:
     """log P(K = k) for the successes in n trials."""
-    log = beta.logpdf(p, k + 1.0, n - k + 1.0) - np.log1p(n)
+    log: Floats = beta.logpdf(p, k + 1.0, n - k + 1.0) - np.log1p(n)
     log = patch(log, k == 0, special.xlog1py, n, -p)
     return patch(log, k == n, special.xlogy, n, p)
 
@@ -33,7 +33,7 @@ def binomial_logpmf(k: Floats, n: Floats, p: Floats) -> Floats:
 def negative_binomial_logpmf(k: Floats, r: Floats, logit: Floats) -> Floats:
     """log P(K = k) for the failures before r successes, whose chance has the given logit."""
     some = select(k == 0, 1.0, k)
-    log = beta.logit_logpdf(logit, r, some) - np.log(some)
+    log: Floats = beta.logit_logpdf(logit, r, some) - np.log(some)
     return patch(log, k == 0, lambda r, logit: r * special.log_expit(logit), r, logit)
 
 
@@ -56,7 +56,7 @@ def _beta_binomial(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
     t, log_ratio = _prior_over_posterior(k, failures, a, b)
     # C(n, k) = n / (k (n − k) B(k, n − k)) between the ends.
     i, j = select(k == 0, 1.0, k), select(failures == 0, 1.0, failures)
-    log = beta.logit_logpdf(t, i, j) + np.log(1 / i + 1 / j) + log_ratio
+    log: Floats = beta.logit_logpdf(t, i, j) + np.log(1 / i + 1 / j) + log_ratio
     log = patch(log, k == 0, log_run, n, b, a)
     return patch(log, failures == 0, log_run, n, a, b)
 

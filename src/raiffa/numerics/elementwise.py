@@ -4,6 +4,7 @@ On floats each of these is a plain `if`. On arrays a formula is run only on the 
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from raiffa._typing import Array, Flags, Floats
 Formula = Callable[..., Floats]
 
 quiet = np.errstate(all="ignore")  # For use as a decorator, which is safe to nest.
+
+# The builtin, which keeps a float a float, with a type that checkers cannot infer for a union.
+absolute = cast("Callable[[Floats], Floats]", abs)
 
 
 def select(condition: Flags, if_true: Floats, if_false: Floats) -> Floats:
@@ -26,8 +30,9 @@ def patch(value: Floats, where: Flags, formula: Formula, *args: Floats) -> Float
     if not isinstance(where, np.ndarray):
         return formula(*args) if where else value
     if np.count_nonzero(where):
+        assert isinstance(value, np.ndarray)
         where = np.broadcast_to(where, value.shape)
-        value[where] = formula(*(_rows(arg, where) for arg in args))
+        value[where] = formula(*(_masked(arg, where) for arg in args))
     return value
 
 
@@ -43,15 +48,17 @@ def branch(condition: Flags, if_true: Formula, if_false: Formula, *args: Floats)
         if where.ndim == value.ndim and where.size == len(where):
             # Whole rows: parameters that broadcast along them stay small.
             rows = np.flatnonzero(where)
-            value[rows] = formula(*(arg[rows] if _spans(arg, value) else arg for arg in args))
+            value[rows] = formula(*(_whole_rows(arg, rows, value.ndim) for arg in args))
         else:
             patch(value, where, formula, *args)
     return value
 
 
-def _spans(arg: Floats, value: Array) -> bool:
-    return isinstance(arg, np.ndarray) and arg.ndim == value.ndim and len(arg) > 1
+def _whole_rows(arg: Floats, rows: Array, ndim: int) -> Floats:
+    """Those rows of an argument, unless it broadcasts along the first axis."""
+    varies = isinstance(arg, np.ndarray) and arg.ndim == ndim and len(arg) > 1
+    return np.asarray(arg)[rows] if varies else arg
 
 
-def _rows(arg: Floats, where: Array) -> Floats:
+def _masked(arg: Floats, where: Array) -> Floats:
     return np.broadcast_to(arg, where.shape)[where] if isinstance(arg, np.ndarray) else arg

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Flags, Floats
-from raiffa.numerics.elementwise import branch, patch, quiet, select
+from raiffa.numerics.elementwise import Formula, absolute, branch, patch, quiet, select
 from raiffa.numerics.interpolation import Chart
 from raiffa.numerics.quantiles import Quantiles
 from raiffa.numerics.special import STIRLING, log_peak
@@ -16,6 +16,12 @@ from raiffa.numerics.tails import TINY, invert, log_fraction, log_tail
 
 # SciPy cuts its series short beyond this shape, from 4.5 sds below the mean.
 _LONG_SERIES = 1e5
+
+# SciPy's functions, typed for doubles only.
+_gammainc: Formula = special.gammainc
+_gammaincc: Formula = special.gammaincc
+_gammaincinv: Formula = special.gammaincinv
+_gammainccinv: Formula = special.gammainccinv
 
 
 @quiet
@@ -51,14 +57,14 @@ def logsf(x: Floats, a: Floats) -> Floats:
 def ppf(q: Floats, a: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
     if type(a) is float and _is_ordinary(q, a) is True:  # The quickest path.
-        return special.gammaincinv(a, q)
+        return _gammaincinv(a, q)
     return _QUANTILES.of_x(False, q, a)
 
 
 def isf(q: Floats, a: Floats) -> Floats:
     """The x with P(X > x) = q."""
     if type(a) is float and _is_ordinary(q, a) is True:
-        return special.gammainccinv(a, q)
+        return _gammainccinv(a, q)
     return _QUANTILES.of_x(True, q, a)
 
 
@@ -133,13 +139,13 @@ def _is_far_below(x: Floats, a: Floats) -> Flags:
 
 
 def _lower_tail(x: Floats, t: Floats, a: Floats) -> Floats:
-    tail = special.gammainc(a, x)
+    tail = _gammainc(a, x)
     far = (tail < TINY) | _is_far_below(x, a)
     return patch(tail, far, lambda *point: np.exp(_log_far_lower(*point)), x, t, a)
 
 
 def _upper_tail(x: Floats, t: Floats, a: Floats) -> Floats:
-    tail, far = special.gammaincc(a, x), _is_far_below(x, a)
+    tail, far = _gammaincc(a, x), _is_far_below(x, a)
     return patch(tail, far, lambda *point: -np.expm1(_log_far_lower(*point)), x, t, a)
 
 
@@ -152,7 +158,7 @@ def _log_upper_tail(*point: Floats) -> Floats:
 
 
 def _log_far_lower(x: Floats, t: Floats, a: Floats) -> Floats:
-    """By the limit of the beta distribution's continued fraction, which is no slower at large shapes."""
+    """By the limit of the beta's continued fraction, which is no slower at large shapes."""
     lead = a - x + 1
 
     def terms(n: int) -> tuple[Floats, Floats]:
@@ -173,7 +179,7 @@ CHART = Chart(lambda a: [1 / np.sqrt(a)], lambda s: [1 / (s * s)], np.log, (0, 0
 
 
 def _is_ordinary(q: Floats, a: Floats) -> Flags:
-    distance = abs(q - 0.5)
+    distance = absolute(q - 0.5)
     return (a >= 0.1) & ((distance < 0.5 - 1e-5) | ((distance < 0.5 - 1e-12) & (a <= _LONG_SERIES)))
 
 
@@ -182,7 +188,7 @@ class _GammaQuantiles(Quantiles):
     is_ordinary = staticmethod(_is_ordinary)
 
     def library(self, upper: bool, q: Floats, a: Floats) -> Floats:
-        return (special.gammainccinv if upper else special.gammaincinv)(a, q)
+        return (_gammainccinv if upper else _gammaincinv)(a, q)
 
     def library_unconstrained(self, upper: bool, q: Floats, a: Floats) -> Floats:
         return np.log(self.library(upper, q, a))

@@ -30,7 +30,7 @@ class Chart(NamedTuple):
     The first coordinate is the width, s ≥ 0. A second, if there is one, lies in [−1, 1].
     """
 
-    coordinates: Callable[..., Sequence[Array]]
+    coordinates: Callable[..., Sequence[Floats]]
     shapes: Callable[..., Sequence[Array]]  # The inverse of `coordinates`.
     centre: Callable[..., Floats]  # Of the shapes.
     edges: tuple[float, ...]  # Of the bands of s, each with a polynomial of its own.
@@ -72,7 +72,7 @@ class Interpolant:
         return values
 
     def _interpolate(self, shapes: list[Array], out: Array) -> None:
-        width, *others = self._chart.coordinates(*shapes)
+        width, *others = map(np.asarray, self._chart.coordinates(*shapes))
         for other in others:
             width[abs(other) > 1] = np.nan
         out.fill(np.nan)

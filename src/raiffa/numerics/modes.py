@@ -227,5 +227,5 @@ def _lower_triangular(axes: Array) -> Array:
     """The Cholesky factor of axes × axesᵀ, by a QR decomposition, which keeps thin ridges."""
     if axes.shape[1] == 1:
         return abs(axes)
-    factor = np.linalg.qr(axes.mT, mode="r").mT
+    factor = np.linalg.qr(axes.mT).R.mT
     return np.asarray(factor * np.sign(np.diagonal(factor, axis1=1, axis2=2))[:, None])

@@ -55,12 +55,16 @@ def invert_probit(
 
     scale, every = np.clip(np.nan_to_num(scale), 1e-280, 1e280), np.arange(target.size)
     start = np.where((least < start) & (start < most), start, np.clip(0.0, least, most))
-    x = np.asarray(roots.solve(miss, start, least, most, args=[every], scale=scale, tolerance=1e-17))
+    x = np.asarray(
+        roots.solve(miss, start, least, most, args=[every], scale=scale, tolerance=1e-17)
+    )
     lost = np.flatnonzero(np.isnan(final_steps) & (abs(np.log10(abs(x) / scale) - 4) > 8))
     if lost.size:
         sign, is_tiny = -np.sign(miss(np.zeros(lost.size), lost)[0]), abs(x[lost]) < scale[lost]
         first = np.log(np.where(is_tiny & (sign * x[lost] > 0), abs(x[lost]), scale[lost]))
-        logs = roots.solve(miss_in_logs, first, *_LOG_RANGE_OF_DOUBLES, args=[lost, sign], tolerance=1e-11)
+        logs = roots.solve(
+            miss_in_logs, first, *_LOG_RANGE_OF_DOUBLES, args=[lost, sign], tolerance=1e-11
+        )
         x[lost] = sign * np.exp(np.where(logs > 709.78, np.inf, logs))
     x -= np.nan_to_num(final_steps)
     return x

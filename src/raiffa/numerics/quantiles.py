@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from raiffa._typing import Array, Flags, Floats
+from raiffa._typing import Array, Flags, Floats, narrowable
 from raiffa.numerics.elementwise import branch, patch, quiet
 from raiffa.numerics.interpolation import WORTHWHILE, Chart, Interpolant
 
@@ -22,22 +22,27 @@ class Quantiles(ABC):
 
     chart: Chart
 
+    @narrowable
     @abstractmethod
     def is_ordinary(self, q: Floats, /, *shapes: Floats) -> Flags:
         """Whether SciPy is accurate at this level and these shapes."""
 
+    @narrowable
     @abstractmethod
     def library(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
         """SciPy's quantile of X."""
 
+    @narrowable
     @abstractmethod
     def library_unconstrained(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
         """SciPy's quantile, mapped to T."""
 
+    @narrowable
     @abstractmethod
     def solve(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
         """The quantile of T, for any shapes and 0 < q ≤ ½."""
 
+    @narrowable
     @abstractmethod
     def from_unconstrained(self, t: Floats, /, *shapes: Floats) -> Floats:
         """The X of a value of T."""
@@ -70,7 +75,7 @@ class Quantiles(ABC):
     def _solved(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """`solve` at any level, from whichever tail is the smaller."""
         end = np.inf if upper else -np.inf
-        t = np.where(q == 0, end, np.where(q == 1, -end, np.nan)) + 0 * sum(shapes)
+        t: Floats = np.where(q == 0, end, np.where(q == 1, -end, np.nan)) + 0 * sum(shapes)
         t = patch(t, (q > 0) & (q <= 0.5), partial(self.solve, upper), q, *shapes)
         return patch(t, (q > 0.5) & (q < 1), partial(self.solve, not upper), 1 - q, *shapes)
 

@@ -19,7 +19,7 @@ def solve(
     lower: Floats = -np.inf,
     upper: Floats = np.inf,
     *,
-    args: Sequence[Floats] = (),
+    args: Sequence[Floats | Array] = (),
     scale: Floats = 1.0,
     tolerance: float = 1e-13,
 ) -> Floats:
@@ -70,16 +70,19 @@ def solve(
 
 
 def _bisection_point(lower: Array, upper: Array, scale: Array) -> Array:
-    """A point that splits the bracket: by magnitude if it is wide, by a stride if it is infinite."""
+    """A point that splits the bracket: by magnitude if it is wide, by a stride if infinite."""
     low, high = _to_asinh(lower, scale), _to_asinh(upper, scale)
     middle = np.where(high - low > 2, _from_asinh((low + high) / 2, scale), lower / 2 + upper / 2)
-    above, below = _from_asinh(low + 1 + abs(low) / 2, scale), _from_asinh(high - 1 - abs(high) / 2, scale)
+    above, below = (
+        _from_asinh(low + 1 + abs(low) / 2, scale),
+        _from_asinh(high - 1 - abs(high) / 2, scale),
+    )
     middle = np.where(upper == np.inf, above, np.where(lower == -np.inf, below, middle))
     is_infinite = (lower >= _LARGEST) | (upper <= -_LARGEST)
     return np.where(is_infinite, lower + upper, np.clip(middle, -_LARGEST, _LARGEST))
 
 
-def _to_asinh(x: Array, scale: Array) -> Floats:
+def _to_asinh(x: Array, scale: Array) -> Array:
     """arcsinh(x / scale), even where the ratio overflows."""
     t = np.arcsinh(x / scale)
     return np.where(np.isinf(t), np.copysign(np.log(abs(x)) - np.log(scale / 2), x), t)
@@ -98,7 +101,7 @@ def first_integer(
     lower: Floats = 0.0,
     upper: Floats = np.inf,
     *,
-    args: Sequence[Floats] = (),
+    args: Sequence[Floats | Array] = (),
 ) -> Floats:
     """The least whole number from `lower` to `upper` at which a test holds, as a float.
 
@@ -129,7 +132,7 @@ def first_integer(
     return _shaped(found, shape)
 
 
-def _flatten(*values: Floats) -> tuple[tuple[int, ...], list[Array]]:
+def _flatten(*values: Floats | Array) -> tuple[tuple[int, ...], list[Array]]:
     arrays = np.broadcast_arrays(*values)
     return arrays[0].shape, [array.flatten() for array in arrays]
 

@@ -1,4 +1,4 @@
-"""Local polynomial smoothing of log densities whose rounding would keep a quadrature from converging.
+"""Local polynomial smoothing of log densities whose rounding would keep a quadrature unconverged.
 
 With many rows, a log density near its mode is a small sum of very large terms. A polynomial that is
 fitted by least squares over an interval far wider than the peak has almost none of their rounding.
@@ -26,7 +26,12 @@ class LocalPolynomial:
 
     @quiet
     def __init__(
-        self, log_f: Integrand, centres: Array, max_radius: Floats, min_radius: Floats, rounding: Floats
+        self,
+        log_f: Integrand,
+        centres: Array,
+        max_radius: Floats,
+        min_radius: Floats,
+        rounding: Floats,
     ) -> None:
         self.log_f, self.centres = log_f, centres
         self.log_constant, self._radius = np.zeros((2, len(centres)))

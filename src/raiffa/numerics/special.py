@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Floats
-from raiffa.numerics.elementwise import branch, quiet, select
+from raiffa.numerics.elementwise import absolute, branch, quiet, select
 
 STIRLING = 15.0  # From here on, six terms of Stirling's series are exact in a double.
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -32,7 +32,7 @@ def log_rising(a: Floats, k: Floats) -> Floats:
     >>> print(f"{log_rising(1e15, 2.0):.12f}")
     69.077552789821
     """
-    return branch(a > 2 * abs(k) + STIRLING, _log_rising_far, _log_rising_near, a, k)
+    return branch(a > 2 * absolute(k) + STIRLING, _log_rising_far, _log_rising_near, a, k)
 
 
 def _log_rising_near(a: Floats, k: Floats) -> Floats:

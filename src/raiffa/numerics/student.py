@@ -1,6 +1,6 @@
 """Student's t distribution, with location 0 and scale 1.
 
-Where SciPy gives out, the beta distribution takes over: df / X² is the odds of a Beta(df / 2, ½).
+Where SciPy fails, the beta distribution takes over: df / X² is the odds of a Beta(df / 2, ½).
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import special
 
 from raiffa._typing import Flags, Floats
 from raiffa.numerics import beta
-from raiffa.numerics.elementwise import patch, quiet
+from raiffa.numerics.elementwise import Formula, absolute, patch, quiet
 from raiffa.numerics.interpolation import Chart
 from raiffa.numerics.quantiles import Quantiles
 from raiffa.numerics.special import log_rising
@@ -16,19 +16,25 @@ from raiffa.numerics.tails import TINY, log_tail
 
 _HUGE = 1e100  # Beyond this, x² / df may overflow.
 
+# SciPy's functions, typed for doubles only.
+_stdtr: Formula = special.stdtr
+_stdtrit: Formula = special.stdtrit
+
 
 @quiet
 def logpdf(x: Floats, df: Floats) -> Floats:
     """The log density."""
-    spread = patch(np.log1p(x * x / df), abs(x) > _HUGE, lambda x, df: -_logit(x, df), x, df)
+    spread = patch(np.log1p(x * x / df), absolute(x) > _HUGE, lambda x, df: -_logit(x, df), x, df)
     return log_rising(df / 2, 0.5) - np.log(np.pi * df) / 2 - (df + 1) / 2 * spread
 
 
 @quiet
 def cdf(x: Floats, df: Floats) -> Floats:
     """P(X ≤ x)."""
-    tail = patch(special.stdtr(df, x), x > _HUGE, lambda x, df: -np.expm1(_log_far(x, df)), x, df)
-    return patch(tail, (tail < TINY) | (x < -_HUGE), lambda x, df: np.exp(_log_far(x, df)), x, df)
+    tail = patch(_stdtr(df, x), x > _HUGE, lambda x, df: -np.expm1(_log_far_tail(x, df)), x, df)
+    return patch(
+        tail, (tail < TINY) | (x < -_HUGE), lambda x, df: np.exp(_log_far_tail(x, df)), x, df
+    )
 
 
 def sf(x: Floats, df: Floats) -> Floats:
@@ -39,7 +45,7 @@ def sf(x: Floats, df: Floats) -> Floats:
 @quiet
 def logcdf(x: Floats, df: Floats) -> Floats:
     """log P(X ≤ x)."""
-    return log_tail(cdf(x, df), _log_far, sf, x, df)
+    return log_tail(cdf(x, df), _log_far_tail, sf, x, df)
 
 
 def logsf(x: Floats, df: Floats) -> Floats:
@@ -50,7 +56,7 @@ def logsf(x: Floats, df: Floats) -> Floats:
 def ppf(q: Floats, df: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
     if type(df) is float and _is_ordinary(q, df) is True:  # The quickest path.
-        return special.stdtrit(df, q)
+        return _stdtrit(df, q)
     return _QUANTILES.of_x(False, q, df)
 
 
@@ -60,26 +66,26 @@ def isf(q: Floats, df: Floats) -> Floats:
 
 
 def _logit(x: Floats, df: Floats) -> Floats:
-    return np.log(df) - 2 * np.log(abs(x))
+    return np.log(df) - 2 * np.log(absolute(x))
 
 
-def _log_far(x: Floats, df: Floats) -> Floats:
+def _log_far_tail(x: Floats, df: Floats) -> Floats:
     """log P(X > |x|)."""
     return beta.logit_logcdf(_logit(x, df), df / 2, 0.5) - np.log(2)
 
 
 def _is_ordinary(q: Floats, df: Floats) -> Flags:
-    return (abs(q - 0.5) < 0.5 - 1e-12) & (df >= 0.2)
+    return (absolute(q - 0.5) < 0.5 - 1e-12) & (df >= 0.2)
 
 
 class _StudentQuantiles(Quantiles):
-    """The line is that of asinh(X / √df), whose tails are exponential."""
+    """The unconstrained variable is asinh(X / √df), whose tails are exponential."""
 
     chart = Chart(lambda df: [1 / np.sqrt(df)], lambda s: [1 / (s * s)], lambda df: 0, (0, 1, 2.2))
     is_ordinary = staticmethod(_is_ordinary)
 
     def library(self, upper: bool, q: Floats, df: Floats) -> Floats:
-        return -special.stdtrit(df, q) if upper else special.stdtrit(df, q)
+        return -_stdtrit(df, q) if upper else _stdtrit(df, q)
 
     def library_unconstrained(self, upper: bool, q: Floats, df: Floats) -> Floats:
         return np.arcsinh(self.library(upper, q, df) / np.sqrt(df))

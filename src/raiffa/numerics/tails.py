@@ -6,7 +6,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import AccuracyError
-from raiffa.numerics.elementwise import Formula, patch
+from raiffa.numerics.elementwise import Formula, absolute, patch
 from raiffa.numerics.roots import solve
 
 TINY = 1e-250  # Below this, SciPy's intermediate results begin to underflow.
@@ -21,13 +21,14 @@ def log_tail(tail: Floats, log_far: Formula, other: Formula, *args: Floats) -> F
 
 def log_fraction(first: Floats, terms: Callable[[int], tuple[Floats, Floats]]) -> Floats:
     """log(first + p₁ / (q₁ + p₂ / (q₂ + …))), where `terms(n)` is (pₙ, qₙ), by Lentz's method."""
-    value, up, down = first, first, 0.0
+    value, up = first, first
+    down: Floats = 0.0
     for n in range(1, _MAX_TERMS):
         p, q = terms(n)
         up, down = q + p / up, 1 / (q + p * down)
         change = up * down
         value = value * change
-        if not np.count_nonzero(abs(change - 1) > 1e-14):
+        if not np.count_nonzero(absolute(change - 1) > 1e-14):
             return np.log(value)
     raise AccuracyError("a tail probability could not be computed: a shape is too extreme")
 

@@ -46,7 +46,7 @@ class IndependentArms:
 
     @quiet
     def expected_loss(self) -> Array:
-        """E[the highest arm − each arm]: the loss of the arm of highest mean, plus the gap in means."""
+        """E[highest − each arm]: the loss of the arm of highest mean, plus the gap in means."""
         means = np.concatenate([stack.mean() for stack in self._stacks])
         top, is_finite = means.max(axis=0), has_finite_loss(means)
         least = self._on_grid.mean_of_highest - top
@@ -60,13 +60,13 @@ class IndependentArms:
 def best_arm(
     stacks: Sequence[Scalar], *, losses: bool = True, tolerance: Floats = tolerances.BEST_ARM
 ) -> BestArm:
-    """The probabilities of `IndependentArms`, and their expected `losses` unless those are declined."""
+    """The probabilities of `IndependentArms`, and their expected `losses` if those are wanted."""
     arms = IndependentArms(stacks, tolerance)
     chances = arms.prob_best()
     return BestArm(chances, arms.expected_loss() if losses else np.full(chances.shape, np.nan))
 
 
 def has_finite_loss(means: Array) -> Array:
-    """Whether no rival's mean is +∞ and the arm's own is not −∞. An undefined mean counts as both."""
+    """Whether no rival's mean is +∞ and the arm's own is not −∞. NaN counts as both."""
     is_unbounded = ~(means < inf)
     return np.asarray((means > -inf) & (is_unbounded.sum(axis=0) == is_unbounded))

@@ -86,7 +86,7 @@ class _Decomposed(NamedTuple):
         mixture = as_atoms_and_densities(stack)
         assert isinstance(mixture, SpikeAndSlab)
         (values, masses), (slab, weight) = mixture.spikes(), mixture.slab()
-        density = None if slab is None else Operand.of(slab, shape)
+        density = Operand.of(slab, shape) if isinstance(slab, Continuous) else None
         return cls(values, masses, density, np.broadcast_to(weight, shape))
 
     def cuts(self) -> tuple[Array, Array]:
@@ -148,11 +148,13 @@ class _Partition:
         return wins
 
     def intervals(self, everywhere: bool = False) -> list["_Intervals"]:
-        """The intervals in which the highest arm may lie, or all, grouped by which ends are finite."""
+        """The intervals where the highest arm may lie, or all, grouped by their finite ends."""
         may_win = self.next_values > self.least_highest[self.segments]
         used = (self.values < self.next_values) & (everywhere | may_win)
         kinds = 2 * np.isinf(self.values) + np.isinf(self.next_values)
-        return [_Intervals(self, np.flatnonzero(used & (kinds == k))) for k in np.unique(kinds[used])]
+        return [
+            _Intervals(self, np.flatnonzero(used & (kinds == k))) for k in np.unique(kinds[used])
+        ]
 
 
 class _Intervals:
@@ -163,7 +165,9 @@ class _Intervals:
         lower, upper = partition.values[cuts], partition.next_values[cuts]
         self._support, self._widths = CommonSupport(lower, upper), upper - lower
         # The weight of each arm's density in an interval, and its mass that is wholly to each side.
-        self._weights = np.concatenate([each.density_weight[:, segments] for each in partition.stacks])
+        self._weights = np.concatenate(
+            [each.density_weight[:, segments] for each in partition.stacks]
+        )
         below, above = partition.atoms_below[:, cuts], partition.atoms_above[:, cuts]
         self._densities: list[tuple[slice, Restriction]] = []
         found, stop = [np.full((2, 1, len(cuts)), np.nan)], 0
@@ -226,7 +230,9 @@ class _Intervals:
 
         if not self._densities:
             every = np.arange(len(self.cuts))[:, None]
-            constant = np.exp(log_probability(self._support[every].point(0.0 * every), every))[:, 0]
+            constant = np.exp(
+                log_probability(self._support[every].point(np.zeros(every.shape)), every)
+            )[:, 0]
             return np.where(constant > 0, constant * self._widths, 0.0)
         logs = log_integrate(
             integrand, *self._breakpoints, tolerance=tolerances.EXPECTED_LOSS, negligible=-660.0

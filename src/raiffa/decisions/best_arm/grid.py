@@ -1,7 +1,7 @@
 """The best of several continuous arms with one support, on a fixed Gauss grid.
 
-P(arm k is highest) = ∫ fₖ ∏ Fⱼ, over j ≠ k. The arms of a segment share one grid on the unconstrained
-scale, and every cdf Fⱼ comes from the densities there by one matrix product.
+P(arm k is highest) = ∫ fₖ ∏ Fⱼ, over j ≠ k. The arms of a segment share one grid on the
+unconstrained scale, and every cdf Fⱼ comes from the densities there by one matrix product.
 """
 
 from collections.abc import Sequence
@@ -24,21 +24,21 @@ _SIZES = (38, 56, 88, 144, 256)
 
 
 class GridResults(NamedTuple):
-    """Results of shape (arms, segments) and (segments,), which are NaN where no grid was accurate."""
+    """Results of shape (arms, segments) and (segments,): NaN where no grid was accurate."""
 
     prob_best: Array
     mean_of_highest: Array
 
 
 def near_zero(stacks: Sequence[Scalar]) -> Sequence[Scalar]:
-    """The arms, shifted together if they are of one family and so far from 0 that digits are lost."""
+    """The arms, shifted together if they are normal or t and so far from 0 that digits are lost."""
     if len(stacks) == 1 and isinstance(stacks[0], Continuous):
         return recentred(stacks[0], origin=lambda locations: locations.max(axis=0))
     return stacks
 
 
 def integrate(stacks: Sequence[Scalar], tolerance: Floats) -> GridResults:
-    """Try ever finer grids on each segment, until the error of its probabilities is in `tolerance`."""
+    """Try ever finer grids on each segment, until its probabilities are within `tolerance`."""
     arms, segments = sum(stack.batch_shape[0] for stack in stacks), stacks[0].batch_shape[1]
     if (shared := _on_shared_scale(stacks)) is None:
         return GridResults(np.full((arms, segments), np.nan), np.full(segments, np.nan))
@@ -67,7 +67,7 @@ def integrate(stacks: Sequence[Scalar], tolerance: Floats) -> GridResults:
 
 
 def _on_shared_scale(stacks: Sequence[Scalar]) -> tuple[Sequence[Continuous], Transform] | None:
-    """The unconstrained arms and the transform back, if all have densities with the same support."""
+    """The unconstrained arms and the transform back, if all have densities with one support."""
     continuous = [stack for stack in stacks if isinstance(stack, Continuous)]
     if len(continuous) < len(stacks):
         return None

@@ -31,7 +31,7 @@ class Comparator(Protocol):
 
 
 class Independent(NamedTuple):
-    """Groups whose posteriors are `posteriors[positions[group]]`. `sign` is −1 if less is better."""
+    """A group's posterior is `posteriors[positions[group]]`. `sign` is −1 if less is better."""
 
     posteriors: Scalar
     positions: Array

@@ -21,7 +21,7 @@ from raiffa.distributions.families.counts import Binomial, Poisson
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
 from raiffa.distributions.families.normal import LogNormal, Normal, StudentT
 from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
-from raiffa.distributions.mixtures.scalar_mixtures import CountMixture, ScalarMixture
+from raiffa.distributions.mixtures.scalar import CountMixture, ScalarMixture
 from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab
 from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics.elementwise import quiet
@@ -53,8 +53,10 @@ def subtract(x: Scalar, y: Scalar) -> Scalar:
             return x.mean() - y
         case Normal(), Normal():
             return Normal._of(x._location - y._location, np.hypot(x._sd, y._sd))
-        case StudentT(), StudentT() if everywhere((x._df == 1) & (y._df == 1)):
-            return StudentT._of(x._df * y._df, x._location - y._location, x._scale + y._scale)
+        case StudentT(), StudentT() if everywhere((x._tail_index == 1) & (y._tail_index == 1)):
+            return StudentT._of(
+                x._tail_index * y._tail_index, x._location - y._location, x._scale + y._scale
+            )
         case Continuous(), Continuous() if not _are_mixtures_of_normals(x, y):
             return Difference.of(*recentred(x, y))
         case Discrete(), Discrete() if CountMixture.admits(x) and CountMixture.admits(y):
@@ -124,7 +126,7 @@ def recentred(
         return distributions
     assert isinstance(first, Normal | StudentT)
     scale = first._sd if isinstance(first, Normal) else first._scale
-    if not anywhere(abs(first._location) > 1e4 * scale):
+    if not anywhere(np.abs(first._location) > 1e4 * scale):
         return distributions
     shift = origin(np.broadcast_to(first._location, first.batch_shape))
     return tuple(d - shift for d in distributions)
@@ -167,7 +169,9 @@ def _takes_both_signs(d: Scalar) -> bool:
 def _are_mixtures_of_normals(*distributions: Scalar) -> bool:
     return all(
         isinstance(d, Normal)
-        or (is_small_mixture(d) and all(isinstance(stack, Normal) for stack in as_mixture(d).stacks))
+        or (
+            is_small_mixture(d) and all(isinstance(stack, Normal) for stack in as_mixture(d).stacks)
+        )
         for d in distributions
     )
 
@@ -176,6 +180,7 @@ def _atoms(d: Discrete, tail: float) -> tuple[Array, Array]:
     """The values between the two tails and the logs of their masses, along a last axis."""
     if isinstance(d, TransformedDiscrete):
         base, transform = d._base_and_transform()
+        assert isinstance(base, Discrete)
         values, log_masses = _atoms(base.broadcast_to(d.batch_shape), tail)
         return np.asarray(transform[..., None](values)), log_masses
     for level in (tail, 1e-11):
@@ -195,13 +200,18 @@ def _over_pairs(
     if np.prod(batch) * first.weights.shape[-1] * second.weights.shape[-1] > _MAX_ATOMS:
         raise AccuracyError(f"this needs a sum over more than {_MAX_ATOMS:,} pairs of values")
     stacks, log_weights = [], []
-    for x, x_part in first._spans():
-        for y, y_part in second._spans():
-            x_logs, y_logs = first.log_weights[..., x_part], second.log_weights[..., y_part]
+    for x, x_logs in _weighted_stacks(first):
+        for y, y_logs in _weighted_stacks(second):
             i, j = np.indices((x_logs.shape[-1], y_logs.shape[-1])).reshape(2, -1)
             stacks.append(operation(x[..., i], y[..., j]))
             log_weights.append(x_logs[..., i] + y_logs[..., j])
     return Mixture.stacked(stacks, np.concatenate(log_weights, axis=-1))
+
+
+def _weighted_stacks(mixture: ScalarMixture) -> list[tuple[Scalar, Array]]:
+    """Each stack of components of one family, with their log weights."""
+    log_weights = (mixture.log_weights[..., span] for _, span in mixture._spans())
+    return list(zip(mixture.stacks, log_weights, strict=True))
 
 
 def _without_zero(mixture: ScalarMixture) -> ScalarMixture:
@@ -210,7 +220,7 @@ def _without_zero(mixture: ScalarMixture) -> ScalarMixture:
         PointMass._of(d.mean() + (d.mean() == 0)) if isinstance(d, PointMass) else d
         for d in mixture.stacks
     ]
-    return mixture.with_stacks(stacks)
+    return Mixture.stacked(stacks, mixture.log_weights)
 
 
 def _with_zero_apart(d: Scalar) -> ScalarMixture:
@@ -220,4 +230,6 @@ def _with_zero_apart(d: Scalar) -> ScalarMixture:
     others = np.where(is_zero, -inf, mixture.log_weights)
     at_zero = np.log(np.sum(mixture.weights * is_zero, axis=-1, keepdims=True))
     stacks = [*_without_zero(mixture).stacks, PointMass._of(np.zeros(1))]
-    return Mixture.stacked(stacks, np.concatenate([others, at_zero], axis=-1)).pruned()
+    pruned = Mixture.stacked(stacks, np.concatenate([others, at_zero], axis=-1)).pruned()
+    assert isinstance(pruned, ScalarMixture)
+    return pruned

@@ -51,7 +51,7 @@ class CommonSupport(Batched):
         lower, upper = self.lower, self.upper
         match self.is_bounded:
             case True, True:
-                log_width, softplus = np.log(upper - lower), np.log1p(np.exp(-abs(s)))
+                log_width, softplus = np.log(upper - lower), np.log1p(np.exp(-np.abs(s)))
                 below = log_width + np.minimum(s, 0) - softplus
                 above = log_width - np.maximum(s, 0) - softplus
                 return Point(lower + np.exp(below), below, above, below + above - log_width)
@@ -103,7 +103,7 @@ class Restriction(Batched):
         return d.logsf(z) if upper else d.logcdf(z)
 
     def breakpoints(self, support: CommonSupport) -> tuple[Array, Array]:
-        """The breakpoints in s and their scales, along a first axis. One outside `support` is NaN."""
+        """The breakpoints in s and their scales, along a first axis: NaN outside `support`."""
         s = self._s_of(support, self.operand.breakpoints)
         scale = self.operand.effective_support.scale * np.exp(-self._z_of(support.point(s))[1])
         widest = np.full(s.shape, SCALE_IN_SDS if any(support.is_bounded) else inf)
@@ -121,7 +121,9 @@ class Restriction(Batched):
         has_upper = everywhere(self.log_gap_above < inf)
         below = _log_add(point.log_below, self.log_gap_below) - log_factor if has_lower else inf
         above = _log_add(point.log_above, self.log_gap_above) - log_factor if has_upper else inf
-        z = _unconstrain(point.x / np.exp(log_factor) + self.shift, below, above, has_lower, has_upper)
+        z = _unconstrain(
+            point.x / np.exp(log_factor) + self.shift, below, above, has_lower, has_upper
+        )
         if has_lower and has_upper:
             return z, point.log_jacobian - log_factor + _log_add(-below, -above)
         log_distance = below if has_lower else above if has_upper else 0.0
@@ -132,7 +134,8 @@ class Restriction(Batched):
         own_support = CommonSupport(*self.operand.distribution.support())
         own, (has_lower, has_upper) = own_support.point(z), own_support.is_bounded
         x = (own.x - self.shift) * np.exp(self.log_factor)
-        below, above = np.log(x - support.lower), np.log(support.upper - x)
+        below: Floats = np.log(x - support.lower)
+        above: Floats = np.log(support.upper - x)
         if has_lower:
             below = _log_subtract(own.log_below + self.log_factor, self.log_gap_below)
         if has_upper:
@@ -192,7 +195,7 @@ def _log_add(a: Floats, b: Floats) -> Floats:
     """log(exp a + exp b), several times as fast as `np.logaddexp`."""
     if everywhere(b == -inf):
         return a
-    return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-abs(a - b), 0.0)))
+    return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0.0)))
 
 
 def _log_subtract(a: Floats, b: Floats) -> Floats:

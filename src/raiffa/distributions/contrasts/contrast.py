@@ -104,7 +104,7 @@ class Contrast(NumericalDistribution):
 
     def _log_density(self, x: Floats) -> Floats:
         # Where an end of one support meets an end of the other, the density may be infinite.
-        is_pole = np.any([(x == z) & (order <= 1) for z, order in self._corners()], axis=0)
+        is_pole = np.array([(x == z) & (order <= 1) for z, order in self._corners()]).any(axis=0)
         return np.where(is_pole, inf, self._adaptively(x, None, ~is_pole))
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
@@ -205,7 +205,9 @@ class Contrast(NumericalDistribution):
             yield z, x_tail.order + y_tail.order
 
     def _breakpoints(self) -> Array:
-        x, y = (np.asarray(each.transform(each.breakpoints)) for each in (self._first, self._second))
+        x, y = (
+            np.asarray(each.transform(each.breakpoints)) for each in (self._first, self._second)
+        )
         peaks = np.reshape(self._combine(x[:, None], y), (len(x) * len(y), *self.batch_shape))
         points = np.concatenate([peaks, [z for z, _ in self._corners()]])
         (lower, upper), (middle,) = self._support(), super()._breakpoints()
@@ -221,7 +223,7 @@ class Contrast(NumericalDistribution):
         return Continuous._hdr(self._for_search(), mass)
 
     def _for_search(self) -> Continuous:
-        """The table, for a search that needs many densities, unless a corner may be a sharp peak."""
+        """The table, for a search that needs many densities, unless a corner may be a cusp."""
         lower, upper = self._support()
         if any(anywhere((lower < z) & (z < upper) & (order <= 2)) for z, order in self._corners()):
             return self

@@ -11,7 +11,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.common_support import CommonSupport, Restriction, valid_breakpoints
+from raiffa.distributions.contrasts.common_support import (
+    CommonSupport,
+    Restriction,
+    valid_breakpoints,
+)
 from raiffa.distributions.contrasts.grid_densities import density_on_grid, write_density
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.numerics.quadrature.gauss import EffectiveSupport, gauss_legendre
@@ -95,7 +99,9 @@ def convolve_on_common_support(
     Each member gets its own grid on the common support, where the end of a support is no kink.
     """
     rule, is_analytic = gauss_legendre(size), x.operand.is_analytic and y.operand.is_analytic
-    centres, scales = valid_breakpoints(*np.hstack([x.breakpoints(support), y.breakpoints(support)]))
+    centres, scales = valid_breakpoints(
+        *np.hstack([x.breakpoints(support), y.breakpoints(support)])
+    )
     centre, scale = centres.mean(axis=1), scales.min(axis=1)
     ends = np.array([x.effective_ends(support), y.effective_ends(support)])
     ends = np.where(np.isnan(ends), centre + np.array([[-_REACH_TO_END], [_REACH_TO_END]]), ends)

@@ -5,7 +5,11 @@ from math import inf, prod
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.common_support import CommonSupport, Restriction, log_expectation
+from raiffa.distributions.contrasts.common_support import (
+    CommonSupport,
+    Restriction,
+    log_expectation,
+)
 from raiffa.distributions.contrasts.contrast import Contrast
 from raiffa.distributions.contrasts.convolution import (
     Convolution,
@@ -64,8 +68,12 @@ def _tail_of_sum(first: Tail, second: Tail, first_end: Floats, second_end: Float
     first_is_lighter = (first.order > second.order) | (first.order == second.order) & (
         (first.power > second.power) | (first.power == second.power) & (first.rate > second.rate)
     )
-    heavier = second.where(np.isinf(second_end) & (first_is_lighter | np.isfinite(first_end)), first)
-    return heavier.where(np.isinf(first_end) | np.isinf(second_end), Tail(first.order + second.order))
+    heavier = second.where(
+        np.isinf(second_end) & (first_is_lighter | np.isfinite(first_end)), first
+    )
+    return heavier.where(
+        np.isinf(first_end) | np.isinf(second_end), Tail(first.order + second.order)
+    )
 
 
 class Difference(_Subtraction, Contrast):
@@ -89,7 +97,7 @@ class Difference(_Subtraction, Contrast):
 
     def _estimator(self, size: int, over_first: bool) -> Estimator:
         x, y = (self._second, self._first) if over_first else (self._first, self._second)
-        if size > _MAX_SMOOTH_NODES and np.isfinite(x.distribution.support()).any():
+        if size > _MAX_SMOOTH_NODES and np.isfinite(np.array(x.distribution.support())).any():
             return lambda z, members: convolve_on_common_support(*self[members]._overlap(z), size)
         convolution = Convolution(x, y, lambda z, y: (z + y, 1.0, 1.0), size)
 
@@ -145,7 +153,7 @@ class CountDifference(_Subtraction, Discrete):
         """The mean over Y of a method of X at z + Y."""
         shape = self._shape_with("x", z)
         x, y = (d.flattened(shape) for d in self._terms)
-        columns = np.broadcast_to(z, shape).ravel(), np.arange(prod(shape))
+        columns: tuple[Array, Array] = np.broadcast_to(z, shape).ravel(), np.arange(prod(shape))
         means = y._expect(lambda y, z, member: getattr(x[member], method)(z + y), *columns)
         return np.reshape(np.minimum(means, 1.0), shape)
 

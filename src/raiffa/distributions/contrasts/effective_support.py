@@ -1,4 +1,4 @@
-"""What a fixed grid must know of an unconstrained density: where its mass is, and if it is smooth."""
+"""What a fixed grid needs of an unconstrained density: where its mass is, and if it is smooth."""
 
 from functools import singledispatch
 
@@ -24,7 +24,7 @@ _SCORE = -special.ndtri(OUTSIDE_MASS)
 
 @singledispatch
 def effective_support(d: Continuous) -> EffectiveSupport:
-    """Where `d` has its mass, by its quantiles or by a quicker bound. Fields broadcast to the batch."""
+    """Where `d` has its mass, by quantiles or a quicker bound. Fields broadcast to the batch."""
     levels = np.reshape([OUTSIDE_MASS, 0.16], (2,) + (1,) * len(d.batch_shape))
     (lower, left), (upper, right) = np.asarray(d.ppf(levels)), np.asarray(d.isf(levels))
     return EffectiveSupport(lower, left / 2 + right / 2, SCALE_IN_SDS * (right - left) / 2, upper)

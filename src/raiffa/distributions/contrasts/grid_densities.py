@@ -55,7 +55,9 @@ def _times_power(logs: Array, base: Array, power: Floats, constant: Floats, insi
 
 
 @singledispatch
-def write_density(d: Continuous, centre: Array, offsets: Array, jacobian: Array, out: Array) -> None:
+def write_density(
+    d: Continuous, centre: Array, offsets: Array, jacobian: Array, out: Array
+) -> None:
     """Write into `out` an unconstrained density at `centre` + `offsets`, times the `jacobian`."""
     out[...] = d.logpdf(centre + offsets)
     _exponentiate(out)
@@ -69,7 +71,8 @@ def _of_transformed(
     base, transform = d._base_and_transform()
     if isinstance(transform, Affine):
         scale = transform.scale
-        write_density(base, transform.inverse(centre), offsets / scale, jacobian / abs(scale), out)
+        z = np.asarray(transform.inverse(centre))
+        write_density(base, z, offsets / scale, jacobian / abs(scale), out)
     else:
         write_density.dispatch(object)(d, centre, offsets, jacobian, out)
 
@@ -83,7 +86,9 @@ def _of_log_gamma(d: LogGamma, centre: Array, offsets: Array, jacobian: Array, o
 
 
 @write_density.register
-def _of_logit_beta(d: LogitBeta, centre: Array, offsets: Array, jacobian: Array, out: Array) -> None:
+def _of_logit_beta(
+    d: LogitBeta, centre: Array, offsets: Array, jacobian: Array, out: Array
+) -> None:
     """The log ratio to the centre is a × offset − (a + b) log(1 + p (exp(offset) − 1)).
 
     There p = expit(centre). If that is over a half the density is reflected first, which keeps
@@ -111,7 +116,7 @@ def _from_log_ratio(ratio: Array, multiplier: Floats, at_centre: Floats, jacobia
 
 
 def _exponentiate(logs: Array) -> None:
-    """In place. NumPy's exp is many times slower where it underflows, so such values are set to 0."""
+    """In place. NumPy's exp is much slower where it underflows, so those values are made 0."""
     if logs.min(initial=0.0) > -_LARGEST_EXPONENT:
         np.exp(logs, out=logs)
     else:

@@ -17,7 +17,7 @@ MAX_BREAKPOINTS = 24
 
 
 class Operand(Batched):
-    """X in a form that is cheap to evaluate, with its unconstrained form Z and where Z has its mass.
+    """X in a form that is cheap to evaluate, with its unconstrained form Z and where Z's mass is.
 
     `transform` takes Z to X, and need not span the batch.
     """
@@ -72,7 +72,9 @@ class Operand(Batched):
         """A central value of X, and a rough standard deviation that is always finite."""
         _, centre, scale, _ = self.effective_support
         sd = scale / SCALE_IN_SDS
-        return self.transform(centre), (self.transform(centre + sd) - self.transform(centre - sd)) / 2
+        return self.transform(centre), (
+            self.transform(centre + sd) - self.transform(centre - sd)
+        ) / 2
 
     def _across_batch(self, d: Continuous) -> Continuous:
         return d if d.batch_shape else d.broadcast_to(self._effective_support.shape[:-1])

@@ -186,7 +186,9 @@ class NormalQuotient(Quotient):
 def magnitude_orders(d: Continuous) -> tuple[Floats, Floats]:
     """The powers at which P(|X| < ε) and P(|X| > 1 / ε) vanish with ε."""
     (lower, upper), (left, right) = d._support(), d._tail_decay()
-    small = np.select([lower == 0, upper == 0, lower * upper < 0], [left.order, right.order, 1], inf)
+    small = np.select(
+        [lower == 0, upper == 0, lower * upper < 0], [left.order, right.order, 1], inf
+    )
     large = np.where(lower == -inf, left.order, inf), np.where(upper == inf, right.order, inf)
     return small, np.minimum(*large)
 
@@ -196,7 +198,7 @@ def _signed(operand: Operand, sign: int) -> Operand:
 
 
 def _log_positive_part(x: Operand, y: Operand, z: Array, upper: bool | None) -> Array:
-    """log P(X > zY, Y > 0) for z > 0; or with X ≤ zY; or, if `upper` is None, the derivative in z."""
+    """log P(X > zY, Y > 0) for z > 0; or with X ≤ zY; or, if `upper` is None, its z-derivative."""
     # Comparing X / z with Y, or X with zY, whichever shrinks, keeps their ends from overflowing.
     x_factor, y_factor = np.minimum(1 / z, 1.0), np.minimum(z, 1.0)
     x_least, x_most = np.array(x.distribution.support()) * x_factor

@@ -1,9 +1,10 @@
 """Distributions whose density has no closed form, and the tables from which they are read."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import partial
 from math import inf, prod
-from typing import NamedTuple, Self, overload
+from typing import Self, overload
 
 import numpy as np
 
@@ -24,7 +25,6 @@ from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 
 _POINTS_PER_CHUNK = 4096
 _REPR = "Numeric(<density normalised by quadrature>)"
-
 
 
 class NumericalDistribution(Continuous):
@@ -89,7 +89,8 @@ class NumericalDistribution(Continuous):
         return moved
 
 
-class _Source(NamedTuple):
+@dataclass(frozen=True)
+class _Source:
     """The flat batch from which a table was made, on its own support and unconstrained."""
 
     original: Continuous
@@ -211,9 +212,9 @@ class Tabulated(NumericalDistribution):
             return source._cgf(t)
         lower, upper = self.interval(0.5)
         centre, exact = (lower + upper) / 2, self._reading(extrapolate=False)
-        found = t * centre + np.log1p(self._expect_on_table(excess, t, centre))
+        found: Floats = t * centre + np.log1p(self._expect_on_table(excess, t, centre))
         # For a narrow distribution, the error of the normaliser would be large beside the spread.
-        is_narrow = abs(t) * (upper - lower) < 0.01
+        is_narrow = np.abs(t) * (upper - lower) < 0.01
         found = exact._evaluate_where(np.isnan(found) & is_narrow, found, centred, t, centre)
         return exact._evaluate_where(np.isnan(found), found, Continuous._cgf, t)
 

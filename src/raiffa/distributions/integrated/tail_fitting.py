@@ -20,7 +20,9 @@ def measured_tails(d: Continuous, is_logarithm: bool) -> tuple[Tail, Tail]:
     """
     lower, upper = d.interval(0.5)
     furthest = (
-        np.maximum(_LARGEST_LOG - abs(lower), 10.0) if is_logarithm else 2.0**60 * (upper - lower)
+        np.maximum(_LARGEST_LOG - np.abs(lower), 10.0)
+        if is_logarithm
+        else 2.0**60 * (upper - lower)
     )
     distances = np.multiply.outer(0.5 ** np.arange(6 if is_logarithm else 60), furthest)
 

@@ -61,7 +61,9 @@ class UnconstrainedDensity:
         lower, upper = self.lower[batch_index], self.upper[batch_index]
         end = np.where(side < 0, lower, upper)
         gap = (upper - lower) * expit(-side * z) if all(self.is_bounded) else np.exp(-side * z)
-        return np.asarray(np.nan_to_num(np.log(abs(end - side * gap - end) / gap), posinf=0, neginf=0))
+        return np.asarray(
+            np.nan_to_num(np.log(abs(end - side * gap - end) / gap), posinf=0, neginf=0)
+        )
 
     def _by_formula(self, z: Array, batch_index: Array) -> Array:
         """log_f(x) + log dx/dz, where an undefined or infinite value counts as zero density."""

@@ -11,7 +11,7 @@ from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.integrated.numerical import Tabulated
+from raiffa.distributions.integrated.numerical import NumericalDistribution, tabulated
 from raiffa.distributions.joint.normal_inverse_gamma import NormalInverseGamma
 from raiffa.numerics import normal
 from raiffa.numerics.elementwise import quiet
@@ -20,32 +20,23 @@ from raiffa.numerics.tolerances import NESTED_QUADRATURE
 
 
 @quiet
-def mean_plus_half_variance(joint: NormalInverseGamma) -> Tabulated:
+def mean_plus_half_variance(joint: NormalInverseGamma) -> Continuous:
     """The distribution of mean + variance / 2, as a table of its density."""
     joint.require_proper()
-    d = _SkewStudent(joint)
-    return _Smooth.of(d, *d.central_range()).pooled(joint.pool)
+    return tabulated(_SkewStudent(joint)).pooled(joint.pool)
 
 
-class _Smooth(Tabulated):
-    __slots__ = ()
-
-
-is_analytic.register(_Smooth, lambda unconstrained: True)
-
-
-class _SkewStudent(Continuous):
+class _SkewStudent(NumericalDistribution):
     """The density and the moments of the skew t distribution of Aas and Haff (2006)."""
 
     __slots__ = ()
     _joint = Field[NormalInverseGamma]()
 
-    def central_range(self) -> tuple[Floats, Floats]:
-        """Points about a standard deviation to each side of the median."""
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         mean, half = self._joint.marginal("mean"), self._joint._variance() / 2
         middle = mean.median() + half.median()
         width = np.hypot(mean.median() - mean.ppf(0.16), half.median() - half.ppf(0.16))
-        return middle - width, middle + width
+        return middle + width * (normal.isf(q) if upper else normal.ppf(q))
 
     def _log_density(self, x: Floats) -> Floats:
         """An integral over log variance: the integrand at its peak, times the area of its shape."""
@@ -72,9 +63,6 @@ class _SkewStudent(Continuous):
         log_area = log_integrate(log_shape, 0.0, scales, rule="gauss", tolerance=NESTED_QUADRATURE)
         return log_peak + np.reshape(log_area, variance.shape)
 
-    def _breakpoints(self) -> Array:
-        return np.array(self.central_range()).mean(axis=0, keepdims=True)
-
     def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(rate=self._joint._strength), Tail(self._joint._shape)
 
@@ -95,3 +83,6 @@ class _SkewStudent(Continuous):
 
     def __repr__(self) -> str:
         return f"(mean + variance / 2 of {self._joint!r})"
+
+
+is_analytic.register(_SkewStudent, lambda d: True)

@@ -8,8 +8,9 @@ import numpy as np
 from sympy import Expr
 
 from raiffa._typing import Array
-from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity, peaks
+from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.modes import best_start, find_modes
 from raiffa.numerics.series import sum_series
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
 from raiffa.text.sets import Set
@@ -58,12 +59,12 @@ def is_cut_short(log_density: LogDensity, where: Set, values: Values) -> bool:
         return False
     lower, upper = (evaluate(end, values) for end in where[:2])
     line = UnconstrainedDensity(lambda x, rows: log_density(x) + 0 * x, lower, upper)
-    z = _SCAN if any(line.ends) else np.sinh(_SCAN / 3)
-    logs = line(z[None], line.rows)[0]
+    z = _SCAN if any(line.is_bounded) else np.sinh(_SCAN / 3)
+    logs = line(z[None], line.batch_index)[0]
     masses, lost = np.exp(logs) * np.gradient(z), logs == -inf
     doubts = [*masses[1:][lost[:-1]], *masses[:-1][lost[1:]]]
-    for end, inwards in zip(line.reach, (1.0, -1.0), strict=True):
-        last, nearer, nearest = line(end[:, None] + inwards * np.arange(3), line.rows)[0]
+    for end, inwards in zip(line.exact_range, (1.0, -1.0), strict=True):
+        last, nearer, nearest = line(end[:, None] + inwards * np.arange(3), line.batch_index)[0]
         slope, bend = nearer - last, last - 2 * nearer + nearest
         doubts.append(np.exp(last) * abs(bend) / slope**3)
     return bool((np.array(doubts) > _TOLERANCE / 10).any())
@@ -71,7 +72,12 @@ def is_cut_short(log_density: LogDensity, where: Set, values: Values) -> bool:
 
 def _log_sum(logs: LogDensity, first: float, last: float) -> float:
     grid = np.unique(np.clip(np.round(np.sinh(np.linspace(-23, 23, 93))), first, last))
-    middle = np.round(peaks(lambda k, rows: logs(np.round(k)), grid, np.zeros((1, 1)))[0])
+
+    def log_term(k: Array, batch_index: Array) -> Array:
+        return np.where((first <= k) & (k <= last), logs(np.round(k)), -np.inf)
+
+    mode = find_modes(log_term, *best_start(log_term, grid, 1)).location[0]
+    middle = np.clip(np.round(mode), first, last)
     top, ends = logs(middle)[0], np.array([[first], [last]])
     total = sum_series(
         lambda k, rows: np.exp(logs(k) - top), middle, *ends, reach=2000, tolerance=_TOLERANCE

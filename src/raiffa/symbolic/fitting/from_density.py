@@ -24,7 +24,7 @@ LEAST_MARGIN = 0.1
 def completed(density: Any, model: Model) -> Callable[[Interval], Any]:
     """The law with a batch's `log_density` between its `ends`, given the orders of its tails."""
     if (support := model.support).is_discrete:
-        lower, upper = density.ends()
+        lower, upper = density.is_bounded()
         step, origin = _step(support), np.select([lower > -inf, upper < inf], [lower, upper])[()]
         listed = [round(evaluate(point - support.lower, {}) / step) for point in support.points]
         summed = partial(_Summed, density, origin, step, frozenset(listed))
@@ -36,7 +36,7 @@ def completed(density: Any, model: Model) -> Callable[[Interval], Any]:
             "the law of an observation cannot be integrated: it is too concentrated, or has mass "
             "where its formula cancels to nothing"
         )
-    return lambda orders: _Integrated(law, line.back(shape), orders, density)
+    return lambda orders: _Integrated(law, line.transform(shape), orders, density)
 
 
 class _FromGrid(Scalar):
@@ -88,12 +88,12 @@ class _Summed(_FromGrid, Discrete):
 
     def _support(self) -> Interval:
         density, origin, step, *_ = self._values
-        first, last = (np.round((end - origin) / step) for end in density.ends())
+        first, last = (np.round((end - origin) / step) for end in density.is_bounded())
         return first, last
 
     def _log_density(self, x: Floats) -> Floats:
         density, origin, step, listed, _ = self._values
-        logs = density.log_density(np.clip(origin + step * x, *density.ends()))
+        logs = density.log_density(np.clip(origin + step * x, *density.is_bounded()))
         return np.where(np.isin(x, list(listed)), logs, -inf) if listed else logs
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:

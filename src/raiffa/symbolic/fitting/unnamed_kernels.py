@@ -124,7 +124,7 @@ class _Single(_Unnamed):
         """The kernel is smooth at an end that the data set, so the line may go right up to it."""
         line = super().unconstrained()
         for reach, end, own, sign in zip(
-            line.reach, (line.lower, line.upper), self.support, (-1, 1), strict=True
+            line.exact_range, (line.lower, line.upper), self.support, (-1, 1), strict=True
         ):
             reach[end != own] = sign * self.farthest
         return line
@@ -138,7 +138,7 @@ class _Single(_Unnamed):
             here, there = (self._at(score, [at], sums) for at in (theta, theta + nudge))
             return -here, (here - there) / nudge
 
-        start = line.back(self.shape)(line.peaks()[0].reshape(self.shape))
+        start = line.transform(self.shape)(line.modes()[0].reshape(self.shape))
         root = solve(falling, start, self.lower, self.upper, args=self.sums, scale=1e-100)
         for end in (self.lower, self.upper):
             root = np.where(self.log_likelihood(end) >= self.log_likelihood(root), end, root)
@@ -171,8 +171,8 @@ class _Pair(_Unnamed, PairKernel):
 
         def ridge(first: Array, rows: Array) -> Floats:
             across = flat[rows]._conditional_density(first)
-            centres, sds = across.bulk()
-            heights = across(centres[:, None], across.rows)[:, 0] + np.log(sds)
+            centres, sds = across.modes()
+            heights = across(centres[:, None], across.batch_index)[:, 0] + np.log(sds)
             return heights.reshape(first.shape)
 
         # Further out, the kernel's terms would cancel to noise.
