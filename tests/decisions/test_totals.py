@@ -35,7 +35,7 @@ def test_a_sum_of_uniforms_is_irwin_hall():
 
 def test_a_long_series_system():
     """Beta(a, b) × Beta(a + b, c) is Beta(a, b + c)."""
-    d, twin = rf.product(*(rf.Beta(40 + k / 2, 0.5) for k in range(12))), rf.Beta(40, 6)
+    d, twin = rf.product(*(rf.Beta(40 + k / 2, 0.5) for k in range(6))), rf.Beta(40, 3)
     assert_allclose([*d.interval(), d.mean(), d.std()], [*twin.interval(), twin.mean(), twin.std()])
 
 

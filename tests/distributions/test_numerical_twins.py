@@ -83,9 +83,7 @@ def pair(name):
 @twins
 def test_probabilities_keep_their_promise_far_into_the_tails(name):
     d, twin = pair(name)
-    # A reciprocal's tails are differences of a cdf, and doubles are too coarse for 1e-25 below 1.
-    low = LEVELS[1:] if name == "reciprocal" else LEVELS
-    high = LEVELS[1:] if twin.support()[1] == 1 else low
+    low, high = LEVELS, LEVELS[1:] if twin.support()[1] == 1 else LEVELS  # Doubles end near 1.
     assert_allclose(d.cdf(twin.ppf(low)), low, rtol=1e-6)
     assert_allclose(d.sf(twin.isf(high)), high, rtol=1e-6)
     x = twin.ppf(np.array([0.01, 0.3, 0.7, 0.99]))

@@ -199,7 +199,7 @@ class DensityTable:
         size = abs(terms) @ rule.weights * half
         error = rule.error(terms) * half + np.minimum(rows.error[at], 1) * size / 10
         total, size, error = (
-            np.bincount(which, each, len(batch_index))
+            np.bincount(which, each, len(batch_index)).astype(float)
             for each in (terms @ rule.weights * half, size, error)
         )
         outermost = abs(

@@ -111,7 +111,7 @@ def multiply(x: Scalar, y: Scalar) -> Scalar:
             if _is_positive(y):
                 return add(x.log(), y.log()).exp() if _is_positive(x) else divide(x, 1 / y)
             return multiply(y, x) if _is_positive(x) else SignedProduct.of(x, Reciprocal(y))
-    return _over_pairs(multiply, as_atoms_and_densities(x), _with_zero_apart(y))
+    return _over_pairs(multiply, _with_zero_apart(x), _with_zero_apart(y))
 
 
 def recentred(
