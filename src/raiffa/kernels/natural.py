@@ -78,7 +78,7 @@ class NaturalConjugate(Natural, TransformedContinuous):
     def of(cls, kernel: "NaturalKernel") -> Self:
         density, shape, proper = kernel.unconstrained(), kernel.shape, kernel.is_integrable()
         base, log_total = density.normalised(shape, np.ravel(proper))
-        return cls(*kernel.parts, 1.0 * proper, log_total, base, density.back(shape))
+        return cls(*kernel.parts, 1.0 * proper, log_total, base, density.transform(shape))
 
     @property
     def log_total(self) -> Floats:

@@ -223,7 +223,7 @@ class PairKernel(NaturalKernel):
     def _log_totals(self, first: Array) -> Array:
         """The log of the integral over the second parameter, at each value of the first."""
         density = self._conditional_density(first)
-        (centres, sds), rows = density.bulk(), np.flatnonzero(self.is_integrable())
+        (centres, sds), rows = density.modes(), np.flatnonzero(self.is_integrable())
         totals = np.zeros(len(first))
         for size in _SIZES:
             z, log_weights = _sinh_trapezoid(centres[rows], sds[rows], size)
@@ -240,13 +240,15 @@ class PairKernel(NaturalKernel):
     def given(self, first: Floats) -> Scalar:
         """The distribution of the second parameter, at a value of the first."""
         density = self._conditional_density(first)
-        return Transformed(density.normalised(np.shape(first))[0], density.back(np.shape(first)))
+        return Transformed(
+            density.normalised(np.shape(first))[0], density.transform(np.shape(first))
+        )
 
     def grid(self, size: int) -> Sequence[Array]:
         """Both parameters and the log of the kernel's mass, at the nodes on two more axes."""
 
         def nodes(density: UnconstrainedDensity, shape: Shape) -> tuple[Array, Array]:
-            centres, sds = (each.reshape(shape) for each in density.bulk())
+            centres, sds = (each.reshape(shape) for each in density.modes())
             z, log_weights = _sinh_trapezoid(centres, sds, size)
             return np.exp(z), z + log_weights
 
