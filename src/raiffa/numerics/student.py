@@ -32,6 +32,8 @@ def logpdf(x: Floats, df: Floats) -> Floats:
 def cdf(x: Floats, df: Floats) -> Floats:
     """P(X ≤ x)."""
     tail = patch(_stdtr(df, x), x > _HUGE, lambda x, df: -np.expm1(_log_far_tail(x, df)), x, df)
+    # SciPy's special case for one degree of freedom loses half of its digits near 0.
+    tail = patch(tail, (df == 1) & (absolute(x) < 1), lambda x: 0.5 + np.arctan(x) / np.pi, x)
     return patch(
         tail, (tail < TINY) | (x < -_HUGE), lambda x, df: np.exp(_log_far_tail(x, df)), x, df
     )
