@@ -106,6 +106,11 @@ if TYPE_CHECKING:
     from raiffa.distributions.integrated.numerical import (
         NumericalDistribution as NumericalDistribution,
     )
+    from raiffa.distributions.integrated.numerical import normalise as normalise
+    from raiffa.distributions.integrated.numerical import tabulated as tabulated
+    from raiffa.distributions.integrated.unconstrained import (
+        UnconstrainedDensity as UnconstrainedDensity,
+    )
     from raiffa.distributions.joint.mean_score import mean_score as mean_score
     from raiffa.distributions.joint.skew_student import (
         mean_plus_half_variance as mean_plus_half_variance,
@@ -172,8 +177,11 @@ _LAZY = {
     "Nodes": "integrated.mixing",
     "compound_on_nodes": "integrated.compound",
     "SpikeAndSlab": "mixtures.spike_and_slab",
+    "UnconstrainedDensity": "integrated.unconstrained",
     "mean_plus_half_variance": "joint.skew_student",
     "mean_score": "joint.mean_score",
+    "normalise": "integrated.numerical",
+    "tabulated": "integrated.numerical",
 }
 
 if not TYPE_CHECKING:  # Hidden from type checkers, which would otherwise accept any name.

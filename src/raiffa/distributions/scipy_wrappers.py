@@ -226,7 +226,7 @@ class _SciPyContinuous(_SciPyScalar, Continuous):
         return _SciPyUnconstrained.of(self, to_support)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        from raiffa.distributions.integrated.numerical import measured_tails
+        from raiffa.distributions.integrated.tail_fitting import measured_tails
 
         unconstrained, to_support = self.unconstrained()
         tails = measured_tails(unconstrained, is_logarithm=unconstrained is not self)

@@ -13,7 +13,7 @@ from scipy import special
 
 from raiffa._typing import Array
 from raiffa.distributions import Continuous, Normal, Transform, effective_support
-from raiffa.distributions.contrasts.grid_densities import write_weighted
+from raiffa.distributions.contrasts.grid_densities import write_density
 from raiffa.numerics import normal, tolerances
 from raiffa.numerics.quadrature import Attempt, refine
 from raiffa.numerics.quadrature.gauss import EffectiveSupport
@@ -36,7 +36,7 @@ class Arms:
         """The density at `origin` + `steps`, for some arms at some nodes."""
         centre = self.support.centre[arms, nodes]
         steps = (origin - centre) + steps
-        write_weighted(
+        write_density(
             self.z[arms, nodes], centre, steps, np.ones(()), found := np.empty(steps.shape)
         )
         return found
