@@ -234,6 +234,8 @@ def test_fits_of_different_columns_merge_only_by_force():
         counts(frame).merge(rf.fit(lk.Poisson(), "z", data=frame))
     assert n(counts(frame).merge(rf.fit(lk.Poisson(), "z", data=frame), force=True)) == 2
     assert n(counts(frame, exposure=3).merge(counts(frame, exposure="z"))) == 2
+    with pytest.raises(rf.InputError, match="the key 'k' from 'z' and the other from 'c'"):
+        counts(frame, by={"k": "z"}).merge(counts(frame, by={"k": "c"}))
     one, other = (
         rf.fit(lk.Exponential(), "y", data=frame, **{r: "c"}) for r in lk.base.CENSORING[:2]
     )
@@ -287,3 +289,37 @@ def test_a_forked_worker_refuses_what_would_hang():
         assert n(pool.apply_async(rf.fit, (lk.Poisson(), [1, 2])).get(10)) == 2
         with pytest.raises(rf.InputError, match="spawn"):
             pool.apply_async(rf.fit, (lk.Poisson(), "y"), {"data": "a.csv", "by": "t"}).get(10)
+
+
+def test_formulas_the_filter_and_the_account_are_remembered():
+    header = "day,site,faults,minutes"
+    monday = write("a.csv", header, "2024-01-08,a,1,60", "2024-01-09,pilot,50,60")
+    tuesday = write(
+        "b.csv", header, "2024-01-31,a,4,30", "2024-02-01,a,--,90", "2024-02-02,pilot,9,6"
+    )
+    fit = rf.fit(
+        lk.Poisson(),
+        "fill(faults, 0)",
+        exposure="minutes / 60",
+        where="site != 'pilot'",
+        by={"month": "month(day)"},
+        data=rf.File(monday, missing=["--"]),
+    )
+    more = reloaded(reloaded(fit).update(data=tuesday))
+    assert more.summary().select("total", "exposure").rows() == [(5, 1.5), (0, 1.5)]
+    assert more.provenance.rows == (5, {"filtered": 2})
+    assert list(fit.update(data=tuesday, where="").statistics["count"]) == [5, 9]
+
+
+def test_units_are_added_to_only_by_force():
+    monday, tuesday = write("a.csv", "u,y", "1,1", "1,2"), write("b.csv", "u,y", "2,4", "2,8")
+    first, second = (rf.fit(lk.Poisson(), "sum(y)", data=d, unit="u") for d in (monday, tuesday))
+    for join in (
+        lambda **force: reloaded(first).update(data=tuesday, **force),
+        lambda **force: first.merge(second, **force),
+        lambda **force: rf.fit(lk.Poisson(), 3).merge(second, **force),
+    ):
+        with pytest.raises(rf.InputError, match=r"unit \(u\).*force=True"):
+            join()
+        assert (n(fit := join(force=True)), fit.statistics["count"]) == (2, 15)
+    assert n(rf.fit(lk.Poisson()).update("sum(y)", data=monday, unit="u")) == 1

@@ -20,6 +20,7 @@ import raiffa as rf
 from raiffa import likelihoods as lk
 from raiffa.saving import envelope
 from raiffa.saving.metadata import describe
+from raiffa.sufficient import Maximum, Statistics
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1" / "ships.parquet"
 METADATA = json.loads(pl.read_parquet_metadata(FORMAT_1)["raiffa"])
@@ -130,6 +131,13 @@ def test_what_a_fit_remembers_is_saved(path):
         loaded[1, 1].save(path)
     rf.fit(lk.Exponential(), [1, 2], censored=[0, 1]).save(path)
     assert rf.load(path).summary()["n_events"].item() == 1
+
+
+def test_statistics_beside_the_likelihood_s_own_are_saved(path):
+    fit = rf.fit(lk.Poisson(), [3, 4], by=["a", "b"])
+    kinds = fit.statistics.kinds | {"latitude": Maximum(np.array([44.0, 13.0]))}
+    rf.Fit(fit.likelihood, None, Statistics(kinds, fit.groups)).save(path)
+    assert list(rf.load(path).update([5], by=["a"]).statistics["latitude"]) == [44, 13]
 
 
 def test_a_loaded_fit_pickles():

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
+from raiffa import __version__
 from raiffa.errors import RaiffaError
 
 COMMANDS = ("fit", "compare", "test", "trial", "update", "merge", "show", "derive", "models")
@@ -39,6 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _application() -> App:
     application = App(
         name="raiffa",
+        version=__version__,
         help="Exact Bayesian inference from a table. Run `raiffa COMMAND --help` for each command.",
         default_parameter=Parameter(negative=()),
         result_action="return_value",

@@ -45,13 +45,15 @@ def log_bayes_factor(a: Fit, b: Fit) -> float:
 
 def _require_same_rows(a: Fit, b: Fit) -> None:
     for name, other in _in_common(a, b):
+        if name in a.statistics.lacking or other in b.statistics.lacking:
+            continue
         first, second = a.statistics.kinds[name], b.statistics.kinds[other]
         if a.groups != b.groups:
             if not isinstance(first, Sum):
                 continue
             first, second = first.map(np.sum), second.map(np.sum)
         parts = zip(first.parts().values(), second.parts().values(), strict=True)
-        if not all(np.allclose(*pair, rtol=1e-9, atol=1e-9) for pair in parts):
+        if not all(np.shape(x) == np.shape(y) and np.allclose(x, y, 1e-9, 1e-9) for x, y in parts):
             raise InputError(
                 f"a Bayes factor needs the same rows in both fits, but their {name!r} differs"
             )

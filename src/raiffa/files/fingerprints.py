@@ -81,6 +81,10 @@ class Fingerprint(NamedTuple):
     stamp: Stamp | None = None
     pending: bool = False
 
+    def within(self, partition: Partition) -> "Fingerprint":
+        """The fingerprint of only those rows that have these values of the keys."""
+        return self._replace(partition=tuple(dict(self.partition + partition).items()))
+
     def is_apart_from(self, other: "Fingerprint") -> bool:
         """Whether the two took different rows, even if they took them from the same content."""
         if len({self.sheet, other.sheet} - {None, EVERY_SHEET}) == 2:
@@ -114,7 +118,7 @@ def before_reading(file: Local, keys: Collection[str]) -> Fingerprint | None:
     sheet = str(sheet).casefold() if sheet is not None and start.startswith(WORKBOOKS) else None
     folders = (folder.partition("=") for folder in path.parent.parts)
     partition = tuple((key, value) for key, sign, value in folders if sign and key in keys)
-    found = Fingerprint(length, digest, trail, sheet, partition, stamp, length == START)
+    found = Fingerprint(length, digest, trail, sheet, (), stamp, length == START).within(partition)
     # Files that are not text are paired by their lengths, and a zipped one does not show its own.
     return completed(found) if zipped and header is None else found
 

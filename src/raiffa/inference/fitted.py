@@ -12,6 +12,7 @@ from raiffa._typing import Floats
 from raiffa.distributions import Distribution, Scalar, as_floats, broadcast_shape
 from raiffa.errors import InputError, NoMaximumError, unknown
 from raiffa.inference import summary, vectors
+from raiffa.inference.alignment import aligned_prior
 from raiffa.inference.analysis import Analysis, Pooled
 from raiffa.inference.dispatch import analyse, is_pooled
 from raiffa.inference.joining import joined, rows_to_merge
@@ -234,6 +235,7 @@ class Fit:
     def with_prior(self, prior: object, *, pool: str | Sequence[str] | None = None) -> "Fit":
         """The fit to the same rows under another prior, without reading them again."""
         self.require_whole()
+        prior = aligned_prior(prior, self.groups)
         keys = tuple(key_names(pool)) or (self.pool if is_pooled(self.likelihood, prior) else ())
         return Fit(self.likelihood, prior, self.statistics, keys, self.provenance).require_answer()
 

@@ -77,15 +77,21 @@ def refuse_missing_companions(having: Provenance, lacking: Provenance, rows: Sta
 
 
 def refuse_different_columns(first: Provenance, second: Provenance) -> None:
-    """Refuse fits that took the values, or a companion, from columns of different names."""
+    """Refuse fits that took the values, a companion or a key from columns of different names."""
+    for key, text in first.reading.selection.by.items():
+        if (other_text := second.reading.selection.by.get(key, text)) != text:
+            raise _different(f"the key {key!r} from {text!r}", f"from {other_text!r}")
     theirs = {purpose(role): (role, named) for role, named in second.reading.columns.items()}
     for role, named in first.reading.columns.items():
         other_role, other = theirs.get(purpose(role), (role, named))
         if _texts(named) and _texts(other) and (role, _texts(named)) != (other_role, _texts(other)):
-            raise InputError(
-                f"one fit has {role}={named!r} and the other {other_role}={other!r}. "
-                f"If those measure the same thing, {FORCE}"
-            )
+            raise _different(f"{role}={named!r}", f"{other_role}={other!r}")
+
+
+def _different(first: str, second: str) -> InputError:
+    return InputError(
+        f"one fit has {first} and the other {second}. If those measure the same thing, {FORCE}"
+    )
 
 
 def _texts(named: Named) -> set[str]:

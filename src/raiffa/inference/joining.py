@@ -48,6 +48,14 @@ def joined(fit: "Fit", new: Recorded, force: bool) -> Recorded:
         guards.refuse_missing_companions(fit.provenance, new.provenance, new.statistics)
         guards.refuse_units(fit.provenance, new.provenance, (old, new.statistics))
         guards.refuse_shared_content(fit.provenance, new.provenance)
+    if type(new.likelihood) is not type(fit.likelihood) and set(old) != set(new.statistics):
+        # A companion has changed the likelihood's form. Only a prior alone can follow it.
+        if guards.has_rows(old):
+            raise InputError(
+                f"with these companions, {fit.likelihood!r} needs statistics that were not kept "
+                "for the earlier rows: fit all the rows together"
+            )
+        return new._replace(provenance=fit.provenance.merge(new.provenance))
     provenance, added = fit.provenance.merge(new.provenance), new.statistics
     if provenance.fingerprints:
         added = _keys_spelled_as(added, old.groups)

@@ -98,7 +98,7 @@ class Provenance(NamedTuple):
         """The content that was counted."""
         if not self.group:
             return self.fingerprints
-        return tuple(f._replace(partition=f.partition + self.group) for f in self.fingerprints)
+        return tuple(each.within(self.group) for each in self.fingerprints)
 
     def of_group(self, keys: Mapping[str, object]) -> "Provenance":
         """The provenance of one group. The account of rows is not kept by group."""

@@ -76,7 +76,9 @@ def record(
         if not force:
             guards.refuse_repeats_among(sources)
     inputs = tuple(file.path.absolute() for file in files)
-    plain = isinstance(request.data, str | PathLike) and not isinstance(request.values, Moments)
+    plain = isinstance(request.data, str | PathLike) and not any(
+        isinstance(named, Moments | dict) for named in provenance.reading.columns.values()
+    )
     provenance = provenance._replace(
         reading=provenance.reading._replace(options=_shared_options(files)),
         fingerprints=sources,

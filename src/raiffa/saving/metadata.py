@@ -1,19 +1,21 @@
 """All of a saved fit but its statistics, as JSON. docs/saved-fits.md lists the fields."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 import raiffa
-from raiffa.errors import DataError
+from raiffa.errors import DataError, InputError
 from raiffa.files.fingerprints import Fingerprint, from_entries, to_entries
 from raiffa.files.sources import File, Option
 from raiffa.inference import Fit
-from raiffa.inference.provenance import Named, Provenance, Reading
+from raiffa.inference.inputs import no_rows
+from raiffa.inference.provenance import Named, Provenance, Reading, purpose
 from raiffa.likelihoods import Likelihood
 from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
-from raiffa.sufficient import Moments, Statistics
+from raiffa.sufficient import Count, Maximum, Moments, RoughSum, Statistics, Sum
 from raiffa.sufficient.accounting import RowCounts
 from raiffa.sufficient.selection import Selection
 
@@ -28,7 +30,11 @@ _ADDED_IN_FORMAT_2: Mapping[str, object] = {
     "rows_read": 0,
     "left_out": {},
     "lacking": [],
+    "further_statistics": {},
 }
+
+# The kinds that a fit may keep beside its likelihood's own, such as a group's constant for a prior.
+_FURTHER_KINDS = {kind.__name__: kind(kind.empty) for kind in (Count, Maximum, RoughSum, Sum)}
 
 
 def describe(fit: Fit) -> dict[str, object]:
@@ -37,7 +43,9 @@ def describe(fit: Fit) -> dict[str, object]:
     columns, selection, options = provenance.reading
     return {
         "version": raiffa.__version__,
-        "likelihood": exact_text(fit.likelihood, read_likelihood),
+        "likelihood": exact_text(
+            fit.likelihood, partial(_in_form, companions=provenance.companions)
+        ),
         "prior": None if prior is None else exact_text(prior, read_prior),
         "keys": fit.statistics.key_names,
         "pool": fit.pool,
@@ -51,8 +59,18 @@ def describe(fit: Fit) -> dict[str, object]:
         "left_out": dict(provenance.rows.left_out),
         "discounted": provenance.discounted,
         "lacking": fit.statistics.lacking,
+        "further_statistics": _further_statistics(fit),
         "sources": to_entries(provenance.sources),
     }
+
+
+def _further_statistics(fit: Fit) -> dict[str, str]:
+    declared, kinds = no_rows(fit.likelihood).kinds, fit.statistics.kinds
+    further = {name: type(kind).__name__ for name, kind in kinds.items() if name not in declared}
+    for name, kind in further.items():
+        if kind not in _FURTHER_KINDS:
+            raise InputError(f"{name!r} cannot be saved, since {fit.likelihood!r} does not keep it")
+    return further
 
 
 class Metadata:
@@ -71,11 +89,20 @@ class Metadata:
         return from_entries(self.names("sources"))
 
     def likelihood(self) -> Likelihood:
-        return read_likelihood(self._value("likelihood", str))
+        companions = () if self._is_format_1 else self.names("companions")
+        return _in_form(self._value("likelihood", str), companions)
 
     def prior(self) -> object:
         text = self._text_or_null("prior")
         return None if text is None else read_prior(text)
+
+    def empty_statistics(self, likelihood: Likelihood) -> Statistics:
+        """The statistics of no rows, of the kinds that the file may hold."""
+        further = self._mapping("further_statistics", str)
+        for kind in set(further.values()) - _FURTHER_KINDS.keys():
+            raise DataError(f"{kind!r:.60} is no kind of statistic")
+        kinds = {name: _FURTHER_KINDS[kind] for name, kind in further.items()}
+        return Statistics({**no_rows(likelihood).kinds, **kinds})
 
     def names(self, field: str) -> list[str]:
         """A field that is a list of text."""
@@ -121,6 +148,13 @@ class Metadata:
 
     def _mapping(self, field: str, kind: type[_T]) -> dict[str, _T]:
         return {key: _checked(field, item, kind) for key, item in self._value(field, dict).items()}
+
+
+def _in_form(text: str, companions: Iterable[str]) -> Likelihood:
+    """The likelihood that `text` names, in the form that it takes for these companions."""
+    likelihood = read_likelihood(text)
+    roles = {purpose(role): role for role in sorted(companions)}.values()
+    return likelihood.with_companions({*likelihood.required_companions, *roles})
 
 
 def _checked(field: str, value: object, kind: type[_T]) -> _T:

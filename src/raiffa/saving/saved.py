@@ -24,7 +24,6 @@ from raiffa.files.writing import drafted, locked, refuse_to_overwrite
 from raiffa.inference import Fit
 from raiffa.inference.forks import require_threads
 from raiffa.inference.guards import FORCE
-from raiffa.inference.inputs import no_rows
 from raiffa.inference.provenance import Provenance, SavedFile
 from raiffa.numerics.elementwise import quiet
 from raiffa.saving import envelope
@@ -120,7 +119,8 @@ def _loss(path: Path, provenance: Provenance, checksum: str) -> str | None:
 @quiet
 def _rebuild(table: pl.DataFrame, metadata: Metadata, path: Path) -> Fit:
     likelihood, keys = metadata.likelihood(), metadata.names("keys")
-    statistics = from_table(table, keys, no_rows(likelihood), metadata.names("lacking"))
+    empty = metadata.empty_statistics(likelihood)
+    statistics = from_table(table, keys, empty, metadata.names("lacking"))
     loaded = (SavedFile(path, metadata.checksum),)
     provenance = metadata.provenance(likelihood, statistics)._replace(loaded=loaded)
     return Fit(likelihood, metadata.prior(), statistics, tuple(metadata.names("pool")), provenance)

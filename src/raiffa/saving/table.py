@@ -7,7 +7,7 @@ import polars as pl
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import DataError
-from raiffa.sufficient import Count, Groups, Statistic, Statistics
+from raiffa.sufficient import Count, DistinctRows, Groups, RaggedRows, Statistic, Statistics
 from raiffa.sufficient.rows import within_range
 
 
@@ -55,6 +55,8 @@ def _stored_names(keys: Sequence[str], taken: Collection[str]) -> dict[str, str]
 
 
 def _columns(name: str, kind: Statistic) -> list[pl.Series]:
+    if isinstance(kind, DistinctRows):
+        return _lists(name, kind.value)
     parts = kind.parts().items()
     return [pl.Series(name + suffix, np.atleast_1d(part), pl.Float64) for suffix, part in parts]
 
@@ -62,6 +64,9 @@ def _columns(name: str, kind: Statistic) -> list[pl.Series]:
 def _statistic(
     name: str, kind: Statistic, columns: dict[str, pl.Series], has_rows: Array
 ) -> Statistic:
+    if isinstance(kind, DistinctRows):
+        return _distinct_rows(name, kind, columns, has_rows)
+
     def part(column: str) -> Floats:
         if column in columns:
             return columns[column].to_numpy()
@@ -70,11 +75,39 @@ def _statistic(
     return kind.with_parts([part(name + suffix) for suffix in kind.parts()])
 
 
+def _lists(name: str, rows: RaggedRows) -> list[pl.Series]:
+    """Each column of the rows, and their weights, with a list for each group."""
+    flat = {f"{name}[{column}]": values for column, values in rows.columns.items()}
+    table = pl.DataFrame(flat | {f"{name}.weights": rows.weights, "group": rows.group_index()})
+    lists = table.group_by("group").agg(pl.all())
+    groups = pl.DataFrame({"group": np.arange(len(rows.offsets) - 1)})
+    placed = groups.join(lists, on="group", how="left", maintain_order="left").drop("group")
+    return placed.select(pl.all().fill_null([])).get_columns()
+
+
+def _distinct_rows(
+    name: str, kind: DistinctRows, columns: dict[str, pl.Series], has_rows: Array
+) -> DistinctRows:
+    """Rows that the file did not keep are one row of NaN."""
+    lists = [columns.get(empty.name) for empty in _lists(name, kind.value)]
+    found = [column for column in lists if column is not None]
+    if len(found) < len(lists):
+        unknown = np.full(has_rows.sum(), np.nan)
+        return kind.with_parts([*[unknown] * len(lists), has_rows.astype(float)])
+    sizes = found[0].list.len()
+    if sizes.has_nulls() or not all(column.list.len().equals(sizes) for column in found):
+        raise DataError(f"the lists of its {name!r} differ in length")
+    flat = (column.filter(sizes > 0).explode().to_numpy() for column in found)
+    return kind.with_parts([*flat, sizes.to_numpy()])
+
+
 def _refuse_impossible(kinds: dict[str, Statistic]) -> None:
     """Refuse what no rows could have given."""
     for name, kind in kinds.items():
         if isinstance(kind, Count) and not np.all(kind.value >= 0):
             raise DataError(f"its {name!r} is not a count")
+        if isinstance(kind, DistinctRows) and not np.all(kind.value.weights > 0):
+            raise DataError(f"the weights of its {name!r} are not all positive")
     if not kinds.keys() >= {"n", "n_missing"} or np.any(kinds["n_missing"].value >= 2**63):
         raise DataError("its 'n' or 'n_missing' is not a count")
     within_range(Statistics(kinds))

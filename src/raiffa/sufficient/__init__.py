@@ -1,5 +1,6 @@
 """Statistics as mergeable values, and their reduction over arrays and frames."""
 
+from raiffa.sufficient.distinct import DistinctRows, RaggedRows
 from raiffa.sufficient.groups import Groups, Pools
 from raiffa.sufficient.kinds import Centred, Count, Maximum, RoughSum, Statistic, Sum
 from raiffa.sufficient.moments import Moments
@@ -9,10 +10,12 @@ from raiffa.sufficient.statistics import Statistics
 __all__ = [
     "Centred",
     "Count",
+    "DistinctRows",
     "Groups",
     "Maximum",
     "Moments",
     "Pools",
+    "RaggedRows",
     "RoughSum",
     "Row",
     "Rule",

@@ -33,8 +33,11 @@ class Aggregation:
         self._answers: Iterator[pl.Series] | None = None
         self._n: Floats = 0.0
 
-    def run(self, tallies: Sequence[str]) -> pl.DataFrame:
-        """For each group: its keys and `rows`, the sums of `skip` and `tallies`, and the totals."""
+    def run(self, tallies: Sequence[str], most: int | None = None) -> pl.DataFrame:
+        """For each group: its keys and `rows`, the sums of `skip` and `tallies`, and the totals.
+
+        Of more than `most` groups, only that many are brought from the engine.
+        """
         self._reduce(unweighted=0.0)
         table, totals = (
             self._table,
@@ -43,7 +46,8 @@ class Aggregation:
         if self._first_pass:
             table = table.with_totals(self._keys, self._first_pass | {"seen": Total("max", 1.0)})
             totals["unseen"] = Total("max", where(Reference("seen").is_null(), 1.0, 0.0))
-        result = table.aggregate(self._keys, totals).collect()
+        groups = table.aggregate(self._keys, totals)
+        result = (groups if most is None else groups.head(most)).collect()
         if self._first_pass and result["unseen"].max():
             raise DataError(
                 "this model reads the rows twice, and they changed in between: if they are a "
@@ -85,6 +89,10 @@ class Aggregation:
             for i, j in pairs(len(terms))
         ]
         return total, [self._total("max", shift) for shift in shifts], errors, products
+
+    def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
+        """The terms must be among the keys, so that each group has one distinct row."""
+        return [*map(self.maximum, terms), self.sum(weight), 1]
 
     def _reduce(self, unweighted: Floats) -> dict[str, Statistic]:
         weighted = not is_constant(self._weight)

@@ -11,6 +11,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.errors import DataError
+from raiffa.sufficient import distinct
 from raiffa.sufficient.kinds import Count
 from raiffa.sufficient.reducers import Segments, Whole
 from raiffa.sufficient.rows import (
@@ -60,9 +61,14 @@ def reduce_arrays(declaration: Declaration, columns: Sequence[Column]) -> Statis
     arrays = [array if array.ndim else np.broadcast_to(array, size) for array in arrays]
     if size <= _CHUNK:
         return _reduce_chunk(declaration, columns, arrays)
-    chunks = ([array[i : i + _CHUNK] for array in arrays] for i in range(0, size, _CHUNK))
+    # A merge passes over all the distinct rows so far, so it must not come more often than that.
+    kinds = declared(declaration, assemble(columns, [np.zeros(0)] * len(columns)))
+    step = max(_CHUNK, distinct.MOST_DISTINCT_ROWS) if distinct.kept_terms(kinds) else _CHUNK
+    chunks = ([array[i : i + step] for array in arrays] for i in range(0, size, step))
     try:
         return reduce(Statistics.merge, (_reduce_chunk(declaration, columns, c) for c in chunks))
+    except distinct.TooManyRowsError:
+        raise
     except DataError:
         pass
     # The error must count the faults among all rows, not those of one chunk.

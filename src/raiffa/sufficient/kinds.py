@@ -27,6 +27,9 @@ class Reducer(Protocol):
     def centre(self, weight: Term, terms: Sequence[Term]) -> Centring:
         """The total weight, rough means, their errors, and each pair's centred sum of products."""
 
+    def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
+        """The distinct rows of the terms, column by column; their weights; each group's number."""
+
 
 class Statistic:
     """A value for each group, held as a few named parts."""

@@ -4,17 +4,20 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import and_
 
+import numpy as np
 import polars as pl
 
 from raiffa.errors import DataError
+from raiffa.sufficient import distinct
 from raiffa.sufficient.accounting import Reduction
 from raiffa.sufficient.aggregation import Aggregation
 from raiffa.sufficient.engines import Table
 from raiffa.sufficient.expressions import Expression, Reference
 from raiffa.sufficient.formulas.checks import Fault, changed, first_error
 from raiffa.sufficient.formulas.preparation import EXCLUDED, Prepared
-from raiffa.sufficient.groups import Groups
-from raiffa.sufficient.kinds import Count
+from raiffa.sufficient.groups import Groups, firsts
+from raiffa.sufficient.kinds import Count, Reducer, Statistic
+from raiffa.sufficient.reducers import Segments, Whole
 from raiffa.sufficient.rows import Declaration, Rule, assemble, broken, declared, rules_of
 from raiffa.sufficient.statistics import Statistics
 from raiffa.sufficient.terms import folded, is_constant, is_finite, where
@@ -40,8 +43,18 @@ def reduce_table(declaration: Declaration, prepared: Prepared) -> Reduction:
     skip = Expression("where", counts, None, where(present, penalty, 1.0))
     flagged = table.select([*keys, *inputs, *tallies], {"skip": skip})
 
-    aggregation = Aggregation(flagged, list(keys), row.weight, declared(declaration, row))
-    result = aggregation.run(tallies)
+    # Terms whose distinct values are kept act as further keys, and are rolled up afterwards.
+    kinds, is_counted = declared(declaration, row), Reference("skip").is_null()
+    kept = {
+        f"kept{i}": Expression("where", is_counted, term, None)
+        for i, term in enumerate(distinct.kept_terms(kinds))
+    }
+    if kept:
+        flagged = flagged.select([*keys, *inputs, *tallies, "skip"], kept)
+    aggregation = Aggregation(flagged, [*keys, *kept], row.weight, kinds)
+    result = aggregation.run(tallies, distinct.MOST_DISTINCT_ROWS + 1 if kept else None)
+    if kept:
+        distinct.require_few(result.height)
     sums = {name: float(result[name].sum()) for name in ("rows", "skip", *tallies)}
     rows = prepared.account(sums)
     if sums["skip"] >= _BROKEN:
@@ -50,13 +63,28 @@ def reduce_table(declaration: Declaration, prepared: Prepared) -> Reduction:
 
     if EXCLUDED in tallies:
         result = result.with_columns(pl.col("rows", "skip") - pl.col(EXCLUDED))
-        result = result.filter(pl.col("rows") > 0) if keys else result
+        result = result.filter(pl.col("rows") > 0) if keys or kept else result
     if keys:
         result = result.sort(list(keys), nulls_last=True)
     kinds = aggregation.statistics(result) | {"n_missing": Count(result["skip"].to_numpy())}
+    if kept:
+        return Reduction(_rolled_up(kinds, result, prepared), rows)
     if not keys:
         return Reduction(Statistics(kinds).at(0), rows)
     return Reduction(Statistics(kinds, Groups(prepared.named_keys(result))), rows)
+
+
+def _rolled_up(
+    kinds: Mapping[str, Statistic], cells: pl.DataFrame, prepared: Prepared
+) -> Statistics:
+    """The statistics of the groups, from those of `cells` that are sorted by group."""
+    over: Reducer = Whole(cells.height, 1.0)
+    groups = None
+    if prepared.keys:
+        starts = firsts(cells.select(list(prepared.keys))).arg_true().cast(pl.Int64)
+        over = Segments(np.diff(starts.to_numpy(), append=cells.height), 1.0)
+        groups = Groups(prepared.named_keys(cells[starts]))
+    return Statistics({name: kind.reduce(over) for name, kind in kinds.items()}, groups)
 
 
 def _first_broken(table: Table, rules: Sequence[Rule], labels: Mapping[int, str]) -> DataError:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.sufficient.distinct import tally
 from raiffa.sufficient.kinds import Centring, pairs
 from raiffa.sufficient.terms import Term, is_constant
 
@@ -26,6 +27,7 @@ class _InMemory:
     """What is common to reducers of rows in memory. NumPy sums pairwise, which is enough."""
 
     _weight: Term
+    _sizes: Array | tuple[int]
 
     def sum(self, term: Term, *, compensated: bool = True) -> Floats:
         return self._total(_product(self._weight, term))
@@ -43,6 +45,14 @@ class _InMemory:
             for (i, j), product in zip(pairs(len(terms)), products, strict=True)
         ]
         return total, means, errors, products
+
+    def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
+        groups = np.repeat(np.arange(len(self._sizes)), self._sizes)
+        weights, *columns = (
+            np.broadcast_to(np.asarray(term, dtype=float), groups.shape)
+            for term in (_product(self._weight, weight), *terms)
+        )
+        return tally(columns, weights, groups, len(self._sizes))
 
     def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
         """The weighted sums of the terms' gaps from their means, and of each pair's product."""
@@ -62,7 +72,7 @@ class Whole(_InMemory):
     """A `Reducer` over `size` rows that make one group. Its totals are floats."""
 
     def __init__(self, size: int, weight: Term) -> None:
-        self._size, self._weight = size, weight
+        self._size, self._sizes, self._weight = size, (size,), weight
 
     def maximum(self, term: Term) -> float:
         return float(np.max(np.broadcast_to(term, self._size), initial=-np.inf))
@@ -80,6 +90,8 @@ class Whole(_InMemory):
 
 class Segments(_InMemory):
     """A `Reducer` over groups of the given `sizes`, none empty, that follow one another."""
+
+    _sizes: Array
 
     def __init__(self, sizes: Array, weight: Term) -> None:
         self._sizes, self._starts, self._weight = sizes, _starts(sizes), weight

@@ -54,6 +54,10 @@ class Table(ABC):
         """
 
     @abstractmethod
+    def head(self, rows: int) -> Self:
+        """At most this many of the rows."""
+
+    @abstractmethod
     def collect(self) -> pl.DataFrame:
         """Run the query, and bring its result here."""
 

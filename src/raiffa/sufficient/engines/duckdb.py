@@ -71,6 +71,9 @@ class DuckDBTable(SqlTable):
         columns = [f"#{position + 1} AS {name}" for name, position in positions.items()]
         return type(self)(self.relation.project(", ".join(columns) or "1 AS one"))
 
+    def head(self, rows: int) -> Self:
+        return type(self)(self.relation.limit(rows))
+
     def collect(self) -> pl.DataFrame:
         return pl.DataFrame(self.relation)  # by the Arrow C interface, which needs no PyArrow
 

@@ -110,6 +110,9 @@ class IbisTable(Table):
         texts = {name: x.cast("string") for name, x in columns.items() if x.type().is_uuid()}
         return type(self)(self.relation.select(**columns | texts)) if columns else self
 
+    def head(self, rows: int) -> Self:
+        return type(self)(self.relation.limit(rows))
+
     def collect(self) -> pl.DataFrame:
         return pl.DataFrame(self.relation.to_pyarrow())
 

@@ -142,6 +142,9 @@ class PolarsTable(Table):
         frame = self.frame.select(columns or pl.first().alias("any"))
         return type(self)(frame.cast({pl.Categorical: pl.String}))
 
+    def head(self, rows: int) -> Self:
+        return type(self)(self.frame.limit(rows))
+
     def collect(self) -> pl.DataFrame:
         return self.frame.collect(engine="streaming")
 

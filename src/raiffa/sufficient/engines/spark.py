@@ -98,6 +98,9 @@ class SparkTable(SqlTable):
         columns = [f"stored{position} AS {name}" for name, position in positions.items()]
         return type(self)(numbered.selectExpr(*columns or ["*"]))
 
+    def head(self, rows: int) -> Self:
+        return type(self)(self.frame.limit(rows))
+
     def collect(self) -> pl.DataFrame:
         return pl.DataFrame(self.frame.toArrow())
 
