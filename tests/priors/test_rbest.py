@@ -26,12 +26,27 @@ def test_the_layout_of_a_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "laws",
+    "components",
     [[rf.Beta(1 / 3, 7), rf.Beta(2, 2), rf.Beta(9, 1)], [rf.Gamma(shape=2, rate=0.1)]],
 )
-def test_a_mixture_comes_back_exactly(laws, tmp_path):
-    rf.write_rbest(rf.Mixture(laws), tmp_path / "prior.json")
-    assert rf.read_rbest(tmp_path / "prior.json") == rf.Mixture(laws)
+def test_a_mixture_comes_back_exactly(components, tmp_path):
+    rf.write_rbest(rf.Mixture(components), tmp_path / "prior.json")
+    assert rf.read_rbest(tmp_path / "prior.json") == rf.Mixture(components)
+
+
+def test_three_components_have_no_names(tmp_path):
+    rf.write_rbest(rf.Mixture([rf.Beta(k, 2) for k in (1, 2, 3)]), tmp_path / "prior.json")
+    meta = json.loads((tmp_path / "prior.json").read_text())["meta"]
+    assert meta["dimnames"] == [["w", "a", "b"], None]
+
+
+@pytest.mark.parametrize("comp", [[[1], [2], [0.5]], [1, 2, 0.5]])
+def test_vectors_of_one_may_lack_their_brackets(comp, tmp_path):
+    unboxed = {"dimnames": [["w", "m", "s"], "comp1"], "link": "identity", "sigma": 5}
+    (tmp_path / "prior.json").write_text(
+        json.dumps({"meta": NORMAL["meta"] | unboxed, "comp": comp})
+    )
+    assert rf.read_rbest(tmp_path / "prior.json") == rf.Mixture([rf.Normal(mean=2, sd=0.5)])
 
 
 @pytest.mark.parametrize(

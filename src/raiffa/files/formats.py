@@ -33,6 +33,8 @@ _FOREIGN = {
     rb"%PDF-": "a PDF document: save its table as CSV",
     rb"(?i:\s*<(!doctype html|html|table|\?xml)\b)": "HTML or XML: save its table as CSV or xlsx",
 }
+# A comment or a code fence above JSON makes it invalid, but not a table of text.
+_JSON = rb'(\xef\xbb\xbf)?\s*((```|//|#).*\n)?(\[\s*)?\{\s*["}]'
 _NULL_FOLDERS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
@@ -100,6 +102,6 @@ def _open(file: Local, copy: Path, database: duckdb.DuckDBPyConnection, care: Ca
         is_mixed = b"\r" in head and len(set(re.findall(rb"\r\n?|\n", head.rstrip(b"\r")))) > 1
         if Care.LINES in care or is_mixed or codecs.lookup(encoding).name != "utf-8":
             path = unpacking.tidy(path, copy, encoding)
-    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', unpacking.first_bytes(path)):
+    if re.match(_JSON, unpacking.first_bytes(path)):
         return JsonLines(file, path, database)
     return Delimited(file, path, copy)

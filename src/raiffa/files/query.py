@@ -13,7 +13,8 @@ from raiffa.files.headers import locate
 from raiffa.files.numbers import Number, numbers_of
 from raiffa.files.shards import Care, Column, Reader, Shard, table_of
 from raiffa.files.sources import blaming
-from raiffa.files.totals import Totals, find_totals, labelled_at_top
+from raiffa.files.total_labels import labelled_at_top
+from raiffa.files.totals import Totals, find_totals
 from raiffa.sufficient.schema import Wanted
 
 # Polars cannot group by these types, so as keys they are text.
@@ -56,7 +57,7 @@ def relation_of(
             care |= Care.FAULTS
         planned[plan].append(shard)
     queries = [_query(plan, group, wanted, care) for plan, group in planned.items()]
-    totals = sum(plan.totals.count * len(group) for plan, group in planned.items())
+    totals = sum(plan.totals.size * len(group) for plan, group in planned.items())
     return database.sql(" UNION ALL ".join(queries)), totals
 
 
@@ -96,7 +97,7 @@ def _query(plan: Plan, shards: Sequence[Shard], wanted: Wanted, care: Care) -> s
     terms |= {origin: origin for origin in wanted.origins}
 
     conditions = [_is_row(plan, columns, wanted, care)] if plan.header_width else []
-    conditions += [f"NOT ({plan.totals.left_out})"] if plan.totals.count else []
+    conditions += [f"NOT ({plan.totals.left_out})"] if plan.totals.size else []
     selected = ", ".join(f"{term} AS {name}" for name, term in terms.items()) or "1 AS one"
     return f"SELECT {selected} FROM {table_of(shards)} WHERE {' AND '.join(conditions) or 'true'}"
 

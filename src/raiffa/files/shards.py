@@ -21,9 +21,7 @@ class Care(enum.Flag):
     """The slower measures that a scan takes, once a quicker one has shown them to be needed."""
 
     NONE = 0
-    LINES = (
-        enum.auto()
-    )  # Read a copy of the text with its line ends tidied, and its quotes checked.
+    LINES = enum.auto()  # Read a copy of the text with its line ends tidied and its quotes checked.
     ROWS = enum.auto()  # Look at every cell of a row, to tell whether it is empty.
     KEYS = enum.auto()  # Bring the spellings of a key to one.
     SURVEY = enum.auto()  # Work out the notation from all the numbers, and not from the sample.

@@ -1,24 +1,27 @@
 """Beta, gamma and normal mixtures in the JSON form of the R package RBesT."""
 
 import json
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from raiffa.distributions import POSITIVE, Beta, Gamma, Mixture, Normal, as_mixture
+import numpy as np
+
+from raiffa.distributions import POSITIVE, Beta, Distribution, Gamma, Mixture, Normal, as_mixture
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.files.writing import write
 
 # For each of RBesT's classes: our family, its names for the canonical parameters, and the
 # likelihoods that it may be marked for, the usual one first.
-_CLASSES: dict[str, tuple[Any, list[str], list[str]]] = {
+_CLASSES: dict[str, tuple[type[Beta | Gamma | Normal], list[str], list[str]]] = {
     "betaMix": (Beta, ["a", "b"], ["binomial"]),
     "gammaMix": (Gamma, ["a", "b"], ["poisson", "exp"]),
     "normMix": (Normal, ["m", "s"], ["normal"]),
 }
 
 
-def read_rbest(path: str | PathLike[str]) -> Any:
+def read_rbest(path: str | PathLike[str]) -> Mixture:
     """The `Mixture` in a file that RBesT's `write_mix_json` wrote.
 
     Weights are scaled to add up to one, since the file rounds them. Its `sigma` and `likelihood`
@@ -35,7 +38,7 @@ def read_rbest(path: str | PathLike[str]) -> Any:
 
 
 def write_rbest(
-    mixture: Any,
+    mixture: Distribution,
     path: str | PathLike[str],
     *,
     sigma: float | None = None,
@@ -47,8 +50,9 @@ def write_rbest(
     marked for the `likelihood` "poisson", unless "exp" is given.
     """
     mixture = as_mixture(mixture)
-    laws = [law.canonical() for law in mixture.components]
-    kinds = [kind for kind, (family, *_) in _CLASSES.items() if set(map(type, laws)) == {family}]
+    components = [component.canonical() for component in mixture.components]
+    families = set(map(type, components))
+    kinds = [kind for kind, (family, *_) in _CLASSES.items() if families == {family}]
     if not kinds or mixture.batch_shape:
         raise InputError(
             f"RBesT takes one mixture that is all Beta, all Gamma or all Normal, not {mixture!r}: "
@@ -59,27 +63,40 @@ def write_rbest(
         raise InputError(unknown("likelihood", likelihood, likelihoods))
     if sigma is not None and family is not Normal:
         raise InputError("sigma goes with a normal mixture")
+    # RBesT would read three names of rows and three of components as one matrix, and reject it.
+    labels = None if len(components) == 3 else [f"comp{k + 1}" for k in range(len(components))]
     meta = {
-        "dim": [3, len(laws)],
-        "dimnames": [["w", *names], [f"comp{k + 1}" for k in range(len(laws))]],
+        "dim": [3, len(components)],
+        "dimnames": [["w", *names], labels],
         "link": ["identity"],
         **({} if sigma is None else {"sigma": [POSITIVE("sigma", sigma)]}),
         "class": [kinds[0], "mix"],
         "likelihood": [likelihood or likelihoods[0]],
     }
-    rows = [mixture.weights.tolist(), *zip(*(law.params.values() for law in laws), strict=True)]
+    rows = [
+        mixture.weights.tolist(),
+        *zip(*(each.params.values() for each in components), strict=True),
+    ]
     write(path, json.dumps({"meta": meta, "comp": rows}, separators=(",", ":")).encode() + b"\n")
 
 
-def _mixture(document: Any) -> Any:
+def _mixture(document: Mapping[str, Mapping[str, object]]) -> Mixture:
     meta = document["meta"]
-    kinds = [kind for kind in meta["class"] if kind in _CLASSES]
+    kinds = [kind for kind in _CLASSES if kind in _vector(meta["class"])]
     if not kinds:
         raise InputError(f"its class is {meta['class']}, and not one of {list(_CLASSES)}")
-    if meta.get("link", ["identity"]) != ["identity"]:
+    if _vector(meta.get("link", "identity")) != ["identity"]:
         raise InputError(f"its link is {meta['link']}, and only the identity is supported")
     family, names, _ = _CLASSES[kinds[0]]
-    rows = dict(zip(meta["dimnames"][0], document["comp"], strict=True))
+    row_names = _vector(_vector(meta["dimnames"])[0])
+    rows = dict(zip(row_names, map(_vector, _vector(document["comp"])), strict=True))
     columns = zip(*(rows[name] for name in names), strict=True)
-    laws = [family(**dict(zip(family.forms[0].domains, column, strict=True))) for column in columns]
-    return Mixture(laws, rows["w"])
+    components = [
+        family(**dict(zip(family.forms[0].domains, column, strict=True))) for column in columns
+    ]
+    return Mixture(components, np.array(rows["w"], dtype=float))
+
+
+def _vector(value: object) -> list[object]:
+    """An R vector. With `auto_unbox`, one of length 1 is written without its brackets."""
+    return value if isinstance(value, list) else [value]

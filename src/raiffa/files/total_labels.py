@@ -1,0 +1,140 @@
+"""The labels that totals have, where a table holds any, and the sums of the rows under each kind."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import duckdb
+
+from raiffa.files import sql
+from raiffa.files.cells import SPACES, trimmed
+from raiffa.files.numbers import Number
+from raiffa.files.shards import Cell, Column, Shard, table_of
+
+_TOTAL = "tota(?:ls?|le|al)"
+# Each kind of label, as both Python and DuckDB read it. A label is of the first kind that fits.
+LABELS = {
+    "total": f"(?:{_TOTAL}|(?:ins)?gesamt(?:ergebnis|summe)?|итого|всего|[合小总總][计計])"
+    f"(?: ?[:(].*)?|(?:.* )?(?:(?:sub|grand|sous)[ _-]?{_TOTAL}|zwischensumme)(?:[ :].*)?",
+    "phrase": f"(?:.*[ _(-])?{_TOTAL}(?:[ _].*)?|sums?|summ[ae]|somme|suma|Σ",
+    "all": "all(?: .*)?",
+    "overall": "overall",
+    "combined": "combined",
+}
+_MARKS = r"[\s!-/:-@\[-`{-~–—：" + SPACES + "]*"
+_PATTERNS = {kind: f"(?i){_MARKS}(?:{label}){_MARKS}" for kind, label in LABELS.items()}
+_ANY_LABEL = f"(?i){_MARKS}(?:{'|'.join(LABELS.values())}){_MARKS}"
+_LONGEST_LABEL = 80
+
+TOP_CELLS = 100_000
+
+
+class Sums(NamedTuple):
+    """Of one column in some rows: the sum, the cells filled and non-zero, and the largest."""
+
+    total: float = 0.0
+    filled: int = 0
+    terms: int = 0
+    largest: float = 0.0
+    is_fractional: bool = False
+
+    def merge(self, other: "Sums") -> "Sums":
+        return Sums(
+            self.total + other.total,
+            self.filled + other.filled,
+            self.terms + other.terms,
+            max(self.largest, other.largest, key=abs),
+            self.is_fractional or other.is_fractional,
+        )
+
+
+class Rows(NamedTuple):
+    """Rows that have the same kinds of label, given with their columns, and one such label."""
+
+    kinds: frozenset[tuple[str, str]]
+    label: str
+    size: int
+    sums: Sequence[Sums]
+
+
+def labelled_at_top(shards: Sequence[Shard], database: duckdb.DuckDBPyConnection) -> set[Column]:
+    """The columns with a label of a total in the first cells of shards that are laid out alike."""
+    first = shards[0]
+    # Where the sample shows a column to be stored as numbers, it is searched no further.
+    columns = [c for c in first.columns if c.type == "VARCHAR" and not _is_numeric(first.cells(c))]
+    if not columns:
+        return set()
+    top = f"SELECT * FROM {table_of(shards)} LIMIT {TOP_CELLS // len(columns)}"
+    cells = f"unnest([{', '.join(column.text for column in columns)}]) AS cell"
+    query = f"""SELECT DISTINCT place FROM (
+        SELECT unnest(range({len(columns)})) AS place, {cells} FROM ({top}))
+        WHERE {_matches(_ANY_LABEL, "cell")}"""
+    return {columns[place] for (place,) in database.sql(query).fetchall()}
+
+
+def kinds_of_label(
+    shard: Shard, labelled: Collection[Column], named: Collection[str]
+) -> dict[str, str]:
+    """For each column known to be `labelled`, or shown to be by the sample, the SQL of its kinds.
+
+    A label that is `named` in the user's filter has no kind: it is left to that filter.
+    """
+    is_label = re.compile(_ANY_LABEL).fullmatch
+    return {
+        column.stored: _kind(column.text, named)
+        for column, cells in zip(shard.columns, _sampled_columns(shard), strict=True)
+        if column in labelled
+        or any(isinstance(c, str) and len(c) <= _LONGEST_LABEL and is_label(c) for c in set(cells))
+    }
+
+
+def sums_by_label(
+    shard: Shard,
+    numbers: Sequence[Number],
+    kinds: dict[str, str],
+    database: duckdb.DuckDBPyConnection,
+) -> list[Rows]:
+    """One pass over a shard, which sums the rows of each combination of `kinds` of label."""
+    labels = [f"CASE WHEN {kind} IS NOT NULL THEN {column} END" for column, kind in kinds.items()]
+    terms = [f"[{', '.join(kinds.values())}] AS kinds"]
+    terms += [f"coalesce({', '.join([*labels, sql.literal('')])}) AS label"]
+    terms += [f"nullif({n.sql(refusing=False)}, 'NaN') AS x{i}" for i, n in enumerate(numbers)]
+    sums = "".join(
+        f""", (coalesce(fsum({x}), 0), count({x}), count() FILTER ({x} <> 0),
+            coalesce(arg_max({x}, abs({x})), 0), coalesce(bool_or({x} <> floor({x})), false))"""
+        for x in (f"x{i}" for i in range(len(numbers)))
+    )
+    rows = f"SELECT {', '.join(terms)} FROM {table_of([shard])}"
+    query = f"SELECT kinds, min(label), count(){sums} FROM ({rows}) GROUP BY kinds"
+    return [
+        Rows(
+            frozenset(pair for pair in zip(kinds, found, strict=True) if pair[1]),
+            label.strip(SPACES),
+            size,
+            [Sums(*column) for column in columns],
+        )
+        for found, label, size, *columns in database.sql(query).fetchall()
+    ]
+
+
+def _kind(text: str, named: Collection[str]) -> str:
+    """The SQL of the kind of a label, null for any other cell."""
+    cases = [f"WHEN {text} IS NULL OR NOT {_matches(_ANY_LABEL, text)} THEN NULL"]
+    cases += [f"WHEN {trimmed(text)} IN {sql.listed(named)} THEN NULL"] * bool(named)
+    cases += [
+        f"WHEN {_matches(pattern, text)} THEN '{kind}'" for kind, pattern in _PATTERNS.items()
+    ]
+    return f"(CASE {' '.join(cases)} END)"
+
+
+def _matches(pattern: str, text: str) -> str:
+    is_short = f"length({text}) <= {_LONGEST_LABEL}"
+    return f"({is_short} AND regexp_full_match({text}, {sql.literal(pattern)}))"
+
+
+def _sampled_columns(shard: Shard) -> Iterable[Sequence[Cell]]:
+    return zip(*shard.sample, strict=True) if shard.sample else [()] * len(shard.columns)
+
+
+def _is_numeric(cells: Sequence[Cell]) -> bool:
+    return set(map(type, cells)) - {type(None)} == {float}
