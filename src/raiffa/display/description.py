@@ -76,8 +76,8 @@ def _posteriors(fit: Fit) -> Iterator[tuple[str, str]]:
 
 def _weights(fit: Fit, group: int | tuple[()]) -> Iterator[tuple[str, str]]:
     """How the data moved each weight of a mixture prior: a large move is a conflict."""
-    if isinstance(fit.analysis, Mixed):
-        before, after = np.broadcast_arrays(fit.analysis.prior.weights, fit.posterior.weights)
+    if isinstance(analysis := fit.analysis, Mixed):
+        before, after = np.broadcast_arrays(analysis.prior.weights, analysis.posterior.weights)
         pairs = list(zip(before[group].ravel(), after[group].ravel(), strict=True))
         moves = ", ".join(f"{old:.3g} → {new:.3g}" for old, new in pairs[:WEIGHTS_SHOWN])
         yield "  weights", moves + ", ..." * (len(pairs) > WEIGHTS_SHOWN)

@@ -1,4 +1,4 @@
-"""The labels that totals have, where a table holds any, and the sums of the rows under each kind."""
+"""The labels that totals have, where a table holds any, and the sums of the rows of each kind."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence

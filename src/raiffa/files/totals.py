@@ -174,8 +174,8 @@ def _by_sum(
     for end, place, others in (("last", -1, slice(-1)), ("first", 0, slice(1, None))):
         row, rest = shard.sample[place], shard.sample[others]
         # SQL's ROLLUP leaves one label blank for each level of subtotals.
-        pairs = zip(row, shard.sample[2], strict=True)
-        levels = max(1, sum(isinstance(b, str) and b != "" and not a for a, b in pairs))
+        blanks = (at for at, cell in enumerate(row) if cell in ("", None))
+        levels = max(1, sum(2 * sum(bool(r[at]) for r in rest) >= len(rest) for at in blanks))
         values = {at: value for at, c in enumerate(sample) if (value := c[place]) is not None}
         if (
             not any(values.values())

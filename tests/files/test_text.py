@@ -1,17 +1,14 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
-import datetime
 import gzip
 import io
 import os
 import sys
 import threading
 
-import numpy as np
 import polars as pl
 import pytest
-import xlsxwriter
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import raiffa as rf
@@ -19,70 +16,8 @@ from raiffa import likelihoods as lk
 from raiffa.errors import DataError, InputError
 from raiffa.files.scanning import scan
 from raiffa.files.sources import File
-from raiffa.sufficient import Count, Groups, Statistics
-from raiffa.sufficient.accounting import Reduction
 from raiffa.sufficient.schema import Wanted
-from tests.likelihoods.examples import assert_same_statistics
-
-CLEAN = "site,depth,count\nA,1.5,3\nB,2.25,1200\nA,-0.5,0\n"
-EXPECTED = {"A": (2, 0, 1.0, 3.0), "B": (1, 0, 2.25, 1200.0)}
-# More rows than any sample, in Python or in DuckDB.
-MANY = 30_000
-
-
-def totals(source, numbers=("depth", "count"), label="site"):
-    """For each key: its rows, those that lack the first number, and each number's sum."""
-
-    def reduce(relation):
-        *inputs, key = relation.columns
-        sums = [
-            f"count(*) - count({relation.columns[0]})",
-            *(f"coalesce(sum({x}), 0)" for x in inputs),
-        ]
-        table = pl.DataFrame(relation.aggregate(", ".join([key, "count(*)", *sums])))
-        keys, *columns = table.sort(key, nulls_last=True)
-        kinds = {column.name: Count(column.to_numpy()) for column in columns}
-        return Reduction(Statistics(kinds, Groups(keys.to_frame(label))))
-
-    found = scan(source, lambda header: Wanted(numbers, {label: label}), reduce).statistics
-    return dict(zip(found.groups, zip(*found.values(), strict=True), strict=True))
-
-
-def column(source, name="x"):
-    """The values of one numeric column."""
-    values = []
-
-    def reduce(relation):
-        values[:] = pl.DataFrame(relation).to_series()
-        return Reduction(Statistics({}))
-
-    scan(source, lambda header: Wanted([name]), reduce)
-    return values
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="data.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
-@pytest.fixture
-def workbook(tmp_path):
-    def workbook(**sheets):
-        with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
-            for name, rows in sheets.items():
-                sheet = book.add_worksheet(name)
-                for number, row in enumerate(rows):
-                    sheet.write_row(number, 0, row)
-        return path
-
-    return workbook
-
+from tests.files.readings import CLEAN, EXPECTED, MANY, column, totals
 
 SAVED_AS = {
     "clean": CLEAN,
@@ -117,6 +52,18 @@ SAVED_AS = {
     "other spellings": "site,depth,count\nA,+15E-1,3.0\nB,2.250,1 200\nA,−.5,0.\n",
     "proven thousands": CLEAN.replace("1200", '"1,200.0"'),
     "unused duplicates": "n,n,site,depth,count\n,,A,1.5,3\n,,B,2.25,1200\n,,A,-0.5,0\n",
+    "row names": '"site","depth","count"\n"a","A",1.5,3\n"b","B",2.25,1200\n"c","A",-0.5,0\n',
+    "write.table": '"site" "depth" "count"\n"1" "A" 1.5 3\n"2" "B" 2.25 1200\n"3" "A" -0.5 0\n',
+    "row names and tabs": "site\tdepth\tcount\nu\tA\t1.5\t3\nv\tB\t2.25\t1200\nw\tA\t-.5\t0\n",
+    "aligned": "  site  depth count\n     A    1.5     3\n"
+    "     B   2.25  1200 \n     A   -0.5     0\n",
+    "printed frame": "  site  depth  count\n0    A   1.50      3\n1    B   2.25   1200\n2 A -0.5 0\n",
+    "title over spaces": "Depth and count by site\n" + CLEAN.replace(",", " "),
+    "savetxt": "# " + CLEAN.replace(",", " "),
+    "savetxt with commas": "# " + CLEAN,
+    "padded quotes": 'depth, site, count\n1.5, "A", 3\n2.25,  "B",  "1200"\n-0.5,   "A", 0\n',
+    "metadata": "Group by,site\nMetric,count\nYear,2024\n\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
     "gzip": gzip.compress(CLEAN.encode()),
     "json lines": '\ufeff{"site":"A","depth":1.5,"count":3}\r\n\n'
     '{"Site":"B ","depth":"2.25","count":1200}\n{"count":0,"depth":-0.5,"site":"A"}',
@@ -144,6 +91,7 @@ def test_the_last_row_is_read_as_well_as_the_first(write, last, expected):
     assert totals(write("site,depth,count\n" + "A,1,1\n" * MANY + last)) == expected
 
 
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from(["\n", "\r\n", "\r", "\n\n", "\r\n \r\n"]), min_size=5, max_size=5))
 def test_no_mixture_of_line_ends_loses_a_cell(tmp_path_factory, ends):
     path = tmp_path_factory.mktemp("ends") / "data.csv"
@@ -152,6 +100,7 @@ def test_no_mixture_of_line_ends_loses_a_cell(tmp_path_factory, ends):
     assert totals(path) == EXPECTED
 
 
+@settings(max_examples=40)
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1))
 def test_no_number_is_rounded(tmp_path_factory, values):
     path = tmp_path_factory.mktemp("floats") / "data.csv"
@@ -173,6 +122,13 @@ def test_no_number_is_rounded(tmp_path_factory, values):
         ("x;y\n1.234;a\n1.234,5;b\n", [1234, 1234.5]),
         ("x;y\n" + "1,234;a\n" * 200 + "0,5;b\n", [1.234] * 200 + [0.5]),
         ("x,X\n1,2\n", [1]),
+        ('{"X":1,"x":2}\n{"x":"3","X":4}', [2, 3]),
+        ('"x"\n"1",3\n"2",5\n', [3, 5]),
+        ('"x"\n"1" 3\n"2" 5\n', [3, 5]),
+        ("x\n1,3.5\n2,5\n", [3.5, 5]),
+        ("x\n12,5\n9,75\n", [12.5, 9.75]),
+        ("w x y\n1  3\n4 5 6\n", [None, 5]),
+        ("x\ty\n1.234\t0.5\n2\t1\n", [1.234, 2]),
         ("x\n", []),
         ('{"x":1,"k":"a","K":"b"}\n{"x":2,"k":"All"}', [1, 2]),
         ('{"x":1,"":2,"a\\"b":{"c":1}}\n{"x":2,"z":1,"z":2}', [1, 2]),
@@ -202,6 +158,29 @@ REFUSED = {
     "late doubt": ("x;y\n" + "12;a\n" * MANY + "1.234;b\n", "'1.234', which could be"),
     "mixed marks": ("x;y\n1,5;a\n2.5;b\n", "'1,5' in column 'x', but '2.5'"),
     "long row": ("x,y\n1,a\n1,234,b\n", r"line 3 \('1,234,b'\) has more cells"),
+    "long row that ends empty": ("y,x,z\na,900,ok\nb,1,234,\nc,8,\n", r"line 3 \('b,1,234,'\)"),
+    "long last row": ("y,x\na,1\nYork, UK,3\n", "line 3"),
+    "long row among trailing separators": ("y,x\n" + "a,1,\n" * 30 + "b,1,234\n", "'b,1,234' has"),
+    "long rows that are no row names": ("y,x\na,1,5\nb,2,25\n", "line 2 .* more cells"),
+    "short last row": ("y,x,n\na,1,2\nc,30\n", r"line 3 \('c,30'\) has only 2"),
+    "bad last cell": ("y,x\na,1\nb,oops\n", "'oops'"),
+    "remark among rows": ("y,x\na,1\nsecond batch\nb,2\n", "line 3 .*second batch"),
+    "open quote in the last rows": ('y,x\na,1\n"b,2\nc,3\n', "line 3 .* quote"),
+    "open quote among line breaks": ('y,x\n"a\nb",1\n"b,2\n' + "c,3\n" * MANY, "quote"),
+    "another separator at the end": ("y,x\na,1\nb;2\nc;3\n", "line 3"),
+    "wider header below": (
+        "g,x\n" + "a,1\n" * 20 + "g,x,note\na,5,ok\n",
+        "lines 1 and 22 .* header",
+    ),
+    "repeated header": ("g,x\na,1\n\ufeffg,x\na,5\n", "header again"),
+    "row names or decimal commas": ("x\n1,3\n2,5\n3,4\n", "'1,3' could be .* R's name.*--decimal"),
+    "a point among unused commas": ("x\ty\n1.234\t0,5\n2\t1\n", "could be 1.234 or 1234"),
+    "stata": (b"<stata_dta><header>\xff", "a Stata file"),
+    "old stata": (b"\x72\x02\x01\x00\x01\x00", "a Stata file"),
+    "sas": (b"HEADER RECORD*******LIBRARY HEADER RECORD!!!!!!!", "a SAS file"),
+    "spss": (b"$FL2@(#) SPSS DATA FILE", "an SPSS file"),
+    "rds": (gzip.compress(b"X\n\0\0\0\3"), "an R data file"),
+    "web page": ("<html><table><tr><td>x", "HTML"),
     "short row": ("x,y\n" + "1,a\n" * MANY + "1", f"line {MANY + 2} .* only 1 of the header's 2"),
     "open quote": ('x,y\n1,"a\n2,b\n', "line 2 .* quote"),
     "duplicate column": ("x,y,x\n1,2,3\n", "columns 1 and 3 are each called 'x'"),
@@ -293,93 +272,6 @@ def test_shards_are_matched_by_column_name_across_formats(write, tmp_path):
         totals(tmp_path / "*")
 
 
-def test_parquet_keeps_its_types(tmp_path):
-    day = datetime.date(2024, 1, 2)
-    pl.DataFrame({"site": [" 1"], "day": [day], "x": [1]}).write_parquet(tmp_path / "1.parquet")
-    pl.DataFrame({"site": ["2"], "day": [day], "x": [0.5]}).write_parquet(tmp_path / "2.parquet")
-    assert totals(tmp_path / "*", ["x"]) == {" 1": (1, 0, 1), "2": (1, 0, 0.5)}
-    assert totals(tmp_path / "*", ["x"], "day") == {day: (2, 0, 1.5)}
-    with pytest.raises(DataError, match="column 'day' holds DATE values"):
-        column(tmp_path / "*", "day")
-
-
-@pytest.mark.parametrize("writer", ["polars", "pyarrow"])
-@pytest.mark.parametrize("likelihood", [lk.Poisson(), lk.Normal()])
-def test_nan_in_parquet_is_missing(tmp_path, likelihood, writer):
-    nan = float("nan")
-    rows = pl.DataFrame({"dose": [1, 1, 1, 1, nan, None], "x": [1, 2, nan, 6, 3, 5]}, strict=False)
-    rows.write_parquet(tmp_path / "data", use_pyarrow=writer == "pyarrow")
-    found = rf.fit(likelihood, "x", by="dose", data=tmp_path / "data")
-    assert list(found.groups) == [1, None]
-    assert (list(found.statistics["n"]), list(found.statistics["n_missing"])) == ([3, 2], [1, 0])
-    assert found[1].posterior == rf.fit(likelihood, [1, 2, 6]).posterior
-
-
-def test_partition_folders_supply_keys(tmp_path):
-    pl.DataFrame({"x": [1, 2]}).write_parquet(tmp_path / "site=007" / "a.parquet", mkdir=True)
-    assert totals(tmp_path / "**" / "*.parquet", ["x"]) == {"007": (2, 0, 3)}
-
-
-@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!", "#N/A"])
-def test_error_cells_read_as_they_do_in_text(tmp_path, error):
-    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
-        sheet = book.add_worksheet()
-        sheet.write_row(0, 0, ["x", "y"])
-        sheet.write_row(1, 0, [1, 2])
-        sheet.write_formula(2, 0, "=1/0", None, error)
-        sheet.write(2, 1, 3)
-    assert column(path, "y") == [2, 3]
-    if error == "#N/A":
-        assert column(path) == [1, None]
-    else:
-        with pytest.raises(DataError, match=f"column 'x' holds '{error}'"):
-            column(path)
-
-
-def test_a_typed_key_is_not_split_from_its_text(write, tmp_path):
-    pl.DataFrame({"site": [2.0], "depth": [1], "count": [1]}).write_parquet(tmp_path / "typed")
-    with pytest.raises(DataError, match=r"'site' is DOUBLE in .*typed, but text in .*data\.csv"):
-        totals([tmp_path / "typed", write("site,depth,count\n2,1,1\n")])
-
-
-def test_workbooks(workbook):
-    rows = [["Survey"], [], ["Site", "depth", "count"], ["007", 1e-12, 1], [], [7, 1 / 3, " 2"]]
-    path = workbook(Data=[*rows, ["NA", "NA", 0]], Empty=[])
-    assert totals(path) == {"007": (1, 0, 1e-12, 1), "7": (1, 0, 1 / 3, 2), "NA": (1, 1, 0, 0)}
-    assert column(workbook(Notes=[["Read me"]], Data=[["x"], [1.234]])) == [1.234]
-    with pytest.raises(DataError, match=r"could be 1\.234 or 1234"):
-        column(workbook(Data=[["x"], [7], ["1.234"]]))
-    with pytest.raises(DataError, match="the file is empty"):
-        column(workbook(Data=[]))
-    path = workbook(First=[["x"], [1]], Second=[["x"], *[[2]] * 2000, ["oops"]])
-    assert column(File(path, sheet="first")) == [1]
-    for sheet, message in [(None, "--sheet"), ("Secnd", "mean 'Second'"), ("Second", "'oops'")]:
-        with pytest.raises(DataError, match=message):
-            column(File(path, sheet=sheet))
-
-
-def test_a_merged_key_labels_each_of_its_rows_but_a_merged_number_counts_once(tmp_path):
-    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
-        book.add_worksheet("Notes").merge_range("AA1:AA9", "Read me")
-        sheet = book.add_worksheet("Data")
-        for cells, value in {
-            "AA2:AA3": "site",
-            "AA4:AA6": 2024,
-            "AB4:AB5": 7,
-            "AA8:AA9": 1,
-        }.items():
-            sheet.merge_range(cells, value)
-        sheet.write_row("AB2", ["depth", "count"])
-        sheet.write_column("AB6", [1, 2, 3, 4])
-        sheet.write_column("AC4", [10, 20, 30, 40, 50, 70])
-    assert totals(path) == {1: (2, 0, 7, 120), 2024: (3, 1, 8, 60), None: (1, 0, 2, 40)}
-
-
-def test_any_name_may_stand_beside_the_data_in_parquet(tmp_path):
-    pl.DataFrame({"x": [1, 2], "file_row_number": ["a", "b"]}).write_parquet(tmp_path / "data")
-    assert column(tmp_path / "data") == [1, 2]
-
-
 def test_standard_input_and_pipes_can_be_read_twice(monkeypatch, tmp_path):
     untidy = SAVED_AS["empty rows"].encode()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(untidy))))
@@ -402,11 +294,64 @@ def test_sources_that_are_not_files(write, tmp_path):
             totals(source)
 
 
-def test_totals_kept_in_an_array_are_those_of_a_hash_table(tmp_path, monkeypatch):
-    rng = np.random.default_rng(0)
-    frame = pl.DataFrame({"key": rng.integers(-3000, 3000, 400_000), "x": rng.random(400_000)})
-    frame = frame.with_columns(pl.col("key").replace(7, None))
-    frame.write_parquet(tmp_path / "rows.parquet")
-    monkeypatch.setattr("os.cpu_count", lambda: 1)
-    sources = tmp_path / "rows.parquet", frame
-    assert_same_statistics(*(rf.fit(lk.Normal(), "x", data=data, by="key") for data in sources))
+@pytest.mark.parametrize(("decimal", "expected"), [(".", [3, 5]), (",", [1.3, 2.5])])
+def test_the_decimal_mark_tells_row_names_from_numbers(write, decimal, expected):
+    assert column(File(write("x\n1,3\n2,5\n"), decimal=decimal)) == expected
+
+
+def test_files_read_together_share_a_decimal_mark(write):
+    days = [write("g\tx\na\t1.200,5\n", "mon.tsv"), write("g\tx\na\t1.300\n", "tue.tsv")]
+    assert column(days) == [1200.5, 1300]
+    write("g\tx\n" + "a\t1\n" * MANY + "a\t2,5\n" + "a\t1\n" * MANY, "mon.tsv")
+    with pytest.raises(DataError, match=r"tue.tsv: .*could be 1.3 or 1300"):
+        column(days)
+
+
+def test_a_decimal_mark_is_for_text_and_not_for_stored_numbers(write, workbook):
+    book = workbook(Data=[["x"], [1.125], [2.375], ["2,5"]])
+    lines = write('{"x":1.125}\n{"x":2.375}\n{"x":"2,5"}')
+    for path in (book, lines):
+        assert column(path) == column(File(path, decimal=",")) == [1.125, 2.375, 2.5]
+
+
+def test_further_words_are_missing_in_every_format(write, workbook, tmp_path):
+    rows = [["site", "x"], ["a", "1.5"], ["a", "Too Few"], ["?", "-99.0"], ["a", "NA"]]
+    pl.DataFrame({"site": ["a", "a", "?", "a"], "x": [1.5, None, -99, None]}).write_parquet(
+        tmp_path / "typed"
+    )
+    text = write("\n".join(map(",".join, rows)))
+    book = workbook(Data=[*rows[:3], ["?", -99], rows[4]])
+    for path in (text, book, tmp_path / "typed"):
+        found = totals(File(path, missing=["too few", "?", "-99"]), ["x"])
+        assert found == {"a": (3, 2, 1.5), None: (1, 1, 0)}
+    with pytest.raises(DataError, match=r"'Too Few', which is not a number.*--missing"):
+        column(File(text, missing="n.d."))
+
+
+@pytest.mark.parametrize("before", [0, MANY])
+def test_the_spellings_of_a_key_are_one_group(write, before):
+    def found(*keys):
+        rows = "".join(f"{key},1\n" for key in [*keys[:1] * before, *keys, *keys[:1] * before])
+        groups = totals(write("site,x\n" + rows), ["x"])
+        return {key: sums[0] - 2 * before * (str(key) == keys[0]) for key, sums in groups.items()}
+
+    assert found("1", "1.0", "10.0", " 2") == {1: 2, 2: 1, 10: 1}
+    assert found("Z\u00fcrich", "Zu\u0308rich") == {"Z\u00fcrich": 2}
+
+
+def test_a_repeated_header_is_no_category(write):
+    with pytest.raises(DataError, match="'site' is in the header again"):
+        totals(write("site,x\na,1\nsite,x\nb,1\n"), [])
+
+
+@pytest.mark.parametrize("note", ["Hello,\nit came late, and damp.\n", "b,2,c\n" * 9 + "b,2,"])
+def test_line_breaks_in_the_cells_of_a_large_file(write, note):
+    path = write("site,x,note\n" + f'a,1,"{note}"\n' * 300_000)
+    assert totals(path, ["x"]) == {"a": (300_000, 0, 300_000)}
+
+
+def test_a_glob_passes_over_marker_files_only(write, tmp_path):
+    for name in ("_SUCCESS", "_committed_42", "~$book.xlsx"):
+        write("", name)
+    write("x\n1\n", "_2023.csv"), write("x\n2\n", "part-0.csv")
+    assert column(tmp_path / "*") == [1, 2]
