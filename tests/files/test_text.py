@@ -57,7 +57,7 @@ SAVED_AS = {
     "row names and tabs": "site\tdepth\tcount\nu\tA\t1.5\t3\nv\tB\t2.25\t1200\nw\tA\t-.5\t0\n",
     "aligned": "  site  depth count\n     A    1.5     3\n"
     "     B   2.25  1200 \n     A   -0.5     0\n",
-    "printed frame": "  site  depth  count\n0    A   1.50      3\n1    B   2.25   1200\n2 A -0.5 0\n",
+    "printed": "  site  depth  count\n0    A   1.50      3\n1    B   2.25   1200\n2 A -0.5 0\n",
     "title over spaces": "Depth and count by site\n" + CLEAN.replace(",", " "),
     "savetxt": "# " + CLEAN.replace(",", " "),
     "savetxt with commas": "# " + CLEAN,

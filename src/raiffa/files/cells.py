@@ -26,15 +26,15 @@ def is_missing(cell: str, words: Collection[str] = ()) -> bool:
 
 def trimmed(cell: str) -> str:
     """The SQL of a cell without the spaces around it, nor the quotes that those hid from DuckDB."""
-    unquoted = rf"""regexp_replace({cell}, '^ +"(.*)" *$', '\1')"""
-    # Trimming is slow, and nearly every cell starts and ends with a visible ASCII character.
-    return f"""(CASE WHEN {cell} BETWEEN '!' AND '~' AND {cell}[-1] BETWEEN '!' AND '~' THEN {cell}
-        WHEN {cell} = '' THEN '' ELSE trim({unquoted}, {literal(SPACES)}) END)"""
+    return rf"""trim(regexp_replace({cell}, '^ +"(.*)" *$', '\1'), {literal(SPACES)})"""
 
 
 def as_text(cell: str) -> str:
     """The SQL of a cell trimmed, with its accents composed, and null if nothing is left."""
-    return f"nullif(nfc_normalize({trimmed(cell)}), '')"
+    # Trimming is slow, and nearly every cell starts and ends with a visible ASCII character.
+    is_trim = f"{cell} BETWEEN '!' AND '~' AND {cell}[-1] BETWEEN '!' AND '~'"
+    return f"""nfc_normalize(CASE WHEN {is_trim} THEN {cell}
+        WHEN {cell} <> '' THEN nullif({trimmed(cell)}, '') END)"""
 
 
 def as_key(cell: str) -> str:

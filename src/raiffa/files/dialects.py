@@ -83,7 +83,7 @@ def find_layout(lines: Sequence[str], wanted: Collection[str], decimal: str | No
     """The header and separator that show the most of the `wanted` names; of equals, the first."""
     top = range(min(len(lines), MAX_TITLE_LINES))
     mentions = re.compile("|".join(re.escape(fold(name)) for name in wanted)).search
-    starts = sorted({0, *(start for start in top if mentions(fold(lines[start])))})
+    starts = sorted({0, *(start for start in top if wanted and mentions(fold(lines[start])))})
 
     def best(candidates: Iterator[tuple[str, Row]]) -> tuple[str, Row]:
         return max(candidates, key=lambda candidate: merit(candidate[1].cells, wanted))
@@ -97,7 +97,7 @@ def find_layout(lines: Sequence[str], wanted: Collection[str], decimal: str | No
                 (separator, header), (found, _) = spaced, merit(spaced[1].cells, wanted)
     if not found:
         # The names of this row are suggested to the user.
-        separator, header = best(_separated(lines, top))
+        separator, header = best(_separated(lines, top[: _ROWS_COMPARED * 2]))
         if len(header.cells) == 1:
             separator, header = next(_spaced(lines, [0]), (separator, header))
     if len(header.cells) == 1:

@@ -6,6 +6,7 @@ notation is then worked out again from examples of every kind in the files.
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from raiffa.errors import DataError
@@ -45,14 +46,13 @@ class Notation(NamedTuple):
 
     def covers(self, cell: str) -> bool:
         """Whether `cell` is written in this notation."""
-        return _matches(self.pattern, cell)
+        return _compiled(self).fullmatch(cell.strip(SPACES).lower()) is not None
 
     def read(self, cell: str) -> float | None:
         """The value of a cell, or None unless it is a number in this notation."""
         if self.words or not self.covers(cell):
             return None
-        marks = str.maketrans("−" + self.decimal, "-."[: 1 + len(self.decimal)], self._dropped)
-        return float(cell.strip(SPACES).translate(marks))
+        return float(cell.strip(SPACES).translate(_to_python(self)))
 
     def sql(self, text: str, missing: Collection[str], otherwise: str) -> str:
         """Cells of text as doubles, with `otherwise` for those neither covered nor missing."""
@@ -60,7 +60,7 @@ class Notation(NamedTuple):
         if self.words:
             value = f"({cell}[1] IN ('t', 'y', '1'))::DOUBLE"
         else:
-            marks = literal("−" + (self.decimal or ".") + self._dropped)
+            marks = literal("−" + (self.decimal or ".") + GROUPING + self.thousands)
             value = f"translate({cell}, {marks}, '-.')::DOUBLE"
         return f"""coalesce({self._cast(text)}, CASE WHEN {_is_missing(text, missing)} THEN NULL
             WHEN {_is(self.pattern, text)} THEN {value} ELSE {otherwise} END)"""
@@ -79,10 +79,6 @@ class Notation(NamedTuple):
         plain = " AND ".join(f"NOT contains({text}, '{mark}')" for mark in foreign)
         pointed = f"replace({text}, ',', '.')" if self.decimal == "," else text
         return f"(CASE WHEN {plain} THEN try_cast({pointed} AS DOUBLE) END)"
-
-    @property
-    def _dropped(self) -> str:
-        return GROUPING + self.thousands
 
 
 WITH_MARK = {mark: Notation(mark, other) for mark, other in OTHER_MARK.items()}
@@ -111,7 +107,8 @@ def shown_by(examples: Mapping[str, Iterable[str]]) -> Notation | None:
     for name, cells in examples.items():
         for cell in cells:
             marks = OTHER_MARK.keys() & set(cell)
-            if marks and (mark := proved_by(cell)):
+            is_news = marks and not marks == seen == proofs.keys()
+            if is_news and (mark := proved_by(cell)):
                 proofs.setdefault(mark, f"{cell!r} in column {name!r}")
                 seen |= marks
     if len(proofs) > 1:
@@ -136,7 +133,7 @@ def shared(notations: Collection[Notation]) -> Notation:
 
 def are_outcomes(cells: Collection[str]) -> bool:
     """Whether a column holds yes and no. Among measurements, a "no" is a stray word, not a zero."""
-    if not any(_matches(WORD, cell) for cell in cells):
+    if {cell.strip(SPACES).lower() for cell in cells}.isdisjoint(WORD.split("|")):
         return False
     return all(WORDS.covers(cell) for cell in cells if is_number(cell))
 
@@ -167,8 +164,20 @@ def survey(text: str, table: str, missing: Collection[str]) -> str:
         GROUP BY contains(cell, '.'), contains(cell, ','), {", ".join(kinds)} ORDER BY 1"""
 
 
+@cache
+def _compiled(notation: Notation) -> re.Pattern[str]:
+    return re.compile(notation.pattern)
+
+
+@cache
+def _to_python(notation: Notation) -> dict[int, int | None]:
+    """The table that translates a number into Python's notation."""
+    marks = "−" + notation.decimal
+    return str.maketrans(marks, "-."[: len(marks)], GROUPING + notation.thousands)
+
+
 def _is_missing(text: str, words: Collection[str]) -> str:
-    return f"coalesce({text}, '') = '' OR {_normalised(text)} IN {listed([*MISSING, *words])}"
+    return f"coalesce({text}, '') IN ('', 'NA') OR {_normalised(text)} IN {listed([*MISSING, *words])}"
 
 
 def _is(pattern: str, text: str) -> str:

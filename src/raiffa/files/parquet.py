@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import duckdb
@@ -65,11 +67,11 @@ class Parquet:
         sample = self._sample(path, request) if request.is_sampled else []
         return [Shard(self._file, path, self._reader, self._columns, sample)]
 
-    def _column(self, name: str, field: str, kind: str) -> Column:
+    def _column(self, name: str, stored: str, kind: str) -> Column:
         if isinstance(arrow := self._arrow.get(name), pl.Duration):
             microseconds = {"ms": "* 1000", "us": "", "ns": "// 1000"}[arrow.time_unit]
-            field, kind = f"to_microseconds({field} {microseconds})", "INTERVAL"
-        return Column(name, field, kind, is_typed=True)
+            stored, kind = f"to_microseconds({stored} {microseconds})", "INTERVAL"
+        return Column(name, stored, kind, is_typed=True)
 
     def _names_as_written(self) -> list[str]:
         query = f"SELECT name, num_children FROM parquet_schema({sql.paths([self._path])})"
@@ -101,6 +103,20 @@ class Parquet:
         return list(sample)
 
 
+@dataclass(frozen=True)
+class _Encoded:
+    """An Arrow schema as a footer holds it, and any one file that has it."""
+
+    content: bytes
+    path: Path = field(compare=False)
+
+
+@lru_cache(maxsize=16)
+def _decoded(schema: _Encoded) -> Mapping[str, pl.DataType]:
+    """The parts of a data set share one schema, so it is decoded once."""
+    return _scan(schema.path).collect_schema()
+
+
 def _scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
 
@@ -110,9 +126,10 @@ def _arrow_schema(path: Path) -> Mapping[str, pl.DataType]:
     with path.open("rb") as stream:
         end = stream.seek(-8, 2)
         stream.seek(end - int.from_bytes(stream.read(4), "little"))
-        if b"ARROW:schema" not in stream.read():
-            return {}
+        encoded = re.search(rb"(?s)ARROW:schema.{2,6}[A-Za-z0-9+/=]+", stream.read())
+    if encoded is None:
+        return {}
     try:
-        return _scan(path).collect_schema()
+        return _decoded(_Encoded(encoded[0], path))
     except pl.exceptions.PolarsError as error:
         raise DataError(f"its Arrow schema cannot be read ({error})") from None

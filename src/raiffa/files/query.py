@@ -76,8 +76,9 @@ def _plans(
             alike[plan].append(shard)
     for plan, group in alike.items():
         labelled = labelled_at_top(group, database)
+        summed = [number for number in plan.numbers if number.name not in wanted.only_selecting]
         for shard in group:
-            totals = find_totals(shard, plan.numbers, labelled, wanted.literals, database)
+            totals = find_totals(shard, summed, labelled, wanted.literals, database)
             yield plan._replace(totals=totals), shard
 
 
@@ -152,7 +153,10 @@ def _is_row(plan: Plan, used: Mapping[str, Column], wanted: Wanted, care: Care) 
     cases += [f"WHEN {is_filled} AND {first.stored} <> {sql.literal(first.name)} THEN true"]
     names = {column.stored: column.name.strip(cells.SPACES) for column in witnesses}
     if any(names.values()) and not set(names.values()) & set(wanted.literals):
-        same = (f"{cells.trimmed(field)} = {sql.literal(name)}" for field, name in names.items())
+        same = (
+            f"contains({field}, {name}) AND {cells.trimmed(field)} = {name}"
+            for field, name in zip(names, map(sql.literal, names.values()), strict=True)
+        )
         advice = " is in the header again, below some rows: give each table as a file of its own"
         repeated = sql.message("the name ", first.stored, advice)
         cases += [f"WHEN {' AND '.join(same)} THEN {sql.refusal(repeated)}"]
@@ -168,4 +172,4 @@ def _is_row(plan: Plan, used: Mapping[str, Column], wanted: Wanted, care: Care) 
 
 def _are_blank(columns: Sequence[Column]) -> str:
     joined = f"concat({', '.join(column.stored for column in columns)})"
-    return f"({cells.trimmed(joined)} = '')"
+    return f"({joined} = '' OR {cells.trimmed(joined)} = '')"

@@ -29,7 +29,7 @@ from raiffa.sufficient.accounting import Reduction, RowCounts
 from raiffa.sufficient.schema import Header, Wanted
 
 # Among more files than twice this, only so many at each end are sampled by a query.
-SAMPLED_FILES = 8
+SAMPLED_FILES = 4
 
 _SPELLED_MANY_WAYS = re.compile("BOOLEAN|FLOAT|DOUBLE|DECIMAL|TIME")
 

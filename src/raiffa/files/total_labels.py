@@ -79,13 +79,17 @@ def kinds_of_label(
 
     A label that is `named` in the user's filter has no kind: it is left to that filter.
     """
-    is_label = re.compile(_ANY_LABEL).fullmatch
     return {
         column.stored: _kind(column.text, named)
         for column, cells in zip(shard.columns, _sampled_columns(shard), strict=True)
-        if column in labelled
-        or any(isinstance(c, str) and len(c) <= _LONGEST_LABEL and is_label(c) for c in set(cells))
+        if column in labelled or any(map(_is_label, set(cells)))
     }
+
+
+def _is_label(cell: Cell) -> bool:
+    if not isinstance(cell, str) or len(cell) > _LONGEST_LABEL or not cell.strip("0123456789.,-"):
+        return False
+    return re.fullmatch(_ANY_LABEL, cell) is not None
 
 
 def sums_by_label(
