@@ -137,7 +137,8 @@ class _Comparison:
         proper, segments = self.proper, self.segments
         yield ~proper, "improper posterior: needs more data or a proper prior"
         yield proper & ~segments.everywhere(proper), "another arm's posterior is improper"
-        yield segments.sizes == 1, "no other arm in this segment"
+        yield ~segments.has_arm, "left out: these rows have no arm"
+        yield segments.has_arm & (segments.sizes == 1), "no other arm in this segment"
         values = {name: np.ma.filled(column, 0.0) for name, column in columns.items()}
         yield np.isinf(values["mean"]), "the mean is infinite"
         yield np.isnan(values["mean"]), "the mean is undefined"

@@ -13,6 +13,7 @@ class Segments:
     """The groups that differ only in the key `across` are the arms of one segment.
 
     Attributes:
+        has_arm: whether each group has one. A group of rows with no arm is a segment to itself.
         codes: the number of each group's segment.
         sizes: the number of arms in each group's segment.
         baselines: the position of the baseline in each group's segment, or −1 if it has none.
@@ -22,7 +23,9 @@ class Segments:
         if across is None and len(groups.names) > 1:
             raise InputError(f"name the key to compare across=, from {list(groups.names)}")
         across = groups.names[0] if across is None else across
-        self.codes = groups.pools([across]).codes
+        pools = groups.pools([across])
+        self.has_arm = groups[across].is_not_null().to_numpy()
+        self.codes = np.where(self.has_arm, pools.codes, pools.size - 1 + np.cumsum(~self.has_arm))
         self.sizes = np.bincount(self.codes)[self.codes]
         if self.sizes.max(initial=0) < 2:
             where = " in some segment" * (len(groups.names) > 1)

@@ -177,7 +177,8 @@ def _to_python(notation: Notation) -> dict[int, int | None]:
 
 
 def _is_missing(text: str, words: Collection[str]) -> str:
-    return f"coalesce({text}, '') IN ('', 'NA') OR {_normalised(text)} IN {listed([*MISSING, *words])}"
+    is_usual = f"coalesce({text}, '') IN ('', 'NA')"
+    return f"{is_usual} OR {_normalised(text)} IN {listed([*MISSING, *words])}"
 
 
 def _is(pattern: str, text: str) -> str:

@@ -67,7 +67,7 @@ class Number(NamedTuple):
 
     @property
     def _complaint(self) -> str:
-        under = " with a decimal comma" * (self.notation.decimal == ",")
+        under = " with a decimal comma (see --decimal)" * (self.notation.decimal == ",")
         return sql.message(
             f"column {self.name!r} holds ",
             trimmed(self._text),

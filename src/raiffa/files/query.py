@@ -45,10 +45,18 @@ def columns_of(shard: Shard, wanted: Wanted) -> dict[str, Column]:
     return {name: shard.columns[position] for name, position in positions.items()}
 
 
-def relation_of(
+class Query(NamedTuple):
+    """The rows, how many were left out as totals, and whether the files have decimal commas."""
+
+    relation: duckdb.DuckDBPyRelation
+    totals: int
+    has_decimal_commas: bool
+
+
+def query_of(
     shards: Sequence[Shard], wanted: Wanted, care: Care, database: duckdb.DuckDBPyConnection
-) -> tuple[duckdb.DuckDBPyRelation, int]:
-    """The rows as `wanted` describes them, and how many were left out as totals."""
+) -> Query:
+    """The rows as `wanted` describes them."""
     planned: dict[Plan, list[Shard]] = defaultdict(list)
     for plan, shard in _plans(shards, wanted, care, database):
         if plan.totals.doubt:
@@ -58,7 +66,8 @@ def relation_of(
         planned[plan].append(shard)
     queries = [_query(plan, group, wanted, care) for plan, group in planned.items()]
     totals = sum(plan.totals.size * len(group) for plan, group in planned.items())
-    return database.sql(" UNION ALL ".join(queries)), totals
+    marks = {number.notation.decimal for plan in planned for number in plan.numbers} - {""}
+    return Query(database.sql(" UNION ALL ".join(queries)), totals, marks == {","})
 
 
 def _plans(
@@ -76,7 +85,7 @@ def _plans(
             alike[plan].append(shard)
     for plan, group in alike.items():
         labelled = labelled_at_top(group, database)
-        summed = [number for number in plan.numbers if number.name not in wanted.only_selecting]
+        summed = [number for number in plan.numbers if number.name not in wanted.selectors]
         for shard in group:
             totals = find_totals(shard, summed, labelled, wanted.literals, database)
             yield plan._replace(totals=totals), shard

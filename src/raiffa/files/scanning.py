@@ -20,7 +20,7 @@ from raiffa.files import sql
 from raiffa.files.cells import are_tidy
 from raiffa.files.database import allow_arrays, connected, explain, pass_on_interrupt
 from raiffa.files.formats import OpenFile
-from raiffa.files.query import columns_of, names_in, relation_of
+from raiffa.files.query import columns_of, names_in, query_of
 from raiffa.files.schema import FileHeader
 from raiffa.files.shards import TOTALS, Care, Request, Shard
 from raiffa.files.sources import Local, Source, opened
@@ -58,8 +58,8 @@ def scan(
         care = _foreseen(shards, wanted)
         while True:
             try:
-                relation, totals = relation_of(shards, wanted, care, database)
-                statistics, rows = reduce(relation)
+                query = query_of(shards, wanted, care, database)
+                statistics, rows, _ = reduce(query.relation)
             # Polars relays the errors of a query whose result it is reading.
             except (duckdb.Error, pl.exceptions.ComputeError) as error:
                 pass_on_interrupt(error)
@@ -72,8 +72,9 @@ def scan(
                 continue
             keys = _keys_from_text(statistics, shards, wanted)
             if Care.KEYS in care or all(map(are_tidy, keys)):
-                account = rows.merge(_left_out(shards, totals))
-                return Reduction(_with_integer_keys(statistics, keys), account)
+                account = rows.merge(_left_out(shards, query.totals))
+                statistics = _with_integer_keys(statistics, keys)
+                return Reduction(statistics, account, query.has_decimal_commas)
             care |= Care.KEYS
 
 

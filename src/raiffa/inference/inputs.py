@@ -26,6 +26,7 @@ class Observed(NamedTuple):
     likelihood: Likelihood
     statistics: Statistics
     rows: RowCounts = RowCounts()
+    has_decimal_commas: bool = False
 
 
 def observe(
@@ -100,9 +101,9 @@ def _observe_labels(
         name += "'"
     weights = [column_of("x", given.get("weights", 1.0), "weights")]
     keyed = {**keys, name: values if is_named else labels.as_column(values)}
-    tally, rows = reduce(labels.Tally(), weights, by=keyed, per_unit=[name])
+    tally, rows, commas = reduce(labels.Tally(), weights, by=keyed, per_unit=[name])
     label = f"column {values!r}" if is_named else "values"
-    return Observed(*labels.pivoted(likelihood, tally, label), rows)
+    return Observed(*labels.pivoted(likelihood, tally, label), rows, commas)
 
 
 def _from_moments(

@@ -123,8 +123,12 @@ def _reduce_files(
     def choose(header: Header) -> Wanted:
         headers.append(header)
         preparation = Preparation(source := FileSource(header), columns, selection, per_unit)
-        return source.wanted()._replace(
-            is_filtered=selection.where is not None, literals=preparation.filter_literals
+        Preparation(measured := FileSource(header), columns, Selection(unit=selection.unit))
+        wanted, summed = source.wanted(), measured.wanted().numbers
+        return wanted._replace(
+            is_filtered=selection.where is not None,
+            literals=preparation.filter_literals,
+            selectors=[name for name in wanted.numbers if name not in summed],
         )
 
     def reduce(relation: DuckDBPyRelation) -> Reduction:

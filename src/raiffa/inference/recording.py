@@ -79,8 +79,9 @@ def record(
     plain = isinstance(request.data, str | PathLike) and not any(
         isinstance(named, Moments | dict) for named in provenance.reading.columns.values()
     )
+    options = {**provenance.reading.options, **_shared_options(files)}
     provenance = provenance._replace(
-        reading=provenance.reading._replace(options=_shared_options(files)),
+        reading=provenance.reading._replace(options=options),
         fingerprints=sources,
         inputs=inputs,
         repeatable=plain and not before.options and all(path.exists() for path in inputs),
@@ -92,12 +93,15 @@ def _observed(likelihood: Likelihood, request: Request) -> Recorded:
     values, companions, data, by, where, unit = request
     if data is not None or by is not None:
         require_threads()
-    likelihood, statistics, rows = observe(likelihood, values, companions, data, by, where, unit)
+    observed = observe(likelihood, values, companions, data, by, where, unit)
+    likelihood, statistics, rows, has_decimal_commas = observed
     provenance = of_arrays(*[role for role, value in companions.items() if value is not None])
     if data is not None:
         found = ((role, _named(value)) for role, value in {"values": values, **companions}.items())
         columns = {role: named for role, named in found if named is not None}
-        reading = Reading(columns, Selection.of(by, where, unit))
+        # The next file may hold only numbers such as 1.300, which do not show the mark.
+        options = {"decimal": ","} if has_decimal_commas else {}
+        reading = Reading(columns, Selection.of(by, where, unit), options)
         provenance = Provenance(reading, provenance.companions, rows, tables.backend_of(data))
     return Recorded(likelihood, statistics, provenance)
 

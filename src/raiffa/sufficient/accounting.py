@@ -32,7 +32,8 @@ class RowCounts(NamedTuple):
 
 
 class Reduction(NamedTuple):
-    """The statistics of some rows, and the account of them."""
+    """The statistics of some rows, the account of them, and whether files wrote `1,5` for 1.5."""
 
     statistics: Statistics
     rows: RowCounts = RowCounts()
+    has_decimal_commas: bool = False

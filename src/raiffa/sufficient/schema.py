@@ -48,6 +48,7 @@ class Wanted(NamedTuple):
         texts: as stored. Text is trimmed, and null if blank.
         cells: as `texts`, but also null for a word such as NA. Times are read from these.
         origins: which of "file" and "sheet" to add, as columns of those names.
+        selectors: the `numbers` that only filter or group the rows, which a total need not sum.
     """
 
     numbers: Sequence[str] = ()
@@ -58,3 +59,4 @@ class Wanted(NamedTuple):
     is_filtered: bool = False
     literals: Sequence[str] = ()
     units: Sequence[str] = ()
+    selectors: Sequence[str] = ()
