@@ -1,26 +1,25 @@
 """Result tables: built in Polars, and handed back in the kind of frame that came in."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
-from raiffa._typing import Array, Flags
+from raiffa._typing import Array, Flags, Floats
 from raiffa.errors import InputError
 from raiffa.sufficient import Groups
 
 if TYPE_CHECKING:
     import polars as pl
+    from narwhals.stable.v2.typing import IntoDataFrame
 
 Backend: TypeAlias = Literal["polars", "pandas", "pyarrow"]
 
 
 def backend_of(data: object) -> Backend:
     """The kind of frame in which results for `data` are given."""
-    for kind in type(data).__mro__:
-        if (package := kind.__module__.partition(".")[0]) in ("pandas", "pyarrow"):
-            return package  # type: ignore[return-value]
-    return "polars"
+    packages = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    return "pandas" if "pandas" in packages else "pyarrow" if "pyarrow" in packages else "polars"
 
 
 def refuse_clashes(keys: Iterable[str], columns: Sequence[str]) -> None:
@@ -30,7 +29,7 @@ def refuse_clashes(keys: Iterable[str], columns: Sequence[str]) -> None:
             raise InputError(f"the key {key!r} is named like a column of the results: rename it")
 
 
-def table(groups: Groups | None, columns: Mapping[str, Any]) -> "pl.DataFrame":
+def table(groups: Groups | None, columns: Mapping[str, object]) -> "pl.DataFrame":
     """A row for each group: its keys, then `columns`.
 
     A column is an array, a masked array (null where masked), a Polars series, or one value for all.
@@ -44,7 +43,7 @@ def table(groups: Groups | None, columns: Mapping[str, Any]) -> "pl.DataFrame":
     return groups.frame.hstack(body)
 
 
-def series(columns: Mapping[str, Any], size: int) -> "list[pl.Series]":
+def series(columns: Mapping[str, object], size: int) -> "list[pl.Series]":
     """Columns such as `table` takes, each with `size` rows."""
     return [_series(name, column, size) for name, column in columns.items()]
 
@@ -62,7 +61,7 @@ def for_each(rows: "pl.DataFrame", name: str, labels: Sequence[str], before: str
     return rows.clone().insert_column(rows.get_column_index(before), column)
 
 
-def woven(columns: Sequence[Any], size: int) -> Array:
+def woven(columns: Sequence[Floats], size: int) -> Array:
     """The first value of each column, then the second of each, and so on. A number fills one."""
     if len(columns) == 1:
         return np.broadcast_to(columns[0], size)
@@ -89,11 +88,11 @@ def notes(size: int, remarks: Iterable[tuple[Flags, str]]) -> "pl.Series":
     return pl.Series(texts, dtype=pl.String).gather(combination)
 
 
-def scattered(values: Any, where: Array) -> Any:
+def scattered(values: Floats, where: Array) -> Floats:
     """A column with `values` in the rows flagged by `where`, and null in the rest."""
     if where.all():
         return values
-    column: Any = np.ma.masked_array(np.zeros(where.shape), True)
+    column = np.ma.masked_array(np.zeros(where.shape), True)
     column[where] = values
     return column
 
@@ -108,14 +107,14 @@ def interleave(tables: Sequence["pl.DataFrame"]) -> "pl.DataFrame":
     return pl.concat(tables, rechunk=True)[order]
 
 
-def convert(result: "pl.DataFrame", backend: Backend) -> Any:
+def convert(result: "pl.DataFrame", backend: Backend) -> "IntoDataFrame":
     """`result` as the given kind of frame."""
     if backend == "pyarrow":
         return result.to_arrow()
     if backend == "pandas":
         import pandas as pd
 
-        def array(column: "pl.Series") -> Any:
+        def array(column: "pl.Series") -> object:
             zoned = getattr(column.dtype, "time_zone", None)
             beyond_numpy = zoned or (column.dtype.is_integer() and column.has_nulls())
             return pd.array(column.to_list()) if beyond_numpy else column.to_numpy(writable=True)
@@ -125,12 +124,14 @@ def convert(result: "pl.DataFrame", backend: Backend) -> Any:
     return result
 
 
-def _series(name: str, column: Any, size: int) -> "pl.Series":
+def _series(name: str, column: object, size: int) -> "pl.Series":
     import polars as pl
 
     if isinstance(column, pl.Series):
         return column.alias(name)
     if isinstance(column, str):
         return pl.Series(name, [column]).new_from_index(0, size)
-    series = pl.Series(name, np.broadcast_to(np.ma.getdata(column), size))
-    return series.scatter(np.flatnonzero(column.mask), None) if np.ma.is_masked(column) else series
+    series = pl.Series(name, np.broadcast_to(np.asarray(column), size))
+    if isinstance(column, np.ma.MaskedArray) and column.mask.any():
+        return series.scatter(np.flatnonzero(column.mask), None)
+    return series

@@ -80,7 +80,11 @@ def upload(request, engine, tmp_path):
         return table
 
     def to_spark(frame):
-        return request.getfixturevalue("spark").createDataFrame(frame.to_arrow())
+        from pyspark.sql.pandas.types import from_arrow_schema
+
+        rows = frame.to_arrow()
+        schema = from_arrow_schema(rows.schema, prefer_timestamp_ntz=True)
+        return request.getfixturevalue("spark").createDataFrame(rows, schema).repartition(2)
 
     return {
         "pandas": lambda frame: frame.to_pandas(),

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from raiffa import tables
-from raiffa._typing import Flags, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.classical.samples import Samples
-from raiffa.distributions import OPEN_UNIT, POSITIVE, anywhere, everywhere
+from raiffa.distributions import OPEN_UNIT, POSITIVE, Continuous, anywhere, everywhere
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.likelihoods.base import constant
 from raiffa.numerics.elementwise import quiet
+
+if TYPE_CHECKING:
+    import polars as pl
+    from narwhals.stable.v2.typing import IntoDataFrame
 
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 
@@ -24,8 +28,8 @@ class Pivot(NamedTuple):
     """What a kind of test makes of its samples.
 
     Attributes:
-        confidence: the pivot's law, solved for the quantity under test. Its tails at the null are
-            the p-values, and its quantiles are the confidence limits.
+        confidence: the pivot's distribution, solved for the quantity under test. Its tails at
+            the null are the p-values, and its quantiles are the confidence limits.
         faults: where the test cannot be run, and why.
         means: the posteriors of two means, if that of their difference is not `confidence`.
         effective_n: the n that scales an effect size to a t statistic, if there is one.
@@ -36,10 +40,10 @@ class Pivot(NamedTuple):
     estimate: Floats
     statistic: Floats
     df: Floats
-    confidence: Any
+    confidence: Continuous
     faults: Sequence[tuple[Flags, str]]
-    means: tuple[Any, ...] = ()
-    effective_n: Floats = None
+    means: tuple[Continuous, ...] = ()
+    effective_n: Floats | None = None
 
 
 class Result:
@@ -56,7 +60,7 @@ class Result:
     """
 
     def __init__(
-        self, pivot: Pivot, samples: Samples, null: float, alternative: Alternative, data: Any
+        self, pivot: Pivot, samples: Samples, null: float, alternative: Alternative, data: object
     ) -> None:
         if not isinstance(alternative, str) or alternative not in SIDES:
             raise InputError(unknown("alternative", alternative, SIDES))
@@ -84,25 +88,35 @@ class Result:
         A two-sided p-value is twice the smaller tail.
         """
 
-        def pvalue(law: Any) -> Floats:
+        def pvalue(distribution: Continuous) -> Floats:
             if self.alternative == "two-sided":
-                return np.minimum(2 * np.minimum(law.cdf(self.null), law.sf(self.null)), 1.0)
-            return law.cdf(self.null) if self.alternative == "greater" else law.sf(self.null)
+                return np.minimum(
+                    2 * np.minimum(distribution.cdf(self.null), distribution.sf(self.null)), 1.0
+                )
+            return (
+                distribution.cdf(self.null)
+                if self.alternative == "greater"
+                else distribution.sf(self.null)
+            )
 
         return self._where(self._sound, pvalue, self._pivot.confidence)
 
     def interval(self, mass: float = 0.95) -> tuple[Floats, Floats]:
         """The confidence interval. That of a one-sided test is open towards the alternative."""
         mass = constant(OPEN_UNIT, "mass", mass)
-        law = self._pivot.confidence
-        lower, upper = self._where(self._sound, lambda law: self._limits(law, mass), law)
+        distribution = self._pivot.confidence
+        lower, upper = np.asarray(
+            self._where(self._sound, partial(self._limits, mass=mass), distribution)
+        )
+        if not self._is_batch:
+            return float(lower), float(upper)
         return lower, upper
 
     @property
-    def posterior(self) -> Any:
-        """The Bayesian twin: the law of the quantity under test, given the reference prior.
+    def posterior(self) -> Continuous:
+        """The Bayesian twin: the posterior of the quantity under test, by the reference prior.
 
-        Its intervals are the test's, but for Welch's, whose twin is the Behrens-Fisher law.
+        Its intervals are the test's, but for Welch's, whose twin is Behrens and Fisher's.
         """
         return _contrast(*self._twins)
 
@@ -130,7 +144,7 @@ class Result:
 
     def summary(
         self, mass: float = 0.95, *, bayesian: bool = False, scale: float = DEFAULT_SCALE
-    ) -> Any:
+    ) -> "IntoDataFrame":
         """A frame with a row for each test: pandas or Arrow if that came in.
 
         `bayesian` adds the twin's `prob_above_null` and credible interval, and the
@@ -158,7 +172,7 @@ class Result:
         for reason, count in self._samples.rows.left_out.items():
             skipped += f"; {count:,} left out ({reason})"
         if self._is_batch:
-            return f"{title}: {self.statistic.size:,} tests, see summary(); {skipped}"
+            return f"{title}: {np.size(self.statistic):,} tests, see summary(); {skipped}"
         names = "estimate", "statistic", "df", "pvalue"
         return f"{title}: {', '.join(f'{n}={getattr(self, n):.4g}' for n in names)}; {skipped}"
 
@@ -167,25 +181,31 @@ class Result:
         return isinstance(self._pivot.statistic, np.ndarray)
 
     @property
-    def _twins(self) -> tuple[Any, ...]:
+    def _twins(self) -> tuple[Continuous, ...]:
         return self._pivot.means or (self._pivot.confidence,)
 
     def _twin_columns(self, mass: float, scale: float) -> dict[str, Floats]:
-        def reading(*laws: Any) -> tuple[Floats, ...]:
-            posterior = _contrast(*laws)
+        def reading(*distributions: Continuous) -> tuple[Floats, ...]:
+            posterior = _contrast(*distributions)
             return posterior.sf(self.null), *self._limits(posterior, mass)
 
-        proper = reduce(np.logical_and, (law.is_proper for law in self._twins), self._sound)
+        proper = reduce(
+            np.logical_and, (distribution.is_proper for distribution in self._twins), self._sound
+        )
         nothing = np.full((3, *np.shape(proper)), np.nan)
         values = self._where(proper, reading, *self._twins) if anywhere(proper) else nothing
         columns = dict(
-            zip(("prob_above_null", "credible_lower", "credible_upper"), values, strict=True)
+            zip(
+                ("prob_above_null", "credible_lower", "credible_upper"),
+                np.asarray(values),
+                strict=True,
+            )
         )
         if self.has_bayes_factor:
             columns["log_bayes_factor"] = self.log_bayes_factor(scale)
         return columns
 
-    def _baselines(self) -> Any:
+    def _baselines(self) -> "pl.Series":
         import polars as pl
 
         assert self.groups is not None
@@ -193,20 +213,26 @@ class Result:
             self.baseline, len(self.groups), dtype=self.groups.frame.dtypes[-1], eager=True
         )
 
-    def _limits(self, law: Any, mass: float) -> Any:
+    def _limits(self, distribution: Continuous, mass: float) -> tuple[Floats, Floats]:
         if self.alternative == "two-sided":
-            return law.interval(mass)
-        least, most = law.support()
-        return (law.isf(mass), most) if self.alternative == "greater" else (least, law.ppf(mass))
+            return distribution.interval(mass)
+        least, most = distribution.support()
+        return (
+            (distribution.isf(mass), most)
+            if self.alternative == "greater"
+            else (least, distribution.ppf(mass))
+        )
 
     @quiet
-    def _where(self, rows: Flags, formula: Callable[..., Any], *batches: Any) -> Any:
+    def _where(
+        self, rows: Flags, formula: Callable[..., Floats | Sequence[Floats]], *batches: object
+    ) -> Floats:
         """`formula` of the flagged rows of each batch, with NaN in the other rows."""
         if everywhere(rows):
             values = formula(*batches)
-            return float(values) if isinstance(values, float) else values
-        values = np.asarray(formula(*(batch[rows] for batch in batches)))
-        spread = np.full(values.shape[:-1] + rows.shape, np.nan)
+            return float(values) if isinstance(values, float) else np.asarray(values)
+        values = np.asarray(formula(*(_taken(batch, rows) for batch in batches)))
+        spread = np.full(values.shape[:-1] + np.shape(rows), np.nan)
         spread[..., rows] = values
         return spread
 
@@ -215,15 +241,19 @@ _OVERFLOW = "its statistic overflows: give the data in other units"
 _IMPROPER = "improper posterior: a sample has no variance"
 
 
+def _taken(batch: object, rows: Flags) -> object:
+    return batch[np.asarray(rows)] if isinstance(batch, Continuous) else np.asarray(batch)[rows]
+
+
 def _same(value: Floats) -> Floats:
     return value
 
 
-def _nulled(column: Floats) -> Any:
+def _nulled(column: Floats) -> Array:
     return np.ma.masked_array(np.atleast_1d(column), np.isnan(column))
 
 
-def _contrast(first: Any, second: Any = None) -> Any:
+def _contrast(first: Continuous, second: Continuous | None = None) -> Continuous:
     if second is None:
         return first
     from raiffa.distributions.contrasts.arithmetic import subtract

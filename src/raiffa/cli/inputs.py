@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
@@ -18,9 +18,11 @@ from raiffa.likelihoods import Likelihood
 from raiffa.priors.rbest import read_rbest
 from raiffa.saving.vocabulary import read_likelihood, read_prior
 from raiffa.sufficient import Moments
-from raiffa.sufficient.selection import key_names
 from raiffa.text import read_model
 from raiffa.text.formulas import split_at_commas
+
+if TYPE_CHECKING:
+    from raiffa.symbolic.derivation import Derivation
 
 _NAMED_KEY = re.compile(r"""([^=<>!'"`(]+)=([^=].*)""", re.DOTALL)
 
@@ -86,7 +88,7 @@ class Columns:
     sd: Column = None
     """The standard deviation of each sample, dividing by n − 1."""
 
-    def arguments(self, file: Local, values: Any = None) -> dict[str, Any]:
+    def arguments(self, file: Local, values: object = None) -> dict[str, object]:
         """What was given, as `fit` takes it. `values` stand in if none were."""
         given = {role: text for role, text in asdict(self).items() if text not in (None, ())}
         summarised = given.keys() & {"n", "mean", "sd"}
@@ -100,9 +102,8 @@ class Columns:
             values = self.mean
         if values is None:
             raise InputError("name the column of observations, with --values")
-        beside = [values.mean] if isinstance(values, Moments) else key_names(values)
         for role in given.keys() & {"trials", "exposure", "standard_error", "n", "sd"}:
-            given[role] = _column_or_number(given[role], file, beside)
+            given[role] = _column_or_number(given[role], file)
         if summarised:
             values = Moments(**{name: given.pop(name) for name in summarised})
         return {"values": values, **given}
@@ -118,7 +119,7 @@ class Space:
     known: Assignments = ()
     """A constant and its value or range, such as "mu=22". Repeat it for each."""
 
-    def derive(self, density: str) -> Any:
+    def derive(self, density: str) -> "Derivation":
         """The derivation of `density` on this space."""
         if self.support is None or not self.learn:
             raise InputError("a density needs --support and --learn")
@@ -161,7 +162,8 @@ class Model:
         constants = {name: name for name in likelihood.companions if not hasattr(columns, name)}
         arguments = constants | columns.arguments(files[0])
         with progress():
-            return raiffa.fit(
+            fit: Callable[..., Fit] = raiffa.fit
+            return fit(
                 likelihood, data=files, by=by, prior=prior, pool=pool, force=force, **arguments
             )
 
@@ -198,12 +200,12 @@ def named_keys(given: Sequence[str], file: Local) -> dict[str, str]:
     return keys
 
 
-def _column_or_number(text: str, file: Local, beside: Sequence[str]) -> str | float:
+def _column_or_number(text: str, file: Local) -> str | float:
     try:
         number = float(text)
     except ValueError:
         return text
-    return text if not math.isfinite(number) or _has_columns(file, [*beside, text]) else number
+    return text if not math.isfinite(number) or _has_columns(file, [text]) else number
 
 
 def _has_columns(file: Local, names: Sequence[str]) -> bool:
@@ -220,6 +222,6 @@ def _assignments(texts: Sequence[str], flag: str) -> dict[str, str]:
     return assigned
 
 
-def given_prior(text: str) -> Any:
+def given_prior(text: str) -> object:
     """The value of --prior: a prior written out, or the path of an RBesT mixture."""
     return read_rbest(text) if text.endswith(".json") else read_prior(text)

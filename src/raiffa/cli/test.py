@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from inspect import signature
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
@@ -56,7 +56,7 @@ class Samples:
     sd: Column = None
     """The standard deviation of each sample, dividing by n − 1."""
 
-    def arguments(self, file: Local) -> dict[str, Any]:
+    def arguments(self, file: Local) -> dict[str, object]:
         """What was given, as the tests take it."""
         given = Columns(values=self.values, n=self.n, mean=self.mean, sd=self.sd).arguments(file)
         values = given["values"] if isinstance(given["values"], list) else [given["values"]]
@@ -90,7 +90,7 @@ class Hypothesis:
     known_mean: float | None = None
     """The known mean, for a test of the variance."""
 
-    def run(self, files: Sequence[Local], arguments: dict[str, Any]) -> "Result":
+    def run(self, files: Sequence[Local], arguments: dict[str, object]) -> "Result":
         """The test that these options call for."""
         given = {"null": self.null, "mean": self.known_mean, **arguments}
         given |= {"equal_variance": self.equal_variance or None, "paired": self.paired or None}
@@ -140,11 +140,11 @@ def test(
         results.write(frame, (*result.groups.names, "baseline") if result.groups else (), heading)
 
 
-def _subject(result: "Result", arguments: dict[str, Any]) -> str:
+def _subject(result: "Result", arguments: dict[str, object]) -> str:
     """Which numbers were tested, and which were subtracted from which."""
     samples = (arguments[name] for name in "xy" if name in arguments)
-    subject = " minus ".join(x.mean if isinstance(x, Moments) else x for x in samples)
-    if result.groups is None or (across := arguments.get("across")) is None:
+    subject = " minus ".join(str(x.mean if isinstance(x, Moments) else x) for x in samples)
+    if result.groups is None or not isinstance(across := arguments.get("across"), str):
         return subject
     arms = result.groups[across].unique()
     arm = f"{across} {arms[0]}" if len(arms) == 1 else f"each {across}"

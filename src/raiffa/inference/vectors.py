@@ -1,7 +1,7 @@
 """The columns of a vector of values or of predictors, however they are given."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from raiffa.distributions import REAL, broadcast_shape
 from raiffa.errors import DataError, InputError
 from raiffa.likelihoods import Likelihood
 
+Columns: TypeAlias = dict[Hashable, object]
 
-def split(values: Any, *, one_row: bool) -> dict[Any, Any]:
+
+def split(values: object, *, one_row: bool) -> Columns:
     """The columns by name, or by number where they have no names.
 
     A list of arrays holds columns, and a list of lists holds rows. A flat list of numbers is
@@ -19,12 +21,14 @@ def split(values: Any, *, one_row: bool) -> dict[Any, Any]:
     """
     if isinstance(values, Mapping):
         return dict(values)
-    if hasattr(values, "columns"):
+    if hasattr(values, "columns") and hasattr(values, "__getitem__"):
         names = getattr(values, "column_names", None) or values.columns
         return _distinct(list(names), [values[name] for name in names])
     # A row of a pandas frame is labelled with its columns' names.
-    if one_row and hasattr(values, "keys") and all(isinstance(key, str) for key in values.index):
-        return _distinct(list(values.index), list(values))
+    if one_row and hasattr(values, "items"):
+        labelled = list(values.items())
+        if all(isinstance(key, str) for key, _ in labelled):
+            return _distinct([key for key, _ in labelled], [value for _, value in labelled])
     if isinstance(values, str) or (_name(values) and not one_row):
         values = [values]
     if isinstance(values, list | tuple) and all(map(_is_column, values)):
@@ -39,7 +43,7 @@ def split(values: Any, *, one_row: bool) -> dict[Any, Any]:
     return dict(enumerate(np.moveaxis(matrix, -1, 0)))
 
 
-def matched(likelihood: Likelihood, columns: dict[Any, Any]) -> tuple[Likelihood, dict[Any, Any]]:
+def matched(likelihood: Likelihood, columns: Columns) -> tuple[Likelihood, Columns]:
     """The likelihood, with its names fixed by the first columns to have any; and those in order."""
     names = likelihood.names
     if names is not None and set(columns) == set(names):
@@ -52,7 +56,7 @@ def matched(likelihood: Likelihood, columns: dict[Any, Any]) -> tuple[Likelihood
     raise InputError(f"{likelihood!r} takes the columns {list(names)}, not {given}")
 
 
-def points(likelihood: Likelihood, role: str, values: Any) -> Array:
+def points(likelihood: Likelihood, role: str, values: object) -> Array:
     """New rows to predict at, as an array with the likelihood's columns along its first axis.
 
     Of named columns, those that the likelihood does not know are ignored.
@@ -67,20 +71,20 @@ def points(likelihood: Likelihood, role: str, values: Any) -> Array:
     return np.array(np.broadcast_arrays(*arrays))
 
 
-def _name(column: Any) -> str | None:
+def _name(column: object) -> str | None:
     name = column if isinstance(column, str) else getattr(column, "name", None)
     return name if isinstance(name, str) else None
 
 
-def _is_column(item: Any) -> bool:
-    return isinstance(item, str) or (hasattr(item, "__array__") and np.ndim(item) == 1)
+def _is_column(item: object) -> bool:
+    return isinstance(item, str) or (hasattr(item, "__array__") and np.asarray(item).ndim == 1)
 
 
-def _are_numbers(names: Sequence[Any]) -> bool:
+def _are_numbers(names: Sequence[object]) -> bool:
     return all(isinstance(name, int) for name in names)
 
 
-def _distinct(names: list[Any], columns: Sequence[Any]) -> dict[Any, Any]:
+def _distinct(names: Sequence[Hashable], columns: Sequence[object]) -> Columns:
     if len(set(names)) < len(names):
         raise InputError(f"a column is named twice in {names}")
     return dict(zip(names, columns, strict=True))

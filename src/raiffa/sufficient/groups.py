@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, overload
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class UnknownGroupError(InputError, KeyError):
     __str__ = InputError.__str__
 
 
-class Groups(Sequence[Any]):
+class Groups(Sequence[Hashable]):
     """Distinct keys, sorted with nulls last.
 
     As a sequence, it holds what `fit[...]` takes: a value for one key column, a tuple for several.
@@ -46,7 +46,7 @@ class Groups(Sequence[Any]):
     def names(self) -> tuple[str, ...]:
         return tuple(self.frame.columns)
 
-    def position(self, key: Any) -> int:
+    def position(self, key: object) -> int:
         """Where the group with this key stands."""
         parts = key if isinstance(key, tuple) else (key,)
         if len(parts) != self.frame.width or any(map(np.ndim, parts)):
@@ -95,16 +95,22 @@ class Groups(Sequence[Any]):
         return Pools(codes, keys)
 
     @cached_property
-    def _positions(self) -> dict[tuple[Any, ...], int]:
+    def _positions(self) -> dict[tuple[Hashable, ...], int]:
         return {row: position for position, row in enumerate(self.frame.iter_rows())}
 
     def __len__(self) -> int:
         return self.frame.height
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Hashable]:
         return self.frame.iter_rows() if self.frame.width > 1 else iter(self.frame.to_series())
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Hashable: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Hashable]: ...
+    @overload
+    def __getitem__(self, index: str) -> pl.Series: ...
+    def __getitem__(self, index: int | slice | str) -> Hashable | list[Hashable] | pl.Series:
         if isinstance(index, str):
             return self.frame[index]
         if isinstance(index, slice):
@@ -117,7 +123,7 @@ class Groups(Sequence[Any]):
             return self.frame.equals(other.frame)
         return isinstance(other, list | tuple) and list(self) == list(other)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Groups], tuple[pl.DataFrame]]:
         return Groups, (self.frame,)
 
     def __repr__(self) -> str:

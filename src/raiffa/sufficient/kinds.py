@@ -6,13 +6,13 @@ knows how such statistics combine: over all rows (`reduce`) and two at a time (`
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Protocol, Self, TypeAlias
+from typing import ClassVar, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet, select
-from raiffa.sufficient.terms import Term, where
+from raiffa.sufficient.terms import Condition, Term, where
 
 Centring: TypeAlias = tuple[Floats, Sequence[Floats], Sequence[Floats], Sequence[Floats]]
 
@@ -36,14 +36,18 @@ class Statistic:
 
     __slots__ = ()
 
-    value: Any
     empty: ClassVar[float] = 0.0
+
+    @property
+    def value(self) -> object:
+        """What a likelihood reads, as `statistics[name]`."""
+        raise NotImplementedError
 
     def parts(self) -> dict[str, Floats]:
         """Each part, under the suffix that its column takes in a table."""
         raise NotImplementedError
 
-    def with_parts(self, parts: Sequence[Floats]) -> Self:
+    def with_parts(self, parts: Sequence[Term]) -> Self:
         """The same kind of statistic, from parts in the order of `parts`."""
         raise NotImplementedError
 
@@ -57,24 +61,26 @@ class Statistic:
         """The statistic of the same rows, with their weights multiplied by `factor`."""
         raise NotImplementedError
 
-    def only(self, condition: Term) -> Self:
+    def only(self, condition: Condition) -> Self:
         """The statistic of one row, which is that of no rows unless `condition` holds there."""
         return self.map(lambda term: where(condition, term, self.empty))
 
-    def map(self, function: Callable[[Any], Floats]) -> Self:
+    def map(self, function: Callable[[Floats], Term]) -> Self:
         return self.with_parts([function(part) for part in self.parts().values()])
 
 
 class _Single(Statistic):
     __slots__ = ("value",)
 
+    value: Floats
+
     def __init__(self, value: Term) -> None:
-        self.value = value
+        self.value = _part(value)
 
     def parts(self) -> dict[str, Floats]:
         return {"": self.value}
 
-    def with_parts(self, parts: Sequence[Floats]) -> Self:
+    def with_parts(self, parts: Sequence[Term]) -> Self:
         return type(self)(*parts)
 
 
@@ -147,10 +153,10 @@ class Centred(Statistic):
         products: Sequence[Term] = (),
         remainders: Sequence[Term] = (),
     ) -> None:
-        self.weight = weight
-        self.means = means
-        self.products = tuple(products) or (0.0,) * len(pairs(len(means)))
-        self.remainders = remainders if remainders and len(means) > 1 else (0.0,) * len(means)
+        self.weight, self.means = _part(weight), tuple(map(_part, means))
+        self.products = tuple(map(_part, products)) or (0.0,) * len(pairs(len(means)))
+        kept = remainders if remainders and len(means) > 1 else (0.0,) * len(means)
+        self.remainders = tuple(map(_part, kept))
 
     @property
     def value(self) -> Self:
@@ -188,7 +194,7 @@ class Centred(Statistic):
         return self.with_parts([self.weight, *means, *remainders, *moved])
 
     @quiet
-    def _varies(self, i: int) -> Floats:
+    def _varies(self, i: int) -> bool | Array:
         """Whether term i varies by more than the rounding of its mean.
 
         Equal values must have a variance of exactly 0, or an improper posterior would pass for a
@@ -208,7 +214,7 @@ class Centred(Statistic):
             **{f".product[{i},{j}]": product for (i, j), product in products},
         }
 
-    def with_parts(self, parts: Sequence[Floats]) -> Self:
+    def with_parts(self, parts: Sequence[Term]) -> Self:
         end, start = 1 + len(self.means), len(parts) - len(self.products)
         weight, remainders, products = parts[0], parts[end:start], parts[start:]
         return type(self)(*parts[1:end], weight=weight, products=products, remainders=remainders)
@@ -262,6 +268,11 @@ class Centred(Statistic):
     def __repr__(self) -> str:
         parts = ", ".join(f"{name[1:]}={part}" for name, part in self.parts().items())
         return f"Centred({parts})"
+
+
+def _part(term: Term) -> Floats:
+    """A part is an engine's expression only until it is reduced, and is read only after that."""
+    return cast("Floats", term)
 
 
 def pairs(size: int) -> list[tuple[int, int]]:

@@ -1,7 +1,6 @@
 """Rows that have already been summarised."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -22,11 +21,11 @@ class Moments:
 
     __slots__ = ("mean", "n", "sd")
 
-    def __init__(self, *, n: Any, mean: Any, sd: Any = None) -> None:
+    def __init__(self, *, n: object, mean: object, sd: object = None) -> None:
         self.n, self.mean, self.sd = n, mean, sd
 
     @property
-    def given(self) -> dict[str, Any]:
+    def given(self) -> dict[str, object]:
         """The arguments that rebuild these moments."""
         return {"n": self.n, "mean": self.mean} | ({} if self.sd is None else {"sd": self.sd})
 

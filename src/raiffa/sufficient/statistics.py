@@ -1,17 +1,17 @@
 """All that a fit keeps of its rows."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Literal, overload
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import InputError
 from raiffa.sufficient.groups import Groups
-from raiffa.sufficient.kinds import Statistic
+from raiffa.sufficient.kinds import Centred, Statistic
 
 
-class Statistics(Mapping[str, Any]):
+class Statistics(Mapping[str, object]):
     """Named statistics: floats without `groups`, else arrays in their order.
 
     Three are always there: `n`, the total weight of the rows; `n_missing`, the number of rows
@@ -49,7 +49,7 @@ class Statistics(Mapping[str, Any]):
         """These groups at `positions` among `groups`, the rest of which have no rows."""
 
         def place(kind: Statistic) -> Statistic:
-            def widen(part: Array) -> Array:
+            def widen(part: Floats) -> Array:
                 wide = np.full(len(groups), kind.empty)
                 wide[positions] = part
                 return wide
@@ -63,7 +63,7 @@ class Statistics(Mapping[str, Any]):
         kinds = {name: kind.scaled(factor) for name, kind in self.kinds.items()}
         return Statistics(kinds | {"n_missing": self.kinds["n_missing"]}, self.groups)
 
-    def map(self, function: Callable[[Any], Floats], groups: Groups | None = None) -> "Statistics":
+    def map(self, function: Callable[..., Floats], groups: Groups | None = None) -> "Statistics":
         """Apply `function` to every column, which gives the statistics of `groups`."""
         return Statistics({name: kind.map(function) for name, kind in self.kinds.items()}, groups)
 
@@ -103,7 +103,12 @@ class Statistics(Mapping[str, Any]):
     def key_names(self) -> tuple[str, ...]:
         return () if self.groups is None else self.groups.names
 
-    def __getitem__(self, name: str) -> Any:
+    # By convention, centred moments are named "x".
+    @overload
+    def __getitem__(self, name: Literal["x"]) -> Centred: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, name: str) -> Floats: ...
+    def __getitem__(self, name: str) -> object:
         return self.kinds[name].value
 
     def __iter__(self) -> Iterator[str]:

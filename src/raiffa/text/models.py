@@ -2,9 +2,8 @@
 
 import ast
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from operator import mul
-from typing import Any
 
 from raiffa.errors import InputError, RaiffaError, unknown
 from raiffa.text.syntax import ARITHMETIC, check_exponent, not_allowed, quote, reading, syntax_tree
@@ -16,7 +15,7 @@ NUMBERS = {"inf": math.inf, "nan": math.nan, "pi": math.pi}
 CHANGES_OF_VARIABLE = ("exp", "log", "logit", "sqrt")
 
 
-def read_model(text: str, names: Mapping[str, Any]) -> Any:
+def read_model(text: str, names: Mapping[str, object]) -> object:
     """Build what `text` describes, calling nothing but `names` and changes of variable.
 
     The text may hold literals, lists, tuples, dicts, arithmetic, `inf`, `nan` and `pi`. A bare
@@ -29,8 +28,8 @@ def read_model(text: str, names: Mapping[str, Any]) -> Any:
         return _build(syntax_tree(text), {**names, **NUMBERS})
 
 
-def _build(node: ast.expr, names: Mapping[str, Any]) -> Any:
-    def build(child: ast.expr | None) -> Any:
+def _build(node: ast.expr, names: Mapping[str, object]) -> object:
+    def build(child: ast.expr | None) -> object:
         if child is None:
             raise not_allowed(node)
         return _build(child, names)
@@ -68,14 +67,14 @@ def _build(node: ast.expr, names: Mapping[str, Any]) -> Any:
     raise not_allowed(node)
 
 
-def _operand(value: Any, node: ast.expr) -> Any:
+def _operand(value: object, node: ast.expr) -> object:
     """Arithmetic is for numbers and distributions: on a list it could fill the memory."""
-    if isinstance(value, str | list | tuple | dict | type | None):
+    if isinstance(value, str | list | tuple | dict | type) or value is None:
         raise InputError(f"only numbers and distributions can be transformed: {quote(node)}")
     return value
 
 
-def _arithmetic(node: ast.BinOp, *operands: Any) -> Any:
+def _arithmetic(node: ast.BinOp, *operands: object) -> object:
     # Floats overflow at once, where integers would grow without end.
     left, right = (_apply(node, float, v) if isinstance(v, int) else v for v in operands)
     if isinstance(node.op, ast.Pow) and isinstance(right, float):
@@ -85,8 +84,10 @@ def _arithmetic(node: ast.BinOp, *operands: Any) -> Any:
     return _apply(node, math.pow if power else ARITHMETIC[type(node.op)], left, right)
 
 
-def _apply(node: ast.expr, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+def _apply(node: ast.expr, function: object, /, *arguments: object, **named: object) -> object:
     """Call `function`, turning Python's complaints about its arguments into ours."""
+    if not callable(function):
+        raise InputError(f"{quote(node)}: {function!r} takes no arguments")
     try:
         return function(*arguments, **named)
     except RaiffaError:

@@ -74,7 +74,8 @@ class SparkTable(SqlTable):
         "to_number": "try_cast({} AS DOUBLE)",
         "matches": "rlike({} COLLATE UTF8_BINARY, concat('^(?:', {}, ')$'))",
         "to_timestamp": "try_cast({} AS TIMESTAMP_NTZ)",
-        "to_zoned": "try_cast({} AS TIMESTAMP_LTZ)",
+        # Before a zone, Spark needs the seconds.
+        "to_zoned": "try_cast(regexp_replace({}, '^(.{{16}})([^:])', '$1:00$2') AS TIMESTAMP_LTZ)",
         "parse_in_utc": "try_to_timestamp(concat({}, ' +0000'), {})",
         "from_date": "(unix_date({}) * 864e8)",
         "from_timestamp": "double(timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {}))",
