@@ -226,3 +226,16 @@ def test_a_prior_may_be_an_rbest_file(raiffa):
     write_rbest(prior, "history.json")
     line = "fit baseball.csv --model Binomial --values hits --trials at_bats --format csv --prior"
     assert raiffa(f"{line} history.json").rows == raiffa(f"{line} '{prior!r}'").rows
+
+
+def test_formulas_keep_their_commas_and_a_key_takes_a_name(raiffa):
+    Path("log.csv").write_text(
+        "user,site,day,clicks\nu1,a,2024-05-01,2\nu1,a,2024-06-01,\n"
+        "u2,a,2025-01-01,3\nu3,pilot,2025-01-01,50\n"
+    )
+    run = raiffa(
+        "fit log.csv --model Poisson --values 'sum(fill(clicks, 10))' --unit user --format csv "
+        """--by "site == 'a',year=year(day)" --where "site in ('a', 'b')" """
+    )
+    assert [(row["year"], float(row["total"])) for row in run.rows] == [("2024", 12), ("2025", 3)]
+    assert "site == 'a'" in run.rows[0]

@@ -109,9 +109,18 @@ def log_choose(a: Term, b: Term) -> Term:
     top = a + b + 1.0
     if isinstance(top, Expression):
         return Expression("log_choose", a, b)
-    if (top.max(initial=0) if isinstance(top, np.ndarray) else top) < _TABULATED:
-        return log_gamma(top) - log_gamma(a + 1.0) - log_gamma(b + 1.0)
-    return log_choose_of_any_size(a, b)
+    is_small = (top.max(initial=0) if isinstance(top, np.ndarray) else top) < _TABULATED
+    return _log_choose_of_small(top, a, b) if is_small else log_choose_of_any_size(a, b)
+
+
+def log_choose_by_size(a: Term, b: Term) -> Term:
+    """`log_choose` for an engine that computes only the branch that a row takes."""
+    top = a + b + 1.0
+    return where(top < _TABULATED, _log_choose_of_small(top, a, b), log_choose_of_any_size(a, b))
+
+
+def _log_choose_of_small(top: Term, a: Term, b: Term) -> Term:
+    return log_gamma(top) - log_gamma(a + 1.0) - log_gamma(b + 1.0)
 
 
 def log_choose_of_any_size(a: Term, b: Term) -> Term:

@@ -11,6 +11,7 @@ from raiffa.sufficient.engines.base import Definitions, Function, Total
 from raiffa.sufficient.engines.sql import SqlTable, aggregate_list
 from raiffa.sufficient.expressions import Operand
 from raiffa.sufficient.schema import DataType
+from raiffa.sufficient.terms import log1p_by_log, log_choose_by_size
 from raiffa.sufficient.times import ISO_LOCAL, ISO_ZONED
 
 _INTEGERS = ("tinyint", "smallint", "integer", "bigint", "hugeint")
@@ -34,7 +35,8 @@ def _escaped(pattern: str) -> str:
 class DuckDBTable(SqlTable):
     is_local = True
     definitions: ClassVar[Definitions] = {
-        name: SqlTable.definitions[name] for name in ("log1p", "log_choose")
+        "log1p": log1p_by_log,
+        "log_choose": log_choose_by_size,
     }
     templates: ClassVar[Mapping[str, str]] = {
         **SqlTable.templates,
