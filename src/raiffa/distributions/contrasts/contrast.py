@@ -175,8 +175,9 @@ class Contrast(NumericalDistribution):
             estimator = members[distinct]._estimator(size, over_first)
             return on_grid(estimator, inverse, *(a[points] for a in flat))
 
+        # Each point holds both operands' values at every node.
         attempts = (
-            Attempt(partial(estimate, size, first), size, first_is_narrower == (first != wider))
+            Attempt(partial(estimate, size, first), 2 * size, first_is_narrower == (first != wider))
             for size, wider in _GRIDS
             for first in (False, True)
         )

@@ -70,6 +70,15 @@ class NumericalDistribution(Continuous):
             raise NotImplementedError("only a density on the whole real line gets default tails")
         return table._from_table(method, *args)
 
+    def _expect_on_table(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        """`_expect` on the table's own panels, or NaN where they do not resolve the function."""
+
+        def expectation(table: DensityTable, *columns: Array) -> Array:
+            *given, batch_index = columns
+            return table.expectation(lambda z, i: function(z, *(x[i] for x in given)), batch_index)
+
+        return self._from_table(expectation, *args)
+
     def _tabulate(self) -> Continuous:
         """The same distribution, with every density and tail read from a table."""
         if not hasattr(self, "_cached"):
@@ -189,15 +198,6 @@ class Tabulated(NumericalDistribution):
 
         found = self._expect_on_table(function, *args)
         return self._evaluate_where(np.isnan(found), found, afresh, *args)
-
-    def _expect_on_table(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        """`_expect` on the table's own panels, or NaN where they do not resolve the function."""
-
-        def expectation(table: DensityTable, *columns: Array) -> Array:
-            *given, batch_index = columns
-            return table.expectation(lambda z, i: function(z, *(x[i] for x in given)), batch_index)
-
-        return self._from_table(expectation, *args)
 
     def _cgf(self, t: Floats) -> Floats:
         """log E[exp(tZ)], from E[exp(t(Z − centre)) − 1], which keeps its digits for small t."""

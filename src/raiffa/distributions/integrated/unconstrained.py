@@ -90,14 +90,22 @@ class UnconstrainedDensity:
         near, further = self(far, self.batch_index), self(2 * far, self.batch_index)
         return np.asarray(((further == -inf) | (further < near - 0.7)).all(axis=1))
 
+    @quiet
     def modes(self) -> tuple[Array, Array]:
         """The mean and the sd of the normal approximation to each density of z.
 
         One that has no mode gets its highest point on a wide grid, and the spacing there.
         """
+
+        def within_range(z: Array, batch_index: Array) -> Array:
+            # Beyond the exact range the log density is a straight line, which has no mode.
+            first, last = (end[batch_index] for end in self.exact_range)
+            inside = np.clip(z, first, last)
+            return np.where(z == inside, self(inside, batch_index), -inf)
+
         grid = _SEARCH_GRID if any(self.is_bounded) else np.sinh(_SEARCH_GRID)
-        start, spacing = best_start(self, grid, len(self.lower))
-        modes = find_modes(self, start, spacing)
+        start, spacing = best_start(within_range, grid, len(self.lower))
+        modes = find_modes(within_range, start, spacing)
         found = modes.location[:, 0], modes.factor[:, 0, 0]
         mean, sd = np.where(modes.converged, found, (start[:, 0], spacing[:, 0]))
         return mean, sd
