@@ -206,3 +206,19 @@ def test_trials(indices, within):
         trial = rf.Trial(lk.Bernoulli(), treatment=treatment, control=control, success=success)
         found = trial.prob_success(treatment=truth[0], control=truth[1])
         within("Trial", abs(found - exact), 1e-9)
+
+
+@sweep(1, 20)
+def test_totals_and_products(indices, within):
+    """A sum of gammas is a gamma, and Beta(a, b) × Beta(a + b, c) is Beta(a, b + c)."""
+    for index in indices:
+        rng = np.random.default_rng(index)
+        shapes = spread(rng, 0.5, 1e3, 3 + index % 4)
+        # The shifts keep the gammas from being recognised as such.
+        total = rf.total(*(rf.Gamma(shape=shape, rate=1) + 1 for shape in shapes))
+        x = stats.gamma(shapes.sum(), loc=len(shapes)).ppf(LEVELS)
+        within("total and product", abs(total.cdf(x) - LEVELS).max(), 1e-6)
+        starts = spread(rng, 1, 1e4) + shapes.cumsum() - shapes
+        product = rf.product(*map(rf.Beta, starts, shapes))
+        x = stats.beta(starts[0], shapes.sum()).ppf(LEVELS)
+        within("total and product", abs(product.cdf(x) - LEVELS).max(), 1e-6)

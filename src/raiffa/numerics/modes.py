@@ -116,7 +116,7 @@ def _climb(log_f: LogDensity, batch_index: Array, x: Array, axes: Array) -> Mode
         points, heights = _sample_stencil(log_f, batch_index[active], x, axes)
         top = heights.max(axis=1)
         # Differences are measured in a unit that stays above the rounding of a very large log.
-        unit = 1 + 1e-13 * abs(top)
+        unit = 1 + 1e-11 * abs(top)
         slope, curvature, directions = _principal_differences(heights / unit[:, None], dimensions)
         least_curvature = np.where(curvature > 0.1, 0, abs(slope) / _MAX_STRETCH + 1e-300)
         step = slope / np.maximum(curvature, least_curvature)

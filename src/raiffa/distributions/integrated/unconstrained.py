@@ -94,7 +94,7 @@ class UnconstrainedDensity:
     def modes(self) -> tuple[Array, Array]:
         """The mean and the sd of the normal approximation to each density of z.
 
-        One that has no mode gets its highest point on a wide grid, and the spacing there.
+        One that has no mode gets the highest point that was found, and the last step to it.
         """
 
         def within_range(z: Array, batch_index: Array) -> Array:
@@ -107,7 +107,9 @@ class UnconstrainedDensity:
         start, spacing = best_start(within_range, grid, len(self.lower))
         modes = find_modes(within_range, start, spacing)
         found = modes.location[:, 0], modes.factor[:, 0, 0]
-        mean, sd = np.where(modes.converged, found, (start[:, 0], spacing[:, 0]))
+        mean, sd = np.where(
+            modes.converged | any(self.is_bounded), found, (start[:, 0], spacing[:, 0])
+        )
         return mean, sd
 
     def log_totals(self, tolerance: float) -> Array:

@@ -24,7 +24,7 @@ LEAST_MARGIN = 0.1
 def completed(density: Any, model: Model) -> Callable[[Interval], Any]:
     """The law with a batch's `log_density` between its `ends`, given the orders of its tails."""
     if (support := model.support).is_discrete:
-        lower, upper = density.is_bounded()
+        lower, upper = density.ends()
         step, origin = _step(support), np.select([lower > -inf, upper < inf], [lower, upper])[()]
         listed = [round(evaluate(point - support.lower, {}) / step) for point in support.points]
         summed = partial(_Summed, density, origin, step, frozenset(listed))
@@ -88,12 +88,12 @@ class _Summed(_FromGrid, Discrete):
 
     def _support(self) -> Interval:
         density, origin, step, *_ = self._values
-        first, last = (np.round((end - origin) / step) for end in density.is_bounded())
+        first, last = (np.round((end - origin) / step) for end in density.ends())
         return first, last
 
     def _log_density(self, x: Floats) -> Floats:
         density, origin, step, listed, _ = self._values
-        logs = density.log_density(np.clip(origin + step * x, *density.is_bounded()))
+        logs = density.log_density(np.clip(origin + step * x, *density.ends()))
         return np.where(np.isin(x, list(listed)), logs, -inf) if listed else logs
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
