@@ -94,8 +94,7 @@ def _interpolant(offsets: "LogStandard", mass: float) -> Interpolant:
     ends = partial(_equal_density_ends, type(offsets), offsets.parts, mass)
     # A kernel's shapes are smaller than the variable's, so its chart goes on to greater widths.
     chart = offsets._module.CHART
-    wider = tuple(chart.edges[-1] * factor for factor in (1.5, 2.25))
-    return Interpolant(ends, chart._replace(edges=chart.edges + wider), count=2)
+    return Interpolant(ends, chart._replace(edges=(*chart.edges, 1.5 * chart.edges[-1])), count=2)
 
 
 def _equal_density_ends(
@@ -125,7 +124,10 @@ def _equal_density_ends(
 
     shapes = tuple(map(np.add, kernel_shapes, offsets))
     target = normal.isf((1 - mass) / 2)
-    start = np.log(2 * target * family._of(*shapes)._std())
+    # The width of a normal's interval, unless a shape of the kernel is small. Its log density then
+    # falls at that slow rate on one side, by about −log(1 − mass) as an exponential's does.
+    if_exponential = -np.log1p(-mass) * sum(1 / shape for shape in kernel_shapes)
+    start = np.log(np.maximum(2 * target * family._of(*shapes)._std(), if_exponential))
     args = target, *kernel_shapes, *shapes
     width = np.exp(roots.solve(log_deviate_error, start, args=args, tolerance=1e-7))
     lower = family._of(*kernel_shapes)._equal_density_point(width)

@@ -25,12 +25,10 @@ if TYPE_CHECKING:
 
 # Where a table goes on beyond its outermost breakpoint, in units of the range of the breakpoints.
 _EXTENSION = 2.0 ** np.arange(3, -8, -1)[:, None]
-# A local minimum whose interpolated length exceeds the least by this factor is not the shortest.
-_LENGTH_MARGIN = 1.2
-# The breakpoints at which a tail is first evaluated, to see how far in its table must go.
-_PROBES = 8
-_LEAST_SHARE = 0.01
+# The most, as a share of the mass left out, that may lie beyond a table's outermost point.
+_MOST_BEYOND = 0.01
 _MOST_STEPS = 8
+_SIDES = False, True  # The lower tail, and the upper.
 
 
 @in_chunks
@@ -77,7 +75,9 @@ def _tabulate(
     sign = -1.0 if upper else 1.0
     points = np.sort(sign * breakpoints, axis=0)
     width = points[-1] - points[0]
-    probes = points[np.arange(min(len(points), _PROBES)) * len(points) // min(len(points), _PROBES)]
+    # A few of them, at ranks that grow by half, show how far in the table must go.
+    ranks = np.geomspace(1, len(points), int(2.5 * np.log(len(points))) + 1)
+    probes = points[np.unique(np.rint(ranks).astype(int)) - 1]
     is_inside = mixture._tail(sign * probes, upper) >= outside
     innermost = np.where(is_inside, probes, points[-1] + width).min(axis=0)
     points = np.minimum(points[(points < innermost).any(axis=1)], innermost)
@@ -88,12 +88,20 @@ def _tabulate(
     return _TailTable(log_tail, z, np.fmax(log_density, -1e100))
 
 
-def _from_tables(mixture: "ContinuousMixture", to_support: Transform, outside: Array) -> Array:
-    """The ends in X of each member's shortest interval, or NaN where it was not found."""
-    breakpoints, everyone = mixture._breakpoints(), np.arange(outside.size)
-    lower = _tabulate(mixture, to_support, breakpoints, outside, upper=False)
-    upper = _tabulate(mixture, to_support, breakpoints, outside, upper=True)
+class _Candidates(NamedTuple):
+    """Approximate intervals in Z, a column each, with the error of each end and their members."""
 
+    ends: Array
+    errors: Array
+    members: Array
+
+
+def _local_minima(lower: _TailTable, upper: _TailTable, outside: Array) -> _Candidates:
+    """Each interval that is shorter than its neighbours, by interpolation in the tables.
+
+    The length has a local minimum where the density at the lower end overtakes that at the upper,
+    and at an end of the support (an infinite z) if the density is the higher there.
+    """
     # Both ends, at each split of `outside` between the tails that puts one of them on a table.
     below, above = (np.minimum(np.exp(table.log_tail) / outside, 1) for table in (lower, upper))
     splits = np.concatenate([special.logit(below), -special.logit(above)])
@@ -101,40 +109,45 @@ def _from_tables(mixture: "ContinuousMixture", to_support: Transform, outside: A
     log_below, log_above = np.log(outside) + special.log_expit(np.array([splits, -splits]))
     z, log_density, spacing = np.stack([lower.at(log_below), upper.at(log_above)], axis=1)
 
-    # The length has a local minimum where the density at the lower end overtakes the other.
     ratio = log_density[0] - log_density[1]
-    cell, members = np.nonzero((ratio[:-1] < 0) & (ratio[1:] >= 0))
-    share = ratio[cell, members] / (ratio[cell, members] - ratio[cell + 1, members])
-    starts = (1 - share) * z[:, cell, members] + share * z[:, cell + 1, members]
-    scales = np.maximum(spacing[:, cell, members], spacing[:, cell + 1, members])
-
-    # It may also have one at an end of the support, if the density is the higher there.
-    infinite = np.full(outside.size, inf)
-    from_ends = np.asarray(to_support(np.array([[-infinite, z[0, -1]], [z[1, 0], infinite]])))
-    end_lengths = np.where([ratio[0] >= 0, ratio[-1] < 0], from_ends[1] - from_ends[0], inf)
-    lengths = np.diff(to_support[members](starts), axis=0)[0]
-    longest = _LENGTH_MARGIN * end_lengths.min(axis=0)
-    np.minimum.at(longest, members, _LENGTH_MARGIN * lengths)
-
-    rivals = lengths <= longest[members]
-    members = members[rivals]
-    transform = to_support[members]
-    found = _equalise_densities(
-        mixture[members], transform, outside[members], starts[:, rivals], scales[:, rivals]
-    )
-    # Every member also has a candidate of NaN, which is chosen only if it has no other.
-    candidates = [transform(found), np.full((2, outside.size), np.nan)]
-    owners = [members, everyone]
-    for side, (is_rival,) in enumerate(map(np.nonzero, end_lengths <= longest)):
-        if is_rival.size:
-            z = np.full((2, is_rival.size), [[-inf], [inf]])
-            z[1 - side] = mixture[is_rival]._solve_quantile(outside[is_rival], upper=side == 0)
-            candidates.append(to_support[is_rival](z))
-            owners.append(is_rival)
-    ends = highest_density.shortest_of_each(np.hstack(candidates), np.concatenate(owners))
-    ends[:, members[np.isnan(found[0])]] = np.nan
+    cell, members = np.nonzero(np.diff(1 * (ratio >= 0), axis=0, prepend=0, append=1) > 0)
+    before, after = np.maximum(cell - 1, 0), np.minimum(cell, len(ratio) - 1)
+    share = ratio[before, members] / (ratio[before, members] - ratio[after, members])
+    share[before == after] = 0.0
+    ends = (1 - share) * z[:, before, members] + share * z[:, after, members]
+    ends[0, cell == 0], ends[1, cell == len(ratio)] = -inf, inf
+    errors = np.maximum(spacing[:, before, members], spacing[:, after, members])
     # A table falls short if the tails are so heavy, or `outside` so small, that it starts inside.
-    ends[:, np.maximum(below[0], above[0]) > _LEAST_SHARE] = np.nan
+    ends[:, np.maximum(below[0], above[0])[members] > _MOST_BEYOND] = np.nan
+    return _Candidates(ends, errors, members)
+
+
+def _from_tables(mixture: "ContinuousMixture", to_support: Transform, outside: Array) -> Array:
+    """The ends in X of each member's shortest interval, or NaN where it was not found."""
+    breakpoints = mixture._breakpoints()
+    lower, upper = (_tabulate(mixture, to_support, breakpoints, outside, side) for side in _SIDES)
+    z, errors, members = _local_minima(lower, upper, outside)
+
+    # Keep those that could be their member's shortest, given their errors.
+    outward = errors * [[-1], [1]]
+    x = np.asarray(to_support[members](np.array([z - outward, z + outward])))
+    least, most = x[:, 1] - x[:, 0]
+    bound = np.full(outside.size, inf)
+    np.minimum.at(bound, members, most)
+    kept = ~(least > bound[members])
+    z, errors, members = z[:, kept], errors[:, kept], members[kept]
+
+    if (inside := np.isfinite(z).all(axis=0)).any():
+        some = members[inside]
+        z[:, inside] = _equalise_densities(
+            mixture[some], to_support[some], outside[some], z[:, inside], errors[:, inside]
+        )
+    for side in _SIDES:
+        if (from_other_end := np.isinf(z[1 - side])).any():
+            some = members[from_other_end]
+            z[int(side), from_other_end] = mixture[some]._solve_quantile(outside[some], side)
+    ends = highest_density.shortest_of_each(np.asarray(to_support[members](z)), members)
+    ends[:, members[np.isnan(z).any(axis=0)]] = np.nan
     return ends
 
 
