@@ -11,8 +11,7 @@ from raiffa._typing import Array, Flags
 from raiffa.decisions.best_arm.independent import Comparator, Independent
 from raiffa.decisions.best_arm.pooled import Dependent
 from raiffa.decisions.segments import Segments
-from raiffa.distributions import OPEN_UNIT
-from raiffa.distributions.integrated.numerical import tabulated
+from raiffa.distributions import OPEN_UNIT, tabulated
 from raiffa.errors import InputError
 from raiffa.inference import Fit, dispersion
 from raiffa.inference.analysis import Pooled

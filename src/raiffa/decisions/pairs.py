@@ -14,15 +14,13 @@ from raiffa.distributions import (
     LogNormal,
     PointMass,
     Scalar,
-    log_prob_less,
-    pool_of,
-)
-from raiffa.distributions.contrasts.arithmetic import (
     add,
     as_atoms_and_densities,
     divide,
     is_small_mixture,
+    log_prob_less,
     multiply,
+    pool_of,
     subtract,
 )
 from raiffa.errors import InputError

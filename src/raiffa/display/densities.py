@@ -7,8 +7,14 @@ from matplotlib.axes import Axes
 from raiffa._typing import Array, Floats
 from raiffa.display.canvas import BLUE, entries_of, legend, name_axis, short
 from raiffa.display.intervals import IntervalRule
-from raiffa.distributions import Continuous, Discrete, Scalar, SpikeAndSlab, TransformedDiscrete
-from raiffa.distributions.integrated.numerical import tabulated
+from raiffa.distributions import (
+    Continuous,
+    Discrete,
+    Scalar,
+    SpikeAndSlab,
+    TransformedDiscrete,
+    tabulated,
+)
 
 _POINTS = 300
 _MOST_BARS = 150

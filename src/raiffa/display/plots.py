@@ -25,8 +25,7 @@ from raiffa.display.densities import Densities
 from raiffa.display.forests import forest, height
 from raiffa.display.intervals import IntervalRule
 from raiffa.display.views import ENDS, NUISANCE, View
-from raiffa.distributions import Categorical, Distribution, Flat, Joint, Scalar
-from raiffa.distributions.integrated.numerical import tabulated
+from raiffa.distributions import Categorical, Distribution, Flat, Joint, Scalar, tabulated
 from raiffa.errors import InputError, RaiffaError
 from raiffa.inference import Fit
 from raiffa.inference.dispatch import is_pooled

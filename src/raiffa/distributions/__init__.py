@@ -96,11 +96,32 @@ from raiffa.distributions.pseudo_observations import PseudoObservations
 from raiffa.distributions.scipy_adapter import from_scipy as from_scipy
 
 if TYPE_CHECKING:
+    from raiffa.distributions.contrasts.arithmetic import add as add
+    from raiffa.distributions.contrasts.arithmetic import (
+        as_atoms_and_densities as as_atoms_and_densities,
+    )
+    from raiffa.distributions.contrasts.arithmetic import atom_at_zero as atom_at_zero
+    from raiffa.distributions.contrasts.arithmetic import divide as divide
+    from raiffa.distributions.contrasts.arithmetic import is_small_mixture as is_small_mixture
+    from raiffa.distributions.contrasts.arithmetic import multiply as multiply
+    from raiffa.distributions.contrasts.arithmetic import recentred as recentred
+    from raiffa.distributions.contrasts.arithmetic import subtract as subtract
+    from raiffa.distributions.contrasts.common_support import CommonSupport as CommonSupport
+    from raiffa.distributions.contrasts.common_support import Point as Point
+    from raiffa.distributions.contrasts.common_support import Restriction as Restriction
+    from raiffa.distributions.contrasts.common_support import valid_breakpoints as valid_breakpoints
+    from raiffa.distributions.contrasts.contrast import Contrast as Contrast
     from raiffa.distributions.contrasts.effective_support import (
         effective_support as effective_support,
     )
+    from raiffa.distributions.contrasts.effective_support import is_analytic as is_analytic
+    from raiffa.distributions.contrasts.grid_densities import write_density as write_density
+    from raiffa.distributions.contrasts.operand import MAX_BREAKPOINTS as MAX_BREAKPOINTS
+    from raiffa.distributions.contrasts.operand import Operand as Operand
     from raiffa.distributions.integrated.compound import NodeCompound as NodeCompound
+    from raiffa.distributions.integrated.compound import compound as compound
     from raiffa.distributions.integrated.compound import compound_on_nodes as compound_on_nodes
+    from raiffa.distributions.integrated.compound import log_average_between as log_average_between
     from raiffa.distributions.integrated.mixing import NodeMixing as NodeMixing
     from raiffa.distributions.integrated.mixing import Nodes as Nodes
     from raiffa.distributions.integrated.numerical import (
@@ -168,20 +189,39 @@ __all__ = [
 
 # These load on first use, which keeps `import raiffa` quick.
 _LAZY = {
-    "ContinuousMixture": "mixtures.continuous",
-    "ScalarMixture": "mixtures.scalar",
+    "add": "contrasts.arithmetic",
+    "as_atoms_and_densities": "contrasts.arithmetic",
+    "atom_at_zero": "contrasts.arithmetic",
+    "divide": "contrasts.arithmetic",
+    "is_small_mixture": "contrasts.arithmetic",
+    "multiply": "contrasts.arithmetic",
+    "recentred": "contrasts.arithmetic",
+    "subtract": "contrasts.arithmetic",
+    "CommonSupport": "contrasts.common_support",
+    "Point": "contrasts.common_support",
+    "Restriction": "contrasts.common_support",
+    "valid_breakpoints": "contrasts.common_support",
+    "Contrast": "contrasts.contrast",
     "effective_support": "contrasts.effective_support",
-    "NumericalDistribution": "integrated.numerical",
+    "is_analytic": "contrasts.effective_support",
+    "write_density": "contrasts.grid_densities",
+    "MAX_BREAKPOINTS": "contrasts.operand",
+    "Operand": "contrasts.operand",
     "NodeCompound": "integrated.compound",
+    "compound": "integrated.compound",
+    "compound_on_nodes": "integrated.compound",
+    "log_average_between": "integrated.compound",
     "NodeMixing": "integrated.mixing",
     "Nodes": "integrated.mixing",
-    "compound_on_nodes": "integrated.compound",
-    "SpikeAndSlab": "mixtures.spike_and_slab",
-    "UnconstrainedDensity": "integrated.unconstrained",
-    "mean_plus_half_variance": "joint.skew_student",
-    "mean_score": "joint.mean_score",
+    "NumericalDistribution": "integrated.numerical",
     "normalise": "integrated.numerical",
     "tabulated": "integrated.numerical",
+    "UnconstrainedDensity": "integrated.unconstrained",
+    "mean_score": "joint.mean_score",
+    "mean_plus_half_variance": "joint.skew_student",
+    "ContinuousMixture": "mixtures.continuous",
+    "ScalarMixture": "mixtures.scalar",
+    "SpikeAndSlab": "mixtures.spike_and_slab",
 }
 
 if not TYPE_CHECKING:  # Hidden from type checkers, which would otherwise accept any name.

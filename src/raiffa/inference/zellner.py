@@ -6,8 +6,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Floats
-from raiffa.distributions import POSITIVE, format_parameter
-from raiffa.distributions.joint.coefficients import NormalInverseGamma
+from raiffa.distributions import POSITIVE, VectorNormalInverseGamma, format_parameter
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Conjugate
 from raiffa.inference.dispatch import Problem, register
@@ -50,7 +49,7 @@ class UnderZellner(Conjugate):
     __slots__ = ("_g",)
 
     kernel: RegressionKernel
-    posterior: NormalInverseGamma
+    posterior: VectorNormalInverseGamma
 
     def __init__(self, prior: Zellner, problem: Problem) -> None:
         likelihood, kernel = problem.likelihood, problem.kernel

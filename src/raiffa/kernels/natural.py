@@ -17,9 +17,9 @@ from raiffa.distributions import (
     Field,
     Transform,
     TransformedContinuous,
+    UnconstrainedDensity,
     format_parameter,
 )
-from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.kernels.base import Index, Kernel
 from raiffa.numerics.elementwise import quiet
 

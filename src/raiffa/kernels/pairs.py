@@ -20,9 +20,9 @@ from raiffa.distributions import (
     Tail,
     Transform,
     Transformed,
+    UnconstrainedDensity,
     as_floats,
 )
-from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.errors import AccuracyError, InputError, unknown
 from raiffa.kernels.base import as_scalar
 from raiffa.kernels.natural import Natural, NaturalConjugate, NaturalKernel

@@ -3,9 +3,14 @@
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Distribution, Gram, Multivariate
-from raiffa.distributions.joint import normal_inverse_gamma as scalar
-from raiffa.distributions.joint.coefficients import INTERCEPT, NormalInverseGamma
+from raiffa.distributions import (
+    INTERCEPT,
+    Distribution,
+    Gram,
+    Multivariate,
+    NormalInverseGamma,
+    VectorNormalInverseGamma,
+)
 from raiffa.errors import InputError
 from raiffa.kernels.base import Pivot, share
 from raiffa.kernels.gamma import InverseGammaKernel, log_gamma_integral
@@ -28,7 +33,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
     """
 
     __slots__ = ("names",)
-    family = NormalInverseGamma
+    family = VectorNormalInverseGamma
 
     def __init__(self, n: Floats, mean: Array, scatter: Array, names: tuple[str, ...]) -> None:
         super().__init__(n, mean, scatter)
@@ -44,7 +49,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         return int(self.names[0] == INTERCEPT)
 
     def conjugate(self, prior: object) -> NormalInverseGamma | None:
-        if type(prior) is scalar.NormalInverseGamma:
+        if type(prior) is NormalInverseGamma:
             raise InputError(
                 "the prior needs a vector mean and a matrix strength: "
                 + self._expected_coordinates()
@@ -61,11 +66,11 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         estimates = (*np.moveaxis(mean, -1, 0), 2 * scale / self.n)
         return tuple(np.where(is_unique, estimates, np.nan))
 
-    def flat(self) -> NormalInverseGamma:
+    def flat(self) -> VectorNormalInverseGamma:
         return power_law(self.size, -self.size / 2 - 1)
 
     @quiet
-    def update(self, prior: NormalInverseGamma) -> NormalInverseGamma:
+    def update(self, prior: VectorNormalInverseGamma) -> VectorNormalInverseGamma:
         centre, strength, shape, scale, _ = prior.parts
         joint = self._least_squares(prior)
         root, scale = joint[..., :-1, :-1], scale + joint[..., -1, -1] ** 2 / 2
@@ -79,7 +84,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
             )
         inaccurate = strength.is_definite & self._is_ill_conditioned(root, scale)
         mean = np.where(self.n[..., None] > 0, mean, centre)
-        return NormalInverseGamma.unchecked(
+        return VectorNormalInverseGamma.unchecked(
             mean=np.where(np.expand_dims(inaccurate, -1), np.nan, mean),
             strength=strength,
             shape=shape + self.n / 2,
@@ -87,7 +92,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
             names=self.names,
         )
 
-    def log_evidence(self, prior: NormalInverseGamma) -> Floats:
+    def log_evidence(self, prior: VectorNormalInverseGamma) -> Floats:
         _, strength, shape, scale, _ = prior.parts
         self.update(prior).require_proper()
         joint = self._least_squares(prior)
@@ -101,7 +106,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
 
     def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         """The t and χ² pivots of least squares. If it is not unique, they show no conflict."""
-        assert isinstance(prior, NormalInverseGamma)
+        assert isinstance(prior, VectorNormalInverseGamma)
         found = self.update(power_law(self.size, -self.size / 2))
         estimates, strength, shape, scale, _ = found.parts
         mean, variance = prior.marginal("mean"), prior.marginal("variance")
@@ -117,7 +122,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
             variance, inverse_sampling
         )
 
-    def g_prior(self, g: Floats) -> NormalInverseGamma:
+    def g_prior(self, g: Floats) -> VectorNormalInverseGamma:
         """Slopes ~ Normal(0, g × variance × (X'X)⁻¹), and 1/variance for the rest.
 
         With an intercept, the X here is centred.
@@ -126,7 +131,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         root = self._least_squares(flat)[..., :-1, :-1].copy()
         root[..., : self.intercepts] = 0.0
         strength = Gram(linalg.gram(root), root).times(share(np.sign(g), g))
-        return NormalInverseGamma.unchecked(**{**flat.params, "strength": strength})
+        return VectorNormalInverseGamma.unchecked(**{**flat.params, "strength": strength})
 
     def _expected_coordinates(self) -> str:
         return f"the coefficients are {list(self.names)}, in that order"
@@ -139,7 +144,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         products[..., self.intercepts :, self.intercepts :] += self.scatter[..., :-1, :-1]
         return products
 
-    def _least_squares(self, prior: NormalInverseGamma) -> Array:
+    def _least_squares(self, prior: VectorNormalInverseGamma) -> Array:
         """The Cholesky factor of the cross-products of (X, y), the prior's rows included."""
         if self._is_triangular(prior):
             return self._data_rows(prior).mT
@@ -147,22 +152,22 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
             linalg.triangular(self._all_rows(prior)), self._has_prior(prior)
         )
 
-    def _is_triangular(self, prior: NormalInverseGamma) -> bool:
+    def _is_triangular(self, prior: VectorNormalInverseGamma) -> bool:
         """Whether the data's rows are already that factor, as under a flat prior."""
         return bool(self.intercepts and not prior.batch_shape and not prior.parts[1].root.any())
 
-    def _data_rows(self, prior: NormalInverseGamma) -> Array:
+    def _data_rows(self, prior: VectorNormalInverseGamma) -> Array:
         within = self._scatter_root(self._has_prior(prior))
         first = np.sqrt(self.n)[..., None] * self._with_ones(self.mean)
         return linalg.stacked(first[..., None, :], self._with_ones(within, 0.0))
 
-    def _all_rows(self, prior: NormalInverseGamma) -> Array:
+    def _all_rows(self, prior: VectorNormalInverseGamma) -> Array:
         centre, strength, *_ = prior.parts
         targets = np.vecmat(centre, strength.root)[..., None]
         prior_rows = linalg.stacked(strength.root.mT, targets, axis=-1)
         return linalg.stacked(prior_rows, self._data_rows(prior))
 
-    def _has_prior(self, prior: NormalInverseGamma) -> Array:
+    def _has_prior(self, prior: VectorNormalInverseGamma) -> Array:
         """For each predictor and then y, whether the prior has a row that bears on it."""
         _, strength, _, scale, _ = prior.parts
         constrained = linalg.diagonal(strength.root)[..., self.intercepts :, None] > 0
@@ -171,7 +176,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
     def _with_ones(self, columns: Array, one: float = 1.0) -> Array:
         return np.insert(columns, [0] * self.intercepts, one, axis=-1)
 
-    def _with_column_pivoting(self, prior: NormalInverseGamma, mean: Array) -> Array:
+    def _with_column_pivoting(self, prior: VectorNormalInverseGamma, mean: Array) -> Array:
         """The coefficients again, if predictors lie so far from zero that their order matters.
 
         The row of means is then far larger than the others. Its largest entries must be eliminated
@@ -222,11 +227,13 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         return exceeds
 
 
-def power_law(size: int, shape: float) -> NormalInverseGamma:
+def power_law(size: int, shape: float) -> VectorNormalInverseGamma:
     """The improper prior that is flat in the coefficients, and a power of the variance."""
     zeros = np.zeros((size, size))
     strength = Gram(zeros, zeros)
-    return NormalInverseGamma.unchecked(mean=zeros[0], strength=strength, shape=shape, scale=0.0)
+    return VectorNormalInverseGamma.unchecked(
+        mean=zeros[0], strength=strength, shape=shape, scale=0.0
+    )
 
 
 def _solved(rows: Array, order: Array) -> Array:

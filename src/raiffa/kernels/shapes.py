@@ -23,8 +23,8 @@ from raiffa.distributions import (
     Scalar,
     Tail,
     TransformedContinuous,
+    compound,
 )
-from raiffa.distributions.integrated.compound import compound
 from raiffa.kernels.base import share
 from raiffa.kernels.natural import NaturalKernel
 from raiffa.kernels.pairs import NaturalPair, PairKernel

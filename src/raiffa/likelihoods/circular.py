@@ -73,7 +73,7 @@ class _KnownConcentration(VonMises):
 
     def predictive(self, posterior: distributions.VonMises, /) -> Wrapped:
         """By quadrature: the predictive density of an angle is the evidence of that one row."""
-        from raiffa.distributions.integrated.numerical import normalise
+        from raiffa.distributions import normalise
 
         kappa, (direction, strength) = self.concentration, posterior.params.values()
         centred = distributions.VonMises.unchecked(direction=0.0, concentration=np.ravel(strength))

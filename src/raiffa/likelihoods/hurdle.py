@@ -77,7 +77,7 @@ class Hurdle(Likelihood):
     def expectation(self, theta: Pair | Sequence[Floats]) -> Quantity:
         """`probability_nonzero` times the expected value under `positive`."""
         if isinstance(theta, Pair):
-            from raiffa.distributions.contrasts.arithmetic import multiply
+            from raiffa.distributions import multiply
 
             chance, rest = theta.factors
             return multiply(self.positive.quantity(rest, None), chance)

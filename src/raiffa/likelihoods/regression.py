@@ -5,8 +5,14 @@ from collections.abc import Collection, Hashable, Sequence
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.distributions import Distribution, Joint, StudentT, broadcast_shape
-from raiffa.distributions.joint.coefficients import INTERCEPT, NormalInverseGamma
+from raiffa.distributions import (
+    INTERCEPT,
+    Distribution,
+    Joint,
+    StudentT,
+    VectorNormalInverseGamma,
+    broadcast_shape,
+)
 from raiffa.errors import InputError, unknown
 from raiffa.kernels.regression import RegressionKernel, power_law
 from raiffa.likelihoods.base import Likelihood
@@ -74,7 +80,7 @@ class Regression(GaussianColumns):
         return posterior.marginal(keys[name])
 
     def predictive(
-        self, posterior: NormalInverseGamma, /, predictors: Array | tuple[()] = ()
+        self, posterior: VectorNormalInverseGamma, /, predictors: Array | tuple[()] = ()
     ) -> StudentT:
         """`predictors` has one entry for each, along its first axis."""
         if len(predictors) != len(self.names or ()):

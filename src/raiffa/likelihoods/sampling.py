@@ -39,7 +39,7 @@ class SamplingModel(Parameterised):
     @narrowable
     def averaged(self, posterior: Continuous, /, **companions: Floats) -> Distribution:
         """`sampling` averaged over any posterior of a single parameter, by quadrature."""
-        from raiffa.distributions.integrated.compound import compound
+        from raiffa.distributions import compound
 
         return compound(posterior, self.sampling, **companions)
 

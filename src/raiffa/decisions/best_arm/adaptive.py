@@ -11,15 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous, Scalar, SpikeAndSlab
-from raiffa.distributions.contrasts.arithmetic import as_atoms_and_densities
-from raiffa.distributions.contrasts.common_support import (
+from raiffa.distributions import (
+    MAX_BREAKPOINTS,
     CommonSupport,
+    Continuous,
+    Operand,
     Point,
     Restriction,
+    Scalar,
+    SpikeAndSlab,
+    as_atoms_and_densities,
     valid_breakpoints,
 )
-from raiffa.distributions.contrasts.operand import MAX_BREAKPOINTS, Operand
 from raiffa.errors import AccuracyError
 from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import sort_keys

@@ -12,8 +12,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array
-from raiffa.distributions import Continuous, Normal, Transform, effective_support
-from raiffa.distributions.contrasts.grid_densities import write_density
+from raiffa.distributions import Continuous, Normal, Transform, effective_support, write_density
 from raiffa.numerics import normal, tolerances
 from raiffa.numerics.quadrature import Attempt, refine
 from raiffa.numerics.quadrature.gauss import EffectiveSupport

@@ -11,10 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous, Scalar, Transform, has_closed_form
-from raiffa.distributions.contrasts.arithmetic import recentred
-from raiffa.distributions.contrasts.effective_support import effective_support, is_analytic
-from raiffa.distributions.contrasts.grid_densities import write_density
+from raiffa.distributions import (
+    Continuous,
+    Scalar,
+    Transform,
+    effective_support,
+    has_closed_form,
+    is_analytic,
+    recentred,
+    write_density,
+)
 from raiffa.numerics.quadrature import Attempt, refine
 from raiffa.numerics.quadrature.gauss import EffectiveSupport, gauss_legendre
 from raiffa.numerics.threads import serial_matmul

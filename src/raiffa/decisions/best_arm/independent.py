@@ -7,8 +7,7 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.decisions.best_arm import BestArm, best_arm
 from raiffa.decisions.pairs import difference, prob_greater, ratio
-from raiffa.distributions import Scalar
-from raiffa.distributions.contrasts.arithmetic import atom_at_zero
+from raiffa.distributions import Scalar, atom_at_zero
 
 
 class Contrasts(NamedTuple):

@@ -16,9 +16,16 @@ from raiffa._typing import Array
 from raiffa.decisions.best_arm import BestArm, has_finite_loss
 from raiffa.decisions.best_arm.conditional import Arms, PositivePairs, best_arm, normal_ratio_tail
 from raiffa.decisions.best_arm.independent import Contrasts
-from raiffa.distributions import Continuous, Distribution, Nodes, Normal, Scalar
-from raiffa.distributions.contrasts.arithmetic import divide, subtract
-from raiffa.distributions.contrasts.contrast import Contrast
+from raiffa.distributions import (
+    Continuous,
+    Contrast,
+    Distribution,
+    Nodes,
+    Normal,
+    Scalar,
+    divide,
+    subtract,
+)
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Pooled
 from raiffa.numerics import normal, roots, tolerances

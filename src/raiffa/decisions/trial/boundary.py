@@ -16,8 +16,7 @@ from raiffa._typing import Array, Floats
 from raiffa.decisions.pairs import difference, prob_greater
 from raiffa.decisions.trial.outcomes import ArmModel
 from raiffa.decisions.trial.specification import Rule
-from raiffa.distributions import Scalar
-from raiffa.distributions.contrasts.contrast import Contrast
+from raiffa.distributions import Contrast, Scalar
 from raiffa.numerics.chebyshev import PiecewiseChebyshev
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.roots import first_integer, solve
