@@ -1,7 +1,7 @@
 """All that a fit keeps of its rows."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Literal, overload
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from raiffa._typing import Array, Floats
 from raiffa.errors import InputError
 from raiffa.sufficient.groups import Groups
 from raiffa.sufficient.kinds import Centred, Statistic
+
+if TYPE_CHECKING:
+    from raiffa.sufficient.distinct import RaggedRows
 
 
 class Statistics(Mapping[str, object]):
@@ -103,9 +106,11 @@ class Statistics(Mapping[str, object]):
     def key_names(self) -> tuple[str, ...]:
         return () if self.groups is None else self.groups.names
 
-    # By convention, centred moments are named "x".
+    # By convention, centred moments are named "x", and distinct rows "rows".
     @overload
     def __getitem__(self, name: Literal["x"]) -> Centred: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, name: Literal["rows"]) -> "RaggedRows": ...  # type: ignore[overload-overlap]
     @overload
     def __getitem__(self, name: str) -> Floats: ...
     def __getitem__(self, name: str) -> object:
