@@ -6,7 +6,9 @@ from fractions import Fraction
 import duckdb
 import mpmath as mp
 import numpy as np
+import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import raiffa as rf
@@ -146,3 +148,30 @@ def test_a_statistic_needs_a_kind():
 def test_a_list_names_no_group():
     with pytest.raises(rf.InputError, match="a group is named by a value"):
         rf.fit(lk.Poisson(), [1, 2], by=["a", "b"])[["a"]]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        pd.Series(["a", None, "a"], dtype="string").values,
+        np.array(["2024-01", "2024-02", "2024-01"], "datetime64[M]"),
+        np.array([0, 1, 0], "datetime64[s]"),
+        np.array([0, 1, 0], "timedelta64[D]"),
+        pa.array([1, None, 1]),
+    ],
+)
+def test_keys_of_any_array_type(key):
+    assert rf.fit(lk.Poisson(), [1, 2, 4], by=key).summary()["total"].to_list() == [5, 2]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pd.DataFrame({"*": pd.Categorical([0, None, 3])}),
+        pa.record_batch({"*": [0, None, 3]}),
+        pl.LazyFrame({"x": [9, 9, 9], "*": [0, None, 3]}),
+    ],
+)
+def test_a_null_is_missing_and_a_name_is_no_pattern_however_the_column_is_stored(data):
+    fit = rf.fit(lk.Poisson(), "*", data=data)
+    assert pl.DataFrame(fit.summary()).select("total", "n_missing").row(0) == (3, 1)

@@ -1,7 +1,7 @@
 """The result of a test, read both ways."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from raiffa import tables
 from raiffa._typing import Array, Flags, Floats
 from raiffa.classical.samples import Samples
-from raiffa.distributions import OPEN_UNIT, POSITIVE, Continuous, anywhere, everywhere
+from raiffa.distributions import OPEN_UNIT, POSITIVE, Scalar, anywhere, everywhere
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.likelihoods.base import constant
 from raiffa.numerics.elementwise import quiet
@@ -40,9 +40,9 @@ class Pivot(NamedTuple):
     estimate: Floats
     statistic: Floats
     df: Floats
-    confidence: Continuous
+    confidence: Scalar
     faults: Sequence[tuple[Flags, str]]
-    means: tuple[Continuous, ...] = ()
+    means: tuple[Scalar, ...] = ()
     effective_n: Floats | None = None
 
 
@@ -68,13 +68,14 @@ class Result:
         self.null, self.alternative = null, alternative
         self.groups, self.baseline = samples.groups, samples.baseline
         self._pivot, self._samples, self._backend = pivot, samples, tables.backend_of(data)
-        self._faults, self._sound = [], np.True_
+        self._faults: list[tuple[Flags, str]] = []
+        self._sound: np.bool_ | Array = np.True_
         for flags, text in (*pivot.faults, (~np.isfinite(pivot.statistic), _OVERFLOW)):
-            if anywhere(flags := flags & self._sound):
+            if anywhere(flags := self._sound & flags):
                 if not np.ndim(flags):
                     raise DataError(f"the {self.name} cannot be run: {text}")
                 self._faults.append((flags, text))
-                self._sound = self._sound & ~flags
+                self._sound = self._sound & np.logical_not(flags)
         numbers = pivot.estimate, pivot.statistic, pivot.df
         self.estimate, self.statistic, self.df = (
             self._where(self._sound, _same, x) for x in numbers
@@ -88,7 +89,7 @@ class Result:
         A two-sided p-value is twice the smaller tail.
         """
 
-        def pvalue(distribution: Continuous) -> Floats:
+        def pvalue(distribution: Scalar) -> Floats:
             if self.alternative == "two-sided":
                 return np.minimum(
                     2 * np.minimum(distribution.cdf(self.null), distribution.sf(self.null)), 1.0
@@ -113,7 +114,7 @@ class Result:
         return lower, upper
 
     @property
-    def posterior(self) -> Continuous:
+    def posterior(self) -> Scalar:
         """The Bayesian twin: the posterior of the quantity under test, by the reference prior.
 
         Its intervals are the test's, but for Welch's, whose twin is Behrens and Fisher's.
@@ -150,6 +151,10 @@ class Result:
         `bayesian` adds the twin's `prob_above_null` and credible interval, and the
         `log_bayes_factor` at this `scale` if there is one.
         """
+        return tables.convert(self.table(mass, bayesian=bayesian, scale=scale), self._backend)
+
+    def table(self, mass: float, *, bayesian: bool, scale: float) -> "pl.DataFrame":
+        """`summary`, always in Polars."""
         lower, upper = self.interval(mass)
         numbers = {"estimate": self.estimate, "statistic": self.statistic, "df": self.df}
         numbers |= {"pvalue": self.pvalue, "confidence_lower": lower, "confidence_upper": upper}
@@ -164,7 +169,7 @@ class Result:
             **{name: _nulled(column) for name, column in numbers.items()},
             "note": tables.notes(np.size(self.statistic), remarks),
         }
-        return tables.convert(tables.table(self.groups, columns), self._backend)
+        return tables.table(self.groups, columns)
 
     def __repr__(self) -> str:
         title = f"{self.name}, null {self.null:.12g}, {self.alternative}"
@@ -181,17 +186,17 @@ class Result:
         return isinstance(self._pivot.statistic, np.ndarray)
 
     @property
-    def _twins(self) -> tuple[Continuous, ...]:
+    def _twins(self) -> tuple[Scalar, ...]:
         return self._pivot.means or (self._pivot.confidence,)
 
     def _twin_columns(self, mass: float, scale: float) -> dict[str, Floats]:
-        def reading(*distributions: Continuous) -> tuple[Floats, ...]:
+        def reading(*distributions: Scalar) -> tuple[Floats, ...]:
             posterior = _contrast(*distributions)
             return posterior.sf(self.null), *self._limits(posterior, mass)
 
-        proper = reduce(
-            np.logical_and, (distribution.is_proper for distribution in self._twins), self._sound
-        )
+        proper = self._sound
+        for twin in self._twins:
+            proper = proper & twin.is_proper
         nothing = np.full((3, *np.shape(proper)), np.nan)
         values = self._where(proper, reading, *self._twins) if anywhere(proper) else nothing
         columns = dict(
@@ -209,11 +214,9 @@ class Result:
         import polars as pl
 
         assert self.groups is not None
-        return pl.repeat(
-            self.baseline, len(self.groups), dtype=self.groups.frame.dtypes[-1], eager=True
-        )
+        return pl.Series([self.baseline] * len(self.groups), dtype=self.groups.frame.dtypes[-1])
 
-    def _limits(self, distribution: Continuous, mass: float) -> tuple[Floats, Floats]:
+    def _limits(self, distribution: Scalar, mass: float) -> tuple[Floats, Floats]:
         if self.alternative == "two-sided":
             return distribution.interval(mass)
         least, most = distribution.support()
@@ -242,7 +245,7 @@ _IMPROPER = "improper posterior: a sample has no variance"
 
 
 def _taken(batch: object, rows: Flags) -> object:
-    return batch[np.asarray(rows)] if isinstance(batch, Continuous) else np.asarray(batch)[rows]
+    return batch[np.asarray(rows)] if isinstance(batch, Scalar) else np.asarray(batch)[rows]
 
 
 def _same(value: Floats) -> Floats:
@@ -253,7 +256,7 @@ def _nulled(column: Floats) -> Array:
     return np.ma.masked_array(np.atleast_1d(column), np.isnan(column))
 
 
-def _contrast(first: Continuous, second: Continuous | None = None) -> Continuous:
+def _contrast(first: Scalar, second: Scalar | None = None) -> Scalar:
     if second is None:
         return first
     from raiffa.distributions.contrasts.arithmetic import subtract

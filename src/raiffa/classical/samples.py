@@ -34,7 +34,8 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, statistics: Statistics) -> "Sample":
         """Variation that may be no more than rounding counts as none."""
-        x, rounding = statistics["x"], statistics.get("rounding", 0.0)
+        x = statistics["x"]
+        rounding = statistics["rounding"] if "rounding" in statistics.kinds else 0.0
         n, squares = np.float64(x.weight), x.squares
         varies = (squares > n * rounding * rounding) & (squares > _LEAST_SQUARES)
         return cls(n, np.float64(x.mean), squares * varies)
@@ -113,7 +114,7 @@ class _Differences:
         return ()
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        x, y = row.x
+        x, y = vars(row)["x"]
         rounding = sys.float_info.epsilon * (absolute(x) + absolute(y))
         return {"x": Centred(x - y), "rounding": Maximum(rounding)}
 
@@ -157,8 +158,8 @@ def _split(x: object, rows: Rows, across: str, baseline: object, pair: str | Non
     samples = samples._replace(rows=account)
     if by or len(layout.levels) > 2:
         return samples
-    each = tuple(Sample(*(part[0] for part in sample)) for sample in samples.each)
-    return samples._replace(each=each, n_missing=samples.n_missing[0])
+    each = tuple(Sample(*(np.asarray(part)[0] for part in sample)) for sample in samples.each)
+    return samples._replace(each=each, n_missing=np.asarray(samples.n_missing)[0])
 
 
 class _Layout:
@@ -212,12 +213,12 @@ def _matched(layout: _Layout, pair: str) -> Samples:
     assert layout.arms.groups is not None
     keys, sides = layout.arms.groups.frame, (layout.arms, layout.baselines)
     named = keys[pair].is_not_null().to_numpy()
-    if (repeated := named & (np.maximum(*(side["n"] for side in sides)) > 1)).any():
+    if (repeated := named & (np.max([side["n"] for side in sides], axis=0) > 1)).any():
         name = keys[pair][int(repeated.argmax())]
         raise DataError(f"a pair has one row in each arm, but {pair!r} {name!r} has more")
     x, y = (np.where(named & (side["n"] == 1), side["x"].mean, np.nan) for side in sides)
     # Rows that name no pair come as one, though each is a pair that is lost.
-    rows = np.maximum(*(side["n"] + side["n_missing"] for side in sides))
+    rows = np.max([side["n"] + side["n_missing"] for side in sides], axis=0)
     lost = np.where(named, np.isnan(x - y), rows)
     by = keys.drop(pair)
     samples = _samples([_differences(x, y, Rows(by=by.to_dict())).statistics], layout.baseline)

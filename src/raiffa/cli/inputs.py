@@ -125,7 +125,7 @@ class Space:
             raise InputError("a density needs --support and --learn")
         learn, known = _assignments(self.learn, "--learn"), _assignments(self.known, "--known")
         constants = {
-            name: text if text[0] in "([{" else read_model(text, {}) for name, text in known.items()
+            name: text if text[0] in "([{" else _number(text) for name, text in known.items()
         }
         return raiffa.derive(density, support=self.support, learn=learn, known=constants)
 
@@ -212,6 +212,12 @@ def _has_columns(file: Local, names: Sequence[str]) -> bool:
     from raiffa.files.scanning import has_columns
 
     return has_columns(file, names)
+
+
+def _number(text: str) -> float:
+    if not isinstance(value := read_model(text, {}), int | float):
+        raise InputError(f"--known takes a number or a range, not {text!r}")
+    return value
 
 
 def _assignments(texts: Sequence[str], flag: str) -> dict[str, str]:

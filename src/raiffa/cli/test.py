@@ -132,7 +132,7 @@ def test(
         results.guard(files)
         arguments = samples.arguments(files[0])
         result = hypothesis.run(files, arguments)
-    frame = result.summary(mass, bayesian=True, scale=scale)
+    frame = result.table(mass, bayesian=True, scale=scale)
     heading = legend(result, _subject(result, arguments), mass, scale)
     if results.kind == "table" and isinstance(result.pvalue, float):
         results.write(side_by_side(frame), (), heading)

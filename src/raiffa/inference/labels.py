@@ -51,26 +51,26 @@ def pivoted(
             raise DataError(f"{column} has only the categories {found}: {_declare(found)}")
         likelihood = likelihood.named(_in_order(found))
 
-    positions = [likelihood.labels.find(label) for label in found]
+    names, positions = likelihood.names or (), [likelihood.labels.find(label) for label in found]
     if None in positions:
         strangers = [label for label, at in zip(found, positions, strict=True) if at is None]
-        rows = tally["n"][np.isin(codes, seen[[at is None for at in positions]])].sum()
+        rows = np.asarray(tally["n"])[np.isin(codes, seen[[at is None for at in positions]])].sum()
         raise DataError(
-            f"{column} must be one of the categories {_listed(likelihood.names)}, but {rows:,.0f} "
+            f"{column} must be one of the categories {_listed(names)}, but {rows:,.0f} "
             f"row{'s are' if rows != 1 else ' is'} not, such as {strangers[0]!r}: "
-            + _declare([*likelihood.names, *strangers])
+            + _declare([*names, *strangers])
         )
     category = np.zeros(len(labels), dtype=np.intp)
-    category[seen] = positions
+    category[seen] = np.array(positions)
 
     groups, group = Groups.of(tally.groups.frame.select(keys)) if keys else (None, 0 * codes)
-    shape = len(likelihood.names), 1 if groups is None else len(groups)
+    shape = len(names), 1 if groups is None else len(groups)
     counts = _totals(category[codes] * shape[1] + group, weights, shape)
     skipped = _totals(group, tally["n_missing"] + missing * tally["n"], shape[1:])
     kinds = {
         "n": Count(counts.sum(axis=0)),
         "n_missing": Count(skipped),
-        **likelihood.counted(counts),
+        **likelihood.counted(list(counts)),
         "log_base": RoughSum(np.zeros(shape[1])),
     }
     statistics = Statistics(kinds, groups)

@@ -9,6 +9,7 @@ from raiffa._typing import Array
 from raiffa.distributions import REAL, broadcast_shape
 from raiffa.errors import DataError, InputError
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.columns import NamedColumns
 
 Columns: TypeAlias = dict[Hashable, object]
 
@@ -45,6 +46,7 @@ def split(values: object, *, one_row: bool) -> Columns:
 
 def matched(likelihood: Likelihood, columns: Columns) -> tuple[Likelihood, Columns]:
     """The likelihood, with its names fixed by the first columns to have any; and those in order."""
+    assert isinstance(likelihood, NamedColumns)
     names = likelihood.names
     if names is not None and set(columns) == set(names):
         return likelihood, {name: columns[name] for name in names}
@@ -61,6 +63,7 @@ def points(likelihood: Likelihood, role: str, values: object) -> Array:
 
     Of named columns, those that the likelihood does not know are ignored.
     """
+    assert isinstance(likelihood, NamedColumns)
     names = likelihood.names or ()
     alone = len(names) == 1 and not (isinstance(values, list | tuple) and len(values) == 1)
     columns = split(values, one_row=not alone)

@@ -81,7 +81,9 @@ def _reduce_chunk(
     row, kept, missing = _screen(declaration, columns, arrays)
     over = Whole(len(arrays[0]) if kept is None else int(kept.sum()), row.weight)
     kinds = {name: kind.reduce(over) for name, kind in declared(declaration, row).items()}
-    return Statistics(kinds | {"n_missing": Count(0.0 if kept is None else float(missing.sum()))})
+    return Statistics(
+        kinds | {"n_missing": Count(0.0 if missing is None else float(missing.sum()))}
+    )
 
 
 def reduce_runs(
@@ -90,10 +92,10 @@ def reduce_runs(
     """For runs of rows of these sizes: the statistics of those with a row that counts, a mask of
     which they are, and the number of missing rows in every run."""
     row, kept, missing = _screen(declaration, columns, arrays)
-    skipped = np.zeros(len(sizes))
-    if kept is not None:
+    skipped: Array = np.zeros(len(sizes))
+    if kept is not None and missing is not None:
         runs = Segments(sizes, 1.0)
-        sizes, skipped = runs.sum(kept).astype(np.intp), runs.sum(missing)
+        sizes, skipped = np.asarray(runs.sum(kept), np.intp), np.asarray(runs.sum(missing))
     over = Segments(sizes[sizes > 0], row.weight)
     kinds = {name: kind.reduce(over) for name, kind in declared(declaration, row).items()}
     return Statistics(kinds), sizes > 0, skipped
@@ -113,7 +115,7 @@ def _screen(
         if array.dtype.kind == "f" and not (column.may_be_missing or np.isfinite(array).all())
     ]
     row, kept, missing = assemble(columns, terms), None, None
-    if suspects or not (is_constant(row.weight) or row.weight.all()):
+    if suspects or not (is_constant(row.weight) or np.asarray(row.weight).all()):
         missing = np.zeros(len(terms[0]), dtype=bool)
         for position in suspects:
             missing |= np.isnan(terms[position])
@@ -122,10 +124,13 @@ def _screen(
         row = assemble(columns, terms)
 
     finite = [(terms[position], "finite", np.isfinite(terms[position])) for position in suspects]
-    for subject, requirement, holds in chain(finite, rules_of(declaration, row)):
+    for subject, requirement, condition in chain(finite, rules_of(declaration, row)):
+        holds = np.asarray(condition)
         if np.count_nonzero(holds) < holds.size:
             label = next(c.label for c, term in zip(columns, terms, strict=True) if term is subject)
-            raise broken(label, requirement, int((~holds).sum()), float(subject[~holds][0]))
+            raise broken(
+                label, requirement, int((~holds).sum()), float(np.asarray(subject)[~holds][0])
+            )
     return row, kept, missing
 
 

@@ -68,7 +68,9 @@ def source_of(data: object) -> Source:
     if isinstance(frame, nw.LazyFrame) and (table := table_of(frame.to_native())) is not None:
         return TableSource(table)
     if type(data).__name__ == "RecordBatch":
-        return source_of(pl.DataFrame(data))
+        import pyarrow as pa
+
+        return source_of(pa.table(data))
     raise InputError(
         "data must be a path, a pandas, Polars, Arrow or Spark frame, a DuckDB relation or an "
         f"Ibis table, not {type(data).__name__}"

@@ -171,4 +171,4 @@ class Pools(NamedTuple):
 
     def spread(self, values: Floats) -> Floats:
         """For each group, the value of its pool."""
-        return values if self.keys is None else values[self.codes]
+        return values if self.keys is None else np.asarray(values)[self.codes]

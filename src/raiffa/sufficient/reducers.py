@@ -75,17 +75,17 @@ class Whole(_InMemory):
         self._size, self._sizes, self._weight = size, (size,), weight
 
     def maximum(self, term: Term) -> float:
-        return float(np.max(np.broadcast_to(term, self._size), initial=-np.inf))
+        return float(np.max(np.broadcast_to(np.asarray(term), self._size), initial=-np.inf))
 
     def _total(self, term: Term) -> float:
-        return float(term * self._size if is_constant(term) else np.add.reduce(term))
+        return float(term * self._size if is_constant(term) else np.add.reduce(np.asarray(term)))
 
     def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
         if len(terms) <= _FEW_TERMS or not self._size:
             return super()._gaps(weight, terms, means)
         one = Segments(np.array([self._size]), self._weight)
         sums, products = one._gaps(weight, terms, [np.array([mean]) for mean in means])
-        return np.ravel(sums).tolist(), np.ravel(products).tolist()
+        return np.array(sums).ravel().tolist(), np.array(products).ravel().tolist()
 
 
 class Segments(_InMemory):
@@ -97,11 +97,13 @@ class Segments(_InMemory):
         self._sizes, self._starts, self._weight = sizes, _starts(sizes), weight
 
     def maximum(self, term: Term) -> Array:
-        column = np.broadcast_to(term, self._sizes.sum())
+        column = np.broadcast_to(np.asarray(term), self._sizes.sum())
         return np.maximum.reduceat(column, self._starts)
 
     def _total(self, term: Term) -> Floats:
-        return term * self._sizes if is_constant(term) else np.add.reduceat(term, self._starts)
+        if is_constant(term):
+            return term * self._sizes
+        return np.add.reduceat(np.asarray(term), self._starts)
 
     def _by_row(self, values: Floats) -> Floats:
         return np.repeat(values, self._sizes)
@@ -109,10 +111,11 @@ class Segments(_InMemory):
     def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
         if len(terms) <= _FEW_TERMS:
             return super()._gaps(weight, terms, means)
+        columns, shifts = [np.asarray(term) for term in terms], np.array(means)
         if is_constant(weight):
-            products = weight * self._products(terms, np.array(means), None)
+            products = weight * self._products(columns, shifts, None)
         else:
-            products = self._products(terms, np.array(means), np.sqrt(weight))
+            products = self._products(columns, shifts, np.sqrt(np.asarray(weight)))
         return list(products[:, -1]), list(products[np.tril_indices(len(terms))])
 
     def _products(self, columns: Sequence[Array], shifts: Array, scales: Array | None) -> Array:
@@ -141,7 +144,7 @@ class Segments(_InMemory):
 
 
 def _starts(sizes: Array) -> Array:
-    return np.cumsum(sizes) - sizes  # type: ignore[no-any-return]
+    return np.cumsum(sizes) - sizes
 
 
 def _rows(starts: Array, length: int) -> slice | Array:

@@ -159,7 +159,7 @@ def within_range(statistics: Statistics, *merged: Statistics) -> Statistics:
     for name, kind in statistics.kinds.items():
         if kind.empty == 0 and not isinstance(kind, RoughSum):
             for part in kind.parts().values():
-                if everywhere(abs(part) < math.inf):
+                if everywhere((part < math.inf) & (part > -math.inf)):
                     continue
                 if not any(name in each.lacking for each in merged):
                     raise DataError(

@@ -41,6 +41,7 @@ def key_names(given: object) -> list[str]:
 
 def _texts(given: object) -> list[str]:
     items = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(item, str) for item in items):
+    texts = [item for item in items if isinstance(item, str)]
+    if len(texts) < len(items):
         raise InputError("with data=, a key is the name of a column, or a formula")
-    return items
+    return texts

@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
+from raiffa._typing import Array
 from raiffa.sufficient.rows import nested_key
 
 
@@ -14,8 +15,9 @@ def as_series(values: Iterable[object]) -> pl.Series:
     """The values, with null for None and NA. Those of mixed or unknown types become text."""
     given = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(given, nw.Series):
-        is_typed = isinstance(values, np.ndarray) and values.dtype.kind != "O"
-        return pl.Series(values) if is_typed else _from_objects(values)
+        if isinstance(values, np.ndarray) and values.dtype.kind != "O":
+            return pl.Series(_in_polars_units(values))
+        return pl.Series(values) if hasattr(values, "__arrow_c_array__") else _from_objects(values)
     # pandas may lack PyArrow, or hold what Arrow has no type for, such as periods and intervals.
     with suppress(ImportError, TypeError, ValueError, pl.exceptions.PolarsError):
         series = given.to_polars()
@@ -31,6 +33,17 @@ def as_key(name: str, values: Iterable[object]) -> pl.Series:
     if series.dtype.is_nested():
         raise nested_key(name)
     return series.fill_nan(None) if series.dtype.is_float() else series
+
+
+def _in_polars_units(values: Array) -> Array:
+    """NumPy's times may be in years, hours or seconds, which Polars lacks."""
+    if values.dtype.kind not in "mM":
+        return values
+    unit, _ = np.datetime_data(values.dtype)
+    if unit in ("ms", "us", "ns"):
+        return values
+    is_date = values.dtype.kind == "M" and unit in ("Y", "M", "W", "D")
+    return values.astype(f"{values.dtype.kind}8[{'D' if is_date else 'us'}]")
 
 
 def _from_objects(objects: Iterable[object]) -> pl.Series:

@@ -58,8 +58,8 @@ def _build(node: ast.expr, names: Mapping[str, object]) -> object:
                 raise InputError(f"name each argument once: {quote(node)}")
             return _apply(node, build(function), *map(build, arguments), **named)
         case ast.Call(ast.Attribute(owner, method), [], []) if method in CHANGES_OF_VARIABLE:
-            value = _operand(build(owner), node)
-            return _apply(node, lambda: getattr(value, method)())
+            transformed = _operand(build(owner), node)
+            return _apply(node, lambda: getattr(transformed, method)())
         case ast.Call(ast.Attribute(ast.Name("rf" | "lk" as prefix), name)):
             raise InputError(f"write {name} without '{prefix}.'")
         case ast.Call(ast.Attribute() as attribute):

@@ -211,23 +211,19 @@ class PostgresTable(IbisTable):
 
 
 # SQLite runs in this process, so it can call Python for what it lacks.
-@ibis.udf.scalar.python
-def raiffa_log_gamma(x: float) -> float:
+def _log_gamma(x: float) -> float:
     return math.lgamma(x)
 
 
-@ibis.udf.scalar.python
-def raiffa_fold(text: str) -> str:
+def _fold(text: str) -> str:
     return str(text).replace(" ", "").lower()
 
 
-@ibis.udf.scalar.python(signature=(("string", "string"), "float64"))
-def raiffa_read_time(text: str, time_format: str) -> float | None:
+def _read_time(text: str, time_format: str) -> float | None:
     return read_time(str(text), time_format or None)
 
 
-@ibis.udf.scalar.python
-def raiffa_matches(text: str, pattern: str) -> bool:
+def _matches(text: str, pattern: str) -> bool:
     return re.fullmatch(pattern, str(text)) is not None
 
 
@@ -250,12 +246,14 @@ class SqliteTable(IbisTable):
     }
     operations: ClassVar[Operations] = {
         **IbisTable.operations,
-        "log_gamma": raiffa_log_gamma,
-        "fold": raiffa_fold,
-        "matches": raiffa_matches,
+        "log_gamma": ibis.udf.scalar.python(_log_gamma),
+        "fold": ibis.udf.scalar.python(_fold),
+        "matches": ibis.udf.scalar.python(_matches),
         "to_number": lambda x: x.cast("float64") * 1.0,
         "stray_text": _stray_text,
-        "from_format": raiffa_read_time,
+        "from_format": ibis.udf.scalar.python(
+            _read_time, signature=(("string", "string"), "float64")
+        ),
         "year": partial(_sqlite_calendar, "%Y"),
         "day_of_month": partial(_sqlite_calendar, "%d"),
     }

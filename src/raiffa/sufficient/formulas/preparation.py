@@ -176,9 +176,9 @@ class Preparation:
             if self._units is not None:
                 raise InputError(f"with unit=, {column.label} must be a column or a formula")
             return column, Value(self._source.given(column.values, column.label))
-        if not isinstance(self._tree(column.values), ast.Name):
-            column = column._replace(label=repr(column.values))
-        return column, self._compiled(column.values, compiler, Type.NUMBER)
+        value = self._compiled(column.values, compiler, Type.NUMBER)
+        is_column = isinstance(self._tree(column.values), ast.Name)
+        return column if is_column else column._replace(label=repr(column.values)), value
 
     def _key(self, text: str, compiler: Compiler, title: str | None) -> tuple[Value, Type | None]:
         """A key of the groups or, with no `title`, of the units. A column stays as stored."""
