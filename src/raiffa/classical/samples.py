@@ -149,13 +149,13 @@ def _split(x: object, rows: Rows, across: str, baseline: object, pair: str | Non
         raise InputError("pair= matches single rows, so it goes with neither weights nor Moments")
     by = Selection.of(rows.by).by
     names = key_names([*by, *([] if pair is None else [pair]), across])
-    cells, account = rows._replace(by={name: by.get(name, name) for name in names}).moments(x)
-    layout = _Layout(cells, across, baseline)
+    cells = rows._replace(by={name: by.get(name, name) for name in names}).moments(x)
+    layout = _Layout(cells.statistics, across, baseline)
     if pair is None:
         samples = _samples([layout.arms, layout.baselines], layout.baseline, layout.unplaced)
     else:
         samples = _matched(layout, pair)
-    samples = samples._replace(rows=account)
+    samples = samples._replace(rows=cells.rows)
     if by or len(layout.levels) > 2:
         return samples
     each = tuple(Sample(*(np.asarray(part)[0] for part in sample)) for sample in samples.each)
