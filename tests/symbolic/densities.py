@@ -42,9 +42,10 @@ CASES = {
     "bernoulli as a sum": Case("p*x + (1-p)*(1-x)", "{0, 1}", P, 1, "Beta", "p"),
     "bernoulli with a square": Case("p**(x**2) * (1-p)**(1-x)", "{0, 1}", P, 1, "Beta", "p"),
     "signs": Case("(1 + t*x)/2", "{-1, 1}", {"t": "(-1, 1)"}, 1, "Beta", "t/2 + 1/2"),
-    "log odds": Case("exp(t*x) / (1 + exp(t))", "{0, 1}", R, 1),
+    "log odds": Case("exp(t*x) / (1 + exp(t))", "{0, 1}", R, 1, "Beta", "1/(1 + exp(-t))"),
     "log odds as a logistic": Case(
-        "(1/(1+exp(-t)))**x * (1 - 1/(1+exp(-t)))**(1-x)", "{0, 1}", R, 1),
+        "(1/(1+exp(-t)))**x * (1 - 1/(1+exp(-t)))**(1-x)", "{0, 1}", R, 1, "Beta",
+        "1/(1 + exp(-t))"),
     "binomial": Case("binomial(12, x) * p**x * (1-p)**(12-x)", "{0, ..., 12}", P, 1, "Beta", "p"),
     "large binomial": Case(
         "factorial(500)/(factorial(x)*factorial(500-x)) * p**x * (1-p)**(500-x)",

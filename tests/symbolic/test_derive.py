@@ -105,7 +105,7 @@ def test_finds_the_form_and_the_family(case):
         ("uniform with both ends", "(M_1, M_2)"),
         ("sliding uniform", "None"),
         ("poisson without zero", "None"),
-        ("exponential of a small rate", "None"),
+        ("exponential of a small rate", "Min(1, n/T)"),
     ],
 )
 def test_estimates(name, estimate):
@@ -128,7 +128,7 @@ def test_says_which_term_mixes():
 @pytest.mark.parametrize(
     ("density", "support", "learn", "cause"),
     [
-        ("exp(-theta*x)", POSITIVE, RATE, "integrates to 1/theta, not 1"),
+        ("exp(-theta*x)", POSITIVE, RATE, "integrates to 1/θ, not 1"),
         ("theta*exp(-theta*abs(x))", REAL, RATE, "integrates to 2, not 1"),
         ("theta*(1-theta)**x", "{1, 2, ...}", {"theta": UNIT}, r"sums to 0\.\d+ at theta = "),
         ("0.3989*exp(-(x-theta)**2/2)", REAL, {"theta": REAL}, "not 1"),

@@ -424,9 +424,8 @@ def test_impossible_rows_are_refused(name, value):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("cauchy location", "no statistics are sufficient"),
+        ("cauchy location", "no sufficient statistics"),
         ("weibull scale", "give known= its value"),
-        ("serial numbers", "interval"),
         ("unidentified", "apart"),
     ],
 )

@@ -6,7 +6,8 @@ import sympy
 from sympy.abc import T, alpha, beta, n, theta, x
 
 import raiffa as rf
-from raiffa.symbolic.typesetting.notation import LATEX, TEXT
+from raiffa.symbolic.typesetting.latex import LATEX
+from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.mathematics import read_formula
 from tests.symbolic.densities import CASES, POSITIVE, WORKED, derivation
 
@@ -20,9 +21,9 @@ from tests.symbolic.densities import CASES, POSITIVE, WORKED, derivation
         (1 / sympy.sqrt(2 * sympy.pi * theta), "1/√(2πθ)", r"\frac{1}{\sqrt{2\,\pi\,\theta}}"),
         (theta ** (-alpha - 1), "θ^(−α − 1)", r"\theta^{-\alpha - 1}"),
         (x**2 / sympy.factorial(x - 1), "x²/(x − 1)!", r"\frac{x^{2}}{\left(x - 1\right)!}"),
-        (read_formula("2*350*x", None), "2 × 350 x", r"2 \cdot 350\,x"),
+        (read_formula("2*350*x", {}, allow_new=True), "2 × 350 x", r"2 \cdot 350\,x"),
         (
-            read_formula("rate_of_it*x1", None),
+            read_formula("rate_of_it*x1", {}, allow_new=True),
             "rate_of_it x₁",
             r"\mathit{rate}_{\mathit{of\_it}}\,x_{1}",
         ),
@@ -54,7 +55,7 @@ def as_python(text):
     ],
 )
 def test_text_means_what_the_formula_does(text):
-    expr = read_formula(text, None)
+    expr = read_formula(text, {}, allow_new=True)
     values = dict(zip(sympy.symbols("a b c x"), (0.7, 1.9, 2.3, 0.45), strict=True))
     assert float(as_python(TEXT.write(expr)).subs(values)) == pytest.approx(
         float(expr.subs(values))

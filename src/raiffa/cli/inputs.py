@@ -123,11 +123,15 @@ class Space:
         """The derivation of `density` on this space."""
         if self.support is None or not self.learn:
             raise InputError("a density needs --support and --learn")
-        learn, known = _assignments(self.learn, "--learn"), _assignments(self.known, "--known")
-        constants = {
-            name: text if text[0] in "([{" else _number(text) for name, text in known.items()
+        learn = assignments(self.learn, "--learn")
+        return raiffa.derive(density, support=self.support, learn=learn, known=self.constants())
+
+    def constants(self) -> dict[str, float | str]:
+        """Each known constant's value, or the text of its range."""
+        return {
+            name: text if re.search(r"^[(\[{]|[<>≤≥]|\.\.\.", text) else _number(text)
+            for name, text in assignments(self.known, "--known").items()
         }
-        return raiffa.derive(density, support=self.support, learn=learn, known=constants)
 
 
 @Parameter(name="*", group=MODEL)
@@ -220,7 +224,8 @@ def _number(text: str) -> float:
     return value
 
 
-def _assignments(texts: Sequence[str], flag: str) -> dict[str, str]:
+def assignments(texts: Sequence[str], flag: str) -> dict[str, str]:
+    """The values of a flag that is repeated as NAME=TEXT."""
     pairs = [text.partition("=") for text in texts]
     assigned = {name.strip(): value.strip() for name, _, value in pairs}
     if len(assigned) < len(pairs) or not all(assigned.values()):

@@ -1,216 +1,374 @@
-"""Formulas, as SymPy expressions.
+"""Mathematics as people type it, read into SymPy by recursive descent. Nothing is evaluated.
 
-SymPy does exact arithmetic eagerly, and nothing can interrupt one huge power. So only small
-fractions reach it as numbers. Any other number is a *numeral*: a symbol whose name is its value.
+The grammar, from the loosest binding to the tightest:
+
+    formula    = condition ["if" condition ("else" | "," | ";") formula]
+    condition  = comparisons of sums, joined by "or", "and" and "not"
+    sum        = products, joined by "+" and "-"
+    product    = factors, joined by "*" or "/", or side by side
+    factor     = ["-"] primary ["!"] ["^" factor]
+    primary    = number | name | function arguments | "(" formula ")" | "|" sum "|"
+
+A condition that is used as a number is its indicator.
 """
 
-import ast
 import math
+import operator
 import re
-import unicodedata
-from collections.abc import Callable, Mapping
-from fractions import Fraction
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
 
-import numpy as np
 import sympy
-from mpmath.libmp import NoConvergence
-from sympy import Expr
+from sympy import Expr, S
+from sympy.logic.boolalg import Boolean
 
-from raiffa.errors import InputError, unknown
-from raiffa.text.syntax import (
-    ARITHMETIC,
-    check_exponent,
-    not_allowed,
-    quote,
-    reading,
-    shorten,
-    syntax_tree,
-)
-
-Names: TypeAlias = Mapping[str, Expr]
+from raiffa.errors import InputError
+from raiffa.text.symbols import Indicator, number, value_of, with_numerals
+from raiffa.text.syntax import MAX_DEPTH, check_exponent, reading, shorten
+from raiffa.text.tokens import Token, tokens
+from raiffa.text.vocabulary import FUNCTIONS, KEYWORDS, Function, Names, Vocabulary
 
 MAX_LENGTH = 1000
-_LARGEST_EXACT = 100
-_LARGEST_ARGUMENT = 1e15
 
-CONSTANTS = {"pi": sympy.pi, "π": sympy.pi, "e": sympy.E, "E": sympy.E}
-_UNARY = "exp log sqrt factorial gamma sin cos tan atan sinh cosh tanh erf erfc zeta Abs"
-_FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
-    **{name: (1, getattr(sympy, name)) for name in _UNARY.split()},
-    "abs": (1, sympy.Abs),
-    "ln": (1, sympy.log),
-    "Γ": (1, sympy.gamma),
-    "loggamma": (1, lambda z: sympy.log(sympy.gamma(z))),
-    "binomial": (2, sympy.binomial),
-    "beta": (2, sympy.beta),
-    "besseli": (2, sympy.besseli),
-}
-# The first argument of these is limited as an exponent is; any argument of the tame ones is not.
-_GROWING, _TAME = (
-    (sympy.exp, sympy.sinh, sympy.cosh, sympy.zeta, sympy.besseli),
-    (sympy.log, sympy.sqrt, sympy.Abs),
-)
-_SPELLINGS = str.maketrans(
-    {"^": "**", "²": "**2", "³": "**3", "−": "-", "×": "*", "·": "*", "…": "...", "∞": "inf"}
-    | {"√": "sqrt"}
-    | dict.fromkeys("\n\r\t", " ")
-)
-_HINTS = {
-    "!": "factorial(x) for x!",
-    r"\|": "abs(x) for |x|",
-    r"[\w)] +\w|\)\w|\b\d+[^\W\de]": "* between factors",
-}
-_LAMBDA = "_lambda"
+RELATIONS = {"<": "<", "≤": "<=", ">": ">", "≥": ">=", "=": "==", "≠": "!="}
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 
-def read_formula(text: str, names: Names | None) -> Expr:
-    """The formula in `text`, whose variables are the keys of `names`; given None, any names.
+def read_formula(text: str, names: Names, *, allow_new: bool = False) -> Expr:
+    """The formula in `text`, whose variables are the keys of `names` or, if allowed, new ones.
 
-    >>> read_formula("3*lambda*x^2", None)
-    3*lambda*x**2
+    >>> read_formula("3θx² e^(-θx³)", {"x": sympy.Symbol("x"), "theta": sympy.Symbol("theta")})
+    3*theta*x**2*exp(-theta*x**3)
     """
     with reading(text, MAX_LENGTH):
-        return formula(formula_tree(text), names)
+        parser = Parser(text, names, allow_new)
+        formula = parser.formula()
+        parser.finish()
+        return formula
 
 
-def read_call(text: str) -> tuple[str, list[Expr], dict[str, Expr]]:
+def read_call(text: str, names: Names) -> tuple[str, list[Expr], dict[str, Expr]]:
     """The name and the arguments of a call such as `Gamma(alpha + 1, rate=c)`."""
     with reading(text, MAX_LENGTH):
-        match formula_tree(text):
-            case ast.Call(ast.Name(name), arguments, keywords):
-                named = {str(item.arg): formula(item.value, None) for item in keywords}
-                return name, [formula(argument, None) for argument in arguments], named
-        raise InputError("expected a family and its parameters, such as Beta(alpha + 1, beta)")
+        name, bracket, rest = text.partition("(")
+        if not (bracket and name.strip().isidentifier()):
+            raise InputError("expected a family and its parameters, such as Beta(alpha + 1, beta)")
+        parser, positional, named = Parser(rest, names, allow_new=True), [], {}
+        while not parser.take(")"):
+            if keyword := parser.keyword():
+                named[keyword] = parser.formula()
+            else:
+                positional.append(parser.formula())
+            if parser.next.text != ")":
+                parser.expect(",")
+        parser.finish()
+        return name.strip(), positional, named
 
 
-def symbol(name: object) -> Expr:
-    """The symbol of a variable that a user has named."""
-    if not (isinstance(name, str) and re.fullmatch(r"[^\W\d_]\w{0,39}", name)):
-        raise InputError(f"{name!r} cannot name a variable: use a letter, then letters or digits")
-    return sympy.Symbol(unicodedata.normalize("NFKC", name))
+class Parser:
+    """A position in the tokens of a text, with a method for each rule of the grammar."""
+
+    def __init__(self, text: str, names: Names, allow_new: bool = False) -> None:
+        self._words = Vocabulary(names, allow_new)
+        self._tokens = list(tokens(text, self._words.split))
+        self._position = self._depth = 0
+        self._is_within_bars = False
+
+    @property
+    def next(self) -> Token:
+        return self._tokens[self._position]
+
+    def take(self, *texts: str) -> str | None:
+        """Pass over the next token and return its text, if it is one of these."""
+        return self._advance().text if self.next.text in texts else None
+
+    def expect(self, *texts: str) -> str:
+        """Like `take`, but any other token is an error."""
+        if (taken := self.take(*texts)) is None:
+            raise self._unexpected(" or ".join(map(repr, texts)))
+        return taken
+
+    def finish(self) -> None:
+        if self.next.kind != "end":
+            raise self._unexpected("the end")
+
+    def keyword(self) -> str | None:
+        """Pass over `name=` and return the name, if that comes next."""
+        rest = self._tokens[self._position :]
+        length = next(i for i, token in enumerate(rest) if token.kind != "word")
+        if not length or rest[length].text != "=":
+            return None
+        self._position += length + 1
+        return "".join(token.text for token in rest[:length])
+
+    def formula(self) -> Expr:
+        return _real(_as_number(self._cases()))
+
+    def sum(self) -> Expr:
+        total = self._product()
+        while sign := self.take("+", "-"):
+            total = _apply(operator.add if sign == "+" else operator.sub, total, self._product())
+        return total
+
+    def _cases(self) -> Expr:
+        value = self._condition()
+        pieces: list[tuple[Expr, Boolean]] = []
+        while self.take("if"):
+            pieces.append((_as_number(value), _as_condition(self._condition())))
+            value = self._condition() if self.take("else", ",", ";") else S.Zero
+        if not pieces:
+            return value
+        self.take("otherwise")
+        return sympy.Piecewise(*pieces, (_as_number(value), True))
+
+    def _condition(self) -> Expr:
+        return self._joined("or", sympy.Or, lambda: self._joined("and", sympy.And, self._negation))
+
+    def _joined(self, word: str, join: type[Boolean], read: Callable[[], Expr]) -> Expr:
+        parts = [read()]
+        while self.take(word):
+            parts.append(read())
+        return join(*map(_as_condition, parts)) if parts[1:] else parts[0]
+
+    def _negation(self) -> Expr:
+        if self.take("not"):
+            return sympy.to_nnf(~_as_condition(self._comparison()), simplify=False)
+        return self._comparison()
+
+    def _comparison(self) -> Expr:
+        sides, signs = [self.sum()], []
+        if self.take("choose"):
+            return _call(FUNCTIONS["choose"], [sides[0], self.sum()])
+        if self.take("in"):
+            if self.next.text != "{":
+                raise InputError("after in, list the values in braces, as in x in {1, 2}")
+            return sympy.Or(*(_compared(sides[0], "=", value) for value in self._bracketed()))
+        while sign := self.take(*RELATIONS):
+            signs.append(sign)
+            sides.append(self.sum())
+        pairs = zip(pairwise(sides), signs, strict=True)
+        return sympy.And(*(_compared(a, s, b) for (a, b), s in pairs)) if signs else sides[0]
+
+    def _product(self) -> Expr:
+        start, is_divisor = self._position, False
+        product = self._factor()
+        while True:
+            sign = self.take("*", "/")
+            if sign is None and not self._starts_factor():
+                return product
+            previous, start = self._tokens[start : self._position], self._position
+            factor = self._factor()
+            if sign is None:
+                _check_side_by_side(previous, self._tokens[start : self._position], is_divisor)
+            is_divisor = sign == "/"
+            product = _apply(operator.truediv if is_divisor else operator.mul, product, factor)
+
+    def _starts_factor(self) -> bool:
+        kind, text, _ = self.next
+        if kind == "word":
+            return text not in KEYWORDS and not (text == "choose" and not self._is_call(1))
+        return kind == "number" or text in _BRACKETS or (text == "|" and not self._is_within_bars)
+
+    def _factor(self) -> Expr:
+        with self._nested():
+            if sign := self.take("+", "-"):
+                return _as_number(self._factor()) * (-1 if sign == "-" else 1)
+            base = self._primary()
+            if self.next.text == "C" and not (self._words.declares("C") or self._is_call(1)):
+                self._advance()
+                base = _call(FUNCTIONS["C"], [base, self._primary()])
+            if self.take("!"):
+                base = _call(FUNCTIONS["factorial"], [base])
+            if not self.take("^"):
+                return base
+            is_negative, exponent = self.next.text == "-", self._factor()
+            if is_negative:
+                self._refuse_loose_operand("e^-ab", "e^(-ab) or e^(-a) b")
+            return _power(base, exponent)
+
+    def _primary(self) -> Expr:
+        kind, text, _ = self.next
+        if text in _BRACKETS:
+            first, *others = self._bracketed()
+            if others:
+                raise InputError("a comma separates the arguments of a function, as in C(n, x)")
+            return first
+        if self.take("|"):
+            with self._bars(True):
+                inner = self.sum()
+            self.expect("|")
+            return _call(FUNCTIONS["abs"], [inner])
+        if kind not in ("number", "word") or text in KEYWORDS:
+            raise self._unexpected("a number, a name or a bracket")
+        self._advance()
+        if kind == "number":
+            return number(int(text) if text.isdigit() else float(text))
+        if self.next.text == ".":
+            raise InputError(f"attribute access is not allowed: {text}.")
+        if text == "I" and self._is_call(0) and not self._words.declares(text):
+            return Indicator(_as_condition(self._primary()))
+        if text in FUNCTIONS and self._names_function(text):
+            return self._function(text)
+        return self._words.meaning(text, is_called=self.next.text == "(")
+
+    def _names_function(self, word: str) -> bool:
+        """Whether a word such as beta, which may name a variable too, is a function here."""
+        if self._words.declares(word):
+            return self.next.text == "(" and self._count_arguments() == FUNCTIONS[word].arity
+        may_be_variable = word in ("beta", "gamma", "zeta", "ζ", "B", "C")
+        return self.next.text == "(" or not may_be_variable
+
+    def _function(self, name: str) -> Expr:
+        function, power = FUNCTIONS[name], S.One
+        if name == "sqrt" and self.next.text == "[":
+            order = self._primary()
+            return _power(self._primary(), _apply(operator.truediv, S.One, order))
+        if self.take("^"):
+            power = self._primary()
+            if not (power.is_Integer and power > 0):
+                raise InputError(f"this power of {name} is ambiguous: write it after the brackets")
+        if name in ("frac", "binom") and self.next.text != "(":
+            with self._nested():
+                arguments = [self._primary(), self._primary()]
+        elif self.next.text in _BRACKETS:
+            arguments = self._bracketed()
+        else:
+            arguments = [self._factor()]
+            self._refuse_loose_operand(f"{name} ab", f"{name}(ab) or {name}(a) b")
+        if len(arguments) != function.arity:
+            expected = f"{function.arity} argument{'s' * (function.arity > 1)}"
+            raise InputError(f"{name} takes {expected}, got {len(arguments)}")
+        return _power(_call(function, arguments), power)
+
+    def _bracketed(self) -> list[Expr]:
+        """The formulas between a pair of brackets, which commas separate."""
+        closing = _BRACKETS[self._advance().text]
+        with self._bars(False):
+            items = [self._cases()]
+            while self.take(","):
+                items.append(self._cases())
+        self.expect(closing)
+        return items
+
+    def _refuse_loose_operand(self, pattern: str, remedy: str) -> None:
+        """Without brackets, it is unclear whether a name that touches an operand is part of it."""
+        is_closed = self._tokens[self._position - 1].text in _BRACKETS.values()
+        if self.next.kind == "word" and not (self.next.spaced or is_closed):
+            raise InputError(f"{pattern} is ambiguous: use brackets, as in {remedy}")
+
+    def _is_call(self, ahead: int) -> bool:
+        return self._tokens[self._position + ahead].text in _BRACKETS
+
+    def _count_arguments(self) -> int:
+        depth, count = 0, 1
+        for token in self._tokens[self._position :]:
+            depth += (token.text in _BRACKETS) - (token.text in _BRACKETS.values())
+            count += depth == 1 and token.text == ","
+            if not depth:
+                break
+        return count
+
+    def _advance(self) -> Token:
+        self._position += 1
+        return self._tokens[self._position - 1]
+
+    def _unexpected(self, wanted: str) -> InputError:
+        found = "the end" if self.next.kind == "end" else repr(self.next.text)
+        before = _joined(self._tokens[max(self._position - 6, 0) : self._position])
+        return InputError(f"expected {wanted}{f' after {before!r}' * bool(before)}, found {found}")
+
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise InputError(f"it is nested more than {MAX_DEPTH} levels deep")
+        yield
+        self._depth -= 1
+
+    @contextmanager
+    def _bars(self, is_within: bool) -> Iterator[None]:
+        """Set whether the next bar that follows a factor closes an absolute value."""
+        outer, self._is_within_bars = self._is_within_bars, is_within
+        yield
+        self._is_within_bars = outer
 
 
-def number(value: float) -> Expr:
-    """A number, as the decimal that it prints as."""
-    if not (isinstance(value, int | float | np.number) and abs(value) < 1e308):
-        raise InputError("expected a number that is finite, and below 1e308 in size")
-    exact = Fraction(value) if isinstance(value, int) else Fraction(repr(float(value)))
-    return _held(sympy.Rational(exact.numerator, exact.denominator))
+def _check_side_by_side(left: list[Token], right: list[Token], is_divisor: bool) -> None:
+    """Refuse two factors with no sign between them, where readers would not all agree.
+
+    After a divisor, the next factor multiplies the whole fraction if it is clearly set apart:
+    1/θ exp(−x/θ), or 1/(2θ)exp(−|x|/θ). In 1/2θ and 1/2 θ it is not.
+    """
+
+    def is_plain(factor: list[Token]) -> bool:
+        power = "".join(token.text for token in factor[1:])
+        return factor[0].kind != "sign" and bool(re.fullmatch(r"(\^\(?\d+\)?)?", power))
+
+    a, b = _joined(left), _joined(right)
+    if len(left) == 1 and left[0].kind == right[0].kind == "number":
+        raise InputError(f"write * between the numbers {a} and {right[0].text}, or join them")
+    if b.startswith("[") and b[1:-1].isdigit():
+        raise InputError(f"indexing is not allowed: {a}{b}")
+    if right[0].spaced:
+        is_apart = not (is_plain(left) and is_plain(right))
+    else:
+        is_apart = left[-1].text in _BRACKETS.values() and right[0].text in ("e", "exp")
+    if is_divisor and not is_apart:
+        raise InputError(
+            f"/{a} {b} is ambiguous: use brackets, as in /({a} {b}), or write /{a} * {b}"
+        )
 
 
-def numeral_value(expr: Expr) -> float | None:
-    """The value of a numeral, and None for anything else."""
-    return float(expr.name) if expr.is_Symbol and expr.name[0].isdigit() else None
+def _joined(some: list[Token]) -> str:
+    return shorten("".join(" " * token.spaced + token.text for token in some).strip())
 
 
-def variables_of(expr: Expr) -> set[Expr]:
-    """The symbols in `expr` that are not numerals."""
-    return {name for name in expr.free_symbols if numeral_value(name) is None}
+def _as_number(value: Expr) -> Expr:
+    return value if isinstance(value, Expr) else Indicator(value)
 
 
-def with_numbers(expr: Expr) -> Expr:
-    """`expr` with each numeral replaced by a SymPy number: exact only where it cannot grow."""
-    values = {part: v for part in expr.free_symbols if (v := numeral_value(part)) is not None}
-    growing: set[Expr] = set()
-    for part in expr.atoms(sympy.Pow, sympy.Mul) if values else ():
-        if len(inside := part.free_symbols & values.keys()) > 1 or part.is_Pow:
-            growing |= inside
-    exact = {part for part, v in values.items() if v.is_integer() and v <= 1000} - growing
-    return expr.xreplace(
-        {
-            part: sympy.Integer(int(v)) if part in exact else sympy.Float(v)
-            for part, v in values.items()
-        }
-    )
+def _as_condition(value: Expr) -> Boolean:
+    if isinstance(value, Expr):
+        raise InputError(f"{shorten(str(value))} is not a condition, such as x < 1")
+    return value
 
 
-def formula_tree(text: str) -> ast.expr:
-    """The syntax tree of a formula, in which `^` is a power and `lambda` a name."""
-    try:
-        return syntax_tree(re.sub(r"\blambda\b", _LAMBDA, text.translate(_SPELLINGS)))
-    except InputError as error:
-        for pattern, hint in _HINTS.items():
-            if str(error).startswith("invalid") and re.search(pattern, text):
-                raise InputError(f"{error}; write {hint}") from None
-        raise
+def _compared(left: Expr, sign: str, right: Expr) -> Boolean:
+    sides = _as_number(left), _as_number(right)
+    if any(side.has(sympy.Piecewise, Indicator) for side in sides):
+        raise InputError("a condition cannot compare other conditions: join them with and")
+    values = [value_of(side) for side in sides]
+    if None not in values or any(side.is_infinite for side in sides):
+        sides = sympy.Float(values[0] or 0), sympy.Float(values[1] or 0)
+    return sympy.Rel(*sides, RELATIONS[sign])
 
 
-def formula(node: ast.expr, names: Names | None) -> Expr:
-    """The expression that a syntax tree stands for."""
-    match node:
-        case ast.Constant(int() | float() as value) if not isinstance(value, bool):
-            return number(value)
-        case ast.Name():
-            known, name = {**CONSTANTS, **(names or {})}, _name(node)
-            if name not in known and names is not None:
-                raise InputError(unknown("name", name, known))
-            return known[name] if name in known else symbol(name)
-        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-            return formula(operand, names) * (-1 if isinstance(sign, ast.USub) else 1)
-        case ast.BinOp(left, operation, right) if type(operation) in ARITHMETIC:
-            operands = formula(left, names), formula(right, names)
-            if isinstance(operation, ast.Pow):
-                check_exponent(value_of(operands[1]) or 0)
-            return _checked(ARITHMETIC[type(operation)](*operands), node)
-        case ast.Call(ast.Name() as called, arguments, []):
-            function = _function(_name(called), len(arguments), names or {})
-            operands = tuple(formula(item, names) for item in arguments)
-            for position, operand in enumerate(operands):
-                size = abs(value_of(operand) or 0)
-                if function in _GROWING and position == 0:
-                    check_exponent(size)
-                if size > (1e308 if function in _TAME else _LARGEST_ARGUMENT):
-                    raise InputError(f"{quote(node)} is too large")
-            return _checked(function(*operands), node)
-        case ast.Call(ast.Attribute() as attribute):
-            raise not_allowed(attribute)
-    raise not_allowed(node)
+def _power(base: Expr, exponent: Expr) -> Expr:
+    base, exponent = _as_number(base), _as_number(exponent)
+    if base == 0 and value_of(exponent) is None:
+        return Indicator(_compared(exponent, "=", S.Zero))
+    check_exponent(value_of(exponent) or 0)
+    return _apply(operator.pow, base, exponent)
 
 
-def _name(node: ast.Name) -> str:
-    return "lambda" if node.id == _LAMBDA else node.id
+def _call(function: Function, arguments: list[Expr]) -> Expr:
+    sizes = [abs(value_of(_as_number(argument)) or 0) for argument in arguments]
+    if function.grows:
+        check_exponent(sizes[0])
+    if max(sizes) > function.largest:
+        raise InputError(f"the argument {max(sizes):g} is too large")
+    return _apply(function.apply, *arguments)
 
 
-def _function(name: str, count: int, names: Names) -> Callable[..., Expr]:
-    if name not in _FUNCTIONS:
-        if name in names:
-            raise InputError(f"{name} is not a function; for a product, write {name}*(...)")
-        raise InputError(unknown("function", name, _FUNCTIONS))
-    expected, function = _FUNCTIONS[name]
-    if count != expected:
-        raise InputError(f"{name} takes {expected} argument{'s' * (expected > 1)}, got {count}")
-    return function
+def _apply(operation: Callable[..., Expr], *operands: Expr) -> Expr:
+    """The result of one operation, with numerals for its large numbers, unless it is not real."""
+    return _real(with_numerals(_real(operation(*(_real(_as_number(o)) for o in operands)))))
 
 
-def _checked(expr: Expr, node: ast.expr) -> Expr:
-    """`expr` with its large numbers held as numerals, unless it is not real."""
-    if expr.has(sympy.zoo, sympy.nan, sympy.I, sympy.oo, -sympy.oo):
-        raise InputError(f"{quote(node)} is not a real number")
-    expr = expr.xreplace({part: _held(part) for part in expr.atoms(sympy.Rational)})
-    if math.isnan(value_of(expr) or 0):
-        raise InputError(f"{quote(node)} is not a real number")
+def _real(expr: Expr) -> Expr:
+    if expr.has(S.ComplexInfinity, S.NaN, sympy.I, sympy.oo, -sympy.oo) or math.isnan(
+        value_of(expr) or 0
+    ):
+        raise InputError("part of it is not a real number")
     return expr
-
-
-def value_of(expr: Expr) -> float | None:
-    """The value of a constant, and None for anything that varies."""
-    if variables_of(expr):
-        return None
-    try:
-        return float(with_numbers(expr))
-    except (TypeError, ValueError, ArithmeticError, NoConvergence):
-        raise InputError(f"{shorten(str(expr))} is not a real number") from None
-
-
-def _held(value: Expr) -> Expr:
-    if max(abs(value.p), value.q) <= _LARGEST_EXACT:
-        return value
-    if value.p < 0:
-        return -_held(-value)
-    if not 1e-308 < value < 1e308:
-        raise InputError("a number must be between 1e-308 and 1e308 in size")
-    name = repr(value.p / value.q).removesuffix(".0")
-    if value.q == 1 or Fraction(name) == Fraction(value.p, value.q):
-        return sympy.Symbol(name)
-    return _held(sympy.Integer(value.p)) / _held(sympy.Integer(value.q))

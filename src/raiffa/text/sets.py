@@ -1,18 +1,19 @@
-"""Sets of numbers: `(0, inf)`, `[0, theta]`, `{0, 1}`, `{0, 1, ...}`, `{1, 3, ..., m}`."""
+"""Sets of numbers: `(0, inf)`, `0 < x ≤ θ`, `{0, 1}`, `{0, 1, ...}`, `x = 1, 3, ..., m`."""
 
-import ast
 import re
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 import sympy
-from sympy import Expr
+from sympy import Expr, S, Symbol
 
 from raiffa.errors import InputError
-from raiffa.text.mathematics import MAX_LENGTH, Names, formula, formula_tree, value_of
-from raiffa.text.syntax import quote, reading
-
-_EXAMPLES = "write a set as (0, inf), [0, theta], {0, 1} or {0, 1, ...}"
+from raiffa.text.mathematics import MAX_LENGTH, Parser
+from raiffa.text.symbols import canonical, value_of
+from raiffa.text.syntax import reading
+from raiffa.text.tokens import respelled
+from raiffa.text.vocabulary import Names
 
 
 class Set(NamedTuple):
@@ -21,8 +22,12 @@ class Set(NamedTuple):
     lower: Expr
     upper: Expr
     closed: tuple[bool, bool] = (False, False)
-    step: Expr = None
+    step: Expr | None = None
     points: tuple[Expr, ...] = ()
+
+    @property
+    def ends(self) -> tuple[Expr, Expr]:
+        return self.lower, self.upper
 
     @property
     def is_discrete(self) -> bool:
@@ -31,55 +36,130 @@ class Set(NamedTuple):
     @property
     def origin(self) -> Expr:
         """The point from which steps are counted."""
-        ends = (end for end in (self.lower, self.upper) if not end.is_infinite)
-        return next(ends, sympy.S.Zero)
+        return next((end for end in self.ends if not end.is_infinite), S.Zero)
+
+    def members(self, most: int) -> tuple[Expr, ...]:
+        """All the points of a finite set, or none if they are more than `most` or not fixed."""
+        if self.step is None:
+            return self.points if len(self.points) <= most else ()
+        lower, upper = map(value_of, self.ends)
+        if lower is None or upper is None or not (steps := (upper - lower) / self.step) < most:
+            return ()
+        return tuple(self.lower + k * self.step for k in range(round(steps) + 1))
 
 
 REAL = Set(-sympy.oo, sympy.oo)
-POSITIVE = Set(sympy.S.Zero, sympy.oo)
-UNIT = Set(sympy.S.Zero, sympy.S.One)
+POSITIVE = Set(S.Zero, sympy.oo)
+UNIT = Set(S.Zero, S.One)
+
+_NAMED = dict.fromkeys(["R", "real", "reals"], REAL) | {"Z": REAL._replace(step=S.One)}
+_NAMED |= dict.fromkeys(["R+", "R^+", "R^(+)", "R^{+}", "R_+", "positive"], POSITIVE)
+_INEQUALITIES = ("<", "≤", ">", "≥")
 
 
-def read_set(text: str, names: Names) -> Set:
-    """The set in `text`, whose ends may be formulas in `names`.
+def read_set(text: str, names: Names, variable: Symbol) -> Set:
+    """The set in `text`, where `variable` lies. Its ends may be formulas in `names`.
 
-    >>> read_set("[0, inf)", {})[:3]
-    (0, oo, (True, False))
-    >>> read_set("{1, 3, ...}", {}).step
+    >>> x = Symbol("x")
+    >>> read_set("x ≥ 0", {}, x) == read_set("[0, inf)", {}, x)
+    True
+    >>> read_set("{1, 3, ...}", {}, x).step
     2
     """
     with reading(text, MAX_LENGTH):
-        parts = re.fullmatch(r"\s*([(\[{])(.*)([)\]}])\s*", text, flags=re.DOTALL)
-        if not parts or (parts[1] == "{") != (parts[3] == "}"):
-            raise InputError(_EXAMPLES)
-        tree = formula_tree(f"[{parts[2]}]")
-        if not isinstance(tree, ast.List):
-            raise InputError(_EXAMPLES)
-        items = [_item(node, names) for node in tree.elts]
-        if parts[1] == "{":
-            return _lattice(items) if ... in items else _listed(items)
-        if len(items) != 2 or ... in items:
-            raise InputError(_EXAMPLES)
-        lower, upper = items
-        closed = (
-            parts[1] == "[" and not lower.is_infinite,
-            parts[3] == "]" and not upper.is_infinite,
-        )
-        return Set(lower, upper, closed)
+        body = respelled(text).strip()
+        subject = re.match(r"(\w+)\s*(∈|=|\bin\b)", body)
+        is_stated = subject is not None and canonical(subject[1]) == canonical(variable.name)
+        body = body[subject.end() :].strip() if subject and is_stated else body
+        if body in _NAMED:
+            return _NAMED[body]
+        if re.search("[<>≤≥⩽⩾]", body):
+            parser = Parser(body, {**names, variable.name: variable})
+            found = _inequalities(parser, variable)
+        elif body.startswith("{") or ".." in body or (subject and subject[2] == "="):
+            parser = Parser(body, names)
+            found = _points(parser)
+        elif re.fullmatch(r"[(\[].*,.*[)\]]", body, flags=re.DOTALL):
+            parser = Parser(body, names)
+            found = _interval(parser)
+        else:
+            raise InputError(
+                f"write a set as (0, inf), 0 < {variable} ≤ 1, {{0, 1}} or {{0, 1, ...}}"
+            )
+        parser.finish()
+        if any(end.has(variable) for end in found.ends):
+            raise InputError(f"the ends of the set cannot depend on {variable}")
+        return found
 
 
-def _item(node: ast.expr, names: Names) -> Expr:
-    match node:
-        case ast.Constant(value) if value is ...:
-            return ...
-        case ast.Name("inf" | "oo") | ast.UnaryOp(ast.UAdd(), ast.Name("inf" | "oo")):
-            return sympy.oo
-        case ast.UnaryOp(ast.USub(), ast.Name("inf" | "oo")):
-            return -sympy.oo
-    expr = formula(node, names)
-    if abs(value_of(expr) or 0) > 1e308:
-        raise InputError(f"{quote(node)} is too large")
+def _end(parser: Parser) -> Expr:
+    """A formula, or an infinity."""
+    expr = parser.sum()
+    if not isinstance(expr, Expr) or (not expr.is_infinite and abs(value_of(expr) or 0) > 1e308):
+        raise InputError("the ends and the points of a set must be numbers below 1e308, or inf")
     return expr
+
+
+def _between(lower: Expr, upper: Expr, closed: tuple[bool, bool]) -> Set:
+    return Set(lower, upper, (closed[0] and lower != -sympy.oo, closed[1] and upper != sympy.oo))
+
+
+def _interval(parser: Parser) -> Set:
+    opening, lower = parser.expect("(", "["), _end(parser)
+    parser.expect(",")
+    upper, closing = _end(parser), parser.expect(")", "]")
+    return _between(lower, upper, (opening == "[", closing == "]"))
+
+
+def _inequalities(parser: Parser, variable: Symbol) -> Set:
+    """Chains such as 0 < x ≤ 1, joined by `and` or by commas. |x − c| < r gives both ends."""
+    lower: list[tuple[Expr, bool]] = []
+    upper: list[tuple[Expr, bool]] = []
+    while not (lower or upper) or parser.take("and", ","):
+        sides, signs = [_end(parser)], [parser.expect(*_INEQUALITIES)]
+        sides.append(_end(parser))
+        while sign := parser.take(*_INEQUALITIES):
+            signs.append(sign)
+            sides.append(_end(parser))
+        for pair, sign in zip(pairwise(sides), signs, strict=True):
+            (small, large), is_closed = pair if sign in "<≤" else pair[::-1], sign in "≤≥"
+            if large == variable:
+                lower.append((small, is_closed))
+            elif small == variable:
+                upper.append((large, is_closed))
+            elif (centre := _centre(small, variable)) is not None:
+                lower.append((centre - large, is_closed))
+                upper.append((centre + large, is_closed))
+            elif small.has(variable) or large.has(variable) or variable not in sides:
+                raise InputError(f"an inequality must have {variable} alone on one side")
+    if len(lower) > 1 or len(upper) > 1:
+        raise InputError(f"give {variable} at most one lower bound and one upper bound")
+    (first, is_first_in), (last, is_last_in) = (
+        (lower or [(-sympy.oo, False)])[0],
+        (upper or [(sympy.oo, False)])[0],
+    )
+    return _between(first, last, (is_first_in, is_last_in))
+
+
+def _centre(expr: Expr, variable: Symbol) -> Expr | None:
+    """c, if `expr` is |variable − c|."""
+    centres = (variable + sign * expr.args[0] for sign in (1, -1) if isinstance(expr, sympy.Abs))
+    return next((centre for centre in centres if not centre.has(variable)), None)
+
+
+def _points(parser: Parser) -> Set:
+    """Points with commas between, in which `...` (here None) continues the steps."""
+    is_braced = parser.take("{")
+    items = [None if parser.take("...") else _end(parser)]
+    while parser.take(",") or parser.next.text == "..." or _follows_dots(items, parser):
+        items.append(None if parser.take("...") else _end(parser))
+    if is_braced:
+        parser.expect("}")
+    return _lattice(items) if None in items else _listed(items)
+
+
+def _follows_dots(items: list[Expr | None], parser: Parser) -> bool:
+    return items[-1] is None and parser.next.kind in ("number", "word")
 
 
 def _listed(items: list[Expr]) -> Set:
@@ -89,17 +169,17 @@ def _listed(items: list[Expr]) -> Set:
     return Set(points[0], points[-1], (True, True), points=points)
 
 
-def _lattice(items: list[Expr]) -> Set:
-    lower = -sympy.oo if items[0] is ... else items[0]
-    upper = sympy.oo if items[-1] is ... else items[-1]
-    finite = [item is not ... and not item.is_infinite for item in items]
-    gaps = [items[i + 1] - items[i] for i in range(len(items) - 1) if finite[i] and finite[i + 1]]
+def _lattice(items: list[Expr | None]) -> Set:
+    lower = -sympy.oo if items[0] is None else items[0]
+    upper = sympy.oo if items[-1] is None else items[-1]
+    finite = [None if item is None or item.is_infinite else item for item in items]
+    shown = [item for item in finite if item is not None]
+    gaps = [b - a for a, b in pairwise(finite) if a is not None and b is not None]
     steps = {float(f"{value_of(gap) or 0:.12g}") for gap in gaps} or {1.0}
-    if len(steps) > 1 or not any(finite) or not 1e-9 <= min(steps) <= 1e9:
+    if len(steps) > 1 or not shown or not 1e-9 <= min(steps) <= 1e9:
         raise InputError("the points on each side of ... must rise in equal steps")
     step = sympy.Rational(Fraction(min(steps)).limit_denominator(10**9))
     lattice = Set(lower, upper, (not lower.is_infinite, not upper.is_infinite), step)
-    shown = (item for item, is_finite in zip(items, finite, strict=True) if is_finite)
     offsets = ((value_of(item - lattice.origin) or 0) / float(step) for item in shown)
     if any(1e-6 < k % 1 < 1 - 1e-6 for k in offsets):
         raise InputError(f"steps of {step} from {lattice.origin} do not reach every listed point")

@@ -1,25 +1,35 @@
 """The named families of priors, in symbols."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import sympy
 from sympy import Expr, S, exp, gamma, log, oo, pi, sqrt
 
 from raiffa import distributions
+from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.simplification import shortest
 from raiffa.text.sets import POSITIVE, REAL, UNIT, Set
 
-Exprs = tuple[Expr, ...]
+Exprs: TypeAlias = tuple[Expr, ...]
+
+
+class Summary(NamedTuple):
+    """Of one variable's distribution. Each is None if it has no closed form."""
+
+    mean: ClosedForm | None
+    mode: ClosedForm | None
+    variance: ClosedForm | None
 
 
 class Family(NamedTuple):
     """Densities exp(Σ exponent × basis) / normaliser, for variables in `ranges` (None is any).
 
     `update(*parameters, *exponents)` gives the parameters once a kernel with those exponents has
-    been multiplied in, and `mode(*exponents)` says where such a kernel is highest. `weight`, with
-    the arguments of `update`, is the prior's share in the posterior mean of the first variable.
-    `flat` holds the parameters of the constant density.
+    been multiplied in, and `maximum(*exponents)` says where such a kernel is highest. `weight`,
+    with the arguments of `update`, is the prior's share in the first variable's posterior mean.
+    `flat` holds the parameters of the constant density. `summaries(*parameters)` describes each
+    variable, and `truncated(lower, upper, *parameters)` is the normaliser over part of the range.
     """
 
     name: str
@@ -31,8 +41,10 @@ class Family(NamedTuple):
     log_kernel: Callable[..., Expr]
     normaliser: Callable[..., Expr]
     update: Callable[..., Exprs]
-    mode: Callable[..., Exprs]
+    maximum: Callable[..., Exprs]
+    summaries: Callable[..., tuple[Summary, ...]] | None = None
     weight: Callable[..., Expr] | None = None
+    truncated: Callable[..., ClosedForm] | None = None
 
     def normalised(self, exponents: Sequence[Expr]) -> Exprs:
         """The parameters of the member that is proportional to a kernel."""
@@ -44,12 +56,21 @@ class Family(NamedTuple):
         return [value for where, value in pairs if where == POSITIVE]
 
     @property
-    def distribution(self) -> Any:
+    def distribution(self) -> type[distributions.Distribution]:
         return getattr(distributions, self.name)
+
+    def written(self, parameters: Sequence[Expr]) -> Expr:
+        """A member as an expression, such as Gamma(alpha, beta)."""
+        return named(self.name, *parameters)
+
+
+def named(name: str, *parameters: Expr | int) -> Expr:
+    """A distribution as an expression that only prints, such as StudentT(n - 1)."""
+    return sympy.Function(name)(*parameters)
 
 
 def _pooled(mean: Expr, strength: Expr, total: Expr, weight: Expr) -> Expr:
-    """NaN for the kernel exp(total × μ), which no mean and variance describe."""
+    """A normal mean once updated. It is NaN for exp(total × μ), which is no normal kernel."""
     if strength + weight:
         return (strength * mean + total) / (strength + weight)
     return S.NaN if total else mean
@@ -64,10 +85,51 @@ def _squares(m: Expr, k: Expr, total: Expr, weight: Expr, squares: Expr) -> Expr
 
 
 def _polar(horizontal: Expr, vertical: Expr) -> Exprs:
+    """The direction and the length of a vector."""
     direction = (
         sympy.atan2(vertical, horizontal, evaluate=False) if horizontal or vertical else S.Zero
     )
     return direction, sqrt(horizontal**2 + vertical**2)
+
+
+def _summary(*formulas: Expr | Exprs | None) -> Summary:
+    """From the mean, the mode and the variance, each perhaps followed by what must be positive."""
+    mean, mode, variance = (
+        ClosedForm(f[0], f[1:]) if isinstance(f, tuple) else None if f is None else ClosedForm(f)
+        for f in formulas
+    )
+    return Summary(mean, mode, variance)
+
+
+def _inverse_gamma_summary(a: Expr, b: Expr) -> Summary:
+    return _summary((b / (a - 1), a - 1), b / (a + 1), (b**2 / (a - 1) ** 2 / (a - 2), a - 2))
+
+
+def _truncated_beta(lower: Expr, upper: Expr, a: Expr, b: Expr) -> ClosedForm:
+    if upper == 1:
+        return ClosedForm(sympy.betainc(b, a, 0, 1 - lower), (b,))
+    return ClosedForm(sympy.betainc(a, b, lower, upper), (a,) * (lower == 0))
+
+
+def _truncated_gamma(lower: Expr, upper: Expr, a: Expr, b: Expr) -> ClosedForm:
+    if lower == 0:
+        return ClosedForm(sympy.lowergamma(a, b * upper, evaluate=False) * b**-a, (a, b))
+    first, last = (
+        0 if e == oo else sympy.uppergamma(a, b * e, evaluate=False) for e in (lower, upper)
+    )
+    return ClosedForm((first - last) * b**-a, (b,))
+
+
+def _truncated_inverse_gamma(lower: Expr, upper: Expr, a: Expr, b: Expr) -> ClosedForm:
+    return _truncated_gamma(1 / upper, 1 / lower if lower != 0 else oo, a, b)
+
+
+def _truncated_normal(lower: Expr, upper: Expr, m: Expr, v: Expr) -> ClosedForm:
+    first, last = (
+        sympy.sign(end) if end.is_infinite else sympy.erf((end - m) / sqrt(2 * v))
+        for end in (lower, upper)
+    )
+    return ClosedForm(NORMAL.normaliser(m, v) * (last - first) / 2, (v,))
 
 
 BETA = Family(
@@ -80,8 +142,14 @@ BETA = Family(
     log_kernel=lambda p, a, b: (a - 1) * log(p) + (b - 1) * log(1 - p),
     normaliser=lambda a, b: sympy.beta(a, b, evaluate=False),
     update=lambda a, b, i, j: (a + i, b + j),
-    mode=lambda i, j: (i / (i + j),),
+    maximum=lambda i, j: (i / (i + j),),
+    summaries=lambda a, b: (
+        _summary(
+            a / (a + b), ((a - 1) / (a + b - 2), a - 1, b - 1), a * b / (a + b) ** 2 / (a + b + 1)
+        ),
+    ),
     weight=lambda a, b, i, j: (a + b) / (a + b + i + j),
+    truncated=_truncated_beta,
 )
 GAMMA = Family(
     "Gamma",
@@ -93,8 +161,10 @@ GAMMA = Family(
     log_kernel=lambda r, a, b: (a - 1) * log(r) - b * r,
     normaliser=lambda a, b: gamma(a) * b**-a,
     update=lambda a, b, i, j: (a + i, b + j),
-    mode=lambda i, j: (i / j,),
+    maximum=lambda i, j: (i / j,),
+    summaries=lambda a, b: (_summary(a / b, ((a - 1) / b, a - 1), a / b**2),),
     weight=lambda a, b, i, j: b / (b + j),
+    truncated=_truncated_gamma,
 )
 INVERSE_GAMMA = Family(
     "InverseGamma",
@@ -106,8 +176,10 @@ INVERSE_GAMMA = Family(
     log_kernel=lambda s, a, b: -(a + 1) * log(s) - b / s,
     normaliser=GAMMA.normaliser,
     update=GAMMA.update,
-    mode=lambda i, j: (j / i,),
+    maximum=lambda i, j: (j / i,),
+    summaries=lambda a, b: (_inverse_gamma_summary(a, b),),
     weight=lambda a, b, i, j: (a - 1) / (a - 1 + i),
+    truncated=_truncated_inverse_gamma,
 )
 NORMAL = Family(
     "Normal",
@@ -119,8 +191,10 @@ NORMAL = Family(
     log_kernel=lambda mu, m, v: m * mu / v - mu**2 / (2 * v),
     normaliser=lambda m, v: sqrt(2 * pi * v) * exp(m**2 / (2 * v)),
     update=lambda m, v, i, j: (_pooled(m, 1 / v, i, j), 1 / (1 / v + j) if j else v),
-    mode=lambda i, j: (i / j,),
+    maximum=lambda i, j: (i / j,),
+    summaries=lambda m, v: (_summary(m, m, v),),
     weight=lambda m, v, i, j: sympy.together(1 / (1 + v * j)),
+    truncated=_truncated_normal,
 )
 VON_MISES = Family(
     "VonMises",
@@ -132,7 +206,8 @@ VON_MISES = Family(
     log_kernel=lambda mu, m, c: c * sympy.cos(mu - m),
     normaliser=lambda m, c: 2 * pi * sympy.besseli(0, c),
     update=lambda m, c, i, j: _polar(c * sympy.cos(m) + i, c * sympy.sin(m) + j),
-    mode=lambda i, j: _polar(i, j)[:1],
+    maximum=lambda i, j: _polar(i, j)[:1],
+    summaries=lambda m, c: (_summary(None, m, None),),
 )
 # Its second exponent is no coefficient: it is the least value that the kernel allows.
 PARETO = Family(
@@ -145,7 +220,10 @@ PARETO = Family(
     log_kernel=lambda s, a, b: -(a + 1) * log(s),
     normaliser=lambda a, b: b**-a / a,
     update=lambda a, b, i, least: (a + i, sympy.Max(b, least, evaluate=False) if b else least),
-    mode=lambda i, least: (least,),
+    maximum=lambda i, least: (least,),
+    summaries=lambda a, b: (
+        _summary((a * b / (a - 1), a - 1), b, (a * b**2 / (a - 1) ** 2 / (a - 2), a - 2)),
+    ),
 )
 NORMAL_INVERSE_GAMMA = Family(
     "NormalInverseGamma",
@@ -164,7 +242,11 @@ NORMAL_INVERSE_GAMMA = Family(
         a + i,
         b + _squares(m, k, t, w, j),
     ),
-    mode=lambda t, w, i, j: (t / w, (j - t**2 / (2 * w)) / i),
+    maximum=lambda t, w, i, j: (t / w, (j - t**2 / (2 * w)) / i),
+    summaries=lambda m, k, a, b: (
+        _summary((m, a - S.Half), m, (b / k / (a - 1), a - 1)),
+        _inverse_gamma_summary(a, b),
+    ),
     weight=lambda m, k, a, b, t, w, i, j: k / (k + w),
 )
 BETA_PRIME = Family(
@@ -177,11 +259,12 @@ BETA_PRIME = Family(
     log_kernel=lambda r, a, b: (a - 1) * log(r) - (a + b) * log(1 + r),
     normaliser=BETA.normaliser,
     update=lambda a, b, i, j: (a + i, b + j - i),
-    mode=lambda i, j: (i / (j - i),),
+    maximum=lambda i, j: (i / (j - i),),
 )
 
 CONJUGATE = (BETA, GAMMA, INVERSE_GAMMA, NORMAL, VON_MISES, NORMAL_INVERSE_GAMMA)
-CUT_GAUSSIAN = (
+# The Gaussian kernels for a mean of any range, which a fit can still keep in centred moments.
+RESTRICTED_GAUSSIAN = (
     NORMAL._replace(ranges=(None,)),
     NORMAL_INVERSE_GAMMA._replace(ranges=(None, POSITIVE)),
 )

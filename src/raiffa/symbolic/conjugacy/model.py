@@ -3,24 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
-from typing import Any
 
 import numpy as np
 import sympy
-from sympy import Expr
+from sympy import Add, Expr, S, Symbol
 
-from raiffa.errors import AccuracyError, InputError
-from raiffa.symbolic.conjugacy.recognition import integral
+from raiffa.errors import InputError
+from raiffa.symbolic.conjugacy.integrals import closed_integral
 from raiffa.symbolic.expressions.algebra import Algebra
-from raiffa.symbolic.expressions.evaluation import evaluate
-from raiffa.symbolic.expressions.integration import integrand, is_cut_short, log_mass
-from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
+from raiffa.symbolic.expressions.integration import Integrator
+from raiffa.symbolic.expressions.piecewise import breakpoints, cases, negation, truncated
 from raiffa.symbolic.expressions.space import MODERATE, Space
-from raiffa.text.mathematics import number, read_formula, symbol
+from raiffa.symbolic.typesetting.notation import TEXT
+from raiffa.text.mathematics import read_formula
 from raiffa.text.sets import Set, read_set
+from raiffa.text.symbols import Indicator, canonical, number, symbol
 
-X = sympy.Symbol("x")
+X = Symbol("x")
 
 MOST_NAMES = 8
 _FEWEST_CHECKS, _CHECKS = 2, 6
@@ -31,146 +30,179 @@ _MASS_TOLERANCE = 1e-6
 class Model:
     """The density of `X` on `support`, given learned `parameters` and symbolic `constants`.
 
-    `slack` is how far its total is from 1, as when a constant is typed to a few digits.
+    `mass_error` is how far its total is from 1, as when a constant is typed to a few digits.
     """
 
     density: Expr
     support: Set
-    parameters: tuple[Expr, ...]
-    constants: tuple[Expr, ...]
+    parameters: tuple[Symbol, ...]
+    constants: tuple[Symbol, ...]
     space: Space
-    slack: float = 0.0
+    mass_error: float = 0.0
 
     @cached_property
     def log_density(self) -> Expr:
-        return Algebra(self.space, self.parameters).log(self.density)
+        """A sum of simple logarithms. Each case of a piecewise density is times its indicator."""
+        log = Algebra(self.space, self.parameters).log
+        return Add(
+            *(
+                Indicator(holds) * log(case) if case != 0 else sympy.log(Indicator(negation(holds)))
+                for holds, case in cases(self.density, self.parameters)
+            )
+        )
+
+    @property
+    def is_piecewise(self) -> bool:
+        return self.density.has(sympy.Piecewise, Indicator)
+
+    @property
+    def names(self) -> dict[str, Expr]:
+        """The parameters and the symbolic constants, as a further formula may use them."""
+        return {name.name: name for name in (*self.parameters, *self.constants)}
+
+    def integrator(self, index: int) -> Integrator:
+        """Integrals over x, at one of the points of the space."""
+        return Integrator(X, self.support, self.space.point(index))
 
 
 def read_model(
-    density: str, support: str, learn: Mapping[str, str], known: Mapping[str, Any]
+    density: str, support: str, learn: Mapping[str, str], known: Mapping[str, float | str]
 ) -> Model:
     """The model that the arguments of `derive` describe, unless it is not a density."""
-    names, sets = read_names(known, learn)
-    sets[X] = read_set(support, names)
-    formula = read_formula(density, {**names, "x": X})
+    names, sets = _read_names(known, learn)
+    sets[X] = read_set(support, names, X)
+    formula, sets[X] = truncated(read_formula(density, {"x": X, **names}), X, checked_space(sets))
     parameters = tuple(map(symbol, learn))
     constants = tuple(name for name in sets if name not in (X, *parameters))
-    model = Model(formula, sets[X], parameters, constants, checked_space(sets))
+    space = checked_space(sets, {X: breakpoints(formula, X)})
+    model = Model(formula, sets[X], parameters, constants, space)
     for parameter in parameters:
-        if not any(part.has(parameter) for part in (formula, *model.support[:2])):
+        if not any(part.has(parameter) for part in (formula, *model.support.ends)):
             raise InputError(f"{parameter} is to be learned, but the density does not depend on it")
-    _check_sign(model)
-    slack = _checked_slack(model)
+    check_sign(formula, space, "density")
+    mass_error = _checked_mass_error(model)
     _check_truncation(model)
-    return replace(model, slack=slack)
+    return replace(model, mass_error=mass_error)
 
 
-def read_names(
-    known: Mapping[str, Any], learn: Mapping[str, str]
-) -> tuple[dict[str, Expr], dict[Expr, Set]]:
+def _read_names(
+    known: Mapping[str, float | str], learn: Mapping[str, str]
+) -> tuple[dict[str, Expr], dict[Symbol, Set]]:
     """What each name stands for, and the range of each that is a symbol."""
-    given = [symbol(name) for name in (*known, *learn)]
-    if X in given or len(set(given)) < len(given) or len(given) > MOST_NAMES:
+    given = [canonical(symbol(name).name) for name in (*known, *learn)]
+    if "x" in given or len(set(given)) < len(given) or len(given) > MOST_NAMES:
         raise InputError(
             f"parameters and constants need different names, at most {MOST_NAMES} of them, "
             "and none may be x, which is the observation"
         )
-    fixed = {name: value for name, value in known.items() if isinstance(value, Real)}
-    names = {symbol(name).name: number(float(value)) for name, value in fixed.items()}
+    names = {symbol(k).name: number(v) for k, v in known.items() if not isinstance(v, str)}
     sets = {}
     for name, text in (*known.items(), *learn.items()):
-        if name not in fixed:
-            sets[symbol(name)] = read_set(text, names)
+        if isinstance(text, str):
+            sets[symbol(name)] = read_set(text, names, symbol(name))
             names[symbol(name).name] = symbol(name)
     return names, sets
 
 
-def checked_space(sets: Mapping[Expr, Set]) -> Space:
+def checked_space(
+    sets: Mapping[Symbol, Set], breakpoints: Mapping[Symbol, list[Expr]] | None = None
+) -> Space:
     """The space of these symbols, unless one of their ranges is empty."""
-    space = Space(sets)
+    space = Space(sets, breakpoints=breakpoints)
     for name, where in sets.items():
         if np.isnan(space.points[name][:MODERATE]).all():
             raise InputError(f"the range of {name}, from {where.lower} to {where.upper}, is empty")
     return space
 
 
-def _check_sign(model: Model) -> None:
-    """The algebra takes the logs of magnitudes, which is right only if this holds."""
-    roots = [
-        power.base
-        for power in model.density.atoms(sympy.Pow)
-        if not model.space.is_whole(power.exp)
-    ]
-    logs = [log.args[0] for log in model.density.atoms(sympy.log)]
-    faults = {**dict.fromkeys(roots + logs, "not real"), model.density: "negative"}
-    for part, fault in faults.items():
-        if (wrong := model.space.negatives(part)).any():
-            where = model.space.example(int(wrong.argmax()), list(model.space.sets))
-            raise InputError(f"the density is {fault} at {where}: check the support and the ranges")
+def check_sign(density: Expr, space: Space, noun: str) -> None:
+    """Refuse a formula that is negative or not real, since the algebra takes logs of magnitudes."""
+    roots = [power.base for power in density.atoms(sympy.Pow) if not space.is_whole(power.exp)]
+    logs = [log.args[0] for log in density.atoms(sympy.log)]
+    # A branch need not be real where it is not chosen.
+    matters = np.isnan(space.values(density)) | (not density.has(sympy.Piecewise, Indicator))
+    faults = [("not real", space.negatives(part) & matters) for part in roots + logs]
+    for fault, is_wrong in (*faults, ("negative", space.negatives(density))):
+        if is_wrong.any():
+            used = [name for name in space.sets if density.has(name)]
+            raise InputError(
+                f"the {noun} is {fault} at {space.example(int(is_wrong.argmax()), used)}: check "
+                f"the support and the ranges. It was read as {TEXT.write(density)}"
+            )
 
 
-def _checked_slack(model: Model) -> float:
-    """Integrate at several values of the parameters. A few integrals may be too hard to settle."""
-    space, masses = model.space, {}
-    for row in np.flatnonzero(np.isfinite(space.points[X][:MODERATE])).tolist():
-        if (mass := _log_total(model, space, row)) is not None:
-            masses[row] = mass
+def _checked_mass_error(model: Model) -> float:
+    """Integrate at several values of the parameters. A few of the integrals may not converge."""
+    masses: dict[int, float] = {}
+    for index in model.space.indices():
+        if (mass := _log_mass(model, model.space, index)) is not None:
+            masses[index] = mass
         if sum(np.isfinite(list(masses.values()))) == _CHECKS or len(masses) == 2 * _CHECKS:
             break
-    settled = {row: mass for row, mass in masses.items() if not np.isnan(mass)}
-    if len(settled) < max(len(masses) / 2, _FEWEST_CHECKS):
+    converged = {index: mass for index, mass in masses.items() if not np.isnan(mass)}
+    if len(converged) < max(len(masses) / 2, _FEWEST_CHECKS):
         raise _no_density(model, "no finite number, or does so too slowly to be checked")
-    worst = max(settled, key=lambda row: abs(settled[row]))
-    if abs(settled[worst]) > _MASS_TOLERANCE:
-        raise _no_density(model, f"{_mass(model, settled, worst)}, not 1")
-    return float(np.median(np.abs(list(settled.values()))))
+    worst = max(converged, key=lambda index: abs(converged[index]))
+    if abs(converged[worst]) > _MASS_TOLERANCE:
+        raise _no_density(model, f"{_written_mass(model, converged, worst)}, not 1")
+    return float(np.median(np.abs(list(converged.values()))))
 
 
 def _check_truncation(model: Model) -> None:
     """A density cut to a wide support, and not rescaled, falls short only at extreme values."""
-    if any(end.is_infinite for end in model.support[:2]):
+    if any(end.is_infinite for end in model.support.ends):
         return
     space = Space(model.space.sets, reach=8.0)
     for name in model.parameters:
-        for row in np.argsort(space.points[name][:MODERATE])[[0, -1]].tolist():
+        for index in np.argsort(space.points[name][:MODERATE])[[0, -1]].tolist():
             # A total of next to nothing means that the mass lies where doubles do not reach.
-            if -20 < (mass := _log_total(model, space, row) or 0.0) < -1e-3:
-                where = space.example(row, [*model.constants, *model.parameters])
+            if -20 < (mass := _log_mass(model, space, index) or 0.0) < -1e-3:
+                where = space.example(index, [*model.constants, *model.parameters])
                 raise _no_density(model, f"{np.exp(mass):.4g} at {where}, not 1")
 
 
-def _log_total(model: Model, space: Space, row: int) -> float | None:
-    """At one point of a space: NaN if it does not settle, and None if rounding may be to blame."""
-    log_density, support = model.log_density, model.support
+def _log_mass(model: Model, space: Space, index: int) -> float | None:
+    """The log of the total at one point: NaN if it diverges, and None if doubles cannot tell."""
+    log_density, support, values = model.log_density, model.support, space.point(index)
+    scales = [(X, log_density, support)]
     if not (support.is_discrete or support.lower.is_infinite):
         # Measured from its lower end, a narrow density far from zero keeps its digits.
-        log_density = log_density.xreplace({X: X + support.lower})
         width = support.upper if support.upper.is_infinite else support.upper - support.lower
-        support = Set(sympy.S.Zero, width)
-    values = {name: points[row] for name, points in space.points.items()}
-    problem = integrand(log_density, X, values), support, values
-    try:
-        mass = log_mass(*problem)
-    except AccuracyError:
-        mass = np.nan
-    return mass if abs(mass) <= _MASS_TOLERANCE or not is_cut_short(*problem) else None
+        scales = [(X, log_density.xreplace({X: X + support.lower}), Set(S.Zero, width))]
+    if not support.is_discrete and space.sign(X) > 0:
+        # A tail such as 1 / (x log² x) has mass beyond any double, but is a power law in log x.
+        z = sympy.Dummy(real=True)
+        ends = (-sympy.oo if end == 0 else sympy.log(end) for end in support.ends)
+        scales.append((z, log_density.xreplace({X: sympy.exp(z)}) + z, Set(*ends)))
+    for variable, integrand, where in scales:
+        integrator = Integrator(variable, where, values)
+        mass = integrator.log_integral(integrand)
+        if abs(mass) <= _MASS_TOLERANCE or not integrator.has_unreachable_mass(integrand):
+            return mass
+    return None
 
 
 def _no_density(model: Model, total: str) -> InputError:
-    verb = "sums" if model.support.is_discrete else "integrates"
-    return InputError(f"this is not a density: it {verb} to {total}")
+    support, remedy = model.support, ""
+    if not support.is_discrete and support.lower.is_Integer:
+        counts = replace(model, support=support._replace(step=S.One))
+        if abs(counts.integrator(0).log_integral(model.log_density)) < _MASS_TOLERANCE:
+            remedy = f". For whole numbers, give the support as {TEXT.write(counts.support)}"
+    return InputError(
+        f"this is not a density: it {'sums' if support.is_discrete else 'integrates'} to {total}. "
+        f"It was read as {TEXT.write(model.density)} on {TEXT.write(support)}{remedy}"
+    )
 
 
-def _mass(model: Model, log_masses: dict[Any, float], worst: Any) -> str:
-    """What a formula integrates to: in closed form if it has a named kernel in x."""
-    space = model.space
-    if (found := integral(model.log_density, X, space)) is not None:
-        exact = shortest(merged(antilog(Algebra(space, space.sets).log(found[0]))))
-        logs = evaluate(sympy.log(exact), space.points) + np.zeros_like(space.points[X])
-        if np.allclose(logs[list(log_masses)], list(log_masses.values()), atol=1e-5):
-            return str(exact)
+def _written_mass(model: Model, log_masses: dict[int, float], worst: int) -> str:
+    """What a formula integrates to: in closed form, if one is found and agrees."""
+    space, found = model.space, list(log_masses.values())
+    if (exact := closed_integral(model.density, X, model.support, space)) is not None:
+        logs = space.values(sympy.log(exact.value))[list(log_masses)]
+        if np.allclose(logs, found, atol=1e-5):
+            return TEXT.write(exact.value)
     with np.errstate(over="ignore"):
         size = f"{np.exp(log_masses[worst]):.7g}"
-    if np.allclose(list(log_masses.values()), log_masses[worst], atol=_MASS_TOLERANCE):
+    if np.allclose(found, log_masses[worst], atol=_MASS_TOLERANCE):
         return size
     return f"{size} at {space.example(worst, [*model.constants, *model.parameters])}"

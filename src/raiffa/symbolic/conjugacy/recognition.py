@@ -1,4 +1,4 @@
-"""Reading a kernel as a named family, in the parameter or in a simple function of it."""
+"""Recognising a kernel as a named family, in the parameter or in a simple function of it."""
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations
@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy
-from sympy import Expr, Mul, exp, log, oo
+from sympy import Expr, Mul, Symbol, exp, log, oo
 
 from raiffa.symbolic.conjugacy.families import SCALAR, VON_MISES, Exprs, Family
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import derivative, inverse
 from raiffa.symbolic.expressions.evaluation import evaluate
-from raiffa.symbolic.expressions.simplification import antilog
+from raiffa.symbolic.expressions.simplification import antilog, shortest
 from raiffa.symbolic.expressions.space import MODERATE, Space
 from raiffa.text.sets import Set
 
@@ -25,7 +25,7 @@ class Match(NamedTuple):
 
     family: Family
     variables: Exprs
-    owners: Exprs
+    owners: tuple[Symbol, ...]
     exponents: Exprs
     rest: Expr
 
@@ -33,6 +33,17 @@ class Match(NamedTuple):
     def normalised(self) -> Exprs:
         """The parameters of the kernel, taken as a density of `variables`."""
         return self.family.normalised(self.exponents)
+
+    @property
+    def is_logistic(self) -> bool:
+        """Whether the variable is 1 / (1 + odds), for some function of the parameter."""
+        base, exponent = self.variables[0].as_base_exp()
+        return bool(base.is_Add and exponent == -1)
+
+    @property
+    def centre(self) -> Expr:
+        """For a Gaussian kernel, the function of x whose mean is learned."""
+        return shortest(self.exponents[0] / self.exponents[1])
 
 
 def recognise(
@@ -42,21 +53,23 @@ def recognise(
     *,
     as_density: bool = False,
 ) -> Iterator[Match]:
-    """Each way to read a kernel as a named family, those with no change of variable first.
+    """Each way to recognise a kernel as a named family, those with no change of variable first.
 
     A likelihood is the same function of any variable. A density takes on the Jacobian.
     """
     space, terms = algebra.space, list(algebra.terms(log_kernel))
     changes = {name: list(_changes(name, terms, space)) for name in algebra.variables}
-    readings = [
+    candidates = [
         (family, owners, variables)
         for family in families
         if len(family.ranges) == len(changes)
         for owners in permutations(changes)
         for variables in _onto(family.ranges, owners, changes, space)
     ]
-    readings.sort(key=lambda r: sum(changes[name].index(v) for name, v in zip(*r[1:], strict=True)))
-    for family, owners, variables in readings:
+    candidates.sort(
+        key=lambda r: sum(changes[name].index(v) for name, v in zip(*r[1:], strict=True))
+    )
+    for family, owners, variables in candidates:
         target = log_kernel
         if as_density:
             target -= algebra.log(Mul(*map(derivative, variables, owners)))
@@ -65,7 +78,7 @@ def recognise(
             yield Match(family, variables, owners, tuple(exponents), rest)
 
 
-def integral(log_integrand: Expr, variable: Expr, space: Space) -> tuple[Expr, Match] | None:
+def integral(log_integrand: Expr, variable: Symbol, space: Space) -> tuple[Expr, Match] | None:
     """The integral over the variable's range, if the integrand is the kernel of a named family."""
     algebra = Algebra(space, [variable])
     for match in recognise(log_integrand, algebra, SCALAR, as_density=True):
@@ -73,10 +86,10 @@ def integral(log_integrand: Expr, variable: Expr, space: Space) -> tuple[Expr, M
     return None
 
 
-def _changes(name: Expr, terms: Sequence[Expr], space: Space) -> Iterator[Expr]:
+def _changes(name: Symbol, terms: Sequence[Expr], space: Space) -> Iterator[Expr]:
     """The variable itself, then the simple functions of it that its range and its terms suggest."""
-    lower, upper = space.sets[name][:2]
-    found = [name]
+    lower, upper = space.sets[name].ends
+    found, odds = [name], [exp(-name), name]
     if not (lower.is_infinite or upper.is_infinite):
         found.append((name - lower) / (upper - lower))
     found += [side for side in (name - lower, upper - name) if not side.has(oo, -oo)]
@@ -87,9 +100,11 @@ def _changes(name: Expr, terms: Sequence[Expr], space: Space) -> Iterator[Expr]:
         elif isinstance(part, exp | sympy.Pow) and not (part.exp / name).has(name):
             found += sorted([part, 1 / part], key=lambda new: -space.direction(new, name))
         elif isinstance(part, log) and part.args[0].is_Add:
-            fixed, moving = part.args[0].as_independent(name)
-            found += [space.magnitude(moving / fixed)] if fixed and moving.has(name) else []
+            fixed, varying = part.args[0].as_independent(name)
+            ratio = [space.magnitude(varying / fixed)] if fixed and varying.has(name) else []
+            found, odds = found + ratio, odds + ratio
     found += [name**2, log(name), -log(name), 1 / name, exp(name), exp(-name)]
+    found += [1 / (1 + each) for each in odds]
     later = list(space.sets)[list(space.sets).index(name) + 1 :]
     return (new for new in dict.fromkeys(found) if new.count(name) == 1 and not new.has(*later))
 
@@ -105,14 +120,36 @@ def _onto(
     return options
 
 
-def _covers(new: Expr, name: Expr, target: Set | None, space: Space) -> bool:
+def _covers(new: Expr, name: Symbol, target: Set | None, space: Space) -> bool:
+    """Whether a function of a variable takes its range one to one onto `target`."""
     source = space.sets[name]
     if target is None:
         return inverse(new, name, space) is not None
-    at_ends = ({**space.points, name: space.values(end)} for end in source[:2])
+    at_ends = ({**space.points, name: space.values(end)} for end in source.ends)
     lower, upper = np.sort([evaluate(new, values) for values in at_ends], axis=0)[:, :MODERATE]
     wanted = float(target.lower), float(target.upper)
     if target is VON_MISES.ranges[0]:
         return new == name and np.allclose(upper - lower, 2 * np.pi)
     fits = np.allclose(lower, wanted[0], atol=1e-14) and np.allclose(upper, wanted[1], rtol=1e-14)
     return fits and not source.is_discrete and inverse(new, name, space) is not None
+
+
+class Student(NamedTuple):
+    """The kernel (1 + (x − location)² / (df × squared_scale))^(−(df + 1)/2)."""
+
+    df: Expr
+    location: Expr
+    squared_scale: Expr
+
+
+def recognise_student(log_kernel: Expr, x: Symbol, space: Space) -> Student | None:
+    """A power of a quadratic as the kernel of Student's t, by completing the square."""
+    terms = {term: c for term, c in Algebra(space, [x]).terms(log_kernel).items() if term != 1}
+    match list(terms.items()):
+        case [(log(args=(inner,)), power)] if (
+            inner.is_polynomial(x) and sympy.degree(inner, x) == 2
+        ):
+            square, slope, constant = inner.as_poly(x).all_coeffs()
+            df, location = shortest(-2 * power - 1), shortest(-slope / (2 * square))
+            return Student(df, location, shortest((constant / square - location**2) / df))
+    return None

@@ -1,103 +1,168 @@
-"""The check of an analysis against the density as it was typed."""
+"""Numerical checks of what the algebra has found, against the density as it was typed."""
 
-from functools import partial
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from sympy import Add, Expr
+from sympy import Add, Expr, S, Symbol
 
-from raiffa._typing import Floats
+from raiffa._typing import Array, Floats
 from raiffa.errors import AccuracyError
 from raiffa.numerics.elementwise import quiet
 from raiffa.symbolic.conjugacy.analysis import Analysis
-from raiffa.symbolic.conjugacy.model import X
+from raiffa.symbolic.conjugacy.integrals import diverges
+from raiffa.symbolic.conjugacy.model import Model, X
 from raiffa.symbolic.expressions.algebra import Algebra
-from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.symbolic.expressions.integration import integrand, log_mass
-from raiffa.symbolic.expressions.space import MODERATE
-from raiffa.text.sets import Set
+from raiffa.symbolic.expressions.antiderivatives import ClosedForm
+from raiffa.symbolic.expressions.evaluation import evaluate, value
+from raiffa.symbolic.expressions.integration import Integrator
+from raiffa.symbolic.expressions.space import MODERATE, Space, scatter
+
+_ATTEMPTS = 4
+
+
+def is_expectation(
+    claim: ClosedForm, function: Expr, log_density: Expr, variable: Symbol, space: Space
+) -> bool:
+    """Whether quadrature gives the claimed E[function], at a point where its conditions hold.
+
+    If they never hold, the claim is that the integral diverges.
+    """
+    is_infinite = diverges(claim, space)
+    for index in space.indices(() if is_infinite else claim.positive)[:_ATTEMPTS]:
+        integrator = Integrator(variable, space.sets[variable], values := space.point(index))
+        if is_infinite:
+            return not integrator.converges(log_density + Algebra(space, [variable]).log(function))
+        if not np.isnan(found := integrator.expectation(function, log_density)):
+            return bool(np.isclose(found, value(claim.value, values), rtol=2e-6, atol=1e-7))
+    return False
+
+
+def confirm_density(
+    density: Expr, variable: Symbol, space: Space, positive: tuple[Expr, ...] = ()
+) -> None:
+    """Raise `AccuracyError` unless the density integrates to 1, where its conditions hold."""
+    log_density = Algebra(space, [variable]).log(density)
+    if space.indices(positive) and not is_expectation(
+        ClosedForm(S.One, positive), S.One, log_density, variable, space
+    ):
+        raise unconfirmed("the total of the density")
+
+
+def is_convergence_confirmed(
+    positive: Sequence[Expr], log_integrand: Expr, variable: Symbol, space: Space
+) -> bool:
+    """Whether the integrand's tails are seen to fall where these are positive, and not elsewhere.
+
+    A condition may be more than is needed, so divergence is tried only if they never all hold.
+    """
+    holds = np.all([space.values(expr) > 0 for expr in (S.One, *positive)], axis=0)
+    failing = [index for index in space.indices() if not holds[index]]
+
+    def converges(index: int) -> bool:
+        return Integrator(variable, space.sets[variable], space.point(index)).converges(
+            log_integrand
+        )
+
+    return all(map(converges, space.indices(positive)[:1])) and not (
+        len(failing) == len(space.indices()) and any(map(converges, failing[:1]))
+    )
+
+
+def confirm_cumulants(cumulants: Expr, tilt: Expr, model: Model, at: Mapping[Symbol, Expr]) -> None:
+    """Raise `AccuracyError` unless `cumulants` is log E[exp(tilt)], with its arguments `at`."""
+    for index in model.space.indices()[:_ATTEMPTS]:
+        claimed = value(cumulants.xreplace(at), model.space.point(index))
+        found = model.integrator(index).log_integral(model.log_density + tilt.xreplace(at))
+        if abs(found - claimed) < 1e-6 + 2 * model.mass_error:
+            return
+    raise unconfirmed("a cumulant generating function")
+
+
+def unconfirmed(what: str) -> AccuracyError:
+    return AccuracyError(
+        f"the derivation could not be confirmed: {what} differs from its numerical value. "
+        "Writing the formula in another way may help"
+    )
 
 
 @quiet
 def verify(analysis: Analysis) -> None:
-    """Raise `AccuracyError` unless the algebra agrees with direct computation."""
+    """Raise `AccuracyError` unless the form and the evidence agree with direct computation."""
     model, form, space = analysis.model, analysis.form, analysis.model.space
     typed = np.log(space.values(model.density)[:MODERATE])
-    # Where the formula as typed loses its digits to cancellation, it is no reference.
-    nudged = ({name: v * (1 + k * 1e-3) for name, v in space.points.items()} for k in range(8))
-    shaken = [
-        np.log(evaluate(model.density, points) + 0 * space.points[X])[:MODERATE]
-        for points in nudged
-    ]
-    is_stable = (np.abs(np.diff(shaken, 6, axis=0)) < 1e-9).all(axis=0)
     products = (p * u for p, u in zip(form.natural, form.statistics, strict=True))
     parts = (*products, -form.log_normaliser, form.log_base, form.mixed)
     values = np.array([space.values(part)[:MODERATE] for part in parts])
-    usable = is_stable & (np.abs(typed) < 500) & np.isfinite(values).all(axis=0)
+    usable = _keeps_its_digits(model) & (np.abs(typed) < 500) & np.isfinite(values).all(axis=0)
     values = values[:, usable]
-    _agree("the log density", values.sum(axis=0), typed[usable], np.abs(values).sum(axis=0))
+    _require_close("the log density", values.sum(axis=0), typed[usable], np.abs(values).sum(axis=0))
     if analysis.match is not None:
         _verify_evidence(analysis)
 
 
-def _verify_evidence(analysis: Analysis) -> None:
+def _keeps_its_digits(model: Model) -> Array:
+    """Where the formula as typed does not cancel: its sixth differences are then next to 0."""
+    points, exact = model.space.points, [X] * (model.is_piecewise and model.support.is_discrete)
+    moved = (
+        {s: v * (1 + k * 1e-3 * (s not in exact)) for s, v in points.items()} for k in range(8)
+    )
+    logs = [np.log(evaluate(model.density, at) + 0 * points[X])[:MODERATE] for at in moved]
+    return np.asarray((np.abs(np.diff(logs, 6, axis=0)) < 1e-9).all(axis=0))
+
+
+def _verify_evidence(a: Analysis) -> None:
     """Integrate likelihood × prior for three observations, over each parameter in turn.
 
     Any other parameter stays fixed, so the integral is compared with that of the posterior.
     """
-    model, form, match = analysis.model, analysis.form, analysis.named
-    space = model.space
-    row = int(np.isfinite(space.points[X]).argmax())
-    fixed = {name: points[row] for name, points in space.points.items()}
+    model, space = a.model, a.model.space
+    fixed = space.point(space.indices()[0])
     sample = space.sample(X, fixed)
     sample = sample[np.isfinite(evaluate(model.log_density, {**fixed, X: sample}) + sample)]
     rows = {**fixed, X: sample}
-    values = fixed | dict(zip(analysis.prior, (1.3, 2.1, 2.7, 1.6), strict=False))
-    values[analysis.n] = float(len(sample))
-    for name, term in zip(analysis.sums, form.statistics, strict=True):
-        values[name] = evaluate(term, rows).sum()
-    for name, edge in zip(analysis.extremes, form.edges, strict=True):
-        values[name] = (np.max if edge.above else np.min)(evaluate(edge.term, rows))
-    base = np.sum(evaluate(match.rest, rows) + 0 * sample)
-    log_evidence = evaluate(analysis.log_evidence(analysis.prior), values) + base
-
-    def log_joint(theta: Expr, points: Floats) -> Floats:
-        at = {**values, theta: points}
-        each = (evaluate(model.log_density, {**at, X: x}) for x in sample)
-        return sum(each) + evaluate(log_prior, at)
-
-    log_prior, log_posterior = (_log_law(analysis, p) for p in (analysis.prior, analysis.posterior))
+    values = {
+        **fixed,
+        **dict(zip(a.prior, (1.3, 2.1, 2.7, 1.6), strict=False)),
+        **a.statistics_of(rows),
+    }
+    base = np.sum(evaluate(a.named.rest, rows) + 0 * sample)
+    terms = [value(term, values) for term in Add.make_args(a.log_evidence(a.prior))]
+    log_prior, log_posterior = map(a.log_density_of_parameters, (a.prior, a.posterior))
     for theta in model.parameters:
-        where = _posterior_range(analysis, theta)
-        found = log_mass(partial(log_joint, theta), where, values)
+
+        def log_joint(points: Array, theta: Symbol = theta) -> Floats:
+            at = {**values, theta: points}
+            each = (evaluate(model.log_density, {**at, X: x}) for x in sample)
+            return sum(each) + evaluate(log_prior, at)
+
+        integrator = Integrator(theta, a.range_under(theta, a.posterior), values)
+        found = integrator.log_total(log_joint)
         if len(model.parameters) > 1:
-            found -= log_mass(integrand(log_posterior, theta, values), where, values)
-        _agree("the evidence", log_evidence, found, 1e3 + _magnitude(analysis, values) + abs(base))
-
-
-def _log_law(analysis: Analysis, parameters: tuple[Expr, ...]) -> Expr:
-    """The log density of the model's own parameters under a member of the named family."""
-    family, variables = analysis.named[:2]
-    normaliser = Algebra(analysis.space(*parameters), []).log(family.normaliser(*parameters))
-    return family.log_kernel(*variables, *parameters) - normaliser + analysis.log_stretch
-
-
-def _posterior_range(analysis: Analysis, theta: Expr) -> Set:
-    where = analysis.model.space.sets[theta]
-    for edge in analysis.form.edges:
-        bound = analysis.original(analysis.posterior[1:])[0]
-        where = where._replace(lower=bound) if edge.above else where._replace(upper=bound)
-    return where
-
-
-def _magnitude(analysis: Analysis, values: Values) -> float:
-    """The size of the terms that cancel in the evidence."""
-    terms = Add.make_args(analysis.log_evidence(analysis.prior))
-    return float(sum(abs(evaluate(term, values)) for term in terms))
-
-
-def _agree(what: str, derived: Floats, direct: Floats, size: Floats) -> None:
-    if not np.all(np.abs(derived - direct) <= 1e-9 * (1 + size)):
-        raise AccuracyError(
-            f"the derivation could not be confirmed: {what} differs from its numerical value. "
-            "Writing the density in another way may help"
+            found -= integrator.log_integral(log_posterior)
+        _require_close(
+            "the evidence", sum(terms) + base, found, 1e3 + sum(map(abs, terms)) + abs(base)
         )
+
+
+def _require_close(what: str, derived: Floats, direct: Floats, size: Floats) -> None:
+    """`size` is that of the terms, which may cancel."""
+    if not np.all(np.abs(derived - direct) <= 1e-9 * (1 + size)):
+        raise unconfirmed(what)
+
+
+@quiet
+def fewest_statistics(model: Model) -> int:
+    """A lower bound on the number of statistics, if the density is an exponential family at all.
+
+    With k statistics, the table of log f(xᵢ | θⱼ) less its first row and column has rank k.
+    """
+    space = model.space
+    fixed = space.point(space.indices()[0])
+    thetas = {name: space.points[name][:MODERATE] for name in model.parameters}
+    xs = np.unique(scatter(model.support, np.linspace(-3, 3, 41), fixed))
+    logs = evaluate(model.log_density, {**fixed, **thetas, X: xs[:, None]})
+    logs = np.broadcast_to(logs, (len(xs), MODERATE))
+    if not (table := logs[np.isfinite(logs).all(axis=1)]).size:
+        return 0
+    contrasts = table - table[:1] - table[:, :1] + table[0, 0]
+    return int(np.linalg.matrix_rank(contrasts, tol=1e-11 * np.abs(table).max()))

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import sympy
-from sympy import Add, Expr, Mul, S
+from sympy import Add, Expr, Mul, S, Symbol
 
 from raiffa.symbolic.expressions.simplification import (
     HIGHEST_POWER,
     Terms,
     antilog,
     collected,
-    is_low,
+    has_low_powers,
     rationally,
     total,
 )
@@ -24,14 +24,14 @@ from raiffa.symbolic.expressions.space import Space
 class Algebra:
     """Functions of some `variables`, in which all other symbols are constants."""
 
-    def __init__(self, space: Space, variables: Iterable[Expr]) -> None:
+    def __init__(self, space: Space, variables: Iterable[Symbol]) -> None:
         self.space = space
         self.variables = tuple(variables)
         self._others = [name for name in space.sets if name not in self.variables]
         # With log θ in from the start, log Γ(θ + 1) − log Γ(θ) is seen for what it is.
         intervals = (name for name in self.variables if not space.sets[name].is_discrete)
         self._independent = [S.One, *(sympy.log(v) for v in intervals if space.sign(v) > 0)]
-        self._spelled: dict[Expr, Terms] = {S.One: {S.One: S.One}}
+        self._known_terms: dict[Expr, Terms] = {S.One: {S.One: S.One}}
 
     def log(self, expr: Expr) -> Expr:
         """log |expr|, as a sum of simple logarithms."""
@@ -61,7 +61,7 @@ class Algebra:
         if (common := _common_power(total)) != 1:
             rest = Add(*(_divided(term, common) for term in total.args))
             return common * (self._factor(rest) if rest.is_Add else rest)
-        if not is_low(total):
+        if not has_low_powers(total):
             return sympy.factor_terms(total)
         if total.is_rational_function(*self.variables):
             return sympy.factor(total)
@@ -80,11 +80,17 @@ class Algebra:
     def _power_of_factor(self, base: Expr, exponent: Expr) -> Expr:
         return (base if exponent.is_even else self.space.magnitude(base)) ** exponent
 
+    def product(self, expr: Expr) -> Expr:
+        """|expr| as a product in which each base appears once."""
+        return antilog(self.simplified(self.log(expr)))
+
     def terms(self, expr: Expr) -> Terms:
         """`expr` as a sum of terms that are linearly independent of each other and of 1."""
         expanded = self._expand(expr)
         simplest_first = sorted(expanded, key=lambda t: (t.count_ops(), sympy.default_sort_key(t)))
-        total = collected(_scaled(self._spelling(term), expanded[term]) for term in simplest_first)
+        total = collected(
+            _scaled(self._in_known_terms(term), expanded[term]) for term in simplest_first
+        )
         return {term: c for term, c in total.items() if not self.space.is_zero(c)}
 
     def simplified(self, expr: Expr, *, constant: bool = True) -> Expr:
@@ -92,7 +98,7 @@ class Algebra:
         return total({t: c for t, c in self.terms(expr).items() if constant or t != 1})
 
     def combination(self, target: Expr, basis: Sequence[Expr]) -> list[Expr] | None:
-        """The coefficients of `basis` and then of 1 that give `target`, if there are any."""
+        """The coefficients of `basis` and then of 1 that give `target`, by Gaussian elimination."""
         columns = [self.terms(expr) for expr in (*basis, S.One, target)]
         keys = dict.fromkeys(term for column in columns for term in column)
         rows = [[column.get(key, S.Zero) for column in columns] for key in keys]
@@ -110,16 +116,19 @@ class Algebra:
         found = [solved[j][-1] if j in solved else S.Zero for j in range(len(columns) - 1)]
         return [S.Zero if self.space.is_zero(entry) else entry for entry in found]
 
-    def _spelling(self, term: Expr) -> Terms:
-        """A term in those met before it: so x² is x on {0, 1}, and θ/(1−θ) is 1/(1−θ) − 1."""
-        if term not in self._spelled:
+    def _in_known_terms(self, term: Expr) -> Terms:
+        """A term as a linear combination of those met before it, if it is one.
+
+        So x² is x on {0, 1}, and θ/(1−θ) is 1/(1−θ) − 1.
+        """
+        if term not in self._known_terms:
             known = self._independent
             if (weights := self.space.relation(term, known)) is None:
                 known.append(term)
-                self._spelled[term] = {term: S.One}
+                self._known_terms[term] = {term: S.One}
             else:
-                self._spelled[term] = dict(zip(known, weights, strict=True))
-        return self._spelled[term]
+                self._known_terms[term] = dict(zip(known, weights, strict=True))
+        return self._known_terms[term]
 
     def _varies(self, expr: Expr) -> bool:
         return not expr.free_symbols.isdisjoint(self.variables)

@@ -1,18 +1,23 @@
-"""Inverse functions and derivatives, by the rules of a first course."""
+"""Equations, inverse functions and derivatives, by the rules of a first course.
+
+SymPy's `solve` is slow, and may never end. These follow the structure of a formula once.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
 import sympy
-from sympy import Add, Expr
+from sympy import Add, Expr, S, Symbol
 
 from raiffa.symbolic.expressions.evaluation import evaluate
-from raiffa.symbolic.expressions.simplification import antilog, collected
+from raiffa.symbolic.expressions.simplification import Terms, antilog, collected, shortest
 from raiffa.symbolic.expressions.space import MODERATE, Space
 
 # The argument of an inverse function.
 PSI = sympy.Dummy("psi")
 
 
-def invert(expr: Expr, variable: Expr, value: Expr) -> Expr | None:
+def invert(expr: Expr, variable: Symbol, value: Expr) -> Expr | None:
     """Solve expr = value by undoing one operation at a time, taking positive roots."""
     while expr != variable:
         match expr:
@@ -22,9 +27,7 @@ def invert(expr: Expr, variable: Expr, value: Expr) -> Expr | None:
                 expr, value = antilog(expr), sympy.exp(value)
             case sympy.Add() | sympy.Mul():
                 # A quotient that is linear in one function of the variable, such as θ/(1 − θ).
-                numerator = sympy.together(expr - value).as_numer_denom()[0].expand()
-                split = (t.as_independent(variable, as_Add=False) for t in Add.make_args(numerator))
-                linear = collected({moving: fixed} for fixed, moving in split)
+                linear = _numerator_terms(expr - value, variable)
                 if len(linear) != 2:
                     return None
                 (first, a), (second, b) = sorted(linear.items(), key=lambda item: item[0] == 1)
@@ -47,28 +50,71 @@ def invert(expr: Expr, variable: Expr, value: Expr) -> Expr | None:
     return value
 
 
-def inverse(expr: Expr, variable: Expr, space: Space) -> Expr | None:
+def _numerator_terms(expr: Expr, variable: Symbol) -> Terms:
+    numerator = sympy.together(expr).as_numer_denom()[0].expand()
+    split = (term.as_independent(variable, as_Add=False) for term in Add.make_args(numerator))
+    return collected({varying: fixed} for fixed, varying in split)
+
+
+def roots(expr: Expr, variable: Symbol) -> list[Expr]:
+    """The roots of a quotient whose numerator is linear or quadratic in one function of `variable`.
+
+    A quadratic's roots come in both of their forms, since either may be 0/0 where the other is not.
+    """
+    if (root := invert(expr, variable, S.Zero)) is not None:
+        return [] if root.has(variable) else [root]
+    terms = _numerator_terms(expr, variable)
+    for middle in terms if len(terms) == 3 else ():
+        low, high = sorted(
+            terms.keys() - {middle}, key=lambda t: (t != 1, sympy.default_sort_key(t))
+        )
+        if low * high == middle**2:
+            common = sympy.gcd_list(list(terms.values()))
+            a, b, c = (shortest(sympy.cancel(terms[t] / common)) for t in (high, middle, low))
+            root = sympy.sqrt(shortest(b**2 - 4 * a * c))
+            found = [(sign * root - b) / (2 * a) for sign in (1, -1)]
+            found += [2 * c / (sign * root - b) for sign in (1, -1)]
+            solved = (invert(middle / low, variable, each) for each in found)
+            return [each for each in solved if each is not None]
+    return []
+
+
+def eliminate(equations: Iterable[tuple[Expr, Symbol]]) -> dict[Symbol, Expr] | None:
+    """Solve each equation, expr = 0, for its own unknown in turn, and substitute back."""
+    solved: dict[Symbol, Expr] = {}
+    for expr, unknown in equations:
+        root = invert(expr.xreplace(solved), unknown, S.Zero)
+        if root is None or root.has(unknown):
+            return None
+        solved = {name: known.xreplace({unknown: root}) for name, known in solved.items()}
+        solved[unknown] = shortest(root)
+    return {name: shortest(root) for name, root in solved.items()}
+
+
+def inverse(expr: Expr, variable: Symbol, space: Space) -> Expr | None:
     """The function of `PSI` that undoes `expr` over all of the variable's range, if it is found."""
     undo = invert(expr, variable, PSI)
     if undo is None or not undo.has(PSI):
         return None
     wanted = space.points[variable][:MODERATE]
-    got = evaluate(undo, {**space.points, PSI: space.values(expr)})[:MODERATE]
+    got = np.asarray(evaluate(undo, {**space.points, PSI: space.values(expr)}))[:MODERATE]
     # Some points are lost where the function saturates, as exp(−exp(x)) does.
     returns = np.isclose(got, wanted, rtol=1e-3, equal_nan=True)
     return undo if space.direction(expr, variable) and returns.mean() > 0.7 else None
 
 
-class ZetaSlope(sympy.Function):  # type: ignore[misc]
-    """ZetaSlope(k, s) is the kth derivative of ζ at s, for which SymPy has no function."""
+class ZetaDerivative(sympy.Function):  # type: ignore[misc]
+    """ZetaDerivative(k, s) is the kth derivative of ζ at s, for which SymPy has no function."""
 
     def fdiff(self, argindex: int = 2) -> Expr:
-        return ZetaSlope(self.args[0] + 1, self.args[1])
+        return ZetaDerivative(self.args[0] + 1, self.args[1])
 
 
-def derivative(expr: Expr, variable: Expr) -> Expr:
+def derivative(expr: Expr, variable: Symbol) -> Expr:
     """The derivative on the real line, where that of |x| is its sign."""
     real = {symbol: sympy.Dummy(real=True) for symbol in expr.free_symbols | {variable}}
-    slope = expr.replace(sympy.zeta, lambda s: ZetaSlope(0, s)).xreplace(real).diff(real[variable])
-    slope = slope.replace(ZetaSlope, lambda k, s: ZetaSlope(k, s) if k else sympy.zeta(s))
+    slope = (
+        expr.replace(sympy.zeta, lambda s: ZetaDerivative(0, s)).xreplace(real).diff(real[variable])
+    )
+    slope = slope.replace(ZetaDerivative, lambda k, s: ZetaDerivative(k, s) if k else sympy.zeta(s))
     return slope.xreplace({dummy: symbol for symbol, dummy in real.items()})

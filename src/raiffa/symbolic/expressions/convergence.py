@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import combinations
 
 import sympy
-from sympy import Expr, S, log
+from sympy import Expr, S, Symbol, log
 
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.space import Space
@@ -12,30 +12,30 @@ from raiffa.text.sets import POSITIVE
 
 
 def convergence(
-    log_integrand: Expr, t: Expr, space: Space, is_sure: Callable[[Expr], bool]
+    log_integrand: Expr, t: Symbol, space: Space, is_sure: Callable[[Expr], bool]
 ) -> list[Expr] | None:
     """Expressions such that ∫ exp(log_integrand) dt is finite if they are all positive.
 
     None means that it cannot be decided, as for any range but (0, ∞). `is_sure` says whether an
     expression is positive whatever the data.
     """
-    if space.sets[t][:2] != POSITIVE[:2]:
+    if space.sets[t].ends != POSITIVE.ends:
         return None
-    # Over log t the integrand gains a factor t, and must fall away in both directions.
+    # Over log t the integrand gains a factor t, and must decay in both directions.
     algebra = Algebra(space, [t])
-    at_zero, far_out = (
+    at_zero, at_infinity = (
         _decay((log_integrand + log(t)).xreplace({t: end}), t, algebra) for end in (1 / t, t)
     )
-    if at_zero is None or far_out is None:
+    if at_zero is None or at_infinity is None:
         return None
     poles = {c: k for c, k in _shifted_powers(log_integrand, t, algebra) if not is_sure(c)}
     together = (some for size in range(len(poles)) for some in combinations(poles, size + 1))
     possible = (some for some in together if not is_sure(sum(some)))
     is_safe = all(is_sure(at_zero + sum(poles[c] for c in some)) for some in possible)
-    return [at_zero, far_out, *([] if is_safe else poles)]
+    return [at_zero, at_infinity, *([] if is_safe else poles)]
 
 
-def _shifted_powers(expr: Expr, t: Expr, algebra: Algebra) -> Iterator[tuple[Expr, Expr]]:
+def _shifted_powers(expr: Expr, t: Symbol, algebra: Algebra) -> Iterator[tuple[Expr, Expr]]:
     """c and k, for each (t + c)^k or Γ(t + c) that would have a pole t^k if c were zero."""
     for term, power in algebra.terms(expr).items():
         if isinstance(term, log):
@@ -47,10 +47,10 @@ def _shifted_powers(expr: Expr, t: Expr, algebra: Algebra) -> Iterator[tuple[Exp
                 yield shift, power
 
 
-def _decay(expr: Expr, t: Expr, algebra: Algebra) -> Expr | None:
+def _decay(expr: Expr, t: Symbol, algebra: Algebra) -> Expr | None:
     """Minus the coefficient of the term in `expr` that grows fastest as t → ∞."""
     try:
-        terms = algebra.terms(expr.replace(log, lambda inner: _log_far_out(inner, t, algebra)))
+        terms = algebra.terms(expr.replace(log, lambda inner: _asymptotic_log(inner, t, algebra)))
     except ArithmeticError:
         return None
     growing = [t**2, t * log(t), t, log(t) ** 2, log(t)]
@@ -60,7 +60,7 @@ def _decay(expr: Expr, t: Expr, algebra: Algebra) -> Expr | None:
     return next((-terms[term] for term in growing if term in terms), S.Zero)
 
 
-def _log_far_out(inner: Expr, t: Expr, algebra: Algebra) -> Expr:
+def _asymptotic_log(inner: Expr, t: Symbol, algebra: Algebra) -> Expr:
     """log(inner) as t → ∞, up to a bounded term. Stirling's formula does for log Γ."""
     if not inner.has(t):
         return log(inner)
@@ -75,7 +75,7 @@ def _log_far_out(inner: Expr, t: Expr, algebra: Algebra) -> Expr:
     return (z - S.Half) * log_z - z if power > 0 else -log_z
 
 
-def _leading(expr: Expr, t: Expr) -> tuple[Expr, int]:
-    """c and p such that a rational function is c t^p far out."""
+def _leading(expr: Expr, t: Symbol) -> tuple[Expr, int]:
+    """c and p such that a rational function is c t^p as t → ∞."""
     above, below = (sympy.Poly(side, t) for side in sympy.together(expr).as_numer_denom())
     return above.LC() / below.LC(), above.degree() - below.degree()

@@ -3,30 +3,34 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial, reduce
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
+import mpmath
 import numpy as np
 import sympy
 from scipy import special
-from sympy import Expr
+from sympy import Expr, Symbol
+from sympy.logic.boolalg import Boolean
 
 from raiffa._typing import Floats
 from raiffa.errors import InputError
 from raiffa.sufficient import terms
-from raiffa.symbolic.expressions.simplification import is_low, rationally
-from raiffa.text.mathematics import numeral_value, variables_of
+from raiffa.sufficient.terms import Condition, Expression, Term
+from raiffa.symbolic.expressions.simplification import has_low_powers, rationally
+from raiffa.text.symbols import Indicator, numeral_value, variables_of
 
-Values: TypeAlias = Mapping[Expr, Any]
-Compiled: TypeAlias = Callable[[Values], Any]
+Values: TypeAlias = Mapping[Symbol, Floats]
+# The values may also be the columns of a table.
+Compiled: TypeAlias = Callable[[Mapping[Symbol, Term]], Term]
 
 _NUMBERS = (float, np.ndarray, int, np.number)
 
 
 def _log_gamma(x: Floats) -> Floats:
-    return terms.log_gamma(x) if isinstance(x, np.ndarray) and x.ndim else special.gammaln(x)
+    return np.asarray(terms.log_gamma(x)) if np.ndim(x) else special.gammaln(x)
 
 
-def _zeta_slope(order: float, s: Floats) -> Floats:
+def _zeta_derivative(order: float, s: Floats) -> Floats:
     """A derivative of ζ, by Cauchy's formula on a circle that keeps clear of the pole."""
     turns = np.exp(2j * np.pi * np.arange(32) / 32)
     radius = np.minimum((s - 1) / 3, 1.0)
@@ -34,7 +38,36 @@ def _zeta_slope(order: float, s: Floats) -> Floats:
     return (around @ turns**-order).real / 32 * special.gamma(order + 1) / radius**order
 
 
-_ON_ARRAYS: dict[str, Callable[..., Any]] = {
+def _incomplete(
+    quick: Callable[..., Floats], function: Callable[..., mpmath.mpf]
+) -> Callable[..., Floats]:
+    """An incomplete beta or gamma function: by SciPy, or by mpmath for shapes that SciPy lacks."""
+
+    def at_one_point(*arguments: float) -> float:
+        try:
+            return float(function(*arguments)) if max(map(abs, arguments)) < 1e4 else np.nan
+        except (ValueError, TypeError, ArithmeticError):
+            return np.nan
+
+    slow = np.vectorize(at_one_point, otypes=[float])
+    return lambda shape, *rest: (quick if np.all(shape > 0) else slow)(shape, *rest)
+
+
+def _beta_between(a: Floats, b: Floats, lower: Floats, upper: Floats) -> Floats:
+    return special.beta(a, b) * (special.betainc(a, b, upper) - special.betainc(a, b, lower))
+
+
+_LOGIC: dict[type, Callable[[Term, Term], Term]] = {
+    sympy.Lt: operator.lt,
+    sympy.Le: operator.le,
+    sympy.Gt: operator.gt,
+    sympy.Ge: operator.ge,
+    sympy.Eq: operator.eq,
+    sympy.Ne: operator.ne,
+    sympy.And: operator.and_,
+    sympy.Or: operator.or_,
+}
+_ON_ARRAYS: dict[str, Callable[..., Term]] = {
     **{f.__name__: f for f in (np.exp, np.expm1, np.log, np.log1p, np.sqrt, np.sign)},
     **{f.__name__: f for f in (np.sin, np.cos, np.tan, np.sinh, np.cosh, np.tanh)},
     **{name: getattr(special, name) for name in ("gamma", "beta", "erf", "erfc", "zeta")},
@@ -45,6 +78,7 @@ _ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "im": np.imag,
     "Max": np.maximum,
     "Min": np.minimum,
+    "Mod": np.mod,
     "Pow": np.power,
     "besseli": special.iv,
     "binomial": special.binom,
@@ -53,9 +87,14 @@ _ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "logbesseli": lambda order, x: np.log(special.ive(order, x)) + np.abs(x),
     "logerfc": lambda x: np.log(2) + special.log_ndtr(-np.sqrt(2) * x),
     "polygamma": special.polygamma,
-    "ZetaSlope": _zeta_slope,
+    "ZetaDerivative": _zeta_derivative,
+    "betainc": _incomplete(_beta_between, mpmath.betainc),
+    "lowergamma": lambda shape, x: special.gamma(shape) * special.gammainc(shape, x),
+    "uppergamma": _incomplete(
+        lambda shape, x: special.gamma(shape) * special.gammaincc(shape, x), mpmath.gammainc
+    ),
 }
-_ON_ROWS: dict[str, Callable[..., Any]] = {
+_ON_ROWS: dict[str, Callable[..., Term]] = {
     **{name: getattr(terms, name) for name in ["exp", "log", "log1p", "sqrt", "sin", "cos"]},
     "Abs": terms.absolute,
     "Max": lambda a, b: terms.where(a > b, a, b),
@@ -73,7 +112,14 @@ _ON_ROWS: dict[str, Callable[..., Any]] = {
 def evaluate(expr: Expr, values: Values) -> Floats:
     """The value of `expr`: inf or NaN where it has none, and never a warning."""
     with np.errstate(all="ignore"):
-        return compiled(expr)(values)
+        found = compiled(expr)(values)
+    assert not isinstance(found, Expression)
+    return found
+
+
+def value(expr: Expr, values: Values | None = None) -> float:
+    """The value of `expr` at one point."""
+    return float(evaluate(expr, values or {}))
 
 
 @lru_cache(maxsize=4096)
@@ -86,13 +132,28 @@ def compiled(expr: Expr) -> Compiled:
     if variables_of(expr):
         return function
     with np.errstate(all="ignore"):
-        constant = float(function({}))
+        constant = (float if isinstance(expr, Expr) else bool)(np.asarray(function({})))
     return lambda values: constant
+
+
+def compiled_condition(condition: Boolean) -> Callable[[Mapping[Symbol, Term]], Condition]:
+    """A comparison, or several joined by and or or, as a function of its symbols' values."""
+    holds = compiled(condition)
+    return lambda values: bool(found) if terms.is_constant(found := holds(values)) else found
 
 
 def _compile(expr: Expr) -> Compiled:
     if expr.is_Symbol and numeral_value(expr) is None:
         return operator.itemgetter(expr)
+    if type(expr) in _LOGIC:
+        return _fold(_LOGIC[type(expr)], expr.args)
+    if isinstance(expr, sympy.Piecewise):
+        (chosen, condition), *rest = expr.args
+        return _choice(condition, chosen, sympy.Piecewise(*rest) if rest else sympy.nan)
+    for factor in sympy.Mul.make_args(expr):
+        if isinstance(factor, Indicator):
+            # The other factors may have no value where the condition fails.
+            return _choice(factor.args[0], expr.xreplace({factor: sympy.S.One}), sympy.S.Zero)
     if not expr.args:
         number = numeral_value(expr) or (float(expr) if expr.is_extended_real else np.nan)
         return lambda values: number
@@ -108,12 +169,17 @@ def _compile(expr: Expr) -> Compiled:
     return _call(name, *expr.args)
 
 
-def _function(name: str) -> Callable[..., Any]:
+def _choice(condition: Expr, chosen: Expr, other: Expr) -> Compiled:
+    holds, first, second = compiled_condition(condition), compiled(chosen), compiled(other)
+    return lambda values: terms.where(holds(values), first(values), second(values))
+
+
+def _function(name: str) -> Callable[..., Term]:
     if name not in _ON_ARRAYS:
         raise InputError(f"the formula leads to {name}(), which cannot be computed")
     on_arrays = _ON_ARRAYS[name]
 
-    def apply(*operands: Any) -> Any:
+    def apply(*operands: Term) -> Term:
         if isinstance(operands[0], _NUMBERS) and isinstance(operands[-1], _NUMBERS):
             return on_arrays(*operands)
         if name not in _ON_ROWS:
@@ -124,17 +190,17 @@ def _function(name: str) -> Callable[..., Any]:
 
 
 def _call(name: str, first: Expr, *others: Expr) -> Compiled:
-    if others:
+    if name in ("Max", "Min"):
         return _fold(_function(name), (first, *others))
-    function, inner = _function(name), compiled(first)
-    return lambda values: function(inner(values))
+    function, operands = _function(name), [compiled(each) for each in (first, *others)]
+    return lambda values: function(*[operand(values) for operand in operands])
 
 
-def _fold(function: Callable[[Any, Any], Any], arguments: Sequence[Expr]) -> Compiled:
+def _fold(function: Callable[[Term, Term], Term], arguments: Sequence[Expr]) -> Compiled:
     return reduce(partial(_pair, function), map(compiled, arguments))
 
 
-def _pair(function: Callable[[Any, Any], Any], left: Compiled, right: Compiled) -> Compiled:
+def _pair(function: Callable[[Term, Term], Term], left: Compiled, right: Compiled) -> Compiled:
     return lambda values: function(left(values), right(values))
 
 
@@ -179,17 +245,22 @@ def _power(base: Expr, exponent: Expr) -> Compiled:
     return _call("Pow", base, exponent)
 
 
-def _reciprocal(x: Any) -> Any:
+def _reciprocal(x: Term) -> Term:
     return np.divide(1.0, x) if terms.is_constant(x) else 1.0 / x
 
 
 def _log(argument: Expr) -> Compiled:
+    """log(argument), by a form that neither overflows nor cancels, where there is one."""
+
     def log_gamma(z: Expr) -> Expr:
         return sympy.log(sympy.gamma(z, evaluate=False), evaluate=False)
 
     match argument:
         case sympy.gamma() | sympy.besseli() | sympy.erfc():
             return _call(f"log{type(argument).__name__}", *argument.args)
+        case sympy.Piecewise():
+            logs = ((sympy.log(f, evaluate=False), condition) for f, condition in argument.args)
+            return compiled(sympy.Piecewise(*logs))
         case sympy.factorial(args=(n,)):
             return compiled(log_gamma(n + 1))
         case sympy.binomial(args=(n, k)):
@@ -216,7 +287,9 @@ def _log(argument: Expr) -> Compiled:
 def _log_of_one_plus(part: Expr) -> Compiled:
     """Where 1 + part cancels, as 1 − 1/(1 + x) does near 0, it is taken over one denominator."""
     near_one, whole = _call("log1p", part), 1 + part.rewrite(sympy.cosh, sympy.tanh, sympy.exp)
-    if not (whole.is_Add and any(term.has(sympy.Add) for term in whole.args) and is_low(whole)):
+    if not (
+        whole.is_Add and any(term.has(sympy.Add) for term in whole.args) and has_low_powers(whole)
+    ):
         return near_one
     small, near_zero = compiled(part), _call("log", rationally(sympy.factor, whole))
     return lambda values: terms.where(small(values) > -0.5, near_one(values), near_zero(values))

@@ -13,6 +13,7 @@ HIGHEST_POWER = 8
 
 
 def total(terms: Terms) -> Expr:
+    """The sum as one expression."""
     return Add(*(term * coefficient for term, coefficient in terms.items()))
 
 
@@ -30,9 +31,27 @@ def antilog(expr: Expr) -> Expr:
 
 def shortest(expr: Expr) -> Expr:
     """`expr` as it is, multiplied out or factored, whichever is the shortest."""
-    if expr.is_Atom or not is_low(expr):
+    if expr.is_Atom or not has_low_powers(expr):
         return expr
     return rationally(lambda e: min(e, e.expand(), sympy.factor(e), key=_length), expr)
+
+
+def factored(expr: Expr) -> Expr:
+    """`expr` as one fraction in factors, if that is as short or avoids nested fractions."""
+    short = shortest(expr)
+    if short.is_Atom or not has_low_powers(short):
+        return short
+    product = rationally(sympy.factor, short)
+    sums = (part for part in short.atoms(Add) if part != short)
+    is_nested = any(term.as_numer_denom()[1].free_symbols for part in sums for term in part.args)
+    return product if is_nested or _length(product) <= _length(short) else short
+
+
+def as_gammas(expr: Expr) -> Expr:
+    """`expr` with each beta function written in gamma functions, which can then cancel."""
+    return expr.replace(
+        sympy.beta, lambda a, b: sympy.gamma(a) * sympy.gamma(b) / sympy.gamma(a + b)
+    )
 
 
 def merged(product: Expr) -> Expr:
@@ -64,7 +83,7 @@ def rationally(operation: Callable[[Expr], Expr], expr: Expr) -> Expr:
     return operation(expr.xreplace(hidden)).xreplace({v: k for k, v in hidden.items()})
 
 
-def is_low(expr: Expr) -> bool:
+def has_low_powers(expr: Expr) -> bool:
     """Whether the powers in `expr` are low enough to multiply out or to factor."""
     powers = (part.exp for part in expr.atoms(sympy.Pow) if part.exp.is_Number)
     return all(abs(power) <= HIGHEST_POWER for power in powers)

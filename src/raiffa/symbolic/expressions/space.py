@@ -4,22 +4,22 @@ Asking SymPy for a sign or an identity is slow, and may never end. Trying a few 
 quick, and whatever is concluded from them is checked again once a derivation is complete.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
 import sympy
 from scipy.special import expit
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from raiffa._typing import Array
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.text.mathematics import number
 from raiffa.text.sets import Set
+from raiffa.text.symbols import number
 
 MODERATE = 24
 _WIDE = np.r_[np.linspace(-24.3, 25.1, 46), -100, 100]
-_ROWS = MODERATE + len(_WIDE)
+_COUNT = MODERATE + len(_WIDE)
 
 
 class Space:
@@ -27,33 +27,88 @@ class Space:
 
     `points` has values for each: the first `MODERATE` of everyday size, the rest of all sizes.
     The logs of the moderate ones go up to `reach` either way.
-    A symbol that is `tied` takes the values of a formula in those before it.
+    A symbol that is `tied` takes the values of a formula in those before it. One that has
+    `breakpoints` takes values at them and to each side, so that no case of a formula is missed.
     """
 
     def __init__(
-        self, sets: Mapping[Expr, Set], tied: Values | None = None, *, reach: float = 2.0
+        self,
+        sets: Mapping[Symbol, Set],
+        tied: Mapping[Symbol, Expr] | None = None,
+        breakpoints: Mapping[Symbol, Sequence[Expr]] | None = None,
+        *,
+        reach: float = 2.0,
     ) -> None:
-        self.sets, self.tied = dict(sets), tied or {}
-        self.points: dict[Expr, Array] = {}
+        self.sets, self.tied, self.breakpoints = dict(sets), tied or {}, breakpoints or {}
+        self.points: dict[Symbol, Array] = {}
         rng = np.random.default_rng(0)
         for symbol, where in sets.items():
             moderate = (rng.permutation(MODERATE) + rng.uniform(size=MODERATE)) / MODERATE
             spread = np.r_[reach * (2 * moderate - 1), rng.permutation(_WIDE)]
-            is_tied = symbol in self.tied
-            self.points[symbol] = (
-                self.values(self.tied[symbol]) if is_tied else _scatter(where, spread, self.points)
+            if symbol in self.tied:
+                self.points[symbol] = self.values(self.tied[symbol])
+            else:
+                self.points[symbol] = scatter(where, spread, self.points)
+                self._visit_breakpoints(symbol)
+
+    def _visit_breakpoints(self, symbol: Symbol) -> None:
+        """Move the last of the moderate points."""
+        where, points = self.sets[symbol], self.points[symbol]
+        visits = [(p, side) for p in self.breakpoints.get(symbol, ()) for side in (-1, 0, 1)]
+        for index, (point, side) in zip(range(MODERATE - 1, 5, -1), visits, strict=False):
+            at, lower, upper, origin = (
+                self.values(e)[index] for e in (point, *where.ends, where.origin)
             )
+            if where.step is None:
+                at += side * 0.01 * (abs(at) or 1)
+            else:
+                at = origin + float(where.step) * (
+                    np.round((at - origin) / float(where.step)) + side
+                )
+            is_inside = lower <= at <= upper if where.step else lower < at < upper
+            points[index] = at if is_inside and not where.points else points[index]
 
-    def including(self, sets: Mapping[Expr, Set]) -> "Space":
-        return Space({**self.sets, **sets}, self.tied)
+    def including(self, sets: Mapping[Symbol, Set]) -> "Space":
+        """This space with more symbols, or with other sets for some that it has."""
+        return Space({**self.sets, **sets}, self.tied, self.breakpoints)
 
-    def sample(self, symbol: Expr, others: Values) -> Array:
+    def with_last(self, symbol: Symbol, where: Set) -> "Space":
+        """This space with a symbol moved to the end, so that its set may depend on all the rest.
+
+        Whatever depended on it before depends on a stand-in.
+        """
+        renamed = {symbol: sympy.Dummy()}
+        sets = {
+            renamed.get(name, name): s._replace(
+                lower=s.lower.xreplace(renamed), upper=s.upper.xreplace(renamed)
+            )
+            for name, s in self.sets.items()
+        }
+        tied = {name: formula.xreplace(renamed) for name, formula in self.tied.items()}
+        breakpoints = {
+            k: [p.xreplace(renamed) for p in points] for k, points in self.breakpoints.items()
+        }
+        return Space({**sets, symbol: where}, tied, breakpoints)
+
+    def point(self, index: int) -> dict[Symbol, float]:
+        """The value of each symbol at one of the points."""
+        return {symbol: float(values[index]) for symbol, values in self.points.items()}
+
+    def indices(self, positive: Sequence[Expr] = ()) -> list[int]:
+        """The moderate points at which every symbol has a value, and these are well above 0."""
+        usable = np.asarray(np.isfinite([*self.points.values()]).all(axis=0))
+        for expr in positive:
+            usable &= self.values(expr) > 0.4
+        return np.flatnonzero(usable[:MODERATE]).tolist()
+
+    def sample(self, symbol: Symbol, others: Values) -> Array:
         """A few values of one symbol, given those of the others."""
-        values = _scatter(self.sets[symbol], np.array([-0.9, 0.2, 1.1]), others)
+        values = scatter(self.sets[symbol], np.array([-0.9, 0.2, 1.1]), others)
         return np.asarray(values[np.isfinite(values)])
 
     def values(self, expr: Expr) -> Array:
-        return np.broadcast_to(evaluate(expr, self.points), _ROWS)
+        """The values of a formula at all the points."""
+        return np.broadcast_to(evaluate(expr, self.points), _COUNT)
 
     def sign(self, expr: Expr) -> int:
         """1 if `expr` is never negative, −1 if it is never positive, and otherwise 0."""
@@ -71,16 +126,16 @@ class Space:
 
         return self.values(expr) < -1e-12 * np.maximum(extent(expr), 1.0)
 
-    def direction(self, expr: Expr, symbol: Expr) -> int:
+    def direction(self, expr: Expr, symbol: Symbol) -> int:
         """1 if `expr` rises with `symbol`, −1 if it falls, and otherwise 0."""
         others = {name: points[0] for name, points in self.points.items()}
         spread = np.linspace(-6, 6, 25)
-        rising = np.sort(_scatter(self.sets[symbol], spread, others))
+        rising = np.sort(scatter(self.sets[symbol], spread, others))
         with np.errstate(all="ignore"):
             steps = np.diff(evaluate(expr, {**others, symbol: rising}) + 0 * rising)
         return _sign(steps)
 
-    def limit(self, expr: Expr, symbol: Expr, end: Expr) -> Expr:
+    def limit(self, expr: Expr, symbol: Symbol, end: Expr) -> Expr:
         """The value of a simple formula at one end of a symbol's range, which may be infinite."""
         at = evaluate(end, self.points)
         # A quotient such as θ/(1 + θ) has no value at infinity, but has one a long way out.
@@ -105,6 +160,7 @@ class Space:
 
     @np.errstate(all="ignore")
     def is_whole(self, expr: Expr) -> bool:
+        """Whether `expr` takes only whole values."""
         return not (self.values(expr)[:MODERATE] % 1 > 0).any()
 
     def is_undefined(self, expr: Expr) -> bool:
@@ -115,6 +171,7 @@ class Space:
         return bool(undefined[:MODERATE].any())
 
     def is_zero(self, expr: Expr) -> bool:
+        """Whether the terms of `expr` cancel at every point, to within their rounding."""
         summands = np.array([self.values(term) for term in sympy.Add.make_args(expr.expand())])
         return _cancel(summands, 1e-13)
 
@@ -132,9 +189,9 @@ class Space:
             summands = np.array([-1, *weights], dtype=float)[:, None] * table
         return list(map(sympy.Rational, weights)) if _cancel(summands, 1e-10) else None
 
-    def example(self, row: int, symbols: list[Expr]) -> str:
+    def example(self, index: int, symbols: Sequence[Symbol]) -> str:
         """Some symbols' values at one point, for a message."""
-        return ", ".join(f"{symbol} = {self.points[symbol][row]:.4g}" for symbol in symbols)
+        return ", ".join(f"{symbol} = {self.points[symbol][index]:.4g}" for symbol in symbols)
 
 
 def _sign(values: Array) -> int:
@@ -144,14 +201,14 @@ def _sign(values: Array) -> int:
 @np.errstate(all="ignore")
 def _cancel(summands: Array, tolerance: float) -> bool:
     """Whether each column sums to zero. At extreme points, rounding is allowed much more."""
-    allowed = np.where(np.arange(_ROWS) < MODERATE, tolerance, 1e-4)
+    allowed = np.where(np.arange(_COUNT) < MODERATE, tolerance, 1e-4)
     sizes = np.abs(summands).sum(axis=0)
     sizes[MODERATE:] += np.median(np.nan_to_num(sizes[:MODERATE]))
     return not (np.abs(summands.sum(axis=0)) > allowed * sizes).any()
 
 
 @np.errstate(all="ignore")
-def _scatter(where: Set, spread: Array, earlier: Values) -> Array:
+def scatter(where: Set, spread: Array, earlier: Values) -> Array:
     """A point of the set for each of `spread`, which is the log of a distance or of odds."""
     if where.points:
         points = np.array([evaluate(point, {}) for point in where.points])

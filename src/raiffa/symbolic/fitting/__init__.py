@@ -1,1 +1,1 @@
-"""What `fit` needs of a derived likelihood: rules, statistics, kernels and predictives."""
+"""What `fit` needs of a derived likelihood: rules for rows, statistics, kernels and predictives."""

@@ -1,23 +1,23 @@
 """The rules that rows must keep, from the sets that they are said to lie in."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import sympy
-from sympy import Expr
+from sympy import Expr, Symbol
 
-from raiffa.sufficient.terms import Term, absolute, floor
+from raiffa.sufficient.terms import Condition, Term, absolute, floor
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X
-from raiffa.symbolic.expressions.evaluation import Values, compiled, evaluate
+from raiffa.symbolic.expressions.evaluation import compiled, compiled_condition, value
 from raiffa.symbolic.fitting.threshold import threshold
 from raiffa.symbolic.typesetting.notation import TEXT
-from raiffa.text.mathematics import variables_of
 from raiffa.text.sets import Set
+from raiffa.text.symbols import Indicator, variables_of
 
-_Test = Callable[[Values], Term]
+_Test: TypeAlias = Callable[[Mapping[Symbol, Term]], Condition]
 
 _LARGEST_LOG = sympy.Integer(650)
 
@@ -25,7 +25,7 @@ _LARGEST_LOG = sympy.Integer(650)
 class Requirement(NamedTuple):
     """What the values of `name` must be, in words and as a test of a row's values."""
 
-    name: Expr
+    name: Symbol
     wording: str
     holds: _Test
 
@@ -37,24 +37,31 @@ def requirements(a: Analysis) -> Iterator[Requirement]:
         where = model.space.sets[name]
         for test in _membership(name, where, set(model.parameters)):
             yield Requirement(name, f"in {TEXT.write(where)}", test)
-    for theta, above, term in a.form.edges:
+    for theta, above, term in a.form.bounds:
         where = model.space.sets[theta]
         if not (end := where.upper if above else where.lower).is_infinite:
-            test = _comparison(operator.lt if above else operator.gt, term, end)
+            is_closed = where.closed[above] and model.support.is_discrete
+            order = (operator.lt, operator.le) if above else (operator.gt, operator.ge)
+            test = _comparison(order[is_closed], term, end)
             yield Requirement(X, f"possible for some {theta}", test)
+    for log in a.form.log_base.atoms(sympy.log):
+        if isinstance(log.args[0], Indicator):
+            yield Requirement(
+                X, "where the density is not 0", compiled_condition(log.args[0].args[0])
+            )
     for term in a.match.exponents if a.match and not threshold(a) else a.form.statistics:
         for power in (f for f in sympy.Mul.make_args(term) if isinstance(f, sympy.exp)):
             test = _comparison(operator.lt, sympy.Abs(power.exp, evaluate=False), _LARGEST_LOG)
             yield Requirement(X, f"so near 0 that a double holds {TEXT.write(power)}", test)
 
 
-def _membership(name: Expr, where: Set, unknown: set[Expr]) -> Iterator[_Test]:
+def _membership(name: Symbol, where: Set, unknown: set[Symbol]) -> Iterator[_Test]:
     """An end that depends on an `unknown` parameter is left to the kernel."""
-    if points := [evaluate(point, {}) for point in where.points]:
+    if points := [value(point) for point in where.points]:
         yield lambda values: reduce(operator.or_, [values[name] == point for point in points])
         return
     orders = (operator.gt, operator.ge), (operator.lt, operator.le)
-    for end, is_closed, order in zip(where[:2], where.closed, orders, strict=True):
+    for end, is_closed, order in zip(where.ends, where.closed, orders, strict=True):
         if not (end.is_infinite or variables_of(end) & unknown):
             yield _comparison(order[is_closed], name, end)
     if where.step == 1 and where.origin.is_Integer:
@@ -64,6 +71,6 @@ def _membership(name: Expr, where: Set, unknown: set[Expr]) -> Iterator[_Test]:
         yield lambda values: absolute(steps(values) - floor(steps(values) + 0.5)) < 1e-9
 
 
-def _comparison(order: Callable[[Term, Term], Term], left: Expr, right: Expr) -> _Test:
+def _comparison(order: Callable[[Term, Term], Condition], left: Expr, right: Expr) -> _Test:
     first, second = compiled(left), compiled(right)
     return lambda values: order(first(values), second(values))

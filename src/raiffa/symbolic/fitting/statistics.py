@@ -1,14 +1,15 @@
 """What to keep of each row, and the fields of the kernel that those statistics make."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sympy import Expr
 
 from raiffa._typing import Floats
+from raiffa.distributions import NormalInverseGamma
 from raiffa.kernels import (
     BetaKernel,
     GammaKernel,
@@ -20,11 +21,11 @@ from raiffa.kernels import (
 )
 from raiffa.kernels.circular import VonMisesKernel
 from raiffa.sufficient import Centred, Count, Maximum, Statistic, Statistics, Sum
+from raiffa.sufficient.terms import Term
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.recognition import Match
-from raiffa.symbolic.expressions.simplification import shortest
 from raiffa.symbolic.fitting.threshold import threshold
 
 
@@ -43,10 +44,12 @@ def reduction(a: Analysis) -> Reduction:
     summing = partial(_summing, a)
     if a.match is None:
         kinds = [*map(summing, a.form.statistics)]
-        kinds += [(Maximum, (term if above else -term,)) for _, above, term in a.form.edges]
+        kinds += [(Maximum, (term if above else -term,)) for _, above, term in a.form.bounds]
         names = [name.name for name in (*a.sums, *a.extremes)]
         statistics = dict(zip(names, kinds, strict=True))
-        return Reduction(statistics, a.form.log_base, lambda totals: (*map(totals.get, names),))
+        return Reduction(
+            statistics, a.form.log_base, lambda totals: tuple(totals[name] for name in names)
+        )
     family, _, _, (first, second), rest = a.match
     if bound := threshold(a):
         second = bound.least
@@ -58,18 +61,12 @@ def _summing(a: Analysis, term: Expr) -> tuple[Callable[..., Statistic], Exprs]:
     return Count if a.model.support.is_discrete and a.model.space.is_whole(term) else Sum, (term,)
 
 
-def centre(match: Match) -> Expr:
-    """The function of x whose mean a Gaussian kernel learns."""
-    total, weight, *_ = match.exponents
-    return shortest(total / weight)
-
-
 def _centred(a: Analysis, match: Match) -> Reduction:
     """Complete the square in each row, so that no raw sum of squares is ever formed.
 
     The fields are a weight, a mean and centred squares, then the power of any learned variance.
     """
-    y, (_, weight, *of_variance), rest = centre(match), *match[3:]
+    y, (_, weight, *of_variance), rest = match.centre, *match[3:]
     square = weight * y**2 / 2
 
     def fields(totals: Statistics) -> tuple[Floats, ...]:
@@ -85,7 +82,7 @@ def _centred(a: Analysis, match: Match) -> Reduction:
     return Reduction({"x": (_moments, (y, weight)), **sums}, rest, fields)
 
 
-def _moments(value: Any, weight: Any) -> Centred:
+def _moments(value: Term, weight: Term) -> Centred:
     return Centred(value, weight=weight)
 
 
@@ -98,13 +95,13 @@ class _GaussianKernel(NormalInverseGammaKernel):
         super().__init__(n, mean, squares)
         self.power = power
 
-    def joint_log_likelihood(self, theta: Any) -> Floats:
+    def joint_log_likelihood(self, theta: Sequence[Floats]) -> Floats:
         return super().joint_log_likelihood(theta) + (self.n / 2 - self.power) * np.log(theta[1])
 
     def maximum(self) -> tuple[Floats, Floats]:
         return super().maximum()[0], np.divide(self.squares, 2 * self.power)
 
-    def of_variance(self, prior: Any) -> InverseGammaKernel:
+    def of_variance(self, prior: NormalInverseGamma) -> InverseGammaKernel:
         return InverseGammaKernel(self.power, super().of_variance(prior).b)
 
 

@@ -4,20 +4,29 @@ That would overflow for ordinary data, so the work is done on its log, slope × 
 """
 
 from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sympy import Expr
 
 from raiffa._typing import Floats
-from raiffa.distributions import Continuous, Exponential, Flat, Gamma, Mixture, everywhere
+from raiffa.distributions import (
+    Continuous,
+    Distribution,
+    Exponential,
+    Flat,
+    Gamma,
+    Mixture,
+    Scalar,
+    everywhere,
+)
 from raiffa.kernels import Kernel
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.calculus import PSI, inverse
-from raiffa.symbolic.expressions.evaluation import Values, evaluate
-from raiffa.symbolic.fitting.reparameterisation import image
+from raiffa.symbolic.expressions.evaluation import Values, evaluate, value
+from raiffa.symbolic.fitting.reparameterisation import transformed_by
 
 
 class Threshold(NamedTuple):
@@ -31,12 +40,15 @@ class Threshold(NamedTuple):
     def kernel(self, rate: Floats, least: Floats) -> Kernel:
         return _ThresholdKernel(self.slope + 0 * rate, rate, least)
 
-    def predictive(self, posterior: Any, values: Values) -> Any:
+    def predictive(self, posterior: Distribution, values: Values) -> Scalar:
         """`least` is an exponential step down from slope × θ, so it has two exponential sides."""
-        (up, start), down = _shifted_exponential(posterior, self.slope), evaluate(self.rate, values)
+        (up, start), down = (
+            _shifted_exponential(posterior, self.slope) or (np.nan, np.nan),
+            evaluate(self.rate, values),
+        )
         sides = [start + Exponential(rate=up), start - Exponential(rate=down)]
         weights = np.stack(np.broadcast_arrays(down / (up + down), up / (up + down)), axis=-1)
-        return image(self.undo, PSI, Mixture(sides, weights=weights), values)
+        return transformed_by(self.undo, PSI, Mixture(sides, weights=weights), values)
 
 
 def threshold(a: Analysis) -> Threshold | None:
@@ -47,11 +59,11 @@ def threshold(a: Analysis) -> Threshold | None:
     slope, least = a.in_theta.log(variable) / theta, a.in_x.log(bound)
     if slope.has(theta) or rate.has(X) or least.count(X) != 1:
         return None
-    return Threshold(float(evaluate(slope, {})), rate, least, inverse(least, X, a.model.space))
+    return Threshold(value(slope), rate, least, inverse(least, X, a.model.space))
 
 
 class _ThresholdKernel(Kernel):
-    """Under a conjugate prior, slope × θ has an exponential law with a shift."""
+    """Under a conjugate prior, slope × θ has a shifted exponential distribution."""
 
     __slots__ = ("least", "rate", "slope")
     support = (-inf, inf)
@@ -66,25 +78,27 @@ class _ThresholdKernel(Kernel):
     def maximum(self) -> Floats:
         return np.where(self.rate > 0, self.least / self.slope, np.nan)[()]
 
-    def conjugate(self, prior: Any) -> Any:
-        return prior if _shifted_exponential(prior, np.ravel(self.slope)[0]) else None
+    def conjugate(self, prior: object) -> Distribution | None:
+        if isinstance(prior, Distribution) and _shifted_exponential(prior, self.slope):
+            return prior
+        return None
 
-    def update(self, prior: Any) -> Any:
-        rate, start = _shifted_exponential(prior, np.ravel(self.slope)[0])
+    def update(self, prior: Distribution) -> Distribution:
+        rate, start = _shifted_exponential(prior, self.slope) or (np.nan, np.nan)
         excess = Gamma.unchecked(shape=1.0, rate=rate + self.rate)
         return (excess + np.nan_to_num(np.maximum(start, self.least), neginf=0.0)) / self.slope
 
-    def log_evidence(self, prior: Any) -> Floats:
-        rate, start = _shifted_exponential(prior, np.ravel(self.slope)[0])
+    def log_evidence(self, prior: Distribution) -> Floats:
+        rate, start = _shifted_exponential(prior, self.slope) or (np.nan, np.nan)
         bound = np.maximum(start, self.least)
         return -np.log1p(self.rate / rate) - rate * (bound - start) - self.rate * bound
 
 
-def _shifted_exponential(law: Any, slope: float) -> Any:
-    """The rate and the start of slope × θ, or None if the law of θ does not give it that shape."""
-    if not isinstance(law, Continuous) or isinstance(law, Flat):
-        return (0.0, -inf) if isinstance(law, Flat) else None
-    scaled = law * slope
+def _shifted_exponential(of_theta: Distribution, slope: Floats) -> tuple[Floats, Floats] | None:
+    """The rate and the start of slope × θ, or None if it is not a shifted exponential."""
+    if not isinstance(of_theta, Continuous) or isinstance(of_theta, Flat):
+        return (0.0, -inf) if isinstance(of_theta, Flat) else None
+    scaled = of_theta * float(np.ravel(slope)[0])
     start = scaled.support()[0]
     excess = (scaled - start).canonical() if everywhere(start > -inf) else None
     if isinstance(excess, Gamma) and everywhere(excess.parts[0] == 1):

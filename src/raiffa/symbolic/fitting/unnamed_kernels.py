@@ -3,32 +3,61 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import inf
-from typing import Any, Self
+from typing import NoReturn, Protocol
 
 import numpy as np
 import sympy
 from sympy import Expr
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
+from raiffa.distributions import Continuous, Flat, Scalar, UnconstrainedDensity
+from raiffa.errors import ImproperError, InputError
 from raiffa.kernels.base import share
-from raiffa.kernels.natural import NaturalKernel
+from raiffa.kernels.natural import Natural, NaturalKernel
 from raiffa.kernels.pairs import NaturalPair, PairKernel
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.roots import solve
 from raiffa.sufficient import Centred
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.expressions.calculus import derivative
-from raiffa.symbolic.expressions.evaluation import evaluate
+from raiffa.symbolic.expressions.evaluation import evaluate, value
+from raiffa.symbolic.typesetting.notation import TEXT
+from raiffa.text.sets import Set
 
 _CENTRED = sympy.symbols("weight mean squares power", cls=sympy.Dummy)
 # For two parameters, the last field: 1 where the prior is flat in the natural ones, and else 0.
 _NATURAL = sympy.Dummy("natural")
 
 
-def unnamed_kernel(model: Any, *fields: Floats) -> NaturalKernel:
+class HasAnalysis(Protocol):
+    """A derived likelihood."""
+
+    analysis: Analysis
+
+
+def unnamed_kernel(model: HasAnalysis, *fields: Floats) -> NaturalKernel:
     """The kernel of a `Derived` likelihood, from n and the fields of its `reduction`."""
-    return _Pair(model, *fields, 0.0) if len(model.parameters) > 1 else _Single(model, *fields)
+    if model.analysis.model.parameters[1:]:
+        return _Pair(model, *fields, 0.0)
+    return (_OnPoints if _range(model.analysis).is_discrete else _Single)(model, *fields)
+
+
+def _range(a: Analysis) -> Set:
+    return a.model.space.sets[a.model.parameters[0]]
+
+
+def advice(a: Analysis) -> str:
+    """The priors that will do, where there is no named family."""
+    imagined = "a few plausible values, each worth some rows, as in "
+    imagined += "PseudoObservations([0.2, 0.7], weight=1)"
+    if a.model.parameters[1:]:
+        return imagined
+    where = f"{a.model.parameters[0]} in {TEXT.write(_range(a))}"
+    if _range(a).is_discrete:
+        return f"a discrete distribution of {where}"
+    return f"a proper distribution of {where}" + f", or {imagined}" * (
+        not a.has_no_proper_conjugate
+    )
 
 
 def imagined_fields(a: Analysis, count: float, *sums: float) -> list[Floats]:
@@ -46,33 +75,34 @@ def imagined_fields(a: Analysis, count: float, *sums: float) -> list[Floats]:
 def _formula(a: Analysis) -> Expr:
     """The log of the kernel. A Gaussian one is written about its mean, where nothing cancels."""
     if a.gaussian is None:
-        return a.log_kernel + _NATURAL * a.log_jacobian
+        return a.log_kernel + _NATURAL * a.log_natural_jacobian
     (weight, mean, squares, power), (location, *scale) = _CENTRED, a.gaussian.variables
     variance = sympy.Mul(*scale)
     exponent = -(weight * (location - mean) ** 2 + squares) / (2 * variance)
-    return exponent - power * sympy.log(variance) + _NATURAL * a.log_jacobian
+    return exponent - power * sympy.log(variance) + _NATURAL * a.log_natural_jacobian
 
 
 class _Unnamed(NaturalKernel):
     """What the kernels of one parameter and of two have in common."""
 
-    def __init__(self, model: Any, *fields: Floats) -> None:
+    def __init__(self, model: HasAnalysis, *fields: Floats) -> None:
         super().__init__(model, *fields)
         self.a = a = model.analysis
         self.names = (a.n, *(_CENTRED if a.gaussian else a.sums), _NATURAL)
         count = len(fields) - len(a.extremes)
         self.sums, self.extremes = self.totals[:count], self.totals[count:]
 
-    def flat(self) -> Any:
+    def flat(self) -> Natural:
         fields = imagined_fields(self.a, *np.zeros(1 + len(self.a.sums)))
         return unnamed_kernel(self.model, 0.0, *fields).normalised()
 
-    def times(self, other: Self) -> Self:
+    def times(self, other: NaturalKernel) -> NaturalKernel:
+        assert isinstance(other, _Unnamed)
         sums = list(map(np.add, self.sums, other.sums))
         if self.a.gaussian:
             both = self.sums[1:4], other.sums[1:4]
             mine, theirs = (Centred(m, weight=w, products=[squares]) for w, m, squares in both)
-            sums[1:4] = mine.merge(theirs).parts().values()
+            sums[1:4] = map(np.asarray, mine.merge(theirs).parts().values())
         return type(self)(self.model, *sums, *map(np.maximum, self.extremes, other.extremes))
 
     def _at(self, expr: Expr, theta: Sequence[Floats], sums: Sequence[Floats]) -> Floats:
@@ -89,19 +119,21 @@ class _Unnamed(NaturalKernel):
 class _Single(_Unnamed):
     """The kernel of one parameter, between the bounds that its range and any extremes set."""
 
-    def __init__(self, model: Any, *fields: Floats) -> None:
+    support: tuple[float, float]
+
+    def __init__(self, model: HasAnalysis, *fields: Floats) -> None:
         super().__init__(model, *fields)
         self.support = self.a.range_of(*self.a.model.parameters)
         self.lower, self.upper = (np.full(self.shape, end) for end in self.support)
-        for edge, extreme in zip(self.a.form.edges, self.extremes, strict=True):
-            if edge.above:
+        for bound, extreme in zip(self.a.form.bounds, self.extremes, strict=True):
+            if bound.above:
                 self.lower = np.maximum(self.lower, extreme)
             else:
                 self.upper = np.minimum(self.upper, -extreme)
         self.upper = np.maximum(self.lower, self.upper)
 
     def log_marginal(self, theta: Floats) -> Floats:
-        """The line's points lie within the bounds, but for rounding."""
+        """Points from the unconstrained scale may round to just outside the bounds."""
         return self.log_likelihood(np.clip(theta, self.lower, self.upper))
 
     @quiet
@@ -114,38 +146,94 @@ class _Single(_Unnamed):
             logs = np.where(gaps, beside, logs)
         allowed = (self.lower <= theta) & (theta <= self.upper)
         if self.support == (-inf, inf):
-            # Far out on the line, terms may cancel to noise that would pass for a peak.
+            # Far from 0, terms may cancel to noise that would pass for a peak.
             terms = sympy.Add.make_args(_formula(self.a))
-            size = sum(abs(self._at(term, [theta], self.sums)) for term in terms)
+            size = sum(np.abs(self._at(term, [theta], self.sums)) for term in terms)
             allowed &= 1e-15 * size < 1 + abs(logs)
         return np.where(allowed, logs, -inf)[()]
 
     def unconstrained(self) -> UnconstrainedDensity:
-        """The kernel is smooth at an end that the data set, so the line may go right up to it."""
-        line = super().unconstrained()
+        """The kernel is smooth at an end that the data set, so it is not extrapolated there."""
+        density = super().unconstrained()
         for reach, end, own, sign in zip(
-            line.exact_range, (line.lower, line.upper), self.support, (-1, 1), strict=True
+            density.exact_range, (density.lower, density.upper), self.support, (-1, 1), strict=True
         ):
             reach[end != own] = sign * self.farthest
-        return line
+        return density
 
     @quiet
     def maximum(self) -> Floats:
-        line, score = self.unconstrained(), derivative(_formula(self.a), *self.a.model.parameters)
+        density, score = (
+            self.unconstrained(),
+            derivative(_formula(self.a), *self.a.model.parameters),
+        )
 
-        def falling(theta: Array, *sums: Array) -> tuple[Array, Array]:
+        def negative_score(theta: Array, *sums: Array) -> tuple[Array, Array]:
             nudge = 1e-6 * theta + 1e-100
             here, there = (self._at(score, [at], sums) for at in (theta, theta + nudge))
-            return -here, (here - there) / nudge
+            return np.asarray(-here), (here - there) / nudge
 
-        start = line.transform(self.shape)(line.modes()[0].reshape(self.shape))
-        root = solve(falling, start, self.lower, self.upper, args=self.sums, scale=1e-100)
+        start = density.transform(self.shape)(density.modes()[0].reshape(self.shape))
+        root = solve(negative_score, start, self.lower, self.upper, args=self.sums, scale=1e-100)
         for end in (self.lower, self.upper):
             root = np.where(self.log_likelihood(end) >= self.log_likelihood(root), end, root)
         return np.where(self.sums[0] > 0, root, np.nan)[()]
 
     def is_integrable(self) -> Flags:
         return self.unconstrained().is_integrable().reshape(self.shape) & (self.lower < self.upper)
+
+    def conjugate(self, prior: object) -> Natural | None:
+        if isinstance(prior, Flat):
+            self._require_proper_conjugate()
+        return super().conjugate(prior)
+
+    def as_prior(self) -> Natural:
+        self._require_proper_conjugate()
+        return super().as_prior()
+
+    def _require_proper_conjugate(self) -> None:
+        if self.a.has_no_proper_conjugate:
+            raise ImproperError(
+                "the likelihood tends to a positive constant, so under a flat prior or imagined "
+                f"data the posterior is improper, whatever the rows: give {advice(self.a)}"
+            )
+
+
+class _OnPoints(_Single):
+    """The kernel of a parameter that takes separate values, such as the whole numbers.
+
+    It has no conjugate family: a discrete prior is updated one value at a time.
+    """
+
+    def conjugate(self, prior: object) -> None:
+        if isinstance(prior, Continuous | Flat):
+            raise InputError(
+                f"the parameter takes separate values, unlike {prior!r}: give {advice(self.a)}"
+            )
+
+    def as_prior(self) -> NoReturn:
+        raise InputError(f"imagined data give no prior on separate values: give {advice(self.a)}")
+
+    def log_likelihood(self, theta: Floats) -> Floats:
+        below, above = self._neighbours(theta)
+        is_possible = np.isclose(theta, below, 0, 1e-9) | np.isclose(theta, above, 0, 1e-9)
+        return np.where(is_possible, super().log_likelihood(theta), -inf)[()]
+
+    def maximum(self) -> Floats:
+        """The better of the two values about the maximum over the whole interval."""
+        below, above = self._neighbours(_Single(self.model, *self.fields).maximum())
+        return np.where(self.log_likelihood(above) > self.log_likelihood(below), above, below)[()]
+
+    def _neighbours(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The possible values next below θ and next above it."""
+        where = _range(self.a)
+        if where.step is None:
+            points = np.array([value(point) for point in where.points])
+            above = np.clip(np.searchsorted(points, theta), 1, len(points) - 1)
+            return points[above - 1] + 0 * theta, points[above] + 0 * theta
+        origin, step = value(where.origin), float(where.step)
+        below = origin + step * np.floor((theta - origin) / step)
+        return below, below + step
 
 
 class _Pair(_Unnamed, PairKernel):
@@ -157,16 +245,16 @@ class _Pair(_Unnamed, PairKernel):
     def log_joint(self, first: Floats, second: Floats) -> Floats:
         return self._log_kernel(first, second)
 
-    def as_prior(self) -> Any:
+    def as_prior(self) -> Natural:
         """Flat in a scale or a mean, the prior would be improper whatever rows were imagined."""
         return type(self)(self.model, *self.fields[:-1], 1.0).normalised()
 
-    def second_marginal(self, joint: NaturalPair) -> Any:
+    def second_marginal(self, joint: NaturalPair) -> Scalar:
         return _SwappedPair(self.model, *self.fields).normalised().marginal(0)
 
     @quiet
     def is_integrable(self) -> Flags:
-        """Whether the kernel falls away along its ridge, and to each side of that."""
+        """Whether the kernel decays along its ridge, and to each side of that."""
         flat = type(self)(self.model, *map(np.ravel, self.fields))
 
         def ridge(first: Array, rows: Array) -> Floats:
@@ -190,12 +278,12 @@ class _Pair(_Unnamed, PairKernel):
         scores = [derivative(_formula(self.a), name) for name in self.a.model.parameters]
 
         def best_second(first: Floats, *totals: Floats) -> Floats:
-            return _descent(lambda x, at, *t: self._at(scores[1], [at, x], t), first, *totals)
+            return _falling_root(lambda x, at, *t: self._at(scores[1], [at, x], t), first, *totals)
 
         def profile(first: Floats, *totals: Floats) -> Floats:
             return self._at(scores[0], [first, best_second(first, *totals)], totals)
 
-        first = np.where(self.totals[0] > 0, _descent(profile, *self.totals), np.nan)[()]
+        first = np.where(self.totals[0] > 0, _falling_root(profile, *self.totals), np.nan)[()]
         return first, best_second(first, *self.totals)
 
 
@@ -204,11 +292,11 @@ class _SwappedPair(_Pair):
         return super().log_joint(second, first)
 
 
-def _descent(slope: Callable[..., Floats], *args: Floats) -> Floats:
+def _falling_root(slope: Callable[..., Floats], *args: Floats) -> Floats:
     """The positive number at which `slope(x, *args)` falls through zero."""
 
     def on_logs(z: Array, *args: Array) -> tuple[Array, Array]:
         here, there = (slope(np.exp(at), *args) for at in (z, z + 1e-5))
-        return -here, (here - there) / 1e-5
+        return np.asarray(-here), np.asarray(here - there) / 1e-5
 
     return np.exp(solve(on_logs, 0.0, -200, 200, args=args, tolerance=1e-11))

@@ -1,319 +1,400 @@
-"""The steps of a derivation, in words and formulas."""
+"""The steps from a conjugate prior to its posterior, evidence and predictive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import sympy
 from sympy import Add, Expr, S
 
 from raiffa.symbolic.conjugacy import families
-from raiffa.symbolic.conjugacy.analysis import Analysis
-from raiffa.symbolic.conjugacy.families import Exprs, Family
+from raiffa.symbolic.conjugacy.families import Exprs, Summary, named
+from raiffa.symbolic.conjugacy.integrals import diverges
 from raiffa.symbolic.conjugacy.model import X
-from raiffa.symbolic.expressions.calculus import derivative
+from raiffa.symbolic.conjugacy.observation import named_statistic
+from raiffa.symbolic.conjugacy.recognition import integral
+from raiffa.symbolic.conjugacy.update import after, split_base
+from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
-from raiffa.symbolic.typesetting.notation import Estimate
+from raiffa.symbolic.solutions.setting import (
+    XI,
+    Setting,
+    all_of,
+    as_power,
+    given_data,
+    is_short,
+    over_rows,
+)
 from raiffa.symbolic.typesetting.ordering import is_negative
-from raiffa.symbolic.typesetting.steps import Math, Step, equations, listed, say
+from raiffa.symbolic.typesetting.steps import Chain, Math, Step, equations, listed, side_by_side
 
-_XI = sympy.Symbol("x_i")
-_AND = ",  "
+_MOST_IMAGINED_SUMS = 3
+# For the families whose update is more than adding powers.
+_WORK = {
+    "Normal": "complete the square",
+    "NormalInverseGamma": "complete the square",
+    "VonMises": "add the two cosines",
+}
 
 
-def lecture(a: Analysis) -> Iterator[Step]:
-    yield _model(a)
-    if a.form.mixed:
-        yield from _no_form(a)
+def conjugate_analysis(s: Setting) -> Iterator[Step]:
+    if s.a.match is None:
+        yield from _without_a_named_family(s)
         return
-    yield _edges(a) if a.form.edges else _form(a)
-    yield _likelihood(a)
-    if a.match is None:
-        yield from _natural_analysis(a)
-    else:
-        yield from _named_analysis(a)
-    yield from _estimate(a)
+    if s.changes and not s.update.is_bound_on_parameter:
+        yield _change_of_variable(s)
+    if s.a.kernel is not None:
+        yield _flat_prior(s, s.a.kernel)
+    yield _prior(s)
+    yield _posterior(s)
+    yield _summaries(s)
+    if s.a.prior_weight is not None:
+        yield _weighted_average(s)
+    yield _evidence(s, s.update.normaliser_ratio, s.update.base)
+    yield _predictive(s)
+    yield from _varying_constants(s)
 
 
-def law(family: Family, parameters: Exprs) -> Expr:
-    """A member of a family, as the expression Gamma(alpha, beta)."""
-    return sympy.Function(family.name)(*parameters)
-
-
-def given_data(variables: Exprs) -> Math:
-    return Math("{} | data", listed(variables))
-
-
-def proper_if(conditions: list[Expr]) -> tuple[str, tuple[Expr, ...]]:
-    """The end of a sentence about a law, and its parts."""
+def proper_if(step: Step, subject: str, conditions: Sequence[Expr]) -> Step:
+    """Add a sentence that says when a distribution is proper."""
+    if S.false in conditions:
+        return step.saying(f"{subject} is improper, whatever the data.")
     if not conditions:
-        return "proper for any data", ()
-    return "proper provided that " + " and ".join(["{}"] * len(conditions)), tuple(conditions)
+        return step.saying(f"{subject} is proper for any data.")
+    return step.saying(f"{subject} is proper provided that {{}}.", all_of(conditions))
 
 
-def _model(a: Analysis) -> Step:
-    model = a.model
-    names = (X, *model.parameters, *model.constants)
-    ranges = (Math("{} ∈ {}", name, model.space.sets[name]) for name in names)
-    noun, verb = ("probability", "sums") if model.support.is_discrete else ("density", "integrates")
-    return say(
-        f"One observation has this {noun}, which {verb} to 1 (checked numerically)."
-    ).showing(
-        Math("f({} | {}) = {}", X, listed(model.parameters), model.density), listed(ranges, _AND)
+def _change_of_variable(s: Setting) -> Step:
+    return (
+        Step("Change of variable")
+        .saying(
+            "The likelihood has a familiar shape in {}, so the conjugate prior is put on that.",
+            listed(s.variables),
+        )
+        .showing(*s.definitions_of_letters, Math("L ∝ {}", s.likelihood_in_variables))
     )
 
 
-def _no_form(a: Analysis) -> Iterator[Step]:
-    theta = listed(a.model.parameters)
-    yield say(
-        "This is not an exponential family: this part of the log density is no finite sum of "
-        "functions of {} times functions of {}.", theta, X,
-    ).showing(Math("{}", a.form.mixed))  # fmt: skip
-    yield say(
-        "So no fixed set of sums is sufficient, and there is no conjugate prior: the likelihood "
-        "depends on every observation."
-    ).showing(Math("L({}) = ∏ f({} | {})", theta, _XI, theta))
+def _flat_prior(s: Setting, kernel: Exprs) -> Step:
+    a, family, update = s.a, s.a.named.family, s.update
+    conditions = [s.shown_condition(c) for c in a.conditions(family, kernel)]
+    step = Step("A flat prior").saying("Under a prior that is flat in {},", s.theta)
+    step = proper_if(step.saying("the posterior is the likelihood, normalised."), "It", conditions)
+    if S.false in conditions:
+        return step
+    if update.is_bound_on_parameter:
+        letters = dict(zip(update.after, (kernel[0], *a.extremes), strict=True))
+        density = update.density(update.after).xreplace(letters)
+        return step.showing(Math("p({}) = {}{}", given_data(s.theta), density, s.bounds()))
+    member = family.written([s.shown(p) for p in kernel])
+    return step.showing(Math("{} ∼ {}", given_data(*s.variables), member))
 
 
-def _form(a: Analysis) -> Step:
-    form, theta = a.form, listed(a.model.parameters)
-    rank, count = len(form.natural), len(a.model.parameters)
-    phis, us = (
-        [
-            Math("{}({})", sympy.Symbol(f"{letter}_{i + 1}" if rank > 1 else letter), of)
-            for i in range(rank)
-        ]
-        for letter, of in (("phi", theta), ("u", X))
+def _imagined(s: Setting) -> tuple[Exprs, dict[Expr, Expr]]:
+    """Letters for the sums and the number of some imagined observations, and what each replaces."""
+    letters = (*s.a.numbered("a", len(s.a.sums)), s.a.fresh("d"))
+    return letters, dict(zip((*s.a.sums, s.a.n), letters, strict=True))
+
+
+def _prior(s: Setting) -> Step:
+    a, family, update = s.a, s.a.named.family, s.update
+    step = Step("The conjugate prior").saying("Take a prior with the same shape as the likelihood.")
+    if update.is_bound_on_parameter:
+        [variable], member = a.named.variables, family.written(update.member(update.before))
+        density = Math(
+            "p({}) = {}{}", s.theta, update.density(update.before), s.bounds(update.before[1:])
+        )
+        return step.saying("(That is, {}.)", Math("{} ∼ {}", variable, member)).showing(density)
+    step = step.saying(
+        f"The parameters of {family.name} are {', '.join(family.keywords)}."
+        * (family is not families.BETA)
     )
-    remark, s = "", "s" * (rank > 1)
-    if rank > count:
-        remark = " It is curved: there are more statistics than parameters."
-    elif rank < count:
-        remark = " There are fewer statistics than parameters, so data cannot tell them all apart."
-    products = listed((Math("{} {}", phi, u) for phi, u in zip(phis, us, strict=True)), " + ")
-    pairs = zip(
-        equations(phis, map(_odds, form.natural)), equations(us, form.statistics), strict=True
-    )
-    constant, varying = antilog(form.log_base).as_independent(X, as_Add=False)
-    constant, power = _as_power(a, constant)
-    base = a.in_x.log(varying) + power * sympy.log(constant, evaluate=constant == 1)
-    return say(
-        "Take logs and separate {} from {}. This is an exponential family, with natural "
-        f"parameter{s} {{}}, statistic{s} {{}} and log normaliser {{}}.{remark}",
-        X, theta, Math("φ"), Math("u"), Math("A"),
-    ).showing(
-        Math("log f({} | {}) = {} − A({}) + h({})", X, theta, products, theta, X),
-        *(listed(pair, _AND) for pair in pairs),
-        *_lines([Math("A({}) = {}", theta, form.log_normaliser), Math("h({}) = {}", X, base)]),
-    )  # fmt: skip
-
-
-def _as_power(a: Analysis, constant: Expr) -> tuple[Expr, Expr]:
-    """A base above 1 and free of roots, and its exponent: 1/√(2π) is 2π to the power −½."""
-    has_root = any(abs(power.exp) == S.Half for power in constant.atoms(sympy.Pow))
-    power = (-1 if a.model.space.sign(1 - constant) > 0 else 1) / S(1 + has_root)
-    return constant ** (1 / power), power
-
-
-def _odds(expr: Expr) -> Expr:
-    """log a − log b as log(a/b)."""
-    terms = [term.as_coeff_Mul() for term in Add.make_args(expr)]
-    if sorted(c for c, term in terms if isinstance(term, sympy.log)) == [-1, 1] and len(terms) == 2:
-        return sympy.log(antilog(expr), evaluate=False)
-    return expr
-
-
-def _edges(a: Analysis) -> Step:
-    bounds = (Math("{} ≥ {}" if above else "{} ≤ {}", b, term) for b, above, term in a.form.edges)
-    return say(
-        "The support depends on {}, so this is not an exponential family. An observation rules "
-        "out all values but those with:", listed(a.model.parameters),
-    ).showing(listed(bounds, _AND))  # fmt: skip
-
-
-def _likelihood(a: Analysis) -> Step:
-    form, theta = a.form, listed(a.model.parameters)
-    sums = (Math("∑{}", _enclosed(u)) for u in form.statistics)
-    extremes = (Math("max{}" if e.above else "min{}", _enclosed(e.term)) for e in form.edges)
-    statistics = (*a.sums, *a.extremes)
-    *leading, last = a.n, *statistics
-    bounds = [
-        Math(",  {} ≥ {}" if edge.above else ",  {} ≤ {}", edge.bound, name)
-        for edge, name in zip(form.edges, a.extremes, strict=True)
+    log_kernel = family.log_kernel(*s.variables, *a.prior)
+    density = merged(antilog(log_kernel) / family.normaliser(*a.prior))
+    formulas = [
+        Math("{} ∼ {}", listed(s.variables), family.written(a.prior)),
+        Math("p({}) = {}{}", listed(s.variables), density, s.bounds(a.prior[1:])),
     ]
-    return say(
-        "Multiply the densities of {} independent observations. The data enter only through {} and "
-        "{}, which are therefore sufficient.", a.n, listed(leading), last,
-    ).showing(
-        Math("L({}) ∝ {}{}", theta, antilog(a.log_kernel), listed(bounds, "")),
-        listed(equations(statistics, (*sums, *extremes)), _AND),
-    )  # fmt: skip
+    step = step.showing(*side_by_side(formulas))
+    if (
+        s.changes
+        or a.form.bounds
+        or len(a.sums) > 1
+        or not all(natural := a.natural_hyperparameters or [0])
+    ):
+        return step
+    letters, _ = _imagined(s)
+    return step.saying(
+        "It is proportional to the likelihood of {} imagined observations with {}.",
+        letters[-1], Math("{} = {}", over_rows("∑", a.form.statistics[0]), letters[0]),
+    ).showing(*side_by_side(equations(letters, natural)))  # fmt: skip
 
 
-def _enclosed(term: Expr) -> Math:
-    return Math("({})" if term.is_Add else " {}", term.xreplace({X: _XI}))
+def _posterior(s: Setting) -> Step:
+    a, family, update = s.a, s.a.named.family, s.update
+    variables = a.model.parameters if update.is_bound_on_parameter else s.variables
+    work = _WORK.get(family.name)
+    collected = s.kernel(update.after if work else s.posterior)
+    step = (
+        Step("The posterior")
+        .saying(f"Multiply the prior by the likelihood, and {work or 'collect the powers'}.")
+        .saying("The result has the prior's form.")
+        .showing(
+            prior_times_likelihood(
+                variables,
+                s.kernel(update.before),
+                s.likelihood_in_variables,
+                Math("{}{}", collected, s.bounds(s.posterior[1:])),
+            )
+        )
+    )
+    values = side_by_side(equations(update.after, s.posterior))
+    name = Math("{} ∼ {}", given_data(*variables), family.written(update.after))
+    if not s.changes or variables[1:]:
+        return step.showing(name, *values)
+    density = update.density(update.after)
+    own = Math("p({}) = {}{}", given_data(s.theta), density, s.bounds(update.after[1:]))
+    if not update.is_bound_on_parameter:
+        step = step.saying("Times the Jacobian, it gives the density of {} itself.", s.theta)
+        return step.showing(name, *values, own)
+    [theta] = variables
+    space = update.space.with_last(theta, a.range_under(theta, update.member(update.after)))
+    if (found := integral(Algebra(space, [theta]).log(density), theta, space)) is None:
+        return step.showing(own, *values)
+    member = found[1].family.written([shortest(p) for p in found[1].normalised])
+    return step.showing(own, *values, Math("{} ∼ {}", given_data(*found[1].variables), member))
 
 
-def _natural_prior(a: Analysis) -> tuple[Exprs, Expr]:
-    """The hyperparameters that stand for the sums and for n, and the prior in them."""
-    letters = (*a.numbered("a", len(a.sums)), a.fresh("d"))
-    pretend = dict(zip((*a.sums, a.n), letters, strict=True))
-    return letters, antilog(a.log_kernel.xreplace(pretend) + a.log_jacobian)
+def prior_times_likelihood(variables: Exprs, prior: Expr, likelihood: Expr, result: Math) -> Chain:
+    """The product of the two, and then the `result` of collecting its terms."""
+    first, second = (
+        Math("({})" if f.is_Add or f.is_Piecewise else "{}", f) for f in (prior, likelihood)
+    )
+    lines = [Math("∝ {}", first), Math("  × {}", second)]
+    if is_short(prior, likelihood, prior):
+        lines = [Math("∝ {} × {}", first, second)]
+    return Chain(Math("p({})", given_data(*variables)), *lines, Math("∝ {}", result))
 
 
-def _natural_analysis(a: Analysis) -> Iterator[Step]:
-    theta, (letters, prior) = listed(a.model.parameters), _natural_prior(a)
-    z = sympy.Function("Z")
-    grown = [letter + total for letter, total in zip(letters, (*a.sums, a.n), strict=True)]
-    if a.form.edges:
-        yield say(
-            "No named family of priors has this shape. Under any prior, the posterior is the prior "
-            "times {}, cut to those bounds and normalised numerically.", Math("L"),
-        ).showing(Math("p({} | data) ∝ p({}) L({})", theta, theta, theta))  # fmt: skip
+def summary_formulas(s: Setting, variable: Expr, summary: Summary) -> list[Math]:
+    """The mean, mode and variance that have short closed forms, each with its conditions."""
+    return side_by_side(
+        Math(
+            f"{operator}({{}}) = {{}}{{}}",
+            given_data(variable),
+            found.value,
+            s.provided(found.positive),
+        )
+        for operator, found in zip(("E", "mode", "Var"), summary, strict=True)
+        if found and is_short(found.value) and not diverges(found, s.a.space(*found.positive))
+    )
+
+
+def _summaries(s: Setting) -> Step:
+    a, update = s.a, s.update
+    described = (
+        {}
+        if update.is_bound_on_parameter
+        else dict(zip(s.variables, update.variable_summaries, strict=True))
+    )
+    if len(a.model.parameters) == 1:
+        described[a.model.parameters[0]] = update.summaries[0]
+    formulas = [line for pair in described.items() for line in summary_formulas(s, *pair)]
+    noun = "each marginal posterior" if a.model.parameters[1:] else "the posterior"
+    return (
+        Step("Posterior mean, mode and variance")
+        .saying(f"These describe {noun}.")
+        .showing(*formulas)
+    )
+
+
+def _weighted_average(s: Setting) -> Step:
+    a, family, variable = s.a, s.a.named.family, s.variables[0]
+    w, estimate = a.fresh("w"), s.shown(shortest(family.maximum(*a.exponents)[0]))
+    term = Math("({})" if estimate.is_Add or is_negative(estimate) else "{}", estimate)
+    step = Step("A weighted average").saying(
+        "The posterior mean is a weighted average of the prior mean and the maximum likelihood "
+        "estimate"
+    )
+    step = step.saying(", if {}", a.prior[0] > 1) if family is families.INVERSE_GAMMA else step
+    return step.saying(". The prior's weight {} falls as data arrive.", w).showing(
+        *side_by_side(
+            [
+                Math(
+                    "E({}) = {} E({}) + (1 − {}) × {}", given_data(variable), w, variable, w, term
+                ),
+                Math("{} = {}", w, s.shown(a.prior_weight)),
+            ]
+        )
+    )
+
+
+def _evidence(s: Setting, ratio: Expr, base: tuple[Expr, Expr]) -> Step:
+    constant, power = as_power(s.a, base[0])
+    repeated = sympy.Pow(constant, power * s.a.n, evaluate=constant == 1)
+    rows = Math(" × {}", over_rows("∏", base[1])) if base[1] != 1 else Math("")
+    step = Step("The evidence").saying(
+        "The integral of likelihood times prior is the posterior's normalising constant over the "
+        "prior's"
+    )
+    is_whole = base == (1, 1)
+    return step.saying(
+        "." if is_whole else ", times the factors that were dropped from the likelihood."
+    ).showing(Math("p(data) = {}{}", ratio * repeated, rows))
+
+
+def _predictive(s: Setting) -> Step:
+    step = (
+        Step("The predictive")
+        .saying("Average the density of the next observation over the posterior.")
+        .showing(Math("p({}) = {}", given_data(X), s.update.predictive))
+    )
+    if (found := _named_predictive(s)) is None:
+        return step
+    term, distribution, description = found
+    return step.saying(description).showing(
+        Math("{} ∼ {}", given_data(term.xreplace({X: sympy.Symbol("X")})), distribution)
+    )
+
+
+def _named_predictive(s: Setting) -> tuple[Expr, Expr, str] | None:
+    """A function of the next observation, its distribution, and a sentence that names that."""
+    if (found := named_statistic(s.a)) is None:
+        return None
+    (kind, term, k), letters = found, s.update.after
+    p, q = letters[:2]
+    match kind:
+        case "binomial" if k == 1:
+            return term, named("Bernoulli", p / (p + q)), "It is a Bernoulli distribution."
+        case "binomial":
+            return term, named("BetaBinomial", k, p, q), "It is a beta-binomial distribution."
+        case "failures" | "successes":
+            shapes = (p, q) if kind == "failures" else (q, p)
+            return (
+                term,
+                named("BetaNegativeBinomial", k, *shapes),
+                "It is a beta negative binomial distribution.",
+            )
+        case "poisson":
+            return (
+                term,
+                named("NegativeBinomial", p, q / (q + k)),
+                "It is a negative binomial distribution (size, probability).",
+            )
+        case "gamma" if k == 1:
+            return term, named("Lomax", p, q), "It is a Lomax distribution (shape, scale)."
+        case "gamma":
+            return term / q, named("BetaPrime", k, p), "It is a beta prime distribution, rescaled."
+        case "normal":
+            return term, named("Normal", p, q + 1 / k), "It is normal, and the two variances add."
+        case "normal with variance":
+            shape, scale = letters[2:]
+            spread = sympy.sqrt(scale * (1 / k + 1 / q) / shape, evaluate=False)
+            return (
+                (term - p) / spread,
+                named("StudentT", 2 * shape),
+                "It is Student's t, shifted and rescaled.",
+            )
+    return None
+
+
+def _varying_constants(s: Setting) -> Iterator[Step]:
+    """The update if the symbolic constants differ between rows, as `fit` lets them."""
+    a, family = s.a, s.a.named.family
+    constants = [c for c in a.model.constants if any(e.has(c) for e in a.named.exponents)]
+    if not constants or any(v.has(*a.model.constants) for v in a.named.variables):
         return
-    jacobian = antilog(a.log_jacobian)
-    times, factor = (
-        (", times {}, the Jacobian of the natural parameters", [jacobian])
-        if jacobian != 1
-        else ("", [])
-    )
-    yield say(
-        "No named family has this shape on this range. The natural conjugate prior is the "
-        f"likelihood of {{}} imagined observations with {{}} in place of {{}}{times}. It is proper "
-        "if its normaliser {}, which is found numerically, is finite.",
-        letters[-1], listed(letters[:-1]), listed(a.sums), *factor, Math("Z"),
-    ).showing(Math("p({}) = {}", theta, prior / z(*letters)))  # fmt: skip
-    updated = tuple(map(after, letters))
-    yield say("The posterior has the same form, with the real data added to the imagined.").showing(
-        listed(equations(updated, grown), _AND)
-    )
-    next_one = map(Add, updated, (*a.form.statistics, S.One))
-    yield say(
-        "The evidence is the ratio of the normalisers, times all that was dropped from the "
-        "likelihood. The predictive is the evidence of one more observation."
-    ).showing(
-        _evidence(a, z(*updated) / z(*letters), a.form.log_base),
-        Math("p({} | data) = {}", X, _base(a, a.form.log_base) * z(*next_one) / z(*updated)),
-    )
-
-
-def _base(a: Analysis, log_base: Expr) -> Expr:
-    return antilog(a.in_x.log(antilog(log_base)))
-
-
-def _evidence(a: Analysis, ratio: Expr, log_base: Expr) -> Math:
-    constant, varying = _base(a, log_base).as_independent(X, as_Add=False)
-    constant, power = _as_power(a, constant)
-    repeated = sympy.Pow(constant, power * a.n, evaluate=constant == 1)
-    rows = Math(" × ∏{}", _enclosed(varying)) if varying != 1 else Math("")
-    return Math("p(data) = {}{}", ratio * repeated, rows)
-
-
-def after(letter: Expr) -> Expr:
-    """The symbol for a hyperparameter once it has been updated."""
-    stem, _, index = letter.name.partition("_")
-    return sympy.Symbol(f"{stem}_{index.strip('0')}n")
-
-
-def _variables(a: Analysis) -> Exprs:
-    """The family's variables, with a letter for each that is a function of a parameter."""
-    changed = [v for v in a.named.variables if not v.is_Symbol]
-    letters = dict(zip(changed, a.numbered("psi", len(changed)), strict=True))
-    return tuple(letters.get(v, v) for v in a.named.variables)
-
-
-def _named_analysis(a: Analysis) -> Iterator[Step]:
-    family, variables = a.named.family, _variables(a)
-    changes = [
-        pair for pair in zip(variables, a.named.variables, strict=True) if pair[0] != pair[1]
-    ]
-    if changes:
-        yield say(
-            "The likelihood has a familiar shape after a change of variable, so the prior is put "
-            "on {}.", listed(variables),
-        ).showing(listed((Math("{} = {}", *pair) for pair in changes), _AND))  # fmt: skip
-    yield from _kernel(a)
-    yield _prior(a)
-    letters = tuple(map(after, a.prior))
-    yield say("Multiply the prior by the likelihood. The posterior is in the same family.").showing(
-        Math("{} ∼ {}", given_data(variables), law(family, letters)),
-        *_lines(equations(letters, a.posterior)),
-    )
-    yield say(
-        "The evidence is the posterior's normalising constant over the prior's, times all that "
-        "was dropped from the likelihood."
-    ).showing(_evidence(a, _ratio(a, letters, a.prior), a.named.rest))
-    next_one = tuple(map(shortest, family.update(*letters, *a.named.exponents)))
-    yield say(
-        "The predictive is the evidence of one more observation, with the posterior as its prior."
-    ).showing(Math("p({} | data) = {}", X, _ratio(a, next_one, letters, _base(a, a.named.rest))))
-
-
-def _lines(formulas: list[Math]) -> list[Math]:
-    """Side by side if they are short."""
-    together = listed(formulas, _AND)
-    return [together] if len(str(together)) < 62 else formulas
-
-
-def _ratio(a: Analysis, above: Exprs, below: Exprs, factor: Expr = S.One) -> Expr:
-    normaliser = a.named.family.normaliser
-    return merged(factor * normaliser(*above) / normaliser(*below))
-
-
-def _kernel(a: Analysis) -> Iterator[Step]:
-    family, variables = a.named.family, _variables(a)
-    if a.kernel is not None:
-        named = f"{family.name}({', '.join(family.keywords)})"
-        ending, conditions = proper_if(a.conditions(family, a.kernel))
-        yield say(
-            f"Normalised over {{}}, the likelihood is in the family {named}. "
-            f"This is the posterior under a flat prior, and it is {ending}.",
-            listed(a.model.parameters), *conditions,
-        ).showing(Math("{} ∼ {}", listed(variables), law(family, a.kernel)))  # fmt: skip
-
-
-def _prior(a: Analysis) -> Step:
-    family, variables = a.named.family, _variables(a)
-    kernel = merged(antilog(family.log_kernel(*variables, *a.prior)) / family.normaliser(*a.prior))
-    bound = Math(",  {} ≥ {}", *variables, a.prior[1]) if family is families.PARETO else Math("")
-    shown = Math("{} ∼ {}", listed(variables), law(family, a.prior))
-    density = Math("p({}) = {}{}", listed(variables), kernel, bound)
-    if a.form.edges:
-        return say("A prior of the same shape is conjugate.").showing(*_lines([shown, density]))
-    letters, _ = _natural_prior(a)
-    pretend = dict(zip((*a.sums, a.n), letters, strict=True))
-    conventional = [shortest(p.xreplace(pretend)) for p in family.normalised(a.exponents)]
-    maps = _lines(equations(a.prior, conventional))
-    if (natural := a.natural_hyperparameters) is not None and all(natural):
-        maps += _lines(equations(letters, natural))
-    return say(
-        "The natural conjugate prior has the shape of the likelihood of {} imagined observations "
-        "with {} in place of {}. These map to the family's usual parameters.",
-        letters[-1], listed(letters[:-1]), listed(a.sums),
-    ).showing(*_lines([shown, density]), *maps)  # fmt: skip
-
-
-def _estimate(a: Analysis) -> Iterator[Step]:
-    parameters = a.model.parameters
-    if a.mle is not None:
-        yield say("The likelihood is greatest at the maximum likelihood estimate.").showing(
-            *_lines(equations(map(Estimate, parameters), a.mle))
+    if family in (families.BETA, families.GAMMA, families.INVERSE_GAMMA, families.NORMAL):
+        indexed = {X: XI} | {c: _indexed(s.aliases.get(c, c)) for c in constants}
+        first, second = (shortest(exponent).xreplace(indexed) for exponent in a.named.exponents)
+        (p, q), (p_n, q_n) = a.prior, s.update.after
+        gains = (
+            [(1 / q_n, 1 / q, second), (p_n / q_n, p / q, first)]
+            if family is families.NORMAL
+            else [(p_n, p, first), (q_n, q, second)]
         )
-    elif not a.form.edges:
-        scores = (Math("{} = 0", derivative(a.log_kernel, name)) for name in parameters)
-        yield say(
-            "The maximum likelihood estimate is found numerically. Where it is inside the range, "
-            "the log-likelihood is level there."
-        ).showing(*scores)
-    if a.prior_weight is not None:
-        family, variable = a.named.family, _variables(a)[0]
-        w, estimate = a.fresh("w"), shortest(family.mode(*a.exponents)[0])
-        term = Math("({})" if estimate.is_Add or is_negative(estimate) else "{}", estimate)
-        proviso, parts = (
-            (", if {}", [a.prior[0] > 1]) if family is families.INVERSE_GAMMA else ("", [])
+        yield (
+            Step("If the constants vary")
+            .saying(
+                "Where each observation has its own {}, the update sums over them.",
+                all_of(constants),
+            )
+            .showing(
+                *side_by_side(
+                    Math("{} = {} + {}", new, old, over_rows("∑", gain)) for new, old, gain in gains
+                )
+            )
         )
-        yield say(
-            "The posterior mean is a weighted average of the prior mean and the estimate"
-            f"{proviso}. The prior's weight {{}} falls as data arrive.", *parts, w,
-        ).showing(
-            Math("E({} | data) = {} E({}) + (1 − {}) × {}", variable, w, variable, w, term),
-            Math("{} = {}", w, a.prior_weight),
+
+
+def _indexed(constant: Expr) -> Expr:
+    return constant.xreplace({name: sympy.Symbol(f"{name}_i") for name in constant.free_symbols})
+
+
+def _without_a_named_family(s: Setting) -> Iterator[Step]:
+    a, form = s.a, s.a.form
+    any_prior = Math("p({}) ∝ p({}) L({})", given_data(s.theta), s.theta, s.theta)
+    step = Step("The posterior").saying(
+        "No named family of priors was found with the shape of this likelihood, on this range."
+    )
+    is_whole = any(a.model.space.sets[name].is_discrete for name in a.model.parameters)
+    if a.has_no_proper_conjugate:
+        step = step.saying(
+            "The likelihood of any data tends to a positive constant far out in {}, so a prior of "
+            "its shape is always improper. So is the posterior under a flat prior.", s.theta,
         )  # fmt: skip
+    elif (
+        not (form.mixed or form.bounds or form.categories[2:] or is_whole)
+        and len(a.model.parameters) <= len(a.sums) <= _MOST_IMAGINED_SUMS
+    ):
+        yield from _natural_conjugate(s)
+        return
+    if not form.mixed and is_short(s.likelihood):
+        any_prior = Math(
+            "p({}) ∝ p({}) × {}{}", given_data(s.theta), s.theta, s.likelihood, s.bounds()
+        )
+    total = "sum" if is_whole else "integral"
+    yield step.saying(
+        f"Multiply a proper prior by the likelihood, and divide by the {total}, found numerically."
+    ).showing(any_prior)
+
+
+def _natural_conjugate(s: Setting) -> Iterator[Step]:
+    a, (letters, imagined), z = s.a, _imagined(s), sympy.Function("Z")
+    updated, jacobian = tuple(map(after, letters)), antilog(a.log_natural_jacobian)
+    grown = [letter + total for total, letter in imagined.items()]
+
+    def kernel(totals: Sequence[Expr]) -> Expr:
+        return antilog(
+            a.log_kernel.xreplace(dict(zip(imagined, totals, strict=True))) + a.log_natural_jacobian
+        )
+
+    step = Step("The conjugate prior").saying(
+        "No named family was found with this shape on this range. The natural conjugate prior is "
+        "the likelihood of {} imagined observations, with {} in place of {}",
+        letters[-1], listed(letters[:-1]), listed(a.sums),
+    )  # fmt: skip
+    if jacobian != 1:
+        step = step.saying(", times {}, the Jacobian of the natural parameters", jacobian)
+    yield step.saying(
+        ". It is proper only where its normaliser {}, found numerically, is finite.", Math("Z")
+    ).showing(Math("p({}) = {}", s.theta, kernel(letters) / z(*letters)), *s.definitions_of_sums)
+    yield (
+        Step("The posterior")
+        .saying("Multiply the prior by the likelihood. The real data are added to the imagined.")
+        .showing(
+            prior_times_likelihood(
+                a.model.parameters,
+                kernel(letters),
+                antilog(a.log_kernel),
+                Math("{}", kernel(grown)),
+            ),
+            *side_by_side(equations(updated, grown)),
+        )
+    )
+    base = split_base(a.form.log_base)
+    yield _evidence(s, z(*updated) / z(*letters), base)
+    next_one = map(Add, updated, (*a.form.statistics, S.One))
+    yield (
+        Step("The predictive")
+        .saying("Average the density of the next observation over the posterior.")
+        .showing(Math("p({}) = {}", given_data(X), base[0] * base[1] * z(*next_one) / z(*updated)))
+    )

@@ -1,15 +1,15 @@
 """De Finetti's representation of an exchangeable density, found among the conjugate pairs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from itertools import product
-from typing import Any
 
 import numpy as np
 import sympy
 from sympy import Expr, S
 
 from raiffa._typing import Array
+from raiffa.distributions import Distribution
 from raiffa.errors import InputError, RaiffaError
 from raiffa.numerics.elementwise import quiet
 from raiffa.symbolic.conjugacy.analysis import Analysis
@@ -20,11 +20,11 @@ from raiffa.symbolic.expressions.evaluation import evaluate
 from raiffa.symbolic.expressions.simplification import antilog
 from raiffa.symbolic.expressions.space import MODERATE, Space
 from raiffa.symbolic.likelihood import Derived, checked_constants
-from raiffa.symbolic.solutions.conjugate import law
 from raiffa.symbolic.time_limit import time_limit
-from raiffa.symbolic.typesetting.steps import Explanation, Math, Step, say
-from raiffa.text.mathematics import number, read_formula, symbol
+from raiffa.symbolic.typesetting.steps import Explanation, Math, Step
+from raiffa.text.mathematics import read_formula
 from raiffa.text.sets import POSITIVE, Set, read_set
+from raiffa.text.symbols import number, symbol
 
 N, SUM, THETA = sympy.symbols("n s theta")
 
@@ -35,7 +35,7 @@ _STARTS = np.arange(-12.0, 16.0, 3.0)
 class Representation(Explanation):
     """Independent draws from `likelihood`, given a parameter that is drawn from `prior`."""
 
-    def __init__(self, likelihood: Derived, prior: Any, steps: list[Step]) -> None:
+    def __init__(self, likelihood: Derived, prior: Distribution, steps: list[Step]) -> None:
         super().__init__(steps)
         self.likelihood, self.prior = likelihood, prior
 
@@ -62,7 +62,7 @@ def de_finetti(
         if any(isinstance(value, str) for value in known.values()):
             raise InputError("known must give each constant a number, as in {'a': 2}")
         names = {symbol(name).name: number(value) for name, value in known.items()}
-        space = checked_space({X: read_set(support, names)})
+        space = checked_space({X: read_set(support, names, X)})
         u, h = (read_formula(text, {**names, "x": X}) for text in (statistic, base))
         density = read_formula(joint, {**names, "n": N, "s": SUM})
         samples = _samples(space)
@@ -85,6 +85,7 @@ def de_finetti(
 
 
 def _samples(space: Space) -> list[Array]:
+    """Three samples of each size, on which the joint density and the evidence must agree."""
     values, rng = space.points[X][:MODERATE], np.random.default_rng(0)
     return [rng.choice(values, size) for size in _SIZES for _ in range(3)]
 
@@ -109,7 +110,7 @@ def _sampling_models(u: Expr, h: Expr, space: Space) -> Iterator[tuple[Expr, str
         return
     algebra = Algebra(space, [X])
     # Measured from one of its ends, the statistic may be a gamma variable with rate θ.
-    ends = [space.limit(u, X, end) for end in support[:2]]
+    ends = [space.limit(u, X, end) for end in support.ends]
     for start in dict.fromkeys(end for end in (*ends, S.Zero) if end.is_finite is not False):
         w = space.sign(u - start) * (u - start)
         slope = algebra.log(derivative(w, X)) if w.has(X) else S.Zero
@@ -128,7 +129,7 @@ def _sampling_models(u: Expr, h: Expr, space: Space) -> Iterator[tuple[Expr, str
 
 
 def _counting_models(u: Expr, h: Expr, support: Set) -> Iterator[tuple[Expr, str]]:
-    """The binomial, negative binomial and Poisson laws of the steps that u takes from its start."""
+    """Binomial, negative binomial and Poisson models of the steps that u takes from its start."""
     if support.lower.is_infinite:
         return
     first, second = support.points[:2] or (support.lower, support.lower + support.step)
@@ -155,7 +156,7 @@ def _solve(a: Analysis, samples: list[Array], truth: Array) -> list[float] | Non
     wanted, log_evidence = truth - _sums(a.match.rest, samples), a.log_evidence(a.prior)
     is_positive = np.array([where == POSITIVE for where in a.match.family.keywords.values()])
 
-    def misfit(prior: Any) -> Any:
+    def misfit(prior: Iterable[float]) -> Array:
         values = totals | dict(zip(a.prior, map(float, prior), strict=True))
         return np.nan_to_num(
             (evaluate(log_evidence, values) - wanted) / (1 + np.abs(truth)), nan=1e3
@@ -164,7 +165,7 @@ def _solve(a: Analysis, samples: list[Array], truth: Array) -> list[float] | Non
     def constrained(free: Array) -> Array:
         return np.where(is_positive, np.exp(np.clip(free, -30, 30)), free)
 
-    def residuals(free: Array) -> Any:
+    def residuals(free: Array) -> Array:
         return misfit(constrained(free))
 
     starts = np.array(list(product(_STARTS, repeat=2)))
@@ -173,7 +174,7 @@ def _solve(a: Analysis, samples: list[Array], truth: Array) -> list[float] | Non
         found = constrained(fit.x)
         simple = [float(Fraction(value).limit_denominator(1000)) for value in found]
         for prior in (simple, [float(f"{value:.11g}") for value in found], list(found)):
-            # A prior that is all but a point mass fits independent draws, but is not their law.
+            # Independent draws have no such prior, though one near a point mass would fit them.
             if np.abs(misfit(prior)).max() < 1e-11 and np.abs(fit.x[is_positive]).max() < 18:
                 return prior
     return None
@@ -184,19 +185,19 @@ def _steps(density: Expr, u: Expr, h: Expr, a: Analysis, prior: list[float]) -> 
     base = Math("") if h == 1 else Math(" ∏ {}", h.xreplace(xi))
     own = a.form.statistics[0].xreplace(xi)
     evidence = antilog(a.log_evidence(a.prior)) * antilog(a.named.rest).as_independent(X)[0] ** a.n
-    member = law(family, tuple(number(float(f"{value:.12g}")) for value in prior))
+    member = family.written([number(float(f"{value:.12g}")) for value in prior])
     return [
-        say("The joint density is the same in any order of the observations.").showing(
+        Step("The joint density", "It is the same in any order of the observations.").showing(
             Math("p(data) = {}{},  {} = ∑ {}", density, base, SUM, u.xreplace(xi))
         ),
-        say("Try independent draws from the exponential family with this statistic.").showing(
+        Step("The sampling model", "Try the exponential family with this statistic.").showing(
             Math("f({} | {}) = {}", X, THETA, a.model.density)
         ),
-        say(
+        Step("The evidence").saying(
             "Under the prior {}, the evidence depends on {} and {} through this factor.",
-            law(family, a.prior), a.n, Math("{} = ∑ {}", *a.sums, own),
+            family.written(a.prior), a.n, Math("{} = ∑ {}", *a.sums, own),
         ).showing(Math("{}", evidence)),
-        say(
+        Step("The prior").saying(
             "Solve for the hyperparameters that make the evidence equal the joint density. The two "
             f"then agree on samples of {_SIZES[0]} to {_SIZES[-1]} observations."
         ).showing(Math("{} ∼ {}", THETA, member)),

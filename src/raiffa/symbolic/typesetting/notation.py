@@ -1,21 +1,28 @@
-"""Formulas written as a lecturer would write them, on one line of text or in LaTeX."""
+"""Formulas in the notation of a textbook, on one line of text. `latex` shares this layout."""
 
 import re
-import unicodedata
-from typing import ClassVar
+from collections.abc import Mapping
 
 import sympy
-from sympy import Expr, S
+from sympy import Expr, S, Symbol
 
-from raiffa.symbolic.expressions.calculus import ZetaSlope
-from raiffa.symbolic.typesetting.ordering import GREEK, is_negative, negated, place_in_sum, quotient
-from raiffa.text.mathematics import numeral_value
+from raiffa.symbolic.expressions.calculus import ZetaDerivative
+from raiffa.symbolic.typesetting.ordering import (
+    has_data,
+    is_negative,
+    negated,
+    place_in_sum,
+    quotient,
+)
+from raiffa.text.mathematics import RELATIONS
 from raiffa.text.sets import Set
+from raiffa.text.symbols import GREEK, Indicator, numeral_value
 
-_COMMANDS = {letter: f"\\{name} " for name, letter in GREEK.items()}
-_SUBSCRIPTS = dict(zip("0123456789ijn", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₙ", strict=True))
+_SUBSCRIPTS = dict(zip("0123456789ijknpx", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₙₚₓ", strict=True))
+_SIGNS = {operation: sign for sign, operation in RELATIONS.items()}
+_CONSTANTS = {S.Pi: "π", S.Exp1: "e", S.Infinity: "∞", -S.Infinity: "−∞"}
 _FUNCTIONS = {"gamma": "Γ", "beta": "B", "zeta": "ζ", "Max": "max", "Min": "min"}
-_RELATIONS = {">": ">", ">=": "≥", "<": "<", "<=": "≤"}
+_FUNCTIONS |= {"lowergamma": "γ", "uppergamma": "Γ", "ChiSquared": "χ²", "StudentT": "t"}
 
 
 class Estimate(sympy.Function):  # type: ignore[misc]
@@ -23,11 +30,18 @@ class Estimate(sympy.Function):  # type: ignore[misc]
 
 
 class Text:
-    """Unicode text. Its layout, from `write` down, is shared with `Latex`."""
+    """Unicode text. A symbol that has an alias is written as that, with nothing simplified."""
+
+    def __init__(self, aliases: Mapping[Symbol, Expr] | None = None) -> None:
+        self.aliases = aliases or {}
 
     def literal(self, text: str) -> str:
         """Words and signs that stand between formulas."""
         return text
+
+    def prose(self, words: str) -> str:
+        """Words within a formula, with a space to each side."""
+        return f" {words} "
 
     def name(self, stem: str, index: str) -> str:
         if not set(index) <= set(_SUBSCRIPTS):
@@ -42,6 +56,7 @@ class Text:
         return f"{self.juxtapose(above)}/{self.group(divisor) if len(below) > 1 else divisor}"
 
     def juxtapose(self, factors: list[str]) -> str:
+        """Factors with spaces between, but none in 2πθ or 2(a + b), and × before a number."""
         text = factors[0]
         for factor in factors[1:]:
             is_tight = re.fullmatch(r"[\d.]+[^\W\d]?", text) and re.match(
@@ -51,11 +66,14 @@ class Text:
         return text
 
     def raised(self, base: str, exponent: Expr) -> str:
-        if exponent in range(2, 10):
-            return base + "²³⁴⁵⁶⁷⁸⁹"[exponent - 2]
+        if exponent.is_Integer and exponent >= 0:
+            return base + "".join("⁰¹²³⁴⁵⁶⁷⁸⁹"[int(digit)] for digit in str(exponent))
         written = self.write(exponent)
-        is_compound = re.search("[ /−(]|^[0-9]+[^0-9]", written)
+        is_compound = re.search("[ /−(]|^[0-9.]+[^0-9.]", written)
         return f"{base}^{self.group(written) if is_compound else written}"
+
+    def exponential(self, exponent: Expr) -> str:
+        return self.literal("exp") + self.group(self.write(exponent))
 
     def root(self, inner: Expr) -> str:
         return "√" + self.operand(inner)
@@ -67,75 +85,145 @@ class Text:
         return f"C({above}, {below})"
 
     def hat(self, name: str) -> str:
-        return name + "\N{COMBINING CIRCUMFLEX ACCENT}" if len(name) == 1 else f"estimated {name}"
+        if name[1:2].isascii() and name[1:2].isalpha():
+            return f"estimated {name}"
+        return name[0] + "\N{COMBINING CIRCUMFLEX ACCENT}" + name[1:]
+
+    def bar(self, name: str) -> str:
+        return name + "\N{COMBINING MACRON}"
 
     def alone(self, factor: Expr) -> str:
         """The only factor on its side of a fraction's bar."""
         return self.factor(factor)
 
-    def write(self, expr: Expr) -> str:
+    def numeral(self, digits: str) -> str:
+        return digits
+
+    def fenced(self, opening: str, items: list[str], closing: str) -> str:
+        return opening + ", ".join(items) + closing
+
+    def cases(self, pieces: list[tuple[str, str]], otherwise: str) -> str:
+        return (
+            "".join(f"{formula} if {condition} else " for formula, condition in pieces) + otherwise
+        )
+
+    def over_range(self, sign: str, body: str, variable: str, lower: str, upper: str) -> str:
+        """An integral or a sum."""
+        step = f" d{variable}" if sign == "∫" else ""
+        return f"({sign} {body}{step}, {variable} from {lower} to {upper})"
+
+    def write(self, expr: Expr | Set) -> str:
+        """A formula, a condition or a set."""
         match expr:
             case Set():
                 return self.set(expr)
-            case sympy.Symbol() if numeral_value(expr) is not None:
-                return self.numeral(expr.name)
-            case sympy.Symbol():
-                stem = expr.name.partition("_")[0].rstrip("0123456789")
-                return self.name(GREEK.get(stem, stem), expr.name[len(stem) :].removeprefix("_"))
-            case sympy.Integer() if expr >= 0:
-                return str(expr)
+            case Symbol():
+                return self.symbol(expr)
+            case sympy.Integer() | sympy.Float():
+                digits = str(abs(expr)) if expr.is_Integer else f"{abs(float(expr)):.15g}"
+                return self.literal("−") * bool(expr < 0) + self.numeral(digits)
             case sympy.Add():
                 return self.sum(expr)
             case sympy.Mul() | sympy.Pow() | sympy.Rational():
                 return self.product(expr)
-            case sympy.Rel():
-                sign = self.literal(f" {_RELATIONS[expr.rel_op]} ")
-                return self.write(expr.lhs) + sign + self.write(expr.rhs)
+            case sympy.Rel() | sympy.And() | sympy.Or():
+                return self.condition(expr)
+        if expr == S.EulerGamma:
+            return self.name("γ", "E")
+        return self.call(expr) if expr.args else self.literal(_CONSTANTS.get(expr, str(expr)))
+
+    def symbol(self, symbol: Symbol) -> str:
+        if (alias := self.aliases.get(symbol)) is not None:
+            return self.operand(alias) if alias.is_Number else self.factor(alias)
+        if numeral_value(symbol) is not None:
+            return self.numeral(symbol.name)
+        stem = symbol.name.partition("_")[0].rstrip("0123456789")
+        index = symbol.name[len(stem) :].removeprefix("_")
+        if stem[1:] == "bar":
+            return self.bar(self.name(stem[0], index))
+        return self.name(GREEK.get(stem, stem), index)
+
+    def call(self, expr: Expr) -> str:
+        match expr:
             case Estimate(args=(inner,)):
                 return self.hat(self.write(inner))
+            case sympy.exp(args=(exponent,)):
+                return self.exponential(exponent)
             case sympy.Abs(args=(inner,)):
                 return self.bars(self.write(inner))
             case sympy.factorial(args=(inner,)):
                 return self.operand(inner) + "!"
             case sympy.binomial(args=(above, below)):
                 return self.choose(self.write(above), self.write(below))
-            case ZetaSlope(args=(order, inner)):
-                return self.literal("ζ" + "′" * int(order)) + self.group(self.write(inner))
-            case sympy.besseli(args=(order, inner)) if order.is_Integer:
-                return self.name("I", str(order)) + self.group(self.write(inner))
-        if not expr.args:
-            return self.literal({S.Pi: "π", S.Exp1: "e", S.Infinity: "∞"}.get(expr, "−∞"))
-        name = type(expr).__name__
-        arguments = self.literal(", ").join(map(self.write, expr.args))
-        return self.literal(_FUNCTIONS.get(name, name)) + self.group(arguments)
+            case sympy.Piecewise(args=(*pieces, last)):
+                written = [(self.write(formula), self.write(holds)) for formula, holds in pieces]
+                return self.cases(written, self.write(last.expr))
+            case sympy.Integral(args=(body, limits)) | sympy.Sum(args=(body, limits)):
+                sign = "∫" if isinstance(expr, sympy.Integral) else "∑"
+                text = self.factor(body) if body.is_Add else self.write(body)
+                return self.over_range(sign, text, *map(self.write, limits))
+        name, arguments = self._function_name(expr)
+        return name + self.group(self.literal(", ").join(map(self.write, arguments)))
 
-    def numeral(self, digits: str) -> str:
-        return digits
+    def _function_name(self, expr: Expr) -> tuple[str, tuple[Expr, ...]]:
+        """The name, which may absorb an order, and the arguments that are left."""
+        match expr:
+            case Indicator():
+                return self.literal("I"), expr.args
+            case ZetaDerivative(args=(order, inner)):
+                return self.literal("ζ" + "′" * int(order)), (inner,)
+            case sympy.besseli(args=(order, inner)) if order.is_Integer:
+                return self.name("I", str(order)), (inner,)
+            case sympy.polygamma(args=(order, inner)) if order in (0, 1):
+                return self.literal(("digamma", "trigamma")[order]), (inner,)
+            case sympy.betainc(args=(a, b, lower, upper)):
+                return self.literal("B"), (*[lower] * (lower != 0), upper, a, b)
+        name = type(expr).__name__
+        return self.literal(_FUNCTIONS.get(name, name)), expr.args
+
+    def condition(self, condition: Expr) -> str:
+        if isinstance(condition, sympy.Rel):
+            sign = self.literal(f" {_SIGNS[condition.rel_op]} ")
+            return self.write(condition.lhs) + sign + self.write(condition.rhs)
+        parts = (
+            self.write(part) if isinstance(part, sympy.Rel) else self.group(self.write(part))
+            for part in sorted(condition.args, key=str)
+        )
+        return self.prose(type(condition).__name__.lower()).join(parts)
 
     def set(self, where: Set) -> str:
-        lower, upper = self.write(where.lower), self.write(where.upper)
+        lower, upper = map(self.write, where.ends)
         if not where.is_discrete:
             opening, closing = "(["[where.closed[0]], ")]"[where.closed[1]]
             return self.fenced(opening, [lower, upper], closing)
-        dots = self.literal("…")
-        listed = [self.write(p) for p in where.points or (where.origin, where.origin + where.step)]
+        if members := where.points or where.members(4):
+            return self.fenced("{", list(map(self.write, members)), "}")
+        dots, first = (
+            self.literal("…"),
+            [self.write(where.origin + k * (where.step or 1)) for k in (0, 1)],
+        )
         if where.lower.is_infinite:
-            listed = [dots, *listed, dots] if where.upper.is_infinite else [dots, upper]
-        elif where.step and where.upper != where.lower + where.step:
-            listed += [dots] if where.upper.is_infinite else [dots, upper]
+            listed = [dots, *first, dots] if where.upper.is_infinite else [dots, upper]
+        else:
+            listed = [*first, dots] if where.upper.is_infinite else [*first, dots, upper]
         return self.fenced("{", listed, "}")
 
-    def fenced(self, opening: str, items: list[str], closing: str) -> str:
-        return opening + ", ".join(items) + closing
-
     def sum(self, expr: Expr) -> str:
+        content, whole = expr.primitive()
+        if all(
+            term.as_numer_denom()[1].is_Integer and term.as_coeff_Mul()[0].as_numer_denom()[1] > 1
+            for term in expr.args
+        ):
+            # SymPy multiplies out (k + 1)/2.
+            return self.fraction([self.alone(whole * content.p)], [str(content.q)])
         terms = sorted(expr.args, key=place_in_sum)
         if is_negative(terms[0]) and not is_negative(terms[-1]):
             terms.insert(0, terms.pop())
-        text = self.write(terms[0])
+        text = (self.factor if terms[0].is_Piecewise else self.write)(terms[0])
         for term in terms[1:]:
             sign, size = (" − ", negated(term)) if is_negative(term) else (" + ", term)
-            text += self.literal(sign) + (self.factor if size.is_Add else self.write)(size)
+            write = self.factor if size.is_Add or size.is_Piecewise else self.write
+            text += self.literal(sign) + write(size)
         return text
 
     def product(self, expr: Expr) -> str:
@@ -150,113 +238,30 @@ class Text:
         return self.literal("−") + text if sign < 0 else text
 
     def factor(self, expr: Expr) -> str:
-        if expr.is_Pow:
-            base, exponent = expr.args
-            return (
-                self.root(base) if exponent == S.Half else self.raised(self.operand(base), exponent)
-            )
-        return self.group(self.write(expr)) if expr.is_Add or expr.is_Mul else self.write(expr)
+        if not expr.is_Pow:
+            is_compound = expr.is_Add or expr.is_Mul or expr.is_Piecewise
+            return self.group(self.write(expr)) if is_compound else self.write(expr)
+        base, exponent = expr.args
+        if exponent.is_Integer and self.aliases.get(base, base).is_Pow and base.is_Symbol:
+            return self.factor(self.aliases[base] ** exponent)
+        if (
+            exponent == 2
+            and base.is_Add
+            and {(has_data(t), is_negative(t)) for t in base.args} == {(True, True), (False, False)}
+        ):
+            base = -base  # (x − μ)², not (μ − x)²
+        return self.root(base) if exponent == S.Half else self.raised(self.operand(base), exponent)
 
     def operand(self, expr: Expr) -> str:
-        """The base of a power, or the like: in brackets unless it is one letter or number."""
-        is_plain = expr.is_Atom and not (expr.is_Rational and (expr.q > 1 or expr < 0))
-        is_plain |= isinstance(expr, sympy.core.function.Application) and not isinstance(
-            expr, sympy.factorial
+        """The base of a power, or the like: in brackets unless it is one letter, number or call."""
+        if expr in self.aliases:
+            return self.operand(self.aliases[expr])
+        is_plain = expr.is_Atom and not (
+            expr.is_Number and (expr < 0 or expr.as_numer_denom()[1] > 1)
         )
+        is_call = isinstance(expr, sympy.core.function.Application)
+        is_plain |= is_call and not isinstance(expr, sympy.factorial | sympy.Piecewise | sympy.exp)
         return self.write(expr) if is_plain else self.group(self.write(expr))
 
 
-class Latex(Text):
-    """LaTeX that needs only amsmath, and holds nothing but ASCII."""
-
-    _SIGNS: ClassVar[dict[str, str]] = {
-        "−": "-",
-        "∝": r"\propto ",
-        "∼": r"\sim ",
-        "|": r"\mid ",
-        "∈": r"\in ",
-        "×": r"\times ",
-        "≥": r"\ge ",
-        "≤": r"\le ",
-        "∞": r"\infty ",
-        "…": r"\dots ",
-        "²": "^2",
-        "′": "'",
-        "ᵢ": "_i",
-        "∑": r"\sum_i ",
-        "∏": r"\prod_i ",
-        "∫": r"\int ",
-        "(": r"\left(",
-        ")": r"\right)",
-        "  ": r"\quad ",
-        " ": " ",
-        **_COMMANDS,
-    }
-
-    def literal(self, text: str) -> str:
-        def translate(found: re.Match[str]) -> str:
-            word = found[0]
-            return self._SIGNS.get(word) or (rf"\operatorname{{{word}}}" if word[1:] else word)
-
-        return re.sub(r"[A-Za-z][A-Za-z0-9]*|  |.", translate, text)
-
-    def name(self, stem: str, index: str) -> str:
-        return _letters(stem) + (f"_{{{_letters(GREEK.get(index, index))}}}" if index else "")
-
-    def group(self, inner: str) -> str:
-        return rf"\left({inner}\right)"
-
-    def fraction(self, above: list[str], below: list[str]) -> str:
-        return rf"\frac{{{self.juxtapose(above)}}}{{{self.juxtapose(below)}}}"
-
-    def juxtapose(self, factors: list[str]) -> str:
-        gaps = (r" \cdot " if factor[0].isdigit() else r"\, " for factor in factors[1:])
-        return factors[0] + "".join(gap + f for gap, f in zip(gaps, factors[1:], strict=True))
-
-    def raised(self, base: str, exponent: Expr) -> str:
-        return f"{base}^{{{_SLASHED.write(exponent)}}}"
-
-    def root(self, inner: Expr) -> str:
-        return rf"\sqrt{{{self.write(inner)}}}"
-
-    def bars(self, inner: str) -> str:
-        return rf"\left|{inner}\right|"
-
-    def choose(self, above: str, below: str) -> str:
-        return rf"\binom{{{above}}}{{{below}}}"
-
-    def hat(self, name: str) -> str:
-        return rf"\widehat{{{name}}}"
-
-    def alone(self, factor: Expr) -> str:
-        return self.write(factor)
-
-    def numeral(self, digits: str) -> str:
-        mantissa, _, power = digits.partition("e")
-        return rf"\left({mantissa} \times 10^{{{int(power)}}}\right)" if power else digits
-
-    def fenced(self, opening: str, items: list[str], closing: str) -> str:
-        inner = super().fenced("", items, "")
-        return (
-            rf"\lbrace {inner}\rbrace "
-            if opening == "{"
-            else rf"\left{opening}{inner}\right{closing}"
-        )
-
-
-class _Slashed(Latex):
-    """For exponents, where a built-up fraction would be too small to read."""
-
-    fraction = Text.fraction
-    alone = Text.alone
-
-
-TEXT, LATEX, _SLASHED = Text(), Latex(), _Slashed()
-
-
-def _letters(name: str) -> str:
-    """A name in ASCII. A letter that LaTeX has no command for is given by its code."""
-    plain = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    letters = [_COMMANDS.get(c) or (c if c.isascii() else f"u{ord(c):X}") for c in plain]
-    text = "".join(letters).replace("_", r"\_")
-    return text if len(letters) == 1 or name.isdigit() else rf"\mathit{{{text}}}"
+TEXT = Text()

@@ -6,20 +6,16 @@ SymPy's own printers sort them by name, which gives −T + β + n in place of β
 import sympy
 from sympy import Add, Expr, Mul, S
 
-from raiffa.text.mathematics import numeral_value
-
-_GREEK_NAMES = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
-)
-GREEK = dict(zip(_GREEK_NAMES.split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", strict=True))
+from raiffa.text.symbols import GREEK, Indicator, numeral_value
 
 
 def is_negative(term: Expr) -> bool:
+    """Whether a term is written with a minus sign in front."""
     return bool(quotient(term)[0] < 0)
 
 
 def negated(term: Expr) -> Expr:
+    """A term without that sign."""
     _, above, below = quotient(term)
     factors = [*above, *(sympy.Pow(factor, -1, evaluate=False) for factor in below)]
     return Mul(*factors, evaluate=False)
@@ -27,7 +23,7 @@ def negated(term: Expr) -> Expr:
 
 def quotient(expr: Expr) -> tuple[int, list[Expr], list[Expr]]:
     """The sign of a product, and its factors above and below the bar, in the order of writing."""
-    coefficient, factors = _under_one_root(expr)
+    coefficient, factors = _without_common_multiples(*_under_one_root(expr))
     above, below = [sympy.Integer(abs(coefficient.p))], [sympy.Integer(coefficient.q)]
     pairs = [factor.args if factor.is_Pow else (factor, S.One) for factor in factors]
     has_bar = any(exponent.is_Rational and exponent < 0 for _, exponent in pairs)
@@ -66,12 +62,26 @@ def _under_one_root(expr: Expr) -> tuple[Expr, list[Expr]]:
     return coefficient, [root, *(factor for factor in factors if factor not in roots)]
 
 
+def _without_common_multiples(coefficient: Expr, factors: list[Expr]) -> tuple[Expr, list[Expr]]:
+    """SymPy multiplies out 2(k + n). In a product, the 2 is taken out again."""
+    for i, factor in enumerate(factors):
+        base, exponent = factor.as_base_exp()
+        if base.is_Add and abs(exponent) == 1 and (content := base.primitive()[0]).q == 1 < content:
+            factors[i] = sympy.Pow(base / content, exponent, evaluate=exponent == 1)
+            coefficient *= content**exponent
+    return coefficient, factors
+
+
+def has_data(term: Expr) -> bool:
+    """Whether a term holds an observation or a statistic, as far as its letters tell."""
+    return any(name.name[0] in "STMxXy" and name.name != "S_0" for name in term.free_symbols)
+
+
 def place_in_sum(term: Expr) -> tuple[object, ...]:
     """Numbers last; before them what is subtracted; and first whatever comes from a prior."""
     names = sorted(str(name) for name in term.free_symbols if numeral_value(name) is None)
     of_prior = any(name in GREEK or name.endswith("_0") or not name.isascii() for name in names)
-    has_data = any(name[0] in "TxX" for name in names)
-    return not names, is_negative(term), has_data, not of_prior, len(names), names, str(term)
+    return not names, is_negative(term), has_data(term), not of_prior, len(names), names, str(term)
 
 
 def _place_in_product(factor: Expr) -> tuple[object, ...]:
@@ -79,8 +89,9 @@ def _place_in_product(factor: Expr) -> tuple[object, ...]:
     base, exponent = factor.args if factor.is_Pow else (factor, S.One)
     if base.is_Atom and (base.is_number or numeral_value(base) is not None):
         return -2, exponent != 1, not base.is_Integer, str(base)
-    kinds = (sympy.binomial, sympy.Symbol, Add, Mul, sympy.Abs, sympy.exp)
+    kinds = (sympy.binomial, sympy.Symbol, Add, Mul, sympy.Abs, sympy.exp, Indicator)
     kind = next((i for i, kind in enumerate(kinds) if isinstance(base, kind)), 4.5)
     stem = str(base).partition("_")[0]
-    letter = 0 if stem in ("alpha", "beta") else 3 if stem == "x" else 2 if stem in GREEK else 1
+    is_greek = stem in GREEK or not stem.isascii()
+    letter = 0 if stem in ("alpha", "beta") else 3 if stem[0] == "x" else 2 if is_greek else 1
     return -1 if exponent == S.Half else kind, letter, str(base)

@@ -1,13 +1,26 @@
-"""An explanation: steps, each a sentence and its formulas, and the ways to show them."""
+"""An explanation: steps, each a heading, a sentence and its formulas, and the ways to show them."""
 
 import re
 import textwrap
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
-from raiffa.symbolic.typesetting.notation import LATEX, TEXT, Text
+from sympy import Expr, Symbol
+
+from raiffa.symbolic.typesetting.latex import Latex
+from raiffa.symbolic.typesetting.notation import TEXT, Text
+from raiffa.text.sets import Set
+
+Part: TypeAlias = "Expr | Set | Math"
 
 _WIDTH = 88
+_SHARED_LINE = 66
+_PREAMBLE = r"""\documentclass{article}
+\usepackage{amsmath}
+\allowdisplaybreaks
+\addtolength{\textwidth}{3.6cm}\addtolength{\hoffset}{-1.8cm}
+\addtolength{\textheight}{4cm}\addtolength{\voffset}{-2.2cm}
+"""
 
 
 class Math:
@@ -18,7 +31,7 @@ class Math:
     α = n − T
     """
 
-    def __init__(self, template: str, *parts: Any) -> None:
+    def __init__(self, template: str, *parts: Part) -> None:
         self.template, self.parts = template, parts
 
     def written(self, notation: Text) -> str:
@@ -30,65 +43,132 @@ class Math:
         return self.written(TEXT)
 
 
-def listed(parts: Iterable[Any], between: str = ", ") -> Math:
+class Words(Math):
+    """Ordinary words, within a formula."""
+
+    def written(self, notation: Text) -> str:
+        return notation.prose(self.template)
+
+
+class Substituted(Math):
+    """A formula with numbers in place of its symbols, and the arithmetic left undone."""
+
+    def __init__(self, formula: Part, numbers: Mapping[Symbol, Expr]) -> None:
+        super().__init__("{}", formula)
+        self.numbers = numbers
+
+    def written(self, notation: Text) -> str:
+        return super().written(type(notation)({**notation.aliases, **self.numbers}))
+
+
+class Ratio(Math):
+    """One formula over another, as given: SymPy would turn a/(b/c) into ac/b."""
+
+    def __init__(self, above: Part, below: Part) -> None:
+        super().__init__("{}/{}", above, below)
+
+    def written(self, notation: Text) -> str:
+        sides = [_written(part, notation) for part in self.parts]
+        if not isinstance(notation, Latex):
+            # A product needs no brackets above the bar, and a single factor none below it.
+            outer = [re.sub(r"\(.*?\)+", "", side) for side in sides]
+            is_compound = re.search(" [+−] ", outer[0]), re.search("[ /]", outer[1])
+            sides = [notation.group(s) if c else s for s, c in zip(sides, is_compound, strict=True)]
+        return notation.fraction(sides[:1], sides[1:])
+
+
+class Chain(Math):
+    """A left side, then several lines that each begin with a relation, aligned under each other."""
+
+    def __init__(self, left: Math, *lines: Math) -> None:
+        super().__init__("", *lines)
+        self.left = left
+
+    def written(self, notation: Text) -> str:
+        left, lines = self.left.written(notation), [_written(p, notation) for p in self.parts]
+        if isinstance(notation, Latex):
+            return rf"\begin{{aligned}}{left} &" + " \\\\\n&".join(lines) + r"\end{aligned}"
+        return f"{left} " + f"\n{' ' * len(left)} ".join(lines)
+
+
+def listed(parts: Iterable[Part], between: str = ", ") -> Math:
     items = list(parts)
     return Math(between.join(["{}"] * len(items)), *items)
 
 
-def equations(names: Iterable[Any], values: Iterable[Any]) -> list[Math]:
+def equations(names: Iterable[Part], values: Iterable[Part]) -> list[Math]:
     return [Math("{} = {}", name, value) for name, value in zip(names, values, strict=True)]
 
 
-class Step(NamedTuple):
-    """A sentence, with `{}` for each of its `parts`, and the formulas displayed under it."""
+def side_by_side(formulas: Iterable[Math]) -> list[Math]:
+    """The formulas on as few lines as they fit."""
+    lines: list[Math] = []
+    for formula in formulas:
+        if lines and len(str(joined := Math("{},  {}", lines[-1], formula))) <= _SHARED_LINE:
+            lines[-1] = joined
+        else:
+            lines.append(formula)
+    return lines
 
-    template: str
-    parts: tuple[Any, ...] = ()
+
+class Step(NamedTuple):
+    """A heading; sentences with `{}` for each of the `parts`; and the formulas under them."""
+
+    heading: str
+    template: str = ""
+    parts: tuple[Part, ...] = ()
     formulas: tuple[Math, ...] = ()
 
+    def saying(self, template: str, *parts: Part) -> "Step":
+        """This step with more words, which follow a space unless they start with punctuation."""
+        gap = " " * bool(self.template and template[:1] not in ("", *".,;:"))
+        return self._replace(template=self.template + gap + template, parts=self.parts + parts)
+
     def showing(self, *formulas: Math) -> "Step":
+        """This step with more formulas."""
         return self._replace(formulas=self.formulas + formulas)
 
     @property
     def sentence(self) -> str:
         return self.template.format(*(_written(part, TEXT) for part in self.parts))
 
-    def typeset(self) -> str:
-        """The sentence with its formulas between dollar signs."""
-        return self.template.format(*(f"${_written(p, LATEX).strip()}$" for p in self.parts))
-
-    def display(self) -> str:
-        """The formulas in LaTeX, one to a line."""
-        lines = " \\\\\n".join(formula.written(LATEX) for formula in self.formulas)
-        return f"\\begin{{gathered}}\n{lines}\n\\end{{gathered}}" if self.formulas[1:] else lines
-
-
-def say(template: str, *parts: Any) -> Step:
-    return Step(template, parts)
-
 
 class Explanation:
-    """Numbered `steps`: printed as text, rendered in Jupyter, or exported."""
+    """Numbered `steps`: printed as text, rendered in Jupyter, or exported.
 
-    def __init__(self, steps: Iterable[Step]) -> None:
-        self.steps = tuple(steps)
+    Any `premises` are steps of another derivation, which are shown first.
+    """
+
+    def __init__(
+        self,
+        steps: Iterable[Step],
+        premises: Sequence[Step] = (),
+        aliases: Mapping[Symbol, Expr] | None = None,
+    ) -> None:
+        self._steps, self._premises, self._aliases = tuple(steps), premises, aliases
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self._steps
 
     def __str__(self) -> str:
+        notation = Text(self._aliases)
+
         def paragraph(number: int, step: Step) -> str:
             # A no-break space keeps each formula on one line.
-            parts = (_written(part, TEXT).replace(" ", "\xa0") for part in step.parts)
-            sentence = textwrap.fill(
-                step.template.format(*parts),
+            parts = (_written(part, notation).replace(" ", "\xa0") for part in step.parts)
+            words = textwrap.fill(
+                f"{step.heading}. {step.template.format(*parts)}",
                 _WIDTH,
                 initial_indent=f"{number}.".ljust(4),
                 subsequent_indent=" " * 4,
                 break_long_words=False,
                 break_on_hyphens=False,
             )
-            formulas = "".join(f"\n        {formula}" for formula in step.formulas)
-            return sentence.replace("\xa0", " ") + formulas
+            formulas = "".join(f"\n{formula.written(notation)}" for formula in step.formulas)
+            return words.replace("\xa0", " ") + textwrap.indent(formulas, " " * 8)
 
-        return "\n\n".join(paragraph(i, step) for i, step in enumerate(self.steps, 1))
+        return "\n\n".join(paragraph(*numbered) for numbered in self._numbered())
 
     __repr__ = __str__
 
@@ -96,29 +176,40 @@ class Explanation:
         """Markdown with LaTeX between dollar signs, as GitHub and Jupyter render it."""
 
         def paragraph(number: int, step: Step) -> str:
-            display = f"\n\n$$\n{step.display()}\n$$" if step.formulas else ""
-            return f"**{number}.** {step.typeset()}{display}\n"
+            words, lines = self._typeset(step)
+            display = f"\n\n$$\n\\begin{{gathered}}\n{lines}\n\\end{{gathered}}\n$$" * bool(lines)
+            return f"**{number}. {step.heading}.** {words}{display}\n"
 
-        return "\n".join(paragraph(i, step) for i, step in enumerate(self.steps, 1))
+        return "\n".join(paragraph(*numbered) for numbered in self._numbered())
 
     def to_latex(self, *, standalone: bool = True) -> str:
         """A LaTeX document; or, unless `standalone`, a list to paste into one that uses amsmath."""
-        items = "".join(
-            f"\\item {step.typeset()}\n"
-            + (f"\\[\n{step.display()}\n\\]\n" if step.formulas else "")
-            for step in self.steps
-        )
+
+        def item(step: Step) -> str:
+            words, lines = self._typeset(step._replace(template=step.template.replace("%", r"\%")))
+            display = f"\\begin{{gather*}}\n{lines}\n\\end{{gather*}}\n" * bool(lines)
+            return f"\\item \\textbf{{{step.heading}.}} {words}\n{display}"
+
+        items = "".join(item(step) for _, step in self._numbered())
         body = f"\\begin{{enumerate}}\\sloppy\n{items}\\end{{enumerate}}\n"
-        preamble = "\\documentclass{article}\n\\usepackage{amsmath}\n"
-        return f"{preamble}\\begin{{document}}\n{body}\\end{{document}}\n" if standalone else body
+        return f"{_PREAMBLE}\\begin{{document}}\n{body}\\end{{document}}\n" if standalone else body
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
     def _repr_latex_(self) -> str:
         """Without the list environment, which MathJax lacks."""
-        return re.sub(r"\*\*(\d+\.)\*\*", r"\1", self.to_markdown())
+        return re.sub(r"\*\*(\d+\. .*?)\*\*", r"\1", self.to_markdown())
+
+    def _numbered(self) -> Iterable[tuple[int, Step]]:
+        return enumerate((*self._premises, *self.steps), 1)
+
+    def _typeset(self, step: Step) -> tuple[str, str]:
+        """A step's words, with formulas between dollar signs, and its lines of LaTeX."""
+        notation = Latex(self._aliases)
+        words = step.template.format(*(f"${_written(p, notation).strip()}$" for p in step.parts))
+        return words, " \\\\\n".join(formula.written(notation) for formula in step.formulas)
 
 
-def _written(part: Any, notation: Text) -> str:
+def _written(part: Part, notation: Text) -> str:
     return part.written(notation) if isinstance(part, Math) else notation.write(part)

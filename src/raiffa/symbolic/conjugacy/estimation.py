@@ -1,0 +1,191 @@
+"""The maximum likelihood estimate in closed form, within the parameter's range.
+
+Formulas are proposed from the simplest on: a root of the score or a bound that the data set, then
+the same cut off at the ends of the range. The first is taken that, on each of some hundred trial
+samples, lies in the range and beats a grid of other values.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations, product
+
+import numpy as np
+import sympy
+from sympy import Add, Expr, Symbol
+
+from raiffa._typing import Array
+from raiffa.numerics.elementwise import quiet
+from raiffa.symbolic.conjugacy import families
+from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.families import Exprs
+from raiffa.symbolic.conjugacy.model import X
+from raiffa.symbolic.conjugacy.moments import statistic_means
+from raiffa.symbolic.expressions.calculus import derivative, eliminate, roots
+from raiffa.symbolic.expressions.evaluation import Values, evaluate
+from raiffa.symbolic.expressions.simplification import shortest, total
+from raiffa.symbolic.expressions.space import MODERATE, Space, scatter
+from raiffa.symbolic.time_limit import optional
+
+_GRID = np.linspace(-14, 14, 113)[:, None]
+_ROWS = sympy.symbols("row:7", cls=sympy.Dummy)
+
+
+@optional
+def maximum_likelihood(a: Analysis) -> Exprs | None:
+    """The estimate of each parameter, in n and the statistics, if a closed form is found."""
+    if a.form.mixed:
+        return None
+    trials = list(_trial_samples(a))
+    confirmed = (e for e in _proposals(a) if all(_is_maximum(a, e, trial) for trial in trials))
+    return next(confirmed, None)
+
+
+def _proposals(a: Analysis) -> Iterator[Exprs]:
+    parameters, space = a.model.parameters, a.model.space
+    if a.match is not None and not a.match.is_logistic:
+        yield (estimate := a.original(tuple(map(shortest, a.match.family.maximum(*a.exponents)))))
+        if a.match.family is families.VON_MISES:
+            start = space.sets[parameters[0]].lower
+            yield (start + sympy.Mod(estimate[0] - start, 2 * sympy.pi, evaluate=False),)
+    reached = dict(_bounds_reached(a))
+    free = [name for name in parameters if name not in reached]
+    if any(space.sets[name].is_discrete for name in free) or len(a.form.natural) < len(free):
+        return
+    for values in product(*(_cut_off(a, name, extreme) for name, extreme in reached.items())):
+        fixed = dict(zip(reached, values, strict=True))
+        for order in permutations(free):
+            for found in _stationary_points(a, a.log_kernel.xreplace(fixed), order):
+                yield tuple((fixed | found)[name] for name in parameters)
+
+
+def _bounds_reached(a: Analysis) -> Iterator[tuple[Symbol, Expr]]:
+    """Each parameter whose likelihood rises all the way to an extreme, with that extreme."""
+    for (end, above, _), extreme in zip(a.form.bounds, a.extremes, strict=True):
+        if end in a.model.parameters:
+            slope = derivative(total(a.form.terms), end)
+            if a.model.space.sign(slope) == 1 - 2 * above:
+                yield end, extreme
+
+
+def _stationary_points(
+    a: Analysis, log_kernel: Expr, order: Sequence[Symbol]
+) -> Iterator[dict[Symbol, Expr]]:
+    """Profile out all the parameters but the last, and then solve for that and cut it off."""
+    if not order:
+        yield {}
+        return
+    *inner, last = order
+    if (profile := eliminate((derivative(log_kernel, name), name) for name in inner)) is None:
+        return
+    found = list(map(shortest, roots(derivative(log_kernel, last).xreplace(profile), last)))
+    if a.model.space.sign(last) < 0:
+        found += [-root for root in found]  # Even roots were taken to be positive.
+    values = [v for root in found for v in (*_cut_off(a, last, root), *_with_mean_cut_off(a, root))]
+    for value in sorted(
+        dict.fromkeys(values), key=lambda v: v.count(sympy.Max) + v.count(sympy.Min)
+    ):
+        others = {name: shortest(root.xreplace({last: value})) for name, root in profile.items()}
+        yield {**others, last: value}
+
+
+def _cut_off(a: Analysis, name: Symbol, value: Expr) -> Iterator[Expr]:
+    """`value` kept within none, then each one, then several of the limits on a parameter."""
+    lower, upper = a.model.space.sets[name].ends
+    limits = [(end, above) for end, above in ((lower, True), (upper, False))]
+    for bound, extreme in zip(a.form.bounds, a.extremes, strict=True):
+        limits += [(extreme, bound.above)] * (bound.end == name and extreme != value)
+    return _clamped(value, [(e, above) for e, above in limits if not e.has(*a.model.parameters)])
+
+
+def _with_mean_cut_off(a: Analysis, root: Expr) -> Iterator[Expr]:
+    """Where a root is not real, or has a pole, the statistic is cut off at its expected values."""
+    means, space = statistic_means(a), a.model.space
+    if means is None or len(means) > 1:
+        return
+    [theta], [mean], [statistic] = a.model.parameters, means, a.sums
+    rises = space.direction(mean, theta) > 0
+    lower, upper = (space.limit(mean, theta, end) for end in space.sets[theta].ends)
+    for average in _clamped(statistic / a.n, [(lower, rises), (upper, not rises)]):
+        yield shortest(root.xreplace({statistic: a.n * average}))
+
+
+def _clamped(value: Expr, limits: Sequence[tuple[Expr, bool]]) -> Iterator[Expr]:
+    """`value` under each subset of the limits. It must lie above a limit that is marked True."""
+    finite = [limit for limit in limits if not limit[0].is_infinite]
+    for subset in (s for size in range(len(finite) + 1) for s in combinations(finite, size)):
+        clamped = value
+        for limit, above in subset:
+            clamped = (sympy.Max if above else sympy.Min)(clamped, limit, evaluate=False)
+        yield clamped
+
+
+def _trial_samples(a: Analysis) -> Iterator[Values]:
+    """The statistics of possible samples: small and larger, of everyday and of extreme values."""
+    model, fewest = a.model, len(a.model.parameters)
+    sets = model.space.sets | dict.fromkeys(_ROWS, model.support)
+    breaks = dict.fromkeys(_ROWS[:1], model.space.breakpoints.get(X, ()))
+    for reach in (2.0, 11.0):
+        space = Space(sets, breakpoints=breaks, reach=reach)
+        for size in (fewest, fewest + 1, len(_ROWS)):
+            rows = space.points | {X: np.array([space.points[row] for row in _ROWS[:size]])}
+            yield space.points | a.statistics_of(rows)
+
+
+@quiet
+def _is_maximum(a: Analysis, estimate: Exprs, data: Values) -> bool:
+    """Whether the estimate is in range on every sample, and best on those of moderate size."""
+    parameters, sets = a.model.parameters, a.model.space.sets
+    statistics = np.array([data[name] for name in (*a.sums, *a.extremes)])
+    is_usable = (np.abs(statistics) < 1e15).all(axis=0)
+    at = {
+        **data,
+        **{
+            p: evaluate(e, data) + 0 * statistics[0]
+            for p, e in zip(parameters, estimate, strict=True)
+        },
+    }
+    if parameters[1:]:
+        # Tied values leave the estimate of a spread at 0, or without a value.
+        is_usable &= np.arange(len(is_usable)) < MODERATE
+        is_usable &= (
+            np.ptp(np.array([data[row] for row in _ROWS[: len(parameters)]]), axis=0) > 1e-3
+        )
+    if not _is_allowed(a, at, 1e-9)[is_usable].all():
+        return False
+    for name in parameters:
+        # At an end of the range, the likelihood has only a limit.
+        lower, upper = (np.clip(evaluate(end, at), -1e15, 1e15) for end in sets[name].ends)
+        inside = np.clip(
+            at[name], lower + 1e-13 * (1 + abs(lower)), upper - 1e-13 * (1 + abs(upper))
+        )
+        at[name] = at[name] if sets[name].is_discrete else inside
+    terms = np.broadcast_arrays(*(evaluate(term, at) for term in Add.make_args(a.log_kernel)))
+    reached = np.fmax(np.sum(terms, axis=0) + 1e-7 * (1 + np.abs(terms).sum(axis=0)), -np.inf)
+    for name in parameters:
+        nearby = at[name] * (1 + np.array([[-1e-2], [1e-2]]) * (not sets[name].is_discrete))
+        for grid in (nearby, scatter(sets[name], _GRID, at)):
+            rival = {**at, name: grid}
+            is_better = (evaluate(a.log_kernel, rival) > reached) & _is_allowed(a, rival, 0.0)
+            if (is_better & is_usable)[..., :MODERATE].any():
+                return False
+    return True
+
+
+def _is_allowed(a: Analysis, values: Values, tolerance: float) -> Array:
+    """Whether the parameters are within their ranges, and within the bounds that the data set."""
+    sets = a.model.space.sets
+    ordered = [
+        pair for p in a.model.parameters for pair in ((sets[p].lower, p), (p, sets[p].upper))
+    ]
+    for bound, extreme in zip(a.form.bounds, a.extremes, strict=True):
+        ordered.append((extreme, bound.end) if bound.above else (bound.end, extreme))
+    allowed = np.ones(np.shape(values[X]), dtype=bool)
+    for small, large in ordered:
+        low, high = evaluate(small, values), evaluate(large, values)
+        allowed = allowed & (
+            (low <= high) | (low - high < tolerance * (1 + np.fmin(np.abs(low), np.abs(high))))
+        )
+    for name in a.model.parameters:
+        if step := sets[name].step:
+            steps = evaluate((name - sets[name].origin) / step, values)
+            allowed = allowed & (abs(steps - np.round(steps)) < 1e-6)
+    return allowed

@@ -1,0 +1,108 @@
+"""The Fisher information in one observation, and the default priors that follow from it."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+import sympy
+from sympy import Add, Expr, ImmutableMatrix, S, Symbol
+
+from raiffa.symbolic.conjugacy import families
+from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.integrals import closed_integral
+from raiffa.symbolic.conjugacy.model import X
+from raiffa.symbolic.conjugacy.moments import fitted_formula, sampling_moments, statistic_means
+from raiffa.symbolic.conjugacy.verification import is_expectation
+from raiffa.symbolic.expressions.antiderivatives import ClosedForm
+from raiffa.symbolic.expressions.calculus import derivative
+from raiffa.symbolic.expressions.piecewise import breakpoints
+from raiffa.symbolic.expressions.simplification import antilog, factored, shortest
+from raiffa.symbolic.time_limit import optional
+
+
+def is_regular(a: Analysis) -> bool:
+    """Whether the score exists and has mean 0, as it may not where a jump moves with θ."""
+    model = a.model
+    if a.form.bounds or any(model.space.sets[name].is_discrete for name in model.parameters):
+        return False
+    if not any(point.has(*model.parameters) for point in breakpoints(model.density, X)):
+        return True
+    scores = (score(a, name) for name in model.parameters)
+    return all(
+        is_expectation(ClosedForm(S.Zero), s, model.log_density, X, model.space) for s in scores
+    )
+
+
+def score(a: Analysis, parameter: Symbol) -> Expr:
+    """∂ log f / ∂θ, for one observation."""
+    return derivative(a.model.log_density, parameter)
+
+
+@optional
+def fisher_information(a: Analysis) -> ImmutableMatrix | None:
+    """The covariance matrix of the scores, if each entry has a closed form that is confirmed."""
+    if not is_regular(a):
+        return None
+    model, entries = a.model, {}
+    for p, q in combinations_with_replacement(model.parameters, 2):
+        product = score(a, p) * score(a, q)
+        entry = (
+            information_by_statistics(a, p, q)
+            or _by_curvature(a, p, q)
+            or _by_integration(a, product)
+        )
+        if entry is None or not is_expectation(entry, product, model.log_density, X, model.space):
+            return None
+        entries[p, q] = entries[q, p] = factored(entry.value)
+    return ImmutableMatrix([[entries[p, q] for q in model.parameters] for p in model.parameters])
+
+
+def information_by_statistics(a: Analysis, p: Symbol, q: Symbol) -> ClosedForm | None:
+    """Σ ∂φ/∂p × ∂E[u]/∂q, in an exponential family with one statistic for each parameter."""
+    if (means := statistic_means(a)) is None:
+        return None
+    pairs = zip(a.form.natural, means, strict=True)
+    slopes = (
+        derivative(phi, p) * derivative(a.in_theta.simplified(mean, constant=False), q)
+        for phi, mean in pairs
+    )
+    return ClosedForm(shortest(Add(*slopes)))
+
+
+def _by_curvature(a: Analysis, p: Symbol, q: Symbol) -> ClosedForm | None:
+    """−E[∂² log f / ∂p ∂q], where that is a quadratic in x."""
+    if a.form.mixed or a.form.categories:
+        return None
+    weights = a.in_x.combination(-derivative(score(a, p), q), [X**2, X])
+    if weights is None or not (found := sampling_moments(a)) or not (found.mean and found.variance):
+        return None
+    mean, (square, slope, constant) = found.mean.value, weights
+    return ClosedForm(shortest(square * (found.variance.value + mean**2) + slope * mean + constant))
+
+
+def _by_integration(a: Analysis, product: Expr) -> ClosedForm | None:
+    model = a.model
+    if model.support.is_discrete or not product.has(sympy.sign):
+        found = closed_integral(shortest(product) * model.density, X, model.support, model.space)
+        if found and all(model.space.sign(expr) > 0 for expr in found.positive):
+            return ClosedForm(found.value)
+    return fitted_formula(model, product)
+
+
+def jeffreys_prior(a: Analysis) -> Expr | None:
+    """√det I(θ), up to a constant factor."""
+    if (information := fisher_information(a)) is None:
+        return None
+    determinant = shortest(information.det(method="laplace"))
+    if a.model.space.is_zero(determinant) or not np.any(a.model.space.values(determinant) > 0):
+        return None
+    return antilog(a.in_theta.simplified(a.in_theta.log(determinant) / 2, constant=False))
+
+
+def log_reference_prior(a: Analysis) -> Expr:
+    """Jeffreys's prior for the variable of a named family. Failing that, 1 / scale or flat."""
+    family, variables = a.named.family, a.named.variables
+    [theta, *others] = a.model.parameters
+    if not others and (information := information_by_statistics(a, theta, theta)):
+        return a.in_theta.log(information.value) / 2 - a.log_jacobian
+    is_scale = family in (families.PARETO, families.NORMAL_INVERSE_GAMMA)
+    return -a.in_theta.log(variables[-1]) if is_scale else S.Zero

@@ -1,0 +1,61 @@
+"""Antiderivatives by the reverse chain rule: ∫ w g′ g^(p − 1) = w g^p / p, for some g in sight."""
+
+from typing import NamedTuple
+
+import sympy
+from sympy import Expr, S, Symbol
+
+from raiffa.symbolic.expressions.algebra import Algebra
+from raiffa.symbolic.expressions.calculus import derivative
+from raiffa.symbolic.expressions.simplification import antilog, shortest
+from raiffa.symbolic.expressions.space import Space
+
+
+class ClosedForm(NamedTuple):
+    """The `value` of an integral or a sum, which holds where all of `positive` are positive."""
+
+    value: Expr
+    positive: tuple[Expr, ...] = ()
+
+
+class Antiderivative(NamedTuple):
+    """weight × base^power / power, or weight × log(base) for a power of 0."""
+
+    variable: Symbol
+    weight: Expr
+    base: Expr
+    power: Expr
+
+    def between(self, lower: Expr, upper: Expr, space: Space) -> ClosedForm:
+        """The definite integral. An end at which the base is 0 or ∞ sets the sign of the power."""
+        bases = [space.limit(self.base, self.variable, end) for end in (lower, upper)]
+        limits = {S.Zero: self.power, S.Infinity: -self.power}
+        positive = tuple(limits[base] for base in bases if base in limits)
+        first, last = (S.Zero if base in limits else base**self.power for base in bases)
+        if self.power == 0 and positive:
+            return ClosedForm(S.Infinity, positive)
+        if positive or (space.sign(self.power) and space.values(self.power).all()):
+            return ClosedForm(self.weight * (last - first) / self.power, positive)
+        logarithm = self.weight * (sympy.log(bases[1]) - sympy.log(bases[0]))
+        if self.power == 0:
+            return ClosedForm(logarithm)
+        general = self.weight * (last - first) / self.power
+        return ClosedForm(sympy.Piecewise((logarithm, sympy.Eq(self.power, 0)), (general, True)))
+
+
+def antiderivative(integrand: Expr, variable: Symbol, space: Space) -> Antiderivative | None:
+    """Try as g the base of each power, and each exponential, that the integrand is a product of."""
+    algebra = Algebra(space, [variable])
+    log_integrand = algebra.log(integrand)
+    guesses = [
+        (term.args[0], power + 1) if isinstance(term, sympy.log) else (sympy.exp(term), power)
+        for term, power in algebra.terms(log_integrand).items()
+        if term != 1
+    ]
+    for base, power in guesses or [(variable, S.One)]:
+        slope = shortest(derivative(base, variable))
+        rest = algebra.terms(log_integrand - (power - 1) * algebra.log(base) - algebra.log(slope))
+        if rest.keys() <= {S.One} and (sign := space.sign(integrand * slope)):
+            weight = sign * antilog(sympy.expand_mul(rest.get(S.One, S.Zero)))
+            return Antiderivative(variable, weight, base, shortest(power))
+    return None

@@ -1,0 +1,106 @@
+"""The posterior under a mixture of conjugate priors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sympy
+from sympy import Add, Expr, Mul, S
+
+from raiffa.errors import InputError
+from raiffa.symbolic.conjugacy.families import Exprs
+from raiffa.symbolic.conjugacy.verification import unconfirmed
+from raiffa.symbolic.expressions.simplification import antilog, as_gammas, merged
+from raiffa.symbolic.solutions.result import Result
+from raiffa.symbolic.solutions.setting import Setting, given_data
+from raiffa.symbolic.solutions.typed_priors import read_member
+from raiffa.symbolic.typesetting.steps import Math, Part, Step, equations, listed
+from raiffa.text.mathematics import read_formula
+from raiffa.text.symbols import number, variables_of, with_numbers
+
+MOST_COMPONENTS = 10
+
+
+class MixturePosterior(Result):
+    """The posterior's `components`, and their `weights`."""
+
+    components: Exprs
+    weights: Exprs
+
+
+def mixture(
+    s: Setting, components: Sequence[str], weights: Sequence[float | str] | None
+) -> MixturePosterior:
+    if isinstance(components, str) or not 2 <= len(components) <= MOST_COMPONENTS:
+        raise InputError(f"a mixture needs a list of 2 to {MOST_COMPONENTS} components")
+    a, family, variables = s.a, s.a.named.family, s.a.named.variables
+    names, priors = {name.name: name for name in a.model.constants}, []
+    for text in components:
+        priors.append(read_member(a, family, text, names))
+        names |= {name.name: name for p in priors[-1] for name in variables_of(p)}
+    shares = _read_weights(weights, len(priors))
+    # Only ratios of evidence matter, and in those the gamma functions mostly cancel.
+    logs = [a.log_evidence(prior) for prior in priors]
+    ratios = [sympy.factor_terms(merged(as_gammas(antilog(log - logs[0])))) for log in logs]
+    space = a.space(*logs)
+    for ratio, log in zip(ratios, logs, strict=True):
+        if (np.isfinite(gap := space.values(sympy.log(ratio) - log + logs[0])) & (abs(gap) > 1e-6))[
+            space.indices()
+        ].any():
+            raise unconfirmed("a ratio of evidence")
+    masses = _cleared([share * ratio for share, ratio in zip(shares, ratios, strict=True)])
+    new_weights = [mass / Add(*masses) for mass in masses]
+    posteriors = [family.written(a.updated(prior)) for prior in priors]
+    letters = a.numbered("w", len(priors))
+    shown = equations(letters, new_weights)
+    if any(mass.has(sympy.gamma, sympy.exp) for mass in masses):
+        evidences = (share * merged(antilog(log)) for share, log in zip(shares, logs, strict=True))
+        shown = [Math("{} ∝ {}", *pair) for pair in zip(letters, evidences, strict=True)]
+    steps = [
+        Step("The prior", "It is a mixture of conjugate priors.").showing(
+            Math(
+                "{} ∼ {}",
+                listed(variables),
+                weighted_sum(shares, [family.written(p) for p in priors]),
+            )
+        ),
+        Step(
+            "The posterior", "Each component is updated on its own, so it is a mixture too."
+        ).showing(
+            Math("{} ∼ {}", given_data(*variables), weighted_sum(letters, posteriors)),
+            *s.definitions_of_sums,
+        ),
+        Step(
+            "The weights", "Each is proportional to the old weight times that component's evidence."
+        ).showing(*shown),
+    ]
+    return MixturePosterior(s, steps, weights=new_weights, components=posteriors)
+
+
+def _read_weights(weights: Sequence[float | str] | None, count: int) -> list[Expr]:
+    if weights is None:
+        return [S.One / count] * count
+    if isinstance(weights, str) or len(weights) != count:
+        raise InputError(f"give one weight for each of the {count} components")
+    shares = [
+        read_formula(w, {}, allow_new=True) if isinstance(w, str) else number(w) for w in weights
+    ]
+    values = [with_numbers(share) for share in (*shares, Add(*shares))]
+    if any(v.is_positive is False for v in values) or (abs(values[-1] - 1) > 1e-12) is S.true:
+        raise InputError(f"the weights must be positive and sum to 1, not {list(weights)}")
+    return shares
+
+
+def weighted_sum(weights: Sequence[Expr], distributions: Sequence[Part]) -> Math:
+    """A mixture, as it is written."""
+    pairs = zip(weights, distributions, strict=True)
+    return listed(
+        (Math("({}) {}" if w.args or w.is_Rational else "{} {}", w, d) for w, d in pairs), " + "
+    )
+
+
+def _cleared(fractions: list[Expr]) -> list[Expr]:
+    """The same proportions, multiplied through by each denominator."""
+    for i in range(len(fractions)):
+        scale = Mul(*(factor.as_numer_denom()[1] for factor in Mul.make_args(fractions[i])))
+        fractions = [sympy.powsimp(Mul(fraction, scale), combine="exp") for fraction in fractions]
+    return fractions

@@ -1,0 +1,118 @@
+"""The names and numbers of typed mathematics, as SymPy objects.
+
+SymPy does exact arithmetic eagerly, and nothing can interrupt one huge power. So only small
+fractions reach it as numbers. Any other number is a *numeral*: a symbol whose name is its value.
+"""
+
+import re
+import unicodedata
+from fractions import Fraction
+
+import numpy as np
+import sympy
+from mpmath.libmp import NoConvergence
+from sympy import Expr, S, Symbol
+from sympy.logic.boolalg import Boolean
+
+from raiffa.errors import InputError
+from raiffa.text.syntax import shorten
+
+_GREEK_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+GREEK = dict(zip(_GREEK_NAMES.split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", strict=True))
+
+_LARGEST_EXACT = 100
+
+
+class Indicator(sympy.Function):  # type: ignore[misc]
+    """1 where a condition holds, and 0 elsewhere. Unlike `Piecewise`, SymPy never rearranges it."""
+
+    is_commutative = True
+
+    @classmethod
+    def eval(cls, condition: Boolean) -> Expr | None:
+        return {S.true: S.One, S.false: S.Zero}.get(condition)
+
+    def _eval_derivative(self, variable: Symbol) -> Expr:
+        return S.Zero
+
+
+def symbol(name: object) -> Symbol:
+    """The symbol of a variable that a user has named, in letters or by a LaTeX command."""
+    if not (isinstance(name, str) and re.fullmatch(r"\\?[^\W\d_]\w{0,39}", name)):
+        raise InputError(f"{name!r} cannot name a variable: use a letter, then letters or digits")
+    return Symbol(unicodedata.normalize("NFKC", name.removeprefix("\\")))
+
+
+def canonical(name: str) -> str:
+    """The one spelling that all the spellings of a name share.
+
+    >>> canonical("theta_0"), canonical("θ₀")
+    ('θ0', 'θ0')
+    """
+    stem, *index = re.split(r"(?=[\d_])", unicodedata.normalize("NFKC", name), maxsplit=1)
+    return GREEK.get(stem, stem) + "".join(index).replace("_", "")
+
+
+def number(value: object) -> Expr:
+    """A number, as the decimal that it prints as."""
+    if not (isinstance(value, int | float | np.integer | np.floating) and abs(value) < 1e308):
+        raise InputError("expected a number that is finite, and below 1e308 in size")
+    exact = Fraction(value) if isinstance(value, int) else Fraction(repr(float(value)))
+    return _small_or_numeral(sympy.Rational(exact.numerator, exact.denominator))
+
+
+def numeral_value(expr: Expr) -> float | None:
+    """The value of a numeral, and None for anything else."""
+    return float(expr.name) if expr.is_Symbol and expr.name[0].isdigit() else None
+
+
+def variables_of(expr: Expr) -> set[Symbol]:
+    """The symbols in `expr` that are not numerals."""
+    return {name for name in expr.free_symbols if numeral_value(name) is None}
+
+
+def with_numerals(expr: Expr) -> Expr:
+    """`expr` with numerals in place of its large fractions."""
+    return expr.xreplace({part: _small_or_numeral(part) for part in expr.atoms(sympy.Rational)})
+
+
+def with_numbers(expr: Expr) -> Expr:
+    """`expr` with each numeral replaced by a SymPy number: exact only where it cannot grow."""
+    values = {part: v for part in expr.free_symbols if (v := numeral_value(part)) is not None}
+    growing: set[Symbol] = set()
+    for part in expr.atoms(sympy.Pow, sympy.Mul) if values else ():
+        if len(inside := part.free_symbols & values.keys()) > 1 or part.is_Pow:
+            growing |= inside
+    exact = {part for part, v in values.items() if v.is_integer() and v <= 1000} - growing
+    return expr.xreplace(
+        {
+            part: sympy.Integer(int(v)) if part in exact else sympy.Float(v)
+            for part, v in values.items()
+        }
+    )
+
+
+def value_of(expr: Expr) -> float | None:
+    """The value of a constant, and None for anything that varies."""
+    if variables_of(expr):
+        return None
+    try:
+        return float(with_numbers(expr))
+    except (TypeError, ValueError, ArithmeticError, NoConvergence):
+        raise InputError(f"{shorten(str(expr))} is not a real number") from None
+
+
+def _small_or_numeral(value: sympy.Rational) -> Expr:
+    if max(abs(value.p), value.q) <= _LARGEST_EXACT:
+        return value
+    if value.p < 0:
+        return -_small_or_numeral(-value)
+    if not 1e-308 < value < 1e308:
+        raise InputError("a number must be between 1e-308 and 1e308 in size")
+    name = repr(value.p / value.q).removesuffix(".0")
+    if value.q == 1 or Fraction(name) == Fraction(value.p, value.q):
+        return Symbol(name)
+    return _small_or_numeral(sympy.Integer(value.p)) / _small_or_numeral(sympy.Integer(value.q))
