@@ -16,7 +16,7 @@ from raiffa.distributions import (
     normalise,
     tabulated,
 )
-from tests.distributions import test_laws as shared
+from tests.distributions import test_properties as shared
 
 LEVELS = np.array([1e-25, 1e-9, 1e-3, 0.2, 0.5])
 
