@@ -213,12 +213,13 @@ def _matched(layout: _Layout, pair: str) -> Samples:
     assert layout.arms.groups is not None
     keys, sides = layout.arms.groups.frame, (layout.arms, layout.baselines)
     named = keys[pair].is_not_null().to_numpy()
-    if (repeated := named & (np.max([side["n"] for side in sides], axis=0) > 1)).any():
+    if (repeated := named & (np.maximum(sides[0]["n"], sides[1]["n"]) > 1)).any():
         name = keys[pair][int(repeated.argmax())]
         raise DataError(f"a pair has one row in each arm, but {pair!r} {name!r} has more")
     x, y = (np.where(named & (side["n"] == 1), side["x"].mean, np.nan) for side in sides)
     # Rows that name no pair come as one, though each is a pair that is lost.
-    rows = np.max([side["n"] + side["n_missing"] for side in sides], axis=0)
+    in_arm, in_baseline = (side["n"] + side["n_missing"] for side in sides)
+    rows = np.maximum(in_arm, in_baseline)
     lost = np.where(named, np.isnan(x - y), rows)
     by = keys.drop(pair)
     samples = _samples([_differences(x, y, Rows(by=by.to_dict())).statistics], layout.baseline)

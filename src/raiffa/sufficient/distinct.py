@@ -8,7 +8,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.errors import DataError
 from raiffa.sufficient.kinds import Reducer, Statistic
-from raiffa.sufficient.terms import Term, indicator, where
+from raiffa.sufficient.terms import Condition, Term, indicator, where
 
 # The most distinct rows in all the groups of a fit together. Memory and time follow their number.
 MOST_DISTINCT_ROWS = 1_000_000
@@ -81,7 +81,7 @@ class DistinctRows(Statistic):
         parts = {**columns, ".weights": self.weights, ".sizes": self.sizes}
         return {suffix: _doubles(part) for suffix, part in parts.items()}
 
-    def with_parts(self, parts: Sequence[Floats]) -> Self:
+    def with_parts(self, parts: Sequence[Term]) -> Self:
         *columns, weights, sizes = parts
         return type(self)(dict(zip(self.columns, columns, strict=True)), weights, sizes)
 
@@ -98,11 +98,11 @@ class DistinctRows(Statistic):
     def scaled(self, factor: float) -> Self:
         return type(self)(self.columns, self.weights * factor, self.sizes)
 
-    def only(self, condition: Term) -> Self:
+    def only(self, condition: Condition) -> Self:
         columns = {name: where(condition, term, 0.0) for name, term in self.columns.items()}
         return type(self)(columns, self.weights * indicator(condition))
 
-    def map(self, function: Callable[[Floats], Floats]) -> Self:
+    def map(self, function: Callable[[Floats], Term]) -> Self:
         """`function` may only pick groups or move them. It is applied to their positions."""
         columns, weights, offsets = self.value
         picks = _doubles(function(np.arange(len(offsets) - 1.0))).astype(np.intp)
