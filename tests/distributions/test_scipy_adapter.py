@@ -74,3 +74,10 @@ def test_a_count_of_ones_own_gets_its_moments_by_summing():
 
     d = from_scipy(Halving(name="geom"))
     assert (d.mean(), d.var()) == pytest.approx((1, 2), rel=1e-9)
+    assert (d.sf(199), d.isf(1.5 * 0.5**200)) == pytest.approx((0.5**200, 199), rel=1e-12, abs=0)
+
+
+def test_data_far_in_the_tail_of_a_summed_prior_move_the_posterior_there():
+    theirs, ours = stats.betabinom(400, 2, 60), rf.BetaBinomial(trials=400, alpha=2, beta=60)
+    means = [rf.fit(lk.Normal(sd=1), [380], prior=p).posterior.mean() for p in (theirs, ours)]
+    assert means[0] == pytest.approx(means[1], rel=1e-10)

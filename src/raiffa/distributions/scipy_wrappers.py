@@ -72,8 +72,9 @@ class SciPyObject:
         if (family := self.family) is None:
             return ""
         own = getattr(stats, family.name, None)
-        is_own = type(own) is type(family) and (own.a, own.b) == (family.a, family.b)
-        return family.name if is_own else ""
+        if own is None or type(own) is not type(family):
+            return ""
+        return family.name if (own.a, own.b) == (family.a, family.b) else ""
 
     def listed_values(self) -> tuple[Array, Array] | None:
         """The values and probabilities of an `rv_discrete(values=...)`, and otherwise None."""
@@ -160,20 +161,27 @@ class _SciPyDiscrete(_SciPyScalar, Discrete):
     def _tail(self, x: Floats, upper: bool) -> Floats:
         if self._source.has_formula("_cdf") or (upper and self._source.has_formula("_sf")):
             return super()._tail(x, upper)
-        offsets = np.nan_to_num(x - self._source.support[0])
-        require_summable(offsets)
-        counts = self._source.support[0] + np.arange(np.max(offsets, initial=0) + 1)
-        pieces = np.array_split(counts, 1 + counts.size // 2**18)
+        least, most = self._source.support
+        offsets = np.nan_to_num(x - least)
+        size = np.max(offsets, initial=0) + 1
+        require_summable(size)
+        if upper:
+            # Summed from well beyond x, a light tail keeps its digits however small it is.
+            size = min(most - least + 1, size + min(3 * size + 1000, 2**22))
+        pieces = np.array_split(least + np.arange(size), 1 + size // 2**18)
         pmf = np.concatenate([self._source("pmf", piece) for piece in pieces])
-        below = np.minimum(pmf.cumsum()[np.intp(offsets)], 1.0)
-        return 1 - below if upper else below
+        if not upper:
+            return np.minimum(pmf.cumsum()[np.intp(offsets)], 1.0)
+        beyond = 1 - pmf.sum() if least + size <= most and pmf.sum() < 1 - 1e-13 else 0.0
+        return np.minimum(np.append(pmf, beyond)[::-1].cumsum()[-2 - np.intp(offsets)], 1.0)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        if self._source.has_formula("_ppf"):
+        source = self._source
+        if source.has_formula("_ppf"):
             return super()._quantile(q, upper)
-        # A tail found as 1 − cdf cannot be relied on to fall below its rounding error.
-        if upper and not self._source.has_formula("_sf"):
-            q = np.maximum(q, 1e-14)
+        if upper and source.has_formula("_cdf") and not source.has_formula("_sf"):
+            # That tail is 1 − cdf, so only the end of the support is known to have less beyond it.
+            return np.where(q < 1e-15, source.support[1], Discrete._quantile(self, q, upper))
         return Discrete._quantile(self, q, upper)
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:

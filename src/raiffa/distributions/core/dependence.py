@@ -34,7 +34,7 @@ class Dependence(Batched):
 
         digest = blake2b(model.encode(), digest_size=_LABEL_BYTES)
         for column in statistics:
-            digest.update(np.ascontiguousarray(column + 0.0))  # Adding zero turns −0 into 0.
+            digest.update(np.ascontiguousarray(column + 0.0).data)  # Adding zero turns −0 into 0.
         label = float(int.from_bytes(digest.digest()))
         return cls((label + pools if pools.any() else label,), frozenset())
 
