@@ -1,5 +1,6 @@
 """What a fit makes of a file's account, its filter and its decimal mark."""
 
+import numpy as np
 import pytest
 
 import raiffa as rf
@@ -62,3 +63,9 @@ def test_rows_with_no_arm_are_not_compared(write):
     table = rf.compare(fit, baseline="control")
     assert table["prob_best"].to_list() == [pytest.approx(0.05), pytest.approx(0.95), None]
     assert "no arm" in table["note"][2]
+
+
+@pytest.mark.parametrize("unit", ["datetime64[M]", "datetime64[s]", "timedelta64[h]"])
+def test_keys_may_be_numpy_times_of_any_unit(unit):
+    fit = rf.fit(lk.Poisson(), [1, 2, 4], by=np.array([1, 2, 1]).astype(unit))
+    assert fit.summary()["total"].to_list() == [5, 2]

@@ -74,7 +74,7 @@ def complaining(problem: str) -> Iterator[None]:
 def explain(error: Exception) -> str:
     """DuckDB's report, without its advice on options that our users cannot set."""
     report = str(error)
-    place = re.search(r"CSV Error on Line: (\d+)\s+Original Line: (.*)", report)
+    place = re.search(r"CSV Error on Line: (\d+)\s+Original Line:\s*(.*)", report)
     if place is None:
         noise = r"""^[\w :]*Error: |(?: in| of)? [fF]ile (["']).*?\1(?=[,:. ]|$)| Try .*"""
         return re.sub(noise, "", report.splitlines()[0]).strip(" .")

@@ -68,7 +68,7 @@ def labelled_at_top(shards: Sequence[Shard], database: duckdb.DuckDBPyConnection
     cells = f"unnest([{', '.join(column.text for column in columns)}]) AS cell"
     query = f"""SELECT DISTINCT place FROM (
         SELECT unnest(range({len(columns)})) AS place, {cells} FROM ({top}))
-        WHERE {_matches(_ANY_LABEL, "cell")}"""
+        WHERE CASE WHEN try_cast(cell AS DOUBLE) IS NULL THEN {_matches(_ANY_LABEL, "cell")} END"""
     return {columns[place] for (place,) in database.sql(query).fetchall()}
 
 
