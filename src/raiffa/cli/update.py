@@ -6,6 +6,7 @@ from raiffa.cli.progress import progress
 from raiffa.errors import InputError
 from raiffa.files.sources import Local, on_disk, with_defaults
 from raiffa.files.writing import locked, refuse_to_overwrite
+from raiffa.sufficient.selection import key_names
 
 
 def update(
@@ -44,8 +45,12 @@ def update(
             before = old.provenance.reading
             first = on_disk(with_defaults(files[0], before.options))[0]
             arguments = columns.arguments(first, before.columns.get("values"))
+            arguments.pop("where", None)
+            unit = key_names(arguments.pop("unit", None)) or None
             with progress():
-                new = old.update(data=files, force=force, **arguments)
+                new = old.update(
+                    data=files, where=columns.where, unit=unit, force=force, **arguments
+                )
             summary.show(new, target, force)
 
 

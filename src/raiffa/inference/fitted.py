@@ -168,13 +168,16 @@ class Fit:
         accepted = self.likelihood.conditions
         for role in companions.keys() - accepted:
             raise InputError(f"{self.likelihood!r}: {unknown('companion', role, accepted)}")
+        numbers: dict[str, Floats] = {}
         for role, value in companions.items():
             if role == self.likelihood.vector_role:
-                companions[role] = vectors.points(self.likelihood, role, value)
-            elif shape := self.posterior.batch_shape:
-                broadcast_shape(f"{role} and the groups", np.shape(as_floats(role, value)), shape)
+                numbers[role] = vectors.points(self.likelihood, role, value)
+                continue
+            numbers[role] = as_floats(role, value)
+            shapes = np.shape(numbers[role]), self.posterior.batch_shape
+            broadcast_shape(f"{role} and the groups", *shapes)
         self.posterior.require_proper()
-        return self.analysis.predictive(**companions)
+        return self.analysis.predictive(**numbers)
 
     @property
     @quiet
@@ -183,7 +186,7 @@ class Fit:
         estimate = self.analysis.maximum()
         if isinstance(estimate, tuple):
             return dict(zip(self.likelihood.parameters, map(_plain, estimate), strict=True))
-        return _plain(estimate)
+        return dict(estimate) if isinstance(estimate, dict) else _plain(estimate)
 
     @property
     @quiet
@@ -362,4 +365,4 @@ class _Member(Fit):
 
 
 def _plain(value: Floats) -> Floats:
-    return value if isinstance(value, dict) or np.ndim(value) else float(value)
+    return value if np.ndim(value) else float(value)

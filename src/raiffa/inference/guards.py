@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from raiffa.errors import DataError, InputError
-from raiffa.inference.provenance import Named, Provenance, purpose
+from raiffa.inference.provenance import Provenance, purpose
 from raiffa.sufficient import Moments, Statistics
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def _different(first: str, second: str) -> InputError:
     )
 
 
-def _texts(named: Named) -> set[str]:
+def _texts(named: object) -> set[str]:
     """The columns and formulas, in any order. A constant has none."""
     if isinstance(named, Moments):
         return _texts(named.mean)

@@ -185,7 +185,7 @@ def _from_json(value: object) -> Named:
             return [_checked("columns", name, str) for name in value]
         case {"formulas": dict(named)}:
             return {name: _checked("columns", text, str) for name, text in named.items()}
-        case {"n": str() | int() | float() as n, "mean": str() | int() | float() as mean}:
-            if isinstance(sd := value.get("sd"), str | int | float | None):
+        case {"n": str() | int() | float() as n, "mean": str() | int() | float() as mean, **rest}:
+            if isinstance(sd := rest.get("sd"), str | int | float | None):
                 return Moments(n=n, mean=mean, sd=sd)
     raise DataError(f"{value!r:.60} names no column")

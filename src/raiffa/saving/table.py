@@ -108,6 +108,7 @@ def _refuse_impossible(kinds: dict[str, Statistic]) -> None:
             raise DataError(f"its {name!r} is not a count")
         if isinstance(kind, DistinctRows) and not np.all(kind.value.weights > 0):
             raise DataError(f"the weights of its {name!r} are not all positive")
-    if not kinds.keys() >= {"n", "n_missing"} or np.any(kinds["n_missing"].value >= 2**63):
+    statistics = Statistics(kinds)
+    if not kinds.keys() >= {"n", "n_missing"} or np.any(statistics["n_missing"] >= 2**63):
         raise DataError("its 'n' or 'n_missing' is not a count")
-    within_range(Statistics(kinds))
+    within_range(statistics)

@@ -83,7 +83,7 @@ class DistinctRows(Statistic):
 
     def with_parts(self, parts: Sequence[Term]) -> Self:
         *columns, weights, sizes = parts
-        return type(self)(dict(zip(self.columns, columns, strict=True)), weights, sizes)
+        return type(self)(dict(zip(self.columns, columns, strict=True)), weights, _doubles(sizes))
 
     def reduce(self, over: Reducer) -> Self:
         return self.with_parts(over.distinct(self.weights, list(self.columns.values())))
