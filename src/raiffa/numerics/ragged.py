@@ -110,6 +110,9 @@ def chunks(rows: int, columns: int, cells: int = _TERMS_IN_CACHE) -> Iterator[sl
 
 def runs(keys: Array) -> Iterator[tuple[int, Array]]:
     """Each distinct whole number among `keys`, and the positions at which it stands."""
+    if keys.size and keys.min() == keys.max():
+        yield int(keys[0]), np.arange(keys.size)
+        return
     order = keys.argsort(kind="stable")
     for positions in np.split(order, 1 + np.flatnonzero(np.diff(keys[order]))):
         if positions.size:

@@ -124,12 +124,9 @@ class Compound(Scalar):
     def as_mixture(self) -> Scalar:
         """The same distribution as a `Mixture` with a component for each fixed node."""
         assert isinstance(self.mixing, NodeMixing)
-        nodes, rows = self.mixing.nodes()
-        sizes, starts = nodes.layout.sizes[:, None], nodes.layout.starts[:-1, None]
-        slots = np.arange(sizes.max())
-        at = (starts + np.minimum(slots, sizes - 1))[rows]
-        log_weights = np.where((slots < sizes)[rows], nodes.log_weights[at], -inf)
-        components = self.given(nodes.point(at), *(np.expand_dims(a, -1) for a in self.arguments))
+        point, log_weights = self.mixing.table()
+        components = self.given(point, *(np.expand_dims(a, -1) for a in self.arguments))
+        log_weights = np.broadcast_to(log_weights, (*self.batch_shape, log_weights.shape[-1]))
         mixture: Scalar = Mixture.stacked([components], log_weights)
         return mixture
 

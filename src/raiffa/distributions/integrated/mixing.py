@@ -150,6 +150,17 @@ class NodeMixing(Mixing):
         rows, inverse = np.unique(np.broadcast_to(self.row, self.batch_shape), return_inverse=True)
         return self.source.take(rows.astype(int)), inverse.reshape(self.batch_shape)
 
+    def table(self) -> tuple[tuple[Array, ...], Array]:
+        """Each member's points and log weights along a last axis, padded with nodes of no weight.
+
+        If the whole batch has one row, they have that axis alone.
+        """
+        nodes, rows = self.nodes()
+        sizes, starts = nodes.layout.sizes[:, None], nodes.layout.starts[:-1, None]
+        slots, rows = np.arange(sizes.max()), rows if len(sizes) > 1 else np.array(0)
+        at = (starts + np.minimum(slots, sizes - 1))[rows]
+        return nodes.point(at), np.where((slots < sizes)[rows], nodes.log_weights[at], -inf)
+
     def average(self, f: Term, *args: Floats) -> Floats:
         def terms(nodes: Nodes, at: Array, *args: Array) -> list[Array]:
             weighted = np.exp(nodes.log_weights[at]) * f(nodes.point(at), *args)
@@ -174,8 +185,8 @@ class NodeMixing(Mixing):
             total, ~is_held, lambda some, *args: some.far_log_average(log_f, *args), *args
         )
 
-    def far_average(self, f: Term, scale: Array, *args: Array) -> Array:
-        """`average` for a flat batch whose nodes miss part of it. E[|f|] is at least `scale`."""
+    def far_average(self, f: Term, scale: Floats, *args: Floats) -> Floats:
+        """`average` for a batch whose nodes miss part of it. E[|f|] is at least `scale`."""
 
         def log_part(sign: float) -> Term:
             return lambda point, scale, *args: sign * np.arcsinh(f(point, *args) / scale)
@@ -184,8 +195,8 @@ class NodeMixing(Mixing):
         above, below = (self.far_log_average(log_part(sign), scale, *args) for sign in (1.0, -1.0))
         return np.asarray(scale * (np.exp(above) - np.exp(below)) / 2)
 
-    def far_log_average(self, log_f: Term, *args: Array) -> Array:
-        """`log_average` for a flat batch whose nodes miss part of it."""
+    def far_log_average(self, log_f: Term, *args: Floats) -> Floats:
+        """`log_average` for a batch whose nodes miss part of it."""
         raise AccuracyError("this moment is too nearly infinite to compute: use the median")
 
     def typical(self) -> Point:

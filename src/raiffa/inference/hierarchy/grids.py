@@ -92,8 +92,8 @@ class Grids:
 
     def _first_step(self, axis: int) -> Array:
         """The step at level 0: shorter than usual if the slice through the mode needs that."""
-        if not self.hyperposterior.priors.axes[axis].is_free:
-            return np.ones(len(self.pools))
+        if self.hyperposterior.priors.axes[axis].is_smooth:
+            return np.full(len(self.pools), _FIRST_STEP)
         log_f = self.hyperposterior.slices(axis, self.mode[1 - axis], self.pools)
         rule = SinhTrapezoid.around(log_f, self.mode[axis][:, None], self.sd[axis][:, None])
         sizes = rule.converge(log_f, strict=False)[1]

@@ -22,6 +22,7 @@ from raiffa.distributions import (
     Normal,
     Tail,
 )
+from raiffa.distributions.contrasts.effective_support import is_analytic
 from raiffa.errors import InputError
 
 Range: TypeAlias = tuple[float, float]
@@ -32,6 +33,7 @@ FAR = 2.0**20  # A coordinate that stands for infinity.
 
 _FROM_COORDINATE = {REAL_LINE: Chain(), HALF_LINE: Chain(Exp()), UNIT_INTERVAL: Chain(Expit())}
 _NORMAL_SCORES = np.array([-7, -5, -3.2, -1.9, -0.9, 0, 0.9, 1.9, 3.2, 5, 7])
+_FEW_SCORES = _NORMAL_SCORES[1::2]
 
 
 class Form(NamedTuple):
@@ -62,6 +64,7 @@ class Axis:
     """
 
     is_free = True
+    is_smooth = True  # Whether the prior is known to have no kink.
     transform: Chain
     support: Range
     tails: tuple[Tail, Tail]  # Of the prior. An improper one has an order of 0 or less.
@@ -130,7 +133,8 @@ class _Proper(Axis):
         self.support = float(first.support()[0]), float(first.support()[1])
         # Tails heavier than any power still hold a finite mass.
         left, right = (tail if tail.order > 0 else Tail(1e-9) for tail in first._tail_decay())
-        self.tails = left, right
+        self.tails, self.is_smooth = (left, right), is_analytic(self._prior)
+        self._scores = _FEW_SCORES if np.all(first._unimodal()) else _NORMAL_SCORES
 
     def log_prior(self, x: Array, pools: Array) -> Array:
         prior = self._prior[pools[:, None]] if self._prior.batch_shape else self._prior
@@ -141,7 +145,7 @@ class _Proper(Axis):
 
     @cached_property
     def _quantiles(self) -> Array:
-        return np.clip(self._prior.ppf(special.ndtr(_NORMAL_SCORES)[:, None]), -1e150, 1e150).T
+        return np.clip(self._prior.ppf(special.ndtr(self._scores)[:, None]), -1e150, 1e150).T
 
 
 class _Improper(Axis):

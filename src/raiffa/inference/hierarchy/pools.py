@@ -9,7 +9,7 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.inference.hierarchy.groups import GroupLikelihood, NormalGroups
 from raiffa.numerics.quadrature.golub_welsch import gauss_rules
-from raiffa.numerics.ragged import Ragged
+from raiffa.numerics.ragged import Ragged, chunks, runs
 
 Groups = TypeVar("Groups", bound=GroupLikelihood)
 
@@ -93,15 +93,22 @@ class SmoothSum:
             layout = Ragged.of_rows(pool[order], size)
             values = np.append(values[~many], np.exp(nodes[held]))[order]
             weights = np.append(weights[~many], masses[held])[order]
-        self._layout, self._values, self._weights = layout, values[:, None], weights[:, None]
+        # Each pool's row is padded with a value of 1 that has no weight.
+        self._sizes, slots = layout.sizes, np.arange(layout.sizes.max(initial=0))
+        is_held = slots < self._sizes[:, None]
+        self._values, self._weights = np.ones(is_held.shape), np.zeros(is_held.shape)
+        self._values[is_held], self._weights[is_held] = values, weights
 
     def __call__(self, f: Callable[[Array, Array], Array], x: Array, pools: Array) -> Array:
-        """The sum at each x, whose rows belong to `pools`."""
-
-        def term(which: Array, positions: Array) -> Array:
-            return np.asarray(self._weights[positions] * f(x[which], self._values[positions]))
-
-        return self._layout.sum_terms(pools, term, x.shape[1:])
+        """The sum at each x, whose rows belong to `pools`. Pools of like size go together."""
+        sums, sizes = np.empty(x.shape), self._sizes[pools]
+        for _, rows in runs(np.frexp(sizes)[1]):
+            size = sizes[rows].max()
+            for part in chunks(len(rows), size * x.shape[1]):
+                at, own = rows[part], (pools[rows[part]], slice(size))
+                terms = f(x[at, None], self._values[own][..., None])
+                sums[at] = np.vecmat(self._weights[own], terms)
+        return sums
 
 
 def _distinct(pools: Array, size: int, *columns: Array) -> tuple[Ragged, Array, Array]:

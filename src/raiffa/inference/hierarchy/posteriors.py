@@ -7,6 +7,7 @@ from math import inf
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
@@ -17,6 +18,7 @@ from raiffa.distributions import (
     Interval,
     NodeCompound,
     NodeMixing,
+    Scalar,
     Tail,
     Transform,
     Transformed,
@@ -24,11 +26,15 @@ from raiffa.distributions import (
 from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
 from raiffa.inference.hierarchy.selection import PoolNodes
 from raiffa.inference.hierarchy.tables import GroupTables, HyperparameterTables, Tables
+from raiffa.numerics import normal
 from raiffa.numerics.density_table import DensityTable
+from raiffa.numerics.elementwise import Formula
 
 _REMEDY = "the hyperpriors leave too much mass where these data say nothing: give proper ones"
 # Up to this many nodes, a sum of closed forms is quicker than a table of the density.
 _FEW_NODES = 40
+# A Newton step of this many sds leaves an error of less than its square.
+_LAST_STEP = 4e-4
 
 
 class _Tabulated(Continuous):
@@ -108,9 +114,13 @@ class HyperparameterPosterior(_Tabulated):
     def _tail_decay(self) -> tuple[Tail, Tail]:
         return self._hyperposterior.tail_rates.of_hyperparameter(self.tables.axis, self._pools)
 
+    @property
+    def _mixing(self) -> "HyperposteriorMixing":
+        return HyperposteriorMixing(PoolNodes(self._hyperposterior), self.entry)
+
     def _cgf(self, t: Floats) -> Floats:
         def far(d: Self, t: Floats) -> Floats:
-            return d._far(NodeMixing.far_log_average, lambda x, t: t * x, t)
+            return d._mixing.far_log_average(lambda point, t: t * point[self.tables.axis], t)
 
         found = self._cgf_from_table(t)
         return self._evaluate_where(np.isnan(found), found, far, t)
@@ -124,24 +134,15 @@ class HyperparameterPosterior(_Tabulated):
         return np.where(np.isnan(mean), mean, variance)
 
     def _moment_about(self, centre: Floats, power: int) -> Floats:
-        def term(x: Floats, centre: Floats) -> Floats:
-            return (x - centre) ** power
+        def term(point: tuple[Floats, ...], centre: Floats) -> Floats:
+            return (point[self.tables.axis] - centre) ** power
 
         def far(d: Self, centre: Floats) -> Floats:
             lower, upper = d.interval(0.5)
-            return d._far(NodeMixing.far_average, term, (upper - lower) ** power, centre)
+            return d._mixing.far_average(term, (upper - lower) ** power, centre)
 
-        found = self._expect_from_table(term, centre)
+        found = self._expect_from_table(lambda x, centre: (x - centre) ** power, centre)
         return self._evaluate_where(np.isnan(found), found, far, centre)
-
-    def _far(self, average: Callable[..., Array], f: Callable[..., Floats], *args: Floats) -> Array:
-        pools, *spread = np.broadcast_arrays(self.entry, *args)
-        mixing = HyperposteriorMixing(PoolNodes(self._hyperposterior), pools.ravel())
-        method = getattr(mixing, average.__name__)
-        found = method(
-            lambda point, *args: f(point[self.tables.axis], *args), *map(np.ravel, spread)
-        )
-        return np.reshape(found, pools.shape)
 
 
 class HyperposteriorMixing(NodeMixing):
@@ -149,14 +150,19 @@ class HyperposteriorMixing(NodeMixing):
 
     __slots__ = ()
 
-    def far_log_average(self, log_f: Callable[..., Floats], *args: Array) -> Array:
-        def factor(location: Array, spread: Array, batch_index: Array) -> Array:
-            return np.asarray(log_f((location, spread), *(arg[batch_index] for arg in args)))
-
+    def far_log_average(self, log_f: Callable[..., Floats], *args: Floats) -> Floats:
         assert isinstance(self.source, PoolNodes)
-        hyperposterior = self.source.hyperposterior
-        pools = np.asarray(self.row, dtype=int) % hyperposterior.data.size
-        return hyperposterior.log_average(factor, pools)
+        hyperposterior, (rows, *spread) = (
+            self.source.hyperposterior,
+            np.broadcast_arrays(self.row, *args),
+        )
+        columns = [arg.ravel() for arg in spread]
+
+        def factor(location: Array, spread: Array, batch_index: Array) -> Array:
+            return np.asarray(log_f((location, spread), *(c[batch_index] for c in columns)))
+
+        pools = rows.ravel().astype(int) % hyperposterior.data.size
+        return hyperposterior.log_average(factor, pools).reshape(rows.shape)
 
 
 @dataclass(frozen=True)
@@ -197,7 +203,7 @@ class GroupPosterior(_Tabulated, NodeCompound):
     def _has_closed_form(self) -> Flags:
         return self.is_conjugate or ~self._hyperposterior.family.groups(*self.arguments).has_data
 
-    def _has_few_nodes(self) -> Flags:
+    def _has_few_nodes(self, _: Floats) -> Flags:
         assert isinstance(self.mixing, NodeMixing)
         nodes, rows = self.mixing.nodes()
         return self._has_closed_form & (nodes.layout.sizes[rows] <= _FEW_NODES)
@@ -213,15 +219,15 @@ class GroupPosterior(_Tabulated, NodeCompound):
 
     def _either(
         self,
-        flags: Callable[[Self], Flags],
-        by_nodes: Callable[..., Floats],
-        by_table: Callable[..., Floats],
+        flags: Callable[..., Flags],
+        by_nodes: Formula,
+        by_table: Formula,
         *args: Floats,
     ) -> Floats:
-        """One formula for the members that `flags` picks, and the other for the rest."""
+        """One formula for the members that `flags(self, *args)` picks, and the other for the rest."""
 
         def chosen(d: Self, *args: Floats) -> Floats:
-            picked = np.asarray(flags(d))
+            picked = np.asarray(flags(d, *args))
             found = d._evaluate_where(picked, np.nan, by_nodes, *args)
             return found if picked.all() else d._evaluate_where(~picked, found, by_table, *args)
 
@@ -231,26 +237,66 @@ class GroupPosterior(_Tabulated, NodeCompound):
         groups = self._hyperposterior.family.groups(*self.arguments)
         return self._hyperposterior.tail_rates.of_groups(groups, self._pools)
 
+    def _probability_by(self, by_nodes: Formula, by_table: Formula, x: Floats) -> Floats:
+        return self._either(GroupPosterior._has_few_nodes, by_nodes, by_table, x)
+
     def _log_density(self, x: Floats) -> Floats:
-        by_table = _Tabulated._log_density
-        return self._either(GroupPosterior._has_few_nodes, NodeCompound._log_density, by_table, x)
+        return self._probability_by(NodeCompound._log_density, _Tabulated._log_density, x)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        routes = (partial(kind._tail, upper=upper) for kind in (NodeCompound, _Tabulated))
-        return self._either(GroupPosterior._has_few_nodes, *routes, x)
+        return np.exp(self._log_tail(x, upper))
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        routes = (partial(kind._log_tail, upper=upper) for kind in (NodeCompound, _Tabulated))
-        return self._either(GroupPosterior._has_few_nodes, *routes, x)
+        def by_nodes(d: Self, x: Floats) -> Floats:
+            return d._in_chunks(lambda some, x: some.as_mixture()._log_tail(x, upper), x)
+
+        return self._probability_by(by_nodes, partial(_Tabulated._log_tail, upper=upper), x)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        routes = (partial(kind._quantile, upper=upper) for kind in (NodeCompound, _Tabulated))
-        return self._either(GroupPosterior._has_few_nodes, *routes, q)
+        def by_nodes(d: Self, q: Floats) -> Floats:
+            x = d._in_chunks(lambda some, q: some._refined_quantile(q, upper), q)
+            return d._evaluate_where(
+                np.isnan(x), x, partial(NodeCompound._quantile, upper=upper), q
+            )
 
-    def _moment_by(
-        self, by_nodes: Callable[..., Floats], by_table: Callable[..., Floats], *args: Floats
-    ) -> Floats:
-        return self._either(lambda d: d._has_closed_form, by_nodes, by_table, *args)
+        return self._probability_by(by_nodes, partial(_Tabulated._quantile, upper=upper), q)
+
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
+        """The quantile at the mean of the nodes, stretched by the scatter of the modes over them."""
+        assert isinstance(self.mixing, NodeMixing)
+        point, log_weights = self.mixing.table()
+        weights, hyperposterior = np.exp(log_weights), self._hyperposterior
+        groups = hyperposterior.family.groups(*self.arguments)
+        modes, sds = hyperposterior.population(*point).laplace(groups[..., None])
+        mean = np.vecdot(weights, modes)
+        variance = np.vecdot(weights, sds**2 + (modes - np.expand_dims(mean, -1)) ** 2)
+        central = hyperposterior.population(*(np.vecdot(weights, x) for x in point))
+        (mode, sd), quantile = (
+            central.laplace(groups),
+            central.posterior(groups)._quantile(q, upper),
+        )
+        return np.asarray(mean + (quantile - mode) * np.sqrt(variance) / sd)
+
+    def _refined_quantile(self, q: Floats, upper: bool) -> Floats:
+        """Newton's method on the probit of the tail, or NaN unless a few steps are enough.
+
+        Where the nodes are few, the approximate quantile is usually within one step.
+        """
+
+        def step(d: Scalar, x: Floats, q: Floats, steps_left: int) -> Floats:
+            probit = special.ndtri(d._tail(x, upper))
+            miss = probit - special.ndtri(q)
+            x = x + miss * np.exp(normal.logpdf(probit) - d._log_density(x)) * (1 if upper else -1)
+            if not steps_left:
+                return np.where(abs(miss) < _LAST_STEP, x, np.nan)
+            again = partial(step, steps_left=steps_left - 1)
+            return d._evaluate_where((abs(miss) >= _LAST_STEP) & np.isfinite(x), x, again, x, q)
+
+        x = step(self.as_mixture(), self._approximate_quantile(q, upper), q, 2)
+        return np.where(np.isfinite(x) & (q < 1 - 1e-6), x, np.nan)
+
+    def _moment_by(self, by_nodes: Formula, by_table: Formula, *args: Floats) -> Floats:
+        return self._either(lambda d, *_: d._has_closed_form, by_nodes, by_table, *args)
 
     def _mean(self) -> Floats:
         return self._moment_by(NodeCompound._mean, Continuous._mean)
@@ -268,10 +314,9 @@ class GroupPosterior(_Tabulated, NodeCompound):
 
         def afresh(d: Self, t: Floats) -> Floats:
             assert isinstance(d.mixing, NodeMixing)
-            t, *fields = np.broadcast_arrays(t, *d.arguments)
-            term = d._term(lambda given, t: given._cgf(t), 1)
-            found = d.mixing.flattened(t.shape).far_log_average(term, *map(np.ravel, (t, *fields)))
-            return found.reshape(t.shape)
+            return d.mixing.far_log_average(
+                d._term(lambda given, t: given._cgf(t), 1), t, *d.arguments
+            )
 
         def by_nodes(d: Self, t: Floats) -> Floats:
             hidden = d._may_hide_mass(t)
@@ -281,13 +326,11 @@ class GroupPosterior(_Tabulated, NodeCompound):
         return self._moment_by(by_nodes, by_table, t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
-        def is_safe(d: Self) -> Flags:
+        def has_plain_sum(d: Self, t: Floats) -> Flags:
             return d._has_closed_form & ~d._may_hide_mass(2 * t)
 
-        by_nodes, otherwise = NodeCompound._cgf_second_difference, Continuous._cgf_second_difference
-        if np.ndim(t):
-            return otherwise(self, t)
-        return self._either(is_safe, by_nodes, otherwise, t)
+        formulas = NodeCompound._cgf_second_difference, Continuous._cgf_second_difference
+        return self._either(has_plain_sum, *formulas, t)
 
     def _may_hide_mass(self, t: Floats) -> Array:
         """Whether E[exp(t z)] may have mass beyond the nodes, with no sign at the outermost."""

@@ -90,7 +90,7 @@ class _Block:
         for count, at in runs(counts):
             order.append(at)
             if count:
-                parts.append(self.grids.gauss(members[at], round((count - 1) * 1.5**level)))
+                parts.append(self.grids.gauss(members[at], round(count * 1.45**level)))
             else:
                 depth = min(19.0 + 2 * level, DEPTH)
                 parts.append(self.grids.trapezoid(members[at], level, depth, near_zero=near_zero))
@@ -101,19 +101,21 @@ class _Block:
     def _choice(self) -> tuple[Nodes, Array]:
         """The chosen nodes, and for each pool the count of its Gauss rule, or 0."""
         size, (groups, points) = len(self._has_many), self._test_cases()
-        last, chosen, order = np.full(points.shape, np.nan), list[Nodes](), list[Array]()
+        last_cdfs, last_nodes = np.full(points.shape, np.nan), dict[int, tuple[Nodes, int]]()
+        chosen = dict[int, Nodes]()
 
         def attempt(grid: Callable[[Array], Nodes], count: int, members: Array) -> Array:
-            nodes = grid(members)
-            cdfs = [
-                self._rough_cdfs(nodes.take(np.array([row])), groups[member], points[member])
-                for row, member in enumerate(members)
-            ]
-            agrees = abs(cdfs - last[members]).max(axis=(1, 2)) <= tolerances.TRAPEZOID
-            last[members] = cdfs
-            chosen.append(nodes.take(np.flatnonzero(agrees)))
-            order.append(members[agrees])
-            return np.where(agrees, count, np.nan)
+            nodes, counts = grid(members), np.full(len(members), np.nan)
+            for row, member in enumerate(members):
+                own = nodes.take(np.array([row])), count
+                cdfs = self._rough_cdfs(own[0], groups[member], points[member])
+                change = abs(cdfs - last_cdfs[member]).max()
+                if change <= tolerances.TRAPEZOID:
+                    # The change is about the coarser grid's error, which may itself be negligible.
+                    is_negligible = change <= tolerances.TRAPEZOID / 10
+                    chosen[member], counts[row] = last_nodes[member] if is_negligible else own
+                last_cdfs[member], last_nodes[member] = cdfs, own
+            return counts
 
         attempts = [
             Attempt(partial(attempt, partial(self.grids.gauss, count=n), n), 1, self._has_many)
@@ -123,7 +125,7 @@ class _Block:
             for n in range(_LEVELS)
         ]
         counts = refine(attempts, size, failure=NOT_INTEGRATED).astype(int)
-        return Nodes.joined(chosen).take(np.concatenate(order).argsort()), counts
+        return Nodes.joined([chosen[member] for member in range(size)]), counts
 
     def _rough_cdfs(self, nodes: Nodes, groups: GroupLikelihood, points: Array) -> Array:
         """Running sums of the densities: too rough for cdfs, but not for two grids' difference."""
