@@ -18,6 +18,7 @@ from raiffa.distributions import (
     Interval,
     NodeCompound,
     NodeMixing,
+    NumericalDistribution,
     Scalar,
     Tail,
     Transform,
@@ -37,7 +38,7 @@ _FEW_NODES = 40
 _LAST_STEP = 4e-4
 
 
-class _Tabulated(Continuous):
+class _Tabulated(NumericalDistribution):
     """A distribution on the unconstrained scale that is read from an `entry` of some `tables`."""
 
     __slots__ = ()
@@ -53,8 +54,15 @@ class _Tabulated(Continuous):
     def _pools(self) -> Array:
         return np.asarray(self.tables.pools[np.asarray(self.entry, dtype=int)])
 
-    def _read(self, method: Callable[..., object], *args: Floats) -> Array:
-        return self.tables.read(partial(method, extrapolate=True), self.entry, *args)
+    @property
+    def _extrapolates(self) -> bool:
+        return True
+
+    def _tabulate(self) -> Self:
+        return self
+
+    def _from_table(self, method: Callable[..., Array | tuple[Array, ...]], *args: Floats) -> Array:
+        return self.tables.read(method, self.entry, *args)
 
     def _proper(self) -> Flags:
         return np.asarray(self._hyperposterior.is_proper[self._pools])
@@ -63,35 +71,26 @@ class _Tabulated(Continuous):
         return -inf, inf
 
     def _log_density(self, x: Floats) -> Floats:
-        return self._read(DensityTable.log_pdf, x)
-
-    def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        return np.asarray(self._read(DensityTable.log_tails, x)[int(upper)])
-
-    def _tail(self, x: Floats, upper: bool) -> Floats:
-        return np.exp(_Tabulated._log_tail(self, x, upper))
-
-    def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return self._read(DensityTable.quantile, *((1 - q, q) if upper else (q, 1 - q)))
+        return self._from_table(partial(DensityTable.log_pdf, extrapolate=True), x)
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        found = self._expect_from_table(function, *args)
+        found = self._expect_on_table(function, *args)
         return self._evaluate_where(
             np.isnan(found), found, lambda d, *args: Continuous._expect(d, function, *args), *args
         )
 
-    def _expect_from_table(self, function: Callable[..., Floats], *args: Floats) -> Array:
+    def _expect_on_table(self, function: Callable[..., Floats], *args: Floats) -> Array:
         """E[function(X, *args)], or NaN where the table does not hold all of it."""
 
         def expectation(table: DensityTable, *columns: Array) -> Array:
             *args, batch_index = columns
             return table.expectation(lambda x, at: function(x, *(a[at] for a in args)), batch_index)
 
-        return self.tables.read(expectation, self.entry, *args)
+        return self._from_table(expectation, *args)
 
-    def _cgf_from_table(self, t: Floats) -> Array:
+    def _cgf_on_table(self, t: Floats) -> Array:
         centre = self.median()
-        excess = self._expect_from_table(lambda x, t, centre: np.expm1(t * (x - centre)), t, centre)
+        excess = self._expect_on_table(lambda x, t, centre: np.expm1(t * (x - centre)), t, centre)
         return np.asarray(t * centre + np.log1p(excess))
 
     def _integration_scale(self) -> tuple[Continuous, Transform]:
@@ -122,7 +121,7 @@ class HyperparameterPosterior(_Tabulated):
         def far(d: Self, t: Floats) -> Floats:
             return d._mixing.far_log_average(lambda point, t: t * point[self.tables.axis], t)
 
-        found = self._cgf_from_table(t)
+        found = self._cgf_on_table(t)
         return self._evaluate_where(np.isnan(found), found, far, t)
 
     def _mean(self) -> Floats:
@@ -141,7 +140,7 @@ class HyperparameterPosterior(_Tabulated):
             lower, upper = d.interval(0.5)
             return d._mixing.far_average(term, (upper - lower) ** power, centre)
 
-        found = self._expect_from_table(lambda x, centre: (x - centre) ** power, centre)
+        found = self._expect_on_table(lambda x, centre: (x - centre) ** power, centre)
         return self._evaluate_where(np.isnan(found), found, far, centre)
 
 
@@ -224,7 +223,7 @@ class GroupPosterior(_Tabulated, NodeCompound):
         by_table: Formula,
         *args: Floats,
     ) -> Floats:
-        """One formula for the members that `flags(self, *args)` picks, and the other for the rest."""
+        """One formula where `flags(self, *args)` holds, and the other elsewhere."""
 
         def chosen(d: Self, *args: Floats) -> Floats:
             picked = np.asarray(flags(d, *args))
@@ -243,9 +242,6 @@ class GroupPosterior(_Tabulated, NodeCompound):
     def _log_density(self, x: Floats) -> Floats:
         return self._probability_by(NodeCompound._log_density, _Tabulated._log_density, x)
 
-    def _tail(self, x: Floats, upper: bool) -> Floats:
-        return np.exp(self._log_tail(x, upper))
-
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         def by_nodes(d: Self, x: Floats) -> Floats:
             return d._in_chunks(lambda some, x: some.as_mixture()._log_tail(x, upper), x)
@@ -261,8 +257,8 @@ class GroupPosterior(_Tabulated, NodeCompound):
 
         return self._probability_by(by_nodes, partial(_Tabulated._quantile, upper=upper), q)
 
-    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        """The quantile at the mean of the nodes, stretched by the scatter of the modes over them."""
+    def _stretched_quantile(self, q: Floats, upper: bool) -> Floats:
+        """The quantile at the mean of the nodes, stretched by the scatter of their modes."""
         assert isinstance(self.mixing, NodeMixing)
         point, log_weights = self.mixing.table()
         weights, hyperposterior = np.exp(log_weights), self._hyperposterior
@@ -292,7 +288,7 @@ class GroupPosterior(_Tabulated, NodeCompound):
             again = partial(step, steps_left=steps_left - 1)
             return d._evaluate_where((abs(miss) >= _LAST_STEP) & np.isfinite(x), x, again, x, q)
 
-        x = step(self.as_mixture(), self._approximate_quantile(q, upper), q, 2)
+        x = step(self.as_mixture(), self._stretched_quantile(q, upper), q, 2)
         return np.where(np.isfinite(x) & (q < 1 - 1e-6), x, np.nan)
 
     def _moment_by(self, by_nodes: Formula, by_table: Formula, *args: Floats) -> Floats:
@@ -309,7 +305,7 @@ class GroupPosterior(_Tabulated, NodeCompound):
 
     def _cgf(self, t: Floats) -> Floats:
         def by_table(d: Self, t: Floats) -> Floats:
-            found = d._cgf_from_table(t)
+            found = d._cgf_on_table(t)
             return d._evaluate_where(np.isnan(found), found, Continuous._cgf, t)
 
         def afresh(d: Self, t: Floats) -> Floats:
