@@ -87,7 +87,7 @@ class Grids:
             ordered(inner, inner_mode, outer_mode),
             ordered(inner, inner_sd, outer_sd),
         )
-        self._marginal: _Rows | None = None
+        self._marginals: dict[tuple[int, int], _Rows] = {}
         self._first_steps = [self._first_step(axis) for axis in (0, 1)]
 
     def _first_step(self, axis: int) -> Array:
@@ -107,7 +107,7 @@ class Grids:
         With `near_zero`, the function may also change as quickly as the population's density does
         at z = 0, as a ratio of two groups does.
         """
-        rows, rule, strips = self._weighed_rows(members, level)
+        rows, rule, strips = self._weighed_rows(members, level, level)
         if near_zero and self.hyperposterior.inner == LOCATION:
             steps = self._centre_on_zero(rows, rule) * strips.step[_by_row(strips).starts[:-1]]
             strips = self._fill(rows, rule, steps)
@@ -116,7 +116,7 @@ class Grids:
     @quiet
     def gauss(self, members: Array, count: int) -> Nodes:
         """A Gauss rule of `count` points on each axis, for nearly polynomial functions."""
-        marginal = self._outer_marginal(members)
+        marginal = self._outer_marginal(members, 1, 1)
         layout = Ragged.of_rows(members.searchsorted(marginal.pool), len(members))
         x, weights = gauss_rules(layout, marginal.x, np.exp(marginal.log_weights), count)
         held = weights > np.exp(-DEPTH)
@@ -140,7 +140,10 @@ class Grids:
         the variance stands for the whole neck, and it keeps its nodes away from 0.
         """
         is_far = self._depth > DEPTH
-        rows = self._outer_marginal(members) if is_far else self._weighed_rows(members, level)[0]
+        if is_far:  # Each far tail of the mixture comes from a narrow band of rows.
+            rows = self._outer_marginal(members, max(level + 1, 3), max(level, _FAR_LEVEL))
+        else:
+            rows = self._weighed_rows(members, level, level)[0]
         if self._outer_rule is not None:
             rows = self._with_neck_replaced(rows, level)
         rule, steps = self._inner_rules(rows, level)
@@ -155,22 +158,18 @@ class Grids:
         strips = self._fill(rows, rule, _by_row(strips).min(steps))
         return self._nodes(members, rows, strips, self._depth)
 
-    def _outer_marginal(self, members: Array) -> _Rows:
-        """Rows that hold the marginal posterior on the outer axis, more finely than any grid needs.
-
-        Each far tail of a mixture comes from a narrow band of rows, so a deep grid's are closer.
-        """
-        if self._marginal is None:
-            level = _FAR_LEVEL if self._depth > DEPTH else 1
-            self._marginal = self._weighed_rows(np.arange(len(self.pools)), 1, level)[0]
-        at = Ragged.of_rows(self._marginal.pool, len(self.pools)).take(members)[1]
-        return _Rows(*(field[at] for field in self._marginal))
+    def _outer_marginal(self, members: Array, level: int, outer_level: int) -> _Rows:
+        """The rows of `_weighed_rows`, which are kept since several grids start from them."""
+        if (levels := (level, outer_level)) not in self._marginals:
+            self._marginals = {levels: self._weighed_rows(np.arange(len(self.pools)), *levels)[0]}
+        rows = self._marginals[levels]
+        at = Ragged.of_rows(rows.pool, len(self.pools)).take(members)[1]
+        return _Rows(*(field[at] for field in rows))
 
     def _weighed_rows(
-        self, members: Array, level: int, outer_level: int | None = None
+        self, members: Array, level: int, outer_level: int
     ) -> tuple[_Rows, SinhTrapezoid, _Strips]:
         """The rows of the trapezoid rule with their shares of the mass, and their nodes."""
-        outer_level = level if outer_level is None else outer_level
         rows = _Rows.of(members, np.zeros(len(members)), np.zeros(len(members)))
         if self._outer_rule is not None:
             step = self._first_steps[self.hyperposterior.outer]
