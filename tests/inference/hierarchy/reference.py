@@ -50,9 +50,9 @@ class Case(NamedTuple):
 
     def moments(self, group):
         u, v, _, weights = self.grid()
-        law = self.given(u, v, *group)[1]
-        mean = (weights * law.mean()).sum()
-        return mean, np.sqrt((weights * (law.var() + (law.mean() - mean) ** 2)).sum())
+        d = self.given(u, v, *group)[1]
+        mean = (weights * d.mean()).sum()
+        return mean, np.sqrt((weights * (d.var() + (d.mean() - mean) ** 2)).sum())
 
     def cdf(self, group, theta):
         reach = np.ptp(self.u_cuts) / len(self.u_cuts) * 3.0 ** -np.arange(8)
@@ -69,7 +69,7 @@ class Case(NamedTuple):
         return (weights * (v < at)).sum()
 
 
-class Law(NamedTuple):
+class Frozen(NamedTuple):
     """Just enough of a frozen distribution, without SciPy's overhead."""
 
     first: np.ndarray
@@ -94,7 +94,7 @@ def beta_binomial(u, v, k=0, n=0):
     evidence = np.log(special.comb(n, k)) + rising(a, k) + rising(b, n - k) - rising(np.exp(v), n)
     a, b = a + k, b + (n - k)
     variance = a * b / (a + b) ** 2 / (a + b + 1)
-    return evidence, Law(a / (a + b), variance, lambda x: special.betainc(a, b, x))
+    return evidence, Frozen(a / (a + b), variance, lambda x: special.betainc(a, b, x))
 
 
 def gamma_poisson(u, v, k=0, exposure=0.0):
@@ -103,7 +103,9 @@ def gamma_poisson(u, v, k=0, exposure=0.0):
     evidence = rising(shape, k) - special.gammaln(k + 1) - shape * np.log1p(exposure / rate)
     evidence = evidence + special.xlogy(k, exposure / (rate + exposure))
     shape, rate = shape + k, rate + exposure
-    return evidence, Law(shape / rate, shape / rate**2, lambda x: special.gammainc(shape, rate * x))
+    return evidence, Frozen(
+        shape / rate, shape / rate**2, lambda x: special.gammainc(shape, rate * x)
+    )
 
 
 def normal_normal(u, v, y=0.0, se=1e100):
@@ -111,7 +113,7 @@ def normal_normal(u, v, y=0.0, se=1e100):
     variance = 1 / (np.exp(-2 * v) + se**-2)
     mean = variance * (u * np.exp(-2 * v) + y / se**2)
     evidence = stats.norm.logpdf(y, u, np.hypot(se, np.exp(v)))
-    return evidence, Law(mean, variance, lambda x: special.ndtr((x - mean) / np.sqrt(variance)))
+    return evidence, Frozen(mean, variance, lambda x: special.ndtr((x - mean) / np.sqrt(variance)))
 
 
 def linked(kernel, back, to_line):
@@ -132,7 +134,7 @@ def linked(kernel, back, to_line):
         total = held.sum(axis=-1) + 1e-300
         mean = (held * theta).sum(axis=-1) / total
         variance = (held * (theta - mean[..., None]) ** 2).sum(axis=-1) / total
-        return np.log(total), Law(mean, variance, cdf)
+        return np.log(total), Frozen(mean, variance, cdf)
 
     return given
 
@@ -149,9 +151,9 @@ logit_binomial = linked(_binomial, special.expit, special.logit)
 log_poisson = linked(_poisson, np.exp, np.log)
 
 
-def on_logs(law):
+def on_logs(d):
     """The log density of log X, for a frozen SciPy distribution of X."""
-    return lambda v: law.logpdf(np.exp(v)) + v
+    return lambda v: d.logpdf(np.exp(v)) + v
 
 
 def on_logits(a, b):

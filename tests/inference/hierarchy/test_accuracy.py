@@ -181,31 +181,31 @@ def errors(model, data):
     groups = groups_of(model)[data]
     fit, case = fitted(prior, groups), ref.Case(log_prior, given, to_line, groups, *grid)
     found = {"evidence": [fit.log_evidence - case.grid()[2]], "probability": [], "moment": []}
-    for law, group in (
+    for d, group in (
         (fit.posterior[0], groups[0]),
         (fit.posterior[-1], groups[-1]),
         (fit.new_group, ()),
     ):
-        points = [x for x in law.ppf(LEVELS) if abs(x) > 1e-200 and abs(1 - x) > 1e-9]
-        found["probability"] += [law.cdf(x) - case.cdf(group, x) for x in points]
+        points = [x for x in d.ppf(LEVELS) if abs(x) > 1e-200 and abs(1 - x) > 1e-9]
+        found["probability"] += [d.cdf(x) - case.cdf(group, x) for x in points]
         mean, sd = case.moments(group)
-        if np.isfinite(law.std()):
-            found["moment"] += [(law.mean() - mean) / sd, law.std() / sd - 1]
+        if np.isfinite(d.std()):
+            found["moment"] += [(d.mean() - mean) / sd, d.std() / sd - 1]
     u, v, _, weights = case.grid()
-    for name, law in fit.hyperposterior.items():
+    for name, d in fit.hyperposterior.items():
         if name.startswith("mean"):
             line = (
-                law
+                d
                 if name != "mean"
-                else law.unconstrained()[0]
+                else d.unconstrained()[0]
                 if prior.family is not rf.Normal
-                else law
+                else d
             )
             cdf, nodes = case.location_cdf, u
         elif name in ("shape", "strength") or (
             name.startswith("sd") and prior.family is not rf.Gamma
         ):
-            line, cdf, nodes = law.log(), case.spread_cdf, v
+            line, cdf, nodes = d.log(), case.spread_cdf, v
         else:
             continue
         found["probability"] += [cdf(x) - q for x, q in zip(line.ppf(LEVELS), LEVELS, strict=True)]
@@ -225,7 +225,7 @@ def errors(model, data):
 )
 def test_against_a_dense_grid(model, data, within):
     for kind, error in errors(model, data).items():
-        within(f"hierarchies, {kind}", error, 1e-6)
+        within(f"hierarchies, {kind}", error, 1e-7)  # The promise, with a margin of ten.
 
 
 @pytest.mark.parametrize("family", [rf.Beta, rf.Gamma])

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import digamma
 
 import raiffa as rf
 from raiffa import likelihoods as lk
@@ -73,3 +74,17 @@ def test_an_optimum_on_the_boundary_recommends_a_hierarchy(family, successes, tr
             by=np.arange(len(trials)),
             prior=rf.EmpiricalBayes(family),
         )
+
+
+@pytest.mark.parametrize("copies", [1, 200, 5000])
+def test_the_gradient_vanishes_however_many_groups_there_are(copies):
+    """The mean of the groups that have many trials is far from the pooled rate of the rest."""
+    count = copies * np.array([30, 10, 10, 15, 10, 5, 2, 3, 2])
+    hits, trials = np.array([[0, 1, 1, 2, 3, 4, 18, 25, 33], [2, 2, 10, 10, 10, 10, 100, 100, 100]])
+    rows = {"trials": trials.repeat(count), "by": np.arange(count.sum())}
+    fit = rf.fit(lk.Binomial(), hits.repeat(count), **rows, prior=rf.EmpiricalBayes(rf.Beta))
+    alpha, beta = fit.prior.parts
+    both = digamma(alpha + beta) - digamma(alpha + beta + trials)
+    for shape, seen in ((alpha, hits), (beta, trials - hits)):
+        slope = shape * (digamma(shape + seen) - digamma(shape) + both)
+        assert np.average(slope, weights=count) == pytest.approx(0, abs=1e-8)

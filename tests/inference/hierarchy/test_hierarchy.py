@@ -39,19 +39,19 @@ def test_an_exponential_population_with_a_flat_rate_has_closed_forms(counts):
     fit, n, total = rf.fit(lk.Poisson(), counts, prior=FLAT_RATE), len(counts), sum(counts)
     exact = stats.betaprime(2, total - 1, scale=n), stats.gamma(total - 1, scale=1 / n)
     levels = np.array([1e-4, 0.1, 0.5, 0.9, 0.9999])
-    for law, truth in zip((fit.hyperposterior["rate"], fit.posterior), exact, strict=True):
-        assert law.cdf(truth.ppf(levels)) == pytest.approx(levels, abs=1e-6)
-        assert truth.cdf(law.ppf(levels)) == pytest.approx(levels, abs=1e-6)
-        assert [law.mean(), law.std()] == pytest.approx([truth.mean(), truth.std()], rel=1e-6)
+    for d, truth in zip((fit.hyperposterior["rate"], fit.posterior), exact, strict=True):
+        assert d.cdf(truth.ppf(levels)) == pytest.approx(levels, abs=1e-6)
+        assert truth.cdf(d.ppf(levels)) == pytest.approx(levels, abs=1e-6)
+        assert [d.mean(), d.std()] == pytest.approx([truth.mean(), truth.std()], rel=1e-6)
 
 
 @pytest.mark.parametrize("counts", [[0, 0], [0, 1, 0]])
 def test_it_is_improper_for_a_total_of_at_most_one(counts):
     fit = rf.fit(lk.Poisson(), counts, prior=FLAT_RATE)
-    for law in (fit.posterior, fit.new_group, fit.hyperposterior["rate"]):
-        assert not law.is_proper
+    for d in (fit.posterior, fit.new_group, fit.hyperposterior["rate"]):
+        assert not d.is_proper
         with pytest.raises(rf.ImproperError, match="proper"):
-            law.median()
+            d.median()
 
 
 @pytest.mark.parametrize(
@@ -292,6 +292,51 @@ def test_pools_are_fitted_apart_and_an_improper_one_gets_nulls():
     assert fit.ranks()["mean_rank"].is_null().to_list() == table["mean"].is_null().to_list()
 
 
+def test_a_pool_gets_the_same_answers_alone_as_among_others():
+    """Each has its own default hyperpriors, and they need different grids."""
+    rng, sizes = np.random.default_rng(5), [2, 60, 5]
+    pool, errors = np.repeat([0, 1, 2], sizes), rng.uniform(0.5, 1, 67)
+    values, errors = (x * 100.0**pool for x in (rng.normal(0, 9, 67), errors))
+    keys, prior = {"pool": pool, "study": np.arange(67)}, rf.Hierarchy(rf.Normal)
+    fit = rf.fit(lk.Estimate(), values, standard_error=errors, by=keys, pool="study", prior=prior)
+    for code in range(3):
+        alone = estimates(values[pool == code], errors[pool == code], prior)
+        assert numbers(fit)[pool == code] == pytest.approx(numbers(alone), rel=1e-9)
+        assert fit.log_evidence[code] == pytest.approx(alone.log_evidence)
+        assert fit.hyperposterior["sd"][code].median() == pytest.approx(
+            alone.hyperposterior["sd"].median()
+        )
+
+
+def test_a_pool_without_data_has_no_default_hyperprior():
+    keys = {"site": list("xxyy"), "unit": list("abab")}
+    prior = rf.Hierarchy(rf.Gamma)
+    fit = rf.fit(
+        lk.Poisson(), [4, 1, 0, 0], exposure=[1, 2, 0, 0], by=keys, pool="unit", prior=prior
+    )
+    assert fit.summary()["mean"].is_null().to_list() == [False, False, True, True]
+
+
+def test_a_hyperprior_with_a_kink_is_integrated_more_finely():
+    prior = rf.Hierarchy(rf.Normal, mean=rf.Laplace(location=0, scale=1), sd=1)
+    fit = estimates([1.5, -0.5], [1, 1], prior)
+
+    def moment(p):
+        def term(mean):
+            return mean**p * np.exp(-abs(mean) - (mean - 0.5) ** 2 / 2)
+
+        return sum(integrate.quad(term, *ends)[0] for ends in ((-15, 0), (0, 15)))
+
+    assert fit.posterior.mean()[0] == pytest.approx((1.5 + moment(1) / moment(0)) / 2, abs=1e-6)
+
+
+def test_a_hyperposterior_too_diffuse_to_integrate_is_refused():
+    vague = rf.Gamma(shape=1e-5, rate=1e-5)
+    fit = poisson([0], [1], rf.Hierarchy(rf.Gamma, shape=vague, rate=vague))
+    with pytest.raises(rf.AccuracyError, match="less diffuse hyperpriors"):
+        fit.summary()
+
+
 def test_merging_refits_the_hyperparameters_and_the_defaults():
     prior, (values, errors) = rf.Hierarchy(rf.Normal), SCHOOLS
     rest = rf.fit(
@@ -303,15 +348,15 @@ def test_merging_refits_the_hyperparameters_and_the_defaults():
 
 def test_a_posterior_has_the_whole_method_set():
     fit = estimates(*SCHOOLS, rf.Hierarchy(rf.Normal))
-    for law in (fit[0].posterior, fit.new_group, fit.hyperposterior["mean"]):
-        lower, upper = law.hdi(0.9)
-        assert law.cdf(upper) - law.cdf(lower) == pytest.approx(0.9, abs=1e-6)
-        assert law.pdf(lower) == pytest.approx(law.pdf(upper), rel=1e-5)
-        assert law.pdf(law.mode()) >= law.pdf(np.linspace(lower, upper)).max()
-        assert stats.kstest(law.sample(300, rng=0), law.cdf).pvalue > 0.01
-        assert pickle.loads(pickle.dumps(law)).median() == law.median()
-        assert law.pool is not None
-        assert law.pool == fit.posterior.pool
+    for d in (fit[0].posterior, fit.new_group, fit.hyperposterior["mean"]):
+        lower, upper = d.hdi(0.9)
+        assert d.cdf(upper) - d.cdf(lower) == pytest.approx(0.9, abs=1e-6)
+        assert d.pdf(lower) == pytest.approx(d.pdf(upper), rel=1e-5)
+        assert d.pdf(d.mode()) >= d.pdf(np.linspace(lower, upper)).max()
+        assert stats.kstest(d.sample(300, rng=0), d.cdf).pvalue > 0.01
+        assert pickle.loads(pickle.dumps(d)).median() == d.median()
+        assert d.pool is not None
+        assert d.pool == fit.posterior.pool
 
 
 def test_known_arguments_give_the_conjugate_fit():

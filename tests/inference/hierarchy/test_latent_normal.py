@@ -3,10 +3,8 @@
 import mpmath
 import numpy as np
 import pytest
-from scipy import special
+from scipy import stats
 
-import raiffa as rf
-from raiffa import likelihoods as lk
 from raiffa.inference.hierarchy.groups import BinomialGroups, PoissonGroups
 from raiffa.inference.hierarchy.populations import LatentNormalPopulation
 from raiffa.kernels import BetaKernel, GammaKernel
@@ -32,15 +30,9 @@ def test_a_groups_evidence_whether_or_not_its_kernel_is_a_step(link, a, b, mean,
     assert found == pytest.approx(float(mpmath.log(exact)), abs=1e-7)
 
 
-def test_arms_are_compared_down_the_neck_of_the_funnel():
-    """The reference weights draws from the prior by their likelihood."""
-    successes, trials = np.array([1, 4, 2]), np.array([6, 7, 5])
-    prior = rf.Hierarchy(
-        rf.LogitNormal, mean_logit=rf.Normal(mean=-1, sd=1), sd_logit=rf.HalfNormal(scale=1)
-    )
-    fit = rf.fit(lk.Binomial(), successes, trials=trials, by={"arm": list("abc")}, prior=prior)
-    mean, sd, *scores = np.random.default_rng(0).normal(size=(5, 400_000, 1))
-    chances = special.expit(mean - 1 + abs(sd) * np.hstack(scores))
-    weights = np.prod(chances**successes * (1 - chances) ** (trials - successes), axis=1)
-    best = np.bincount(chances.argmax(axis=1), weights) / weights.sum()
-    assert rf.compare(fit, across="arm")["prob_best"].to_numpy() == pytest.approx(best, abs=0.005)
+def test_draws_given_the_hyperparameters_follow_their_density():
+    """One is close to normal, and the other is a wide normal cut off by a cliff."""
+    groups = BinomialGroups(np.array([7.0, 0.0]), np.array([5.0, 40.0]))
+    given = LatentNormalPopulation(np.array([0.5, -2.0]), -2 * np.log([0.7, 30])).posterior(groups)
+    for levels in given.cdf(given.sample(2000, rng=0)).T:
+        assert stats.kstest(levels, "uniform").pvalue > 0.01

@@ -2,7 +2,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
@@ -70,3 +70,12 @@ def test_means_that_share_a_variance_are_ranked_by_pooled_t_tests():
     means, sd = values.mean(axis=1), np.sqrt(values.var(axis=1, ddof=1).mean())
     expected = stats.t.cdf((means - means[:, None]) / sd, df=3).sum(axis=1) + 0.5
     assert fit.ranks()["mean_rank"].to_numpy() == pytest.approx(expected, abs=1e-6)
+
+
+def test_angles_are_ranked_on_the_turn_about_each_direction():
+    fit = rf.fit(lk.VonMises(concentration=1), [-0.5, 0.1, 2.0, 2.4], by=list("aabb"))
+    a, b = (stats.vonmises(k, loc=d) for d, k in zip(*fit.posterior.params.values(), strict=True))
+    (a_start, a_stop), (b_start, b_stop) = (d.mean() + np.array([-1, 1]) * np.pi for d in (a, b))
+    b_is_above = 1 - integrate.quad(lambda x: a.pdf(x) * b.cdf(x), b_start, a_stop)[0]
+    assert a_start < b_start < a_stop < b_stop
+    assert fit.ranks()["mean_rank"][0] == pytest.approx(1 + b_is_above, abs=1e-6)
