@@ -59,7 +59,7 @@ def seconds(groups):
 
 
 def rows():
-    for name, groups, faster in ("10k", 10_000, 50), ("20", 20, 2):
+    for name, groups, faster in ("10k", 10_000, 300), ("20", 20, 2):
         data = table(groups)
         yield race(
             f"Beta hierarchy with `summary`, {name} groups",

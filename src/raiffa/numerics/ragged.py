@@ -69,28 +69,21 @@ class Ragged(NamedTuple):
         return np.asarray(top + np.log(self.sum(np.exp(logs - top[self.rows]))))
 
     def sum_terms(
-        self,
-        rows: Array,
-        term: Callable[[Array, Array], Array],
-        shape: tuple[int, ...] = (),
-        *,
-        log: bool = False,
+        self, rows: Array, term: Callable[[Array, Array], Array], shape: tuple[int, ...]
     ) -> Array:
         """For each of `rows`, the sum of a term over its entries, in bounded memory.
 
         `term(which, positions)` gives an array of the given `shape` for each of some entries, where
-        `which` is the place in `rows` of the entry's row. With `log`, terms and sums are logs.
+        `which` is the place in `rows` of the entry's row.
         """
         taken = Ragged.of_sizes(self.starts[rows + 1] - self.starts[rows])
-        shifts = self.starts[rows] - taken.starts[:-1]
-        totals = np.full((len(rows), *shape), -inf if log else 0.0)
-        reduce, add = (Ragged.log_sum, np.logaddexp) if log else (Ragged.sum, np.add)
+        shifts, totals = self.starts[rows] - taken.starts[:-1], np.zeros((len(rows), *shape))
         for chunk in chunks(taken.starts[-1], prod(shape)):
             entries = np.arange(chunk.start, chunk.stop)
             which = taken.starts.searchsorted(entries, side="right") - 1
             span = slice(which[0], which[-1] + 1)
             part = Ragged.of_rows(which - span.start, span.stop - span.start)
-            add(totals[span], reduce(part, term(which, entries + shifts[which])), out=totals[span])
+            totals[span] += part.sum(term(which, entries + shifts[which]))
         return totals
 
     def _reduce(self, ufunc: np.ufunc, if_empty: float, values: Array) -> Array:

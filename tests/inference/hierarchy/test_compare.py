@@ -13,19 +13,19 @@ ENDS = ("", "_lower", "_upper")
 
 
 class TwoLogits:
-    """Two binomial arms whose logits are normal about a mean of Normal(−1, 1), with HalfNormal(1).
+    """Two binomial arms with normal logits, of mean Normal(−1, 1) and sd HalfNormal(0.5).
 
     Given the sd, the first logit is normal, and so is the second given the first.
     """
 
     def __init__(self, successes, trials):
-        sd, d_sd = panels(np.r_[0, np.geomspace(1e-3, 1, 8), 2, 3, 4.5, 6.5], 8)
-        score, d_score = panels(np.linspace(-8, 8, 17), 8)
+        sd, d_sd = panels(np.r_[0, np.geomspace(1e-3, 0.5, 7), 1, 2, 3.2], 8)
+        score, d_score = panels(np.linspace(-7, 7, 22), 8)
         variance = (1 + sd * sd)[:, None]
         self.first = -1 + np.sqrt(variance) * score
         self.mean, self.sd = -1 + (self.first + 1) / variance, np.sqrt(variance - 1 / variance)
         self.kernels = list(zip(successes, trials, strict=True))
-        prior = np.outer(stats.norm.pdf(sd) * d_sd, stats.norm.pdf(score) * d_score)
+        prior = np.outer(stats.norm.pdf(2 * sd) * d_sd, stats.norm.pdf(score) * d_score)
         self.weights = prior * self.likelihood(self.first, 0)
         self.total = self.below(np.ones(self.first.shape))
 
@@ -46,7 +46,7 @@ class TwoLogits:
 def test_a_logit_normal_hierarchy_keeps_the_promise(within):
     successes, trials = [1, 4], [9, 10]
     prior = rf.Hierarchy(
-        rf.LogitNormal, mean_logit=rf.Normal(mean=-1, sd=1), sd_logit=rf.HalfNormal(scale=1)
+        rf.LogitNormal, mean_logit=rf.Normal(mean=-1, sd=1), sd_logit=rf.HalfNormal(scale=0.5)
     )
     fit = rf.fit(lk.Binomial(), successes, trials=trials, by=["A", "B"], prior=prior)
     row, exact = rf.compare(fit, baseline="A").row(1, named=True), TwoLogits(successes, trials)
@@ -58,7 +58,7 @@ def test_a_logit_normal_hierarchy_keeps_the_promise(within):
         errors += [exact.below(first * (1 + row["lift" + end])) / exact.total - level]
     loss = exact.below(first, lambda z: first[..., None] - special.expit(z)) / exact.total
     errors += [(row["expected_loss"] - loss) / fit.posterior.std().min()]
-    within("hierarchies, comparisons", np.abs(errors).max(), 1e-6)
+    within("hierarchies, comparisons", np.abs(errors).max(), 1e-7)
 
 
 def test_the_lift_of_pooled_rates_is_a_mixture_of_beta_primes():

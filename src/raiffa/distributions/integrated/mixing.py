@@ -14,7 +14,8 @@ from raiffa.distributions.core.continuous import Continuous
 from raiffa.errors import AccuracyError
 from raiffa.numerics import tolerances
 from raiffa.numerics.quadrature import log_integrate
-from raiffa.numerics.ragged import Ragged
+from raiffa.numerics.ragged import Ragged, chunks
+from raiffa.numerics.special import logsumexp
 
 # A value of each variable that is averaged over.
 Point: TypeAlias = tuple[Floats, ...]
@@ -65,6 +66,18 @@ class Nodes:
 
     def point(self, positions: Array | slice) -> tuple[Array, ...]:
         return tuple(x[positions] for x in self.points)
+
+    def table(self, rows: Array) -> tuple[Array, Array]:
+        """The positions and log weights of each row's nodes, along a last axis.
+
+        Short rows are padded with nodes of no weight. If the rows are all one, it comes just once.
+        """
+        rows = rows if rows.min() < rows.max() else rows.min()
+        starts = self.layout.starts[rows, None]
+        sizes = self.layout.starts[rows + 1, None] - starts
+        slots = np.arange(sizes.max())
+        at = starts + np.minimum(slots, sizes - 1)
+        return at, np.where(slots < sizes, self.log_weights[at], -inf)
 
     def draw(self, rows: Array, rng: Generator) -> tuple[Array, ...]:
         """A random node from each of `rows`."""
@@ -151,36 +164,30 @@ class NodeMixing(Mixing):
         return self.source.take(rows.astype(int)), inverse.reshape(self.batch_shape)
 
     def table(self) -> tuple[tuple[Array, ...], Array]:
-        """Each member's points and log weights along a last axis, padded with nodes of no weight.
-
-        If the whole batch has one row, they have that axis alone.
-        """
+        """Each member's points and log weights, as `Nodes.table` lays them out."""
         nodes, rows = self.nodes()
-        sizes, starts = nodes.layout.sizes[:, None], nodes.layout.starts[:-1, None]
-        slots, rows = np.arange(sizes.max()), rows if len(sizes) > 1 else np.array(0)
-        at = (starts + np.minimum(slots, sizes - 1))[rows]
-        return nodes.point(at), np.where((slots < sizes)[rows], nodes.log_weights[at], -inf)
+        at, log_weights = nodes.table(rows)
+        return nodes.point(at), log_weights
 
     def average(self, f: Term, *args: Floats) -> Floats:
-        def terms(nodes: Nodes, at: Array, *args: Array) -> list[Array]:
-            weighted = np.exp(nodes.log_weights[at]) * f(nodes.point(at), *args)
-            return [weighted, abs(weighted), abs(weighted) * nodes.is_outermost[at]]
+        def sums(values: Array, log_weights: Array, is_outermost: Array) -> list[Array]:
+            weights, sizes = np.exp(log_weights), abs(values)
+            pairs = (values, weights), (sizes, weights), (sizes, weights * is_outermost)
+            return [np.vecdot(*pair) for pair in pairs]
 
-        total, size, outermost = self._sum(terms, 3, args, log=False)
+        total, size, outermost = self._sum(sums, 3, f, args)
         is_held = (outermost <= _OUTERMOST_SHARE * size) & (size < inf)
         return self._mend(
             total, ~is_held, lambda some, *args: some.far_average(f, *args), size, *args
         )
 
     def log_average(self, log_f: Term, *args: Floats, bounded: bool = False) -> Floats:
-        def terms(nodes: Nodes, at: Array, *args: Array) -> list[Array]:
-            logs = nodes.log_weights[at] + log_f(nodes.point(at), *args)
-            return [logs, np.where(nodes.is_outermost[at], logs, -inf)]
+        def sums(logs: Array, log_weights: Array, is_outermost: Array) -> list[Floats]:
+            logs = logs + log_weights
+            return [logsumexp(logs), logsumexp(np.where(is_outermost, logs, -inf))]
 
-        total, outermost = self._sum(terms, 2, args, log=True)
-        if bounded:
-            return total
-        is_held = (outermost <= total + np.log(_OUTERMOST_SHARE)) & (total < inf)
+        total, outermost = self._sum(sums, 2, log_f, args)
+        is_held = (outermost <= total + np.log(_OUTERMOST_SHARE)) & (total < inf) | bounded
         return self._mend(
             total, ~is_held, lambda some, *args: some.far_log_average(log_f, *args), *args
         )
@@ -208,18 +215,19 @@ class NodeMixing(Mixing):
         return nodes.draw(np.broadcast_to(rows, shape), rng)
 
     def _sum(
-        self, terms: Callable[..., list[Array]], count: int, args: Sequence[Floats], log: bool
+        self, sums: Callable[..., Sequence[Floats]], count: int, f: Term, args: Sequence[Floats]
     ) -> Array:
-        """The sums over the nodes of `count` terms, along a first axis."""
+        """`count` sums of f over the nodes, along a first axis, in bounded memory."""
         nodes, rows = self.nodes()
         rows, *spread = np.broadcast_arrays(rows, *args)
-        columns = [np.ravel(arg) for arg in spread]
-
-        def stacked(which: Array, at: Array) -> Array:
-            return np.array(terms(nodes, at, *(column[which] for column in columns))).T
-
-        sums = nodes.layout.sum_terms(rows.ravel(), stacked, (count,), log=log)
-        return sums.T.reshape(count, *rows.shape)
+        flat, columns = rows.ravel(), [arg.reshape(-1, 1) for arg in spread]
+        results = np.empty((count, flat.size))
+        for part in chunks(flat.size, nodes.layout.sizes.max(initial=0)):
+            at, log_weights = nodes.table(flat[part])
+            values = f(nodes.point(at), *(column[part] for column in columns))
+            found = sums(np.atleast_2d(values), log_weights, nodes.is_outermost[at])
+            results[:, part] = found
+        return results.reshape(count, *rows.shape)
 
     def _mend(self, values: Array, wrong: Array, better: Term, *args: Floats) -> Floats:
         """`values`, with `better(members, *args)` for the flagged ones."""

@@ -16,10 +16,13 @@ from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation
 from raiffa.inference.hierarchy.pools import PoolData
 from raiffa.inference.hierarchy.populations import Population
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.modes import find_modes
 from raiffa.sufficient import Pools
 
 _SCAN = np.linspace(0, 1, 80)
+# The last Newton step, in standard errors. It leaves an error a hundred times less.
+_LAST_STEP = 1e-4
 
 
 class EmpiricalBayes(FamilyPrior):
@@ -101,16 +104,33 @@ def maximise_evidence(
     gain = np.maximum(4 / np.minimum(above_first, above_last), 1.0)[has_maximum]
     at = (np.arange(len(pools)) * len(_SCAN) + heights.argmax(axis=1))[has_maximum]
     pools = pools[has_maximum]
-    found = find_modes(
-        lambda x, y, row: gain[row] * log_likelihood(x, y, pools[row[:, 0]]),
-        (profile.location[at], concentrations[at, None]),
-        (profile.factor[at, 0] / np.sqrt(gain[:, None]), 0.3),
-        precise=True,
-    )
-    if not (found.converged & (found.log_height / gain >= (top - rounding)[has_maximum])).all():
+
+    def magnified(location: Array, log_concentration: Array, row: Array) -> Array:
+        return np.asarray(gain[row] * log_likelihood(location, log_concentration, pools[row[:, 0]]))
+
+    starts = profile.location[at], concentrations[at, None]
+    scales = profile.factor[at, 0] / np.sqrt(gain[:, None]), 0.3
+    found = find_modes(magnified, starts, scales, precise=True)
+    location = found.location
+    for _ in range(2):
+        slope = _gradient(magnified, location, found.factor)
+        location = location + np.matvec(found.factor, slope)
+    is_highest = found.log_height / gain >= (top - rounding)[has_maximum]
+    if not (is_highest & (abs(slope) < _LAST_STEP).all(axis=1)).all():
         raise AccuracyError("the maximum of the evidence could not be found: use a Hierarchy")
-    best[:, pools] = found.location.T
+    best[:, pools] = location.T
     return population(*best), reasons
+
+
+def _gradient(log_f: LogDensity, location: Array, factor: Array) -> Array:
+    """The gradient along each column of `factor`, by central differences of the fourth order.
+
+    Their stencil is wide enough that the rounding in a sum over millions of groups does not show.
+    """
+    width = 0.03
+    points = location[..., None, None] + factor[..., None] * (width * np.array([-2, -1, 1, 2]))
+    logs = log_f(*points.reshape(-1, 2, 8).swapaxes(0, 1), np.arange(len(location))[:, None])
+    return np.asarray((logs - logs[:, :1]).reshape(-1, 2, 4) @ [1, -8, 8, -1] / (12 * width))
 
 
 class PluggedIn(FromPopulation):

@@ -15,6 +15,7 @@ from raiffa.distributions import Nodes
 from raiffa.errors import AccuracyError
 from raiffa.inference.hierarchy.hyperposterior import NOT_INTEGRATED, Hyperposterior, ordered
 from raiffa.inference.hierarchy.hyperpriors import LOCATION, SPREAD
+from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.integrand import Integrand, evaluate_or_zero
 from raiffa.numerics.quadrature import SinhTrapezoid
@@ -87,6 +88,8 @@ class Grids:
             ordered(inner, inner_mode, outer_mode),
             ordered(inner, inner_sd, outer_sd),
         )
+        if (hyperposterior.priors.convert(*self.mode)[1] < -LARGEST_LOG).any():
+            raise AccuracyError(NOT_INTEGRATED)
         self._marginals: dict[tuple[int, int], _Rows] = {}
         self._first_steps = [self._first_step(axis) for axis in (0, 1)]
 

@@ -53,7 +53,9 @@ class PoolNodes:
             )
             for block, members in self._by_block(pools % self._size, is_new)
         ]
-        return Nodes.joined(parts)
+        return (
+            Nodes.joined(parts) if parts else Nodes.of_table([np.ones((0, 0))] * 2, np.ones((0, 0)))
+        )
 
     def for_joint_results(self, pools: Array, level: int, near_zero: bool) -> Nodes:
         """Nodes for smooth functions of several groups, which need no overlap."""

@@ -84,6 +84,20 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
         return np.log(alpha) - np.log(beta), np.sqrt(1 / alpha + 1 / beta)
 
     def log_evidence(self, groups: BinomialGroups) -> Array:
+        if (
+            groups.batch_shape[1:] == (1,)
+            and self.location.ndim == 1
+            and groups.trials.max() <= _LARGE_COUNT
+        ):
+            # Many groups meet one row of populations, and their counts repeat.
+            alpha, beta = self._shapes
+            terms = (
+                (alpha, groups.successes),
+                (beta, groups.failures),
+                (alpha + beta, groups.trials),
+            )
+            first, second, both = (_table_of_log_multisets(*term) for term in terms)
+            return np.asarray(first + second - both)
         arguments = np.broadcast_arrays(groups.successes, groups.trials, *self._shapes)
         return np.asarray(counts.beta_binomial_logpmf(*arguments))
 
@@ -193,6 +207,11 @@ def _log_multiset(shape: Array, count: Array) -> Array:
     total = shape + count
     plain = gammaln(total) - gammaln(shape) - gammaln(count + 1)
     return np.asarray(patch(plain, total > 1000, by_beta_function, shape, count))
+
+
+def _table_of_log_multisets(shapes: Array, column: Array) -> Array:
+    distinct, inverse = np.unique(column[:, 0], return_inverse=True)
+    return np.asarray(_log_multiset(shapes, distinct[:, None])[inverse])
 
 
 def _log_moment(shape: Array, log_rate: Array, events: Array) -> Array:
