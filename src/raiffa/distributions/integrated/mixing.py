@@ -220,7 +220,7 @@ class NodeMixing(Mixing):
         """`count` sums of f over the nodes, along a first axis, in bounded memory."""
         nodes, rows = self.nodes()
         rows, *spread = np.broadcast_arrays(rows, *args)
-        flat, columns = rows.ravel(), [arg.reshape(-1, 1) for arg in spread]
+        flat, columns = rows.ravel(), [arg.flatten()[:, None] for arg in spread]
         results = np.empty((count, flat.size))
         for part in chunks(flat.size, nodes.layout.sizes.max(initial=0)):
             at, log_weights = nodes.table(flat[part])

@@ -155,7 +155,7 @@ class HyperposteriorMixing(NodeMixing):
             self.source.hyperposterior,
             np.broadcast_arrays(self.row, *args),
         )
-        columns = [arg.ravel() for arg in spread]
+        columns = [arg.flatten() for arg in spread]
 
         def factor(location: Array, spread: Array, batch_index: Array) -> Array:
             return np.asarray(log_f((location, spread), *(c[batch_index] for c in columns)))
