@@ -61,7 +61,7 @@ class DistinctRows(Statistic):
     # What `map` is to give for a group that has no rows.
     empty = -1.0
 
-    def __init__(self, columns: Mapping[str, Term], weights: Term = 1.0, sizes: Floats = 1) -> None:
+    def __init__(self, columns: Mapping[str, Term], weights: Term = 1.0, sizes: Term = 1) -> None:
         self.columns, self.weights, self.sizes = columns, weights, sizes
 
     @property
