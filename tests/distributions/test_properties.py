@@ -209,7 +209,12 @@ def test_scipy_agrees_where_it_has_the_family(d):
         frozen = d.to_scipy()
     except InputError:
         assert not type(d).forms or isinstance(
-            d, rf.DoubleLomax | rf.UniformPareto | rf.LogitNormal | rf.BetaNegativeBinomial
+            d,
+            rf.DoubleLomax
+            | rf.HalfStudentT
+            | rf.UniformPareto
+            | rf.LogitNormal
+            | rf.BetaNegativeBinomial,
         )
         return
     x = d.ppf(LEVELS)

@@ -259,7 +259,7 @@ def _nulled(column: Floats) -> Array:
 def _contrast(first: Scalar, second: Scalar | None = None) -> Scalar:
     if second is None:
         return first
-    from raiffa.distributions.contrasts.arithmetic import subtract
+    from raiffa.distributions import subtract
 
     first.require_proper()
     second.require_proper()

@@ -10,8 +10,16 @@ import sympy
 from sympy import Expr
 
 from raiffa._typing import Floats
-from raiffa.distributions import REAL, Continuous, Distribution, Flat, Joint, Scalar, require
-from raiffa.distributions.integrated.compound import compound
+from raiffa.distributions import (
+    REAL,
+    Continuous,
+    Distribution,
+    Flat,
+    Joint,
+    Scalar,
+    compound,
+    require,
+)
 from raiffa.errors import InputError, unknown
 from raiffa.inference.analysis import Analysis as FitAnalysis
 from raiffa.inference.dispatch import Problem, analysis_under, register

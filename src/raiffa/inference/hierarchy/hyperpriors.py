@@ -21,8 +21,8 @@ from raiffa.distributions import (
     InverseGamma,
     Normal,
     Tail,
+    is_analytic,
 )
-from raiffa.distributions.contrasts.effective_support import is_analytic
 from raiffa.errors import InputError
 
 Range: TypeAlias = tuple[float, float]

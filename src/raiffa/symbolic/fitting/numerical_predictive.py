@@ -8,8 +8,13 @@ import numpy as np
 from sympy import Symbol
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous, Field, Scalar, UnconstrainedDensity
-from raiffa.distributions.integrated.compound import log_average_between
+from raiffa.distributions import (
+    Continuous,
+    Field,
+    Scalar,
+    UnconstrainedDensity,
+    log_average_between,
+)
 from raiffa.kernels.pairs import NaturalPair
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Grid, weighted_nodes
