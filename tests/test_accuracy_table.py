@@ -31,8 +31,8 @@ def relative(result, exact):
     return float(abs(mp.mpf(float(result)) / exact - 1))
 
 
-def cuts(law):
-    return np.append(law.ppf(TAILS), law.isf(TAILS))
+def cuts(distribution):
+    return np.append(distribution.ppf(TAILS), distribution.isf(TAILS))
 
 
 def rule(*breaks):
@@ -44,7 +44,7 @@ def rule(*breaks):
 
 
 def arms(rng, count):
-    """Overlapping arms of very unequal size, each as our law and as SciPy's."""
+    """Overlapping arms of very unequal size, each as our distribution and as SciPy's."""
     sizes, centre = spread(rng, 0.5, 1e5, count), spread(rng, 1e-3, 0.3)
     means = centre * np.exp(rng.normal(size=count) / np.sqrt(sizes.max() + 9))
     kind = rng.integers(3)
@@ -129,11 +129,14 @@ def test_the_best_arm(indices, within):
         rng = np.random.default_rng(index)
         ours, theirs = zip(*arms(rng, rng.integers(2, 7)), strict=True)
         x, w = rule(*map(cuts, theirs))
-        cdfs = np.array([law.cdf(x) for law in theirs])
-        wins = [w * law.pdf(x) * np.delete(cdfs, k, 0).prod(0) for k, law in enumerate(theirs)]
+        cdfs = np.array([distribution.cdf(x) for distribution in theirs])
+        wins = [
+            w * distribution.pdf(x) * np.delete(cdfs, k, 0).prod(0)
+            for k, distribution in enumerate(theirs)
+        ]
         within("prob_best", abs(rf.prob_best(ours) - np.sum(wins, 1)).max(), 1e-9)
-        losses = np.sum(wins, 0) @ x - np.array([law.mean() for law in theirs])
-        scale = max(law.std() for law in theirs)
+        losses = np.sum(wins, 0) @ x - np.array([distribution.mean() for distribution in theirs])
+        scale = max(distribution.std() for distribution in theirs)
         within("expected_loss", abs(rf.expected_loss(ours) - losses).max() / scale, 1e-7)
 
 
@@ -175,12 +178,15 @@ def test_shortest_intervals(indices, within):
         rng = np.random.default_rng(index)
         (a, b), mass = 1.2 + spread(rng, 1e-3, 1e9, 2), rng.choice([0.5, 0.95, 0.999])
         ours = rf.Beta(min(a, b), max(a, b)) if index % 2 else rf.Gamma(shape=a, rate=1)
-        law = reference.Beta(min(a, b), max(a, b)) if index % 2 else reference.Gamma(a)
+        distribution = reference.Beta(min(a, b), max(a, b)) if index % 2 else reference.Gamma(a)
         ends = list(map(mp.mpf, ours.hdi(mass)))
         # One step of Newton's method measures the distance to the true ends.
-        misses = [law.cdf(ends[1]) - law.cdf(ends[0]) - mass, mp.fsub(*map(law.logpdf, ends))]
-        heights = [mp.exp(law.logpdf(end)) for end in ends]
-        slopes = [mp.diff(law.logpdf, end, h=end * 1e-25) for end in ends]
+        misses = [
+            distribution.cdf(ends[1]) - distribution.cdf(ends[0]) - mass,
+            mp.fsub(*map(distribution.logpdf, ends)),
+        ]
+        heights = [mp.exp(distribution.logpdf(end)) for end in ends]
+        slopes = [mp.diff(distribution.logpdf, end, h=end * 1e-25) for end in ends]
         jacobian = mp.matrix([[-heights[0], heights[1]], [slopes[0], -slopes[1]]])
         within("hdi", mp.norm(mp.lu_solve(jacobian, misses), mp.inf) / ours.std(), 1e-7)
 

@@ -1,4 +1,4 @@
-"""Arms of every kind, for the laws that must hold between any two."""
+"""Arms of every kind, for the distributions that must hold between any two."""
 
 import raiffa as rf
 from raiffa import likelihoods as lk

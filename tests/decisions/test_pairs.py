@@ -66,7 +66,7 @@ def test_difference_and_ratio_of_betas_with_steep_ends(shapes):
 
 
 @pytest.mark.parametrize(
-    ("law", "expected"),
+    ("distribution", "expected"),
     [
         (rf.difference(gamma(1, 2), gamma(1, 2)), stats.laplace(scale=0.5)),
         (rf.difference(rf.Uniform(0, 1), rf.Uniform(0, 1)), stats.triang(0.5, -1, 2)),
@@ -79,24 +79,24 @@ def test_difference_and_ratio_of_betas_with_steep_ends(shapes):
     ],
     ids=lambda value: getattr(getattr(value, "dist", None), "name", ""),
 )
-def test_contrasts_that_are_known_laws(law, expected):
+def test_contrasts_that_are_known_laws(distribution, expected):
     x = expected.ppf([1e-6, 0.025, 0.4, 0.9])
-    assert law.cdf(x) == pytest.approx(expected.cdf(x), abs=1e-9)
-    assert law.pdf(x) == pytest.approx(expected.pdf(x), rel=1e-7)
-    assert law.isf(0.1) == pytest.approx(x[-1], rel=1e-8)
-    assert law.support() == expected.support()
-    assert law.mean() == pytest.approx(expected.mean(), nan_ok=True, abs=1e-9)
-    assert law.var() == pytest.approx(expected.var(), nan_ok=True)
-    assert stats.kstest(law.sample(500, rng=1), expected.cdf).pvalue > 1e-3
+    assert distribution.cdf(x) == pytest.approx(expected.cdf(x), abs=1e-9)
+    assert distribution.pdf(x) == pytest.approx(expected.pdf(x), rel=1e-7)
+    assert distribution.isf(0.1) == pytest.approx(x[-1], rel=1e-8)
+    assert distribution.support() == expected.support()
+    assert distribution.mean() == pytest.approx(expected.mean(), nan_ok=True, abs=1e-9)
+    assert distribution.var() == pytest.approx(expected.var(), nan_ok=True)
+    assert stats.kstest(distribution.sample(500, rng=1), expected.cdf).pvalue > 1e-3
 
 
 def test_a_contrast_is_a_full_distribution():
-    law, expected = rf.difference(gamma(2, 1), -gamma(3, 1)), gamma(5, 1)
-    assert law.mode() == pytest.approx(4, abs=1e-6)
-    assert law.hdi() == pytest.approx(expected.hdi(), abs=1e-7)
-    assert law.logsf(200) == pytest.approx(expected.logsf(200), rel=1e-9)
-    assert law.log().mean() == pytest.approx(special.digamma(5))
-    assert pickle.loads(pickle.dumps(law)) == law
+    distribution, expected = rf.difference(gamma(2, 1), -gamma(3, 1)), gamma(5, 1)
+    assert distribution.mode() == pytest.approx(4, abs=1e-6)
+    assert distribution.hdi() == pytest.approx(expected.hdi(), abs=1e-7)
+    assert distribution.logsf(200) == pytest.approx(expected.logsf(200), rel=1e-9)
+    assert distribution.log().mean() == pytest.approx(special.digamma(5))
+    assert pickle.loads(pickle.dumps(distribution)) == distribution
 
 
 def test_closed_forms():
@@ -125,10 +125,10 @@ def test_equal_arms_with_no_successes_or_no_failures():
 
 def test_quantiles_that_are_hundreds_of_decades_from_one():
     first, second = rf.Beta(0.001, 10), rf.Beta(0.003, 25)
-    for law, level in (rf.difference(first, second), 0.6), (rf.ratio(first, second), 0.8):
-        x = law.ppf(level)
+    for distribution, level in (rf.difference(first, second), 0.6), (rf.ratio(first, second), 0.8):
+        x = distribution.ppf(level)
         assert abs(np.log10(abs(x))) > 20
-        assert law.cdf(x) == pytest.approx(level, abs=1e-9)
+        assert distribution.cdf(x) == pytest.approx(level, abs=1e-9)
 
 
 def test_a_large_common_location_costs_no_digits():
@@ -158,9 +158,9 @@ def test_a_kink_in_the_flank_is_not_missed():
 
 def test_counts():
     first, second, skellam = rf.Poisson(6.5), rf.Poisson(4), stats.skellam(6.5, 4)
-    law = rf.difference(first, second)
-    assert law.pmf([-3, 0, 7]) == pytest.approx(skellam.pmf([-3, 0, 7]))
-    assert law.interval() == skellam.interval(0.95)
+    distribution = rf.difference(first, second)
+    assert distribution.pmf([-3, 0, 7]) == pytest.approx(skellam.pmf([-3, 0, 7]))
+    assert distribution.interval() == skellam.interval(0.95)
     assert rf.prob_greater(first, second) == pytest.approx(skellam.sf(0), abs=1e-12)
     far = stats.skellam(2, 90).pmf(np.arange(1, 40)).sum()
     assert rf.prob_greater(rf.Poisson(2), rf.Poisson(90)) == pytest.approx(far, rel=1e-6, abs=0)
@@ -169,8 +169,8 @@ def test_counts():
 def test_atoms_beside_a_density():
     spiked = rf.Mixture([rf.PointMass(0), rf.Uniform(0, 1)], weights=[0.4, 0.6])
     assert rf.prob_greater(spiked, spiked) == pytest.approx((1 - 0.4**2) / 2)
-    law = rf.difference(spiked, spiked)
-    assert (law.pmf(0), law.sf(0.5)) == pytest.approx((0.16, 0.24 / 2 + 0.36 / 8))
+    distribution = rf.difference(spiked, spiked)
+    assert (distribution.pmf(0), distribution.sf(0.5)) == pytest.approx((0.16, 0.24 / 2 + 0.36 / 8))
     share = rf.ratio(spiked, rf.Uniform(0, 1))
     assert (share.pmf(0), share.sf(2)) == pytest.approx((0.4, 0.6 / 4))
     with pytest.raises(rf.InputError, match="exactly 0"):
@@ -198,10 +198,10 @@ def test_a_batch_is_its_members(contrast):
 @pytest.mark.parametrize("contrast", [rf.difference, rf.ratio])
 def test_sweeps_agree_with_adaptive_quadrature(contrast):
     rng = np.random.default_rng(0)
-    law = contrast(*(rf.Beta(*10 ** rng.uniform(-0.5, 6, (2, 1000))) for _ in range(2)))
-    x = law.ppf(LEVELS[:, None])
+    distribution = contrast(*(rf.Beta(*10 ** rng.uniform(-0.5, 6, (2, 1000))) for _ in range(2)))
+    x = distribution.ppf(LEVELS[:, None])
     with np.errstate(all="ignore"):
-        exact = np.exp(law._exact(x, False))
+        exact = np.exp(distribution._exact(x, False))
     assert abs(exact - LEVELS[:, None]).max() < 1e-9
 
 
@@ -219,8 +219,12 @@ def test_a_faint_sharp_feature_is_not_taken_for_convergence(x, y, z):
 
     first, second = x.to_scipy(), y.to_scipy()
     expected = integrate.cubature(lambda s: term(s[:, 0]), [-7.5], [8], rtol=1e-11).estimate
-    law = rf.difference(x, y)
-    tails = law.cdf(z), 1 - law.sf(z), law.cdf_and_pdf(np.array(z), 0.0)[0]
+    distribution = rf.difference(x, y)
+    tails = (
+        distribution.cdf(z),
+        1 - distribution.sf(z),
+        distribution.cdf_and_pdf(np.array(z), 0.0)[0],
+    )
     assert tails == pytest.approx([expected] * 3, abs=3e-10)
     assert rf.difference(y, x).cdf_and_pdf(np.array(-z), 0.0)[0] == pytest.approx(
         1 - expected, abs=3e-10
@@ -237,7 +241,7 @@ def test_betas_near_one_keep_the_digits_of_their_mirror_images():
 
 @pytest.mark.parametrize(("a", "b"), [(0, 0), (0, -2), (1.5, 0), (-1, 0.3), (3, 3), (2, -9)])
 def test_a_ratio_of_normals_is_an_average_over_the_denominator(a, b):
-    law, points = rf.ratio(normal(2 * a, 2), normal(b, 1)), np.array([-7, -0.4, 0, 2, 2.5])
+    distribution, points = rf.ratio(normal(2 * a, 2), normal(b, 1)), np.array([-7, -0.4, 0, 2, 2.5])
 
     def term(y):
         score = points * y / 2 - a
@@ -245,12 +249,12 @@ def test_a_ratio_of_normals_is_an_average_over_the_denominator(a, b):
         return stats.norm.pdf(y - b) * np.array(terms)
 
     expected = integrate.quad_vec(term, -20, 20, points=[0], epsrel=1e-12)[0]
-    assert np.array(law.cdf_and_pdf(points, 1e-12)) == pytest.approx(expected, abs=1e-11)
+    assert np.array(distribution.cdf_and_pdf(points, 1e-12)) == pytest.approx(expected, abs=1e-11)
 
 
 def test_a_ratio_whose_density_is_highest_at_zero():
-    law = rf.ratio(rf.Beta(1, 3), rf.Beta(3, 4))
-    assert law.pdf([0, 0]) == pytest.approx([3 * 3 / 7] * 2)
+    distribution = rf.ratio(rf.Beta(1, 3), rf.Beta(3, 4))
+    assert distribution.pdf([0, 0]) == pytest.approx([3 * 3 / 7] * 2)
     steep = rf.ratio(rf.Beta(0.5, 30), rf.Beta(2.5, 40))
     assert steep.hdi() == pytest.approx((0, steep.ppf(0.95)), rel=1e-7)
 
@@ -258,9 +262,15 @@ def test_a_ratio_whose_density_is_highest_at_zero():
 @pytest.mark.parametrize("shape", [0.01, 0.5, 2.5])
 def test_a_steep_difference_has_a_density_to_take_steps_by(shape):
     """Beyond 0, a gamma variable's excess over an exponential one is itself exponential."""
-    law, points = rf.difference(rf.Exponential(rate=3), gamma(shape, 1)), np.array([0.01, 0.4])
+    distribution, points = (
+        rf.difference(rf.Exponential(rate=3), gamma(shape, 1)),
+        np.array([0.01, 0.4]),
+    )
     above = 4**-shape * np.exp(-3 * points)
-    for arms, sign in (law, 1), (rf.difference(gamma(shape, 1), rf.Exponential(rate=3)), -1):
+    for arms, sign in (
+        (distribution, 1),
+        (rf.difference(gamma(shape, 1), rf.Exponential(rate=3)), -1),
+    ):
         cdf, pdf = arms.cdf_and_pdf(sign * points, 1e-10)
         assert cdf == pytest.approx(1 - above if sign > 0 else above, abs=1e-10)
         assert pdf == pytest.approx(3 * above, rel=1e-6)

@@ -135,3 +135,17 @@ def test_refusals(function):
         function(rf.Beta([1, 2], 3).pooled("shared"))
     with pytest.raises(rf.ImproperError):
         function(rf.Beta([0, 2], 3))
+
+
+def test_a_grid_is_shared_only_with_the_same_arms():
+    first, second = rf.Beta([3, 9], [9, 3]), rf.Beta([5, 5], [5, 6])
+    alone = rf.expected_loss(second)
+    rf.prob_best(first)
+    assert rf.expected_loss(second).tolist() == alone.tolist()
+    rf.prob_best(second)[:] = 0
+    assert rf.prob_best(second).sum() == pytest.approx(1)
+    assert rf.expected_loss(second).tolist() == alone.tolist()
+    arms = list(first)
+    rf.prob_best(arms)
+    arms[0] = second[0]
+    assert rf.expected_loss(arms).tolist() == rf.expected_loss([second[0], first[1]]).tolist()

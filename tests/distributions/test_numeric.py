@@ -1,4 +1,4 @@
-"""Densities normalised by quadrature, compounds and SciPy's laws, against closed forms."""
+"""Densities normalised by quadrature, compounds and SciPy's distributions, against closed forms."""
 
 import numpy as np
 import pytest
@@ -113,10 +113,10 @@ def test_any_other_of_scipys_has_our_methods(theirs, ours):
         assert_allclose(getattr(d, method)(), getattr(ours, method)(), rtol=1e-7, atol=1e-9)
 
 
-@pytest.mark.parametrize("law", [stats.gamma, stats.weibull_min(-1), stats.lomax([1, 2])])
-def test_what_is_not_one_scipy_distribution_is_refused(law):
+@pytest.mark.parametrize("distribution", [stats.gamma, stats.weibull_min(-1), stats.lomax([1, 2])])
+def test_what_is_not_one_scipy_distribution_is_refused(distribution):
     with pytest.raises(rf.InputError):
-        from_scipy(law)
+        from_scipy(distribution)
 
 
 def test_the_regions_of_a_wide_compound_count():
@@ -127,10 +127,12 @@ def test_the_regions_of_a_wide_compound_count():
 
 @pytest.mark.parametrize("sd", [1e-6, 0.3, 3, 12])
 def test_moments_within_the_table_and_beyond_it(sd):
-    law = normalise(lambda z, rows: -((z / sd) ** 2) / 2, 0.0, sd, transform=Chain(Exp()))[0]
+    distribution = normalise(lambda z, rows: -((z / sd) ** 2) / 2, 0.0, sd, transform=Chain(Exp()))[
+        0
+    ]
     mean = np.exp(sd**2 / 2)
-    assert law.mean() == pytest.approx(mean, rel=1e-9)
-    assert law.std() == pytest.approx(mean * np.sqrt(np.expm1(sd**2)), rel=1e-8)
+    assert distribution.mean() == pytest.approx(mean, rel=1e-9)
+    assert distribution.std() == pytest.approx(mean * np.sqrt(np.expm1(sd**2)), rel=1e-8)
 
 
 @pytest.mark.parametrize(("lower", "upper"), [(0.0, 1.0), (-1.0, 0.0)])
@@ -138,6 +140,6 @@ def test_poles_at_both_ends_are_integrated(lower, upper):
     line = UnconstrainedDensity(
         lambda x, rows: -0.8 * np.log((x - lower) * (upper - x)), lower, upper
     )
-    law, log_total = line.normalised(())
+    distribution, log_total = line.normalised(())
     assert_allclose(log_total, special.betaln(0.2, 0.2), rtol=0, atol=5e-10)
-    assert_allclose(law.cdf(0.0), 0.5, rtol=0, atol=5e-10)
+    assert_allclose(distribution.cdf(0.0), 0.5, rtol=0, atol=5e-10)

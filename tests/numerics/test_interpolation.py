@@ -22,11 +22,11 @@ def test_a_batch_agrees_with_its_rows(module, prefix, count, ends, name, levels)
     np.testing.assert_allclose(function(q, *shapes), by_row, 3e-11, 3e-11 if prefix else 1e-310)
 
 
-@pytest.mark.parametrize("law", LAWS)
+@pytest.mark.parametrize("distribution", LAWS)
 @pytest.mark.parametrize("rows", [4, pytest.param(150, marks=pytest.mark.accuracy)])
 @pytest.mark.parametrize("q", [1e-30, 1e-6, 0.025, 0.5, 0.995])
-def test_a_batch_against_the_reference(law, rows, q):
-    module, make, count, _ = LAWS[law]
+def test_a_batch_against_the_reference(distribution, rows, q):
+    module, make, count, _ = LAWS[distribution]
     shapes = many_shapes(count, WORTHWHILE + rows)
     for x, *row in list(zip(module.ppf(q, *shapes), *shapes, strict=True))[:rows]:
         assert_accurate(x, lambda q, *row, near=x: make(*row).ppf(q, near), q, *row)

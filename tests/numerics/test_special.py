@@ -53,7 +53,7 @@ def differences(rng):
 
 
 def probabilities(rng):
-    """Each law at a count within some sds of its mean, where the terms cancel the most."""
+    """Each distribution at a count within some sds of its mean, where the terms cancel the most."""
     a, b, r = draw_shape(rng), draw_shape(rng), draw_shape(rng)
     n, p = float(np.ceil(r)), a / (a + b) * 0.999
 
