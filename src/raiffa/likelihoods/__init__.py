@@ -5,14 +5,7 @@ from raiffa.likelihoods.categories import Categorical, Multinomial
 from raiffa.likelihoods.circular import VonMises
 from raiffa.likelihoods.hurdle import Hurdle
 from raiffa.likelihoods.hypergeometric import Hypergeometric
-from raiffa.likelihoods.lifetimes import (
-    Exponential,
-    InverseGamma,
-    Maxwell,
-    Pareto,
-    Rayleigh,
-    Weibull,
-)
+from raiffa.likelihoods.lifetimes import Exponential, InverseGamma, Maxwell, Pareto, Rayleigh
 from raiffa.likelihoods.multivariate import MultivariateNormal
 from raiffa.likelihoods.normal import Estimate, LogNormal, Normal
 from raiffa.likelihoods.poisson import Poisson
@@ -20,6 +13,7 @@ from raiffa.likelihoods.regression import Regression
 from raiffa.likelihoods.scales import Laplace, Uniform
 from raiffa.likelihoods.shapes import Beta, Gamma
 from raiffa.likelihoods.trials import Bernoulli, Binomial, Geometric, NegativeBinomial
+from raiffa.likelihoods.weibull import Weibull
 
 __all__ = [
     "Bernoulli",

@@ -18,6 +18,8 @@ from raiffa.sufficient import Row, Rule, Statistic, Statistics
 from raiffa.sufficient.terms import Term
 
 CENSORING = ("censored", "events")
+# The companions that say how a value was seen. They are not conditions of the next one.
+HOW_SEEN = (*CENSORING, "upper", "entry")
 
 
 class Density(NamedTuple):
@@ -70,7 +72,7 @@ class Likelihood(SamplingModel):
     @property
     def conditions(self) -> Sequence[str]:
         """The companions that a prediction takes."""
-        return [role for role in self.companions if role not in CENSORING]
+        return [role for role in self.companions if role not in HOW_SEEN]
 
     def with_companions(self, roles: Collection[str]) -> "Likelihood":
         """The likelihood that fits rows with these companions, or an error if there is none.

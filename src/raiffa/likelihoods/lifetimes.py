@@ -103,25 +103,6 @@ class Exponential(PowerOfGamma):
         yield row.x, "0 or more", row.x >= 0
 
 
-class Weibull(PowerOfGamma):
-    """Lifetimes of known shape, with survival exp(−rate x^shape).
-
-    >>> rf.fit(lk.Weibull(shape=2), [1, 2, 3], events=[1, 1, 0]).posterior
-    Gamma(shape=2, rate=14)
-    """
-
-    companions = CENSORING
-
-    def __init__(self, *, shape: float | None = None) -> None:
-        self.power = constant(POSITIVE, "shape", shape)
-        self.known = {"shape": self.power}
-
-    @property
-    def density(self) -> Density:
-        text = "k * theta * x**(k - 1) * exp(-theta * x**k)"
-        return Density(text, "(0, inf)", _THETA, {"k": self.power})
-
-
 class Rayleigh(PowerOfGamma):
     """The length of a normal vector in the plane, with density θ x exp(−θx²/2).
 

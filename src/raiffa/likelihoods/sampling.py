@@ -1,10 +1,15 @@
 """The part of a likelihood that describes one observation, given the parameters."""
 
+from math import inf
 from typing import TypeAlias
+
+import numpy as np
 
 from raiffa._typing import Floats, narrowable
 from raiffa.distributions import Continuous, Distribution, Mixture, Scalar
 from raiffa.errors import InputError
+from raiffa.kernels.rows import Given
+from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.parameters import Parameterised
 
 # A known value, or the distribution of an unknown one. Arithmetic is the same on both.
@@ -19,9 +24,50 @@ class SamplingModel(Parameterised):
     Attributes:
         inverse_sampling: whether a row that is not censored runs until a set number of events, as
             a waiting time does. The number of events is then not random.
+        observation_range: bounds on an observation, whatever the parameters are.
+        predictors: the names of the parameters that are the coefficients of predictors. `given`
+            has each predictor under that name.
     """
 
     inverse_sampling = False
+    observation_range: tuple[float, float] = (-inf, inf)
+    predictors: tuple[str, ...] = ()
+
+    # One observation, at values of the parameters. All but the first follow from the first.
+
+    def distribution(self, theta: Theta, given: Given) -> Scalar:
+        """The distribution of one observation."""
+        if len(theta) == 1 and isinstance(d := self.sampling(*theta.values(), **given), Scalar):
+            return d
+        raise InputError(f"{self!r} has no quantile(), survival() or expectation() in a formula")
+
+    def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        """log P(X > x), which keeps its digits when it is near 0."""
+        return self.distribution(theta, given).logsf(x)
+
+    def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        return self.distribution(theta, given).logcdf(x)
+
+    def log_cumulative_hazard(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        """log(−log P(X > x)), the scale on which a survival probability is integrated."""
+        log_cdf = self.log_cdf(x, theta, given)
+        return np.where(log_cdf < -40, log_cdf, np.log(-self.log_survival(x, theta, given)))
+
+    def quantile(self, p: float, theta: Theta, given: Given) -> Floats:
+        return self.distribution(theta, given).ppf(p)
+
+    def log_quantile(self, p: float, theta: Theta, given: Given) -> Floats:
+        """What formulas use in place of `quantile`, where observations are positive."""
+        return np.log(self.quantile(p, theta, given))
+
+    def expected_value(self, theta: Theta, given: Given) -> Floats:
+        return self.distribution(theta, given).mean()
+
+    def log_expected_value(self, theta: Theta, given: Given) -> Floats:
+        """What formulas use in place of `expected_value`, where observations are positive."""
+        return np.log(self.expected_value(theta, given))
+
+    # One observation, over the posterior.
 
     @narrowable
     def sampling(self, theta: Floats, /, *history: Floats, **companions: Floats) -> Distribution:

@@ -24,6 +24,8 @@ class Row:
     exposure: Term = 1.0
     censored: Term = 0.0
     events: Term = 1.0
+    upper: Term = math.inf
+    entry: Term = -math.inf
     weights: Term = 1.0
     # A row given as `Moments` stands for `size` observations, whose mean is `x`.
     size: Term = 1.0

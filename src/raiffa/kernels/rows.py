@@ -1,0 +1,161 @@
+"""The kernel of a model that has no sufficient statistic: the rows themselves, by their kind."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from math import inf
+from typing import TypeAlias
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.kernels.base import Kernel
+from raiffa.kernels.theta import Theta
+from raiffa.numerics.ragged import Ragged, chunks, runs
+from raiffa.sufficient.distinct import RaggedRows
+
+# What is known of an observation beside its value: `trials`, `exposure`, or a predictor by name.
+Given: TypeAlias = Mapping[str, Floats]
+# `term(x, theta, given)`, whose arguments broadcast against each other.
+RowTerm: TypeAlias = Callable[[Floats, Theta, Given], Floats]
+
+# The kept columns that say where a value lies. They are not spelt like a predictor's name.
+X, UPPER, ENTRY = "<x>", "<upper>", "<entry>"
+
+_TERMS_IN_CACHE = 2**15
+
+
+class Block:
+    """Some weighted rows of each group, one group after another.
+
+    Attributes:
+        x, weights, given: flat arrays, with an entry for each row.
+        layout: which of the rows each group has.
+    """
+
+    def __init__(
+        self, x: Array, weights: Array, given: Mapping[str, Array], layout: Ragged
+    ) -> None:
+        self.x, self.weights, self.given, self.layout = x, weights, given, layout
+
+    def where(self, chosen: Array) -> "Block":
+        """The flagged rows."""
+        layout = Ragged(np.append(0, chosen.cumsum())[self.layout.starts])
+        given = {name: column[chosen] for name, column in self.given.items()}
+        return Block(self.x[chosen], self.weights[chosen], given, layout)
+
+    def at(self, x: Array) -> "Block":
+        """The same rows, with other values."""
+        return Block(x, self.weights, self.given, self.layout)
+
+    @cached_property
+    def weight(self) -> Array:
+        """The total weight in each group."""
+        return self.layout.sum(self.weights)
+
+    def total(self, values: Floats) -> Array:
+        """In each group, the weighted sum of a value for each row."""
+        return self.layout.sum(self.weights * values)
+
+    def mean_and_sd(self, values: Array) -> tuple[Array, Array]:
+        """In each group, the weighted mean and standard deviation of a value for each row."""
+        mean = self.total(values) / self.weight
+        return mean, np.sqrt(self.total((values - mean[self.layout.rows]) ** 2) / self.weight)
+
+    def sum(self, term: RowTerm, theta: Theta, groups: Array) -> Array:
+        """Σ weight × term over the rows of each of `groups`, at points of shape (groups, nodes)."""
+        totals = np.zeros(_shape(theta))
+        for at, terms, weights in self._terms(term, theta, groups):
+            totals[at] += np.matvec(terms, weights)
+        return totals
+
+    def log_sum(self, log_term: RowTerm, theta: Theta, groups: Array) -> Array:
+        """log Σ weight × exp(log_term), as in `sum`."""
+        totals = np.full(_shape(theta), -inf)
+        for at, logs, weights in self._terms(log_term, theta, groups):
+            top = np.maximum(logs.max(axis=2), -1e300)
+            scaled = logs - top[..., None]
+            part = top + np.log(np.matvec(np.exp(scaled, out=scaled), weights))
+            totals[at] = np.logaddexp(totals[at], part)
+        return totals
+
+    def _terms(
+        self, term: RowTerm, theta: Theta, groups: Array
+    ) -> Iterator[tuple[tuple[Array, slice], Array, Array]]:
+        """Pieces of the table of terms that fit in the processor's cache.
+
+        Each is its place among the points, terms of shape (groups, nodes, rows), and the rows'
+        weights. The parameters broadcast against the rows, so a function of them alone is computed
+        once for each point. Groups of about one size go together, padded at a weight of zero.
+        """
+        nodes, firsts = _shape(theta)[1], self.layout.starts[groups]
+        sizes = self.layout.starts[groups + 1] - firsts
+        for _, alike in runs(np.ceil(3 * np.log2(sizes + 1.0))):
+            if not (width := int(sizes[alike].max())):
+                continue
+            # NumPy is quick along the last axis, so the longer of the two goes there.
+            row_axis, node_axis = (2, 1) if width >= nodes else (1, 2)
+            for some in chunks(len(alike), width * nodes, _TERMS_IN_CACHE):
+                members = alike[some]
+                for span in chunks(width, 1, _TERMS_IN_CACHE):
+                    slots, size = np.arange(span.start, span.stop), sizes[members, None]
+                    rows = firsts[members, None] + np.minimum(slots, size - 1)
+                    weights = self.weights[rows] * (slots < size)
+                    rows = np.expand_dims(rows, node_axis)
+                    x, given = self.x[rows], {k: column[rows] for k, column in self.given.items()}
+                    for part in chunks(nodes, rows.size, _TERMS_IN_CACHE):
+                        terms = term(x, _piece(theta, members, part, row_axis), given)
+                        shape = [len(members), len(slots), len(slots)]
+                        shape[node_axis] = part.stop - part.start
+                        if np.shape(terms) != tuple(shape):
+                            terms = np.broadcast_to(terms, shape)
+                        yield (members, part), np.swapaxes(terms, row_axis, 2), weights
+
+
+class Rows(Kernel):
+    """The distinct rows of each group. A fit with no groups has one here.
+
+    Attributes:
+        all: every row. For each, `upper` is x for an exact value and infinite if it is censored on
+            the right, and `entry` is at most `least` unless the row entered late.
+        exact: the rows whose value is x.
+        right, left: those whose value is above their x, and at most their x.
+        interval: those whose value is above x and at most `given[UPPER]`.
+        late: those seen only because they outlived an age, which is their x here.
+    """
+
+    def __init__(self, kept: RaggedRows, least: float) -> None:
+        """`least` is the lower end of the range of an observation."""
+        given = dict(kept.columns)
+        x = given.pop(X)
+        self.upper = upper = given.pop(UPPER, x)
+        self.entry = entry = given.pop(ENTRY, np.full(len(x), -inf))
+        self.all = rows = Block(x, kept.weights, given, Ragged(kept.offsets))
+        is_bracketed = (x < upper) & (upper < inf)
+        self.exact = rows.where(upper == x)
+        self.right = rows.where((upper == inf) & (x > least))
+        self.left = rows.at(upper).where(is_bracketed & (x <= least))
+        with_upper = Block(x, kept.weights, given | {UPPER: upper}, rows.layout)
+        self.interval = with_upper.where(is_bracketed & (x > least))
+        self.late = rows.at(entry).where(entry > least)
+
+    @cached_property
+    def log_product(self) -> Array:
+        """In each group, the weighted sum of the logs of the exact values."""
+        return self.exact.total(np.log(self.exact.x))
+
+    def __repr__(self) -> str:
+        return f"Rows(<{len(self.all.x):,} distinct>)"
+
+
+def _shape(theta: Theta) -> tuple[int, ...]:
+    return np.broadcast_shapes(*(np.shape(number.z) for number in theta.unconstrained.values()))
+
+
+def _piece(theta: Theta, members: Array, nodes: slice, row_axis: int) -> Theta:
+    """Some of the points, with a new axis for the rows."""
+
+    def move(x: Array) -> Array:
+        x = x[members, nodes] if x.shape[1] > 1 else x[members]
+        return x[:, :, None] if row_axis == 2 else x[:, None]
+
+    return theta.map(move)
