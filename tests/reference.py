@@ -1,10 +1,10 @@
-"""The beta, gamma and Student laws in 50-digit arithmetic, and the accuracy asked of a result.
+"""The beta, gamma and Student distributions at 50 digits, and the accuracy asked of a result.
 
 mpmath's incomplete beta and gamma functions stall at large shapes. These tails come instead from
 integrating the density of logit X or log X, which is log-concave: about 10 ms at any shape.
 
     law = Beta(3, 1e9)
-    law.logpdf(x), law.cdf(x), law.logsf(x), law.ppf(q)     # of X
+    d.logpdf(x), d.cdf(x), d.logsf(x), d.ppf(q)     # of X
     law.line.logpdf(t), law.line.sf(t), law.line.isf(q)     # of logit X
     assert_accurate(ours, lambda x, a, b: Beta(a, b).cdf(x), x, 3, 1e9)
 

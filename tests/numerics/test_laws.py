@@ -1,4 +1,4 @@
-"""Every function of the beta, gamma, Student and normal laws against 50-digit references."""
+"""Every function of the beta, gamma, Student and normal distributions, against 50 digits."""
 
 from functools import cache
 

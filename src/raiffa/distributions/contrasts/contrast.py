@@ -27,6 +27,9 @@ from raiffa.numerics.quadrature import Attempt, refine
 
 # The grids to try in turn: their nodes, and whether they span the wider operand or the narrower.
 _GRIDS = ((56, False), (56, True), (80, False), (160, False), (384, True), (384, False))
+# Both operands' values on the first grid. The finer grids keep its number of points in a chunk,
+# since each Newton step has a fixed cost.
+_VALUES_PER_POINT = 2 * _GRIDS[0][0]
 
 
 class MarginalQuantiles(NamedTuple):
@@ -175,9 +178,12 @@ class Contrast(NumericalDistribution):
             estimator = members[distinct]._estimator(size, over_first)
             return on_grid(estimator, inverse, *(a[points] for a in flat))
 
-        # Each point holds both operands' values at every node.
         attempts = (
-            Attempt(partial(estimate, size, first), 2 * size, first_is_narrower == (first != wider))
+            Attempt(
+                partial(estimate, size, first),
+                _VALUES_PER_POINT,
+                first_is_narrower == (first != wider),
+            )
             for size, wider in _GRIDS
             for first in (False, True)
         )
