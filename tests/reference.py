@@ -3,9 +3,9 @@
 mpmath's incomplete beta and gamma functions stall at large shapes. These tails come instead from
 integrating the density of logit X or log X, which is log-concave: about 10 ms at any shape.
 
-    law = Beta(3, 1e9)
+    d = Beta(3, 1e9)
     d.logpdf(x), d.cdf(x), d.logsf(x), d.ppf(q)     # of X
-    law.line.logpdf(t), law.line.sf(t), law.line.isf(q)     # of logit X
+    d.line.logpdf(t), d.line.sf(t), d.line.isf(q)     # of logit X
     assert_accurate(ours, lambda x, a, b: Beta(a, b).cdf(x), x, 3, 1e9)
 
 Compute arguments such as 1 / (1 + x) with this module's `mp`, which leaves mpmath's own alone.
