@@ -20,7 +20,7 @@ from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport, gau
 
 _DEPTH = -np.log(tolerances.OUTSIDE_MASS)
 _REACH_IN_SDS = np.sqrt(2 * _DEPTH)
-_GRID_SIZES = 32, 56, 112, 256
+_GRID_SIZES = 40, 72, 128, 256
 # The error of a Gauss rule is about the square of that of its interpolating polynomial.
 _INTERPOLATION_ERROR = tolerances.QUADRATURE**0.5
 # The scale on which a likelihood of no successes, or of no events, falls from its plateau.
