@@ -1,5 +1,7 @@
 """Normal groups with means of their own, and one variance between them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from raiffa._typing import Array, Floats
@@ -9,6 +11,7 @@ from raiffa.distributions import (
     Flat,
     Gamma,
     Generator,
+    InverseGamma,
     Nodes,
     Normal,
     NormalInverseGamma,
@@ -67,11 +70,14 @@ class SharedVariance(Pooled, Conjugate):
         """The position of the first group of each pool."""
         return np.unique(self.pools.codes, return_index=True)[1]
 
+    def _parameter(self, name: str, groups: Array) -> Array:
+        return np.asarray(np.asarray(self.posterior.params[name])[groups])
+
     @quiet
     def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> Nodes:
         """Gauss-Legendre nodes in t = log(scale / variance), as far as the mean of the sd needs."""
-        groups, params = self._first_groups[pools, None], self.posterior.params
-        shape, scale = params["shape"][groups], params["scale"][groups]
+        groups = self._first_groups[pools, None]
+        shape, scale = self._parameter("shape", groups), self._parameter("scale", groups)
         log_gamma, weighted_by_sd = (
             Gamma.unchecked(shape=each, rate=1.0).log()
             for each in (shape, shape - (shape > 0.5) / 2)
@@ -83,9 +89,9 @@ class SharedVariance(Pooled, Conjugate):
         return Nodes.of_table([scale * np.exp(-t)], log_weights)
 
     def given(self, point: tuple[Array, ...], groups: Array) -> Pair:
-        (variance,), params = point, self.posterior.params
-        sd = np.sqrt(variance / params["strength"][groups])
-        means = Normal.unchecked(mean=params["mean"][groups], sd=sd)
+        (variance,) = point
+        sd = np.sqrt(variance / self._parameter("strength", groups))
+        means = Normal.unchecked(mean=self._parameter("mean", groups), sd=sd)
         return Pair(means, PointMass(variance), names=self.likelihood.parameters)
 
     def sample(self, size: Shape, rng: Generator) -> Draws:
@@ -93,13 +99,15 @@ class SharedVariance(Pooled, Conjugate):
         own = self.posterior.sample(size, rng=rng)
         if not self.posterior.batch_shape:
             return own
+        assert isinstance(own, Mapping)
         centre = self.posterior.params["mean"]
-        variance = own["variance"][..., self._first_groups[self.pools.codes]]
+        variance = np.asarray(own["variance"])[..., self._first_groups[self.pools.codes]]
         gap = (own["mean"] - centre) * np.sqrt(variance / own["variance"])
         return {"mean": centre + gap, "variance": variance}
 
     def log_evidence(self, log_base: Floats) -> Floats:
         variance = require_evidence(self.prior).marginal("variance")
+        assert isinstance(variance, InverseGamma)
         means = np.log(self.kernel.prior_weight(self.prior)) / 2
         return self.pools.total(log_base + means) + self._variance.log_evidence(variance)
 

@@ -47,9 +47,9 @@ def by_mean_and_sd(u, v):
     return each(u) + each(u - v / 2) - np.log(2)
 
 
-U_LOGIT, V_STRENGTH = cuts(-45, -6, 3, 30, step=0.5), cuts(-30, -3, 12, 44, step=1)
-U_LOG, V_SHAPE = cuts(-40, -5, 4, 25, step=0.5), cuts(-30, -3, 12, 44, step=1)
-V_SD, V_LINKED = cuts(-24, -6, 5, 24, step=0.7), cuts(-22, -4, 1, 1.1, step=0.7)
+U_LOGIT, V_STRENGTH = cuts(-45, -6, 3, 30, step=0.5), cuts(-30, -3, 12, 52, step=1)
+U_LOG, V_SHAPE = cuts(-40, -5, 4, 25, step=0.5), cuts(-30, -3, 12, 52, step=1)
+V_SD, V_LINKED = cuts(-28, -6, 5, 24, step=0.7), cuts(-27, -4, 1, 1.1, step=0.7)
 
 # The prior, the likelihood and its companion, and all that a reference needs but the data.
 MODELS = {
@@ -94,7 +94,7 @@ MODELS = {
             ref.gamma_poisson,
             np.log,
             cuts(-25, -5, 3, 3, step=0.5),
-            cuts(-55, -12, 12, 44, step=1),
+            cuts(-55, -12, 12, 52, step=1),
         ),
     ),
     "log-normal": (
@@ -136,7 +136,7 @@ MODELS = {
             ref.normal_normal,
             float,
             np.linspace(-4, 5, 19),
-            cuts(-24, -6, 2, np.log(10), step=0.7),
+            cuts(-28, -6, 2, np.log(10), step=0.7),
         ),
     ),
 }

@@ -74,8 +74,10 @@ def best_arm(arms: Arms, transform: Transform, tolerance: Array, loss_tolerance:
         return np.where(is_counted & (loss_tolerance[at] < inf) & (mass != 0), mass * distance, 0.0)
 
     def estimate(nodes_per_piece: int, nodes: Array) -> Array:
-        where = (field[features[:, nodes], nodes] for field in (centre, scale))
-        grid = PiecewiseGauss(start[nodes], stop[nodes], *where, nodes_per_piece)
+        chosen = features[:, nodes], nodes
+        grid = PiecewiseGauss(
+            start[nodes], stop[nodes], centre[chosen], scale[chosen], nodes_per_piece
+        )
         at = nodes[grid.member]
         masses = arms.density(np.arange(count)[:, None], at, grid.centre, grid.steps[:, None])
         masses *= grid.jacobian[:, None]
@@ -196,7 +198,7 @@ def normal_ratio_tail(pairs: Normal, first: Array, nodes: Array, y: Array, _: Ar
     A / B > r just when A − rB and B have one sign. That is a sum of two bivariate normal orthants,
     which Owen's T function gives (Owen, 1956). The density is Hinkley's (1969).
     """
-    (mean_a, mean_b), (sd_a, sd_b) = (x[:, nodes] for x in pairs.params.values())
+    (mean_a, mean_b), (sd_a, sd_b) = (np.asarray(x)[:, nodes] for x in pairs.params.values())
     mean_b, step = np.where(mean_b == 0, 1e-14 * sd_b, mean_b), (1 - 2 * first) * np.exp(y)
     sd = np.hypot(sd_a, (1 + step) * sd_b)
     h, k = ((mean_a - mean_b) - step * mean_b) / sd, mean_b / sd_b

@@ -88,8 +88,8 @@ class Dependent:
         ranked, last = np.take_along_axis(groups, order, 0), np.full((count + 1, size), np.nan)
 
         def estimate(level: int, segments: Array) -> Array:
-            some = ranked[:, segments]
-            found, spread = self._average_best_arm(some, is_finite[:, segments].any(axis=0), level)
+            has_loss = np.asarray(is_finite[:, segments].any(axis=0))
+            found, spread = self._average_best_arm(ranked[:, segments], has_loss, level)
             change, last[:, segments] = abs(found - last[:, segments]), found
             change[-1] /= np.maximum(spread, found[-1])
             return np.where((change <= self._tolerance).all(axis=0), found, np.nan)
@@ -106,7 +106,7 @@ class Dependent:
         typical = self._sign * self._given(nodes, nodes.layout.argmax(weights), groups)
         transform, (_, centre, scale, _) = typical[0, 0].unconstrained()[1], _arms(typical).support
         spread = np.min(transform(centre + scale / SCALE_IN_SDS) - transform(centre), axis=0)
-        rounding = tolerances.ROUNDING * abs(transform(centre[0])) / self._tolerance
+        rounding = tolerances.ROUNDING * np.abs(transform(centre[0])) / self._tolerance
         spread = np.where(has_loss, spread + rounding, inf)
         found = np.zeros((len(groups) + 1, len(weights)))
         for part in chunks(len(weights), len(groups), _ARMS_PER_CHUNK):
@@ -201,6 +201,7 @@ def _contrast(pairs: Continuous, is_ratio: bool) -> _Contrast:
 
     def tail(first: Array, nodes: Array, y: Array, tolerance: Array) -> Array:
         d, x = given[nodes], pivot + (1 - 2 * first) * np.exp(y)
+        assert isinstance(d, Continuous)
         cdf, pdf = d.cdf_and_pdf(x, tolerance) if isinstance(d, Contrast) else (d.cdf(x), d.pdf(x))
         return np.array([np.where(first, cdf, 1 - cdf), pdf * np.exp(y)])
 
@@ -267,17 +268,10 @@ class _QuantileSearch:
             last_steps[at] = np.where(is_near, np.nan_to_num(value / slope), 0.0)
             return np.where(is_done, 0.0, value), np.where(is_done, 1.0, slope)
 
-        y, away = (
-            np.full(side.size, -inf),
-            np.flatnonzero(whole.ravel() - target > self._tolerance / 50),
-        )
-        if away.size:
-            y[away] = roots.solve(excess, start[away], args=[away], tolerance=1e-14)
-            y[away] -= last_steps[away]
-        y = y.reshape(side.shape)
-        miss = np.where(is_resumed, misses.reshape(side.shape), inf)
-        return (
-            side,
-            y,
-            np.where((y == -inf) & (last_y == -inf), 0.0, np.where(np.isnan(y), inf, miss)),
-        )
+        found = np.full(side.size, -inf)
+        if (away := np.flatnonzero(whole.ravel() - target > self._tolerance / 50)).size:
+            found[away] = roots.solve(excess, start[away], args=[away], tolerance=1e-14)
+            found[away] -= last_steps[away]
+        y = found.reshape(side.shape)
+        miss = np.where(is_resumed & ~np.isnan(y), misses.reshape(side.shape), inf)
+        return side, y, np.where((y == -inf) & (last_y == -inf), 0.0, miss)

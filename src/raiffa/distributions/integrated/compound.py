@@ -300,7 +300,7 @@ class _Sampling:
     names: tuple[str, ...]
 
     def __call__(self, theta: Floats, *companions: Floats) -> Scalar:
-        theta = np.copysign(np.clip(abs(theta), SMALLEST_PARAMETER, LARGEST_PARAMETER), theta)
+        theta = np.copysign(np.clip(np.abs(theta), SMALLEST_PARAMETER, LARGEST_PARAMETER), theta)
         theta = np.where(theta == 1, np.nextafter(1, 0), theta)
         return self.sampling(theta, **dict(zip(self.names, companions, strict=True)))
 
@@ -318,7 +318,7 @@ def _transformed(d: Scalar, transform: Transform | None) -> Scalar:
 
 
 def _log_abs_expm1(x: Floats) -> Floats:
-    return np.maximum(x, 0.0) + np.log(-np.expm1(-abs(x)))
+    return np.maximum(x, 0.0) + np.log(-np.expm1(-np.abs(x)))
 
 
 def _search(z: Scalar, tail: Floats, upper: bool) -> QuantileSearch:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Dependence, Distribution, Nodes
+from raiffa.distributions import Dependence, Distribution, Nodes, Scalar
 from raiffa.errors import AccuracyError, NoMaximumError
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispatch import Problem, independently
@@ -129,16 +129,15 @@ def _gradient(log_f: LogDensity, location: Array, factor: Array) -> Array:
     """
     width = 0.03
     points = location[..., None, None] + factor[..., None] * (width * np.array([-2, -1, 1, 2]))
-    logs = log_f(*points.reshape(-1, 2, 8).swapaxes(0, 1), np.arange(len(location))[:, None])
+    coordinates = points.reshape(-1, 2, 8).swapaxes(0, 1)
+    logs = np.asarray(log_f(*coordinates, np.arange(len(location))[:, None]))
     return np.asarray((logs - logs[:, :1]).reshape(-1, 2, 4) @ [1, -8, 8, -1] / (12 * width))
 
 
 class PluggedIn(FromPopulation):
     """Each pool has a prior that is taken as known. With several, `prior` has each group's."""
 
-    def __init__(
-        self, problem: Problem, pools: Pools, member: Distribution, shared: Dependence
-    ) -> None:
+    def __init__(self, problem: Problem, pools: Pools, member: Scalar, shared: Dependence) -> None:
         likelihood, kernel, self.pools = problem.likelihood, problem.kernel, pools
         self._new_group = kernel.to_parameter(member).broadcast_to(self.each_pool.shape)
         prior = self._new_group if pools.keys is None else self._new_group[pools.codes]

@@ -89,7 +89,9 @@ class Hierarchy(FamilyPrior):
         data, positions = self.tally(problem, pools)
         if len(self._axes) == 2 and not any(each.is_free for each in self._axes.values()):
             shared = self.dependence(data, pools.codes)
-            return PluggedIn(problem, pools, self.family(**self._arguments), shared)
+            member = self.family(**self._arguments)
+            assert isinstance(member, Scalar)
+            return PluggedIn(problem, pools, member, shared)
 
         defaults = self._family.default_hyperpriors(data)
         defaults = {name: defaults[name] for name in self._limits if name not in self._axes}
@@ -142,7 +144,7 @@ class Hierarchical(FromPopulation):
     """Each pool's hyperposterior, and the distributions that follow from it."""
 
     prior: Hierarchy
-    posterior: Continuous
+    posterior: Scalar
 
     def __init__(
         self,
@@ -159,7 +161,7 @@ class Hierarchical(FromPopulation):
         self._entries = np.where(positions < 0, len(data.copies) + pools.codes, positions)
         shared = prior.dependence(data, pools.codes), prior.dependence(data, self.each_pool)
 
-        def parameter(entries: Array) -> Continuous:
+        def parameter(entries: Array) -> Scalar:
             theta = hyperposterior.family.parameter(GroupPosterior.of(tables, np.asarray(entries)))
             return problem.kernel.to_parameter(Parameter.of(theta))
 

@@ -41,7 +41,7 @@ class GroupLikelihood(Batched):
     @property
     def columns(self) -> tuple[Array, ...]:
         """The fields, in order."""
-        return self._values
+        return tuple(getattr(self, name) for name in self._fields)
 
     @property
     def has_data(self) -> Array:

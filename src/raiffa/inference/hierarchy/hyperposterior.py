@@ -142,7 +142,7 @@ class Hyperposterior:
 
             def log_f(y: Array, at: Array) -> Array:
                 extra = factor(*ordered(along, other[at], y), members[at]) if factor else 0.0
-                return inner(y, at) + extra
+                return np.asarray(inner(y, at) + extra)
 
             rows = np.arange(x.size)[:, None]
             if not self.priors.axes[1 - along].is_free:
@@ -167,7 +167,7 @@ class Hyperposterior:
         """The log of the integral of prior × likelihood × exp(`factor`), for each of `pools`."""
         log_f = self.log_marginal(self.outer, pools, factor)
         if not self.priors.axes[self.outer].is_free:
-            return log_f(np.zeros((len(pools), 1)), np.arange(len(pools))[:, None])[:, 0]
+            return np.ravel(log_f(np.zeros((len(pools), 1)), np.arange(len(pools))[:, None]))
         starts, scales = self.starts(self.outer, None, pools)
         if factor:  # It may raise a mode far outside the prior.
             beyond = starts.max(axis=1, keepdims=True) + np.arange(1, 8)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import special
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
 from raiffa.distributions import (
     Beta,
     Chain,
@@ -21,6 +21,7 @@ from raiffa.distributions import (
     InverseGamma,
     Normal,
     Tail,
+    from_unconstrained,
     is_analytic,
 )
 from raiffa.errors import InputError
@@ -129,8 +130,9 @@ class _Proper(Axis):
     def __init__(self, prior: Continuous, limits: Range) -> None:
         super().__init__(limits)
         first = prior[0] if prior.batch_shape else prior
-        self._prior, self.transform = prior.unconstrained()[0], first.unconstrained()[1]
+        self._prior = prior.unconstrained()[0]
         self.support = float(first.support()[0]), float(first.support()[1])
+        self.transform = from_unconstrained(*self.support)
         # Tails heavier than any power still hold a finite mass.
         left, right = (tail if tail.order > 0 else Tail(1e-9) for tail in first._tail_decay())
         self.tails, self.is_smooth = (left, right), is_analytic(self._prior)
@@ -157,6 +159,7 @@ class _Improper(Axis):
             flat = {HALF_LINE: Gamma(shape=1, rate=0), UNIT_INTERVAL: Beta(1, 1)}
             prior = flat.get(limits, Normal(mean=0, precision=0))
         self._prior = prior.canonical()
+        orders: tuple[Floats, Floats]
         match self._prior:
             case Normal():
                 self.support, orders = REAL_LINE, (-1.0, -1.0)

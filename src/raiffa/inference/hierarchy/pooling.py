@@ -51,7 +51,7 @@ class FamilyPrior:
         return Dependence.of_pools(repr(self), statistics, codes)
 
     def _key(self) -> Hashable:
-        return self.family
+        return self.family.__name__
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._key() == other._key()

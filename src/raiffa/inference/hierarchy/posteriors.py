@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from math import inf
 from typing import Self
 
 import numpy as np
@@ -11,96 +10,28 @@ from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
-    Chain,
     Continuous,
     Expit,
     Field,
-    Interval,
     NodeCompound,
     NodeMixing,
-    NumericalDistribution,
     Scalar,
     Tail,
-    Transform,
     Transformed,
 )
 from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
-from raiffa.inference.hierarchy.selection import PoolNodes
-from raiffa.inference.hierarchy.tables import GroupTables, HyperparameterTables, Tables
+from raiffa.inference.hierarchy.selection import HyperposteriorMixing, PoolNodes
+from raiffa.inference.hierarchy.tables import FromTables, GroupTables, HyperparameterTables
 from raiffa.numerics import normal
-from raiffa.numerics.density_table import DensityTable
 from raiffa.numerics.elementwise import Formula
 
-_REMEDY = "the hyperpriors leave too much mass where these data say nothing: give proper ones"
 # Up to this many nodes, a sum of closed forms is quicker than a table of the density.
 _FEW_NODES = 40
 # A Newton step of this many sds leaves an error of less than its square.
 _LAST_STEP = 4e-4
 
 
-class _Tabulated(NumericalDistribution):
-    """A distribution on the unconstrained scale that is read from an `entry` of some `tables`."""
-
-    __slots__ = ()
-    _remedy = _REMEDY
-    tables: Field[Tables]
-    entry: Field[Floats]
-
-    @property
-    def _hyperposterior(self) -> Hyperposterior:
-        return self.tables.hyperposterior
-
-    @property
-    def _pools(self) -> Array:
-        return np.asarray(self.tables.pools[np.asarray(self.entry, dtype=int)])
-
-    @property
-    def _extrapolates(self) -> bool:
-        return True
-
-    def _tabulate(self) -> Self:
-        return self
-
-    def _from_table(self, method: Callable[..., Array | tuple[Array, ...]], *args: Floats) -> Array:
-        return self.tables.read(method, self.entry, *args)
-
-    def _proper(self) -> Flags:
-        return np.asarray(self._hyperposterior.is_proper[self._pools])
-
-    def _support(self) -> Interval:
-        return -inf, inf
-
-    def _log_density(self, x: Floats) -> Floats:
-        return self._from_table(partial(DensityTable.log_pdf, extrapolate=True), x)
-
-    def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        found = self._expect_on_table(function, *args)
-        return self._evaluate_where(
-            np.isnan(found), found, lambda d, *args: Continuous._expect(d, function, *args), *args
-        )
-
-    def _expect_on_table(self, function: Callable[..., Floats], *args: Floats) -> Array:
-        """E[function(X, *args)], or NaN where the table does not hold all of it."""
-
-        def expectation(table: DensityTable, *columns: Array) -> Array:
-            *args, batch_index = columns
-            return table.expectation(lambda x, at: function(x, *(a[at] for a in args)), batch_index)
-
-        return self._from_table(expectation, *args)
-
-    def _cgf_on_table(self, t: Floats) -> Array:
-        centre = self.median()
-        excess = self._expect_on_table(lambda x, t, centre: np.expm1(t * (x - centre)), t, centre)
-        return np.asarray(t * centre + np.log1p(excess))
-
-    def _integration_scale(self) -> tuple[Continuous, Transform]:
-        return self, Chain()
-
-    def __repr__(self) -> str:
-        return f"Numeric(<{self.tables.name}>)"
-
-
-class HyperparameterPosterior(_Tabulated):
+class HyperparameterPosterior(FromTables):
     """The marginal posterior of x on one axis of the hyperposterior. Each entry is a pool.
 
     A moment whose mass lies beyond the table is integrated over the whole hyperposterior.
@@ -114,7 +45,7 @@ class HyperparameterPosterior(_Tabulated):
         return self._hyperposterior.tail_rates.of_hyperparameter(self.tables.axis, self._pools)
 
     @property
-    def _mixing(self) -> "HyperposteriorMixing":
+    def _mixing(self) -> HyperposteriorMixing:
         return HyperposteriorMixing(PoolNodes(self._hyperposterior), self.entry)
 
     def _cgf(self, t: Floats) -> Floats:
@@ -144,26 +75,6 @@ class HyperparameterPosterior(_Tabulated):
         return self._evaluate_where(np.isnan(found), found, far, centre)
 
 
-class HyperposteriorMixing(NodeMixing):
-    """The nodes of some pools, beyond which the hyperposterior can be integrated afresh."""
-
-    __slots__ = ()
-
-    def far_log_average(self, log_f: Callable[..., Floats], *args: Floats) -> Floats:
-        assert isinstance(self.source, PoolNodes)
-        hyperposterior, (rows, *spread) = (
-            self.source.hyperposterior,
-            np.broadcast_arrays(self.row, *args),
-        )
-        columns = [arg.flatten() for arg in spread]
-
-        def factor(location: Array, spread: Array, batch_index: Array) -> Array:
-            return np.asarray(log_f((location, spread), *(c[batch_index] for c in columns)))
-
-        pools = rows.ravel().astype(int) % hyperposterior.data.size
-        return hyperposterior.log_average(factor, pools).reshape(rows.shape)
-
-
 @dataclass(frozen=True)
 class _GivenHyperparameters:
     """The distribution of z at a node, for groups with these fields."""
@@ -176,7 +87,7 @@ class _GivenHyperparameters:
         return population.posterior(groups) if groups.has_data.any() else population.distribution()
 
 
-class GroupPosterior(_Tabulated, NodeCompound):
+class GroupPosterior(FromTables, NodeCompound):
     """The posterior of z in some groups. Each entry is a distinct group, or a pool's new group.
 
     Moments are sums over the nodes wherever the conditionals have closed forms. So are
@@ -240,13 +151,13 @@ class GroupPosterior(_Tabulated, NodeCompound):
         return self._either(GroupPosterior._has_few_nodes, by_nodes, by_table, x)
 
     def _log_density(self, x: Floats) -> Floats:
-        return self._probability_by(NodeCompound._log_density, _Tabulated._log_density, x)
+        return self._probability_by(NodeCompound._log_density, FromTables._log_density, x)
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         def by_nodes(d: Self, x: Floats) -> Floats:
             return d._in_chunks(lambda some, x: some.as_mixture()._log_tail(x, upper), x)
 
-        return self._probability_by(by_nodes, partial(_Tabulated._log_tail, upper=upper), x)
+        return self._probability_by(by_nodes, partial(FromTables._log_tail, upper=upper), x)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         def by_nodes(d: Self, q: Floats) -> Floats:
@@ -255,7 +166,7 @@ class GroupPosterior(_Tabulated, NodeCompound):
                 np.isnan(x), x, partial(NodeCompound._quantile, upper=upper), q
             )
 
-        return self._probability_by(by_nodes, partial(_Tabulated._quantile, upper=upper), q)
+        return self._probability_by(by_nodes, partial(FromTables._quantile, upper=upper), q)
 
     def _stretched_quantile(self, q: Floats, upper: bool) -> Floats:
         """The quantile at the mean of the nodes, stretched by the scatter of their modes."""
@@ -281,12 +192,12 @@ class GroupPosterior(_Tabulated, NodeCompound):
 
         def step(d: Scalar, x: Floats, q: Floats, steps_left: int) -> Floats:
             probit = special.ndtri(d._tail(x, upper))
-            miss = probit - special.ndtri(q)
+            miss: Array = np.asarray(probit - special.ndtri(q))
             x = x + miss * np.exp(normal.logpdf(probit) - d._log_density(x)) * (1 if upper else -1)
             if not steps_left:
-                return np.where(abs(miss) < _LAST_STEP, x, np.nan)
+                return np.where(np.abs(miss) < _LAST_STEP, x, np.nan)
             again = partial(step, steps_left=steps_left - 1)
-            return d._evaluate_where((abs(miss) >= _LAST_STEP) & np.isfinite(x), x, again, x, q)
+            return d._evaluate_where((np.abs(miss) >= _LAST_STEP) & np.isfinite(x), x, again, x, q)
 
         x = step(self.as_mixture(), self._stretched_quantile(q, upper), q, 2)
         return np.where(np.isfinite(x) & (q < 1 - 1e-6), x, np.nan)
@@ -332,14 +243,14 @@ class GroupPosterior(_Tabulated, NodeCompound):
         """Whether E[exp(t z)] may have mass beyond the nodes, with no sign at the outermost."""
         left, right = self._tail_decay()
         rate = np.where(np.less(t, 0), left.rate, right.rate)
-        return np.asarray(abs(t) > self._hyperposterior.tail_rates.monotone_share * rate)
+        return np.asarray(np.abs(t) > self._hyperposterior.tail_rates.monotone_share * rate)
 
 
 class Parameter(Transformed):
     """A group's parameter or a hyperparameter, as a transform of its posterior on the real line."""
 
     __slots__ = ()
-    _remedy = _REMEDY
+    _remedy = FromTables._remedy
 
     @classmethod
     def of(cls, d: Continuous) -> Continuous:
@@ -348,8 +259,9 @@ class Parameter(Transformed):
     def _of_betas(self) -> GroupPosterior | None:
         """The base, if its conditionals are the logits of Betas, whose moments are closed forms."""
         base, step = self._base_and_transform()
-        is_beta = isinstance(step, Expit) and isinstance(base, GroupPosterior) and base.is_conjugate
-        return base if is_beta else None
+        if isinstance(step, Expit) and isinstance(base, GroupPosterior) and base.is_conjugate:
+            return base
+        return None
 
     def _mean(self) -> Floats:
         base = self._of_betas()

@@ -79,8 +79,9 @@ def _weighted_sum(weights: Array, groups: Continuous) -> Array:
 
 def _panels(groups: Continuous, tolerance: float) -> tuple[adaptive.Panels, Array]:
     """For each node, panels that resolve every group's density, and their total masses."""
-    is_numerical = isinstance(groups, NumericalDistribution)
-    quantile = groups._approximate_quantile if is_numerical else groups._quantile
+    quantile = groups._quantile
+    if isinstance(groups, NumericalDistribution):
+        quantile = groups._approximate_quantile
     lower, upper = (groups._result(quantile(0.25, side)) for side in (False, True))
     # The breakpoints are rounded, so that groups which overlap share one.
     middles, unit = (lower + upper) / 2, 2 ** np.ceil(np.log2(4 * (upper - lower)))

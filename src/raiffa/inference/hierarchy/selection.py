@@ -10,8 +10,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from raiffa._typing import Array
-from raiffa.distributions import Nodes
+from raiffa._typing import Array, Floats
+from raiffa.distributions import NodeMixing, Nodes
 from raiffa.inference.hierarchy.densities import PosteriorDensities
 from raiffa.inference.hierarchy.grids import DEPTH, FAR_DEPTH, Grids
 from raiffa.inference.hierarchy.groups import GroupLikelihood
@@ -72,6 +72,26 @@ class PoolNodes:
                 self._blocks[number, is_new] = _Block(self.hyperposterior, held, is_new)
             block = self._blocks[number, is_new]
             yield block, block.grids.pools.searchsorted(pools[at])
+
+
+class HyperposteriorMixing(NodeMixing):
+    """The nodes of some pools, beyond which the hyperposterior can be integrated afresh."""
+
+    __slots__ = ()
+
+    def far_log_average(self, log_f: Callable[..., Floats], *args: Floats) -> Floats:
+        assert isinstance(self.source, PoolNodes)
+        hyperposterior, (rows, *spread) = (
+            self.source.hyperposterior,
+            np.broadcast_arrays(self.row, *args),
+        )
+        columns = [arg.flatten() for arg in spread]
+
+        def factor(location: Array, spread: Array, batch_index: Array) -> Array:
+            return np.asarray(log_f((location, spread), *(c[batch_index] for c in columns)))
+
+        pools = rows.ravel().astype(int) % hyperposterior.data.size
+        return hyperposterior.log_average(factor, pools).reshape(rows.shape)
 
 
 class _Block:

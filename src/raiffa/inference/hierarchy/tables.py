@@ -1,11 +1,21 @@
 """Tables of a hierarchy's posterior densities, built a block at a time when first needed."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from math import inf
+from typing import Self
 
 import numpy as np
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions import (
+    Chain,
+    Continuous,
+    Field,
+    Interval,
+    NumericalDistribution,
+    Transform,
+)
 from raiffa.errors import AccuracyError
 from raiffa.inference.hierarchy.densities import PosteriorDensities
 from raiffa.inference.hierarchy.grids import DEPTH, FAR_DEPTH
@@ -146,3 +156,57 @@ class HyperparameterTables(Tables):
         log_f = hyperposterior.log_marginal(axis, entries)
         breakpoints, scales = modes.location[at, 0], 3 * modes.factor[at, 0, 0]
         return DensityTable(log_f, breakpoints, scales, tolerance=_TOLERANCE, depth=DEPTH)
+
+
+class FromTables(NumericalDistribution):
+    """A distribution on the unconstrained scale that is read from an `entry` of some `tables`."""
+
+    __slots__ = ()
+    _remedy = "the hyperpriors leave too much mass where these data say nothing: give proper ones"
+    tables: Field[Tables]
+    entry: Field[Floats]
+
+    @property
+    def _hyperposterior(self) -> Hyperposterior:
+        return self.tables.hyperposterior
+
+    @property
+    def _pools(self) -> Array:
+        return np.asarray(self.tables.pools[np.asarray(self.entry, dtype=int)])
+
+    @property
+    def _extrapolates(self) -> bool:
+        return True
+
+    def _tabulate(self) -> Self:
+        return self
+
+    def _from_table(self, method: Callable[..., Array | tuple[Array, ...]], *args: Floats) -> Array:
+        return self.tables.read(method, self.entry, *args)
+
+    def _proper(self) -> Flags:
+        return np.asarray(self._hyperposterior.is_proper[self._pools])
+
+    def _support(self) -> Interval:
+        return -inf, inf
+
+    def _log_density(self, x: Floats) -> Floats:
+        return self._from_table(partial(DensityTable.log_pdf, extrapolate=True), x)
+
+    def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        found = self._expect_on_table(function, *args)
+        return self._evaluate_where(
+            np.isnan(found), found, lambda d, *args: Continuous._expect(d, function, *args), *args
+        )
+
+    def _cgf_on_table(self, t: Floats) -> Array:
+        """log E[exp(tX)], or NaN where the table does not hold all of it."""
+        centre = self.median()
+        excess = self._expect_on_table(lambda x, t, centre: np.expm1(t * (x - centre)), t, centre)
+        return np.asarray(t * centre + np.log1p(excess))
+
+    def _integration_scale(self) -> tuple[Continuous, Transform]:
+        return self, Chain()
+
+    def __repr__(self) -> str:
+        return f"Numeric(<{self.tables.name}>)"
