@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Flags
 from raiffa.errors import InputError, unknown
 from raiffa.sufficient import Groups, Pools
 
@@ -13,6 +13,7 @@ class Segments:
     """The groups that differ only in the key `across` are the arms of one segment.
 
     Attributes:
+        across: the name of that key.
         has_arm: whether each group has one. A group of rows with no arm is a segment to itself.
         codes: the number of each group's segment.
         sizes: the number of arms in each group's segment.
@@ -22,7 +23,7 @@ class Segments:
     def __init__(self, groups: Groups, across: str | None, baseline: object) -> None:
         if across is None and len(groups.names) > 1:
             raise InputError(f"name the key to compare across=, from {list(groups.names)}")
-        across = groups.names[0] if across is None else across
+        self.across = across = groups.names[0] if across is None else across
         pools = groups.pools([across])
         self.has_arm = groups[across].is_not_null().to_numpy()
         self.codes = np.where(self.has_arm, pools.codes, pools.size - 1 + np.cumsum(~self.has_arm))
@@ -30,7 +31,7 @@ class Segments:
         if self.sizes.max(initial=0) < 2:
             where = " in some segment" * (len(groups.names) > 1)
             raise InputError(f"a comparison needs two arms or more{where}, but {across!r} has not")
-        self.baselines = np.full(len(groups), -1)
+        self.has_baseline, self.baselines = baseline is not None, np.full(len(groups), -1)
         if baseline is not None:
             positions = _positions(groups, across, baseline)
             self.baselines[self.codes[positions]] = positions
@@ -39,6 +40,10 @@ class Segments:
     def everywhere(self, flags: Array) -> Array:
         """For each group, whether the flag is set throughout its segment."""
         return np.asarray(np.bincount(self.codes, ~flags)[self.codes] == 0)
+
+    def total(self, values: Array, where: Flags = True) -> Array:
+        """For each group, the sum over its segment of the values `where` a flag is set."""
+        return np.bincount(self.codes, np.where(where, values, 0.0))[self.codes]
 
     def lie_within(self, pools: Pools) -> bool:
         """Whether the arms of each segment are all in one pool."""

@@ -2,7 +2,7 @@
 
 from raiffa.sufficient.distinct import DistinctRows, RaggedRows
 from raiffa.sufficient.groups import Groups, Pools
-from raiffa.sufficient.kinds import Centred, Count, Maximum, RoughSum, Statistic, Sum
+from raiffa.sufficient.kinds import Centred, Count, Maximum, RoughSum, Skewed, Statistic, Sum
 from raiffa.sufficient.moments import Moments
 from raiffa.sufficient.rows import Row, Rule
 from raiffa.sufficient.statistics import Statistics
@@ -19,6 +19,7 @@ __all__ = [
     "RoughSum",
     "Row",
     "Rule",
+    "Skewed",
     "Statistic",
     "Statistics",
     "Sum",

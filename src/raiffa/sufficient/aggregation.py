@@ -7,10 +7,14 @@ import polars as pl
 
 from raiffa._typing import Floats
 from raiffa.errors import DataError
+from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient.engines.base import Function, Table, Total
 from raiffa.sufficient.expressions import Expression, Reference, Term
-from raiffa.sufficient.kinds import Centring, Statistic, pairs
+from raiffa.sufficient.kinds import Centred, Centring, Statistic, pairs
 from raiffa.sufficient.terms import is_constant, where
+
+# At a mean of this many standard deviations, a sum of raw cubes gives a skewness to about 1e-3.
+_FARTHEST_MEAN = 1e4
 
 
 class Aggregation:
@@ -21,10 +25,18 @@ class Aggregation:
 
     `table` has the `keys` and the columns that terms refer to. Its column `skip` is null in the
     rows that count. It is 1 in the others, unless they have no weight.
+
+    Cubes are summed raw, in the same pass as the rest, unless they are to be `centred`. If that
+    has lost their digits, `statistics` sets `needs_centring`.
     """
 
     def __init__(
-        self, table: Table, keys: Sequence[str], weight: Term, kinds: Mapping[str, Statistic]
+        self,
+        table: Table,
+        keys: Sequence[str],
+        weight: Term,
+        kinds: Mapping[str, Statistic],
+        centred: bool = False,
     ) -> None:
         self._table, self._keys, self._weight, self._kinds = table, keys, weight, kinds
         self._counts = Reference("skip").is_null()
@@ -32,6 +44,7 @@ class Aggregation:
         self._first_pass: dict[str, Total] = {}
         self._answers: Iterator[pl.Series] | None = None
         self._n: Floats = 0.0
+        self._is_centred, self.needs_centring = centred, False
 
     def run(self, tallies: Sequence[str], most: int | None = None) -> pl.DataFrame:
         """For each group: its keys and `rows`, the sums of `skip` and `tallies`, and the totals.
@@ -89,6 +102,20 @@ class Aggregation:
             for i, j in pairs(len(terms))
         ]
         return total, [self._total("max", shift) for shift in shifts], errors, products
+
+    @quiet
+    def cubes(self, term: Term, moments: Centred) -> Floats:
+        n, mean, squares = moments.weight, moments.mean, moments.squares
+        if self._is_centred or not is_constant(self._weight):
+            (shift,) = self._rough_means(self._weight, [term])
+            term, mean = term - shift, mean - self._total("max", shift)
+        else:
+            is_far = n * mean * mean > _FARTHEST_MEAN**2 * squares
+            self.needs_centring |= bool(np.any(is_far & (n > 2) & (squares > 0)))
+        raw = self._total("sum", self._weighted(term * term * term))
+        # Fewer than three rows, or equal ones, are symmetric whatever the rounding says.
+        is_symmetric = (squares == 0) | ((n <= 2) & is_constant(self._weight))
+        return np.where(is_symmetric, 0.0, raw - mean * (3 * squares + n * mean * mean))
 
     def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
         """The terms must be among the keys, so that each group has one distinct row."""

@@ -95,7 +95,9 @@ class DistinctRows(Statistic):
         groups = np.concatenate([rows.group_index() for rows in both])
         return self.with_parts(tally(columns, weights, groups, len(both[0].offsets) - 1))
 
-    def scaled(self, factor: float) -> Self:
+    def scaled(self, factor: Floats) -> Self:
+        if np.ndim(factor):
+            factor = np.repeat(factor, _doubles(self.sizes).astype(np.intp))
         return type(self)(self.columns, self.weights * factor, self.sizes)
 
     def only(self, condition: Condition) -> Self:

@@ -12,7 +12,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet, select
-from raiffa.sufficient.terms import Condition, Term, where
+from raiffa.sufficient.terms import Condition, Term, is_constant, where
 
 Centring: TypeAlias = tuple[Floats, Sequence[Floats], Sequence[Floats], Sequence[Floats]]
 
@@ -26,6 +26,9 @@ class Reducer(Protocol):
 
     def centre(self, weight: Term, terms: Sequence[Term]) -> Centring:
         """The total weight, rough means, their errors, and each pair's centred sum of products."""
+
+    def cubes(self, term: Term, moments: "Centred") -> Floats:
+        """The sum of a term's cubed deviations, given its `moments` over the same rows."""
 
     def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
         """The distinct rows of the terms, column by column; their weights; each group's number."""
@@ -57,7 +60,7 @@ class Statistic:
     def merge(self, other: Self) -> Self:
         raise NotImplementedError
 
-    def scaled(self, factor: float) -> Self:
+    def scaled(self, factor: Floats) -> Self:
         """The statistic of the same rows, with their weights multiplied by `factor`."""
         raise NotImplementedError
 
@@ -97,7 +100,7 @@ class Sum(_Single):
     def merge(self, other: Self) -> Self:
         return type(self)(self.value + other.value)
 
-    def scaled(self, factor: float) -> Self:
+    def scaled(self, factor: Floats) -> Self:
         return type(self)(self.value * factor)
 
 
@@ -130,7 +133,7 @@ class Maximum(_Single):
     def merge(self, other: Self) -> Self:
         return type(self)(np.maximum(self.value, other.value))
 
-    def scaled(self, factor: float) -> Self:
+    def scaled(self, factor: Floats) -> Self:
         return self
 
 
@@ -247,7 +250,7 @@ class Centred(Statistic):
         ]
         return self._stepped(weight, starts, steps, products)
 
-    def scaled(self, factor: float) -> Self:
+    def scaled(self, factor: Floats) -> Self:
         weight, products = self.weight * factor, [product * factor for product in self.products]
         return type(self)(*self.means, weight=weight, products=products, remainders=self.remainders)
 
@@ -268,6 +271,55 @@ class Centred(Statistic):
     def __repr__(self) -> str:
         parts = ", ".join(f"{name[1:]}={part}" for name, part in self.parts().items())
         return f"Centred({parts})"
+
+
+class Skewed(Centred):
+    """The centred moments of one term, with `cubes`: the sum of its cubed deviations.
+
+    That sum only serves to check a model. It is NaN where it is unknown, as it is if a row stands
+    for several observations that differ.
+    """
+
+    __slots__ = ("cubes",)
+
+    def __init__(
+        self, mean: Term, *, weight: Term = 1.0, squares: Term = 0.0, cubes: Term = 0.0
+    ) -> None:
+        super().__init__(mean, weight=weight, products=[squares])
+        self.cubes = _part(cubes)
+
+    def parts(self) -> dict[str, Floats]:
+        return super().parts() | {".cubes": self.cubes}
+
+    def with_parts(self, parts: Sequence[Term]) -> Self:
+        weight, mean, squares, cubes = parts
+        return type(self)(mean, weight=weight, squares=squares, cubes=cubes)
+
+    def reduce(self, over: Reducer) -> Self:
+        moments, (squares,) = self._centred().reduce(over), self.products
+        is_one_observation = is_constant(self.weight) and is_constant(squares) and squares == 0
+        cubes = over.cubes(self.mean, moments) if is_one_observation else over.sum(np.nan)
+        return self._with(moments, cubes)
+
+    @quiet
+    def merge(self, other: Self) -> Self:
+        """Each side's cubes are moved to the common mean (Pébay, 2008)."""
+        moments = self._centred().merge(other._centred())
+        gap, divisor = other.mean - self.mean, moments.weight + (moments.weight == 0)
+        cubes = self.cubes + other.cubes
+        for side, share in (self, -other.weight / divisor), (other, self.weight / divisor):
+            shift = gap * share
+            cubes = cubes + shift * (3 * side.products[0] + side.weight * shift * shift)
+        return self._with(moments, cubes)
+
+    def scaled(self, factor: Floats) -> Self:
+        return self._with(self._centred().scaled(factor), self.cubes * factor)
+
+    def _centred(self) -> Centred:
+        return Centred(self.mean, weight=self.weight, products=self.products)
+
+    def _with(self, moments: Centred, cubes: Floats) -> Self:
+        return self.with_parts([*moments.parts().values(), cubes])
 
 
 def _part(term: Term) -> Floats:

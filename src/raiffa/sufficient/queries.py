@@ -26,8 +26,8 @@ from raiffa.sufficient.terms import folded, is_constant, is_finite, where
 _BROKEN = 2.0**60
 
 
-def reduce_table(declaration: Declaration, prepared: Prepared) -> Reduction:
-    """The statistics of each group."""
+def reduce_table(declaration: Declaration, prepared: Prepared, centred: bool = False) -> Reduction:
+    """The statistics of each group. `centred` is as in `Aggregation`."""
     table, keys, inputs, tallies, _ = prepared
     columns, terms = list(inputs.values()), [Reference(name) for name in inputs]
     row = assemble(columns, terms)
@@ -51,7 +51,7 @@ def reduce_table(declaration: Declaration, prepared: Prepared) -> Reduction:
     }
     if kept:
         flagged = flagged.select([*keys, *inputs, *tallies, "skip"], kept)
-    aggregation = Aggregation(flagged, [*keys, *kept], row.weight, kinds)
+    aggregation = Aggregation(flagged, [*keys, *kept], row.weight, kinds, centred)
     result = aggregation.run(tallies, distinct.MOST_DISTINCT_ROWS + 1 if kept else None)
     if kept:
         distinct.require_few(result.height)
@@ -67,6 +67,8 @@ def reduce_table(declaration: Declaration, prepared: Prepared) -> Reduction:
     if keys:
         result = result.sort(list(keys), nulls_last=True)
     kinds = aggregation.statistics(result) | {"n_missing": Count(result["skip"].to_numpy())}
+    if aggregation.needs_centring:
+        return reduce_table(declaration, prepared, centred=True)
     if kept:
         return Reduction(_rolled_up(kinds, result, prepared), rows)
     if not keys:

@@ -9,8 +9,9 @@ from typing import TypeAlias
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient.distinct import tally
-from raiffa.sufficient.kinds import Centring, pairs
+from raiffa.sufficient.kinds import Centred, Centring, pairs
 from raiffa.sufficient.terms import Term, is_constant
 
 _Gaps: TypeAlias = tuple[Sequence[Floats], Sequence[Floats]]
@@ -45,6 +46,11 @@ class _InMemory:
             for (i, j), product in zip(pairs(len(terms)), products, strict=True)
         ]
         return total, means, errors, products
+
+    @quiet
+    def cubes(self, term: Term, moments: Centred) -> Floats:
+        gap = term - self._by_row(moments.mean)
+        return self.sum(gap * gap * gap)
 
     def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
         groups = np.repeat(np.arange(len(self._sizes)), self._sizes)

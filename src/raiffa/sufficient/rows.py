@@ -160,8 +160,8 @@ def within_range(statistics: Statistics, *merged: Statistics) -> Statistics:
     """Refuse statistics that have overflowed. What any of those `merged` lacked may be NaN."""
     for name, kind in statistics.kinds.items():
         if kind.empty == 0 and not isinstance(kind, RoughSum):
-            for part in kind.parts().values():
-                if everywhere((part < math.inf) & (part > -math.inf)):
+            for suffix, part in kind.parts().items():
+                if suffix == ".cubes" or everywhere((part < math.inf) & (part > -math.inf)):
                     continue
                 if not any(name in each.lacking for each in merged):
                     raise DataError(

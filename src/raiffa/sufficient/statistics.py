@@ -61,7 +61,7 @@ class Statistics(Mapping[str, object]):
 
         return Statistics({name: place(kind) for name, kind in self.kinds.items()}, groups)
 
-    def scaled(self, factor: float) -> "Statistics":
+    def scaled(self, factor: Floats) -> "Statistics":
         """The statistics of the same rows, with their weights multiplied by `factor`."""
         kinds = {name: kind.scaled(factor) for name, kind in self.kinds.items()}
         return Statistics(kinds | {"n_missing": self.kinds["n_missing"]}, self.groups)

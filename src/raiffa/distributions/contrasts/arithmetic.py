@@ -20,6 +20,7 @@ from raiffa.distributions.families.beta import BetaPrime
 from raiffa.distributions.families.counts import Binomial, Poisson
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
 from raiffa.distributions.families.normal import LogNormal, Normal, StudentT
+from raiffa.distributions.families.skew_corrected import SkewCorrectedT
 from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
 from raiffa.distributions.mixtures.scalar import CountMixture, ScalarMixture
 from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab
@@ -122,9 +123,9 @@ def recentred(
     The shift is `origin` of the first one's locations. Other families are left as they are.
     """
     first = distributions[0]
-    if not all(isinstance(d, Normal | StudentT) for d in distributions):
+    if not all(isinstance(d, Normal | StudentT | SkewCorrectedT) for d in distributions):
         return distributions
-    assert isinstance(first, Normal | StudentT)
+    assert isinstance(first, Normal | StudentT | SkewCorrectedT)
     scale = first._sd if isinstance(first, Normal) else first._scale
     if not anywhere(np.abs(first._location) > 1e4 * scale):
         return distributions
