@@ -79,7 +79,8 @@ class Request:
     def chosen(self) -> str | None:
         """The one derivation that was asked for, if any was."""
         given = [name for name, value in vars(self).items() if value != getattr(Request, name)]
-        first, *others = [name for name in given if name in _OPTIONS] or [None]
+        asked = [name for name in given if name in _OPTIONS]
+        first, others = next(iter(asked), None), asked[1:]
         if others:
             raise InputError(
                 f"give one derivation at a time, not {_flag(first)} and {_flag(others[0])}"

@@ -11,6 +11,7 @@ from sympy import Expr, Symbol
 
 from raiffa.distributions import NONNEGATIVE, REAL, Distribution
 from raiffa.errors import InputError
+from raiffa.inference import fit
 from raiffa.likelihoods.base import Density, Likelihood
 from raiffa.symbolic.conjugacy import information
 from raiffa.symbolic.conjugacy.estimation import maximum_likelihood
@@ -38,7 +39,7 @@ from raiffa.symbolic.solutions.sampling_distribution import (
 )
 from raiffa.symbolic.solutions.sampling_model import has_finite_support, sampling_model
 from raiffa.symbolic.solutions.setting import Setting
-from raiffa.symbolic.solutions.worked import IntervalKind, WorkedExample, worked
+from raiffa.symbolic.solutions.worked import IntervalKind, WorkedExample, checked_columns, worked
 from raiffa.symbolic.time_limit import time_limit
 from raiffa.symbolic.typesetting.steps import Explanation, Step
 
@@ -196,8 +197,8 @@ class Derivation(Explanation):
     @cached_property
     def jeffreys(self) -> Expr | None:
         """Jeffreys's prior, up to a constant."""
-        if information.fisher_information(self._analysis) is not None:
-            return _one_or_all([information.jeffreys_prior(self._analysis)])
+        if (prior := information.jeffreys_prior(self._analysis)) is not None:
+            return None if prior == 0 else public(prior)
         found = self.fisher_information
         return None if found is None else sympy.sqrt(found.det() if found.is_Matrix else found)
 
@@ -285,7 +286,11 @@ class Derivation(Explanation):
         Beta(alpha=6, beta=11)
         """
         likelihood = self._built_in or self.likelihood
-        return worked(self._setting, likelihood, data, prior, mass, interval, companions)
+        table = checked_columns(self._setting, data, companions)
+        names = ["weights", *(name.name for name in self._analysis.model.constants)]
+        columns = {name: c for name, c in zip(names, table[1:], strict=True) if name in companions}
+        fitted = fit(likelihood, table[0], prior=prior, **columns)
+        return worked(self._setting, fitted, table, mass, interval)
 
     def with_prior(self, density: str) -> OwnPosterior:
         """The posterior under a prior density of one's own, which may be truncated or improper.

@@ -26,7 +26,7 @@ from raiffa.inference.dispatch import Problem, analysis_under, register
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import as_scalar
 from raiffa.kernels.pairs import NaturalPair
-from raiffa.likelihoods.base import Density, Likelihood
+from raiffa.likelihoods.base import Density
 from raiffa.likelihoods.sampling import Quantity
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Row, Rule, Statistic, Statistics
@@ -53,7 +53,12 @@ from raiffa.symbolic.fitting.reparameterisation import (
 from raiffa.symbolic.fitting.row_rules import requirements
 from raiffa.symbolic.fitting.statistics import KERNELS, reduction
 from raiffa.symbolic.fitting.threshold import threshold
-from raiffa.symbolic.fitting.unnamed_kernels import advice, imagined_fields, unnamed_kernel
+from raiffa.symbolic.fitting.unnamed_kernels import (
+    AnalysedLikelihood,
+    advice,
+    imagined_fields,
+    unnamed_kernel,
+)
 from raiffa.symbolic.time_limit import time_limit
 from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.mathematics import read_formula
@@ -98,7 +103,7 @@ def _analysed(
     return analysis
 
 
-class Derived(Likelihood):
+class Derived(AnalysedLikelihood):
     """The likelihood that `derive` gives. Its reference prior is Jeffreys's, if that is conjugate.
 
     For a mean and a variance it is 1 / variance, and for a bound 1 / bound.
@@ -170,18 +175,17 @@ class Derived(Likelihood):
         named = in_family(self.analysis, posterior) or posterior
         return self._observation.predictive(named, self._constants(companions))
 
-    def averaged(
-        self, posterior: Continuous | NaturalPair, /, **companions: Floats
-    ) -> Distribution:
+    def averaged(self, posterior: Distribution, /, **companions: Floats) -> Distribution:
         """A named distribution is compounded if its variable is a power, which keeps its digits."""
         a, constants = self.analysis, self._constants(companions)
         if self._observation is None or a.named.variables[0].as_base_exp()[0] not in a.named.owners:
+            assert isinstance(posterior, Continuous | NaturalPair)
             return numerical_predictive(a.model, a.form.bounds, posterior, constants)
         variable = transformed_by(a.named.variables[0], a.named.owners[0], as_scalar(posterior), {})
         assert isinstance(variable, Continuous)
         return compound(variable, self._named_sampling, **companions)
 
-    def _named_sampling(self, variable: Floats, /, **companions: Floats) -> Distribution:
+    def _named_sampling(self, variable: Floats, /, **companions: Floats) -> Scalar:
         assert self._observation is not None
         return self._observation.sampling(variable, self._constants(companions))
 

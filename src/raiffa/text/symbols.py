@@ -58,7 +58,7 @@ def canonical(name: str) -> str:
 
 def number(value: object) -> Expr:
     """A number, as the decimal that it prints as."""
-    if not (isinstance(value, int | float | np.integer | np.floating) and abs(value) < 1e308):
+    if not (isinstance(value, int | float | np.integer | np.floating) and -1e308 < value < 1e308):
         raise InputError("expected a number that is finite, and below 1e308 in size")
     exact = Fraction(value) if isinstance(value, int) else Fraction(repr(float(value)))
     return _small_or_numeral(sympy.Rational(exact.numerator, exact.denominator))

@@ -57,7 +57,8 @@ def tokens(text: str, split: Callable[[str], list[str]]) -> Iterator[Token]:
 
     A leading `f(x | θ) =` is passed over.
     """
-    for found in _TOKEN.finditer(_LEFT_SIDE.sub("", respelled(text)).rstrip()):
+    plain_text = _LEFT_SIDE.sub("", respelled(text)).rstrip()
+    for found in _TOKEN.finditer(plain_text):
         spaced, typed = bool(found["space"]), found[0].lstrip()
         if found["number"]:
             yield Token("number", typed, spaced)
@@ -65,8 +66,12 @@ def tokens(text: str, split: Callable[[str], list[str]]) -> Iterator[Token]:
             kind: Literal["word", "sign"] = "word" if plain.isalpha() else "sign"
             yield Token(kind, "..." if plain == ".." else plain, spaced)
         else:
-            for position, name in enumerate(split(typed)):
-                yield Token("word", name, spaced and not position)
+            names = split(typed)
+            # θ2^θ is a product, but x2 is more likely a slip for x².
+            if names[-1].isdigit() and not plain_text.startswith(("^", "**"), found.end()):
+                names = [typed]
+            for position, name in enumerate(names):
+                yield Token("number" if name.isdigit() else "word", name, spaced and not position)
     yield Token("end", "", True)
 
 
@@ -90,7 +95,8 @@ def respelled(text: str) -> str:
 
 def _cases(environment: re.Match[str]) -> str:
     """LaTeX's rows of `value & condition`, as `value if condition; ...`."""
-    rows = re.sub(r",?\s*&\s*(?=otherwise|else)\w+", " otherwise ", environment[1])
+    rows = re.sub(r"(?<=\\\\)\[[\w.]+\]", " ", environment[1])
+    rows = re.sub(r",?\s*&\s*(?=otherwise|else)\w+", " otherwise ", rows)
     return "(" + re.sub(r",?\s*&\s*(if\b|for\b)?", " if ", rows) + ")"
 
 

@@ -80,9 +80,11 @@ class Vocabulary:
             return [word]
         if found := fewest_names(word, self._is_known):
             return found
+        if not self.allow_new:
+            return fewest_names(word, lambda w: self._is_known(w) or _is_whole_number(w)) or [word]
         # In bθ and in bt, the letter beside the parameter is a new name. In `rate`, none is.
         has_letter = len(word) == 2 and word.isalpha() and any(map(self.declares, word))
-        if self.allow_new and (has_letter or set(word) & set(GREEK.values())):
+        if has_letter or set(word) & set(GREEK.values()):
             return fewest_names(word, lambda w: self._is_known(w) or _is_letter(w)) or [word]
         return [word]
 
@@ -107,6 +109,10 @@ class Vocabulary:
         return not word.startswith("_") and (
             self.declares(word) or is_constant or word in FUNCTIONS
         )
+
+
+def _is_whole_number(word: str) -> bool:
+    return word.isascii() and word.isdigit()
 
 
 def _is_letter(word: str) -> bool:

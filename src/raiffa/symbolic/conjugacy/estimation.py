@@ -152,6 +152,7 @@ def _is_maximum(a: Analysis, estimate: Exprs, data: Values) -> bool:
     if not _is_allowed(a, at, 1e-9)[is_usable].all():
         return False
     for name in parameters:
+        is_usable &= np.isfinite(at[name])
         # At an end of the range, the likelihood has only a limit.
         lower, upper = (np.clip(evaluate(end, at), -1e15, 1e15) for end in sets[name].ends)
         inside = np.clip(

@@ -87,6 +87,9 @@ def _separated(model: Model, terms: Terms) -> Form:
         total({term: row[i] for term, row in weights.items()}) for i in range(len(statistics) + 1)
     )
     log_base = terms.get(S.One, S.Zero)
+    if log_base.has(Indicator) and not log_base.has(sympy.Piecewise):
+        parts = (_tidy(part, space) for part in Add.make_args(sympy.expand_mul(log_base)))
+        log_base = terms[S.One] = in_x.simplified(Add(*parts))
     return Form(
         terms, (*statistics,), (*natural,), -constant, log_base, mixed, support_bounds(model)
     )

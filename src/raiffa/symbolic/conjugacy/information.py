@@ -18,6 +18,9 @@ from raiffa.symbolic.expressions.piecewise import breakpoints
 from raiffa.symbolic.expressions.simplification import antilog, factored, shortest
 from raiffa.symbolic.time_limit import optional
 
+# A longer determinant would take seconds to factor, and would not fit a page.
+_MOST_OPERATIONS = 120
+
 
 def is_regular(a: Analysis) -> bool:
     """Whether the score exists and has mean 0, as it may not where a jump moves with θ."""
@@ -52,7 +55,7 @@ def fisher_information(a: Analysis) -> ImmutableMatrix | None:
         )
         if entry is None or not is_expectation(entry, product, model.log_density, X, model.space):
             return None
-        entries[p, q] = entries[q, p] = factored(entry.value)
+        entries[p, q] = entries[q, p] = model.space.with_positive_factors(factored(entry.value))
     return ImmutableMatrix([[entries[p, q] for q in model.parameters] for p in model.parameters])
 
 
@@ -88,14 +91,20 @@ def _by_integration(a: Analysis, product: Expr) -> ClosedForm | None:
     return fitted_formula(model, product)
 
 
+@optional
 def jeffreys_prior(a: Analysis) -> Expr | None:
-    """√det I(θ), up to a constant factor."""
+    """√det I(θ) up to a constant factor, or 0 if the information is singular."""
     if (information := fisher_information(a)) is None:
         return None
-    determinant = shortest(information.det(method="laplace"))
-    if a.model.space.is_zero(determinant) or not np.any(a.model.space.values(determinant) > 0):
+    entries = np.array(
+        [a.model.space.values(entry)[a.model.space.indices()] for entry in information]
+    )
+    if (np.linalg.cond(entries.T.reshape(-1, *information.shape)) > 1e12).all():
+        return S.Zero
+    determinant = information.det(method="laplace")
+    if determinant.count_ops() > _MOST_OPERATIONS:
         return None
-    return antilog(a.in_theta.simplified(a.in_theta.log(determinant) / 2, constant=False))
+    return antilog(a.in_theta.simplified(a.in_theta.log(shortest(determinant)) / 2, constant=False))
 
 
 def log_reference_prior(a: Analysis) -> Expr:

@@ -58,7 +58,7 @@ def tidied(product: Expr, space: Space) -> Expr:
     if not sign or product.has(sympy.Piecewise):
         return product
     forms = product, sign * merged(algebra.product(product))
-    return min(map(factored, forms), key=sympy.count_ops)
+    return space.with_positive_factors(min(map(factored, forms), key=sympy.count_ops))
 
 
 def _added(parts: Sequence[ClosedForm | None]) -> ClosedForm | None:

@@ -103,7 +103,9 @@ def _by_log_normaliser(a: Analysis) -> Moments:
         return Moments()
     mean = _with_fewest_parameters(_dot(weights, (*means, S.One)), a)
     variance = _dot(weights[:-1], _natural_gradient(a, mean) or ())
-    return Moments(ClosedForm(mean), ClosedForm(factored(variance)))
+    return Moments(
+        ClosedForm(mean), ClosedForm(a.model.space.with_positive_factors(factored(variance)))
+    )
 
 
 def _dot(left: Sequence[Expr], right: Sequence[Expr]) -> Expr:

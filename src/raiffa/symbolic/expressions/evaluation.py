@@ -15,7 +15,7 @@ from sympy.logic.boolalg import Boolean
 from raiffa._typing import Floats
 from raiffa.errors import InputError
 from raiffa.sufficient import terms
-from raiffa.sufficient.terms import Condition, Expression, Term
+from raiffa.sufficient.expressions import Condition, Expression, Term
 from raiffa.symbolic.expressions.simplification import has_low_powers, rationally
 from raiffa.text.symbols import Indicator, numeral_value, variables_of
 
@@ -54,7 +54,8 @@ def _incomplete(
 
 
 def _beta_between(a: Floats, b: Floats, lower: Floats, upper: Floats) -> Floats:
-    return special.beta(a, b) * (special.betainc(a, b, upper) - special.betainc(a, b, lower))
+    share = special.betainc(a, b, upper) - special.betainc(a, b, lower)
+    return np.asarray(special.beta(a, b) * share)
 
 
 _LOGIC: dict[type, Callable[[Term, Term], Term]] = {
@@ -138,8 +139,13 @@ def compiled(expr: Expr) -> Compiled:
 
 def compiled_condition(condition: Boolean) -> Callable[[Mapping[Symbol, Term]], Condition]:
     """A comparison, or several joined by and or or, as a function of its symbols' values."""
-    holds = compiled(condition)
-    return lambda values: bool(found) if terms.is_constant(found := holds(values)) else found
+    formula = compiled(condition)
+
+    def holds(values: Mapping[Symbol, Term]) -> Condition:
+        found = formula(values)
+        return found if isinstance(found, np.ndarray | Expression) else bool(found)
+
+    return holds
 
 
 def _compile(expr: Expr) -> Compiled:

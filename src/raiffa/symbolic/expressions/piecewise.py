@@ -77,7 +77,7 @@ def smooth_pieces(expr: Expr, variable: Symbol, space: Space) -> list[tuple[Set,
     points = [where.lower, *sorted(inner, key=lambda p: space.values(p)[0]), where.upper]
     pieces = []
     for lower, upper in pairwise(points):
-        if (space.values(lower) > space.values(upper)).any():
+        if (space.values(lower) > space.values(upper))[np.isfinite(space.points[variable])].any():
             return None
         within = space.including({variable: Set(lower, upper)}) if inner else space
         is_inside = np.isfinite(within.points[variable][:MODERATE])

@@ -154,6 +154,17 @@ class Space:
             else number(np.nan_to_num(value))
         )
 
+    def with_positive_factors(self, product: Expr) -> Expr:
+        """The same product, with each negative sum turned round: 1 − θ for θ − 1."""
+        factors = []
+        for factor in sympy.Mul.make_args(product):
+            base, power = factor.as_base_exp()
+            is_turned = (
+                base.is_Add and power.is_Integer and factor != product and self.sign(base) < 0
+            )
+            factors += [(-1) ** abs(power), (-base) ** power] if is_turned else [factor]
+        return sympy.Mul(*factors)
+
     def magnitude(self, expr: Expr) -> Expr:
         """|expr|, without the bars where its sign is known."""
         return self.sign(expr) * expr or sympy.Abs(expr, evaluate=expr == 0)

@@ -80,7 +80,7 @@ class ObservationDensity(Batched):
             return _Summed(self, origin, step, listed, tail_indices) * step + origin
         density, shape = self.flattened().unconstrained(), self.batch_shape
         base, log_total = density.normalised(shape)
-        if np.any(abs(log_total) > 2 * self.model.mass_error + _MOST_LOST_MASS):
+        if np.any(np.abs(log_total) > 2 * self.model.mass_error + _MOST_LOST_MASS):
             raise AccuracyError(
                 "the density of an observation cannot be integrated: it is too concentrated, or "
                 "has mass where its formula cancels to nothing"
@@ -178,7 +178,8 @@ class _Summed(_FromDensity, Discrete):
             pmf = np.exp(d[batch_index]._log_density(k))
             return np.where(pmf > 0, pmf * function(k, *(c[batch_index] for c in columns)), 0.0)
 
-        return sum_series(terms, np.asarray(d.median()), *d.support()).reshape(shape)
+        least, most = map(np.asarray, d.support())
+        return sum_series(terms, np.asarray(d.median()), least, most).reshape(shape)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         left, right = map(Tail, self._tail_indices)

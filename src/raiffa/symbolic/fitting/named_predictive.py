@@ -125,7 +125,7 @@ def _undone(d: Scalar, steps: Sequence[Transform]) -> Scalar:
             (exponent == -1) & (scale == -shift) & (d.support()[0] == 0) & (d.support()[1] == 1)
         ):
             return _undone((-d.logit()).exp(), [Affine(scale, 0.0), *rest])
-        case [Log(), *rest] if _covers_positives(d):
+        case [Log(), *rest] if isinstance(d, distributions.Continuous) and _covers_positives(d):
             return _undone(d.unconstrained()[0], rest)
         case [Affine(scale, shift), Log(), *rest] if _covers_positives(d) and everywhere(
             (scale > 0) & (shift > 0)

@@ -135,7 +135,9 @@ def numerical_predictive(
         probes += [rough.ppf(1e-10), rough.isf(1e-10)]
     density = _averaged(model, constants, posterior, _DEPTH, probes)
     # X takes a heavy tail from the parameter's, or from its own at an end of the parameter's range.
-    indices = [density.tail_indices(abs(probes[1]) + abs(probes[2] - probes[0]) / 100 + 1e-300)]
+    indices = [
+        density.tail_indices(np.abs(probes[1]) + np.abs(probes[2] - probes[0]) / 100 + 1e-300)
+    ]
     if isinstance(posterior, Continuous):
         transform = posterior.unconstrained()[1]
         indices += [_at(model, transform(z), constants).tail_indices(1e40) for z in (-30.0, 30.0)]
@@ -188,7 +190,7 @@ def _averaged(
         )  # fmt: skip
     else:
         kernel = flat.kernel
-        starts = tuple(np.nan_to_num(np.log(estimate))[:, None] for estimate in kernel.maximum())
+        starts = tuple(np.nan_to_num(np.log(np.asarray(kernel.maximum())))[..., None])
         grid = weighted_nodes(
             lambda a, b, i: kernel[i].log_joint(np.exp(a), np.exp(b)) + a + b, starts, 0.1,
             tolerance=tolerance, probes=checks,

@@ -21,6 +21,7 @@ from raiffa.distributions import (
     everywhere,
 )
 from raiffa.kernels import Kernel
+from raiffa.kernels.base import as_scalar
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X
@@ -48,7 +49,7 @@ class Threshold(NamedTuple):
         )
         sides = [start + Exponential(rate=up), start - Exponential(rate=down)]
         weights = np.stack(np.broadcast_arrays(down / (up + down), up / (up + down)), axis=-1)
-        return transformed_by(self.undo, PSI, Mixture(sides, weights=weights), values)
+        return transformed_by(self.undo, PSI, as_scalar(Mixture(sides, weights=weights)), values)
 
 
 def threshold(a: Analysis) -> Threshold | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import inf
-from typing import NoReturn, Protocol
+from typing import NoReturn, Self
 
 import numpy as np
 import sympy
@@ -12,9 +12,10 @@ from sympy import Expr
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import Continuous, Flat, Scalar, UnconstrainedDensity
 from raiffa.errors import ImproperError, InputError
-from raiffa.kernels.base import share
+from raiffa.kernels.base import as_scalar, share
 from raiffa.kernels.natural import Natural, NaturalKernel
 from raiffa.kernels.pairs import NaturalPair, PairKernel
+from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.roots import solve
 from raiffa.sufficient import Centred
@@ -29,13 +30,13 @@ _CENTRED = sympy.symbols("weight mean squares power", cls=sympy.Dummy)
 _NATURAL = sympy.Dummy("natural")
 
 
-class HasAnalysis(Protocol):
-    """A derived likelihood."""
+class AnalysedLikelihood(Likelihood):
+    """What a kernel needs of a derived likelihood."""
 
     analysis: Analysis
 
 
-def unnamed_kernel(model: HasAnalysis, *fields: Floats) -> NaturalKernel:
+def unnamed_kernel(model: AnalysedLikelihood, *fields: Floats) -> NaturalKernel:
     """The kernel of a `Derived` likelihood, from n and the fields of its `reduction`."""
     if model.analysis.model.parameters[1:]:
         return _Pair(model, *fields, 0.0)
@@ -85,8 +86,10 @@ def _formula(a: Analysis) -> Expr:
 class _Unnamed(NaturalKernel):
     """What the kernels of one parameter and of two have in common."""
 
-    def __init__(self, model: HasAnalysis, *fields: Floats) -> None:
+    def __init__(self, model: Likelihood, *fields: Floats) -> None:
         super().__init__(model, *fields)
+        assert isinstance(model, AnalysedLikelihood)
+        self.likelihood = model
         self.a = a = model.analysis
         self.names = (a.n, *(_CENTRED if a.gaussian else a.sums), _NATURAL)
         count = len(fields) - len(a.extremes)
@@ -94,9 +97,9 @@ class _Unnamed(NaturalKernel):
 
     def flat(self) -> Natural:
         fields = imagined_fields(self.a, *np.zeros(1 + len(self.a.sums)))
-        return unnamed_kernel(self.model, 0.0, *fields).normalised()
+        return unnamed_kernel(self.likelihood, 0.0, *fields).normalised()
 
-    def times(self, other: NaturalKernel) -> NaturalKernel:
+    def times(self, other: NaturalKernel) -> Self:
         assert isinstance(other, _Unnamed)
         sums = list(map(np.add, self.sums, other.sums))
         if self.a.gaussian:
@@ -121,7 +124,7 @@ class _Single(_Unnamed):
 
     support: tuple[float, float]
 
-    def __init__(self, model: HasAnalysis, *fields: Floats) -> None:
+    def __init__(self, model: Likelihood, *fields: Floats) -> None:
         super().__init__(model, *fields)
         self.support = self.a.range_of(*self.a.model.parameters)
         self.lower, self.upper = (np.full(self.shape, end) for end in self.support)
@@ -149,7 +152,7 @@ class _Single(_Unnamed):
             # Far from 0, terms may cancel to noise that would pass for a peak.
             terms = sympy.Add.make_args(_formula(self.a))
             size = sum(np.abs(self._at(term, [theta], self.sums)) for term in terms)
-            allowed &= 1e-15 * size < 1 + abs(logs)
+            allowed &= 1e-15 * size < 1 + np.abs(logs)
         return np.where(allowed, logs, -inf)[()]
 
     def unconstrained(self) -> UnconstrainedDensity:
@@ -250,7 +253,7 @@ class _Pair(_Unnamed, PairKernel):
         return type(self)(self.model, *self.fields[:-1], 1.0).normalised()
 
     def second_marginal(self, joint: NaturalPair) -> Scalar:
-        return _SwappedPair(self.model, *self.fields).normalised().marginal(0)
+        return as_scalar(_SwappedPair(self.model, *self.fields).normalised().marginal(0))
 
     @quiet
     def is_integrable(self) -> Flags:

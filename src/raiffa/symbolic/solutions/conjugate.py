@@ -1,9 +1,9 @@
 """The steps from a conjugate prior to its posterior, evidence and predictive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import sympy
-from sympy import Add, Expr, S
+from sympy import Add, Expr, S, Symbol
 
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.families import Exprs, Summary, named
@@ -24,7 +24,15 @@ from raiffa.symbolic.solutions.setting import (
     over_rows,
 )
 from raiffa.symbolic.typesetting.ordering import is_negative
-from raiffa.symbolic.typesetting.steps import Chain, Math, Step, equations, listed, side_by_side
+from raiffa.symbolic.typesetting.steps import (
+    Chain,
+    Math,
+    Step,
+    Substituted,
+    equations,
+    listed,
+    side_by_side,
+)
 
 _MOST_IMAGINED_SUMS = 3
 # For the families whose update is more than adding powers.
@@ -50,7 +58,7 @@ def conjugate_analysis(s: Setting) -> Iterator[Step]:
         yield _weighted_average(s)
     yield _evidence(s, s.update.normaliser_ratio, s.update.base)
     yield _predictive(s)
-    yield from _varying_constants(s)
+    yield from varying_constants(s)
 
 
 def proper_if(step: Step, subject: str, conditions: Sequence[Expr]) -> Step:
@@ -103,10 +111,15 @@ def _prior(s: Setting) -> Step:
             "p({}) = {}{}", s.theta, update.density(update.before), s.bounds(update.before[1:])
         )
         return step.saying("(That is, {}.)", Math("{} ∼ {}", variable, member)).showing(density)
-    step = step.saying(
-        f"The parameters of {family.name} are {', '.join(family.keywords)}."
-        * (family is not families.BETA)
-    )
+    if family is families.NORMAL_INVERSE_GAMMA:
+        (mean, variance), (m, k, *of_variance) = s.variables, a.prior
+        step = step.saying(
+            "That is, {} and {}.",
+            Math("{} | {} ∼ {}", mean, variance, families.NORMAL.written((m, variance / k))),
+            Math("{} ∼ {}", variance, families.INVERSE_GAMMA.written(of_variance)),
+        )
+    elif family is not families.BETA:
+        step = step.saying(f"Its parameters are the {' and the '.join(family.keywords)}.")
     log_kernel = family.log_kernel(*s.variables, *a.prior)
     density = merged(antilog(log_kernel) / family.normaliser(*a.prior))
     formulas = [
@@ -163,15 +176,23 @@ def _posterior(s: Setting) -> Step:
     return step.showing(own, *values, Math("{} ∼ {}", given_data(*found[1].variables), member))
 
 
-def prior_times_likelihood(variables: Exprs, prior: Expr, likelihood: Expr, result: Math) -> Chain:
+def prior_times_likelihood(
+    variables: Exprs,
+    prior: Expr,
+    likelihood: Expr,
+    result: Math,
+    numbers: Mapping[Symbol, Expr] | None = None,
+) -> Chain:
     """The product of the two, and then the `result` of collecting its terms."""
     first, second = (
         Math("({})" if f.is_Add or f.is_Piecewise else "{}", f) for f in (prior, likelihood)
     )
-    lines = [Math("∝ {}", first), Math("  × {}", second)]
+    lines = [Math("∝ {}", first), Math("  × {}", second), Math("∝ {}", result)]
     if is_short(prior, likelihood, prior):
-        lines = [Math("∝ {} × {}", first, second)]
-    return Chain(Math("p({})", given_data(*variables)), *lines, Math("∝ {}", result))
+        lines[:2] = [Math("∝ {} × {}", first, second)]
+    return Chain(
+        Math("p({})", given_data(*variables)), *(Substituted(line, numbers or {}) for line in lines)
+    )
 
 
 def summary_formulas(s: Setting, variable: Expr, summary: Summary) -> list[Math]:
@@ -198,10 +219,10 @@ def _summaries(s: Setting) -> Step:
     if len(a.model.parameters) == 1:
         described[a.model.parameters[0]] = update.summaries[0]
     formulas = [line for pair in described.items() for line in summary_formulas(s, *pair)]
-    noun = "each marginal posterior" if a.model.parameters[1:] else "the posterior"
+    noun = "each marginal posterior" if a.model.parameters[1:] else "the posterior's parameters"
     return (
         Step("Posterior mean, mode and variance")
-        .saying(f"These describe {noun}.")
+        .saying(f"These follow from {noun}.")
         .showing(*formulas)
     )
 
@@ -251,7 +272,7 @@ def _predictive(s: Setting) -> Step:
         return step
     term, distribution, description = found
     return step.saying(description).showing(
-        Math("{} ∼ {}", given_data(term.xreplace({X: sympy.Symbol("X")})), distribution)
+        Math("{} ∼ {}", given_data(term.xreplace({X: Symbol("X")})), distribution)
     )
 
 
@@ -287,7 +308,7 @@ def _named_predictive(s: Setting) -> tuple[Expr, Expr, str] | None:
             return term, named("Normal", p, q + 1 / k), "It is normal, and the two variances add."
         case "normal with variance":
             shape, scale = letters[2:]
-            spread = sympy.sqrt(scale * (1 / k + 1 / q) / shape, evaluate=False)
+            spread = sympy.sqrt(scale * (k + q) / (k * q * shape), evaluate=False)
             return (
                 (term - p) / spread,
                 named("StudentT", 2 * shape),
@@ -296,7 +317,7 @@ def _named_predictive(s: Setting) -> tuple[Expr, Expr, str] | None:
     return None
 
 
-def _varying_constants(s: Setting) -> Iterator[Step]:
+def varying_constants(s: Setting) -> Iterator[Step]:
     """The update if the symbolic constants differ between rows, as `fit` lets them."""
     a, family = s.a, s.a.named.family
     constants = [c for c in a.model.constants if any(e.has(c) for e in a.named.exponents)]
@@ -326,7 +347,7 @@ def _varying_constants(s: Setting) -> Iterator[Step]:
 
 
 def _indexed(constant: Expr) -> Expr:
-    return constant.xreplace({name: sympy.Symbol(f"{name}_i") for name in constant.free_symbols})
+    return constant.xreplace({name: Symbol(f"{name}_i") for name in constant.free_symbols})
 
 
 def _without_a_named_family(s: Setting) -> Iterator[Step]:
@@ -343,6 +364,7 @@ def _without_a_named_family(s: Setting) -> Iterator[Step]:
         )  # fmt: skip
     elif (
         not (form.mixed or form.bounds or form.categories[2:] or is_whole)
+        and is_short(s.likelihood, s.likelihood)
         and len(a.model.parameters) <= len(a.sums) <= _MOST_IMAGINED_SUMS
     ):
         yield from _natural_conjugate(s)

@@ -46,7 +46,7 @@ def de_finetti(
     support: str,
     statistic: str = "x",
     base: str = "1",
-    known: Mapping[str, float] | None = None,
+    known: Mapping[str, float | str] | None = None,
 ) -> Representation:
     """A sampling model and a prior whose evidence is an exchangeable density, for every n.
 

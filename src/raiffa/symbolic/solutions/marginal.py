@@ -9,7 +9,7 @@ from raiffa.symbolic.conjugacy.families import Exprs, named
 from raiffa.symbolic.conjugacy.recognition import integral, recognise_student
 from raiffa.symbolic.conjugacy.verification import confirm_density, unconfirmed
 from raiffa.symbolic.expressions.algebra import Algebra
-from raiffa.symbolic.expressions.simplification import merged, shortest
+from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
 from raiffa.symbolic.expressions.space import Space
 from raiffa.symbolic.solutions.result import Result
 from raiffa.symbolic.solutions.setting import Setting, given_data
@@ -84,7 +84,12 @@ def marginal(s: Setting, name: str) -> MarginalPosterior:
             Chain(
                 Math("p({})", given_data(kept)),
                 Math("∝ ∫ p({}) d{}", given_data(*s.variables), other),
-                Math("∝ {}", merged(total).as_independent(kept, as_Add=False)[1]),
+                Math(
+                    "∝ {}",
+                    antilog(log_kernel)
+                    if at
+                    else merged(total).as_independent(kept, as_Add=False)[1],
+                ),
             )
         ),
     ]

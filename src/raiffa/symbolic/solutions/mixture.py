@@ -13,7 +13,8 @@ from raiffa.symbolic.expressions.simplification import antilog, as_gammas, merge
 from raiffa.symbolic.solutions.result import Result
 from raiffa.symbolic.solutions.setting import Setting, given_data
 from raiffa.symbolic.solutions.typed_priors import read_member
-from raiffa.symbolic.typesetting.steps import Math, Part, Step, equations, listed
+from raiffa.symbolic.typesetting.numbers import weighted_sum
+from raiffa.symbolic.typesetting.steps import Math, Step, equations, listed
 from raiffa.text.mathematics import read_formula
 from raiffa.text.symbols import number, variables_of, with_numbers
 
@@ -88,14 +89,6 @@ def _read_weights(weights: Sequence[float | str] | None, count: int) -> list[Exp
     if any(v.is_positive is False for v in values) or (abs(values[-1] - 1) > 1e-12) is S.true:
         raise InputError(f"the weights must be positive and sum to 1, not {list(weights)}")
     return shares
-
-
-def weighted_sum(weights: Sequence[Expr], distributions: Sequence[Part]) -> Math:
-    """A mixture, as it is written."""
-    pairs = zip(weights, distributions, strict=True)
-    return listed(
-        (Math("({}) {}" if w.args or w.is_Rational else "{} {}", w, d) for w, d in pairs), " + "
-    )
 
 
 def _cleared(fractions: list[Expr]) -> list[Expr]:

@@ -17,7 +17,7 @@ from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.integration import Integrator
 from raiffa.symbolic.expressions.piecewise import bounded, truncated
-from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
+from raiffa.symbolic.expressions.simplification import antilog, factored, merged, shortest
 from raiffa.symbolic.expressions.space import Space
 from raiffa.symbolic.solutions.conjugate import prior_times_likelihood, proper_if, summary_formulas
 from raiffa.symbolic.solutions.result import Result
@@ -133,7 +133,7 @@ def _product_step(s: Setting, prior: Expr, kernel: Expr, where: Math) -> Step:
         s.a.model.parameters, prior, likelihood, Math("{}{}", kernel, where)
     )
     step = Step("The posterior", "Multiply the prior by the likelihood, and collect the powers.")
-    return step.showing(product, *s.definitions_of_sums)
+    return step.showing(product, *([] if s.a.model.parameters[1:] else s.definitions_of_sums))
 
 
 def _normalised(
@@ -157,7 +157,9 @@ def _normalised(
             f"Divide the kernel by its {'sum' if where.is_discrete else 'integral'}."
         )
         step = _name_truncation(step, log_kernel, theta, space, whole)
-    conditions = None if total is None else s.a.inequalities(total.positive)
+    # The prior's range may leave no room beyond a bound that the data set.
+    room = [] if any(end.is_infinite for end in where.ends) else [where.upper - where.lower]
+    conditions = None if total is None else s.a.inequalities((*total.positive, *room))
     if conditions is not None:
         step = proper_if(step, "The posterior", conditions)
     elif not any(
@@ -178,7 +180,7 @@ def _normalised(
     density = (
         kernel / unevaluated(kernel, theta, where)
         if total is None
-        else merged(kernel / total.value)
+        else merged(kernel / (total.value if law else factored(total.value)))
     )
     for function, sentence in _INCOMPLETE.items():
         step = step.saying(sentence) if density.has(function) else step

@@ -100,7 +100,7 @@ def _sum(s: Setting, index: int, distributions: Pivots, pivots: Pivots) -> Itera
         return
     # K is finite on one side of 0 for a statistic that is bounded on the other, and near 0 for any.
     near = S.One / 1000
-    for where in (Set(-S.One, S.Zero), Set(S.Zero, S.One), Set(-near, near)):
+    for where in (Set(-S.One, S.Zero), Set(S.Zero, S.One), Set(S.Zero, near)):
         space = a.space().including({t: where})
         if (found := recognise_cumulants(a.n * one, t, space)) is not None:
             break

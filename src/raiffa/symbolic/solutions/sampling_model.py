@@ -18,7 +18,7 @@ from raiffa.symbolic.expressions.simplification import antilog, shortest
 from raiffa.symbolic.solutions.setting import XI, Setting, all_of, as_power, is_short
 from raiffa.symbolic.typesetting.notation import Estimate
 from raiffa.symbolic.typesetting.ordering import is_negative
-from raiffa.symbolic.typesetting.steps import Math, Step, equations, listed, side_by_side
+from raiffa.symbolic.typesetting.steps import Math, Ratio, Step, equations, listed, side_by_side
 
 # A density is said to be no exponential family only if it needs more statistics than this.
 MOST_STATISTICS = 4
@@ -77,9 +77,9 @@ def _moments(s: Setting) -> Step:
                     s.provided(found.positive),
                 )
             )
-    step = step.saying("These are of one observation.") if formulas else step
     if missing:
         step = step.saying(f"No short closed form was found for the {' or the '.join(missing)}.")
+    step = step.saying("For one observation:") if formulas else step
     return step.showing(*side_by_side(formulas))
 
 
@@ -209,7 +209,9 @@ def _estimate(s: Setting) -> Step:
     a, parameters, step = s.a, s.a.model.parameters, Step("Maximum likelihood")
     is_smooth = not any(a.model.space.sets[name].is_discrete for name in parameters)
     free = [p for p in parameters if is_smooth and not any(b.end.has(p) for b in a.form.bounds)]
-    level = [Math("{} = {} = 0", Math("∂ log L/∂{}", p), _score(s, p)) for p in free]
+    level = [
+        Math("{} = {} = 0", Ratio(Math("∂ log L"), Math("∂{}", p)), _score(s, p)) for p in free
+    ]
     level = side_by_side(level) if is_short(s.likelihood) else []
     if (estimate := maximum_likelihood(a)) is None:
         if a.form.bounds and not a.log_kernel.has(*parameters):
@@ -218,10 +220,10 @@ def _estimate(s: Setting) -> Step:
             )
         step = step.saying("No closed form was found for the estimate, so it is found numerically.")
         return step.saying("Inside the range it solves:").showing(*level) if level else step
-    if a.form.bounds:
-        step = step.saying(
-            "The likelihood is 0 beyond a bound, so compare its values up to the bound."
-        )
+    if set(a.extremes) & set(estimate):
+        step = step.saying("The likelihood rises all the way to a bound, and is 0 beyond it.")
+    elif a.form.bounds:
+        step = step.saying("The estimate must keep to both the range and the bounds.")
     if level:
         step = step.saying("Set the derivative of the log-likelihood to 0.")
         if any(value.has(sympy.Max, sympy.Min) for value in estimate):
@@ -286,17 +288,18 @@ def _information(s: Setting) -> Step:
     else:
         formulas = [Math("I({}) = E[(∂ log f/∂{})²] = {}", s.theta, s.theta, information[0])]
         step = step.saying("This is the information in one observation.")
-    if prior is None:
-        return step.saying("It is singular, so there is no Jeffreys's prior.").showing(
-            *side_by_side(formulas)
-        )
+    step = step.showing(*side_by_side(formulas))
+    if prior == 0:
+        return step.saying("It is singular, so there is no Jeffreys's prior.")
     root = "the square root of its determinant" if parameters[1:] else "its square root"
     step = step.saying(f"Jeffreys's prior is proportional to {root}.")
+    if prior is None or not is_short(prior):
+        return step
     jeffreys = Math("p({}) ∝ {}", s.theta, prior)
     member = a.member(a.in_theta.log(prior) - a.log_jacobian) if a.match else None
     if member is not None:
         if a.conditions(a.named.family, member) == [S.false] or S.Infinity in member:
-            step = step.saying("It is improper.")
+            step = step.saying("That prior is improper.")
         elif not s.changes:
-            step = step.saying("It is {}.", a.named.family.written(member))
-    return step.showing(*side_by_side(formulas), jeffreys)
+            step = step.saying("That prior is {}.", a.named.family.written(member))
+    return step.showing(jeffreys)

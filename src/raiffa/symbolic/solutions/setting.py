@@ -199,7 +199,7 @@ class Setting:
     def provided(self, positive: Iterable[Expr]) -> Math:
         """The conditions that these be positive, to follow a formula."""
         conditions = self.a.inequalities(positive)
-        return Math("{}{}", Words("if"), all_of(conditions)) if conditions else Math("")
+        return Math("{}{}", Words(" if "), all_of(conditions)) if conditions else Math("")
 
 
 def over_rows(operation: str, term: Expr) -> Math:
@@ -218,7 +218,7 @@ def given_data(*variables: Part) -> Math:
 def all_of(parts: Sequence[Part]) -> Math:
     """Parts with commas between, and `and` before the last."""
     *leading, last = parts
-    return Math("{}{}{}", listed(leading), Words("and"), last) if leading else Math("{}", last)
+    return Math("{}{}{}", listed(leading), Words(" and "), last) if leading else Math("{}", last)
 
 
 def is_short(*exprs: Expr) -> bool:

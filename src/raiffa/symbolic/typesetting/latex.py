@@ -3,9 +3,11 @@
 import re
 import unicodedata
 
+import sympy
 from sympy import Expr
 
 from raiffa.symbolic.typesetting.notation import Text
+from raiffa.symbolic.typesetting.ordering import is_negative, quotient
 from raiffa.text.symbols import GREEK
 
 _COMMANDS = {letter: f"\\{name} " for name, letter in GREEK.items()}
@@ -39,7 +41,11 @@ _SIGNS = {
     " ": " ",
     **_COMMANDS,
 }
-_LONGEST_RAISED_EXPONENT = 16
+_LONGEST_RAISED_EXPONENT = 14
+# A pair of growing brackets around nothing tall, and with no such pair inside.
+_SHORT_GROUP = re.compile(
+    r"\\left\(((?:(?!\\(?:left|right|frac|binom|sum|int|begin)).)*?)\\right\)"
+)
 
 
 class Latex(Text):
@@ -53,10 +59,8 @@ class Latex(Text):
         return re.sub(r"[A-Za-z][A-Za-z0-9]*|  |.ₖ?", translate, text)
 
     def prose(self, words: str) -> str:
-        plain = re.sub(
-            r"[^A-Za-z0-9 .,()=+*/-]", lambda m: _letters(m[0]) if m[0] == "_" else " ", words
-        )
-        return rf"\text{{ {plain} }}"
+        plain = re.sub(r"[^A-Za-z0-9 .,()=+*/-]", lambda m: f"${_escaped(m[0])}$", words)
+        return rf"\text{{{plain}}}"
 
     def name(self, stem: str, index: str) -> str:
         return _letters(stem) + (f"_{{{_letters(GREEK.get(index, index))}}}" if index else "")
@@ -70,6 +74,24 @@ class Latex(Text):
     def juxtapose(self, factors: list[str]) -> str:
         gaps = (r" \cdot " if factor[0].isdigit() else r"\, " for factor in factors[1:])
         return factors[0] + "".join(gap + f for gap, f in zip(gaps, factors[1:], strict=True))
+
+    def product(self, expr: Expr) -> str:
+        """An exponential follows a fraction, and a binomial coefficient comes before it."""
+        factors = sympy.Mul.make_args(expr)
+        before, after = (
+            [f for f in factors if isinstance(f, kind)] for kind in (sympy.binomial, sympy.exp)
+        )
+        rest = sympy.Mul(*(f for f in factors if f not in before + after), evaluate=False)
+        if not (before or after) or not quotient(rest)[2] or is_negative(rest):
+            return super().product(expr)
+        return r"\, ".join(
+            [*map(self.write, before), Text.product(self, rest), *map(self.write, after)]
+        )
+
+    def call(self, expr: Expr) -> str:
+        if isinstance(expr, sympy.log) and isinstance(expr.args[0], sympy.binomial):
+            return self.literal("log") + self.write(expr.args[0])
+        return super().call(expr)
 
     def raised(self, base: str, exponent: Expr) -> str:
         return f"{base}^{{{_Exponent(self.aliases).write(exponent)}}}"
@@ -109,9 +131,10 @@ class Latex(Text):
 
     def cases(self, pieces: list[tuple[str, str]], otherwise: str) -> str:
         rows = "".join(
-            rf"{formula} & \text{{if }} {condition} \\ " for formula, condition in pieces
+            rf"\displaystyle {formula} & \text{{if }} {condition} \\[1ex] "
+            for formula, condition in pieces
         )
-        return rf"\begin{{cases}}{rows}{otherwise} & \text{{otherwise}}\end{{cases}}"
+        return rf"\begin{{cases}}{rows}\displaystyle {otherwise} & \text{{otherwise}}\end{{cases}}"
 
     def over_range(self, sign: str, body: str, variable: str, lower: str, upper: str) -> str:
         if sign == "∫":
@@ -124,9 +147,24 @@ class _Exponent(Latex):
 
     fraction = Text.fraction
     alone = Text.alone
+    product = Text.product
 
 
 LATEX = Latex()
+
+
+def with_plain_brackets(latex: str) -> str:
+    """Brackets that need not grow take less space as plain ones, and are easier to edit."""
+    count = 1
+    while count:
+        latex, count = _SHORT_GROUP.subn(r"(\1)", latex)
+    return latex
+
+
+def _escaped(sign: str) -> str:
+    """A character that LaTeX cannot take as it is, for mathematics mode."""
+    special = {"^": r"{}^\wedge", "\\": r"\backslash", "{": r"\lbrace", "}": r"\rbrace"}
+    return special.get(sign) or (f"\\{sign}" if sign in "#$%&" else _letters(sign) or " ")
 
 
 def _letters(name: str) -> str:

@@ -40,8 +40,8 @@ class Text:
         return text
 
     def prose(self, words: str) -> str:
-        """Words within a formula, with a space to each side."""
-        return f" {words} "
+        """Ordinary words within a formula."""
+        return words
 
     def name(self, stem: str, index: str) -> str:
         if not set(index) <= set(_SUBSCRIPTS):
@@ -66,6 +66,7 @@ class Text:
         return text
 
     def raised(self, base: str, exponent: Expr) -> str:
+        exponent = alias if (alias := self.aliases.get(exponent, exponent)).is_Integer else exponent
         if exponent.is_Integer and exponent >= 0:
             return base + "".join("⁰¹²³⁴⁵⁶⁷⁸⁹"[int(digit)] for digit in str(exponent))
         written = self.write(exponent)
@@ -189,7 +190,7 @@ class Text:
             self.write(part) if isinstance(part, sympy.Rel) else self.group(self.write(part))
             for part in sorted(condition.args, key=str)
         )
-        return self.prose(type(condition).__name__.lower()).join(parts)
+        return self.prose(f" {type(condition).__name__.lower()} ").join(parts)
 
     def set(self, where: Set) -> str:
         lower, upper = map(self.write, where.ends)
@@ -242,7 +243,7 @@ class Text:
             is_compound = expr.is_Add or expr.is_Mul or expr.is_Piecewise
             return self.group(self.write(expr)) if is_compound else self.write(expr)
         base, exponent = expr.args
-        if exponent.is_Integer and self.aliases.get(base, base).is_Pow and base.is_Symbol:
+        if exponent in (2, 3) and base.is_Symbol and self.aliases.get(base, base).is_Pow:
             return self.factor(self.aliases[base] ** exponent)
         if (
             exponent == 2

@@ -42,10 +42,19 @@ def quotient(expr: Expr) -> tuple[int, list[Expr], list[Expr]]:
                     factor.is_Add
                     and (test is all or sign < 0)
                     and test(map(is_negative, factor.args))
+                    and not _is_usual_difference(factor)
                 ):
                     sign, side[i] = -sign, -factor
     above, below = (sorted((f for f in s if f != 1), key=_place_in_product) for s in (above, below))
     return sign, above or [S.One], below
+
+
+def _is_usual_difference(total: Expr) -> bool:
+    """Whether a sum is 1 − θ or n − 1, which would look odd the other way round."""
+    constant, rest = total.as_coeff_Add()
+    return bool(not rest.is_Add and is_negative(rest) and constant > 0) or (
+        str(rest) == "n" and constant < 0
+    )
 
 
 def _under_one_root(expr: Expr) -> tuple[Expr, list[Expr]]:
@@ -81,7 +90,11 @@ def place_in_sum(term: Expr) -> tuple[object, ...]:
     """Numbers last; before them what is subtracted; and first whatever comes from a prior."""
     names = sorted(str(name) for name in term.free_symbols if numeral_value(name) is None)
     of_prior = any(name in GREEK or name.endswith("_0") or not name.isascii() for name in names)
-    return not names, is_negative(term), has_data(term), not of_prior, len(names), names, str(term)
+    degree = sum(
+        power for power in term.as_powers_dict().values() if S(power).is_Integer and power > 1
+    )
+    kind = not names, is_negative(term), has_data(term), not of_prior
+    return *kind, len(names), names, -degree, str(term)
 
 
 def _place_in_product(factor: Expr) -> tuple[object, ...]:
@@ -94,4 +107,4 @@ def _place_in_product(factor: Expr) -> tuple[object, ...]:
     stem = str(base).partition("_")[0]
     is_greek = stem in GREEK or not stem.isascii()
     letter = 0 if stem in ("alpha", "beta") else 3 if stem[0] == "x" else 2 if is_greek else 1
-    return -1 if exponent == S.Half else kind, letter, str(base)
+    return -1 if exponent == S.Half else kind, letter, letter == 1 and exponent != 1, str(base)

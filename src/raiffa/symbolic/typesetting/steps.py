@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from sympy import Expr, Symbol
 
-from raiffa.symbolic.typesetting.latex import Latex
+from raiffa.symbolic.typesetting.latex import Latex, with_plain_brackets
 from raiffa.symbolic.typesetting.notation import TEXT, Text
 from raiffa.text.sets import Set
 
@@ -208,7 +208,8 @@ class Explanation:
         """A step's words, with formulas between dollar signs, and its lines of LaTeX."""
         notation = Latex(self._aliases)
         words = step.template.format(*(f"${_written(p, notation).strip()}$" for p in step.parts))
-        return words, " \\\\\n".join(formula.written(notation) for formula in step.formulas)
+        lines = " \\\\\n".join(formula.written(notation) for formula in step.formulas)
+        return with_plain_brackets(words), with_plain_brackets(lines)
 
 
 def _written(part: Part, notation: Text) -> str:
