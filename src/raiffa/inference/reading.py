@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
     from raiffa.files.sources import Source
+    from raiffa.sufficient.formulas.preparation import Prepared
 
 
 @np.errstate(all="ignore")
@@ -46,9 +48,10 @@ def reduce_rows(
             raise InputError("where= and unit= name columns, so give the table with data=")
         reduction = _reduce_in_memory(declaration, columns, by)
     elif is_path(data):
-        reduction = _reduce_files(
-            declaration, columns, data, Selection.of(by, where, unit), per_unit
-        )
+        from raiffa.sufficient.batches import reduce_prepared
+
+        reduce = partial(reduce_prepared, declaration)
+        reduction = reduce_files(reduce, columns, data, Selection.of(by, where, unit), per_unit)
     else:
         from raiffa.sufficient.frames import reduce_frame
 
@@ -105,15 +108,15 @@ def _reduce_in_memory(declaration: Declaration, columns: Sequence[Column], by: o
     return Reduction(reduce_keyed(declaration, columns, keys))
 
 
-def _reduce_files(
-    declaration: Declaration,
+def reduce_files(
+    reduce_prepared: Callable[[Prepared], Reduction],
     columns: Sequence[Column],
     files: Source,
     selection: Selection,
     per_unit: Collection[str],
 ) -> Reduction:
+    """What `reduce_prepared` makes of the rows of files. It may be called more than once."""
     from raiffa.files.scanning import scan
-    from raiffa.sufficient.batches import reduce_prepared
     from raiffa.sufficient.engines.duckdb import DuckDBTable
     from raiffa.sufficient.formulas.preparation import Preparation
     from raiffa.sufficient.formulas.sources import FileSource
@@ -134,6 +137,6 @@ def _reduce_files(
     def reduce(relation: DuckDBPyRelation) -> Reduction:
         source = FileSource(headers[-1], DuckDBTable(relation))
         prepared = Preparation(source, columns, selection, per_unit).prepared()
-        return reduce_prepared(declaration, prepared)
+        return reduce_prepared(prepared)
 
     return scan(files, choose, reduce)

@@ -45,6 +45,7 @@ class Prepared(NamedTuple):
     Attributes:
         table: a column for each of the `keys`, the `inputs` and the `tallies`.
         tallies: the columns whose sums over all rows the `account` needs.
+        units: further columns, which tell one unit from another if the rows were rolled up.
     """
 
     table: Table
@@ -52,6 +53,7 @@ class Prepared(NamedTuple):
     inputs: Mapping[str, Column]
     tallies: Sequence[str] = ()
     checks: Sequence[Checks] = ()
+    units: Sequence[str] = ()
 
     def account(self, sums: Mapping[str, float]) -> RowCounts:
         """Refuse the rows, or account for them, given their number of `rows` and the tallies."""
@@ -131,8 +133,8 @@ class Preparation:
         if kept is not None:
             counts[EXCLUDED] = count_of(~kept)
             terms |= {alias: terms[alias].only_if(kept) for alias in (*self._keys, "input0")}
-        rows = table.select_shared([], terms | counts)
-        return Prepared(rows, self._keys, self._inputs, list(counts), checks)
+        rows = table.select_shared(list(self._unit), terms | counts)
+        return Prepared(rows, self._keys, self._inputs, list(counts), checks, list(self._unit))
 
     def _kept(self) -> tuple[Expression | None, list[Fault]]:
         """Whether each row passes the filter, if there is one, and the filter's own faults."""
