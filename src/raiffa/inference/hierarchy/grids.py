@@ -194,11 +194,12 @@ class Grids:
     ) -> tuple[SinhTrapezoid, Array]:
         """Each row's rule and its step, which is longer where the row is light.
 
-        With `weigh`, the rows' weights have yet to be multiplied by their integrals.
+        With `weigh`, the rows' weights have yet to be multiplied by their integrals, which need
+        no far tails.
         """
         inner, log_f = self.hyperposterior.inner, self._slices(rows)
         starts = self.hyperposterior.starts(inner, rows.x, self.pools[rows.pool])
-        depth = self._depth if self._outer_rule is None else DEPTH
+        depth = DEPTH if weigh else self._depth
         rule, logs = SinhTrapezoid.around(log_f, *starts, depth=depth), rows.log_weights
         if weigh:
             heights = evaluate_or_zero(log_f, rule.centre[None], np.arange(len(logs)))[:, 0]
@@ -207,7 +208,7 @@ class Grids:
         if (~rule.is_located & (drop < DEPTH - 10)).any():
             raise AccuracyError(NOT_INTEGRATED)
         lengthening = np.fmin(
-            (1 - np.minimum(drop / 20, 1)) ** -0.5, 2 if depth == self._depth else 1
+            (1 - np.minimum(drop / 20, 1)) ** -0.5, 1 if self._depth > DEPTH else 2
         )
         step = np.minimum(self._first_steps[inner][rows.pool], rule.max_step)
         return rule, step * lengthening * 2 ** (-level / 2)

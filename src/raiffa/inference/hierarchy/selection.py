@@ -14,7 +14,7 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import NodeMixing, Nodes
 from raiffa.inference.hierarchy.densities import PosteriorDensities
 from raiffa.inference.hierarchy.grids import DEPTH, FAR_DEPTH, Grids
-from raiffa.inference.hierarchy.groups import GroupLikelihood
+from raiffa.inference.hierarchy.groups import BinomialGroups, GroupLikelihood
 from raiffa.inference.hierarchy.hyperposterior import NOT_INTEGRATED, Hyperposterior
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
@@ -124,19 +124,22 @@ class _Block:
         """The chosen nodes, and for each pool the count of its Gauss rule, or 0."""
         size, (groups, points) = len(self._has_many), self._test_cases()
         last_cdfs, last_nodes = np.full(points.shape, np.nan), dict[int, tuple[Nodes, int]]()
-        chosen = dict[int, Nodes]()
+        last_log_sd, chosen = np.full(size, np.nan), dict[int, Nodes]()
 
         def attempt(grid: Callable[[Array], Nodes], count: int, members: Array) -> Array:
             nodes, counts = grid(members), np.full(len(members), np.nan)
             for row, member in enumerate(members):
                 own = nodes.take(np.array([row])), count
                 cdfs = self._rough_cdfs(own[0], groups[member], points[member])
-                change = abs(cdfs - last_cdfs[member]).max()
+                log_sd = self._log_sd_of_new_group(own[0], member)
+                change = np.abs(
+                    np.append(cdfs - last_cdfs[member], log_sd - last_log_sd[member])
+                ).max()
                 if change <= tolerances.TRAPEZOID:
                     # The change is about the coarser grid's error, which may itself be negligible.
                     is_negligible = change <= tolerances.TRAPEZOID / 10
                     chosen[member], counts[row] = last_nodes[member] if is_negligible else own
-                last_cdfs[member], last_nodes[member] = cdfs, own
+                last_cdfs[member], last_log_sd[member], last_nodes[member] = cdfs, log_sd, own
             return counts
 
         attempts = [
@@ -155,6 +158,24 @@ class _Block:
         densities = PosteriorDensities(population, nodes.log_weights, groups)
         logs = densities(points, np.arange(len(points)))
         return np.asarray((np.exp(logs) * np.gradient(points, axis=1)).cumsum(axis=1))
+
+    def _log_sd_of_new_group(self, nodes: Nodes, member: int) -> float:
+        """About a fixed centre. It may rest on far nodes, of which the densities show nothing.
+
+        It is given as 0 for a probability, and where the nodes would not be used to compute it.
+        """
+        hyperposterior = self._hyperposterior
+        if not self._is_new or hyperposterior.family.groups is BinomialGroups:
+            return 0.0
+        given, typical = (
+            hyperposterior.family.parameter(hyperposterior.population(*point).distribution())
+            for point in (nodes.points, [x[[member]] for x in self.grids.mode])
+        )
+        if not np.all(given.is_proper):
+            return 0.0
+        terms = np.exp(nodes.log_weights) * (given.var() + (given.mean() - typical.median()) ** 2)
+        is_held = terms[nodes.is_outermost].sum() < tolerances.TRAPEZOID * terms.sum() < np.inf
+        return float(np.log(terms.sum()) / 2) if is_held else 0.0
 
     def _test_cases(self) -> tuple[GroupLikelihood, Array]:
         """Some groups of each pool, and points across their posteriors, at [pool, group, point].

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Field, Generator, NumericalDistribution, Shape, effective_support
+from raiffa.distributions import Field, Generator, NumericalDistribution, Shape
+from raiffa.distributions.contrasts.effective_support import effective_support
 from raiffa.inference.hierarchy.groups import GroupLikelihood
 from raiffa.numerics import normal, roots, tolerances
 from raiffa.numerics.elementwise import quiet
