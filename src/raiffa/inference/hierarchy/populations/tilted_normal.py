@@ -11,8 +11,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Field, Generator, NumericalDistribution, Shape
-from raiffa.distributions.contrasts.effective_support import effective_support
+from raiffa.distributions import Field, Generator, NumericalDistribution, Shape, effective_support
 from raiffa.inference.hierarchy.groups import GroupLikelihood
 from raiffa.numerics import normal, roots, tolerances
 from raiffa.numerics.elementwise import quiet
@@ -143,7 +142,7 @@ class TiltedNormal(NumericalDistribution):
         return "Numeric(<a normal prior times a likelihood>)"
 
 
-@effective_support.register
+@effective_support.register  # type: ignore[has-type, untyped-decorator, unused-ignore]
 def _(d: TiltedNormal) -> EffectiveSupport:
     return EffectiveSupport(d.origin + d.lower, d.origin + d.centre, d.scale, d.origin + d.upper)
 
