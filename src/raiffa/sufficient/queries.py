@@ -28,7 +28,7 @@ _BROKEN = 2.0**60
 
 def reduce_table(declaration: Declaration, prepared: Prepared, centred: bool = False) -> Reduction:
     """The statistics of each group. `centred` is as in `Aggregation`."""
-    table, keys, inputs, tallies, _ = prepared
+    table, keys, inputs, tallies, *_ = prepared
     columns, terms = list(inputs.values()), [Reference(name) for name in inputs]
     row = assemble(columns, terms)
     required = [term for c, term in zip(columns, terms, strict=True) if not c.may_be_missing]
