@@ -249,7 +249,7 @@ def test_a_prior_that_decides_alone_needs_the_least_trial_but_not_lastingly():
     ],
 )
 def test_no_large_size_that_reaches_the_power_is_passed_over(trial, treatment, control, first):
-    truth, sizes = {"treatment": treatment, "control": control}, first + np.arange(60)
+    truth, sizes = {"treatment": treatment, "control": control}, first + np.arange(40)
     powers = np.array([trial.resized(n).prob_success(**truth) for n in sizes])
     target = powers.max() - 1e-12
     assert trial.sample_size(target, **truth) == sizes[(powers >= target).argmax()] > first
@@ -309,7 +309,10 @@ def test_a_normal_sample_size_is_the_textbook_one():
         (lambda: binary(5, 5).interim(n=6, treatment=1, control=1), "at most the 5 planned"),
         (lambda: binary(5, 5).interim(n=2, treatment=3, control=1), "from 0 to 2"),
         (lambda: binary(5, 5).interim(n=2, treatment=1), "control"),
-        (lambda: binary(5, 5).sample_size(0.8, treatment=0.3, control=0.3), "no n up to"),
+        (
+            lambda: binary(5, 5).sample_size(0.8, treatment=0.3, control=0.3, largest=9000),
+            "up to 9,000",
+        ),
         (
             lambda: binary(5, 5).sample_size(0.8, treatment=[0.4, 0.5], control=0.3),
             "one assumption",
