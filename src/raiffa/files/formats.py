@@ -47,6 +47,7 @@ class OpenFile:
         self.file = file
         with blaming(file):
             self._format = _open(file, copy, database, care)
+        self.is_columnar = isinstance(self._format, Parquet)
 
     def preview(self, names: Sequence[str]) -> Preview:
         """The table that has the most of these columns."""

@@ -9,6 +9,7 @@ import duckdb
 
 from raiffa.errors import DataError
 from raiffa.files import cells, sql
+from raiffa.files.database import INTEGER_TYPE
 from raiffa.files.headers import locate
 from raiffa.files.numbers import Number, numbers_of
 from raiffa.files.shards import Care, Column, Reader, Shard, table_of
@@ -116,6 +117,9 @@ def _numbers(plan: Plan, wanted: Wanted, care: Care) -> Iterator[tuple[str, str]
     by_name = {number.name: number for number in plan.numbers}
     for i, number in enumerate(by_name[name] for name in wanted.numbers):
         value, fault = number.sql(refusing=Care.FAULTS not in care), number.fault()
+        if re.fullmatch(INTEGER_TYPE, number.column.type) and not number.missing:
+            # This tells formulas that they need not look for NaN.
+            value = number.column.stored
         if doubtful := plan.totals.doubtful:
             doubt = f"file || {sql.literal(': ' + plan.totals.doubt)}"
             value = f"CASE WHEN {doubtful} THEN NULL ELSE {value} END"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from raiffa.files.cells import is_missing
+from raiffa.files.database import INTEGER_TYPE
 from raiffa.files.formats import OpenFile
 from raiffa.files.headers import find, positions_of
 from raiffa.files.notation import is_number
@@ -12,7 +13,7 @@ from raiffa.files.sources import blaming
 from raiffa.sufficient.schema import DataType
 
 _SQL_TYPES = {
-    r'U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|"NULL"': DataType.INTEGER,
+    INTEGER_TYPE + '|"NULL"': DataType.INTEGER,
     r"FLOAT|DOUBLE|DECIMAL\([\d, ]*\)": DataType.FLOAT,
     "BOOLEAN": DataType.BOOLEAN,
     "VARCHAR|UUID": DataType.TEXT,
@@ -36,6 +37,10 @@ class FileHeader:
     def names(self) -> Sequence[str]:
         columns = self._file.preview(list(self._found)).columns
         return [column.name.strip() for column in columns if column.name.strip()]
+
+    @property
+    def is_columnar(self) -> bool:
+        return self._file.is_columnar
 
     def type_of(self, name: str) -> DataType | None:
         if name in self._found or name in self._absent:

@@ -80,6 +80,8 @@ def source_of(data: object) -> Source:
 class FrameSource(Source):
     """The columns of a frame in memory. Only those that are named are converted."""
 
+    is_columnar = True
+
     def __init__(self, frame: nw.DataFrame[IntoDataFrame]) -> None:
         self.frame = frame
         self._converted: dict[str, pl.Series] = {}

@@ -27,6 +27,10 @@ class Header(Protocol):
     def names(self) -> Sequence[str]:
         """The columns, for suggestions in messages."""
 
+    @property
+    def is_columnar(self) -> bool:
+        """Whether a query reads only the columns that it uses, and counts rows at no cost."""
+
     def type_of(self, name: str) -> DataType | None:
         """What the column holds, or None if there is none of this name.
 
@@ -42,7 +46,7 @@ class Wanted(NamedTuple):
     that cell, so that a filter can excuse it. Without `is_filtered`, the reader may refuse at once.
 
     Attributes:
-        numbers: as doubles, null where missing.
+        numbers: as doubles, or as integers if stored so. They are null where missing.
         keys: for each key of the result that is a plain column, its name there and in the file.
             They come as stored, and the reader tidies them once they are grouped.
         texts: as stored. Text is trimmed, and null if blank.

@@ -31,7 +31,8 @@ class Table(ABC):
 
     Attributes:
         definitions: the operations that the engine lacks, written in terms of others.
-        is_local: whether the rows are on this machine, so that `write_parquet` can copy them.
+        is_local: whether the rows are on this machine, so that it has `filter` and
+            `write_parquet`.
     """
 
     definitions: ClassVar[Definitions] = {
@@ -100,6 +101,10 @@ class Table(ABC):
     def stray_text(self, number: Reference) -> Expression | None:
         """On an engine that lets a column of numbers hold text: that text, and null elsewhere."""
         return None
+
+    def filter(self, condition: Expression) -> Self:
+        """The rows of a local table in which `condition` is true."""
+        raise NotImplementedError
 
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         """Copy the rows of a local table into uncompressed files, in any order."""

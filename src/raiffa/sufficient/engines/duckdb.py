@@ -9,7 +9,7 @@ from duckdb import DuckDBPyRelation
 
 from raiffa.sufficient.engines.base import Definitions, Function, Total
 from raiffa.sufficient.engines.sql import SqlTable, aggregate_list
-from raiffa.sufficient.expressions import Operand
+from raiffa.sufficient.expressions import Expression, Operand
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.terms import log1p_by_log, log_choose_by_size
 from raiffa.sufficient.times import ISO_LOCAL, ISO_ZONED
@@ -85,6 +85,10 @@ class DuckDBTable(SqlTable):
         match = " AND ".join(f"r.{key} IS NOT DISTINCT FROM g.{key}" for key in keys) or "1 = 1"
         joined = self.relation.set_alias("r").join(groups, match, how="left" if keys else "inner")
         return type(self)(joined.project(", ".join(["r.*", *(f"g.{name}" for name in totals)])))
+
+    def filter(self, condition: Expression) -> Self:
+        flagged = self.select_shared(self.relation.columns, {"passes": condition})
+        return type(self)(flagged.relation.filter("passes").project("* EXCLUDE (passes)"))
 
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         # To write one file in order, DuckDB would hold back more and more rows.

@@ -37,7 +37,8 @@ def _by_numpy(function: Callable[..., Term]) -> Callable[..., pl.Expr]:
 
     @np.errstate(all="ignore")
     def apply(batch: Sequence[pl.Series]) -> pl.Series:
-        return pl.Series(np.asarray(function(*(column.to_numpy() for column in batch))))
+        values = function(*(column.to_numpy() for column in batch))
+        return pl.Series(np.asarray(values), nan_to_null=True)  # NumPy took each null for NaN.
 
     return lambda *columns: pl.map_batches(
         list(columns), apply, return_dtype=pl.Float64, is_elementwise=True
@@ -154,6 +155,10 @@ class PolarsTable(Table):
         if not keys:
             return type(self)(self.frame.join(groups, how="cross"))
         return type(self)(self.frame.join(groups, on=keys, how="left", nulls_equal=True))
+
+    def filter(self, condition: Expression) -> Self:
+        flagged = self.select_shared(self.frame.collect_schema().names(), {"passes": condition})
+        return type(self)(flagged.frame.filter("passes").drop("passes"))
 
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         path = folder / "rows.parquet"

@@ -10,6 +10,9 @@ from raiffa.sufficient.engines import Table, Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference
 from raiffa.sufficient.terms import folded
 
+# Nearly every literal is met within this many rows.
+_FIRST_ROWS = 20_000
+
 
 class Fault(NamedTuple):
     """A reason to refuse rows.
@@ -58,8 +61,7 @@ class Checks(NamedTuple):
 
     def enforce(self, sums: Mapping[str, float]) -> None:
         """Raise the first error that the sums of the `tallies` point to."""
-        absent = [m for i, m in enumerate(self.matches) if not sums[f"{self.prefix}_equal{i}"]]
-        faults = [*map(_near_miss, absent)]
+        faults = [*map(_near_miss, self._absent(sums))]
         if has_faults := bool(self.faults and sums[f"{self.prefix}_faults"]):
             faults += self.faults
         if faults and (error := first_error(self.table, faults)):
@@ -67,10 +69,27 @@ class Checks(NamedTuple):
         if has_faults:
             raise changed()
 
+    def enforce_now(self) -> int:
+        """Make the checks by queries of their own, and give the table's number of rows."""
+        sums = self._sums(self.table.head(_FIRST_ROWS))
+        if sums["rows"] == _FIRST_ROWS:
+            self = self._replace(matches=self._absent(sums))
+            sums = self._sums(self.table)
+        self.enforce(sums)
+        return int(sums["rows"])
+
+    def _absent(self, sums: Mapping[str, float]) -> list[TextMatch]:
+        return [m for i, m in enumerate(self.matches) if not sums[f"{self.prefix}_equal{i}"]]
+
+    def _sums(self, table: Table) -> dict[str, float]:
+        tallies = self.tallies() or {"one": 1.0}
+        totals = {name: Total("sum", Reference(name)) for name in tallies}
+        return table.select_shared([], tallies).aggregate([], totals).collect().row(0, named=True)
+
 
 def count_of(condition: Expression) -> Expression:
-    """1 where `condition` holds, else 0."""
-    return Expression("where", condition, 1.0, 0.0)
+    """A term whose sum counts the rows in which `condition` holds. A cast needs no branch."""
+    return Expression("to_number", condition)
 
 
 def first_error(table: Table, faults: Sequence[Fault]) -> DataError | None:

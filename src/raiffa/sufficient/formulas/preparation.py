@@ -1,7 +1,9 @@
 """One query from a user's table to the keys and the numbers that a model reads.
 
-A row that is left out stays in the query, so that the same scan counts it. It loses its keys and
-its first input, and so joins the group of null keys as a missing row, from which it is subtracted.
+Where counting rows costs nothing, as in Parquet and in memory, they are counted and then filtered.
+Elsewhere a row that is left out stays in the query, so that the one scan counts it. It loses its
+keys and its first input, and so joins the group of null keys as a missing row, from which it is
+subtracted.
 """
 
 import ast
@@ -16,7 +18,7 @@ from raiffa.errors import InputError, unknown
 from raiffa.sufficient.accounting import FILTERED, NO_UNIT, RowCounts
 from raiffa.sufficient.engines import Table, Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference
-from raiffa.sufficient.formulas.checks import Checks, Fault, count_of
+from raiffa.sufficient.formulas.checks import Checks, Fault, TextMatch, count_of
 from raiffa.sufficient.formulas.compiler import Compiler, is_aggregate
 from raiffa.sufficient.formulas.sources import Source, Stored, Use
 from raiffa.sufficient.formulas.units import UnitCompiler
@@ -46,6 +48,7 @@ class Prepared(NamedTuple):
         table: a column for each of the `keys`, the `inputs` and the `tallies`.
         tallies: the columns whose sums over all rows the `account` needs.
         units: further columns, which tell one unit from another if the rows were rolled up.
+        size: how many rows there were, if they have been counted before a filter.
     """
 
     table: Table
@@ -54,22 +57,33 @@ class Prepared(NamedTuple):
     tallies: Sequence[str] = ()
     checks: Sequence[Checks] = ()
     units: Sequence[str] = ()
+    size: int | None = None
 
     def account(self, sums: Mapping[str, float]) -> RowCounts:
         """Refuse the rows, or account for them, given their number of `rows` and the tallies."""
         for checks in self.checks:
             checks.enforce(sums)
-        reasons = {FILTERED: sums.get("filtered"), NO_UNIT: sums.get("no_unit")}
-        if "read" not in sums:
-            reasons[FILTERED] = sums.get(EXCLUDED)
-        left_out = {reason: int(count) for reason, count in reasons.items() if count}
-        return RowCounts(int(sums.get("read", sums["rows"])), left_out)
+        has_units = "read" in sums
+        scanned = sums["read" if has_units else "rows"]
+        read = scanned if self.size is None else self.size
+        filtered = read - scanned + sums.get("filtered" if has_units else EXCLUDED, 0)
+        reasons = {FILTERED: filtered, NO_UNIT: sums.get("no_unit")}
+        return RowCounts(int(read), {reason: int(n) for reason, n in reasons.items() if n})
 
     def named_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The keys of some rows of a result, with their own names and types."""
         return pl.DataFrame(
             [_restored(rows[alias], key.type).alias(key.name) for alias, key in self.keys.items()]
         )
+
+
+class _Rows(NamedTuple):
+    """A table, the rows of it to keep (None for all), and what remains to be checked there."""
+
+    table: Table
+    kept: Expression | None
+    faults: list[Fault]
+    matches: Sequence[TextMatch]
 
 
 class Preparation:
@@ -116,60 +130,70 @@ class Preparation:
 
     def prepared(self) -> Prepared:
         """The query."""
-        if self._units is None:
-            table, checks, tallies = self._source.table(), [], {}
-            results, compiler = self._row_keys | self._results, self._rows
-            kept, faults = self._kept()
-        else:
-            table, row_checks, names = self._rolled_up(self._units)
-            checks, tallies = [row_checks], {name: Reference(name) for name in names}
-            results = {alias: Value(Reference(alias)) for alias in self._row_keys} | self._results
-            compiler, kept, faults = self._units, ~Reference("unit0").is_null(), []
+        rows, size = self._filtered()
+        checks: list[Checks] = []
+        tallies: dict[str, Operand] = {}
+        results = self._row_keys | self._results
+        if self._units is not None:
+            rows, row_checks, tallies = self._rolled_up(rows, self._units)
+            checks.append(row_checks)
+            results |= {alias: Value(Reference(alias)) for alias in self._row_keys}
 
+        table, kept, faults, matches = rows
         faults += _faults_within(kept, results.values())
-        checks.append(Checks(table, faults, compiler.matches, "result"))
-        counts: dict[str, Operand] = {**tallies, **checks[-1].tallies()}
+        checks.append(Checks(table, faults, matches, "result"))
+        tallies |= checks[-1].tallies()
         terms = {alias: v.term if alias in self._keys else v.raw for alias, v in results.items()}
         if kept is not None:
-            counts[EXCLUDED] = count_of(~kept)
+            tallies[EXCLUDED] = count_of(~kept)
             terms |= {alias: terms[alias].only_if(kept) for alias in (*self._keys, "input0")}
-        rows = table.select_shared(list(self._unit), terms | counts)
-        return Prepared(rows, self._keys, self._inputs, list(counts), checks, list(self._unit))
+        units = list(self._unit)
+        table = table.select_shared(units, terms | tallies)
+        return Prepared(table, self._keys, self._inputs, list(tallies), checks, units, size)
 
-    def _kept(self) -> tuple[Expression | None, list[Fault]]:
-        """Whether each row passes the filter, if there is one, and the filter's own faults."""
-        if self._filter is None:
-            return None, []
-        return self._filter.raw.otherwise(False), list(self._filter.faults)
+    def _filtered(self) -> tuple[_Rows, int | None]:
+        """The source's rows with the filter, and their number if that has been counted."""
+        table, condition, matches = self._source.table(), self._filter, self._rows.matches
+        faults = [] if condition is None else list(condition.faults)
+        if not self._source.is_columnar or (condition is None and not matches):
+            kept = None if condition is None else condition.raw.otherwise(False)
+            return _Rows(table, kept, faults, matches), None
+        size = Checks(table, faults, matches, "row").enforce_now()
+        return _Rows(
+            table if condition is None else table.filter(condition.raw), None, [], ()
+        ), size
 
-    def _rolled_up(self, units: UnitCompiler) -> tuple[Table, Checks, list[str]]:
-        """A row for each unit in each group, the checks on the rows, and the names of the tallies.
+    def _rolled_up(
+        self, rows: _Rows, units: UnitCompiler
+    ) -> tuple[_Rows, Checks, dict[str, Operand]]:
+        """A row for each unit in each group, the checks on the rows, and the tallies of those.
 
-        All the rows that are left out make one more row, whose unit is null.
+        The rows that a filter leaves out make one more row, whose unit is null.
         """
-        table, (passes, faults) = self._source.table(), self._kept()
-        has_unit = folded(and_, [~value.term.is_null() for value in self._unit.values()])
+        table, passes, faults, matches = rows
+        has_unit = _none_is_null(value.term for value in self._unit.values())
         kept = has_unit if passes is None else passes & has_unit
         faults += _faults_within(passes, self._unit.values())
         faults += _faults_within(kept, self._row_keys.values())
         faults += [fault.within(kept) for fault in units.row_faults]
-        checks = Checks(table, faults, self._rows.matches, "row")
+        checks = Checks(table, faults, matches, "row")
 
         keys = {alias: value.term for alias, value in (self._row_keys | self._unit).items()}
-        tallies = checks.tallies()
+        counts = checks.tallies()
         if passes is not None:
-            tallies["filtered"] = count_of(~passes)
-        if passes is not None or len(self._unit) > 1:
-            keys = {alias: term.only_if(kept) for alias, term in keys.items()}
-        totals = units.totals | {name: Total("sum", term) for name, term in tallies.items()}
-        rows = table.select_shared([], keys | {name: total.term for name, total in totals.items()})
+            counts["filtered"] = count_of(~passes)
+            keys = {alias: term.only_if(passes) for alias, term in keys.items()}
+        totals = units.totals | {name: Total("sum", term) for name, term in counts.items()}
+        table = table.select_shared([], keys | {name: total.term for name, total in totals.items()})
         totals = {name: total._replace(term=Reference(name)) for name, total in totals.items()}
 
         read = Expression("to_number", Reference("rows"))
+        is_unit = _none_is_null(map(Reference, self._unit))
         unfiltered = read if passes is None else read - Reference("filtered")
-        derived = {"read": read, "no_unit": unfiltered.only_if(Reference("unit0").is_null())}
-        rolled = rows.aggregate(list(keys), totals).select([*keys, *totals, "rows"], derived)
-        return rolled, checks, [*tallies, *derived]
+        tallies: dict[str, Operand] = {name: Reference(name) for name in counts}
+        tallies |= {"read": read, "no_unit": unfiltered.only_if(~is_unit)}
+        rolled = _Rows(table.aggregate(list(keys), totals), is_unit, [], units.matches)
+        return rolled, checks, tallies
 
     def _input(self, column: Column, compiler: Compiler) -> tuple[Column, Value]:
         if is_constant(column.values):
@@ -220,6 +244,10 @@ class Preparation:
 
 def _is_like_a_name(text: str) -> bool:
     return bool(re.fullmatch(r"[\w .]*", text)) and not re.search(r" (and|or|if|not) ", text)
+
+
+def _none_is_null(terms: Iterable[Expression]) -> Expression:
+    return folded(and_, [~term.is_null() for term in terms])
 
 
 def _faults_within(rows: Expression | None, values: Iterable[Value]) -> list[Fault]:

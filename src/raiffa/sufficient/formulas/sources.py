@@ -41,6 +41,8 @@ class Stored(NamedTuple):
 class Source(ABC):
     """A `Header` that also gives the columns."""
 
+    is_columnar = False
+
     @property
     @abstractmethod
     def names(self) -> Sequence[str]:
@@ -117,7 +119,7 @@ class FileSource(Source):
     """
 
     def __init__(self, header: Header, scanned: Table | None = None) -> None:
-        self._header, self._scanned = header, scanned
+        self._header, self._scanned, self.is_columnar = header, scanned, header.is_columnar
         self._types = {} if scanned is None else dict(scanned.schema())
         self._asked: dict[Use, list[str]] = {use: [] for use in Use}
         self._keys: dict[str, str] = {}
@@ -141,9 +143,9 @@ class FileSource(Source):
         position = self._asked[use].index(name)
         if use is not Use.NUMBER:
             return self._stored(f"{use.value}{position}", name)
-        alias = f"unreadable{position}"
-        complaint = Reference(alias) if alias in self._types else None
-        return Stored(Reference(f"number{position}"), DataType.FLOAT, complaint=complaint)
+        number, unreadable = Reference(f"number{position}"), Reference(f"unreadable{position}")
+        complaint = unreadable if unreadable.name in self._types else None
+        return Stored(number, self._types.get(number.name, DataType.FLOAT), complaint=complaint)
 
     def key(self, name: str, title: str) -> Stored:
         self._keys[title] = name
