@@ -38,6 +38,9 @@ if TYPE_CHECKING:
     from raiffa.decisions.trial import Predictive as Predictive
     from raiffa.decisions.trial import Rule as Rule
     from raiffa.decisions.trial import Trial as Trial
+    from raiffa.experiments import Experiment as Experiment
+    from raiffa.experiments import Metric as Metric
+    from raiffa.experiments import experiment as experiment
     from raiffa.files.sources import File as File
     from raiffa.inference.hierarchy import EmpiricalBayes as EmpiricalBayes
     from raiffa.inference.hierarchy import Hierarchy as Hierarchy
@@ -57,8 +60,10 @@ __version__ = "0.2.0"
 _LAZY = {
     "Arm": "decisions.trial",
     "EmpiricalBayes": "inference.hierarchy",
+    "Experiment": "experiments",
     "File": "files.sources",
     "Hierarchy": "inference.hierarchy",
+    "Metric": "experiments",
     "Predictive": "decisions.trial",
     "Rule": "decisions.trial",
     "Trial": "decisions.trial",
@@ -71,6 +76,7 @@ _LAZY = {
     "effective_sample_size": "priors",
     "elicit": "priors",
     "expected_loss": "decisions",
+    "experiment": "experiments",
     "load": "saving.saved",
     "log_bayes_factor": "decisions",
     "prob_best": "decisions",

@@ -1,0 +1,230 @@
+"""One metric's rows of an experiment's table: posteriors, comparisons, verdicts and notes."""
+
+import ast
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from raiffa import tables
+from raiffa._typing import Array
+from raiffa.decisions import skewness
+from raiffa.decisions.columns import Remark, compare_posteriors
+from raiffa.distributions import Beta, Scalar
+from raiffa.errors import DataError, InputError
+from raiffa.experiments import lifts
+from raiffa.experiments.design import Design
+from raiffa.experiments.estimates import Layout, estimate
+from raiffa.experiments.scan import ARM, Scan
+from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient import Groups
+from raiffa.sufficient.formulas.compiler import is_aggregate
+from raiffa.text.formulas import MAX_LENGTH, formula_tree
+from raiffa.text.syntax import reading
+
+# With fewer units in an arm, its standard error is too rough for a verdict.
+FEWEST_UNITS = 20
+# A hierarchy needs this many segments to learn how much they differ.
+_FEWEST_SEGMENTS = 3
+_ENDS = ("", "_lower", "_upper")
+
+
+class MetricAnalysis:
+    """A metric in each group, which is an arm in a segment.
+
+    Attributes:
+        is_answered: whether each group has a posterior.
+        arms: the positions of the groups that are set against a baseline.
+    """
+
+    @quiet
+    def __init__(self, name: str, scan: Scan, layout: Layout, design: Design) -> None:
+        self.name, self.metric, self.design, self.layout = (
+            name,
+            design.metrics[name],
+            design,
+            layout,
+        )
+        self.moments, segments = scan.moments[name], layout.segments
+        self.n_missing = layout.total(scan.units - self.moments.n)
+        self._refuse_blanks(layout.total(scan.units))
+        self.estimates = estimates = estimate(self.moments, layout)
+
+        self.is_beta = self.moments.is_binary and not (self.metric.covariates or design.strata)
+        self.has_enough = estimates.df >= 1
+        self.varies = segments.total(estimates.variance, self.has_enough) > 0
+        if self.is_beta:
+            ones = segments.total(estimates.mean, self.has_enough)
+            self.varies |= (ones > 0) & (ones < segments.total(self.has_enough))
+        self.is_answered = answered = self.has_enough & self.varies
+        baselines = segments.baselines
+        self.is_rival = baselines != np.arange(len(baselines))
+        self.arms = np.flatnonzero(
+            self.is_rival & (baselines >= 0) & answered & answered[baselines]
+        )
+        self.remarks: list[Remark] = list(self._reasons_for_no_answer())
+
+    @quiet
+    def columns(self) -> dict[str, object]:
+        """The columns of the table, after the keys."""
+        design, estimates, segments = self.design, self.estimates, self.layout.segments
+        columns, remarks = compare_posteriors(
+            self._posteriors(), self.is_answered, segments, sign=self.metric.sign, mass=design.mass
+        )
+        del columns["mean"]
+        columns = {"value": columns.pop("median"), **columns}
+
+        arms = self.arms
+        effects = lifts.effects_of(estimates, arms, segments.baselines[arms], self.metric)
+        has_lift = self._flags(arms[effects.is_lift])
+        lacks_lift = self._flags(arms[~effects.is_lift])
+        for end in _ENDS:
+            columns["lift" + end] = np.ma.masked_where(lacks_lift, columns["lift" + end])
+        self.remarks += [(flags & ~lacks_lift, text) for flags, text in remarks]
+        self.remarks.append((lacks_lift, "no lift, as a mean is 0 or less: read the difference"))
+        log_lifts, errors = (
+            effects.estimate[effects.is_lift],
+            effects.standard_error[effects.is_lift],
+        )
+        columns["log_lift"] = np.asanyarray(tables.scattered(log_lifts, has_lift))
+        columns["log_lift_se"] = np.asanyarray(tables.scattered(errors, has_lift))
+        is_shrunk = self._shrink(columns, has_lift)
+
+        # Where every unit of one arm has 0 and every unit of the other 1, there is no error to use.
+        has_error = effects.standard_error > 0
+        effects = lifts.Effects(*(field[has_error] for field in effects))
+        is_weighed = self._flags(arms[has_error])
+        factors = lifts.log_bayes_factors(effects, design.priors.get(self.name))
+        columns["log_bayes_factor"] = np.asanyarray(tables.scattered(factors, is_weighed))
+        if design.final:
+            directions = self._directions_of_intervals(columns, has_lift, is_shrunk)
+        else:
+            directions, is_clear = np.zeros(len(has_lift)), factors >= -np.log1p(-design.mass)
+            directions[is_weighed] = is_clear * np.sign(effects.estimate - effects.null)
+        verdicts = self._verdicts(directions)
+        return {
+            "n": estimates.n.astype(np.int64),
+            **columns,
+            "verdict": verdicts,
+            "note": self._notes(),
+        }
+
+    def _posteriors(self) -> Scalar:
+        """Those of the means of the groups that are answered."""
+        estimates, answered = self.estimates, self.is_answered
+        if self.is_beta:
+            n = estimates.n[answered]
+            successes = np.round(n * estimates.mean[answered])
+            return Beta(successes + 0.5, n - successes + 0.5)
+        is_constant = answered & (estimates.variance == 0)
+        variance = np.where(is_constant, estimates.pooled_variance, estimates.variance)
+        parameters = estimates.df, estimates.mean, np.sqrt(variance), estimates.skew
+        posteriors, is_capped = skewness.corrected_mean(*(each[answered] for each in parameters))
+        self.remarks += [
+            (is_constant, "constant in this arm, which takes the pooled variance"),
+            (self._flags(np.flatnonzero(answered)[is_capped]), skewness.CAPPED),
+        ]
+        return posteriors
+
+    def _shrink(self, columns: dict[str, Array], has_lift: Array) -> Array:
+        """Put shrunken lifts in `columns`, and say where. A hierarchy goes before `prior=`."""
+        _, pools = Groups.of(self.layout.groups.frame.select(ARM))
+        is_pooled = has_lift & (np.bincount(pools, has_lift)[pools] >= _FEWEST_SEGMENTS)
+        is_pooled &= self.design.shrink
+        prior = self.design.priors.get(self.name)
+        takes_prior = has_lift & ~is_pooled & (prior is not None)
+        for groups, model in ((is_pooled, None), (takes_prior, prior)):
+            if groups.any():
+                data = (
+                    np.ma.getdata(columns[name])[groups] for name in ("log_lift", "log_lift_se")
+                )
+                posteriors = lifts.posterior_log_lifts(next(data), next(data), model, pools[groups])
+                shrunk = lifts.lift_columns(posteriors, self.metric.sign, self.design.mass)
+                for name, values in shrunk.items():
+                    columns[name][groups] = values
+        too_few = f"not shrunk across segments, as under {_FEWEST_SEGMENTS} of them have a lift"
+        self.remarks.append((has_lift & ~is_pooled & self.design.shrink, too_few))
+        return np.asarray(is_pooled | takes_prior)
+
+    def _directions_of_intervals(
+        self, columns: dict[str, Array], has_lift: Array, is_shrunk: Array
+    ) -> Array:
+        """1 where the interval lies above the null, −1 where it lies below, and otherwise 0."""
+        worse = -self.metric.sign * (self.metric.guardrail or 0.0)
+        by_lift = has_lift if worse else is_shrunk
+        baseline = self.estimates.mean[self.layout.segments.baselines]
+        lower, upper = (
+            np.where(
+                by_lift,
+                np.ma.filled(columns["lift" + end], np.nan) - worse,
+                np.ma.filled(columns["difference" + end], np.nan) - worse * abs(baseline),
+            )
+            for end in ("_lower", "_upper")
+        )
+        return np.select([lower > 0, upper < 0], [1, -1], 0)
+
+    def _verdicts(self, directions: Array) -> pl.Series:
+        """The verdicts on arms that are known to be higher (1) or lower (−1) than the null."""
+        n = self.estimates.n_informative
+        is_early = np.minimum(n, n[self.layout.segments.baselines]) < FEWEST_UNITS
+        needed = f"a verdict needs {FEWEST_UNITS} units in each arm"
+        needed += ", besides those with 0 per 0" * (self.metric.per is not None)
+        self.remarks.append((is_early & self._flags(self.arms), needed))
+        bad, good = ("worse", "better") if self.metric.guardrail is None else ("harmed", "safe")
+        choices = np.where(is_early, 0, directions * self.metric.sign).astype(int) + 1
+        return pl.Series([bad, "undecided", good, None]).gather(np.where(self.is_rival, choices, 3))
+
+    def _reasons_for_no_answer(self) -> Iterator[Remark]:
+        segments, estimates = self.layout.segments, self.estimates
+        no_denominator = (estimates.n >= 2) & ~np.isfinite(estimates.mean)
+        yield no_denominator, "the denominator adds up to 0"
+        yield ~self.has_enough & ~no_denominator, "too few units"
+        adjusted = ", once adjusted" * bool(self.metric.covariates or self.design.strata)
+        yield self.has_enough & ~self.varies, f"the metric is constant in each arm{adjusted}"
+        yield self.is_answered & ~segments.everywhere(self.is_answered), "another arm has no answer"
+
+    def _notes(self) -> pl.Series:
+        """The remarks, after the numbers of units that this metric leaves out."""
+        layout, sizes = self.layout, self.moments.n
+        left_out = {
+            "with no value": self.n_missing,
+            "in strata with under two in some arm": layout.total(
+                sizes * layout.in_small_strata(sizes)
+            ),
+        }
+        notes = tables.notes(len(self.n_missing), self.remarks)
+        for reason, counts in left_out.items():
+            rows = np.flatnonzero(counts)
+            texts = [f"left out {n:,.0f} unit{'s' * int(n != 1)} {reason}" for n in counts[rows]]
+            joined = [
+                "; ".join(filter(None, pair)) for pair in zip(notes[rows], texts, strict=True)
+            ]
+            notes = notes.scatter(rows, joined) if joined else notes
+        return notes
+
+    def _refuse_blanks(self, units: Array) -> None:
+        """Many blanks may be zeros or be unknown, and the two readings differ widely."""
+        arms, codes = Groups.of(self.layout.groups.frame.select(ARM))
+        blanks, units = np.bincount(codes, self.n_missing), np.bincount(codes, units)
+        is_mostly_blank = (blanks > units / 5) & (blanks >= 20)
+        if self.metric.per or _has_aggregate(self.metric.formula) or not is_mostly_blank.any():
+            return
+        arm, text = is_mostly_blank.argmax(), self.metric.formula
+        raise DataError(
+            f"the metric {self.name!r} is missing for {blanks[arm]:,.0f} of the {units[arm]:,.0f} "
+            f'units of {arms[arm]!r}. If a blank means 0, write "fill({text}, 0)". For the mean of '
+            f'those that have a value, write Metric("fill({text}, 0)", per="not missing({text})")'
+        )
+
+    def _flags(self, positions: Array) -> Array:
+        flags = np.zeros(len(self.is_answered), dtype=bool)
+        flags[positions] = True
+        return flags
+
+
+def _has_aggregate(text: str) -> bool:
+    """Such a formula, as `mean(x)` is, has already said what becomes of blanks."""
+    with suppress(InputError), reading(text, MAX_LENGTH):
+        return any(map(is_aggregate, ast.walk(formula_tree(text))))
+    return False

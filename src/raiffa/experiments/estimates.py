@@ -1,0 +1,193 @@
+"""Each arm's mean and its standard error, with strata, covariates and a denominator.
+
+The means of a metric's terms are weighted over strata (Miratrix, Sekhon and Yu, 2013), and adjusted
+by the arm's own regression to the covariates' mean in all arms (Lin, 2013). A ratio is that of two
+such means. By the delta method, its error is that of the mean of one residual for each unit.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from raiffa._typing import Array
+from raiffa.decisions.segments import Segments
+from raiffa.decisions.skewness import pooled_skewness
+from raiffa.experiments.moments import Moments, total_by
+from raiffa.experiments.scan import ARM
+from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient import Groups
+
+# A combination of standardised covariates with less variance than this is taken as constant.
+_COLLINEAR = 1e-9
+
+
+class Layout:
+    """How cells make up the groups, each of which is an arm in a segment.
+
+    Attributes:
+        group: the position among the `groups` of each cell's.
+        stratum: a code for each cell, which is the same in all arms of a segment's stratum.
+    """
+
+    def __init__(self, cells: pl.DataFrame, strata: Sequence[str], baseline: object) -> None:
+        self.groups, self.group = Groups.of(cells.drop(strata))
+        self.segments = Segments(self.groups, ARM, baseline)
+        self.stratum = Groups(cells).pools([ARM]).codes
+
+    def total(self, values: Array) -> Array:
+        """For each group, the sum of a value over its cells."""
+        return total_by(self.group, values)
+
+    def segment_total(self, values: Array) -> Array:
+        """For each cell, the sum of a value over all the cells of its segment."""
+        codes = self.segments.codes[self.group]
+        return np.asarray(total_by(codes, values)[codes])
+
+    def stratum_total(self, values: Array) -> Array:
+        """For each cell, the sum of a value over the arms of its stratum."""
+        return np.asarray(total_by(self.stratum, values)[self.stratum])
+
+    def in_small_strata(self, n: Array) -> Array:
+        """Whether each cell's stratum has under two units in some arm, given the units `n`.
+
+        An arm with under two units in all has no estimate, and so takes no stratum from the rest.
+        """
+        has_estimate = self.total(n) >= 2
+        arms = self.segments.total(has_estimate)[self.group]
+        return np.asarray(has_estimate[self.group] & (self.stratum_total(n >= 2) < arms))
+
+
+class Estimates(NamedTuple):
+    """A metric in each group. The rest have a meaning only where `df` is at least 1.
+
+    Attributes:
+        n: the units used, and `n_informative` those among them that are not 0 per 0.
+        variance: that of the `mean`, from the arm's own units.
+        unit_variance: that of one unit's residual, within strata.
+        pooled_unit_variance: the same, over all the segment's arms.
+        pooled_variance: that of the mean, if its units had the pooled variance.
+        skew: the skewness of the mean, if its units have the pooled skewness.
+    """
+
+    n: Array
+    n_informative: Array
+    mean: Array
+    df: Array
+    variance: Array
+    unit_variance: Array
+    pooled_unit_variance: Array
+    pooled_variance: Array
+    skew: Array
+
+
+@quiet
+def estimate(moments: Moments, layout: Layout) -> Estimates:
+    """The estimates of one metric."""
+    total, segments = layout.total, layout.segments
+    is_kept = ~layout.in_small_strata(moments.n)
+    is_used = is_kept & (moments.n >= 2)
+    sizes = moments.n * is_used
+    weights = np.where(is_used, layout.stratum_total(sizes) / layout.segment_total(sizes), 0.0)
+    # The variance of a weighted mean is the sum over strata of this, times that of their units.
+    shares, cell_df = weights**2 / np.maximum(sizes, 1), np.maximum(sizes - 1, 1)
+
+    adjusted = _adjust(moments, layout, sizes, weights, shares / cell_df)
+    coefficients = adjusted.coefficients
+    n, n_informative = total(moments.n * is_kept), total(moments.n_nonzero * is_used)
+    within_df = total(is_used * cell_df)
+    residual_df = within_df - adjusted.rank
+    # Units with 0 per 0 say nothing of a ratio, and so add no degrees of freedom.
+    informative_df = n_informative - 1 - adjusted.rank
+    inflation = within_df / residual_df * (1 - 1 / n) / (1 - 1 / n_informative)
+    unit_variances = moments.squares(coefficients) / cell_df * inflation[layout.group]
+
+    parts = shares * unit_variances
+    variance = total(parts)
+    satterthwaite = np.where(
+        variance > 0, 1 / total((parts / variance[layout.group]) ** 2 / cell_df), within_df
+    )
+    df = np.minimum(satterthwaite * residual_df / within_df, informative_df)
+    # Rounding must not take a single degree of freedom below 1.
+    df = np.where(
+        (np.minimum(residual_df, informative_df) >= 1) & np.isfinite(adjusted.mean),
+        np.maximum(df, 1),
+        0.0,
+    )
+
+    unit_variance, is_known = total(weights * unit_variances), df >= 1
+    pooled = segments.total(df * unit_variance, is_known) / segments.total(df, is_known)
+    squares, cubes = (total(is_used * each) for each in moments.squares_and_cubes(coefficients))
+    skewness = pooled_skewness(n * is_known, squares, cubes, segments).value
+    skew = skewness * total(weights**3 / np.maximum(sizes, 1) ** 2) / total(shares) ** 1.5
+    extrapolation = 1 + adjusted.distance / within_df
+    return Estimates(
+        n,
+        n_informative,
+        adjusted.mean,
+        df,
+        variance * extrapolation,
+        unit_variance,
+        pooled,
+        pooled * total(shares) * extrapolation,
+        skew,
+    )
+
+
+class _Adjusted(NamedTuple):
+    """Each group's regression.
+
+    Attributes:
+        coefficients: for each cell, those of the terms in a unit's residual.
+        rank: the number of slopes that were fitted.
+        distance: from the arm's mean covariates to the segment's, in squared standard errors.
+    """
+
+    mean: Array
+    coefficients: Array
+    rank: Array
+    distance: Array
+
+
+def _adjust(
+    moments: Moments, layout: Layout, sizes: Array, weights: Array, factors: Array
+) -> _Adjusted:
+    """The slopes are those that minimise the variance: `factors` times the cells' products."""
+    q, k = moments.n_outcomes, moments.n_covariates
+    sums = layout.segment_total(sizes[:, None] * moments.means)
+    present = layout.segment_total(sizes)[:, None] - sums[:, q + k :]
+    centre = np.where(present > 0.5, sums[:, q : q + k] / present, 0.0)
+    # From the terms to the outcomes and the covariates, of which a missing one takes the centre.
+    filling = np.tile(np.eye(q + k, q + 2 * k), (len(sizes), 1, 1))
+    filling[:, q:, q + k :] = centre[:, None, :] * np.eye(k)
+
+    means = np.vecdot(filling, moments.means[:, None, :])
+    means[:, q:] -= centre
+    means = layout.total(weights[:, None] * means)
+    covariance = layout.total(factors[:, None, None] * (filling @ moments.products @ filling.mT))
+    variances = np.empty((len(means), k))
+    for j in range(k):
+        variances[:, j] = layout.total(factors * moments.squares(filling[:, q + j]))
+    inverse, rank = _pseudo_inverse(covariance[:, q:, q:], variances)
+    slopes, gaps = inverse @ covariance[:, q:, :q], means[:, q:]
+    outcomes = means[:, :q] - np.einsum("gkq,gk->gq", slopes, gaps)
+
+    if q == 1:
+        mean, gradient = outcomes[:, 0], np.ones((len(means), 1))
+    else:
+        mean = outcomes[:, 0] / outcomes[:, 1]
+        gradient = np.stack([np.ones_like(mean), -mean], axis=1) / outcomes[:, 1:]
+    residual = np.hstack([gradient, -np.vecdot(slopes, gradient[:, None, :])])
+    coefficients = np.einsum("ci,cij->cj", residual[layout.group], filling)
+    return _Adjusted(mean, coefficients, rank, np.einsum("gi,gij,gj->g", gaps, inverse, gaps))
+
+
+def _pseudo_inverse(covariance: Array, variances: Array) -> tuple[Array, Array]:
+    """The inverse and the rank, passing over covariates that are constant or repeat others."""
+    scales = np.where(variances > 0, variances**-0.5, 0.0)
+    outer = scales[:, :, None] * scales[:, None, :]
+    values, vectors = np.linalg.eigh(covariance * outer)
+    is_kept = values > _COLLINEAR
+    inverse = (vectors * np.where(is_kept, 1 / values, 0.0)[:, None, :]) @ vectors.mT
+    return inverse * outer, is_kept.sum(axis=1)

@@ -1,0 +1,45 @@
+"""Sample sizes for the next experiment: one final look, two-sided, at two equal arms.
+
+With n units in each, a lift δ is found with probability 1 − β at level α if
+n δ² = 2 (z(1 − α/2) + z(1 − β))² (σ / μ)², for the baseline's mean μ and sd σ.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from raiffa.distributions import OPEN_UNIT
+from raiffa.distributions.core.domains import Domain
+from raiffa.errors import DataError, InputError, unknown
+from raiffa.experiments.design import Design
+from raiffa.experiments.estimates import Layout, estimate
+from raiffa.experiments.scan import Scan
+from raiffa.sufficient import Groups
+
+
+def units_times_squared_lift(scan: Scan, design: Design, metric: str, power: float) -> float:
+    """n δ², from the baseline's variance after adjustment, with all segments taken as one."""
+    if metric not in design.metrics:
+        raise InputError(unknown("metric", metric, design.metrics))
+    tail = (1 - design.mass) / 2
+    if (power := one_number(OPEN_UNIT, "power", power)) <= tail:
+        raise InputError(f"power must be over {tail:g}, which chance alone gives, not {power:g}")
+    cells, codes = Groups.of(scan.keys.drop(scan.segments))
+    layout = Layout(cells.frame, scan.strata, design.baseline)
+    estimates = estimate(scan.moments[metric].merged(codes), layout)
+    baseline = layout.segments.baselines[0]
+    mean, variance = estimates.mean[baseline], estimates.unit_variance[baseline]
+    problems = {
+        "it has too few units": estimates.df[baseline] < 1,
+        "its mean is 0, so a lift has no meaning": mean == 0,
+        "it does not vary": variance == 0,
+    }
+    for problem in filter(problems.get, problems):
+        raise DataError(f"there is no planning from {metric!r} in the baseline: {problem}")
+    return float(2 * (ndtri(power) - ndtri(tail)) ** 2 * variance / mean**2)
+
+
+def one_number(domain: Domain, name: str, value: object) -> float:
+    """A single number in the domain."""
+    if np.ndim(number := domain(name, value)):
+        raise InputError(f"{name} must be one number")
+    return float(number)

@@ -1,0 +1,161 @@
+"""`experiment`, and what it returns."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from narwhals.stable.v2.typing import IntoDataFrame
+
+from raiffa import tables
+from raiffa.decisions.columns import require_one_mass
+from raiffa.distributions.core.domains import NONZERO, POSITIVE
+from raiffa.errors import DataError, InputError
+from raiffa.experiments.analysis import MetricAnalysis
+from raiffa.experiments.design import Design, Metric, lift_priors, named_metrics
+from raiffa.experiments.estimates import Layout
+from raiffa.experiments.planning import one_number, units_times_squared_lift
+from raiffa.experiments.scan import ARM, Scan, scan
+from raiffa.experiments.split import check_split
+from raiffa.sufficient import Groups
+from raiffa.sufficient.selection import Selection, key_names
+
+if TYPE_CHECKING:
+    pass
+
+INVALID = "invalid: the arms' sizes contradict the split"
+
+
+def experiment(
+    data: object,
+    *,
+    across: str,
+    baseline: object,
+    unit: str | Sequence[str] | None,
+    metrics: Mapping[str, str | Metric] | Sequence[str | Metric] | Metric,
+    by: str | Sequence[str] | Mapping[str, str] | None = None,
+    strata: str | Sequence[str] | None = None,
+    split: Mapping[str, float] | Mapping[int, float] | None = None,
+    where: str | None = None,
+    prior: object = None,
+    shrink: bool = False,
+    final: bool = False,
+    mass: float = 0.95,
+    force: bool = False,
+) -> "Experiment":
+    """Read out an A/B/n test from its event log: every metric, in one scan.
+
+    Args:
+        data: a path, or any frame or table that `fit` takes.
+        across: the column or formula that gives each row's arm.
+        baseline: the arm that the others are set against.
+        unit: the columns that tell what was randomised, such as a user. None if each row is one.
+        metrics: for each name, a `Metric` or the formula of a unit's value, such as `sum(x)`.
+        by: the keys of segments, each of which is read out by itself.
+        strata: values of a unit, such as the week it joined, within which arms are compared. The
+            allocation may then differ between strata, as in a ramp.
+        split: each arm's intended share of the units. By default they are equal.
+        where: a formula that is true of the rows to keep.
+        prior: a distribution of the log lift, or a dict of them by metric. It shrinks the lift, and
+            replaces the Bayes factor's default, which is normal with an sd of 0.1.
+        shrink: shrink each segment's lift towards those of the others, by a hierarchy.
+        final: this is the one planned look, so the intervals decide. Without it, a verdict needs a
+            Bayes factor of 1 / (1 − mass), and is safe to read every day.
+        mass: the probability within each interval.
+        force: count files even if one has the content of another, or starts with it.
+
+    >>> result = experiment("examples/checkout.csv", across="variant", baseline="control",
+    ...                     unit="user_id", metrics={"conversion": "any(revenue > 0)"})
+    >>> result.table["variant", "verdict"].rows()
+    [('control', None), ('one_page', 'better')]
+    """
+    if not isinstance(across, str):
+        raise InputError(f"across= names the column of the arms, and is not {across!r:.60}")
+    if baseline is None:
+        raise InputError("name the arm that the others are set against, with baseline=")
+    require_one_mass(mass)
+    selection, named = Selection.of(by, where, unit), named_metrics(metrics)
+    design = Design(
+        across,
+        baseline,
+        named,
+        selection,
+        key_names(strata),
+        split,
+        lift_priors(prior, named),
+        bool(shrink),
+        bool(final),
+        mass,
+    )
+    others = {"by": (*selection.by, *selection.by.values()), "strata": design.strata}
+    for keyword, keys in (others | {"unit": selection.unit}).items():
+        if across in keys:
+            raise InputError(f"{across!r} gives the arms, so it cannot also be in {keyword}=")
+    if shrink and not selection.by:
+        raise InputError("shrink=True pools the lifts of segments: name them, with by=")
+    return Experiment(design, scan(data, design, force), tables.backend_of(data))
+
+
+class Experiment:
+    """The result of `experiment`. Printing it gives the readout.
+
+    Attributes:
+        split_pvalue: that of the arms' sizes under the intended split. Below 0.001, every verdict
+            is "invalid". It is None if there are strata, and no split was given.
+        n_crossed: the units that were left out for being seen in two arms.
+        n_unassigned: the rows that were left out for having no arm.
+        rows: how many rows were `read`, and how many were `left_out` for each other reason.
+    """
+
+    def __init__(self, design: Design, scan: Scan, backend: tables.Backend) -> None:
+        self.design, self.scan, self._backend = design, scan, backend
+        self.n_crossed, self.n_unassigned, self.rows = scan.n_crossed, scan.n_unassigned, scan.rows
+        if len(arms := scan.keys[ARM].unique()) == 1:
+            raise DataError(
+                f"an experiment needs two arms or more, but {design.across!r} is always {arms[0]!r}"
+            )
+        layout = Layout(scan.keys, scan.strata, design.baseline)
+        self.split = check_split(scan, design)
+        self.split_pvalue = None if self.split is None else self.split.pvalue
+        self.frame = _table(design, scan, layout)
+        if self.split is not None and self.split.is_mismatched:
+            note = pl.concat_str(pl.lit(INVALID), "note", separator="; ", ignore_nulls=True)
+            self.frame = self.frame.with_columns(verdict=pl.lit("invalid"), note=note)
+
+    @cached_property
+    def table(self) -> IntoDataFrame:
+        """A row for each segment, metric and arm, in the kind of frame that the data were.
+
+        Where a number is null, `note` says why, except that a baseline is not set against itself.
+        """
+        return tables.convert(self.frame, self._backend)
+
+    def sample_size(self, metric: str, *, lift: float, power: float = 0.8) -> int:
+        """The units in each of two equal arms for one final look to find `lift`, as 0.02 is 2%."""
+        needed = units_times_squared_lift(self.scan, self.design, metric, power)
+        return math.ceil(needed / one_number(NONZERO, "lift", lift) ** 2)
+
+    def detectable_lift(self, metric: str, *, n: float, power: float = 0.8) -> float:
+        """The least lift that one final look finds, with `n` units in each of two arms."""
+        needed = units_times_squared_lift(self.scan, self.design, metric, power)
+        return math.sqrt(needed / one_number(POSITIVE, "n", n))
+
+
+def _table(design: Design, scan: Scan, layout: Layout) -> pl.DataFrame:
+    """The rows of all the metrics, by segment, then metric, then arm."""
+    by, across = list(design.selection.by), design.across
+    groups = Groups(
+        pl.DataFrame(
+            [key.alias(name) for key, name in zip(layout.groups.frame, [*by, across], strict=True)]
+        )
+    )
+    parts = []
+    for name in design.metrics:
+        columns = MetricAnalysis(name, scan, layout, design).columns()
+        parts.append(tables.table(groups, {"metric": name, **columns}))
+    table = pl.concat(parts)
+    order = np.tile(layout.segments.codes, len(parts)).argsort(kind="stable")
+    names = [*by, "metric", across, *table.columns[len(by) + 2 :]]
+    return pl.DataFrame([table[name] for name in names])[order]

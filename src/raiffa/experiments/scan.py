@@ -1,0 +1,200 @@
+"""One scan of an event log, to the moments of every metric in each arm, and an account of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from raiffa._typing import Array
+from raiffa.errors import DataError
+from raiffa.experiments.design import Design
+from raiffa.experiments.moments import MomentQuery, Moments
+from raiffa.files import fingerprints
+from raiffa.files.sources import opened
+from raiffa.inference import guards
+from raiffa.inference.forks import require_threads
+from raiffa.inference.reading import is_path, reduce_files
+from raiffa.sufficient import Groups, Statistics, Sum
+from raiffa.sufficient.accounting import Reduction, RowCounts
+from raiffa.sufficient.engines import Table, Total
+from raiffa.sufficient.expressions import Expression, Operand, Reference
+from raiffa.sufficient.formulas.preparation import EXCLUDED, Preparation, Prepared
+from raiffa.sufficient.frames import source_of
+from raiffa.sufficient.rows import Column
+from raiffa.sufficient.schema import DataType
+from raiffa.sufficient.terms import absolute
+
+# Within the scan, keys have names of our own, so that a column may be both a key and a stratum.
+ARM = "arm"
+# No cube of a smaller value overflows, even in a sum over many units.
+_LARGEST = 1e90
+
+
+class Scan(NamedTuple):
+    """What an experiment keeps of its log, for each cell: a stratum of an arm in a segment.
+
+    Attributes:
+        keys: the cells' `segments`, arm and `strata`, under the names that the scan gave them.
+        units: the number of units in each cell.
+        assignments: the same, with a unit that is in k segments counted as 1 / k in each.
+        inputs: the files that were read.
+    """
+
+    keys: pl.DataFrame
+    segments: Sequence[str]
+    strata: Sequence[str]
+    units: Array
+    assignments: Array
+    moments: Mapping[str, Moments]
+    rows: RowCounts
+    n_crossed: int
+    n_unassigned: int
+    inputs: Sequence[Path]
+
+
+def scan(data: object, design: Design, force: bool) -> Scan:
+    """Read the log. Units in two arms, and rows with no arm, are left out and counted."""
+    require_threads()
+    segments = {f"segment{i}": text for i, text in enumerate(design.selection.by.values())}
+    strata = {f"stratum{i}": text for i, text in enumerate(design.strata)}
+    selection = design.selection._replace(by={**segments, ARM: design.across, **strata})
+    query, inputs = _Query(design), []
+    if is_path(data):
+        with opened(data) as files:
+            if len(files) > 1 and not force:
+                starts = [fingerprints.before_reading(f, selection.by.values()) for f in files]
+                guards.refuse_repeats_among([s for s in starts if s and fingerprints.holds_rows(s)])
+            inputs = [file.path.absolute() for file in files]
+            reduction = reduce_files(query.reduce, query.columns, files, selection, strata)
+    else:
+        preparation = Preparation(source_of(data), query.columns, selection, strata)
+        reduction = query.reduce(preparation.prepared())
+
+    statistics, rows, _ = reduction
+    assert statistics.groups is not None
+    keys, sums = statistics.groups.frame, pl.DataFrame(statistics.columns())
+    n_crossed, n_unassigned = round(sums["crossed"].sum()), round(sums["unassigned"].sum())
+    keys, sums = (frame.filter(keys[ARM].is_not_null()) for frame in (keys, sums))
+    if keys.is_empty():
+        raise DataError(_why_no_units(design, rows, n_crossed, n_unassigned))
+    return Scan(
+        keys,
+        list(segments),
+        list(strata),
+        sums["rows"].to_numpy(),
+        sums["assignments"].to_numpy(),
+        dict(query.moments(sums)),
+        rows,
+        n_crossed,
+        n_unassigned,
+        inputs,
+    )
+
+
+class _Query:
+    """The totals of all the metrics. A formula that several of them use is computed once."""
+
+    def __init__(self, design: Design) -> None:
+        metrics = design.metrics
+        formulas = [text for m in metrics.values() for text in (*m.outcomes, *m.covariates)]
+        self._inputs = {f: Reference(f"input{i}") for i, f in enumerate(dict.fromkeys(formulas), 1)}
+        self.columns = [Column("x", "rows", "count()" if design.selection.unit else 1.0)]
+        self.columns += [Column("x", f"column {text!r}", text) for text in self._inputs]
+        self._has_segments = bool(design.selection.by)
+
+        # This makes null of NaN too, and of what is too large, which is then refused.
+        finite = {text: x.only_if(absolute(x) <= _LARGEST) for text, x in self._inputs.items()}
+        self._metrics = {
+            name: MomentQuery([finite[y] for y in m.outcomes], [finite[x] for x in m.covariates])
+            for name, m in metrics.items()
+        }
+
+    def reduce(self, prepared: Prepared) -> Reduction:
+        """The totals of each cell. Whatever is left out falls in cells with no arm."""
+        arm = next(alias for alias, key in prepared.keys.items() if key.name == ARM)
+        table = _with_assignments(prepared, arm, self._has_segments)
+        crossed, share = Reference("is_crossed"), Reference("share")
+        totals = {name: Total("sum", Reference(name)) for name in (*prepared.tallies, "unassigned")}
+        totals["assignments"] = Total("sum", share)
+        totals["crossed"] = Total("sum", share.only_if(crossed))
+        for x in self._inputs.values():
+            size = Expression("abs", x).only_if(Expression("is_number", x))
+            totals[f"largest_{x.name}"] = Total("max", size)
+        for i, metric in enumerate(self._metrics.values()):
+            totals |= {f"metric{i}_{name}": total for name, total in metric.totals().items()}
+
+        keys = list(prepared.keys)
+        terms: dict[str, Operand] = {key: Reference(key) for key in keys}
+        terms[arm] = Reference(arm).only_if(~crossed)
+        terms |= {name: total.term for name, total in totals.items()}
+        totals = {name: total._replace(term=Reference(name)) for name, total in totals.items()}
+        cells = table.select_shared([], terms).aggregate(keys, totals).collect()
+        cells = cells.sort(keys, nulls_last=True)
+        sums = cells.drop(keys).cast(pl.Float64).fill_null(0.0)
+        rows = prepared.account(sums.sum().row(0, named=True))
+        statistics = {column.name: Sum(column.to_numpy()) for column in sums}
+        return Reduction(Statistics(dict(statistics), Groups(prepared.named_keys(cells))), rows)
+
+    def moments(self, sums: pl.DataFrame) -> Iterator[tuple[str, Moments]]:
+        """Each metric's name and moments, from the totals of the cells that have an arm."""
+        for text, x in self._inputs.items():
+            if (largest := sums[f"largest_{x.name}"].to_numpy().max()) > _LARGEST:
+                raise DataError(
+                    f"{text!r} must be finite and within ±{_LARGEST:g}, but reaches ±{largest:g}"
+                )
+        for i, (name, metric) in enumerate(self._metrics.items()):
+            totals = {total: sums[f"metric{i}_{total}"].to_numpy() for total in metric.totals()}
+            yield name, metric.moments(totals)
+
+
+def _with_assignments(prepared: Prepared, arm: str, has_segments: bool) -> Table:
+    """The prepared rows, with a null arm where it is blank, and three more columns.
+
+    They are: the rows of the log that are `unassigned`, whether the unit `is_crossed`, and this
+    row's `share` of its unit, which is less than 1 if the unit has other rows.
+    """
+    table, units, label = prepared.table, list(prepared.units), Reference(arm)
+    held = dict(table.schema())[arm]
+    assigned = label.only_if(Expression("trim", label) != "") if held is DataType.TEXT else label
+    lacks_arm = assigned.is_null()
+    is_counted = (
+        lacks_arm & (Reference(EXCLUDED) == 0.0) if EXCLUDED in prepared.tallies else lacks_arm
+    )
+    terms: dict[str, Operand] = {
+        arm: assigned,
+        "unassigned": Reference("input0").only_if(is_counted),
+    }
+    terms |= {unit: Reference(unit).only_if(~lacks_arm) for unit in units}
+    values = [name for name in (*prepared.keys, *prepared.inputs) if name != arm]
+    table = table.select_shared([*values, *prepared.tallies], terms)
+
+    counts = [*prepared.tallies, "unassigned"]
+    share: Operand = 1.0
+    if not units:
+        is_crossed = Expression("constant", False)
+    elif has_segments:
+        # A unit keeps a row in each of its segments, and may have changed arms between them.
+        ends = {"lowest_arm": Total("min", label), "highest_arm": Total("max", label)}
+        table = table.with_totals(units, ends | {"parts": Total("sum", 1.0)})
+        is_crossed = (Reference("lowest_arm") != Reference("highest_arm")).otherwise(False)
+        share = 1.0 / Reference("parts")
+    else:
+        # A unit has a row for each of its arms, so a second grouping finds it without a join.
+        totals = {name: Total("max", Reference(name)) for name in (arm, *values)}
+        totals |= {name: Total("sum", Reference(name)) for name in counts}
+        table = table.aggregate(units, totals)
+        is_crossed = (Reference("rows") > 1.0) & ~label.is_null()
+    return table.select([arm, *values, *counts], {"is_crossed": is_crossed, "share": share})
+
+
+def _why_no_units(design: Design, rows: RowCounts, n_crossed: int, n_unassigned: int) -> str:
+    if n_crossed:
+        return (
+            f"every unit was seen in more than one arm of {design.across!r}: unit= must name what "
+            "was randomised, with an identifier that no two arms share"
+        )
+    if n_unassigned:
+        return f"no row has an arm: {design.across!r} is always missing"
+    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in rows.left_out.items())
+    return f"there are no units in the {rows.read:,} rows read" + f" ({reasons})" * bool(reasons)

@@ -1,0 +1,64 @@
+"""The check that the arms have the shares of units that they were meant to have."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from raiffa._typing import Array
+from raiffa.errors import InputError, unknown
+from raiffa.experiments.design import Design
+from raiffa.experiments.scan import ARM, Scan
+from raiffa.sufficient import Groups
+
+LEVEL = 0.001
+
+
+class Split(NamedTuple):
+    """Each arm's units over all segments, and the share that was intended for it."""
+
+    arms: Groups
+    counts: Array
+    intended: Array
+
+    @property
+    def pvalue(self) -> float:
+        """That of Pearson's chi-squared test."""
+        expected = self.intended * self.counts.sum()
+        return float(chdtrc(len(self.arms) - 1, np.sum((self.counts - expected) ** 2 / expected)))
+
+    @property
+    def is_mismatched(self) -> bool:
+        return self.pvalue < LEVEL
+
+
+def check_split(scan: Scan, design: Design) -> Split | None:
+    """None with strata and no stated split, since each stratum may have had its own."""
+    if design.split is None and design.strata:
+        return None
+    arms, codes = Groups.of(scan.keys.select(ARM))
+    shares = np.ones(len(arms)) if design.split is None else _shares(design.split, arms)
+    return Split(arms, np.bincount(codes, scan.assignments), shares / shares.sum())
+
+
+def _shares(split: object, arms: Groups) -> Array:
+    if not isinstance(split, Mapping):
+        raise InputError(
+            f"split= is a dict such as {{'control': 0.9, 'B': 0.1}}, not {split!r:.60}"
+        )
+    shares = np.zeros(len(arms))
+    for arm, share in split.items():
+        if not (isinstance(share, Real) and 0 < float(share) < np.inf):
+            raise InputError(f"in split=, the share of {arm!r} must be more than 0, not {share!r}")
+        try:
+            shares[arms.position(arm)] = float(share)
+        except InputError:
+            raise InputError(f"in split=, {unknown('arm', arm, arms[:1000])}") from None
+    for position in np.flatnonzero(shares == 0):
+        raise InputError(
+            f"split= has no share for the arm {arms[position]!r}: give it one, or leave its rows "
+            "out with where="
+        )
+    return shares
