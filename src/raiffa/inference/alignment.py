@@ -34,8 +34,10 @@ def require_aligned(given: Mapping[str, object]) -> None:
 
 def aligned_prior(prior: object, groups: Groups | None) -> object:
     """A batch of priors in the order of the groups, if it was built from Series that name them."""
+    if groups is None or not isinstance(prior, Distribution):
+        return prior
     index: pd.Index[str] | None = getattr(prior, "batch_labels", None)
-    if groups is None or index is None or not isinstance(prior, Distribution):
+    if index is None:
         return prior
     if type(index).__name__ == "RangeIndex" and index.name is None:
         return prior

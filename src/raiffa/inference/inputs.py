@@ -14,7 +14,6 @@ from raiffa.likelihoods import Categorical, Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.sufficient import Moments, Row, Statistics
 from raiffa.sufficient.accounting import Reduction, RowCounts
-from raiffa.sufficient.arrays import reduce_numbers
 from raiffa.sufficient.moments import FromMoments
 from raiffa.sufficient.rows import Column, Declaration
 from raiffa.sufficient.selection import Selection
@@ -41,13 +40,10 @@ def observe(
     """Check and reduce the rows. The arguments are those of `fit`."""
     companions = {role: value for role, value in companions.items() if value is not None}
     likelihood, given = likelihood.with_companions(companions), {"x": values, **companions}
-    has_table = not (data is None and by is None and where is None and unit is None)
     if isinstance(likelihood, Categorical) and not isinstance(values, Moments):
         reduce = partial(reduce_rows, data=data, where=where, unit=unit)
         return _observe_labels(likelihood, given, by, reduce, is_named=data is not None)
     role = likelihood.vector_role
-    if not (has_table or role) and (statistics := reduce_numbers(likelihood, given)) is not None:
-        return Observed(likelihood, statistics)
     if isinstance(values, Moments):
         declaration, columns = _from_moments(likelihood, values, companions)
         return Observed(likelihood, *reduce_rows(declaration, columns, data, by, where, unit))

@@ -12,8 +12,9 @@ from raiffa.inference.forks import require_threads
 from raiffa.inference.inputs import observe
 from raiffa.inference.provenance import PLAIN, Named, Provenance, Reading, of_arrays
 from raiffa.inference.reading import is_path
-from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods import Categorical, Likelihood
 from raiffa.sufficient import Moments, Statistics
+from raiffa.sufficient.arrays import reduce_row, row_of_numbers
 from raiffa.sufficient.selection import Selection
 
 if TYPE_CHECKING:
@@ -59,16 +60,20 @@ def record(
     likelihood: Likelihood, request: Request, force: bool, before: Reading = PLAIN.reading
 ) -> Recorded:
     """Read the rows. A file takes the options of the reading `before`, unless it has its own."""
-    if request.values is None:
+    values, companions, data, by, where, unit = request
+    if data is by is where is unit is None and isinstance(values, (int, float)):
+        if (recorded := _one_row(likelihood, values, companions)) is not None:
+            return recorded
+    elif values is None:
         raise InputError("give the values: with data=, the name of their column")
-    if request.data is None or not is_path(request.data):
+    if not is_path(data):
         return _observed(likelihood, request)
 
     from raiffa.files import fingerprints
     from raiffa.files.sources import opened, with_defaults
 
-    keys = Selection.of(request.by).by.values()
-    with opened(with_defaults(request.data, before.options)) as files:
+    keys = Selection.of(by).by.values()
+    with opened(with_defaults(data, before.options)) as files:
         # A log may grow during the scan, and only what it held before has certainly been counted.
         starts = [fingerprints.before_reading(file, keys) for file in files]
         likelihood, statistics, provenance = _observed(likelihood, request._replace(data=files))
@@ -76,7 +81,7 @@ def record(
         if not force:
             guards.refuse_repeats_among(sources)
     inputs = tuple(file.path.absolute() for file in files)
-    plain = isinstance(request.data, str | PathLike) and not any(
+    plain = isinstance(data, str | PathLike) and not any(
         isinstance(named, Moments | dict) for named in provenance.reading.columns.values()
     )
     options = {**provenance.reading.options, **_shared_options(files)}
@@ -87,6 +92,17 @@ def record(
         repeatable=plain and not before.options and all(path.exists() for path in inputs),
     )
     return Recorded(likelihood, statistics, provenance)
+
+
+def _one_row(likelihood: Likelihood, x: float, companions: dict[str, object]) -> Recorded | None:
+    """A single observation, spared the cost of arrays. None if it needs them after all."""
+    if likelihood.vector_role or isinstance(likelihood, Categorical):
+        return None
+    if (row := row_of_numbers({"x": x, **companions})) is None:
+        return None
+    likelihood = likelihood.with_companions(companions)
+    statistics = reduce_row(likelihood, row)
+    return None if statistics is None else Recorded(likelihood, statistics, of_arrays(*companions))
 
 
 def _observed(likelihood: Likelihood, request: Request) -> Recorded:

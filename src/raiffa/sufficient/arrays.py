@@ -32,17 +32,18 @@ from raiffa.sufficient.terms import is_constant
 _CHUNK = 2**16
 
 
-def reduce_numbers(declaration: Declaration, given: Mapping[str, object]) -> Statistics | None:
-    """The statistics of one valid row of ordinary numbers, which are just its terms.
-
-    This spares a single observation the cost of arrays. Anything else gives None.
-    """
+def row_of_numbers(given: Mapping[str, object]) -> Row | None:
+    """The row of these terms, if each is one number of ordinary size."""
     terms = {}
     for role, value in given.items():
         if not isinstance(value, (int, float)) or (value and not 1e-30 < abs(value) < 1e30):
             return None
         terms[role] = float(value)
-    row = Row(terms)
+    return Row(terms)
+
+
+def reduce_row(declaration: Declaration, row: Row) -> Statistics | None:
+    """The statistics of one valid row of weight 1, which are just its terms. Otherwise None."""
     if row.weight != 1:
         return None
     try:

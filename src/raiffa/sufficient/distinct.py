@@ -100,6 +100,9 @@ class DistinctRows(Statistic):
             factor = np.repeat(factor, _doubles(self.sizes).astype(np.intp))
         return type(self)(self.columns, self.weights * factor, self.sizes)
 
+    def overflows(self) -> bool:
+        return False
+
     def only(self, condition: Condition) -> Self:
         columns = {name: where(condition, term, 0.0) for name, term in self.columns.items()}
         return type(self)(columns, self.weights * indicator(condition))

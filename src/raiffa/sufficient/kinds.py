@@ -4,6 +4,7 @@ A likelihood wraps each row term in a kind, which makes it the statistic of that
 knows how such statistics combine: over all rows (`reduce`) and two at a time (`merge`).
 """
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Protocol, Self, TypeAlias, cast
@@ -64,6 +65,10 @@ class Statistic:
         """The statistic of the same rows, with their weights multiplied by `factor`."""
         raise NotImplementedError
 
+    def overflows(self) -> bool:
+        """Whether a part that a posterior depends on is not finite."""
+        return not all(map(_is_finite, self.parts().values()))
+
     def only(self, condition: Condition) -> Self:
         """The statistic of one row, which is that of no rows unless `condition` holds there."""
         return self.map(lambda term: where(condition, term, self.empty))
@@ -78,7 +83,7 @@ class _Single(Statistic):
     value: Floats
 
     def __init__(self, value: Term) -> None:
-        self.value = _part(value)
+        self.value = value  # type: ignore[assignment]  # `_part`, without the cost of a call
 
     def parts(self) -> dict[str, Floats]:
         return {"": self.value}
@@ -103,6 +108,9 @@ class Sum(_Single):
     def scaled(self, factor: Floats) -> Self:
         return type(self)(self.value * factor)
 
+    def overflows(self) -> bool:
+        return not _is_finite(self.value)
+
 
 class Count(Sum):
     """A sum of whole numbers, which is exact without care."""
@@ -118,6 +126,9 @@ class RoughSum(Sum):
     __slots__ = ()
 
     compensated = False
+
+    def overflows(self) -> bool:
+        return False
 
 
 class Maximum(_Single):
@@ -135,6 +146,9 @@ class Maximum(_Single):
 
     def scaled(self, factor: Floats) -> Self:
         return self
+
+    def overflows(self) -> bool:
+        return False
 
 
 class Centred(Statistic):
@@ -315,11 +329,18 @@ class Skewed(Centred):
     def scaled(self, factor: Floats) -> Self:
         return self._with(self._centred().scaled(factor), self.cubes * factor)
 
+    def overflows(self) -> bool:
+        return self._centred().overflows()
+
     def _centred(self) -> Centred:
         return Centred(self.mean, weight=self.weight, products=self.products)
 
     def _with(self, moments: Centred, cubes: Floats) -> Self:
         return self.with_parts([*moments.parts().values(), cubes])
+
+
+def _is_finite(part: Floats) -> bool:
+    return math.isfinite(part) if isinstance(part, float) else bool(np.isfinite(part).all())
 
 
 def _part(term: Term) -> Floats:

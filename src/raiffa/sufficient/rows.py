@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
-from raiffa.distributions import everywhere
 from raiffa.errors import DataError, InputError
 from raiffa.sufficient.kinds import Count, RoughSum, Statistic
 from raiffa.sufficient.statistics import Statistics
@@ -32,7 +31,7 @@ class Row:
     sd: Term = 0.0
 
     def __init__(self, terms: Mapping[str, Term | tuple[Term, ...]]) -> None:
-        self.__dict__.update(terms)
+        self.__dict__ = dict(terms)
 
     def has(self, role: str) -> bool:
         """Whether the user gave this term."""
@@ -41,7 +40,7 @@ class Row:
     @property
     def observed(self) -> Term:
         """1 for an event and 0 for a censored row, whichever way the user coded it."""
-        return self.events - self.censored
+        return 1.0 - self.censored if self.has("censored") else self.events
 
     @property
     def weight(self) -> Term:
@@ -87,6 +86,8 @@ NUMBER_PATTERN = (
 COUNT = "a whole number, 0 or more"
 FLAG = "true or false (1 or 0)"
 
+_ONE_ROW: dict[str, Statistic] = {"n": Count(1.0), "n_missing": Count(0.0)}
+
 ROLE_RULES: dict[str, tuple[str, Callable[[Term], Condition]]] = {
     "trials": (COUNT, is_count),
     "exposure": ("0 or more", lambda term: term >= 0),
@@ -125,12 +126,7 @@ def declared(declaration: Declaration, row: Row) -> dict[str, Statistic]:
     for name, kind in own.items():
         if not isinstance(kind, Statistic):
             raise InputError(f"the statistic {name!r} needs a kind, such as Sum(...) or Count(...)")
-    return {
-        "n": Count(1.0),
-        "n_missing": Count(0.0),
-        **own,
-        "log_base": RoughSum(declaration.log_base(row)),
-    }
+    return {**_ONE_ROW, **own, "log_base": RoughSum(declaration.log_base(row))}
 
 
 def broken(label: str, requirement: str, rows: int, example: object, advice: str = "") -> DataError:
@@ -159,12 +155,6 @@ def nested_key(name: str) -> InputError:
 def within_range(statistics: Statistics, *merged: Statistics) -> Statistics:
     """Refuse statistics that have overflowed. What any of those `merged` lacked may be NaN."""
     for name, kind in statistics.kinds.items():
-        if kind.empty == 0 and not isinstance(kind, RoughSum):
-            for suffix, part in kind.parts().items():
-                if suffix == ".cubes" or everywhere((part < math.inf) & (part > -math.inf)):
-                    continue
-                if not any(name in each.lacking for each in merged):
-                    raise DataError(
-                        f"the statistic {name!r} overflows: give the data in other units"
-                    )
+        if kind.overflows() and not any(name in each.lacking for each in merged):
+            raise DataError(f"the statistic {name!r} overflows: give the data in other units")
     return statistics

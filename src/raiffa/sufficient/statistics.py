@@ -29,18 +29,24 @@ class Statistics(Mapping[str, object]):
 
     def merge(self, other: "Statistics") -> "Statistics":
         """The statistics of the rows of both. A group or a statistic may be absent from one."""
-        self, other = self._beside(other.groups), other._beside(self.groups)
+        if self.groups is not None or other.groups is not None:
+            self, other = self._beside(other.groups)._aligned(other._beside(self.groups))
+        kinds = dict(self.kinds)
+        for name, kind in other.kinds.items():
+            kinds[name] = kinds[name].merge(kind) if name in kinds else kind
+        return Statistics(kinds, self.groups)
+
+    def _aligned(self, other: "Statistics") -> tuple["Statistics", "Statistics"]:
+        """Both, with the groups of both."""
         if set(self.key_names) != set(other.key_names):
             raise InputError(
                 f"cannot merge rows grouped by {list(self.key_names) or 'nothing'} "
                 f"with rows grouped by {list(other.key_names) or 'nothing'}"
             )
-        if self.groups is not None and other.groups is not None and self.groups != other.groups:
-            groups, here, there = self.groups.unite(other.groups)
-            self, other = self.placed(here, groups), other.placed(there, groups)
-        mine, theirs = self.kinds, other.kinds
-        shared = {name: mine[name].merge(theirs[name]) for name in mine if name in theirs}
-        return Statistics(mine | theirs | shared, self.groups)
+        if self.groups is None or other.groups is None or self.groups == other.groups:
+            return self, other
+        groups, here, there = self.groups.unite(other.groups)
+        return self.placed(here, groups), other.placed(there, groups)
 
     def _beside(self, groups: Groups | None) -> "Statistics":
         """The statistics of no rows, which a prior alone has, take on any keys."""

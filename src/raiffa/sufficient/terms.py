@@ -33,9 +33,9 @@ def _function(
     operation: str, on_float: Callable[[float], float], on_array: Callable[[Array], Array]
 ) -> Callable[[Term], Term]:
     def apply(x: Term) -> Term:
-        if isinstance(x, np.ndarray):
-            return on_array(x)
-        return Expression(operation, x) if isinstance(x, Expression) else on_float(x)
+        if isinstance(x, _CONSTANT):
+            return on_float(x)
+        return Expression(operation, x) if isinstance(x, Expression) else on_array(x)
 
     return apply
 
@@ -67,6 +67,8 @@ sqrt = _function("sqrt", math.sqrt, np.sqrt)
 
 def where(condition: Condition, chosen: Term, other: Term) -> Term:
     """`chosen` on the rows where `condition` holds, and `other` where it fails or is null."""
+    if isinstance(chosen, float) and isinstance(other, float) and chosen == other:
+        return chosen
     if isinstance(condition, Expression):
         return Expression("where", condition, chosen, other)
     if isinstance(condition, np.ndarray):
@@ -77,6 +79,8 @@ def where(condition: Condition, chosen: Term, other: Term) -> Term:
 
 def indicator(condition: Condition) -> Term:
     """1 where `condition` holds, else 0."""
+    if isinstance(condition, bool):
+        return float(condition)
     if isinstance(condition, np.ndarray):
         return 1.0 if np.count_nonzero(condition) == condition.size else condition.astype(float)
     return where(condition, 1.0, 0.0)
@@ -96,7 +100,7 @@ def is_finite(x: Term) -> Condition:
 
 def is_count(x: Term) -> Condition:
     """Whether x is one of 0, 1, 2, ..."""
-    return floor(absolute(x)) == x
+    return x >= 0 and x.is_integer() if isinstance(x, float) else floor(absolute(x)) == x
 
 
 def is_flag(x: Term) -> Condition:
@@ -109,7 +113,7 @@ def log_choose(a: Term, b: Term) -> Term:
     top = a + b + 1.0
     if isinstance(top, Expression):
         return Expression("log_choose", a, b)
-    is_small = (top.max(initial=0) if isinstance(top, np.ndarray) else top) < _TABULATED
+    is_small = (top if isinstance(top, _CONSTANT) else top.max(initial=0)) < _TABULATED
     return _log_choose_of_small(top, a, b) if is_small else log_choose_of_any_size(a, b)
 
 
