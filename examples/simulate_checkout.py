@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 USERS, DAYS = 4000, 14
-rng = np.random.default_rng(3)
+rng = np.random.default_rng(6)
 
 is_treated, is_mobile = rng.random(USERS) < 0.5, rng.random(USERS) < 0.6
 keenness, wealth = rng.beta(0.8, 4.5, USERS), rng.lognormal(3.4, 0.5, USERS)
