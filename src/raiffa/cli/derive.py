@@ -1,6 +1,8 @@
 """`raiffa derive`."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -144,21 +146,36 @@ def derive(
         style: How to write the derivation. By default, as --output ends: .md, .tex, or else text.
         output: Write it here, and not to standard output.
     """
-    steps: Explanation
+    style = style or _BY_ENDING.get(ending_of(output or ""), "text")
+    with _without_collecting():
+        steps = _steps(density, model, space, request)
+        writers = {"text": steps.__str__, "markdown": steps.to_markdown, "latex": steps.to_latex}
+        text = writers[style]()
+    emit(text.rstrip("\n") + "\n", output)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """SymPy makes many lasting objects. Searching them for garbage takes a fifth of the run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _steps(density: str | None, model: str | None, space: Space, request: Request) -> "Explanation":
     if request.chosen() == "de_finetti":
         if density is None or space.support is None or model or space.learn:
             raise InputError("--de-finetti takes a joint density and --support, and learns no more")
         terms = {"statistic": request.statistic, "base": request.base, "support": space.support}
-        steps = raiffa.de_finetti(density, **terms, known=space.constants())
-    elif density is not None and model is None:
-        steps = request.answer(space.derive(density))
-    elif density is None and model is not None and space == Space():
-        steps = request.answer(raiffa.derive(read_likelihood(model)))
-    else:
-        raise InputError("give a density with --support and --learn, or else only --model")
-    writers = {"text": steps.__str__, "markdown": steps.to_markdown, "latex": steps.to_latex}
-    style = style or _BY_ENDING.get(ending_of(output or ""), "text")
-    emit(writers[style]().rstrip("\n") + "\n", output)
+        return raiffa.de_finetti(density, **terms, known=space.constants())
+    if density is not None and model is None:
+        return request.answer(space.derive(density))
+    if density is None and model is not None and space == Space():
+        return request.answer(raiffa.derive(read_likelihood(model)))
+    raise InputError("give a density with --support and --learn, or else only --model")
 
 
 def _flag(name: str | None) -> str:

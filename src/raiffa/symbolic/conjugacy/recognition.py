@@ -1,7 +1,9 @@
 """Recognising a kernel as a named family, in the parameter or in a simple function of it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from functools import cache
+from itertools import permutations, product
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -59,17 +61,17 @@ def recognise(
     """
     space, terms = algebra.space, list(algebra.terms(log_kernel))
     changes = {name: list(_changes(name, terms, space)) for name in algebra.variables}
+    covers = cache(lambda new, name, target: _covers(new, name, target, space))
     candidates = [
-        (family, owners, variables)
+        (sum(i for i, _ in choice), family, owners, tuple(new for _, new in choice))
         for family in families
         if len(family.ranges) == len(changes)
         for owners in permutations(changes)
-        for variables in _onto(family.ranges, owners, changes, space)
+        for choice in product(*(enumerate(changes[name]) for name in owners))
     ]
-    candidates.sort(
-        key=lambda r: sum(changes[name].index(v) for name, v in zip(*r[1:], strict=True))
-    )
-    for family, owners, variables in candidates:
+    for _, family, owners, variables in sorted(candidates, key=itemgetter(0)):
+        if not all(map(covers, variables, owners, family.ranges)):
+            continue
         target = log_kernel
         if as_density:
             target -= algebra.log(Mul(*map(derivative, variables, owners)))
@@ -107,17 +109,6 @@ def _changes(name: Symbol, terms: Sequence[Expr], space: Space) -> Iterator[Expr
     found += [1 / (1 + each) for each in odds]
     later = list(space.sets)[list(space.sets).index(name) + 1 :]
     return (new for new in dict.fromkeys(found) if new.count(name) == 1 and not new.has(*later))
-
-
-def _onto(
-    ranges: Sequence[Set | None], owners: Exprs, changes: dict[Expr, list[Expr]], space: Space
-) -> list[Exprs]:
-    """The changes of variable that take each owner's range one to one onto its part of `ranges`."""
-    options: list[Exprs] = [()]
-    for where, name in zip(ranges, owners, strict=True):
-        fitting = [new for new in changes[name] if _covers(new, name, where, space)]
-        options = [(*earlier, new) for earlier in options for new in fitting]
-    return options
 
 
 def _covers(new: Expr, name: Symbol, target: Set | None, space: Space) -> bool:

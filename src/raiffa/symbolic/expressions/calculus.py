@@ -4,6 +4,7 @@ SymPy's `solve` is slow, and may never end. These follow the structure of a form
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import sympy
@@ -110,11 +111,15 @@ class ZetaDerivative(sympy.Function):  # type: ignore[misc]
         return ZetaDerivative(self.args[0] + 1, self.args[1])
 
 
+@lru_cache(maxsize=256)
 def derivative(expr: Expr, variable: Symbol) -> Expr:
     """The derivative on the real line, where that of |x| is its sign."""
-    real = {symbol: sympy.Dummy(real=True) for symbol in expr.free_symbols | {variable}}
+    needs_real = expr.has(sympy.Abs, sympy.sign, sympy.Max, sympy.Min)
+    real = {symbol: sympy.Dummy(real=True) for symbol in expr.free_symbols if needs_real}
     slope = (
-        expr.replace(sympy.zeta, lambda s: ZetaDerivative(0, s)).xreplace(real).diff(real[variable])
+        expr.replace(sympy.zeta, lambda s: ZetaDerivative(0, s))
+        .xreplace(real)
+        .diff(real.get(variable, variable))
     )
     slope = slope.replace(ZetaDerivative, lambda k, s: ZetaDerivative(k, s) if k else sympy.zeta(s))
     return slope.xreplace({dummy: symbol for symbol, dummy in real.items()})

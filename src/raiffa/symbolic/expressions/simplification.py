@@ -1,6 +1,7 @@
 """Rewritings that keep a formula's value and make it shorter to read."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import TypeAlias
 
 import sympy
@@ -29,9 +30,10 @@ def antilog(expr: Expr) -> Expr:
     return Mul(*(base**exponent for base, exponent in powers.items()), sympy.exp(rest))
 
 
+@lru_cache(maxsize=1024)
 def shortest(expr: Expr) -> Expr:
     """`expr` as it is, multiplied out or factored, whichever is the shortest."""
-    if expr.is_Atom or not has_low_powers(expr):
+    if not expr.has(Add) or not has_low_powers(expr):
         return expr
     return rationally(lambda e: min(e, e.expand(), sympy.factor(e), key=_length), expr)
 

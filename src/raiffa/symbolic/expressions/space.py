@@ -183,6 +183,8 @@ class Space:
 
     def is_zero(self, expr: Expr) -> bool:
         """Whether the terms of `expr` cancel at every point, to within their rounding."""
+        if expr.is_Rational:
+            return bool(expr == 0)
         summands = np.array([self.values(term) for term in sympy.Add.make_args(expr.expand())])
         return _cancel(summands, 1e-13)
 

@@ -3,6 +3,8 @@
 SymPy's own printers sort them by name, which gives −T + β + n in place of β + n − T.
 """
 
+from functools import lru_cache
+
 import sympy
 from sympy import Add, Expr, Mul, S
 
@@ -21,6 +23,7 @@ def negated(term: Expr) -> Expr:
     return Mul(*factors, evaluate=False)
 
 
+@lru_cache(maxsize=1024)
 def quotient(expr: Expr) -> tuple[int, list[Expr], list[Expr]]:
     """The sign of a product, and its factors above and below the bar, in the order of writing."""
     coefficient, factors = _without_common_multiples(*_under_one_root(expr))
