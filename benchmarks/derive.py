@@ -19,7 +19,7 @@ def command(density: str, support: str, learn: str) -> Row:
         lambda: python("-c", "from raiffa.cli import main; main()", *arguments),
         "`import sympy`",
         lambda: python("-c", "import sympy"),
-        within=8,
+        within=4,
     )
 
 
@@ -44,6 +44,7 @@ def fitting(built_in: lk.Likelihood, values: np.ndarray) -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     yield command("theta*(1-theta)**(x-1)", "{1, 2, ...}", "theta=(0, 1)")
     yield command("x/s^2 * exp(-(x/s)^2/2)", "(0, inf)", "s=(0, inf)")
+    yield command("θ²/(1+θ) (1+x)e^(-θx)", "x > 0", "θ > 0")
     rng = np.random.default_rng(0)
     yield from fitting(lk.Bernoulli(), rng.integers(2, size=ROWS).astype(float))
     yield from fitting(lk.Poisson(), rng.poisson(4, ROWS).astype(float))

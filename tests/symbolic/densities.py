@@ -185,6 +185,91 @@ CASES = {
 # fmt: on
 
 
+class Typed(NamedTuple):
+    density: str
+    support: str
+    learn: dict
+    known: dict = {}  # noqa: RUF012
+
+
+# As students type them.
+TEXTBOOK = {
+    "power plus one": Typed("(θ+1)x^θ", "0 < x < 1", {"θ": "θ > -1"}),
+    "power by its reciprocal": Typed("1/θ x^((1-θ)/θ)", "0 < x < 1", {"θ": "θ > 0"}),
+    "gamma of shape two": Typed("θ²xe^(-θx)", "x > 0", {"θ": "θ > 0"}),
+    "rayleigh": Typed("x/θ² exp(-x²/(2θ²))", "x > 0", {"θ": "θ > 0"}),
+    "lomax": Typed("θ/(1+x)^(θ+1)", "x > 0", {"θ": "θ > 0"}),
+    "pareto": Typed("θ2^θ/x^(θ+1)", "x ≥ 2", {"θ": "θ > 0"}),
+    "pareto minimum": Typed("3θ³/x⁴", "x ≥ θ", {"θ": "θ > 0"}),
+    "uniform by cases": Typed("1/θ if 0 < x < θ else 0", "ℝ", {"θ": "θ > 0"}),
+    "uniform by an indicator": Typed("1/θ I(0<x<θ)", "x > 0", {"θ": "θ > 0"}),
+    "linear tilt": Typed("(1+θx)/2", "-1 < x < 1", {"θ": "|θ| < 1"}),
+    "falling triangle": Typed("2(θ-x)/θ²", "0 < x < θ", {"θ": "θ > 0"}),
+    "cauchy": Typed("1/(π(1+(x-θ)²))", "ℝ", {"θ": "ℝ"}),
+    "logistic": Typed("e^(-(x-θ))/(1+e^(-(x-θ)))²", "ℝ", {"θ": "ℝ"}),
+    "laplace": Typed("½ exp(-|x-θ|)", "ℝ", {"θ": "ℝ"}),
+    "gumbel": Typed("exp(-(x-θ)-exp(-(x-θ)))", "ℝ", {"θ": "ℝ"}),
+    "normal sd": Typed("1/(σ√(2π)) e^(-x²/(2σ²))", "ℝ", {"σ": "σ>0"}),
+    "normal with mean as variance": Typed("1/√(2πθ) exp(-(x-θ)²/(2θ))", "ℝ", {"θ": "θ > 0"}),
+    "log-normal": Typed("1/(xσ√(2π)) exp(-(ln x-μ)²/(2σ²))", "x > 0", {"μ": "R", "σ": "σ>0"}),
+    "gamma": Typed("β^α/Γ(α) x^(α-1) e^(-βx)", "x > 0", {"α": "α>0", "β": "β>0"}),
+    "weibull": Typed("k/λ (x/λ)^(k-1) exp(-(x/λ)^k)", "x > 0", {"k": "k>0", "λ": "λ>0"}),
+    "lindley": Typed("θ²/(θ+1) (1+x)e^(-θx)", "x > 0", {"θ": "θ > 0"}),
+    "failures": Typed("C(x+r-1,x) p^r (1-p)^x", "x = 0, 1, 2, ...", {"p": "0<p<1"}, {"r": 3}),
+    "trials": Typed(
+        "C(x-1,r-1) p^r (1-p)^(x-r)", "{r, r+1, ...}", {"p": "0<p<1"}, {"r": "{1,2,...}"}
+    ),
+    "geometric by its mean": Typed("θ^x/(1+θ)^(x+1)", "x = 0, 1, 2, ...", {"θ": "θ > 0"}),
+    "log odds": Typed("e^(θx)/(1+e^θ)", "{0,1}", {"θ": "ℝ"}),
+    "logarithmic series": Typed("-θ^x/(x ln(1-θ))", "{1,2,...}", {"θ": "0 < θ < 1"}),
+    "poisson without zero": Typed("λ^x/((e^λ-1)x!)", "{1,2,...}", {"λ": "λ>0"}),
+    "zero-inflated": Typed(
+        "π + (1-π)e^(-λ) if x = 0 else (1-π)λ^x e^(-λ)/x!",
+        "x = 0, 1, 2, ...",
+        {"π": "0<π<1", "λ": "λ>0"},
+    ),
+    "zero-inflated, one parameter": Typed(
+        "θ*0^x + (1-θ)e^(-2) 2^x/x!", "x = 0, 1, 2, ...", {"θ": "0 < θ < 1"}
+    ),
+    "hardy-weinberg": Typed(
+        "θ² if x=1, 2θ(1-θ) if x=2, (1-θ)² if x=3", "{1,2,3}", {"θ": "0 < θ < 1"}
+    ),
+    "four outcomes": Typed(
+        "2θ/3 if x=0, θ/3 if x=1, 2(1-θ)/3 if x=2, (1-θ)/3 otherwise",
+        "{0,1,2,3}",
+        {"θ": "0 < θ < 1"},
+    ),
+    "serial numbers": Typed("1/N", "{1,...,N}", {"N": "{1,2,...}"}),
+    "binomial size": Typed("C(N,x)/2^N", "{0,...,N}", {"N": "{1,2,...}"}),
+    "chi-squared": Typed("x^(k/2-1)e^(-x/2)/(2^(k/2)Γ(k/2))", "x > 0", {"k": "{1,2,...}"}),
+    "sliding uniform": Typed("1", "θ < x < θ+1", {"θ": "ℝ"}),
+    "symmetric uniform": Typed("1/(2θ)", "|x| < θ", {"θ": "θ > 0"}),
+    "uniform with both ends": Typed("1/(b-a)", "a<x<b", {"a": "R", "b": "b>a"}),
+    "shifted exponential": Typed("1/λ e^(-(x-μ)/λ)", "x>μ", {"μ": "R", "λ": "λ>0"}),
+    "tail in 1/log x": Typed("log(θ)/(x log(x)²)", "x>θ", {"θ": "θ>1"}),
+    "log-lomax": Typed("θ/(x(1+log x)^(θ+1))", "x>1", {"θ": "θ > 0"}),
+    "log-cauchy": Typed("1/(πx(1+(log x-θ)²))", "x > 0", {"θ": "ℝ"}),
+    "head in 1/log x": Typed("θ/(x(θ - log x)²)", "0 < x < 1", {"θ": "θ > 0"}),
+    "two steps": Typed("θ if x<1 else 1-θ", "0<x<2", {"θ": "0 < θ < 1"}),
+    "triangle": Typed("2x/θ if x<θ else 2(1-x)/(1-θ)", "0 < x < 1", {"θ": "0 < θ < 1"}),
+    "student": Typed("Γ((ν+1)/2)/(√(νπ)Γ(ν/2)) (1+x²/ν)^(-(ν+1)/2)", "ℝ", {"ν": "ν>0"}),
+    "von mises concentration": Typed("exp(κcos(x))/(2πI₀(κ))", "-π<x≤π", {"κ": "κ>0"}),
+    "von mises direction": Typed("exp(2cos(x-θ))/(2πI0(2))", "0≤x<2π", {"θ": "0≤θ<2π"}),
+    "zeta": Typed("x^(-s)/ζ(s)", "{1,2,...}", {"s": "s>1"}),
+    "inverse gaussian mean": Typed(
+        "√(λ/(2πx³)) exp(-λ(x-μ)²/(2μ²x))", "x > 0", {"μ": "μ>0"}, {"λ": 2}
+    ),
+    "a hundred values": Typed("(θ+x)/(100θ+5050)", "{1,...,100}", {"θ": "θ > 0"}),
+    "seven values": Typed("(θ+x)/(7θ+28)", "{1,...,7}", {"θ": "θ > 0"}),
+    "latex": Typed("\\frac{\\lambda}{2}e^{-\\lambda|x|}", "ℝ", {"\\lambda": "\\lambda>0"}),
+    "asymmetric laplace": Typed(
+        "θ(1-θ)e^(-θx) if x≥0 else θ(1-θ)e^((1-θ)x)", "ℝ", {"θ": "0 < θ < 1"}
+    ),
+    "skew normal": Typed("2/√(2π) exp(-x²/2) Φ(θx)", "ℝ", {"θ": "ℝ"}),
+    "normal with mean as sd": Typed("1/(θ√(2π)) exp(-(x-θ)²/(2θ²))", "ℝ", {"θ": "θ > 0"}),
+}
+
+
 def derivation(case):
     return rf.derive(case.density, support=case.support, learn=case.learn, known=case.known)
 

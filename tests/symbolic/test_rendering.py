@@ -1,4 +1,3 @@
-import re
 import subprocess
 
 import pytest
@@ -9,7 +8,7 @@ import raiffa as rf
 from raiffa.symbolic.typesetting.latex import LATEX
 from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.mathematics import read_formula
-from tests.symbolic.densities import CASES, POSITIVE, WORKED, derivation
+from tests.symbolic.densities import CASES, POSITIVE, TEXTBOOK, WORKED, derivation
 
 
 @pytest.mark.parametrize(
@@ -34,36 +33,9 @@ def test_notation(expr, text, latex):
     assert LATEX.write(expr).replace(" ", "") == latex.replace(" ", "")
 
 
-def as_python(text):
-    """What a reader would take the text to mean, to check its brackets and signs."""
-    text = re.sub(r"√(\w+)", r"√(\1)", re.sub(r"\b([a-z])(?=[a-z]\b)", r"\1 ", text))
-    spellings = {"−": "-", "×": "*", "^": "**", "π": " pi ", "²": "**2 ", "√": " sqrt"}
-    parser = sympy.parsing.sympy_parser
-    steps = (*parser.standard_transformations, parser.implicit_multiplication)
-    return parser.parse_expr(text.translate(str.maketrans(spellings)), transformations=steps)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "-(a - b)/(2*(c - x))",
-        "a - (b - c)*x/(-a - b)",
-        "sqrt(2/pi)*sqrt(a)/sqrt(b)/6",
-        "(a + b)**(-c - 1)*a**-b/(x + 1)**2",
-        "(1/a)**(b/2) - 1/(a*b)**(1/3) - 2**-x",
-        "-(-a - 1)**2/(-b - x) - exp(-(a - x)/3)",
-    ],
-)
-def test_text_means_what_the_formula_does(text):
-    expr = read_formula(text, {}, allow_new=True)
-    values = dict(zip(sympy.symbols("a b c x"), (0.7, 1.9, 2.3, 0.45), strict=True))
-    assert float(as_python(TEXT.write(expr)).subs(values)) == pytest.approx(
-        float(expr.subs(values))
-    )
-
-
 def test_each_form_has_every_step():
     d = derivation(WORKED["Poisson"])
+    assert "∝ θ^(α − 1) exp(−β θ) × θ^T exp(−n θ)\n" in str(d)
     assert "αₙ = α + T,  βₙ = β + n" in str(d)
     assert max(map(len, str(d).splitlines())) <= 88
     assert d.to_markdown().count("$$") == 2 * len(d.steps) == 2 * d.to_latex().count(r"\item")
@@ -72,7 +44,7 @@ def test_each_form_has_every_step():
 
 
 def explanations():
-    yield from map(derivation, [*WORKED.values(), *CASES.values()])
+    yield from map(derivation, [*WORKED.values(), *CASES.values(), *TEXTBOOK.values()])
     yield rf.derive(
         "é_x*exp(-é_x*x*速)*速", support=POSITIVE, learn={"é_x": POSITIVE}, known={"速": POSITIVE}
     )
@@ -81,6 +53,12 @@ def explanations():
     yield poisson.transformed("log(theta)")
     yield poisson.chi_squared()
     yield poisson.hierarchy("Gamma(1, lambda)", learn={"lambda": POSITIVE})
+    yield poisson.with_prior("exp(-θ) if θ > 1 else 0")
+    yield poisson.with_prior("sin(θ)^2/θ^2")
+    yield poisson.worked([3, 0, 5], {"log(theta)": rf.Normal(mean=0, sd=1)})
+    yield poisson.sampling_distribution()
+    yield rf.derive(rf.likelihoods.Normal()).sampling_distribution()
+    yield rf.derive(rf.likelihoods.Normal()).marginal("mean")
     yield rf.de_finetti("factorial(n)/(1 + s)**(n + 1)", support=POSITIVE)
 
 

@@ -62,7 +62,7 @@ class Request:
     hierarchy: str | None = None
     """The posterior of a hyperparameter in this prior, such as "Exponential(rate=λ)"."""
     hyperparameter: Assignments = ()
-    """With --hierarchy: its name and where it lies, such as "λ=(0, inf)"."""
+    """With --hierarchy: its name and where it lies, such as "λ > 0"."""
     hyperprior: str = "1"
     """With --hierarchy: its prior density, up to a constant."""
     chi_squared: Flag = False
@@ -110,7 +110,7 @@ class Request:
             "sampling_distribution": d.sampling_distribution,
         }
         if self.hierarchy and not hyperparameter:
-            raise InputError('--hierarchy needs --hyperparameter, such as "λ=(0, inf)"')
+            raise InputError('--hierarchy needs --hyperparameter, such as "λ > 0"')
         return answers[self.chosen()]()
 
     def _worked(self, d: "Derivation") -> "Explanation":
@@ -138,7 +138,7 @@ def derive(
 ) -> None:
     """Derive the conjugate analysis of a density, step by step.
 
-    Example: `raiffa derive "θ(1-θ)^(x-1)" --support "{1, 2, ...}" --learn "θ=(0, 1)"`
+    Example: `raiffa derive "θ(1-θ)^(x-1)" --support "{1, 2, ...}" --learn "0 < θ < 1"`
 
     Args:
         density: The density of one observation x, as you would write it.

@@ -115,7 +115,7 @@ class Space:
     support: str | None = None
     """Where x lies, such as "(0, inf)" or "{0, 1, ...}"."""
     learn: Assignments = ()
-    """A parameter and where it lies, such as "theta=(0, 1)". Repeat it for each."""
+    """A parameter and where it lies, such as "theta=(0, 1)" or "θ > 0". Repeat it for each."""
     known: Assignments = ()
     """A constant and its value or range, such as "mu=22". Repeat it for each."""
 
@@ -129,7 +129,7 @@ class Space:
     def constants(self) -> dict[str, float | str]:
         """Each known constant's value, or the text of its range."""
         return {
-            name: text if re.search(r"^[(\[{]|[<>≤≥]|\.\.\.", text) else _number(text)
+            name: text if re.search(r"^[(\[{]|[<>≤≥∈]|\.\.\.", text) else _number(text)
             for name, text in assignments(self.known, "--known").items()
         }
 
@@ -224,9 +224,16 @@ def _number(text: str) -> float:
     return value
 
 
+def _with_name(text: str) -> str:
+    """An inequality names its own subject: `0 < θ < 1` stands for `θ=0 < θ < 1`."""
+    sides = [side.strip(" |") for side in re.split("[<>]=?|[≤≥∈]", text)]
+    names = [side for side in (sides[1:2] if sides[2:] else sides) if side.isidentifier()]
+    return f"{names[0]}={text}" if sides[1:] and names and "=" not in sides[0] else text
+
+
 def assignments(texts: Sequence[str], flag: str) -> dict[str, str]:
     """The values of a flag that is repeated as NAME=TEXT."""
-    pairs = [text.partition("=") for text in texts]
+    pairs = [_with_name(text).partition("=") for text in texts]
     assigned = {name.strip(): value.strip() for name, _, value in pairs}
     if len(assigned) < len(pairs) or not all(assigned.values()):
         raise InputError(f'{flag} takes each name once, as in {flag} "theta=(0, 1)"')

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from raiffa import distributions
 from raiffa.distributions import from_scipy
 from raiffa.files.shards import NOTES, TITLE, TOTALS
 from raiffa.inference import Fit
@@ -12,6 +13,7 @@ from raiffa.sufficient.accounting import FILTERED, RowCounts
 
 GROUPS_SHOWN = 10
 WEIGHTS_SHOWN = 10
+LONGEST_NAME = 160
 
 _LEFT_OUT = {
     FILTERED: ("row", "by the filter"),
@@ -56,6 +58,15 @@ def _account(rows: RowCounts) -> str:
         unit, cause = _LEFT_OUT.get(reason, ("row", f"with {reason}"))
         parts.append(f"{count:,} {unit}{'s' * (count != 1)} {cause}")
     return f"{rows.read:,} read" + f"; left out: {', '.join(parts)}" * bool(parts)
+
+
+def posterior_name(fit: Fit) -> Iterator[tuple[str, str]]:
+    """The posterior or, for groups, its family, if it has a name."""
+    names, family = ", ".join(fit.likelihood.parameters), type(fit.posterior).__name__
+    text = f"{family} in each group" if fit.groups is not None else _distribution(fit.posterior)
+    is_named = family in distributions.__all__ or fit.groups is None
+    if is_named and len(text) <= LONGEST_NAME and "<" not in text:
+        yield "posterior", f"{names} ~ {text}"
 
 
 def _posteriors(fit: Fit) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from raiffa.display.description import facts
+from raiffa.display.description import facts, posterior_name
 from raiffa.display.intervals import percent
 from raiffa.display.terminal import MISSING_KEY
 from raiffa.inference import Fit
@@ -72,7 +72,8 @@ class View:
     def heading(self) -> list[tuple[str, str]]:
         """What must be known to read the table, as labels and text."""
         if not self.compares:
-            return [*facts(self.fit), ("interval", f"{percent(self.mass)} {self.interval}")]
+            interval = "interval", f"{percent(self.mass)} {self.interval}"
+            return [*facts(self.fit), *posterior_name(self.fit), interval]
         baseline = "baseline", f"{self.baseline}, with {percent(self.mass)} equal-tailed intervals"
         best = "best", f"the {self.best or 'highest'} {self.on or 'expected value'}"
         return [*facts(self.fit), best, *[baseline] * (self.baseline is not None)]

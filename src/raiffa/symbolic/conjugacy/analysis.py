@@ -105,7 +105,10 @@ class Analysis:
         sets |= {name: _range(term, space) for name, term in self.sufficient.items()}
         new = sorted(set().union(*map(variables_of, exprs)) - set(sets), key=str)
         tied = dict(zip(self.sums, sums, strict=True))
-        tied |= {name: bound.term for name, bound in zip(self.extremes, form.bounds, strict=True)}
+        for name, (_, above, term) in zip(self.extremes, form.bounds, strict=True):
+            # That of two observations, since that of x alone would pass for a function of x.
+            extreme = sympy.Max if above else sympy.Min
+            tied[name] = extreme(term, term.xreplace({X: _OTHER_X}), evaluate=False)
         return Space(sets | dict.fromkeys(new, POSITIVE), tied, space.breakpoints)
 
     @cached_property

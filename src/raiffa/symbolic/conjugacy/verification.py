@@ -23,18 +23,22 @@ _ATTEMPTS = 4
 def is_expectation(
     claim: ClosedForm, function: Expr, log_density: Expr, variable: Symbol, space: Space
 ) -> bool:
-    """Whether quadrature gives the claimed E[function], at a point where its conditions hold.
+    """Whether quadrature gives the claimed E[function], at two points where its conditions hold.
 
     If they never hold, the claim is that the integral diverges.
     """
-    is_infinite = diverges(claim, space)
+    is_infinite, agreements = diverges(claim, space), 0
     for index in space.indices(() if is_infinite else claim.positive)[:_ATTEMPTS]:
         integrator = Integrator(variable, space.sets[variable], values := space.point(index))
         if is_infinite:
             return not integrator.converges(log_density + Algebra(space, [variable]).log(function))
-        if not np.isnan(found := integrator.expectation(function, log_density)):
-            return bool(np.isclose(found, value(claim.value, values), rtol=2e-6, atol=1e-7))
-    return False
+        if np.isnan(found := integrator.expectation(function, log_density)):
+            continue
+        if not np.isclose(found, value(claim.value, values), rtol=2e-6, atol=1e-7):
+            return False
+        if (agreements := agreements + 1) == 2:
+            break
+    return agreements > 0
 
 
 def confirm_density(

@@ -137,22 +137,21 @@ class Space:
 
     def limit(self, expr: Expr, symbol: Symbol, end: Expr) -> Expr:
         """The value of a simple formula at one end of a symbol's range, which may be infinite."""
-        at = evaluate(end, self.points)
+        at, some = evaluate(end, self.points), self.indices()
         # A quotient such as θ/(1 + θ) has no value at infinity, but has one a long way out.
         far = 300.0 if expr.has(sympy.exp) else 1e20
-        value, near = (
-            np.ravel(evaluate(expr, {**self.points, symbol: point}))[0]
+        there, near = (
+            np.broadcast_to(evaluate(expr, {**self.points, symbol: point}), _COUNT)[some]
             for point in (at, np.clip(at, -far, far))
         )
-        value = near if np.isnan(value) else value
-        if np.isinf(value):
-            return sympy.oo if value > 0 else -sympy.oo
+        values = np.where(np.isnan(there), near, there)
+        if len(set(values)) == 1 and np.isinf(values[0]):
+            return sympy.oo if values[0] > 0 else -sympy.oo
         exact = expr.xreplace({symbol: end})
-        return (
-            exact
-            if np.isfinite(evaluate(exact, self.points)).all()
-            else number(np.nan_to_num(value))
-        )
+        is_constant = np.isfinite(values).all() and np.allclose(values, values[:1], 1e-12, 1e-15)
+        if is_constant and not np.isfinite(self.values(exact)[some]).all():
+            return number(values[0]) if abs(values[0]) > 1e-15 else sympy.S.Zero
+        return exact
 
     def with_positive_factors(self, product: Expr) -> Expr:
         """The same product, with each negative sum turned round: 1 − θ for θ − 1."""

@@ -68,7 +68,7 @@ def with_prior(s: Setting, text: str) -> OwnPosterior:
     prior, where = truncated(prior, theta, space)
     space = space.including({theta: where})
     check_sign(prior, space, "prior")
-    if not (space.values(prior) > 0).any():
+    if not (space.values(prior)[space.indices()] > 0).any():
         raise InputError(f"the prior is 0 throughout the range of {theta}")
     steps = [_prior_step(prior, theta, space)]
     for bound, extreme in zip(a.form.bounds, a.extremes, strict=True):

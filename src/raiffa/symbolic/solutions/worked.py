@@ -203,6 +203,9 @@ class _Example:
             found[Math("{}", Estimate(theta))] = float(estimate)
             shown = {name: rounded(v, self.spread) for name, v in found.items() if not np.isnan(v)}
             step = step.showing(*side_by_side(equations(shown, shown.values())))
+        with suppress(RaiffaError):  # There is no evidence under an improper prior.
+            evidence = Math("log p(data) = {}", rounded(float(self.fit.log_evidence)))
+            step = step.saying("The last line is the log of the evidence.").showing(evidence)
         return step
 
     def answer(self, mass: float, interval: IntervalKind) -> Step:
