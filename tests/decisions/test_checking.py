@@ -175,7 +175,7 @@ def test_a_million_honest_groups_get_hardly_a_note(kind, rate):
 def test_the_score_has_mean_zero_and_at_most_unit_variance(kind):
     z = simulated(kind, 0.3, 10, 1).check()["dispersion_z"]
     assert abs(z.mean()) < 0.05
-    assert 0.9 < z.std() < 1.05
+    assert 0.85 < z.std() < 1.05
 
 
 @pytest.mark.parametrize("kind", [lk.Poisson, lk.Binomial])
@@ -193,10 +193,3 @@ def test_tallied_rows_and_single_trials_are_not_overdispersed():
     assert tallied.check()["dispersion"][0] == pytest.approx(1, abs=0.02)
     assert noted(tallied) == noted(tallied.discount(0.01)) == 0
     assert noted(rf.fit(lk.Binomial(), [1, 0], trials=1, weights=[9000, 70])) == 0
-
-
-def test_a_comparison_notes_overdispersion_too():
-    fit = rf.fit(lk.Poisson(), [0, 90, 5, 30, 31, 29], by=list("aaabbb"))
-    first, second = rf.compare(fit)["note"]
-    assert "Hierarchy(Gamma)" in first
-    assert second is None

@@ -88,7 +88,8 @@ def test_the_frame_is_of_the_kind_that_came_in():
     table = rf.compare(visits(VISITS.to_pandas()), "variant")
     assert isinstance(table, pd.DataFrame)
     assert list(table)[2:] == [
-        *("quantity", "n", "n_missing", "mean", "median", "prob_best", "expected_loss", "note")
+        *("quantity", "n", "n_missing", "mean", "median", "prob_best", "expected_loss"),
+        *("dispersion", "note"),
     ]
 
 

@@ -143,7 +143,7 @@ def test_moments_need_no_sd_unless_a_variance_is_learned(convert):
         _ = fit.with_prior(rf.Normal(mean=0, sd=1)).log_evidence
     counts = rf.fit(lk.Poisson(), moments, data=data, prior=PRIOR)
     assert counts.posterior == rf.Gamma(shape=14, rate=5)
-    assert math.isnan(counts.statistics["pairs"])
+    assert "scores" in counts.statistics.lacking
     with pytest.raises(rf.RaiffaError, match="need their sd"):
         rf.fit(lk.Normal(mean=0), moments, data=data)
 

@@ -90,7 +90,7 @@ def test_log_normals_of_known_median_are_ranked_by_their_variances():
 def test_revenue_is_compared_though_its_mean_is_infinite():
     likelihood, rows = lk.Hurdle(lk.LogNormal()), np.r_[SPENT, 1.5 * SPENT]
     fit = rf.fit(likelihood, rows, by=np.repeat(["A", "B"], len(SPENT)))
-    row = rf.compare(fit, baseline="A").row(1, named=True)
+    row = rf.compare(fit, baseline="A", trust_model=True).row(1, named=True)
     assert (row["mean"], row["expected_loss"]) == (np.inf, np.inf)
     assert row["lift"] == pytest.approx(0.5, abs=1e-8)
     assert (1 + row["lift_lower"]) * (1 + row["lift_upper"]) == pytest.approx(1.5**2)

@@ -40,8 +40,10 @@ def check(fit: Fit) -> "pl.DataFrame":
             [_tails(f.likelihood, f.kernel, f.prior, uncensored, n.size) for f in factors]
         )
 
-    measures = dispersion.measures(likelihood, statistics)
-    overdispersed = dispersion.remarks(likelihood, statistics)
+    found, measures = dispersion.estimate(likelihood, statistics), {}
+    if len(likelihood.parameters) == 1:
+        value, variance = np.full((2, n.size), np.nan) if found is None else found[:2]
+        measures = {"dispersion": value, "dispersion_z": (value - 1) / np.sqrt(variance)}
 
     def rows(name: str, tails: Array) -> "pl.DataFrame":
         pvalue = np.minimum(2 * tails.min(axis=0), 1.0)
@@ -52,10 +54,13 @@ def check(fit: Fit) -> "pl.DataFrame":
             for tail, side in zip(tails, ("higher", "lower"), strict=True):
                 claim = f"the data point far {side} than the prior"
                 yield conflict & (tail < 0.5), f"{claim}: check the units, or robustify the prior"
-            yield from overdispersed
+            yield from dispersion.remarks(likelihood, found)
+            yield dispersion.is_approximate(statistics), dispersion.APPROXIMATE
 
-        known = {"prior_pvalue": np.ma.masked_invalid(pvalue), **measures}
+        figures = {"prior_pvalue": pvalue, **measures}
+        known = {column: np.ma.masked_invalid(values) for column, values in figures.items()}
         note = tables.notes(n.size, remarks())
+        note = note if found is None else dispersion.filled(note, found.value)
         return tables.table(fit.groups, {"parameter": name, "n": n, **known, "note": note})
 
     return tables.interleave(list(map(rows, likelihood.parameters, tails)))

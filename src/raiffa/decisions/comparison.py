@@ -1,30 +1,46 @@
 """`compare`: the table that ranks the groups of a fit along one key."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from raiffa import tables
-from raiffa._typing import Array, Flags
-from raiffa.decisions.best_arm.independent import Comparator, Independent
+from raiffa._typing import Array
+from raiffa.decisions import calibration
 from raiffa.decisions.best_arm.pooled import Dependent
-from raiffa.decisions.segments import Segments
-from raiffa.distributions import OPEN_UNIT, tabulated
+from raiffa.decisions.columns import Remark, compare_posteriors, require_one_mass, sign_of
+from raiffa.decisions.segments import Segments, arm_key, has_arm
+from raiffa.distributions import Distribution, Scalar
 from raiffa.errors import InputError
 from raiffa.inference import Fit, dispersion
 from raiffa.inference.analysis import Pooled
+from raiffa.kernels import BetaKernel, GammaKernel
 from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient import Groups
 
 if TYPE_CHECKING:
     import polars as pl
+    from narwhals.stable.v2.typing import IntoDataFrame
 
-SIGNS = {"highest": 1, "lowest": -1}
-ENDS = ("", "_lower", "_upper")
-
-# An arm whose probability of being best is within this of 0 or 1 has clearly no_lift or won.
+# An arm whose probability of being best is within this of 0 or 1 has clearly lost or won.
 _CLEAR = 0.01
+
+
+class Comparison(NamedTuple):
+    """The table of `compare`, and what a display needs beside it.
+
+    Attributes:
+        fit: the fit of the table's groups, before any correction.
+        posteriors: those that were compared, one for each row that has a median.
+        doubts: for each row, why its numbers may mislead, or null.
+    """
+
+    table: "pl.DataFrame"
+    across: str
+    fit: Fit
+    posteriors: Scalar
+    doubts: "pl.Series"
 
 
 def compare(
@@ -35,7 +51,8 @@ def compare(
     best: Literal["highest", "lowest"] = "highest",
     on: str | None = None,
     mass: float = 0.95,
-) -> "pl.DataFrame":
+    trust_model: bool = False,
+) -> "IntoDataFrame":
     """Rank the groups along the key `across`, separately within each segment of the other keys.
 
     Args:
@@ -46,135 +63,146 @@ def compare(
         best: whether the highest or the lowest is wanted.
         on: a parameter to compare. By default, the expected value of one observation.
         mass: the probability within each interval.
+        trust_model: give the model's exact answer even where the rows contradict it.
 
-    The frame has a row for each group. Where a number is null or infinite, `note` says why, except
-    that a baseline is not set against itself.
+    The model is first tested against the rows. If they are overdispersed or skewed, the uncertainty
+    is taken from them. Many blanks are refused, as is an expected value that rests on an assumed
+    shape. Rows with no arm are left out.
+
+    The frame has a row for each arm. `note` says what was corrected, and why a number is null or
+    infinite, except that a baseline is not set against itself.
 
     >>> fit = rf.fit(lk.Binomial(), [100, 123], trials=1000, by=["A", "B"], prior=rf.Beta(1, 1))
     >>> row = compare(fit, baseline="A").row(1, named=True)
     >>> [round(row[name], 4) for name in ("prob_best", "lift_lower", "lift", "lift_upper")]
     [0.9486, -0.0405, 0.2284, 0.5769]
     """
-    return tables.convert(tabulate(fit, across, baseline, best, on, mass), fit.provenance.backend)
+    comparison = compared(fit, across, baseline, best, on, mass, trust_model)
+    return tables.convert(comparison.table, fit.provenance.backend)
 
 
-def tabulate(
-    fit: Fit, across: str | None, baseline: object, best: str, on: str | None, mass: float
-) -> "pl.DataFrame":
-    """What `compare` gives, as a Polars frame."""
+def compared(
+    fit: Fit,
+    across: str | None,
+    baseline: object,
+    best: str,
+    on: str | None,
+    mass: float,
+    trust_model: bool,
+) -> Comparison:
+    """What `compare` finds, with its table as a Polars frame."""
     if not isinstance(fit, Fit) or fit.groups is None:
         raise InputError("compare takes a fit with groups: fit it with by=")
-    if best not in tuple(SIGNS):
-        raise InputError(f"best must be 'highest' or 'lowest', not {best!r}")
-    if np.ndim(OPEN_UNIT("mass", mass)):
-        raise InputError("a comparison has intervals of one mass")
-    segments = Segments(fit.groups, across, baseline)
-    comparison = _Comparison(fit, segments, on, SIGNS[best])
-    columns = comparison.rank()
-    if baseline is not None:
-        columns |= comparison.against_baseline(mass)
-    note = tables.notes(len(fit.groups), comparison.remarks(columns))
-    counts = {"n": fit.statistics["n"], "n_missing": fit.statistics["n_missing"].astype(np.int64)}
-    return tables.table(
-        fit.groups, {"quantity": on or "expected value", **counts, **columns, "note": note}
+    if not isinstance(trust_model, bool | np.bool_):
+        raise InputError(f"trust_model must be True or False, not {trust_model!r}")
+    sign, across = sign_of(best), arm_key(fit.groups, across)
+    require_one_mass(mass)
+    fit, groups, unassigned = _of_arms(fit, fit.groups, across)
+    segments = Segments(groups, across, baseline)
+    if not trust_model:
+        calibration.refuse_assumed_shape(fit, on)
+        calibration.refuse_many_blanks(fit)
+
+    spread = calibration.allow_for_dispersion(fit, segments, on, trust_model)
+    posteriors, proper = _quantity(spread.fit, on, len(groups))
+    remarks, doubts, comparator = spread.remarks, spread.doubts, None
+    if not trust_model:
+        posteriors, said, doubted = calibration.allow_for_skewness(
+            fit, segments, on, posteriors, proper
+        )
+        remarks, doubts = remarks + said, doubts + doubted
+        remarks.append((calibration.has_many_blanks(fit), "many rows were skipped as missing"))
+    analysis, independent = spread.fit.analysis, posteriors.pooled(None)
+    if isinstance(analysis, Pooled) and segments.lie_within(analysis.pools):
+        means = np.zeros(len(groups))
+        means[proper] = independent.mean()
+        quantity = partial(fit.likelihood.quantity, on=on)
+        comparator = Dependent(analysis, quantity, posteriors, means, sign)
+    columns, on_columns = compare_posteriors(
+        independent, proper, segments, sign=sign, mass=mass, comparator=comparator
     )
 
+    doubts += _resting_on_prior(fit, columns, on, sign)
+    remarks = [
+        (~proper, "improper posterior: needs more data or a proper prior"),
+        (proper & ~segments.everywhere(proper), "another arm's posterior is improper"),
+        *on_columns,
+        *remarks,
+        *doubts,
+        *unassigned,
+    ]
+    note, doubt = (
+        dispersion.filled(tables.notes(len(groups), each), spread.factor)
+        for each in (remarks, doubts)
+    )
+    table = {
+        "quantity": on or "expected value",
+        "n": fit.statistics["n"],
+        "n_missing": np.asarray(fit.statistics["n_missing"], dtype=np.int64),
+        **columns,
+        "dispersion": np.ma.masked_invalid(spread.dispersion),
+        "note": note,
+    }
+    return Comparison(tables.table(groups, table), across, fit, independent, doubt)
 
-class _Comparison:
-    """The columns of the table, null where a group cannot be compared with its segment."""
 
-    def __init__(self, fit: Fit, segments: Segments, on: str | None, sign: int) -> None:
-        self.fit, self.segments, self.on, self.sign = fit, segments, on, sign
-        quantity = partial(fit.likelihood.quantity, on=on)
-        posterior = fit.posterior.broadcast_to(segments.codes.shape)
-        # A parameter may be proper though the joint posterior is not, but an expected value not.
-        marginal = None if on is None else quantity(posterior)
-        self.proper = proper = np.asarray((posterior if marginal is None else marginal).is_proper)
-        self.compared = segments.everywhere(proper) & (segments.sizes > 1)
-        if marginal is None:
-            arms = quantity(posterior if proper.all() else posterior[proper])
-        else:
-            arms = marginal if proper.all() else marginal[proper]
-        # `arms` holds the proper groups alone, and `places` gives each group's position in it.
-        self.arms, self.places = arms.pooled(None), proper.cumsum() - 1
-        self.means = tables.scattered(self.arms.mean(), proper)
-        self.comparator: Comparator
-        if isinstance(fit.analysis, Pooled) and segments.lie_within(fit.analysis.pools):
-            self.comparator = Dependent(
-                fit.analysis, quantity, arms, np.ma.getdata(self.means), sign
-            )
-        else:
-            self.arms = tabulated(self.arms)
-            self.comparator = Independent(self.arms, self.places, sign)
-        self.baseline_may_be_negative: Flags = False
+def _of_arms(fit: Fit, groups: Groups, across: str) -> tuple[Fit, Groups, list[Remark]]:
+    """The fit to the groups that have an arm, those groups, and a remark that counts the rest."""
+    if (kept := has_arm(groups[across])).all():
+        return fit, groups, []
+    rows = np.asarray(fit.statistics["n"] + fit.statistics["n_missing"])[~kept].sum()
+    groups, prior = Groups(groups.frame.filter(kept)), fit.stated_prior
+    if isinstance(prior, Distribution) and prior.batch_shape == kept.shape:
+        prior = prior[kept]
+    statistics = fit.statistics.map(lambda column: column[kept], groups)
+    count = "1 row" if rows == 1 else f"{rows:,.12g} rows"
+    remark = True, f"left out of the whole table: {count} with no arm"
+    return Fit(fit.likelihood, prior, statistics, fit.pool, fit.provenance), groups, [remark]
 
-    @quiet
-    def rank(self) -> dict[str, Array]:
-        results = np.empty((2, len(self.proper)))
-        for groups in self.segments.by_size(self.compared):
-            results[:, groups] = self.comparator.best_arm(groups)
-        best, loss = (np.ma.masked_array(column, ~self.compared) for column in results)
-        median = tables.scattered(self.arms.median(), self.proper)
-        return {"mean": self.means, "median": median, "prob_best": best, "expected_loss": loss}
 
-    @quiet
-    def against_baseline(self, mass: float) -> dict[str, Array]:
-        baselines, size = self.segments.baselines, len(self.proper)
-        paired = self.compared & (baselines >= 0) & (baselines != np.arange(size))
-        results, arms = np.full((7, size), np.nan), np.flatnonzero(paired)
-        if arms.size:
-            levels = np.array([[0.5], [(1 - mass) / 2], [(1 + mass) / 2]])
-            beats, difference, ratio = self.comparator.contrasts(arms, baselines[arms], levels)
-            results[:, arms] = np.vstack([beats, difference, ratio - 1])
-            self.baseline_may_be_negative = np.zeros(size, dtype=bool)
-            negative = self.arms[self.places[baselines[arms]]].cdf(0.0)
-            self.baseline_may_be_negative[arms] = negative > levels[1, 0]
-        names = ["prob_beats_baseline", *(n + end for n in ("difference", "lift") for end in ENDS)]
-        return {n: np.ma.masked_array(v, np.isnan(v)) for n, v in zip(names, results, strict=True)}
+def _quantity(fit: Fit, on: str | None, size: int) -> tuple[Scalar, Array]:
+    """The posteriors of what is compared, for the groups where it is proper, and which those are.
 
-    def remarks(self, columns: dict[str, Array]) -> Iterator[tuple[Flags, str]]:
-        proper, segments = self.proper, self.segments
-        yield ~proper, "improper posterior: needs more data or a proper prior"
-        yield proper & ~segments.everywhere(proper), "another arm's posterior is improper"
-        yield ~segments.has_arm, "left out: these rows have no arm"
-        yield segments.has_arm & (segments.sizes == 1), "no other arm in this segment"
-        values = {name: np.ma.filled(column, 0.0) for name, column in columns.items()}
-        yield np.isinf(values["mean"]), "the mean is infinite"
-        yield np.isnan(values["mean"]), "the mean is undefined"
-        yield np.isinf(values["expected_loss"]), "the expected loss is infinite"
-        points = [v for name, v in values.items() if name not in ("mean", "expected_loss")]
-        yield np.isinf(points).any(axis=0), "a quantile is too large for a double"
-        yield self._rests_on_prior(values), "its standing rests mostly on the default prior"
-        yield from dispersion.remarks(self.fit.likelihood, self.fit.statistics)
-        if "lift" in columns:
-            no_lift = np.ma.getmaskarray(columns["lift"]) & ~np.ma.getmaskarray(
-                columns["difference"]
-            )
-            yield (segments.baselines < 0) & (segments.sizes > 1), "no baseline in this segment"
-            yield no_lift, "no lift: the baseline may be 0, or too near it"
-            yield (
-                self.baseline_may_be_negative & ~no_lift,
-                "the baseline may be negative, so lift misleads",
-            )
+    A parameter's may be proper though the joint posterior is not, but an expected value's may not.
+    """
+    posterior, likelihood = fit.posterior.broadcast_to((size,)), fit.likelihood
+    if on is None:
+        proper = np.asarray(posterior.is_proper)
+        return likelihood.quantity(posterior if proper.all() else posterior[proper], None), proper
+    marginal = likelihood.quantity(posterior, on)
+    proper = np.asarray(marginal.is_proper)
+    return marginal if proper.all() else marginal[proper], proper
 
-    @quiet
-    def _rests_on_prior(self, values: dict[str, Array]) -> Flags:
-        """Whether an arm has no data, or owes its chance of being best to the default prior.
 
-        The second is so where its maximum likelihood estimate is at an end of the parameter's
-        range, as with no successes, unless it has clearly lost, or has clearly won although the
-        prior moved it towards the losing end.
-        """
-        fit, chance, ends = self.fit, values["prob_best"], self.fit.analysis.kernel.support
-        if fit.stated_prior is not None:
-            return False
-        rests_on_prior = np.asarray(fit.statistics["n"] == 0)
-        if ends is None:
-            return rests_on_prior & self.compared
+@quiet
+def _resting_on_prior(
+    fit: Fit, columns: dict[str, Array], on: str | None, sign: int
+) -> list[Remark]:
+    """The arms that have next to no data, or owe their chance of being best to the default prior.
+
+    The second is so where the maximum likelihood estimate is at an end of the parameter's range, as
+    with no successes, or where discounting has left less than one event. An arm is excused if it
+    has clearly lost, or has clearly won although the prior moved it towards the losing end.
+    """
+    if fit.stated_prior is not None:
+        return []
+    chance, kernel = np.ma.filled(columns["prob_best"], np.nan), fit.analysis.kernel
+    n, is_discounted = np.asarray(fit.statistics["n"]), fit.provenance.discounted
+    events = n
+    if isinstance(counts := kernel.in_conjugate_variable(), BetaKernel | GammaKernel):
+        events = np.minimum(counts.a, counts.b if isinstance(counts, BetaKernel) else np.inf)
+    is_starved = is_discounted & (events < 1)
+    at_an_end: Array = np.zeros(n.shape, dtype=bool)
+    is_open = chance > _CLEAR
+    if kernel.support is not None:
         mle = np.asarray(fit.mle)
-        if (at_an_end := np.isin(mle, ends)).any():
-            estimate = mle if self.on else np.asarray(fit.likelihood.expectation(mle))
-            prior_favours = self.sign * (values["median"] - estimate) > 0
-            is_open = (chance > _CLEAR) & (prior_favours | (chance < 1 - _CLEAR))
-            rests_on_prior |= at_an_end & is_open
-        return rests_on_prior & self.compared
+        if (at_an_end := np.isin(mle, kernel.support)).any() or is_starved.any():
+            estimate = mle if on else np.asarray(fit.likelihood.expectation(mle))
+            prior_favours = sign * (np.ma.filled(columns["median"], np.nan) - estimate) > 0
+            is_open &= prior_favours | (chance < 1 - _CLEAR) | (n < 1)
+    claim = "its standing rests mostly on the default prior"
+    advice = "as discounting has left it almost no data: give a proper prior="
+    return [
+        ((((n == 0) & (chance >= 0)) | (at_an_end & is_open)) & ~(is_starved & (n > 0)), claim),
+        (is_starved & (n > 0) & is_open, f"{claim}, {advice}"),
+    ]

@@ -4,13 +4,13 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
 from raiffa.errors import ImproperError, InputError
 from raiffa.inference import Fit
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.numerics.elementwise import quiet
-from raiffa.sufficient import Row, Sum
+from raiffa.sufficient import Maximum, Row, Statistic, Sum
 
 # Two statistics that agree on each of these values are taken to be one function of the rows.
 _PROBE = np.array([-3.5, 0.0, 0.25, 1.0, 7.0, 1e6])
@@ -45,25 +45,37 @@ def log_bayes_factor(a: Fit, b: Fit) -> float:
 
 def _require_same_rows(a: Fit, b: Fit) -> None:
     for name, other in _in_common(a, b):
-        if name in a.statistics.lacking or other in b.statistics.lacking:
-            continue
         first, second = a.statistics.kinds[name], b.statistics.kinds[other]
         if a.groups != b.groups:
             if not isinstance(first, Sum):
                 continue
             first, second = first.map(np.sum), second.map(np.sum)
-        parts = zip(first.parts().values(), second.parts().values(), strict=True)
-        if not all(np.shape(x) == np.shape(y) and np.allclose(x, y, 1e-9, 1e-9) for x, y in parts):
+        if not all(map(_agree, _exact_parts(first), _exact_parts(second))):
             raise InputError(
                 f"a Bayes factor needs the same rows in both fits, but their {name!r} differs"
             )
+
+
+def _agree(x: Floats, y: Floats) -> bool:
+    """What is unknown, and so NaN, agrees with anything."""
+    if np.isnan(x).any() or np.isnan(y).any():
+        return True
+    return np.shape(x) == np.shape(y) and np.allclose(x, y, 1e-9, 1e-9)
+
+
+def _exact_parts(kind: Statistic) -> list[Floats]:
+    """The parts that every engine computes alike, which a sum of cubes is not."""
+    return [part for suffix, part in kind.parts().items() if suffix != ".cubes"]
 
 
 def _in_common(a: Fit, b: Fit) -> Iterator[tuple[str, str]]:
     """The statistics that both fits keep, by their name in each."""
     # Two regressions of the same rows may have different predictors.
     if a.likelihood == b.likelihood and a.likelihood.vector_role != "predictors":
-        yield from ((name, name) for name in a.statistics if name != "n_missing")
+        is_rebuilt = any("pairs" in fit.statistics for fit in (a, b))
+        names = a.statistics.keys() & b.statistics.keys()
+        names -= {"n_missing", "pairs", "scores"} if is_rebuilt else {"n_missing"}
+        yield from ((name, name) for name in a.statistics if name in names)
     else:
         mine, theirs = _by_probe_values(a.likelihood), _by_probe_values(b.likelihood)
         yield "n", "n"
@@ -77,7 +89,7 @@ def _by_probe_values(likelihood: Likelihood) -> dict[Hashable, str]:
         return {}
     names: dict[Hashable, str] = {}
     for name, kind in likelihood.statistics(Row({"x": _PROBE})).items():
-        terms: Array = np.array(np.broadcast_arrays(*kind.parts().values()))
+        terms: Array = np.array(np.broadcast_arrays(*_exact_parts(kind)))
         if terms.ndim > 1:
-            names[type(kind).reduce, terms.tobytes()] = name
+            names[isinstance(kind, Maximum), terms.tobytes()] = name
     return names

@@ -1,6 +1,7 @@
 """How the groups of a fit fall into segments of arms that are compared."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,25 +9,23 @@ from raiffa._typing import Array, Flags
 from raiffa.errors import InputError, unknown
 from raiffa.sufficient import Groups, Pools
 
+if TYPE_CHECKING:
+    import polars as pl
+
 
 class Segments:
     """The groups that differ only in the key `across` are the arms of one segment.
 
     Attributes:
         across: the name of that key.
-        has_arm: whether each group has one. A group of rows with no arm is a segment to itself.
         codes: the number of each group's segment.
         sizes: the number of arms in each group's segment.
         baselines: the position of the baseline in each group's segment, or −1 if it has none.
     """
 
     def __init__(self, groups: Groups, across: str | None, baseline: object) -> None:
-        if across is None and len(groups.names) > 1:
-            raise InputError(f"name the key to compare across=, from {list(groups.names)}")
-        self.across = across = groups.names[0] if across is None else across
-        pools = groups.pools([across])
-        self.has_arm = groups[across].is_not_null().to_numpy()
-        self.codes = np.where(self.has_arm, pools.codes, pools.size - 1 + np.cumsum(~self.has_arm))
+        self.across = across = arm_key(groups, across)
+        self.codes = groups.pools([across]).codes
         self.sizes = np.bincount(self.codes)[self.codes]
         if self.sizes.max(initial=0) < 2:
             where = " in some segment" * (len(groups.names) > 1)
@@ -57,6 +56,28 @@ class Segments:
         order = order[chosen[order]]
         for size in np.unique(self.sizes[order]):
             yield order[self.sizes[order] == size].reshape(-1, size).T.copy()
+
+
+def arm_key(groups: Groups, across: str | None) -> str:
+    """The key whose values are the arms. It need not be named if there is no other."""
+    if across is None and len(groups.names) > 1:
+        raise InputError(f"name the key to compare across=, from {list(groups.names)}")
+    if across is not None and across not in groups.names:
+        raise InputError(unknown("key", across, groups.names))
+    return groups.names[0] if across is None else across
+
+
+def has_arm(key: "pl.Series") -> Array:
+    """Whether each value names an arm, which null, NaN and blank text do not."""
+    import polars as pl
+
+    if key.dtype.is_float():
+        named = key.is_not_nan()
+    elif key.dtype in (pl.String, pl.Categorical, pl.Enum):
+        named = key.cast(pl.String).str.strip_chars() != ""
+    else:
+        named = key.is_not_null()
+    return named.fill_null(False).to_numpy()
 
 
 def _positions(groups: Groups, across: str, arm: object) -> Array:

@@ -56,10 +56,10 @@ class View:
     def table(self) -> pl.DataFrame:
         if not self.compares:
             return summarise(self.fit, self.mass, self.interval)
-        from raiffa.decisions.comparison import tabulate
+        from raiffa.decisions.comparison import compared
 
         best = self.best or "highest"
-        return tabulate(self.fit, self.across, self.baseline, best, self.on, self.mass)
+        return compared(self.fit, self.across, self.baseline, best, self.on, self.mass, False).table
 
     @property
     def title(self) -> str:

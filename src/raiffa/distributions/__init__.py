@@ -118,7 +118,7 @@ if TYPE_CHECKING:
     from raiffa.distributions.contrasts.grid_densities import write_density as write_density
     from raiffa.distributions.contrasts.operand import MAX_BREAKPOINTS as MAX_BREAKPOINTS
     from raiffa.distributions.contrasts.operand import Operand as Operand
-    from raiffa.distributions.families.skew_corrected import SkewCorrectedT as SkewCorrectedT
+    from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT as SkewCorrectedT
     from raiffa.distributions.integrated.compound import NodeCompound as NodeCompound
     from raiffa.distributions.integrated.compound import compound as compound
     from raiffa.distributions.integrated.compound import compound_on_nodes as compound_on_nodes
@@ -208,7 +208,7 @@ _LAZY = {
     "write_density": "contrasts.grid_densities",
     "MAX_BREAKPOINTS": "contrasts.operand",
     "Operand": "contrasts.operand",
-    "SkewCorrectedT": "families.skew_corrected",
+    "SkewCorrectedT": "contrasts.skew_corrected",
     "NodeCompound": "integrated.compound",
     "compound": "integrated.compound",
     "compound_on_nodes": "integrated.compound",

@@ -141,7 +141,7 @@ class Fit:
         """A frame that says, for each group and parameter, whether the data contradict the model.
 
         `prior_pvalue` is the two-sided prior predictive tail probability of the sufficient
-        statistic. For Poisson and binomial rows, `dispersion` is their variance over what the model
+        statistic. Under a model of one parameter, `dispersion` is the rows' variance over what it
         allows, and `dispersion_z` its excess in standard errors. `note` says what is wrong.
 
         >>> nine_of_nine = rf.fit(lk.Binomial(), 9, trials=9, prior=rf.Beta(1, 1))

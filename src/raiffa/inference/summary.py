@@ -41,11 +41,12 @@ def summarise(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
     proper = tables.woven([np.broadcast_to(batch.is_proper, rows) for batch in batches], rows)
     parts = [_estimates(batch, mass, interval) for batch in batches]
     columns = {key: tables.woven([part[key] for part in parts], rows) for key in ESTIMATES}
-    overdispersed = [
-        (np.repeat(flags, len(names)), text)
-        for flags, text in dispersion.remarks(fit.likelihood, fit.statistics)
-    ]
-    note = tables.notes(proper.size, [*_remarks(columns, proper), *overdispersed])
+    remarks = list(_remarks(columns, proper))
+    # Only a likelihood of one parameter has a dispersion, so a row of the table is a group.
+    found = dispersion.estimate(fit.likelihood, fit.statistics)
+    note = tables.notes(proper.size, remarks + dispersion.remarks(fit.likelihood, found))
+    if found is not None:
+        note = dispersion.filled(note, found.value)
     if faults := fit.posterior.faults():
         places = np.add.outer(np.multiply(list(faults), len(names)), range(len(names)))
         note.scatter(places.ravel(), [str(fault) for fault in faults.values() for _ in names])

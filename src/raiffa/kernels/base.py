@@ -9,6 +9,8 @@ import numpy as np
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import Distribution, Flat, Scalar
 from raiffa.errors import InputError
+from raiffa.kernels.scores import Scores
+from raiffa.sufficient import Statistic
 
 # A value of one parameter, of each of several, or of each of some vectors and matrices by name.
 Estimate: TypeAlias = Floats | tuple[Floats, ...] | dict[str, Array]
@@ -102,6 +104,13 @@ class Kernel(Generic[Prior_co]):
         `inverse_sampling` says that the rows ran until their events, whose number is then fixed.
         """
         return ()
+
+    def scores(self, n: Floats, products: Statistic | None) -> Scores | None:
+        """The spread of the scores of n rows, if the kernel is smooth in a single parameter.
+
+        `products` is the likelihood's statistic "scores", whose terms each kernel specifies.
+        """
+        return None
 
     def in_conjugate_variable(self) -> "Kernel":
         """This kernel in the variable that has a named conjugate family: θ, or a function of it."""

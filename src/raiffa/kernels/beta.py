@@ -6,7 +6,9 @@ from scipy.special import xlog1py, xlogy
 from raiffa._typing import Flags, Floats
 from raiffa.distributions import Beta, Distribution
 from raiffa.kernels.base import Kernel, Pivot, as_scalar, share
+from raiffa.kernels.scores import Scores, of_counts
 from raiffa.numerics.special import log_beta, log_rising
+from raiffa.sufficient import Products, Statistic
 
 
 class BetaKernel(Kernel[Beta]):
@@ -47,6 +49,14 @@ class BetaKernel(Kernel[Beta]):
         lower = Beta.unchecked(alpha=self.a, beta=self.b + 1)
         upper = Beta.unchecked(alpha=self.a + (1 - inverse_sampling), beta=self.b)
         return [Pivot(as_scalar(prior), lower, upper)]
+
+    def scores(self, n: Floats, products: Statistic | None) -> Scores | None:
+        """From the products of each row's a and b. Its score is a − θ (a + b), up to a factor."""
+        if not isinstance(products, Products):
+            return None
+        (aa, ab, bb), size = products.sums, self.a + self.b
+        sums = aa, aa + ab, aa + 2 * ab + bb
+        return of_counts(self.a, size, sums, information=np.divide(self.a * self.b, size))
 
     def prior_weight(self, prior: Beta) -> Floats:
         strength = sum(prior.parts)

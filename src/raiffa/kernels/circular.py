@@ -8,6 +8,8 @@ from scipy.special import i0e
 from raiffa._typing import Floats
 from raiffa.distributions import VonMises
 from raiffa.kernels.base import Kernel
+from raiffa.kernels.scores import Scores
+from raiffa.sufficient import Products, Statistic
 
 
 class VonMisesKernel(Kernel[VonMises]):
@@ -26,6 +28,15 @@ class VonMisesKernel(Kernel[VonMises]):
 
     def maximum(self) -> Floats:
         return np.where((self.a == 0) & (self.b == 0), np.nan, np.arctan2(self.b, self.a))[()]
+
+    def scores(self, n: Floats, products: Statistic | None) -> Scores | None:
+        """From the products of each row's a and b. Its score is b cos θ − a sin θ."""
+        if not isinstance(products, Products):
+            return None
+        (aa, ab, bb), information = products.sums, np.hypot(self.a, self.b)
+        cos, sin = self.a / information, self.b / information
+        squares = np.maximum(aa * sin * sin - 2 * ab * sin * cos + bb * cos * cos, 0.0)
+        return Scores(squares / information, np.divide(1, n), n)
 
     def flat(self) -> VonMises:
         return VonMises(direction=0, concentration=0)

@@ -12,7 +12,9 @@ from raiffa.kernels.base import (
     not_a_weighted_average,
     share,
 )
+from raiffa.kernels.scores import Scores, of_rate
 from raiffa.numerics.special import log_rising
+from raiffa.sufficient import Statistic
 
 
 class GammaKernel(Kernel[Gamma]):
@@ -45,6 +47,9 @@ class GammaKernel(Kernel[Gamma]):
         lower = Gamma.unchecked(shape=self.a, rate=self.b)
         upper = Gamma.unchecked(shape=self.a + (1 - inverse_sampling), rate=self.b)
         return [Pivot(as_scalar(prior), lower, upper)]
+
+    def scores(self, n: Floats, products: Statistic | None) -> Scores | None:
+        return of_rate(self.a, self.b, products)
 
     def prior_weight(self, prior: Gamma) -> Floats:
         shape, rate = prior.parts
@@ -82,6 +87,9 @@ class InverseGammaKernel(Kernel[InverseGamma]):
     def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         limit = InverseGamma.unchecked(shape=self.a, scale=self.b)
         return [Pivot(as_scalar(prior), limit, limit)]
+
+    def scores(self, n: Floats, products: Statistic | None) -> Scores | None:
+        return of_rate(self.a, self.b, products)
 
     def prior_weight(self, prior: InverseGamma) -> Floats:
         shape, scale = prior.parts

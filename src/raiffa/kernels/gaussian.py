@@ -15,7 +15,9 @@ from raiffa.distributions import (
 )
 from raiffa.kernels.base import Kernel, Pivot, as_scalar, share
 from raiffa.kernels.gamma import InverseGammaKernel
+from raiffa.kernels.scores import Scores
 from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient import Centred, Statistic
 
 
 class NormalKernel(Kernel[Normal]):
@@ -55,6 +57,19 @@ class NormalKernel(Kernel[Normal]):
     def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         limit = self.update(self.flat())
         return [Pivot(as_scalar(prior), limit, limit)]
+
+    def scores(self, n: Floats, products: Statistic | None) -> Scores:
+        """From the rows' moments under their squared precisions, as a score is precision × gap.
+
+        Where those are not kept, the rows are taken to be equally precise.
+        """
+        alike = Scores(np.divide(self.misfit, n), np.divide(1, n), n)
+        if not isinstance(products, Centred):
+            return alike
+        squares = products.squares + products.weight * (products.mean - self.mean) ** 2
+        leverage = np.divide(products.weight, self.precision) / self.precision
+        own = Scores(np.divide(squares, self.precision), leverage, 1 / leverage)
+        return Scores(*(np.where(np.isnan(squares), a, b) for a, b in zip(alike, own, strict=True)))
 
     def prior_weight(self, prior: Normal) -> Floats:
         precision = prior.parts[1] ** -2.0

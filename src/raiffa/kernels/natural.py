@@ -20,8 +20,11 @@ from raiffa.distributions import (
     UnconstrainedDensity,
     format_parameter,
 )
-from raiffa.kernels.base import Index, Kernel
+from raiffa.kernels.base import Index, Kernel, share
+from raiffa.kernels.scores import Scores
 from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient import Products, Statistic
+from raiffa.sufficient.kinds import pairs
 
 if TYPE_CHECKING:
     from raiffa.likelihoods import Likelihood
@@ -151,6 +154,33 @@ class NaturalKernel(Kernel[Natural]):
     def times(self, other: "NaturalKernel") -> Self:
         """The kernel of the rows of both."""
         return type(self)(self.model, *map(np.add, self.totals, other.totals))
+
+    def scores(self, n: Floats, products: Statistic | None) -> Scores | None:
+        """From the products of the terms that each row adds to the sums.
+
+        A score is linear in those terms. Its coefficients, and the information, come from central
+        differences. The squared scores are taken to vary as those of exponential rows do.
+        """
+        if not isinstance(products, Products):
+            return None
+        theta, (_, *sums) = np.asarray(self.maximum()), self.totals
+        step = 1e-3 * np.minimum(np.minimum(theta - self.lower, self.upper - theta), 1 + abs(theta))
+        below, at, above = (self.log_likelihood(theta + k * step) for k in (-1, 0, 1))
+        centred = {
+            (i, j): total - sums[i] * sums[j] / n
+            for (i, j), total in zip(pairs(len(sums)), products.sums, strict=True)
+        }
+        coefficients = []
+        for i, total in enumerate(sums):
+            change = np.sqrt(np.maximum(centred[i, i], 0.0))
+            moved = type(self)(self.model, n, *sums[:i], total + change, *sums[i + 1 :])
+            rise = moved.log_likelihood(theta + step) - moved.log_likelihood(theta - step)
+            coefficients.append(share(rise - (above - below), 2 * change))
+        squares = sum(
+            (2 - (i == j)) * coefficients[i] * coefficients[j] * total
+            for (i, j), total in centred.items()
+        )
+        return Scores(np.maximum(squares, 0.0) / (2 * at - above - below), np.divide(1, n), n / 2)
 
     def conjugate(self, prior: object) -> Natural | None:
         member = super().conjugate(prior)

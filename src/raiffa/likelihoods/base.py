@@ -13,6 +13,7 @@ from raiffa._typing import Floats
 from raiffa.distributions import Distribution, Domain, format_parameter
 from raiffa.errors import InputError, unknown
 from raiffa.kernels import Kernel
+from raiffa.kernels.scores import Scores
 from raiffa.likelihoods.sampling import SamplingModel
 from raiffa.sufficient import Row, Rule, Statistic, Statistics
 from raiffa.sufficient.terms import Term
@@ -49,12 +50,14 @@ class Likelihood(SamplingModel):
             likelihood is then a `NamedColumns`.
         reference_prior: the prior used when none is given.
         mean_range: where the mean may lie, if `Moments` can stand in for rows.
+        allows_dispersion: what a note advises for rows that vary more than this model allows.
     """
 
     companions: tuple[str, ...] = ()
     vector_role: str | None = None
     reference_prior: Distribution | None = None
     mean_range: tuple[float, float] | None = None
+    allows_dispersion: str | None = None
     _given: tuple[tuple[object, ...], dict[str, object]]
 
     def __new__(cls, *values: object, **named: object) -> Self:
@@ -114,12 +117,12 @@ class Likelihood(SamplingModel):
         """The columns that a summary shows beside `n`."""
         return {}
 
-    def clumping(self, statistics: Statistics) -> tuple[Floats, Floats, Floats] | None:
-        """For counts: the excess of pairs of events within rows, the events, and their odds.
-
-        The excess is scaled like Pearson's χ², and has mean 0 given the number of events.
-        """
-        return None
+    def scores(self, statistics: Statistics) -> Scores | None:
+        """The spread of the rows' scores, which the kernel finds from the statistic "scores"."""
+        if len(self.parameters) > 1:
+            return None
+        kernel = self.kernel(statistics).in_conjugate_variable()
+        return kernel.scores(statistics["n"], statistics.kinds.get("scores"))
 
     def as_one_row(self, n: Floats) -> tuple["Likelihood", dict[str, Floats]]:
         """The likelihood of the sufficient statistic of n observations, and its companions.

@@ -20,7 +20,7 @@ from raiffa.errors import InputError
 from raiffa.kernels import Kernel
 from raiffa.kernels.circular import VonMisesKernel
 from raiffa.likelihoods.base import Density, Likelihood, constant
-from raiffa.sufficient import Row, Statistic, Statistics, Sum
+from raiffa.sufficient import Products, Row, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, cos, sin
 
 _DENSITY = "exp(kappa * cos(x - mu)) / (2 * pi * besseli(0, kappa))"
@@ -63,7 +63,8 @@ class _KnownConcentration(VonMises):
         return Density(_DENSITY, _TURN, {"mu": _TURN}, {"kappa": self.concentration})
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"cos": Sum(cos(row.x)), "sin": Sum(sin(row.x))}
+        x, y, kappa = cos(row.x), sin(row.x), self.concentration
+        return {"cos": Sum(x), "sin": Sum(y), "scores": Products.of(kappa * x, kappa * y)}
 
     def log_base(self, row: Row) -> Term:
         return -self.concentration - math.log(math.tau * i0e(self.concentration))
@@ -109,7 +110,8 @@ class _KnownDirection(VonMises):
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         half = sin((row.x - self.direction) / 2.0)
-        return {"versine": Sum(2.0 * half * half)}  # 1 − cos, exact for small deviations
+        versine = 2.0 * half * half  # 1 − cos, exact for small deviations
+        return {"versine": Sum(versine), "scores": Products.of(versine)}
 
     def log_base(self, row: Row) -> Term:
         return -math.log(math.tau)

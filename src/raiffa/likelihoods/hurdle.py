@@ -58,15 +58,19 @@ class Hurdle(Likelihood):
         return where(row.x != 0, self.positive.log_base(_nonzero(row)), 0.0)
 
     def kernel(self, statistics: Statistics) -> ProductKernel:
+        return ProductKernel(
+            BetaKernel(statistics["nonzero_n"], statistics["zeros"]),
+            self.positive.kernel(self.of_nonzero(statistics)),
+        )
+
+    def of_nonzero(self, statistics: Statistics) -> Statistics:
+        """The statistics that `positive` has of the rows that are not zero."""
         own = {
             name.removeprefix("nonzero_"): kind
             for name, kind in statistics.kinds.items()
             if name.startswith("nonzero_")
         }
-        return ProductKernel(
-            BetaKernel(statistics["nonzero_n"], statistics["zeros"]),
-            self.positive.kernel(Statistics(own, statistics.groups)),
-        )
+        return Statistics(own, statistics.groups)
 
     def joined(self, nonzero: Distribution, positive: Distribution) -> Mixture:
         """The predictive, from those of the two factors."""

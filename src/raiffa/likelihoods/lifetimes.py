@@ -9,8 +9,8 @@ from raiffa.distributions import POSITIVE, BetaPrime, Distribution, Lomax, Scala
 from raiffa.kernels import GammaKernel
 from raiffa.likelihoods.base import CENSORING, Density, Likelihood, constant
 from raiffa.likelihoods.sampling import Quantity
-from raiffa.sufficient import Count, Row, Rule, Statistic, Statistics, Sum
-from raiffa.sufficient.terms import Term, log, log1p, where
+from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics, Sum
+from raiffa.sufficient.terms import Term, log, log1p, times, where
 
 _THETA = {"theta": "(0, inf)"}
 
@@ -41,7 +41,13 @@ class _TransformedGamma(Likelihood):
         yield row.x, "more than 0", (row.x > 0) | ((row.x == 0) & (row.observed == 0))
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"n_events": Count(row.observed), "total": Sum(self.u(row.x))}
+        events, u = row.observed, self.u(row.x)
+        power = times(self.order, events)
+        return {
+            "n_events": Count(events),
+            "total": Sum(u),
+            "scores": Products(times(self.order, power), times(power, u), row.squared(u)),
+        }
 
     def log_base(self, row: Row) -> Term:
         return where(row.observed > 0, self.log_factor(row.x), 0.0)
@@ -67,6 +73,7 @@ class PowerOfGamma(_TransformedGamma):
 
     power = 1.0
     divisor = 1.0
+    allows_dispersion = "Weibull() or LogNormal()"
 
     def u(self, x: Term) -> Term:
         raised = x if self.power == 1 else x * x if self.power == 2 else x**self.power

@@ -23,7 +23,17 @@ from raiffa.kernels.base import as_scalar
 from raiffa.likelihoods.base import Density, Likelihood, constant
 from raiffa.likelihoods.sampling import Quantity
 from raiffa.numerics.special import LOG_ROOT_TWO_PI
-from raiffa.sufficient import Centred, Row, Rule, Statistic, Statistics, Sum
+from raiffa.sufficient import (
+    Centred,
+    Products,
+    RoughCentred,
+    Row,
+    Rule,
+    Skewed,
+    Statistic,
+    Statistics,
+    Sum,
+)
 from raiffa.sufficient.terms import Term, log
 
 _REALS, _POSITIVE_REALS = "(-inf, inf)", "(0, inf)"
@@ -92,6 +102,8 @@ class _OfKnownPrecision(Likelihood):
 
 
 class _KnownVariance(_OfKnownPrecision, Normal):
+    allows_dispersion = "Normal()"
+
     @property
     def sd(self) -> float:
         return self.constants.get("sd") or math.sqrt(self.constants["variance"])
@@ -137,7 +149,10 @@ class _KnownMean(Normal):
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         gap = row.x - self.constants["mean"]
-        return {"squares": Sum(gap * gap + row.variance)}
+        squares = row.squared(gap)
+        # `Moments` do not tell the fourth powers.
+        fourth = np.nan if row.has("sd") else squares * squares
+        return {"squares": Sum(squares), "scores": Products(0.25, squares / 4, fourth / 4)}
 
     def kernel(self, statistics: Statistics) -> InverseGammaKernel:
         return InverseGammaKernel(statistics["n"] / 2, statistics["squares"] / 2)
@@ -158,6 +173,9 @@ class _UnknownMeanAndVariance(Normal):
     parameters = ("mean", "variance")
     reference_prior = NormalInverseGamma(mean=0, strength=0, shape=-0.5, scale=0)
     density = Density(_DENSITY, _REALS, {"mu": _REALS, "v": _POSITIVE_REALS})
+
+    def statistics(self, row: Row) -> dict[str, Statistic]:
+        return {"x": Skewed(row.x, squares=row.variance, cubes=np.nan if row.has("sd") else 0.0)}
 
     def kernel(self, statistics: Statistics) -> NormalInverseGammaKernel:
         x = statistics["x"]
@@ -188,6 +206,7 @@ class Estimate(_OfKnownPrecision):
     """
 
     companions = ("standard_error",)
+    allows_dispersion = "making each row a group of a Hierarchy(Normal)"
     density = Density(
         "exp(-(x - mu)**2 / (2*standard_error**2)) / (standard_error * sqrt(2*pi))",
         _REALS,
@@ -196,7 +215,11 @@ class Estimate(_OfKnownPrecision):
     )
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"x": Centred(row.x, weight=1.0 / (row.standard_error * row.standard_error))}
+        precision = 1.0 / (row.standard_error * row.standard_error)
+        return {
+            "x": Centred(row.x, weight=precision),
+            "scores": RoughCentred(row.x, weight=precision * precision),
+        }
 
     def log_base(self, row: Row) -> Term:
         return -LOG_ROOT_TWO_PI - log(row.standard_error)
@@ -235,6 +258,7 @@ class LogNormal(Likelihood):
         self.known = {f"{name}_log": value for name, value in self.on_logs.known.items()}
         self.parameters = tuple(f"{name}_log" for name in self.on_logs.parameters)
         self.reference_prior = self.on_logs.reference_prior
+        self.allows_dispersion = None if sd_log is None else "LogNormal()"
 
     @property
     def density(self) -> Density:
@@ -246,7 +270,8 @@ class LogNormal(Likelihood):
         yield row.x, "more than 0", row.x > 0
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return self.on_logs.statistics(Row({"x": log(row.x)}))
+        kinds = self.on_logs.statistics(Row({"x": log(row.x)})).items()
+        return {name: kind.centred() if isinstance(kind, Skewed) else kind for name, kind in kinds}
 
     def log_base(self, row: Row) -> Term:
         return self.on_logs.log_base(row) - log(row.x)

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from raiffa import distributions
 from raiffa._typing import Floats
 from raiffa.distributions import NONNEGATIVE, Gamma, NegativeBinomial, Scalar
 from raiffa.kernels import GammaKernel
 from raiffa.likelihoods.base import Density, Likelihood
 from raiffa.likelihoods.sampling import Quantity
-from raiffa.sufficient import Count, RoughSum, Row, Rule, Statistic, Statistics, Sum
+from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.rows import COUNT
-from raiffa.sufficient.terms import Term, indicator, is_count, log, log_gamma
+from raiffa.sufficient.terms import Term, indicator, is_count, log, log_gamma, times
 
 
 class Poisson(Likelihood):
@@ -25,6 +23,7 @@ class Poisson(Likelihood):
     parameters = ("rate",)
     companions = ("exposure",)
     reference_prior = Gamma(shape=0.5, rate=0)
+    allows_dispersion = "NegativeBinomial()"
     mean_range = (0.0, float("inf"))
     density = Density("theta**x * exp(-theta) / factorial(x)", "{0, 1, ...}", {"theta": "(0, inf)"})
 
@@ -33,12 +32,12 @@ class Poisson(Likelihood):
         yield row.x, "0 where there is no exposure", (row.x == 0) | (row.exposure > 0)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        pairs = row.x * (row.x - 1.0) + row.variance
+        squares = row.squared(row.x), times(row.x, row.exposure), row.exposure * row.exposure
         return {
             "n": Count(indicator(row.exposure > 0)),
             "count": Count(row.x),
             "exposure": Sum(row.exposure),
-            "pairs": RoughSum(pairs / _positive(row.exposure)),
+            "scores": Products(*squares),
         }
 
     def log_base(self, row: Row) -> Term:
@@ -66,10 +65,6 @@ class Poisson(Likelihood):
 
     def totals(self, statistics: Statistics) -> dict[str, Floats]:
         return {"total": statistics["count"], "exposure": statistics["exposure"]}
-
-    def clumping(self, statistics: Statistics) -> tuple[Floats, Floats, Floats]:
-        count = np.asarray(statistics["count"])
-        return statistics["exposure"] * statistics["pairs"] / (count - 1) - count, count, 0.0
 
 
 def _positive(exposure: Term) -> Term:

@@ -15,7 +15,7 @@ from raiffa.distributions import (
 from raiffa.kernels import InverseGammaKernel, ParetoKernel
 from raiffa.likelihoods.base import Density, Likelihood, constant
 from raiffa.likelihoods.sampling import Quantity
-from raiffa.sufficient import Maximum, Row, Rule, Statistic, Statistics, Sum
+from raiffa.sufficient import Maximum, Products, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, absolute
 
 _THETA = {"theta": "(0, inf)"}
@@ -41,7 +41,8 @@ class Laplace(Likelihood):
         return Density(text, "(-inf, inf)", _THETA, {"mu": self.location})
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"distance": Sum(absolute(row.x - self.location))}
+        distance = absolute(row.x - self.location)
+        return {"distance": Sum(distance), "scores": Products.of(1.0, distance)}
 
     def log_base(self, row: Row) -> Term:
         return -math.log(2)

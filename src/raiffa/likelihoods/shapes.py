@@ -13,7 +13,7 @@ from raiffa.kernels.base import as_scalar
 from raiffa.likelihoods.base import Density, Likelihood, constant
 from raiffa.likelihoods.lifetimes import PowerOfGamma
 from raiffa.likelihoods.sampling import Quantity
-from raiffa.sufficient import Row, Rule, Statistic, Statistics, Sum
+from raiffa.sufficient import Products, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, log, log1p
 
 # Their kernels need quadrature, so they are imported on first use.
@@ -58,6 +58,7 @@ class Gamma(Likelihood):
 
 class _KnownShape(Gamma, PowerOfGamma):
     mean_range = (0.0, math.inf)
+    allows_dispersion = "Gamma()"
 
     @property
     def density(self) -> Density:
@@ -66,13 +67,15 @@ class _KnownShape(Gamma, PowerOfGamma):
 
 class _KnownRate(Gamma):
     parameters = ("shape",)
+    allows_dispersion = "Gamma()"
 
     @property
     def density(self) -> Density:
         return Density(_GAMMA, _POSITIVE_REALS, {"k": _POSITIVE_REALS}, {"theta": self.rate})
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"logs": Sum(log(self.rate * row.x))}
+        logs = log(self.rate * row.x)
+        return {"logs": Sum(logs), "scores": Products.of(logs)}
 
     def log_base(self, row: Row) -> Term:
         return -self.rate * row.x - log(row.x)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from raiffa import distributions
 from raiffa._typing import Floats
 from raiffa.distributions import (
@@ -18,9 +16,9 @@ from raiffa.errors import InputError
 from raiffa.kernels import BetaKernel
 from raiffa.likelihoods.base import CENSORING, Density, Likelihood, constant
 from raiffa.likelihoods.sampling import Quantity
-from raiffa.sufficient import Count, RoughSum, Row, Rule, Statistic, Statistics, Sum
+from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.rows import COUNT, FLAG
-from raiffa.sufficient.terms import Term, indicator, is_count, is_flag, log_choose
+from raiffa.sufficient.terms import Term, indicator, is_count, is_flag, log_choose, times
 
 _THETA = {"theta": "(0, 1)"}
 
@@ -79,6 +77,7 @@ class Binomial(_FixedTrials):
     """
 
     companions = ("trials",)
+    allows_dispersion = "BetaBinomial()"
     density = Density(
         "binomial(trials, x) * theta**x * (1 - theta)**(trials - x)",
         "{0, 1, ..., trials}",
@@ -91,12 +90,12 @@ class Binomial(_FixedTrials):
         yield row.x, "no more than the trials", row.x <= row.trials
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        has_trials = indicator(row.trials > 0)
+        x, failures = row.x, row.trials - row.x
         return {
-            "n": Count(has_trials),
-            "successes": Count(row.x),
-            "failures": Count(row.trials - row.x),
-            "pairs": RoughSum(row.x * (row.x - 1.0) / (row.trials + (1.0 - has_trials))),
+            "n": Count(indicator(row.trials > 0)),
+            "successes": Count(x),
+            "failures": Count(failures),
+            "scores": Products(x * x, x * failures, failures * failures),
         }
 
     def log_base(self, row: Row) -> Term:
@@ -105,13 +104,6 @@ class Binomial(_FixedTrials):
     def totals(self, statistics: Statistics) -> dict[str, Floats]:
         successes = statistics["successes"]
         return {"total": successes, "trials": successes + statistics["failures"]}
-
-    def clumping(self, statistics: Statistics) -> tuple[Floats, Floats, Floats]:
-        successes, failures = np.asarray(statistics["successes"]), statistics["failures"]
-        trials = successes + failures
-        pairs = statistics["pairs"] * trials * (trials - 1) / successes
-        excess = (pairs - (successes - 1) * (trials - statistics["n"])) / failures
-        return excess, successes, successes / failures
 
 
 class _InverseSampling(_Trials):
@@ -174,7 +166,12 @@ class Geometric(_InverseSampling):
         yield row.x, "1 or more, as start=1 counts trials", self._failures(row) >= 0
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"n_events": Count(row.observed), "failures": Count(self._failures(row))}
+        events, failures = row.observed, self._failures(row)
+        return {
+            "n_events": Count(events),
+            "failures": Count(failures),
+            "scores": Products(events, times(events, failures), row.squared(failures)),
+        }
 
     def kernel(self, statistics: Statistics) -> BetaKernel:
         return BetaKernel(statistics["n_events"], statistics["failures"])
@@ -192,6 +189,7 @@ class NegativeBinomial(_InverseSampling):
     """
 
     mean_range = (0.0, float("inf"))
+    allows_dispersion = "NegativeBinomial()"
 
     def __init__(self, *, successes: float | None = None) -> None:
         self.successes = constant(POSITIVE, "successes", successes)
@@ -206,7 +204,12 @@ class NegativeBinomial(_InverseSampling):
         yield row.x, COUNT, is_count(row.x)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"successes": Sum(self.successes), "failures": Count(row.x)}
+        successes = self.successes
+        return {
+            "successes": Sum(successes),
+            "failures": Count(row.x),
+            "scores": Products(successes * successes, times(successes, row.x), row.squared(row.x)),
+        }
 
     def log_base(self, row: Row) -> Term:
         return log_choose(row.x, self.successes - 1.0)

@@ -13,7 +13,7 @@ from raiffa.files.sources import File, Option
 from raiffa.inference import Fit
 from raiffa.inference.inputs import no_rows
 from raiffa.inference.provenance import Named, Provenance, Reading, purpose
-from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods import Binomial, Likelihood, Poisson
 from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
 from raiffa.sufficient import Count, Maximum, Moments, RoughSum, Statistics, Sum
 from raiffa.sufficient.accounting import RowCounts
@@ -99,6 +99,8 @@ class Metadata:
     def empty_statistics(self, likelihood: Likelihood) -> Statistics:
         """The statistics of no rows, of the kinds that the file may hold."""
         further = self._mapping("further_statistics", str)
+        if self._is_format_1 and isinstance(likelihood, Poisson | Binomial):
+            further = {"pairs": RoughSum.__name__}
         for kind in set(further.values()) - _FURTHER_KINDS.keys():
             raise DataError(f"{kind!r:.60} is no kind of statistic")
         kinds = {name: _FURTHER_KINDS[kind] for name, kind in further.items()}

@@ -29,6 +29,7 @@ from raiffa.numerics.elementwise import quiet
 from raiffa.saving import envelope
 from raiffa.saving.metadata import Metadata, describe
 from raiffa.saving.table import from_table, to_table
+from raiffa.saving.upgrades import with_scores_from_pairs
 
 
 def save(fit: Fit, target: PathLike, force: bool) -> None:
@@ -121,6 +122,8 @@ def _rebuild(table: pl.DataFrame, metadata: Metadata, path: Path) -> Fit:
     likelihood, keys = metadata.likelihood(), metadata.names("keys")
     empty = metadata.empty_statistics(likelihood)
     statistics = from_table(table, keys, empty, metadata.names("lacking"))
+    if "scores[0,0]" not in table.columns:
+        statistics = with_scores_from_pairs(statistics)
     loaded = (SavedFile(path, metadata.checksum),)
     provenance = metadata.provenance(likelihood, statistics)._replace(loaded=loaded)
     return Fit(likelihood, metadata.prior(), statistics, tuple(metadata.names("pool")), provenance)

@@ -2,7 +2,17 @@
 
 from raiffa.sufficient.distinct import DistinctRows, RaggedRows
 from raiffa.sufficient.groups import Groups, Pools
-from raiffa.sufficient.kinds import Centred, Count, Maximum, RoughSum, Skewed, Statistic, Sum
+from raiffa.sufficient.kinds import (
+    Centred,
+    Count,
+    Maximum,
+    Products,
+    RoughCentred,
+    RoughSum,
+    Skewed,
+    Statistic,
+    Sum,
+)
 from raiffa.sufficient.moments import Moments
 from raiffa.sufficient.rows import Row, Rule
 from raiffa.sufficient.statistics import Statistics
@@ -15,7 +25,9 @@ __all__ = [
     "Maximum",
     "Moments",
     "Pools",
+    "Products",
     "RaggedRows",
+    "RoughCentred",
     "RoughSum",
     "Row",
     "Rule",

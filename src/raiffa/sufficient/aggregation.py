@@ -44,6 +44,7 @@ class Aggregation:
         self._first_pass: dict[str, Total] = {}
         self._answers: Iterator[pl.Series] | None = None
         self._n: Floats = 0.0
+        self._sums: dict[int, tuple[Term, Floats]] = {}
         self._is_centred, self.needs_centring = centred, False
 
     def run(self, tallies: Sequence[str], most: int | None = None) -> pl.DataFrame:
@@ -78,8 +79,12 @@ class Aggregation:
     def sum(self, term: Term, *, compensated: bool = True) -> Floats:
         if is_constant(term):
             return term * self._n
-        careful = compensated or not is_constant(self._weight)
-        return self._total("compensated" if careful else "sum", self._weighted(term))
+        # A rough sum of a term that has been summed already is not asked of the engine again.
+        if compensated or id(term) not in self._sums:
+            careful = compensated or not is_constant(self._weight)
+            total = self._total("compensated" if careful else "sum", self._weighted(term))
+            self._sums[id(term)] = term, total
+        return self._sums[id(term)][1]
 
     def maximum(self, term: Term) -> Floats:
         return self._total("max", term, empty=-np.inf)
@@ -122,6 +127,7 @@ class Aggregation:
         return [*map(self.maximum, terms), self.sum(weight), 1]
 
     def _reduce(self, unweighted: Floats) -> dict[str, Statistic]:
+        self._sums.clear()
         weighted = not is_constant(self._weight)
         self._n = self._total("compensated", self._weight) if weighted else unweighted
         return {name: kind.reduce(self) for name, kind in self._kinds.items()}

@@ -7,13 +7,15 @@ knows how such statistics combine: over all rows (`reduce`) and two at a time (`
 import math
 import sys
 from collections.abc import Callable, Sequence
+from math import isqrt
+from operator import add
 from typing import ClassVar, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet, select
-from raiffa.sufficient.terms import Condition, Term, is_constant, where
+from raiffa.sufficient.terms import Condition, Term, is_constant, times, where
 
 Centring: TypeAlias = tuple[Floats, Sequence[Floats], Sequence[Floats], Sequence[Floats]]
 
@@ -36,11 +38,16 @@ class Reducer(Protocol):
 
 
 class Statistic:
-    """A value for each group, held as a few named parts."""
+    """A value for each group, held as a few named parts.
+
+    Attributes:
+        is_rough: whether no posterior depends on it, so that it may overflow or be unknown.
+    """
 
     __slots__ = ()
 
     empty: ClassVar[float] = 0.0
+    is_rough: ClassVar[bool] = False
 
     @property
     def value(self) -> object:
@@ -67,9 +74,9 @@ class Statistic:
 
     def overflows(self) -> bool:
         """Whether a part that a posterior depends on is not finite."""
-        return not all(map(_is_finite, self.parts().values()))
+        return not (self.is_rough or all(map(_is_finite, self.parts().values())))
 
-    def only(self, condition: Condition) -> Self:
+    def only(self, condition: Condition) -> "Statistic":
         """The statistic of one row, which is that of no rows unless `condition` holds there."""
         return self.map(lambda term: where(condition, term, self.empty))
 
@@ -126,6 +133,48 @@ class RoughSum(Sum):
     __slots__ = ()
 
     compensated = False
+    is_rough = True
+
+
+class Products(Statistic):
+    """The rough sums of the products of some terms, one for each of their `pairs`.
+
+    Those of the terms that make a row's score give the dispersion.
+    """
+
+    __slots__ = ("sums",)
+
+    is_rough = True
+
+    sums: tuple[Floats, ...]
+
+    def __init__(self, *sums: Term) -> None:
+        self.sums = cast("tuple[Floats, ...]", sums)
+
+    @classmethod
+    def of(cls, *terms: Term) -> Self:
+        """The products of one row's terms."""
+        return cls(*[times(terms[i], terms[j]) for i, j in pairs(len(terms))])
+
+    @property
+    def value(self) -> tuple[Floats, ...]:
+        return self.sums
+
+    def parts(self) -> dict[str, Floats]:
+        size = isqrt(2 * len(self.sums))
+        return {f"[{i},{j}]": total for (i, j), total in zip(pairs(size), self.sums, strict=True)}
+
+    def with_parts(self, parts: Sequence[Term]) -> Self:
+        return type(self)(*parts)
+
+    def reduce(self, over: Reducer) -> Self:
+        return type(self)(*[over.sum(term, compensated=False) for term in self.sums])
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(*map(add, self.sums, other.sums))
+
+    def scaled(self, factor: Floats) -> Self:
+        return type(self)(*[total * factor for total in self.sums])
 
     def overflows(self) -> bool:
         return False
@@ -287,6 +336,14 @@ class Centred(Statistic):
         return f"Centred({parts})"
 
 
+class RoughCentred(Centred):
+    """Centred moments that no posterior depends on."""
+
+    __slots__ = ()
+
+    is_rough = True
+
+
 class Skewed(Centred):
     """The centred moments of one term, with `cubes`: the sum of its cubed deviations.
 
@@ -310,7 +367,7 @@ class Skewed(Centred):
         return type(self)(mean, weight=weight, squares=squares, cubes=cubes)
 
     def reduce(self, over: Reducer) -> Self:
-        moments, (squares,) = self._centred().reduce(over), self.products
+        moments, (squares,) = self.centred().reduce(over), self.products
         is_one_observation = is_constant(self.weight) and is_constant(squares) and squares == 0
         cubes = over.cubes(self.mean, moments) if is_one_observation else over.sum(np.nan)
         return self._with(moments, cubes)
@@ -318,7 +375,7 @@ class Skewed(Centred):
     @quiet
     def merge(self, other: Self) -> Self:
         """Each side's cubes are moved to the common mean (Pébay, 2008)."""
-        moments = self._centred().merge(other._centred())
+        moments = self.centred().merge(other.centred())
         gap, divisor = other.mean - self.mean, moments.weight + (moments.weight == 0)
         cubes = self.cubes + other.cubes
         for side, share in (self, -other.weight / divisor), (other, self.weight / divisor):
@@ -327,12 +384,17 @@ class Skewed(Centred):
         return self._with(moments, cubes)
 
     def scaled(self, factor: Floats) -> Self:
-        return self._with(self._centred().scaled(factor), self.cubes * factor)
+        return self._with(self.centred().scaled(factor), self.cubes * factor)
 
     def overflows(self) -> bool:
-        return self._centred().overflows()
+        return self.centred().overflows()
 
-    def _centred(self) -> Centred:
+    def only(self, condition: Condition) -> Statistic:
+        """The cubes are kept only of all the rows."""
+        return self.centred().only(condition)
+
+    def centred(self) -> Centred:
+        """The same moments without the cubes."""
         return Centred(self.mean, weight=self.weight, products=self.products)
 
     def _with(self, moments: Centred, cubes: Floats) -> Self:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from raiffa.sufficient.kinds import RoughSum, Statistic
+from raiffa.sufficient.kinds import Statistic
 from raiffa.sufficient.rows import Declaration, Row, Rule
 from raiffa.sufficient.terms import Term, is_constant
 
@@ -54,8 +54,9 @@ class FromMoments:
     def statistics(self, row: Row) -> dict[str, Statistic]:
         """Without an sd, those that only serve to check the model are unknown."""
         kinds = self.model.statistics(row)
-        checks = [name for name, kind in kinds.items() if isinstance(kind, RoughSum)]
-        return kinds if row.has("sd") else kinds | dict.fromkeys(checks, RoughSum(np.nan))
+        if row.has("sd"):
+            return kinds
+        return kinds | {name: k.map(lambda _: np.nan) for name, k in kinds.items() if k.is_rough}
 
     def log_base(self, row: Row) -> Term:
         """Known only with an sd, and if it is the same for every observation."""

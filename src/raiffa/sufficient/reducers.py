@@ -12,7 +12,7 @@ from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient.distinct import tally
 from raiffa.sufficient.kinds import Centred, Centring, pairs
-from raiffa.sufficient.terms import Term, is_constant
+from raiffa.sufficient.terms import Term, is_constant, times
 
 _Gaps: TypeAlias = tuple[Sequence[Floats], Sequence[Floats]]
 
@@ -31,13 +31,13 @@ class _InMemory:
     _sizes: Array | tuple[int]
 
     def sum(self, term: Term, *, compensated: bool = True) -> Floats:
-        return self._total(_product(self._weight, term))
+        return self._total(times(self._weight, term))
 
     def centre(self, weight: Term, terms: Sequence[Term]) -> Centring:
-        weight = _product(self._weight, weight)
+        weight = times(self._weight, weight)
         total = self._total(weight)
         divisor = total + (total == 0)
-        means = [self._total(_product(weight, term)) / divisor for term in terms]
+        means = [self._total(times(weight, term)) / divisor for term in terms]
         sums, products = self._gaps(weight, terms, means)
         # What rounding left in each mean shows as a mean gap that is not zero.
         errors = [gap / divisor for gap in sums]
@@ -56,14 +56,14 @@ class _InMemory:
         groups = np.repeat(np.arange(len(self._sizes)), self._sizes)
         weights, *columns = (
             np.broadcast_to(np.asarray(term, dtype=float), groups.shape)
-            for term in (_product(self._weight, weight), *terms)
+            for term in (times(self._weight, weight), *terms)
         )
         return tally(columns, weights, groups, len(self._sizes))
 
     def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
         """The weighted sums of the terms' gaps from their means, and of each pair's product."""
         gaps = [term - self._by_row(mean) for term, mean in zip(terms, means, strict=True)]
-        weighted = [_product(weight, gap) for gap in gaps]
+        weighted = [times(weight, gap) for gap in gaps]
         products = [self._total(weighted[i] * gaps[j]) for i, j in pairs(len(terms))]
         return [self._total(gap) for gap in weighted], products
 
@@ -168,10 +168,3 @@ def _alike(lengths: Array, width: int) -> Iterator[tuple[Array, int]]:
         step = max(1, _VALUES_AT_ONCE // (length * width))
         for start in range(0, len(run), step):
             yield run[start : start + step], length
-
-
-def _product(first: Term, second: Term) -> Term:
-    """first × second, without a pass over the rows where one is plainly 1 or 0."""
-    if (is_constant(first) and first == 1) or (is_constant(second) and second == 0):
-        return second
-    return first * second

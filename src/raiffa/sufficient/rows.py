@@ -54,6 +54,10 @@ class Row:
             return 0.0
         return where(self.size > 1, self.sd * self.sd * (1.0 - 1.0 / self.size), 0.0)
 
+    def squared(self, term: Term) -> Term:
+        """The mean square of a term that is `x` plus a constant, over the row's observations."""
+        return term * term + self.variance if self.has("sd") else term * term
+
 
 class Declaration(Protocol):
     """What a model tells the engines."""

@@ -77,6 +77,13 @@ def where(condition: Condition, chosen: Term, other: Term) -> Term:
     return chosen if condition else other
 
 
+def times(first: Term, second: Term) -> Term:
+    """first × second, without a pass over the rows where one is plainly 1, or the second is 0."""
+    if (is_constant(first) and first == 1) or (is_constant(second) and second == 0):
+        return second
+    return first if is_constant(second) and second == 1 else first * second
+
+
 def indicator(condition: Condition) -> Term:
     """1 where `condition` holds, else 0."""
     if isinstance(condition, bool):

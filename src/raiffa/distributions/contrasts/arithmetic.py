@@ -12,6 +12,7 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions.contrasts.difference import CountDifference, Difference
 from raiffa.distributions.contrasts.quotient import NormalQuotient, PositiveQuotient, Quotient
 from raiffa.distributions.contrasts.reciprocal import Reciprocal, SignedProduct
+from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete, PointMass, TransformedDiscrete
 from raiffa.distributions.core.domains import anywhere, everywhere
@@ -20,7 +21,6 @@ from raiffa.distributions.families.beta import BetaPrime
 from raiffa.distributions.families.counts import Binomial, Poisson
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
 from raiffa.distributions.families.normal import LogNormal, Normal, StudentT
-from raiffa.distributions.families.skew_corrected import SkewCorrectedT
 from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
 from raiffa.distributions.mixtures.scalar import CountMixture, ScalarMixture
 from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab

@@ -12,7 +12,6 @@ from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.normal import StandardNormal, StandardT
-from raiffa.distributions.families.skew_corrected import StandardSkewCorrectedT
 from raiffa.distributions.integrated.numerical import Tabulated
 from raiffa.distributions.mixtures.mixture import Mixture
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
@@ -56,13 +55,6 @@ def _of_student(d: StandardT) -> EffectiveSupport:
 
 
 @effective_support.register
-def _of_skew_corrected(d: StandardSkewCorrectedT) -> EffectiveSupport:
-    t, transform = d._base_and_transform()
-    lower, centre, scale, upper = effective_support(t)
-    return EffectiveSupport(*map(np.asarray, (transform(lower), centre, scale, transform(upper))))
-
-
-@effective_support.register
 def _of_log_gamma(d: LogGamma) -> EffectiveSupport:
     return _about_mode(np.log(d._shape), _log_gamma_left(d._shape), _log_gamma_right(d._shape))
 
@@ -83,7 +75,7 @@ def _of_logit_beta(d: LogitBeta) -> EffectiveSupport:
 @singledispatch
 def is_analytic(d: object) -> bool:
     """Whether a density on the real line is known to have no kink of any order."""
-    if isinstance(d, LogitBeta | LogGamma | StandardNormal | StandardT | StandardSkewCorrectedT):
+    if isinstance(d, LogitBeta | LogGamma | StandardNormal | StandardT):
         return True
     if isinstance(d, TransformedContinuous):
         return is_analytic(d._base_and_transform()[0]) and _is_unconstrained(d)

@@ -13,8 +13,7 @@ from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine
 from raiffa.distributions.families.beta import Beta, LogitBeta
 from raiffa.distributions.families.gamma import Gamma, LogGamma
-from raiffa.distributions.families.skew_corrected import SkewCorrectedT, StandardSkewCorrectedT
-from raiffa.numerics import beta, student
+from raiffa.numerics import beta
 
 # The exponential of more than this in size is close to overflow or underflow.
 _LARGEST_EXPONENT = 700.0
@@ -42,24 +41,6 @@ def _of_gamma(d: Gamma, x: Array) -> Array:
     mean, inside = d.mean(), x > 0
     ratio = np.where(inside, x, mean) / mean
     return _times_power((1 - ratio) * d._shape, ratio, d._shape - 1, d.logpdf(mean), inside)
-
-
-@density_on_grid.register
-def _of_skew_corrected(d: SkewCorrectedT, x: Array) -> Array:
-    return _skew_corrected_density((x - d._location) / d._scale, d._df, d._skew, 1 / d._scale)
-
-
-def _skew_corrected_density(u: Array, df: Floats, skew: Floats, factor: Floats) -> Array:
-    """`factor` times Student's density at Hall's cubic t(u), times its slope (1 − a u)²."""
-    a = skew / 3
-    root = 1 - a * u
-    slope = root * root
-    logs = (slope + root + 1) * (u / 3) - a / 2
-    logs *= logs
-    logs /= df
-    np.log1p(logs, out=logs)
-    _from_log_ratio(logs, -(df + 1) / 2, student.logpdf(0.0, df), slope * factor)
-    return logs
 
 
 def _times_power(logs: Array, base: Array, power: Floats, constant: Floats, inside: Array) -> Array:
@@ -94,13 +75,6 @@ def _of_transformed(
         write_density(base, z, offsets / scale, jacobian / abs(scale), out)
     else:
         write_density.dispatch(object)(d, centre, offsets, jacobian, out)
-
-
-@write_density.register
-def _of_standard_skew_corrected(
-    d: StandardSkewCorrectedT, centre: Array, offsets: Array, jacobian: Array, out: Array
-) -> None:
-    out[...] = _skew_corrected_density(centre + offsets, d._df, d._skew, jacobian)
 
 
 @write_density.register

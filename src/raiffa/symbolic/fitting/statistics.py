@@ -20,13 +20,25 @@ from raiffa.kernels import (
     ParetoKernel,
 )
 from raiffa.kernels.circular import VonMisesKernel
-from raiffa.sufficient import Centred, Count, Maximum, Statistic, Statistics, Sum
+from raiffa.sufficient import (
+    Centred,
+    Count,
+    Maximum,
+    Products,
+    RoughCentred,
+    Statistic,
+    Statistics,
+    Sum,
+)
 from raiffa.sufficient.terms import Term
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.recognition import Match
 from raiffa.symbolic.fitting.threshold import threshold
+
+# The dispersion needs a sum for each pair of a row's terms, so with more than this it is left out.
+_MOST_SCORE_TERMS = 8
 
 
 class Reduction(NamedTuple):
@@ -47,6 +59,9 @@ def reduction(a: Analysis) -> Reduction:
         kinds += [(Maximum, (term if above else -term,)) for _, above, term in a.form.bounds]
         names = [name.name for name in (*a.sums, *a.extremes)]
         statistics = dict(zip(names, kinds, strict=True))
+        is_smooth = not (a.form.bounds or a.model.space.sets[a.model.parameters[0]].is_discrete)
+        if is_smooth and len(a.model.parameters) == 1 and len(names) <= _MOST_SCORE_TERMS:
+            statistics["scores"] = Products.of, tuple(a.form.statistics)
         return Reduction(
             statistics, a.form.log_base, lambda totals: tuple(totals[name] for name in names)
         )
@@ -54,7 +69,10 @@ def reduction(a: Analysis) -> Reduction:
     if bound := threshold(a):
         second = bound.least
     last = (Maximum, (second,)) if family is families.PARETO else summing(second)
-    return Reduction({"a": summing(first), "b": last}, rest, itemgetter("a", "b"))
+    statistics = {"a": summing(first), "b": last}
+    if not (bound or family is families.PARETO):
+        statistics["scores"] = Products.of, (first, second)
+    return Reduction(statistics, rest, itemgetter("a", "b"))
 
 
 def _summing(a: Analysis, term: Expr) -> tuple[Callable[..., Statistic], Exprs]:
@@ -76,7 +94,9 @@ def _centred(a: Analysis, match: Match) -> Reduction:
         return x.weight, x.mean, x.squares + 2 * totals["b"], totals["a"]
 
     if not of_variance:
-        return Reduction({"x": (_moments, (y, weight))}, a.in_x.simplified(rest + square), fields)
+        scores = {} if weight.is_number else {"scores": (_under_squared_weight, (y, weight))}
+        statistics = {"x": (_moments, (y, weight)), **scores}
+        return Reduction(statistics, a.in_x.simplified(rest + square), fields)
     power, scale = of_variance[0], a.in_x.simplified(of_variance[1] - square)
     sums = {"a": (Sum, (power,)), "b": (Sum, (scale,))}
     return Reduction({"x": (_moments, (y, weight)), **sums}, rest, fields)
@@ -84,6 +104,10 @@ def _centred(a: Analysis, match: Match) -> Reduction:
 
 def _moments(value: Term, weight: Term) -> Centred:
     return Centred(value, weight=weight)
+
+
+def _under_squared_weight(value: Term, weight: Term) -> Centred:
+    return RoughCentred(value, weight=weight * weight)
 
 
 class _GaussianKernel(NormalInverseGammaKernel):

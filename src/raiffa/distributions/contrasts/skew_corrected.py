@@ -7,14 +7,22 @@ studentised mean has no skewness to first order. Here that cubic has Student's d
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.distributions.contrasts.effective_support import effective_support, is_analytic
+from raiffa.distributions.contrasts.grid_densities import density_on_grid, write_density
 from raiffa.distributions.core.batched import Field
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import POSITIVE, REAL, Form, Numbers
 from raiffa.distributions.core.family import Family
+from raiffa.distributions.core.scalar import Scalar
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine, Transform
 from raiffa.distributions.families.normal import StandardT
+from raiffa.numerics import student
+from raiffa.numerics.quadrature.gauss import EffectiveSupport, gauss_legendre
+from raiffa.numerics.tolerances import EXPECTED_LOSS, OUTSIDE_MASS
+
+_NODES = 56
 
 
 class HallTransform(Transform):
@@ -59,6 +67,32 @@ class StandardSkewCorrectedT(Family, TransformedContinuous):
     def _log_density(self, x: Floats) -> Floats:
         t, transform = self._base_and_transform()
         return t.logpdf(transform.inverse(x)) + 2 * np.log(np.abs(1 - self._skew / 3 * x))
+
+    def _density_on_grid(self, u: Array) -> Array:
+        """The density at many points that are not far out, in half the time that `pdf` takes."""
+        df, a = self._df, self._skew / 3
+        root = 1 - a * u
+        slope = root * root
+        logs: Array = (slope + root + 1) * (u / 3) - a / 2
+        logs *= logs
+        logs /= df
+        np.log1p(logs, out=logs)
+        logs *= -(df + 1) / 2
+        logs += student.logpdf(0.0, df)
+        # NumPy's exp is slow where it underflows.
+        np.exp(np.maximum(logs, -700.0, out=logs), out=logs)
+        logs *= slope
+        return logs
+
+    def _mean(self) -> Floats:
+        """On one Gauss grid where that is enough, as it is unless `df` is small."""
+        d, rule = self.flattened(), gauss_legendre(_NODES)
+        u, jacobian = effective_support(d).grid(rule.nodes[:, None])
+        density = d._density_on_grid(u) * jacobian
+        error = rule.error(density, extrapolate=True) + abs(rule.weights @ density - 1)
+        is_rough = ~((error + OUTSIDE_MASS) * (u[-1] - u[0]) < EXPECTED_LOSS)
+        on_grid = rule.weights @ (u * density)
+        return np.reshape(d._evaluate_where(is_rough, on_grid, Scalar._mean), self.batch_shape)
 
     def _integration_scale(self) -> tuple[Continuous, Transform]:
         # The density is analytic, while the transform has a vertical tangent.
@@ -108,3 +142,31 @@ class SkewCorrectedT(Family, TransformedContinuous):
             return super()._transformed(transform)
         scale, skew = np.abs(transform.scale) * self._scale, np.sign(transform.scale) * self._skew
         return self._of(self._df, transform(self._location), scale, skew)
+
+
+# What the fixed grids of comparisons need.
+
+
+@effective_support.register
+def _effective_support(d: StandardSkewCorrectedT) -> EffectiveSupport:
+    t, transform = d._base_and_transform()
+    lower, centre, scale, upper = effective_support(t)
+    return EffectiveSupport(*map(np.asarray, (transform(lower), centre, scale, transform(upper))))
+
+
+@is_analytic.register
+def _is_analytic(d: StandardSkewCorrectedT) -> bool:
+    return True
+
+
+@write_density.register
+def _write_density(
+    d: StandardSkewCorrectedT, centre: Array, offsets: Array, jacobian: Array, out: Array
+) -> None:
+    np.multiply(d._density_on_grid(centre + offsets), jacobian, out=out)
+
+
+@density_on_grid.register
+def _density_on_grid(d: SkewCorrectedT, x: Array) -> Array:
+    standard = StandardSkewCorrectedT._of(d._df, d._skew)
+    return np.asarray(standard._density_on_grid((x - d._location) / d._scale) / d._scale)

@@ -1,0 +1,174 @@
+"""What `compare` does where the rows contradict the model.
+
+It refuses what no correction can mend: an expected value that rests on an assumed shape, and values
+that are often blank. Otherwise it takes the uncertainty from the rows, through their dispersion or
+their skewness. Rows that agree with the model keep their exact posterior.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from raiffa._typing import Array, Flags
+from raiffa.decisions import skewness
+from raiffa.decisions.columns import Remark
+from raiffa.decisions.segments import Segments
+from raiffa.distributions import NormalInverseGamma, Scalar, StudentT
+from raiffa.errors import DataError, InputError
+from raiffa.inference import Fit, dispersion
+from raiffa.inference.analysis import Pooled
+from raiffa.inference.dispersion import Dispersion
+from raiffa.likelihoods import Hurdle, LogNormal, Normal
+from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient import Skewed
+
+_LEVEL = 0.05
+_FEW_ROWS = 10
+# Below this, the skewness of a mean moves a tail of 2.5% by less than half a point.
+_NEGLIGIBLE_SKEW = 0.05
+_MOST_BLANK_SHARE, _FEWEST_BLANKS = 0.2, 20
+_TRUST = "trust_model=True"
+_NOT_KEPT = ", since Moments and fits saved in format 1 do not keep enough: fit the rows themselves"
+
+
+class Calibrated(NamedTuple):
+    """A fit to compare, with remarks on what was done to it, and `doubts` that it was enough.
+
+    Attributes:
+        dispersion: each group's own, or NaN.
+        factor: what a remark's `dispersion.FIGURE` stands for in each group.
+    """
+
+    fit: Fit
+    dispersion: Array
+    factor: Array
+    remarks: list[Remark]
+    doubts: list[Remark]
+
+
+def refuse_assumed_shape(fit: Fit, on: str | None) -> None:
+    """Refuse an expected value that would stay wrong, however many the rows, if a shape were."""
+    likelihood = fit.likelihood
+    if on is None and isinstance(likelihood, Hurdle | LogNormal):
+        raise InputError(
+            f"under {likelihood!r} the expected value rests on the assumed shape, and no amount of "
+            "data mends a wrong one. To compare means use experiment, which assumes no shape. Or "
+            f"name a parameter with on=, from {list(likelihood.parameters)}, or give {_TRUST}"
+        )
+
+
+def has_many_blanks(fit: Fit) -> Array:
+    """Whether so many of an arm's rows were missing that the rest may not speak for it."""
+    blank, counted = fit.statistics["n_missing"], fit.statistics["n"]
+    return np.asarray((blank >= _FEWEST_BLANKS) & (blank > _MOST_BLANK_SHARE * (blank + counted)))
+
+
+def refuse_many_blanks(fit: Fit) -> None:
+    """Refuse to guess whether many blanks mean 0.
+
+    Discounting shrinks the rows that count but not the number skipped, so it hides their share.
+    """
+    if fit.provenance.discounted or not (flagged := has_many_blanks(fit)).any():
+        return
+    assert fit.groups is not None
+    worst = int(np.argmax(np.where(flagged, fit.statistics["n_missing"], 0)))
+    blank, counted = (np.asarray(fit.statistics[name])[worst] for name in ("n_missing", "n"))
+    values = _as_formula(fit.provenance.reading.columns.get("values"))
+    # A filter acts on rows, before they are rolled up into units.
+    column = re.sub(r"^(?:mean|min|max)\((.*)\)$", r"\1", values)
+    column = column if fit.provenance.reading.selection.unit else values
+    raise DataError(
+        f"{blank:,.0f} of the {blank + counted:,.0f} rows of {fit.groups[worst]!r} were skipped as "
+        f'missing, so say what a blank means. If it is 0, fit "fill({values}, 0)". To compare only '
+        f'the rows that have a value, fit with where="not missing({column})", or give {_TRUST}'
+    )
+
+
+def _as_formula(values: object) -> str:
+    """The column or formula that was fitted, as it is written within another formula."""
+    if not isinstance(values, str):
+        return "x"
+    is_formula = re.search(r"\w\(|`| [-+*/<>=!]+ ", values)
+    return values if values.isidentifier() or is_formula else f"`{values}`"
+
+
+@quiet
+def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bool) -> Calibrated:
+    """Raise the likelihood to the power 1 / dispersion, in segments where it is beyond chance.
+
+    Each arm takes the largest of 1, its own dispersion and the pooled one. Its own alone is too low
+    in a small arm that has missed the rare large values, and the pooled one alone in a small arm
+    that truly varies more.
+    """
+    likelihood, statistics = fit.likelihood, fit.statistics
+    if isinstance(likelihood, Hurdle) and on != likelihood.parameters[0]:
+        likelihood, statistics = likelihood.positive, likelihood.of_nonzero(statistics)
+    n = np.asarray(statistics["n"])
+    if (own := dispersion.estimate(likelihood, statistics)) is None:
+        return Calibrated(fit, np.full(n.shape, np.nan), np.ones(n.shape), [], [])
+    remarks: list[Remark] = [(dispersion.is_approximate(statistics), dispersion.APPROXIMATE)]
+    if trust:
+        return Calibrated(fit, own.value, own.value, remarks, dispersion.remarks(likelihood, own))
+
+    if "scores" in statistics.lacking:
+        unchecked = np.isnan(own.value) & (n >= 2)
+        remarks.append((unchecked, f"the dispersion was not checked{_NOT_KEPT}"))
+    pooled = _pooled(own, n, segments)
+    is_dispersed = pooled.pvalue() < _LEVEL
+    factor = np.where(is_dispersed, np.fmax(np.fmax(own.value, pooled.value), 1.0), 1.0)
+    if not is_dispersed.any():
+        return Calibrated(fit, own.value, factor, remarks, [])
+    widened = f"overdispersed, so its variance was taken as {dispersion.FIGURE} times the model's"
+    remarks += [
+        (is_dispersed, widened),
+        (
+            is_dispersed & fit.provenance.censored,
+            "that may not be enough if the arms' follow-up differs",
+        ),
+    ]
+    few = is_dispersed & (n < _FEW_ROWS), f"that may not be enough with under {_FEW_ROWS} rows"
+    tempered = fit.statistics.scaled(1 / factor)
+    fit = Fit(fit.likelihood, fit.stated_prior, tempered, fit.pool, fit.provenance)
+    return Calibrated(fit, own.value, factor, remarks, [few])
+
+
+def _pooled(own: Dispersion, n: Array, segments: Segments) -> Dispersion:
+    """The mean of each segment's dispersions, weighted by their degrees of freedom."""
+    known = np.isfinite(own.value)
+    weight = (n - 1) / segments.total(n - 1, where=known)
+    powers = Dispersion(weight, weight**2, weight**3, weight**2)
+    return Dispersion(*(segments.total(w * x, known) for w, x in zip(powers, own, strict=True)))
+
+
+@quiet
+def allow_for_skewness(
+    fit: Fit, segments: Segments, on: str | None, means: Scalar, present: Array
+) -> tuple[Scalar, list[Remark], list[Remark]]:
+    """Correct the `means` of the groups `present`, in segments whose skewness is beyond chance.
+
+    It gives the posteriors, the remarks and the doubts.
+    """
+    moments = fit.statistics.kinds.get("x")
+    if not (isinstance(fit.likelihood, Normal) and isinstance(moments, Skewed)):
+        return means, [], []
+    if on not in (None, "mean"):
+        return means, [], []
+    n, cubes = np.asarray(moments.weight), np.asarray(moments.cubes)
+    pooled, is_skewed = skewness.pooled_skewness(n, np.asarray(moments.squares), cubes, segments)
+    remarks: list[Remark] = [(np.isnan(cubes), f"the skewness was not checked{_NOT_KEPT}")]
+    if not (is_skewed & present).any():
+        return means, remarks, []
+    if not isinstance(means, StudentT) or isinstance(fit.analysis, Pooled):
+        uneven: Flags = is_skewed & (abs(pooled) > _NEGLIGIBLE_SKEW * np.sqrt(n))
+        doubt = "skewed, which this prior or pooling cannot allow for: experiment does"
+        return means, remarks, [(uneven, doubt)]
+    # A prior that counts as some rows adds to the mean's weight, but nothing to its third moment.
+    posterior = fit.posterior
+    strength = posterior.parts[1] if isinstance(posterior, NormalInverseGamma) else n
+    skew = np.where(is_skewed, pooled * n / strength**1.5, 0.0)
+    df, location, scale = (np.asarray(part) for part in means.parts)
+    capped = np.zeros(present.shape, dtype=bool)
+    corrected, capped[present] = skewness.corrected_mean(df, location, scale, skew[present])
+    remarks.append((is_skewed & present, "skewed, so its mean was corrected for that"))
+    return corrected, remarks, [(capped, skewness.CAPPED)]
