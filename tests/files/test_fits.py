@@ -61,8 +61,8 @@ def test_rows_with_no_arm_are_not_compared(write):
     path = write("arm,x,n\ncontrol,0,2\ntest,2,2\n,9,9\n")
     fit = rf.fit(lk.Binomial(), "x", trials="n", by="arm", data=path, prior=rf.Beta(1, 1))
     table = rf.compare(fit, baseline="control")
-    assert table["prob_best"].to_list() == [pytest.approx(0.05), pytest.approx(0.95), None]
-    assert "no arm" in table["note"][2]
+    assert table["prob_best"].to_list() == [pytest.approx(0.05), pytest.approx(0.95)]
+    assert "1 row with no arm" in table["note"][1]
 
 
 @pytest.mark.parametrize("unit", ["datetime64[M]", "datetime64[s]", "timedelta64[h]"])
