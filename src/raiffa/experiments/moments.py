@@ -118,7 +118,7 @@ class MomentQuery:
         else:
             totals["nonzero"] = Total("sum", count_of(folded(or_, [y != 0.0 for y in outcomes])))
         for monomial in (*self._monomials(1), *self._monomials(2), *self._monomials(3)):
-            if simple := self._simplified(monomial):
+            if (simple := self._simplified(monomial)) and not _is_square(simple):
                 product = folded(mul, [terms[i] for i in simple])
                 totals[_name("sum", simple)] = Total("sum", product)
         for i, j in combinations_with_replacement(range(self._n_values), 2):
@@ -136,6 +136,9 @@ class MomentQuery:
         means = np.stack([sum_of(each) / np.maximum(n, 1) for each in self._monomials(1)], axis=1)
         products = np.empty((*means.shape, means.shape[1]))
         for i, j in self._monomials(2):
+            if i == j < self._n_values:
+                products[:, i, i] = n * totals[_name("var", (i, i))]
+                continue
             product = sum_of((i, j)) - n * means[:, i] * means[:, j]
             if j < self._n_values:
                 product = _from_variances(product, i, j, n, means, totals)
@@ -175,11 +178,14 @@ def _from_variances(
     formula loses them if a and b differ greatly in scale, and `from_sums` is then the better.
     """
     first, second = totals[_name("var", (i, i))], totals[_name("var", (j, j))]
-    if i == j:
-        return np.asarray(n * first)
     polarised = n * (totals[_name("var", (i, j))] - first - second) / 2
     sizes = np.sqrt(first + means[:, i] ** 2) * np.sqrt(second + means[:, j] ** 2)
     return np.where(first + second < sizes, polarised, from_sums)
+
+
+def _is_square(monomial: Monomial) -> bool:
+    """The engine's variance stands in for the sum of one of these."""
+    return len(monomial) == 2 and monomial[0] == monomial[1]
 
 
 def _name(function: str, monomial: Monomial) -> str:

@@ -19,11 +19,12 @@ from raiffa.sufficient import Groups, Statistics, Sum
 from raiffa.sufficient.accounting import Reduction, RowCounts
 from raiffa.sufficient.engines import Table, Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference
+from raiffa.sufficient.formulas.checks import count_of
 from raiffa.sufficient.formulas.preparation import EXCLUDED, Preparation, Prepared
 from raiffa.sufficient.frames import source_of
 from raiffa.sufficient.rows import Column
 from raiffa.sufficient.schema import DataType
-from raiffa.sufficient.terms import absolute
+from raiffa.sufficient.terms import absolute, where
 
 # Within the scan, keys have names of our own, so that a column may be both a key and a stratum.
 ARM = "arm"
@@ -83,7 +84,7 @@ def scan(data: object, design: Design, force: bool) -> Scan:
         list(segments),
         list(strata),
         sums["rows"].to_numpy(),
-        sums["assignments"].to_numpy(),
+        sums["share"].to_numpy(),
         dict(query.moments(sums)),
         rows,
         n_crossed,
@@ -101,7 +102,6 @@ class _Query:
         self._inputs = {f: Reference(f"input{i}") for i, f in enumerate(dict.fromkeys(formulas), 1)}
         self.columns = [Column("x", "rows", "count()" if design.selection.unit else 1.0)]
         self.columns += [Column("x", f"column {text!r}", text) for text in self._inputs]
-        self._has_segments = bool(design.selection.by)
 
         # This makes null of NaN too, and of what is too large, which is then refused.
         finite = {text: x.only_if(absolute(x) <= _LARGEST) for text, x in self._inputs.items()}
@@ -113,23 +113,19 @@ class _Query:
     def reduce(self, prepared: Prepared) -> Reduction:
         """The totals of each cell. Whatever is left out falls in cells with no arm."""
         arm = next(alias for alias, key in prepared.keys.items() if key.name == ARM)
-        table = _with_assignments(prepared, arm, self._has_segments)
-        crossed, share = Reference("is_crossed"), Reference("share")
-        totals = {name: Total("sum", Reference(name)) for name in (*prepared.tallies, "unassigned")}
-        totals["assignments"] = Total("sum", share)
-        totals["crossed"] = Total("sum", share.only_if(crossed))
+        table = _with_assignments(prepared, arm)
+        counts = (*prepared.tallies, "unassigned", "crossed", "share")
+        totals = {name: Total("sum", Reference(name)) for name in counts}
         for x in self._inputs.values():
-            size = Expression("abs", x).only_if(Expression("is_number", x))
-            totals[f"largest_{x.name}"] = Total("max", size)
+            is_too_large = (absolute(x) > _LARGEST) & Expression("is_number", x)
+            totals[f"too_large_{x.name}"] = Total("max", x.only_if(is_too_large))
         for i, metric in enumerate(self._metrics.values()):
             totals |= {f"metric{i}_{name}": total for name, total in metric.totals().items()}
 
         keys = list(prepared.keys)
-        terms: dict[str, Operand] = {key: Reference(key) for key in keys}
-        terms[arm] = Reference(arm).only_if(~crossed)
-        terms |= {name: total.term for name, total in totals.items()}
+        terms = {name: total.term for name, total in totals.items()}
         totals = {name: total._replace(term=Reference(name)) for name, total in totals.items()}
-        cells = table.select_shared([], terms).aggregate(keys, totals).collect()
+        cells = table.select_shared(keys, terms).aggregate(keys, totals).collect()
         cells = cells.sort(keys, nulls_last=True)
         sums = cells.drop(keys).cast(pl.Float64).fill_null(0.0)
         rows = prepared.account(sums.sum().row(0, named=True))
@@ -139,53 +135,40 @@ class _Query:
     def moments(self, sums: pl.DataFrame) -> Iterator[tuple[str, Moments]]:
         """Each metric's name and moments, from the totals of the cells that have an arm."""
         for text, x in self._inputs.items():
-            if (largest := sums[f"largest_{x.name}"].to_numpy().max()) > _LARGEST:
-                raise DataError(
-                    f"{text!r} must be finite and within ±{_LARGEST:g}, but reaches ±{largest:g}"
-                )
+            found = sums[f"too_large_{x.name}"]
+            for value in found.filter(found != 0):
+                raise DataError(f"{text!r} must be finite, within ±{_LARGEST:g}, but is {value:g}")
         for i, (name, metric) in enumerate(self._metrics.items()):
             totals = {total: sums[f"metric{i}_{total}"].to_numpy() for total in metric.totals()}
             yield name, metric.moments(totals)
 
 
-def _with_assignments(prepared: Prepared, arm: str, has_segments: bool) -> Table:
-    """The prepared rows, with a null arm where it is blank, and three more columns.
+def _with_assignments(prepared: Prepared, arm: str) -> Table:
+    """The prepared rows, with a null arm where it is blank or crossed, and three more columns.
 
-    They are: the rows of the log that are `unassigned`, whether the unit `is_crossed`, and this
-    row's `share` of its unit, which is less than 1 if the unit has other rows.
+    A unit has a row for each of its arms and segments, and each row has an equal `share` of it.
+    `crossed` is that share if the unit has several arms. `unassigned` counts the log's rows.
     """
-    table, units, label = prepared.table, list(prepared.units), Reference(arm)
-    held = dict(table.schema())[arm]
-    assigned = label.only_if(Expression("trim", label) != "") if held is DataType.TEXT else label
-    lacks_arm = assigned.is_null()
-    is_counted = (
-        lacks_arm & (Reference(EXCLUDED) == 0.0) if EXCLUDED in prepared.tallies else lacks_arm
-    )
-    terms: dict[str, Operand] = {
-        arm: assigned,
-        "unassigned": Reference("input0").only_if(is_counted),
-    }
-    terms |= {unit: Reference(unit).only_if(~lacks_arm) for unit in units}
-    values = [name for name in (*prepared.keys, *prepared.inputs) if name != arm]
-    table = table.select_shared([*values, *prepared.tallies], terms)
+    table, units, label = prepared.table, prepared.units, Reference(arm)
+    kept = [name for name in (*prepared.keys, *prepared.inputs, *prepared.tallies) if name != arm]
+    is_text = dict(table.schema())[arm] is DataType.TEXT
+    assigned = label.only_if(Expression("trim", label) != "") if is_text else label
+    table = table.select([*kept, *units], {arm: assigned})
 
-    counts = [*prepared.tallies, "unassigned"]
-    share: Operand = 1.0
+    is_unassigned = label.is_null()
+    if EXCLUDED in prepared.tallies:
+        is_unassigned &= Reference(EXCLUDED) == 0.0
+    terms: dict[str, Operand] = {"unassigned": Reference("input0").only_if(is_unassigned)}
     if not units:
-        is_crossed = Expression("constant", False)
-    elif has_segments:
-        # A unit keeps a row in each of its segments, and may have changed arms between them.
-        ends = {"lowest_arm": Total("min", label), "highest_arm": Total("max", label)}
-        table = table.with_totals(units, ends | {"parts": Total("sum", 1.0)})
-        is_crossed = (Reference("lowest_arm") != Reference("highest_arm")).otherwise(False)
-        share = 1.0 / Reference("parts")
-    else:
-        # A unit has a row for each of its arms, so a second grouping finds it without a join.
-        totals = {name: Total("max", Reference(name)) for name in (arm, *values)}
-        totals |= {name: Total("sum", Reference(name)) for name in counts}
-        table = table.aggregate(units, totals)
-        is_crossed = (Reference("rows") > 1.0) & ~label.is_null()
-    return table.select([arm, *values, *counts], {"is_crossed": is_crossed, "share": share})
+        return table.select([*kept, arm], terms | {"share": 1.0, "crossed": 0.0})
+
+    parts = {"lowest": label, "highest": label, "parts": count_of(~label.is_null())}
+    table = table.select([*kept, *units, arm], parts)
+    table = table.with_repeats(units, {"lowest": "min", "highest": "max", "parts": "sum"})
+    is_crossed = (Reference("lowest") != Reference("highest")).otherwise(False)
+    share = where(Reference("parts") > 1.0, 1.0 / Reference("parts"), 1.0)
+    terms |= {arm: label.only_if(~is_crossed), "share": share}
+    return table.select(kept, terms | {"crossed": where(is_crossed & ~label.is_null(), share, 0.0)})
 
 
 def _why_no_units(design: Design, rows: RowCounts, n_crossed: int, n_unassigned: int) -> str:

@@ -70,6 +70,13 @@ class Table(ABC):
         """
 
     @abstractmethod
+    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
+        """Each row with the totals of its group's named columns, in their place, in one scan.
+
+        It serves keys that seldom repeat. A row that is alone, or has a null key, may get nulls.
+        """
+
+    @abstractmethod
     def _project(self, terms: Mapping[str, Operand], *, keep: bool) -> Self:
         """A column for each term, after the present ones if `keep`."""
 

@@ -90,6 +90,17 @@ class DuckDBTable(SqlTable):
         flagged = self.select_shared(self.relation.columns, {"passes": condition})
         return type(self)(flagged.relation.filter("passes").project("* EXCLUDE (passes)"))
 
+    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
+        """Joining the few groups that repeat costs a fraction of what a window does."""
+        listed, wanted = ", ".join(keys), ", ".join(aggregate_list(totals))
+        query = f"""
+            WITH r AS MATERIALIZED (FROM raiffa_rows),
+            repeated AS (SELECT {listed} FROM r GROUP BY ALL HAVING count(*) > 1),
+            g AS (SELECT {listed}, {wanted} FROM r SEMI JOIN repeated USING ({listed}) GROUP BY ALL)
+            SELECT r.* REPLACE ({", ".join(f"g.{name} AS {name}" for name in totals)})
+            FROM r LEFT JOIN g USING ({listed})"""
+        return type(self)(self.relation.query("raiffa_rows", query))
+
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         # To write one file in order, DuckDB would hold back more and more rows.
         self.relation.write_parquet(

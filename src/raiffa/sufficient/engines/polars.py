@@ -128,6 +128,10 @@ def _branch(node: Expression, operands: list[pl.Expr]) -> pl.Expr:
     return _OPERATIONS[node.operation](*operands)
 
 
+def _total(name: str, function: Function) -> pl.Expr:
+    return pl.col(name).var(ddof=0) if function == "var" else getattr(pl.col(name), function)()
+
+
 class PolarsTable(Table):
     is_local = True
     definitions: ClassVar[Definitions] = {}
@@ -160,6 +164,10 @@ class PolarsTable(Table):
         flagged = self.select_shared(self.frame.collect_schema().names(), {"passes": condition})
         return type(self)(flagged.frame.filter("passes").drop("passes"))
 
+    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
+        windows = [_total(name, function).over(keys) for name, function in totals.items()]
+        return type(self)(self.frame.with_columns(windows))
+
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         path = folder / "rows.parquet"
         self.frame.sink_parquet(path, compression="uncompressed", row_group_size=rows_at_once)
@@ -170,10 +178,7 @@ class PolarsTable(Table):
         return type(self)(frame if keep else frame.select(list(terms)))
 
     def _group(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
-        wanted = [pl.len().alias("rows")] + [
-            pl.col(name).var(ddof=0) if function == "var" else getattr(pl.col(name), function)()
-            for name, function in totals.items()
-        ]
+        wanted = [pl.len().alias("rows")] + [_total(*each) for each in totals.items()]
         frame = self.frame.group_by(keys).agg(wanted) if keys else self.frame.select(wanted)
         return type(self)(frame)
 

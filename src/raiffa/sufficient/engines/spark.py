@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self
 
 import polars as pl
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window
 from pyspark.sql.functions import expr
 
 from raiffa.errors import InputError
@@ -112,6 +112,11 @@ class SparkTable(SqlTable):
         match = " AND ".join(f"{key} <=> group_{key}" for key in keys) or "true"
         joined = self.frame.join(groups, expr(match), "left")
         return type(self)(joined.drop(*(f"group_{key}" for key in keys)))
+
+    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
+        window, (_, *wanted) = Window.partitionBy(*keys), aggregate_list(totals)
+        windows = [expr(total.rpartition(" AS ")[0]).over(window) for total in wanted]
+        return type(self)(self.frame.withColumns(dict(zip(totals, windows, strict=True))))
 
     def select(self, kept: Sequence[str], terms: Mapping[str, Operand]) -> Self:
         """Spark writes out a repeated part each time, and the JVM compiles no method past 8,000
