@@ -80,12 +80,15 @@ def _smooth_conflicts(
     The mode then lies between the breakpoints, and must be added to them. The log density there is
     a small sum of large terms, and must be smoothed.
     """
+    unchanged = LocalPolynomial(product, breakpoints[:, 0], 0.0, 0.0, 0.0), breakpoints, scales
+    if not product.may_conflict(breakpoints):
+        return unchanged
     everyone = np.arange(len(breakpoints))
     heights = np.fmax(product(breakpoints, everyone[:, None]), -inf)
     best = everyone, heights.argmax(axis=1)
     modes, sds, some = breakpoints[best], scales[best], everyone[heights[best] < -LARGE_LOG]
     if not some.size:
-        return LocalPolynomial(product, modes, 0.0, 0.0, 0.0), breakpoints, scales
+        return unchanged
 
     def in_conflict(z: Array, batch_index: Array) -> Array:
         return product(z, some[batch_index])

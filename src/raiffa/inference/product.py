@@ -48,7 +48,9 @@ class PriorTimesKernel:
         by_density = self._has_density[members]
         by_kernel = ~by_density & ((self.log_constant > -inf) & ~self.diverges)[members]
         for chosen, factor in ((by_density, self._log_density), (by_kernel, self._log_kernel)):
-            if chosen.any():
+            if chosen.all() and chosen.size:
+                logs += factor(z, batch_index)
+            elif chosen.any():
                 logs[chosen] = factor(z[chosen], batch_index[chosen])
         if self._near_end is not None:
             logs -= self._near_end.log_constant[batch_index]
@@ -80,9 +82,16 @@ class PriorTimesKernel:
         lower[impossible], upper[impossible] = -inf, inf
 
         is_found = np.isfinite(centre) & (scale > 0)
+        self._is_located = is_found[-1]
         breakpoints = np.vstack([points, np.where(is_found, centre, points[0])])
         scales = np.vstack([np.broadcast_to(width, points.shape), np.where(is_found, scale, width)])
         return breakpoints.T, scales.T, lower, upper
+
+    def may_conflict(self, breakpoints: Array) -> bool:
+        """Whether the prior's density may be tiny at the kernel's centre, the last breakpoint."""
+        if not (self._has_density & self._is_located).all():
+            return True
+        return not everywhere(self._prior_of_z.logpdf(breakpoints[:, -1]) > -LARGE_LOG / 2)
 
     def prior_underflows(self, posterior: Continuous) -> bool:
         """Whether a posterior stops short of the data just where the prior's density underflows.
@@ -143,9 +152,8 @@ class PriorTimesKernel:
         """The normalised kernel at θ(z), computed from z itself if it has the prior's support."""
         density = self._density[batch_index]
         if self._has_prior_support:
-            return density.unconstrained()[0].logpdf(z) - self.transform[batch_index].log_jacobian(
-                z
-            )
+            log_jacobian = self.transform[batch_index].log_jacobian(z)
+            return density.unconstrained()[0].logpdf(z) - log_jacobian
         return self._through_theta(density.logpdf, z, batch_index)
 
     def _log_kernel(self, z: Array, batch_index: Array) -> Floats:

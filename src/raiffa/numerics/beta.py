@@ -156,9 +156,12 @@ def _log_ratios(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> tuple[
     deviation = a * y - b * x
     u: Floats = np.log1p(-deviation / a)
     v = np.log1p(deviation / b)
-    # Near an end one of them has lost its digits, but u − v is t − log(a / b).
-    u = patch(u, deviation > a / 2, lambda v, t, a, b: v + t - np.log(a / b), v, t, a, b)
-    return u, patch(v, -deviation > b / 2, lambda u, t, a, b: u - t + np.log(a / b), u, t, a, b)
+    x_is_small, y_is_small = deviation > a / 2, deviation < -b / 2
+    if not np.count_nonzero(x_is_small | y_is_small):
+        return u, v
+    # Near an end one of them has lost its digits, but their difference is known.
+    difference = t - np.log(a / b)
+    return select(x_is_small, v + difference, u), select(y_is_small, u - difference, v)
 
 
 def _lower_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
@@ -284,7 +287,9 @@ class _BetaQuantiles(Quantiles):
         return invert(*formulas, q, a, b, upper=False, start=start, width=width)
 
     def from_unconstrained(self, t: Floats, a: Floats, b: Floats) -> Floats:
-        return patch(1 / (1 + np.exp(-t)), t < -700, np.exp, t)
+        odds = np.exp(np.minimum(t, 40.0))  # From there on, x rounds to 1.
+        odds /= 1 + odds
+        return odds
 
 
 _QUANTILES = _BetaQuantiles()

@@ -20,6 +20,7 @@ from raiffa.numerics.integrand import Integrand, evaluate
 from raiffa.numerics.log_panels import SAMPLES, FittedPanels, fit_log_density
 from raiffa.numerics.quadrature import adaptive, log_integrate
 from raiffa.numerics.quadrature.gauss import gauss_legendre
+from raiffa.numerics.ragged import Ragged, chunks, sort_keys
 from raiffa.numerics.roots import solve
 
 _BREAKPOINTS_PER_CHUNK = 1024
@@ -133,11 +134,11 @@ class DensityTable:
         rows, (at, t, drop) = self._contents.rows, self._locate(x, batch_index)
         share = (t - rows.start[at]) / (rows.stop[at] - rows.start[at])
         side = (rows.beyond[0, at] + share * rows.mass[at] > 0.5).astype(int)
-        tail = _tail_mass(rows, at, t, side)
+        tail = _tail_and_density(rows, at, t, side)[0]
         # In a panel that holds most of the mass, that may have been the greater tail.
         if (wrong := tail > 0.9).any():
             side[wrong] ^= 1
-            tail[wrong] = _tail_mass(rows, at[wrong], t[wrong], side[wrong])
+            tail[wrong] = _tail_and_density(rows, at[wrong], t[wrong], side[wrong])[0]
         lesser = np.log(tail) - drop[side, np.arange(len(x))]
         if not extrapolate and (far := self._is_unresolved(at, t, side, tail)).any():
             lesser[far] = self._integrate_tail(x[far], batch_index[far], side[far] > 0)
@@ -154,9 +155,8 @@ class DensityTable:
         side, tail = (above < below).astype(int), np.minimum(below, above)
 
         def excess(t: Array, at: Array, side: Array, tail: Array) -> tuple[Array, Array]:
-            mass = _tail_mass(rows, at, t, side)
-            slope = np.exp(_log_density_of_t(rows, at, t)) / mass
-            return (1 - 2 * side) * np.log(mass / tail), slope
+            mass, density = _tail_and_density(rows, at, t, side)
+            return (1 - 2 * side) * np.log(mass / tail), density / mass
 
         # Newton's method starts where the probit of the cdf would be if it were linear in t.
         start, stop, beyond = rows.start[at], rows.stop[at], rows.beyond[side, at]
@@ -169,7 +169,7 @@ class DensityTable:
         if (some := np.flatnonzero(tail > beyond)).size:
             args, bracket = [at[some], side[some], tail[some]], (start[some], stop[some])
             t[some] = solve(
-                excess, guess[some], *bracket, args=args, scale=width[some], tolerance=1e-8
+                excess, guess[some], *bracket, args=args, scale=width[some], tolerance=1e-6
             )
         x: Array = rows.centre[at] + rows.scale[at] * np.sinh(t)
         decay = ends.decay[side, batch_index]
@@ -188,23 +188,17 @@ class DensityTable:
         It is NaN unless the panels resolve f too, and hold all of the integral.
         """
         rows, ends, first, *_ = self._contents
-        counts, rule = np.diff(first)[batch_index], adaptive.panel_rule()
-        which = np.arange(len(batch_index)).repeat(counts)
-        at = np.arange(len(which)) + (first[batch_index] - counts.cumsum() + counts)[which]
+        (layout, at), rule = Ragged(first).take(batch_index), adaptive.panel_rule()
+        which = layout.rows
         panels = adaptive.Panels(*(field[at] for field in rows[:5]))
-        x = panels.centre[:, None] + panels.points(rule.nodes)[0]
+        x = panels.centre[:, None] + panels.offsets(rule.nodes)
         density = np.exp(rows.powers[:, at].T @ np.vander(rule.nodes, SAMPLES, increasing=True).T)
         terms = np.where(density > 0, density * f(x, which[:, None]), 0)
         half = (panels.stop - panels.start) / 2
         size = abs(terms) @ rule.weights * half
         error = rule.error(terms) * half + np.minimum(rows.error[at], 1) * size / 10
-        total, size, error = (
-            np.bincount(which, each, len(batch_index)).astype(float)
-            for each in (terms @ rule.weights * half, size, error)
-        )
-        outermost = abs(
-            np.array([terms[counts.cumsum() - counts, 0], terms[counts.cumsum() - 1, -1]])
-        )
+        total, size, error = map(layout.sum, (terms @ rule.weights * half, size, error))
+        outermost = np.abs([terms[layout.starts[:-1], 0], terms[layout.starts[1:] - 1, -1]])
         error += adaptive.TAIL_BOUND * outermost.sum(axis=0, where=~ends.is_limit[:, batch_index])
         return np.where((error <= 10 * self.tolerance * size) & (size < np.inf), total, np.nan)
 
@@ -222,26 +216,33 @@ class DensityTable:
     def _contents(self) -> _Contents:
         size, count = self.breakpoints.shape
         step = max(1, _BREAKPOINTS_PER_CHUNK // count)
-        chunks = [self._build(first, step) for first in range(0, max(size, 1), step)]
-        rows = _Rows(*(np.concatenate(f, -1) for f in zip(*(c[0] for c in chunks), strict=True)))
-        ends = _Ends(*(np.concatenate(f, -1) for f in zip(*(c[1] for c in chunks), strict=True)))
+        parts = [part for i in range(0, max(size, 1), step) for part in self._build(i, step)]
+        rows = _Rows(*(np.concatenate(f, -1) for f in zip(*(c[0] for c in parts), strict=True)))
+        ends = _Ends(*(np.concatenate(f, -1) for f in zip(*(c[1] for c in parts), strict=True)))
         left = rows.centre + rows.scale * np.sinh(rows.start)
         log_odds = np.log(rows.beyond[0]) - np.log(rows.beyond[1] + rows.mass)
         first = np.searchsorted(rows.batch_index, np.arange(size + 1))
         keys = (sort_keys(rows.batch_index, each) for each in (left, log_odds))
         return _Contents(rows, ends, first, *keys)
 
-    def _build(self, first: int, count: int) -> tuple[_Rows, _Ends]:
-        """The table of `count` densities, from the `first`."""
+    def _build(self, first: int, count: int) -> list[tuple[_Rows, _Ends]]:
+        """The table of `count` densities from the `first`, in parts that each fit the budget."""
         ranges = self._ranges[:, first : first + count]
-        fitted = fit_log_density(
-            lambda x, batch_index: self.log_f(x, batch_index + first),
-            ranges,
-            self.tolerance,
-            self.depth,
-        )
-        rows, ends = _accumulate(fitted, np.isfinite(ranges[2:, :, 0]), self.depth)
-        return rows._replace(batch_index=rows.batch_index + first), ends
+        try:
+            fitted = fit_log_density(
+                lambda x, batch_index: self.log_f(x, batch_index + first),
+                ranges,
+                self.tolerance,
+                self.depth,
+            )
+        except AccuracyError:
+            if (count := ranges.shape[1]) <= 1:
+                raise
+        else:
+            rows, ends = _accumulate(fitted, np.isfinite(ranges[2:, :, 0]), self.depth)
+            return [(rows._replace(batch_index=rows.batch_index + first), ends)]
+        half = count // 2
+        return self._build(first, half) + self._build(first + half, count - half)
 
     def _search(self, keys: Array, values: Array, batch_index: Array) -> Array:
         """The last row of each density whose key is at most the value, or else its first."""
@@ -260,6 +261,8 @@ class DensityTable:
 
     def _is_unresolved(self, at: Array, t: Array, side: Array, tail: Array) -> Array:
         """Whether a small tail that ends at t, in the given row, lacks relative accuracy."""
+        if (tail >= _BULK_TAIL).all():
+            return np.zeros(len(tail), dtype=bool)
         rows = self._contents.rows
         rounding = 4e-16 * abs(t) * np.exp(_log_density_of_t(rows, at, t))
         error = rows.error[at] * tail + rows.error_beyond[side, at] + rounding
@@ -294,13 +297,6 @@ class DensityTable:
         # A quantile may be any number of decades from a finite limit.
         scale[np.isfinite(np.where(is_upper, limits[1], limits[0]))] = 1e-290
         return solve(excess, start, *limits, args=args, scale=scale, tolerance=1e-10)
-
-
-def sort_keys(groups: Array, values: Array) -> Array:
-    """Keys that sort by group and then by value: complex numbers sort by their real part first."""
-    keys = groups.astype(complex)
-    keys.imag = values
-    return keys
 
 
 def _accumulate(fitted: FittedPanels, has_limit: Array, depth: float) -> tuple[_Rows, _Ends]:
@@ -366,21 +362,25 @@ def _log_density_of_t(rows: _Rows, at: Array, t: Array) -> Array:
     start = rows.start[at]
     v = (t - start) * (2 / (rows.stop[at] - start)) - 1
     logs = np.zeros(v.shape)
-    for coefficients in rows.powers[::-1]:
+    for coefficients in rows.powers.take(at, axis=1)[::-1]:
         logs *= v
-        logs += coefficients.take(at)
+        logs += coefficients
     return logs
 
 
-def _tail_mass(rows: _Rows, at: Array, t: Array, side: Array) -> Array:
-    """The mass below each t, or above it where `side` is 1, by Gauss-Legendre within its panel."""
-    rule, mass = gauss_legendre(_GAUSS_NODES), rows.beyond[side, at]
+def _tail_and_density(rows: _Rows, at: Array, t: Array, side: Array) -> tuple[Array, Array]:
+    """The mass below each t, or above it where `side` is 1, and the density of t there.
+
+    The part of the mass that is within the panel is a Gauss-Legendre integral.
+    """
+    rule, mass, density = gauss_legendre(_GAUSS_NODES), rows.beyond[side, at], np.empty(len(t))
     half = (np.where(side, rows.stop[at], rows.start[at]) - t) / 2
-    for first in range(0, len(t), _POINTS_PER_CHUNK):
-        part = slice(first, first + _POINTS_PER_CHUNK)
-        logs = _log_density_of_t(rows, at[part], t[part] + half[part] * (rule.nodes[:, None] + 1))
-        mass[part] += abs(half[part]) * (rule.weights @ np.exp(logs))
-    return np.asarray(mass)
+    steps = np.append(0.0, rule.nodes + 1)[:, None]
+    for part in chunks(len(t), 1, _POINTS_PER_CHUNK):
+        values = np.exp(_log_density_of_t(rows, at[part], t[part] + half[part] * steps))
+        mass[part] += abs(half[part]) * (rule.weights @ values[1:])
+        density[part] = values[0]
+    return mass, density
 
 
 @cache

@@ -31,8 +31,9 @@ def patch(value: Floats, where: Flags, formula: Formula, *args: Floats) -> Float
         return formula(*args) if where else value
     if np.count_nonzero(where):
         assert isinstance(value, np.ndarray)
-        where = np.broadcast_to(where, value.shape)
-        value[where] = formula(*(_masked(arg, where) for arg in args))
+        if where.shape != value.shape[value.ndim - where.ndim :]:
+            where = np.broadcast_to(where, value.shape)
+        value[_masked_axes(value, where)] = formula(*(_masked(arg, where) for arg in args))
     return value
 
 
@@ -61,4 +62,17 @@ def _whole_rows(arg: Floats, rows: Array, ndim: int) -> Floats:
 
 
 def _masked(arg: Floats, where: Array) -> Floats:
-    return np.broadcast_to(arg, where.shape)[where] if isinstance(arg, np.ndarray) else arg
+    """The flagged entries of an argument, whose last axes broadcast with the mask's.
+
+    Its leading axes are kept, so a parameter that is shared along them is not repeated.
+    """
+    if not isinstance(arg, np.ndarray):
+        return arg
+    shape = arg.shape[: max(arg.ndim - where.ndim, 0)] + where.shape
+    spread = arg if arg.shape == shape else np.broadcast_to(arg, shape)
+    return spread[_masked_axes(spread, where)]
+
+
+def _masked_axes(array: Array, where: Array) -> tuple[slice | Array, ...]:
+    """The index that applies a mask to the last axes of an array."""
+    return (slice(None),) * (array.ndim - where.ndim) + (where,)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.numerics import chebyshev
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.threads import serial_matmul
+from raiffa.numerics.threads import for_chunks, serial_matmul
 from raiffa.numerics.tolerances import INTERPOLATED_QUANTILE
 
 WORTHWHILE = 1000  # Rows, from which interpolating pays.
@@ -58,13 +59,16 @@ class Interpolant:
     def __init__(self, function: Callable[..., Floats], chart: Chart, *, count: int) -> None:
         self._function, self._chart, self._count = function, chart, count
         self._fits: dict[tuple[float, float], Array | None] = {}
+        self._fitting = Lock()
 
     @quiet
     def __call__(self, *shapes: Array) -> Array:
         values = np.empty((self._count, shapes[0].size))
-        for start in range(0, shapes[0].size, _CHUNK):
-            rows = slice(start, start + _CHUNK)
+
+        def fill(rows: slice) -> None:
             self._interpolate([shape[rows] for shape in shapes], out=values[:, rows])
+
+        for_chunks(fill, shapes[0].size, _CHUNK, parallel=shapes[0].size > 2 * _CHUNK)
         if (missed := np.flatnonzero(np.isnan(values[0]))).size:
             left = [shape[missed] for shape in shapes]
             _, first, inverse = np.unique(left[0] + 1j * left[-1], True, True)
@@ -80,7 +84,9 @@ class Interpolant:
             low, high = band
             rows = np.flatnonzero((low < width) & (width <= high))
             if rows.size and band not in self._fits:
-                self._fits[band] = self._fit(low, high, len(shapes))
+                with self._fitting:
+                    if band not in self._fits:  # Another thread may just have fitted it.
+                        self._fits[band] = self._fit(low, high, len(shapes))
             if rows.size and (coefficients := self._fits[band]) is not None:
                 across = (width[rows] - (low + high) / 2) * (2 / (high - low))
                 values = _evaluate(coefficients, across, *(other[rows] for other in others))

@@ -10,7 +10,7 @@ from raiffa.numerics import chebyshev
 from raiffa.numerics.integrand import Integrand, evaluate
 from raiffa.numerics.quadrature import adaptive
 from raiffa.numerics.quadrature.adaptive import Panels
-from raiffa.numerics.tolerances import MAX_BISECTIONS, MAX_PANELS, ROUNDING
+from raiffa.numerics.tolerances import MAX_BISECTIONS, MAX_TABLE_PANELS, ROUNDING
 
 SAMPLES = 21
 # To keep it finite, a log density is floored at this far below the highest sample of its panel.
@@ -46,7 +46,8 @@ def fit_log_density(
     is_left = panels.scale < 0
     start, stop = np.where(is_left, [-panels.stop, -panels.start], [panels.start, panels.stop])
     panels = Panels(panels.batch_index, panels.centre, abs(panels.scale), start, stop)
-    fitted = FittedPanels(panels, np.where(is_left[:, None], logs[:, ::-1], logs), error, log_mass)
+    logs[is_left] = logs[is_left, ::-1]
+    fitted = FittedPanels(panels, logs, error, log_mass)
     return fitted.take(np.lexsort((start, panels.centre, panels.batch_index)))
 
 
@@ -58,16 +59,18 @@ def _sample_adaptively(
     Also gives a rough log of each integral.
     """
     size, panels = ranges.shape[1], adaptive.first_panels(ranges, finite_panels=1)
-    budget, accepted = len(panels.start) + MAX_PANELS * size, list[FittedPanels]()
+    budget, accepted = len(panels.start) + MAX_TABLE_PANELS, list[FittedPanels]()
     log_accepted = np.full(size, -np.inf)
     for _ in range(MAX_BISECTIONS):
         is_open, largest_t = panels.stop == np.inf, panels.largest_t()
-        stop = np.where(is_open, np.minimum(1.5 * panels.start, largest_t), panels.stop)
+        # The first outermost panel is long enough to take a normal density to the table's depth.
+        farther = np.minimum(np.maximum(1.5 * panels.start, 3.3), largest_t)
+        stop = np.where(is_open, farther, panels.stop)
         fitted, log_at_stop = _sample(log_f, panels := panels._replace(stop=stop))
         member, log_total = panels.batch_index, log_accepted.copy()
         np.logaddexp.at(log_total, member, fitted.log_mass)
         done = _has_converged(fitted, log_total[member], tolerance, depth)
-        accepted.append(fitted.take(done))
+        accepted.append(fitted if done.all() else fitted.take(done))
         np.logaddexp.at(log_accepted, member[done], fitted.log_mass[done])
 
         drop = log_total[member] - log_at_stop
@@ -94,13 +97,13 @@ def _sample(log_f: Integrand, panels: Panels) -> tuple[FittedPanels, Array]:
     if not (logs < np.inf).all():
         raise adaptive.undefined_integrand()
     top = np.maximum(logs.max(axis=1), -1e300)
-    is_zero, logs = logs.max(axis=1) == -np.inf, np.maximum(logs - top[:, None], -_MAX_RANGE)
+    is_zero, logs = top == -1e300, np.maximum(logs - top[:, None], -_MAX_RANGE)
 
     # A first-order correction moves each value from the double where it was computed to its node.
     rounding = panels.rounding_error()
+    spread = -logs.min(axis=1)
     misses = (offsets - (x - panels.centre[:, None])) / jacobian
     logs += np.where(rounding[:, None] < 0.03, misses * (logs @ matrices.derivative), 0.0)
-    spread = np.ptp(logs, axis=1)
     logs += np.log(abs(jacobian) * (2 / width[:, None]))
     error = abs(logs @ chebyshev.to_coefficients(SAMPLES)[:, -2:]).sum(axis=1)
     # Noise from rounding is accepted on the same terms as in adaptive quadrature.
@@ -160,6 +163,8 @@ def _split_for_quadrature(fitted: FittedPanels, log_floor: Array, tolerance: flo
 
 
 def _join(parts: list[FittedPanels]) -> FittedPanels:
+    if len(parts) == 1:
+        return parts[0]
     panels, *others = zip(*parts, strict=True)
     return FittedPanels(adaptive.join(*panels), *map(np.concatenate, others))
 

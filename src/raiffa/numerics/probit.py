@@ -10,6 +10,7 @@ from scipy import special
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics import normal, roots
+from raiffa.numerics.tolerances import NEWTON_PROBIT
 
 _LOG_RANGE_OF_DOUBLES = -746.0, 710.0
 
@@ -27,6 +28,7 @@ def invert_probit(
     least: Floats,
     most: Floats,
     scale: Array,
+    curvature: Array | None = None,
     *,
     last_step: float = 1e-7,
 ) -> Array:
@@ -36,6 +38,9 @@ def invert_probit(
     `which`. A NaN ends that search. The result is one Newton step on from a point that misses by at
     most `last_step`. A distribution may spread its mass over many decades, so a root that is not
     found and lies very near 0 or very far out is sought again by its logarithm.
+
+    Where a bound on |probit″| / probit′² is known, it is given as `curvature`. A Newton step leaves
+    an error of half that times the square of the miss, so the search may then end sooner.
     """
     final_steps = np.full(target.size, np.nan)
 
@@ -45,6 +50,8 @@ def invert_probit(
         step = np.nan_to_num(value / slope, posinf=0, neginf=0)
         # The probit may curve over the distance from 0, however much less that is than `scale`.
         is_near = (abs(value) <= last_step) & (abs(value * step) <= 1e-10 * abs(x)) & (slope > 0)
+        if curvature is not None:
+            is_near |= (curvature[which] * value * value <= 2 * NEWTON_PROBIT) & (slope > 0)
         step, is_near = np.where(is_near, step, 0.0), is_near | (abs(value) <= 1e-12)
         final_steps[which[is_near]] = step[is_near]
         return np.where(is_near, 0.0, value), np.where(is_near, 1.0, slope)

@@ -110,3 +110,17 @@ def runs(keys: Array) -> Iterator[tuple[int, Array]]:
     for positions in np.split(order, 1 + np.flatnonzero(np.diff(keys[order]))):
         if positions.size:
             yield int(keys[positions[0]]), positions
+
+
+def sort_keys(groups: Array, values: Array) -> Array:
+    """Keys that sort by group and then by value: complex numbers sort by their real part first."""
+    keys = groups.astype(complex)
+    keys.imag = values
+    return keys
+
+
+def search_columns(ascending: Array, targets: Array) -> Array:
+    """`np.searchsorted` down each column of a table, for the targets in the same column."""
+    columns = np.arange(ascending.shape[1])
+    keys, sought = (sort_keys(np.broadcast_to(columns, a.shape), a) for a in (ascending, targets))
+    return np.searchsorted(keys.T.ravel(), sought) - columns * len(ascending)

@@ -22,6 +22,8 @@ QUADRATURE = PROMISED_PROBABILITY / 10
 NESTED_QUADRATURE = PROMISED_PROBABILITY
 # The absolute error in the cdf of a contrast, and in the chance that an arm is best, on a grid.
 CONVOLUTION, BEST_ARM = 0.15 * PROMISED_PROBABILITY, 0.3 * PROMISED_PROBABILITY
+# The error that the last step of a search for a quantile leaves in its probit.
+NEWTON_PROBIT = 0.2 * PROMISED_PROBABILITY
 EXPECTED_LOSS = PROMISED_MOMENT / 10
 # How closely two successive trapezoid grids agree. The finer one, which is kept, is much closer.
 TRAPEZOID = 0.3 * PROMISED_GRID
@@ -39,6 +41,8 @@ ROUNDING = 40 * 2.0**-52
 
 # The most nodes of a fixed rule, and the most panels of an adaptive one, for one integral.
 MAX_NODES, MAX_PANELS = 2**22, 2000
+# The most panels in one pass over some densities of a table. A jump takes about forty.
+MAX_TABLE_PANELS = 2**16
 # The most times that an adaptive rule halves a panel.
 MAX_BISECTIONS = 200
 # The values of an integrand that are held at once, over all the integrals of a batch.

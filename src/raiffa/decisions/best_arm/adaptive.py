@@ -25,8 +25,8 @@ from raiffa.distributions import (
 )
 from raiffa.errors import AccuracyError
 from raiffa.numerics import tolerances
-from raiffa.numerics.density_table import sort_keys
 from raiffa.numerics.quadrature import adaptive_nodes, log_integrate
+from raiffa.numerics.ragged import sort_keys
 from raiffa.numerics.special import log1mexp, logsumexp
 
 _ARMS_PER_CHUNK = 1024

@@ -1,8 +1,8 @@
 """What the difference and the ratio of two independent continuous variables have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from math import inf, prod
 from typing import NamedTuple, Self
 
@@ -11,6 +11,7 @@ from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.contrasts.convolution import Estimator
+from raiffa.distributions.contrasts.cornish_fisher import Expansion
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
@@ -27,6 +28,8 @@ from raiffa.numerics.quadrature import Attempt, refine
 
 # The grids to try in turn: their nodes, and whether they span the wider operand or the narrower.
 _GRIDS = ((56, False), (56, True), (80, False), (160, False), (384, True), (384, False))
+# A grid that is tried before those, where both operands are nearly normal.
+_COARSE_GRID = 40, False
 # Both operands' values on the first grid. The finer grids keep its number of points in a chunk,
 # since each Newton step has a fixed cost.
 _VALUES_PER_POINT = 2 * _GRIDS[0][0]
@@ -92,6 +95,10 @@ class Contrast(NumericalDistribution):
         """Roughly the standard deviation that the contrast would have from X alone, and from Y."""
         raise NotImplementedError
 
+    def _expansion(self, probit: Floats) -> Expansion:
+        """The Cornish-Fisher approximation to the quantile at this probit."""
+        raise NotImplementedError
+
     def _estimator(self, size: int, over_first: bool) -> Estimator:
         """The cdf of a flat batch, from a grid of `size` nodes over X or over Y."""
         raise NotImplementedError
@@ -128,8 +135,11 @@ class Contrast(NumericalDistribution):
             return invert_probit(probit, *search, last_step=1e-5)
 
         target = -special.ndtri(q) if upper else special.ndtri(q)
-        start, scale = self._approximate_quantile(q, upper), np.add(*self._sd_contributions())
-        search = target, start, *self._support(), scale
+        is_cheap = all(map(has_closed_form, self._terms))
+        start, curvature, _ = self._expansion(target) if is_cheap else (np.nan,) * 3
+        if anywhere(np.isnan(start)):
+            start = np.where(np.isnan(start), self._approximate_quantile(q, upper), start)
+        search = target, start, *self._support(), np.add(*self._sd_contributions()), curvature
         (x,) = self._try_grids(on_grid, 1, *search, where=_is_accurate(tolerances.CONVOLUTION, q))
         return self._evaluate_where(np.isnan(x), x, Contrast._adaptive_quantile, *search)
 
@@ -178,18 +188,15 @@ class Contrast(NumericalDistribution):
             estimator = members[distinct]._estimator(size, over_first)
             return on_grid(estimator, inverse, *(a[points] for a in flat))
 
-        attempts = (
-            Attempt(
-                partial(estimate, size, first),
-                _VALUES_PER_POINT,
-                first_is_narrower == (first != wider),
-            )
-            for size, wider in _GRIDS
-            for first in (False, True)
-        )
+        def attempts(grids: Iterable[tuple[int, bool]], applies: Flags) -> Iterator[Attempt]:
+            for (size, wider), first in product(grids, (False, True)):
+                chosen = applies & (first_is_narrower == (first != wider))
+                yield Attempt(partial(estimate, size, first), _VALUES_PER_POINT, chosen)
+
+        is_easy = (members._first.is_nearly_normal & members._second.is_nearly_normal)[owners]
         pending = np.flatnonzero(wanted)
         results = refine(
-            attempts,
+            chain(attempts([_COARSE_GRID], is_easy), attempts(_GRIDS, True)),
             owners.size,
             outputs=(outputs,),
             pending=pending[owners[pending].argsort(kind="stable")],

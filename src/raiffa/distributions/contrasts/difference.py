@@ -17,6 +17,7 @@ from raiffa.distributions.contrasts.convolution import (
     Estimator,
     convolve_on_common_support,
 )
+from raiffa.distributions.contrasts.cornish_fisher import Expansion, expand_difference
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
@@ -91,6 +92,9 @@ class Difference(_Subtraction, Contrast):
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         side, x, y, x_quantile, y_quantile = self._marginal_quantiles(q, upper)
         return x - y + side * np.hypot(x_quantile - x, y_quantile - y)
+
+    def _expansion(self, probit: Floats) -> Expansion:
+        return expand_difference(*self._terms, probit)
 
     def _sd_contributions(self) -> tuple[Floats, Floats]:
         return self._first.centre_and_sd()[1], self._second.centre_and_sd()[1]

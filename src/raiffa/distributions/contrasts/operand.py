@@ -68,13 +68,18 @@ class Operand(Batched):
         """Whether the density of Z is known to have no kink."""
         return is_analytic(self._unconstrained)
 
+    @property
+    def is_nearly_normal(self) -> Array:
+        """Whether Z's effective support is hardly wider than a normal's, which is 13.3 sds."""
+        lower, _, scale, upper = self.effective_support
+        return upper - lower < 16 * (scale / SCALE_IN_SDS)
+
     def centre_and_sd(self) -> tuple[Floats, Floats]:
         """A central value of X, and a rough standard deviation that is always finite."""
         _, centre, scale, _ = self.effective_support
         sd = scale / SCALE_IN_SDS
-        return self.transform(centre), (
-            self.transform(centre + sd) - self.transform(centre - sd)
-        ) / 2
+        left, middle, right = map(self.transform, (centre - sd, centre, centre + sd))
+        return middle, (right - left) / 2
 
     def _across_batch(self, d: Continuous) -> Continuous:
         return d if d.batch_shape else d.broadcast_to(self._effective_support.shape[:-1])

@@ -15,6 +15,7 @@ from raiffa.distributions.contrasts.common_support import (
 )
 from raiffa.distributions.contrasts.contrast import Contrast
 from raiffa.distributions.contrasts.convolution import Convolution, Estimate, Estimator
+from raiffa.distributions.contrasts.cornish_fisher import Expansion, expand_difference
 from raiffa.distributions.contrasts.difference import Difference
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.continuous import Continuous
@@ -87,6 +88,12 @@ class Quotient(Contrast):
         size = np.hypot(y, self._second.centre_and_sd()[1] / 4)
         middle = x / size * (y / size)
         return middle + side * np.hypot(x_quantile - x, middle * (y_quantile - y)) / size
+
+    def _expansion(self, probit: Floats) -> Expansion:
+        """By that of log X − log Y, which is NaN unless both are far above 0."""
+        log_ratio, curvature, sd = expand_difference(*self._terms, probit, np.log)
+        ratio = np.exp(log_ratio)
+        return Expansion(ratio, curvature + 2 * sd, ratio * sd)
 
     def _sd_contributions(self) -> tuple[Floats, Floats]:
         (x, x_sd), (y, y_sd) = self._first.centre_and_sd(), self._second.centre_and_sd()

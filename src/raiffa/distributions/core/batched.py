@@ -151,6 +151,8 @@ class Batched:
         keep_floats = nested or bool(self.batch_shape)
 
         def moved(part: object, axes: int) -> object:
+            if keep_floats and type(part) is float:
+                return part
             if isinstance(part, Batched):
                 return part._rearranged(shape, move, nested=keep_floats)
             if isinstance(part, tuple):

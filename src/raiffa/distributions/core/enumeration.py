@@ -11,6 +11,7 @@ from raiffa.distributions.core.batched import in_chunks
 from raiffa.distributions.core.scalar import Interval, intervals_by_row
 from raiffa.distributions.core.transforms import Chain, Transform
 from raiffa.errors import AccuracyError
+from raiffa.numerics.ragged import search_columns
 from raiffa.numerics.roots import first_integer
 
 if TYPE_CHECKING:
@@ -183,10 +184,3 @@ def _pmf_tables(
         pmf = np.concatenate([d[members]._consecutive_pmf(piece) for piece in pieces])
         yield members, k, np.where(k <= last[members], pmf, 0.0)
         start += len(members)
-
-
-def search_columns(ascending: Array, targets: Array) -> Array:
-    """`np.searchsorted` down each column. Complex numbers sort by real part, then imaginary."""
-    columns = np.arange(ascending.shape[1])
-    found = np.searchsorted((columns + 1j * ascending).T.ravel(), columns + 1j * targets)
-    return found - columns * len(ascending)

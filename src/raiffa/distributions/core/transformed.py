@@ -95,7 +95,10 @@ class TransformedScalar(Scalar):
 
     def _transform_interval(self, interval: Interval) -> Interval:
         """An interval of Z as one of X."""
-        first, last = map(self._base_and_transform()[1], interval)
+        transform = self._base_and_transform()[1]
+        first, last = map(transform, interval)
+        if isinstance(transform, Affine) and everywhere(transform.increasing):
+            return first, last
         return np.minimum(first, last), np.maximum(first, last)
 
     def _transform_region(self, intervals: list[Interval]) -> list[Interval]:
@@ -373,5 +376,7 @@ def _compose(base: Continuous, inner: Transform, outer: Transform) -> Continuous
 
 def _expit_difference(z: Floats, origin: Floats) -> Floats:
     """expit(z) − expit(origin), exact even where both round to 1."""
-    low, high = np.minimum(z, origin), np.maximum(z, origin)
-    return np.copysign(expit(high) * expit(-low) * np.expm1(low - high), z - origin)
+    # For z above the origin it is expit(z) expit(−origin) (1 − exp(origin − z)), and it is odd.
+    distance, is_above = z - origin, z > origin
+    at_origin = np.where(is_above, -expit(-origin), expit(origin))
+    return at_origin * np.expm1(-np.abs(distance)) / (1 + np.exp(np.where(is_above, -z, z)))

@@ -1,5 +1,6 @@
 """Monotone changes of variable. Like distributions, they are values that hold a batch."""
 
+from itertools import pairwise
 from math import inf
 from typing import TYPE_CHECKING, ClassVar
 
@@ -12,6 +13,7 @@ from raiffa.distributions.core.batched import Batched, Field
 from raiffa.distributions.core.domains import anywhere, everywhere
 from raiffa.distributions.core.tails import Tail
 from raiffa.errors import InputError
+from raiffa.numerics.elementwise import quiet
 
 
 class Transform(Batched):
@@ -239,8 +241,9 @@ class Expit(Transform):
 
     __slots__ = ()
 
+    @quiet
     def __call__(self, x: Floats) -> Floats:
-        return special.expit(x)
+        return 1 / (1 + np.exp(-x))  # On arrays, this is twice as fast as SciPy's.
 
     def inverse(self, y: Floats) -> Floats:
         return special.logit(y)
@@ -343,9 +346,12 @@ class Chain(Transform):
         return y
 
     def log_jacobian(self, x: Floats) -> Floats:
-        total: Floats = 0.0
-        for step in self.steps:
-            total, x = total + step.log_jacobian(x), step(x)
+        if not self.steps:
+            return 0.0
+        total = self.steps[0].log_jacobian(x)
+        for inner, outer in pairwise(self.steps):
+            x = inner(x)
+            total = total + outer.log_jacobian(x)
         return total
 
     @property
@@ -400,9 +406,14 @@ def from_unconstrained(lower: Floats, upper: Floats) -> Chain:
     if everywhere((lower == -inf) & (upper == inf)):
         return Chain()
     if everywhere((lower > -inf) & (upper == inf)):
-        return Chain(Exp(), Affine(1.0, lower))
+        return _then_affine(Exp(), Affine(1.0, lower))
     if everywhere((lower == -inf) & (upper < inf)):
         return Chain(Affine(-1.0, 0.0), Exp(), Affine(-1.0, upper))
     if everywhere(upper - lower < inf):
-        return Chain(Expit(), Affine(upper - lower, lower))
+        return _then_affine(Expit(), Affine(upper - lower, lower))
     raise InputError("the members of this batch are not all bounded on the same sides")
+
+
+def _then_affine(first: Transform, affine: Affine) -> Chain:
+    """The chain of the two transforms, without the second if it changes nothing."""
+    return Chain(first) if affine.is_identity else Chain(first, affine)

@@ -66,9 +66,11 @@ def _sum(a: Array, b: Array, c: Array, d: Array) -> Array:
         terms = (b - j) / (a + j) * ((c - j) / (d + j))
         terms[0] *= last
         np.cumprod(terms, axis=0, out=terms)
-        # Once negligible, terms may grow again as their signs alternate, but they then cancel.
-        negligible = np.logical_or.accumulate(abs(terms) * j < 1e-16 * abs(total), axis=0)
-        terms[negligible] = 0
+        negligible = abs(terms[-1:]) * j[-1] < 1e-16 * abs(total)
+        if j[-1] > np.minimum(b, c).min():
+            # Once negligible, terms may grow again as their signs alternate, but they then cancel.
+            negligible = np.logical_or.accumulate(abs(terms) * j < 1e-16 * abs(total), axis=0)
+            terms[negligible] = 0
         total = total + terms.sum(axis=0)
         accurate = (terms.min(axis=0) > -_MOST_CANCELLATION) & (total > 0.1) & (total < 1e100)
         finished = negligible[-1] & accurate

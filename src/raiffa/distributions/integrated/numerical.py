@@ -149,6 +149,14 @@ class Tabulated(NumericalDistribution):
         result = np.concatenate(parts, axis=-1)
         return result.reshape(result.shape[:-1] + shape)
 
+    def _interval(self, mass: Floats) -> Interval:
+        """Both ends in one search, which costs little more than one."""
+        tail = np.broadcast_to((1 - mass) / 2, self._shape_with("mass", mass))
+        tails = np.array([tail, 1 - tail])
+        method = partial(DensityTable.quantile, extrapolate=self._extrapolates)
+        lower, upper = self._from_table(method, tails, tails[::-1])
+        return lower, upper
+
     def _tabulate(self) -> Self:
         return self._reading(extrapolate=True)
 

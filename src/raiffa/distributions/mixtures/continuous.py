@@ -1,7 +1,7 @@
 """Mixtures of densities, and the search for their quantiles."""
 
 from collections.abc import Sequence
-from math import inf
+from math import inf, prod
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from raiffa.distributions.mixtures.shortest import shortest_interval
 
 # A closed-form cdf up to 1 less this has digits enough to stand for the upper tail as well.
 _MODERATE_TAIL = 0.01
+_SMALL_BATCH = 50
 _PROBIT_OFFSETS = np.array([-0.5, 0.0, 0.5])
 # With more components than this, those that overlap share their breakpoints.
 _FEW_COMPONENTS = 8
@@ -50,10 +51,11 @@ class ContinuousMixture(ScalarMixture, Continuous):
 
     def _interval(self, mass: Floats) -> Interval:
         (mixture, to_support), tail = self._solving_scale(), (1 - mass) / 2
-        is_single = not (self.batch_shape or np.ndim(mass))
-        if is_single and tail >= _MODERATE_TAIL and all(map(has_closed_form, mixture.stacks)):
-            # For one mixture the cost is in the number of steps, so both ends take them together.
-            ends = solve_tail(mixture, np.array([tail, 1 - tail]), False, type(self)._search)
+        is_small = prod(self.batch_shape) <= _SMALL_BATCH and not np.ndim(mass)
+        if is_small and tail >= _MODERATE_TAIL and all(map(has_closed_form, mixture.stacks)):
+            # In a small batch the cost is in the number of steps, so both ends take them together.
+            levels = np.reshape([tail, 1 - tail], (2,) + (1,) * len(self.batch_shape))
+            ends = solve_tail(mixture, levels, False, type(self)._search)
             lower, upper = np.asarray(to_support(ends))
             return lower, upper
         lower, upper = (to_support(mixture._solve_quantile(tail, side)) for side in (False, True))
@@ -135,7 +137,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
 def _approximate_quantile(
     probit: Array, weights: Array, before: Array, at: Array, after: Array, x: Array
 ) -> Array:
-    """Two Newton steps from x towards a mixture's quantile, on cheap models of its components.
+    """A few Newton steps from x towards a mixture's quantile, on cheap models of its components.
 
     The probit of a component's cdf is nearly a parabola in x: it is `probit` at `at`, and ½ less
     and more at `before` and `after`. This usually leaves one step to take on the real mixture.
@@ -144,7 +146,8 @@ def _approximate_quantile(
     curvature = (slope_after - slope_before) / (after - before)
     slope = slope_before + curvature * (at - before)
     limit = slope / 4  # It keeps each parabola rising.
-    for _ in range(2):
+    # In a small batch a step here costs a tenth of one on the real mixture, so more are taken.
+    for _ in range(2 if x.size > _SMALL_BATCH else 4):
         offset = x[..., None] - at
         change = np.minimum(np.maximum(curvature * offset, -limit), limit)
         probits = probit[..., None] + (slope + change) * offset

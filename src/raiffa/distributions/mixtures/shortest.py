@@ -15,10 +15,12 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array
+from raiffa.distributions.contrasts.effective_support import effective_support
 from raiffa.distributions.core import highest_density
 from raiffa.distributions.core.batched import in_chunks
-from raiffa.distributions.core.enumeration import search_columns
 from raiffa.distributions.core.transforms import Transform
+from raiffa.numerics.ragged import chunks, search_columns
+from raiffa.numerics.tolerances import OUTSIDE_MASS
 
 if TYPE_CHECKING:
     from raiffa.distributions.mixtures.continuous import ContinuousMixture
@@ -28,6 +30,8 @@ _EXTENSION = 2.0 ** np.arange(3, -8, -1)[:, None]
 # The most, as a share of the mass left out, that may lie beyond a table's outermost point.
 _MOST_BEYOND = 0.01
 _MOST_STEPS = 8
+# Beyond this mass, the error of `_SparseCdf` would show in the ends.
+_MAX_MASS = 0.999
 _SIDES = False, True  # The lower tail, and the upper.
 
 
@@ -36,7 +40,7 @@ def shortest_interval(d: "ContinuousMixture", mass: Array) -> Array:
     """The shortest interval that holds `mass`."""
     mixture, to_support = d.unconstrained()
     ends = np.full((2, mass.size), np.nan)
-    if mass.size and mixture._has_no_ends():
+    if mass.size and mixture._has_no_ends() and mass.max() <= _MAX_MASS:
         ends = _from_tables(mixture, to_support.flattened(mass.shape), 1 - mass)
     if (failed := ~np.isfinite(ends).all(axis=0)).any():
         ends[:, failed] = highest_density.shortest_interval(d[failed], mass[failed])
@@ -64,28 +68,58 @@ class _TailTable(NamedTuple):
         return z, log_density, abs(change[1])
 
 
+class _SparseCdf:
+    """A mixture's cdf to within `OUTSIDE_MASS`, at points with a column for each member.
+
+    A component is evaluated only within its effective support: elsewhere its cdf is 0 or 1.
+    """
+
+    def __init__(self, mixture: "ContinuousMixture") -> None:
+        self._weights = mixture.weights
+        self._stacks = [
+            (stack, span, effective_support(stack))
+            for stack, (_, span) in zip(mixture.stacks, mixture._spans(), strict=True)
+        ]
+
+    def __call__(self, z: Array) -> Array:
+        total = np.zeros(z.shape)
+        for rows in chunks(len(z), self._weights.size):
+            x = z[rows, :, None]
+            for stack, span, (lower, _, _, upper) in self._stacks:
+                inside = (lower < x) & (x < upper)
+                cdf = stack._evaluate_where(inside, x >= upper, type(stack)._tail, x, False)
+                total[rows] += (cdf * self._weights[:, span]).sum(axis=-1)
+        return total
+
+
 def _tabulate(
-    mixture: "ContinuousMixture",
-    to_support: Transform,
-    breakpoints: Array,
-    outside: Array,
-    upper: bool,
-) -> _TailTable:
-    """The table of one tail, as far in as a breakpoint that has all of `outside` beyond it."""
-    sign = -1.0 if upper else 1.0
-    points = np.sort(sign * breakpoints, axis=0)
-    width = points[-1] - points[0]
-    # A few of them, at ranks that grow by half, show how far in the table must go.
-    ranks = np.geomspace(1, len(points), int(2.5 * np.log(len(points))) + 1)
-    probes = points[np.unique(np.rint(ranks).astype(int)) - 1]
-    is_inside = mixture._tail(sign * probes, upper) >= outside
-    innermost = np.where(is_inside, probes, points[-1] + width).min(axis=0)
-    points = np.minimum(points[(points < innermost).any(axis=1)], innermost)
+    mixture: "ContinuousMixture", to_support: Transform, outside: Array
+) -> tuple[_TailTable, _TailTable]:
+    """The table of each tail, as far in as a breakpoint that has all of `outside` beyond it."""
+    cdf, breakpoints = _SparseCdf(mixture), np.sort(mixture._breakpoints(), axis=0)
+    # A few of them, at ranks that grow by half, show how far in each table must go.
+    count = len(breakpoints)
+    ranks = np.rint(count ** np.linspace(0, 1, int(2.5 * np.log(count)) + 1)).astype(int)
+    trials = breakpoints[np.concatenate([ranks - 1, -ranks])]
+    below, above = np.split(cdf(trials), 2)
+    lower_z = _table_points(breakpoints, trials[: len(ranks)], below >= outside)
+    upper_z = -_table_points(-breakpoints[::-1], -trials[len(ranks) :], 1 - above >= outside)
+
+    z, first = np.concatenate([lower_z, upper_z]), len(lower_z)
+    tails = cdf(z)
+    tails[first:] = 1 - tails[first:]
+    log_density = np.fmax(mixture._log_density(z) - to_support.log_jacobian(z), -1e100)
+    table = np.array([np.log(np.maximum(tails, OUTSIDE_MASS)), z, log_density])
+    return _TailTable(*table[:, :first]), _TailTable(*table[:, first:])
+
+
+def _table_points(breakpoints: Array, trials: Array, is_inside: Array) -> Array:
+    """Rising points from far below the sorted breakpoints to the first trial that `is_inside`."""
+    width = breakpoints[-1] - breakpoints[0]
+    innermost = np.where(is_inside, trials, breakpoints[-1] + width).min(axis=0)
+    points = np.minimum(breakpoints[(breakpoints < innermost).any(axis=1)], innermost)
     points = highest_density.subdivided(np.vstack([points, innermost]))
-    z = sign * np.concatenate([points[0] - width * _EXTENSION, points])
-    log_density = mixture._log_density(z) - to_support.log_jacobian(z)
-    log_tail = np.log(np.maximum(mixture._tail(z, upper), 1e-300))
-    return _TailTable(log_tail, z, np.fmax(log_density, -1e100))
+    return np.concatenate([points[0] - width * _EXTENSION, points])
 
 
 class _Candidates(NamedTuple):
@@ -124,9 +158,7 @@ def _local_minima(lower: _TailTable, upper: _TailTable, outside: Array) -> _Cand
 
 def _from_tables(mixture: "ContinuousMixture", to_support: Transform, outside: Array) -> Array:
     """The ends in X of each member's shortest interval, or NaN where it was not found."""
-    breakpoints = mixture._breakpoints()
-    lower, upper = (_tabulate(mixture, to_support, breakpoints, outside, side) for side in _SIDES)
-    z, errors, members = _local_minima(lower, upper, outside)
+    z, errors, members = _local_minima(*_tabulate(mixture, to_support, outside), outside)
 
     # Keep those that could be their member's shortest, given their errors.
     outward = errors * [[-1], [1]]
@@ -158,7 +190,7 @@ def _equalise_densities(
 
     It is Newton's method in two unknowns, with no step longer than `scale`.
     """
-    converged = np.zeros(outside.size, dtype=bool)
+    cdf, converged = _SparseCdf(mixture), np.zeros(outside.size, dtype=bool)
     for _ in range(_MOST_STEPS):
         if converged.all():
             break
@@ -166,10 +198,10 @@ def _equalise_densities(
         logs = np.asarray(mixture._log_density(points))
         density, (here, beside) = np.exp(logs[0]), logs - to_support.log_jacobian(points)
         slope, log_ratio = (beside - here) / (points[1] - z), here[0] - here[1]
-        excess = mixture._tail(z[0], False) + mixture._tail(z[1], True) - outside
+        excess = 1 - outside - np.diff(cdf(z), axis=0)[0]
         determinant = density[1] * slope[0] - density[0] * slope[1]  # It is positive at a minimum.
         step = (excess * slope[::-1] - log_ratio * density[::-1]) / determinant
         z = np.where(converged, z, z + np.clip(step, -scale, scale))
-        is_small = (abs(step) < 1e-5 * scale).all(axis=0) & (abs(log_ratio) < 1e-3)
+        is_small = (abs(step) < 1e-4 * scale).all(axis=0) & (abs(log_ratio) < 1e-3)
         converged |= is_small & (determinant > 0)
     return np.where(converged, z, np.nan)

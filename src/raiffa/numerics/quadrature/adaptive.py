@@ -60,11 +60,19 @@ class Panels(NamedTuple):
         halves.stop[::2] = halves.start[1::2] = (self.start + self.stop) / 2
         return halves
 
+    def offsets(self, nodes: Array) -> Array:
+        """For nodes on [−1, 1], x − centre, of shape (panels, nodes)."""
+        return np.asarray(self.scale[:, None] * np.sinh(self._t(nodes)))
+
     def points(self, nodes: Array) -> tuple[Array, Array]:
-        """For nodes on [−1, 1], x − centre and its derivative, of shape (panels, nodes)."""
-        half = (self.stop - self.start) / 2
-        t = (self.start + half)[:, None] + half[:, None] * nodes
+        """The `offsets`, and their derivative with respect to the node."""
+        t, half = self._t(nodes), (self.stop - self.start) / 2
         return self.scale[:, None] * np.sinh(t), np.cosh(t) * (half * self.scale)[:, None]
+
+    def _t(self, nodes: Array) -> Array:
+        """The value of t at each node of each panel."""
+        half = (self.stop - self.start) / 2
+        return np.asarray((self.start + half)[:, None] + half[:, None] * nodes)
 
     def rounding_error(self) -> Array:
         """The rounding error of the nodes, as a share of half of each panel."""
