@@ -119,3 +119,15 @@ def test_a_batch_of_priors_from_series_is_matched_to_the_groups_by_label():
     assert fit.posterior.mean() == pytest.approx([0.1, 0.9])
     with pytest.raises(rf.InputError, match="no label for the group 'q'"):
         rf.fit(lk.Binomial(), [1, 1, 1], trials=10, by=["z", "a", "q"], prior=prior)
+
+
+@pytest.mark.parametrize("engine", ["polars", "parquet"])
+def test_checks_reach_past_the_first_rows_of_a_table_that_is_filtered(upload):
+    size = 25_000
+    data = upload(pl.DataFrame({"s": ["a"] * size + ["b", "C"], "x": [1] * size + [2, 0]}))
+    fit = rf.fit(lk.Poisson(), "x", data=data, where="s == 'b'")
+    assert (fit.statistics["count"], fit.provenance.rows) == (2, (size + 2, {"filtered": size + 1}))
+    with pytest.raises(rf.DataError, match="never 'c', but it is 'C'"):
+        rf.fit(lk.Poisson(), "x", data=data, where="s != 'c'")
+    with pytest.raises(rf.DataError, match="more than 0, but 1 row"):
+        rf.fit(lk.Poisson(), "x", data=data, where="log(x) > 0")

@@ -31,6 +31,7 @@ def t_test(
     where: str | None = None,
     unit: str | Sequence[str] | None = None,
     weights: object = None,
+    force: bool = False,
     across: str | None = None,
     baseline: object = None,
     pair: str | None = None,
@@ -43,7 +44,7 @@ def t_test(
         equal_variance: pool the variances of two samples. The default is Welch's test.
         paired: test the differences of x and y, row by row.
         alternative: "two-sided", or that the truth is "greater" or "less" than `null`.
-        data, by, where, unit, weights: as in `fit`. Each segment of `by` has its own test.
+        data, by, where, unit, weights, force: as in `fit`. Each segment of `by` has its own test.
         across: in place of y, the key that splits x into arms. Each is set against the baseline.
         baseline: the arm that stands for y. By default, the first in sorted order.
         pair: with `across`, the key that matches rows into pairs, for a paired test.
@@ -54,7 +55,9 @@ def t_test(
     one-sample t test, null 5, two-sided: estimate=5.5, statistic=1.651, df=3, pvalue=0.1972; ...
     """
     null = constant(REAL, "null", null)
-    samples = gather(x, y, paired, Rows(data, by, where, unit, weights), across, baseline, pair)
+    samples = gather(
+        x, y, paired, Rows(data, by, where, unit, weights, force), across, baseline, pair
+    )
     if paired or pair is not None:
         pivot = _pooled("paired t test", "difference", samples.each, null)
     elif len(samples.each) == 1:
@@ -79,6 +82,7 @@ def z_test(
     where: str | None = None,
     unit: str | Sequence[str] | None = None,
     weights: object = None,
+    force: bool = False,
     across: str | None = None,
     baseline: object = None,
 ) -> Result:
@@ -95,7 +99,7 @@ def z_test(
     null, sds = constant(REAL, "null", null), POSITIVE("sd", sd)
     # A sample's own sd plays no part, so it may be left out.
     x, y = (Moments(**{"sd": 0.0, **v.given}) if isinstance(v, Moments) else v for v in (x, y))
-    samples = gather(x, y, False, Rows(data, by, where, unit, weights), across, baseline)
+    samples = gather(x, y, False, Rows(data, by, where, unit, weights, force), across, baseline)
     each = samples.each
     if np.shape(sds) not in ((), (len(each),)):
         raise InputError(
@@ -127,6 +131,7 @@ def variance_test(
     where: str | None = None,
     unit: str | Sequence[str] | None = None,
     weights: object = None,
+    force: bool = False,
 ) -> Result:
     """The chi-squared test that the variance of a normal sample is `null`, which is required.
 
@@ -139,7 +144,7 @@ def variance_test(
     if null is None:
         raise InputError("a variance test needs the variance under the null hypothesis, as null=")
     null = constant(POSITIVE, "null", null)
-    samples = gather(x, None, False, Rows(data, by, where, unit, weights))
+    samples = gather(x, None, False, Rows(data, by, where, unit, weights, force))
     ((df, centre, squares),) = samples.each
     if mean is None:
         df = df - 1

@@ -10,7 +10,8 @@ from raiffa._typing import Array, Floats
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.inference.alignment import require_aligned
 from raiffa.inference.inputs import column_of, observe
-from raiffa.inference.reading import reduce_rows
+from raiffa.inference.reading import is_path, reduce_rows
+from raiffa.inference.recording import counting
 from raiffa.likelihoods import Normal
 from raiffa.sufficient import Centred, Groups, Maximum, Moments, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.accounting import Reduction, RowCounts
@@ -67,6 +68,7 @@ class Rows(NamedTuple):
     where: str | None = None
     unit: object = None
     weights: object = None
+    force: bool = False
 
     def moments(self, values: object) -> Reduction:
         """The moments of one sample in each group."""
@@ -87,6 +89,22 @@ def gather(
     """Reduce the rows where they live. The arguments are those of `t_test`."""
     if x is None:
         raise InputError("give the sample to test: with data=, the name of its column")
+    if not is_path(rows.data):
+        return _gather(x, y, paired, rows, across, baseline, pair)
+    keys = [*Selection.of(rows.by).by.values(), *filter(None, [across, pair])]
+    with counting(rows.data, keys, rows.force) as (files, _):
+        return _gather(x, y, paired, rows._replace(data=files), across, baseline, pair)
+
+
+def _gather(
+    x: object,
+    y: object,
+    paired: bool,
+    rows: Rows,
+    across: str | None,
+    baseline: object,
+    pair: str | None,
+) -> Samples:
     if across is not None:
         if y is not None or rows.data is None:
             raise InputError("across= splits one column of data= into samples, in place of y")

@@ -1,7 +1,10 @@
 """`raiffa fit`."""
 
+import numpy as np
+
 from raiffa.cli.inputs import Columns, Model, Paths, Reading
 from raiffa.cli.outputs import Summary, Target
+from raiffa.errors import ImproperError
 
 
 def fit(
@@ -26,4 +29,13 @@ def fit(
     """
     with reading.open(paths) as files:
         summary.guard(files, save)
-        summary.show(model.fit(files, columns, force=force), save, force)
+        fitted = model.fit(files, columns, force=force)
+        try:
+            summary.show(fitted, save, force)
+        except ImproperError as error:
+            if np.any(fitted.statistics["n"]):
+                raise
+            from raiffa.display.description import facts
+
+            account = "; ".join(text for label, text in facts(fitted) if label in ("data", "rows"))
+            raise ImproperError(f"no row was counted ({account}), and {error}") from None

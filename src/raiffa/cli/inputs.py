@@ -50,11 +50,13 @@ class Reading:
     """A further word for a missing value, such as "n.d." or -999. Repeat it for each."""
     totals: Annotated[bool | None, Parameter(negative="--no-totals")] = None
     """Look for rows of totals, as by default. --no-totals keeps every row."""
+    table: int | None = None
+    """Which to read, counting from 1, of tables that are stacked in one file or sheet."""
 
     def open(self, paths: Sequence[str]) -> AbstractContextManager[list[Local]]:
         """The files at `paths`."""
         options = self.sheet, self.encoding, self.decimal, self.missing or None, self.totals
-        return opened([File(path, *options) for path in paths])
+        return opened([File(path, *options, self.table) for path in paths])
 
 
 @Parameter(name="*", group=Group("Columns", sort_key=2))

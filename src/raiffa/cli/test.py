@@ -116,6 +116,7 @@ def test(
     results: Output = Output(),
     mass: Annotated[float, Parameter(group=RESULTS)] = 0.95,
     scale: Annotated[float, Parameter(group=RESULTS)] = 2**-0.5,
+    force: bool = False,
 ) -> None:
     """Run a t, z or variance test, and show its Bayesian twin beside it.
 
@@ -125,13 +126,14 @@ def test(
         paths: CSV, TSV, Parquet, JSON Lines or xlsx files, globs, or - for standard input.
         mass: The level of the confidence and credible intervals.
         scale: The scale of the Cauchy prior on the effect size, in the Bayes factor.
+        force: Count files that repeat one another.
     """
     from raiffa.display.hypothesis_tests import legend, side_by_side
 
     with reading.open(paths) as files:
         results.guard(files)
         arguments = samples.arguments(files[0])
-        result = hypothesis.run(files, arguments)
+        result = hypothesis.run(files, arguments | {"force": force})
     frame = result.table(mass, bayesian=True, scale=scale)
     heading = legend(result, _subject(result, arguments), mass, scale)
     if results.kind == "table" and isinstance(result.pvalue, float):

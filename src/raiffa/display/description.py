@@ -6,7 +6,7 @@ import numpy as np
 
 from raiffa import distributions
 from raiffa.distributions import from_scipy
-from raiffa.files.shards import NOTES, TITLE, TOTALS
+from raiffa.files.shards import NOTES, OTHER_TABLES, TITLE, TOTALS
 from raiffa.inference import Fit
 from raiffa.inference.mixed import Mixed
 from raiffa.sufficient.accounting import FILTERED, RowCounts
@@ -20,6 +20,7 @@ _LEFT_OUT = {
     TOTALS: ("row", "of totals"),
     TITLE: ("line", "of title"),
     NOTES: ("line", "of notes"),
+    OTHER_TABLES: ("line", "around the chosen table"),
 }
 
 

@@ -11,6 +11,8 @@ MISSING = ("", "na", "n/a", "#n/a", "<na>", "null", "nan", "\\n")
 
 # How pandas writes a column of integers that has a missing value.
 _WHOLE = r"^(0|-?[1-9][0-9]*)\.0$"
+# As spreadsheets, Python and pandas write them. `1:30` could be hours or minutes.
+_DURATION = "(-?[0-9]{1,6} days?,? [+]?)?-?[0-9]{1,6}:[0-5][0-9]:[0-5][0-9]([.][0-9]+)?"
 
 
 def is_blank(row: Iterable[str]) -> bool:
@@ -45,9 +47,15 @@ def as_key(cell: str) -> str:
 
 def without(words: Collection[str], cell: str) -> str:
     """The SQL of a cell, null if it is one of these words in any case."""
-    if not words:
-        return cell
-    return f"(CASE WHEN lower({cell}::VARCHAR) NOT IN {listed(words)} THEN {cell} END)"
+    is_longer = f"length({cell}::VARCHAR) > {max(map(len, words))}"
+    return f"CASE WHEN {is_longer} OR lower({cell}::VARCHAR) NOT IN {listed(words)} THEN {cell} END"
+
+
+def as_duration(text: str, missing: Collection[str], otherwise: str) -> str:
+    """The SQL of text such as `1:30:00` as an interval, with `otherwise` for what is none."""
+    return f"""CASE WHEN regexp_full_match({text}, '{_DURATION}')
+        THEN translate({text}, ',+', '')::INTERVAL
+        WHEN lower({text}) NOT IN {listed([*MISSING, *missing])} THEN {otherwise} END"""
 
 
 def are_tidy(keys: pl.Series) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 import duckdb
 
 from raiffa.errors import DataError
+from raiffa.files.headers import CHOOSE_TABLE
 
 INTEGER_TYPE = "U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)"
 NUMERIC_TYPE = rf'BOOLEAN|FLOAT|DOUBLE|DECIMAL\(.*\)|{INTEGER_TYPE}|"NULL"'
@@ -84,7 +85,8 @@ def explain(error: Exception) -> str:
                 f"{line} has more cells than the header's {counts[1]}: "
                 "a value that holds the separator needs quotes around it"
             )
-        return f"{line} has only {counts[2]} of the header's {counts[1]} cells"
+        advice = f". If it is the title of another table, {CHOOSE_TABLE}" * (counts[2] == "1")
+        return f"{line} has only {counts[2]} of the header's {counts[1]} cells{advice}"
     if "unterminated quote" in report:
         return f"{line} has a quote that does not close at the end of its cell"
     return f"{line} cannot be read: {report[place.end() :].strip().splitlines()[0]}"

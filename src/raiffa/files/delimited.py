@@ -7,7 +7,7 @@ from pathlib import Path
 
 from raiffa.errors import DataError
 from raiffa.files import sql, unpacking
-from raiffa.files.cells import is_blank
+from raiffa.files.cells import SPACES, is_blank
 from raiffa.files.dialects import (
     ALIGNED,
     SEPARATORS,
@@ -16,14 +16,16 @@ from raiffa.files.dialects import (
     find_layout,
     has_sound_line_breaks,
     split,
+    stacked_table,
 )
-from raiffa.files.headers import count_subheader, count_title
+from raiffa.files.headers import count_subheader, count_title, positions_of
 from raiffa.files.notation import is_number
 from raiffa.files.notes import MAX_NOTE_LINES, start_of_notes
 from raiffa.files.shards import (
     FIRST_ROWS,
     LAST_ROWS,
     NOTES,
+    OTHER_TABLES,
     TITLE,
     Care,
     Column,
@@ -54,6 +56,18 @@ class Delimited:
         return Preview(_columns(layout), _whole(list(rows), layout))
 
     def shards(self, request: Request) -> list[Shard]:
+        if (number := self._file.options.table) is None:
+            return [self._shard(request)]
+        with unpacking.decoding("utf-8"), self._path.open(encoding="utf-8-sig") as text:
+            lines = text.readlines()
+        span, path = stacked_table(lines, request.names, number), self._copy.with_suffix(".chosen")
+        path.write_text("".join(lines[span]), encoding="utf-8", newline="\n")
+        del lines[span]
+        shard = Delimited(self._file, path, self._copy)._shard(request)
+        others = sum(bool(line.strip(SPACES + SEPARATORS)) for line in lines)
+        return [shard._replace(left_out={**shard.left_out, OTHER_TABLES: others})]
+
+    def _shard(self, request: Request) -> Shard:
         head = self._head
         layout = find_layout(head, request.names, self._file.options.decimal)
         layout.refuse_doubt(head)
@@ -64,8 +78,12 @@ class Delimited:
         subheader = count_subheader([row.cells for row in first[:2]])
         start, first = first[subheader - 1].end if subheader else header.end, first[subheader:]
 
-        ending, offset = self._ending(start)
-        last = list(split(ending, separator))
+        for size in (LAST_ROWS, MAX_NOTE_LINES + LAST_ROWS):
+            ending, offset = self._ending(start, size)
+            last = list(split(ending, separator))
+            # Only notes, or rows of several lines, make it worth looking further back.
+            if len(last) == size and _has_numbers(last[-1].cells, layout, request):
+                break
         cut = self._start_of_notes(last, ending, layout, request)
         last, notes = last[:cut], last[cut:]
         note_lines = ending[notes[0].start :] if notes else []
@@ -84,7 +102,7 @@ class Delimited:
         # them. One thread does not guess, but drops all that follows a quote which never closes.
         is_serial = Care.LINES in request.care and has_sound_line_breaks(path, separator, start)
         has_empty_rows = any(row.cells and is_blank(row.cells) for row in rows)
-        shard = Shard(
+        return Shard(
             self._file,
             path,
             _reader(layout, start, is_serial),
@@ -96,12 +114,11 @@ class Delimited:
             # Semicolons are the separator wherever the decimal mark is a comma.
             point_by_default=separator != ";" or len(layout.names) == 1,
         )
-        return [shard]
 
-    def _ending(self, start: int) -> tuple[list[str], int | None]:
+    def _ending(self, start: int, size: int) -> tuple[list[str], int | None]:
         """The last lines, from the start of a row, and the number of the first if that is known."""
         body = self._tail or self._head[start:]
-        lines = body[-(MAX_NOTE_LINES + LAST_ROWS) :]
+        lines = body[-size:]
         if self._tail or len(lines) < len(body):
             # A file ends outside quotes, so a row starts where an even number of them is to come.
             to_come = list(accumulate(line.count('"') for line in reversed(lines)))[::-1]
@@ -140,6 +157,11 @@ class Delimited:
 
 def _cells(line: str, separator: str) -> list[str]:
     return next((row.cells for row in split([line], separator)), [])
+
+
+def _has_numbers(cells: Sequence[str], layout: Layout, request: Request) -> bool:
+    numeric = positions_of(request.numbers, layout.names)
+    return len(cells) == len(layout.names) and any(is_number(cells[at]) for at in numeric)
 
 
 def _columns(layout: Layout) -> tuple[Column, ...]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from raiffa.errors import DataError
 from raiffa.files.cells import is_blank
-from raiffa.files.headers import MAX_TITLE_LINES, fold, merit
+from raiffa.files.headers import MAX_TITLE_LINES, mentioning, merit, span_of_table
 from raiffa.files.notation import GIVE_DECIMAL, WITH_MARK, is_number
 
 SEPARATORS = ",;\t|"
@@ -82,8 +82,8 @@ def has_sound_line_breaks(path: Path, separator: str, start: int) -> bool:
 def find_layout(lines: Sequence[str], wanted: Collection[str], decimal: str | None) -> Layout:
     """The header and separator that show the most of the `wanted` names; of equals, the first."""
     top = range(min(len(lines), MAX_TITLE_LINES))
-    mentions = re.compile("|".join(re.escape(fold(name)) for name in wanted)).search
-    starts = sorted({0, *(start for start in top if wanted and mentions(fold(lines[start])))})
+    on_first_line = max(merit(row.cells, wanted)[0] for _, row in _separated(lines, [0]))
+    starts = sorted({0, *mentioning(lines[:MAX_TITLE_LINES], wanted, max(1, on_first_line))})
 
     def best(candidates: Iterator[tuple[str, Row]]) -> tuple[str, Row]:
         return max(candidates, key=lambda candidate: merit(candidate[1].cells, wanted))
@@ -103,6 +103,17 @@ def find_layout(lines: Sequence[str], wanted: Collection[str], decimal: str | No
     if len(header.cells) == 1:
         return _lone_column(lines, header, decimal)
     return _against_rows(lines, separator, header)
+
+
+def stacked_table(lines: Sequence[str], wanted: Collection[str], number: int) -> slice:
+    """The lines of one of several tables that follow one another."""
+    rows = (
+        (at, row.cells)
+        for at in mentioning(lines, wanted, 1)
+        for separator in (*SEPARATORS, ALIGNED)
+        for row in split([lines[at]], separator)
+    )
+    return span_of_table(rows, wanted, number)
 
 
 def _separated(lines: Sequence[str], starts: Sequence[int]) -> Iterator[tuple[str, Row]]:

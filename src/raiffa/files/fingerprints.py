@@ -32,6 +32,9 @@ START = 1 << 16
 # Each later start is a quarter longer than the last.
 _FIRST_MARK = 64
 _DIGITS_PER_MARK = 8
+_LEAST_PARQUET = 256
+# In a partition, this stands for the number of a table among several in one file.
+_TABLE = "table()"
 
 # In format 1, a digest may stand alone. With no length, it identifies only the fit that holds it.
 _ENTRY = re.compile(r"(?:fit:|([0-9]{1,18}):)?([0-9a-f]+)(?::(.*))?", re.DOTALL)
@@ -118,6 +121,8 @@ def before_reading(file: Local, keys: Collection[str]) -> Fingerprint | None:
     sheet = str(sheet).casefold() if sheet is not None and start.startswith(WORKBOOKS) else None
     folders = (folder.partition("=") for folder in path.parent.parts)
     partition = tuple((key, value) for key, sign, value in folders if sign and key in keys)
+    if file.options.table is not None and header != 0 and not start.startswith(PARQUET):
+        partition += ((_TABLE, str(file.options.table)),)
     found = Fingerprint(length, digest, trail, sheet, (), stamp, length == START).within(partition)
     # Files that are not text are paired by their lengths, and a zipped one does not show its own.
     return completed(found) if zipped and header is None else found
@@ -134,7 +139,10 @@ def holds_rows(fingerprint: Fingerprint) -> bool:
         raise DataError(f"{stamp.name} was replaced while it was being read: try again")
     if stamp.header is None and not fingerprint.pending:
         with suppress(pl.exceptions.PolarsError), stamp.path.open("rb") as stream:
-            if (content := stream.read()).startswith(PARQUET):
+            content = stream.read()
+            # With no rows, the footer is most of the file.
+            footer = int.from_bytes(content[-8:-4], "little")
+            if content.startswith(PARQUET) and 2 * footer > len(content) - _LEAST_PARQUET:
                 return bool(pl.scan_parquet(content).select(pl.len()).collect().item())
     return True
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from raiffa.files.cells import is_blank
 from raiffa.files.notation import is_number
 
 MAX_TITLE_LINES = 200
+CHOOSE_TABLE = "choose one table, counting from 1, with --table or File(path, table=...)"
 
 
 def find(name: str, names: Sequence[str]) -> int | None:
@@ -57,6 +59,33 @@ def merit(row: Sequence[str], wanted: Iterable[str]) -> tuple[int, int]:
     return len(found), sum(bool(cell.strip()) for cell in row[1:])
 
 
+def mentioning(lines: Sequence[str], wanted: Collection[str], least: int) -> list[int]:
+    """The lines in which at least so many of the wanted names appear, and so may be a header."""
+    # One call folds them all. Unicode reserves the character that parts them.
+    folded = fold.__wrapped__("\uffff".join(lines)).split("\uffff", len(lines) - 1)
+    counts = Counter(
+        at for name in set(map(fold, wanted)) for at, line in enumerate(folded) if name in line
+    )
+    return sorted(at for at, count in counts.items() if count >= least)
+
+
+def span_of_table(
+    rows: Iterable[tuple[int, Sequence[str]]], wanted: Collection[str], number: int
+) -> slice:
+    """Where one of several stacked tables lies, given the place and the cells of some rows.
+
+    Each table runs from a row that has all the wanted names to the next such row.
+    """
+    names = set(map(fold, wanted))
+    starts = sorted({at for at, row in rows if names <= set(map(fold, row))})
+    if len(starts) < number:
+        raise DataError(
+            f"there is no table {number}: the number of header rows with all the columns "
+            f"{', '.join(map(repr, wanted))} is {len(starts)}"
+        )
+    return slice(*[*starts, None][number - 1 : number + 1])
+
+
 def count_title(
     above: Sequence[Sequence[str]],
     header: Sequence[str],
@@ -78,7 +107,7 @@ def count_title(
         if is_table:
             raise DataError(
                 f"lines {start + 1} and {len(above) + 1} are each the header of a table: "
-                "save each table in a file or a sheet of its own, and give those together"
+                + CHOOSE_TABLE
             )
     return sum(not is_blank(row) for row in above)
 

@@ -106,7 +106,7 @@ def shown_by(examples: Mapping[str, Iterable[str]]) -> Notation | None:
     seen: set[str] = set()
     for name, cells in examples.items():
         for cell in cells:
-            marks = OTHER_MARK.keys() & set(cell)
+            marks = {mark for mark in OTHER_MARK if mark in cell}
             is_news = marks and not marks == seen == proofs.keys()
             if is_news and (mark := proved_by(cell)):
                 proofs.setdefault(mark, f"{cell!r} in column {name!r}")

@@ -1,6 +1,7 @@
 """Telling the notes under a table from its last rows."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 
 from raiffa.files.cells import SPACES, is_blank, is_missing
 from raiffa.files.headers import positions_of
@@ -24,15 +25,25 @@ def start_of_notes(
         found = {at: row[at].strip(SPACES) for at in positions if at < len(row)}
         return {at: cell for at, cell in found.items() if cell}
 
+    def has_number(row: Sequence[str], positions: Sequence[int]) -> bool:
+        return any(map(is_number, cells(row, positions).values()))
+
+    @cache
+    def is_numbered(at: int) -> bool:
+        """Whether the data have numbers in a column of labels. If not, one marks a footnote."""
+        return any(has_number(row, [at]) and has_number(row, numeric) for row in rows)
+
     def holds_values(row: Sequence[str]) -> bool:
         # In a row with a cell too many, the numbers may have slid out of their columns.
-        searched = used if numeric and len(row) <= len(names) else range(len(row))
-        if any(map(is_number, cells(row, searched).values())):
+        searched = numeric if numeric and len(row) <= len(names) else range(len(row))
+        if has_number(row, searched):
             return True
-        if numeric:
-            words = cells(row, numeric).values()
-            return any(WORDS.covers(word) or is_missing(word, missing) for word in words)
-        return len(row) == len(names) and len(cells(row, searched)) >= min(2, len(names))
+        if not numeric:
+            return len(row) == len(names) and len(cells(row, searched)) >= min(2, len(names))
+        words = cells(row, numeric).values()
+        if any(WORDS.covers(word) or is_missing(word, missing) for word in words):
+            return True
+        return any(has_number(row, [at]) and is_numbered(at) for at in used)
 
     last = next((at for at in reversed(range(len(rows))) if holds_values(rows[at])), None)
     if last is None or all(map(is_blank, rows[last + 1 :])):

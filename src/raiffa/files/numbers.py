@@ -14,6 +14,17 @@ from raiffa.files.notation import WITH_MARK, WORDS, Notation
 from raiffa.files.shards import Care, Cell, Column, Shard, table_of
 from raiffa.files.sources import blaming
 
+# What to do about a cell that is no number, by the first pattern that it fits.
+_ADVICE = {
+    "^[0-9]{4}-[0-9]{2}-[0-9]{2}|^[0-9]{1,2}[./][0-9]{1,2}[./][0-9]{4}": (
+        ". For the time between two dates, write days(start, end)"
+    ),
+    "[0-9]:[0-9]{2}:[0-9]{2}": ". For a duration, write days(x) or hours(x)",
+    "[$€£¥] ?[0-9]|[0-9] ?[%$€£¥]": ". Save the column as plain numbers, without its unit",
+    "": ". If it means that the value is missing, say so with --missing or "
+    "File(path, missing=[...]). If it is a label, compare it, as in status == 'Dead'",
+}
+
 
 class Number(NamedTuple):
     """A column that is used as numbers.
@@ -54,12 +65,11 @@ class Number(NamedTuple):
         is_unreadable = self.notation.is_unreadable(self._text, self.missing)
         return f"CASE WHEN {is_unreadable} THEN {self._complaint} END"
 
-    def read(self, cell: Cell) -> float | None:
-        """The value of a cell of the sample, or None if it has none."""
-        value = self.notation.read(cell) if isinstance(cell, str) else cell
-        return (
-            None if self.missing and value in notation.codes(self.missing, self.notation) else value
-        )
+    def read(self, cells: Sequence[Cell]) -> list[float | None]:
+        """The value of each cell of the sample, or None where it has none."""
+        read, codes = self.notation.read, notation.codes(self.missing, self.notation)
+        values = (read(cell) if isinstance(cell, str) else cell for cell in cells)
+        return [None if value in codes else value for value in values]
 
     @property
     def _text(self) -> str:
@@ -68,12 +78,13 @@ class Number(NamedTuple):
     @property
     def _complaint(self) -> str:
         under = " with a decimal comma (see --decimal)" * (self.notation.decimal == ",")
-        return sql.message(
-            f"column {self.name!r} holds ",
-            trimmed(self._text),
-            f", which is not a number{under}. If it means that the value is missing, say so with "
-            "--missing or File(path, missing=[...])",
+        cell = trimmed(self._text)
+        cause = sql.message(f"column {self.name!r} holds ", cell, f", which is not a number{under}")
+        advice = (
+            f"WHEN regexp_matches({cell}, '{start}') THEN {sql.literal(text)}"
+            for start, text in _ADVICE.items()
         )
+        return f"({cause} || CASE {' '.join(advice)} END)"
 
 
 def numbers_of(

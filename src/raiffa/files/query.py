@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import duckdb
@@ -10,7 +10,7 @@ import duckdb
 from raiffa.errors import DataError
 from raiffa.files import cells, sql
 from raiffa.files.database import INTEGER_TYPE
-from raiffa.files.headers import locate
+from raiffa.files.headers import CHOOSE_TABLE, locate
 from raiffa.files.numbers import Number, numbers_of
 from raiffa.files.shards import Care, Column, Reader, Shard, table_of
 from raiffa.files.sources import blaming
@@ -36,7 +36,7 @@ class Plan(NamedTuple):
 def names_in(wanted: Wanted) -> list[str]:
     """All the columns that are used."""
     names = [*wanted.numbers, *wanted.keys.values(), *wanted.units, *wanted.texts, *wanted.cells]
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys([*names, *wanted.durations]))
 
 
 def columns_of(shard: Shard, wanted: Wanted) -> dict[str, Column]:
@@ -94,23 +94,54 @@ def _plans(
 
 def _query(plan: Plan, shards: Sequence[Shard], wanted: Wanted, care: Care) -> str:
     columns = columns_of(shards[0], wanted)
-    terms = dict(_numbers(plan, wanted, care))
-    for prefix, names in {"key": wanted.keys.values(), "unit": wanted.units}.items():
-        # Keys are checked once they are grouped, when they are far fewer than the rows.
-        is_tidied = prefix == "unit" or Care.KEYS in care or bool(plan.missing)
-        for i, name in enumerate(names):
-            terms[f"{prefix}{i}"] = cells.without(plan.missing, _key(columns[name], is_tidied))
-    for i, name in enumerate(wanted.texts):
-        terms[f"text{i}"] = cells.without(plan.missing, _text(columns[name]))
-    for i, name in enumerate(wanted.cells):
-        words = (*cells.MISSING, *plan.missing) if columns[name].type == "VARCHAR" else plan.missing
-        terms[f"cell{i}"] = cells.without(words, _text(columns[name]))
+    terms, cleared = dict(_numbers(plan, wanted, care)), []
+    for alias, term, words in _labels(plan, columns, wanted, care):
+        terms[alias] = term
+        cleared += [f"{cells.without(words, alias)} AS {alias}"] if words else []
+    for i, name in enumerate(wanted.durations):
+        terms[f"duration{i}"] = _duration(name, columns[name], plan.missing)
     terms |= {origin: origin for origin in wanted.origins}
 
     conditions = [_is_row(plan, columns, wanted, care)] if plan.header_width else []
     conditions += [f"NOT ({plan.totals.left_out})"] if plan.totals.size else []
     selected = ", ".join(f"{term} AS {name}" for name, term in terms.items()) or "1 AS one"
-    return f"SELECT {selected} FROM {table_of(shards)} WHERE {' AND '.join(conditions) or 'true'}"
+    rows = f"SELECT {selected} FROM {table_of(shards)} WHERE {' AND '.join(conditions) or 'true'}"
+    return f"SELECT * REPLACE ({', '.join(cleared)}) FROM ({rows})" if cleared else rows
+
+
+def _labels(
+    plan: Plan, columns: Mapping[str, Column], wanted: Wanted, care: Care
+) -> Iterator[tuple[str, str, Collection[str]]]:
+    """For each column of labels: its alias, its SQL, and the words that mean it is missing.
+
+    `NA` may be Namibia, so it stays as written in a key, and where a formula asks for it.
+    """
+
+    def words(column: Column) -> set[str]:
+        return {*plan.missing, *(() if column.is_typed else cells.MISSING)}
+
+    for i, name in enumerate(wanted.keys.values()):
+        # Keys are checked once they are grouped, when they are far fewer than the rows.
+        is_tidied = Care.KEYS in care or bool(plan.missing)
+        yield f"key{i}", _key(columns[name], is_tidied), plan.missing
+    for i, name in enumerate(wanted.units):
+        yield f"unit{i}", _key(columns[name], is_tidied=True), sorted(words(columns[name]))
+    asked = {literal.strip().lower() for literal in wanted.compared}
+    for i, name in enumerate(wanted.texts):
+        usual = () if name in wanted.keys.values() else sorted(words(columns[name]) - asked)
+        yield f"text{i}", _text(columns[name]), (*plan.missing, *usual)
+    for i, name in enumerate(wanted.cells):
+        usual = cells.MISSING if columns[name].type == "VARCHAR" else ()
+        yield f"cell{i}", _text(columns[name]), (*plan.missing, *usual)
+
+
+def _duration(name: str, column: Column, missing: Collection[str]) -> str:
+    if column.type != "VARCHAR":
+        return column.stored
+    text = cells.as_text(column.stored)
+    advice = ", which is no duration such as 1:30:00: between two times, write days(start, end)"
+    refusal = sql.refusal(sql.message(f"column {name!r} holds ", text, advice))
+    return cells.as_duration(text, missing, refusal)
 
 
 def _numbers(plan: Plan, wanted: Wanted, care: Care) -> Iterator[tuple[str, str]]:
@@ -170,7 +201,7 @@ def _is_row(plan: Plan, used: Mapping[str, Column], wanted: Wanted, care: Care) 
             f"contains({field}, {name}) AND {cells.trimmed(field)} = {name}"
             for field, name in zip(names, map(sql.literal, names.values()), strict=True)
         )
-        advice = " is in the header again, below some rows: give each table as a file of its own"
+        advice = f" is in the header again, below some rows: {CHOOSE_TABLE}"
         repeated = sql.message("the name ", first.stored, advice)
         cases += [f"WHEN {' AND '.join(same)} THEN {sql.refusal(repeated)}"]
     if len(own) == 1:

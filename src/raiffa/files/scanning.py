@@ -98,7 +98,8 @@ def _shards(files: Sequence[OpenFile], wanted: Wanted, care: Care) -> list[Shard
     shards = []
     for place, file in enumerate(files):
         is_sampled = min(place, len(files) - 1 - place) < SAMPLED_FILES
-        shards += file.shards(Request(names_in(wanted), wanted.numbers, care, is_sampled))
+        request = Request(names_in(wanted), wanted.numbers, care, is_sampled, wanted.durations)
+        shards += file.shards(request)
     return shards
 
 

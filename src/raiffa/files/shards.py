@@ -12,7 +12,7 @@ from raiffa.files.sources import Local
 FIRST_ROWS, LAST_ROWS = 100, 20
 
 # Why a row or a line was left out.
-TITLE, NOTES, TOTALS = "title", "notes", "totals"
+TITLE, NOTES, TOTALS, OTHER_TABLES = "title", "notes", "totals", "other tables"
 
 Cell: TypeAlias = str | float | None
 
@@ -105,12 +105,14 @@ class Request(NamedTuple):
         names: all the columns used.
         numbers: those of them that are used as numbers.
         is_sampled: False lets a format do without a sample, if one would cost a query.
+        durations: those that are used as durations.
     """
 
     names: Sequence[str]
     numbers: Sequence[str] = ()
     care: Care = Care.NONE
     is_sampled: bool = True
+    durations: Sequence[str] = ()
 
 
 class Preview(NamedTuple):

@@ -20,7 +20,7 @@ EVERY_SHEET = "*"
 _MARKER = re.compile(r"_(SUCCESS|(common_)?metadata|(started|committed)_\w+)|~\$.*\.xls.?")
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Option: TypeAlias = str | bool | list[str]
+Option: TypeAlias = str | int | list[str]
 
 
 class File(NamedTuple):
@@ -34,6 +34,7 @@ class File(NamedTuple):
         decimal: "." or ",", which settles numbers such as `1,234`.
         missing: further words for a missing value, such as "Too Few to Report" or "-999".
         totals: False keeps every row, even one that looks like the total of the others.
+        table: which to read, counting from 1, of tables that are stacked in one file or sheet.
 
     >>> File("sales.csv", encoding="cp1252", decimal=",").options
     {'encoding': 'cp1252', 'decimal': ','}
@@ -45,6 +46,7 @@ class File(NamedTuple):
     decimal: str | None = None
     missing: Sequence[str] | None = None
     totals: bool | None = None
+    table: int | None = None
 
     @property
     def options(self) -> dict[str, Option]:
@@ -147,20 +149,24 @@ def _matches(options: File) -> list[Local]:
         raise InputError(f"decimal must be '.' or ',', not {options.decimal!r}")
     if not isinstance(options.totals, bool | None):
         raise InputError(f"totals must be True or False, not {options.totals!r}")
+    if options.table is not None and not (type(options.table) is int and options.table > 0):
+        raise InputError(f"table must be 1, 2, 3 and so on, not {options.table!r}")
     path, name = local_path(options.path), os.fspath(options.path)
     if name == "-":
         return [Local("standard input", STANDARD_INPUT, options)]
     with explaining(name):
         if path.is_dir():
-            raise DataError(f"{name} is a folder: name its files, as in '{path / '*.parquet'}'")
+            example = next(path.rglob("[!._]*.*"), path / "*.parquet")
+            pattern = path / ("" if example.parent == path else "**") / f"*{example.suffix}"
+            raise DataError(f"{name} is a folder: name its files, as in '{pattern}'")
         if path.exists():
-            return [Local(name, path, options)]
+            return [Local(name, path.absolute(), options)]
         matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
         files = [
             match for match in matches if match.is_file() and not _MARKER.fullmatch(match.name)
         ]
         if files:
-            return [Local(str(file), file, options) for file in files]
+            return [Local(str(file), file.absolute(), options) for file in files]
     raise DataError(f"no file matches {name}" if glob.has_magic(name) else f"{name}: no such file")
 
 
@@ -189,11 +195,15 @@ def _spooled(file: Local) -> Iterator[Local]:
 
 
 def _refuse_repeats(files: list[Local]) -> None:
-    seen: dict[Path, set[str | None]] = {}
+    seen: dict[str, list[File]] = {}
     for file in files:
-        sheets = seen.setdefault(file.path.resolve(), set())
-        sheet = None if file.options.sheet is None else str(file.options.sheet).casefold()
-        # Only different sheets, each by its name, are sure to hold different rows.
-        if sheets and (sheet in sheets or {None, EVERY_SHEET} & {sheet, *sheets}):
+        earlier = seen.setdefault(os.path.realpath(file.path), [])
+        if not all(_are_apart(file.options, other) for other in earlier):
             raise DataError(f"{file.name} is given twice, so its rows would count twice")
-        sheets.add(sheet)
+        earlier.append(file.options)
+
+
+def _are_apart(first: File, second: File) -> bool:
+    """Only different sheets or tables, each chosen by itself, are sure to hold different rows."""
+    sheets = {str(file.sheet).casefold() for file in (first, second) if file.sheet is not None}
+    return len(sheets - {EVERY_SHEET}) == 2 or len({first.table, second.table} - {None}) == 2

@@ -66,9 +66,11 @@ def labelled_at_top(shards: Sequence[Shard], database: duckdb.DuckDBPyConnection
         return set()
     top = f"SELECT * FROM {table_of(shards)} LIMIT {TOP_CELLS // len(columns)}"
     cells = f"unnest([{', '.join(column.text for column in columns)}]) AS cell"
-    query = f"""SELECT DISTINCT place FROM (
+    # Labels repeat, and HAVING lets each be matched only once.
+    query = f"""SELECT place FROM (
         SELECT unnest(range({len(columns)})) AS place, {cells} FROM ({top}))
-        WHERE CASE WHEN try_cast(cell AS DOUBLE) IS NULL THEN {_matches(_ANY_LABEL, "cell")} END"""
+        WHERE try_cast(cell AS DOUBLE) IS NULL
+        GROUP BY place, cell HAVING {_matches(_ANY_LABEL, "any_value(cell)")}"""
     return {columns[place] for (place,) in database.sql(query).fetchall()}
 
 
@@ -82,14 +84,13 @@ def kinds_of_label(
     return {
         column.stored: _kind(column.text, named)
         for column, cells in zip(shard.columns, _sampled_columns(shard), strict=True)
-        if column in labelled or any(map(_is_label, set(cells)))
+        if column in labelled or _has_label(cells)
     }
 
 
-def _is_label(cell: Cell) -> bool:
-    if not isinstance(cell, str) or len(cell) > _LONGEST_LABEL or not cell.strip("0123456789.,-"):
-        return False
-    return re.fullmatch(_ANY_LABEL, cell) is not None
+def _has_label(cells: Sequence[Cell]) -> bool:
+    texts = {cell for cell in cells if isinstance(cell, str) and cell.strip("0123456789.,-")}
+    return any(len(text) <= _LONGEST_LABEL and re.fullmatch(_ANY_LABEL, text) for text in texts)
 
 
 def sums_by_label(

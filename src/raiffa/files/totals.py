@@ -170,7 +170,7 @@ def _by_sum(
     """A first or last row that is the sum of the others, though no label says so."""
     if len(shard.sample) <= LEAST_TERMS:
         return Totals()
-    sample = [list(map(number.read, shard.cells(number.column))) for number in numbers]
+    sample = [number.read(shard.cells(number.column)) for number in numbers]
     for end, place, others in (("last", -1, slice(-1)), ("first", 0, slice(1, None))):
         row, rest = shard.sample[place], shard.sample[others]
         # SQL's ROLLUP leaves one label blank for each level of subtotals.

@@ -13,13 +13,21 @@ import polars as pl
 
 from raiffa.errors import DataError, unknown
 from raiffa.files.cells import SPACES, is_blank
-from raiffa.files.headers import MAX_TITLE_LINES, count_subheader, count_title, merit, positions_of
+from raiffa.files.headers import (
+    MAX_TITLE_LINES,
+    count_subheader,
+    count_title,
+    merit,
+    positions_of,
+    span_of_table,
+)
 from raiffa.files.notation import is_number
 from raiffa.files.notes import MAX_NOTE_LINES, start_of_notes
 from raiffa.files.shards import (
     FIRST_ROWS,
     LAST_ROWS,
     NOTES,
+    OTHER_TABLES,
     TITLE,
     TOTALS,
     Cell,
@@ -32,6 +40,8 @@ from raiffa.files.shards import (
 )
 from raiffa.files.sources import EVERY_SHEET, Local
 from raiffa.files.spreadsheet_xml import Area, markup_of, with_errors_as_text
+
+_HOUR = 3600 * 10**9
 
 
 class Workbook:
@@ -83,10 +93,17 @@ class Workbook:
 
     def _shard(self, sheet: str, request: Request) -> Shard:
         top, options = self._tops[sheet], self._file.options
-        header = _header_row(top, request.names)
         texts, numbers, indices = self._cells(sheet)
+        if options.table is None:
+            header, title_start, others = _header_row(top, request.names), 0, 0
+        else:
+            rows = _rows(texts)
+            span = span_of_table(enumerate(rows), request.names, options.table)
+            del rows[span]
+            header, title_start, others = span.start, span.start, sum(not is_blank(r) for r in rows)
+            texts, numbers = texts[: span.stop], numbers[: span.stop]
         names = _rows(texts[header])[0]
-        title = count_title(top[:header], names, request.names, request.numbers)
+        title = count_title(top[title_start:header], names, request.names, request.numbers)
         subheader = count_subheader(top[header + 1 :])
         start = header + 1 + subheader
 
@@ -94,6 +111,9 @@ class Workbook:
         for at in set(used) - set(positions_of(request.numbers, names)):
             merged = [a for a in markup.merged if a.columns.start == indices[at]]
             texts.replace_column(at, _filled(texts[:, at], merged, start))
+        for at in positions_of(request.durations, names):
+            durations = pl.DataFrame(self._load(sheet, "duration"))[: texts.height, at]
+            texts.replace_column(at, _with_durations(texts[:, at], durations))
         ending = max(start, texts.height - MAX_NOTE_LINES - LAST_ROWS)
         last = _rows(texts[ending:])
         cut = start_of_notes(last, names, request, options.missing_words)
@@ -126,6 +146,7 @@ class Workbook:
                 TITLE: title + subheader,
                 NOTES: sum(not is_blank(note) for note in last[cut:]),
                 TOTALS: len(declared),
+                OTHER_TABLES: others,
             },
             constants={"sheet": sheet},
             # A spreadsheet leaves as text what is no number in its own locale.
@@ -204,6 +225,16 @@ def _filled(labels: pl.Series, merged: Sequence[Area], start: int) -> pl.Series:
     for rows in (area.rows for area in merged if area.rows.start >= start):
         sources[rows.start : rows.stop] = rows.start
     return labels[sources]
+
+
+def _with_durations(texts: pl.Series, durations: pl.Series) -> pl.Series:
+    """Write durations as h:mm:ss. As text, fastexcel gives the time that long after day 0."""
+    is_duration = texts.str.contains("^(1899-|190[0-4]-|-?P)") & durations.is_not_null()
+    length = durations.dt.total_nanoseconds().abs()
+    hours, rest = length // _HOUR, (length % _HOUR).cast(pl.Time).dt.to_string("%M:%S%.3f")
+    sign = pl.when(durations.to_physical() < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+    written = pl.format("{}{}:{}", sign, pl.lit(hours), pl.lit(rest))
+    return pl.select(pl.when(is_duration).then(written).otherwise(texts).alias(texts.name))[:, 0]
 
 
 def _sample(table: pl.DataFrame) -> list[list[Cell]]:

@@ -34,13 +34,17 @@ class Reading(NamedTuple):
     options: Mapping[str, "Option"] = {}
 
     def followed_by(self, later: "Reading") -> "Reading":
-        """The first reading, with any companion, unit or option that only the later one names."""
+        """The first reading, with any companion, unit or notation that only the later one names.
+
+        Other options are about one file. Given for the next, they could misread it unseen.
+        """
         if not self.columns and self.selection.where is None:
             return later._replace(options={**later.options, **self.options})
         covered = {"weights", *map(purpose, self.columns)}
         added = {role: v for role, v in later.columns.items() if purpose(role) not in covered}
         selection = self.selection._replace(unit=self.selection.unit or later.selection.unit)
-        return Reading({**self.columns, **added}, selection, {**later.options, **self.options})
+        notation = {k: v for k, v in later.options.items() if k in ("decimal", "missing")}
+        return Reading({**self.columns, **added}, selection, {**notation, **self.options})
 
     def recall(self, given: Mapping[str, object]) -> dict[str, object]:
         """The values and companions for the next table: those `given`, and the rest as before."""

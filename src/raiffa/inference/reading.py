@@ -131,6 +131,7 @@ def reduce_files(
         return wanted._replace(
             is_filtered=selection.where is not None,
             literals=preparation.filter_literals,
+            compared=preparation.literals,
             selectors=[name for name in wanted.numbers if name not in summed],
         )
 

@@ -1,6 +1,7 @@
 """Reading rows, and recording where they came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,7 +19,8 @@ from raiffa.sufficient.arrays import reduce_row, row_of_numbers
 from raiffa.sufficient.selection import Selection
 
 if TYPE_CHECKING:
-    from raiffa.files.sources import Local, Option
+    from raiffa.files.fingerprints import Fingerprint
+    from raiffa.files.sources import Local, Option, Source
 
 
 class Request(NamedTuple):
@@ -69,17 +71,11 @@ def record(
     if not is_path(data):
         return _observed(likelihood, request)
 
-    from raiffa.files import fingerprints
-    from raiffa.files.sources import opened, with_defaults
+    from raiffa.files.sources import with_defaults
 
     keys = Selection.of(by).by.values()
-    with opened(with_defaults(data, before.options)) as files:
-        # A log may grow during the scan, and only what it held before has certainly been counted.
-        starts = [fingerprints.before_reading(file, keys) for file in files]
+    with counting(with_defaults(data, before.options), keys, force) as (files, sources):
         likelihood, statistics, provenance = _observed(likelihood, request._replace(data=files))
-        sources = tuple(start for start in starts if start and fingerprints.holds_rows(start))
-        if not force:
-            guards.refuse_repeats_among(sources)
     inputs = tuple(file.path.absolute() for file in files)
     plain = isinstance(data, str | PathLike) and not any(
         isinstance(named, Moments | dict) for named in provenance.reading.columns.values()
@@ -87,11 +83,33 @@ def record(
     options = {**provenance.reading.options, **_shared_options(files)}
     provenance = provenance._replace(
         reading=provenance.reading._replace(options=options),
-        fingerprints=sources,
+        fingerprints=tuple(sources),
         inputs=inputs,
         repeatable=plain and not before.options and all(path.exists() for path in inputs),
     )
     return Recorded(likelihood, statistics, provenance)
+
+
+@contextmanager
+def counting(
+    data: "Source", keys: Collection[str], force: bool
+) -> "Iterator[tuple[list[Local], list[Fingerprint]]]":
+    """The files to read in the block, and a list that afterwards holds their fingerprints.
+
+    Unless `force` is true, files that repeat one another are then refused. `keys` are the columns
+    that make the groups: twins in folders that are named for one of them are no repeats.
+    """
+    from raiffa.files import fingerprints
+    from raiffa.files.sources import opened
+
+    with opened(data) as files:
+        # A log may grow during the scan, and only what it held before has certainly been counted.
+        starts = [fingerprints.before_reading(file, keys) for file in files]
+        sources: list[Fingerprint] = []
+        yield files, sources
+        sources += [start for start in starts if start and fingerprints.holds_rows(start)]
+        if not force:
+            guards.refuse_repeats_among(sources)
 
 
 def _one_row(likelihood: Likelihood, x: float, companions: dict[str, object]) -> Recorded | None:

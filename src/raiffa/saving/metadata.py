@@ -166,7 +166,7 @@ def _checked(field: str, value: object, kind: type[_T]) -> _T:
 
 
 def _option(name: str, value: object) -> Option:
-    if name in File._fields[1:] and isinstance(value, str | bool):
+    if name in File._fields[1:] and isinstance(value, str | int):
         return value
     if name == "missing" and isinstance(value, list):
         return [_checked("file_options", word, str) for word in value]

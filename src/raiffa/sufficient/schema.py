@@ -49,9 +49,13 @@ class Wanted(NamedTuple):
         numbers: as doubles, or as integers if stored so. They are null where missing.
         keys: for each key of the result that is a plain column, its name there and in the file.
             They come as stored, and the reader tidies them once they are grouped.
-        texts: as stored. Text is trimmed, and null if blank.
-        cells: as `texts`, but also null for a word such as NA. Times are read from these.
+        texts: as stored. Text is trimmed, and null if blank or a word such as NA, unless a formula
+            has `compared` text with that word.
+        cells: as `texts`, but with no such exception. Times are read from these.
+        durations: as intervals, if they are stored so or as text.
+        units: as `keys`, but tidied in the scan, and null as `cells` are.
         origins: which of "file" and "sheet" to add, as columns of those names.
+        literals: the text that the filter names, which is never the label of a total.
         selectors: the `numbers` that only filter or group the rows, which a total need not sum.
     """
 
@@ -64,3 +68,5 @@ class Wanted(NamedTuple):
     literals: Sequence[str] = ()
     units: Sequence[str] = ()
     selectors: Sequence[str] = ()
+    durations: Sequence[str] = ()
+    compared: Sequence[str] = ()

@@ -20,6 +20,7 @@ _TOKENS = re.compile(
 )
 _HINTS = {
     r"(?<![=!<>])=(?!=)": "== to compare",
+    r"(?i)\bis (\(\) |not )?null\b": "missing(x) to test for a missing value",
     r"<>": "!= for <>",
     r"&&|\|\||!(?!=)|\b(AND|OR|NOT|IN)\b": "and, or, not and in, in lower case",
     r"\w +\w": "a name that has spaces in backticks",
@@ -43,10 +44,13 @@ def formula_tree(text: str) -> ast.expr:
         names[placeholder] = name
         return f" {placeholder} "
 
+    bare = _TOKENS.sub(lambda token: token["word"] or "()", text)
+    # Without its quotes, a date would pass for a subtraction.
+    if date := re.search(r"(?<![\w.])[12]\d{3}-[01]\d-[0-3]\d(?![\w.])", bare):
+        raise InputError(f"write a date in quotes, as in '{date[0]}'")
     try:
         tree = syntax_tree(_TOKENS.sub(replace, text))
     except InputError as error:
-        bare = _TOKENS.sub(lambda token: token["word"] or "()", text)
         bare = re.sub(r"\b(and|or|not|in|if|else)\b", "()", bare)
         for pattern, hint in _HINTS.items():
             if re.search(pattern, bare):

@@ -18,6 +18,7 @@ from raiffa.sufficient.formulas import values
 from raiffa.sufficient.formulas.checks import Fault, TextMatch
 from raiffa.sufficient.formulas.sources import Source, Use
 from raiffa.sufficient.formulas.values import NATURAL_TYPES, TIMES, Type, Value, constant
+from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.terms import folded
 from raiffa.text.syntax import not_allowed, quote
 
@@ -149,7 +150,7 @@ class Compiler:
             case Type.TEXT:
                 return values.read_text(read(Use.TEXT), label)
             case Type.DURATION:
-                return values.read_duration(read(Use.CELL), label)
+                return values.read_duration(read(Use.DURATION), label)
         return values.read_time(read(Use.CELL), label, time_format)
 
     def _compute(self, node: ast.expr, wanted: Type) -> Value:
@@ -225,6 +226,7 @@ class Compiler:
             subject, choices = left, [right]
         else:
             raise InputError("in needs values in brackets, as in site in ('a', 'b')")
+        self._refuse_bare_words(subject, choices)
         shared = self._comparable([subject, *choices], is_ordered=False)
         value = self.value(subject, shared)
         term, others = value.term, [self.value(choice, shared) for choice in choices]
@@ -234,6 +236,14 @@ class Compiler:
         is_among = _logical(operator.or_, [Value(term == x.term, x.faults) for x in others])
         is_negated = isinstance(operation, ast.NotEq | ast.NotIn)
         return Value(~is_among.raw if is_negated else is_among.raw, value.faults + is_among.faults)
+
+    def _refuse_bare_words(self, subject: ast.expr, choices: Sequence[ast.expr]) -> None:
+        """In `status == Dead`, the quotes are more likely to be missing than a column."""
+        if isinstance(subject, ast.Name) and self.source.type_of(subject.id) is DataType.TEXT:
+            for name in (choice.id for choice in choices if isinstance(choice, ast.Name)):
+                if self._is_column(name) and self.source.type_of(name) is None:
+                    advice = unknown("column", name, self.source.names)
+                    raise InputError(f"text needs quotes, as in {name!r}; or else, {advice}")
 
     def _call(self, node: ast.Call, name: str, arguments: list[ast.expr], wanted: Type) -> Value:
         match name, arguments:

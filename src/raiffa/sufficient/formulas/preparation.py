@@ -127,6 +127,7 @@ class Preparation:
             f"unit{i}": self._key(text, self._rows, None)[0]
             for i, text in enumerate(selection.unit)
         }
+        self.literals = [match.literal for match in (*self._rows.matches, *final.matches)]
 
     def prepared(self) -> Prepared:
         """The query."""
@@ -243,7 +244,7 @@ class Preparation:
 
 
 def _is_like_a_name(text: str) -> bool:
-    return bool(re.fullmatch(r"[\w .]*", text)) and not re.search(r" (and|or|if|not) ", text)
+    return bool(re.fullmatch(r"[\w .]*", text)) and not re.search(r" (and|or|if|not|IS) ", text)
 
 
 def _none_is_null(terms: Iterable[Expression]) -> Expression:

@@ -22,6 +22,7 @@ class Use(Enum):
     TEXT = "text"
     CELL = "cell"  # Text in which a blank, or a word such as NA, is missing.
     UNIT = "unit"
+    DURATION = "duration"
 
 
 class Stored(NamedTuple):
@@ -131,8 +132,9 @@ class FileSource(Source):
 
     def wanted(self) -> Wanted:
         """All that has been read so far."""
-        numbers, texts, cells, units = self._asked.values()
-        return Wanted(numbers, self._keys, texts, cells, list(self._origins), units=units)
+        numbers, texts, cells, units, durations = self._asked.values()
+        origins = list(self._origins)
+        return Wanted(numbers, self._keys, texts, cells, origins, units=units, durations=durations)
 
     def type_of(self, name: str) -> DataType | None:
         return self._header.type_of(name)
@@ -142,14 +144,14 @@ class FileSource(Source):
             self._asked[use].append(name)
         position = self._asked[use].index(name)
         if use is not Use.NUMBER:
-            return self._stored(f"{use.value}{position}", name)
+            return self._stored(f"{use.value}{position}", use)
         number, unreadable = Reference(f"number{position}"), Reference(f"unreadable{position}")
         complaint = unreadable if unreadable.name in self._types else None
         return Stored(number, self._types.get(number.name, DataType.FLOAT), complaint=complaint)
 
     def key(self, name: str, title: str) -> Stored:
         self._keys[title] = name
-        return self._stored(f"key{list(self._keys).index(title)}", name)
+        return self._stored(f"key{list(self._keys).index(title)}", Use.TEXT)
 
     def origin(self, which: str) -> Expression:
         self._origins[which] = None
@@ -159,8 +161,7 @@ class FileSource(Source):
         assert self._scanned is not None
         return self._scanned
 
-    def _stored(self, alias: str, name: str) -> Stored:
-        """Until the scan, a column is taken for text, which may be read as anything."""
-        held = self.type_of(name)
-        expected = held if held is DataType.DURATION else DataType.TEXT
+    def _stored(self, alias: str, use: Use) -> Stored:
+        """Until the scan, a column is taken to hold what suits its use."""
+        expected = DataType.DURATION if use is Use.DURATION else DataType.TEXT
         return Stored(Reference(alias), self._types.get(alias, expected))

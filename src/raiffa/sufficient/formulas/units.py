@@ -62,7 +62,7 @@ class UnitCompiler(Compiler):
         def error(units: int, example: object) -> DataError:
             return DataError(
                 f"{name!r} must be constant within a unit, but varies in {units:,} of them: say "
-                f"how to roll it up, as in sum({name}), max({name}) or any({name} > 0)"
+                f"how to roll it up, as in sum({name}), max({name}) or any({name} == ...)"
             )
 
         value = Value(value.term, value.faults)
