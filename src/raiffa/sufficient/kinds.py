@@ -116,7 +116,7 @@ class Sum(_Single):
         return type(self)(self.value * factor)
 
     def overflows(self) -> bool:
-        return not _is_finite(self.value)
+        return not (self.is_rough or _is_finite(self.value))
 
 
 class Count(Sum):
@@ -175,9 +175,6 @@ class Products(Statistic):
 
     def scaled(self, factor: Floats) -> Self:
         return type(self)(*[total * factor for total in self.sums])
-
-    def overflows(self) -> bool:
-        return False
 
 
 class Maximum(_Single):
