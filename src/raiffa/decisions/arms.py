@@ -70,7 +70,7 @@ def _require_unrelated(first: Hashable, second: Hashable) -> None:
         if not _same_quantity(first, second) and first.joint == second.joint:
             raise InputError(
                 "two marginals of one joint distribution are not independent: "
-                "use its draws, or its combination() if it has one"
+                "ask for one formula of both, as in fit.marginal('a - b'), or use its draws"
             )
     elif first == second:
         raise InputError(_POOLED)
@@ -78,6 +78,8 @@ def _require_unrelated(first: Hashable, second: Hashable) -> None:
 
 def _same_quantity(first: Coordinate, second: Coordinate) -> bool:
     """A quantity may be asked for once by its name and once by its position."""
+    if first.formula or second.formula:
+        return first.formula == second.formula
     if list(map(type, first.keys)) == list(map(type, second.keys)):
         return first.keys == second.keys
     return _marginal_at(first) == _marginal_at(second)

@@ -119,6 +119,8 @@ if TYPE_CHECKING:
     from raiffa.distributions.contrasts.operand import MAX_BREAKPOINTS as MAX_BREAKPOINTS
     from raiffa.distributions.contrasts.operand import Operand as Operand
     from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT as SkewCorrectedT
+    from raiffa.distributions.integrated.compound import ContinuousCompound as ContinuousCompound
+    from raiffa.distributions.integrated.compound import CountCompound as CountCompound
     from raiffa.distributions.integrated.compound import NodeCompound as NodeCompound
     from raiffa.distributions.integrated.compound import compound as compound
     from raiffa.distributions.integrated.compound import compound_on_nodes as compound_on_nodes
@@ -128,6 +130,7 @@ if TYPE_CHECKING:
     from raiffa.distributions.integrated.numerical import (
         NumericalDistribution as NumericalDistribution,
     )
+    from raiffa.distributions.integrated.numerical import Tabulated as Tabulated
     from raiffa.distributions.integrated.numerical import normalise as normalise
     from raiffa.distributions.integrated.numerical import tabulated as tabulated
     from raiffa.distributions.integrated.unconstrained import (
@@ -209,6 +212,8 @@ _LAZY = {
     "MAX_BREAKPOINTS": "contrasts.operand",
     "Operand": "contrasts.operand",
     "SkewCorrectedT": "contrasts.skew_corrected",
+    "ContinuousCompound": "integrated.compound",
+    "CountCompound": "integrated.compound",
     "NodeCompound": "integrated.compound",
     "compound": "integrated.compound",
     "compound_on_nodes": "integrated.compound",
@@ -216,6 +221,7 @@ _LAZY = {
     "NodeMixing": "integrated.mixing",
     "Nodes": "integrated.mixing",
     "NumericalDistribution": "integrated.numerical",
+    "Tabulated": "integrated.numerical",
     "normalise": "integrated.numerical",
     "tabulated": "integrated.numerical",
     "UnconstrainedDensity": "integrated.unconstrained",

@@ -6,6 +6,8 @@ from raiffa.distributions import Continuous
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Analysis, require_within
 from raiffa.inference.dispatch import Problem, register
+from raiffa.inference.rescaled import named_scale
+from raiffa.likelihoods.grid import GridModel, RowModel
 from raiffa.likelihoods.normal import SharedVarianceNormal
 
 
@@ -30,3 +32,15 @@ def _shared_variance(prior: object, problem: Problem) -> Analysis:
     from raiffa.inference.shared_variance import SharedVariance
 
     return SharedVariance(problem.likelihood, problem.kernel, prior, problem.pools())
+
+
+@register(dict, GridModel)
+@register(object, RowModel)
+def _on_grid(prior: object, problem: Problem) -> Analysis:
+    likelihood = problem.likelihood
+    if len(likelihood.parameters) == 1 and not isinstance(likelihood, RowModel):
+        assert isinstance(prior, dict)
+        return named_scale(prior, problem)
+    from raiffa.inference.grid.analysis import GridAnalysis
+
+    return GridAnalysis(prior, problem)

@@ -17,6 +17,7 @@ from raiffa.errors import DataError, InputError
 from raiffa.inference.analysis import Analysis, Conjugate
 from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.grid import GridModel
 from raiffa.sufficient import Pools, Statistics
 
 
@@ -152,6 +153,8 @@ def _reference_prior(_: None, problem: Problem) -> Analysis:
     likelihood = problem.likelihood
     if likelihood.reference_prior is not None:
         return analysis_under(likelihood.reference_prior, problem)
+    if isinstance(likelihood, GridModel) and likelihood.default_priors:
+        return analysis_under({}, problem)
     others = ", or any scalar distribution" if len(likelihood.parameters) == 1 else ""
     raise InputError(
         f"{likelihood!r} has no reference prior, so give prior=: a few plausible values, each "

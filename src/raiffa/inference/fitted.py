@@ -125,17 +125,39 @@ class Fit:
         self.require_whole()
         return tables.convert(ranks(self, mass, best, on), self.provenance.backend)
 
-    def marginal(self, name: str) -> Distribution:
-        """The posterior of one parameter. A variance is also known as "sd" or "precision"."""
+    def marginal(
+        self, name: str, *, predictors: object = None, **companions: object
+    ) -> Distribution:
+        """The posterior of one parameter, or of a formula of them such as `-intercept / dose`.
+
+        A variance is also known as "sd" or "precision". A formula may use `quantile(p)`,
+        `survival(t)` and `expectation()` of one observation, at these `predictors` and companions.
+
+        >>> fit = rf.fit(lk.Exponential(), [2, 3, 10])
+        >>> round(fit.marginal("quantile(0.5)").median(), 4)
+        3.8882
+        """
         if not isinstance(name, str):
             raise InputError(unknown("parameter", name, self.likelihood.parameters))
-        return self.likelihood.marginal(self.posterior, name)
+        if predictors is not None:
+            values = vectors.points(self.likelihood, "predictors", predictors)
+            companions |= zip(self.likelihood.predictors, values, strict=False)
+        return self.likelihood.marginal_or_formula(self.posterior, name, companions)
 
     def summary(
-        self, mass: float = 0.95, interval: Literal["equal-tailed", "hdi"] = "equal-tailed"
+        self,
+        mass: float = 0.95,
+        interval: Literal["equal-tailed", "hdi"] = "equal-tailed",
+        *,
+        on: str | Sequence[str] | None = None,
+        predictors: object = None,
     ) -> "IntoDataFrame":
-        """A frame with a row for each group and parameter: pandas or Arrow if that came in."""
-        return tables.convert(summary.summarise(self, mass, interval), self.provenance.backend)
+        """A frame with a row for each group and parameter: pandas or Arrow if that came in.
+
+        `on` gives one or more formulas in place of the parameters, as `marginal` takes them.
+        """
+        table = summary.summarise(self, mass, interval, on, predictors)
+        return tables.convert(table, self.provenance.backend)
 
     def check(self) -> "IntoDataFrame":
         """A frame that says, for each group and parameter, whether the data contradict the model.

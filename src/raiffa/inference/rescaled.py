@@ -10,7 +10,8 @@ from raiffa.numerics.elementwise import quiet
 
 @register(dict)
 @quiet
-def _named_scale(named: dict[str, object], problem: Problem) -> Analysis:
+def named_scale(named: dict[str, object], problem: Problem) -> Analysis:
+    """The analysis under a prior on one scale of a single parameter."""
     likelihood = problem.likelihood
     if len(likelihood.parameters) > 1 or len(named) != 1:
         raise InputError(

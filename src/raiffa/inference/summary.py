@@ -1,6 +1,6 @@
 """The table of a fit: a row for each group and parameter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +10,7 @@ from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import OPEN_UNIT, Scalar
 from raiffa.errors import InputError, unknown
 from raiffa.inference import dispersion
+from raiffa.inference.faults import WithFaults
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,7 +25,13 @@ INTERVALS = ("equal-tailed", "hdi")
 _LARGEST_MASS_BY_PPF = 0.9999
 
 
-def summarise(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
+def summarise(
+    fit: "Fit",
+    mass: float,
+    interval: str,
+    on: str | Sequence[str] | None = None,
+    predictors: object = None,
+) -> "pl.DataFrame":
     """A group whose posterior is improper gets nulls and a note. Without groups, that raises."""
     if interval not in INTERVALS:
         raise InputError(unknown("interval", interval, INTERVALS))
@@ -34,24 +41,30 @@ def summarise(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
         fit.posterior.require_proper()
         if fit.posterior.batch_shape:
             raise InputError("a summary needs one prior, or one for each group")
-    names, size = fit.likelihood.parameters, 1 if fit.groups is None else len(fit.groups)
-    marginals = [fit.likelihood.scalar_marginal(fit.posterior, name) for name in names]
+    names, size = _names(fit, on), 1 if fit.groups is None else len(fit.groups)
+    marginals = [_marginal(fit, name, predictors) for name in names]
     batches = _stacked(marginals, size)
     rows = size * len(names) // len(batches)
     proper = tables.woven([np.broadcast_to(batch.is_proper, rows) for batch in batches], rows)
     parts = [_estimates(batch, mass, interval) for batch in batches]
     columns = {key: tables.woven([part[key] for part in parts], rows) for key in ESTIMATES}
-    remarks = list(_remarks(columns, proper))
-    # Only a likelihood of one parameter has a dispersion, so a row of the table is a group.
+    # On a grid, a moment is NaN where it could not be computed, and so is null here.
+    is_cut = np.tile([isinstance(marginal, WithFaults) for marginal in marginals], size)
+    remarks = list(_remarks(columns, proper, is_cut))
     found = dispersion.estimate(fit.likelihood, fit.statistics)
-    note = tables.notes(proper.size, remarks + dispersion.remarks(fit.likelihood, found))
+    overdispersed = dispersion.remarks(fit.likelihood, found)
+    remarks += [(np.repeat(flags, len(names)), text) for flags, text in overdispersed]
+    note = tables.notes(proper.size, remarks)
     if found is not None:
-        note = dispersion.filled(note, found.value)
-    if faults := fit.posterior.faults():
-        places = np.add.outer(np.multiply(list(faults), len(names)), range(len(names)))
-        note.scatter(places.ravel(), [str(fault) for fault in faults.values() for _ in names])
-    if not proper.all():
-        columns = {key: np.ma.masked_array(column, ~proper) for key, column in columns.items()}
+        note = dispersion.filled(note, np.repeat(found.value, len(names)))
+    for position, marginal in enumerate(marginals):
+        if faults := marginal.faults() or fit.posterior.faults():
+            places = np.multiply(list(faults), len(names)) + position
+            note.scatter(places, list(map(str, faults.values())))
+    if is_cut.any() or not proper.all():
+        columns = {
+            k: np.ma.masked_array(x, ~proper | (is_cut & np.isnan(x))) for k, x in columns.items()
+        }
     heads = tables.for_each(tables.table(fit.groups, counts(fit)), "parameter", names, before="n")
     return heads.hstack(tables.series(columns | {"note": note}, proper.size))
 
@@ -65,6 +78,25 @@ def counts(fit: "Fit") -> dict[str, Floats]:
         **({"n_events": statistics["n_events"]} if fit.provenance.censored else {}),
         **fit.likelihood.totals(statistics),
     }
+
+
+def _names(fit: "Fit", on: str | Sequence[str] | None) -> Sequence[str]:
+    if on is None:
+        return fit.likelihood.parameters
+    if not isinstance(on, list | tuple):
+        return [str(on)]
+    if not on:
+        raise InputError("on= needs at least one parameter or formula")
+    return on
+
+
+def _marginal(fit: "Fit", name: str, predictors: object) -> Scalar:
+    marginal = fit.marginal(name, predictors=predictors)
+    if not isinstance(marginal, Scalar):
+        return fit.likelihood.scalar_marginal(fit.posterior, name)  # It raises the error.
+    if fit.groups is None:
+        marginal.require_proper()
+    return marginal
 
 
 def _stacked(marginals: list[Scalar], size: int) -> list[Scalar]:
@@ -100,8 +132,11 @@ def _estimates(batch: Scalar, mass: float, interval: str) -> dict[str, Floats]:
     return dict(zip(ESTIMATES, (batch.mean(), batch.std(), median, lower, upper), strict=True))
 
 
-def _remarks(columns: dict[str, Array], proper: Array) -> Iterator[tuple[Flags, str]]:
+def _remarks(
+    columns: dict[str, Array], proper: Array, is_cut: Array
+) -> Iterator[tuple[Flags, str]]:
     yield ~proper, "improper posterior: needs more data or a proper prior"
     for name in ("mean", "sd"):
         yield np.isinf(columns[name]), f"the {name} is infinite"
-        yield np.isnan(columns[name]), f"the {name} is undefined"
+        yield np.isnan(columns[name]) & ~is_cut, f"the {name} is undefined"
+        yield np.isnan(columns[name]) & is_cut, f"no {name}: the far tails would decide it"

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Distribution, Gamma, Interval, LogNormal
+from raiffa.distributions import Distribution, Gamma, Interval, LogNormal, Scalar
 from raiffa.kernels import Kernel
 from raiffa.kernels.rows import ENTRY, UPPER, Block, Given, Rows, X
 from raiffa.kernels.theta import Theta
@@ -62,6 +62,9 @@ class GridModel(Likelihood, Generic[Data]):
     def log_likelihood(self, data: Data, theta: Theta, groups: Array) -> Floats:
         """The log of the kernel of each of `groups`, at points of shape (groups, nodes)."""
         return data[groups[:, None]].joint_log_likelihood(list(theta.values()))
+
+    def quantity(self, posterior: Distribution, on: str | None) -> Scalar:
+        return super().quantity(posterior, on or "expectation()")
 
     def start(self, data: Data) -> Mapping[str, Floats]:
         """A rough estimate of each parameter in each group, from which the mode is sought.

@@ -1,5 +1,7 @@
 """The part of a likelihood that names its parameters, and the other scales that they have."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from raiffa.distributions import Distribution, Joint, Scalar
@@ -32,9 +34,28 @@ class Parameterised:
         parameter, power = rescalings[name]
         return self.scalar_marginal(posterior, parameter) ** power
 
+    def marginal_or_formula(
+        self,
+        posterior: Distribution,
+        text: str,
+        conditions: Mapping[str, object] = MappingProxyType({}),
+    ) -> Distribution:
+        """`marginal` if the text is a name, and otherwise the distribution of that formula.
+
+        `conditions` are the predictors and companions at which it takes the sampling model.
+        """
+        try:
+            return self.marginal(posterior, text)
+        except InputError:
+            if not isinstance(text, str) or text.isidentifier():
+                raise
+        from raiffa.inference.grid.quantities import posterior_of
+
+        return posterior_of(self, posterior, text, conditions)
+
     def scalar_marginal(self, posterior: Distribution, name: str) -> Scalar:
-        """`marginal`, where `name` must be one number and not a vector such as "coefficients"."""
-        marginal = self.marginal(posterior, name)
+        """`marginal_or_formula`, which must be one number, unlike "coefficients"."""
+        marginal = self.marginal_or_formula(posterior, name)
         if not isinstance(marginal, Scalar):
             raise InputError(f"{name!r} is not one number: name one of {list(self.parameters)}")
         return marginal

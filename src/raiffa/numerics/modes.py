@@ -148,7 +148,7 @@ def _climb(log_f: LogDensity, batch_index: Array, x: Array, axes: Array) -> Mode
         points, heights = np.hstack([points[going], trials]), np.hstack([heights[going], found])
         x = points[np.arange(active.size), heights.argmax(axis=1)]
         stalled = heights.max(axis=1) - heights[:, 0] < 0.02 * unit[going]
-    return modes._replace(factor=_lower_triangular(modes.factor))
+    return modes._replace(factor=lower_triangular(modes.factor))
 
 
 def _polish(log_f: LogDensity, modes: Modes) -> Modes:
@@ -174,7 +174,7 @@ def _polish(log_f: LogDensity, modes: Modes) -> Modes:
         modes.converged[active] = done
         if not (active := active[~done]).size:
             break
-    return modes._replace(factor=_lower_triangular(modes.factor))
+    return modes._replace(factor=lower_triangular(modes.factor))
 
 
 def _sample_stencil(
@@ -223,7 +223,7 @@ def _principal_differences(heights: Array, dimensions: int) -> tuple[Array, Arra
     return np.vecmat(slope, directions), curvature, directions
 
 
-def _lower_triangular(axes: Array) -> Array:
+def lower_triangular(axes: Array) -> Array:
     """The Cholesky factor of axes × axesᵀ, by a QR decomposition, which keeps thin ridges."""
     if axes.shape[1] == 1:
         return abs(axes)

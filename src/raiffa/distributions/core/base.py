@@ -227,10 +227,12 @@ class Coordinate(NamedTuple):
     """The `pool` of a marginal, which is not independent of the joint distribution's others.
 
     The members of its own batch are independent of each other, as the joint distribution's are.
+    A quantity that is computed from the joint distribution's has a `formula` in place of `keys`.
     """
 
-    joint: Joint
+    joint: Distribution
     keys: tuple[MarginalKey, ...]
+    formula: Hashable = None
 
     @classmethod
     def of(cls, joint: Joint, key: MarginalKey) -> Hashable:

@@ -1,0 +1,94 @@
+"""A batch of joint densities of named parameters, on the unconstrained scale."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.distributions import Interval
+from raiffa.inference.grid.frames import Axis, Frame, ModeSet
+from raiffa.kernels.theta import Theta, Unconstrained
+from raiffa.numerics.integrand import LogDensity
+from raiffa.numerics.modes import lower_triangular
+
+
+class JointDensity:
+    """A subclass gives `log_density` and `find_modes`. It is called as `numerics.integrand` says.
+
+    Attributes:
+        bounds: the ends of each parameter's range. A finite one may have an entry for each group.
+        size: the number of groups.
+        axes: what is known along each coordinate.
+    """
+
+    def __init__(self, bounds: Mapping[str, Interval], size: int) -> None:
+        self.bounds, self.names, self.size = bounds, tuple(bounds), size
+        self.axes = [Axis()] * len(bounds)
+
+    def log_density(self, theta: Theta, groups: Array) -> Floats:
+        """The log density of the coordinates, up to a constant, at points (groups, nodes)."""
+        raise NotImplementedError
+
+    def find_modes(self) -> ModeSet:
+        raise NotImplementedError
+
+    @cached_property
+    def modes(self) -> ModeSet:
+        return self.find_modes()
+
+    def __call__(self, *arguments: Array) -> Floats:
+        *z, index = arguments
+        return self.log_density(self.theta(z, index), index[:, 0])
+
+    def theta(self, z: Sequence[Floats], index: Array) -> Theta:
+        """The parameters at some coordinates, in the groups that `index` gives."""
+        numbers = (Unconstrained(x, *self.ends(name, index)) for name, x in zip(self.names, z))  # noqa: B905
+        return Theta(dict(zip(self.names, numbers, strict=True)))
+
+    def coordinate(self, name: str, values: Floats, index: Array) -> Array:
+        """The coordinate at which a parameter has these values: NaN if they are out of range."""
+        z = Unconstrained.of(values, *self.ends(name, index)).z + np.zeros(index.shape)
+        return np.where(np.isfinite(z), z, np.nan)
+
+    def ends(self, name: str, index: Array) -> Interval:
+        lower, upper = (x[index] if isinstance(x, np.ndarray) else x for x in self.bounds[name])
+        return lower, upper
+
+    def nesting(self) -> list[int]:
+        """The coordinates from the outermost integral inwards: any with kinks, then the spread."""
+        ranks = [(axis.kinks is None, not axis.spread_power) for axis in self.axes]
+        return sorted(range(len(ranks)), key=ranks.__getitem__)
+
+
+class Standardised:
+    """Some groups of a density, each in the `Frame` of its heaviest mode.
+
+    Attributes:
+        log_f, starts: the arguments of `SinhTrapezoid.around`.
+    """
+
+    def __init__(self, density: JointDensity, groups: Array) -> None:
+        self.density, self.groups = density, groups
+        order = sorted(density.nesting(), key=lambda j: not density.axes[j].spread_power)
+        self._places = np.argsort(order)
+        modes = density.modes.take(groups)
+        modes = reordered(modes, modes.location[..., order], modes.factor[..., order, :])
+        axes = [density.axes[j] for j in order]
+        self._frame = Frame(modes.location[:, 0], modes.factor[:, 0], axes)
+        self.log_f: LogDensity = self._frame.density(self._in_own_order, groups)
+        self.starts = self._frame.starts(modes)
+
+    def coordinates(self, w: Sequence[Array], index: Array) -> list[Array]:
+        """The density's own coordinates at points w, for the groups at the places `index`."""
+        points, _ = self._frame.points(w, index)
+        return [points[place] for place in self._places]
+
+    def _in_own_order(self, *arguments: Array) -> Floats:
+        return self.density(*(arguments[place] for place in self._places), arguments[-1])
+
+
+def reordered(modes: ModeSet, location: Array, axes: Array) -> ModeSet:
+    """The modes in other coordinates, in which `axes` × `axes`ᵀ is the covariance of each."""
+    factor = lower_triangular(axes.reshape(-1, *axes.shape[2:])).reshape(axes.shape)
+    return modes._replace(location=location, factor=factor)

@@ -1,0 +1,168 @@
+"""The modes of a batch of densities, and coordinates about them in which each is nearly normal."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.kernels.rows import Block
+from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
+from raiffa.numerics.modes import local_modes
+
+# The drop in log density to which results reach. It leaves out less than 1e-16 of the mass.
+DEPTH = 40.0
+
+
+class Axis(NamedTuple):
+    """What is known of a density along one coordinate.
+
+    Attributes:
+        kinks: the points at which it is not smooth, for each group.
+        is_location: whether its width is proportional to the spread.
+        spread_power: p, if the spread is exp(p × this coordinate).
+    """
+
+    kinks: Block | None = None
+    is_location: bool = False
+    spread_power: float = 0.0
+
+
+class ModeSet(NamedTuple):
+    """The modes of each density, the heaviest first. One that has fewer repeats its heaviest.
+
+    Attributes:
+        location: of shape (densities, modes, coordinates).
+        factor: the lower Cholesky factor of the normal approximation at each.
+        log_mass: the Laplace approximation to the log of the integral about the heaviest.
+        found: false if a density was zero at every start, or rose without end.
+    """
+
+    location: Array
+    factor: Array
+    log_mass: Array
+    found: Array
+
+    def take(self, members: Array) -> "ModeSet":
+        return ModeSet(*(field[members] for field in self))
+
+
+class Frame(NamedTuple):
+    """For each density, the coordinates w of x = centre + factor × w.
+
+    If the first of the `axes` sets a spread, the locations are measured in units of that spread,
+    about a ridge that is linear in it. That turns a funnel into a cylinder.
+    """
+
+    centre: Array
+    factor: Array
+    axes: Sequence[Axis] = ()
+
+    def points(self, w: Sequence[Array], index: Array) -> tuple[list[Array], Floats]:
+        """x and the log of the Jacobian, for arguments as in `numerics.integrand`."""
+        centre, factor, points = self.centre[index], self.factor[index], list[Array]()
+        log_jacobian = np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
+        if locations := self._locations:
+            rate = self.axes[0].spread_power * factor[..., 0, 0]
+            spread, along = np.exp(rate * w[0]), np.expm1(rate * w[0]) / rate
+            log_jacobian = log_jacobian + len(locations) * rate * w[0]
+        for j in range(len(w)):
+            across = sum(factor[..., j, k] * w[k] for k in range(1, j + 1))
+            if j in locations:
+                points.append(centre[..., j] + factor[..., j, 0] * along + spread * across)
+            else:
+                points.append(centre[..., j] + factor[..., j, 0] * w[0] + across)
+        return points, log_jacobian
+
+    def density(self, log_f: LogDensity, members: Array) -> LogDensity:
+        """The log density of w, where the i-th frame is for the member `members[i]` of `log_f`."""
+
+        def of_w(*arguments: Array) -> Floats:
+            *w, index = arguments
+            points, log_jacobian = self.points(w, index)
+            return log_f(*points, members[index]) + log_jacobian
+
+        return of_w
+
+    def starts(self, modes: ModeSet) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+        """The w of the modes and their rough widths, as `SinhTrapezoid.around` takes them."""
+        offset = modes.location - self.centre[:, None]
+        if locations := self._locations:
+            first, power = offset[..., :1].copy(), self.axes[0].spread_power
+            slope = (self.factor[:, locations, 0] / self.factor[:, :1, 0])[:, None]
+            across = offset[..., locations] - slope * np.expm1(power * first) / power
+            offset[..., locations] = across * np.exp(-power * first) + slope * first
+        whitened = np.linalg.solve(self.factor, offset.mT)
+        own, main = (np.diagonal(f, axis1=-2, axis2=-1) for f in (modes.factor, self.factor))
+        return tuple(whitened.swapaxes(0, 1)), tuple(np.moveaxis(own / main[:, None], 2, 0))
+
+    @property
+    def _locations(self) -> list[int]:
+        if not (self.axes and self.axes[0].spread_power):
+            return []
+        return [j for j, axis in enumerate(self.axes) if axis.is_location]
+
+
+def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
+    """The distinct modes that are reached from `starts`, and are not negligible.
+
+    The arguments are shaped like a `ModeSet`'s location and factor. A start may be NaN.
+    """
+    size, count, dimensions = starts.shape
+    frame = Frame(starts.reshape(-1, dimensions), factors.reshape(-1, dimensions, dimensions))
+    origins = (np.zeros((size * count, 1)),) * dimensions
+    found = local_modes(frame.density(log_f, np.arange(size).repeat(count)), origins, 1.0)
+    location = frame.centre + np.matvec(frame.factor, found.location)
+    factor, log_mass = frame.factor @ found.factor, np.fmax(found.log_mass, -inf)
+    is_usable = np.isfinite(log_mass + location.sum(axis=1) + factor.sum(axis=(1, 2)))
+    location = np.where(is_usable[:, None], location, frame.centre).reshape(starts.shape)
+    factor = np.where(is_usable[:, None, None], factor, frame.factor).reshape(factors.shape)
+    converged = (found.converged & is_usable).reshape(size, count)
+    log_mass = log_mass.reshape(size, count)
+    if count == 1:
+        return ModeSet(location, factor, log_mass[:, 0], converged[:, 0])
+
+    log_height = found.log_height - np.log(np.diagonal(frame.factor, axis1=1, axis2=2)).sum(axis=1)
+    log_height = np.fmax(log_height, -inf).reshape(size, count)
+    is_found = np.where(converged, log_height, -inf).max(axis=1) > log_height.max(axis=1) - 1
+    order = np.arange(size)[:, None], np.lexsort((-log_mass, ~converged))
+    location, factor, log_mass = location[order], factor[order], log_mass[order]
+    # A mode is another's double if it is within a standard deviation of that heavier one.
+    gaps = np.linalg.solve(factor, (location[:, None] - location[:, :, None]).mT)
+    is_double = np.triu(abs(gaps).max(axis=2) < 1, 1).any(axis=1)
+    kept = converged[order] & ~is_double & (log_mass > log_mass[:, :1] - DEPTH)
+    chosen = order[0], first_true(kept)
+    return ModeSet(location[chosen], factor[chosen], log_mass[:, 0], is_found)
+
+
+def first_true(flags: Array) -> Array:
+    """The positions of each row's true entries. Zeros fill it up to the longest, or to one."""
+    positions = np.argsort(~flags, axis=1, kind="stable")[:, : flags.sum(axis=1).max(initial=1)]
+    return np.asarray(positions * np.take_along_axis(flags, positions, 1))
+
+
+def heights(log_f: LogDensity, points: Array, members: Array) -> Array:
+    """The log density at points of shape (members, points, coordinates)."""
+    return evaluate_or_zero(log_f, np.moveaxis(points, 2, 0), members)
+
+
+def along(points: Array, axis: int, values: Array) -> Array:
+    """Each point, with each of its row of `values` in the place of one coordinate."""
+    moved = np.repeat(points[:, None], values.shape[1], axis=1)
+    moved[..., axis] = values
+    return moved
+
+
+def highest(log_f: LogDensity, points: Array, members: Array) -> tuple[Array, Array]:
+    """Each member's highest point, of those that `heights` takes, and the log density there."""
+    logs = heights(log_f, points, members)
+    best = np.arange(len(points)), logs.argmax(axis=1)
+    return points[best], logs[best]
+
+
+def sweep(log_f: LogDensity, points: Array, members: Array, choices: dict[int, Array]) -> Array:
+    """The points, with each coordinate in turn moved to the best of its `choices`, or left."""
+    for axis, values in choices.items():
+        points, _ = highest(log_f, along(points, axis, np.c_[points[:, axis], values]), members)
+    return points

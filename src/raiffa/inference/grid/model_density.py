@@ -1,0 +1,213 @@
+"""Likelihood × prior for a model's declaration, and the search for all of its modes."""
+
+from collections.abc import Mapping
+from math import inf
+from operator import methodcaller
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.distributions import Continuous, Distribution, Interval, Joint
+from raiffa.inference.grid.density import JointDensity
+from raiffa.inference.grid.frames import (
+    DEPTH,
+    Axis,
+    ModeSet,
+    along,
+    climb,
+    first_true,
+    heights,
+    sweep,
+)
+from raiffa.inference.grid.priors import PriorFactor
+from raiffa.kernels import Kernel
+from raiffa.kernels.rows import Block, Rows
+from raiffa.kernels.theta import Theta
+from raiffa.likelihoods.grid import GridModel
+from raiffa.numerics.ragged import Ragged
+
+# The coordinates that a search for a start tries, whatever the rows are.
+_PLAIN_CHOICES = np.array([-7.0, -4, -2, -1, 0, 1, 2, 4, 7])
+# The most values of a parameter, evenly spaced in rank, at which further modes are sought.
+_MOST_PEAKS = 64
+
+
+class ModelDensity(JointDensity):
+    """The posterior of a flat batch of groups, under independent `priors` times any `joint` one.
+
+    Attributes:
+        skipped: flags the groups that are known to have no posterior.
+    """
+
+    def __init__(
+        self,
+        model: GridModel[Kernel],
+        data: Kernel,
+        size: int,
+        priors: Mapping[str, Distribution],
+        joint: Joint | None = None,
+    ) -> None:
+        self.model, self.data, self.joint = model, data, joint
+        self.factors = {n: PriorFactor(n, prior, model.ranges[n]) for n, prior in priors.items()}
+        limits = model.limits(data)
+        super().__init__(
+            {name: _allowed(factor, limits.get(name)) for name, factor in self.factors.items()},
+            size,
+        )
+        self.skipped = np.zeros(size, dtype=bool)
+        for lower, upper in self.bounds.values():
+            self.skipped |= np.logical_not(lower < upper)
+        kinks = model.kinks(data)
+        self.axes = [self._axis(name, kinks.get(name)) for name in self.names]
+
+    def log_density(self, theta: Theta, groups: Array) -> Floats:
+        return self.model.log_likelihood(self.data, theta, groups) + self.log_prior(theta)
+
+    def log_prior(self, theta: Theta) -> Floats:
+        """The log prior density of the coordinates that `theta` has."""
+        numbers = theta.unconstrained.items()
+        logs = sum(self.factors[name].log_density(number) for name, number in numbers)
+        if self.joint is None:
+            return logs
+        values = np.broadcast_arrays(*theta.values())
+        return logs + methodcaller("logpdf", *values)(self.joint)
+
+    def log_likelihood(self, *arguments: Array) -> Floats:
+        *z, index = arguments
+        return self.model.log_likelihood(self.data, self.theta(z, index), index[:, 0])
+
+    def find_modes(self) -> ModeSet:
+        """Climb from where the rows point, from where each prior does, and from any other peak."""
+        starts = self.starts()
+        modes = climb(self, starts, first_stencils(self, starts))
+        for name, peaks in self.model.peaks(self.data).items():
+            others = self._local_maxima(modes, name, peaks)
+            factors = np.repeat(modes.factor[:, :1], others.shape[1], axis=1)
+            modes = climb(
+                self, np.hstack([modes.location, others]), np.hstack([modes.factor, factors])
+            )
+        return modes
+
+    def starts(self) -> Array:
+        """Points of shape (groups, starts, coordinates), which are NaN for a skipped group.
+
+        Where a prior and the rows conflict, each may have a mode of its own. So beside the start
+        for the rows there is one at each stated prior's peaks, with the rest moved to suit it.
+        """
+        everyone, declared = np.arange(self.size), self.model.start(self.data)
+        columns = [self.coordinate(n, declared.get(n, np.nan), everyone) for n in self.names]
+        start = np.stack(columns, axis=1)
+        is_lost = np.isnan(start).any(axis=1)
+        start = np.nan_to_num(start)
+        is_lost |= heights(self, start[:, None], everyone)[:, 0] == -inf
+        if (lost := np.flatnonzero(is_lost & ~self.skipped)).size:
+            choices = self._choices(lost)
+            for _ in range(2):
+                start[lost] = sweep(self.log_likelihood, start[lost], lost, choices)
+        starts = [start]
+        for j, name in enumerate(self.names):
+            is_default = self.factors[name].prior is self.model.default_priors.get(name)
+            for centre in () if is_default and not lost.size else self._centres(name):
+                moved = along(start, j, self.coordinate(name, centre, everyone)[:, None])[:, 0]
+                choices = {k: z for k, z in self._choices(everyone).items() if k != j}
+                starts.append(sweep(self, moved, everyone, choices))
+        return np.where(self.skipped[:, None, None], np.nan, np.stack(starts, axis=1))
+
+    def _centres(self, name: str) -> Array:
+        if self.joint is None:
+            return self.factors[name].centres()
+        marginal = self.joint.marginal(self.names.index(name))
+        return marginal._breakpoints() if isinstance(marginal, Continuous) else np.empty(0)
+
+    def _choices(self, groups: Array) -> dict[int, Array]:
+        """For each coordinate, some plain values, its prior's, and some in the rows' units."""
+        sizes = np.empty((len(groups), 0))
+        if isinstance(self.data, Rows):
+            rows = self.data.all
+            (mean, sd), least, most = rows.mean_and_sd(rows.x), *_extremes(rows)
+            near = least - sd, least / 2, least, mean, most, most + sd
+            sizes = np.stack([*near, sd, sd * sd, np.log(mean), 1 / mean, 1 / sd, sd**-2], 1)[
+                groups
+            ]
+        plain = np.tile(_PLAIN_CHOICES, (len(groups), 1))
+        return {
+            j: np.hstack(
+                [
+                    plain,
+                    *(
+                        self.coordinate(name, x, groups[:, None])
+                        for x in (sizes, self._centres(name))
+                    ),
+                ]
+            )
+            for j, name in enumerate(self.names)
+        }
+
+    def _local_maxima(self, modes: ModeSet, name: str, peaks: Block) -> Array:
+        """Points on the line through the heaviest mode that are higher than their neighbours.
+
+        Those that are tried are the `peaks` and the midpoints between them.
+        """
+        everyone, axis, layout = np.arange(self.size), self.names.index(name), peaks.layout
+        count = int(np.clip(layout.sizes.max(initial=0), 1, _MOST_PEAKS))
+        ranks = np.rint(np.outer(layout.sizes - 1, np.linspace(0, 1, count))).astype(int)
+        ordered = np.append(peaks.x[np.lexsort((peaks.x, layout.rows))], np.nan)
+        values = ordered[np.where(layout.sizes[:, None] > 0, layout.starts[:-1, None] + ranks, -1)]
+        z = np.repeat(self.coordinate(name, values, everyone[:, None]), 2, axis=1)
+        points = along(modes.location[:, 0], axis, (z[:, 1:] + z[:, :-1]) / 2)
+        logs = heights(self, points, everyone)
+        padded = np.pad(logs, ((0, 0), (1, 1)), constant_values=-inf)
+        is_peak = (logs > padded[:, :-2]) & (logs >= padded[:, 2:])
+        return np.asarray(points[everyone[:, None], first_true(is_peak & _is_notable(logs))])
+
+    def _axis(self, name: str, kinks: Block | None) -> Axis:
+        spread, is_location = self.model.spread, name in self.model.locations
+        is_plain = self.factors[name].bounds == self.model.ranges[name]
+        power = spread.power if spread and spread.parameter == name and is_plain else 0.0
+        of_prior, everyone = self.factors[name].kinks, np.arange(self.size)
+        if kinks is None and not of_prior:
+            return Axis(None, is_location and is_plain, power)
+        x, owner = np.tile(of_prior, self.size), everyone.repeat(len(of_prior))
+        if kinks is not None:
+            x, owner = np.append(x, kinks.x), np.append(owner, kinks.layout.rows)
+        order = owner.argsort(kind="stable")
+        z = self.coordinate(name, x[order], owner[order])
+        block = Block(z, np.ones(len(z)), {}, Ragged.of_rows(owner[order], self.size))
+        return Axis(block.where(~np.isnan(z)), is_location and is_plain, power)
+
+
+def first_stencils(density: JointDensity, starts: Array) -> Array:
+    """Rough widths at the starts, as diagonal factors. The search for a mode soon corrects them."""
+    is_free = [np.all(np.isinf(np.broadcast_arrays(*ends))) for ends in density.bounds.values()]
+    widths = np.where(is_free, np.where(abs(starts) > 0, abs(starts) / 100, 0.3), 0.3)
+    return np.asarray(widths[..., None] * np.eye(len(is_free)))
+
+
+def _is_notable(logs: Array) -> Array:
+    """Whether a point is high enough that a mode beside it might hold some of the mass."""
+    return np.asarray(logs > logs.max(axis=1, keepdims=True) - 3 * DEPTH)
+
+
+def _extremes(rows: Block) -> tuple[Array, Array]:
+    return rows.layout.min(rows.x), rows.layout.max(rows.x)
+
+
+def _allowed(factor: PriorFactor, limits: Interval | None) -> Interval:
+    """The range that both a prior and the rows allow.
+
+    All groups share one kind of transform. So if the rows of some set an end, one that has no rows
+    is given an end beyond which its prior has no mass to speak of.
+    """
+    if limits is None:
+        return factor.bounds
+    ends: list[Floats] = []
+    for own, limit, is_upper in zip(factor.bounds, limits, (False, True), strict=True):
+        end = np.fmin(own, limit) if is_upper else np.fmax(own, limit)
+        if np.all(end == own):
+            ends.append(own)
+            continue
+        far: Floats = np.nan
+        if factor.is_proper and isinstance(factor.prior, Continuous):
+            far = factor.prior.isf(1e-18) if is_upper else factor.prior.ppf(1e-18)
+        ends.append(np.where(np.isinf(end), far, end) if np.ndim(end) else float(end))
+    return ends[0], ends[1]

@@ -1,0 +1,119 @@
+"""Integrals over slices of a density, on each of which its first coordinate is fixed.
+
+Each slice is integrated about its own modes, at its own scale, so a funnel or a curved ridge costs
+no more than an ellipse. The rule is the sinh-trapezoid. Where that fails its check, or a coordinate
+has kinks, the next coordinate is integrated adaptively over slices of the slice.
+"""
+
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.inference.grid.frames import DEPTH, Axis, Frame, ModeSet, climb, highest, sweep
+from raiffa.numerics import tolerances
+from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
+from raiffa.numerics.quadrature import SinhTrapezoid, log_integrate, refine
+from raiffa.numerics.ragged import Ragged
+
+# By the number of coordinates, the largest trapezoid rule that is tried for a slice.
+_MOST_NODES = {1: 200, 2: 200**2, 3: 70**3}
+_SLICE_DEPTH = 20.0
+# With panels of this scale, two on each side of a mode hold a normal density down to `DEPTH`.
+_PANEL_SCALE = 2.1
+# Kinks further than this many standard deviations from a mode are left for bisection to find.
+_KINK_RANGE = 8.0
+# The shares of the way along a mode's regression line at which a slice's own mode may be.
+_SHARES = np.array([1.0, 0.5, 0.2, 0.0])
+_RESCUE_STEPS = np.outer([-1, 1], 3.0 ** np.arange(8)).ravel()
+
+
+class Sliced(NamedTuple):
+    """A batch of densities, with their modes and axes. `groups` are their rows of the kinks."""
+
+    log_f: LogDensity
+    modes: ModeSet
+    axes: Sequence[Axis]
+    groups: Array
+
+    def take(self, members: Array) -> "Sliced":
+        def log_f(*arguments: Array) -> Floats:
+            return self.log_f(*arguments[:-1], members[arguments[-1]])
+
+        return Sliced(log_f, self.modes.take(members), self.axes, self.groups[members])
+
+    def breakpoints(self) -> tuple[Array, Array]:
+        """The modes and kinks along the first coordinate and their scales, for adaptive rules."""
+        points, sds = self.modes.location[..., 0], self.modes.factor[..., 0, 0]
+        if (kinks := self.axes[0].kinks) is not None:
+            layout, at = kinks.layout.take(self.groups)
+            x, owner = kinks.x[at], layout.rows
+            is_near = (abs(x[:, None] - points[owner]) < _KINK_RANGE * sds[owner]).any(axis=1)
+            near = Ragged.of_rows(owner[is_near], len(points))
+            table = np.repeat(points[:, :1], near.sizes.max(initial=0), axis=1)
+            table[near.rows, np.arange(near.starts[-1]) - near.starts[near.rows]] = x[is_near]
+            points, sds = np.c_[points, table], np.c_[sds, np.broadcast_to(sds[:, :1], table.shape)]
+        return points, _PANEL_SCALE * sds
+
+    def drop(self, y: Array, log_density: Array, members: Array) -> Array:
+        """Roughly, minus the log of the share of the mass that lies about y."""
+        centre, sd = self.modes.location[members, 0, 0], self.modes.factor[members, 0, 0, 0]
+        log_width = np.log(np.hypot(sd, y - centre))
+        return np.asarray(self.modes.log_mass[members] - log_density - log_width)
+
+    def log_marginal(self, y: Array, batch_index: Array) -> Array:
+        """The log of the integral over the slice at each y, which is NaN if that fails."""
+        if len(self.axes) == 1:
+            return evaluate_or_zero(self.log_f, y[None], batch_index[:, 0])
+        members = np.broadcast_to(batch_index, y.shape).ravel()
+        slices = self._slices(y.ravel(), members)
+        logs = slices.modes.log_mass.copy()
+        drop = self.drop(y.ravel(), logs, members)
+        # Far out, less accuracy will do, and in the end the Laplace approximation.
+        if (some := np.flatnonzero(drop < 10 * DEPTH)).size:
+            slack = np.exp(np.clip(drop[some] / 2 - 10, 0.0, 10.0))
+            found = slices.take(some).log_totals(
+                tolerances.TRAPEZOID * slack, persist=drop[some] < DEPTH + 10
+            )
+            logs[some] = np.where(np.isnan(found) & (drop[some] >= DEPTH + 10), logs[some], found)
+        return logs.reshape(y.shape)
+
+    def log_totals(self, tolerance: Array, persist: Array) -> Array:
+        """The log of each integral. Where the trapezoid rule fails, only some `persist`."""
+        size, logs = len(self.groups), np.full(len(self.groups), np.nan)
+        if all(axis.kinks is None for axis in self.axes):
+            frame = Frame(self.modes.location[:, 0], self.modes.factor[:, 0], self.axes)
+            log_f = frame.density(self.log_f, np.arange(size))
+            rule = SinhTrapezoid.around(log_f, *frame.starts(self.modes), depth=_SLICE_DEPTH)
+            most = _MOST_NODES[len(self.axes)]
+            logs = refine(rule.attempts(log_f, tolerance), size, outputs=(2,), max_nodes=most)[0]
+        if (some := np.flatnonzero(np.isnan(logs) & persist)).size:
+            rest = self.take(some)
+            logs[some] = log_integrate(
+                rest.log_marginal, *rest.breakpoints(), tolerance=tolerances.TRAPEZOID / 10
+            )
+        return logs
+
+    def _slices(self, y: Array, members: Array) -> "Sliced":
+        """The densities of the other coordinates. Each mode's regression line leads to theirs."""
+
+        def log_f(*arguments: Array) -> Floats:
+            *rest, index = arguments
+            return self.log_f(y[index], *rest, members[index])
+
+        location, factor, *_ = self.modes.take(members)
+        size, count, dimensions = location.shape
+        sds = (y[:, None] - location[..., 0]) / factor[..., 0, 0]
+        shift, factor = factor[..., 1:, 0] * sds[..., None], factor[..., 1:, 1:]
+        trials = location[..., None, 1:] + _SHARES[:, None] * shift[..., None, :]
+        owner = np.arange(size).repeat(count)
+        starts, logs = highest(log_f, trials.reshape(size * count, -1, dimensions - 1), owner)
+        if (lost := np.flatnonzero(logs == -inf)).size:
+            centres = location.reshape(-1, dimensions)[lost, 1:]
+            widths = np.linalg.norm(factor, axis=3).reshape(-1, dimensions - 1)[lost]
+            choices = centres.T[..., None] + widths.T[..., None] * _RESCUE_STEPS
+            starts[lost] = sweep(log_f, centres, owner[lost], dict(enumerate(choices)))
+        modes = climb(log_f, starts.reshape(size, count, -1), factor)
+        return Sliced(log_f, modes, self.axes[1:], self.groups[members])

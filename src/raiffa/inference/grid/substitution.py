@@ -1,0 +1,140 @@
+"""The change of variables that makes a formula the first coordinate of a density.
+
+The formula y takes the place of one coordinate, the pivot, in which it is monotone. The density of
+(y, the rest) is then the old one at the root in the pivot, over the slope there.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.inference.grid.density import JointDensity, reordered
+from raiffa.inference.grid.formulas import Formula, Parameter
+from raiffa.inference.grid.frames import Axis
+from raiffa.inference.grid.slices import Sliced
+from raiffa.numerics.roots import solve
+
+# The step of a central difference, in standard deviations.
+_STEP = 1e-4
+# A formula is taken as linear, or as solved, if it is so to this share of its change.
+_EXACT = 1e-9
+
+
+class Substitution:
+    """The density of a formula and the other coordinates, for some of the groups."""
+
+    def __init__(self, density: JointDensity, formula: Formula, groups: Array) -> None:
+        self.density, self.formula, self.groups = density, formula, groups
+        self.modes = density.modes.take(groups)
+        self.centre = self.modes.location[:, 0]
+        self.sds = np.linalg.norm(self.modes.factor[:, 0], axis=2)
+        self.is_parameter = isinstance(formula, Parameter)
+        self.pivot = (
+            density.names.index(formula.name) if isinstance(formula, Parameter) else self._pivot()
+        )
+        self.rest = [j for j in density.nesting() if j != self.pivot]
+
+    def sliced(self) -> Sliced:
+        """The density, with its modes carried over by the formula's gradient."""
+        location, factor, *_ = self.modes
+        axes = [self.density.axes[j] for j in self.rest]
+        if self.is_parameter:
+            y, slopes = location[..., self.pivot], factor[..., self.pivot, :]
+            first = self.density.axes[self.pivot]
+        else:
+            y, first = self._at(location), Axis()
+            ahead, behind = (
+                self._at(location[..., None, :] + h * factor.mT) for h in (_STEP, -_STEP)
+            )
+            slopes = (ahead - behind) / (2 * _STEP)
+        modes = reordered(
+            self.modes,
+            np.concatenate([y[..., None], location[..., self.rest]], axis=2),
+            np.concatenate([slopes[..., None, :], factor[..., self.rest, :]], axis=2),
+        )
+        return Sliced(self, modes, [first, *axes], self.groups)
+
+    def __call__(self, *arguments: Array) -> Floats:
+        z, log_slope = self.coordinates(*arguments)
+        return self.density(*z, self.groups[arguments[-1]]) - log_slope
+
+    def coordinates(self, *arguments: Array) -> tuple[list[Array], Floats]:
+        """The old coordinates of points (y, the rest), and the log of y's slope in the pivot."""
+        y, *rest, index = arguments
+        z = [y] * len(self.density.names)
+        for j, values in zip(self.rest, rest, strict=True):
+            z[j] = values
+        if self.is_parameter:
+            return z, 0.0
+        # One secant step solves a formula that is linear in the pivot, as most are.
+        start, sd = self.centre[index, self.pivot], self.sds[index, self.pivot]
+        here, there = (self._with_pivot(z, at, index) for at in (start, start + sd))
+        slope = (there - here) / sd
+        root = start + (y - here) / slope
+        miss = abs(self._with_pivot(z, root, index) - y)
+        if (unsolved := ~(miss <= _EXACT * abs(there - here) + 1e-13 * (abs(y) + abs(here)))).any():
+            root, slope = (np.array(np.broadcast_to(x, unsolved.shape)) for x in (root, slope))
+            flat = (np.broadcast_to(x, unsolved.shape)[unsolved] for x in (y, start, sd, index, *z))
+            root[unsolved], slope[unsolved] = self._solve(np.sign(slope[unsolved]), *flat)
+        z[self.pivot] = root
+        return z, np.log(abs(slope))
+
+    def _solve(
+        self, sign: Array, y: Array, start: Array, sd: Array, index: Array, *z: Array
+    ) -> tuple[Array, Array]:
+        """The roots in the pivot, which are NaN where there is none, and the slopes at them."""
+
+        def excess(
+            x: Array, sign: Array, y: Array, sd: Array, index: Array, *z: Array
+        ) -> list[Array]:
+            step = _STEP * np.minimum(sd, 1e3 * sd * sd + abs(x)) + 1e-9 * abs(x)
+            behind, here, ahead = (
+                self._with_pivot(list(z), x + h * step, index) for h in (-1, 0, 1)
+            )
+            return [sign * (here - y), sign * (ahead - behind) / (2 * step)]
+
+        # Where the formula overflows at the start, it most likely runs as it does at the mode.
+        centre = (
+            self.centre[:, None]
+            + [[0], [1]] * (self.sds * (np.arange(len(z)) == self.pivot))[:, None]
+        )
+        usual = np.sign(np.diff(self._at(centre)))[index, 0]
+        args = [np.where(abs(sign) == 1, sign, usual), y, sd, index, *z]
+        root = np.asarray(solve(excess, start, args=args, scale=sd, tolerance=1e-7))
+        miss, slope = excess(root, *args)
+        return np.where(abs(miss) < 1e-6 * sd * slope, root, np.nan), slope
+
+    def _with_pivot(self, z: list[Array], values: Array, index: Array) -> Array:
+        z = [values if j == self.pivot else x for j, x in enumerate(z)]
+        return np.asarray(self.formula.unconstrained(self.density.theta(z, self.groups[index])))
+
+    def _at(self, points: Array) -> Array:
+        """The formula at points that have the groups first and the coordinates last."""
+        index = self.groups.reshape(-1, *[1] * (points.ndim - 2))
+        y = self.formula.unconstrained(self.density.theta(list(np.moveaxis(points, -1, 0)), index))
+        return np.broadcast_to(y, points.shape[:-1])
+
+    def _pivot(self) -> int:
+        """The best coordinate to solve for, judged at the corners of a box about each mode."""
+        names, axes = self.density.names, self.density.axes
+        corners = np.array(list(product((-3.0, 3.0), repeat=len(names))))
+        points = self.centre[:, None] + corners @ self.modes.factor[:, 0].mT
+
+        def merit(j: int) -> tuple[float, ...]:
+            step = (self.sds * (np.arange(len(names)) == j))[:, None]
+            first, second = np.diff([self._at(points + h * step) for h in (-1, 0, 1)], axis=0)
+            is_monotone = first * second > 0
+            is_linear = is_monotone & (abs(second - first) < 1e3 * _EXACT * abs(first))
+            keeps_sign = (first * first[:, :1] > 0).all(axis=1)
+            return (
+                is_monotone.mean().round(1),
+                axes[j].kinks is None,
+                is_linear.mean().round(1),
+                keeps_sign.mean().round(1),
+                float(np.nan_to_num(np.median(abs(first)))),
+            )
+
+        return max(
+            (j for j, name in enumerate(names) if name in self.formula.parameters), key=merit
+        )

@@ -1,0 +1,135 @@
+"""The marginal density of a parameter or a formula, tabulated from integrals over slices."""
+
+from math import inf
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.distributions import Continuous, Tabulated, Tail
+from raiffa.errors import AccuracyError
+from raiffa.inference.grid.density import JointDensity
+from raiffa.inference.grid.formulas import Formula
+from raiffa.inference.grid.frames import DEPTH
+from raiffa.inference.grid.substitution import Substitution
+from raiffa.numerics import tolerances
+from raiffa.numerics.density_table import DensityTable
+
+# By the number of coordinates, the values of one group's density after which it is refused.
+_BUDGET = {1: 3e4, 2: 1e6, 3: 2e7, 4: 3e7}
+# Past this coordinate, a power of a bounded parameter may overflow and so cut the density off.
+_LARGEST_COORDINATE = 200.0
+
+
+class MarginalTable:
+    """The density of a formula on its unconstrained scale, for those of `groups` that allow it.
+
+    Attributes:
+        log_total: the log of each group's integral. It is NaN for any that failed or was left out.
+    """
+
+    def __init__(self, density: JointDensity, formula: Formula, groups: Array) -> None:
+        self.log_total, self._places = np.full(density.size, np.nan), np.zeros(density.size)
+        groups = _with_a_width(density, formula, groups)
+        self._table = _tabulated(density, formula, groups)
+        if self._table is None and len(groups) > 1:
+            groups = _tabulable(density, formula, groups)
+            self._table = _tabulated(density, formula, groups)
+        if self._table is not None:
+            integrand = self._table.log_f
+            assert isinstance(integrand, _Integrand)
+            self.log_total[groups] = np.where(integrand.failed, np.nan, self._table.log_total)
+            self._places[groups] = np.arange(len(groups))
+
+    def distribution(self, tails: tuple[Tail, Tail]) -> Continuous:
+        """The whole batch, in which a group that has no table stands on another's."""
+        table = self._table or DensityTable(_standard_normal, np.zeros((1, 1)), 1.0)
+        stated = tuple((tail.order, tail.rate, tail.power) for tail in tails)
+        return Tabulated(table, self._places, True, stated, False)
+
+
+class _Integrand:
+    """The log of the marginal density, which keeps account of the groups that fail.
+
+    Such a group is then given a normal density, so that the table of the others is finished.
+    """
+
+    def __init__(self, density: JointDensity, formula: Formula, groups: Array) -> None:
+        self.substitution = Substitution(density, formula, groups)
+        self.sliced = self.substitution.sliced()._replace(log_f=self._log_f)
+        self.failed = np.zeros(len(groups), dtype=bool)
+        kinks = sum(a.kinks.layout.sizes[groups] for a in density.axes if a.kinks is not None)
+        self.budget = _BUDGET[len(density.names)] * (1 + kinks / 10 + np.zeros(len(groups)))
+        factor, log_mass = self.substitution.modes.factor[:, 0], self.substitution.modes.log_mass
+        self.log_peak = log_mass - np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
+        self.may_overflow = [
+            j
+            for j, (ends, axis) in enumerate(
+                zip(density.bounds.values(), density.axes, strict=True)
+            )
+            if np.isfinite(np.broadcast_arrays(*ends)).any() and not axis.is_location
+        ]
+
+    def __call__(self, y: Array, batch_index: Array) -> Array:
+        logs, rows = np.zeros(y.shape), ~self.failed[batch_index[:, 0]]
+        if rows.any():
+            logs[rows] = self.sliced.log_marginal(y[rows], batch_index[rows])
+            # Far more mass than the mode has is the sign of an improper posterior.
+            is_wrong = rows & ~(self.sliced.drop(y, logs, batch_index) > -30).all(axis=1)
+            self.failed[batch_index[is_wrong]] = True
+        modes = self.sliced.modes
+        z = (y - modes.location[batch_index, 0, 0]) / modes.factor[batch_index, 0, 0, 0]
+        return np.where(self.failed[batch_index], modes.log_mass[batch_index] - z * z / 2, logs)
+
+    def _log_f(self, *arguments: Array) -> Floats:
+        index, substitution = arguments[-1], self.substitution
+        shape = np.broadcast_shapes(*map(np.shape, arguments))
+        np.subtract.at(self.budget, index[:, 0], shape[1])
+        self.failed |= self.budget < 0
+        if self.failed[index].all():
+            return np.full(shape, -inf)
+        z, log_slope = substitution.coordinates(*arguments)
+        logs = substitution.density(*z, substitution.groups[index])
+        for j in self.may_overflow:
+            if (is_far := abs(z[j]) > _LARGEST_COORDINATE).any():
+                has_mass = is_far & (logs > self.log_peak[index] - DEPTH / 2) & (logs < inf)
+                self.failed[index[has_mass.any(axis=1)]] = True
+        logs = logs - log_slope
+        return np.where(self.failed[index], -inf, logs) if self.failed.any() else logs
+
+
+def _with_a_width(density: JointDensity, formula: Formula, groups: Array) -> Array:
+    """The groups in which the formula is finite at each mode, and varies there."""
+    if not groups.size:
+        return groups
+    modes = Substitution(density, formula, groups).sliced().modes
+    log_sds = np.log(np.diagonal(modes.factor, axis1=2, axis2=3))
+    return groups[np.isfinite(modes.location + log_sds).all(axis=(1, 2))]
+
+
+def _tabulated(density: JointDensity, formula: Formula, groups: Array) -> DensityTable | None:
+    """The table for all of `groups`, or None if it cannot be finished."""
+    if not groups.size:
+        return None
+    integrand = _Integrand(density, formula, groups)
+    table = DensityTable(
+        integrand, *integrand.sliced.breakpoints(), tolerance=tolerances.TRAPEZOID, depth=DEPTH
+    )
+    try:
+        _ = table.log_total
+    except AccuracyError:
+        return None
+    return table
+
+
+def _tabulable(density: JointDensity, formula: Formula, groups: Array) -> Array:
+    """Of some groups whose table cannot be finished, those that are not the cause, by bisection."""
+    if len(groups) <= 1:
+        return groups[:0]
+    halves = np.array_split(groups, 2)
+    return np.concatenate(
+        [h if _tabulated(density, formula, h) else _tabulable(density, formula, h) for h in halves]
+    )
+
+
+def _standard_normal(z: Array, batch_index: Array) -> Array:
+    return -z * z / 2
