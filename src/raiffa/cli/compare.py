@@ -20,6 +20,8 @@ def compare(
     best: Annotated[Literal["highest", "lowest"], Choice] = "highest",
     on: Annotated[str | None, Choice, Parameter(metavar="PARAMETER")] = None,
     mass: Annotated[float, Choice] = 0.95,
+    trust_model: Annotated[bool, Choice] = False,
+    metric: Annotated[str | None, Choice, Parameter(metavar="NAME")] = None,
     model: Model = Model(),
     columns: Columns = Columns(),
     reading: Reading = Reading(),
@@ -38,6 +40,8 @@ def compare(
         best: Which end wins.
         on: The parameter to compare. By default, the expected value of one observation.
         mass: The probability within each interval.
+        trust_model: Give the model's exact answer even where the rows contradict it.
+        metric: What to call the quantity in the output for people. By default, as --values does.
         save: Also save the fit here.
         force: Count files that repeat one another, and let --save replace any file but an input.
     """
@@ -55,5 +59,14 @@ def compare(
         else:
             fit = saved.load(files[0])
             fit = fit if model.prior is None else fit.with_prior(given_prior(model.prior))
-        view = View(fit, across=across, baseline=baseline, best=best, on=on, mass=mass)
+        view = View(
+            fit,
+            across=across,
+            baseline=baseline,
+            best=best,
+            on=on,
+            mass=mass,
+            trust_model=trust_model,
+            metric=metric,
+        )
         output.present(view, save, force)

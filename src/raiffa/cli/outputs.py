@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -21,6 +22,7 @@ from raiffa.inference import Fit
 if TYPE_CHECKING:
     import polars as pl
 
+    from raiffa.display.readout import Readout
     from raiffa.display.views import View
 
 RESULTS = Group("Results", sort_key=4)
@@ -62,6 +64,11 @@ class Output:
         """The files to be written."""
         return [self.output]
 
+    @property
+    def _rows_shown(self) -> int | None:
+        """The most rows of a table for people: in a file, all of them."""
+        return None if self.output else ROWS_SHOWN
+
     def guard(self, inputs: Sequence[Local], save: str | None = None) -> None:
         """Before any work, refuse targets that would lose a file, or that are misnamed."""
         from raiffa.saving.saved import refuse_to_replace_a_fit
@@ -96,7 +103,7 @@ class Output:
         if self.kind in records.FORMATS:
             content = records.FORMATS[self.kind](frame)
         else:
-            rows = terminal.table(frame, keys, None if self.output else ROWS_SHOWN)
+            rows = terminal.table(frame, keys, self._rows_shown)
             content, title = f"{title}\n{rows}\n".lstrip("\n"), ""
         emit(content, self.output, drafts)
         print(title, end="", file=sys.stderr)
@@ -126,19 +133,38 @@ class Illustrated(Output):
         """Write the table, and the plot, report and fit that were asked for: all, or none."""
         from raiffa.saving.saved import saving
 
-        table, files = view.table, {}
+        table, drafts = view.table, [] if save is None else [saving(view.fit, save, force)]
+        if view.compares:
+            self.present_readout(view.readout, drafts)
+        else:
+            self.write(table, view.keys, view.heading, [*drafts, *self._illustrations(view)])
+
+    def present_readout(
+        self, readout: "Readout", drafts: Iterable[AbstractContextManager[None]] = ()
+    ) -> None:
+        """Write a comparison: for people what fits the terminal, and for programs every column."""
+        from raiffa.display.readout_table import readout_text
+
+        drafts = [*drafts, *self._illustrations(readout)]
+        if self.kind == "table":
+            text = readout_text(readout, shutil.get_terminal_size().columns, self._rows_shown)
+            emit(text + "\n", self.output, drafts)
+        else:
+            warnings = [("warning", text) for text in readout.warnings]
+            self.write(readout.table, heading=[*warnings, *readout.facts], drafts=drafts)
+
+    def _illustrations(self, shown: "View | Readout") -> list[AbstractContextManager[None]]:
+        """Drafts of the plot and the report, if they were asked for."""
+        files = {}
         if self.plot is not None:
             from raiffa.display import canvas, plots
 
-            files[self.plot] = canvas.picture(partial(plots.plot_view, view), ending_of(self.plot))
+            files[self.plot] = canvas.picture(partial(plots.plot_view, shown), ending_of(self.plot))
         if self.report is not None:
             from raiffa.display import pages
 
-            files[self.report] = pages.report(view, shlex.join(["raiffa", *ARGUMENTS.get()]))
-
-        drafts = [] if save is None else [saving(view.fit, save, force)]
-        drafts += [drafted(target, content) for target, content in files.items()]
-        self.write(table, view.keys, view.heading, drafts)
+            files[self.report] = pages.report(shown, shlex.join(["raiffa", *ARGUMENTS.get()]))
+        return [drafted(target, content) for target, content in files.items()]
 
 
 @Parameter(name="*", group=RESULTS)

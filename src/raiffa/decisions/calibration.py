@@ -124,13 +124,13 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
         (is_dispersed, widened),
         (
             is_dispersed & fit.provenance.censored,
-            "that may not be enough if the arms' follow-up differs",
+            "allowing for overdispersion may not be enough if the arms' follow-up differs",
         ),
     ]
-    few = is_dispersed & (n < _FEW_ROWS), f"that may not be enough with under {_FEW_ROWS} rows"
+    too_few = f"allowing for overdispersion may not be enough with under {_FEW_ROWS} rows"
     tempered = fit.statistics.scaled(1 / factor)
     fit = Fit(fit.likelihood, fit.stated_prior, tempered, fit.pool, fit.provenance)
-    return Calibrated(fit, own.value, factor, remarks, [few])
+    return Calibrated(fit, own.value, factor, remarks, [(is_dispersed & (n < _FEW_ROWS), too_few)])
 
 
 def _pooled(own: Dispersion, n: Array, segments: Segments) -> Dispersion:

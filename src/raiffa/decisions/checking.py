@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # The most often that data drawn from the prior get a note, anywhere in the table.
 _FALSE_ALARMS = 0.01
+_CONFLICT = "the data point far"
 
 
 @quiet
@@ -52,7 +53,7 @@ def check(fit: Fit) -> "pl.DataFrame":
             yield np.isnan(pvalue), f"no prior_pvalue: {reason}"
             conflict = pvalue < _FALSE_ALARMS / max(n.size * len(likelihood.parameters), 1)
             for tail, side in zip(tails, ("higher", "lower"), strict=True):
-                claim = f"the data point far {side} than the prior"
+                claim = f"{_CONFLICT} {side} than the prior"
                 yield conflict & (tail < 0.5), f"{claim}: check the units, or robustify the prior"
             yield from dispersion.remarks(likelihood, found)
             yield dispersion.is_approximate(statistics), dispersion.APPROXIMATE
@@ -64,6 +65,15 @@ def check(fit: Fit) -> "pl.DataFrame":
         return tables.table(fit.groups, {"parameter": name, "n": n, **known, "note": note})
 
     return tables.interleave(list(map(rows, likelihood.parameters, tails)))
+
+
+def conflicts_with_prior(fit: Fit) -> "pl.Series":
+    """For each group, what `check` says of a conflict with the prior, or null."""
+    size = np.size(fit.statistics["n"])
+    if fit.stated_prior is None:
+        return tables.notes(size, [])
+    found = check(fit)["note"].str.extract(f"({_CONFLICT}[^;]*)")
+    return found.reshape((size, -1)).arr.to_list().list.drop_nulls().list.first()
 
 
 def _tails(

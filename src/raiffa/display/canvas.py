@@ -12,13 +12,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from raiffa.display.terminal import harmless
+from raiffa.display.colours import BLUE as BLUE
+from raiffa.display.colours import COLOURS as COLOURS
+from raiffa.display.colours import GREY as GREY
+from raiffa.display.colours import ORANGE as ORANGE
+from raiffa.display.terminal import short as short
 from raiffa.errors import InputError
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
-BLUE, ORANGE = COLOURS[:2]
-GREY = "#666666"
 DASHES = ("-", "--", "-.", ":")
 
 # matplotlib's own font has no Chinese, Japanese or Korean. Linux, macOS and Windows have these.
@@ -30,7 +30,6 @@ _CJK_FONTS = (
     "Malgun Gothic",
 )
 
-_LONGEST_LABEL = 32
 _LETTER_WIDTH = 0.07  # inches
 
 # The entries of a legend, by label. A tuple of artists is drawn as one.
@@ -42,8 +41,13 @@ class TextProperties(TypedDict):
     fontfamily: list[str]
 
 
-def panels(where: Axes | Figure | None, count: int = 1, height: float = 3.4) -> list[Axes]:
-    """Axes for `count` plots, each `height` inches tall unless `where` is one to divide up."""
+def panels(
+    where: Axes | Figure | None, count: int = 1, height: float = 3.4, width: float | None = None
+) -> list[Axes]:
+    """Axes for `count` plots, each `height` inches tall unless `where` is one to divide up.
+
+    `width` is that of all of them together.
+    """
     columns = 2 if count == 4 else min(count, 3)
     rows = ceil(count / columns)
     if where is None:
@@ -52,7 +56,7 @@ def panels(where: Axes | Figure | None, count: int = 1, height: float = 3.4) -> 
         where = pyplot.figure()
     if isinstance(where, Figure):
         where.set_layout_engine("constrained")
-        where.set_size_inches(2.8 + 3.6 * columns, rows * height)
+        where.set_size_inches(width or 2.8 + 3.6 * columns, rows * height)
         axes = [where.add_subplot(rows, columns, place + 1) for place in range(count)]
     elif not isinstance(where, Axes):
         raise InputError(f"ax is one matplotlib Axes, not {type(where).__name__}")
@@ -67,16 +71,6 @@ def panels(where: Axes | Figure | None, count: int = 1, height: float = 3.4) -> 
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
     return axes
-
-
-def short(text: object, longest: int = _LONGEST_LABEL) -> str:
-    """Users' text as a label. If long, it loses its middle.
-
-    >>> short("abcdefghij", 7)
-    'abc…hij'
-    """
-    plain, half = harmless(str(text)), longest // 2
-    return plain if len(plain) <= longest else f"{plain[:half]}…{plain[-half:]}"
 
 
 def as_written() -> TextProperties:

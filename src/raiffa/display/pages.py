@@ -13,6 +13,9 @@ from jinja2.runtime import Macro
 
 from raiffa.display import terminal
 from raiffa.display.conclusions import conclusion
+from raiffa.display.decision import findings, headline
+from raiffa.display.readout import Readout
+from raiffa.display.readout_table import ShortTable, short_table
 from raiffa.display.views import View
 from raiffa.distributions import Distribution
 from raiffa.errors import RaiffaError
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _REPORT_ROWS, _NOTEBOOK_ROWS = 200, 20
+_PANEL_WIDTH = 5.0  # inches
 _WARNINGS = "overdispersed[^;]*|the data point[^;]*"
 
 
@@ -36,10 +40,14 @@ def write_report(view: View, path: PathLike) -> None:
     write(path, report(view, _command(view)))
 
 
-def report(view: View, command: str) -> bytes:
+def report(view: View | Readout, command: str) -> bytes:
     """One page that needs no other file, and no network."""
     from raiffa.display.plots import plot_view
 
+    if isinstance(view, Readout):
+        return readout_report(view, command)
+    if view.compares:
+        return readout_report(view.readout, command, view.interval)
     page = (
         _templates()
         .get_template("report.html")
@@ -54,6 +62,44 @@ def report(view: View, command: str) -> bytes:
         )
     )
     return page.encode(errors="backslashreplace")
+
+
+def readout_report(readout: Readout, command: str, interval: str = "equal-tailed") -> bytes:
+    """The page of a comparison. Each panel is a picture, so that on a phone they can stack."""
+    from raiffa.display.canvas import panels
+    from raiffa.display.readout_plots import Panel, panels_of
+
+    def drawn(panel: Panel) -> str:
+        return _embedded(lambda figure: panel.draw(*panels(figure, 1, panel.height, _PANEL_WIDTH)))
+
+    table = short_table(readout, _REPORT_ROWS)
+    page = (
+        _templates()
+        .get_template("readout.html")
+        .render(
+            title=readout.title,
+            readout=readout,
+            headline=headline(readout),
+            findings=findings(readout),
+            warnings=readout.further_warnings,
+            table=table,
+            colours=_colours(readout, table),
+            pictures=[] if readout.is_invalid else list(map(drawn, panels_of(readout, interval))),
+            command=command,
+        )
+    )
+    return page.encode(errors="backslashreplace")
+
+
+def readout_html(readout: Readout) -> str:
+    """The decision and the table, for a notebook."""
+    table = short_table(readout, 2 * _NOTEBOOK_ROWS)
+    texts = headline(readout), readout.further_warnings
+    return _macro("readout")(*texts, table, _colours(readout, table), readout.rule)
+
+
+def _colours(readout: Readout, table: ShortTable) -> dict[int, str]:
+    return {line.arm: readout.colour(line.arm) for line in table.lines}
 
 
 def fit_html(fit: Fit) -> str | None:
@@ -100,8 +146,11 @@ def _warnings(fit: Fit) -> Iterator[str]:
 
     table = check(fit)
     table = table.select("parameter", table["note"].str.extract_all(_WARNINGS))
-    found = table.explode("note").drop_nulls().group_by("parameter", "note", maintain_order=True)
-    for parameter, note, count in found.len().iter_rows():
+    found = table.explode("note").drop_nulls()
+    # The figure differs from group to group, and is in the table's notes.
+    unnumbered = found["note"].str.replace(r"vary \S+ times as much as", "vary more than")
+    found = found.with_columns(unnumbered)
+    for parameter, note, count in found.group_by(found.columns, maintain_order=True).len().rows():
         where = "" if fit.groups is None else f", in {count:,} of {len(fit.groups):,} groups"
         yield f"{note[0].upper()}{note[1:]} ({parameter}{where})."
 
@@ -112,9 +161,11 @@ def _command(view: View) -> str:
     options: dict[str, object] = {"mass": view.mass} | (
         {
             "across": view.across or view.keys[0],
-            "baseline": view.baseline,
+            "baseline": None if view.baseline is None else str(view.baseline),
             "best": view.best,
             "on": view.on,
+            "trust_model": view.trust_model,
+            "metric": view.metric,
         }
         if view.compares
         else {"interval": view.interval}
@@ -122,13 +173,15 @@ def _command(view: View) -> str:
     with suppress(RaiffaError):
         if fit.provenance.repeatable and not fit.provenance.discounted:
             prior = None if fit.stated_prior is None else exact_text(fit.stated_prior, read_prior)
-            columns, (by, where, unit), _ = fit.provenance.reading
+            columns, (by, where, unit), file_options = fit.provenance.reading
             keys = [name if name == text else f"{name}={text}" for name, text in by.items()]
             model: dict[str, object] = {
                 "model": exact_text(fit.likelihood, read_likelihood),
                 **columns,
             }
             model |= {"by": keys, "where": where, "unit": unit, "pool": fit.pool, "prior": prior}
+            model |= {name: value for name, value in file_options.items() if name != "totals"}
+            model["no_totals"] = file_options.get("totals") is False
             paths = [os.path.relpath(path) for path in fit.provenance.inputs]
             return _line("compare" if view.compares else "fit", paths, model | options)
     line = _line("compare" if view.compares else "show", ["fit.parquet"], options)
@@ -137,9 +190,9 @@ def _command(view: View) -> str:
 
 def _line(command: str, paths: list[str], options: dict[str, object]) -> str:
     flags = [
-        f"--{name.replace('_', '-')}={value}"
+        f"--{name.replace('_', '-')}" + f"={value}" * (value is not True)
         for name, given in options.items()
         for value in (given if isinstance(given, list | tuple) else [given])
-        if value is not None
+        if value is not None and value is not False
     ]
     return shlex.join(["raiffa", command, *paths, *flags])

@@ -3,28 +3,28 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Floats
 from raiffa.display.canvas import (
     COLOURS,
     DASHES,
     GREY,
     ORANGE,
-    as_percent,
     name_axis,
     panels,
     short,
 )
 from raiffa.display.densities import Densities
-from raiffa.display.forests import forest, height
+from raiffa.display.forests import as_times, bars, forest, height
 from raiffa.display.intervals import IntervalRule
-from raiffa.display.views import ENDS, NUISANCE, View
+from raiffa.display.readout import Readout
+from raiffa.display.readout_plots import plot_readout
+from raiffa.display.views import NUISANCE, View
 from raiffa.distributions import Categorical, Distribution, Flat, Joint, Scalar, tabulated
 from raiffa.errors import InputError, RaiffaError
 from raiffa.inference import Fit
@@ -47,7 +47,7 @@ def plot_distribution(
     if isinstance(distribution, Categorical) and not distribution.batch_shape:
         labels, chances = distribution.parts
         (only,) = panels(ax, 1, height(distribution.size))
-        forest(only, _bars(chances), lambda i: str(labels.items[i]), "probability", origin=True)
+        forest(only, bars(chances), lambda i: str(labels.items[i]), "probability", origin=True)
         only.set_xlabel("probability")
         return only
     marginals = dict(_coordinates(distribution, name))
@@ -89,17 +89,20 @@ def _coordinates(distribution: Distribution, name: str | None) -> Iterator[tuple
 
 
 @quiet
-def plot_view(view: View, ax: Axes | Figure | None) -> Axes:
+def plot_view(view: View | Readout, ax: Axes | Figure | None) -> Axes:
+    if isinstance(view, Readout):
+        return plot_readout(view, ax)
     fit, intervals = view.fit, IntervalRule(view.mass, view.interval)
     if view.compares:
-        return _comparison(view, ax, intervals)
+        return plot_readout(view.readout, ax, view.interval)
     names = fit.likelihood.parameters if view.on is None else [view.on]
     marginals = {name: fit.likelihood.scalar_marginal(fit.posterior, name) for name in names}
     if fit.groups is not None:
         marginals = {
             name: each.broadcast_to((len(fit.groups),)) for name, each in marginals.items()
         }
-        return _forests(ax, marginals, _raw_estimates(fit), view.name, intervals)
+        in_time = any(as_times(key) is not None for key in fit.groups.frame)
+        return _forests(ax, marginals, _raw_estimates(fit), view.name, intervals, in_time)
     fit.posterior.require_proper()
     if fit.posterior.batch_shape:
         raise InputError("a plot needs one prior, or one for each group")
@@ -167,15 +170,15 @@ def _forests(
     raw: Mapping[str, Floats],
     name: Callable[[int], str],
     intervals: IntervalRule,
+    in_time: bool = False,
 ) -> Axes:
     """A panel for each of the first few parameters, with a row for each member of its batch."""
     shown = {title: each.flattened() for title, each in [*marginals.items()][:_MOST_PANELS]}
     (size,) = next(iter(shown.values())).batch_shape
     axes = panels(ax, len(shown), height(size))
     for each, (title, batch) in zip(axes, shown.items(), strict=True):
-        forest(
-            each, intervals.estimates(batch), name, f"median, {intervals.name}", raw=raw.get(title)
-        )
+        estimates, label = intervals.estimates(batch), f"median, {intervals.name}"
+        forest(each, estimates, name, label, raw=raw.get(title), keep_order=in_time)
         name_axis(each, short(title))
     if hidden := len(marginals) - len(shown):
         name_axis(axes[-1], f"{axes[-1].get_xlabel()}\n(and {hidden:,} more, not drawn)")
@@ -192,48 +195,3 @@ def _one_forest(
     forest(panel, estimates, names.__getitem__, f"median, {intervals.name}")
     panel.set_xlabel("value")
     return panel
-
-
-def _comparison(view: View, ax: Axes | Figure | None, intervals: IntervalRule) -> Axes:
-    """The arms' posteriors, beside their lift or else their chance of being best."""
-    fit, table, label = view.fit, view.table, f"median, {intervals.name}"
-    likelihood, posterior = fit.likelihood, fit.posterior.broadcast_to((table.height,))
-    rows = np.flatnonzero(table["median"].is_not_null().to_numpy())
-    arms = tabulated(likelihood.quantity(posterior[rows], view.on))
-    overlaid = len(view.keys) == 1 and 0 < rows.size <= len(COLOURS)
-    left, right = panels(ax, 2, 3.6 if overlaid else height(table.height))
-    if overlaid:
-        panel = Densities(left, view.quantity, list(arms), intervals)
-        for arm, row, colour, dash in zip(arms, rows, COLOURS, cycle(DASHES), strict=False):
-            name = short(view.name(row))
-            name += f" ({row + 1})" * (name in panel.entries)  # Long names may be shortened alike.
-            panel.draw(arm, name, colour, dash, main=True)
-        panel.finish()
-    else:
-        estimates = np.full((3, table.height), np.nan)
-        estimates[:, rows] = intervals.estimates(arms)
-        forest(left, estimates, view.name, label, ranked=len(view.keys) == 1)
-        name_axis(left, short(view.quantity))
-    _second_panel(view, right)
-    return left
-
-
-def _second_panel(view: View, ax: Axes) -> None:
-    """Each arm's contrast with the baseline or, without one, its probability of being best."""
-    if view.baseline is None:
-        estimates = _bars(view.table["prob_best"].to_numpy())
-        title, label = "probability of being best", "probability"
-    else:
-        estimates = np.array([view.table[view.contrast + end].to_numpy() for end in ENDS])
-        title = f"{view.contrast} against {short(view.baseline)}"
-        label = f"median, {IntervalRule(view.mass, 'equal-tailed').name}"
-    rows, ranked = np.flatnonzero(~np.isnan(estimates[0])), len(view.keys) == 1
-    forest(ax, estimates[:, rows], lambda i: view.name(rows[i]), label, ranked=ranked, origin=True)
-    name_axis(ax, title)
-    if view.baseline is None or view.contrast == "lift":
-        ax.xaxis.set_major_formatter(as_percent)
-
-
-def _bars(chances: Array) -> Array:
-    """Probabilities in the form that `forest` takes, with lines that start from 0."""
-    return np.array([chances, 0 * chances, chances])

@@ -14,6 +14,7 @@ MISSING_KEY = "(missing)"
 
 # Control characters, line separators, and the marks that reverse the direction of text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONGEST_LABEL = 32
 _LOCATIONS = ("mean", "median", "lower", "upper")
 
 
@@ -38,7 +39,7 @@ def table(frame: pl.DataFrame, keys: Collection[str] = (), max_rows: int | None 
     [1] Few rows.
     """
     sheet = abridged(frame, keys, max_rows)
-    lines = _aligned(sheet.cells, sheet.numeric)
+    lines = aligned(sheet.cells, sheet.numeric)
     if sheet.hidden:
         gap = f"{sheet.hidden:,} of {frame.height:,} rows not shown"
         lines.insert(sheet.cut, f"... {gap}: --format csv gives them all")
@@ -69,6 +70,16 @@ def harmless(text: str) -> str:
     [/bold]\x1b[2J\n
     """
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def short(text: object, longest: int = _LONGEST_LABEL) -> str:
+    """Users' text as a label. If long, it loses its middle.
+
+    >>> short("abcdefghij", 7)
+    'abc…hij'
+    """
+    plain, half = harmless(str(text)), longest // 2
+    return plain if len(plain) <= longest else f"{plain[:half]}…{plain[-half:]}"
 
 
 def number(value: float, spread: float | None = None) -> str:
@@ -105,7 +116,8 @@ def _cells(row: Mapping[str, object], keys: Collection[str]) -> list[str]:
     return [cell(name, value) for name, value in row.items()]
 
 
-def _aligned(cells: list[list[str]], to_the_right: list[bool]) -> list[str]:
+def aligned(cells: list[list[str]], to_the_right: list[bool]) -> list[str]:
+    """A line for each row, with the cells of each column padded to one width."""
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
     def padded(cell: str, width: int, right: bool) -> str:

@@ -8,13 +8,14 @@ import polars as pl
 
 from raiffa.display.description import facts, posterior_name
 from raiffa.display.intervals import percent
+from raiffa.display.readout import Readout
 from raiffa.display.terminal import MISSING_KEY
 from raiffa.inference import Fit
 from raiffa.inference.summary import summarise
+from raiffa.sufficient import Moments
 
 # The parameters of a regression that matter less than its slopes.
 NUISANCE = ("intercept", "variance")
-ENDS = ("", "_lower", "_upper")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class View:
 
     Attributes:
         on: the one parameter to draw, or to compare.
+        metric: what a comparison calls its quantity, in place of the column or formula.
     """
 
     fit: Fit
@@ -33,6 +35,8 @@ class View:
     across: str | None = None
     baseline: object = None
     best: str | None = None
+    trust_model: bool = False
+    metric: str | None = None
 
     @property
     def compares(self) -> bool:
@@ -42,8 +46,54 @@ class View:
     def keys(self) -> tuple[str, ...]:
         return self.fit.statistics.key_names
 
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return (
+            self.readout.table if self.compares else summarise(self.fit, self.mass, self.interval)
+        )
+
+    @cached_property
+    def readout(self) -> Readout:
+        """The comparison, for people."""
+        from raiffa.decisions.checking import conflicts_with_prior
+        from raiffa.decisions.comparison import compared
+
+        best, on = self.best or "highest", self.on
+        found = compared(
+            self.fit, self.across, self.baseline, best, on, self.mass, self.trust_model
+        )
+        metric, conflicts = self.metric or self._metric_name(), conflicts_with_prior(found.fit)
+        return Readout(
+            found.table,
+            found.across,
+            [key for key in self.keys if key != found.across],
+            baseline=self.baseline,
+            mass=self.mass,
+            metric=metric,
+            proportions=[metric] * self._quantity().startswith("probability"),
+            best=best,
+            doubts=found.doubts.fill_null(conflicts),
+            posteriors=found.posteriors,
+            title=f"Comparison of {metric}",
+            warnings=_counted(conflicts),
+            rule="" if self.baseline is None else _rule(self.mass),
+            facts=[*facts(self.fit), ("best", f"the {best} {on or 'expected value'}")],
+        )
+
     @property
-    def quantity(self) -> str:
+    def title(self) -> str:
+        """The model, and the column that it was fitted to."""
+        values = self.fit.provenance.reading.columns.get("values")
+        subject = f" of {values}" * isinstance(values, str)
+        return f"Fit{subject}: {self.fit.likelihood!r}"
+
+    @property
+    def heading(self) -> list[tuple[str, str]]:
+        """What must be known to read the summary, as labels and text."""
+        interval = "interval", f"{percent(self.mass)} {self.interval}"
+        return [*facts(self.fit), *posterior_name(self.fit), interval]
+
+    def _quantity(self) -> str:
         """The name of what a comparison ranks: the parameter's, if it is the expected value."""
         likelihood = self.fit.likelihood
         if self.on is None and len(likelihood.parameters) == 1:
@@ -52,39 +102,34 @@ class View:
                 return likelihood.parameters[0]
         return self.on or ("mean" if "mean" in likelihood.parameters else "expected value")
 
-    @cached_property
-    def table(self) -> pl.DataFrame:
-        if not self.compares:
-            return summarise(self.fit, self.mass, self.interval)
-        from raiffa.decisions.comparison import compared
-
-        best = self.best or "highest"
-        return compared(self.fit, self.across, self.baseline, best, self.on, self.mass, False).table
-
-    @property
-    def title(self) -> str:
-        """The model, and the column that it was fitted to."""
-        values = self.fit.provenance.reading.columns.get("values")
-        subject = f" of {values}" * isinstance(values, str)
-        return f"{'Comparison' if self.compares else 'Fit'}{subject}: {self.fit.likelihood!r}"
-
-    @property
-    def heading(self) -> list[tuple[str, str]]:
-        """What must be known to read the table, as labels and text."""
-        if not self.compares:
-            interval = "interval", f"{percent(self.mass)} {self.interval}"
-            return [*facts(self.fit), *posterior_name(self.fit), interval]
-        baseline = "baseline", f"{self.baseline}, with {percent(self.mass)} equal-tailed intervals"
-        best = "best", f"the {self.best or 'highest'} {self.on or 'expected value'}"
-        return [*facts(self.fit), best, *[baseline] * (self.baseline is not None)]
-
-    @property
-    def contrast(self) -> str:
-        """The column that best sets the arms against the baseline."""
-        return "difference" if self.table["note"].str.contains("lift").any() else "lift"
+    def _metric_name(self) -> str:
+        """The user's own name for what is compared, if the values came from a table."""
+        columns = self.fit.provenance.reading.columns
+        values = columns.get("values")
+        values = values.mean if isinstance(values, Moments) else values
+        if not isinstance(values, str):
+            return self._quantity()
+        if self.on is not None:
+            return f"{self.on} of {values}"
+        per = columns.get("exposure", columns.get("trials"))
+        return f"{values} / {per}" if isinstance(per, str) else values
 
     def name(self, position: int | np.integer) -> str:
         """A group's keys as text."""
         assert self.fit.groups is not None
         keys = self.fit.groups.frame.row(int(position))
         return ", ".join(MISSING_KEY if key is None else str(key) for key in keys)
+
+
+def _rule(mass: float) -> str:
+    return (
+        f"An arm is better or worse if its {percent(mass)} interval excludes 0. With no real "
+        f"effect, {percent(1 - mass)} of such comparisons get a verdict by chance, and more if "
+        "they are read every day: for that, use experiment."
+    )
+
+
+def _counted(conflicts: pl.Series) -> list[str]:
+    """Each conflict of the data with the prior as a sentence, with how many groups have it."""
+    tally = conflicts.drop_nulls().value_counts(sort=True)
+    return [f"In {n:,} of {len(conflicts):,} groups, {text}." for text, n in tally.rows()]

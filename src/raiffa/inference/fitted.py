@@ -37,6 +37,8 @@ class ViewOptions(TypedDict, total=False):
     across: str | None
     baseline: object
     best: Literal["highest", "lowest"] | None
+    trust_model: bool
+    metric: str | None
 
 
 class Fit:

@@ -1,0 +1,161 @@
+"""What a comparison decides, in plain sentences."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from raiffa.display import figures
+from raiffa.display.intervals import percent
+from raiffa.display.readout import ENDS, Readout
+
+NO_ANSWER = "There is no answer yet: the groups need more data, or a proper prior."
+
+# How each verdict is said of one arm and of several, the good ones first.
+_SAID = {
+    "better": ("beats {baseline} on", "beat {baseline} on"),
+    "safe": ("is safe on", "are safe on"),
+    "worse": ("is worse than {baseline} on", "are worse than {baseline} on"),
+    "harmed": ("harms", "harm"),
+}
+_GOOD = ("better", "safe")
+_MOST_NAMED, _MOST_SENTENCES = 6, 4
+# Up to this many verdicts each get a finding with its figures. Beyond it, they are listed by name.
+_MOST_DETAILED, _MOST_LISTED = 12, 1000
+
+
+class Finding(NamedTuple):
+    """A sentence, and the verdict that it tells of."""
+
+    verdict: str
+    text: str
+
+
+def headline(readout: Readout) -> str:
+    """The decision. It holds no claim that a check has undermined."""
+    rows = readout.rows
+    if readout.is_invalid:
+        return " ".join(["Do not act on these results.", *readout.warnings[:1]])
+    if readout.baseline is None:
+        return _leader(readout, rows.drop_nulls("prob_best"))
+    if (answered := rows.drop_nulls("prob_beats_baseline")).is_empty():
+        return NO_ANSWER
+    decided = answered.filter(pl.col("verdict").is_in(list(_SAID)))
+    sentences = list(_verdicts_by_arm(readout, decided.filter(pl.col("doubt").is_null())))
+    if len(sentences) > _MOST_SENTENCES:
+        sentences = list(_verdicts_counted(readout, decided.filter(pl.col("doubt").is_null())))
+    if (doubted := decided.drop_nulls("doubt")).height:
+        some = " in some segments" * bool(readout.keys)
+        whom = f"{_arms(readout, doubted)} on {_metrics(doubted)}{some}"
+        sentences.append(f"There is no firm verdict for {whom}, as a check casts doubt on it.")
+    if sentences:
+        return " ".join(sentences)
+    where = " in any segment" * bool(readout.keys)
+    rivals = _arms(readout, answered) if answered["arm"].n_unique() == 1 else "the other arms"
+    between = f"between {rivals} and {readout.baseline_in_words}"
+    return f"No clear difference in {_metrics(answered)} {between}{where}."
+
+
+def findings(readout: Readout) -> list[Finding]:
+    """What the headline rests on, with every arm that is worse, and the bad news first."""
+    rows = readout.rows.drop_nulls("change")
+    if readout.is_invalid:
+        return []
+    shown = rows.filter(pl.col("verdict").is_in(list(_SAID)))
+    shown = rows if rows.height <= _MOST_NAMED else shown
+    order = pl.col("verdict").replace_strict({"harmed": 0, "worse": 0, "undecided": 2}, default=1)
+    shown = shown.sort(order, maintain_order=True)
+    if shown.height <= _MOST_DETAILED:
+        return [_detailed(readout, shown[row]) for row in range(shown.height)]
+    found = []
+    for part in shown.with_columns(pl.col("doubt").is_not_null()).partition_by(
+        "verdict", "metric", "doubt"
+    ):
+        verdict, metric, is_doubted = part["verdict", "metric", "doubt"].row(0)
+        names = [_subject(readout, *ids) for ids in part[:_MOST_LISTED]["arm", "row"].rows()]
+        names += [f"{part.height - len(names):,} more"] * (part.height > len(names))
+        label = f"{verdict.capitalize()} on {metric}{', but in doubt' * is_doubted}"
+        text = f"{label}: {figures.listed(names, len(names))}."
+        found.append(Finding("doubted" if is_doubted else verdict, text))
+    return found
+
+
+def _detailed(readout: Readout, row: pl.DataFrame) -> Finding:
+    verdict, metric, doubt, is_lift = row["verdict", "metric", "doubt", "is_lift"].row(0)
+    subject, baseline = _subject(readout, *row["arm", "row"].row(0)), readout.baseline_in_words
+    if doubt is not None:
+        looks = f"looks {verdict} than" if verdict in ("better", "worse") else "against"
+        return Finding("doubted", f"{subject} {looks} {baseline} on {metric}, in doubt: {doubt}.")
+    median, lower, upper = figures.changes(row[["change" + end for end in ENDS]].row(0), is_lift)
+    change = median if is_lift else f"a difference of {median}"
+    interval = f"{percent(readout.mass)} interval {lower} to {upper}"
+    return Finding(verdict, f"{subject}, {metric}: {change} against {baseline} ({interval}).")
+
+
+def _subject(readout: Readout, arm: int, row: int) -> str:
+    return readout.arm_in_words(arm) + f" in {readout.segment_name(row)}" * bool(readout.keys)
+
+
+def _verdicts_by_arm(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
+    """A sentence for each set of arms that have the same verdicts."""
+    tallies = decided.group_by("arm", "verdict", "metric", maintain_order=True).len()
+    outcomes: dict[int, dict[str, list[str]]] = {}
+    segments = readout.rows["segment"].n_unique()
+    for arm, verdict, metric, count in tallies.sort("arm", maintain_order=True).iter_rows():
+        where = f" in {count:,} of {segments:,} segments" * bool(readout.keys)
+        outcomes.setdefault(arm, {}).setdefault(verdict, []).append(metric + where)
+    alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for arm, outcome in outcomes.items():
+        key = tuple((v, figures.listed(outcome[v], _MOST_NAMED)) for v in _SAID if v in outcome)
+        alike.setdefault(key, []).append(readout.arm_in_words(arm))
+    for key, arms in sorted(alike.items(), key=lambda item: item[0][0][0] not in _GOOD):
+        good, bad = [], []
+        for verdict, metrics in key:
+            verb = _SAID[verdict][len(arms) > 1].format(baseline=readout.baseline_in_words)
+            (good if verdict in _GOOD else bad).append(f"{verb} {metrics}")
+        clauses = ", but ".join(", and ".join(each) for each in (good, bad) if each)
+        yield f"{figures.listed(arms, _MOST_NAMED)} {clauses}."
+
+
+def _verdicts_counted(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
+    """A sentence for each verdict, where the arms are too varied to have one each."""
+    for verdict, verbs in _SAID.items():
+        if (rows := decided.filter(verdict=verdict)).height:
+            verb = verbs[rows["arm"].n_unique() > 1].format(baseline=readout.baseline_in_words)
+            what = _metrics(rows) if rows["metric"].n_unique() == 1 else "some metrics"
+            yield f"{_arms(readout, rows)} {verb} {what}{' in some segments' * bool(readout.keys)}."
+
+
+def _leader(readout: Readout, ranked: pl.DataFrame) -> str:
+    """Without a baseline: which arm is the best, if any is clearly so."""
+    if ranked.is_empty():
+        return NO_ANSWER
+    criterion = f"the {readout.best} {_metrics(ranked)}"
+    ranked = ranked.sort("prob_best", descending=True, maintain_order=True)
+    if (segments := ranked["segment"].n_unique()) > 1:
+        clear = ranked.filter(pl.col("doubt").is_null(), verdict="best")["arm"]
+        wins = clear.value_counts().sort("count", "arm", descending=[True, False])
+        tally = ", ".join(
+            f"{readout.arm_in_words(a)} in {n:,}" for a, n in wins[:_MOST_NAMED].rows()
+        )
+        return (
+            f"In {len(clear):,} of {segments:,} segments, one {readout.across} is at least "
+            f"{percent(readout.mass)} likely to have {criterion}{': ' * bool(tally)}{tally}."
+        )
+    arm, row, chance, verdict, doubt = ranked["arm", "row", "prob_best", "verdict", "doubt"].row(0)
+    leader = _subject(readout, arm, row)
+    if doubt is not None:
+        return f"There is no clear winner. {leader} leads, but a check casts doubt on that."
+    odds = figures.chance(chance).replace(">", "over ").replace("<", "under ")
+    unclear = "There is no clear winner. " * (verdict is None)
+    return f"{unclear}The chance that {leader} has {criterion} is {odds}."
+
+
+def _arms(readout: Readout, rows: pl.DataFrame) -> str:
+    return figures.listed(
+        [readout.arm_in_words(arm) for arm in rows["arm"].unique().sort()], _MOST_NAMED
+    )
+
+
+def _metrics(rows: pl.DataFrame) -> str:
+    return figures.listed(rows["metric"].unique(maintain_order=True).to_list(), _MOST_NAMED)

@@ -1,0 +1,161 @@
+"""A comparison as people read it. `compare` and `experiment` are both shown from this record."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from raiffa.display.colours import COLOURS, GREY
+from raiffa.display.terminal import MISSING_KEY
+from raiffa.distributions import Scalar
+from raiffa.sufficient import Groups
+
+ENDS = ("", "_lower", "_upper")
+_FIGURES = ["prob_beats_baseline", *(name + end for name in ("lift", "difference") for end in ENDS)]
+
+
+@dataclass(frozen=True)
+class Readout:
+    """The table of `compare` or of `experiment`, and what must be known to read it.
+
+    Attributes:
+        across: the key whose values are the arms.
+        keys: the keys of the segments.
+        metric: for a table of `compare`, the name of what it compares. That of `experiment` has a
+            column of names, and its own verdicts.
+        proportions: the metrics whose values are written as percentages.
+        best: which end wins, where there is no baseline.
+        doubts: for each row, why a check has undermined its numbers, or null.
+        posteriors: those of the rows that have a value, if they are to be drawn.
+        warnings: sentences that come before the table. If the verdicts are "invalid", the first
+            says why, and comes before everything.
+        rule: a sentence on how the verdicts were reached.
+        facts: labels and text about the model and the rows.
+    """
+
+    table: pl.DataFrame
+    across: str
+    keys: Sequence[str] = ()
+    _: KW_ONLY
+    baseline: object = None
+    mass: float = 0.95
+    metric: str | None = None
+    proportions: Collection[str] = ()
+    best: str = "highest"
+    doubts: pl.Series | None = None
+    posteriors: Scalar | None = None
+    title: str = "Experiment"
+    warnings: Sequence[str] = ()
+    rule: str = ""
+    facts: Sequence[tuple[str, str]] = ()
+
+    @cached_property
+    def arms(self) -> Groups:
+        """The distinct arms, in order."""
+        return Groups(self.table[self.across].unique().sort(nulls_last=True).to_frame())
+
+    @cached_property
+    def baseline_number(self) -> int | None:
+        """The position of the baseline among `arms`."""
+        return None if self.baseline is None else self.arms.position(self.baseline)
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """Their names, in the order of the table."""
+        return self.rows["metric"].unique(maintain_order=True).to_list()
+
+    @property
+    def is_invalid(self) -> bool:
+        return bool((self.rows["verdict"] == "invalid").any())
+
+    @property
+    def further_warnings(self) -> list[str]:
+        """Those that the headline does not give."""
+        return list(self.warnings[self.is_invalid :])
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """The table under names that no key can clash with, by segment and metric, baseline first.
+
+        `row` is the position in `table`, and `segment` and `arm` are numbers. `change`, with its
+        `_lower` and `_upper`, is the lift where `is_lift`, and otherwise the difference.
+        """
+        table, is_experiment = self.table, self.metric is None
+        size, segments = table.height, np.zeros(table.height, dtype=np.intp)
+        if self.keys:
+            _, segments = Groups.of(
+                pl.DataFrame([table[key].alias(str(i)) for i, key in enumerate(self.keys)])
+            )
+        _, arms = Groups.of(table[self.across].to_frame("arm"))
+        nothing = pl.repeat(None, size, dtype=pl.Float64, eager=True)
+        rows = pl.DataFrame(
+            {
+                "row": np.arange(size),
+                "segment": segments,
+                "metric": table["metric"]
+                if is_experiment
+                else pl.repeat(self.metric, size, eager=True),
+                "arm": arms,
+                "value": table["value" if is_experiment else "median"],
+                **{name: table[name] for name in ("n", "prob_best", "expected_loss", "note")},
+                **{name: nothing if self.baseline is None else table[name] for name in _FIGURES},
+                "doubt": nothing.cast(pl.String) if self.doubts is None else self.doubts,
+                "verdict": table["verdict"] if is_experiment else nothing.cast(pl.String),
+            }
+        )
+        is_baseline = pl.col("arm").eq_missing(self.baseline_number)
+        misleads = pl.col("note").str.contains("lift misleads", literal=True).fill_null(False)
+        is_lift = pl.col("lift").is_not_null() & ~misleads
+        changes = {
+            "change" + end: pl.when(is_lift).then("lift" + end).otherwise("difference" + end)
+            for end in ENDS
+        }
+        # A doubt about the baseline is one about every arm that is set against it.
+        shared = pl.when(is_baseline).then("doubt").max().over("segment", "metric")
+        rows = rows.with_columns(
+            is_baseline=is_baseline, is_lift=is_lift, doubt=pl.coalesce("doubt", shared), **changes
+        )
+        rows = rows if is_experiment else rows.with_columns(verdict=self._verdicts())
+        start = pl.col("row").min().over("segment", "metric")
+        return rows.sort("segment", start, ~pl.col("is_baseline"), "row")
+
+    def arm_name(self, number: int) -> str:
+        return str(self.arms[number])
+
+    def arm_in_words(self, number: int) -> str:
+        """An arm's name in a sentence, where a bare number would be taken for a figure."""
+        is_number = self.table[self.across].dtype.is_numeric()
+        return f"{self.across} " * is_number + self.arm_name(number)
+
+    @property
+    def baseline_in_words(self) -> str:
+        assert self.baseline_number is not None
+        return self.arm_in_words(self.baseline_number)
+
+    def colour(self, arm: int) -> str:
+        """Grey for the baseline, and for the other arms the palette in turn."""
+        baseline = self.baseline_number
+        if arm == baseline:
+            return GREY
+        return COLOURS[(arm - (baseline is not None and arm > baseline)) % len(COLOURS)]
+
+    def segment_name(self, row: int) -> str:
+        """The keys of the segment of a row of `table`."""
+        values = (self.table[key][row] for key in self.keys)
+        return ", ".join(MISSING_KEY if value is None else str(value) for value in values)
+
+    def _verdicts(self) -> pl.Expr:
+        """Those of one look: an arm is better or worse if its interval excludes a change of 0."""
+        if self.baseline is None:
+            return pl.when(pl.col("prob_best") >= self.mass).then(pl.lit("best"))
+        chance, tail = pl.col("prob_beats_baseline"), (1 - self.mass) / 2
+        return (
+            pl.when(chance >= 1 - tail)
+            .then(pl.lit("better"))
+            .when(chance <= tail)
+            .then(pl.lit("worse"))
+            .when(chance.is_not_null())
+            .then(pl.lit("undecided"))
+        )
