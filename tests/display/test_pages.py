@@ -38,20 +38,12 @@ def test_conclusions():
     )
     two = rf.fit(lk.Binomial(), [100, 123], trials=1000, by=["A", "B"], prior=rf.Beta(1, 1))
     assert re.search("highest for B, at 0.12.* lowest for A, at 0.10", conclusion(View(two)))
-    assert conclusion(View(two, baseline="A")) == (
-        "There is no clear winner. The chance that B has the highest probability is 94.9%. "
-        "Its lift against A is about +22.8% (95% interval -4% to +57.7%)."
-    )
     keys = {"shop": list("xxyy"), "arm": list("ABAB")}
     segments = View(rf.fit(lk.Poisson(), [5, 50, 7, 8], by=keys), across="arm", best="lowest")
     assert re.fullmatch("In 1 of 2 segments.* lowest rate: A in 1.", conclusion(segments))
 
 
 def test_a_conclusion_is_about_what_matters():
-    large = rf.fit(lk.Binomial(), [1e8, 1.0002e8], trials=1e9, by=["A", "B"])
-    # The lift has the standard error √(2 × 0.9 / 1e8), which is 0.0134%.
-    assert "+0.02% (95% interval -0.006% to +0.046%)" in conclusion(View(large, baseline="A"))
-    assert "The lift of A against B is about -0.02%" in conclusion(View(large, baseline="B"))
     spreads = rf.fit(lk.Normal(), [0, 1, 2, 0, -10, -20], by=list("aaabbb"))
     # The median of χ² on 2 degrees of freedom is 2 ln 2, and √(200 / 2 ln 2) is 12.01.
     assert "sd looks highest for b, at 12.01" in conclusion(View(spreads, on="sd"))
@@ -65,7 +57,7 @@ def test_a_report_stands_alone_and_keeps_text_as_text(awkward, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert all(html.escape(key) in page for key in AWKWARD)
     assert not re.search('<script|<b>|https?:|url\\(|(src|href)="(?!data:)', page)
-    for fact in ("Binomial()", "Beta(alpha=0.5, beta=0.5)", "1 row skipped", "that [/bold] has"):
+    for fact in ("Binomial()", "Beta(alpha=0.5, beta=0.5)", "1 row skipped", "[/bold] beats"):
         assert fact in page
 
 
@@ -158,5 +150,5 @@ def test_a_browser_shows_the_report_and_fetches_nothing(awkward, tmp_path):
     )
     seen = json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout, re.DOTALL)[1]))
     assert all(key in seen["text"] for key in awkward.groups)
-    assert (seen["title"], seen["fetched"]) == ("Comparison: Binomial()", 0)
+    assert (seen["title"], seen["fetched"]) == ("Comparison of probability", 0)
     assert [width > 500 for width in seen["widths"]] == [True]

@@ -58,7 +58,7 @@ def headline(readout: Readout) -> str:
 
 def findings(readout: Readout) -> list[Finding]:
     """What the headline rests on, with every arm that is worse, and the bad news first."""
-    rows = readout.rows.drop_nulls("change")
+    rows = readout.rows.drop_nulls(["change", "verdict"])
     if readout.is_invalid:
         return []
     shown = rows.filter(pl.col("verdict").is_in(list(_SAID)))
@@ -84,16 +84,20 @@ def _detailed(readout: Readout, row: pl.DataFrame) -> Finding:
     verdict, metric, doubt, is_lift = row["verdict", "metric", "doubt", "is_lift"].row(0)
     subject, baseline = _subject(readout, *row["arm", "row"].row(0)), readout.baseline_in_words
     if doubt is not None:
-        looks = f"looks {verdict} than" if verdict in ("better", "worse") else "against"
-        return Finding("doubted", f"{subject} {looks} {baseline} on {metric}, in doubt: {doubt}.")
-    median, lower, upper = figures.changes(row[["change" + end for end in ENDS]].row(0), is_lift)
-    change = median if is_lift else f"a difference of {median}"
+        if verdict in ("better", "worse"):
+            claim = f"{subject} looks {verdict} than {baseline} on {metric}"
+        else:
+            claim = f"{subject} against {baseline}, on {metric}"
+        return Finding("doubted", f"In doubt: {claim} ({doubt}).")
+    estimates = row[["change" + end for end in ENDS]].row(0)
+    median, lower, upper = figures.changes(estimates, is_lift)
+    change = f"{subject} changes {metric} by {median} against {baseline}"
     interval = f"{percent(readout.mass)} interval {lower} to {upper}"
-    return Finding(verdict, f"{subject}, {metric}: {change} against {baseline} ({interval}).")
+    return Finding(verdict, f"{verdict.capitalize()}: {change} ({interval}).")
 
 
 def _subject(readout: Readout, arm: int, row: int) -> str:
-    return readout.arm_in_words(arm) + f" in {readout.segment_name(row)}" * bool(readout.keys)
+    return readout.arm_in_words(arm) + f" ({readout.segment_name(row)})" * bool(readout.keys)
 
 
 def _verdicts_by_arm(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
