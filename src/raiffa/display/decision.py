@@ -13,15 +13,15 @@ NO_ANSWER = "There is no answer yet: the groups need more data, or a proper prio
 
 # How each verdict is said of one arm and of several, the good ones first.
 _SAID = {
-    "better": ("beats {baseline} on", "beat {baseline} on"),
-    "safe": ("is safe on", "are safe on"),
-    "worse": ("is worse than {baseline} on", "are worse than {baseline} on"),
-    "harmed": ("harms", "harm"),
+    "better": ("beats {baseline}", "beat {baseline}"),
+    "safe": ("is safe", "are safe"),
+    "worse": ("is worse than {baseline}", "are worse than {baseline}"),
+    "harmed": ("does harm", "do harm"),
 }
 _GOOD = ("better", "safe")
 _MOST_NAMED, _MOST_SENTENCES = 6, 4
 # Up to this many verdicts each get a finding with its figures. Beyond it, they are listed by name.
-_MOST_DETAILED, _MOST_LISTED = 12, 1000
+_MOST_DETAILED, _MOST_LISTED = 8, 1000
 
 
 class Finding(NamedTuple):
@@ -41,9 +41,13 @@ def headline(readout: Readout) -> str:
     if (answered := rows.drop_nulls("prob_beats_baseline")).is_empty():
         return NO_ANSWER
     decided = answered.filter(pl.col("verdict").is_in(list(_SAID)))
-    sentences = list(_verdicts_by_arm(readout, decided.filter(pl.col("doubt").is_null())))
+    firm = decided.filter(pl.col("doubt").is_null())
+    sentences = list(_verdicts_by_arm(readout, firm))
     if len(sentences) > _MOST_SENTENCES:
-        sentences = list(_verdicts_counted(readout, decided.filter(pl.col("doubt").is_null())))
+        sentences = list(_verdicts_counted(readout, firm))
+    elif sentences and readout.keys:
+        subject = f", on {readout.metrics[0]}" * (len(readout.metrics) == 1)
+        sentences[0] = f"By {' and '.join(readout.keys)}{subject}: {sentences[0]}"
     if (doubted := decided.drop_nulls("doubt")).height:
         some = " in some segments" * bool(readout.keys)
         whom = f"{_arms(readout, doubted)} on {_metrics(doubted)}{some}"
@@ -61,8 +65,8 @@ def findings(readout: Readout) -> list[Finding]:
     rows = readout.rows.drop_nulls(["change", "verdict"])
     if readout.is_invalid:
         return []
-    shown = rows.filter(pl.col("verdict").is_in(list(_SAID)))
-    shown = rows if rows.height <= _MOST_NAMED else shown
+    is_few = pl.col("doubt").is_null() & (rows.height <= _MOST_DETAILED)
+    shown = rows.filter(pl.col("verdict").is_in(list(_SAID)) | is_few)
     order = pl.col("verdict").replace_strict({"harmed": 0, "worse": 0, "undecided": 2}, default=1)
     shown = shown.sort(order, maintain_order=True)
     if shown.height <= _MOST_DETAILED:
@@ -84,11 +88,8 @@ def _detailed(readout: Readout, row: pl.DataFrame) -> Finding:
     verdict, metric, doubt, is_lift = row["verdict", "metric", "doubt", "is_lift"].row(0)
     subject, baseline = _subject(readout, *row["arm", "row"].row(0)), readout.baseline_in_words
     if doubt is not None:
-        if verdict in ("better", "worse"):
-            claim = f"{subject} looks {verdict} than {baseline} on {metric}"
-        else:
-            claim = f"{subject} against {baseline}, on {metric}"
-        return Finding("doubted", f"In doubt: {claim} ({doubt}).")
+        claim = f'{subject} would be "{verdict}" against {baseline} on {metric}'
+        return Finding("doubted", f"In doubt: {claim}. The note says: {doubt}.")
     estimates = row[["change" + end for end in ENDS]].row(0)
     median, lower, upper = figures.changes(estimates, is_lift)
     change = f"{subject} changes {metric} by {median} against {baseline}"
@@ -105,9 +106,11 @@ def _verdicts_by_arm(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
     tallies = decided.group_by("arm", "verdict", "metric", maintain_order=True).len()
     outcomes: dict[int, dict[str, list[str]]] = {}
     segments = readout.rows["segment"].n_unique()
+    has_one_metric = len(readout.metrics) == 1
     for arm, verdict, metric, count in tallies.sort("arm", maintain_order=True).iter_rows():
-        where = f" in {count:,} of {segments:,} segments" * bool(readout.keys)
-        outcomes.setdefault(arm, {}).setdefault(verdict, []).append(metric + where)
+        where = [] if has_one_metric and readout.keys else [f"on {metric}"]
+        where += [f"in {count:,} of {segments:,}"] * bool(readout.keys)
+        outcomes.setdefault(arm, {}).setdefault(verdict, []).append(" ".join(where))
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for arm, outcome in outcomes.items():
         key = tuple((v, figures.listed(outcome[v], _MOST_NAMED)) for v in _SAID if v in outcome)
@@ -127,7 +130,8 @@ def _verdicts_counted(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
         if (rows := decided.filter(verdict=verdict)).height:
             verb = verbs[rows["arm"].n_unique() > 1].format(baseline=readout.baseline_in_words)
             what = _metrics(rows) if rows["metric"].n_unique() == 1 else "some metrics"
-            yield f"{_arms(readout, rows)} {verb} {what}{' in some segments' * bool(readout.keys)}."
+            some = " in some segments" * bool(readout.keys)
+            yield f"{_arms(readout, rows)} {verb} on {what}{some}."
 
 
 def _leader(readout: Readout, ranked: pl.DataFrame) -> str:

@@ -83,11 +83,17 @@ class Quotient(Contrast):
         return np.where(np.isnan(self._mean()), np.nan, self._unless_divergent(2.0, var))
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
-        """By the delta method, with a denominator that is kept away from 0."""
+        """By Fieller's equation (x − r y)² = dx² + r² dy², for the quantiles' distances dx and dy.
+
+        Where the denominator may be near 0, it is by the delta method, with that kept away from 0.
+        """
         side, x, y, x_quantile, y_quantile = self._marginal_quantiles(q, upper)
         size = np.hypot(y, self._second.centre_and_sd()[1] / 4)
         middle = x / size * (y / size)
-        return middle + side * np.hypot(x_quantile - x, middle * (y_quantile - y)) / size
+        delta = middle + side * np.hypot(x_quantile - x, middle * (y_quantile - y)) / size
+        room = 1 - (y_quantile / y - 1) ** 2
+        distance = np.sqrt(room * ((x_quantile - x) / y) ** 2 + (1 - room) * (x / y) ** 2)
+        return np.where((room > 0.1) & (x > 0) & (y > 0), (x / y + side * distance) / room, delta)
 
     def _expansion(self, probit: Floats) -> Expansion:
         """By that of log X − log Y, which is NaN unless both are far above 0."""
