@@ -76,21 +76,21 @@ def rows():
     rare, one = experiments(2, (50, 300), 0.01), [column[:1] for column in five]
     frames = table(*five), table(*two), table(*rare)
     yield against_simulation(
-        "`prob_best` and `expected_loss`, 10k segments of 5 arms", lambda: rank(*five), five, 1000
+        "`prob_best` and `expected_loss`, 10k segments of 5 arms", lambda: rank(*five), five, 2000
     )
     yield against_simulation(
-        "the same by `fit` and `compare`", lambda: compare(frames[0]), five, 1000
+        "the same by `fit` and `compare`", lambda: compare(frames[0]), five, 2000
     )
     sparse = experiments(5, (50, 300), 0.01)
     yield against_simulation(
-        "the first with about 2 successes an arm", lambda: rank(*sparse), sparse, 1000
+        "the first with about 2 successes an arm", lambda: rank(*sparse), sparse, 2000
     )
-    yield against_simulation("the first for one experiment", lambda: rank(*one), one, 10)
+    yield against_simulation("the first for one experiment", lambda: rank(*one), one, 20)
     yield against_simulation(
         "`compare` with lift intervals, 10k segments of 2 arms",
         lambda: compare(frames[1], baseline=0),
         two,
-        50,
+        150,
     )
     yield against_simulation(
         "the same with about 2 successes an arm", lambda: compare(frames[2], baseline=0), rare, 50

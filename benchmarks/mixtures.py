@@ -34,6 +34,14 @@ def rows() -> Iterator[Row]:
             faster=faster,
             scale_theirs=groups / looped,
         )
+    few = _trials(500)
+    yield race(
+        "logit-normal prior: `fit` and `summary`, 500 groups",
+        lambda: _fit(logit_normal, few).summary(),
+        "quad and brentq loop, intervals only",
+        lambda: [_numeric(*pair) for pair in few.head(10).select("successes", "trials").rows()],
+        scale_theirs=50,
+    )
     yield from _shortest_intervals()
 
 
@@ -78,8 +86,11 @@ def _ours(prior: object, table: pl.DataFrame) -> object:
     if len(table) == 1:
         _, successes, trials = table.row(0)
         return rf.fit(lk.Binomial(), successes, trials=trials, prior=prior).posterior.interval()
-    fit = rf.fit(lk.Binomial(), "successes", trials="trials", data=table, by="group", prior=prior)
-    return fit.posterior.interval()
+    return _fit(prior, table).posterior.interval()
+
+
+def _fit(prior: object, table: pl.DataFrame) -> rf.Fit:
+    return rf.fit(lk.Binomial(), "successes", trials="trials", data=table, by="group", prior=prior)
 
 
 def _mixture(successes: int, trials: int) -> list[float]:

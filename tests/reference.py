@@ -63,8 +63,8 @@ class _Tails:
         return mp.exp(self.logsf(x))
 
 
-class _Line(_Tails):
-    """A law on the real line with a concave log density, and its mode and width there."""
+class _LogConcave(_Tails):
+    """A distribution on the real line with a concave log density, and its mode and width there."""
 
     def __init__(self, logpdf, mode, width):
         self.logpdf, self.mode, self.width = lambda t: logpdf(mp.mpf(t)), mode, width
@@ -119,19 +119,19 @@ class _Line(_Tails):
 
 
 class _Mapped(_Tails):
-    """The law of X, where `to_line(X)` has the law `line`."""
+    """The distribution of X, given that of its unconstrained form."""
 
     def log_tails(self, x):
-        return self.line.log_tails(self.to_line(mp.mpf(x)))
+        return self.line.log_tails(self.unconstrain(mp.mpf(x)))
 
     def ppf(self, q, near=None):
-        return self.from_line(self.line.ppf(q, self._start(near)))
+        return self.constrain(self.line.ppf(q, self._start(near)))
 
     def isf(self, q, near=None):
-        return self.from_line(self.line.isf(q, self._start(near)))
+        return self.constrain(self.line.isf(q, self._start(near)))
 
     def _start(self, near):
-        return None if near is None else self.to_line(mp.mpf(near))
+        return None if near is None else self.unconstrain(mp.mpf(near))
 
 
 class Beta(_Mapped):
@@ -143,15 +143,15 @@ class Beta(_Mapped):
             linear = a * t if t < 0 else -b * t
             return linear - (a + b) * mp.log(1 + mp.exp(-abs(t))) - constant
 
-        self.line = _Line(logpdf, mp.log(a / b), mp.sqrt(1 / a + 1 / b))
+        self.line = _LogConcave(logpdf, mp.log(a / b), mp.sqrt(1 / a + 1 / b))
 
     def logpdf(self, x):
         return (self.a - 1) * mp.log(x) + (self.b - 1) * mp.log1p(-x) - self.log_beta
 
-    def to_line(self, x):
+    def unconstrain(self, x):
         return mp.log(x) - mp.log(1 - x)
 
-    def from_line(self, t):
+    def constrain(self, t):
         return 1 / (1 + mp.exp(-t))
 
 
@@ -161,15 +161,15 @@ class Gamma(_Mapped):
     def __init__(self, a):
         self.a = a = mp.mpf(a)
         self.log_gamma = constant = mp.loggamma(a)
-        self.line = _Line(lambda t: a * t - mp.exp(t) - constant, mp.log(a), 1 / mp.sqrt(a))
+        self.line = _LogConcave(lambda t: a * t - mp.exp(t) - constant, mp.log(a), 1 / mp.sqrt(a))
 
     def logpdf(self, x):
         return (self.a - 1) * mp.log(x) - x - self.log_gamma
 
-    def to_line(self, x):
+    def unconstrain(self, x):
         return mp.log(x)
 
-    def from_line(self, t):
+    def constrain(self, t):
         return mp.exp(t)
 
 
@@ -179,14 +179,16 @@ class Student(_Mapped):
     def __init__(self, df):
         self.df = df = mp.mpf(df)
         self.log_beta = constant = Beta(df / 2, 0.5).log_beta
-        self.line = _Line(lambda t: -df * mp.log(mp.cosh(t)) - constant, mp.zero, 1 / mp.sqrt(df))
+        self.line = _LogConcave(
+            lambda t: -df * mp.log(mp.cosh(t)) - constant, mp.zero, 1 / mp.sqrt(df)
+        )
 
     def logpdf(self, x):
         kernel = -(self.df + 1) / 2 * mp.log1p(mp.mpf(x) ** 2 / self.df)
         return kernel - mp.log(self.df) / 2 - self.log_beta
 
-    def to_line(self, x):
+    def unconstrain(self, x):
         return mp.asinh(x / mp.sqrt(self.df))
 
-    def from_line(self, t):
+    def constrain(self, t):
         return mp.sqrt(self.df) * mp.sinh(t)

@@ -79,7 +79,7 @@ def test_difference_and_ratio_of_betas_with_steep_ends(shapes):
     ],
     ids=lambda value: getattr(getattr(value, "dist", None), "name", ""),
 )
-def test_contrasts_that_are_known_laws(distribution, expected):
+def test_contrasts_that_equal_a_named_distribution(distribution, expected):
     x = expected.ppf([1e-6, 0.025, 0.4, 0.9])
     assert distribution.cdf(x) == pytest.approx(expected.cdf(x), abs=1e-9)
     assert distribution.pdf(x) == pytest.approx(expected.pdf(x), rel=1e-7)
@@ -196,7 +196,7 @@ def test_a_batch_is_its_members(contrast):
 
 @pytest.mark.accuracy
 @pytest.mark.parametrize("contrast", [rf.difference, rf.ratio])
-def test_sweeps_agree_with_adaptive_quadrature(contrast):
+def test_convolution_on_a_grid_agrees_with_adaptive_quadrature(contrast):
     rng = np.random.default_rng(0)
     distribution = contrast(*(rf.Beta(*10 ** rng.uniform(-0.5, 6, (2, 1000))) for _ in range(2)))
     x = distribution.ppf(LEVELS[:, None])
@@ -305,3 +305,19 @@ def test_one_marginal_of_different_groups_is_independent():
         pytest.approx(0.5)
     )
     assert rf.prob_best(fit.marginal("mean")) == pytest.approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize("contrast", [rf.difference, rf.ratio])
+def test_quantiles_from_a_cornish_fisher_start_agree_with_adaptive_quadrature(contrast):
+    """The arms run from too skewed for the expansion to nearly normal, at unequal widths."""
+    rng = np.random.default_rng(3)
+    a, b, c, d = 10 ** rng.uniform(0.6, 4, (4, 40))
+    levels = np.array([[4e-4], [0.025], [0.5], [0.975]])
+    for x, y in [
+        (rf.Beta(a, b), rf.Beta(c, d)),
+        (rf.StudentT(df=a, location=b, scale=b**0.6), rf.StudentT(df=c, location=d, scale=d**0.6)),
+    ]:
+        result = contrast(x, y)
+        with np.errstate(all="ignore"):
+            exact = np.exp(result._adaptively(result.ppf(levels), upper=False))
+        np.testing.assert_allclose(exact, np.broadcast_to(levels, exact.shape), rtol=0, atol=4e-10)

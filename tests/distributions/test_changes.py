@@ -58,7 +58,7 @@ def test_closed_forms_are_kept(d, expected):
         (lambda: GAMMA - GAMMA, "difference"),
     ],
 )
-def test_what_is_no_change_of_variable_is_refused(change, message):
+def test_an_invalid_change_of_variable_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         change()
 
@@ -118,12 +118,12 @@ def test_an_empty_batch_takes_powers_and_masses():
         rf.Pareto(shape=1, minimum=np.empty(0)).logit()
 
 
-def test_a_series_times_a_law_is_a_batch():
+def test_a_series_times_a_distribution_is_a_batch():
     assert pd.Series([1, 4]) * GAMMA == rf.Gamma(shape=3, rate=[2, 0.5])
 
 
 @pytest.mark.parametrize("d", [rf.Poisson(1100), rf.Pareto(shape=680, minimum=2300)])
-def test_a_law_that_rounds_to_one_point_has_it_for_an_interval(d):
+def test_a_distribution_that_rounds_to_one_point_has_it_for_an_interval(d):
     assert d.expit().hdi(0.9) == (1, 1)
 
 

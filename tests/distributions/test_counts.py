@@ -99,7 +99,7 @@ def test_a_negative_binomial_with_a_huge_rate_is_poisson():
     assert_allclose([d.pmf(k), d.sf(k)], [rf.Poisson(3).pmf(k), rf.Poisson(3).sf(k)], rtol=1e-11)
 
 
-def test_many_counts_of_one_law_are_looked_up_rightly():
+def test_many_counts_of_one_distribution_are_looked_up_rightly():
     d = rf.BetaBinomial(trials=60, alpha=20.5, beta=9)
     k = d.sample((50, 20), rng=0)
     for method in d.pmf, d.cdf, d.logsf:

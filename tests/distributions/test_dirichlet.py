@@ -44,7 +44,7 @@ def test_samples_have_the_right_means(d):
     assert_allclose(d.sample(20_000, rng=1).mean(axis=0), d.mean(), atol=0.02)
 
 
-def test_a_categorical_law_speaks_in_labels():
+def test_a_categorical_takes_and_gives_labels():
     d = rf.Categorical(["bus", 5], probabilities=[[0.25, 0.75], [1, 0]])
     assert d.pmf([["bus"], ["5"], [5.0]]).tolist() == [[0.25, 1], [0.75, 0], [0.75, 0]]
     assert d.mode().tolist() == [5, "bus"]
@@ -66,7 +66,7 @@ def test_the_mean_score_of_whole_alphas_is_a_spline(counts):
 @pytest.mark.parametrize(
     ("low", "high"), [(1e-3, 2e-3), (0.3, 0.4), (1, 1e6), (0.01, 30), (40, 7), (3e9, 1e9)]
 )
-def test_two_distinct_scores_make_a_beta_law(low, high):
+def test_two_distinct_scores_make_a_beta(low, high):
     shares = rf.Dirichlet([low / 4, high / 2, 3 * low / 4, high / 2])
     found = mean_score(shares, np.array([0, 1, 0, 1])).unconstrained()[0]
     exact, levels = rf.Beta(high, low).logit(), np.array([1e-30, 1e-4, 0.3, 0.6])

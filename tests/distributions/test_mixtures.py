@@ -58,7 +58,7 @@ def test_each_mode_has_its_interval():
     assert_allclose(BIMODAL.pdf(ends), BIMODAL.pdf(ends[0, 0]), rtol=1e-8)
 
 
-def test_a_needle_on_a_slope_is_found():
+def test_a_narrow_peak_in_the_tail_of_a_wide_one_is_found():
     d = rf.Mixture([rf.Normal(mean=0, sd=1), rf.Normal(mean=2.7, sd=1e-6)], [0.999, 0.001])
     assert d.mode() == pytest.approx(2.7, abs=1e-12)
     assert len(d.hdr(0.9)) == 2

@@ -226,6 +226,6 @@ def test_scipy_agrees_where_it_has_the_family(d):
     scale=st.floats(0.1, 10) | st.floats(-10, -0.1),
     shift=st.floats(-5, 5),
 )
-def test_a_linear_change_carries_the_quantiles(d, scale, shift):
+def test_a_linear_change_transforms_the_quantiles(d, scale, shift):
     quantiles = d.ppf(LEVELS) if scale > 0 else d.isf(LEVELS)
     assert_allclose((scale * d + shift).ppf(LEVELS), scale * quantiles + shift, atol=1e-12)

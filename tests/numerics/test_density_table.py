@@ -77,6 +77,15 @@ def test_a_pole_and_a_jump_that_were_not_announced():
     ],
     ids=["divergent", "zero", "undefined", "noise"],
 )
-def test_what_is_no_density_is_refused(log_f):
+def test_a_function_that_cannot_be_normalised_is_refused(log_f):
     with pytest.raises(AccuracyError):
         DensityTable(log_f, 0.0, 1.0).log_tails(np.zeros(1), FIRST[:1])
+
+
+def test_a_batch_of_densities_with_hundreds_of_jumps_is_tabulated():
+    """Each is a staircase of heights 1 to n. Together they are over the budget of one pass."""
+    steps = np.arange(300, 308)
+    table = DensityTable(
+        lambda x, i: np.log(np.floor(x * steps[i]) + 1), np.full((8, 1), 0.5), 0.3, 0.0, 1.0
+    )
+    np.testing.assert_allclose(np.exp(table.log_total), (steps + 1) / 2, rtol=1e-9)

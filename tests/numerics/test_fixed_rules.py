@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from raiffa.errors import AccuracyError
+from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics.quadrature import (
     Attempt,
     SinhTrapezoid,
@@ -106,3 +106,8 @@ def test_the_driver_keeps_to_its_budgets():
     with pytest.raises(AccuracyError, match="no answer"):
         refine([Attempt(fails, 2**17), Attempt(fails, 2**40)], 5, failure="no answer")
     assert chunks == [2, 2, 1]
+
+
+def test_an_unknown_rule_is_refused():
+    with pytest.raises(InputError, match="simpson"):
+        log_integrate(lambda x, _: -x * x, 0.0, 1.0, rule="simpson")

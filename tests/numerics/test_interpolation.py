@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from raiffa.numerics import beta, gamma
-from raiffa.numerics.interpolation import WORTHWHILE, Interpolant
-from tests.numerics.test_laws import LAWS, interfaces
+from raiffa.numerics.interpolation import MIN_ROWS_TO_INTERPOLATE, Interpolant
+from tests.numerics.test_standard_families import FAMILIES, interfaces
 from tests.reference import assert_accurate
 
 
@@ -16,18 +16,18 @@ def many_shapes(count, rows):
 @pytest.mark.parametrize("name", ["ppf", "isf"])
 @pytest.mark.parametrize("levels", [[0.025, 0.5, 0.975], [1e-9], [0.5000001], [0, 0.3, 1]])
 def test_a_batch_agrees_with_its_rows(module, prefix, count, ends, name, levels):
-    function, shapes = getattr(module, prefix + name), many_shapes(count, WORTHWHILE)
+    function, shapes = getattr(module, prefix + name), many_shapes(count, MIN_ROWS_TO_INTERPOLATE)
     q = np.array(levels, dtype=float)[:, None]
-    by_row = function(q + np.zeros(WORTHWHILE), *shapes)
+    by_row = function(q + np.zeros(MIN_ROWS_TO_INTERPOLATE), *shapes)
     np.testing.assert_allclose(function(q, *shapes), by_row, 3e-11, 3e-11 if prefix else 1e-310)
 
 
-@pytest.mark.parametrize("distribution", LAWS)
+@pytest.mark.parametrize("distribution", FAMILIES)
 @pytest.mark.parametrize("rows", [4, pytest.param(150, marks=pytest.mark.accuracy)])
 @pytest.mark.parametrize("q", [1e-30, 1e-6, 0.025, 0.5, 0.995])
 def test_a_batch_against_the_reference(distribution, rows, q):
-    module, make, count, _ = LAWS[distribution]
-    shapes = many_shapes(count, WORTHWHILE + rows)
+    module, make, count, _ = FAMILIES[distribution]
+    shapes = many_shapes(count, MIN_ROWS_TO_INTERPOLATE + rows)
     for x, *row in list(zip(module.ppf(q, *shapes), *shapes, strict=True))[:rows]:
         assert_accurate(x, lambda q, *row, near=x: make(*row).ppf(q, near), q, *row)
 
@@ -50,20 +50,22 @@ def test_a_smooth_function_is_called_at_the_nodes_only():
         return [np.log(a) + np.sin(1 / np.sqrt(a))]
 
     a = np.geomspace(1, 1e12, 50_000)
-    interpolant = Interpolant(function, gamma.CHART, count=1)
+    interpolant = Interpolant(function, gamma.SHAPE_COORDINATES, count=1)
     values = interpolant(a)
     interpolant(a)
     assert sum(calls) < 100
     np.testing.assert_allclose(values, function(a), rtol=0, atol=1e-11)
 
 
-def test_a_kink_or_a_row_off_the_chart_goes_to_the_function():
+def test_a_kink_or_a_row_out_of_range_is_not_interpolated():
     def function(a, b):
         return [np.log(abs(a / b)) + abs(1 / a - 1 / b)]
 
     a, b = np.array([2.0, 3.0, 2.0, 1e-9]), np.array([5.0, 2.9, 5.0, 1.0])
-    np.testing.assert_array_equal(Interpolant(function, beta.CHART, count=1)(a, b), function(a, b))
+    np.testing.assert_array_equal(
+        Interpolant(function, beta.SHAPE_COORDINATES, count=1)(a, b), function(a, b)
+    )
 
     # These shapes have a width within the bands, but no place on the chart.
-    mode = Interpolant(lambda a, b: [np.log(abs(a / b))], beta.CHART, count=1)
+    mode = Interpolant(lambda a, b: [np.log(abs(a / b))], beta.SHAPE_COORDINATES, count=1)
     assert mode(np.array([-4.0]), np.array([2.0])) == np.log(2)

@@ -26,7 +26,7 @@ def test_solutions_broadcast():
 
 
 @pytest.mark.parametrize("margin", [1, 1e-2, 1e-4])
-def test_a_difference_of_near_twins_is_redundant(margin):
+def test_a_difference_of_nearly_equal_columns_is_collinear(margin):
     a, b, c = np.random.default_rng(1).normal(size=(3, 200, 30))
     columns = np.stack([a, a + margin * b, margin * b, c], axis=-2)
     pivots = linalg.diagonal(linalg.cholesky(columns @ columns.mT))

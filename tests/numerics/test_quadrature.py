@@ -17,7 +17,7 @@ def bell(centre, sd):
 
 
 @given(st.floats(-300, 300), st.floats(-3, 3), st.floats(-100, 100))
-def test_poor_hints_cost_only_time(miss, log_misjudgement, log_sd):
+def test_poor_breakpoints_cost_only_time(miss, log_misjudgement, log_sd):
     sd = 10**log_sd
     total = log_integrate(bell(0, sd), miss * sd, sd * 10**log_misjudgement)
     assert total == pytest.approx(0, abs=1e-10)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from raiffa.numerics import counts, special
-from tests.numerics.test_laws import draw_shape
+from tests.numerics.test_standard_families import draw_shape
 from tests.reference import assert_accurate, mp
 
 SWEEP = pytest.mark.parametrize("draws", [200, pytest.param(10_000, marks=pytest.mark.accuracy)])
@@ -67,12 +67,12 @@ def probabilities(rng):
     k = near(r * b / a, r * b / a * (1 + b / a))
     yield counts.negative_binomial_logpmf, negative_binomial, k, r, float(np.log(a / b))
     yield counts.beta_negative_binomial_logpmf, beta_negative_binomial, k, r, a, b
-    yield counts.log_run, lambda n, a, b: log_beta(a + n, b) - log_beta(a, b), r, a, b
+    yield counts.log_all_successes, lambda n, a, b: log_beta(a + n, b) - log_beta(a, b), r, a, b
 
 
 @SWEEP
 @pytest.mark.parametrize("cases", [differences, probabilities])
-def test_sweep(cases, draws):
+def test_random_arguments_agree_with_mpmath(cases, draws):
     rng = np.random.default_rng(draws)
     for same_function in zip(*(list(cases(rng)) for _ in range(draws)), strict=True):
         (function, *_), (formula, *_), *columns = zip(*same_function, strict=True)

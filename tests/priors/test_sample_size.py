@@ -20,7 +20,7 @@ ROBUST = rf.Mixture([rf.Beta(19.2, 57.8), rf.Beta(3.5, 9.4), rf.Beta(1, 1)], [0.
         (rf.Normal(mean=1e3, sd=0.5), lk.Normal(sd=2), 16),
     ],
 )
-def test_a_conjugate_prior_is_worth_its_imagined_observations(prior, likelihood, worth, method):
+def test_a_conjugate_prior_is_worth_its_pseudo_observations(prior, likelihood, worth, method):
     assert_allclose(rf.effective_sample_size(prior, likelihood, method), worth, rtol=1e-7)
 
 

@@ -66,6 +66,7 @@ def require_independent_members(pool: Hashable) -> None:
 
 
 def _require_unrelated(first: Hashable, second: Hashable) -> None:
+    """Refuse two tokens that are equal, or that mark different marginals of one distribution."""
     if isinstance(first, Coordinate) and isinstance(second, Coordinate):
         if not _same_quantity(first, second) and first.joint == second.joint:
             raise InputError(
@@ -77,7 +78,7 @@ def _require_unrelated(first: Hashable, second: Hashable) -> None:
 
 
 def _same_quantity(first: Coordinate, second: Coordinate) -> bool:
-    """A quantity may be asked for once by its name and once by its position."""
+    """Whether two coordinates are one quantity, which may be asked for by name or by position."""
     if first.formula or second.formula:
         return first.formula == second.formula
     if list(map(type, first.keys)) == list(map(type, second.keys)):

@@ -121,6 +121,7 @@ def _prob_greater(a: Scalar, b: Scalar) -> Floats:
 
 
 def _is_taken_by_components(d: Scalar) -> bool:
+    """Whether `d` has atoms or is a small mixture, so that a probability is a sum over parts."""
     return not isinstance(d, Continuous) or is_small_mixture(d)
 
 

@@ -24,7 +24,7 @@ class _Integrated(NamedTuple):
 
 # `prob_best` and `expected_loss` are usually asked of the same arms in turn, and share one grid. So
 # each leaves its integrals here, under the other's name, until the next call of either.
-_handed_over: dict[str, _Integrated] = {}
+_shared_integrals: dict[str, _Integrated] = {}
 
 
 def prob_best(arms: object) -> Array:
@@ -54,7 +54,11 @@ def expected_loss(arms: object) -> Array:
 
 
 def _integrate(arms: object, caller: str, *, then: str) -> _Integrated:
-    """The integrals of the arms: those left for the `caller`, if of the very same objects."""
+    """The arms, checked, and their integrals.
+
+    Those that the last call left for this `caller` are reused if the arms are the same objects.
+    Otherwise they are computed, and left for the function named by `then`.
+    """
     if isinstance(arms, Mapping):
         raise InputError("the result is an array, so give the arms in order: list(arms.values())")
     if isinstance(arms, Iterable) and not isinstance(arms, Distribution) and np.iterable(arms):
@@ -64,12 +68,12 @@ def _integrate(arms: object, caller: str, *, then: str) -> _Integrated:
         given = [scalar(arms)]
         _require_rivals(given[0].batch_shape[-1] if given[0].batch_shape else 1)
         require_independent_members(given[0].pool)
-    last = _handed_over.get(caller)
-    _handed_over.clear()
+    last = _shared_integrals.get(caller)
+    _shared_integrals.clear()
     if last is not None and len(last.given) == len(given) and all(map(is_, last.given, given)):
         return last
     stacks, shape = _stack_list(given) if len(given) > 1 else _stack_batch(given[0])
-    integrated = _handed_over[then] = _Integrated(given, IndependentArms(stacks), shape)
+    integrated = _shared_integrals[then] = _Integrated(given, IndependentArms(stacks), shape)
     return integrated
 
 
@@ -93,5 +97,6 @@ def _stack_batch(batch: Scalar) -> tuple[Sequence[Scalar], Shape]:
 
 
 def _require_rivals(count: int) -> None:
+    """Refuse fewer than two arms."""
     if count < 2:
         raise InputError(f"a comparison needs two arms or more, not {count}")

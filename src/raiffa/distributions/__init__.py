@@ -107,8 +107,8 @@ if TYPE_CHECKING:
     from raiffa.distributions.contrasts.arithmetic import recentred as recentred
     from raiffa.distributions.contrasts.arithmetic import subtract as subtract
     from raiffa.distributions.contrasts.common_support import CommonSupport as CommonSupport
-    from raiffa.distributions.contrasts.common_support import Point as Point
     from raiffa.distributions.contrasts.common_support import Restriction as Restriction
+    from raiffa.distributions.contrasts.common_support import SupportPoint as SupportPoint
     from raiffa.distributions.contrasts.common_support import valid_breakpoints as valid_breakpoints
     from raiffa.distributions.contrasts.contrast import Contrast as Contrast
     from raiffa.distributions.contrasts.effective_support import (
@@ -202,7 +202,7 @@ _LAZY = {
     "recentred": "contrasts.arithmetic",
     "subtract": "contrasts.arithmetic",
     "CommonSupport": "contrasts.common_support",
-    "Point": "contrasts.common_support",
+    "SupportPoint": "contrasts.common_support",
     "Restriction": "contrasts.common_support",
     "valid_breakpoints": "contrasts.common_support",
     "Contrast": "contrasts.contrast",

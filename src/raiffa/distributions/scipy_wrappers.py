@@ -55,6 +55,7 @@ class SciPyObject:
 
     @property
     def is_discrete(self) -> bool:
+        """Whether it is a discrete distribution, of either of SciPy's kinds."""
         ancestors = {kind.__name__ for kind in type(self.frozen).__mro__}
         return isinstance(self.family, stats.rv_discrete) or "DiscreteDistribution" in ancestors
 
@@ -194,10 +195,12 @@ class _SciPyDiscrete(_SciPyScalar, Discrete):
         return self._closed_form("var", 2.0) if self._has_moments() else super()._var()
 
     def _has_moments(self) -> bool:
+        """Whether its family has formulas for its moments."""
         source = self._source
         return source.family is not None and any(map(source.has_formula, ("_stats", "_munp")))
 
     def _closed_form(self, moment: str, order: float) -> Floats:
+        """SciPy's mean or variance, or infinity where the moment of this order diverges."""
         # Where a moment diverges, some of SciPy's formulas give NaN.
         return self._unless_divergent(order, lambda d: d._source(moment))
 
@@ -218,6 +221,8 @@ class _SciPyDiscrete(_SciPyScalar, Discrete):
 
 
 class _SciPyContinuous(_SciPyScalar, Continuous):
+    """A SciPy distribution with a density. The decay of its tails is measured numerically."""
+
     __slots__ = ()
 
     def _log_density(self, x: Floats) -> Floats:

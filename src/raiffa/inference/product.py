@@ -157,6 +157,7 @@ class PriorTimesKernel:
         return self._through_theta(density.logpdf, z, batch_index)
 
     def _log_kernel(self, z: Array, batch_index: Array) -> Floats:
+        """The log likelihood at θ(z), for members whose kernel is not proportional to a density."""
         return self._through_theta(self._kernel[batch_index].log_likelihood, z, batch_index)
 
     def _through_theta(

@@ -41,7 +41,7 @@ class ShapeKernel(NaturalKernel):
     def log_likelihood(self, theta: Floats) -> Floats:
         n, logs = self.totals
         mean = share(logs, n)
-        return np.where(n > 0, n * (gamma.log_logpdf(mean, theta) + np.exp(mean)), 0.0)
+        return np.where(n > 0, n * (gamma.loggamma_logpdf(mean, theta) + np.exp(mean)), 0.0)
 
     def is_integrable(self) -> Flags:
         return self.totals[0] > 0
@@ -90,7 +90,7 @@ class ShapeRateKernel(PairKernel):
 
     def log_joint(self, shape: Floats, rate: Floats) -> Floats:
         n, (spread, log_mean) = self.totals[0], self._spread()
-        return n * (gamma.log_logpdf(log_mean + np.log(rate), shape) - shape * spread)
+        return n * (gamma.loggamma_logpdf(log_mean + np.log(rate), shape) - shape * spread)
 
     def log_marginal(self, theta: Floats) -> Floats:
         n, (spread, log_mean) = self.totals[0], self._spread()

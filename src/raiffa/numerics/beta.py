@@ -11,10 +11,10 @@ from scipy import special
 from raiffa._typing import Array, Flags, Floats
 from raiffa.errors import AccuracyError
 from raiffa.numerics.elementwise import Formula, absolute, branch, patch, quiet, select
-from raiffa.numerics.interpolation import Chart
+from raiffa.numerics.interpolation import ShapeCoordinates
 from raiffa.numerics.quantiles import Quantiles
-from raiffa.numerics.special import STIRLING, log_beta, log_peak
-from raiffa.numerics.tails import TINY, invert, log_fraction, log_tail
+from raiffa.numerics.special import STIRLING, log_beta, log_height_at_mode
+from raiffa.numerics.tails import TINY, invert_log_concave_tail, log_continued_fraction, log_tail
 
 _LARGEST = 1e150  # SciPy squares a shape.
 
@@ -56,16 +56,16 @@ def logsf(x: Floats, a: Floats, b: Floats) -> Floats:
 
 def ppf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
-    if type(a) is float and _is_ordinary(q, a, b) is True:  # The quickest path.
-        return _betaincinv(*_off_whole_shapes(a, b), q)
-    return _QUANTILES.of_x(False, q, a, b)
+    if type(a) is float and _scipy_is_accurate(q, a, b) is True:  # The quickest path.
+        return _betaincinv(*_nudge_integer_shapes(a, b), q)
+    return _QUANTILES.quantile(False, q, a, b)
 
 
 def isf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X > x) = q."""
-    if type(a) is float and _is_ordinary(q, a, b) is True:
-        return _betainccinv(*_off_whole_shapes(a, b), q)
-    return _QUANTILES.of_x(True, q, a, b)
+    if type(a) is float and _scipy_is_accurate(q, a, b) is True:
+        return _betainccinv(*_nudge_integer_shapes(a, b), q)
+    return _QUANTILES.quantile(True, q, a, b)
 
 
 @quiet
@@ -98,20 +98,22 @@ def logit_logsf(t: Floats, a: Floats, b: Floats) -> Floats:
 
 def logit_ppf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The t with P(T ≤ t) = q."""
-    return _QUANTILES.of_t(False, q, a, b)
+    return _QUANTILES.unconstrained_quantile(False, q, a, b)
 
 
 def logit_isf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The t with P(T > t) = q."""
-    return _QUANTILES.of_t(True, q, a, b)
+    return _QUANTILES.unconstrained_quantile(True, q, a, b)
 
 
 # On arrays, these three are quicker than SciPy's logit, expit and log_expit.
 def _logit(x: Floats) -> Floats:
+    """log(x / (1 − x))."""
     return np.log(x) - np.log1p(-x)
 
 
 def _point_at(t: Floats) -> tuple[Floats, Floats, Floats]:
+    """The point (x, y, t) whose logit is t."""
     return 1 / (1 + np.exp(-t)), 1 / (1 + np.exp(t)), t
 
 
@@ -122,6 +124,8 @@ def _log_x_and_y(t: Floats) -> tuple[Floats, Floats]:
 
 
 def _logpdf_small(x: Floats, a: Floats, b: Floats) -> Floats:
+    """The log density of X by its definition, which is exact unless both shapes are large."""
+
     def exactly(x: Floats, a: Floats, b: Floats) -> Floats:
         return np.asarray(special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x))[()]
 
@@ -131,16 +135,19 @@ def _logpdf_small(x: Floats, a: Floats, b: Floats) -> Floats:
 
 
 def _logpdf_large(x: Floats, a: Floats, b: Floats) -> Floats:
+    """The log density of X for large shapes, from that of T."""
     inside = _log_density_large(x, 1 - x, _logit(x), a, b) - np.log(x * (1 - x))
     return select((x == 0) | (x == 1), -np.inf, inside)
 
 
 def _log_density(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
+    """The log density of T, by the formula that suits the shapes."""
     small = (a < STIRLING) | (b < STIRLING)
     return branch(small, _log_density_small, _log_density_large, x, y, t, a, b)
 
 
 def _log_density_small(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
+    """a log x + b log y − log B(a, b)."""
     log_x, log_y = _log_x_and_y(t)
     return a * log_x + b * log_y - log_beta(a, b)
 
@@ -148,7 +155,9 @@ def _log_density_small(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) ->
 def _log_density_large(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
     """Loader's (2000) form: the log density at the mode, less the drop from there."""
     u, v = _log_ratios(x, y, t, a, b)
-    return a * u + b * v + (log_peak(a) + log_peak(b) - log_peak(a + b))
+    return (
+        a * u + b * v + (log_height_at_mode(a) + log_height_at_mode(b) - log_height_at_mode(a + b))
+    )
 
 
 def _log_ratios(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -174,6 +183,7 @@ def _lower_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats
 
 
 def _log_lower_tail(*point: Floats) -> Floats:
+    """log P(X ≤ x), even where the probability underflows or rounds to 1."""
     return log_tail(
         _lower_tail(*point),
         _log_far_tail,
@@ -197,21 +207,26 @@ def _saddlepoint_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> 
 
 
 def _scipy_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
+    """P(X ≤ x) by SciPy's incomplete beta function, from whichever of x and y is exact enough."""
     # SciPy takes y to be 1 − x. That is harmless unless rounding x moves the tail.
     harmless = (x <= 0.5) | (absolute(1 - x - y) * (a * y + 1) <= 5e-12 * y)
-    return branch(harmless, _scipy_tail_from_x, _scipy_tail_from_y, x, y, *_off_whole_shapes(a, b))
+    return branch(
+        harmless, _scipy_tail_from_x, _scipy_tail_from_y, x, y, *_nudge_integer_shapes(a, b)
+    )
 
 
 def _scipy_tail_from_x(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
+    """I(x; a, b), the regularised incomplete beta function."""
     return _betainc(a, b, x)
 
 
 def _scipy_tail_from_y(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
+    """1 − I(y; b, a), which is the same probability."""
     tail = 1 - _betainc(b, a, y)
     return patch(tail, tail < 0.01, special.betaincc, b, a, y)  # Which is several times slower.
 
 
-def _off_whole_shapes(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+def _nudge_integer_shapes(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The shapes, with the smaller an ulp lower if their sum is large.
 
     SciPy has special cases for whole shapes, which lose (a + b) ulps or fail outright.
@@ -237,7 +252,7 @@ def _log_far_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floa
         p = (a + (n - 1)) / s * (a + b + (n - 1)) * x * w
         return p, n + w + (a + n) / (s + 2) * (lead + n * (1 + y))
 
-    return _log_density(x, y, t, a, b) - log_fraction(a / (a + 1) * lead, terms)
+    return _log_density(x, y, t, a, b) - log_continued_fraction(a / (a + 1) * lead, terms)
 
 
 def _width_and_asymmetry(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -246,31 +261,38 @@ def _width_and_asymmetry(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 
 
 def _shapes_at(s: Array, r: Array) -> tuple[Array, Array]:
+    """The shapes a and b that have the width s and the asymmetry r."""
     return 2 / (s * s * (1 - r)), 2 / (s * s * (1 + r))
 
 
-CHART = Chart(
+SHAPE_COORDINATES = ShapeCoordinates(
     _width_and_asymmetry, _shapes_at, lambda a, b: np.log(a / b), (0, 0.1, 0.3, 0.7, 1.42, 2.01)
 )
 
 
-def _is_ordinary(q: Floats, a: Floats, b: Floats) -> Flags:
+def _scipy_is_accurate(q: Floats, a: Floats, b: Floats) -> Flags:
+    """Whether SciPy's inverse is accurate: away from the far tails, and at moderate shapes."""
     shapes = (a >= 0.1) & (b >= 0.1) & (a * b <= 1e6 * (a + b))
     return (absolute(q - 0.5) < 0.5 - 1e-12) & shapes
 
 
 class _BetaQuantiles(Quantiles):
-    chart = CHART
-    is_ordinary = staticmethod(_is_ordinary)
+    """The unconstrained variable is the logit."""
 
-    def library(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
-        return (_betainccinv if upper else _betaincinv)(*_off_whole_shapes(a, b), q)
+    coordinates = SHAPE_COORDINATES
+    scipy_is_accurate = staticmethod(_scipy_is_accurate)
 
-    def library_unconstrained(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
-        t = _logit(self.library(upper, q, a, b))
-        return patch(t, t > 3, lambda q, a, b: -_logit(self.library(not upper, q, b, a)), q, a, b)
+    def scipy_quantile(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
+        return (_betainccinv if upper else _betaincinv)(*_nudge_integer_shapes(a, b), q)
+
+    def scipy_unconstrained_quantile(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
+        t = _logit(self.scipy_quantile(upper, q, a, b))
+        return patch(
+            t, t > 3, lambda q, a, b: -_logit(self.scipy_quantile(not upper, q, b, a)), q, a, b
+        )
 
     def solve(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
+        """By Halley's method on the log of the tail, from a Cornish-Fisher approximation."""
         if upper:
             return -self.solve(False, q, b, a)
         z, (width, asymmetry), log_norm = (
@@ -284,7 +306,7 @@ class _BetaQuantiles(Quantiles):
         most = -(np.log1p(-q) + np.log(b) + log_norm) / b
         start = np.minimum(np.maximum(guess, least), most)
         formulas = logit_logcdf, logit_logpdf, lambda t, a, b: a - (a + b) * special.expit(t)
-        return invert(*formulas, q, a, b, upper=False, start=start, width=width)
+        return invert_log_concave_tail(*formulas, q, a, b, upper=False, start=start, width=width)
 
     def from_unconstrained(self, t: Floats, a: Floats, b: Floats) -> Floats:
         odds = np.exp(np.minimum(t, 40.0))  # From there on, x rounds to 1.

@@ -40,46 +40,57 @@ def negative_binomial_logpmf(k: Floats, r: Floats, logit: Floats) -> Floats:
 @quiet
 def beta_binomial_logpmf(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
     """log P(K = k) for the successes in n trials, whose chance is Beta(a, b)."""
-    log = branch(n <= _FEW_TRIALS, _beta_binomial_plainly, _beta_binomial, k, n, a, b)
-    return patch(log, log > -0.1, _beta_binomial, k, n, a, b)
+    log = branch(
+        n <= _FEW_TRIALS,
+        _beta_binomial_by_rising_factorials,
+        _beta_binomial_by_densities,
+        k,
+        n,
+        a,
+        b,
+    )
+    return patch(log, log > -0.1, _beta_binomial_by_densities, k, n, a, b)
 
 
-def _beta_binomial_plainly(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
+def _beta_binomial_by_rising_factorials(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
+    """The log probability as a ratio of rising factorials, which is quick for few trials."""
+
     def ways(k: Floats, a: Floats) -> Floats:
         return log_rising(a, k) - special.gammaln(k + 1.0)
 
     return ways(k, a) + ways(n - k, b) - ways(n, a + b)
 
 
-def _beta_binomial(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
+def _beta_binomial_by_densities(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
+    """The log probability as likelihood × prior / posterior, which is exact for any trials."""
     failures = n - k
     t, log_ratio = _prior_over_posterior(k, failures, a, b)
     # C(n, k) = n / (k (n − k) B(k, n − k)) between the ends.
     i, j = select(k == 0, 1.0, k), select(failures == 0, 1.0, failures)
     log: Floats = beta.logit_logpdf(t, i, j) + np.log(1 / i + 1 / j) + log_ratio
-    log = patch(log, k == 0, log_run, n, b, a)
-    return patch(log, failures == 0, log_run, n, a, b)
+    log = patch(log, k == 0, log_all_successes, n, b, a)
+    return patch(log, failures == 0, log_all_successes, n, a, b)
 
 
 @quiet
 def beta_negative_binomial_logpmf(k: Floats, r: Floats, a: Floats, b: Floats) -> Floats:
     """log P(K = k) for the failures before r successes, whose chance is Beta(a, b)."""
     t, log_ratio = _prior_over_posterior(r, k, a, b)
-    return patch(negative_binomial_logpmf(k, r, t) + log_ratio, k == 0, log_run, r, a, b)
+    return patch(negative_binomial_logpmf(k, r, t) + log_ratio, k == 0, log_all_successes, r, a, b)
 
 
 @quiet
-def log_run(n: Floats, a: Floats, b: Floats) -> Floats:
+def log_all_successes(n: Floats, a: Floats, b: Floats) -> Floats:
     """log B(a + n, b) − log B(a, b): n successes in a row, when their chance is Beta(a, b).
 
     It keeps its relative accuracy near 0, so 1 − exp of it does too. n need not be whole.
 
-    >>> print(f"{log_run(2.0, 1e15, 1.0):.10e}")
+    >>> print(f"{log_all_successes(2.0, 1e15, 1.0):.10e}")
     -2.0000000000e-15
     """
     t, log_ratio = _prior_over_posterior(n, 0.0, a, b)
     log = n * special.log_expit(t) + log_ratio
-    return patch(log, log > -0.1, _log_likely_run, n, a, b)
+    return patch(log, log > -0.1, _log_all_successes_near_zero, n, a, b)
 
 
 def _prior_over_posterior(
@@ -94,8 +105,11 @@ def _prior_over_posterior(
     return t, beta.logit_logpdf(t, a, b) - beta.logit_logpdf(t, a + successes, b + failures)
 
 
-def _log_likely_run(n: Floats, a: Floats, b: Floats) -> Floats:
-    """The second difference of log Γ at a, term by term: shifted up, then by Stirling's series."""
+def _log_all_successes_near_zero(n: Floats, a: Floats, b: Floats) -> Floats:
+    """`log_all_successes` where it is near 0, as a second difference of log Γ at a.
+
+    The recurrence of Γ raises a to where Stirling's series holds, and each term is differenced.
+    """
 
     def cross(z: Floats) -> Floats:
         return np.log1p(n / z * b / (z + n + b))

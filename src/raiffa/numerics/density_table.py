@@ -214,6 +214,7 @@ class DensityTable:
     @cached_property
     @quiet
     def _contents(self) -> _Contents:
+        """The table, built for a chunk of the batch at a time, and the keys to search it."""
         size, count = self.breakpoints.shape
         step = max(1, _BREAKPOINTS_PER_CHUNK // count)
         parts = [part for i in range(0, max(size, 1), step) for part in self._build(i, step)]
@@ -308,8 +309,8 @@ def _accumulate(fitted: FittedPanels, has_limit: Array, depth: float) -> tuple[_
         raise AccuracyError("a density could not be normalised: it is zero wherever it was tried")
 
     position, sides = np.arange(len(member)), np.array([[0], [1]])
-    live = np.flatnonzero(fitted.logs.max(axis=1) > log_total[member] - depth)
-    outermost = live[np.searchsorted(member[live], np.arange(size) + sides) - sides]
+    significant = np.flatnonzero(fitted.logs.max(axis=1) > log_total[member] - depth)
+    outermost = significant[np.searchsorted(member[significant], np.arange(size) + sides) - sides]
     untrimmed = np.searchsorted(member, np.arange(size) + sides) - sides
     is_limit = has_limit & (outermost == untrimmed)
     logs = fitted.logs - log_total[member, None]

@@ -1,4 +1,4 @@
-"""The Gamma distribution of X with shape a and rate 1, and (`log_*`) that of T = log X.
+"""The Gamma distribution of X with shape a and rate 1, and (`loggamma_*`) that of T = log X.
 
 T is exact where X underflows. Inside this module a point is (x, t), each as exact as the caller's
 argument allows.
@@ -9,10 +9,10 @@ from scipy import special
 
 from raiffa._typing import Flags, Floats
 from raiffa.numerics.elementwise import Formula, absolute, branch, patch, quiet, select
-from raiffa.numerics.interpolation import Chart
+from raiffa.numerics.interpolation import ShapeCoordinates
 from raiffa.numerics.quantiles import Quantiles
-from raiffa.numerics.special import STIRLING, log_peak
-from raiffa.numerics.tails import TINY, invert, log_fraction, log_tail
+from raiffa.numerics.special import STIRLING, log_height_at_mode
+from raiffa.numerics.tails import TINY, invert_log_concave_tail, log_continued_fraction, log_tail
 
 # SciPy cuts its series short beyond this shape, from 4.5 sds below the mean.
 _LONG_SERIES = 1e5
@@ -56,73 +56,77 @@ def logsf(x: Floats, a: Floats) -> Floats:
 
 def ppf(q: Floats, a: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
-    if type(a) is float and _is_ordinary(q, a) is True:  # The quickest path.
+    if type(a) is float and _scipy_is_accurate(q, a) is True:  # The quickest path.
         return _gammaincinv(a, q)
-    return _QUANTILES.of_x(False, q, a)
+    return _QUANTILES.quantile(False, q, a)
 
 
 def isf(q: Floats, a: Floats) -> Floats:
     """The x with P(X > x) = q."""
-    if type(a) is float and _is_ordinary(q, a) is True:
+    if type(a) is float and _scipy_is_accurate(q, a) is True:
         return _gammainccinv(a, q)
-    return _QUANTILES.of_x(True, q, a)
+    return _QUANTILES.quantile(True, q, a)
 
 
 @quiet
-def log_logpdf(t: Floats, a: Floats) -> Floats:
+def loggamma_logpdf(t: Floats, a: Floats) -> Floats:
     """The log density of T: the log of x^a exp(−x) / Γ(a)."""
     return _log_density(np.exp(t), t, a)
 
 
 @quiet
-def log_cdf(t: Floats, a: Floats) -> Floats:
+def loggamma_cdf(t: Floats, a: Floats) -> Floats:
     """P(T ≤ t)."""
     return _lower_tail(np.exp(t), t, a)
 
 
 @quiet
-def log_sf(t: Floats, a: Floats) -> Floats:
+def loggamma_sf(t: Floats, a: Floats) -> Floats:
     """P(T > t)."""
     return _upper_tail(np.exp(t), t, a)
 
 
 @quiet
-def log_logcdf(t: Floats, a: Floats) -> Floats:
+def loggamma_logcdf(t: Floats, a: Floats) -> Floats:
     """log P(T ≤ t)."""
     return _log_lower_tail(np.exp(t), t, a)
 
 
 @quiet
-def log_logsf(t: Floats, a: Floats) -> Floats:
+def loggamma_logsf(t: Floats, a: Floats) -> Floats:
     """log P(T > t)."""
     return _log_upper_tail(np.exp(t), t, a)
 
 
-def log_ppf(q: Floats, a: Floats) -> Floats:
+def loggamma_ppf(q: Floats, a: Floats) -> Floats:
     """The t with P(T ≤ t) = q."""
-    return _QUANTILES.of_t(False, q, a)
+    return _QUANTILES.unconstrained_quantile(False, q, a)
 
 
-def log_isf(q: Floats, a: Floats) -> Floats:
+def loggamma_isf(q: Floats, a: Floats) -> Floats:
     """The t with P(T > t) = q."""
-    return _QUANTILES.of_t(True, q, a)
+    return _QUANTILES.unconstrained_quantile(True, q, a)
 
 
 def _logpdf_small(x: Floats, a: Floats) -> Floats:
+    """The log density of X by its definition, which is exact unless the shape is large."""
     return special.xlogy(a - 1, x) - x - special.gammaln(a)
 
 
 def _logpdf_large(x: Floats, a: Floats) -> Floats:
+    """The log density of X for a large shape, from that of T."""
     t = np.log(x)
     return select(x == 0, -np.inf, _log_density_large(x, t, a) - t)
 
 
 def _log_density(x: Floats, t: Floats, a: Floats) -> Floats:
+    """The log density of T, by the formula that suits the shape."""
     log = branch(a < STIRLING, _log_density_small, _log_density_large, x, t, a)
     return select(x == np.inf, -np.inf, log)
 
 
 def _log_density_small(x: Floats, t: Floats, a: Floats) -> Floats:
+    """a t − x − log Γ(a)."""
     return a * t - x - special.gammaln(a)
 
 
@@ -130,7 +134,7 @@ def _log_density_large(x: Floats, t: Floats, a: Floats) -> Floats:
     """Loader's (2000) form: the log density at the mode, less the drop from there."""
     excess = x - a
     log_ratio = patch(np.log1p(excess / a), x < a / 2, lambda t, a: t - np.log(a), t, a)
-    return a * log_ratio - excess + log_peak(a)
+    return a * log_ratio - excess + log_height_at_mode(a)
 
 
 def _is_far_below(x: Floats, a: Floats) -> Flags:
@@ -139,26 +143,33 @@ def _is_far_below(x: Floats, a: Floats) -> Flags:
 
 
 def _lower_tail(x: Floats, t: Floats, a: Floats) -> Floats:
+    """P(X ≤ x): by SciPy, and by a continued fraction far below the mean."""
     tail = _gammainc(a, x)
     far = (tail < TINY) | _is_far_below(x, a)
     return patch(tail, far, lambda *point: np.exp(_log_far_lower(*point)), x, t, a)
 
 
 def _upper_tail(x: Floats, t: Floats, a: Floats) -> Floats:
+    """P(X > x): by SciPy, and from the lower tail's continued fraction far below the mean."""
     tail, far = _gammaincc(a, x), _is_far_below(x, a)
     return patch(tail, far, lambda *point: -np.expm1(_log_far_lower(*point)), x, t, a)
 
 
 def _log_lower_tail(*point: Floats) -> Floats:
+    """log P(X ≤ x), even where the probability underflows or rounds to 1."""
     return log_tail(_lower_tail(*point), _log_far_lower, _upper_tail, *point)
 
 
 def _log_upper_tail(*point: Floats) -> Floats:
+    """log P(X > x), even where the probability underflows or rounds to 1."""
     return log_tail(_upper_tail(*point), _log_far_upper, _lower_tail, *point)
 
 
 def _log_far_lower(x: Floats, t: Floats, a: Floats) -> Floats:
-    """By the limit of the beta's continued fraction, which is no slower at large shapes."""
+    """The log of a far lower tail, by the limit of the beta's continued fraction.
+
+    Unlike the usual series, it is no slower at large shapes.
+    """
     lead = a - x + 1
 
     def terms(n: int) -> tuple[Floats, Floats]:
@@ -166,40 +177,54 @@ def _log_far_lower(x: Floats, t: Floats, a: Floats) -> Floats:
         w = n * x / s
         return (a + (n - 1)) / s * x * w, n + w + (a + n) / (s + 2) * (lead + 2 * n)
 
-    return _log_density(x, t, a) - log_fraction(a / (a + 1) * lead, terms)
+    return _log_density(x, t, a) - log_continued_fraction(a / (a + 1) * lead, terms)
 
 
 def _log_far_upper(x: Floats, t: Floats, a: Floats) -> Floats:
-    """By Legendre's continued fraction."""
+    """The log of a far upper tail, by Legendre's continued fraction."""
     lead = np.minimum(x - a + 1, 1e300)
-    return _log_density(x, t, a) - log_fraction(lead, lambda n: (n * (a - n), lead + 2 * n))
+    return _log_density(x, t, a) - log_continued_fraction(
+        lead, lambda n: (n * (a - n), lead + 2 * n)
+    )
 
 
-CHART = Chart(lambda a: [1 / np.sqrt(a)], lambda s: [1 / (s * s)], np.log, (0, 0.25, 1.42, 3.2))
+SHAPE_COORDINATES = ShapeCoordinates(
+    lambda a: [1 / np.sqrt(a)], lambda s: [1 / (s * s)], np.log, (0, 0.25, 1.42, 3.2)
+)
 
 
-def _is_ordinary(q: Floats, a: Floats) -> Flags:
+def _scipy_is_accurate(q: Floats, a: Floats) -> Flags:
+    """Whether SciPy's inverse is accurate: away from the far tails and the smallest shapes."""
     distance = absolute(q - 0.5)
     return (a >= 0.1) & ((distance < 0.5 - 1e-5) | ((distance < 0.5 - 1e-12) & (a <= _LONG_SERIES)))
 
 
 class _GammaQuantiles(Quantiles):
-    chart = CHART
-    is_ordinary = staticmethod(_is_ordinary)
+    """The unconstrained variable is the logarithm."""
 
-    def library(self, upper: bool, q: Floats, a: Floats) -> Floats:
+    coordinates = SHAPE_COORDINATES
+    scipy_is_accurate = staticmethod(_scipy_is_accurate)
+
+    def scipy_quantile(self, upper: bool, q: Floats, a: Floats) -> Floats:
         return (_gammainccinv if upper else _gammaincinv)(a, q)
 
-    def library_unconstrained(self, upper: bool, q: Floats, a: Floats) -> Floats:
-        return np.log(self.library(upper, q, a))
+    def scipy_unconstrained_quantile(self, upper: bool, q: Floats, a: Floats) -> Floats:
+        return np.log(self.scipy_quantile(upper, q, a))
 
     def solve(self, upper: bool, q: Floats, a: Floats) -> Floats:
+        """By Halley's method on the log of the tail."""
         z, width = special.ndtri(q) * (-1 if upper else 1), 1 / np.sqrt(a)
         # Wilson and Hilferty's cube, above the bound that the exponential lower tail sets.
         guess = np.log(a) + 3 * np.log1p(width * z / 3 - 1 / (9 * a))
         least = ((np.log1p(-q) if upper else np.log(q)) + special.gammaln(a + 1)) / a
-        formulas = log_logsf if upper else log_logcdf, log_logpdf, lambda t, a: a - np.exp(t)
-        return invert(*formulas, q, a, upper=upper, start=np.fmax(guess, least), width=width)
+        formulas = (
+            loggamma_logsf if upper else loggamma_logcdf,
+            loggamma_logpdf,
+            lambda t, a: a - np.exp(t),
+        )
+        return invert_log_concave_tail(
+            *formulas, q, a, upper=upper, start=np.fmax(guess, least), width=width
+        )
 
     def from_unconstrained(self, t: Floats, a: Floats) -> Floats:
         return np.exp(t)

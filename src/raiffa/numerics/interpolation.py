@@ -19,45 +19,49 @@ from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.threads import for_chunks, serial_matmul
 from raiffa.numerics.tolerances import INTERPOLATED_QUANTILE
 
-WORTHWHILE = 1000  # Rows, from which interpolating pays.
+MIN_ROWS_TO_INTERPOLATE = 1000
 
 _DEGREES = 12, 20, 32, 52
 _CHUNK = 2**15  # Rows at a time, so that their polynomials stay in the cache.
 
 
-class Chart(NamedTuple):
+class ShapeCoordinates(NamedTuple):
     """Coordinates for a family's shapes, in which (value − centre) / width is smooth.
 
-    The first coordinate is the width, s ≥ 0. A second, if there is one, lies in [−1, 1].
+    The first coordinate is the width, s ≥ 0. A second, if there is one, lies in [−1, 1]. The
+    `centre` is a function of the shapes. `edges` cut the range of s into intervals, each of which
+    gets a polynomial of its own.
     """
 
-    coordinates: Callable[..., Sequence[Floats]]
-    shapes: Callable[..., Sequence[Array]]  # The inverse of `coordinates`.
-    centre: Callable[..., Floats]  # Of the shapes.
-    edges: tuple[float, ...]  # Of the bands of s, each with a polynomial of its own.
+    from_shapes: Callable[..., Sequence[Floats]]
+    to_shapes: Callable[..., Sequence[Array]]
+    centre: Callable[..., Floats]
+    edges: tuple[float, ...]
 
 
 class Interpolant:
     """A Chebyshev interpolant of `function(*shapes)`, which returns `count` flat arrays.
 
     It is called as the function is, and returns an array of shape (count, rows), right to about
-    1e-11 of the width. A band of the chart is fitted when first needed, its degrees raised until
-    the trailing coefficients vanish. Rows of a band where they never do, and rows off the chart,
-    go to the function itself, once for each distinct row. Keep the interpolant to keep the fits.
+    1e-11 of the width. Each interval of widths is fitted when it is first needed, with degrees that
+    are raised until the last coefficients vanish. Where they never do, and outside the intervals,
+    the function itself is called, once for each distinct row. The fits are kept for later calls.
 
     Anything that behaves like a quantile on a family's unconstrained scale can use that family's
-    chart. For the shortest intervals of Betas, interpolate the logits of the ends over a − 1 and
-    b − 1, since an end reaches the boundary where a shape is 1. The same goes for the mode:
+    coordinates. The mode of a Beta reaches an end where a shape is 1, so its logit is interpolated
+    over a − 1 and b − 1, as are those of the ends of a shortest interval:
 
     >>> from raiffa.numerics import beta
-    >>> logit_mode = Interpolant(lambda a, b: [np.log(a / b)], beta.CHART, count=1)
+    >>> logit_mode = Interpolant(lambda a, b: [np.log(a / b)], beta.SHAPE_COORDINATES, count=1)
     >>> a, b = np.array([3.0, 101.0]), np.array([3.0, 11.0])
     >>> np.exp(logit_mode(a - 1, b - 1))
     array([[ 1., 10.]])
     """
 
-    def __init__(self, function: Callable[..., Floats], chart: Chart, *, count: int) -> None:
-        self._function, self._chart, self._count = function, chart, count
+    def __init__(
+        self, function: Callable[..., Floats], coordinates: ShapeCoordinates, *, count: int
+    ) -> None:
+        self._function, self._coordinates, self._count = function, coordinates, count
         self._fits: dict[tuple[float, float], Array | None] = {}
         self._fitting = Lock()
 
@@ -76,24 +80,25 @@ class Interpolant:
         return values
 
     def _interpolate(self, shapes: list[Array], out: Array) -> None:
-        width, *others = map(np.asarray, self._chart.coordinates(*shapes))
+        """Write the interpolated values into `out`, with NaN for rows that no polynomial covers."""
+        width, *others = map(np.asarray, self._coordinates.from_shapes(*shapes))
         for other in others:
             width[abs(other) > 1] = np.nan
         out.fill(np.nan)
-        for band in pairwise(self._chart.edges):
-            low, high = band
+        for interval in pairwise(self._coordinates.edges):
+            low, high = interval
             rows = np.flatnonzero((low < width) & (width <= high))
-            if rows.size and band not in self._fits:
+            if rows.size and interval not in self._fits:
                 with self._fitting:
-                    if band not in self._fits:  # Another thread may just have fitted it.
-                        self._fits[band] = self._fit(low, high, len(shapes))
-            if rows.size and (coefficients := self._fits[band]) is not None:
+                    if interval not in self._fits:  # Another thread may just have fitted it.
+                        self._fits[interval] = self._fit(low, high, len(shapes))
+            if rows.size and (coefficients := self._fits[interval]) is not None:
                 across = (width[rows] - (low + high) / 2) * (2 / (high - low))
                 values = _evaluate(coefficients, across, *(other[rows] for other in others))
                 for target, source in zip(out, values, strict=True):
                     target[rows] = source
         out *= width
-        out += self._chart.centre(*shapes)
+        out += self._coordinates.centre(*shapes)
 
     def _fit(self, low: float, high: float, dimensions: int) -> Array | None:
         """Chebyshev coefficients, indexed by value and then by the degree in each coordinate."""
@@ -102,11 +107,11 @@ class Interpolant:
             nodes = [chebyshev.nodes(_DEGREES[rank], with_ends=False) for rank in ranks]
             across, *others = np.meshgrid(*nodes, indexing="ij")
             width = (low + high) / 2 + (high - low) / 2 * across.ravel()
-            shapes = self._chart.shapes(width, *map(np.ravel, others))
+            shapes = self._coordinates.to_shapes(width, *map(np.ravel, others))
             values = np.asarray(self._function(*shapes))
             if not np.isfinite(values).all():
                 return None
-            scaled = (values - self._chart.centre(*shapes)) / width
+            scaled = (values - self._coordinates.centre(*shapes)) / width
             coefficients = _to_coefficients(scaled.reshape(-1, *across.shape))
             # Values that are all small keep their relative accuracy.
             allowed = INTERPOLATED_QUANTILE * np.minimum(1, abs(values / width).max(axis=1))

@@ -16,11 +16,12 @@ NOISE = 16 * sys.float_info.epsilon
 
 
 def diagonal(matrix: Array) -> Array:
+    """The diagonal of each matrix."""
     return np.diagonal(matrix, axis1=-2, axis2=-1)
 
 
 def outer(vector: Array) -> Array:
-    """v v'"""
+    """The outer product v v'."""
     product: Array = vector[..., :, None] * vector[..., None, :]
     return product
 
@@ -39,36 +40,36 @@ def stacked(*blocks: Array, axis: int = -2) -> Array:
 
 @quiet
 def cholesky(matrix: Array, rounding: Floats = 0.0, noise: float = NOISE) -> Array:
-    """The root of the inner products of some columns.
+    """The Cholesky root of a matrix of inner products of columns, by symmetric elimination.
 
-    Its diagonal holds the length of what is left of each column once those before it are taken
-    out. That is 0 if the `noise` of the products, or the length of each column's own `rounding`
-    errors, could account for it.
+    A diagonal entry is the length of a column's residual on the columns before it. It is set to 0,
+    which marks the column as collinear, if rounding could account for it: `noise` is the relative
+    error of the products, and `rounding` the length of each column's own errors.
 
     >>> cholesky(np.array([[4.0, 2.0], [2.0, 1.0]]))
     array([[2., 0.],
            [1., 0.]])
     """
     size, shape = matrix.shape[-1], matrix.shape
-    doubts = np.sqrt(noise * abs(diagonal(matrix))) + rounding
-    doubts = doubts.reshape(-1, size).T
+    errors = np.sqrt(noise * abs(diagonal(matrix))) + rounding
+    errors = errors.reshape(-1, size).T
     # With the batch last, each step runs over long rows.
     rest = np.moveaxis(matrix.reshape(-1, size, size), 0, -1).copy()
-    recipes = np.zeros_like(rest) + np.eye(size)[..., None]
+    combinations = np.zeros_like(rest) + np.eye(size)[..., None]
     root = np.zeros_like(rest)
     for j in range(size):
-        pivot, recipe = rest[j, j], recipes[j, : j + 1]
-        real = pivot > (abs(recipe) * doubts[: j + 1]).sum(axis=0) ** 2
-        root[j:, j] = np.where(real, rest[j:, j] / np.sqrt(pivot), 0.0)
-        multiples = np.where(real, rest[j + 1 :, j] / pivot, 0.0)[:, None]
+        pivot, combination = rest[j, j], combinations[j, : j + 1]
+        is_independent = pivot > (abs(combination) * errors[: j + 1]).sum(axis=0) ** 2
+        root[j:, j] = np.where(is_independent, rest[j:, j] / np.sqrt(pivot), 0.0)
+        multiples = np.where(is_independent, rest[j + 1 :, j] / pivot, 0.0)[:, None]
         rest[j + 1 :, j + 1 :] -= multiples * rest[j + 1 :, j]
-        recipes[j + 1 :, : j + 1] -= multiples * recipe
+        combinations[j + 1 :, : j + 1] -= multiples * combination
     return np.moveaxis(root, -1, 0).reshape(shape)
 
 
 @quiet
 def triangular(rows: Array) -> Array:
-    """The root of R'R, for a matrix of rows R, without forming that product.
+    """The Cholesky root of R'R for a matrix of rows R, by a QR decomposition of R.
 
     Givens rotations keep the digits of short rows beside very long ones. Those that clear a
     column are done at once, since each row only meets the running total of the rows above it.
@@ -88,7 +89,7 @@ def triangular(rows: Array) -> Array:
 
 @quiet
 def solve(root: Array, vector: Array) -> Array:
-    """x such that C x = vector. It is 0 wherever the diagonal is."""
+    """The x such that C x = vector, by forward substitution. It is 0 wherever the diagonal is."""
     x = np.zeros(np.broadcast_shapes(root.shape[:-1], vector.shape), order="F")
     for i in range(root.shape[-1]):
         known = np.einsum("...j,...j->...", root[..., i, :i], x[..., :i])
@@ -97,7 +98,7 @@ def solve(root: Array, vector: Array) -> Array:
 
 
 def solve_transposed(root: Array, vector: Array) -> Array:
-    """x such that C' x = vector."""
+    """The x such that C' x = vector, by back substitution."""
     return solve(root.mT[..., ::-1, ::-1], vector[..., ::-1])[..., ::-1]
 
 
@@ -107,7 +108,7 @@ def solve_rows(root: Array, rows: Array) -> Array:
 
 
 def squared_length(root: Array, vector: Array) -> Floats:
-    """v' (C C')⁻¹ v"""
+    """v' (C C')⁻¹ v, the squared Mahalanobis length, by forward substitution."""
     whitened = solve(root, vector)
     return np.vecdot(whitened, whitened)
 
@@ -119,4 +120,5 @@ def log_determinant(root: Array) -> Floats:
 
 
 def _quotient(top: Array, bottom: Array) -> Array:
+    """top / bottom, or 0 where the bottom is 0."""
     return np.where(bottom == 0, 0.0, top / bottom)

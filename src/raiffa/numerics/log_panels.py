@@ -54,7 +54,7 @@ def fit_log_density(
 def _sample_adaptively(
     log_f: Integrand, ranges: Array, tolerance: float, depth: float
 ) -> tuple[FittedPanels, Array]:
-    """Halve panels until the interpolants converge, and add panels outwards until they are deep.
+    """Halve panels until the interpolants converge, and add panels outwards to reach `depth`.
 
     Also gives a rough log of each integral.
     """
@@ -124,13 +124,15 @@ def _has_converged(fitted: FittedPanels, log_total: Array, tolerance: float, dep
     """
     panels, error = fitted.panels, np.minimum(fitted.error, 1.0)
     drop = log_total - fitted.logs.max(axis=1)
-    slack = np.clip(np.exp(drop / 4), 1, 100) + np.exp(drop - 0.75 * depth)
+    widening = np.clip(np.exp(drop / 4), 1, 100) + np.exp(drop - 0.75 * depth)
     # The last coefficients understate the error of a jump or a pole, which is cheap to isolate.
-    doubt = error * np.where(error > 1e-6, 100, 1) * np.minimum(panels.stop - panels.start, 1)
-    converged = ~(drop < depth) | (doubt * np.maximum(np.exp(-drop), 1) <= tolerance / 4 * slack)
+    error_bound = error * np.where(error > 1e-6, 100, 1) * np.minimum(panels.stop - panels.start, 1)
+    converged = ~(drop < depth) | (
+        error_bound * np.maximum(np.exp(-drop), 1) <= tolerance / 4 * widening
+    )
     # Where the formula is noisy, a tail keeps only its absolute accuracy, and its error says so.
     is_noisy = np.bincount(panels.batch_index, ~converged)[panels.batch_index] > _NOISY_PANELS
-    return np.asarray(converged | is_noisy & (doubt * np.exp(-drop) <= tolerance / 100))
+    return np.asarray(converged | is_noisy & (error_bound * np.exp(-drop) <= tolerance / 100))
 
 
 def _split_for_quadrature(fitted: FittedPanels, log_floor: Array, tolerance: float) -> FittedPanels:
@@ -163,6 +165,7 @@ def _split_for_quadrature(fitted: FittedPanels, log_floor: Array, tolerance: flo
 
 
 def _join(parts: list[FittedPanels]) -> FittedPanels:
+    """Several sets of fitted panels as one."""
     if len(parts) == 1:
         return parts[0]
     panels, *others = zip(*parts, strict=True)
@@ -181,6 +184,7 @@ class _Matrices(NamedTuple):
 
 @cache
 def _matrices() -> _Matrices:
+    """The matrices, computed once from the Chebyshev series through the samples."""
     from numpy.polynomial.chebyshev import chebder, chebint, chebval
 
     nodes, series = chebyshev.nodes(SAMPLES), chebyshev.to_coefficients(SAMPLES).T

@@ -2,10 +2,11 @@
 
 The method is Newton's, with a line search and without derivatives. The gradient and the curvature
 are central differences, over a stencil that is stretched and turned until it reaches about one
-standard deviation in every direction. So the result does not depend on units, and a kink, a wall
-or a plateau gets the width that a quadrature needs. `log_f` is called as `numerics.integrand` says.
+standard deviation in every direction. So the result does not depend on units, and a kink, a jump to
+zero or a flat top gets the width that a quadrature needs. `log_f` is as in `numerics.integrand`.
 """
 
+from collections.abc import Callable
 from functools import cache
 from itertools import combinations
 from typing import NamedTuple
@@ -28,6 +29,7 @@ _MAX_ITERATIONS = 80
 _MAX_STRETCH = 30.0
 _LINE_SEARCH = np.array([1 / 32, 1 / 4, 1, 4, 32])
 _FINE_STENCIL = 1e-3  # In standard deviations.
+_BRACKET_GRID = np.linspace(-1, 1, 9)[:, None]
 
 
 class Modes(NamedTuple):
@@ -106,6 +108,33 @@ def best_start(log_f: Integrand, grid: Array, size: int) -> tuple[Array, Array]:
     return start, np.maximum(right - left, 1e-300) / 2
 
 
+def bracketed_maxima(f: Callable[[Array, Array], Array], brackets: Array) -> Array:
+    """The maximum within each column of three points, of which the middle one is the highest.
+
+    This is for a peak that is wanted to its last digits, and may be a kink. `f(x, which)` gives the
+    functions numbered `which`, at a column of points each. A bracket is narrowed by a grid search
+    until f is nearly flat across it, and the vertex of the parabola through it is then the answer.
+
+    >>> bracketed_maxima(lambda x, _: -abs(x - 0.3), np.c_[[0.0, 0.5, 1.0]]).round(7)
+    array([0.3])
+    """
+    found, active = brackets[1].copy(), np.arange(brackets.shape[1])
+    for _ in range(30):
+        if not active.size:
+            break
+        left, middle, right = brackets
+        x = middle + _BRACKET_GRID * np.where(_BRACKET_GRID < 0, middle - left, right - middle)
+        values = np.nan_to_num(f(x, active), nan=-np.inf)
+        best = 1 + values[1:-1].argmax(axis=0) + np.arange(-1, 2)[:, None]
+        brackets, values = np.take_along_axis(x, best, 0), np.take_along_axis(values, best, 0)
+        (a, b), (drop_a, drop_b) = brackets[::2] - brackets[1], values[1] - values[::2]
+        vertex = (a * a * drop_b - b * b * drop_a) / (a * drop_b - b * drop_a) / 2
+        flat = ~(np.maximum(drop_a, drop_b) > 1e-8)
+        found[active] = brackets[1] + np.where(flat & (a < vertex) & (vertex < b), vertex, 0)
+        active, brackets = active[~flat], brackets[:, ~flat]
+    return found
+
+
 def _climb(log_f: LogDensity, batch_index: Array, x: Array, axes: Array) -> Modes:
     """Newton's method from the points `x`, with first stencils along the columns of `axes`."""
     size, dimensions = x.shape
@@ -123,8 +152,8 @@ def _climb(log_f: LogDensity, batch_index: Array, x: Array, axes: Array) -> Mode
         axes = axes @ directions
         move = np.matvec(axes, step)
 
-        # Beside a wall the stencil would swing between too wide and too narrow, so the limit on
-        # its stretch is halved at each reversal that follows no gain in height.
+        # Beside a jump to zero the stencil would swing between too wide and too narrow, so the
+        # limit on its stretch is halved at each reversal that follows no gain in height.
         log_stretch = -np.log(np.maximum(curvature, 1e-300)) / 2
         largest = np.take_along_axis(log_stretch, abs(log_stretch).argmax(1)[:, None], 1)[:, 0]
         max_log_stretch *= np.where(stalled, np.where(largest * last_log_stretch < 0, 0.5, 1), 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from raiffa._typing import Array, Flags, Floats, narrowable
 from raiffa.numerics.elementwise import branch, patch, quiet
-from raiffa.numerics.interpolation import WORTHWHILE, Chart, Interpolant
+from raiffa.numerics.interpolation import MIN_ROWS_TO_INTERPOLATE, Interpolant, ShapeCoordinates
 
 _MAX_LEVELS = 32
 
@@ -15,26 +15,26 @@ _MAX_LEVELS = 32
 class Quantiles(ABC):
     """The quantiles of a family's variable X, and of T, which is X on its unconstrained scale.
 
-    They come from SciPy in the ordinary region, where it is right, and from a solver elsewhere.
+    They come from SciPy where it is accurate, and from a solver elsewhere.
     Where many rows share a few levels, those two supply only the nodes of an interpolant.
     Throughout, `upper` says that q is the mass above the quantile.
     """
 
-    chart: Chart
+    coordinates: ShapeCoordinates
 
     @narrowable
     @abstractmethod
-    def is_ordinary(self, q: Floats, /, *shapes: Floats) -> Flags:
+    def scipy_is_accurate(self, q: Floats, /, *shapes: Floats) -> Flags:
         """Whether SciPy is accurate at this level and these shapes."""
 
     @narrowable
     @abstractmethod
-    def library(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
+    def scipy_quantile(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
         """SciPy's quantile of X."""
 
     @narrowable
     @abstractmethod
-    def library_unconstrained(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
+    def scipy_unconstrained_quantile(self, upper: bool, q: Floats, /, *shapes: Floats) -> Floats:
         """SciPy's quantile, mapped to T."""
 
     @narrowable
@@ -47,32 +47,41 @@ class Quantiles(ABC):
     def from_unconstrained(self, t: Floats, /, *shapes: Floats) -> Floats:
         """The X of a value of T."""
 
-    def of_x(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+    def quantile(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """The quantile of X."""
-        if _is_batch(q, shapes):
-            return self._through_t(upper, q, *shapes)
-        library, through_t = partial(self.library, upper), partial(self._through_t, upper)
-        return branch(self.is_ordinary(q, *shapes), library, through_t, q, *shapes)
+        if _should_interpolate(q, shapes):
+            return self._from_unconstrained_quantile(upper, q, *shapes)
+        scipy_quantile, from_unconstrained = (
+            partial(self.scipy_quantile, upper),
+            partial(self._from_unconstrained_quantile, upper),
+        )
+        return branch(
+            self.scipy_is_accurate(q, *shapes), scipy_quantile, from_unconstrained, q, *shapes
+        )
 
     @quiet
-    def of_t(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+    def unconstrained_quantile(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """The quantile of T, interpolated if the batch is large."""
-        if not _is_batch(q, shapes):
-            return self.row_by_row(upper, q, *shapes)
+        if not _should_interpolate(q, shapes):
+            return self.without_interpolation(upper, q, *shapes)
         rows = np.broadcast_arrays(*shapes)
         interpolant = _interpolant(self, upper, tuple(np.ravel(q).tolist()))
         return _broadcast_pairs(interpolant(*map(np.ravel, rows)), np.shape(q), rows[0].shape)
 
-    def row_by_row(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+    def without_interpolation(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """The quantile of T, with no interpolation."""
-        library, solved = partial(self.library_unconstrained, upper), partial(self._solved, upper)
-        return branch(self.is_ordinary(q, *shapes), library, solved, q, *shapes)
+        scipy_quantile, solved = (
+            partial(self.scipy_unconstrained_quantile, upper),
+            partial(self._solve_at_any_level, upper),
+        )
+        return branch(self.scipy_is_accurate(q, *shapes), scipy_quantile, solved, q, *shapes)
 
     @quiet
-    def _through_t(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
-        return self.from_unconstrained(self.of_t(upper, q, *shapes), *shapes)
+    def _from_unconstrained_quantile(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+        """The quantile of X, by transforming that of T."""
+        return self.from_unconstrained(self.unconstrained_quantile(upper, q, *shapes), *shapes)
 
-    def _solved(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
+    def _solve_at_any_level(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """`solve` at any level, from whichever tail is the smaller."""
         end = np.inf if upper else -np.inf
         t: Floats = np.where(q == 0, end, np.where(q == 1, -end, np.nan)) + 0 * sum(shapes)
@@ -80,18 +89,19 @@ class Quantiles(ABC):
         return patch(t, (q > 0.5) & (q < 1), partial(self.solve, not upper), 1 - q, *shapes)
 
 
-def _is_batch(q: Floats, shapes: tuple[Floats, ...]) -> bool:
+def _should_interpolate(q: Floats, shapes: tuple[Floats, ...]) -> bool:
     """Whether many rows share a few levels, which vary only along axes that the shapes do not."""
     rows, levels = np.broadcast(*shapes).size, getattr(q, "size", 1)
-    if rows < WORTHWHILE or not 0 < levels <= _MAX_LEVELS:
+    if rows < MIN_ROWS_TO_INTERPOLATE or not 0 < levels <= _MAX_LEVELS:
         return False
     return np.broadcast(q, *shapes).size == rows * levels
 
 
 @lru_cache(maxsize=64)
 def _interpolant(family: Quantiles, upper: bool, levels: tuple[float, ...]) -> Interpolant:
-    quantiles = partial(family.row_by_row, upper, np.array(levels)[:, None])
-    return Interpolant(quantiles, family.chart, count=len(levels))
+    """The interpolant of T's quantiles at these levels, which is kept for later calls."""
+    quantiles = partial(family.without_interpolation, upper, np.array(levels)[:, None])
+    return Interpolant(quantiles, family.coordinates, count=len(levels))
 
 
 def _broadcast_pairs(table: Array, first: tuple[int, ...], second: tuple[int, ...]) -> Array:

@@ -23,6 +23,7 @@ class Ragged(NamedTuple):
 
     @classmethod
     def of_sizes(cls, sizes: Array) -> "Ragged":
+        """The layout of rows with these numbers of entries."""
         return cls(np.append(0, np.cumsum(sizes, dtype=np.intp)))
 
     @classmethod
@@ -32,6 +33,7 @@ class Ragged(NamedTuple):
 
     @property
     def sizes(self) -> Array:
+        """The number of entries in each row."""
         return np.diff(self.starts)
 
     @property
@@ -87,6 +89,7 @@ class Ragged(NamedTuple):
         return totals
 
     def _reduce(self, ufunc: np.ufunc, if_empty: float, values: Array) -> Array:
+        """The reduction of each row by a ufunc, with `if_empty` for a row of no entries."""
         filled = self.sizes > 0
         if filled.all():
             return np.asarray(ufunc.reduceat(values, self.starts[:-1], dtype=float))

@@ -133,9 +133,11 @@ def first_integer(
 
 
 def _flatten(*values: Floats | Array) -> tuple[tuple[int, ...], list[Array]]:
+    """The shape to which the values broadcast, and a flat copy of each."""
     arrays = np.broadcast_arrays(*values)
     return arrays[0].shape, [array.flatten() for array in arrays]
 
 
 def _shaped(flat: Array, shape: tuple[int, ...]) -> Floats:
+    """The results in that shape, or a float if there is one."""
     return flat.reshape(shape) if shape else float(flat[0])

@@ -7,7 +7,7 @@ from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Integrand, integrate
 from raiffa.numerics.tolerances import QUADRATURE
 
-_MOST_TERMS = 4096
+_MAX_TERMS = 4096
 # With the midpoint rule's integral, these weights on the four terms about an edge complete a sum.
 _EULER_MACLAURIN = np.array([17, -291, 291, -17]) / 5760
 # Further out, terms that are made of log-gammas cancel to noise.
@@ -21,11 +21,11 @@ def sum_series(
     first: Array,
     last: Array,
     *,
-    reach: int = 64,
+    radius: int = 64,
     tolerance: float = QUADRATURE,
     unit: Floats = 0.0,
 ) -> Array:
-    """Σ terms(k) from `first` to `last`: one by one within `reach` of `centre`, then an integral.
+    """Σ terms(k) from `first` to `last`: one by one within `radius` of `centre`, then an integral.
 
     `terms(k, batch_index)` is an integrand, and the arrays have one entry for each sum. The
     integral is completed by the Euler-Maclaurin formula. The error of an extrapolated tail is
@@ -35,24 +35,25 @@ def sum_series(
     >>> np.sqrt(6 * sum_series(lambda k, batch_index: k**-2.0, one, one, np.inf * one))
     array([3.14159265])
     """
-    if (span := np.max(last - first, initial=0)) <= _MOST_TERMS:
-        reach = int(span) + 1
-    k = centre[:, None] + np.arange(-reach - 2, reach + 3)
+    if (span := np.max(last - first, initial=0)) <= _MAX_TERMS:
+        radius = int(span) + 1
+    k = centre[:, None] + np.arange(-radius - 2, radius + 3)
     inside = np.nonzero((first[:, None] <= k) & (k <= last[:, None]))
     values = np.zeros(k.shape)
     values[inside] = np.ravel(terms(k[inside][:, None], inside[0][:, None]))
     total: Array = values.sum(axis=1)
     for side, end, outer in ((-1, first, values[:, 3::-1]), (1, last, values[:, -4:])):
-        goes_on = (side * (end - centre) > reach + 2) & (abs(outer[:, -1]) > 1e-30 * abs(total))
+        goes_on = (side * (end - centre) > radius + 2) & (abs(outer[:, -1]) > 1e-30 * abs(total))
         if (at := np.flatnonzero(goes_on)).size:
-            start, stop = side * centre[at] + reach + 0.5, side * end[at] + 0.5
+            start, stop = side * centre[at] + radius + 0.5, side * end[at] + 0.5
             size = np.maximum(abs(total), unit)[at]
-            rest = _tail_integral(_outwards(terms, side, at), start, stop, size, tolerance)
+            rest = _tail_integral(_as_tail(terms, side, at), start, stop, size, tolerance)
             total[at] += rest + outer[at] @ _EULER_MACLAURIN - outer[at, 2:].sum(axis=1)
     return total
 
 
-def _outwards(terms: Integrand, side: int, chosen: Array) -> Integrand:
+def _as_tail(terms: Integrand, side: int, chosen: Array) -> Integrand:
+    """The terms of the chosen sums, reflected for the lower side so that the index rises."""
     return lambda k, batch_index: terms(side * k, chosen[batch_index])
 
 

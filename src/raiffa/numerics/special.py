@@ -20,7 +20,7 @@ def stirling_remainder(a: Floats) -> Floats:
     return u * (1 / 12 - v * (1 / 360 - v * inner))
 
 
-def log_peak(a: Floats) -> Floats:
+def log_height_at_mode(a: Floats) -> Floats:
     """a log a − a − log Γ(a), for a ≥ STIRLING: the highest log density of log Gamma(a)."""
     return np.log(a) / 2 - LOG_ROOT_TWO_PI - stirling_remainder(a)
 
@@ -36,10 +36,12 @@ def log_rising(a: Floats, k: Floats) -> Floats:
 
 
 def _log_rising_near(a: Floats, k: Floats) -> Floats:
+    """By the definition, which is exact unless a is much larger than k."""
     return special.gammaln(a + k) - special.gammaln(a)
 
 
 def _log_rising_far(a: Floats, k: Floats) -> Floats:
+    """By the difference of two Stirling series, whose large terms are cancelled by hand."""
     leading = (a - 0.5) * np.log1p(k / a) + k * (np.log(a + k) - 1)
     return leading + (stirling_remainder(a + k) - stirling_remainder(a))
 
@@ -52,11 +54,13 @@ def log_beta(a: Floats, b: Floats) -> Floats:
 
 
 def _log_beta_small(small: Floats, large: Floats) -> Floats:
+    """log Γ(small) less a log rising factorial, for one small shape."""
     return special.gammaln(small) - log_rising(large, small)
 
 
 def _log_beta_large(a: Floats, b: Floats) -> Floats:
-    peak = log_peak(a) + log_peak(b) - log_peak(a + b)
+    """By Stirling's series, for two large shapes."""
+    peak = log_height_at_mode(a) + log_height_at_mode(b) - log_height_at_mode(a + b)
     return -a * np.log1p(b / a) - b * np.log1p(a / b) - peak
 
 

@@ -9,7 +9,7 @@ from scipy import special
 from raiffa._typing import Flags, Floats
 from raiffa.numerics import beta
 from raiffa.numerics.elementwise import Formula, absolute, patch, quiet
-from raiffa.numerics.interpolation import Chart
+from raiffa.numerics.interpolation import ShapeCoordinates
 from raiffa.numerics.quantiles import Quantiles
 from raiffa.numerics.special import log_rising
 from raiffa.numerics.tails import TINY, log_tail
@@ -57,9 +57,9 @@ def logsf(x: Floats, df: Floats) -> Floats:
 
 def ppf(q: Floats, df: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
-    if type(df) is float and _is_ordinary(q, df) is True:  # The quickest path.
+    if type(df) is float and _scipy_is_accurate(q, df) is True:  # The quickest path.
         return _stdtrit(df, q)
-    return _QUANTILES.of_x(False, q, df)
+    return _QUANTILES.quantile(False, q, df)
 
 
 def isf(q: Floats, df: Floats) -> Floats:
@@ -68,31 +68,36 @@ def isf(q: Floats, df: Floats) -> Floats:
 
 
 def _logit(x: Floats, df: Floats) -> Floats:
+    """log(df / x²), which is the logit of a Beta(df / 2, ½) variable."""
     return np.log(df) - 2 * np.log(absolute(x))
 
 
 def _log_far_tail(x: Floats, df: Floats) -> Floats:
-    """log P(X > |x|)."""
+    """log P(X > |x|), from the tail of a beta distribution."""
     return beta.logit_logcdf(_logit(x, df), df / 2, 0.5) - np.log(2)
 
 
-def _is_ordinary(q: Floats, df: Floats) -> Flags:
+def _scipy_is_accurate(q: Floats, df: Floats) -> Flags:
+    """Whether SciPy's inverse is accurate: away from the far tails and the smallest df."""
     return (absolute(q - 0.5) < 0.5 - 1e-12) & (df >= 0.2)
 
 
 class _StudentQuantiles(Quantiles):
     """The unconstrained variable is asinh(X / √df), whose tails are exponential."""
 
-    chart = Chart(lambda df: [1 / np.sqrt(df)], lambda s: [1 / (s * s)], lambda df: 0, (0, 1, 2.2))
-    is_ordinary = staticmethod(_is_ordinary)
+    coordinates = ShapeCoordinates(
+        lambda df: [1 / np.sqrt(df)], lambda s: [1 / (s * s)], lambda df: 0, (0, 1, 2.2)
+    )
+    scipy_is_accurate = staticmethod(_scipy_is_accurate)
 
-    def library(self, upper: bool, q: Floats, df: Floats) -> Floats:
+    def scipy_quantile(self, upper: bool, q: Floats, df: Floats) -> Floats:
         return -_stdtrit(df, q) if upper else _stdtrit(df, q)
 
-    def library_unconstrained(self, upper: bool, q: Floats, df: Floats) -> Floats:
-        return np.arcsinh(self.library(upper, q, df) / np.sqrt(df))
+    def scipy_unconstrained_quantile(self, upper: bool, q: Floats, df: Floats) -> Floats:
+        return np.arcsinh(self.scipy_quantile(upper, q, df) / np.sqrt(df))
 
     def solve(self, upper: bool, q: Floats, df: Floats) -> Floats:
+        """From the quantile of the beta distribution that gives both tails together."""
         v = -beta.logit_ppf(2 * q, df / 2, 0.5) / 2
         size = np.logaddexp(v, np.logaddexp(0, 2 * v) / 2)  # asinh(exp(v)), without overflow.
         return size if upper else 0.0 - size

@@ -19,7 +19,7 @@ def log_tail(tail: Floats, log_far: Formula, other: Formula, *args: Floats) -> F
     return patch(log, tail > 0.99, lambda *rows: np.log1p(-other(*rows)), *args)
 
 
-def log_fraction(first: Floats, terms: Callable[[int], tuple[Floats, Floats]]) -> Floats:
+def log_continued_fraction(first: Floats, terms: Callable[[int], tuple[Floats, Floats]]) -> Floats:
     """log(first + p₁ / (q₁ + p₂ / (q₂ + …))), where `terms(n)` is (pₙ, qₙ), by Lentz's method."""
     value, up = first, first
     down: Floats = 0.0
@@ -33,7 +33,7 @@ def log_fraction(first: Floats, terms: Callable[[int], tuple[Floats, Floats]]) -
     raise AccuracyError("a tail probability could not be computed: a shape is too extreme")
 
 
-def invert(
+def invert_log_concave_tail(
     log_tail: Formula,
     logpdf: Formula,
     score: Formula,

@@ -8,7 +8,7 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.numerics.elementwise import quiet
 
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 
 
 @quiet
@@ -21,7 +21,7 @@ def for_chunks(fill: Callable[[slice], None], size: int, step: int, *, parallel:
     if parallel and len(chunks) > 1:
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(min(cpu_count() or 1, _MOST_THREADS)) as pool:
+        with ThreadPoolExecutor(min(cpu_count() or 1, _MAX_THREADS)) as pool:
             list(pool.map(quiet(fill), chunks))
     else:
         for chunk in chunks:

@@ -23,7 +23,7 @@ from raiffa.priors.parameterisations import Parameterisation, parameterisation_o
 # The probabilities below the edges of the bins.
 _LEVELS = special.ndtr(np.linspace(-4.5, 4.5, 121))
 _SMALL_DIVERGENCE = 1e-4
-_MOST_BY_DEFAULT, _MOST_COMPONENTS = 8, 12
+_MAX_BY_DEFAULT, _MAX_COMPONENTS = 8, 12
 _DIFFERENCE_STEP = 1e-6
 # The median, and a normal's probabilities one standard deviation to each side of it.
 _ONE_SD = np.array([0.16, 0.5, 0.84])
@@ -47,9 +47,9 @@ def approximate(
     """
     parameterisation = parameterisation_of(family, needs_spread=True)
     if components is not None and not np.all(
-        POSITIVE_WHOLE("components", components) <= _MOST_COMPONENTS
+        POSITIVE_WHOLE("components", components) <= _MAX_COMPONENTS
     ):
-        raise InputError(f"components must be at most {_MOST_COMPONENTS}, not {components}")
+        raise InputError(f"components must be at most {_MAX_COMPONENTS}, not {components}")
     source, to_support = from_scipy(source), parameterisation.to_support()
     if isinstance(source, Distribution):
         bins, penalty = _bins_of_distribution(source, to_support), 0.0
@@ -60,7 +60,7 @@ def approximate(
 
     target = _BinnedTarget(parameterisation, *bins)
     divergence, best = target.fit(target.equal_slices(1))
-    for _ in range(int(components or _MOST_BY_DEFAULT) - 1):
+    for _ in range(int(components or _MAX_BY_DEFAULT) - 1):
         if components is None and divergence < _SMALL_DIVERGENCE:
             break
         fits = map(target.fit, target.starts_with_one_more(best))
@@ -159,6 +159,7 @@ class _BinnedTarget:
         return np.array([np.log(last - first + 1e-9), middle, np.log((high - low) / 2 + 1e-9)])
 
     def _components(self, centres: Array, log_spreads: Array) -> Continuous:
+        """The batch of components with these centres and log spreads."""
         return self.parameterisation.member(
             self.centre + self.spread * centres, self.spread * np.exp(log_spreads)
         )
@@ -182,6 +183,7 @@ class _BinnedTarget:
         return root * excess * factor, root / (fitted * factor)
 
     def _residuals(self, parameters: Array) -> Array:
+        """The deviance residual of each bin under the mixture with these parameters."""
         log_weights, centres, log_spreads = parameters
         try:
             fitted = self._component_masses(centres, log_spreads) @ special.softmax(log_weights)

@@ -47,6 +47,7 @@ def _gamma(centre: Floats, spread: Floats) -> Gamma:
 
 
 def _inverse_gamma(centre: Floats, spread: Floats) -> InverseGamma:
+    """The reciprocal of a gamma variable, whose log has the same variance."""
     return InverseGamma(shape=spread**-2.0, scale=np.exp(centre) / spread**2)
 
 

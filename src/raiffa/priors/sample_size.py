@@ -243,6 +243,7 @@ class _Methods:
 
 
 def _interquartile_range(d: Continuous) -> Floats:
+    """The distance between the quartiles."""
     return d.isf(0.25) - d.ppf(0.25)
 
 
@@ -253,6 +254,7 @@ def _weighted_log_densities(mixture: ContinuousMixture, y: Floats) -> Array:
 
 
 def _undefined(prior: Scalar, reason: str) -> InputError:
+    """The error for a prior that has no effective sample size by the chosen method."""
     return InputError(
         f'the effective sample size of {prior!r} is undefined: {reason}. Try method="moment"'
     )

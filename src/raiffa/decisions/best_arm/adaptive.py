@@ -16,16 +16,17 @@ from raiffa.distributions import (
     CommonSupport,
     Continuous,
     Operand,
-    Point,
     Restriction,
     Scalar,
     SpikeAndSlab,
+    SupportPoint,
     as_atoms_and_densities,
     valid_breakpoints,
 )
 from raiffa.errors import AccuracyError
 from raiffa.numerics import tolerances
 from raiffa.numerics.quadrature import adaptive_nodes, log_integrate
+from raiffa.numerics.quadrature.gauss import gauss_legendre
 from raiffa.numerics.ragged import sort_keys
 from raiffa.numerics.special import log1mexp, logsumexp
 
@@ -144,7 +145,7 @@ class _Partition:
         if self.atoms.any():
             densities = [stack.density_below(self.values, self.segments) for stack in self.stacks]
             below = np.maximum(self.atoms_below - self.atoms, 0) + np.concatenate(densities)
-            nodes, weights = np.polynomial.legendre.leggauss(len(wins) // 2 + 1)
+            nodes, weights, *_ = gauss_legendre(len(wins) // 2 + 2)
             for u, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
                 log_rivals_lose = _sum_over_rivals(np.log(below + u * self.atoms))
                 wins += weight * self.atoms * np.exp(log_rivals_lose)
@@ -217,7 +218,7 @@ class _Intervals:
     def loss(self, arms: Array) -> Array:
         """∫ P(the interval's arm ≤ x < some rival) dx over each interval."""
 
-        def log_probability(point: Point, batch_index: Array) -> Array:
+        def log_probability(point: SupportPoint, batch_index: Array) -> Array:
             is_own = arms[batch_index] == np.arange(len(self._weights))[:, None, None]
             below, above = (self._log_tails(point, batch_index, upper) for upper in (False, True))
             # Far out, the union of the rivals' tails is their sum, which does not cancel.
@@ -243,7 +244,10 @@ class _Intervals:
         return np.asarray(np.exp(logs))
 
     def _log_weighted(
-        self, formula: Callable[[Restriction, Point], Floats], point: Point, batch_index: Array
+        self,
+        formula: Callable[[Restriction, SupportPoint], Floats],
+        point: SupportPoint,
+        batch_index: Array,
     ) -> Array:
         """For each arm, `formula` of its density, plus the log of its weight in the interval."""
         weights = self._weights[:, batch_index]
@@ -252,7 +256,7 @@ class _Intervals:
             logs[arms] = formula(restriction[:, batch_index], point)
         return np.where(weights > 0, np.log(weights) + logs, -inf)
 
-    def _log_tails(self, point: Point, batch_index: Array, upper: bool) -> Array:
+    def _log_tails(self, point: SupportPoint, batch_index: Array, upper: bool) -> Array:
         """For each arm, the log of its mass above the point or below it, atoms included."""
         logs = self._log_weighted(lambda d, point: d.log_tail(point, upper), point, batch_index)
         constant = (self._log_above if upper else self._log_below)[:, batch_index]

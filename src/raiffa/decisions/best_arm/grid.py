@@ -91,7 +91,10 @@ def _take_segments(stack: Continuous, segments: Array) -> Continuous:
 
 
 def _support_of_highest(stacks: Sequence[Continuous]) -> EffectiveSupport:
-    """The effective support of the arm whose mass starts last, out to where every other's ends."""
+    """The effective support of the maximum: from the highest lower end to the highest upper end.
+
+    Its centre and scale are those of the arm with that lower end.
+    """
     tables = [np.empty((4, *stack.batch_shape)) for stack in stacks]
     for table, stack in zip(tables, stacks, strict=True):
         table[0], table[1], table[2], table[3] = effective_support(stack)

@@ -155,19 +155,23 @@ def atom_at_zero(d: Scalar) -> Floats:
 
 
 def _is_positive(d: Scalar) -> bool:
+    """Whether the support has no negative value, throughout the batch."""
     return everywhere(d.support()[0] >= 0)
 
 
 def _is_negative(d: Scalar) -> bool:
+    """Whether the support has no positive value, throughout the batch."""
     return everywhere(d.support()[1] <= 0)
 
 
 def _takes_both_signs(d: Scalar) -> bool:
+    """Whether the support of some member has 0 inside it."""
     lower, upper = d.support()
     return anywhere(lower * upper < 0)
 
 
 def _are_mixtures_of_normals(*distributions: Scalar) -> bool:
+    """Whether each is normal or a small mixture of normals, whose differences are closed forms."""
     return all(
         isinstance(d, Normal)
         or (

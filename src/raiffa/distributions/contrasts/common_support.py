@@ -24,7 +24,7 @@ from raiffa.numerics.tolerances import NESTED_QUADRATURE
 _NEGLIGIBLE_LOG = -1e4
 
 
-class Point(NamedTuple):
+class SupportPoint(NamedTuple):
     """A point x, the logs of its distances to the two ends of an interval, and log dx/ds."""
 
     x: Floats
@@ -46,7 +46,7 @@ class CommonSupport(Batched):
         """Whether each end is finite."""
         return _is_finite(self.lower), _is_finite(self.upper)
 
-    def point(self, s: Floats) -> Point:
+    def point(self, s: Floats) -> SupportPoint:
         """The point at s: `from_unconstrained`, but with the distances to the ends kept as logs."""
         lower, upper = self.lower, self.upper
         match self.is_bounded:
@@ -54,12 +54,12 @@ class CommonSupport(Batched):
                 log_width, softplus = np.log(upper - lower), np.log1p(np.exp(-np.abs(s)))
                 below = log_width + np.minimum(s, 0) - softplus
                 above = log_width - np.maximum(s, 0) - softplus
-                return Point(lower + np.exp(below), below, above, below + above - log_width)
+                return SupportPoint(lower + np.exp(below), below, above, below + above - log_width)
             case True, False:
-                return Point(lower + np.exp(s), s, inf, s)
+                return SupportPoint(lower + np.exp(s), s, inf, s)
             case False, True:
-                return Point(upper - np.exp(-s), inf, -s, -s)
-        return Point(s, inf, inf, 0.0)
+                return SupportPoint(upper - np.exp(-s), inf, -s, -s)
+        return SupportPoint(s, inf, inf, 0.0)
 
 
 class Restriction(Batched):
@@ -92,12 +92,12 @@ class Restriction(Batched):
         )
         return cls(operand, shift, np.log(factor), *log_gaps)
 
-    def log_density(self, point: Point) -> Floats:
+    def log_density(self, point: SupportPoint) -> Floats:
         """The log density of s."""
         z, log_jacobian = self._z_of(point)
         return self.operand.unconstrained.logpdf(z) + log_jacobian
 
-    def log_tail(self, point: Point, upper: bool) -> Floats:
+    def log_tail(self, point: SupportPoint, upper: bool) -> Floats:
         """The log of all the mass above the point, or below it, on the common support or off it."""
         d, z = self.operand.unconstrained, self._z_of(point)[0]
         return d.logsf(z) if upper else d.logcdf(z)
@@ -114,7 +114,7 @@ class Restriction(Batched):
         effective = self.operand.effective_support
         return self._s_of(support, np.array([effective.lower, effective.upper]))
 
-    def _z_of(self, point: Point) -> tuple[Floats, Floats]:
+    def _z_of(self, point: SupportPoint) -> tuple[Floats, Floats]:
         """The point on the operand's own unconstrained scale, z, and log dz/ds."""
         log_factor = self.log_factor
         has_lower = everywhere(self.log_gap_below < inf)
@@ -147,9 +147,12 @@ def log_expectation(
     support: CommonSupport,
     x: Restriction,
     y: Restriction,
-    log_f: Callable[[Restriction, Point], Floats],
+    log_f: Callable[[Restriction, SupportPoint], Floats],
 ) -> Floats:
-    """log ∫ exp(log_f(x, point)) × the density of `y`, over each support of a flat batch."""
+    """log ∫ exp(log_f(x, point)) × the density of `y`, over each support of a flat batch.
+
+    The rule is Gauss's about the mode if both densities are analytic, and adaptive if not.
+    """
 
     def integrand(s: Array, batch_index: Array) -> Floats:
         point = support[batch_index].point(s)
@@ -188,6 +191,7 @@ def _unconstrain(
 
 
 def _is_finite(end: Floats) -> bool:
+    """Whether this end is finite throughout the batch."""
     return everywhere(np.isfinite(end))
 
 

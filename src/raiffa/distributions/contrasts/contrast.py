@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.contrasts.convolution import Estimator
+from raiffa.distributions.contrasts.convolution import GridCdf
 from raiffa.distributions.contrasts.cornish_fisher import Expansion
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.base import Generator
@@ -76,8 +76,8 @@ class Contrast(NumericalDistribution):
         A point that is NaN costs nothing.
         """
 
-        def on_grid(estimator: Estimator, members: Array, x: Array, tolerance: Array) -> Array:
-            cdf, pdf, error = estimator(x, members)
+        def on_grid(grid_cdf: GridCdf, members: Array, x: Array, tolerance: Array) -> Array:
+            cdf, pdf, error = grid_cdf(x, members)
             return np.where(error <= tolerance, [cdf, pdf], np.nan)
 
         cdf, pdf = self._try_grids(on_grid, 2, x, tolerance, where=~np.isnan(x))
@@ -99,7 +99,7 @@ class Contrast(NumericalDistribution):
         """The Cornish-Fisher approximation to the quantile at this probit."""
         raise NotImplementedError
 
-    def _estimator(self, size: int, over_first: bool) -> Estimator:
+    def _grid_cdf(self, size: int, over_first: bool) -> GridCdf:
         """The cdf of a flat batch, from a grid of `size` nodes over X or over Y."""
         raise NotImplementedError
 
@@ -118,8 +118,10 @@ class Contrast(NumericalDistribution):
         return np.where(is_pole, inf, self._adaptively(x, None, ~is_pole))
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        def on_grid(estimator: Estimator, members: Array, x: Array) -> Array:
-            cdf, _, error = estimator(x, members)
+        """By convolution on a grid where that is accurate, and by adaptive quadrature elsewhere."""
+
+        def on_grid(grid_cdf: GridCdf, members: Array, x: Array) -> Array:
+            cdf, _, error = grid_cdf(x, members)
             logs = np.log1p(-cdf) if upper else np.log(cdf)
             return np.where(_is_accurate(error, cdf), logs, np.nan)
 
@@ -127,9 +129,11 @@ class Contrast(NumericalDistribution):
         return np.where(np.isnan(logs), self._adaptively(x, upper, np.isnan(logs)), logs)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        def on_grid(estimator: Estimator, members: Array, *search: Array) -> Array:
+        """By Newton's method on the probit of the cdf, from a grid or adaptive quadrature."""
+
+        def on_grid(grid_cdf: GridCdf, members: Array, *search: Array) -> Array:
             def probit(x: Array, which: Array) -> tuple[Array, Array]:
-                cdf, pdf, error = estimator(x, members[which])
+                cdf, pdf, error = grid_cdf(x, members[which])
                 return to_probit(np.where(error <= tolerances.CONVOLUTION, cdf, np.nan), pdf)
 
             return invert_probit(probit, *search, last_step=1e-5)
@@ -173,7 +177,7 @@ class Contrast(NumericalDistribution):
     ) -> Array:
         """`outputs` results at each point, from the first of `_GRIDS` that gives no NaN there.
 
-        `on_grid(estimator, members, *args)` is given flat points, and the estimator's member for
+        `on_grid(grid_cdf, members, *args)` is given flat points, and the grid_cdf's member for
         each. The points of one member are kept together, so that they share its grid.
         """
         batch = self.batch_shape
@@ -185,8 +189,8 @@ class Contrast(NumericalDistribution):
 
         def estimate(size: int, over_first: bool, points: Array) -> Array:
             distinct, inverse = np.unique(owners[points], return_inverse=True)
-            estimator = members[distinct]._estimator(size, over_first)
-            return on_grid(estimator, inverse, *(a[points] for a in flat))
+            grid_cdf = members[distinct]._grid_cdf(size, over_first)
+            return on_grid(grid_cdf, inverse, *(a[points] for a in flat))
 
         def attempts(grids: Iterable[tuple[int, bool]], applies: Flags) -> Iterator[Attempt]:
             for (size, wider), first in product(grids, (False, True)):
@@ -205,6 +209,7 @@ class Contrast(NumericalDistribution):
         return results.reshape(outputs, *shape)
 
     def _marginal_quantiles(self, q: Floats, upper: bool) -> MarginalQuantiles:
+        """Each operand's median, and its quantile on the side that moves the contrast to q."""
         (x, y), side = self._terms, np.sign(0.5 - q if upper else q - 0.5)
         quantiles = x._quantile(q, upper), y._quantile(q, not upper)
         return MarginalQuantiles(side, x.median(), y.median(), *quantiles)
@@ -219,6 +224,7 @@ class Contrast(NumericalDistribution):
             yield z, x_tail.order + y_tail.order
 
     def _breakpoints(self) -> Array:
+        """The contrast of each pair of the operands' breakpoints, and of their finite ends."""
         x, y = (
             np.asarray(each.transform(each.breakpoints)) for each in (self._first, self._second)
         )

@@ -27,7 +27,7 @@ from raiffa.numerics.tolerances import OUTSIDE_MASS
 _REACH_TO_END = 28.0
 
 
-class Estimate(NamedTuple):
+class CdfWithError(NamedTuple):
     """A cdf at some points, its derivative, and a bound on the absolute error of the cdf."""
 
     cdf: Array
@@ -36,13 +36,13 @@ class Estimate(NamedTuple):
 
 
 # From flat points, and the member of the batch at each, to the estimate there.
-Estimator: TypeAlias = Callable[[Array, Array], Estimate]
+GridCdf: TypeAlias = Callable[[Array, Array], CdfWithError]
 # From (z, y) to g, ∂g/∂y and ∂g/∂z.
 Boundary: TypeAlias = Callable[[Array, Array], tuple[Array, Floats, Floats]]
 
 
 class Convolution:
-    """An `Estimator` with `size` nodes over Y, for a flat batch.
+    """An `GridCdf` with `size` nodes over Y, for a flat batch.
 
     The grid spans the effective support of Y, or an `interval` of it that is known to hold `mass`.
     """
@@ -72,7 +72,7 @@ class Convolution:
         self._error = rule.error(density.T, y.is_analytic, extrapolate=True)
         self._error += OUTSIDE_MASS + abs(self.mass - mass)
 
-    def __call__(self, z: Array, batch_index: Array) -> Estimate:
+    def __call__(self, z: Array, batch_index: Array) -> CdfWithError:
         """P(X ≤ g(z, Y), and Y is within the grid), its derivative in z, and its error."""
         d, z = self._x[batch_index[:, None]], z[:, None]
         x, dx_dy, dx_dz = self._boundary(z, self._y[batch_index])
@@ -84,7 +84,7 @@ class Convolution:
         # A distribution that is narrow beside its distance from 0 moves when its nodes are rounded.
         mean_density = np.vecdot(density, weighted_pdf)
         rounding = 2e-16 * abs(x[:, x.shape[1] // 2]) * mean_density
-        return Estimate(
+        return CdfWithError(
             first * self.mass[batch_index] + np.vecdot(integrand, self._weighted_sf[batch_index]),
             np.vecdot(density * dx_dz, weighted_pdf) if np.ndim(dx_dz) else mean_density * dx_dz,
             self._error[batch_index] + 3 * missed + truncation + rounding,
@@ -93,7 +93,7 @@ class Convolution:
 
 def convolve_on_common_support(
     support: CommonSupport, x: Restriction, y: Restriction, size: int
-) -> Estimate:
+) -> CdfWithError:
     """P(X ≤ Y) and the density of X − Y at 0, for a flat batch, by the same integration by parts.
 
     Each member gets its own grid on the common support, where the end of a support is no kink.
@@ -119,7 +119,7 @@ def convolve_on_common_support(
     # Past either end of the grid, one distribution or the other must have no mass left.
     outside = x_cdf_start * (1 - y_sf_start) + (1 - x_cdf_stop) * y_sf_stop
     y_sf = y_sf_stop + serial_matmul(rule.upper_integrals, y_density)
-    return Estimate(
+    return CdfWithError(
         x_cdf_start + rule.weights @ (x_density * y_sf),
         rule.weights @ (np.exp(log_x + log_y - point.log_jacobian) * jacobian),
         truncation + 3 * missed + outside,

@@ -12,9 +12,9 @@ from raiffa.distributions.contrasts.common_support import (
 )
 from raiffa.distributions.contrasts.contrast import Contrast
 from raiffa.distributions.contrasts.convolution import (
+    CdfWithError,
     Convolution,
-    Estimate,
-    Estimator,
+    GridCdf,
     convolve_on_common_support,
 )
 from raiffa.distributions.contrasts.cornish_fisher import Expansion, expand_difference
@@ -65,7 +65,10 @@ class _Subtraction(Scalar):
 
 
 def _tail_of_sum(first: Tail, second: Tail, first_end: Floats, second_end: Floats) -> Tail:
-    """The heavier of the tails that are unbounded. Where neither is, their orders add."""
+    """The tail of a sum on one side: the heavier of the unbounded tails of its two terms.
+
+    Where both terms end on that side, the orders of their tails add.
+    """
     first_is_lighter = (first.order > second.order) | (first.order == second.order) & (
         (first.power > second.power) | (first.power == second.power) & (first.rate > second.rate)
     )
@@ -90,6 +93,7 @@ class Difference(_Subtraction, Contrast):
         return x - y
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
+        """By adding the operands' distances from their medians in quadrature."""
         side, x, y, x_quantile, y_quantile = self._marginal_quantiles(q, upper)
         return x - y + side * np.hypot(x_quantile - x, y_quantile - y)
 
@@ -99,15 +103,16 @@ class Difference(_Subtraction, Contrast):
     def _sd_contributions(self) -> tuple[Floats, Floats]:
         return self._first.centre_and_sd()[1], self._second.centre_and_sd()[1]
 
-    def _estimator(self, size: int, over_first: bool) -> Estimator:
+    def _grid_cdf(self, size: int, over_first: bool) -> GridCdf:
+        """By convolution over one operand, or on the common support if its ends are in the way."""
         x, y = (self._second, self._first) if over_first else (self._first, self._second)
         if size > _MAX_SMOOTH_NODES and np.isfinite(np.array(x.distribution.support())).any():
             return lambda z, members: convolve_on_common_support(*self[members]._overlap(z), size)
         convolution = Convolution(x, y, lambda z, y: (z + y, 1.0, 1.0), size)
 
-        def reflected(z: Array, members: Array) -> Estimate:
+        def reflected(z: Array, members: Array) -> CdfWithError:
             cdf, pdf, error = convolution(-z, members)
-            return Estimate(1 - cdf, pdf, error)
+            return CdfWithError(1 - cdf, pdf, error)
 
         return reflected if over_first else convolution
 

@@ -32,6 +32,7 @@ def effective_support(d: Continuous) -> EffectiveSupport:
 
 @effective_support.register
 def _of_transformed(d: TransformedContinuous) -> EffectiveSupport:
+    """The base's effective support, transformed, if the base is on the whole real line."""
     base, transform = d._base_and_transform()
     if not _is_unconstrained(base):
         return effective_support.dispatch(Continuous)(d)
@@ -43,12 +44,13 @@ def _of_transformed(d: TransformedContinuous) -> EffectiveSupport:
 
 @effective_support.register
 def _of_normal(d: StandardNormal) -> EffectiveSupport:
+    """By the exact normal quantiles."""
     return EffectiveSupport(*np.array([-_SCORE, 0.0, SCALE_IN_SDS, _SCORE]))
 
 
 @effective_support.register
 def _of_student(d: StandardT) -> EffectiveSupport:
-    """By Wallace's (1959) bound on the normal score."""
+    """By Wallace's (1959) bound on the normal score of a t quantile."""
     radius = np.sqrt(d._df * np.expm1(_SCORE**2 / np.maximum(d._df - 0.5, 0.0)))
     scale = np.minimum(SCALE_IN_SDS, np.sqrt(d._df))
     return EffectiveSupport(-radius, 0 * scale, scale, radius)
@@ -56,6 +58,7 @@ def _of_student(d: StandardT) -> EffectiveSupport:
 
 @effective_support.register
 def _of_log_gamma(d: LogGamma) -> EffectiveSupport:
+    """By Chernoff's bound: a tail holds less than the density there, as a share of its peak."""
     return _about_mode(np.log(d._shape), _log_gamma_left(d._shape), _log_gamma_right(d._shape))
 
 
@@ -85,6 +88,7 @@ def is_analytic(d: object) -> bool:
 
 
 def _is_unconstrained(d: Continuous) -> bool:
+    """Whether the support is the whole real line."""
     return all(everywhere(np.isinf(end)) for end in d._support())
 
 

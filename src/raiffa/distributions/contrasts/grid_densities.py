@@ -27,6 +27,7 @@ def density_on_grid(d: Continuous, x: Array) -> Array:
 
 @density_on_grid.register
 def _of_beta(d: Beta, x: Array) -> Array:
+    """The density at the mean m, times (x / m)^(a − 1) ((1 − x) / (1 − m))^(b − 1)."""
     a, b = d._alpha, d._beta
     mean, inside = a / (a + b), (x > 0) & (x < 1)
     # Both powers come from one rounded ratio to the mean, whose error then cancels.
@@ -38,6 +39,7 @@ def _of_beta(d: Beta, x: Array) -> Array:
 
 @density_on_grid.register
 def _of_gamma(d: Gamma, x: Array) -> Array:
+    """The density at the mean m, times (x / m)^(shape − 1) exp(shape × (1 − x / m))."""
     mean, inside = d.mean(), x > 0
     ratio = np.where(inside, x, mean) / mean
     return _times_power((1 - ratio) * d._shape, ratio, d._shape - 1, d.logpdf(mean), inside)
@@ -68,6 +70,7 @@ def write_density(
 def _of_transformed(
     d: TransformedContinuous, centre: Array, offsets: Array, jacobian: Array, out: Array
 ) -> None:
+    """An affine transform is undone, so that the base's quick formula serves."""
     base, transform = d._base_and_transform()
     if isinstance(transform, Affine):
         scale = transform.scale
@@ -116,7 +119,7 @@ def _from_log_ratio(ratio: Array, multiplier: Floats, at_centre: Floats, jacobia
 
 
 def _exponentiate(logs: Array) -> None:
-    """In place. NumPy's exp is much slower where it underflows, so those values are made 0."""
+    """Overwrite logs with their exponentials, with 0 where those underflow, which is slow."""
     if logs.min(initial=0.0) > -_LARGEST_EXPONENT:
         np.exp(logs, out=logs)
     else:

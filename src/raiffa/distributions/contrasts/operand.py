@@ -82,4 +82,5 @@ class Operand(Batched):
         return middle, (right - left) / 2
 
     def _across_batch(self, d: Continuous) -> Continuous:
+        """The distribution with the batch's shape, which one without parameters lacks."""
         return d if d.batch_shape else d.broadcast_to(self._effective_support.shape[:-1])

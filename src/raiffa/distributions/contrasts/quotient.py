@@ -9,12 +9,12 @@ from scipy import special
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.contrasts.common_support import (
     CommonSupport,
-    Point,
     Restriction,
+    SupportPoint,
     log_expectation,
 )
 from raiffa.distributions.contrasts.contrast import Contrast
-from raiffa.distributions.contrasts.convolution import Convolution, Estimate, Estimator
+from raiffa.distributions.contrasts.convolution import CdfWithError, Convolution, GridCdf
 from raiffa.distributions.contrasts.cornish_fisher import Expansion, expand_difference
 from raiffa.distributions.contrasts.difference import Difference
 from raiffa.distributions.contrasts.operand import Operand
@@ -37,6 +37,7 @@ class Quotient(Contrast):
         return np.divide(x, y)
 
     def _support(self) -> Interval:
+        """The range of the ratios of the ends, or the whole real line if Y takes both signs."""
         x, y = self._terms
         x_least, x_most, y_least, y_most = np.broadcast_arrays(*x._support(), *y._support())
         # The sign of a zero says from which side Y comes to it.
@@ -49,7 +50,10 @@ class Quotient(Contrast):
         )
 
     def _magnitude_orders(self) -> tuple[Floats, Floats]:
-        """|X / Y| is small where X is small or Y is large, and large the other way round."""
+        """The powers at which P(|X / Y| < ε) and P(|X / Y| > 1 / ε) vanish with ε.
+
+        The ratio is small where X is small or Y is large, and large the other way round.
+        """
         (x_small, x_large), (y_small, y_large) = map(magnitude_orders, self._terms)
         return np.minimum(x_small, y_large), np.minimum(x_large, y_small)
 
@@ -76,6 +80,8 @@ class Quotient(Contrast):
         return self._unless_divergent(1.0, type(self)._moment, 1.0)
 
     def _var(self) -> Floats:
+        """Var(X) E[1 / Y²] + E[X]² Var(1 / Y), where that is finite."""
+
         def var(d: Quotient) -> Floats:
             x, multiplier = d._first.distribution, d._multiplier()
             return x.var() * multiplier.moment(2) + x.mean() ** 2 * multiplier.var()
@@ -106,21 +112,22 @@ class Quotient(Contrast):
         size = np.hypot(y, y_sd)
         return x_sd / size, np.hypot(x, x_sd) / size * (y_sd / size)
 
-    def _estimator(self, size: int, over_first: bool) -> Estimator:
+    def _grid_cdf(self, size: int, over_first: bool) -> GridCdf:
+        """By convolution over Y; or over X, from the cdf of Y / X at 1 / z."""
         if not over_first:
             return _convolve_over_denominator(self._first, self._second, size)
         inverse = _convolve_over_denominator(self._second, self._first, size)
         x_negative, y_negative = (np.asarray(d.cdf(0.0)) for d in self._terms)
         negative = x_negative + y_negative - 2 * x_negative * y_negative
 
-        def from_inverse(z: Array, members: Array) -> Estimate:
+        def from_inverse(z: Array, members: Array) -> CdfWithError:
             cdf, pdf, error = inverse(1 / z, members)
-            return Estimate(negative[members] + (z >= 0) - cdf, pdf / z / z, error)
+            return CdfWithError(negative[members] + (z >= 0) - cdf, pdf / z / z, error)
 
         return from_inverse
 
     def _log_integral(self, z: Array, upper: bool | None) -> Floats:
-        """X / Y is ±X / |Y|, so each sign of Y and of z reduces to the case of positive ones."""
+        """The sum over the signs of Y and z, each of which reduces to the case of positive ones."""
         total, is_zero = np.full(z.shape, -inf), z == 0
         if is_zero.any():
             x, y = (np.array([d.logcdf(0.0), d.logsf(0.0)]) for d in self[is_zero]._terms)
@@ -164,6 +171,7 @@ class PositiveQuotient(Quotient):
         )
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
+        """By adding the operands' distances from their medians in quadrature, on the log scale."""
         side, x, y, x_quantile, y_quantile = self._marginal_quantiles(q, upper)
         return x / y * np.exp(side * np.hypot(np.log(x_quantile / x), np.log(y_quantile / y)))
 
@@ -178,12 +186,12 @@ class NormalQuotient(Quotient):
 
     __slots__ = ()
 
-    def _estimator(self, size: int, over_first: bool) -> Estimator:
+    def _grid_cdf(self, size: int, over_first: bool) -> GridCdf:
         (x, x_sd), (y, y_sd) = ((np.asarray(d.mean()), np.asarray(d.std())) for d in self._terms)
         a, b, unit = x / x_sd, np.where(y == 0, 1e-150, y / y_sd), x_sd / y_sd
         constant = 2 * special.owens_t(b, a / b)
 
-        def estimate(z: Array, i: Array) -> Estimate:
+        def estimate(z: Array, i: Array) -> CdfWithError:
             """X / Y ≤ z where X − zY and Y differ in sign, which is a bivariate normal event."""
             t = z / unit[i]
             length = np.hypot(1, t)
@@ -191,7 +199,7 @@ class NormalQuotient(Quotient):
             cdf = (np.signbit(h) == (b[i] < 0)) + constant[i] - 2 * special.owens_t(h, q / h)
             folded_mean = q * special.erf(q / np.sqrt(2)) + 2 * np.exp(normal.logpdf(q))
             pdf = np.exp(normal.logpdf(h)) * folded_mean / length / length / unit[i]
-            return Estimate(cdf, pdf, np.full(z.shape, 1e-15))
+            return CdfWithError(cdf, pdf, np.full(z.shape, 1e-15))
 
         return estimate
 
@@ -207,6 +215,7 @@ def magnitude_orders(d: Continuous) -> tuple[Floats, Floats]:
 
 
 def _signed(operand: Operand, sign: int) -> Operand:
+    """The operand of X or of −X."""
     return operand if sign > 0 else Operand.of(-operand.distribution, operand.batch_shape)
 
 
@@ -225,7 +234,7 @@ def _log_positive_part(x: Operand, y: Operand, z: Array, upper: bool | None) -> 
     scaled_x = Restriction.of(x, first - x_least, x_most - last, factor=x_factor)[overlaps]
     scaled_y = Restriction.of(y, first - y_least, y_most - last, factor=y_factor)[overlaps]
 
-    def log_x_times_density(x: Restriction, at: Point) -> Floats:
+    def log_x_times_density(x: Restriction, at: SupportPoint) -> Floats:
         # Where x under- or overflows, it equals its distance from the start of the support.
         log_x = np.where((at.x > 1e-300) & (at.x < inf), np.log(at.x), at.log_below)
         return x.log_density(at) - at.log_jacobian + log_x
@@ -246,7 +255,7 @@ def _log_positive_part(x: Operand, y: Operand, z: Array, upper: bool | None) -> 
     return logs
 
 
-def _convolve_over_denominator(x: Operand, y: Operand, size: int) -> Estimator:
+def _convolve_over_denominator(x: Operand, y: Operand, size: int) -> GridCdf:
     """P(X ≤ zY, Y > 0) + P(X > zY, Y < 0), from a grid over Y on each side of 0."""
 
     def between(lower: Array, upper: Array, mass: Floats) -> Convolution:
@@ -260,9 +269,9 @@ def _convolve_over_denominator(x: Operand, y: Operand, size: int) -> Estimator:
     below = y.distribution.cdf(0.0)
     positive, negative = between(zero, upper, 1 - below), between(lower, zero, below)
 
-    def estimate(z: Array, members: Array) -> Estimate:
+    def estimate(z: Array, members: Array) -> CdfWithError:
         plus, minus = positive(z, members), negative(z, members)
         cdf = plus.cdf + negative.mass[members] - minus.cdf
-        return Estimate(cdf, plus.pdf - minus.pdf, plus.error + minus.error)
+        return CdfWithError(cdf, plus.pdf - minus.pdf, plus.error + minus.error)
 
     return estimate

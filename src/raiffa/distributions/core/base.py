@@ -99,6 +99,7 @@ class Distribution(Batched):
         return copy
 
     def _with(self, *values: object) -> Self:
+        """This distribution with other parts, and the same dependence."""
         return self._of(*values).pooled(self.pool)
 
     def _rearranged(self, shape: Shape, move: Rearrangement, *, nested: bool = False) -> Self:
@@ -178,6 +179,7 @@ class Distribution(Batched):
         return plot_distribution(self, ax, mass, interval, name)
 
     def _repr_html_(self) -> str | None:
+        """The table that a notebook shows."""
         from raiffa.display.pages import distribution_html
 
         return distribution_html(self)
@@ -220,6 +222,7 @@ class Joint(Distribution):
         return self._marginal(key).pooled(Coordinate.of(self, key))
 
     def _marginal(self, key: MarginalKey) -> Distribution:
+        """`marginal`, without the record of its dependence on the others."""
         raise InputError(unknown("marginal", key, ()))
 
 
@@ -257,6 +260,7 @@ class Flat(Distribution):
         return False
 
     def _refuse(self, *arguments: object, **keywords: object) -> None:
+        """Raise `ImproperError`, in place of any method that would give a number."""
         self.require_proper()
 
     pdf = logpdf = cdf = logcdf = sf = logsf = ppf = isf = moment = expect = _refuse

@@ -230,11 +230,13 @@ def _read_only(part: object) -> object:
 
 
 def _common_shape(shapes: Iterable[Shape]) -> Shape:
+    """The shape to which these broadcast."""
     distinct = set(shapes) - {()}
     return np.broadcast_shapes(*distinct) if len(distinct) > 1 else next(iter(distinct), ())
 
 
 def _hashable(part: object, shape: Shape) -> Hashable:
+    """A part as a value that can be hashed, and is equal just where the parts are."""
     if isinstance(part, tuple):
         return tuple(_hashable(each, shape) for each in part)
     if isinstance(part, float):

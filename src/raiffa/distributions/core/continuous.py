@@ -92,6 +92,7 @@ class Continuous(Scalar):
     # Quantiles and moments.
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
+        """By Newton's method on the probit of the cdf, with bisection over the whole support."""
         return invert_cdf(self, q, upper, _search_whole_support)
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
@@ -100,9 +101,11 @@ class Continuous(Scalar):
     def _integral(
         self, quadrature: Callable[..., Floats], integrand: Callable[..., Floats], *args: Floats
     ) -> Floats:
+        """∫ integrand(x, log density, *args) on the integration scale: see `expectations`."""
         return expectations.integral(self, quadrature, integrand, *args)
 
     def _moment(self, p: Floats) -> Floats:
+        """For a positive X, the moment generating function of log X at p."""
         if everywhere(self._support()[0] >= 0):
             return np.exp(self.log()._cgf(p))
         return super()._moment(p)
@@ -126,6 +129,7 @@ class Continuous(Scalar):
         return None
 
     def _mode(self) -> Floats:
+        """In closed form for the beta and gamma families, and otherwise by a search."""
         form = self._equal_density_form()
         return highest_density.mode(self) if form is None else equal_density.mode(self, form)
 

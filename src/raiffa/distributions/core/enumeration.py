@@ -17,7 +17,7 @@ from raiffa.numerics.roots import first_integer
 if TYPE_CHECKING:
     from raiffa.distributions.core.discrete import Discrete
 
-_MOST_VALUES = 2**24
+_MAX_VALUES = 2**24
 _VALUES_IN_MEMORY = 2**20
 _IDENTITY = Chain()
 
@@ -29,8 +29,8 @@ def rounding_allowance(q: Floats) -> Floats:
 
 def require_summable(count: Floats) -> None:
     """Refuse a sum over so many values that it would take too long."""
-    if not np.all(count <= _MOST_VALUES):
-        raise AccuracyError(f"this needs a sum over more than {_MOST_VALUES:,} values of a count")
+    if not np.all(count <= _MAX_VALUES):
+        raise AccuracyError(f"this needs a sum over more than {_MAX_VALUES:,} values of a count")
 
 
 def expectation(

@@ -15,7 +15,7 @@ from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.transforms import Transform
 from raiffa.numerics import normal, roots
-from raiffa.numerics.interpolation import WORTHWHILE, Interpolant
+from raiffa.numerics.interpolation import MIN_ROWS_TO_INTERPOLATE, Interpolant
 
 if TYPE_CHECKING:
     from raiffa.distributions.core.continuous import Continuous
@@ -78,7 +78,7 @@ def _interval_from_end(d: "Continuous", mass: Floats) -> Interval:
 def _interval_around_peak(form: EqualDensityForm, mass: Floats) -> Interval:
     """The interval whose ends have equal density. In a large batch, they are interpolated."""
     family, offsets, batch = type(form.kernel), form.offsets, form.kernel.batch_shape
-    if np.prod(batch) >= WORTHWHILE and not any(map(np.ndim, (mass, *offsets))):
+    if np.prod(batch) >= MIN_ROWS_TO_INTERPOLATE and not any(map(np.ndim, (mass, *offsets))):
         interpolant = _interpolant(form.kernel._of(*offsets), float(mass))
         shapes = [np.broadcast_to(shape, batch).ravel() for shape in form.kernel.parts]
         left, right = interpolant(*shapes).reshape(2, *batch)
@@ -92,9 +92,11 @@ def _interval_around_peak(form: EqualDensityForm, mass: Floats) -> Interval:
 def _interpolant(offsets: "LogStandard", mass: float) -> Interpolant:
     """The ends as a function of the kernel's shapes. `offsets` has those of the form as its own."""
     ends = partial(_equal_density_ends, type(offsets), offsets.parts, mass)
-    # A kernel's shapes are smaller than the variable's, so its chart goes on to greater widths.
-    chart = offsets._module.CHART
-    return Interpolant(ends, chart._replace(edges=(*chart.edges, 1.5 * chart.edges[-1])), count=2)
+    # A kernel's shapes are smaller than the variable's, so greater widths must be covered.
+    coordinates = offsets._module.SHAPE_COORDINATES
+    return Interpolant(
+        ends, coordinates._replace(edges=(*coordinates.edges, 1.5 * coordinates.edges[-1])), count=2
+    )
 
 
 def _equal_density_ends(

@@ -52,5 +52,6 @@ class Family(Distribution):
 
     @classmethod
     def _no_such_form(cls, given: str) -> InputError:
+        """The error for arguments that match none of the family's forms."""
         forms = " or ".join(map(str, cls.forms))
         return InputError(f"{cls.__name__} takes {forms}, but was given {given}")

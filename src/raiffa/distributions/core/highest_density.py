@@ -21,7 +21,6 @@ _LARGEST_SPLIT = 60.0
 _SPLITS = np.array([-_LARGEST_SPLIT, -16, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 16, _LARGEST_SPLIT])
 # Distances from the centre, in half interquartile ranges, at which a density is searched for peaks.
 _SEARCH_OFFSETS = np.sinh(np.linspace(-5, 5, 41))[:, None]
-_BRACKET_GRID = np.linspace(-1, 1, 9)[:, None]
 _DIFFERENCE_STEP = 1e-6
 
 
@@ -139,6 +138,8 @@ class _MonotonePieces:
     """
 
     def __init__(self, d: "Continuous") -> None:
+        from raiffa.numerics.modes import bracketed_maxima
+
         variable, to_support = d._integration_scale()
         self.variable = variable.flattened(d.batch_shape)
         self.to_support = to_support.flattened(d.batch_shape)
@@ -150,7 +151,9 @@ class _MonotonePieces:
         before, members = np.nonzero(rising[:-1] != rising[1:])
         brackets = self.points[before + np.arange(3)[:, None], members]
         sign = np.where(rising[before, members], 1.0, -1.0)
-        self.points[before + 1, members] = self._turning_points(brackets, sign, members)
+        self.points[before + 1, members] = bracketed_maxima(
+            lambda z, which: sign[which] * self.log_density(z, members[which]), brackets
+        )
         self.points.sort(axis=0)
         self.log_densities = self.log_density(self.points, slice(None))
 
@@ -171,28 +174,6 @@ class _MonotonePieces:
         repeated = np.diff(points, axis=0, prepend=-inf) <= resolution
         beyond = points[-1] + self._spread * repeated.cumsum(axis=0)
         return np.sort(np.where(repeated, beyond, points), axis=0)
-
-    def _turning_points(self, brackets: Array, sign: Array, members: Array) -> Array:
-        """The maximum of sign × log density within each bracket of three points.
-
-        A bracket is narrowed by a grid search, which needs no smoothness, until the density is
-        nearly flat across it. The vertex of the parabola through it then gives the last digits.
-        """
-        found, active = brackets[1].copy(), np.arange(members.size)
-        for _ in range(30):
-            if not active.size:
-                break
-            left, middle, right = brackets
-            z = middle + _BRACKET_GRID * np.where(_BRACKET_GRID < 0, middle - left, right - middle)
-            values = np.nan_to_num(sign[active] * self.log_density(z, members[active]), nan=-inf)
-            best = 1 + values[1:-1].argmax(axis=0) + np.arange(-1, 2)[:, None]
-            brackets, values = np.take_along_axis(z, best, 0), np.take_along_axis(values, best, 0)
-            (a, b), (drop_a, drop_b) = brackets[::2] - brackets[1], values[1] - values[::2]
-            vertex = (a * a * drop_b - b * b * drop_a) / (a * drop_b - b * drop_a) / 2
-            flat = ~(np.maximum(drop_a, drop_b) > 1e-8)
-            found[active] = brackets[1] + np.where(flat & (a < vertex) & (vertex < b), vertex, 0)
-            active, brackets = active[~flat], brackets[:, ~flat]
-        return found
 
     def crossings(self, log_level: Array, batch_index: Array) -> tuple[Array, Array, Array]:
         """Where the log density crosses `log_level`, in pairs that bound an interval above it.

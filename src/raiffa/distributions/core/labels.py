@@ -24,6 +24,7 @@ def common_labels(sources: Iterable[object]) -> "Index | None":
 
 
 def _labels_of(source: object) -> "Index | None":
+    """The index of a pandas Series, or the labels of a distribution; or None."""
     if hasattr(source, "iloc") and getattr(source, "ndim", None) == 1:
         return getattr(source, "index", None)
     return getattr(source, "batch_labels", None)

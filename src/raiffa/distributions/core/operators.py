@@ -145,6 +145,7 @@ class RandomVariable(Distribution):
         return self.transformed(Expit())
 
     def _support(self) -> tuple[Floats, Floats]:
+        """The least and the greatest possible value, in any shape that broadcasts to the batch."""
         return self._fixed_support
 
     def _transformed(self, transform: Transform) -> "Scalar":

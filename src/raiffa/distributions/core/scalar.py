@@ -168,6 +168,7 @@ class Scalar(RandomVariable):
         return Tail(), Tail()
 
     def _log_density(self, x: Floats) -> Floats:
+        """The log of the density, or of the probability if X is discrete."""
         raise NotImplementedError
 
     def _point_in_support(self, x: Floats) -> Floats:
@@ -188,12 +189,16 @@ class Scalar(RandomVariable):
         raise NotImplementedError
 
     def _interval(self, mass: Floats) -> Interval:
+        """The equal-tailed interval."""
         return self._quantile((1 - mass) / 2, False), self._quantile((1 - mass) / 2, True)
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        """E[function(X, *args)]."""
         raise NotImplementedError
 
     def _mean(self) -> Floats:
+        """E[X]: by default, the median plus the expected deviation from it."""
+
         def mean(d: Self) -> Floats:
             # Centring on the median makes the error relative to the spread, not to the location.
             median = d.median()
@@ -202,6 +207,8 @@ class Scalar(RandomVariable):
         return self._unless_divergent(1.0, mean)
 
     def _var(self) -> Floats:
+        """The variance: by default, the expected squared deviation from the mean."""
+
         def var(d: Self, mean: Floats) -> Floats:
             return d._expect(lambda x, mean: (x - mean) ** 2, mean)
 
@@ -209,6 +216,7 @@ class Scalar(RandomVariable):
         return np.where(np.isnan(mean), mean, self._unless_divergent(2.0, var, mean))
 
     def _std(self) -> Floats:
+        """The standard deviation."""
         return np.sqrt(self._var())
 
     def _moment(self, p: Floats) -> Floats:
@@ -229,12 +237,15 @@ class Scalar(RandomVariable):
         return False
 
     def _mode(self) -> Floats:
+        """The point of highest density."""
         raise NotImplementedError
 
     def _hdi(self, mass: Floats) -> Interval:
+        """The shortest interval that holds `mass`."""
         raise NotImplementedError
 
     def _hdr(self, mass: Floats) -> list[Interval]:
+        """The region of highest density that holds `mass`, as intervals."""
         raise NotImplementedError
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:

@@ -130,6 +130,7 @@ class TransformedContinuous(TransformedScalar, Continuous):
         def _base_and_transform(self) -> tuple[Continuous, Transform]: ...
 
     def _log_density(self, x: Floats) -> Floats:
+        """The base's log density less the log Jacobian."""
         base, transform = self._base_and_transform()
         z = transform.inverse(x)
         value = base.logpdf(np.clip(z, *base._support())) - transform.log_jacobian(z)
@@ -172,6 +173,7 @@ class TransformedContinuous(TransformedScalar, Continuous):
         )
 
     def _interval(self, mass: Floats) -> Interval:
+        """The base's interval, transformed, unless one of its ends under- or overflows."""
         lower, upper = self._base_and_transform()[0]._interval(mass)
         if self._needs_logs(lower) or anywhere(upper == inf):
             return super()._interval(mass)
@@ -193,6 +195,7 @@ class TransformedContinuous(TransformedScalar, Continuous):
         return select((z < _SMALLEST_NORMAL) | (z == inf), formula(self.log()), value)
 
     def _mean(self) -> Floats:
+        """From the cumulants of log X for a power or an exponential; about the median for expit."""
         base, transform = self._base_and_transform()
         if isinstance(transform, Exp | Power):
             return self._unless_divergent(1.0, Continuous._moment, 1.0)
@@ -202,6 +205,8 @@ class TransformedContinuous(TransformedScalar, Continuous):
         return super()._mean()
 
     def _var(self) -> Floats:
+        """By the same routes as the mean, each of which avoids cancellation."""
+
         def from_cgf_of_log(d: TransformedContinuous) -> Floats:
             """E[X²] − E[X]² = exp K(2) − exp 2K(1), for the cumulant function K of log X."""
             of_log = d.log()

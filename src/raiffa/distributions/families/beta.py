@@ -44,10 +44,12 @@ from raiffa.numerics.special import log_rising
 
 
 def _from_strength(mean: Floats, strength: Floats) -> tuple[Floats, Floats]:
+    """alpha and beta, from the mean and their sum."""
     return mean * strength, (1 - mean) * strength
 
 
 def _from_sd(mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
+    """alpha and beta, by matching the mean and the standard deviation."""
     strength = mean / sd * (1 - mean) / sd - 1
     require(strength > 0, "sd", sd, "less than sqrt(mean × (1 − mean))")
     return _from_strength(mean, strength)
@@ -212,6 +214,7 @@ class LogBeta(Family, TransformedContinuous):
     _beta = Field[Floats]()
 
     def _logit(self) -> LogitBeta:
+        """The distribution of the logit of the same beta variable."""
         return LogitBeta(self._alpha, self._beta)
 
     def _base_and_transform(self) -> tuple[Continuous, Transform]:

@@ -110,7 +110,7 @@ class BetaNegativeBinomial(Count):
 
     def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
         if everywhere(self._successes == 1):
-            all_fail = counts.log_run(k + 1, self._beta, self._alpha)
+            all_fail = counts.log_all_successes(k + 1, self._beta, self._alpha)
             value = all_fail if upper else log1mexp(all_fail)
         else:
             # There are over k failures if the chance is below a Beta(successes, k + 1) variable.

@@ -11,9 +11,9 @@ from raiffa._typing import Array, Floats
 from raiffa.numerics import beta
 from raiffa.numerics.special import log1mexp
 
-_MOST_TERMS = 20_000
+_MAX_TERMS = 20_000
 _TERMS_IN_MEMORY = 2**16
-_MOST_CANCELLATION = 10
+_MAX_CANCELLATION = 10
 
 
 def _log_overlap(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
@@ -50,7 +50,7 @@ def _series(a: Array, b: Array, c: Array, d: Array) -> Array:
     from b to a and one from c to d, and about 8 √min(a, b, c, d) of them matter.
     """
     totals = np.full(a.size, np.nan)
-    rows = np.flatnonzero(1 / (1 / a + 1 / b + 1 / c + 1 / d) < (_MOST_TERMS / 10) ** 2)
+    rows = np.flatnonzero(1 / (1 / a + 1 / b + 1 / c + 1 / d) < (_MAX_TERMS / 10) ** 2)
     for start in range(0, rows.size, _TERMS_IN_MEMORY // 16):
         chunk = rows[start : start + _TERMS_IN_MEMORY // 16]
         totals[chunk] = _sum(a[chunk], b[chunk], c[chunk], d[chunk])
@@ -61,7 +61,7 @@ def _sum(a: Array, b: Array, c: Array, d: Array) -> Array:
     """1 + Σ_k Π_{j ≤ k} (b − j)(c − j) / ((a + j)(d + j)), or NaN where it fails."""
     sums, rows = np.full(a.size, np.nan), np.arange(a.size)
     last, total, done = np.ones(a.size), np.ones(a.size), 0
-    while rows.size and done < _MOST_TERMS:
+    while rows.size and done < _MAX_TERMS:
         j = done + 1 + np.arange(min(_TERMS_IN_MEMORY // rows.size, 64 + done))[:, None]
         terms = (b - j) / (a + j) * ((c - j) / (d + j))
         terms[0] *= last
@@ -72,7 +72,7 @@ def _sum(a: Array, b: Array, c: Array, d: Array) -> Array:
             negligible = np.logical_or.accumulate(abs(terms) * j < 1e-16 * abs(total), axis=0)
             terms[negligible] = 0
         total = total + terms.sum(axis=0)
-        accurate = (terms.min(axis=0) > -_MOST_CANCELLATION) & (total > 0.1) & (total < 1e100)
+        accurate = (terms.min(axis=0) > -_MAX_CANCELLATION) & (total > 0.1) & (total < 1e100)
         finished = negligible[-1] & accurate
         sums[rows[finished]] = total[finished]
         active, done = accurate & ~finished, done + len(j)

@@ -39,6 +39,7 @@ class Count(Family, Discrete):
     _fixed_support = (0.0, inf)
 
     def _log_pmf(self, k: Floats) -> Floats:
+        """log P(K = k), for whole k within the support."""
         raise NotImplementedError
 
     def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
@@ -152,6 +153,7 @@ class Poisson(Count):
 
 
 def _from_probability(successes: Floats, probability: Floats) -> tuple[Floats, Floats]:
+    """The successes and the mean, from the probability of a success."""
     return successes, successes * (1 - probability) / probability
 
 
@@ -179,6 +181,7 @@ class NegativeBinomial(Count):
         self._configure(successes=successes, mean=mean, probability=probability)
 
     def _odds_of_success(self) -> Floats:
+        """The odds that one trial is a success."""
         return self._successes / self._expected
 
     def _proper(self) -> Flags:

@@ -148,6 +148,7 @@ class HalfStudentT(Decreasing, ScaleFamily):
         self._configure(df=df, scale=scale)
 
     def _unfolded(self) -> StudentT:
+        """The t distribution of which this is the absolute value."""
         return StudentT._of(self._df, 0.0, self._scale)
 
     def _base_and_transform(self) -> tuple[Continuous, Transform]:

@@ -80,7 +80,7 @@ class LogGamma(LogStandard):
     __slots__ = ()
     _shape = Field[Floats]()
     _module = gamma
-    _prefix = "log_"
+    _prefix = "loggamma_"
 
     def _proper(self) -> Flags:
         return self._shape > 0

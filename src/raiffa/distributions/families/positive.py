@@ -53,9 +53,11 @@ class HazardDefined(Decreasing):
     __slots__ = ()
 
     def _cumulative_hazard(self, x: Floats) -> Floats:
+        """H(x)."""
         raise NotImplementedError
 
     def _inverse_cumulative_hazard(self, hazard: Floats) -> Floats:
+        """The x at which H(x) is this."""
         raise NotImplementedError
 
     def _tail(self, x: Floats, upper: bool) -> Floats:

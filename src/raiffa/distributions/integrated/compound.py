@@ -32,11 +32,11 @@ from raiffa.distributions.integrated.compound_tails import (
 from raiffa.distributions.integrated.mixing import AdaptiveMixing, Mixing, NodeMixing, Nodes, Point
 from raiffa.distributions.mixtures.mixture import Mixture
 from raiffa.errors import AccuracyError
+from raiffa.numerics.chebyshev import PiecewiseChebyshev
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import log_integrate
 from raiffa.numerics.ragged import chunks
 
-_CHEBYSHEV_POINTS = (1 - np.cos(np.linspace(0, np.pi, 25))) / 2
 _MEMBERS_PER_MIXTURE = 2**13
 
 
@@ -106,6 +106,7 @@ class Compound(Scalar):
         return self.mixing.log_average(term, *args, *self.arguments, bounded=bounded)
 
     def _term(self, f: Callable[..., Floats], count: int) -> Callable[..., Floats]:
+        """f as a function of a point, its own first `count` arguments and the conditional's."""
         return lambda point, *args: f(self.given(point, *args[count:]), *args[:count])
 
     def mean_of(self, transform: Transform | None = None) -> Floats:
@@ -144,6 +145,7 @@ class Compound(Scalar):
         return self.as_mixture()._tail_decay()
 
     def _log_probability(self, log_f: Callable[[Scalar, Array], Floats], x: Floats) -> Floats:
+        """The log of the average of a density or a tail probability at x, with NaN for NaN."""
         return np.where(np.isnan(x), x, self.log_average(log_f, np.nan_to_num(x), bounded=True))
 
     def _log_density(self, x: Floats) -> Floats:
@@ -199,17 +201,10 @@ class CountCompound(Compound, Discrete):
 
     def _consecutive_pmf(self, k: Array) -> Floats:
         """Each value costs a quadrature, so a long run is interpolated where its logs allow."""
-        from numpy.polynomial.chebyshev import chebfit, chebval
-
-        if len(k) < 128:
-            return self.pmf(k)
-        u, at = np.linspace(-1, 1, len(k)), np.rint(_CHEBYSHEV_POINTS * (len(k) - 1)).astype(int)
-        logs = np.asarray(self.logpmf(k[at]))
-        if np.isfinite(logs).all():
-            series = chebfit(u[at], logs, 18)
-            if (abs(chebval(u[at], series).T - logs) < 1e-11).all():
-                return np.exp(chebval(u, series).T)
-        return np.concatenate([self._consecutive_pmf(half) for half in np.array_split(k, 2)])
+        log_pmf = PiecewiseChebyshev(
+            lambda steps: self.logpmf(k[0] + steps[:, None]), 1e-10, columns=k.shape[1], whole=True
+        )
+        return np.exp(log_pmf(np.arange(len(k), dtype=float)))
 
 
 class ContinuousCompound(Compound, Continuous):
@@ -272,6 +267,7 @@ class _LogCompound(Transformed):
     __slots__ = ()
 
     def _of_logs(self) -> Compound:
+        """The compound of the logs of the conditionals."""
         d = self._base_and_transform()[0]
         assert isinstance(d, Compound)
         return type(d)(d.mixing, _Logged(d.conditional), d.arguments)
@@ -307,6 +303,8 @@ class _Sampling:
 
 @dataclass(frozen=True)
 class _Logged:
+    """The conditional distribution of log X."""
+
     conditional: Callable[..., Scalar]
 
     def __call__(self, *arguments: Floats) -> Scalar:
@@ -318,6 +316,7 @@ def _transformed(d: Scalar, transform: Transform | None) -> Scalar:
 
 
 def _log_abs_expm1(x: Floats) -> Floats:
+    """log |exp(x) − 1|, without overflow."""
     return np.maximum(x, 0.0) + np.log(-np.expm1(-np.abs(x)))
 
 

@@ -22,6 +22,7 @@ SMALLEST_PARAMETER, LARGEST_PARAMETER = 1e-150, 1e150
 
 
 def compound_support(parameter: Scalar, given: Given) -> Interval:
+    """The union of the supports of the conditionals at the two ends of θ's range."""
     first, last = (given(end)._support() for end in parameter._support())
     ends = np.minimum(first[0], last[0]), np.maximum(first[1], last[1])
     lower, upper = (np.where(abs(end) < LARGEST_PARAMETER / 1e9, end, end * inf) for end in ends)
@@ -29,6 +30,8 @@ def compound_support(parameter: Scalar, given: Given) -> Interval:
 
 
 def compound_tails(parameter: Scalar, given: Given) -> tuple[Tail, Tail]:
+    """On each side, the heavier of the conditionals' own tail and that which θ passes on."""
+
     def tail(side: int, limit: Floats) -> Tail:
         least = np.array(inf)
         for end, own, inward in zip(

@@ -65,6 +65,7 @@ class Nodes:
         return Nodes(layout, self.point(at), self.log_weights[at], self.is_outermost[at])
 
     def point(self, positions: Array | slice) -> tuple[Array, ...]:
+        """The value of each variable at these nodes."""
         return tuple(x[positions] for x in self.points)
 
     def table(self, rows: Array) -> tuple[Array, Array]:
@@ -72,10 +73,10 @@ class Nodes:
 
         Short rows are padded with nodes of no weight. If the rows are all one, it comes just once.
         """
-        rows = rows if rows.min() < rows.max() else rows.min()
+        rows = rows.min() if rows.size and rows.min() == rows.max() else rows
         starts = self.layout.starts[rows, None]
         sizes = self.layout.starts[rows + 1, None] - starts
-        slots = np.arange(sizes.max())
+        slots = np.arange(sizes.max(initial=1))
         at = starts + np.minimum(slots, sizes - 1)
         return at, np.where(slots < sizes, self.log_weights[at], -inf)
 
@@ -101,6 +102,7 @@ class Mixing(Batched):
     __slots__ = ()
 
     def is_proper(self) -> Flags:
+        """Whether each member integrates to one."""
         return True
 
     def average(self, f: Term, *args: Floats) -> Floats:
@@ -116,6 +118,7 @@ class Mixing(Batched):
         raise NotImplementedError
 
     def draw(self, shape: Shape, rng: Generator) -> Point:
+        """Random points, of a shape that ends in the batch's."""
         raise NotImplementedError
 
 
@@ -176,9 +179,9 @@ class NodeMixing(Mixing):
             return [np.vecdot(*pair) for pair in pairs]
 
         total, size, outermost = self._sum(sums, 3, f, args)
-        is_held = (outermost <= _OUTERMOST_SHARE * size) & (size < inf)
-        return self._mend(
-            total, ~is_held, lambda some, *args: some.far_average(f, *args), size, *args
+        is_covered = (outermost <= _OUTERMOST_SHARE * size) & (size < inf)
+        return self._recompute_where(
+            total, ~is_covered, lambda some, *args: some.far_average(f, *args), size, *args
         )
 
     def log_average(self, log_f: Term, *args: Floats, bounded: bool = False) -> Floats:
@@ -187,9 +190,9 @@ class NodeMixing(Mixing):
             return [logsumexp(logs), logsumexp(np.where(is_outermost, logs, -inf))]
 
         total, outermost = self._sum(sums, 2, log_f, args)
-        is_held = (outermost <= total + np.log(_OUTERMOST_SHARE)) & (total < inf) | bounded
-        return self._mend(
-            total, ~is_held, lambda some, *args: some.far_log_average(log_f, *args), *args
+        is_covered = (outermost <= total + np.log(_OUTERMOST_SHARE)) & (total < inf) | bounded
+        return self._recompute_where(
+            total, ~is_covered, lambda some, *args: some.far_log_average(log_f, *args), *args
         )
 
     def far_average(self, f: Term, scale: Floats, *args: Floats) -> Floats:
@@ -229,10 +232,12 @@ class NodeMixing(Mixing):
             results[:, part] = found
         return results.reshape(count, *rows.shape)
 
-    def _mend(self, values: Array, wrong: Array, better: Term, *args: Floats) -> Floats:
-        """`values`, with `better(members, *args)` for the flagged ones."""
-        values, wrong = np.array(values), np.ravel(wrong)
-        if wrong.any():
-            columns = (np.broadcast_to(arg, values.shape).ravel()[wrong] for arg in args)
-            values.flat[wrong] = better(self.flattened(values.shape)[wrong], *columns)
+    def _recompute_where(
+        self, values: Array, flagged: Array, recompute: Term, *args: Floats
+    ) -> Floats:
+        """`values`, with `recompute(members, *args)` for the flagged ones."""
+        values, flagged = np.array(values), np.ravel(flagged)
+        if flagged.any():
+            columns = (np.broadcast_to(arg, values.shape).ravel()[flagged] for arg in args)
+            values.flat[flagged] = recompute(self.flattened(values.shape)[flagged], *columns)
         return values[()]

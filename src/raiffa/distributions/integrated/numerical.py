@@ -42,7 +42,7 @@ class NumericalDistribution(Continuous):
 
     @property
     def _extrapolates(self) -> bool:
-        """Whether tails beyond the table are extrapolated, rather than integrated afresh."""
+        """Whether tails beyond the table are extrapolated, rather than integrated by_quadrature."""
         return False
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
@@ -130,6 +130,7 @@ class Tabulated(NumericalDistribution):
 
     @property
     def _members(self) -> Array:
+        """Each member's number in the table's flat batch."""
         return np.broadcast_to(self._batch_index, self.batch_shape).astype(int)
 
     def source(self, *, unconstrained: bool = True) -> Continuous | None:
@@ -158,9 +159,10 @@ class Tabulated(NumericalDistribution):
         return lower, upper
 
     def _tabulate(self) -> Self:
-        return self._reading(extrapolate=True)
+        return self._with_extrapolation(extrapolate=True)
 
-    def _reading(self, *, extrapolate: bool) -> Self:
+    def _with_extrapolation(self, *, extrapolate: bool) -> Self:
+        """The same table, read with or without extrapolation beyond its ends."""
         if extrapolate == self._is_extrapolated:
             return self
         table, batch_index, _, *tails = self.parts
@@ -189,7 +191,7 @@ class Tabulated(NumericalDistribution):
         if (source := self.source()) is not None:
             return source._tail_decay()
         if not self._stated_tails:
-            return measured_tails(self._reading(extrapolate=False), self._is_logarithm)
+            return measured_tails(self._with_extrapolation(extrapolate=False), self._is_logarithm)
         left, right = (Tail(o, rate=rate, power=power) for o, rate, power in self._stated_tails)
         return left, right
 
@@ -200,12 +202,14 @@ class Tabulated(NumericalDistribution):
         return super()._var() if (source := self.source()) is None else source._var()
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        def afresh(d: Tabulated, *args: Floats) -> Floats:
-            exact = d._reading(extrapolate=d.source() is not None)
+        """On the table's own panels, or by adaptive quadrature where they are too coarse."""
+
+        def by_quadrature(d: Tabulated, *args: Floats) -> Floats:
+            exact = d._with_extrapolation(extrapolate=d.source() is not None)
             return Continuous._expect(exact, function, *args)
 
         found = self._expect_on_table(function, *args)
-        return self._evaluate_where(np.isnan(found), found, afresh, *args)
+        return self._evaluate_where(np.isnan(found), found, by_quadrature, *args)
 
     def _cgf(self, t: Floats) -> Floats:
         """log E[exp(tZ)], from E[exp(t(Z − centre)) − 1], which keeps its digits for small t."""
@@ -219,7 +223,7 @@ class Tabulated(NumericalDistribution):
         if (source := self.source()) is not None:
             return source._cgf(t)
         lower, upper = self.interval(0.5)
-        centre, exact = (lower + upper) / 2, self._reading(extrapolate=False)
+        centre, exact = (lower + upper) / 2, self._with_extrapolation(extrapolate=False)
         found: Floats = t * centre + np.log1p(self._expect_on_table(excess, t, centre))
         # For a narrow distribution, the error of the normaliser would be large beside the spread.
         is_narrow = np.abs(t) * (upper - lower) < 0.01
@@ -251,6 +255,7 @@ class _Constrained(Transformed):
         return cls(*result.parts, tabulated) if isinstance(result, Transformed) else result
 
     def _source(self) -> Continuous | None:
+        """The distribution of which this is a table, on its own support; or None."""
         return self._tabulated.source(unconstrained=False)
 
     def _mean(self) -> Floats:

@@ -118,6 +118,7 @@ class Categorical(OverCategories):
         return self._labels_at(self._probabilities.argmax(axis=-1))
 
     def _labels_at(self, positions: Array) -> Label | Array:
+        """The labels of the categories at these positions."""
         return np.array(self._categories.items, dtype=object)[positions]
 
     def _sample(self, shape: Shape, rng: Generator) -> Label | Array:

@@ -120,6 +120,7 @@ class NormalInverseGamma(Multivariate, _UsersFamily):
         super().require_proper()
 
     def _raise_first_fault(self) -> None:
+        """Raise the error of the first member that is known to be improper, if there is one."""
         for position, fault in self.faults().items():
             where = f"at position {position} in the batch, " if self.batch_shape else ""
             raise type(fault)(f"{where}{fault}")
@@ -141,6 +142,7 @@ class NormalInverseGamma(Multivariate, _UsersFamily):
         return involved
 
     def _variance(self) -> InverseGamma:
+        """The marginal distribution of the variance."""
         return InverseGamma._of(self._shape, self._proper_scale())
 
     def _proper_scale(self) -> Floats:
@@ -194,6 +196,7 @@ VectorNormalInverseGamma = NormalInverseGamma
 
 
 def _collinearity(names: list[str]) -> ImproperError:
+    """The error for predictors that are collinear."""
     listed = ", ".join(map(repr, names))
     cause = f"{listed} are collinear" if len(names) > 1 else f"{listed} is always 0"
     return ImproperError(
@@ -202,12 +205,14 @@ def _collinearity(names: list[str]) -> ImproperError:
 
 
 def _exact_fit() -> ImproperError:
+    """The error for a regression that leaves no residual."""
     return ImproperError(
         "improper posterior, as the values are fitted exactly: give a proper prior"
     )
 
 
 def _too_few_digits() -> AccuracyError:
+    """The error for a regression that rounding would spoil."""
     return AccuracyError(
         "the predictors are so nearly collinear, or fit so nearly exactly, that rounding could "
         "reach the sixth digit: drop or combine predictors, or give a stronger prior"

@@ -62,11 +62,13 @@ class _Elliptical(Multivariate):
 
     @quiet
     def _coordinate(self, position: int) -> Continuous:
+        """The marginal distribution of one coordinate."""
         scale = np.sqrt(self._scale.matrix[..., position, position])
         scale = np.where(self._scale.is_definite, scale, inf)
         return self._univariate(self._location[..., position], scale)
 
     def _for_each_coordinate(self, summary: Callable[[Continuous], Floats]) -> Array:
+        """A summary of each coordinate's marginal, along a last axis."""
         self.require_proper()
         return np.stack([summary(self._coordinate(i)) for i in range(self.size)], axis=-1)
 

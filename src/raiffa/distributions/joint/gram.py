@@ -117,6 +117,7 @@ def as_lists(part: object, axes: int) -> object:
 
 
 def _read_square(name: str, value: object, size: int | None) -> Array:
+    """A user's square matrix, checked to be finite and of this size."""
     matrix = np.asarray(REAL(name, value))
     shape = matrix.shape
     if len(shape) < 2 or not 0 < shape[-2] == shape[-1] == (size or shape[-1]):

@@ -105,6 +105,8 @@ class _LogitMeanScore(NumericalDistribution):
 
     @in_chunks
     def _log_density(self, z: Array) -> Array:
+        """By the contour integral for the density of the weighted sum of gammas at 0."""
+
         def of_mean_score(shapes: Array, weights: Array) -> Floats:
             weights = np.where(weights == 0, 1e-17, weights)  # There may be a pole at a score.
             return np.log(shapes.sum(axis=0) - 1) + contour.log_density_at_zero(shapes, weights)
@@ -125,9 +127,6 @@ class _LogitMeanScore(NumericalDistribution):
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         return self._log_tails(x)[int(upper)]
 
-    def _tail(self, x: Floats, upper: bool) -> Floats:
-        return np.exp(self._log_tail(x, upper))
-
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         """That of the logit of the beta variable with the same mean and variance."""
         mean, var = self.score_moments()
@@ -138,6 +137,7 @@ class _LogitMeanScore(NumericalDistribution):
         return invert_cdf(self, q, upper, _LogitMeanScore._search)
 
     def _search(self, tail: Floats, upper: bool) -> QuantileSearch:
+        """Start from the approximate quantile, and stop at a step of 1e-7 of the spread."""
         spread = self._approximate_quantile(0.25, True) - self._approximate_quantile(0.25, False)
         start = self._approximate_quantile(tail, upper)
         return QuantileSearch(start, -inf, inf, 1e-7 * np.minimum(spread, 1.0))

@@ -68,6 +68,7 @@ class NormalInverseGamma(Family, Joint):
         return self._result(of_variance + np.where(of_variance > -inf, of_mean, 0.0))
 
     def _variance(self) -> InverseGamma:
+        """The marginal distribution of the variance."""
         return InverseGamma._of(self._shape, self._scale)
 
     def _proper(self) -> Flags:

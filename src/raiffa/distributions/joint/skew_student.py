@@ -39,7 +39,7 @@ class _SkewStudent(NumericalDistribution):
         return middle + width * (normal.isf(q) if upper else normal.ppf(q))
 
     def _log_density(self, x: Floats) -> Floats:
-        """An integral over log variance: the integrand at its peak, times the area of its shape."""
+        """By Gauss-Legendre quadrature over the log variance, about the integrand's exact mode."""
         mean, strength, shape, scale = self._joint.parts
         offset, order = x - mean, shape + 0.5
         root = np.hypot(order, np.hypot(strength * offset / 2, np.sqrt(strength * scale / 2)))

@@ -142,6 +142,7 @@ class NormalInverseWishart(Multivariate):
         return self._result(of_covariance + conditional.logpdf(self._point("mean", mean)))
 
     def _covariance(self) -> InverseWishart:
+        """The marginal distribution of the covariance."""
         return InverseWishart._of(self._df, self._scale)
 
     def _proper(self) -> Flags:

@@ -75,6 +75,8 @@ class ContinuousMixture(ScalarMixture, Continuous):
         return all(everywhere(abs(end) == inf) for stack in self.stacks for end in stack._support())
 
     def _solve_quantile(self, q: Floats, upper: bool) -> Floats:
+        """The quantile on this mixture's own scale, by Newton's method on the probit of its cdf."""
+
         def solve(mixture: ContinuousMixture, level: Floats) -> Floats:
             # One level for the whole batch lets the components interpolate their quantiles.
             return invert_cdf(mixture, level if np.ndim(q) else q, upper, ContinuousMixture._search)
@@ -130,6 +132,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         return np.moveaxis(breakpoints, -1, 0)
 
     def _cgf(self, t: Floats) -> Floats:
+        """The log of the weighted mean of the components' moment generating functions."""
         mixture = self.pruned()
         return mixture._log_average(mixture.per_component(lambda d, t: d._cgf(t), t))
 

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 Component = TypeVar("Component", bound=Distribution)
 
-_MOST_SHOWN = 50
+_MAX_SHOWN = 50
 
 
 class Stack(Batched):
@@ -171,6 +171,7 @@ class Mixture(Distribution):
         return components, self.weights.tobytes(), self.log_weights.tobytes()
 
     def _sample(self, shape: Shape, rng: Generator) -> Draws:
+        """Draws of a component by its weight, and then of a value from that component."""
         batch, count = self.batch_shape, self.weights.shape[-1]
         members = np.broadcast_to(np.arange(prod(batch)).reshape(batch), shape).ravel()
         # Member i's cumulative weights run from i to i + 1, so that one search serves the batch.
@@ -198,7 +199,7 @@ class Mixture(Distribution):
 
     def __repr__(self) -> str:
         count = self.weights.shape[-1]
-        if count > _MOST_SHOWN:
+        if count > _MAX_SHOWN:
             return f"Mixture(<{count:,} components>)"
         return f"Mixture({list(self.components)!r}, weights={format_parameter(self.weights)})"
 
@@ -290,6 +291,7 @@ def _scalar_classes() -> "tuple[type[ScalarMixture], ...]":
 
 
 def _class_for(stacks: Sequence[Distribution]) -> type[Mixture]:
+    """The kind of mixture that can hold all of these components."""
     if all(isinstance(stack, Joint) for stack in stacks):
         return JointMixture
     for kind in _scalar_classes():
@@ -303,6 +305,7 @@ def _class_for(stacks: Sequence[Distribution]) -> type[Mixture]:
 
 
 def _read_components(components: Iterable[object]) -> list[Distribution]:
+    """A user's components, checked to be proper distributions."""
     checked = []
     for component in map(from_scipy, components if np.iterable(components) else []):
         if not isinstance(component, Distribution):
@@ -321,6 +324,7 @@ def _read_components(components: Iterable[object]) -> list[Distribution]:
 
 
 def _read_weights(weights: object, count: int) -> Array:
+    """A user's weights, checked and scaled to add up to one."""
     shares = np.ones(count) if weights is None else np.atleast_1d(NONNEGATIVE("a weight", weights))
     if shares.shape[-1] != count:
         raise InputError(f"there are {count} components but {shares.shape[-1]} weights")

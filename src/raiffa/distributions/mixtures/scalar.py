@@ -99,10 +99,13 @@ class ScalarMixture(Mixture, Scalar):
         return first if are_fixed and all(support == first for support in others) else None
 
     def _component_supports(self) -> tuple[Array, Array]:
+        """The lower and the upper end of each component, along a last axis."""
         lower = self.per_component(lambda d: d._support()[0])
         return lower, self.per_component(lambda d: d._support()[1])
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
+        """The heaviest of the tails of the components that reach each end."""
+
         def heaviest(side: int, end: Floats, ends: Array) -> Tail:
             """The least order, then the least power, then the least rate, of those at this end."""
             tied = (ends == np.expand_dims(end, -1)) & (self.log_weights > -inf)
@@ -125,12 +128,14 @@ class ScalarMixture(Mixture, Scalar):
         return self._chunked(log_density, x)
 
     def _component_log_densities(self, x: Floats) -> Array:
+        """The log density of each component at x, along a last axis."""
         # A point in a common support needs none of the checks of the public methods.
         if self._common_support() is not None:
             return self.per_component(lambda d, x: d._log_density(x), x)
         return self.per_component(lambda d, x: d.log_density(x), x)
 
     def _component_tails(self, x: Floats, upper: bool, log: bool) -> Array:
+        """The tail probability of each component at x, or its log, along a last axis."""
         if not log and self._common_support() is not None:
             return self.per_component(lambda d, x: d._tail(x, upper), x)
         return self.per_component(lambda d, x: d._probability(x, upper, log), x)
@@ -143,6 +148,8 @@ class ScalarMixture(Mixture, Scalar):
         return self._chunked(tail, x)
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
+        """The log of the weighted sum, which is taken in logs only where it underflows."""
+
         def sum_in_logs(mixture: ScalarMixture, x: Floats) -> Floats:
             return mixture._log_average(mixture._component_tails(x, upper, log=True))
 

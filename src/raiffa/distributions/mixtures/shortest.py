@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 # Where a table goes on beyond its outermost breakpoint, in units of the range of the breakpoints.
 _EXTENSION = 2.0 ** np.arange(3, -8, -1)[:, None]
 # The most, as a share of the mass left out, that may lie beyond a table's outermost point.
-_MOST_BEYOND = 0.01
-_MOST_STEPS = 8
+_MAX_BEYOND = 0.01
+_MAX_STEPS = 8
 # Beyond this mass, the error of `_SparseCdf` would show in the ends.
 _MAX_MASS = 0.999
 _SIDES = False, True  # The lower tail, and the upper.
@@ -152,7 +152,7 @@ def _local_minima(lower: _TailTable, upper: _TailTable, outside: Array) -> _Cand
     ends[0, cell == 0], ends[1, cell == len(ratio)] = -inf, inf
     errors = np.maximum(spacing[:, before, members], spacing[:, after, members])
     # A table falls short if the tails are so heavy, or `outside` so small, that it starts inside.
-    ends[:, np.maximum(below[0], above[0])[members] > _MOST_BEYOND] = np.nan
+    ends[:, np.maximum(below[0], above[0])[members] > _MAX_BEYOND] = np.nan
     return _Candidates(ends, errors, members)
 
 
@@ -191,7 +191,7 @@ def _equalise_densities(
     It is Newton's method in two unknowns, with no step longer than `scale`.
     """
     cdf, converged = _SparseCdf(mixture), np.zeros(outside.size, dtype=bool)
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         if converged.all():
             break
         points = np.array([z, z + 1e-6 * scale])

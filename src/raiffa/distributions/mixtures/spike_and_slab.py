@@ -113,6 +113,7 @@ class SpikeAndSlab(ScalarMixture):
         return np.where(reachable, np.minimum(x, in_slab), x)
 
     def _mode(self) -> Floats:
+        """The heaviest spike, or the slab's mode if no spike has any weight."""
         values = self.spikes()[0]
         logs = np.asarray(self[..., None].logpmf(values))
         heaviest = np.take_along_axis(values, logs.argmax(axis=-1, keepdims=True), -1)[..., 0]

@@ -121,7 +121,7 @@ class GroupPosterior(FromTables, NodeCompound):
     def once_each(self, formula: Callable[..., Floats], *args: Floats) -> Floats:
         """`formula(self, *args)`, computed once for groups with the same data and arguments."""
         axes = len(self.batch_shape)
-        if not axes or any(np.prod(np.shape(arg)[-axes:]) > 1 for arg in args):
+        if not axes or any(np.prod(np.shape(arg)[-axes:]) != 1 for arg in args):
             return formula(self, *args)
         _, first, inverse = np.unique(self.entry, return_index=True, return_inverse=True)
         shared = [np.reshape(a, (*np.shape(a)[:-axes], 1)) if np.ndim(a) else a for a in args]

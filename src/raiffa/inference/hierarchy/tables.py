@@ -51,15 +51,14 @@ class Tables:
         """`method(table, *args, batch_index)` for each entry, with any axis of its own first."""
         entry, *spread = np.broadcast_arrays(entry, *args)
         entries, columns = entry.ravel().astype(int), [arg.ravel() for arg in spread]
-        results = np.empty((2, entries.size))
+        gives_both_tails = getattr(method, "func", method) is DensityTable.log_tails
+        results = np.empty((2, entries.size) if gives_both_tails else entries.size)
         for block, positions in runs(self._blocks[entries]):
             held, table = self._table(block)
             for at in np.array_split(positions, len(positions) // _POINTS_PER_CALL + 1):
                 found = np.asarray(
                     method(table, *(c[at] for c in columns), held.searchsorted(entries[at]))
                 )
-                if found.shape[:-1] != results.shape[:-1]:
-                    results = results[0]
                 results[..., at] = found
         return results.reshape(results.shape[:-1] + entry.shape)
 

@@ -6,11 +6,12 @@ called as `numerics.integrand` says. docs/numerics.md tells which rule to choose
 
 from collections.abc import Iterator
 from math import prod
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.errors import InputError, unknown
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.integrand import Coordinates, Integrand, LogDensity, stack_coordinates
@@ -23,7 +24,7 @@ __all__ = [
     "Grid",
     "Integrand",
     "LogDensity",
-    "Rule",
+    "RuleName",
     "SinhTrapezoid",
     "adaptive_nodes",
     "integrate",
@@ -32,7 +33,7 @@ __all__ = [
     "weighted_nodes",
 ]
 
-Rule: TypeAlias = Literal["adaptive", "gauss", "trapezoid"]
+RuleName: TypeAlias = Literal["adaptive", "gauss", "trapezoid"]
 
 # In one dimension, the adaptive rule is cheaper than a trapezoid rule with more nodes than this.
 _MAX_FIXED_NODES = 512
@@ -71,7 +72,7 @@ def log_integrate(
     lower: Floats = -np.inf,
     upper: Floats = np.inf,
     *,
-    rule: Rule = "adaptive",
+    rule: RuleName = "adaptive",
     tolerance: float | None = None,
     negligible: float = -np.inf,
 ) -> Floats:
@@ -90,6 +91,8 @@ def log_integrate(
     >>> round(log_integrate(lambda x, y, _: -np.pi * (x * x + y * y), (1, 1), 1), 9) + 0
     0.0
     """
+    if rule not in get_args(RuleName):
+        raise InputError(unknown("rule", rule, get_args(RuleName)))
     if isinstance(breakpoints, tuple) or isinstance(scales, tuple):
         shape = stack_coordinates(breakpoints, scales)[0].shape[1:-1]
         attempts = SinhTrapezoid.around(log_f, breakpoints, scales).attempts(
@@ -121,7 +124,7 @@ def adaptive_nodes(
 
 
 def _attempts(
-    log_f: Integrand, ranges: Array, rule: Rule, tolerance: float, negligible: float
+    log_f: Integrand, ranges: Array, rule: RuleName, tolerance: float, negligible: float
 ) -> Iterator[Attempt]:
     """The chosen rule in one dimension, and then the adaptive rule."""
     breakpoints, scales, lower, upper = ranges

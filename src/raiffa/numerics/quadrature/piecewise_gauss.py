@@ -41,12 +41,14 @@ class PiecewiseGauss:
         order = inside.argsort(axis=0)
         inside, scales = (np.take_along_axis(x, order, 0).T for x in (inside, scales))
         # Each piece ends halfway to the next.
-        fences = np.minimum(inside[:, :-1] / 2 + inside[:, 1:] / 2, upper[:, None])
-        self._held = held = inside < np.inf
-        self._layout, self._rule = Ragged.of_sizes(held.sum(axis=1)), gauss_legendre(size)
-        self.member, self.centre = self._layout.rows, inside[held]
-        first, last = np.c_[lower, fences][held], np.c_[fences, upper][held]
-        piece = EffectiveSupport(first - self.centre, 0 * first, scales[held], last - self.centre)
+        cuts = np.minimum(inside[:, :-1] / 2 + inside[:, 1:] / 2, upper[:, None])
+        self._is_used = is_used = inside < np.inf
+        self._layout, self._rule = Ragged.of_sizes(is_used.sum(axis=1)), gauss_legendre(size)
+        self.member, self.centre = self._layout.rows, inside[is_used]
+        first, last = np.c_[lower, cuts][is_used], np.c_[cuts, upper][is_used]
+        piece = EffectiveSupport(
+            first - self.centre, 0 * first, scales[is_used], last - self.centre
+        )
         self.steps, self.jacobian = piece.grid(self._rule.nodes[:, None])
 
     def integral(self, values: Array) -> Array:
@@ -61,10 +63,11 @@ class PiecewiseGauss:
     def above(self, values: Array) -> Array:
         """The integral from each node to the member's `upper`."""
         within = serial_matmul(self._rule.upper_integrals, values.reshape(len(values), -1))
-        totals = np.zeros((*values.shape[1:-1], *self._held.shape))
-        totals[..., self._held] = np.tensordot(self._rule.weights, values, 1)
+        totals = np.zeros((*values.shape[1:-1], *self._is_used.shape))
+        totals[..., self._is_used] = np.tensordot(self._rule.weights, values, 1)
         later = totals[..., ::-1].cumsum(axis=-1)[..., ::-1] - totals
-        return np.asarray(within.reshape(values.shape) + later[..., self._held])
+        return np.asarray(within.reshape(values.shape) + later[..., self._is_used])
 
     def _by_member(self, values: Array) -> Array:
+        """The sum over each member's pieces, which lie along the last axis."""
         return self._layout.sum(values.T).T

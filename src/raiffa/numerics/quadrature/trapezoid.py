@@ -278,12 +278,15 @@ def weighted_nodes(
 
 
 def _z_of_t(t: Array) -> Array:
+    """The sinh map, from the equally spaced t to standard deviations from the mode."""
     return np.asarray(_LINEAR_RANGE * np.sinh(t / _LINEAR_RANGE))
 
 
 def _t_of_z(z: Array) -> Array:
+    """The inverse of `_z_of_t`."""
     return np.asarray(_LINEAR_RANGE * np.arcsinh(z / _LINEAR_RANGE))
 
 
 def _log_dz_dt(t: Array) -> Array:
+    """The log Jacobian of `_z_of_t`."""
     return np.asarray(np.log(np.cosh(t / _LINEAR_RANGE)))

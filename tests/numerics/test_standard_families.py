@@ -10,9 +10,9 @@ from tests import reference
 from tests.reference import assert_accurate, mp
 
 AT_A_POINT = "logpdf", "cdf", "sf", "logcdf", "logsf"
-LAWS = {
+FAMILIES = {
     "beta": (beta, cache(reference.Beta), 2, "logit_"),
-    "gamma": (gamma, cache(reference.Gamma), 1, "log_"),
+    "gamma": (gamma, cache(reference.Gamma), 1, "loggamma_"),
     "student": (student, cache(reference.Student), 1, None),
 }
 INSIDE = {
@@ -20,7 +20,7 @@ INSIDE = {
     "gamma": (0, np.inf),
     "student": (-np.inf, np.inf),
     "logit_": (-np.inf, np.inf),
-    "log_": (-np.inf, 700),
+    "loggamma_": (-np.inf, 700),
 }
 
 # Where an algorithm changes. Each is tried on both sides, and the whole numbers as they stand.
@@ -43,9 +43,9 @@ def draw_level(rng):
     return float(np.exp(-(10 ** rng.uniform(-1.5, 2.839))))
 
 
-def comparisons(law, rng):
+def comparisons(family, rng):
     """(name, result, exact, *inputs) for each function, at one random level and its quantile."""
-    module, make, count, prefix = LAWS[law]
+    module, make, count, prefix = FAMILIES[family]
     shapes = [draw_shape(rng) for _ in range(count)]
     if rng.random() < 0.1:
         shapes = shapes[:1] * count
@@ -58,9 +58,9 @@ def comparisons(law, rng):
             return getattr(pick(*shapes), inverse)(q, near)
 
         yield start + inverse, x, quantile, q, *shapes
-        if start or law == "student":
+        if start or family == "student":
             x += (stretch - 1) * (x - float(make(*shapes).line.mode))
-        low, high = INSIDE[start or law]
+        low, high = INSIDE[start or family]
         for name in AT_A_POINT if low < x < high else ():
 
             def exact(x, *shapes, pick=pick, name=name):
@@ -69,12 +69,12 @@ def comparisons(law, rng):
             yield start + name, getattr(module, start + name)(x, *shapes), exact, x, *shapes
 
 
-@pytest.mark.parametrize("law", LAWS)
+@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("draws", [100, pytest.param(2000, marks=pytest.mark.accuracy)])
-def test_sweep(law, draws, within):
+def test_random_arguments_agree_with_mpmath(family, draws, within):
     rng = np.random.default_rng(draws)
     for _ in range(draws):
-        for name, result, exact, *inputs in comparisons(law, rng):
+        for name, result, exact, *inputs in comparisons(family, rng):
             print(name, inputs)
             error = reference.error(result, exact, *inputs)
             within("densities, tails and quantiles, share of their allowance", error)
@@ -98,7 +98,7 @@ def test_normal(x):
 
 
 @pytest.mark.parametrize(
-    ("law", "name", "inputs"),
+    ("family", "name", "inputs"),
     [
         ("beta", "ppf", (0.025, 1000.0, 1e9)),
         ("beta", "isf", (0.025, 1e9, 1000.0)),
@@ -117,16 +117,16 @@ def test_normal(x):
         ("student", "ppf", (0.9999901, 0.015218878444454343)),
     ],
 )
-def test_where_scipy_fails_or_loses_digits(law, name, inputs):
-    module, make, *_ = LAWS[law]
+def test_where_scipy_fails_or_loses_digits(family, name, inputs):
+    module, make, *_ = FAMILIES[family]
     result = getattr(module, name)(*inputs)
     assert_accurate(result, lambda x, *shapes: getattr(make(*shapes), name)(x), *inputs)
 
 
 def interfaces():
     """(module, prefix, number of shapes, ends of the support), for X and for T."""
-    for law, (module, _, count, prefix) in LAWS.items():
-        yield module, "", count, INSIDE[law]
+    for family, (module, _, count, prefix) in FAMILIES.items():
+        yield module, "", count, INSIDE[family]
         if prefix:
             yield module, prefix, count, (-np.inf, np.inf)
 
