@@ -16,7 +16,11 @@ class DataError(RaiffaError, ValueError):
 
 
 class NoMaximumError(DataError):
-    """Valid rows whose evidence has no maximum, so that empirical Bayes finds no prior."""
+    """Valid rows that a pooling prior cannot answer, as when their evidence has no maximum."""
+
+
+class NoGroupsError(NoMaximumError):
+    """Valid rows that are all one group, from which no hierarchy can learn how groups differ."""
 
 
 class ImproperError(RaiffaError, ValueError):

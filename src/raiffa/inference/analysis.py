@@ -1,14 +1,14 @@
 """What every analysis has, and the two kinds that others build on: conjugate and pooled."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import Distribution, Draws, Generator, Scalar, Shape, anywhere
-from raiffa.errors import ImproperError, InputError
+from raiffa.errors import ImproperError, InputError, RaiffaError
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import Estimate
 from raiffa.likelihoods import Likelihood
@@ -76,6 +76,17 @@ class Analysis:
 
     def new_group(self) -> Scalar:
         raise InputError("there is a new_group only under a Hierarchy or EmpiricalBayes")
+
+    def new_group_at(self, predictors: Mapping[str, object]) -> Scalar:
+        return self.new_group()
+
+    def remarks(self) -> Iterable[tuple[Flags, str]]:
+        """Cautions for a summary's notes, each with a flag for every group."""
+        return ()
+
+    def faults(self) -> Mapping[int, RaiffaError | str]:
+        """Why some groups have no answer, by their positions."""
+        return self.posterior.faults()
 
 
 class Conjugate(Analysis):

@@ -15,6 +15,7 @@ from raiffa.inference import summary, vectors
 from raiffa.inference.alignment import aligned_prior
 from raiffa.inference.analysis import Analysis, Pooled
 from raiffa.inference.dispatch import analyse, is_pooled
+from raiffa.inference.group_predictors import formulas_of
 from raiffa.inference.joining import joined, rows_to_merge
 from raiffa.inference.provenance import PLAIN, Provenance
 from raiffa.inference.recording import Recorded, Request, record
@@ -110,22 +111,39 @@ class Fit:
         """
         return self.analysis.new_group()
 
+    def new_group_at(self, predictors: Mapping[str, object]) -> Scalar:
+        """`new_group` under a prior that has predictors, given a value or an array for each."""
+        return self.analysis.new_group_at(predictors)
+
+    def population(
+        self, mass: float = 0.95, interval: Literal["equal-tailed", "hdi"] = "equal-tailed"
+    ) -> "IntoDataFrame":
+        """A frame like `summary`, of each pool's free hyperparameters and its `new_group`.
+
+        In a meta-analysis those are the pooled effect, the heterogeneity and a new study's effect.
+        """
+        from raiffa.inference.hierarchy.population import population
+
+        return tables.convert(population(self, mass, interval), self.provenance.backend)
+
     def ranks(
         self,
         mass: float = 0.95,
         *,
         best: Literal["highest", "lowest"] = "highest",
         on: str | None = None,
+        top: int | None = None,
     ) -> "IntoDataFrame":
         """A frame of each group's mean and median rank, with an interval of at least `mass`.
 
         The `best` value of the parameter (`on`, if there are several) has rank 1. Pooled groups
-        are ranked within their pool, and others all together: at most 1,000 at a time.
+        are ranked within their pool, and others all together. `top=k` adds `prob_top`, the chance
+        of a rank of k or better. Among more than 1,000 groups the results are approximate.
         """
         from raiffa.inference.hierarchy.ranks import ranks
 
         self.require_whole()
-        return tables.convert(ranks(self, mass, best, on), self.provenance.backend)
+        return tables.convert(ranks(self, mass, best, on, top), self.provenance.backend)
 
     def marginal(
         self, name: str, *, predictors: object = None, **companions: object
@@ -237,6 +255,7 @@ class Fit:
         reading = self.provenance.reading
         request = Request(values, companions, data, by, where, unit)
         request = request.following(reading, self.statistics.key_names)
+        request = request._replace(group_predictors=formulas_of(self.stated_prior))
         return self._with_rows(record(self.likelihood, request, force, reading), force)
 
     def merge(self, other: "Fit", *, force: bool = False) -> "Fit":

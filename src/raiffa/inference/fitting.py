@@ -6,6 +6,7 @@ from raiffa.distributions import Distribution
 from raiffa.errors import InputError
 from raiffa.inference.alignment import aligned_prior
 from raiffa.inference.fitted import Fit
+from raiffa.inference.group_predictors import formulas_of
 from raiffa.inference.inputs import no_rows
 from raiffa.inference.provenance import PLAIN
 from raiffa.inference.recording import Request, record
@@ -59,7 +60,7 @@ def fit(
             likelihood = likelihood.before_data(prior)
         statistics, provenance = no_rows(likelihood), PLAIN
     else:
-        request = Request(values, companions, data, by, where, unit)
+        request = Request(values, companions, data, by, where, unit, formulas_of(prior))
         likelihood, statistics, provenance = record(likelihood, request, force)
     pooled = () if pool is None else tuple(key_names(pool))
     prior = aligned_prior(prior, statistics.groups)

@@ -1,6 +1,6 @@
 """From what the user hands to `fit`, to statistics."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from raiffa.errors import InputError
 from raiffa.inference import labels
+from raiffa.inference.group_predictors import with_group_predictors
 from raiffa.inference.reading import key_columns, reduce_rows
 from raiffa.inference.vectors import matched, split
 from raiffa.likelihoods import Categorical, Likelihood
@@ -36,6 +37,7 @@ def observe(
     by: object = None,
     where: object = None,
     unit: object = None,
+    group_predictors: Sequence[str] = (),
 ) -> Observed:
     """Check and reduce the rows. The arguments are those of `fit`."""
     companions = {role: value for role, value in companions.items() if value is not None}
@@ -46,7 +48,8 @@ def observe(
     role = likelihood.vector_role
     if isinstance(values, Moments):
         declaration, columns = _from_moments(likelihood, values, companions)
-        return Observed(likelihood, *reduce_rows(declaration, columns, data, by, where, unit))
+        wanted = with_group_predictors(declaration, columns, group_predictors)
+        return Observed(likelihood, *reduce_rows(*wanted, data, by, where, unit))
     is_listed = isinstance(values, list | tuple) and str in map(type, values[:1])
     if is_listed and data is not None and role != "x":
         raise InputError(f"{likelihood!r} takes the name of one column as values, not {values}")
@@ -58,7 +61,8 @@ def observe(
             column_of(role, column, f"column {name!r}")._replace(is_one_of_several=True)
             for name, column in several.items()
         ]
-    return Observed(likelihood, *reduce_rows(likelihood, columns, data, by, where, unit))
+    wanted = with_group_predictors(likelihood, columns, group_predictors)
+    return Observed(likelihood, *reduce_rows(*wanted, data, by, where, unit))
 
 
 def no_rows(likelihood: Likelihood) -> Statistics:

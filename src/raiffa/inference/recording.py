@@ -32,6 +32,7 @@ class Request(NamedTuple):
     by: object = None
     where: str | None = None
     unit: object = None
+    group_predictors: tuple[str, ...] = ()
 
     def following(self, reading: Reading, keys: Sequence[str]) -> "Request":
         """This request, with what it leaves out taken from an earlier `reading` by `keys`."""
@@ -62,7 +63,7 @@ def record(
     likelihood: Likelihood, request: Request, force: bool, before: Reading = PLAIN.reading
 ) -> Recorded:
     """Read the rows. A file takes the options of the reading `before`, unless it has its own."""
-    values, companions, data, by, where, unit = request
+    values, companions, data, by, where, unit, _ = request
     if data is by is where is unit is None and isinstance(values, (int, float)):
         if (recorded := _one_row(likelihood, values, companions)) is not None:
             return recorded
@@ -124,10 +125,10 @@ def _one_row(likelihood: Likelihood, x: float, companions: dict[str, object]) ->
 
 
 def _observed(likelihood: Likelihood, request: Request) -> Recorded:
-    values, companions, data, by, where, unit = request
+    values, companions, data, by, where, unit, group_predictors = request
     if data is not None or by is not None:
         require_threads()
-    observed = observe(likelihood, values, companions, data, by, where, unit)
+    observed = observe(likelihood, values, companions, data, by, where, unit, group_predictors)
     likelihood, statistics, rows, has_decimal_commas = observed
     provenance = of_arrays(*[role for role, value in companions.items() if value is not None])
     if data is not None:

@@ -33,10 +33,7 @@ def summarise(
     predictors: object = None,
 ) -> "pl.DataFrame":
     """A group whose posterior is improper gets nulls and a note. Without groups, that raises."""
-    if interval not in INTERVALS:
-        raise InputError(unknown("interval", interval, INTERVALS))
-    if np.ndim(OPEN_UNIT("mass", mass)):
-        raise InputError("a summary has intervals of one mass")
+    require_interval(mass, interval)
     if fit.groups is None:
         fit.posterior.require_proper()
         if fit.posterior.batch_shape:
@@ -46,19 +43,20 @@ def summarise(
     batches = _stacked(marginals, size)
     rows = size * len(names) // len(batches)
     proper = tables.woven([np.broadcast_to(batch.is_proper, rows) for batch in batches], rows)
-    parts = [_estimates(batch, mass, interval) for batch in batches]
+    parts = [estimates(batch, mass, interval) for batch in batches]
     columns = {key: tables.woven([part[key] for part in parts], rows) for key in ESTIMATES}
     # On a grid, a moment is NaN where it could not be computed, and so is null here.
     is_cut = np.tile([isinstance(marginal, WithFaults) for marginal in marginals], size)
-    remarks = list(_remarks(columns, proper, is_cut))
+    said = list(remarks(columns, proper, is_cut))
     found = dispersion.estimate(fit.likelihood, fit.statistics)
     overdispersed = dispersion.remarks(fit.likelihood, found)
-    remarks += [(np.repeat(flags, len(names)), text) for flags, text in overdispersed]
-    note = tables.notes(proper.size, remarks)
+    said += [(np.repeat(flags, len(names)), text) for flags, text in overdispersed]
+    said += [(np.repeat(flags, len(names)), text) for flags, text in fit.analysis.remarks()]
+    note = tables.notes(proper.size, said)
     if found is not None:
         note = dispersion.filled(note, np.repeat(found.value, len(names)))
     for position, marginal in enumerate(marginals):
-        if faults := marginal.faults() or fit.posterior.faults():
+        if faults := marginal.faults() or fit.analysis.faults():
             places = np.multiply(list(faults), len(names)) + position
             note.scatter(places, list(map(str, faults.values())))
     if is_cut.any() or not proper.all():
@@ -67,6 +65,14 @@ def summarise(
         }
     heads = tables.for_each(tables.table(fit.groups, counts(fit)), "parameter", names, before="n")
     return heads.hstack(tables.series(columns | {"note": note}, proper.size))
+
+
+def require_interval(mass: float, interval: str) -> None:
+    """Refuse a mass or a kind of interval that a table cannot have."""
+    if interval not in INTERVALS:
+        raise InputError(unknown("interval", interval, INTERVALS))
+    if np.ndim(OPEN_UNIT("mass", mass)):
+        raise InputError("a summary has intervals of one mass")
 
 
 def counts(fit: "Fit") -> dict[str, Floats]:
@@ -112,13 +118,13 @@ def _stacked(marginals: list[Scalar], size: int) -> list[Scalar]:
     return [family.unchecked(**dict(zip(marginals[0].params, interleaved, strict=True)))]
 
 
-def _estimates(batch: Scalar, mass: float, interval: str) -> dict[str, Floats]:
+def estimates(batch: Scalar, mass: float, interval: str) -> dict[str, Floats]:
     """The `ESTIMATES` of each member of a batch, with 0 for those of an improper one."""
     proper = batch.is_proper
     if not np.all(proper):
         found = np.zeros((len(ESTIMATES), np.size(proper)))
         if np.any(proper):
-            found[:, proper] = list(_estimates(batch[proper], mass, interval).values())
+            found[:, proper] = list(estimates(batch[proper], mass, interval).values())
         return dict(zip(ESTIMATES, found, strict=True))
     if 0 in batch.batch_shape:
         return dict.fromkeys(ESTIMATES, np.empty(0))
@@ -132,9 +138,7 @@ def _estimates(batch: Scalar, mass: float, interval: str) -> dict[str, Floats]:
     return dict(zip(ESTIMATES, (batch.mean(), batch.std(), median, lower, upper), strict=True))
 
 
-def _remarks(
-    columns: dict[str, Array], proper: Array, is_cut: Array
-) -> Iterator[tuple[Flags, str]]:
+def remarks(columns: dict[str, Array], proper: Array, is_cut: Array) -> Iterator[tuple[Flags, str]]:
     yield ~proper, "improper posterior: needs more data or a proper prior"
     for name in ("mean", "sd"):
         yield np.isinf(columns[name]), f"the {name} is infinite"

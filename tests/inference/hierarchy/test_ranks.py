@@ -50,10 +50,10 @@ def test_pooled_ranks_allow_for_what_the_groups_share():
 
 
 def test_ranks_that_cannot_be_given_are_refused():
-    many = rf.fit(lk.Poisson(), np.ones(1001), by=np.arange(1001), prior=rf.Hierarchy(rf.Gamma))
+    many = rf.fit(lk.Poisson(), np.ones(3), by=np.arange(3), prior=rf.Hierarchy(rf.Gamma))
     several = rf.fit(lk.Normal(), [1, 2, 4, 3, 5, 9], by=list("aaabbb"))
     for ask, message in (
-        (many.ranks, "at most 1,000"),
+        (lambda: many.ranks(top=0), "top"),
         (many[0].ranks, "whole fit"),
         (several.ranks, "on="),
         (rf.fit(lk.Poisson(), [1]).ranks, "by="),

@@ -1,154 +1,154 @@
 """`EmpiricalBayes`: the groups' common prior is the one that makes their data likeliest."""
 
+from collections.abc import Callable, Mapping
 from copy import copy
-from math import inf
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Dependence, Distribution, Nodes, Scalar
-from raiffa.errors import AccuracyError, NoMaximumError
+from raiffa.distributions import Continuous, Distribution, InverseGamma, Nodes, PointMass, Scalar
+from raiffa.errors import InputError, NoMaximumError
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispatch import Problem, independently
-from raiffa.inference.hierarchy.groups import GroupLikelihood
-from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation
-from raiffa.inference.hierarchy.pools import PoolData
-from raiffa.inference.hierarchy.populations import Population
+from raiffa.inference.hierarchy.design import INTERCEPT, Design
+from raiffa.inference.hierarchy.families import Family
+from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
+from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed, VarianceProfile
+from raiffa.inference.hierarchy.maximum import Maximum, SummedProfile, maximise_evidence
+from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation, Predictors, Tally
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.integrand import LogDensity
-from raiffa.numerics.modes import find_modes
 from raiffa.sufficient import Pools
 
-_SCAN = np.linspace(0, 1, 80)
-# The last Newton step, in standard errors. It leaves an error a hundred times less.
-_LAST_STEP = 1e-4
+_SEPARATED = "the predictors set apart some groups whose observations are all at one extreme"
 
 
 class EmpiricalBayes(FamilyPrior):
     """The member of `family` that maximises the evidence serves as every group's prior.
 
     The families are those of `Hierarchy`. `fit.prior` is the member found. Its own uncertainty is
-    ignored, so with few groups the intervals are too narrow. If the evidence has no maximum, as
-    when the groups differ no more than chance would make them, `fit` raises `DataError`.
+    ignored, so with few groups the intervals are too narrow. The evidence may have no maximum, as
+    when the groups differ no more than chance would make them. Such a pool gets nulls and a note,
+    or raises `DataError` if it is the only one.
+
+    `predictors` are columns or formulas that are constant within a group. The logit of a Beta's
+    mean, the log of a Gamma's, or a Normal's mean is then linear in them.
 
     >>> fit = rf.fit(lk.Poisson(), [0, 2, 9, 21], by=list("abcd"), prior=EmpiricalBayes(rf.Gamma))
     >>> round(fit.prior.mean(), 4), round(fit.prior.std(), 4)
     (8.0, 10.3685)
     """
 
+    def __init__(self, family: type[Distribution], *, predictors: Predictors = None) -> None:
+        super().__init__(family, predictors)
+        if self._predictors and family is InverseGamma:
+            raise InputError("an InverseGamma population takes no predictors")
+
     @quiet
     def analyse(self, problem: Problem, pools: Pools) -> Pooled:
-        data = self.tally(problem, pools)[0]
-        best, reasons = maximise_evidence(self._family.population, data)
-        for code in np.flatnonzero(reasons != "")[:1]:
-            where = "" if pools.keys is None else f" in the pool {pools.keys[code]!r}"
-            raise NoMaximumError(
-                f"{self!r} has no maximum{where}, since {reasons[code]}: use "
-                f"Hierarchy({self.family.__name__}), which allows for that"
-            )
-        member = self._family.parameter(best.distribution())
-        shared = self.dependence(data, pools.codes)
-        return PluggedIn(problem, pools, member[0] if pools.keys is None else member, shared)
+        family, tally = self._family, self.tally(problem, pools)
+        design = Design(tally.data)
+        found = self._maximum(tally, design)
+        if pools.size == 1 and found.reasons[0]:
+            remedy = f"use Hierarchy({self.family.__name__}), which allows for that"
+            if not pools.codes.ndim:
+                remedy = "name the groups with by="
+            elif self._predictors and family.to_parameter:
+                remedy = f"use fewer predictors, or Hierarchy({self.family.__name__}) without them"
+            raise NoMaximumError(f"{self!r} has no maximum, since {found.reasons[0]}: {remedy}")
+
+        members = partial(_members, family, design, found)
+        analysis: FromPopulation
+        if tally.within is None:
+            analysis = PluggedIn(self, problem, pools, tally, members)
+        else:
+            model = Collapsed.at_maximum(family, tally, design, found)
+            analysis = Gaussian(self, problem, pools, tally, model)
+            analysis.prior = self if self._predictors else members(np.zeros(0), analysis.each_pool)
+        analysis.hyperparameters = self._point_masses(design, found, analysis.each_pool)
+        failed = found.reasons != ""
+        analysis.obstacles[failed] = "the evidence has no maximum, since " + found.reasons[failed]
+        analysis.caution = "these intervals are too narrow: use a Hierarchy"
+        return analysis
+
+    def _maximum(self, tally: Tally, design: Design) -> Maximum:
+        data = tally.data
+        if tally.within is not None:
+            if data.size and not (has_spread := tally.within.misfit > 0).all():
+                data = data.where(has_spread[data.layout.rows])
+            found = maximise_evidence(VarianceProfile(self._family, tally, design), data, design)
+            found.reasons[tally.within.misfit == 0] = "no group has two rows that differ"
+            return found
+        profile = SummedProfile(self._family.population, data, design)
+        found = maximise_evidence(profile, data, design)
+        if self._predictors:
+            is_separated = profile.is_separated(found)
+            found.reasons[is_separated] = _SEPARATED
+            found.coefficients[is_separated] = found.log_concentration[is_separated] = np.nan
+        return found
+
+    def _point_masses(self, design: Design, found: Maximum, pools: Array) -> Mapping[str, Scalar]:
+        form, coefficients = self._family.forms[0], found.coefficients[pools]
+        location, spread = form.arguments(coefficients[..., 0], found.log_concentration[pools])
+        values = {form.location: location}
+        if self._predictors:
+            values = {
+                name: np.vecdot(design.coefficient(which, pools), coefficients)
+                for which, name in enumerate([INTERCEPT, *self._predictors])
+            }
+        return {name: PointMass._of(x) for name, x in (values | {form.spread: spread}).items()}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.family,)
+        return partial(type(self), self.family, **self._keywords()), ()
 
     def __repr__(self) -> str:
-        return f"EmpiricalBayes({self.family.__name__})"
+        given = "".join(f", {name}={value!r}" for name, value in self._keywords().items())
+        return f"EmpiricalBayes({self.family.__name__}{given})"
 
 
-def maximise_evidence(
-    population: type[Population[GroupLikelihood]], data: PoolData[GroupLikelihood]
-) -> tuple[Population[GroupLikelihood], Array]:
-    """Each pool's population of greatest evidence, and why it has none: "" if it has one.
-
-    The evidence levels off as the concentration goes to either extreme. So its profile over the
-    location is scanned from one plateau to the other, and a maximum must rise above both. Newton's
-    method then climbs from the best point of the scan until the gradient vanishes.
-    """
-    estimates, precisions = data.groups.estimate()
-    finest = data.total(precisions) ** -0.5
-    span = data.layout.max(estimates) - data.layout.min(estimates) + finest
-    is_bounded = np.all([data.total(rate > 0) > 0 for rate in data.groups.decay_rates()], axis=0)
-    reasons = np.full(data.size, "", dtype=object)
-    reasons[~is_bounded] = "every observation is at the same extreme"
-    reasons[data.total(1.0) < 2] = "fewer than two groups have data"
-    best, pools = np.full((2, data.size), np.nan), np.flatnonzero(reasons == "")
-    if not pools.size:
-        return population(*best), reasons
-
-    log_likelihood = population.log_likelihood(data)
-    least = -2 * np.log(span[pools, None]) - 14
-    scan = least + np.maximum(32 - 2 * np.log(finest[pools, None]) - least, 20) * _SCAN
-    pool_of, concentrations = pools.repeat(len(_SCAN)), scan.ravel()
-    starts = data.centre[pool_of, None] + span[pool_of, None] * [-1, 0, 1]
-    profile = find_modes(
-        lambda x, at: log_likelihood(x, concentrations[at], pool_of[at[:, 0]]),
-        starts,
-        np.sqrt(finest * span)[pool_of, None],
-        precise=True,
-    )
-    heights = np.fmax(profile.log_height, -inf).reshape(scan.shape)
-    top = heights.max(axis=1)
-    rounding = 1e-6 + 1e-9 * abs(top)
-    above_first, above_last = top - heights[:, 0], top - heights[:, -1]
-    reasons[pools[above_first <= rounding]] = (
-        "the evidence grows without end as the groups are spread apart"
-    )
-    reasons[pools[above_last <= rounding]] = "the groups differ no more than chance would make them"
-    if not (has_maximum := reasons[pools] == "").any():
-        return population(*best), reasons
-
-    # A low maximum is magnified, so that the search does not step off it onto a plateau.
-    gain = np.maximum(4 / np.minimum(above_first, above_last), 1.0)[has_maximum]
-    at = (np.arange(len(pools)) * len(_SCAN) + heights.argmax(axis=1))[has_maximum]
-    pools = pools[has_maximum]
-
-    def magnified(location: Array, log_concentration: Array, row: Array) -> Array:
-        return np.asarray(gain[row] * log_likelihood(location, log_concentration, pools[row[:, 0]]))
-
-    starts = profile.location[at], concentrations[at, None]
-    scales = profile.factor[at, 0] / np.sqrt(gain[:, None]), 0.3
-    found = find_modes(magnified, starts, scales, precise=True)
-    location = found.location
-    for _ in range(2):
-        slope = _gradient(magnified, location, found.factor)
-        location = location + np.matvec(found.factor, slope)
-    is_highest = found.log_height / gain >= (top - rounding)[has_maximum]
-    if not (is_highest & (abs(slope) < _LAST_STEP).all(axis=1)).all():
-        raise AccuracyError("the maximum of the evidence could not be found: use a Hierarchy")
-    best[:, pools] = location.T
-    return population(*best), reasons
-
-
-def _gradient(log_f: LogDensity, location: Array, factor: Array) -> Array:
-    """The gradient along each column of `factor`, by central differences of the fourth order.
-
-    Their stencil is wide enough that the rounding in a sum over millions of groups does not show.
-    """
-    width = 0.03
-    points = location[..., None, None] + factor[..., None] * (width * np.array([-2, -1, 1, 2]))
-    coordinates = points.reshape(-1, 2, 8).swapaxes(0, 1)
-    logs = np.asarray(log_f(*coordinates, np.arange(len(location))[:, None]))
-    return np.asarray((logs - logs[:, :1]).reshape(-1, 2, 4) @ [1, -8, 8, -1] / (12 * width))
+def _members(
+    family: Family, design: Design, found: Maximum, predictors: Array, pools: Array
+) -> Continuous:
+    """The populations at the maximum. Where there is none, the parameters are NaN."""
+    location = np.vecdot(design.rows(predictors, pools), found.coefficients[pools])
+    log_concentration = found.log_concentration[pools] + 0 * location
+    return family.parameter(family.population(location, log_concentration).distribution())
 
 
 class PluggedIn(FromPopulation):
-    """Each pool has a prior that is taken as known. With several, `prior` has each group's."""
+    """Each group has a prior that is taken as known, which `members(predictors, pools)` gives.
 
-    def __init__(self, problem: Problem, pools: Pools, member: Scalar, shared: Dependence) -> None:
-        likelihood, kernel, self.pools = problem.likelihood, problem.kernel, pools
-        self._new_group = kernel.to_parameter(member).broadcast_to(self.each_pool.shape)
-        prior = self._new_group if pools.keys is None else self._new_group[pools.codes]
-        self._alone = independently(likelihood, kernel, prior)
-        super().__init__(
-            likelihood, kernel, self._alone.prior, self._alone.posterior.pooled(shared)
-        )
+    `prior` is one distribution if that serves all the groups, and otherwise has each group's.
+    """
+
+    prior: Distribution
+
+    def __init__(
+        self,
+        stated: FamilyPrior,
+        problem: Problem,
+        pools: Pools,
+        tally: Tally,
+        members: Callable[[Array, Array], Scalar],
+    ) -> None:
+        super().__init__(stated, pools, tally)
+        self.likelihood, self.kernel, self._members = problem.likelihood, problem.kernel, members
+        if self.predictors or pools.keys is not None:
+            prior = self._new_group(tally.predictors, pools.codes)
+        else:
+            prior = self.new_group()
+        self._alone = independently(self.likelihood, self.kernel, prior)
+        self.prior = prior
+        self.posterior = self._alone.posterior.pooled(self.shared(pools.codes))
+
+    @quiet
+    def _new_group(self, predictors: Array, pools: Array) -> Scalar:
+        return self.kernel.to_parameter(self._members(predictors, pools)).broadcast_to(pools.shape)
 
     def member(self, position: int) -> Self:
         view = super().member(position)
-        view.prior = view._new_group
+        view.prior = self.prior[position] if self.prior.batch_shape else self.prior
         return view
 
     def log_evidence(self, log_base: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """`Hierarchy`: the groups' common prior has hyperparameters, which are integrated out."""
 
-from collections.abc import Hashable, Mapping
-from functools import partial
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Self
 
@@ -13,22 +13,26 @@ from raiffa.distributions import (
     Distribution,
     Flat,
     Nodes,
+    Normal,
     PointMass,
     Scalar,
     as_floats,
     format_parameter,
     from_scipy,
 )
-from raiffa.errors import InputError
+from raiffa.errors import InputError, NoGroupsError, unknown
 from raiffa.inference.analysis import Pooled, require_evidence
 from raiffa.inference.dispatch import Problem
+from raiffa.inference.hierarchy.design import INTERCEPT, Design
 from raiffa.inference.hierarchy.empirical import PluggedIn
+from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
+from raiffa.inference.hierarchy.gaussian.collapsed import CoefficientPriors, Collapsed
 from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
-from raiffa.inference.hierarchy.hyperpriors import HALF_LINE, Form, Hyperpriors, axis
-from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation
+from raiffa.inference.hierarchy.hyperpriors import HALF_LINE, Axis, Form, Hyperpriors, axis
+from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation, Predictors, Tally
 from raiffa.inference.hierarchy.posteriors import GroupPosterior, HyperparameterPosterior, Parameter
 from raiffa.inference.hierarchy.selection import PoolNodes
-from raiffa.inference.hierarchy.tables import GroupTables, HyperparameterTables
+from raiffa.inference.hierarchy.tables import GroupTables
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Pools
@@ -42,6 +46,10 @@ class Hierarchy(FamilyPrior):
     arguments, in any of its forms, is a number or a hyperprior. One left out gets a weak, proper
     hyperprior, scaled by the pool's data if it has units; `fit.prior` shows it.
 
+    With `predictors`, which are columns or formulas that are constant within a group, a `Normal`
+    population's mean is linear in them: this is meta-regression. The coefficients are flat, but
+    for any to which `coefficients` gives a `Normal` prior or a number.
+
     >>> prior = Hierarchy(rf.Gamma, shape=1, rate=rf.Flat())
     >>> fit = rf.fit(lk.Poisson(), [2, 0, 3, 1, 1], prior=prior)
     >>> round(fit.posterior.mean(), 6), round(fit.hyperposterior["rate"].mean(), 6)
@@ -49,8 +57,17 @@ class Hierarchy(FamilyPrior):
     """
 
     @quiet
-    def __init__(self, family: type[Distribution], /, **arguments: object) -> None:
-        super().__init__(family)
+    def __init__(
+        self,
+        family: type[Distribution],
+        /,
+        *,
+        predictors: Predictors = None,
+        coefficients: Mapping[str, object] | None = None,
+        **arguments: object,
+    ) -> None:
+        super().__init__(family, predictors)
+        self._coefficients = self._read_coefficients(coefficients, arguments)
         self._form = form = self._form_of(arguments)
         self._limits = {form.location: form.limits, form.spread: HALF_LINE}
         names = next(f.domains for f in family.forms if f.domains.keys() == self._limits.keys())
@@ -67,6 +84,34 @@ class Hierarchy(FamilyPrior):
                     f"{self!r} has mass where {form.spread} is too large for {form.location}: "
                     f"bound them, or give {' and '.join(self._family.forms[0][:2])}"
                 )
+
+    def _read_coefficients(
+        self, coefficients: Mapping[str, object] | None, arguments: Mapping[str, object]
+    ) -> dict[str, float | Distribution]:
+        if not self._predictors:
+            if coefficients:
+                raise InputError("coefficients= gives priors for predictors=, and there are none")
+            return {}
+        if self.family is not Normal:
+            raise InputError(
+                "a Hierarchy takes predictors for a Normal population only: use "
+                f"EmpiricalBayes({self.family.__name__}, predictors=...)"
+            )
+        if "mean" in arguments or not isinstance(coefficients, Mapping | None):
+            raise InputError(
+                "with predictors, the priors of the mean go in a dict, as in "
+                "coefficients={'intercept': Normal(mean=0, sd=1)}"
+            )
+        names, given = [INTERCEPT, *self._predictors], coefficients or {}
+        for name in given.keys() - names:
+            raise InputError(unknown("coefficient", name, names))
+        found = {name: _read(name, given[name]) for name in names if name in given}
+        for name, prior in found.items():
+            if _as_normal(prior) is None:
+                raise InputError(
+                    f"the prior of {name} is a Normal, Flat or a number, not {prior!r}"
+                )
+        return found
 
     def _form_of(self, arguments: Mapping[str, object]) -> Form:
         with_defaults = self._family.forms[0][:2]
@@ -86,24 +131,64 @@ class Hierarchy(FamilyPrior):
 
     @quiet
     def analyse(self, problem: Problem, pools: Pools) -> Pooled:
-        data, positions = self.tally(problem, pools)
-        if len(self._axes) == 2 and not any(each.is_free for each in self._axes.values()):
-            shared = self.dependence(data, pools.codes)
+        tally = self.tally(problem, pools)
+        data, form = tally.data, self._form
+        if tally.within is None and len(self._axes) == 2 and not self._free(self._axes):
             member = self.family(**self._arguments)
-            assert isinstance(member, Scalar)
-            return PluggedIn(problem, pools, member, shared)
+            return PluggedIn(self, problem, pools, tally, partial(_everywhere, member))
 
+        learned = [form.spread] if self._predictors else list(self._limits)
         defaults = self._family.default_hyperpriors(data)
-        defaults = {name: defaults[name] for name in self._limits if name not in self._axes}
+        defaults = {name: defaults[name] for name in learned if name not in self._axes}
         axes = self._axes | {
             name: axis(name, d, self._limits[name]) for name, d in defaults.items()
         }
+        if self._predictors or self._free(axes) == 2:
+            _require_groups(self, problem)
         has_units = any(d.batch_shape for d in defaults.values())
         has_prior = (data.total(data.groups.estimate()[1]) > 0) | (not has_units)
-        priors = Hyperpriors(self._form, (axes[self._form.location], axes[self._form.spread]))
-        hyperposterior = Hyperposterior(self._family, priors, data, has_prior)
         in_use = self._with_defaults(defaults, has_prior)
-        return Hierarchical(problem, pools, in_use, hyperposterior, positions)
+
+        analysis: FromPopulation
+        if (normal := self._normal_priors(defaults, tally)) is not None:
+            spread = form, axes[form.spread]
+            model = Collapsed(self._family, tally, *normal, spread, has_prior)
+            analysis = Gaussian(in_use, problem, pools, tally, model)
+        else:
+            priors = Hyperpriors(form, (axes[form.location], axes[form.spread]))
+            hyperposterior = Hyperposterior(self._family, priors, data, has_prior)
+            analysis = Hierarchical(in_use, problem, pools, tally, hyperposterior)
+        if axes[form.spread].is_free:
+            analysis.caution = f"the answer rests on the hyperprior of {form.spread}"
+        return analysis
+
+    @staticmethod
+    def _free(axes: Mapping[str, Axis]) -> int:
+        return sum(each.is_free for each in axes.values())
+
+    def _normal_priors(
+        self, defaults: Mapping[str, Continuous], tally: Tally
+    ) -> tuple[Design, CoefficientPriors] | None:
+        """The design and its coefficients' priors, if those integrate out in closed form."""
+        if self.family is not Normal:
+            return None
+        if self._predictors:
+            given = [
+                self._coefficients.get(name, Flat()) for name in (INTERCEPT, *self._predictors)
+            ]
+        else:
+            given = [{**defaults, **self._arguments}["mean"]]
+        priors = [found for found in map(_as_normal, given) if found is not None]
+        if tally.within is None and (not priors or isinstance(self._arguments.get("mean"), float)):
+            return None
+        if not priors:
+            raise InputError(
+                f"under Normal(), the mean takes a Normal, Flat or a number, not {given[0]!r}"
+            )
+        # Centring would mix the slopes into the intercept, whose prior must stay independent.
+        design = Design(tally.data, centred=bool(np.all(priors[0][1] == np.inf)))
+        mean, sd = (np.stack(np.broadcast_arrays(*x), axis=-1) for x in zip(*priors, strict=True))
+        return design, CoefficientPriors(mean * design.scale, sd * design.scale)
 
     def _with_defaults(self, defaults: Mapping[str, Continuous], has_prior: Array) -> Self:
         """This prior with its defaults written out, unless they differ between the pools."""
@@ -115,17 +200,49 @@ class Hierarchy(FamilyPrior):
                 return self
             else:
                 stated[name] = d[0] if d.batch_shape else d
-        return type(self)(self.family, **stated, **self._arguments) if stated else self
+        return self._builder(**stated)() if stated else self
+
+    def _keywords(self) -> dict[str, object]:
+        coefficients = {"coefficients": self._coefficients} if self._coefficients else {}
+        return {**super()._keywords(), **coefficients, **self._arguments}
+
+    def _builder(self, **more: object) -> Callable[[], Self]:
+        return partial(type(self), self.family, **self._keywords(), **more)
 
     def _key(self) -> Hashable:
-        return self.family, *self._arguments.items()
+        return super()._key(), tuple(self._coefficients.items()), *self._arguments.items()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return partial(type(self), self.family, **self._arguments), ()
+        return self._builder(), ()
 
     def __repr__(self) -> str:
-        given = "".join(f", {name}={format_parameter(x)}" for name, x in self._arguments.items())
+        given = "".join(
+            f", {name}={format_parameter(x) if isinstance(x, float) else repr(x)}"
+            for name, x in self._keywords().items()
+        )
         return f"Hierarchy({self.family.__name__}{given})"
+
+
+def _require_groups(prior: Hierarchy, problem: Problem) -> None:
+    statistics = problem.statistics
+    if statistics is not None and statistics.groups is None and statistics["n"] > 1:
+        raise NoGroupsError(
+            f"{prior!r} learns how groups differ, but all these rows are one group: say which "
+            "rows belong together with by=, such as the column that names each study"
+        )
+
+
+def _everywhere(member: Scalar, predictors: Array, pools: Array) -> Scalar:
+    return member
+
+
+def _as_normal(prior: float | Distribution) -> tuple[Floats, Floats] | None:
+    """The mean and the sd of a prior, if it is normal or a limit of normals."""
+    if isinstance(prior, float):
+        return (prior, 0.0) if np.isfinite(prior) else None
+    if isinstance(prior, Flat):
+        return 0.0, np.inf
+    return prior.parts if isinstance(prior, Normal) else None
 
 
 def _read(name: str, argument: object) -> float | Distribution:
@@ -148,39 +265,42 @@ class Hierarchical(FromPopulation):
 
     def __init__(
         self,
+        prior: Hierarchy,
         problem: Problem,
         pools: Pools,
-        prior: Hierarchy,
+        tally: Tally,
         hyperposterior: Hyperposterior,
-        positions: Array,
     ) -> None:
-        self.pools, self._joint, data = pools, hyperposterior, hyperposterior.data
-        self._nodes = PoolNodes(hyperposterior)
-        self._tables = tables = GroupTables(self._nodes)
-        new_groups = len(data.copies) + self.each_pool
-        self._entries = np.where(positions < 0, len(data.copies) + pools.codes, positions)
-        shared = prior.dependence(data, pools.codes), prior.dependence(data, self.each_pool)
+        super().__init__(prior, pools, tally)
+        self.likelihood, self.kernel, self.prior = problem.likelihood, problem.kernel, prior
+        self._joint, self._nodes = hyperposterior, PoolNodes(hyperposterior)
+        self._tables, self._first_new = GroupTables(self._nodes), len(tally.data.copies)
+        self._entries = np.where(
+            tally.positions < 0, self._first_new + pools.codes, tally.positions
+        )
+        self.posterior = self._parameter(self._entries, pools.codes)
 
-        def parameter(entries: Array) -> Scalar:
-            theta = hyperposterior.family.parameter(GroupPosterior.of(tables, np.asarray(entries)))
-            return problem.kernel.to_parameter(Parameter.of(theta))
+    def _parameter(self, entries: Array, pools: Array) -> Scalar:
+        theta = self._joint.family.parameter(GroupPosterior.of(self._tables, np.asarray(entries)))
+        return self.kernel.to_parameter(Parameter.of(theta)).pooled(self.shared(pools))
 
-        posterior = parameter(self._entries).pooled(shared[0])
-        super().__init__(problem.likelihood, problem.kernel, prior, posterior)
-        self._new_group = parameter(new_groups).pooled(shared[1])
-        marginals: dict[str, Scalar] = {}
-        for which, each in enumerate(hyperposterior.priors.axes):
-            if each.is_free:
-                own = HyperparameterTables(hyperposterior, which)
-                x = HyperparameterPosterior(own, self.each_pool.astype(float))
-                marginals[own.parameter] = Parameter.of(each.constrained(x)).pooled(shared[1])
-        self._hyperposterior = marginals
+    def _new_group(self, predictors: Array, pools: Array) -> Scalar:
+        return self._parameter(self._first_new + pools, pools)
+
+    @cached_property
+    def hyperparameters(self) -> Mapping[str, Scalar]:
+        joint, pools = self._joint, self.each_pool
+        return {
+            name: HyperparameterPosterior.of(joint, which, pools).pooled(self.shared(pools))
+            for which, name in enumerate(joint.priors.form[:2])
+            if joint.priors.axes[which].is_free
+        }
 
     def log_evidence(self, log_base: Floats) -> Floats:
         for given in self.prior.arguments.values():
             if isinstance(given, Distribution):
                 require_evidence(given)
-        self._new_group.require_proper()
+        self.new_group().require_proper()
         totals = self._joint.log_integral(np.arange(self.pools.size)).reshape(self.each_pool.shape)
         log_constant = self._joint.family.groups.log_constant(self.kernel.in_conjugate_variable())
         return totals + self.pools.total(log_base + log_constant)

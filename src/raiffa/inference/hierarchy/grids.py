@@ -9,6 +9,7 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from raiffa._typing import Array
 from raiffa.distributions import Nodes
@@ -28,7 +29,7 @@ DEPTH, FAR_DEPTH = 32.0, 92.0
 _FIRST_STEP = 0.75  # In the t of the sinh-trapezoid rule, whose unit is an sd.
 _SMOOTH_SIZE = 128  # A slice that needs more nodes than this has a kink, or some such feature.
 _STRIP = 8  # Rows of any length are evaluated together, in strips of this many nodes.
-_MAX_NODES_PER_POOL = 600_000
+MAX_NODES_PER_POOL = 600_000
 _RIPPLE_DEPTH = 22.0
 _FAR_LEVEL = 7
 
@@ -111,23 +112,46 @@ class Grids:
         at z = 0, as a ratio of two groups does.
         """
         rows, rule, strips = self._weighed_rows(members, level, level)
+        if self._depth > DEPTH:
+            strips = self._fill(rows, *self._inner_rules(rows, level))
         if near_zero and self.hyperposterior.inner == LOCATION:
             steps = self._centre_on_zero(rows, rule) * strips.step[_by_row(strips).starts[:-1]]
             strips = self._fill(rows, rule, steps)
         return self._nodes(members, rows, strips, depth)
 
     @quiet
-    def gauss(self, members: Array, count: int) -> Nodes:
-        """A Gauss rule of `count` points on each axis, for nearly polynomial functions."""
-        marginal = self._outer_marginal(members, 1, 1)
+    def gauss(self, members: Array, count: int, finer: int = 0, *, in_sd: bool = False) -> Nodes:
+        """A Gauss rule of `count` points on each axis, for nearly polynomial functions.
+
+        It condenses a trapezoid rule, which is `finer` by some levels than usual. With `in_sd`, the
+        polynomials are in sd / (sd + its mode), which suits functions that are smooth at sd = 0.
+        """
+        hyperposterior = self.hyperposterior
+
+        def condensed(
+            axis: int, layout: Ragged, owners: Array, x: Array, logs: Array
+        ) -> tuple[Array, Array]:
+            if axis == LOCATION or not (in_sd and hyperposterior.priors.axes[axis].is_free):
+                return gauss_rules(layout, x, np.exp(logs), count)
+            mode, power = (
+                self.mode[axis][owners],
+                abs(hyperposterior.priors.form.variance_power) / 2,
+            )
+            shares = expit(power * (x - mode[layout.rows]))
+            shares, weights = gauss_rules(layout, shares, np.exp(logs), count)
+            return mode[:, None] + np.clip(logit(shares), -40, 40) / power, weights
+
+        marginal = self._outer_marginal(members, 1, 1 + finer)
         layout = Ragged.of_rows(members.searchsorted(marginal.pool), len(members))
-        x, weights = gauss_rules(layout, marginal.x, np.exp(marginal.log_weights), count)
+        x, weights = condensed(
+            hyperposterior.outer, layout, members, marginal.x, marginal.log_weights
+        )
         held = weights > np.exp(-DEPTH)
         rows = _Rows.of(members.repeat(held.sum(axis=1)), x[held], np.log(weights[held]))
-        strips = self._fill(rows, *self._inner_rules(rows, level=2))
+        strips = self._fill(rows, *self._inner_rules(rows, level=2 + finer))
         layout = Ragged.of_rows(strips.row.repeat(_STRIP), len(rows.x))
-        x, weights = gauss_rules(
-            layout, strips.x.ravel(), np.exp(strips.log_weights).ravel(), count
+        x, weights = condensed(
+            hyperposterior.inner, layout, rows.pool, strips.x.ravel(), strips.log_weights.ravel()
         )
         strips = strips._replace(row=np.arange(len(x)), x=x, log_weights=np.log(weights))
         nodes = self._nodes(members, rows, strips, DEPTH)
@@ -216,7 +240,7 @@ class Grids:
     def _fill(self, rows: _Rows, rule: SinhTrapezoid, steps: Array) -> _Strips:
         """The nodes of each row at its step."""
         sizes = np.diff(rule.limits)[:, 0, 0] / steps
-        if not (np.bincount(rows.pool, sizes) < _MAX_NODES_PER_POOL).all():
+        if not (np.bincount(rows.pool, sizes) < MAX_NODES_PER_POOL).all():
             raise AccuracyError(NOT_INTEGRATED)
         row, x, dx_dt = _lay(rule, np.arange(len(steps)), steps, _STRIP)
         logs = evaluate_or_zero(self._slices(rows), x[None], row) + np.log(dx_dt * steps[row, None])

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from raiffa._typing import Array
+from raiffa.distributions import Tail
 from raiffa.errors import AccuracyError
 from raiffa.inference.hierarchy.families import Family
 from raiffa.inference.hierarchy.groups import GroupLikelihood
@@ -48,13 +49,23 @@ class Hyperposterior:
         self, family: Family, priors: Hyperpriors, data: PoolData[GroupLikelihood], has_prior: Array
     ) -> None:
         self.family, self.priors, self.data = family, priors, data
-        self.inner = LOCATION if priors.axes[LOCATION].is_free else SPREAD
-        self.outer = 1 - self.inner
         self.tail_rates = family.tail_rates(priors, data)
         self.is_proper: Array = self.tail_rates.is_proper & has_prior
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.family, self.priors, self.data, self.is_proper)
+
+    @property
+    def inner(self) -> int:
+        return LOCATION if self.priors.axes[LOCATION].is_free else SPREAD
+
+    @property
+    def outer(self) -> int:
+        return 1 - self.inner
+
+    def hyperparameter_tails(self, which: int, pools: Array) -> tuple[Tail, Tail]:
+        """The tails of the posterior of x on one axis."""
+        return self.tail_rates.of_hyperparameter(which, pools)
 
     @cached_property
     def edges(self) -> Array:
@@ -102,9 +113,7 @@ class Hyperposterior:
         axis, convert = self.priors.axes[LOCATION], self.priors.form.convert
         spreads, zero = self.priors.axes[SPREAD], np.zeros(len(pools))
         spread = zero + spreads.typical if other is None else spreads.coordinate(other)
-        # In every form, the population's location is linear in the coordinate, with a slope of ±1.
-        first, second = (convert(zero + coordinate, spread)[0] for coordinate in (0.0, 1.0))
-        coordinate = (self.data.centre[pools] - first) * np.sign(second - first)
+        coordinate = self.priors.form.coordinate_of(self.data.centre[pools], spread)
         sd = self.family.population(*convert(coordinate, spread)).laplace()[1]
         precision, count = (total[pools] for total in self._precision_and_count)
         centre, scale = axis.from_coordinate(coordinate), np.sqrt(1 / precision + sd * sd / count)

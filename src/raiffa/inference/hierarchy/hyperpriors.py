@@ -56,6 +56,20 @@ class Form(NamedTuple):
     convert: Callable[[Array, Array], tuple[Array, Array]]
     limits: Range = HALF_LINE
 
+    def coordinate_of(self, location: Array, spread: Array) -> Array:
+        """The coordinate that gives the population a `location`, beside that of the spread.
+
+        In every form the one is linear in the other, with a slope of ±1.
+        """
+        first, second = (self.convert(0 * spread + x, spread)[0] for x in (0.0, 1.0))
+        return np.asarray((location - first) * np.sign(second - first))
+
+    def arguments(self, location: Array, log_concentration: Array) -> tuple[Array, Array]:
+        """The two arguments of a population, in a form whose spread fixes its concentration."""
+        spread = -log_concentration / self.variance_power
+        coordinate = self.coordinate_of(location, spread)
+        return np.asarray(_FROM_COORDINATE[self.limits](coordinate)), np.exp(spread)
+
 
 class Axis:
     """A hyperparameter whose value is `transform(x)`, where x runs over the real line.
@@ -64,7 +78,7 @@ class Axis:
     take a table of x, and the pool of each of its rows.
     """
 
-    is_free = True
+    is_free = is_proper = True
     is_smooth = True  # Whether the prior is known to have no kink.
     transform: Chain
     support: Range
@@ -152,6 +166,8 @@ class _Proper(Axis):
 
 class _Improper(Axis):
     """A density that goes as a power towards each end, unless an exponential cuts it off."""
+
+    is_proper = False
 
     def __init__(self, prior: Distribution, limits: Range) -> None:
         super().__init__(limits)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from raiffa._typing import Array
 from raiffa.inference.hierarchy.groups import GroupLikelihood, NormalGroups
+from raiffa.kernels import NormalInverseGammaKernel
 from raiffa.numerics.quadrature.golub_welsch import gauss_rules
 from raiffa.numerics.ragged import Ragged, chunks, runs
+from raiffa.sufficient import Pools
 
 Groups = TypeVar("Groups", bound=GroupLikelihood)
 
@@ -20,29 +22,37 @@ _WORTH_CONDENSING = 16 * _NODES_PER_BIN
 class PoolData(Generic[Groups]):
     """The distinct `groups` that have data, pool by pool, and how many `copies` there are of each.
 
-    `layout` has a row for each pool.
+    `layout` has a row for each pool, and `predictors` one for each distinct group.
     """
 
-    def __init__(self, layout: Ragged, groups: Groups, copies: Array) -> None:
+    def __init__(
+        self, layout: Ragged, groups: Groups, copies: Array, predictors: Array | None = None
+    ) -> None:
         self.layout, self.groups, self.copies = layout, groups, copies
+        self.predictors = np.zeros((len(copies), 0)) if predictors is None else predictors
         self.size = len(layout.sizes)
 
     @classmethod
-    def tally(cls, groups: Groups, codes: Array, size: int) -> tuple["PoolData[Groups]", Array]:
+    def tally(
+        cls, groups: Groups, predictors: Array, codes: Array, size: int
+    ) -> tuple["PoolData[Groups]", Array]:
         """The data of `size` pools, and each group's position in them: −1 if it has no data."""
         groups = groups.flattened(codes.shape)
         seen = np.flatnonzero(groups.has_data)
-        columns = [column[seen] for column in groups.columns]
-        layout, firsts, inverse = _distinct(codes.ravel()[seen], size, *columns)
+        predictors = predictors.reshape(codes.size, predictors.shape[-1])[seen]
+        columns = [*predictors.T, *(column[seen] for column in groups.columns)]
+        layout, firsts, inverse = distinct(codes.ravel()[seen], size, *columns)
         positions = np.full(codes.size, -1)
         positions[seen] = inverse
         copies = np.bincount(inverse).astype(float)
-        return cls(layout, groups[seen[firsts]], copies), positions.reshape(codes.shape)
+        return cls(layout, groups[seen[firsts]], copies, predictors[firsts]), positions.reshape(
+            codes.shape
+        )
 
     def where(self, chosen: Array) -> "PoolData[Groups]":
         """The same pools, with only the flagged groups."""
         layout = Ragged.of_sizes(self.layout.sum(chosen))
-        return PoolData(layout, self.groups[chosen], self.copies[chosen])
+        return PoolData(layout, self.groups[chosen], self.copies[chosen], self.predictors[chosen])
 
     def total(self, values: Array | float) -> Array:
         """In each pool, the sum over all its groups of a value for each distinct one."""
@@ -69,6 +79,28 @@ class PoolData(Generic[Groups]):
         return self.layout.sum_terms(pools, weighted, shape)
 
 
+class WithinVariance(NamedTuple):
+    """What the rows of each pool tell of a variance that its normal groups share.
+
+    Attributes:
+        estimate: the pooled variance, or 1 if no group's rows differ.
+        count: the number of rows.
+        misfit: their squared deviations from their groups' means, summed, over that estimate.
+    """
+
+    estimate: Array
+    count: Array
+    misfit: Array
+
+    @classmethod
+    def of(cls, kernel: NormalInverseGammaKernel, pools: Pools) -> Self:
+        count, groups, squares = (
+            np.atleast_1d(pools.total(x)) for x in (kernel.n, kernel.n > 0, kernel.squares)
+        )
+        estimate = np.where(squares > 0, squares / np.maximum(count - groups, count / 1000), 1.0)
+        return cls(estimate, count, squares / estimate)
+
+
 class SmoothSum:
     """Σ weight × f(x, value) over each pool's groups, in a time that does not grow with them.
 
@@ -79,12 +111,12 @@ class SmoothSum:
 
     def __init__(self, pools: Ragged, values: Array, weights: Array) -> None:
         size, counted = len(pools.sizes), (values > 0) & (weights > 0)
-        layout, firsts, inverse = _distinct(pools.rows[counted], size, values[counted])
+        layout, firsts, inverse = distinct(pools.rows[counted], size, values[counted])
         values, weights = values[counted][firsts], np.bincount(inverse, weights[counted])
         pool = layout.rows
         if (many := layout.sizes[pool] >= _WORTH_CONDENSING).any():
             logs = np.log(values[many])
-            _, heads, bin_of = _distinct(pool[many], size, np.floor(logs))
+            _, heads, bin_of = distinct(pool[many], size, np.floor(logs))
             bins = Ragged.of_rows(bin_of, len(heads))
             nodes, masses = gauss_rules(bins, logs, weights[many], _NODES_PER_BIN)
             held = masses > 0
@@ -111,7 +143,7 @@ class SmoothSum:
         return sums
 
 
-def _distinct(pools: Array, size: int, *columns: Array) -> tuple[Ragged, Array, Array]:
+def distinct(pools: Array, size: int, *columns: Array) -> tuple[Ragged, Array, Array]:
     """The distinct entries of each pool in order: their layout, a position of each, and the
     number among them of every entry."""
     order = np.lexsort((*columns[::-1], pools))

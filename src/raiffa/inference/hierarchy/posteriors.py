@@ -41,8 +41,14 @@ class HyperparameterPosterior(FromTables):
     tables = Field[HyperparameterTables]()
     entry = Field[Floats]()
 
+    @classmethod
+    def of(cls, hyperposterior: Hyperposterior, axis: int, pools: Array) -> Continuous:
+        """The posterior of the hyperparameter itself, in each of `pools`."""
+        x = cls(HyperparameterTables(hyperposterior, axis), pools.astype(float))
+        return Parameter.of(hyperposterior.priors.axes[axis].constrained(x))
+
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        return self._hyperposterior.tail_rates.of_hyperparameter(self.tables.axis, self._pools)
+        return self._hyperposterior.hyperparameter_tails(self.tables.axis, self._pools)
 
     @property
     def _mixing(self) -> HyperposteriorMixing:

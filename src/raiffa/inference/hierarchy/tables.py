@@ -133,9 +133,10 @@ class HyperparameterTables(Tables):
 
     def __init__(self, hyperposterior: Hyperposterior, axis: int) -> None:
         self.axis, pools = axis, np.arange(hyperposterior.data.size)
-        self.parameter = hyperposterior.priors.form[:2][axis]
-        name = f"the posterior of {self.parameter}"
-        super().__init__(hyperposterior, pools, pools // _POOLS_PER_BLOCK, name)
+        name = f"the posterior of {hyperposterior.priors.form[:2][axis]}"
+        is_nested = hyperposterior.priors.axes[1 - axis].is_free
+        blocks = pools // (_POOLS_PER_BLOCK if is_nested else _GROUPS_PER_BLOCK)
+        super().__init__(hyperposterior, pools, blocks, name)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.hyperposterior, self.axis)

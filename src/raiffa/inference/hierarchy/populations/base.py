@@ -31,6 +31,8 @@ class Population(Generic[Groups]):
     location: Array
     log_concentration: Array
     is_conjugate: ClassVar[bool] = True  # Whether `posterior` is a closed form.
+    # The longest distance in the location over which a group's evidence can be near quadratic.
+    location_scale: ClassVar[float] = np.inf
 
     def __getitem__(self, index: Array | slice | tuple[Array | slice | None, ...]) -> Self:
         return type(self)(self.location[index], self.log_concentration[index])

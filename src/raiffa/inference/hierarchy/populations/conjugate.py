@@ -25,6 +25,8 @@ _LARGE_COUNT, _LARGE_CONCENTRATION = 1e5, 1e4
 
 
 class _Conjugate(Population[Groups]):
+    location_scale = 1.0
+
     @staticmethod
     def _count(groups: Groups) -> Array:
         raise NotImplementedError

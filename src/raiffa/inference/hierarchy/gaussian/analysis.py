@@ -1,0 +1,146 @@
+"""The analysis of normal means whose coefficients are integrated out in closed form."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.distributions import (
+    Continuous,
+    Distribution,
+    Draws,
+    Generator,
+    Nodes,
+    Normal,
+    Pair,
+    PointMass,
+    Scalar,
+    Shape,
+)
+from raiffa.errors import ImproperError
+from raiffa.inference.dispatch import Problem
+from raiffa.inference.hierarchy.design import COLLINEAR, INTERCEPT
+from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed
+from raiffa.inference.hierarchy.gaussian.mixtures import MeanAndVariance, NormalMixture
+from raiffa.inference.hierarchy.gaussian.nodes import Quantity, VarianceNodes
+from raiffa.inference.hierarchy.hyperpriors import SPREAD
+from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation, Tally
+from raiffa.inference.hierarchy.populations.tilted_normal import normal_update
+from raiffa.inference.hierarchy.posteriors import HyperparameterPosterior
+from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient import Pools
+
+
+class Gaussian(FromPopulation):
+    """Each pool's `Collapsed` hyperposterior, and the distributions that follow from it."""
+
+    def __init__(
+        self, stated: FamilyPrior, problem: Problem, pools: Pools, tally: Tally, model: Collapsed
+    ) -> None:
+        super().__init__(stated, pools, tally)
+        self.likelihood, self.kernel, self.prior = problem.likelihood, problem.kernel, stated
+        self._model, self._nodes = model, VarianceNodes(model)
+        if self.predictors:
+            self.obstacles[~model.is_identified] = COLLINEAR
+        estimate, precision = (
+            np.append(x, 0.0)[tally.positions] for x in tally.data.groups.estimate()
+        )
+        self._groups = Quantity(
+            1.0, estimate, precision, 0.0, self._row(tally.predictors, pools.codes)
+        )
+        self._means = means = NormalMixture.of(self._nodes, pools.codes, self._groups)
+        posterior: Distribution = self.kernel.to_parameter(means) if model.within is None else means
+        if model.within is not None:
+            variances = HyperparameterPosterior.of(model, 0, np.arange(pools.size))
+            posterior = MeanAndVariance(means, (variances * model.within.estimate)[pools.codes])
+        self.posterior = posterior.pooled(self.shared(pools.codes))
+
+    def _row(self, predictors: Array, pools: Array) -> tuple[Array, ...]:
+        return tuple(np.moveaxis(self._model.design.rows(predictors, pools), -1, 0))
+
+    def _mixture(self, is_group: float, row: tuple[Array, ...], pools: Array) -> Continuous:
+        quantity = Quantity(is_group, 0.0, 0.0, 0.0, row)
+        return NormalMixture.of(self._nodes, pools, quantity).pooled(self.shared(pools))
+
+    def _new_group(self, predictors: Array, pools: Array) -> Scalar:
+        mean = self._mixture(1.0, self._row(predictors, pools), pools)
+        return self.kernel.to_parameter(mean) if self._model.within is None else mean
+
+    @cached_property
+    def hyperparameters(self) -> Mapping[str, Scalar]:
+        model, pools = self._model, self.each_pool
+        names = [INTERCEPT, *self.predictors] if self.predictors else ["mean"]
+        rows = {names[which]: model.design.coefficient(which, pools) for which in model.free}
+        found = {name: self._mixture(0.0, tuple(row.T), pools) for name, row in rows.items()}
+        if model.priors.axes[SPREAD].is_free:
+            spread = HyperparameterPosterior.of(model, SPREAD, pools)
+            found[model.priors.form.spread] = spread.pooled(self.shared(pools))
+        return found
+
+    def log_evidence(self, log_base: Floats) -> Floats:
+        model = self._model
+        if model.flat.size or model.within is not None or not model.priors.axes[SPREAD].is_proper:
+            raise ImproperError(
+                f"there is no evidence under the improper prior {self.prior!r}: it needs known "
+                "standard errors, and a proper hyperprior for each coefficient and for the spread"
+            )
+        self._mixture(1.0, (np.ones(()),), self.each_pool).require_proper()
+        totals = model.log_integral(np.arange(self.pools.size)).reshape(self.each_pool.shape)
+        log_constant = model.family.groups.log_constant(self.kernel.in_conjugate_variable())
+        return totals + self.pools.total(log_base + log_constant)
+
+    def predictive(self, **companions: Floats) -> Distribution:
+        posterior, within = self.posterior, self._model.within
+        if not isinstance(posterior, MeanAndVariance) or within is None:
+            assert isinstance(posterior, Continuous)
+            return self.likelihood.averaged(posterior, **companions)
+        pools = self.pools.codes
+        quantity = posterior.means.quantity._replace(noise=within.estimate[pools])
+        return NormalMixture.of(self._nodes, pools, quantity).pooled(posterior.pool)
+
+    def maximum(self) -> Floats | tuple[Floats, Floats]:
+        if (within := self._model.within) is None:
+            return self.kernel.maximum()
+        means = np.where(self._groups.precision > 0, self._groups.estimate, np.nan)
+        return means, (within.estimate * within.misfit / within.count)[self.pools.codes]
+
+    def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> Nodes:
+        return self._nodes.with_coefficients(pools, level, near_zero)
+
+    @quiet
+    def given(self, point: tuple[Array, ...], groups: Array) -> Distribution:
+        means = self._given(point, groups)
+        if (within := self._model.within) is None:
+            return self.kernel.to_parameter(means)
+        variance = np.exp(point[0]) * within.estimate[self.pools.codes[groups]]
+        return Pair(means, PointMass(variance), names=self.likelihood.parameters)
+
+    def _given(self, point: tuple[Array, ...], groups: Array) -> Normal:
+        (within, between, *coefficients), own = point, self._groups
+        fitted = sum(x[groups] * c for x, c in zip(own.row, coefficients, strict=True))
+        estimate, precision = (np.asarray(x)[groups] for x in (own.estimate, own.precision))
+        mean, sd = normal_update(fitted, np.exp(between / 2), estimate, precision / np.exp(within))
+        return Normal.unchecked(mean=mean, sd=sd)
+
+    @quiet
+    def sample(self, size: Shape, rng: Generator) -> Draws:
+        """Each draw takes variances for each pool, then its coefficients, and then its groups."""
+        posterior, codes, model = self.posterior, self.pools.codes, self._model
+        if not posterior.batch_shape:
+            return posterior.sample(size, rng=rng)
+        posterior.require_proper()
+        firsts, shape = np.unique(codes, return_index=True)[1], (*size, self.pools.size)
+        if isinstance(posterior, MeanAndVariance):
+            variance, point = posterior[firsts].draw_variances(rng.random(shape))
+        else:
+            variance, point = None, self._means[firsts].mixing.draw(shape, rng)
+        width, table = model.origin.shape[1], np.stack(point, axis=-1)
+        covariance = table[..., 2 + width :].reshape(*shape, width, width)
+        factor = np.linalg.cholesky(covariance[..., model.free[:, None], model.free])
+        table[..., 2 + model.free] += np.matvec(factor, rng.standard_normal(factor.shape[:-1]))
+        drawn = tuple(np.moveaxis(table[..., codes, : 2 + width], -1, 0))
+        means = self._given(drawn, np.arange(codes.size))
+        if variance is None:
+            return self.kernel.to_parameter(means).sample(rng=rng)
+        return {"mean": means.sample(rng=rng), "variance": np.asarray(variance)[..., codes]}

@@ -1,0 +1,54 @@
+"""The table of what a hierarchy has learned about each pool."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from raiffa import tables
+from raiffa.errors import InputError
+from raiffa.inference import summary
+from raiffa.inference.hierarchy.pooling import NEW_GROUP, FromPopulation
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from raiffa.inference.fitted import Fit
+
+
+def population(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
+    """A row for each pool's free hyperparameters, and for its new group unless it has predictors.
+
+    A pool with no answer gets nulls and a note.
+    """
+    summary.require_interval(mass, interval)
+    if not isinstance(analysis := fit.analysis, FromPopulation):
+        raise InputError("there is a population only under a Hierarchy or EmpiricalBayes")
+    fit.require_whole()
+    marginals, pools = dict(analysis.hyperparameters), analysis.pools
+    if not analysis.predictors:
+        marginals[NEW_GROUP] = analysis.new_group()
+    size, count = pools.size, len(marginals)
+    if not count:
+        raise InputError("this prior fixes every hyperparameter: see new_group_at")
+    has_answer = analysis.obstacles == ""
+    batches = [each.broadcast_to((size,))[has_answer] for each in marginals.values()]
+    parts = [summary.estimates(batch, mass, interval) for batch in batches]
+
+    answered = has_answer.repeat(count)
+    proper, columns = answered.copy(), {key: np.zeros(size * count) for key in summary.ESTIMATES}
+    proper[answered] = tables.woven([batch.is_proper for batch in batches], has_answer.sum())
+    for key, column in columns.items():
+        column[answered] = tables.woven([part[key] for part in parts], has_answer.sum())
+    remarks = list(summary.remarks(columns, proper, np.zeros(size * count, dtype=bool)))
+    remarks += [(np.repeat(flags, count) & proper, text) for flags, text in analysis.pool_remarks()]
+    note = tables.notes(size * count, remarks)
+    if not has_answer.all():
+        note.scatter(np.flatnonzero(~answered), list(analysis.obstacles[~has_answer].repeat(count)))
+
+    totals = {
+        name: np.asarray(pools.total(values)).astype(np.asarray(values).dtype)
+        for name, values in summary.counts(fit).items()
+    }
+    heads = tables.for_each(tables.table(pools.keys, totals), "parameter", [*marginals], before="n")
+    masked = {key: np.ma.masked_array(column, ~proper) for key, column in columns.items()}
+    return heads.hstack(tables.series({**masked, "note": note}, size * count))
