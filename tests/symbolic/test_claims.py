@@ -78,10 +78,17 @@ def test_only_a_parameter_that_moves_the_support_is_said_to():
 
 
 @pytest.mark.parametrize(
-    ("prior", "hyperprior"), [("Exponential(rate=1/m)", "1"), ("Gamma(1, m)", "1/m^3")]
+    ("prior", "where", "hyperprior"),
+    [
+        ("Exponential(rate=1/m)", "m > 0", "1"),
+        ("Exponential(rate=1/m)", "m > 1", "1"),
+        ("Gamma(1, m)", "m > 0", "1/m^3"),
+        ("Gamma(1, m)", "0 < m < 5", "1/m^2"),
+        ("Gamma(1, m)", "0 < m < 5", "1/(5 - m)"),
+    ],
 )
-def test_an_improper_hierarchy_has_no_distribution(prior, hyperprior):
-    r = rf.derive(lk.Poisson()).hierarchy(prior, learn={"m": "m > 0"}, hyperprior=hyperprior)
+def test_an_improper_hierarchy_has_no_distribution(prior, where, hyperprior):
+    r = rf.derive(lk.Poisson()).hierarchy(prior, learn={"m": where}, hyperprior=hyperprior)
     assert (r.density, r.law, r.marginal, r.conditions) == (None, None, None, (sympy.false,))
     assert "improper, whatever the data" in words(r)
 

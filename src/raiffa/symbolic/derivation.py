@@ -31,6 +31,7 @@ from raiffa.symbolic.solutions.conjugate import conjugate_analysis
 from raiffa.symbolic.solutions.hierarchy import HyperparameterPosterior, hierarchy
 from raiffa.symbolic.solutions.marginal import MarginalPosterior, marginal
 from raiffa.symbolic.solutions.mixture import MixturePosterior, mixture
+from raiffa.symbolic.solutions.natural_conjugate import without_a_named_family
 from raiffa.symbolic.solutions.own_prior import OwnPosterior, with_prior
 from raiffa.symbolic.solutions.result import public
 from raiffa.symbolic.solutions.sampling_distribution import (
@@ -138,7 +139,8 @@ class Derivation(Explanation):
     @cached_property
     def steps(self) -> tuple[Step, ...]:
         with time_limit(2.0):
-            return *sampling_model(self._setting), *conjugate_analysis(self._setting)
+            analysis = conjugate_analysis if self._analysis.match else without_a_named_family
+            return *sampling_model(self._setting), *analysis(self._setting)
 
     @cached_property
     def sufficient(self) -> dict[Symbol, Expr] | None:

@@ -12,7 +12,6 @@ The grammar, from the loosest binding to the tightest:
 A condition that is used as a number is its indicator.
 """
 
-import math
 import operator
 import re
 from collections.abc import Callable, Iterator
@@ -24,14 +23,23 @@ from sympy import Expr, S
 from sympy.logic.boolalg import Boolean
 
 from raiffa.errors import InputError
-from raiffa.text.symbols import Indicator, number, value_of, with_numerals
-from raiffa.text.syntax import MAX_DEPTH, check_exponent, reading, shorten
+from raiffa.text.operations import (
+    RELATIONS,
+    apply,
+    as_condition,
+    as_number,
+    call,
+    compared,
+    power,
+    real,
+)
+from raiffa.text.symbols import Indicator, number
+from raiffa.text.syntax import MAX_DEPTH, reading, shorten
 from raiffa.text.tokens import Token, tokens
-from raiffa.text.vocabulary import FUNCTIONS, KEYWORDS, Function, Names, Vocabulary
+from raiffa.text.vocabulary import FUNCTIONS, KEYWORDS, Names, Vocabulary
 
 MAX_LENGTH = 1000
 
-RELATIONS = {"<": "<", "≤": "<=", ">": ">", "≥": ">=", "=": "==", "≠": "!="}
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -103,24 +111,24 @@ class Parser:
         return "".join(token.text for token in rest[:length])
 
     def formula(self) -> Expr:
-        return _real(_as_number(self._cases()))
+        return real(as_number(self._cases()))
 
     def sum(self) -> Expr:
         total = self._product()
         while sign := self.take("+", "-"):
-            total = _apply(operator.add if sign == "+" else operator.sub, total, self._product())
+            total = apply(operator.add if sign == "+" else operator.sub, total, self._product())
         return total
 
     def _cases(self) -> Expr:
         value = self._condition()
         pieces: list[tuple[Expr, Boolean]] = []
         while self.take("if"):
-            pieces.append((_as_number(value), _as_condition(self._condition())))
+            pieces.append((as_number(value), as_condition(self._condition())))
             value = self._condition() if self.take("else", ",", ";") else S.Zero
         if not pieces:
             return value
         self.take("otherwise")
-        return sympy.Piecewise(*pieces, (_as_number(value), True))
+        return sympy.Piecewise(*pieces, (as_number(value), True))
 
     def _condition(self) -> Expr:
         return self._joined("or", sympy.Or, lambda: self._joined("and", sympy.And, self._negation))
@@ -129,26 +137,26 @@ class Parser:
         parts = [read()]
         while self.take(word):
             parts.append(read())
-        return join(*map(_as_condition, parts)) if parts[1:] else parts[0]
+        return join(*map(as_condition, parts)) if parts[1:] else parts[0]
 
     def _negation(self) -> Expr:
         if self.take("not"):
-            return sympy.to_nnf(~_as_condition(self._comparison()), simplify=False)
+            return sympy.to_nnf(~as_condition(self._comparison()), simplify=False)
         return self._comparison()
 
     def _comparison(self) -> Expr:
         sides, signs = [self.sum()], []
         if self.take("choose"):
-            return _call(FUNCTIONS["choose"], [sides[0], self.sum()])
+            return call(FUNCTIONS["choose"], [sides[0], self.sum()])
         if self.take("in"):
             if self.next.text != "{":
                 raise InputError("after in, list the values in braces, as in x in {1, 2}")
-            return sympy.Or(*(_compared(sides[0], "=", value) for value in self._bracketed()))
+            return sympy.Or(*(compared(sides[0], "=", value) for value in self._bracketed()))
         while sign := self.take(*RELATIONS):
             signs.append(sign)
             sides.append(self.sum())
         pairs = zip(pairwise(sides), signs, strict=True)
-        return sympy.And(*(_compared(a, s, b) for (a, b), s in pairs)) if signs else sides[0]
+        return sympy.And(*(compared(a, s, b) for (a, b), s in pairs)) if signs else sides[0]
 
     def _product(self) -> Expr:
         start, is_divisor = self._position, False
@@ -162,7 +170,7 @@ class Parser:
             if sign is None:
                 _check_side_by_side(previous, self._tokens[start : self._position], is_divisor)
             is_divisor = sign == "/"
-            product = _apply(operator.truediv if is_divisor else operator.mul, product, factor)
+            product = apply(operator.truediv if is_divisor else operator.mul, product, factor)
 
     def _starts_factor(self) -> bool:
         kind, text, _ = self.next
@@ -173,19 +181,19 @@ class Parser:
     def _factor(self) -> Expr:
         with self._nested():
             if sign := self.take("+", "-"):
-                return _as_number(self._factor()) * (-1 if sign == "-" else 1)
+                return as_number(self._factor()) * (-1 if sign == "-" else 1)
             base = self._primary()
             if self.next.text == "C" and not (self._words.declares("C") or self._is_call(1)):
                 self._advance()
-                base = _call(FUNCTIONS["C"], [base, self._primary()])
+                base = call(FUNCTIONS["C"], [base, self._primary()])
             if self.take("!"):
-                base = _call(FUNCTIONS["factorial"], [base])
+                base = call(FUNCTIONS["factorial"], [base])
             if not self.take("^"):
                 return base
             is_negative, exponent = self.next.text == "-", self._factor()
             if is_negative:
                 self._refuse_loose_operand("e^-ab", "e^(-ab) or e^(-a) b")
-            return _power(base, exponent)
+            return power(base, exponent)
 
     def _primary(self) -> Expr:
         kind, text, _ = self.next
@@ -198,7 +206,7 @@ class Parser:
             with self._bars(True):
                 inner = self.sum()
             self.expect("|")
-            return _call(FUNCTIONS["abs"], [inner])
+            return call(FUNCTIONS["abs"], [inner])
         if kind not in ("number", "word") or text in KEYWORDS:
             raise self._unexpected("a number, a name or a bracket")
         self._advance()
@@ -207,7 +215,7 @@ class Parser:
         if self.next.text == ".":
             raise InputError(f"attribute access is not allowed: {text}.")
         if text == "I" and self._is_call(0) and not self._words.declares(text):
-            return Indicator(_as_condition(self._primary()))
+            return Indicator(as_condition(self._primary()))
         if text in FUNCTIONS and self._names_function(text):
             return self._function(text)
         return self._words.meaning(text, is_called=self.next.text == "(")
@@ -220,13 +228,13 @@ class Parser:
         return self.next.text == "(" or not may_be_variable
 
     def _function(self, name: str) -> Expr:
-        function, power = FUNCTIONS[name], S.One
+        function, exponent = FUNCTIONS[name], S.One
         if name == "sqrt" and self.next.text == "[":
             order = self._primary()
-            return _power(self._primary(), _apply(operator.truediv, S.One, order))
+            return power(self._primary(), apply(operator.truediv, S.One, order))
         if self.take("^"):
-            power = self._primary()
-            if not (power.is_Integer and power > 0):
+            exponent = self._primary()
+            if not (exponent.is_Integer and exponent > 0):
                 raise InputError(f"this power of {name} is ambiguous: write it after the brackets")
         if name in ("frac", "binom") and self.next.text != "(":
             with self._nested():
@@ -236,10 +244,10 @@ class Parser:
         else:
             arguments = [self._factor()]
             self._refuse_loose_operand(f"{name} ab", f"{name}(ab) or {name}(a) b")
-        if len(arguments) != function.arity:
+        if function.arity is not None and len(arguments) != function.arity:
             expected = f"{function.arity} argument{'s' * (function.arity > 1)}"
             raise InputError(f"{name} takes {expected}, got {len(arguments)}")
-        return _power(_call(function, arguments), power)
+        return power(call(function, arguments), exponent)
 
     def _bracketed(self) -> list[Expr]:
         """The formulas between a pair of brackets, which commas separate."""
@@ -302,8 +310,8 @@ def _check_side_by_side(left: list[Token], right: list[Token], is_divisor: bool)
     """
 
     def is_plain(factor: list[Token]) -> bool:
-        power = "".join(token.text for token in factor[1:])
-        return factor[0].kind != "sign" and bool(re.fullmatch(r"(\^\(?\d+\)?)?", power))
+        rest = "".join(token.text for token in factor[1:])
+        return factor[0].kind != "sign" and bool(re.fullmatch(r"(\^\(?\d+\)?)?", rest))
 
     a, b = _joined(left), _joined(right)
     if len(left) == 1 and left[0].kind == right[0].kind == "number":
@@ -322,53 +330,3 @@ def _check_side_by_side(left: list[Token], right: list[Token], is_divisor: bool)
 
 def _joined(some: list[Token]) -> str:
     return shorten("".join(" " * token.spaced + token.text for token in some).strip())
-
-
-def _as_number(value: Expr) -> Expr:
-    return value if isinstance(value, Expr) else Indicator(value)
-
-
-def _as_condition(value: Expr) -> Boolean:
-    if isinstance(value, Expr):
-        raise InputError(f"{shorten(str(value))} is not a condition, such as x < 1")
-    return value
-
-
-def _compared(left: Expr, sign: str, right: Expr) -> Boolean:
-    sides = _as_number(left), _as_number(right)
-    if any(side.has(sympy.Piecewise, Indicator) for side in sides):
-        raise InputError("a condition cannot compare other conditions: join them with and")
-    values = [value_of(side) for side in sides]
-    if None not in values or any(side.is_infinite for side in sides):
-        sides = sympy.Float(values[0] or 0), sympy.Float(values[1] or 0)
-    return sympy.Rel(*sides, RELATIONS[sign])
-
-
-def _power(base: Expr, exponent: Expr) -> Expr:
-    base, exponent = _as_number(base), _as_number(exponent)
-    if base == 0 and value_of(exponent) is None:
-        return Indicator(_compared(exponent, "=", S.Zero))
-    check_exponent(value_of(exponent) or 0)
-    return _apply(operator.pow, base, exponent)
-
-
-def _call(function: Function, arguments: list[Expr]) -> Expr:
-    sizes = [abs(value_of(_as_number(argument)) or 0) for argument in arguments]
-    if function.grows:
-        check_exponent(sizes[0])
-    if max(sizes) > function.largest:
-        raise InputError(f"the argument {max(sizes):g} is too large")
-    return _apply(function.apply, *arguments)
-
-
-def _apply(operation: Callable[..., Expr], *operands: Expr) -> Expr:
-    """The result of one operation, with numerals for its large numbers, unless it is not real."""
-    return _real(with_numerals(_real(operation(*(_real(_as_number(o)) for o in operands)))))
-
-
-def _real(expr: Expr) -> Expr:
-    if expr.has(S.ComplexInfinity, S.NaN, sympy.I, sympy.oo, -sympy.oo) or math.isnan(
-        value_of(expr) or 0
-    ):
-        raise InputError("part of it is not a real number")
-    return expr

@@ -32,7 +32,7 @@ _LATEX = {
     r"\\[dt]?(frac|binom)\s*(\d)\s*(\d)": r"\\\1{\2}{\3}",
     r"\\[dt](frac|binom)": r"\\\1",
 }
-_CASES = re.compile(r"\\begin\{cases\}(.*?)(?:\\\\\s*)?\\end\{cases\}", re.DOTALL)
+_CASES = re.compile(r"\\begin\{cases\}((?:(?!\\begin).)*?)(?:\\\\\s*)?\\end\{cases\}", re.DOTALL)
 # What Python makes of \alpha, \beta, \frac, \theta and the like, in a string that is not raw.
 _ESCAPED = re.compile("[\a\b\f\v]|\t(heta|imes|ext)|\r(ight|ho)")
 _LEFT_SIDE = re.compile(r"^\s*\w+\s*\([^()]*\)\s*(=(?!=)|∝)")
@@ -85,7 +85,8 @@ def respelled(text: str) -> str:
         raise InputError('Python has taken a backslash as an escape: write LaTeX as r"..."')
     for pattern, replacement in _LATEX.items():
         text = re.sub(pattern, replacement, text)
-    text = _CASES.sub(_cases, text)
+    while _CASES.search(text):
+        text = _CASES.sub(_cases, text)
     text = re.sub(r"\\([A-Za-z]+|.)", lambda m: _COMMANDS.get(m[1], f" {m[1]} "), text)
     wrappers = {"<super>": "^({})", "<sub>": "_{}", "<fraction>": "({})"}
     runs = groupby(text, key=lambda c: unicodedata.decomposition(c).partition(" ")[0])

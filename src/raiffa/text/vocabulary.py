@@ -16,13 +16,13 @@ Names: TypeAlias = Mapping[str, Expr]
 
 
 class Function(NamedTuple):
-    """A function of `arity` arguments, none of which may be a constant above `largest`.
+    """A function of `arity` arguments (None for any number), none of them above `largest`.
 
     If it `grows` exponentially, its first argument is limited as an exponent is.
     """
 
     apply: Callable[..., Expr]
-    arity: int = 1
+    arity: int | None = 1
     largest: float = 1e15
     grows: bool = False
 
@@ -34,8 +34,8 @@ _SPELLINGS = {
     "log10 log_10": Function(lambda z: sympy.log(z) / sympy.log(10), largest=1e308),
     "sqrt": Function(sympy.sqrt, largest=1e308),
     "abs Abs": Function(sympy.Abs, largest=1e308),
-    "min Min": Function(sympy.Min, 2, 1e308),
-    "max Max": Function(sympy.Max, 2, 1e308),
+    "min Min": Function(sympy.Min, None, 1e308),
+    "max Max": Function(sympy.Max, None, 1e308),
     "frac": Function(operator.truediv, 2, 1e308),
     "factorial": Function(sympy.factorial),
     "binomial binom choose comb C": Function(sympy.binomial, 2),
@@ -98,7 +98,7 @@ class Vocabulary:
         if self.allow_new and not is_function:
             return self._by_spelling.setdefault(spelling, symbol(word))
         kind = "function" if is_function else "name"
-        if meant := _respelling(word, [*self.names, *FUNCTIONS]):
+        if meant := _respelling(word, [*self.names, *(FUNCTIONS if word[1:] else ())]):
             raise InputError(f"unknown {kind} {word!r}; did you mean {meant!r}?")
         choices = [names.split()[0] for names in _SPELLINGS] if is_function else list(self.names)
         listing = f"the {kind}s are {', '.join(choices)}" if choices else "only numbers may be used"

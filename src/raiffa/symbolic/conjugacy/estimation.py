@@ -32,10 +32,10 @@ _ROWS = sympy.symbols("row:7", cls=sympy.Dummy)
 @optional
 def maximum_likelihood(a: Analysis) -> Exprs | None:
     """The estimate of each parameter, in n and the statistics, if a closed form is found."""
-    if a.form.mixed:
+    if a.form.mixed or not a.sufficient:
         return None
     trials = list(_trial_samples(a))
-    confirmed = (e for e in _proposals(a) if all(_is_maximum(a, e, trial) for trial in trials))
+    confirmed = (e for e in _proposals(a) if all(_is_maximum(a, e, *trial) for trial in trials))
     return next(confirmed, None)
 
 
@@ -77,6 +77,9 @@ def _stationary_points(
     if (profile := eliminate((derivative(log_kernel, name), name) for name in inner)) is None:
         return
     found = list(map(shortest, roots(derivative(log_kernel, last).xreplace(profile), last)))
+    found = [
+        root.replace(lambda part: part.is_Mul, a.space().with_positive_factors) for root in found
+    ]
     if a.model.space.sign(last) < 0:
         found += [-root for root in found]  # Even roots were taken to be positive.
     values = [v for root in found for v in (*_cut_off(a, last, root), *_with_mean_cut_off(a, root))]
@@ -118,52 +121,45 @@ def _clamped(value: Expr, limits: Sequence[tuple[Expr, bool]]) -> Iterator[Expr]
         yield clamped
 
 
-def _trial_samples(a: Analysis) -> Iterator[Values]:
-    """The statistics of possible samples: small and larger, of everyday and of extreme values."""
+def _trial_samples(a: Analysis) -> Iterator[tuple[Values, Array]]:
+    """The statistics of samples, small and larger, everyday and extreme, and which are usable."""
     model, fewest = a.model, len(a.model.parameters)
     sets = model.space.sets | dict.fromkeys(_ROWS, model.support)
     breaks = dict.fromkeys(_ROWS[:1], model.space.breakpoints.get(X, ()))
     for reach in (2.0, 11.0):
         space = Space(sets, breakpoints=breaks, reach=reach)
         for size in (fewest, fewest + 1, len(_ROWS)):
-            rows = space.points | {X: np.array([space.points[row] for row in _ROWS[:size]])}
-            yield space.points | a.statistics_of(rows)
+            x = np.array([space.points[row] for row in _ROWS[:size]])
+            is_possible = evaluate(a.form.log_base, {**space.points, X: x}) != -np.inf
+            found = a.statistics_of({**space.points, X: np.where(is_possible, x, np.nan)})
+            totals = np.abs(np.array([found[name] for name in a.sufficient]))
+            # A sum of a continuous statistic is 0 only if it has underflowed.
+            is_usable = ((totals < 1e15) & ((totals > 0) | model.support.is_discrete)).all(axis=0)
+            if fewest > 1:
+                # Tied values leave the estimate of a spread at 0, or without a value.
+                is_usable &= (np.arange(x.shape[1]) < MODERATE) & (np.ptp(x, axis=0) > 1e-3)
+            yield space.points | found, np.asarray(is_usable)
 
 
 @quiet
-def _is_maximum(a: Analysis, estimate: Exprs, data: Values) -> bool:
+def _is_maximum(a: Analysis, estimate: Exprs, data: Values, is_usable: Array) -> bool:
     """Whether the estimate is in range on every sample, and best on those of moderate size."""
-    parameters, sets = a.model.parameters, a.model.space.sets
-    statistics = np.array([data[name] for name in (*a.sums, *a.extremes)])
-    is_usable = (np.abs(statistics) < 1e15).all(axis=0)
-    at = {
-        **data,
-        **{
-            p: evaluate(e, data) + 0 * statistics[0]
-            for p, e in zip(parameters, estimate, strict=True)
-        },
-    }
-    if parameters[1:]:
-        # Tied values leave the estimate of a spread at 0, or without a value.
-        is_usable &= np.arange(len(is_usable)) < MODERATE
-        is_usable &= (
-            np.ptp(np.array([data[row] for row in _ROWS[: len(parameters)]]), axis=0) > 1e-3
-        )
+    sets, at = a.model.space.sets, dict(data)
+    for name, formula in zip(a.model.parameters, estimate, strict=True):
+        at[name] = evaluate(formula, data) + np.zeros(is_usable.shape)
     if not _is_allowed(a, at, 1e-9)[is_usable].all():
         return False
-    for name in parameters:
-        is_usable &= np.isfinite(at[name])
-        # At an end of the range, the likelihood has only a limit.
-        lower, upper = (np.clip(evaluate(end, at), -1e15, 1e15) for end in sets[name].ends)
-        inside = np.clip(
-            at[name], lower + 1e-13 * (1 + abs(lower)), upper - 1e-13 * (1 + abs(upper))
-        )
-        at[name] = at[name] if sets[name].is_discrete else inside
+    for name in a.model.parameters:
+        is_usable = is_usable & np.isfinite(at[name])
+        if not sets[name].is_discrete:
+            # At an end of the range, the likelihood has only a limit.
+            lower, upper = (np.clip(evaluate(end, at), -1e15, 1e15) for end in sets[name].ends)
+            margins = 1e-13 * (1 + abs(lower)), 1e-13 * (1 + abs(upper))
+            at[name] = np.clip(at[name], lower + margins[0], upper - margins[1])
     terms = np.broadcast_arrays(*(evaluate(term, at) for term in Add.make_args(a.log_kernel)))
     reached = np.fmax(np.sum(terms, axis=0) + 1e-7 * (1 + np.abs(terms).sum(axis=0)), -np.inf)
-    for name in parameters:
-        nearby = at[name] * (1 + np.array([[-1e-2], [1e-2]]) * (not sets[name].is_discrete))
-        for grid in (nearby, scatter(sets[name], _GRID, at)):
+    for name in a.model.parameters:
+        for grid in (at[name] * np.array([[0.99], [1.01]]), scatter(sets[name], _GRID, at)):
             rival = {**at, name: grid}
             is_better = (evaluate(a.log_kernel, rival) > reached) & _is_allowed(a, rival, 0.0)
             if (is_better & is_usable)[..., :MODERATE].any():

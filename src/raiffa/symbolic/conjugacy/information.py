@@ -15,7 +15,7 @@ from raiffa.symbolic.conjugacy.verification import is_expectation
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.piecewise import breakpoints
-from raiffa.symbolic.expressions.simplification import antilog, factored, shortest
+from raiffa.symbolic.expressions.simplification import antilog, cancelled, factored, shortest
 from raiffa.symbolic.time_limit import optional
 
 # A longer determinant would take seconds to factor, and would not fit a page.
@@ -68,7 +68,7 @@ def information_by_statistics(a: Analysis, p: Symbol, q: Symbol) -> ClosedForm |
         derivative(phi, p) * derivative(a.in_theta.simplified(mean, constant=False), q)
         for phi, mean in pairs
     )
-    return ClosedForm(shortest(Add(*slopes)))
+    return ClosedForm((cancelled if means[1:] else shortest)(Add(*slopes)))
 
 
 def _by_curvature(a: Analysis, p: Symbol, q: Symbol) -> ClosedForm | None:
@@ -104,7 +104,9 @@ def jeffreys_prior(a: Analysis) -> Expr | None:
     determinant = information.det(method="laplace")
     if determinant.count_ops() > _MOST_OPERATIONS:
         return None
-    return antilog(a.in_theta.simplified(a.in_theta.log(shortest(determinant)) / 2, constant=False))
+    return antilog(
+        a.in_theta.simplified(a.in_theta.log(cancelled(determinant)) / 2, constant=False)
+    )
 
 
 def log_reference_prior(a: Analysis) -> Expr:

@@ -18,7 +18,7 @@ from raiffa.symbolic.conjugacy.verification import is_expectation
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.calculus import derivative, invert
-from raiffa.symbolic.expressions.simplification import as_gammas, factored, shortest
+from raiffa.symbolic.expressions.simplification import as_gammas, cancelled, factored, shortest
 from raiffa.symbolic.expressions.space import Space
 from raiffa.symbolic.time_limit import optional
 from raiffa.text.sets import Set
@@ -93,7 +93,8 @@ def _natural_gradient(a: Analysis, function: Expr) -> Exprs | None:
 
     if a.model.space.is_zero(jacobian := determinant(None)):
         return None
-    return tuple(shortest(determinant(j) / jacobian) for j in range(len(rows)))
+    tidy = cancelled if rows[1:] else shortest
+    return tuple(tidy(determinant(j) / jacobian) for j in range(len(rows)))
 
 
 def _by_log_normaliser(a: Analysis) -> Moments:

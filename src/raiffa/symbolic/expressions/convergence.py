@@ -1,4 +1,4 @@
-"""When an integral over the positive numbers converges, read from the integrand's two tails."""
+"""When an integral converges, read from the integrand's two tails."""
 
 from collections.abc import Callable, Iterator
 from itertools import combinations
@@ -8,7 +8,7 @@ from sympy import Expr, S, Symbol, log
 
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.space import Space
-from raiffa.text.sets import POSITIVE
+from raiffa.text.sets import POSITIVE, Set
 
 
 def convergence(
@@ -16,11 +16,17 @@ def convergence(
 ) -> list[Expr] | None:
     """Expressions such that ∫ exp(log_integrand) dt is finite if they are all positive.
 
-    None means that it cannot be decided, as for any range but (0, ∞). `is_sure` says whether an
+    None means that it cannot be decided, as on the whole real line. `is_sure` says whether an
     expression is positive whatever the data.
     """
-    if space.sets[t].ends != POSITIVE.ends:
+    where = space.sets[t]
+    if where.is_discrete or all(end.is_infinite for end in where.ends):
         return None
+    if where.ends != POSITIVE.ends:
+        log_integrand, space = (
+            _on_positives(log_integrand, t, where),
+            space.including({t: POSITIVE}),
+        )
     # Over log t the integrand gains a factor t, and must decay in both directions.
     algebra = Algebra(space, [t])
     at_zero, at_infinity = (
@@ -33,6 +39,14 @@ def convergence(
     possible = (some for some in together if not is_sure(sum(some)))
     is_safe = all(is_sure(at_zero + sum(poles[c] for c in some)) for some in possible)
     return [at_zero, at_infinity, *([] if is_safe else poles)]
+
+
+def _on_positives(log_integrand: Expr, t: Symbol, where: Set) -> Expr:
+    """The same integral, up to a constant, after a rational change of variable from (0, ∞)."""
+    lower, upper = where.ends
+    if lower.is_infinite or upper.is_infinite:
+        return log_integrand.xreplace({t: upper - t if lower.is_infinite else lower + t})
+    return log_integrand.xreplace({t: (lower + upper * t) / (1 + t)}) - 2 * log(1 + t)
 
 
 def _shifted_powers(expr: Expr, t: Symbol, algebra: Algebra) -> Iterator[tuple[Expr, Expr]]:

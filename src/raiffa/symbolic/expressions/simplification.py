@@ -1,5 +1,6 @@
 """Rewritings that keep a formula's value and make it shorter to read."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import TypeAlias
@@ -43,10 +44,23 @@ def factored(expr: Expr) -> Expr:
     short = shortest(expr)
     if short.is_Atom or not has_low_powers(short):
         return short
-    product = rationally(sympy.factor, short)
+    product = cancelled(short)
     sums = (part for part in short.atoms(Add) if part != short)
     is_nested = any(term.as_numer_denom()[1].free_symbols for part in sums for term in part.args)
     return product if is_nested or _length(product) <= _length(short) else short
+
+
+def cancelled(expr: Expr) -> Expr:
+    """`expr` as one fraction in factors, where exp(−u) and exp(2u) count as powers of exp(u)."""
+    bases: dict[Expr, sympy.Dummy] = defaultdict(sympy.Dummy)
+    multiples = {part: part.exp.as_coeff_Mul() for part in sorted(expr.atoms(sympy.exp), key=str)}
+    powers = {
+        part: bases[sympy.exp(u)] ** k
+        for part, (k, u) in multiples.items()
+        if k.is_Integer and abs(k) <= HIGHEST_POWER
+    }
+    product = rationally(sympy.factor, expr.xreplace(powers))
+    return product.xreplace({dummy: base for base, dummy in bases.items()})
 
 
 def as_gammas(expr: Expr) -> Expr:

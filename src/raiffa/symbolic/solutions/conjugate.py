@@ -1,24 +1,21 @@
-"""The steps from a conjugate prior to its posterior, evidence and predictive."""
+"""The steps from a conjugate prior in a named family to its posterior."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import sympy
-from sympy import Add, Expr, S, Symbol
+from sympy import Expr, S, Symbol
 
 from raiffa.symbolic.conjugacy import families
-from raiffa.symbolic.conjugacy.families import Exprs, Summary, named
+from raiffa.symbolic.conjugacy.families import Exprs, Family, Summary
 from raiffa.symbolic.conjugacy.integrals import diverges
 from raiffa.symbolic.conjugacy.model import X
-from raiffa.symbolic.conjugacy.observation import named_statistic
 from raiffa.symbolic.conjugacy.recognition import integral
-from raiffa.symbolic.conjugacy.update import after, split_base
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
+from raiffa.symbolic.solutions.predictive import evidence, predictive
 from raiffa.symbolic.solutions.setting import (
     XI,
     Setting,
     all_of,
-    as_power,
     given_data,
     is_short,
     over_rows,
@@ -34,7 +31,6 @@ from raiffa.symbolic.typesetting.steps import (
     side_by_side,
 )
 
-_MOST_IMAGINED_SUMS = 3
 # For the families whose update is more than adding powers.
 _WORK = {
     "Normal": "complete the square",
@@ -44,9 +40,7 @@ _WORK = {
 
 
 def conjugate_analysis(s: Setting) -> Iterator[Step]:
-    if s.a.match is None:
-        yield from _without_a_named_family(s)
-        return
+    """The steps for a named family."""
     if s.changes and not s.update.is_bound_on_parameter:
         yield _change_of_variable(s)
     if s.a.kernel is not None:
@@ -56,8 +50,8 @@ def conjugate_analysis(s: Setting) -> Iterator[Step]:
     yield _summaries(s)
     if s.a.prior_weight is not None:
         yield _weighted_average(s)
-    yield _evidence(s, s.update.normaliser_ratio, s.update.base)
-    yield _predictive(s)
+    yield evidence(s, s.update.normaliser_ratio, s.update.base)
+    yield predictive(s)
     yield from varying_constants(s)
 
 
@@ -68,6 +62,13 @@ def proper_if(step: Step, subject: str, conditions: Sequence[Expr]) -> Step:
     if not conditions:
         return step.saying(f"{subject} is proper for any data.")
     return step.saying(f"{subject} is proper provided that {{}}.", all_of(conditions))
+
+
+def with_parameter_names(step: Step, family: Family) -> Step:
+    """Add a sentence that says which parameterisation is meant, where books differ."""
+    *leading, last = family.keywords
+    sentence = f"Its parameters are the {', the '.join(leading)} and the {last}."
+    return step if family is families.BETA else step.saying(sentence)
 
 
 def _change_of_variable(s: Setting) -> Step:
@@ -96,7 +97,7 @@ def _flat_prior(s: Setting, kernel: Exprs) -> Step:
     return step.showing(Math("{} ∼ {}", given_data(*s.variables), member))
 
 
-def _imagined(s: Setting) -> tuple[Exprs, dict[Expr, Expr]]:
+def imagined_letters(s: Setting) -> tuple[Exprs, dict[Expr, Expr]]:
     """Letters for the sums and the number of some imagined observations, and what each replaces."""
     letters = (*s.a.numbered("a", len(s.a.sums)), s.a.fresh("d"))
     return letters, dict(zip((*s.a.sums, s.a.n), letters, strict=True))
@@ -118,8 +119,8 @@ def _prior(s: Setting) -> Step:
             Math("{} | {} ∼ {}", mean, variance, families.NORMAL.written((m, variance / k))),
             Math("{} ∼ {}", variance, families.INVERSE_GAMMA.written(of_variance)),
         )
-    elif family is not families.BETA:
-        step = step.saying(f"Its parameters are the {' and the '.join(family.keywords)}.")
+    else:
+        step = with_parameter_names(step, family)
     log_kernel = family.log_kernel(*s.variables, *a.prior)
     density = merged(antilog(log_kernel) / family.normaliser(*a.prior))
     formulas = [
@@ -134,7 +135,7 @@ def _prior(s: Setting) -> Step:
         or not all(natural := a.natural_hyperparameters or [0])
     ):
         return step
-    letters, _ = _imagined(s)
+    letters, _ = imagined_letters(s)
     return step.saying(
         "It is proportional to the likelihood of {} imagined observations with {}.",
         letters[-1], Math("{} = {}", over_rows("∑", a.form.statistics[0]), letters[0]),
@@ -248,75 +249,6 @@ def _weighted_average(s: Setting) -> Step:
     )
 
 
-def _evidence(s: Setting, ratio: Expr, base: tuple[Expr, Expr]) -> Step:
-    constant, power = as_power(s.a, base[0])
-    repeated = sympy.Pow(constant, power * s.a.n, evaluate=constant == 1)
-    rows = Math(" × {}", over_rows("∏", base[1])) if base[1] != 1 else Math("")
-    step = Step("The evidence").saying(
-        "The integral of likelihood times prior is the posterior's normalising constant over the "
-        "prior's"
-    )
-    is_whole = base == (1, 1)
-    return step.saying(
-        "." if is_whole else ", times the factors that were dropped from the likelihood."
-    ).showing(Math("p(data) = {}{}", ratio * repeated, rows))
-
-
-def _predictive(s: Setting) -> Step:
-    step = (
-        Step("The predictive")
-        .saying("Average the density of the next observation over the posterior.")
-        .showing(Math("p({}) = {}", given_data(X), s.update.predictive))
-    )
-    if (found := _named_predictive(s)) is None:
-        return step
-    term, distribution, description = found
-    return step.saying(description).showing(
-        Math("{} ∼ {}", given_data(term.xreplace({X: Symbol("X")})), distribution)
-    )
-
-
-def _named_predictive(s: Setting) -> tuple[Expr, Expr, str] | None:
-    """A function of the next observation, its distribution, and a sentence that names that."""
-    if (found := named_statistic(s.a)) is None:
-        return None
-    (kind, term, k), letters = found, s.update.after
-    p, q = letters[:2]
-    match kind:
-        case "binomial" if k == 1:
-            return term, named("Bernoulli", p / (p + q)), "It is a Bernoulli distribution."
-        case "binomial":
-            return term, named("BetaBinomial", k, p, q), "It is a beta-binomial distribution."
-        case "failures" | "successes":
-            shapes = (p, q) if kind == "failures" else (q, p)
-            return (
-                term,
-                named("BetaNegativeBinomial", k, *shapes),
-                "It is a beta negative binomial distribution.",
-            )
-        case "poisson":
-            return (
-                term,
-                named("NegativeBinomial", p, q / (q + k)),
-                "It is a negative binomial distribution (size, probability).",
-            )
-        case "gamma" if k == 1:
-            return term, named("Lomax", p, q), "It is a Lomax distribution (shape, scale)."
-        case "gamma":
-            return term / q, named("BetaPrime", k, p), "It is a beta prime distribution, rescaled."
-        case "normal":
-            return term, named("Normal", p, q + 1 / k), "It is normal, and the two variances add."
-        case "normal with variance":
-            shape, scale = letters[2:]
-            spread = sympy.sqrt(scale * (k + q) / (k * q * shape), evaluate=False)
-            return (
-                (term - p) / spread,
-                named("StudentT", 2 * shape),
-                "It is Student's t, shifted and rescaled.",
-            )
-    return None
-
-
 def varying_constants(s: Setting) -> Iterator[Step]:
     """The update if the symbolic constants differ between rows, as `fit` lets them."""
     a, family = s.a, s.a.named.family
@@ -348,75 +280,3 @@ def varying_constants(s: Setting) -> Iterator[Step]:
 
 def _indexed(constant: Expr) -> Expr:
     return constant.xreplace({name: Symbol(f"{name}_i") for name in constant.free_symbols})
-
-
-def _without_a_named_family(s: Setting) -> Iterator[Step]:
-    a, form = s.a, s.a.form
-    any_prior = Math("p({}) ∝ p({}) L({})", given_data(s.theta), s.theta, s.theta)
-    step = Step("The posterior").saying(
-        "No named family of priors was found with the shape of this likelihood, on this range."
-    )
-    is_whole = any(a.model.space.sets[name].is_discrete for name in a.model.parameters)
-    if a.has_no_proper_conjugate:
-        step = step.saying(
-            "The likelihood of any data tends to a positive constant far out in {}, so a prior of "
-            "its shape is always improper. So is the posterior under a flat prior.", s.theta,
-        )  # fmt: skip
-    elif (
-        not (form.mixed or form.bounds or form.categories[2:] or is_whole)
-        and is_short(s.likelihood, s.likelihood)
-        and len(a.model.parameters) <= len(a.sums) <= _MOST_IMAGINED_SUMS
-    ):
-        yield from _natural_conjugate(s)
-        return
-    if not form.mixed and is_short(s.likelihood):
-        any_prior = Math(
-            "p({}) ∝ p({}) × {}{}", given_data(s.theta), s.theta, s.likelihood, s.bounds()
-        )
-    total = "sum" if is_whole else "integral"
-    yield step.saying(
-        f"Multiply a proper prior by the likelihood, and divide by the {total}, found numerically."
-    ).showing(any_prior)
-
-
-def _natural_conjugate(s: Setting) -> Iterator[Step]:
-    a, (letters, imagined), z = s.a, _imagined(s), sympy.Function("Z")
-    updated, jacobian = tuple(map(after, letters)), antilog(a.log_natural_jacobian)
-    grown = [letter + total for total, letter in imagined.items()]
-
-    def kernel(totals: Sequence[Expr]) -> Expr:
-        return antilog(
-            a.log_kernel.xreplace(dict(zip(imagined, totals, strict=True))) + a.log_natural_jacobian
-        )
-
-    step = Step("The conjugate prior").saying(
-        "No named family was found with this shape on this range. The natural conjugate prior is "
-        "the likelihood of {} imagined observations, with {} in place of {}",
-        letters[-1], listed(letters[:-1]), listed(a.sums),
-    )  # fmt: skip
-    if jacobian != 1:
-        step = step.saying(", times {}, the Jacobian of the natural parameters", jacobian)
-    yield step.saying(
-        ". It is proper only where its normaliser {}, found numerically, is finite.", Math("Z")
-    ).showing(Math("p({}) = {}", s.theta, kernel(letters) / z(*letters)), *s.definitions_of_sums)
-    yield (
-        Step("The posterior")
-        .saying("Multiply the prior by the likelihood. The real data are added to the imagined.")
-        .showing(
-            prior_times_likelihood(
-                a.model.parameters,
-                kernel(letters),
-                antilog(a.log_kernel),
-                Math("{}", kernel(grown)),
-            ),
-            *side_by_side(equations(updated, grown)),
-        )
-    )
-    base = split_base(a.form.log_base)
-    yield _evidence(s, z(*updated) / z(*letters), base)
-    next_one = map(Add, updated, (*a.form.statistics, S.One))
-    yield (
-        Step("The predictive")
-        .saying("Average the density of the next observation over the posterior.")
-        .showing(Math("p({}) = {}", given_data(X), base[0] * base[1] * z(*next_one) / z(*updated)))
-    )

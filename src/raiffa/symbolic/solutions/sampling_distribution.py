@@ -20,8 +20,16 @@ from raiffa.symbolic.expressions.simplification import shortest
 from raiffa.symbolic.solutions.normal_theory import Pivots, known_variance, unknown_variance
 from raiffa.symbolic.solutions.result import Result
 from raiffa.symbolic.solutions.setting import Setting, is_short
-from raiffa.symbolic.typesetting.steps import Math, Step, listed, side_by_side
+from raiffa.symbolic.typesetting.steps import Math, Step, side_by_side
 from raiffa.text.sets import Set
+
+_DESCRIPTIONS = {
+    "N": "a normal distribution (mean, variance)",
+    "Gamma": "a gamma distribution (shape, rate)",
+    "Poisson": "a Poisson distribution",
+    "Binomial": "a binomial distribution",
+    "NegativeBinomial": "a negative binomial distribution (size, probability), which starts from 0",
+}
 
 
 class SamplingDistribution(Result):
@@ -62,27 +70,17 @@ def _cumulants(s: Setting) -> Step:
         Math("{} = {}", Symbol("phi" + f"_{i + 1}" * (len(a.sums) > 1)), phi)
         for i, phi in enumerate(a.form.natural)
     ]
-    t = a.fresh("t", "u")
+    t, total = a.fresh("t", "u"), a.fresh("T") if a.sums[1:] else a.sums[0]
     return (
         Step("Cumulants")
+        .saying("Since the density integrates to 1 for every natural parameter $φ$, one")
         .saying(
-            "Since the density integrates to 1 for every natural parameter {}, one observation's",
-            Math("φ"),
+            "observation's statistic has the cumulant generating function $A(φ + {}) − A(φ)$.", t
         )
-        .saying("statistic has the cumulant generating function {}.", Math("A(φ + {}) − A(φ)", t))
         .saying("Those of independent variables add, so for the sum:")
-        .showing(
-            Math(
-                "K({}) = log E[exp({} {})] = {} [A(φ + {}) − A(φ)]",
-                t,
-                t,
-                a.fresh("T") if a.sums[1:] else a.sums[0],
-                a.n,
-                t,
-            ),
-            *side_by_side([*natural, Math("A = {}", a.form.log_normaliser)]),
-            *s.definitions_of_sums,
-        )
+        .showing(Math("K({}) = log E[exp({} {})] = {} [A(φ + {}) − A(φ)]", t, t, total, a.n, t))
+        .showing(*side_by_side([*natural, Math("A = {}", a.form.log_normaliser)]))
+        .showing(*s.definitions_of_sums)
     )
 
 
@@ -92,11 +90,7 @@ def _sum(s: Setting, index: int, distributions: Pivots, pivots: Pivots) -> Itera
     step = Step("The distribution of a sum" if a.sums[1:] else "The distribution of the sum")
     one = cumulant_function(a, [t * int(j == index) for j in range(len(a.sums))])
     if one is None:
-        yield step.saying(
-            "The natural parameter could not be solved for {}, so no formula was found for {}.",
-            s.theta,
-            Math("K"),
-        )
+        yield step.saying("No formula was found for $K$, as $φ$ was not solved for {}.", s.theta)
         return
     # K is finite on one side of 0 for a statistic that is bounded on the other, and near 0 for any.
     near = S.One / 1000
@@ -127,36 +121,19 @@ def _sum(s: Setting, index: int, distributions: Pivots, pivots: Pivots) -> Itera
     yield from _pivot(s, total, found, pivots)
 
 
-_DESCRIPTIONS = {
-    "N": "a normal distribution (mean, variance)",
-    "Gamma": "a gamma distribution (shape, rate)",
-    "Poisson": "a Poisson distribution",
-    "Binomial": "a binomial distribution",
-    "NegativeBinomial": "a negative binomial distribution (size, probability), which starts from 0",
-}
-
-
 def _pivot(s: Setting, total: Symbol, found: Recognised, pivots: Pivots) -> Iterator[Step]:
     name, parameters = found.distribution.name, found.distribution.args
     if name == "N":
         yield from known_variance(s, total, parameters[0], parameters[1], pivots)
     elif name == "Gamma" and not parameters[0].has(*s.a.model.parameters):
         shape, rate = parameters
-        pivot, chi_squared = (
-            2 * rate * shortest((total - found.shift) / found.scale),
-            named("ChiSquared", 2 * shape),
-        )
-        pivots[pivot] = chi_squared
+        pivot = 2 * rate * shortest((total - found.shift) / found.scale)
+        pivots[pivot] = named("ChiSquared", 2 * shape)
         yield (
             Step("A pivot")
-            .saying(
-                "{} is {}. So this multiple has a distribution that is free of {}, and",
-                named("ChiSquared", Symbol("k")),
-                Math("Gamma(k/2, 1/2)"),
-                s.theta,
-            )
-            .saying("its quantiles give a confidence interval.")
-            .showing(Math("{} ∼ {}", pivot, chi_squared))
+            .saying("$χ²(k)$ is $Gamma(k/2, 1/2)$. So this multiple has a distribution that is")
+            .saying("free of {}, and its quantiles give a confidence interval.", s.theta)
+            .showing(Math("{} ∼ {}", pivot, pivots[pivot]))
         )
 
 
@@ -182,8 +159,7 @@ def _extreme(s: Setting, pivots: Pivots) -> Iterator[Step]:
     """The maximum is below m only if every observation is, and likewise for the minimum."""
     a, model = s.a, s.a.model
     [extreme], [bound], m, support = a.extremes, a.form.bounds, a.fresh("m"), model.support
-    moving_ends = [end.has(*model.parameters) for end in support.ends]
-    is_upper = moving_ends[1]
+    is_upper = support.upper.has(*model.parameters)
     if bound.term == X or bound.term == sympy.Abs(X):
         lower = support.lower if bound.term == X else -m
         part = support._replace(lower=lower, upper=m) if is_upper else support._replace(lower=m)
@@ -199,12 +175,7 @@ def _extreme(s: Setting, pivots: Pivots) -> Iterator[Step]:
     power = sympy.Pow(one, a.n, evaluate=False)
     yield (
         Step("The distribution of the extreme")
-        .saying(
-            f"{{}} is at {limit} {{}} only if all {{}} observations are.",
-            extreme,
-            m,
-            a.n,
-        )
+        .saying(f"{{}} is at {limit} {{}} only if all {{}} observations are.", extreme, m, a.n)
         .showing(Math(f"P({{}} {sign} {{}}) = {{}}", extreme, m, power))
     )
     if not support.is_discrete:
@@ -212,11 +183,7 @@ def _extreme(s: Setting, pivots: Pivots) -> Iterator[Step]:
         pivots[pivot] = named("Uniform", 0, 1)
         yield (
             Step("A pivot")
-            .saying(
-                "That probability, taken at {} itself, is uniform whatever {} is.",
-                extreme,
-                listed(model.parameters),
-            )
+            .saying("Taken at {} itself, that is uniform whatever {} is.", extreme, s.theta)
             .saying("Its quantiles give a confidence interval.")
             .showing(Math("{} ∼ {}", pivot, pivots[pivot]))
         )

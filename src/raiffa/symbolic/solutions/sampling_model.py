@@ -1,24 +1,19 @@
 """The steps that need no prior: the model, its form, its likelihood and what that estimates."""
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
 
 import sympy
-from sympy import Add, Expr, S, Symbol
+from sympy import Add, Expr, Symbol
 
-from raiffa.symbolic.conjugacy.estimation import maximum_likelihood
-from raiffa.symbolic.conjugacy.information import fisher_information, is_regular, jeffreys_prior
 from raiffa.symbolic.conjugacy.integrals import diverges
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.moments import Moments, sampling_moments
 from raiffa.symbolic.conjugacy.update import split_base
 from raiffa.symbolic.conjugacy.verification import fewest_statistics
-from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.simplification import antilog, shortest
+from raiffa.symbolic.solutions.estimates import estimate_step, information_step
 from raiffa.symbolic.solutions.setting import XI, Setting, all_of, as_power, is_short
-from raiffa.symbolic.typesetting.notation import Estimate
-from raiffa.symbolic.typesetting.ordering import is_negative
-from raiffa.symbolic.typesetting.steps import Math, Ratio, Step, equations, listed, side_by_side
+from raiffa.symbolic.typesetting.steps import Math, Step, equations, listed, side_by_side
 
 # A density is said to be no exponential family only if it needs more statistics than this.
 MOST_STATISTICS = 4
@@ -35,8 +30,8 @@ def sampling_model(s: Setting) -> Iterator[Step]:
         yield _form(s)
     yield likelihood(s)
     if not s.a.form.mixed:
-        yield _estimate(s)
-    yield _information(s)
+        yield estimate_step(s)
+    yield information_step(s)
 
 
 def model(s: Setting) -> Step:
@@ -203,103 +198,3 @@ def likelihood(s: Setting) -> Step:
         Math("{} ∝ {}{}", product, s.likelihood, s.bounds()),
         *side_by_side(equations(s.statistics, s.statistics.values())),
     )
-
-
-def _estimate(s: Setting) -> Step:
-    a, parameters, step = s.a, s.a.model.parameters, Step("Maximum likelihood")
-    is_smooth = not any(a.model.space.sets[name].is_discrete for name in parameters)
-    free = [p for p in parameters if is_smooth and not any(b.end.has(p) for b in a.form.bounds)]
-    level = [
-        Math("{} = {} = 0", Ratio(Math("∂ log L"), Math("∂{}", p)), _score(s, p)) for p in free
-    ]
-    level = side_by_side(level) if is_short(s.likelihood) else []
-    if (estimate := maximum_likelihood(a)) is None:
-        if a.form.bounds and not a.log_kernel.has(*parameters):
-            return step.saying(
-                "The likelihood is constant within those bounds, so any value there is an estimate."
-            )
-        step = step.saying("No closed form was found for the estimate, so it is found numerically.")
-        return step.saying("Inside the range it solves:").showing(*level) if level else step
-    if set(a.extremes) & set(estimate):
-        step = step.saying("The likelihood rises all the way to a bound, and is 0 beyond it.")
-    elif a.form.bounds:
-        step = step.saying("The estimate must keep to both the range and the bounds.")
-    if level:
-        step = step.saying("Set the derivative of the log-likelihood to 0.")
-        if any(value.has(sympy.Max, sympy.Min) for value in estimate):
-            step = step.saying("If the root is out of range, the nearer end is the estimate.")
-    values = [_with_mean(s, s.shown(value)) for value in estimate]
-    return step.showing(*level, *side_by_side(equations(map(Estimate, parameters), values)))
-
-
-def _score(s: Setting, parameter: Symbol) -> Math:
-    """∂ log L/∂θ with a term for each factor of L, as it would be written down."""
-    terms = []
-    for factor in sympy.Mul.make_args(s.likelihood):
-        base, power = factor.as_base_exp()
-        slope = derivative(power if base == S.Exp1 else sympy.log(base), parameter)
-        sign = -1 if is_negative(slope) else 1
-        term = sign * slope * (1 if base == S.Exp1 else power)
-        if term != 0:
-            terms.append(
-                (-sign, -term)
-                if term.could_extract_minus_sign() and is_negative(term)
-                else (sign, term)
-            )
-    terms.sort(key=lambda pair: -pair[0])
-    signs = [
-        (" + " if i else "") if sign > 0 else " − " if i else "−"
-        for i, (sign, _) in enumerate(terms)
-    ]
-    parts = (
-        Math(sign + ("({})" if term.is_Add and "−" in sign else "{}"), term)
-        for sign, (_, term) in zip(signs, terms, strict=True)
-    )
-    return listed(parts, "")
-
-
-def _with_mean(s: Setting, value: Expr) -> Math:
-    """A formula in Σx and n, and then in x̄ if it is a function of that."""
-    a = s.a
-    in_mean = shortest(value.xreplace({t: a.n * s.mean for t in a.sums if a.sufficient[t] == X}))
-    is_simpler = in_mean != value and not in_mean.has(a.n) and not value.has(s.mean)
-    return Math("{} = {}", value, in_mean) if is_simpler else Math("{}", value)
-
-
-def _information(s: Setting) -> Step:
-    a, parameters, step = s.a, s.a.model.parameters, Step("Fisher information")
-    if not is_regular(a):
-        return step.saying(
-            "The likelihood is not smooth in {}, so neither this nor Jeffreys's prior is defined.",
-            s.theta,
-        )
-    information, prior = fisher_information(a), jeffreys_prior(a)
-    if information is None or not all(map(is_short, information)):
-        return step.saying("No short closed form was found for it, or for Jeffreys's prior.")
-    if parameters[1:]:
-        pairs = combinations_with_replacement(range(len(parameters)), 2)
-        formulas = [
-            Math("{} = {}", Symbol(f"I_{i + 1}{j + 1}"), information[i, j]) for i, j in pairs
-        ]
-        step = step.saying(
-            "In one observation it is the covariance matrix of the derivatives of {}.",
-            Math("log f"),
-        )
-    else:
-        formulas = [Math("I({}) = E[(∂ log f/∂{})²] = {}", s.theta, s.theta, information[0])]
-        step = step.saying("This is the information in one observation.")
-    step = step.showing(*side_by_side(formulas))
-    if prior == 0:
-        return step.saying("It is singular, so there is no Jeffreys's prior.")
-    root = "the square root of its determinant" if parameters[1:] else "its square root"
-    step = step.saying(f"Jeffreys's prior is proportional to {root}.")
-    if prior is None or not is_short(prior):
-        return step
-    jeffreys = Math("p({}) ∝ {}", s.theta, prior)
-    member = a.member(a.in_theta.log(prior) - a.log_jacobian) if a.match else None
-    if member is not None:
-        if a.conditions(a.named.family, member) == [S.false] or S.Infinity in member:
-            step = step.saying("That prior is improper.")
-        elif not s.changes:
-            step = step.saying("That prior is {}.", a.named.family.written(member))
-    return step.showing(jeffreys)

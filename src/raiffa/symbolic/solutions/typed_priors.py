@@ -1,5 +1,6 @@
 """Priors that are given as text, such as `Gamma(a + 1, rate=b)`. New names in them are positive."""
 
+import re
 from collections.abc import Iterable
 
 from sympy import Expr, S
@@ -8,17 +9,21 @@ from raiffa.errors import InputError, unknown
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.families import Exprs, Family
-from raiffa.text.mathematics import read_call
-from raiffa.text.symbols import canonical, variables_of, with_numbers
+from raiffa.symbolic.expressions.simplification import antilog, merged
+from raiffa.text.mathematics import MAX_LENGTH, read_call, read_formula
+from raiffa.text.sets import REAL
+from raiffa.text.symbols import Indicator, canonical, variables_of, with_numbers
 from raiffa.text.vocabulary import Names
 
-SYNONYMS = {"Exponential": "Gamma", "N": "Normal"}
+_SYNONYMS = {"Exponential": "Gamma", "N": "Normal"}
+_FAMILIES = {family.name: family for family in (*families.SCALAR, families.PARETO)}
+_ONE_CALL = re.compile(r"\s*(\w+)\s*\((?:[^()]|\([^()]*\))*\)\s*")
 
 
 def read_member(a: Analysis, family: Family, text: str, names: Names) -> Exprs:
     """The parameters of a proper member of a family."""
     name, positional, named = read_call(text, names)
-    if SYNONYMS.get(name, name) != family.name:
+    if _SYNONYMS.get(name, name) != family.name:
         raise InputError(f"the conjugate family here is {family.name}, not {name}")
     if name == "Exponential":
         positional = [S.One, *positional]
@@ -34,6 +39,25 @@ def read_member(a: Analysis, family: Family, text: str, names: Names) -> Exprs:
     if any(with_numbers(value).is_positive is False for value in family.positive(parameters)):
         raise InputError(f"{text} is not a proper prior")
     return parameters
+
+
+def read_density(a: Analysis, text: str, names: Names) -> Expr:
+    """A formula; or the density of a named family, which as a formula would be Γ or B."""
+    call = _ONE_CALL.fullmatch(str(text)[: MAX_LENGTH + 1])
+    name, theta = call[1] if call else "", a.model.parameters[0]
+    if name in ("Uniform", "U"):
+        _, ends, named = read_call(text, names)
+        if len(ends) != 2 or named:
+            raise InputError("Uniform takes its two ends, as in Uniform(0, 10)")
+        return Indicator((theta > ends[0]) & (theta < ends[1])) / (ends[1] - ends[0])
+    if (family := _FAMILIES.get(_SYNONYMS.get(name, name))) is None:
+        return read_formula(text, names, allow_new=True)
+    member, where = read_member(a, family, text, names), family.ranges[0] or REAL
+    lower = member[1] if family is families.PARETO else where.lower
+    above = S.true if lower.is_infinite else theta > lower
+    below = S.true if where.upper.is_infinite else theta < where.upper
+    density = merged(antilog(family.log_kernel(theta, *member)) / family.normaliser(*member))
+    return density * Indicator(above & below)
 
 
 def refuse_reserved(a: Analysis, formulas: Iterable[Expr], allowed: Iterable[Expr]) -> None:

@@ -17,7 +17,11 @@ from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.verification import unconfirmed
 from raiffa.symbolic.expressions.evaluation import evaluate, value
 from raiffa.symbolic.fitting.reparameterisation import in_family
-from raiffa.symbolic.solutions.conjugate import prior_times_likelihood, varying_constants
+from raiffa.symbolic.solutions.conjugate import (
+    prior_times_likelihood,
+    varying_constants,
+    with_parameter_names,
+)
 from raiffa.symbolic.solutions.result import Result
 from raiffa.symbolic.solutions.setting import Setting, given_data, is_short
 from raiffa.symbolic.typesetting.notation import Estimate
@@ -144,6 +148,7 @@ class _Example:
         prior = prior.saying(
             f"It is in the conjugate family{', though improper' * (not is_proper)}."
         )
+        prior = with_parameter_names(prior, self.a.named.family)
         name = Math("{} ~ {}", listed(self.s.variables), self._name(self.before))
         yield prior.showing(*self.s.definitions_of_letters, name)
         if not self.has_common_constants:

@@ -14,7 +14,7 @@ from raiffa.symbolic.typesetting.ordering import (
     place_in_sum,
     quotient,
 )
-from raiffa.text.mathematics import RELATIONS
+from raiffa.text.operations import RELATIONS
 from raiffa.text.sets import Set
 from raiffa.text.symbols import GREEK, Indicator, numeral_value
 

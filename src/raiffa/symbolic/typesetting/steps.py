@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from sympy import Expr, Symbol
@@ -120,9 +121,20 @@ class Step(NamedTuple):
     formulas: tuple[Math, ...] = ()
 
     def saying(self, template: str, *parts: Part) -> "Step":
-        """This step with more words, which follow a space unless they start with punctuation."""
+        """This step with more words, which follow a space unless they start with punctuation.
+
+        Text between dollar signs is the template of a `Math`.
+
+        >>> Step("Bias").saying("So $E(s²) = {}$.", Symbol("v")).sentence
+        'So E(s²) = v.'
+        """
+        pieces, remaining, inline = template.split("$"), iter(parts), list[Part]()
+        for position, piece in enumerate(pieces):
+            own = list(islice(remaining, piece.count("{}")))
+            inline += [Math(piece, *own)] if position % 2 else own
         gap = " " * bool(self.template and template[:1] not in ("", *".,;:"))
-        return self._replace(template=self.template + gap + template, parts=self.parts + parts)
+        words = self.template + gap + "{}".join(pieces[::2])
+        return self._replace(template=words, parts=(*self.parts, *inline))
 
     def showing(self, *formulas: Math) -> "Step":
         """This step with more formulas."""
