@@ -107,7 +107,7 @@ class MomentQuery:
         self._has_value = folded(and_, [~outcome.is_null() for outcome in outcomes])
         terms = [*outcomes, *(x.otherwise(0.0) for x in covariates)]
         terms += [count_of(x.is_null()) for x in covariates]
-        self._terms = [term.only_if(self._has_value) for term in terms]
+        self._terms = terms if len(terms) == 1 else [t.only_if(self._has_value) for t in terms]
 
     def totals(self) -> dict[str, Total]:
         """What to ask of each cell."""

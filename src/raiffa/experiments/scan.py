@@ -99,38 +99,38 @@ class _Query:
     def __init__(self, design: Design) -> None:
         metrics = design.metrics
         formulas = [text for m in metrics.values() for text in (*m.outcomes, *m.covariates)]
-        self._inputs = {f: Reference(f"input{i}") for i, f in enumerate(dict.fromkeys(formulas), 1)}
-        self.columns = [Column("x", "rows", "count()" if design.selection.unit else 1.0)]
-        self.columns += [Column("x", f"column {text!r}", text) for text in self._inputs]
-
-        # This makes null of NaN too, and of what is too large, which is then refused.
-        finite = {text: x.only_if(absolute(x) <= _LARGEST) for text, x in self._inputs.items()}
+        inputs = {text: Reference(f"input{i}") for i, text in enumerate(dict.fromkeys(formulas), 1)}
+        self._inputs = inputs
         self._metrics = {
-            name: MomentQuery([finite[y] for y in m.outcomes], [finite[x] for x in m.covariates])
+            name: MomentQuery([inputs[y] for y in m.outcomes], [inputs[x] for x in m.covariates])
             for name, m in metrics.items()
         }
+        self.columns = [Column("x", "rows", "count()" if design.selection.unit else 1.0)]
+        self.columns += [Column("x", f"column {text!r}", text) for text in inputs]
 
     def reduce(self, prepared: Prepared) -> Reduction:
         """The totals of each cell. Whatever is left out falls in cells with no arm."""
-        arm = next(alias for alias, key in prepared.keys.items() if key.name == ARM)
-        table = _with_assignments(prepared, arm)
+        table, terms = _assignments(prepared)
         counts = (*prepared.tallies, "unassigned", "crossed", "share")
         totals = {name: Total("sum", Reference(name)) for name in counts}
         for x in self._inputs.values():
             is_too_large = (absolute(x) > _LARGEST) & Expression("is_number", x)
-            totals[f"too_large_{x.name}"] = Total("max", x.only_if(is_too_large))
+            terms[x.name] = x.only_if(absolute(x) <= _LARGEST)  # NaN becomes null too.
+            terms[f"too_large_{x.name}"] = x.only_if(is_too_large)
+            totals[f"too_large_{x.name}"] = Total("max", Reference(f"too_large_{x.name}"))
         for i, metric in enumerate(self._metrics.values()):
             totals |= {f"metric{i}_{name}": total for name, total in metric.totals().items()}
 
         keys = list(prepared.keys)
-        terms = {name: total.term for name, total in totals.items()}
-        totals = {name: total._replace(term=Reference(name)) for name, total in totals.items()}
-        cells = table.select_shared(keys, terms).aggregate(keys, totals).collect()
-        cells = cells.sort(keys, nulls_last=True)
+        table = table.select([name for name in (*keys, *counts) if name not in terms], terms)
+        cells = table.aggregate(keys, totals).collect().sort(keys, nulls_last=True)
         sums = cells.drop(keys).cast(pl.Float64).fill_null(0.0)
         rows = prepared.account(sums.sum().row(0, named=True))
-        statistics = {column.name: Sum(column.to_numpy()) for column in sums}
-        return Reduction(Statistics(dict(statistics), Groups(prepared.named_keys(cells))), rows)
+        statistics = Statistics(
+            {column.name: Sum(column.to_numpy()) for column in sums},
+            Groups(prepared.named_keys(cells)),
+        )
+        return Reduction(statistics, rows)
 
     def moments(self, sums: pl.DataFrame) -> Iterator[tuple[str, Moments]]:
         """Each metric's name and moments, from the totals of the cells that have an arm."""
@@ -143,32 +143,32 @@ class _Query:
             yield name, metric.moments(totals)
 
 
-def _with_assignments(prepared: Prepared, arm: str) -> Table:
-    """The prepared rows, with a null arm where it is blank or crossed, and three more columns.
+def _assignments(prepared: Prepared) -> tuple[Table, dict[str, Operand]]:
+    """The rows, and their terms for the arm (null if blank or crossed) and for three counts.
 
     A unit has a row for each of its arms and segments, and each row has an equal `share` of it.
     `crossed` is that share if the unit has several arms. `unassigned` counts the log's rows.
     """
-    table, units, label = prepared.table, prepared.units, Reference(arm)
-    kept = [name for name in (*prepared.keys, *prepared.inputs, *prepared.tallies) if name != arm]
-    is_text = dict(table.schema())[arm] is DataType.TEXT
-    assigned = label.only_if(Expression("trim", label) != "") if is_text else label
-    table = table.select([*kept, *units], {arm: assigned})
-
+    table, units = prepared.table, prepared.units
+    arm = next(alias for alias, key in prepared.keys.items() if key.name == ARM)
+    label: Expression = Reference(arm)
+    if dict(table.schema())[arm] is DataType.TEXT:
+        label = label.only_if(Expression("trim", label) != "")
     is_unassigned = label.is_null()
     if EXCLUDED in prepared.tallies:
         is_unassigned &= Reference(EXCLUDED) == 0.0
     terms: dict[str, Operand] = {"unassigned": Reference("input0").only_if(is_unassigned)}
     if not units:
-        return table.select([*kept, arm], terms | {"share": 1.0, "crossed": 0.0})
+        return table, terms | {arm: label, "share": 1.0, "crossed": 0.0}
 
+    kept = [*prepared.keys, *prepared.inputs, *prepared.tallies, *units]
     parts = {"lowest": label, "highest": label, "parts": count_of(~label.is_null())}
-    table = table.select([*kept, *units, arm], parts)
+    table = table.select(kept, parts)
     table = table.with_repeats(units, {"lowest": "min", "highest": "max", "parts": "sum"})
     is_crossed = (Reference("lowest") != Reference("highest")).otherwise(False)
     share = where(Reference("parts") > 1.0, 1.0 / Reference("parts"), 1.0)
     terms |= {arm: label.only_if(~is_crossed), "share": share}
-    return table.select(kept, terms | {"crossed": where(is_crossed & ~label.is_null(), share, 0.0)})
+    return table, terms | {"crossed": where(is_crossed & ~label.is_null(), share, 0.0)}
 
 
 def _why_no_units(design: Design, rows: RowCounts, n_crossed: int, n_unassigned: int) -> str:
