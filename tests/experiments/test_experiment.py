@@ -173,7 +173,10 @@ def test_an_arm_that_only_some_events_record_can_be_rolled_up():
     purchases = users().with_columns(arm=None)
     log = pl.concat([users().with_columns(y=0.0), purchases], how="vertical_relaxed")
     assert run(log, "sum(y)", unit="user").n_unassigned == 400
-    result = run(log, "sum(y)", unit="user", across="fill(max(arm), '')")
+    crossed = users()[199:201].with_columns(user=pl.lit(999))
+    log = pl.concat([log, crossed], how="vertical_relaxed")
+    result = run(log, "sum(y)", unit="user", across="only(arm)")
+    assert result.n_unassigned == 2
     assert result.table["value"].to_list() == pytest.approx(run(users()).table["value"])
 
 
@@ -207,6 +210,7 @@ def test_a_result_can_be_pickled():
         ({"baseline": None}, "baseline="),
         ({"across": "arms"}, "did you mean 'arm'"),
         ({"across": "part", "baseline": "main"}, "two arms"),
+        ({"by": "user"}, "no segment has two arms of 'arm'"),
         ({"by": "arm"}, "cannot also be in by="),
         ({"by": {"n": "part"}}, "named like a column"),
         ({"split": {"A": 0.5, "C": 0.5}}, "unknown arm 'C'"),

@@ -10,7 +10,18 @@ from cyclopts import App, CycloptsError, Parameter
 from raiffa import __version__
 from raiffa.errors import RaiffaError
 
-COMMANDS = ("fit", "compare", "test", "trial", "update", "merge", "show", "derive", "models")
+COMMANDS = (
+    "experiment",
+    "fit",
+    "compare",
+    "test",
+    "trial",
+    "update",
+    "merge",
+    "show",
+    "derive",
+    "models",
+)
 
 BAD_INPUT = 2
 INTERRUPTED = 130

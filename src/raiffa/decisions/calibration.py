@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raiffa._typing import Array, Flags
+from raiffa._typing import Array, Flags, Floats
 from raiffa.decisions import skewness
 from raiffa.decisions.columns import Remark
 from raiffa.decisions.segments import Segments
@@ -60,7 +60,11 @@ def refuse_assumed_shape(fit: Fit, on: str | None) -> None:
 
 def has_many_blanks(fit: Fit) -> Array:
     """Whether so many of an arm's rows were missing that the rest may not speak for it."""
-    blank, counted = fit.statistics["n_missing"], fit.statistics["n"]
+    return are_many_blanks(fit.statistics["n_missing"], fit.statistics["n"])
+
+
+def are_many_blanks(blank: Floats, counted: Floats) -> Array:
+    """`has_many_blanks`, from the numbers of rows that were skipped and that were counted."""
     return np.asarray((blank >= _FEWEST_BLANKS) & (blank > _MOST_BLANK_SHARE * (blank + counted)))
 
 
@@ -74,7 +78,7 @@ def refuse_many_blanks(fit: Fit) -> None:
     assert fit.groups is not None
     worst = int(np.argmax(np.where(flagged, fit.statistics["n_missing"], 0)))
     blank, counted = (np.asarray(fit.statistics[name])[worst] for name in ("n_missing", "n"))
-    values = _as_formula(fit.provenance.reading.columns.get("values"))
+    values = as_formula(fit.provenance.reading.columns.get("values"))
     # A filter acts on rows, before they are rolled up into units.
     column = re.sub(r"^(?:mean|min|max)\((.*)\)$", r"\1", values)
     column = column if fit.provenance.reading.selection.unit else values
@@ -85,7 +89,7 @@ def refuse_many_blanks(fit: Fit) -> None:
     )
 
 
-def _as_formula(values: object) -> str:
+def as_formula(values: object) -> str:
     """The column or formula that was fitted, as it is written within another formula."""
     if not isinstance(values, str):
         return "x"

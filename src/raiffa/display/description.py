@@ -44,13 +44,13 @@ def facts(fit: Fit) -> Iterator[tuple[str, str]]:
     yield "data", f"{rows}; {skipped:,.0f} row{'s' * (skipped != 1)} skipped for missing values"
     account = fit.provenance.rows
     if account.left_out or account.read not in (0, n):
-        yield "rows", _account(account)
+        yield "rows", account_of(account)
 
 
-def _account(rows: RowCounts) -> str:
+def account_of(rows: RowCounts) -> str:
     """How many rows the tables had, and what was left out besides those with missing values.
 
-    >>> _account(RowCounts(1200, {"filtered": 37, "totals": 1, "notes": 2}))
+    >>> account_of(RowCounts(1200, {"filtered": 37, "totals": 1, "notes": 2}))
     '1,200 read; left out: 37 rows by the filter, 1 row of totals, 2 lines of notes'
     """
     parts = []

@@ -10,15 +10,15 @@ import polars as pl
 from raiffa import tables
 from raiffa._typing import Array
 from raiffa.decisions import skewness
+from raiffa.decisions.calibration import are_many_blanks, as_formula
 from raiffa.decisions.columns import Remark, compare_posteriors
 from raiffa.distributions import Beta, Scalar
 from raiffa.errors import DataError, InputError
 from raiffa.experiments import lifts
 from raiffa.experiments.design import Design
 from raiffa.experiments.estimates import Layout, estimate
-from raiffa.experiments.scan import ARM, Scan
+from raiffa.experiments.scan import Scan
 from raiffa.numerics.elementwise import quiet
-from raiffa.sufficient import Groups
 from raiffa.sufficient.formulas.compiler import is_aggregate
 from raiffa.text.formulas import MAX_LENGTH, formula_tree
 from raiffa.text.syntax import reading
@@ -27,7 +27,6 @@ from raiffa.text.syntax import reading
 FEWEST_UNITS = 20
 # A hierarchy needs this many segments to learn how much they differ.
 _FEWEST_SEGMENTS = 3
-_ENDS = ("", "_lower", "_upper")
 
 
 class MetricAnalysis:
@@ -68,47 +67,47 @@ class MetricAnalysis:
     @quiet
     def columns(self) -> dict[str, object]:
         """The columns of the table, after the keys."""
-        design, estimates, segments = self.design, self.estimates, self.layout.segments
-        columns, remarks = compare_posteriors(
-            self._posteriors(), self.is_answered, segments, sign=self.metric.sign, mass=design.mass
-        )
-        del columns["mean"]
-        columns = {"value": columns.pop("median"), **columns}
-
-        arms = self.arms
-        effects = lifts.effects_of(estimates, arms, segments.baselines[arms], self.metric)
+        arms, baselines = self.arms, self.layout.segments.baselines
+        effects = lifts.effects_of(self.estimates, arms, baselines[arms], self.metric)
         has_lift = self._flags(arms[effects.is_lift])
-        lacks_lift = self._flags(arms[~effects.is_lift])
-        for end in _ENDS:
-            columns["lift" + end] = np.ma.masked_where(lacks_lift, columns["lift" + end])
-        self.remarks += [(flags & ~lacks_lift, text) for flags, text in remarks]
-        self.remarks.append((lacks_lift, "no lift, as a mean is 0 or less: read the difference"))
-        log_lifts, errors = (
-            effects.estimate[effects.is_lift],
-            effects.standard_error[effects.is_lift],
-        )
-        columns["log_lift"] = np.asanyarray(tables.scattered(log_lifts, has_lift))
-        columns["log_lift_se"] = np.asanyarray(tables.scattered(errors, has_lift))
+        columns = self._comparisons(lacks_lift=self._flags(arms[~effects.is_lift]))
+        columns["log_lift"] = _placed(effects.estimate[effects.is_lift], has_lift)
+        columns["log_lift_se"] = _placed(effects.standard_error[effects.is_lift], has_lift)
         is_shrunk = self._shrink(columns, has_lift)
+        columns["log_bayes_factor"], directions = self._weigh(effects)
+        if self.design.final:
+            directions = self._directions_of_intervals(columns, has_lift, is_shrunk)
+        verdicts, n = self._verdicts(directions), self.estimates.n.astype(np.int64)
+        return {"n": n, **columns, "verdict": verdicts, "note": self._notes()}
 
+    def _comparisons(self, lacks_lift: Array) -> dict[str, Array]:
+        """`value`, and the columns that `compare` has from `prob_best` on."""
+        segments, sign, mass = self.layout.segments, self.metric.sign, self.design.mass
+        columns, remarks = compare_posteriors(
+            self._posteriors(), self.is_answered, segments, sign=sign, mass=mass
+        )
+        for end in ("", "_lower", "_upper"):
+            columns["lift" + end] = np.ma.masked_where(lacks_lift, columns["lift" + end])
+        # The table has no posterior mean to remark on, and gives one reason for a missing lift.
+        del columns["mean"]
+        self.remarks += [
+            (flags & ~lacks_lift if "lift" in text else flags, text)
+            for flags, text in remarks
+            if not text.startswith("the mean is")
+        ]
+        self.remarks.append((lacks_lift, "no lift, as a mean is 0 or less: read the difference"))
+        return {"value": columns.pop("median"), **columns}
+
+    def _weigh(self, effects: lifts.Effects) -> tuple[Array, Array]:
+        """The log Bayes factors, and 1 or −1 where they put an effect above or below the null."""
         # Where every unit of one arm has 0 and every unit of the other 1, there is no error to use.
         has_error = effects.standard_error > 0
         effects = lifts.Effects(*(field[has_error] for field in effects))
-        is_weighed = self._flags(arms[has_error])
-        factors = lifts.log_bayes_factors(effects, design.priors.get(self.name))
-        columns["log_bayes_factor"] = np.asanyarray(tables.scattered(factors, is_weighed))
-        if design.final:
-            directions = self._directions_of_intervals(columns, has_lift, is_shrunk)
-        else:
-            directions, is_clear = np.zeros(len(has_lift)), factors >= -np.log1p(-design.mass)
-            directions[is_weighed] = is_clear * np.sign(effects.estimate - effects.null)
-        verdicts = self._verdicts(directions)
-        return {
-            "n": estimates.n.astype(np.int64),
-            **columns,
-            "verdict": verdicts,
-            "note": self._notes(),
-        }
+        factors = lifts.log_bayes_factors(effects, self.design.priors.get(self.name))
+        is_clear = factors >= -np.log1p(-self.design.mass)
+        is_weighed = self._flags(self.arms[has_error])
+        directions = _placed(is_clear * np.sign(effects.estimate - effects.null), is_weighed)
+        return _placed(factors, is_weighed), np.ma.filled(directions, 0.0)
 
     def _posteriors(self) -> Scalar:
         """Those of the means of the groups that are answered."""
@@ -129,17 +128,17 @@ class MetricAnalysis:
 
     def _shrink(self, columns: dict[str, Array], has_lift: Array) -> Array:
         """Put shrunken lifts in `columns`, and say where. A hierarchy goes before `prior=`."""
-        _, pools = Groups.of(self.layout.groups.frame.select(ARM))
+        log_lifts, errors = (np.ma.getdata(columns[name]) for name in ("log_lift", "log_lift_se"))
+        pools = self.layout.arm
         is_pooled = has_lift & (np.bincount(pools, has_lift)[pools] >= _FEWEST_SEGMENTS)
         is_pooled &= self.design.shrink
         prior = self.design.priors.get(self.name)
         takes_prior = has_lift & ~is_pooled & (prior is not None)
         for groups, model in ((is_pooled, None), (takes_prior, prior)):
             if groups.any():
-                data = (
-                    np.ma.getdata(columns[name])[groups] for name in ("log_lift", "log_lift_se")
+                posteriors = lifts.posterior_log_lifts(
+                    log_lifts[groups], errors[groups], model, pools[groups]
                 )
-                posteriors = lifts.posterior_log_lifts(next(data), next(data), model, pools[groups])
                 shrunk = lifts.lift_columns(posteriors, self.metric.sign, self.design.mass)
                 for name, values in shrunk.items():
                     columns[name][groups] = values
@@ -151,7 +150,7 @@ class MetricAnalysis:
         self, columns: dict[str, Array], has_lift: Array, is_shrunk: Array
     ) -> Array:
         """1 where the interval lies above the null, −1 where it lies below, and otherwise 0."""
-        worse = -self.metric.sign * (self.metric.guardrail or 0.0)
+        worse = self.metric.tolerated_lift
         by_lift = has_lift if worse else is_shrunk
         baseline = self.estimates.mean[self.layout.segments.baselines]
         lower, upper = (
@@ -205,12 +204,12 @@ class MetricAnalysis:
 
     def _refuse_blanks(self, units: Array) -> None:
         """Many blanks may be zeros or be unknown, and the two readings differ widely."""
-        arms, codes = Groups.of(self.layout.groups.frame.select(ARM))
+        arms, codes = self.layout.arms, self.layout.arm
         blanks, units = np.bincount(codes, self.n_missing), np.bincount(codes, units)
-        is_mostly_blank = (blanks > units / 5) & (blanks >= 20)
-        if self.metric.per or _has_aggregate(self.metric.formula) or not is_mostly_blank.any():
+        has_many = are_many_blanks(blanks, units - blanks)
+        if self.metric.per or _has_aggregate(self.metric.formula) or not has_many.any():
             return
-        arm, text = is_mostly_blank.argmax(), self.metric.formula
+        arm, text = has_many.argmax(), as_formula(self.metric.formula)
         raise DataError(
             f"the metric {self.name!r} is missing for {blanks[arm]:,.0f} of the {units[arm]:,.0f} "
             f'units of {arms[arm]!r}. If a blank means 0, write "fill({text}, 0)". For the mean of '
@@ -221,6 +220,11 @@ class MetricAnalysis:
         flags = np.zeros(len(self.is_answered), dtype=bool)
         flags[positions] = True
         return flags
+
+
+def _placed(values: Array, flags: Array) -> Array:
+    """A column with `values` where the flags are set, and null elsewhere."""
+    return np.asanyarray(tables.scattered(values, flags))
 
 
 def _has_aggregate(text: str) -> bool:

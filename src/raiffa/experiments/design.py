@@ -66,6 +66,15 @@ class Metric:
         return (self.formula,) if self.per is None else (self.formula, self.per)
 
     @property
+    def default_name(self) -> str:
+        return " per ".join(self.outcomes)
+
+    @property
+    def tolerated_lift(self) -> float:
+        """The lift that a verdict must rule out: 0, or the guardrail's change for the worse."""
+        return -self.sign * (self.guardrail or 0.0)
+
+    @property
     def sign(self) -> int:
         """1 if more is better, and −1 if less is."""
         return sign_of(self.best)
@@ -100,10 +109,13 @@ class Design(NamedTuple):
 def named_metrics(given: object) -> dict[str, Metric]:
     """Each metric under its name. One that has none is named by its formulas."""
     if isinstance(given, Mapping):
-        named = [(str(name), _metric(each)) for name, each in given.items()]
-    else:
-        listed = map(_metric, given if isinstance(given, list | tuple) else [given])
-        named = [(" per ".join(metric.outcomes), metric) for metric in listed]
+        return by_distinct_names([(str(name), _metric(each)) for name, each in given.items()])
+    listed = map(_metric, given if isinstance(given, list | tuple) else [given])
+    return by_distinct_names([(metric.default_name, metric) for metric in listed])
+
+
+def by_distinct_names(named: Sequence[tuple[str, Metric]]) -> dict[str, Metric]:
+    """The pairs as a dict, unless there are none or two share a name."""
     if not named:
         raise InputError("give a metric, as in metrics={'revenue': 'sum(revenue)'}")
     if len(metrics := dict(named)) < len(named):

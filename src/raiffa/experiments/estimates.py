@@ -27,13 +27,15 @@ class Layout:
     """How cells make up the groups, each of which is an arm in a segment.
 
     Attributes:
-        group: the position among the `groups` of each cell's.
+        group: for each cell, its position among the `groups`.
+        arm: for each group, its position among the `arms`.
         stratum: a code for each cell, which is the same in all arms of a segment's stratum.
     """
 
     def __init__(self, cells: pl.DataFrame, strata: Sequence[str], baseline: object) -> None:
         self.groups, self.group = Groups.of(cells.drop(strata))
         self.segments = Segments(self.groups, ARM, baseline)
+        self.arms, self.arm = Groups.of(self.groups.frame.select(ARM))
         self.stratum = Groups(cells).pools([ARM]).codes
 
     def total(self, values: Array) -> Array:

@@ -43,7 +43,7 @@ def effects_of(estimates: Estimates, arms: Array, baselines: Array, metric: Metr
     means = estimates.mean[pairs]
     variances = np.maximum(estimates.variance, estimates.pooled_variance)[pairs]
     is_lift, sd = (means > 0).all(axis=0), np.sqrt(estimates.pooled_unit_variance[arms])
-    worse = -metric.sign * (metric.guardrail or 0.0)
+    worse = metric.tolerated_lift
     return Effects(
         is_lift,
         np.where(is_lift, np.log(means[0] / means[1]), (means[0] - means[1]) / sd),

@@ -1,8 +1,10 @@
 """`experiment`, and what it returns."""
 
 import math
+import shutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +25,7 @@ from raiffa.sufficient import Groups
 from raiffa.sufficient.selection import Selection, key_names
 
 if TYPE_CHECKING:
-    pass
+    from matplotlib.axes import Axes
 
 INVALID = "invalid: the arms' sizes contradict the split"
 
@@ -112,10 +114,7 @@ class Experiment:
     def __init__(self, design: Design, scan: Scan, backend: tables.Backend) -> None:
         self.design, self.scan, self._backend = design, scan, backend
         self.n_crossed, self.n_unassigned, self.rows = scan.n_crossed, scan.n_unassigned, scan.rows
-        if len(arms := scan.keys[ARM].unique()) == 1:
-            raise DataError(
-                f"an experiment needs two arms or more, but {design.across!r} is always {arms[0]!r}"
-            )
+        _require_two_arms(design, scan)
         layout = Layout(scan.keys, scan.strata, design.baseline)
         self.split = check_split(scan, design)
         self.split_pvalue = None if self.split is None else self.split.pvalue
@@ -141,6 +140,41 @@ class Experiment:
         """The least lift that one final look finds, with `n` units in each of two arms."""
         needed = units_times_squared_lift(self.scan, self.design, metric, power)
         return math.sqrt(needed / one_number(POSITIVE, "n", n))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each lift with its interval, or over time if the segments are dates."""
+        from raiffa.display.experiments import readout_of
+        from raiffa.display.readout_plots import plot_readout
+
+        return plot_readout(readout_of(self), ax)
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained HTML page, which leads with the decision."""
+        from raiffa.display.experiments import write_report
+
+        write_report(self, path)
+
+    def __repr__(self) -> str:
+        from raiffa.display.experiments import readout_of
+        from raiffa.display.readout_table import readout_text
+
+        return readout_text(readout_of(self), shutil.get_terminal_size().columns)
+
+    def _repr_html_(self) -> str:
+        from raiffa.display.experiments import readout_of
+        from raiffa.display.pages import readout_html
+
+        return readout_html(readout_of(self))
+
+
+def _require_two_arms(design: Design, scan: Scan) -> None:
+    groups = scan.keys.drop(scan.strata).unique()
+    if len(arms := groups[ARM].unique()) == 1:
+        raise DataError(
+            f"an experiment needs two arms, but {design.across!r} is always {arms[0]!r}"
+        )
+    if scan.segments and groups.drop(ARM).is_unique().all():
+        raise DataError(f"no segment has two arms of {design.across!r}: give by= coarser keys")
 
 
 def _table(design: Design, scan: Scan, layout: Layout) -> pl.DataFrame:

@@ -21,9 +21,9 @@ from raiffa.sufficient.engines import Table, Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference
 from raiffa.sufficient.formulas.checks import count_of
 from raiffa.sufficient.formulas.preparation import EXCLUDED, Preparation, Prepared
+from raiffa.sufficient.formulas.sources import TEXTUAL
 from raiffa.sufficient.frames import source_of
 from raiffa.sufficient.rows import Column
-from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.terms import absolute, where
 
 # Within the scan, keys have names of our own, so that a column may be both a key and a stratum.
@@ -39,7 +39,7 @@ class Scan(NamedTuple):
         keys: the cells' `segments`, arm and `strata`, under the names that the scan gave them.
         units: the number of units in each cell.
         assignments: the same, with a unit that is in k segments counted as 1 / k in each.
-        inputs: the files that were read.
+        inputs: the files that were read, each with the options that it was given.
     """
 
     keys: pl.DataFrame
@@ -51,7 +51,7 @@ class Scan(NamedTuple):
     rows: RowCounts
     n_crossed: int
     n_unassigned: int
-    inputs: Sequence[Path]
+    inputs: Mapping[Path, Mapping[str, object]]
 
 
 def scan(data: object, design: Design, force: bool) -> Scan:
@@ -60,13 +60,13 @@ def scan(data: object, design: Design, force: bool) -> Scan:
     segments = {f"segment{i}": text for i, text in enumerate(design.selection.by.values())}
     strata = {f"stratum{i}": text for i, text in enumerate(design.strata)}
     selection = design.selection._replace(by={**segments, ARM: design.across, **strata})
-    query, inputs = _Query(design), []
+    query, inputs = _Query(design), {}
     if is_path(data):
         with opened(data) as files:
             if len(files) > 1 and not force:
                 starts = [fingerprints.before_reading(f, selection.by.values()) for f in files]
                 guards.refuse_repeats_among([s for s in starts if s and fingerprints.holds_rows(s)])
-            inputs = [file.path.absolute() for file in files]
+            inputs = {file.path.absolute(): file.options.options for file in files}
             reduction = reduce_files(query.reduce, query.columns, files, selection, strata)
     else:
         preparation = Preparation(source_of(data), query.columns, selection, strata)
@@ -152,8 +152,8 @@ def _assignments(prepared: Prepared) -> tuple[Table, dict[str, Operand]]:
     table, units = prepared.table, prepared.units
     arm = next(alias for alias, key in prepared.keys.items() if key.name == ARM)
     label: Expression = Reference(arm)
-    if dict(table.schema())[arm] is DataType.TEXT:
-        label = label.only_if(Expression("trim", label) != "")
+    if dict(table.schema())[arm] in TEXTUAL:
+        label = label.only_if(Expression("trim", Expression("to_text", label)) != "")
     is_unassigned = label.is_null()
     if EXCLUDED in prepared.tallies:
         is_unassigned &= Reference(EXCLUDED) == 0.0

@@ -34,6 +34,7 @@ FUNCTIONS: dict[str, tuple[int, int, Type | None]] = {
     **dict.fromkeys(("file", "sheet"), (0, 0, Type.TEXT)),
     **dict.fromkeys(("sum", "mean"), (1, 1, Type.NUMBER)),
     "any": (1, 1, Type.FLAG),
+    "only": (1, 1, None),
     "count": (0, 0, Type.NUMBER),
 }
 
@@ -64,7 +65,7 @@ _LARGEST_TREE = 200_000
 def is_aggregate(node: ast.AST) -> bool:
     """Whether this is a call that runs over the rows of a unit."""
     match node:
-        case ast.Call(ast.Name("sum" | "mean" | "any" | "count")):
+        case ast.Call(ast.Name("sum" | "mean" | "any" | "only" | "count")):
             return True
         case ast.Call(ast.Name("min" | "max"), [_]):
             return True
@@ -130,7 +131,7 @@ class Compiler:
                 return self._common_type([chosen, other], is_ordered=False)
             case ast.Call(ast.Name(name), arguments):
                 result = _signature(name, node)
-                return result or self._common_type(arguments, is_ordered=name != "fill")
+                return result or self._common_type(arguments, is_ordered=name in ("min", "max"))
         return Type.NUMBER
 
     def column(self, name: str, wanted: Type, time_format: str | None = None) -> Value:
@@ -332,7 +333,7 @@ class Compiler:
     def _takes_any_type(self, node: ast.expr) -> bool:
         """Whether the node gives one of its operands, which can then be asked for the type."""
         match node:
-            case ast.IfExp() | ast.Call(ast.Name("fill" | "min" | "max")):
+            case ast.IfExp() | ast.Call(ast.Name("fill" | "min" | "max" | "only")):
                 return True
         return False
 

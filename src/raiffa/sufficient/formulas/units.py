@@ -45,6 +45,8 @@ class UnitCompiler(Compiler):
         return self._aggregates[key]
 
     def _over_rows(self, name: str, argument: ast.expr, wanted: Type) -> Value:
+        if name == "only":
+            return self._only(argument, wanted)
         if wanted is Type.FLAG:
             flags = self._rows.value(argument, Type.FLAG).as_number()
             is_true = self._total("min" if name == "min" else "max", flags) == 1.0
@@ -55,6 +57,14 @@ class UnitCompiler(Compiler):
         if name == "mean":
             return Value(self._total("mean", value), may_be_nan=True)
         return Value(self._total("min" if name == "min" else "max", value))
+
+    def _only(self, argument: ast.expr, wanted: Type) -> Value:
+        """The value of a unit that has just one, passing over blanks. With several, it has none."""
+        if wanted is Type.FLAG:
+            return self._only(argument, Type.NUMBER).as_flag(self._label(argument))
+        value = self._rows._cell(argument, wanted)
+        least, greatest = self._total("min", value), self._total("max", value)
+        return Value(least.only_if(least == greatest))
 
     def _constant(self, value: Value, name: str) -> Value:
         """The one value that a unit's rows have, passing over those that have none."""

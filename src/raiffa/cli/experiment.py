@@ -1,0 +1,129 @@
+"""`raiffa experiment`."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Group, Parameter
+
+from raiffa.cli.inputs import (
+    Formula,
+    Paths,
+    Reading,
+    Several,
+    column_names,
+    given_prior,
+    named_keys,
+)
+from raiffa.cli.outputs import Illustrated
+from raiffa.cli.progress import progress
+from raiffa.errors import InputError
+from raiffa.text import read_model
+from raiffa.text.formulas import split_at_commas
+
+if TYPE_CHECKING:
+    from raiffa.experiments import Metric
+
+# A name may hold brackets, as in "latency (ms)=...", but no comparison and no open bracket.
+_NAMED = re.compile(r"((?:[^=<>!(`]|\([^=()]*\))+)=([^=].*)", re.DOTALL)
+
+Design = Parameter(group=Group("Experiment", sort_key=0))
+Judging = Parameter(group=Group("Verdicts", sort_key=1))
+Pairs = Annotated[tuple[str, ...], Parameter(show_default=False)]
+
+
+def experiment(
+    paths: Paths,
+    /,
+    *,
+    across: Annotated[str, Design, Parameter(metavar="COLUMN")],
+    baseline: Annotated[str, Design, Parameter(metavar="ARM")],
+    unit: Annotated[Several, Design],
+    metric: Annotated[Pairs, Design, Parameter(metavar="NAME=FORMULA")],
+    by: Annotated[Several, Design] = (),
+    strata: Annotated[Several, Design] = (),
+    split: Annotated[Pairs, Design, Parameter(metavar="ARM=SHARE")] = (),
+    where: Annotated[Formula, Design] = None,
+    prior: Annotated[str | None, Judging] = None,
+    shrink: Annotated[bool, Judging] = False,
+    final: Annotated[bool, Judging] = False,
+    mass: Annotated[float, Judging] = 0.95,
+    reading: Reading = Reading(),
+    output: Illustrated = Illustrated(),
+    force: bool = False,
+) -> None:
+    """Read out an A/B/n test from its event log, with no model to choose.
+
+    Example: `raiffa experiment log.csv --across variant --baseline control --unit user_id
+    --metric "conversion=any(revenue > 0)"`
+
+    Args:
+        paths: Files as `raiffa fit` takes them.
+        across: The column or formula that gives each row's arm.
+        baseline: The arm that the others are set against.
+        unit: What was randomised, such as user_id, or None if each row is one.
+        metric: Such as "revenue=sum(revenue)", or "ms=Metric('sum(ms)', per='count()',
+            best='lowest', guardrail=0.02, covariates=['ms_before'])". Repeat it for each.
+        by: The keys of segments, each of which is read out by itself.
+        strata: Values of a unit, such as the week it joined, within which arms are compared.
+        split: The intended shares, such as control=0.9,B=0.1. By default they are equal.
+        where: Keep only the rows of which this is true.
+        prior: A distribution of the log lift, such as "Normal(mean=0, sd=0.02)".
+        shrink: Shrink each segment's lift towards those of the others.
+        final: This is the one planned look, so the intervals decide.
+        mass: The probability within each interval.
+        force: Count files that repeat one another.
+    """
+    from raiffa import experiments
+    from raiffa.display.experiments import readout_of
+
+    with reading.open(paths) as files:
+        output.guard(files)
+        with progress():
+            result = experiments.experiment(
+                files,
+                across=across,
+                baseline=baseline,
+                unit=None if unit in (("None",), ("none",)) else column_names(unit, files[0]),
+                metrics=_metrics(metric),
+                by=named_keys(by, files[0]),
+                strata=column_names(strata, files[0]),
+                split=_shares(split) or None,
+                where=where,
+                prior=None if prior is None else given_prior(prior),
+                shrink=shrink,
+                final=final,
+                mass=mass,
+                force=force,
+            )
+        output.present_readout(readout_of(result))
+
+
+def _metrics(texts: Sequence[str]) -> "dict[str, Metric]":
+    """The values of --metric. Each is a formula or a call of `Metric`, and may have a name."""
+    from raiffa.experiments.design import Metric, by_distinct_names
+
+    named = []
+    for text in texts:
+        match = _NAMED.fullmatch(text)
+        name, formula = (match[1].strip(), match[2].strip()) if match else (None, text)
+        is_call = re.match(r"(rf\.)?Metric\s*\(", formula)
+        metric = read_model(formula, {"Metric": Metric}) if is_call else Metric(formula)
+        if not isinstance(metric, Metric):
+            raise InputError(f"--metric takes a formula or one Metric(...), not {text!r}")
+        named.append((name or metric.default_name, metric))
+    return by_distinct_names(named)
+
+
+def _shares(texts: Sequence[str]) -> dict[str, float]:
+    """The values of --split: pairs such as control=0.9, or a dict as in Python."""
+    joined = ",".join(texts)
+    if joined.startswith("{") and isinstance(given := read_model(joined, {}), dict):
+        return given
+    pairs = [part.rpartition("=") for text in texts for part in split_at_commas(text)]
+    with suppress(ValueError):
+        shares = {arm.strip(): float(share) for arm, _, share in pairs if arm}
+        if len(shares) == len(pairs):
+            return shares
+    raise InputError("--split takes each arm once, with its share, as in control=0.9,B=0.1")
