@@ -142,6 +142,6 @@ def _log_sum(log_f: Callable[[Array], Array], first: float, last: float) -> floa
     middle = np.clip(np.round(mode), first, last)
     top, ends = log_f(middle)[0], np.array([[first], [last]])
     total = sum_series(
-        lambda k, _: np.exp(log_f(k) - top), middle, *ends, reach=2000, tolerance=_TOLERANCE
+        lambda k, _: np.exp(log_f(k) - top), middle, *ends, radius=2000, tolerance=_TOLERANCE
     )
     return float(top + np.log(total[0]))
