@@ -321,3 +321,8 @@ def test_quantiles_from_a_cornish_fisher_start_agree_with_adaptive_quadrature(co
         with np.errstate(all="ignore"):
             exact = np.exp(result._adaptively(result.ppf(levels), upper=False))
         np.testing.assert_allclose(exact, np.broadcast_to(levels, exact.shape), rtol=0, atol=4e-10)
+
+
+def test_a_ratio_has_quantiles_where_the_median_of_its_denominator_is_zero():
+    standard = rf.Normal(mean=0, sd=1)
+    assert rf.ratio(standard, standard).ppf(0.75) == pytest.approx(1, abs=1e-9)

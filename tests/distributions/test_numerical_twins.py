@@ -54,7 +54,7 @@ class PoissonKernel(NaturalKernel):
 def normal_with_gamma_precision():
     log = np.arange(-24, 4, 0.15)[None]
     nodes = Nodes.of_table([np.exp(log)], 4 * (log - np.exp(log)))
-    return compound_on_nodes(nodes, np.array(0), lambda p: rf.Normal(mean=0, precision=p))
+    return compound_on_nodes(nodes, np.array(0), lambda p: rf.Normal(mean=1, precision=p))
 
 
 @cache
@@ -127,7 +127,7 @@ TWINS = {
         lambda: compound(gamma(5), lambda rate: rf.Gamma(shape=3, rate=rate)),
         rf.BetaPrime(3, 5),
     ),
-    "compound on nodes": (normal_with_gamma_precision, rf.StudentT(df=8)),
+    "compound on nodes": (normal_with_gamma_precision, rf.StudentT(df=8, location=1)),
 }
 # Hierarchies promise 1e-6 in probability, and nothing of relative error in the tails.
 HIERARCHY_TWINS = {

@@ -212,7 +212,8 @@ class Contrast(NumericalDistribution):
         """Each operand's median, and its quantile on the side that moves the contrast to q."""
         (x, y), side = self._terms, np.sign(0.5 - q if upper else q - 0.5)
         quantiles = x._quantile(q, upper), y._quantile(q, not upper)
-        return MarginalQuantiles(side, x.median(), y.median(), *quantiles)
+        medians = np.asarray(x.median()), np.asarray(y.median())  # Either may be divided by 0.
+        return MarginalQuantiles(side, *medians, *quantiles)
 
     # Modes and draws.
 
