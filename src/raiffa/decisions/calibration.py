@@ -6,6 +6,7 @@ their skewness. Rows that agree with the model keep their exact posterior.
 """
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,11 @@ from raiffa.decisions import skewness
 from raiffa.decisions.columns import Remark
 from raiffa.decisions.segments import Segments
 from raiffa.distributions import NormalInverseGamma, Scalar, StudentT
-from raiffa.errors import DataError, InputError
+from raiffa.errors import DataError, InputError, NoMaximumError
 from raiffa.inference import Fit, dispersion
 from raiffa.inference.analysis import Pooled
-from raiffa.inference.dispersion import Dispersion
-from raiffa.likelihoods import Hurdle, LogNormal, Normal
+from raiffa.inference.dispersion import Dispersion, Null
+from raiffa.likelihoods import Hurdle, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
 
@@ -50,7 +51,7 @@ class Calibrated(NamedTuple):
 def refuse_assumed_shape(fit: Fit, on: str | None) -> None:
     """Refuse an expected value that would stay wrong, however many the rows, if a shape were."""
     likelihood = fit.likelihood
-    if on is None and isinstance(likelihood, Hurdle | LogNormal):
+    if on is None and likelihood.mean_rests_on_shape:
         raise InputError(
             f"under {likelihood!r} the expected value rests on the assumed shape, and no amount of "
             "data mends a wrong one. To compare means use experiment, which assumes no shape. Or "
@@ -115,12 +116,11 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
     if trust:
         return Calibrated(fit, own.value, own.value, remarks, dispersion.remarks(likelihood, own))
 
-    if "scores" in statistics.lacking:
-        unchecked = np.isnan(own.value) & (n >= 2)
-        remarks.append((unchecked, f"the dispersion was not checked{_NOT_KEPT}"))
-    pooled = _pooled(own, n, segments)
-    is_dispersed = pooled.pvalue() < _LEVEL
-    factor = np.where(is_dispersed, np.fmax(np.fmax(own.value, pooled.value), 1.0), 1.0)
+    unchecked = dispersion.was_not_kept(statistics) & (n >= 2)
+    remarks.append((unchecked, f"the dispersion was not checked{_NOT_KEPT}"))
+    pooled, null = _pooled(own, segments)
+    is_dispersed = null.pvalue(pooled) < _LEVEL
+    factor = np.where(is_dispersed, np.fmax(np.fmax(own.value, pooled), 1.0), 1.0)
     if not is_dispersed.any():
         return Calibrated(fit, own.value, factor, remarks, [])
     widened = f"overdispersed, so its variance was taken as {dispersion.FIGURE} times the model's"
@@ -134,15 +134,19 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
     too_few = f"allowing for overdispersion may not be enough with under {_FEW_ROWS} rows"
     tempered = fit.statistics.scaled(1 / factor)
     fit = Fit(fit.likelihood, fit.stated_prior, tempered, fit.pool, fit.provenance)
+    try:
+        fit.require_answer()
+    except NoMaximumError as error:
+        raise NoMaximumError(f"once the rows' overdispersion is allowed for, {error}") from None
     return Calibrated(fit, own.value, factor, remarks, [(is_dispersed & (n < _FEW_ROWS), too_few)])
 
 
-def _pooled(own: Dispersion, n: Array, segments: Segments) -> Dispersion:
+def _pooled(own: Dispersion, segments: Segments) -> tuple[Array, Null]:
     """The mean of each segment's dispersions, weighted by their degrees of freedom."""
-    known = np.isfinite(own.value)
-    weight = (n - 1) / segments.total(n - 1, where=known)
-    powers = Dispersion(weight, weight**2, weight**3, weight**2)
-    return Dispersion(*(segments.total(w * x, known) for w, x in zip(powers, own, strict=True)))
+    total = partial(segments.total, where=np.isfinite(own.value))
+    weight, (variance, third_cumulant, step) = (own.n - 1) / total(own.n - 1), own.null()
+    cumulants = total(weight**2 * variance), total(weight**3 * third_cumulant)
+    return total(weight * own.value), Null(*cumulants, step=total(weight**2 * step))
 
 
 @quiet

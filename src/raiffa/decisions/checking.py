@@ -43,7 +43,8 @@ def check(fit: Fit) -> "pl.DataFrame":
 
     found, measures = dispersion.estimate(likelihood, statistics), {}
     if len(likelihood.parameters) == 1:
-        value, variance = np.full((2, n.size), np.nan) if found is None else found[:2]
+        value = np.full(n.size, np.nan) if found is None else found.value
+        variance = 1.0 if found is None else found.null().variance
         measures = {"dispersion": value, "dispersion_z": (value - 1) / np.sqrt(variance)}
 
     def rows(name: str, tails: Array) -> "pl.DataFrame":

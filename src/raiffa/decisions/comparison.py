@@ -201,7 +201,7 @@ def _resting_on_prior(
             prior_favours = sign * (np.ma.filled(columns["median"], np.nan) - estimate) > 0
             is_open &= prior_favours | (chance < 1 - _CLEAR) | (n < 1)
     claim = "its standing rests mostly on the default prior"
-    advice = "as discounting has left it almost no data: give a proper prior="
+    advice = "as discounting has left it less than one event: give a proper prior="
     return [
         ((((n == 0) & (chance >= 0)) | (at_an_end & is_open)) & ~(is_starved & (n > 0)), claim),
         (is_starved & (n > 0) & is_open, f"{claim}, {advice}"),

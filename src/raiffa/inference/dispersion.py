@@ -7,12 +7,13 @@ one parameter states it. This module tests it, and words the note of a summary.
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from raiffa._typing import Array, Flags
+from raiffa.kernels.scores import Scores
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
-from raiffa.sufficient import Centred, Statistics
+from raiffa.sufficient import Centred, Products, Statistics
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,47 +30,69 @@ APPROXIMATE = (
 _WORTH_NOTING, _FALSE_ALARMS = 1.5, 1e-4
 
 
-class Dispersion(NamedTuple):
-    """For each group: the estimate, or NaN, and how it would vary about 1 if the model held.
+class Null(NamedTuple):
+    """How an estimate of the dispersion would vary about 1 if the model held.
 
     Attributes:
         step: the size of the steps in which it moves, where events are rare.
     """
 
-    value: Array
     variance: Array
     third_cumulant: Array
     step: Array
 
     @quiet
-    def pvalue(self) -> Array:
+    def pvalue(self, value: Array) -> Array:
         """The chance of so large a value, from the χ² with the same three cumulants.
 
         That approximation is Pearson's (1959). Half a step is taken off, for continuity.
         """
         df = 8 * self.variance**3 / self.third_cumulant**2
-        z = (self.value - 1 - self.step / 2) / np.sqrt(self.variance)
+        z = (value - 1 - self.step / 2) / np.sqrt(self.variance)
         return np.asarray(chdtrc(df, np.maximum(df + z * np.sqrt(2 * df), 0.0)))
+
+
+class Dispersion(NamedTuple):
+    """For each group, the estimate or NaN, and the rows and scores that it rests on."""
+
+    value: Array
+    n: Array
+    scores: Scores
+
+    @quiet
+    def null(self, groups: Array | slice = slice(None)) -> Null:
+        """The distribution of these groups' estimates under the model."""
+        _, leverage, rows, step = (np.broadcast_to(x, self.n.shape)[groups] for x in self.scores)
+        df, step = np.maximum(rows - 1, 1.0), step / (1 - leverage)
+        # Unequal rows make the estimate more skewed than a χ² on `df`, up to a χ² on 1. The factor
+        # is that for log-normal sizes. Rare counts add the skewness of a Poisson number of steps.
+        skewness = np.sqrt(8 * np.minimum(((self.n[groups] - 1) / df) ** 2 / df, 1.0))
+        variance = 2 / df
+        return Null(variance, variance * (skewness * np.sqrt(variance) + step), step)
 
 
 @quiet
 def estimate(likelihood: Likelihood, statistics: Statistics) -> Dispersion | None:
     """The dispersion of each group, or None if the likelihood has none or no group has two rows.
 
-    For n rows of one size and large counts, it is Pearson's χ² over n − 1.
+    For n rows of one size, it is Pearson's χ² over n − 1.
     """
     n = np.atleast_1d(statistics["n"])
-    if not (n >= 2).any() or (scores := likelihood.scores(statistics)) is None:
+    if not (has_two := n >= 2).any() or (scores := likelihood.scores(statistics)) is None:
         return None
-    ratio, leverage, effective_rows, step = map(np.atleast_1d, scores)
-    value = ratio / (1 - leverage)
-    value[(n < 2) | ~(leverage < 1 - 1e-12) | np.isinf(value)] = np.nan
-    df, step = np.maximum(effective_rows - 1, 1.0), step / (1 - leverage)
-    # Unequal rows make the estimate more skewed than a χ² on `df`, up to a χ² on 1. The factor is
-    # that for log-normal sizes. Rare counts add the skewness of a Poisson number of steps.
-    skewness = np.sqrt(8 * np.minimum(((n - 1) / df) ** 2 / df, 1.0))
-    variance = 2 / df
-    return Dispersion(value, variance, variance * (skewness * np.sqrt(variance) + step), step)
+    value = np.atleast_1d(scores.ratio / (1 - scores.leverage))
+    is_known = has_two & (scores.leverage < 1 - 1e-12) & (value < np.inf)
+    if "scores" not in statistics:
+        is_known &= ~was_not_kept(statistics)
+    value[~is_known] = np.nan
+    return Dispersion(value, n, scores)
+
+
+def was_not_kept(statistics: Statistics) -> Flags:
+    """Whether a group's scores are unknown, as for `Moments` with no sd or a fit of format 1."""
+    if isinstance(kept := statistics.kinds.get("scores"), Products):
+        return np.isnan(sum(kept.sums))
+    return np.isnan(statistics["log_base"])
 
 
 def is_approximate(statistics: Statistics) -> Flags:
@@ -79,14 +102,17 @@ def is_approximate(statistics: Statistics) -> Flags:
     return statistics["pairs"] > 0 if "pairs" in statistics else False
 
 
+@quiet
 def remarks(likelihood: Likelihood, found: Dispersion | None) -> list[tuple[Flags, str]]:
     """The groups whose variance is beyond the model's by far more than chance could explain."""
     if found is None:
         return []
-    noted = found.value >= _WORTH_NOTING
-    suspects = Dispersion(*(field[noted] for field in found))
-    noted[noted] = suspects.pvalue() < _FALSE_ALARMS / noted.size
-    remedy = likelihood.allows_dispersion or "making each row a group of a Hierarchy"
+    noted, level = found.value >= _WORTH_NOTING, _FALSE_ALARMS / found.n.size
+    # The normal tail is the lighter and far the quicker, so it clears most of a large table.
+    excess, rows = found.value - 1, np.maximum(found.scores.effective_rows - 1, 1.0)
+    noted &= excess * excess * rows > 2 * ndtri(level) ** 2
+    noted[noted] = found.null(noted).pvalue(found.value[noted]) < level
+    remedy = likelihood.allows_dispersion or "compare, or Normal() for a mean,"
     claim = f"overdispersed: the rows vary {FIGURE} times as much as the model allows"
     return [(noted, f"{claim}, so the posterior is too narrow ({remedy} allows for that)")]
 
