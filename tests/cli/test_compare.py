@@ -27,3 +27,22 @@ def test_a_whole_number_names_the_baseline(raiffa):
 def test_bad_input(raiffa):
     assert "--across" in raiffa(f"compare {ADMISSIONS}").refusal
     assert "'male'" in raiffa(f"compare {ADMISSIONS} --across gender --baseline mail").refusal
+
+
+def test_people_get_a_table_that_fits_and_programs_every_column(raiffa, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "72")
+    line = f"compare {ADMISSIONS} --across gender --baseline male --by department"
+    text = raiffa(f"{line} --metric admission").out
+    assert text.startswith("By department, on admission: female beats male in 1 of 6.")
+    assert max(map(len, text.splitlines())) <= 72
+    assert {"expected_loss", "dispersion"} < raiffa(f"{line} --format csv").rows[0].keys()
+
+
+def test_the_model_may_be_trusted(raiffa):
+    line = "compare ships.csv --model Poisson --values incidents --exposure months --across type"
+    default, trusting = (raiffa(f"{line} --format csv {flag}") for flag in ("", "--trust-model"))
+    fit = rf.fit(
+        rf.likelihoods.Poisson(), "incidents", exposure="months", data="ships.csv", by="type"
+    )
+    assert trusting.column("prob_best") == pytest.approx(rf.prob_best(fit.posterior))
+    assert max(default.column("prob_best")) < max(trusting.column("prob_best")) - 0.1

@@ -124,18 +124,20 @@ def test_notebooks(awkward):
 
 
 @pytest.mark.browser
-def test_a_browser_shows_the_report_and_fetches_nothing(awkward, tmp_path):
+@pytest.mark.parametrize("width", [375, 1200])
+def test_a_browser_fits_the_report_and_fetches_nothing(awkward, tmp_path, width):
     awkward.report(tmp_path / "page.html", baseline="<script>")
     # An outer page measures the report as the browser has laid it out.
     (probe := tmp_path / "probe.html").write_text(
-        """<iframe src="page.html" width="1200" onload="
+        """<iframe src="page.html" width="WIDTH" onload="
             const page = contentWindow.document;
             document.body.textContent = JSON.stringify({
                 title: page.title,
                 text: page.body.innerText,
                 widths: [...page.images].map(image => image.naturalWidth),
+                overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
                 fetched: contentWindow.performance.getEntriesByType('resource').length,
-            })"></iframe>"""
+            })"></iframe>""".replace("WIDTH", str(width))
     )
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
     flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
@@ -151,4 +153,5 @@ def test_a_browser_shows_the_report_and_fetches_nothing(awkward, tmp_path):
     seen = json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout, re.DOTALL)[1]))
     assert all(key in seen["text"] for key in awkward.groups)
     assert (seen["title"], seen["fetched"]) == ("Comparison of probability", 0)
-    assert [width > 500 for width in seen["widths"]] == [True]
+    assert [natural > 300 for natural in seen["widths"]] == [True, True]
+    assert seen["overflow"] == 0

@@ -20,7 +20,7 @@ from raiffa.errors import DataError, InputError, NoMaximumError
 from raiffa.inference import Fit, dispersion
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispersion import Dispersion, Null
-from raiffa.likelihoods import Hurdle, Normal
+from raiffa.likelihoods import Hurdle, LogNormal, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
 
@@ -51,7 +51,7 @@ class Calibrated(NamedTuple):
 def refuse_assumed_shape(fit: Fit, on: str | None) -> None:
     """Refuse an expected value that would stay wrong, however many the rows, if a shape were."""
     likelihood = fit.likelihood
-    if on is None and likelihood.mean_rests_on_shape:
+    if on is None and isinstance(likelihood, Hurdle | LogNormal):
         raise InputError(
             f"under {likelihood!r} the expected value rests on the assumed shape, and no amount of "
             "data mends a wrong one. To compare means use experiment, which assumes no shape. Or "

@@ -12,6 +12,7 @@ from scipy.special import chdtrc, ndtri
 from raiffa._typing import Array, Flags
 from raiffa.kernels.scores import Scores
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.grid import RowModel
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Centred, Products, Statistics
 
@@ -78,7 +79,7 @@ def estimate(likelihood: Likelihood, statistics: Statistics) -> Dispersion | Non
     For n rows of one size, it is Pearson's χ² over n − 1.
     """
     n = np.atleast_1d(statistics["n"])
-    if not (has_two := n >= 2).any() or (scores := likelihood.scores(statistics)) is None:
+    if not (has_two := n >= 2).any() or (scores := _scores(likelihood, statistics)) is None:
         return None
     value = np.atleast_1d(scores.ratio / (1 - scores.leverage))
     is_known = has_two & (scores.leverage < 1 - 1e-12) & (value < np.inf)
@@ -86,6 +87,14 @@ def estimate(likelihood: Likelihood, statistics: Statistics) -> Dispersion | Non
         is_known &= ~was_not_kept(statistics)
     value[~is_known] = np.nan
     return Dispersion(value, n, scores)
+
+
+def _scores(likelihood: Likelihood, statistics: Statistics) -> Scores | None:
+    if isinstance(likelihood, RowModel) and len(likelihood.parameters) == 1:
+        from raiffa.inference.grid.scores import scores_of_rows
+
+        return scores_of_rows(likelihood, statistics)
+    return likelihood.scores(statistics)
 
 
 def was_not_kept(statistics: Statistics) -> Flags:

@@ -51,8 +51,6 @@ class Likelihood(SamplingModel):
         reference_prior: the prior used when none is given.
         mean_range: where the mean may lie, if `Moments` can stand in for rows.
         allows_dispersion: what a note advises for rows that vary more than this model allows.
-        mean_rests_on_shape: whether the expected value stays wrong, however many the rows, if the
-            model's shape is. `compare` then needs `on=`.
     """
 
     companions: tuple[str, ...] = ()
@@ -60,7 +58,6 @@ class Likelihood(SamplingModel):
     reference_prior: Distribution | None = None
     mean_range: tuple[float, float] | None = None
     allows_dispersion: str | None = None
-    mean_rests_on_shape = False
     _given: tuple[tuple[object, ...], dict[str, object]]
 
     def __new__(cls, *values: object, **named: object) -> Self:

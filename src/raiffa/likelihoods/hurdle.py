@@ -29,7 +29,6 @@ class Hurdle(Likelihood):
     """
 
     nonzero = Bernoulli()
-    mean_rests_on_shape = True
 
     def __init__(self, positive: Likelihood | None = None) -> None:
         self.positive = _never_zero(positive)

@@ -1,0 +1,37 @@
+"""The scores of a model of one parameter that keeps its distinct rows, by central differences."""
+
+import numpy as np
+
+from raiffa._typing import Array
+from raiffa.inference.grid.maximum import maximum
+from raiffa.kernels.rows import Rows
+from raiffa.kernels.scores import Scores
+from raiffa.kernels.theta import Theta, Unconstrained
+from raiffa.likelihoods.grid import RowModel
+from raiffa.sufficient import Statistics
+
+
+def scores_of_rows(model: RowModel, statistics: Statistics) -> Scores | None:
+    """None where the likelihood has corners or ends that move, as it then has no information."""
+    kept, data, (name,) = statistics["rows"], model.kernel(statistics), model.parameters
+    if model.kinks(data) or model.limits(data):
+        return None
+    (estimate,), ends = maximum(model, data, len(kept.offsets) - 1), model.ranges[name]
+    z, group, each = Unconstrained.of(estimate, *ends).z, kept.group_index(), len(kept.weights)
+    singly = kept._replace(weights=np.ones(each), offsets=np.arange(each + 1))
+    rows = Rows(singly, model.observation_range[0])
+
+    def differences(step: Array) -> tuple[Array, Array]:
+        """Each row's score and information, in units of its group's `step`."""
+        points = (np.c_[z] + np.c_[step] * np.array([-1.0, 0.0, 1.0]))[group]
+        theta = Theta({name: Unconstrained(points, *ends)})
+        below, at, above = np.transpose(model.log_likelihood(rows, theta, np.arange(each)))
+        return (above - below) / 2, 2 * at - above - below
+
+    # A first step finds the standard error, of which the second is a hundredth.
+    first = 1e-4 * (1 + np.abs(z))
+    score, information = differences(first / np.sqrt(1e4 * kept.total(differences(first)[1])))
+    total, n = kept.total(information), kept.total(1.0)
+    # The model does not say how much the squared scores vary, so the rows do.
+    df = 2 * total**2 / kept.total((score**2 - information) ** 2)
+    return Scores(kept.total(score**2) / total, 1 / n, np.minimum(df + 1, n))
