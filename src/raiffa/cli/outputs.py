@@ -1,7 +1,6 @@
 """The options that say what to write and where, shared by the commands."""
 
 import os
-import shlex
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Sequence
@@ -162,8 +161,9 @@ class Illustrated(Output):
             files[self.plot] = canvas.picture(partial(plots.plot_view, shown), ending_of(self.plot))
         if self.report is not None:
             from raiffa.display import pages
+            from raiffa.display.terminal import command_line
 
-            files[self.report] = pages.report(shown, shlex.join(["raiffa", *ARGUMENTS.get()]))
+            files[self.report] = pages.report(shown, command_line(["raiffa", *ARGUMENTS.get()]))
         return [drafted(target, content) for target, content in files.items()]
 
 

@@ -128,6 +128,7 @@ def compared(
         (proper & ~segments.everywhere(proper), "another arm's posterior is improper"),
         *on_columns,
         *remarks,
+        *analysis.remarks(),
         *doubts,
         *unassigned,
     ]
@@ -135,6 +136,8 @@ def compared(
         dispersion.filled(tables.notes(len(groups), each), spread.factor)
         for each in (remarks, doubts)
     )
+    if not proper.all() and (faults := analysis.faults()):
+        note.scatter(list(faults), list(map(str, faults.values())))
     table = {
         "quantity": on or "expected value",
         "n": fit.statistics["n"],

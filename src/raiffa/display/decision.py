@@ -91,7 +91,7 @@ def _detailed(readout: Readout, row: pl.DataFrame) -> Finding:
         claim = f'{subject} would be "{verdict}" against {baseline} on {metric}'
         return Finding("doubted", f"In doubt: {claim}. The note says: {doubt}.")
     estimates = row[["change" + end for end in ENDS]].row(0)
-    median, lower, upper = figures.changes(estimates, is_lift)
+    median, lower, upper = figures.changes(estimates, is_lift, metric in readout.proportions)
     change = f"{subject} changes {metric} by {median} against {baseline}"
     interval = f"{percent(readout.mass)} interval {lower} to {upper}"
     return Finding(verdict, f"{verdict.capitalize()}: {change} ({interval}).")

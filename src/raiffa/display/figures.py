@@ -10,14 +10,18 @@ _LARGEST_PERCENTAGE = 99.0
 _MOST_DECIMALS = 7
 
 
-def changes(estimates: Sequence[float], is_lift: bool) -> list[str]:
+def changes(estimates: Sequence[float], is_lift: bool, is_proportion: bool = False) -> list[str]:
     """A median and the two ends of its interval, signed, with digits enough to tell them apart.
 
     >>> changes([0.2284, -0.0405, 0.5769], True), changes([0.000213, -0.00006, 0.00046], True)
     (['+22.8%', '-4.0%', '+57.7%'], ['+0.021%', '-0.006%', '+0.046%'])
     >>> changes([1.9, -0.872, 4.672], False), changes([230.0, 19.2, 107020.0], True)
     (['+1.90', '-0.87', '+4.67'], ['×231', '+1,920%', '×1.07e+05'])
+    >>> changes([0.487, 0.41, 0.562], False, is_proportion=True)
+    ['+48.7 pp', '+41.0 pp', '+56.2 pp']
     """
+    if is_proportion and not is_lift:
+        return [f"{text} pp" for text in changes([100 * x for x in estimates], False)]
     median, lower, upper = estimates
     spread = min(median - lower, upper - median) * 2
     return [_lift(x, spread) if is_lift else _difference(x, spread) for x in estimates]
@@ -47,7 +51,7 @@ def _difference(difference: float, spread: float) -> str:
 def value(estimate: float, is_proportion: bool, size: float, spread: float | None) -> str:
     """An arm's value, to the fourth digit of the largest `size` among its rivals.
 
-    It has more digits if it would have under two, or they are needed to show `spread`.
+    It has two digits at least, and goes to the second or third digit of the `spread`.
 
     >>> value(0.08084, True, 0.13, 0.02), value(278.0, False, 278.0, None)
     ('8.08%', '278.0')
@@ -55,8 +59,10 @@ def value(estimate: float, is_proportion: bool, size: float, spread: float | Non
     ('1,234,568', '1,000,000,000.25')
     """
     unit, sign = (100, "%") if is_proportion else (1, "")
-    wanted = (size, 4), (abs(estimate), 2), (spread or 0.0, 2)
-    decimals = max(_decimals(unit * x, digits) for x, digits in wanted)
+    decimals = _decimals(unit * size, 4)
+    if spread:
+        decimals = max(min(decimals, _decimals(unit * spread, 3)), _decimals(unit * spread, 2))
+    decimals = max(decimals, _decimals(unit * abs(estimate), 2))
     if decimals > _MOST_DECIMALS or not abs(estimate) < 1e15:
         return number(unit * estimate, spread and unit * spread) + sign
     return f"{unit * estimate:,.{max(decimals, 0)}f}{sign}"

@@ -1,7 +1,6 @@
 """HTML: a report to send to a colleague, and the display in a notebook."""
 
 import os
-import shlex
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,6 +15,7 @@ from raiffa.display.conclusions import conclusion
 from raiffa.display.decision import findings, headline
 from raiffa.display.readout import Readout
 from raiffa.display.readout_table import ShortTable, short_table
+from raiffa.display.terminal import command_line
 from raiffa.display.views import View
 from raiffa.distributions import Distribution
 from raiffa.errors import RaiffaError
@@ -195,4 +195,4 @@ def _line(command: str, paths: list[str], options: dict[str, object]) -> str:
         for value in (given if isinstance(given, list | tuple) else [given])
         if value is not None and value is not False
     ]
-    return shlex.join(["raiffa", command, *paths, *flags])
+    return command_line(["raiffa", command, *paths, *flags])

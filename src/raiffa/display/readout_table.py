@@ -88,7 +88,7 @@ def _line(readout: Readout, one_row: pl.DataFrame) -> Line:
         cells["value"] = figures.value(row["value"], is_proportion, row["size"], row["spread"])
     if row["change"] is not None:
         estimates = [row["change" + end] for end in ENDS]
-        cells["lift"], lower, upper = figures.changes(estimates, row["is_lift"])
+        cells["lift"], lower, upper = figures.changes(estimates, row["is_lift"], is_proportion)
         cells["interval"] = f"{lower} to {upper}"
     chance = row["prob_best" if readout.baseline is None else "prob_beats_baseline"]
     if chance is not None:

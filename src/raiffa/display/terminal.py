@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+import shlex
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import polars as pl
@@ -70,6 +71,20 @@ def harmless(text: str) -> str:
     [/bold]\x1b[2J\n
     """
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def command_line(words: Iterable[str]) -> str:
+    """Words quoted for a shell, in double quotes where that is safe and easier to read.
+
+    >>> print(command_line(["raiffa", "--where", "site != 'pilot'", "it's $HOME"]))
+    raiffa --where "site != 'pilot'" 'it'"'"'s $HOME'
+    """
+    return " ".join(
+        f'"{word}"'
+        if "'" in word and not re.search(r'[$`\\!"]', word.replace("!=", ""))
+        else shlex.quote(word)
+        for word in words
+    )
 
 
 def short(text: object, longest: int = _LONGEST_LABEL) -> str:
