@@ -11,6 +11,7 @@ from scipy import special, stats
 import raiffa as rf
 from raiffa import likelihoods as lk
 from raiffa.inference.nonconjugate import Nonconjugate
+from raiffa.likelihoods.grid import RowModel
 from raiffa.likelihoods.normal import SharedVarianceNormal
 from tests.likelihoods.examples import each
 
@@ -31,7 +32,9 @@ def found(fit, cuts, d=None):
     return [fit.log_evidence, *d.cdf(cuts[1:-1]), d.mean(), d.std()]
 
 
-@each(lambda example: not isinstance(example.likelihood, SharedVarianceNormal | lk.Hurdle))
+@each(
+    lambda example: not isinstance(example.likelihood, SharedVarianceNormal | lk.Hurdle | RowModel)
+)
 def test_a_mixture_is_exact_under_every_likelihood(example):
     priors = [example.fit(rows).posterior for rows in (slice(0), slice(3, 6))]
     keys = np.arange(example.size) % 2

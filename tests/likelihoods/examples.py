@@ -1,6 +1,6 @@
 """One example of each form of each likelihood. A line here enrols it in all the shared tests."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,13 +8,14 @@ import pytest
 
 import raiffa as rf
 from raiffa import likelihoods as lk
+from raiffa.likelihoods.grid import RowModel
 
 
 class Example(NamedTuple):
-    """A likelihood, a proper conjugate prior, and valid rows."""
+    """A likelihood, a proper prior that is conjugate if there is one, and valid rows."""
 
-    likelihood: Any
-    prior: Any
+    likelihood: lk.Likelihood
+    prior: object
     values: list
     companions: dict = {}  # noqa: RUF012
     repeats: bool = True  # whether a group may have more than one row that counts
@@ -22,6 +23,10 @@ class Example(NamedTuple):
     @property
     def size(self):
         return len(self.values)
+
+    @property
+    def is_on_grid(self):
+        return isinstance(self.likelihood, RowModel)
 
     def rows(self, chosen=slice(None)):
         """The arguments of `fit` for some of the rows."""
@@ -133,6 +138,21 @@ EXAMPLES = [
     Example(
         lk.Regression(False, names=["a", "b"]), coefficients(2), COUNTS, {"predictors": VECTORS}
     ),
+]
+
+LIFE = {"shape": GAMMA, "scale": rf.LogNormal(mean_log=1, sd_log=0.75)}
+SLOPES = {"intercept": NORMAL, "a": rf.Normal(mean=0, sd=0.5)}
+DOSES = {"predictors": [[error] for error in ERRORS]}
+TRIALS = {"trials": [4, 3, 9, 20, 1, 7]}
+EXAMPLES += [
+    Example(lk.Weibull(), LIFE, SIZES),
+    Example(lk.LogLogistic(), LIFE, SIZES),
+    Example(lk.StudentT(df=4), {"location": NORMAL, "scale": GAMMA}, ERRORS),
+    Example(lk.NegativeBinomial(), {"rate": GAMMA, "shape": GAMMA}, [0, *COUNTS]),
+    Example(lk.BetaBinomial(), {"probability": BETA, "strength": GAMMA}, COUNTS, TRIALS),
+    Example(lk.WithPredictors(lk.Binomial(), names=["a"]), SLOPES, COUNTS, TRIALS | DOSES),
+    Example(lk.WithPredictors(lk.Poisson(), names=["a"]), SLOPES, COUNTS, DOSES),
+    Example(lk.WithPredictors(lk.LogNormal(sd_log=0.75), names=["a"]), SLOPES, SIZES, DOSES),
 ]
 
 

@@ -11,6 +11,7 @@ def is_derivable(example):
     """Not a variance shared by groups, nor a parameter that takes only whole values."""
     return (
         has_density(example)
+        and not example.is_on_grid
         and "shared_variance" not in example.likelihood.known
         and not any(where.startswith("{") for where in example.likelihood.density.learn.values())
     )

@@ -82,7 +82,7 @@ def test_kernel_base_and_sampling_distribution_are_the_density(example):
 def test_mle_beats_its_neighbours(example):
     estimate = example.fit().mle
     best = np.array(list(estimate.values()) if isinstance(estimate, dict) else [estimate])
-    for step in np.vstack([np.eye(len(best)), -np.eye(len(best))]) * 1e-5:
+    for step in np.vstack([np.eye(len(best)), -np.eye(len(best))]) * 1e-5 * np.maximum(best, 1):
         assert likelihood_at(example, *best) > likelihood_at(example, *(best + step))
 
 
@@ -112,7 +112,7 @@ def test_posterior_mean_is_a_weighted_average(example):
     assert fit.posterior.mean() == pytest.approx(average, rel=1e-13)
 
 
-@each(lambda example: has_density(example) and "censored" in example.likelihood.companions)
+@each(lambda example: "censored" in example.likelihood.companions and not example.is_on_grid)
 def test_a_censored_row_contributes_its_survival(example):
     censored = np.arange(example.size) % 3 == 1
     fit, observed = example.fit(censored=censored), example.fit(~censored)

@@ -19,6 +19,12 @@ picks = st.lists(st.integers(0, 5), max_size=8).map(lambda rows: np.array(rows, 
 @each(repeats=False)
 def test_no_data_gives_back_the_prior(example):
     fit = example.fit(slice(0))
+    if example.is_on_grid:
+        for name, prior in example.prior.items():
+            levels = [0.01, 0.5, 0.9]
+            assert fit.marginal(name).cdf(prior.ppf(levels)) == pytest.approx(levels, abs=1e-6)
+        assert fit.log_evidence == pytest.approx(0, abs=1e-6)
+        return
     is_imagined = isinstance(example.prior, rf.PseudoObservations)
     assert fit.posterior == (fit.analysis.prior if is_imagined else example.prior)
     assert fit.log_evidence == pytest.approx(0, abs=1e-12)
@@ -41,7 +47,9 @@ def test_evidence_is_the_product_of_successive_predictives(example):
                 if hasattr(distribution, "logpmf")
                 else distribution.logpdf(value)
             )
-    assert example.fit().log_evidence == pytest.approx(total, rel=1e-10)
+    assert example.fit().log_evidence == pytest.approx(
+        total, rel=1e-10, abs=1e-6 * example.is_on_grid
+    )
 
 
 @each()

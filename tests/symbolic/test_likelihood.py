@@ -421,17 +421,10 @@ def test_impossible_rows_are_refused(name, value):
         rf.fit(likelihood(name), [value])
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("cauchy location", "no sufficient statistics"),
-        ("weibull scale", "give known= its value"),
-        ("unidentified", "apart"),
-    ],
-)
-def test_what_cannot_be_fitted_says_why(name, cause):
-    with pytest.raises(rf.InputError, match=cause):
-        likelihood(name)
+@pytest.mark.parametrize("name", ["cauchy location", "weibull scale", "unidentified"])
+def test_a_density_with_no_kernel_keeps_its_rows_and_needs_a_prior(name):
+    with pytest.raises(rf.InputError, match="no default prior"):
+        rf.fit(likelihood(name))
 
 
 def test_is_a_value_that_can_be_saved(tmp_path):

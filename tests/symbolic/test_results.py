@@ -238,7 +238,7 @@ def test_any_density_is_vectorised(name, theta, twin):
         np.array([-1, 0.7, 9]),
     )
     np.testing.assert_allclose(density.log_density(x, *theta), twin.logpdf(x))
-    np.testing.assert_allclose(density.log_survival(x, *theta), twin.logsf(x))
+    np.testing.assert_allclose(density.log_tail(x, True, *theta), twin.logsf(x))
     assert density.support(*theta) == twin.support()
 
 

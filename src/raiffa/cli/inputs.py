@@ -79,8 +79,12 @@ class Columns:
     """True where the row ended before its event."""
     events: Column = None
     """True where the event was seen: the opposite of --censored."""
+    upper: Column = None
+    """The value is known only to lie between --values and this. Blank means no limit."""
+    entry: Column = None
+    """The age at which each subject came under watch, having lasted that long."""
     predictors: Several = ()
-    """The predictors of a regression."""
+    """The predictors of a regression: columns, formulas or NAME=FORMULA."""
     weights: Column = None
     """How many observations each row counts for."""
     n: Column = None
@@ -96,15 +100,19 @@ class Columns:
         summarised = given.keys() & {"n", "mean", "sd"}
         if summarised and (self.values or not summarised >= {"n", "mean"}):
             raise InputError("--n and --mean go together, with any --sd, in place of --values")
-        for role in given.keys() & {"values", "predictors", "unit"}:
+        for role in given.keys() & {"values", "unit"}:
             given[role] = column_names(given[role], file)
+        if self.predictors:
+            named = named_keys(self.predictors, file)
+            is_plain = list(named) == list(named.values())
+            given["predictors"] = column_names(self.predictors, file) if is_plain else named
         if names := given.pop("values", None):
             values = names[0] if len(names) == 1 else names
         elif summarised:
             values = self.mean
         if values is None:
             raise InputError("name the column of observations, with --values")
-        for role in given.keys() & {"trials", "exposure", "standard_error", "n", "sd"}:
+        for role in given.keys() & {"trials", "exposure", "standard_error", "entry", "n", "sd"}:
             given[role] = _column_or_number(given[role], file)
         if summarised:
             values = Moments(**{name: given.pop(name) for name in summarised})

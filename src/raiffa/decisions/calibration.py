@@ -51,7 +51,7 @@ class Calibrated(NamedTuple):
 def refuse_assumed_shape(fit: Fit, on: str | None) -> None:
     """Refuse an expected value that would stay wrong, however many the rows, if a shape were."""
     likelihood = fit.likelihood
-    if on is None and isinstance(likelihood, Hurdle | LogNormal):
+    if on is None and likelihood.declared_as in (Hurdle, LogNormal):
         raise InputError(
             f"under {likelihood!r} the expected value rests on the assumed shape, and no amount of "
             "data mends a wrong one. To compare means use experiment, which assumes no shape. Or "

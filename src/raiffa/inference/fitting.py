@@ -44,7 +44,9 @@ def fit(
         pool: the keys across which a hierarchy or a shared variance pools, if there are several.
         force: count files even if one has the content of another, or starts with it.
         companions: `weights` and, as the likelihood takes them, `trials`, `exposure`, `censored`,
-            `events`, `standard_error` and `predictors`. Each is given as `values` is.
+            `events`, `upper`, `entry`, `standard_error` and `predictors`. Each is given as `values`
+            is. With `upper`, a value lies in (x, upper]. With `entry`, it was seen only because it
+            is above that.
 
     A row with a missing value is skipped, and counted in `n_missing`.
 

@@ -25,6 +25,11 @@ def rows_to_merge(fit: "Fit", other: "Fit", force: bool) -> Recorded:
             likelihood, prior, statistics = likelihood.reordered(names, prior, statistics)
         elif fit.stated_prior is None and prior is None:
             wider = fit.likelihood.widened(likelihood)
+    if type(likelihood) is not type(fit.likelihood) and repr(likelihood) == repr(fit.likelihood):
+        raise InputError(
+            f"one fit of {likelihood!r} kept its rows, for their censoring or late entry, and the "
+            "other only their sums: fit all the rows together"
+        )
     if wider is None:
         default = fit.likelihood.reference_prior
         for what, mine, theirs in (
@@ -48,7 +53,7 @@ def joined(fit: "Fit", new: Recorded, force: bool) -> Recorded:
         guards.refuse_missing_companions(fit.provenance, new.provenance, new.statistics)
         guards.refuse_units(fit.provenance, new.provenance, (old, new.statistics))
         guards.refuse_shared_content(fit.provenance, new.provenance)
-    if type(new.likelihood) is not type(fit.likelihood) and set(old) != set(new.statistics):
+    if type(new.likelihood) is not type(fit.likelihood) and not _are_alike(old, new.statistics):
         # A companion has changed the likelihood's form. Only a prior alone can follow it.
         if guards.has_rows(old):
             raise InputError(
@@ -65,6 +70,10 @@ def joined(fit: "Fit", new: Recorded, force: bool) -> Recorded:
     if isinstance(prior, Distribution) and prior.batch_shape and statistics.groups != fit.groups:
         raise InputError("the prior is a batch with one for each group, so none can be added")
     return Recorded(new.likelihood, statistics, provenance)
+
+
+def _are_alike(first: Statistics, second: Statistics) -> bool:
+    return first.columns().keys() == second.columns().keys()
 
 
 def _keys_spelled_as(statistics: Statistics, others: Groups | None) -> Statistics:

@@ -5,22 +5,27 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from functools import cached_property, partial
 from inspect import signature
 from types import MappingProxyType
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from raiffa._typing import Floats
+from raiffa._typing import Array, Floats
 from raiffa.distributions import Distribution, Domain, format_parameter
 from raiffa.errors import InputError, unknown
 from raiffa.kernels import Kernel
+from raiffa.kernels.rows import Rows
 from raiffa.kernels.scores import Scores
 from raiffa.likelihoods.sampling import SamplingModel
 from raiffa.sufficient import Row, Rule, Statistic, Statistics
 from raiffa.sufficient.terms import Term
 
-CENSORING = ("censored", "events")
+if TYPE_CHECKING:
+    from raiffa.likelihoods.grid import RowModel
+
+RIGHT_CENSORING = ("censored", "events")
+CENSORING = (*RIGHT_CENSORING, "upper")
 # The companions that say how a value was seen. They are not conditions of the next one.
-HOW_SEEN = (*CENSORING, "upper", "entry")
+HOW_SEEN = (*CENSORING, "entry")
 
 
 class Density(NamedTuple):
@@ -36,6 +41,13 @@ class Density(NamedTuple):
     known: Mapping[str, float | str] = MappingProxyType({})
 
 
+class Link(NamedTuple):
+    """The parameter whose logit, log or own value is `slope` times the linear predictor."""
+
+    parameter: str
+    slope: float = 1.0
+
+
 class Likelihood(SamplingModel):
     """A sampling model: what you give it is known, and what you leave out is learned.
 
@@ -45,7 +57,10 @@ class Likelihood(SamplingModel):
     methods of `SamplingModel`.
 
     Attributes:
-        companions: the columns that `fit` takes beside the values and the weights.
+        companions: the columns that this form reads beside the values and the weights.
+        is_continuous: whether an observation is one number with a density. It may then be censored
+            or enter late, and `row_form` serves whatever the `companions` do not.
+        link: where `predictors` act, if it takes them.
         vector_role: the input that has several columns, "x" or "predictors", if one does. The
             likelihood is then a `NamedColumns`.
         reference_prior: the prior used when none is given.
@@ -54,6 +69,8 @@ class Likelihood(SamplingModel):
     """
 
     companions: tuple[str, ...] = ()
+    is_continuous = False
+    link: Link | None = None
     vector_role: str | None = None
     reference_prior: Distribution | None = None
     mean_range: tuple[float, float] | None = None
@@ -77,21 +94,51 @@ class Likelihood(SamplingModel):
         """The companions that a prediction takes."""
         return [role for role in self.companions if role not in HOW_SEEN]
 
-    def with_companions(self, roles: Collection[str]) -> "Likelihood":
-        """The likelihood that fits rows with these companions, or an error if there is none.
+    @property
+    def all_companions(self) -> list[str]:
+        """The companions that `fit` takes, by this form or by another."""
+        further = (*HOW_SEEN * self.is_continuous, *["predictors"] * (self.link is not None))
+        return list(dict.fromkeys((*self.conditions, *further, *self.companions)))
 
-        A subclass may return another form of itself, whose statistics and kernel suit them.
-        """
+    def with_companions(self, roles: Collection[str]) -> "Likelihood":
+        """The form of this likelihood that fits rows with these companions, or else an error."""
         for role in roles:
             if role not in self.companions and role != "weights":
-                advice = unknown("argument", role, [*self.companions, "weights"])
-                raise InputError(f"{self!r} takes no {role}: {advice}")
+                return self._another_form(roles).with_companions(roles)
         for role in self.companions:
             if role not in roles and not hasattr(Row, role):
                 raise InputError(f"{self!r} needs {role}=")
         if "censored" in roles and "events" in roles:
             raise InputError("give censored or events, not both: each is the opposite of the other")
+        if "upper" in roles and ("censored" in roles or "events" in roles):
+            raise InputError(
+                "upper takes the place of censored and events: it equals x for an exact value, "
+                "and is missing or infinite for one that is censored on the right"
+            )
         return self
+
+    def _another_form(self, roles: Collection[str]) -> "Likelihood":
+        from raiffa.likelihoods.predictors import WithPredictors
+
+        accepted = [*self.all_companions, "weights"]
+        for role in roles:
+            if role not in accepted:
+                raise InputError(f"{self!r} takes no {role}: {unknown('argument', role, accepted)}")
+        is_new = "predictors" in roles and "predictors" not in self.companions
+        return WithPredictors(self) if is_new else self.row_form()
+
+    def row_form(self) -> "RowModel":
+        """The same continuous model, keeping its rows so that they may be censored in any way."""
+        from raiffa.likelihoods.censoring import Censored
+
+        return Censored(self)
+
+    def link_bounds(self, data: Rows) -> tuple[Array, Array]:
+        """For each row, the least and the greatest linear predictor that it points to, roughly.
+
+        A bound is infinite where the row's likelihood does not fall to 0 on that side.
+        """
+        raise NotImplementedError
 
     # From rows to a kernel.
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from raiffa import likelihoods as lk
-from raiffa.distributions import format_parameter
+from raiffa.distributions import Flat, format_parameter
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.grid import SCALE_PRIOR, GridModel, RowModel
 
 # One example of each form of each likelihood. The shared tests run over these.
 FORMS: tuple[Likelihood, ...] = (
@@ -15,12 +16,16 @@ FORMS: tuple[Likelihood, ...] = (
     lk.Geometric(start=1),
     lk.Geometric(start=0),
     lk.NegativeBinomial(successes=3),
+    lk.BetaBinomial(),
     lk.Hypergeometric(population=100),
     lk.Categorical(categories=["a", "b", "c"]),
     lk.Multinomial(categories=["a", "b", "c"]),
     lk.Poisson(),
+    lk.NegativeBinomial(),
     lk.Exponential(),
     lk.Weibull(shape=1.5),
+    lk.Weibull(),
+    lk.LogLogistic(),
     lk.Rayleigh(),
     lk.Maxwell(),
     lk.Gamma(shape=2.5),
@@ -36,6 +41,7 @@ FORMS: tuple[Likelihood, ...] = (
     lk.LogNormal(),
     lk.LogNormal(sd_log=0.75),
     lk.LogNormal(mean_log=1),
+    lk.StudentT(df=4),
     lk.Laplace(location=0.5),
     lk.Uniform(),
     lk.Hurdle(lk.Exponential()),
@@ -50,7 +56,7 @@ FORMS: tuple[Likelihood, ...] = (
 )
 
 BY_NAME: dict[str, type[Likelihood]] = {
-    form.declared_as.__name__: form.declared_as for form in FORMS
+    kind.__name__: kind for kind in (*(form.declared_as for form in FORMS), lk.WithPredictors)
 }
 
 
@@ -98,15 +104,23 @@ _IN_WORDS = {
 def entries() -> Iterator[Entry]:
     """A line for each form."""
     for form in FORMS:
-        prior, model = form.reference_prior, _written(form)
+        model = _written(form)
         learns = dict.fromkeys(re.sub(r"\[.*\]", "[name]", name) for name in form.parameters)
-        yield Entry(
-            model,
-            ", ".join(learns),
-            "PseudoObservations" if prior is None else type(prior).__name__,
-            "none: give a prior" if prior is None else repr(prior),
-            ", ".join(form.companions),
-        )._replace(**_IN_WORDS.get(model, {}))
+        entry = Entry(model, ", ".join(learns), *_priors(form), ", ".join(form.all_companions))
+        yield entry._replace(**_IN_WORDS.get(model, {}))
+
+
+def _priors(form: Likelihood) -> tuple[str, str]:
+    """The conjugate prior and the default one."""
+    if (prior := form.reference_prior) is not None:
+        return type(prior).__name__, repr(prior)
+    conjugate = "none" if isinstance(form, RowModel) else "PseudoObservations"
+    defaults = form.default_priors if isinstance(form, GridModel) else {}
+    each = (
+        f"1 / {name}" if prior == SCALE_PRIOR else "flat" if prior == Flat() else repr(prior)
+        for name, prior in defaults.items()
+    )
+    return conjugate, "; ".join(each) or "none: give a prior"
 
 
 def markdown() -> str:

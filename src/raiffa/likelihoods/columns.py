@@ -41,6 +41,20 @@ class NamedColumns(Likelihood):
         """This likelihood, a prior and statistics, with the columns in the order of `names`."""
         raise NotImplementedError
 
+    def _take_names(self, names: Sequence[Hashable] | None) -> tuple[str, ...]:
+        """Fix the columns' names, and give their labels: x0, x1, ... for those that are numbers."""
+        if names is None:
+            return ()
+        if not isinstance(names, list | tuple) or not all(type(n) in (str, int) for n in names):
+            raise InputError(f"the names of the columns must be a list of text, not {names!r}")
+        if len(names) > MOST_COLUMNS:
+            raise InputError(f"at most {MOST_COLUMNS} columns can be fitted, not {len(names):,}")
+        labels = tuple(name if isinstance(name, str) else f"x{name}" for name in names)
+        if len(set(labels)) < len(labels):
+            raise InputError(f"a column is named twice in {list(labels)}")
+        self.names, self.known = tuple(names), {**self.known, "names": list(names)}
+        return labels
+
 
 class GaussianColumns(NamedColumns):
     """A likelihood whose one statistic, "x", holds the centred moments of its columns.
@@ -76,17 +90,3 @@ class GaussianColumns(NamedColumns):
     def _known_in(self, order: list[int]) -> dict[str, object]:
         """The known constants that have an entry for each column, in another order."""
         return {}
-
-    def _take_names(self, names: Sequence[Hashable] | None) -> tuple[str, ...]:
-        """Fix the columns' names, and give their labels: x0, x1, ... for those that are numbers."""
-        if names is None:
-            return ()
-        if not isinstance(names, list | tuple) or not all(type(n) in (str, int) for n in names):
-            raise InputError(f"the names of the columns must be a list of text, not {names!r}")
-        if len(names) > MOST_COLUMNS:
-            raise InputError(f"at most {MOST_COLUMNS} columns can be fitted, not {len(names):,}")
-        labels = tuple(name if isinstance(name, str) else f"x{name}" for name in names)
-        if len(set(labels)) < len(labels):
-            raise InputError(f"a column is named twice in {list(labels)}")
-        self.names, self.known = tuple(names), {**self.known, "names": list(names)}
-        return labels

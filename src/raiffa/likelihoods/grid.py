@@ -16,7 +16,7 @@ from raiffa.likelihoods.base import Likelihood
 from raiffa.likelihoods.parameters import Rescaling
 from raiffa.sufficient import Count, Row, Statistic, Statistics
 from raiffa.sufficient.distinct import DistinctRows
-from raiffa.sufficient.terms import Term, indicator, where
+from raiffa.sufficient.terms import Term, indicator
 
 MOST_PARAMETERS = 4
 
@@ -116,14 +116,10 @@ class RowModel(GridModel[Rows]):
         """The terms of a row that its density depends on, by the names that `given` has them."""
         return {role: getattr(row, role) for role in self.conditions}
 
-    def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
-        """The log of the density or probability of an exact value, less any `log_base`."""
-        return self.distribution(theta, given).log_density(x)
-
     def statistics(self, row: Row) -> dict[str, Statistic]:
         if "censored" not in self.companions:
             return {"rows": DistinctRows({X: row.x, **self.kept(row)})}
-        upper = row.upper if row.has("upper") else where(row.observed > 0, row.x, inf)
+        upper = row.upper_bound
         return {
             "n_events": Count(indicator(upper < inf)),
             "rows": DistinctRows({X: row.x, UPPER: upper, ENTRY: row.entry, **self.kept(row)}),

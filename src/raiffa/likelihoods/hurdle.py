@@ -10,6 +10,7 @@ from raiffa.errors import InputError
 from raiffa.kernels import BetaKernel, ProductKernel
 from raiffa.likelihoods.base import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
+from raiffa.likelihoods.grid import RowModel
 from raiffa.likelihoods.normal import SharedVarianceNormal
 from raiffa.likelihoods.sampling import Quantity
 from raiffa.likelihoods.trials import Bernoulli
@@ -109,6 +110,12 @@ def _never_zero(positive: object) -> Likelihood:
     if is_composite or positive.required_companions:
         raise InputError(
             f"Hurdle takes a likelihood of one number with no other column, unlike {positive!r}"
+        )
+    if isinstance(positive, RowModel):
+        raise InputError(
+            f"Hurdle takes a likelihood with sufficient statistics, unlike {positive!r}. Its two "
+            "parts are independent, so fit Bernoulli() to whether the value is nonzero, and "
+            f"{positive!r} to the nonzero values"
         )
     is_discrete = positive.density.support.lstrip().startswith("{")
     if is_discrete and all(holds for *_, holds in positive.rules(Row({"x": 0.0}))):

@@ -7,23 +7,27 @@ from raiffa import distributions
 from raiffa._typing import Floats
 from raiffa.distributions import POSITIVE, BetaPrime, Distribution, Lomax, Scalar
 from raiffa.kernels import GammaKernel
-from raiffa.likelihoods.base import CENSORING, Density, Likelihood, constant
+from raiffa.likelihoods.base import RIGHT_CENSORING, Density, Likelihood, constant
 from raiffa.likelihoods.sampling import Quantity
 from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, log, log1p, times, where
 
 _THETA = {"theta": "(0, inf)"}
+# Under a survival of exp(−θ u(x)), these companions change only the sums.
+IN_THE_SUMS = (*RIGHT_CENSORING, "entry")
 
 
 class _TransformedGamma(Likelihood):
     """u(x) ~ Gamma(`order`, rate θ). A subclass gives u, its inverse, and `log_factor`.
 
-    Where the order is 1 and u increases, P(X > x) = exp(−θ u(x)), so rows may be censored.
+    Where the order is 1 and u increases, P(X > x) = exp(−θ u(x)), so a row that is censored on
+    the right or enters late keeps the prior conjugate.
     """
 
     parameters: tuple[str, ...] = ("rate",)
     reference_prior: Distribution | None = distributions.Gamma(shape=0, rate=0)
-    inverse_sampling = True
+    inverse_sampling = is_continuous = True
+    observation_range = (0.0, math.inf)
     order = 1.0
 
     def u(self, x: Term) -> Term:
@@ -42,6 +46,9 @@ class _TransformedGamma(Likelihood):
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         events, u = row.observed, self.u(row.x)
+        if row.has("entry"):
+            least = self.observation_range[0]
+            u = u - self.u(where(row.entry > least, row.entry, least))
         power = times(self.order, events)
         return {
             "n_events": Count(events),
@@ -102,7 +109,7 @@ class Exponential(PowerOfGamma):
     Gamma(shape=2, rate=15)
     """
 
-    companions = CENSORING
+    companions = IN_THE_SUMS
     mean_range = (0.0, math.inf)
     density = Density("theta * exp(-theta*x)", "(0, inf)", _THETA)
 
@@ -118,7 +125,7 @@ class Rayleigh(PowerOfGamma):
     """
 
     parameters = ("precision",)
-    companions = CENSORING
+    companions = IN_THE_SUMS
     power = divisor = 2.0
     density = Density("theta * x * exp(-theta*x**2/2)", "(0, inf)", _THETA)
 
@@ -164,11 +171,11 @@ class Pareto(_TransformedGamma):
     """
 
     parameters = ("shape",)
-    companions = CENSORING
+    companions = IN_THE_SUMS
 
     def __init__(self, *, minimum: float | None = None) -> None:
         self.minimum = constant(POSITIVE, "minimum", minimum)
-        self.known = {"minimum": self.minimum}
+        self.known, self.observation_range = {"minimum": self.minimum}, (self.minimum, math.inf)
 
     @property
     def density(self) -> Density:

@@ -1,16 +1,19 @@
-"""Normal measurements, and measurements whose logarithms are normal."""
+"""Normal measurements."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from raiffa import distributions
-from raiffa._typing import Floats
+from raiffa._typing import Flags, Floats
 from raiffa.distributions import (
     POSITIVE,
     REAL,
     Distribution,
+    Flat,
     InverseGamma,
     Joint,
     NormalInverseGamma,
@@ -18,9 +21,15 @@ from raiffa.distributions import (
     StudentT,
 )
 from raiffa.errors import InputError
-from raiffa.kernels import InverseGammaKernel, Kernel, NormalInverseGammaKernel, NormalKernel
-from raiffa.kernels.base import as_scalar
-from raiffa.likelihoods.base import Density, Likelihood, constant
+from raiffa.kernels import InverseGammaKernel, NormalInverseGammaKernel, NormalKernel
+from raiffa.kernels.rows import Given
+from raiffa.kernels.theta import Theta
+from raiffa.likelihoods.base import Density, Likelihood, Link, constant
+from raiffa.likelihoods.censoring import RowFormOf, Wrapper
+from raiffa.likelihoods.grid import GridModel, Priors
+from raiffa.likelihoods.location_scale import LocationScale
+from raiffa.likelihoods.parameters import Rescaling
+from raiffa.likelihoods.propriety import give_priors, tail_orders
 from raiffa.likelihoods.sampling import Quantity
 from raiffa.numerics.special import LOG_ROOT_TWO_PI
 from raiffa.sufficient import (
@@ -28,7 +37,6 @@ from raiffa.sufficient import (
     Products,
     RoughCentred,
     Row,
-    Rule,
     Skewed,
     Statistic,
     Statistics,
@@ -54,6 +62,7 @@ class Normal(Likelihood):
     """
 
     mean_range = (-math.inf, math.inf)
+    is_continuous = True
 
     def __new__(cls, **known: object) -> "Normal":
         if known.get("mean") is not None:
@@ -95,6 +104,7 @@ class _OfKnownPrecision(Likelihood):
     """Measurements of a mean, each of known precision."""
 
     parameters: tuple[str, ...] = ("mean",)
+    is_continuous = True
     reference_prior: Distribution | None = distributions.Normal(mean=0, precision=0)
 
     def expectation(self, theta: Quantity) -> Quantity:
@@ -169,9 +179,71 @@ class _KnownMean(Normal):
         return 0.5 / (theta * theta)
 
 
-class _UnknownMeanAndVariance(Normal):
-    parameters = ("mean", "variance")
+class MeanAndVariance(Wrapper, GridModel[NormalInverseGammaKernel]):
+    """A mean and a variance, of the values or of their logs. They may take independent priors."""
+
     reference_prior = NormalInverseGamma(mean=0, strength=0, shape=-0.5, scale=0)
+
+    def __init_subclass__(cls) -> None:
+        mean, variance = cls.parameters
+        cls.ranges = {mean: (-math.inf, math.inf), variance: (0.0, math.inf)}
+        cls.default_priors = {mean: Flat(), variance: InverseGamma(shape=0, scale=0)}
+        cls.locations, cls.spread = (mean,), Rescaling(variance, 0.5)
+
+    @cached_property
+    def model(self) -> Likelihood:  # type: ignore[override]
+        return self.row_form()
+
+    def row_form(self) -> "_NormalRows":
+        return _NormalRows(self)
+
+    def quantity(self, posterior: Distribution, on: str | None) -> Scalar:
+        """The expected value has its own closed forms, in `expectation`."""
+        return Likelihood.quantity(self, posterior, on)
+
+    def start(self, data: NormalInverseGammaKernel) -> dict[str, Floats]:
+        return dict(zip(self.parameters, data.maximum(), strict=True))
+
+    def improper(
+        self, data: NormalInverseGammaKernel, priors: Priors
+    ) -> Iterator[tuple[Flags, str]]:
+        """The variance has a factor variance^(−(n − 1) / 2) once a flat mean is integrated out."""
+        mean, variance = self.parameters
+        lower, upper = tail_orders(priors[variance], (0.0, math.inf))
+        is_flat = np.logical_not(priors[mean].is_proper)
+        yield (data.n == 0) & is_flat, f"there are no rows: {give_priors(mean)}"
+        yield (
+            (data.n - is_flat) / 2 + upper <= 0,
+            f"there are too few rows: {give_priors(variance)}",
+        )
+        collapses = (data.squares == 0) & (lower <= np.maximum(data.n - 1, 0) / 2)
+        yield collapses, f"all the rows agree on one value: {give_priors(variance)}"
+
+
+class _NormalRows(RowFormOf, LocationScale):
+    """`Normal()` or `LogNormal()`, for rows that are censored, enter late or have predictors."""
+
+    standard = distributions.Normal(mean=0, sd=1)
+    late_ridge = 2.0
+
+    def __init__(self, model: Likelihood) -> None:
+        super().__init__(model)
+        mean, variance = self.parameters
+        self.locations, self.spread, self.link = (mean,), Rescaling(variance, 0.5), Link(mean)
+
+    def standard_log_density(self, z: Floats) -> Floats:
+        return -0.5 * z * z - LOG_ROOT_TWO_PI
+
+    def standard_log_survival(self, z: Floats) -> Floats:
+        return log_ndtr(-z)
+
+    def log_expected_value(self, theta: Theta, given: Given) -> Floats:
+        mean, variance = (theta[name] for name in self.parameters)
+        return mean + variance / 2 if self.is_on_logs else np.log(mean)
+
+
+class _UnknownMeanAndVariance(Normal, MeanAndVariance):
+    parameters = ("mean", "variance")
     density = Density(_DENSITY, _REALS, {"mu": _REALS, "v": _POSITIVE_REALS})
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
@@ -192,6 +264,8 @@ class _UnknownMeanAndVariance(Normal):
 
 class SharedVarianceNormal(_UnknownMeanAndVariance):
     """What `Normal(shared_variance=True)` gives."""
+
+    is_continuous = False  # Censored rows would leave the groups no shared conjugate variance.
 
     @property
     def declared_as(self) -> type[Likelihood]:
@@ -244,65 +318,3 @@ class Estimate(_OfKnownPrecision):
 def _plus_noise(posterior: distributions.Normal, noise: Floats) -> distributions.Normal:
     mean, sd = posterior.parts
     return distributions.Normal.unchecked(mean=mean, sd=np.hypot(sd, noise))
-
-
-class LogNormal(Likelihood):
-    """Positive measurements whose logs are normal. Give `mean_log`, `sd_log` or neither.
-
-    >>> rf.fit(lk.LogNormal(sd_log=2), np.exp([1, 2, 3, 6])).posterior
-    Normal(mean=3, sd=1)
-    """
-
-    def __init__(self, *, mean_log: float | None = None, sd_log: float | None = None) -> None:
-        self.on_logs = Normal(mean=mean_log, sd=sd_log)
-        self.known = {f"{name}_log": value for name, value in self.on_logs.known.items()}
-        self.parameters = tuple(f"{name}_log" for name in self.on_logs.parameters)
-        self.reference_prior = self.on_logs.reference_prior
-        self.allows_dispersion = None if sd_log is None else "LogNormal()"
-
-    @property
-    def density(self) -> Density:
-        normal = self.on_logs.density
-        text = normal.text.replace("(x - mu)", "(log(x) - mu)") + " / x"
-        return normal._replace(text=text, support=_POSITIVE_REALS)
-
-    def rules(self, row: Row) -> Iterator[Rule]:
-        yield row.x, "more than 0", row.x > 0
-
-    def statistics(self, row: Row) -> dict[str, Statistic]:
-        kinds = self.on_logs.statistics(Row({"x": log(row.x)})).items()
-        return {name: kind.centred() if isinstance(kind, Skewed) else kind for name, kind in kinds}
-
-    def log_base(self, row: Row) -> Term:
-        return self.on_logs.log_base(row) - log(row.x)
-
-    def kernel(self, statistics: Statistics) -> Kernel:
-        return self.on_logs.kernel(statistics)
-
-    def predictive(self, posterior: Distribution, /) -> Scalar:
-        return as_scalar(self.on_logs.predictive(posterior)).exp()
-
-    def sampling(self, theta: Floats, /) -> Scalar:
-        return as_scalar(self.on_logs.sampling(theta)).exp()
-
-    def expectation(self, theta: Quantity | Joint | Sequence[Floats]) -> Quantity:
-        """exp(mean_log + variance_log / 2)."""
-        log_expected: Quantity
-        if isinstance(theta, NormalInverseGamma):
-            from raiffa.distributions import mean_plus_half_variance
-
-            log_expected = mean_plus_half_variance(theta)
-        elif isinstance(theta, Joint):
-            assert isinstance(theta, distributions.Mixture)
-            return as_scalar(theta.with_stacks([self.quantity(s, None) for s in theta.stacks]))
-        elif isinstance(theta, Sequence):
-            mean, variance = theta
-            log_expected = mean + variance / 2
-        elif "sd_log" in self.known:
-            log_expected = theta + self.on_logs.constants["sd"] ** 2 / 2
-        else:
-            log_expected = theta / 2 + self.on_logs.constants["mean"]
-        return log_expected.exp() if isinstance(log_expected, Scalar) else np.exp(log_expected)
-
-    def fisher_information(self, theta: Floats) -> Floats:
-        return self.on_logs.fisher_information(theta)

@@ -1,13 +1,19 @@
 """Counts of events, from which a rate is learned."""
 
 from collections.abc import Iterator
+from math import inf
+
+import numpy as np
 
 from raiffa import distributions
-from raiffa._typing import Floats
+from raiffa._typing import Array, Floats
 from raiffa.distributions import NONNEGATIVE, Gamma, NegativeBinomial, Scalar
 from raiffa.kernels import GammaKernel
-from raiffa.likelihoods.base import Density, Likelihood
+from raiffa.kernels.rows import Given, Rows
+from raiffa.kernels.theta import Theta
+from raiffa.likelihoods.base import Density, Likelihood, Link
 from raiffa.likelihoods.sampling import Quantity
+from raiffa.numerics.counts import poisson_logpmf
 from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.rows import COUNT
 from raiffa.sufficient.terms import Term, indicator, is_count, log, log_gamma, times
@@ -24,7 +30,8 @@ class Poisson(Likelihood):
     companions = ("exposure",)
     reference_prior = Gamma(shape=0.5, rate=0)
     allows_dispersion = "NegativeBinomial()"
-    mean_range = (0.0, float("inf"))
+    mean_range = observation_range = (0.0, inf)
+    link = Link("rate")
     density = Density("theta**x * exp(-theta) / factorial(x)", "{0, 1, ...}", {"theta": "(0, inf)"})
 
     def rules(self, row: Row) -> Iterator[Rule]:
@@ -45,6 +52,17 @@ class Poisson(Likelihood):
 
     def kernel(self, statistics: Statistics) -> GammaKernel:
         return GammaKernel(statistics["count"], statistics["exposure"])
+
+    def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        """It is written about a mean near x, so that large counts cancel nothing."""
+        near = np.maximum(x, 1.0)
+        excess = theta.log("rate") + np.log(given.get("exposure", 1.0) / near)
+        return x * excess - near * np.expm1(excess) + poisson_logpmf(x, near)
+
+    def link_bounds(self, data: Rows) -> tuple[Array, Array]:
+        counts = data.all.x
+        log_rate = np.log((counts + 0.5) / data.all.given["exposure"])
+        return np.where(counts > 0, log_rate, -inf), log_rate
 
     def predictive(self, posterior: Gamma, /, exposure: Floats = 1.0) -> NegativeBinomial:
         shape, rate = posterior.parts

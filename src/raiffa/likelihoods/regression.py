@@ -17,7 +17,10 @@ from raiffa.errors import InputError, unknown
 from raiffa.kernels.regression import RegressionKernel, power_law
 from raiffa.likelihoods.base import Likelihood
 from raiffa.likelihoods.columns import GaussianColumns
+from raiffa.likelihoods.grid import RowModel
+from raiffa.likelihoods.normal import Normal
 from raiffa.likelihoods.parameters import VARIANCE_SCALES
+from raiffa.likelihoods.predictors import WithPredictors
 from raiffa.numerics.special import LOG_ROOT_TWO_PI
 from raiffa.sufficient import Centred, Row, Statistic, Statistics
 from raiffa.sufficient.terms import Term
@@ -42,7 +45,7 @@ class Regression(GaussianColumns):
         if intercept not in (True, False):
             raise InputError(f"intercept must be True or False, not {intercept!r}")
         self.known, self._leading = {} if intercept else {"intercept": False}, int(intercept)
-        labels = self._take_names(names)
+        labels, self.is_continuous = self._take_names(names), bool(intercept)
         for label in {INTERCEPT, "variance"}.intersection(labels):
             raise InputError(f"the predictor {label!r} is named like a parameter: rename it")
         self.parameters = (*[INTERCEPT] * self._leading, *labels, "variance")
@@ -59,6 +62,10 @@ class Regression(GaussianColumns):
                 "with by= the study, and prior=rf.Hierarchy(rf.Normal, predictors=[...])"
             )
         return super().with_companions(roles)
+
+    def row_form(self) -> RowModel:
+        """Tobit regression, if the rows are censored."""
+        return WithPredictors(Normal(), names=self.names)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         return {"x": Centred(*(row.predictors if self.names else ()), row.x)}

@@ -41,6 +41,10 @@ class SamplingModel(Parameterised):
             return d
         raise InputError(f"{self!r} has no quantile(), survival() or expectation() in a formula")
 
+    def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        """The log of the density, or of the probability, of an exact value."""
+        return self.distribution(theta, given).log_density(x)
+
     def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
         """log P(X > x), which keeps its digits when it is near 0."""
         return self.distribution(theta, given).logsf(x)

@@ -3,17 +3,23 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from raiffa import distributions
 from raiffa._typing import Floats
 from raiffa.distributions import (
     REAL,
     DoubleLomax,
+    Interval,
     InverseGamma,
     Pareto,
     UniformPareto,
 )
 from raiffa.kernels import InverseGammaKernel, ParetoKernel
+from raiffa.kernels.rows import Block, Rows
 from raiffa.likelihoods.base import Density, Likelihood, constant
+from raiffa.likelihoods.censoring import Censored
+from raiffa.likelihoods.grid import RowModel
 from raiffa.likelihoods.sampling import Quantity
 from raiffa.sufficient import Maximum, Products, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, absolute
@@ -29,6 +35,7 @@ class Laplace(Likelihood):
     """
 
     parameters = ("scale",)
+    is_continuous = True
     reference_prior = InverseGamma(shape=0, scale=0)
 
     def __init__(self, *, location: float | None = None) -> None:
@@ -69,6 +76,7 @@ class Uniform(Likelihood):
     """
 
     parameters = ("upper",)
+    is_continuous, observation_range = True, (0.0, math.inf)
     reference_prior = Pareto(shape=0, minimum=0)
     density = Density("1 / theta", "[0, theta]", _THETA)
 
@@ -90,3 +98,14 @@ class Uniform(Likelihood):
 
     def expectation(self, theta: Quantity) -> Quantity:
         return theta / 2
+
+    def row_form(self) -> RowModel:
+        return _CensoredUniform(self)
+
+
+class _CensoredUniform(Censored):
+    def limits(self, data: Rows) -> dict[str, Interval]:
+        return {"upper": (np.maximum(data.all.layout.max(data.all.x), 0.0), math.inf)}
+
+    def kinks(self, data: Rows) -> dict[str, Block]:
+        return {"upper": data.all.at(data.upper).where(data.upper < math.inf)}

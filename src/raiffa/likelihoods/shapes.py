@@ -37,6 +37,8 @@ class Gamma(Likelihood):
     array([1.244, 8.045])
     """
 
+    is_continuous, observation_range = True, (0.0, math.inf)
+
     def __new__(cls, **known: object) -> "Gamma":
         if known.get("shape") is not None:
             return super().__new__(_KnownShape)
@@ -124,6 +126,7 @@ class Beta(Likelihood):
     """
 
     parameters = ("alpha", "beta")
+    is_continuous, observation_range = True, (0.0, 1.0)
     density = Density(
         "x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)",
         "(0, 1)",

@@ -1,11 +1,13 @@
 """Successes and failures, from which a probability is learned."""
 
 from collections.abc import Iterator
+from math import inf
+
+import numpy as np
 
 from raiffa import distributions
-from raiffa._typing import Floats
+from raiffa._typing import Array, Floats
 from raiffa.distributions import (
-    POSITIVE,
     WHOLE,
     Beta,
     BetaBinomial,
@@ -14,9 +16,12 @@ from raiffa.distributions import (
 )
 from raiffa.errors import InputError
 from raiffa.kernels import BetaKernel
-from raiffa.likelihoods.base import CENSORING, Density, Likelihood, constant
+from raiffa.kernels.rows import Given, Rows
+from raiffa.kernels.theta import Theta
+from raiffa.likelihoods.base import RIGHT_CENSORING, Density, Likelihood, Link
 from raiffa.likelihoods.sampling import Quantity
-from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics, Sum
+from raiffa.numerics import special
+from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.rows import COUNT, FLAG
 from raiffa.sufficient.terms import Term, indicator, is_count, is_flag, log_choose, times
 
@@ -34,6 +39,22 @@ class _FixedTrials(_Trials):
     """The successes in a set number of trials."""
 
     reference_prior = Beta(0.5, 0.5)
+    observation_range = (0.0, inf)
+    link = Link("probability")
+
+    def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        """The logit keeps its digits where the probability rounds to 1."""
+        logit, trials = theta.logit("probability"), given.get("trials", 1.0)
+        softplus = np.log1p(np.exp(-np.abs(logit)))
+        # Whichever outcome is the less likely costs |logit| more, each time that it happens.
+        unlikely = np.where(logit > 0, x - trials, x)
+        return unlikely * logit - trials * softplus + special.log_choose(trials, x)
+
+    def link_bounds(self, data: Rows) -> tuple[Array, Array]:
+        successes = data.all.x
+        failures = data.all.given.get("trials", 1.0) - successes
+        logit = np.log((successes + 0.5) / (failures + 0.5))
+        return np.where(successes > 0, logit, -inf), np.where(failures > 0, logit, inf)
 
     def predictive(self, posterior: Beta, /, trials: Floats = 1.0) -> Scalar:
         alpha, beta = posterior.parts
@@ -106,7 +127,7 @@ class Binomial(_FixedTrials):
         return {"total": successes, "trials": successes + statistics["failures"]}
 
 
-class _InverseSampling(_Trials):
+class InverseSampling(_Trials):
     """`start` plus the failures before a set number of successes."""
 
     reference_prior = Beta(0, 0.5)
@@ -137,14 +158,14 @@ class _InverseSampling(_Trials):
         return failures + self.start if self.start else failures
 
 
-class Geometric(_InverseSampling):
+class Geometric(InverseSampling):
     """The wait for a first success: `start=1` counts the trials, and `start=0` the failures.
 
     >>> rf.fit(lk.Geometric(start=1), [1, 3, 2, 6], prior=rf.Beta(2, 3)).posterior
     Beta(alpha=6, beta=11)
     """
 
-    companions = CENSORING
+    companions = RIGHT_CENSORING
 
     def __init__(self, *, start: int | None = None) -> None:
         if not isinstance(start, int | float) or start not in (0, 1):
@@ -153,7 +174,7 @@ class Geometric(_InverseSampling):
             )
         self.start = float(start)
         self.known = {"start": self.start}
-        self.mean_range = (self.start, float("inf"))
+        self.mean_range = (self.start, inf)
 
     @property
     def density(self) -> Density:
@@ -179,37 +200,3 @@ class Geometric(_InverseSampling):
     def _failures(self, row: Row) -> Term:
         """A censored row says X > x: its last trial failed too."""
         return row.x + ((1.0 - self.start) - row.observed)
-
-
-class NegativeBinomial(_InverseSampling):
-    """The number of failures before a known number of successes.
-
-    >>> rf.fit(lk.NegativeBinomial(successes=3), [1, 3, 0, 6], prior=rf.Beta(2, 3)).posterior
-    Beta(alpha=14, beta=13)
-    """
-
-    mean_range = (0.0, float("inf"))
-    allows_dispersion = "NegativeBinomial()"
-
-    def __init__(self, *, successes: float | None = None) -> None:
-        self.successes = constant(POSITIVE, "successes", successes)
-        self.known = {"successes": self.successes}
-
-    @property
-    def density(self) -> Density:
-        text = "gamma(x + r) / (gamma(r) * factorial(x)) * theta**r * (1 - theta)**x"
-        return Density(text, "{0, 1, ...}", _THETA, {"r": self.successes})
-
-    def rules(self, row: Row) -> Iterator[Rule]:
-        yield row.x, COUNT, is_count(row.x)
-
-    def statistics(self, row: Row) -> dict[str, Statistic]:
-        successes = self.successes
-        return {
-            "successes": Sum(successes),
-            "failures": Count(row.x),
-            "scores": Products(successes * successes, times(successes, row.x), row.squared(row.x)),
-        }
-
-    def log_base(self, row: Row) -> Term:
-        return log_choose(row.x, self.successes - 1.0)

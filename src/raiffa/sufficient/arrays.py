@@ -22,6 +22,7 @@ from raiffa.sufficient.rows import (
     assemble,
     broken,
     declared,
+    finiteness,
     not_numbers,
     rules_of,
 )
@@ -124,7 +125,7 @@ def _screen(
         terms = [term[kept] for term in terms]
         row = assemble(columns, terms)
 
-    finite = [(terms[position], "finite", np.isfinite(terms[position])) for position in suspects]
+    finite = [finiteness(row, terms[position]) for position in suspects]
     for subject, requirement, condition in chain(finite, rules_of(declaration, row)):
         holds = np.asarray(condition)
         if np.count_nonzero(holds) < holds.size:

@@ -18,9 +18,17 @@ from raiffa.sufficient.formulas.preparation import EXCLUDED, Prepared
 from raiffa.sufficient.groups import Groups, firsts
 from raiffa.sufficient.kinds import Count, Reducer, Statistic
 from raiffa.sufficient.reducers import Segments, Whole
-from raiffa.sufficient.rows import Declaration, Rule, assemble, broken, declared, rules_of
+from raiffa.sufficient.rows import (
+    Declaration,
+    Rule,
+    assemble,
+    broken,
+    declared,
+    finiteness,
+    rules_of,
+)
 from raiffa.sufficient.statistics import Statistics
-from raiffa.sufficient.terms import folded, is_constant, is_finite, where
+from raiffa.sufficient.terms import folded, is_constant, where
 
 # A broken row adds this to the count of missing ones, so a clean table pays for one sum only.
 _BROKEN = 2.0**60
@@ -32,7 +40,7 @@ def reduce_table(declaration: Declaration, prepared: Prepared, centred: bool = F
     columns, terms = list(inputs.values()), [Reference(name) for name in inputs]
     row = assemble(columns, terms)
     required = [term for c, term in zip(columns, terms, strict=True) if not c.may_be_missing]
-    rules: list[Rule] = [(term, "finite", is_finite(term)) for term in required]
+    rules: list[Rule] = [finiteness(row, term) for term in required]
     rules += rules_of(declaration, row)
 
     counts = folded(and_, [holds for *_, holds in rules])

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 from raiffa.errors import DataError, InputError
 from raiffa.sufficient.kinds import Count, RoughSum, Statistic
 from raiffa.sufficient.statistics import Statistics
-from raiffa.sufficient.terms import Condition, Term, is_count, is_flag, where
+from raiffa.sufficient.terms import Condition, Term, indicator, is_count, is_finite, is_flag, where
 
 # The column that the rule is about, what its values must be, and where they are.
 Rule: TypeAlias = tuple[Term, str, Condition]
@@ -39,8 +39,17 @@ class Row:
 
     @property
     def observed(self) -> Term:
-        """1 for an event and 0 for a censored row, whichever way the user coded it."""
+        """1 for an exact value and 0 for a censored row, whichever way the user coded it."""
+        if self.has("upper"):
+            return indicator(self.upper == self.x)
         return 1.0 - self.censored if self.has("censored") else self.events
+
+    @property
+    def upper_bound(self) -> Term:
+        """The most that the value can be: x if it is exact, and infinite if there is no limit."""
+        if self.has("upper"):
+            return where(is_finite(self.upper), self.upper, math.inf)
+        return where(self.observed > 0, self.x, math.inf)
 
     @property
     def weight(self) -> Term:
@@ -79,8 +88,8 @@ class Column(NamedTuple):
 
     @property
     def may_be_missing(self) -> bool:
-        """Warehouses give no sd for a single observation, and that must not skip the row."""
-        return self.role == "sd"
+        """Warehouses give no sd for a single observation, and a survivor has no upper bound."""
+        return self.role in ("sd", "upper")
 
 
 # Text that counts as a number. Python and some engines would also take 2020_01, or 1d.
@@ -121,7 +130,24 @@ def rules_of(declaration: Declaration, row: Row) -> Iterator[Rule]:
         if role in ROLE_RULES:
             requirement, holds = ROLE_RULES[role]
             yield term, requirement, holds(term)
+    if row.has("upper"):
+        requirement = "at least the row's value (as upper=), or missing"
+        yield row.upper, requirement, _not_below(row.upper, row.x)
+    if row.has("entry"):
+        yield row.entry, "at most the row's value (as entry=)", row.entry <= row.x
     yield from declaration.rules(row)
+
+
+def _not_below(term: Term, least: Term) -> Condition:
+    """True also where the term is missing."""
+    return indicator(term < least) == 0
+
+
+def finiteness(row: Row, term: Term) -> Rule:
+    """The rule that an input is finite. Beside `upper`, a value of −inf is censored on the left."""
+    if row.has("upper") and term is row.x:
+        return term, "finite, or -inf", is_finite(term) | (term == -math.inf)
+    return term, "finite", is_finite(term)
 
 
 def declared(declaration: Declaration, row: Row) -> dict[str, Statistic]:

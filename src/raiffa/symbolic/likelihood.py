@@ -1,11 +1,11 @@
 """A likelihood that is derived from the text of its density."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from functools import lru_cache
 from numbers import Real
 from types import NoneType
 
-import numpy as np
 import sympy
 from sympy import Expr
 
@@ -18,23 +18,24 @@ from raiffa.distributions import (
     Joint,
     Scalar,
     compound,
-    require,
 )
-from raiffa.errors import InputError, unknown
+from raiffa.errors import InputError
 from raiffa.inference.analysis import Analysis as FitAnalysis
 from raiffa.inference.dispatch import Problem, analysis_under, register
+from raiffa.inference.grid.posterior import OnGrid
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import as_scalar
 from raiffa.kernels.pairs import NaturalPair
-from raiffa.likelihoods.base import Density
+from raiffa.likelihoods.base import HOW_SEEN, Density, Likelihood
+from raiffa.likelihoods.censoring import ContinuousRows
+from raiffa.likelihoods.grid import GridModel, RowModel
 from raiffa.likelihoods.sampling import Quantity
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Row, Rule, Statistic, Statistics
 from raiffa.sufficient.terms import Term
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.information import fisher_information, log_reference_prior
-from raiffa.symbolic.conjugacy.model import X, read_model
-from raiffa.symbolic.conjugacy.moments import Moments, sampling_moments
+from raiffa.symbolic.conjugacy.model import read_model
 from raiffa.symbolic.conjugacy.verification import verify
 from raiffa.symbolic.expressions.calculus import PSI, inverse
 from raiffa.symbolic.expressions.evaluation import compiled, evaluate
@@ -50,9 +51,11 @@ from raiffa.symbolic.fitting.reparameterisation import (
     member,
     transformed_by,
 )
-from raiffa.symbolic.fitting.row_rules import requirements
+from raiffa.symbolic.fitting.row_rules import overflow_requirements, requirements
+from raiffa.symbolic.fitting.rows import TypedRows
 from raiffa.symbolic.fitting.statistics import KERNELS, reduction
 from raiffa.symbolic.fitting.threshold import threshold
+from raiffa.symbolic.fitting.typed import TypedLikelihood
 from raiffa.symbolic.fitting.unnamed_kernels import (
     AnalysedLikelihood,
     advice,
@@ -60,7 +63,6 @@ from raiffa.symbolic.fitting.unnamed_kernels import (
     unnamed_kernel,
 )
 from raiffa.symbolic.time_limit import time_limit
-from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.mathematics import read_formula
 from raiffa.text.sets import POSITIVE
 from raiffa.text.symbols import variables_of
@@ -103,11 +105,25 @@ def _analysed(
     return analysis
 
 
-class Derived(AnalysedLikelihood):
-    """The likelihood that `derive` gives. Its reference prior is Jeffreys's, if that is conjugate.
+class Derived(TypedLikelihood):
+    """The likelihood that `derive` gives.
 
-    For a mean and a variance it is 1 / variance, and for a bound 1 / bound.
+    If it has sufficient statistics, its reference prior is Jeffreys's, where that is conjugate. For
+    a mean and a variance it is 1 / variance, and for a bound 1 / bound. Without them it keeps its
+    rows, and has no default prior.
     """
+
+    def __new__(
+        cls,
+        density: str,
+        *,
+        support: str,
+        learn: Mapping[str, str],
+        known: Mapping[str, float | str] | None = None,
+    ) -> "Derived":
+        with time_limit():
+            a = analysed(checked_density(density, support, learn, known)).for_fitting
+            return super().__new__(_form_of(a) if cls is Derived else cls)
 
     def __init__(
         self,
@@ -120,35 +136,78 @@ class Derived(AnalysedLikelihood):
         self._density = checked_density(density, support, learn, known)
         with time_limit():
             self.analysis = a = analysed(self._density).for_fitting
-            _require_fittable(a)
-            self.parameters = tuple(name.name for name in a.model.parameters)
-            self.companions = tuple(name.name for name in a.model.constants)
+            typed, support_set = self.vectorised, a.model.support
+            self.parameters, self.companions = typed.parameters, typed.constants
+            self.ranges = {name: typed.widest_range(where) for name, where in typed.sets.items()}
+            self.is_continuous = not support_set.is_discrete
+            self.observation_range = typed.widest_range(support_set)
             self._requirements = list(requirements(a))
-            statistics, log_base, self._fields = reduction(a)
-            self._terms = [
-                (name, kind, list(map(compiled, terms)))
-                for name, (kind, terms) in statistics.items()
-            ]
-            self._log_base = compiled(log_base)
-            self._kernel = KERNELS[a.match.family.name] if a.match else None
-            self._is_reparameterised = (
-                a.match is not None and a.match.variables != a.model.parameters
-            )
-            self._observation = observation(a)
-            self.reference_prior = conjugate_prior(a, log_reference_prior(a)) if a.match else None
-            self._threshold = threshold(a)
-            if self._threshold:
-                self._kernel, self._is_reparameterised = self._threshold.kernel, False
-                self._observation, self.reference_prior = None, Flat()
+            self._prepare(a)
+
+    def _prepare(self, a: Analysis) -> None:
+        """Work out what this form needs."""
 
     @property
     def density(self) -> Density:
         return self._density
 
+    def row_form(self) -> RowModel:
+        text, support, learn, known = self._density
+        form = _ContinuousRows(text, support=support, learn=learn, known=known)
+        if len(self.parameters) == 1 and self.reference_prior is not None:
+            form.default_priors = dict.fromkeys(self.parameters, self.reference_prior)
+        return form
+
+    def imagined_prior(self, count: float, sums: Sequence[float]) -> Distribution:
+        """The likelihood of `count` observations whose statistics have these sums, as a prior."""
+        raise InputError("this density has no conjugate prior: give fit a prior for each parameter")
+
+    def __repr__(self) -> str:
+        text, support, learn, known = self._density
+        constants = f", known={known}" if known else ""
+        return f"Derived({text!r}, support={support!r}, learn={learn}{constants})"
+
+    def __reduce__(self) -> tuple[Callable[..., Likelihood], tuple[object, ...]]:
+        return rebuilt, (self._density,)
+
+
+class _DiscreteRows(Derived, TypedRows):
     def rules(self, row: Row) -> Iterator[Rule]:
-        values = self._values(row)
-        for name, wording, holds in self._requirements:
-            yield values[name], wording, holds(values)
+        return self.exact_rules(row)
+
+
+class _ContinuousRows(Derived, TypedRows, ContinuousRows):
+    def _prepare(self, a: Analysis) -> None:
+        self.companions = (*self.companions, *HOW_SEEN)
+
+    def row_form(self) -> "_ContinuousRows":
+        return self
+
+    def __reduce__(self) -> tuple[Callable[..., Likelihood], tuple[object, ...]]:
+        return _rebuilt_row_form, (self._density,)
+
+
+class _WithSums(Derived, AnalysedLikelihood):
+    """A density whose rows reduce to a few sums and extremes."""
+
+    def _prepare(self, a: Analysis) -> None:
+        self._requirements += overflow_requirements(a)
+        statistics, log_base, self._fields = reduction(a)
+        self._terms = [
+            (name, kind, list(map(compiled, terms))) for name, (kind, terms) in statistics.items()
+        ]
+        self._log_base = compiled(log_base)
+        self._kernel = KERNELS[a.match.family.name] if a.match else None
+        self._is_reparameterised = a.match is not None and a.match.variables != a.model.parameters
+        self._observation = observation(a)
+        self.reference_prior = conjugate_prior(a, log_reference_prior(a)) if a.match else None
+        self._threshold = threshold(a)
+        if self._threshold:
+            self._kernel, self._is_reparameterised = self._threshold.kernel, False
+            self._observation, self.reference_prior = None, Flat()
+
+    def rules(self, row: Row) -> Iterator[Rule]:
+        return self.exact_rules(row)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         values = self._values(row)
@@ -195,15 +254,9 @@ class Derived(AnalysedLikelihood):
         if len(self.parameters) > 1:
             return super().sampling(theta)
         if self._observation is None:
-            return numerical_sampling(a.model, theta, constants)
+            return numerical_sampling(a.model, [theta], constants)
         variable = evaluate(a.named.variables[0], {a.named.owners[0]: theta})
         return self._observation.sampling(variable, constants)
-
-    @cached_property
-    def _mean(self) -> Expr | None:
-        """E[X] as a formula in the parameters, if one is found that is always finite."""
-        mean, space = (sampling_moments(self.analysis) or Moments()).mean, self.analysis.model.space
-        return mean.value if mean and all(space.sign(e) > 0 for e in mean.positive) else None
 
     def expectation(self, theta: Floats | Distribution) -> Quantity:
         mean = self._mean
@@ -222,7 +275,6 @@ class Derived(AnalysedLikelihood):
         return evaluate(found[0], {name: theta}) + 0 * theta
 
     def imagined_prior(self, count: float, sums: Sequence[float]) -> Distribution:
-        """The likelihood of `count` observations whose statistics have these sums, as a prior."""
         a = self.analysis
         if a.gaussian and count == 0 and any(sums):
             raise InputError("count must be more than 0 here, unless the sums are 0")
@@ -266,35 +318,23 @@ class Derived(AnalysedLikelihood):
             raise InputError(f"{text!r} must name one of {list(self.parameters)}, once")
         return used[0], formula
 
-    def _values(self, row: Row) -> dict[Expr, Term]:
-        values = {X: row.x}
-        for name in self.analysis.model.constants:
-            values[name] = getattr(row, name.name)
-        return values
 
-    def _constants(self, companions: Mapping[str, Floats]) -> dict[Expr, Floats]:
-        for name in companions.keys() - self.companions:
-            raise InputError(unknown("companion", name, self.companions))
-        values: dict[Expr, Floats] = {}
-        for name in self.analysis.model.constants:
-            if name.name not in companions and not hasattr(Row, name.name):
-                raise InputError(f"the next observation needs {name}=")
-            values[name] = REAL(name.name, companions.get(name.name, 1.0))
-        for name, wording, holds in self._requirements:
-            if name != X:
-                require(np.asarray(holds(values)), name.name, values[name], wording)
-        return values
+class _SeveralWithSums(_WithSums, GridModel[Kernel]):
+    """Independent priors on its parameters are integrated on the grid."""
 
-    def __repr__(self) -> str:
-        text, support, learn, known = self._density
-        constants = f", known={known}" if known else ""
-        return f"Derived({text!r}, support={support!r}, learn={learn}{constants})"
+    def quantity(self, posterior: Distribution, on: str | None) -> Scalar:
+        """A mean that is a function of one parameter needs no grid."""
+        with suppress(InputError):
+            return Likelihood.quantity(self, posterior, on)
+        return super().quantity(posterior, on)
 
-    def __reduce__(self) -> tuple[Callable[[Density], "Derived"], tuple[Density]]:
-        return rebuilt, (self._density,)
+    def marginal(self, posterior: Distribution, name: str) -> Distribution:
+        if isinstance(posterior, OnGrid):
+            return Likelihood.marginal(self, posterior, name)
+        return super().marginal(posterior, name)
 
 
-@register(NoneType, Derived)
+@register(NoneType, _WithSums)
 def _default_prior(_: None, problem: Problem) -> FitAnalysis:
     likelihood = problem.likelihood
     assert isinstance(likelihood, Derived)
@@ -309,32 +349,41 @@ def rebuilt(density: Density) -> Derived:
     return Derived(density.text, support=density.support, learn=density.learn, known=density.known)
 
 
-def _require_fittable(a: Analysis) -> None:
-    """Refuse a model that no kernel here can hold, and say why."""
+def _rebuilt_row_form(density: Density) -> RowModel:
+    return rebuilt(density).row_form()
+
+
+def _form_of(a: Analysis) -> type[Derived]:
+    """The form that keeps the least of the rows."""
+    model = a.model
+    for name in (name for name in model.constants if name.name in _TAKEN_BY_FIT):
+        raise InputError(
+            f"this density cannot be fitted: the name {name} means something else to fit: give the "
+            "constant another"
+        )
+    is_several = len(model.parameters) > 1
+    if is_several and any(model.space.sets[name].is_discrete for name in model.parameters):
+        raise InputError(
+            "this density cannot be fitted: a parameter on separate points must be the only one"
+        )
+    if _has_kernel(a):
+        return _SeveralWithSums if is_several else _WithSums
+    return _DiscreteRows if model.support.is_discrete else _ContinuousRows
+
+
+def _has_kernel(a: Analysis) -> bool:
+    """Whether one of the kernels here holds the likelihood of any rows.
+
+    Without a named family, that needs one parameter, or two positive ones that bound nothing.
+    """
     model, form = a.model, a.form
     ranges = [model.space.sets[name] for name in model.parameters]
     of_theta = sympy.Tuple(*form.terms, *(end for where in ranges for end in where.ends))
-    if a.match is None:
-        of_theta += (*form.natural, form.log_normaliser)
-    else:
-        of_theta += a.match.variables
-    is_positive_pair = [where.ends for where in ranges] == [POSITIVE.ends] * 2
-    if form.mixed:
-        reason = (
-            f"no sufficient statistics were found, because of the term {TEXT.write(form.mixed)}"
-        )
-    elif of_theta.has(*model.constants):
-        reason = "a constant that is kept as a symbol shapes its kernel: give known= its value"
-    elif clashes := [name for name in model.constants if name.name in _TAKEN_BY_FIT]:
-        reason = f"the name {clashes[0]} means something else to fit: give the constant another"
-    elif any(where.is_discrete for where in ranges) and len(ranges) > 1:
-        reason = "a parameter on separate points must be the only one"
-    elif len(form.natural) < len(ranges) and not form.bounds:
-        reason = "data cannot tell its parameters apart"
-    elif a.match is None and len(ranges) > 1 and (form.bounds or not is_positive_pair):
-        reason = "without a named family, it may learn one parameter, or two that are in (0, inf)"
-    elif any(bound.end not in model.parameters for bound in form.bounds):
-        reason = "the ends of its support cannot be solved for the parameter"
-    else:
-        return
-    raise InputError(f"this density cannot be fitted: {reason}")
+    of_theta += a.match.variables if a.match else (*form.natural, form.log_normaliser)
+    is_positive_pair = [where.ends for where in ranges] == [POSITIVE.ends] * 2 and not form.bounds
+    return (
+        not (form.mixed or of_theta.has(*model.constants))
+        and (len(form.natural) >= len(ranges) or bool(form.bounds))
+        and (a.match is not None or len(ranges) == 1 or is_positive_pair)
+        and all(bound.end in model.parameters for bound in form.bounds)
+    )

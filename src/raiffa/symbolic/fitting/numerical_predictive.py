@@ -108,14 +108,20 @@ class _BoundedIntegral(ObservationDensity):
 
 
 @quiet
-def numerical_sampling(model: Model, theta: Floats, constants: Mapping[Symbol, Floats]) -> Scalar:
-    """The distribution of X at a value of the one parameter."""
-    density = _at(model, theta, constants)
+def numerical_sampling(
+    model: Model, theta: Sequence[Floats], constants: Mapping[Symbol, Floats]
+) -> Scalar:
+    """The distribution of X at a value of each parameter."""
+    density = density_at(model, theta, constants)
     return density.distribution(density.tail_indices(1e40))
 
 
-def _at(model: Model, theta: Floats, constants: Mapping[Symbol, Floats]) -> _WeightedSum:
-    return _WeightedSum(model, tuple(constants.values()), (np.expand_dims(theta, -1),), np.zeros(1))
+def density_at(
+    model: Model, theta: Sequence[Floats], constants: Mapping[Symbol, Floats]
+) -> ObservationDensity:
+    """The density of X at a value of each parameter."""
+    nodes = tuple(np.expand_dims(each, -1) for each in theta)
+    return _WeightedSum(model, tuple(constants.values()), nodes, np.zeros(1))
 
 
 @quiet
@@ -140,7 +146,8 @@ def numerical_predictive(
     ]
     if isinstance(posterior, Continuous):
         transform = posterior.unconstrained()[1]
-        indices += [_at(model, transform(z), constants).tail_indices(1e40) for z in (-30.0, 30.0)]
+        far = (density_at(model, [transform(z)], constants) for z in (-30.0, 30.0))
+        indices += [each.tail_indices(1e40) for each in far]
     left, right = (
         np.min(np.broadcast_arrays(*side), axis=0) for side in zip(*indices, strict=True)
     )

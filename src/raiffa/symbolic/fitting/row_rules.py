@@ -38,8 +38,11 @@ def requirements(a: Analysis) -> Iterator[Requirement]:
         for test in _membership(name, where, set(model.parameters)):
             yield Requirement(name, f"in {TEXT.write(where)}", test)
     for theta, above, term in a.form.bounds:
+        if theta not in model.parameters:
+            continue
         where = model.space.sets[theta]
-        if not (end := where.upper if above else where.lower).is_infinite:
+        end = where.upper if above else where.lower
+        if not (end.is_infinite or end.has(*model.parameters)):
             is_closed = where.closed[above] and model.support.is_discrete
             order = (operator.lt, operator.le) if above else (operator.gt, operator.ge)
             test = _comparison(order[is_closed], term, end)
@@ -49,6 +52,10 @@ def requirements(a: Analysis) -> Iterator[Requirement]:
             yield Requirement(
                 X, "where the density is not 0", compiled_condition(log.args[0].args[0])
             )
+
+
+def overflow_requirements(a: Analysis) -> Iterator[Requirement]:
+    """What x must satisfy for the sufficient statistics to be finite."""
     for term in a.match.exponents if a.match and not threshold(a) else a.form.statistics:
         for power in (f for f in sympy.Mul.make_args(term) if isinstance(f, sympy.exp)):
             test = _comparison(operator.lt, sympy.Abs(power.exp, evaluate=False), _LARGEST_LOG)

@@ -1,6 +1,6 @@
 """Any typed density as NumPy functions, for a fit that has no sufficient statistics."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from math import inf
 
@@ -8,21 +8,28 @@ import numpy as np
 import sympy
 from sympy import Expr, S, Symbol
 
-from raiffa._typing import Floats
+from raiffa._typing import Array, Floats
 from raiffa.distributions import Interval
+from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.special import log1mexp
 from raiffa.symbolic.conjugacy.exponential_form import support_bounds
 from raiffa.symbolic.conjugacy.integrals import closed_integral
 from raiffa.symbolic.conjugacy.model import Model, X
 from raiffa.symbolic.conjugacy.verification import is_expectation
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm
-from raiffa.symbolic.expressions.evaluation import evaluate
+from raiffa.symbolic.expressions.evaluation import evaluate, value
 from raiffa.symbolic.expressions.piecewise import breakpoints
 from raiffa.symbolic.expressions.space import Space
+from raiffa.symbolic.fitting.tails import log_tail_by_quadrature
 from raiffa.symbolic.time_limit import optional
 from raiffa.text.sets import Set
+from raiffa.text.symbols import variables_of
 
 _T = sympy.Dummy("t")
+# Below this, a tail that is the difference of two terms has lost too many of its digits.
+_LOG_CANCELLED = -18.0
+_ROUNDING = 1e-10
 
 
 class VectorisedDensity:
@@ -33,7 +40,7 @@ class VectorisedDensity:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self._log_density = model, _with_one_power(model.log_density)
         self.parameters = tuple(name.name for name in model.parameters)
         self.constants = tuple(name.name for name in model.constants)
         self.sets: dict[str, Set] = {name.name: model.space.sets[name] for name in model.parameters}
@@ -42,21 +49,56 @@ class VectorisedDensity:
         """log f(x | θ), which is −∞ beyond an end of the support, and where it has no value."""
         values = self._values(theta, constants)
         lower, upper = self.support(*theta, **constants)
-        logs = evaluate(self.model.log_density, {**values, X: x})
-        return np.where((lower <= x) & (x <= upper) & ~np.isnan(logs), logs, -inf)
+        logs = evaluate(self._log_density, {**values, X: x})
+        is_possible = (lower <= x) & (x <= upper) & ~np.isnan(logs)
+        for name, each in zip(self.parameters, theta, strict=True):
+            if any(map(variables_of, self.sets[name].ends)):
+                least, most = self.range(name, *theta, **constants)
+                is_possible = is_possible & (least <= each) & (each <= most)
+        return np.where(is_possible, logs, -inf)
+
+    @quiet
+    def log_tail(self, x: Floats, upper: bool, /, *theta: Floats, **constants: Floats) -> Floats:
+        """log P(X > x | θ) if `upper`, and else log P(X ≤ x | θ), for a continuous X.
+
+        It is by quadrature where no closed form is found, or where that form cancels or overflows.
+        """
+        values = self._values(theta, constants)
+        logs = np.full(np.broadcast_shapes(*map(np.shape, (x, *values.values()))), np.nan)
+        if (formula := self.log_survival_formula) is not None:
+            closed = evaluate(formula, {**values, _T: x})
+            closed = np.where(closed < _ROUNDING, np.minimum(closed, 0.0), np.nan)
+            logs[...] = closed if upper else log1mexp(closed)
+            logs[logs <= (_LOG_CANCELLED if self._cancels[upper] else -inf)] = np.nan
+        least, most = self.support(*theta, **constants)
+        is_inside = (least < x) & (x < most)
+        if (is_unknown := is_inside & np.isnan(logs)).any():
+            at, lower, higher, *columns = (
+                np.broadcast_to(each, logs.shape)[is_unknown]
+                for each in (x, least, most, *values.values())
+            )
+
+            def log_f(x: Array, batch_index: Array) -> Floats:
+                chosen = {name: c[batch_index] for name, c in zip(values, columns, strict=True)}
+                return evaluate(self._log_density, {**chosen, X: x})
+
+            logs[is_unknown] = log_tail_by_quadrature(log_f, at, lower, higher, upper)
+        return np.where(is_inside, logs, np.where((x <= least) == upper, 0.0, -inf))[()]
 
     @cached_property
-    def log_survival(self) -> Callable[..., Floats] | None:
-        """log P(X > x | θ), with the arguments of `log_density`, if a closed form is found."""
-        if (formula := _log_survival(self.model)) is None:
-            return None
+    def log_survival_formula(self) -> Expr | None:
+        """log P(X > t | θ) in closed form, if one is found."""
+        return None if (found := _log_survival(self.model)) is None else _with_one_power(found)
 
-        def log_survival(x: Floats, /, *theta: Floats, **constants: Floats) -> Floats:
-            lower, upper = self.support(*theta, **constants)
-            logs = np.minimum(evaluate(formula, {**self._values(theta, constants), _T: x}), 0.0)
-            return np.where(x <= lower, 0.0, np.where(x >= upper, -inf, logs))
-
-        return log_survival
+    @cached_property
+    def _cancels(self) -> tuple[bool, bool]:
+        """Whether that form may lose the digits of a small lower tail, and of a small upper one."""
+        formula = self.log_survival_formula
+        assert formula is not None
+        space = self.model.space.including({_T: self.model.support})
+        sums = (log.args[0] for log in formula.atoms(sympy.log) if log.args[0].is_Add)
+        has_difference = any(space.sign(term) <= 0 for total in sums for term in total.args)
+        return has_difference or formula.is_Add, has_difference
 
     def support(self, *theta: Floats, **constants: Floats) -> Interval:
         """The ends of the set in which x lies."""
@@ -65,6 +107,22 @@ class VectorisedDensity:
     def range(self, name: str, /, *earlier: Floats, **constants: Floats) -> Interval:
         """The ends of a parameter's set, which may depend on the parameters before it."""
         return self._ends(self.sets[name], earlier, constants)
+
+    def widest_range(self, where: Set) -> tuple[float, float]:
+        """Bounds on a set's ends, whatever values the symbols in them take."""
+
+        def widest(end: Expr, side: int) -> float:
+            if end in self.model.space.sets:
+                return widest(self.model.space.sets[end].ends[side], side)
+            return (-inf, inf)[side] if variables_of(end) else value(end)
+
+        return widest(where.lower, 0), widest(where.upper, 1)
+
+    @cached_property
+    def bounded_parameters(self) -> list[str]:
+        """Those to which a row sets a bound, since an end of the support moves with them."""
+        ends = {end for end, _, _ in support_bounds(self.model)}
+        return [name for name in self.parameters if Symbol(name) in ends]
 
     def allowed_range(self, name: str, x: Floats, /, **constants: Floats) -> Interval:
         """The values of a parameter that each x leaves possible, as far as the support shows."""
@@ -84,6 +142,14 @@ class VectorisedDensity:
         values = {**self._values((), constants), X: x}
         return [evaluate(p, values) for p in points if not p.has(*self.model.parameters)]
 
+    def centres(self, name: str, x: Floats, /, **constants: Floats) -> list[Floats]:
+        """The values of a parameter at which a term such as x − θ or log x − θ is 0, for each x."""
+        theta, values = Symbol(name), {**self._values((), constants), X: x}
+        sums = (term for term in self.model.density.atoms(sympy.Add) if term.has(theta))
+        roots = {-term.subs(theta, 0) / term.diff(theta) for term in sums if term.has(X)}
+        simple = (root for root in roots if root.has(X) and not root.has(*self.model.parameters))
+        return [evaluate(root, values) for root in sorted(simple, key=str)]
+
     def _ends(
         self, where: Set, theta: tuple[Floats, ...], constants: dict[str, Floats]
     ) -> Interval:
@@ -95,6 +161,20 @@ class VectorisedDensity:
     ) -> dict[Symbol, Floats]:
         named = {Symbol(name): number for name, number in constants.items()}
         return named | dict(zip(self.model.parameters, theta, strict=False))
+
+
+def _with_one_power(expr: Expr) -> Expr:
+    """Each product of variable powers as one exponential: x^k / s^k overflows in large units."""
+
+    def joined(product: Expr) -> Expr:
+        powers = [f for f in product.args if f.is_Pow and variables_of(f.exp) and f.base != -1]
+        if len(powers) < 2:
+            return product
+        exponent = sympy.factor_terms(sympy.Add(*(f.exp * sympy.log(f.base) for f in powers)))
+        rest = (factor for factor in product.args if factor not in powers)
+        return sympy.Mul(*rest, sympy.exp(exponent, evaluate=False))
+
+    return expr.replace(lambda part: part.is_Mul, joined)
 
 
 @optional

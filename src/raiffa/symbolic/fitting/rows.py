@@ -1,0 +1,65 @@
+"""A typed density on the grid: where its formula bounds, bends or may peak in each parameter."""
+
+from collections.abc import Sequence
+from math import inf
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.distributions import Interval
+from raiffa.kernels.rows import Block, Rows
+from raiffa.likelihoods.grid import RowModel
+from raiffa.numerics.ragged import Ragged
+from raiffa.symbolic.fitting.typed import TypedLikelihood
+
+
+class TypedRows(TypedLikelihood, RowModel):
+    """Any typed density, with or without sufficient statistics."""
+
+    def limits(self, data: Rows) -> dict[str, Interval]:
+        """A censored row allows whatever some value between its bounds does."""
+        rows, found = data.all, {}
+        for name in self.vectorised.bounded_parameters:
+            first, last = (
+                self.vectorised.allowed_range(name, x, **rows.given) for x in (rows.x, data.upper)
+            )
+            lower = rows.layout.max(np.minimum(first[0], last[0]) + np.zeros_like(rows.x))
+            upper = rows.layout.min(np.maximum(first[1], last[1]) + np.zeros_like(rows.x))
+            least, most = self.ranges[name]
+            found[name] = np.maximum(lower, least), np.minimum(upper, most)
+        return found
+
+    def kinks(self, data: Rows) -> dict[str, Block]:
+        """Those of the density, and where an end of the support passes a bound of censoring."""
+        rows, density, found = data.all, self.vectorised, {}
+        is_exact = data.upper == rows.x
+        bounds = np.where(is_exact, np.nan, rows.x), np.where(is_exact, np.nan, data.upper)
+        for name in self.parameters:
+            points = density.kinks(name, rows.x, **rows.given)
+            for x in (*bounds, data.entry):
+                x = np.where(np.isfinite(x), x, np.nan)
+                points += [
+                    np.where(np.isnan(x), np.nan, point)
+                    for point in (
+                        *density.kinks(name, x, **rows.given),
+                        *density.allowed_range(name, x, **rows.given),
+                    )
+                ]
+            if (block := self._within(name, rows, points)).x.size:
+                found[name] = block
+        return found
+
+    def peaks(self, data: Rows) -> dict[str, Block]:
+        """A parameter that enters as x − θ may have a mode near any row."""
+        rows = data.all
+        points = {name: self.vectorised.centres(name, rows.x, **rows.given) for name in self.ranges}
+        return {name: self._within(name, rows, each) for name, each in points.items() if each}
+
+    def _within(self, name: str, rows: Block, points: Sequence[Floats]) -> Block:
+        """Several values of a parameter for each row, less those that are outside its range."""
+        values: Array = np.stack(np.broadcast_arrays(rows.x, *points, inf)[1:], axis=1)
+        count, (lower, upper) = values.shape[1], self.ranges[name]
+        block = Block(
+            values.ravel(), rows.weights.repeat(count), {}, Ragged(rows.layout.starts * count)
+        )
+        return block.where((lower < block.x) & (block.x < upper))

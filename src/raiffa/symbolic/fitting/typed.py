@@ -1,0 +1,137 @@
+"""A likelihood that knows only the formula of its density: what every derived one builds on."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from math import inf
+
+import numpy as np
+from sympy import Expr
+
+from raiffa._typing import Floats
+from raiffa.distributions import REAL, Continuous, Field, Interval, Scalar, Tail, require
+from raiffa.errors import InputError, unknown
+from raiffa.kernels.rows import Given
+from raiffa.kernels.theta import Theta
+from raiffa.likelihoods import Likelihood
+from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient import Row, Rule
+from raiffa.sufficient.terms import Term
+from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.model import X
+from raiffa.symbolic.conjugacy.moments import Moments, sampling_moments
+from raiffa.symbolic.expressions.evaluation import evaluate
+from raiffa.symbolic.fitting.numerical_predictive import density_at, numerical_sampling
+from raiffa.symbolic.fitting.row_rules import Requirement
+from raiffa.symbolic.fitting.vectorised import VectorisedDensity
+
+
+class TypedLikelihood(Likelihood):
+    """The rules of its rows and the distribution of one of them, from the `analysis`."""
+
+    analysis: Analysis
+    _requirements: list[Requirement]
+
+    @cached_property
+    def vectorised(self) -> VectorisedDensity:
+        return VectorisedDensity(self.analysis.model)
+
+    def exact_rules(self, row: Row) -> Iterator[Rule]:
+        values = self._values(row)
+        for name, wording, holds in self._requirements:
+            yield values[name], wording, holds(values)
+
+    @quiet
+    def distribution(self, theta: Theta, given: Given) -> Scalar:
+        model, values = self.analysis.model, self._ordered(theta)
+        constants = self._constants(self._named(given))
+        if model.support.is_discrete:
+            return numerical_sampling(model, values, constants)
+        return _AtParameters(self.vectorised, values, tuple(constants.values()))
+
+    def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        return self.vectorised.log_density(x, *self._ordered(theta), **self._named(given))
+
+    def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        if not self.is_continuous:
+            return super().log_survival(x, theta, given)
+        return self.vectorised.log_tail(x, True, *self._ordered(theta), **self._named(given))
+
+    def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        if not self.is_continuous:
+            return super().log_cdf(x, theta, given)
+        return self.vectorised.log_tail(x, False, *self._ordered(theta), **self._named(given))
+
+    def expected_value(self, theta: Theta, given: Given) -> Floats:
+        if self._mean is None:
+            return super().expected_value(theta, given)
+        values = dict(zip(self.analysis.model.parameters, self._ordered(theta), strict=True))
+        return evaluate(self._mean, values | self._constants(self._named(given)))
+
+    @cached_property
+    def _mean(self) -> Expr | None:
+        """E[X] as a formula in the parameters, if one is found that is always finite."""
+        mean, space = (sampling_moments(self.analysis) or Moments()).mean, self.analysis.model.space
+        return mean.value if mean and all(space.sign(e) > 0 for e in mean.positive) else None
+
+    def _ordered(self, theta: Theta) -> tuple[Floats, ...]:
+        return tuple(theta[name] for name in self.parameters)
+
+    def _named(self, given: Given) -> dict[str, Floats]:
+        """The symbolic constants, of which only an exposure has a default."""
+        known = {"exposure": 1.0, **given}
+        return {name: known[name] for name in self.conditions if name in known}
+
+    def _values(self, row: Row) -> dict[Expr, Term]:
+        values = {X: row.x}
+        for name in self.analysis.model.constants:
+            values[name] = getattr(row, name.name)
+        return values
+
+    def _constants(self, companions: Mapping[str, Floats]) -> dict[Expr, Floats]:
+        """The symbolic constants of the next observation, checked."""
+        for name in companions.keys() - self.conditions:
+            raise InputError(unknown("companion", name, self.conditions))
+        values: dict[Expr, Floats] = {}
+        for name in self.analysis.model.constants:
+            if name.name not in companions and not hasattr(Row, name.name):
+                raise InputError(f"the next observation needs {name}=")
+            values[name] = REAL(name.name, companions.get(name.name, 1.0))
+        for name, wording, holds in self._requirements:
+            if name != X:
+                require(np.asarray(holds(values)), name.name, values[name], wording)
+        return values
+
+
+class _AtParameters(Continuous):
+    """A typed density at values of its parameters and its constants."""
+
+    __slots__ = ()
+    _density = Field[VectorisedDensity]()
+    _theta = Field[tuple[Floats, ...]]()
+    _constants = Field[tuple[Floats, ...]]()
+
+    def _named(self) -> dict[str, Floats]:
+        return dict(zip(self._density.constants, self._constants, strict=True))
+
+    def _support(self) -> Interval:
+        return self._density.support(*self._theta, **self._named())
+
+    def _log_density(self, x: Floats) -> Floats:
+        return self._density.log_density(x, *self._theta, **self._named())
+
+    def _log_tail(self, x: Floats, upper: bool) -> Floats:
+        return self._density.log_tail(x, upper, *self._theta, **self._named())
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return np.exp(self._log_tail(x, upper))
+
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        model = self._density.model
+        constants = dict(zip(model.constants, self._constants, strict=True))
+        indices = density_at(model, self._theta, constants).tail_indices(1e40)
+        sides = zip(indices, self._support(), strict=True)
+        left, right = (Tail(np.where(np.isinf(end), index, inf)) for index, end in sides)
+        return left, right
+
+    def __repr__(self) -> str:
+        return "Numeric(<a typed density>)"
