@@ -123,4 +123,5 @@ def count_subheader(rows: Sequence[Sequence[str]]) -> int:
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A name without what people vary in it. NumPy starts a header with `# `."""
-    return re.sub(r'^# |[\s_"]', "", unicodedata.normalize("NFKC", name)).casefold()
+    words = unicodedata.normalize("NFKC", name).removeprefix("# ").split()
+    return "".join(words).replace("_", "").replace('"', "").casefold()

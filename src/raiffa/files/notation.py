@@ -50,6 +50,8 @@ class Notation(NamedTuple):
 
     def read(self, cell: str) -> float | None:
         """The value of a cell, or None unless it is a number in this notation."""
+        if self.decimal == "." and cell.removeprefix("-").replace(".", "", 1).isdecimal():
+            return float(cell)
         if self.words or not self.covers(cell):
             return None
         return float(cell.strip(SPACES).translate(_to_python(self)))

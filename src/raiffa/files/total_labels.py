@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import duckdb
+import polars as pl
 
 from raiffa.files import sql
 from raiffa.files.cells import SPACES, trimmed
@@ -12,7 +14,7 @@ from raiffa.files.numbers import Number
 from raiffa.files.shards import Cell, Column, Shard, table_of
 
 _TOTAL = "tota(?:ls?|le|al)"
-# Each kind of label, as both Python and DuckDB read it. A label is of the first kind that fits.
+# Each kind of label, as Python, DuckDB and Polars all read it. A label is of the first kind that fits.
 LABELS = {
     "total": f"(?:{_TOTAL}|(?:ins)?gesamt(?:ergebnis|summe)?|итого|всего|[合小总總][计計])"
     f"(?: ?[:(].*)?|(?:.* )?(?:(?:sub|grand|sous)[ _-]?{_TOTAL}|zwischensumme)(?:[ :].*)?",
@@ -64,14 +66,12 @@ def labelled_at_top(shards: Sequence[Shard], database: duckdb.DuckDBPyConnection
     columns = [c for c in first.columns if c.type == "VARCHAR" and not _is_numeric(first.cells(c))]
     if not columns:
         return set()
-    top = f"SELECT * FROM {table_of(shards)} LIMIT {TOP_CELLS // len(columns)}"
-    cells = f"unnest([{', '.join(column.text for column in columns)}]) AS cell"
-    # Labels repeat, and HAVING lets each be matched only once.
-    query = f"""SELECT place FROM (
-        SELECT unnest(range({len(columns)})) AS place, {cells} FROM ({top}))
-        WHERE try_cast(cell AS DOUBLE) IS NULL
-        GROUP BY place, cell HAVING {_matches(_ANY_LABEL, "any_value(cell)")}"""
-    return {columns[place] for (place,) in database.sql(query).fetchall()}
+    texts = ", ".join(f"{column.text} AS c{place}" for place, column in enumerate(columns))
+    top = database.sql(f"SELECT {texts} FROM {table_of(shards)} LIMIT {TOP_CELLS // len(columns)}")
+    # DuckDB takes longer to compile this pattern than Polars does to match every cell.
+    is_label = pl.all().str.contains(f"^(?:{_ANY_LABEL})$")
+    found = pl.DataFrame(top).select(is_label.any()).row(0)
+    return set(compress(columns, found))
 
 
 def kinds_of_label(
