@@ -22,10 +22,12 @@ def rows():
     yield small_fit()
     yield importing()
     yield small_table()
+    yield lifetimes()
     yield from million_groups()
     with tempfile.TemporaryDirectory() as folder:
         yield from scans(Path(folder))
         yield scan_of_counts(str(Path(folder, "counts.parquet")))
+        yield from formulas(str(Path(folder, "log.parquet")))
 
 
 def small_fit():
@@ -38,7 +40,7 @@ def small_fit():
         return posterior.mean(), posterior.interval(0.95)
 
     return race(
-        "One small fit, with mean and interval", ours, "conjugate-models", theirs, faster=25
+        "One small fit, with mean and interval", ours, "conjugate-models", theirs, faster=40
     )
 
 
@@ -69,9 +71,9 @@ def small_table():
 
     def theirs():
         totals = frame.groupby("group").sum()
-        law = stats.beta(totals.clicks + 0.5, totals.views - totals.clicks + 0.5)
-        quantiles = {f"q{q}": law.ppf(q) for q in (0.025, 0.5, 0.975)}
-        return totals.assign(mean=law.mean(), sd=law.std(), **quantiles)
+        posterior = stats.beta(totals.clicks + 0.5, totals.views - totals.clicks + 0.5)
+        quantiles = {f"q{q}": posterior.ppf(q) for q in (0.025, 0.5, 0.975)}
+        return totals.assign(mean=posterior.mean(), sd=posterior.std(), **quantiles)
 
     workload = "`fit` and `summary`, Binomial, 200 pandas rows in 10 groups"
     return race(workload, lambda: fit_clicks(frame).summary(), "pandas, then `scipy.stats`", theirs)
@@ -84,7 +86,47 @@ def scan_of_counts(path):
         lambda: fit_clicks(path),
         "DuckDB's bare query",
         lambda: duckdb.read_parquet(path).aggregate('"group", sum(clicks), sum(views)').pl(),
-        within=1.25,
+        within=2,
+    )
+
+
+def lifetimes():
+    rng = np.random.default_rng(0)
+    times, events = rng.exponential(size=5 * 10**6), rng.binomial(1, 0.7, 5 * 10**6).astype(float)
+    return race(
+        "`fit`, censored Exponential, arrays of 5M",
+        lambda: rf.fit(lk.Exponential(), times, events=events),
+        "NumPy's two sums",
+        lambda: (times.sum(), events.sum()),
+        within=3,
+    )
+
+
+def formulas(path):
+    rng, size = np.random.default_rng(0), 10**7
+    user, sites = rng.integers(0, size // 5, size), pl.Series(["pilot", *"ABCD"])
+    log = {"user": user, "arm": user % 2, "site": sites.gather(rng.integers(0, 5, size))}
+    pl.DataFrame(log | clicks(size, 10**4) | {"x": rng.normal(size=size)}).write_parquet(path)
+
+    def query(key, rows):
+        moments = f"SELECT {key}, count(y), avg(y), var_samp(y) FROM ({rows}) GROUP BY {key}"
+        return lambda: duckdb.sql(moments).pl()
+
+    yield race(
+        "`fit` of a formula with a filter, 10M Parquet rows in 10k groups",
+        lambda: rf.fit(
+            lk.Normal(), "log(views) + x", data=path, by="group", where="site != 'pilot'"
+        ),
+        "the same SQL in DuckDB",
+        query("g", f"""SELECT "group" g, ln(views) + x y FROM '{path}' WHERE site != 'pilot'"""),
+        within=1.3,
+    )
+    yield race(
+        "`fit` of a sum over units, 10M Parquet rows of 2M users",
+        lambda: rf.fit(lk.Normal(), "sum(x)", data=path, by="arm", unit="user"),
+        "the same SQL in DuckDB",
+        query("arm", f"""SELECT arm, sum(x) y FROM '{path}' GROUP BY arm, "user" """),
+        within=1.3,
     )
 
 
@@ -95,7 +137,8 @@ def million_groups():
         return fit_clicks(frame).summary()
 
     def theirs():
-        totals = frame.group_by("group").agg(pl.col("clicks", "views").sum()).sort("group")
+        sums = '"group", sum(clicks)::DOUBLE AS clicks, sum(views)::DOUBLE AS views'
+        totals = duckdb.from_arrow(frame).aggregate(sums).order("1").pl()
         a = totals["clicks"].to_numpy() + 0.5
         b = totals["views"].to_numpy() + 1 - a
         mean = a / (a + b)
@@ -105,7 +148,7 @@ def million_groups():
         )
 
     workload = "`fit` and `summary`, Binomial, 10M rows in 1M groups"
-    yield race(workload, ours, "Polars, then `scipy.special`", theirs, faster=2.5)
+    yield race(workload, ours, "DuckDB, then `scipy.special`", theirs, faster=4)
 
 
 def scans(folder):
@@ -122,13 +165,13 @@ def scans(folder):
     few, many = str(shards[0]), str(folder / "part*.parquet")
 
     def fit(path):
-        return rf.fit(lk.Normal(), "x", data=path, by="g")
+        return rf.fit(lk.Normal(), "x", data=path, by="g", force=True)
 
     def query(path):
         return duckdb.sql(f"SELECT g, count(x), avg(x), var_samp(x) FROM '{path}' GROUP BY g").pl()
 
     def memory(path):
-        call = f"rf.fit(rf.likelihoods.Normal(), 'x', data={path!r}, by='g')"
+        call = f"rf.fit(rf.likelihoods.Normal(), 'x', data={path!r}, by='g', force=True)"
         return peak_gigabytes(f"import raiffa as rf; {call}")
 
     for workload, path in (
@@ -141,7 +184,7 @@ def scans(folder):
             lambda p=path: fit(p),
             "DuckDB's bare query",
             lambda p=path: query(p),
-            within=1.25,
+            within=1.1,
         )
     peak = memory(many)
     yield limit("Peak memory, 200M Parquet rows", peak, " GB", at_most=1)

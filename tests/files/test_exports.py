@@ -1,6 +1,7 @@
 """Files as R, pandas, spreadsheets and statistics offices save them, through `fit`."""
 
 import datetime as dt
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -138,3 +139,15 @@ def test_a_folder_is_told_the_glob_that_reads_it(tmp_path):
 def test_a_filter_that_keeps_nothing_is_named(write, capsys):
     main(["fit", str(write("x\n1\n2\n")), "--model=Exponential", "--values=x", "--where=x > 5"])
     assert "2 rows by the filter" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["report.xls", "report.ods"])
+def test_older_and_open_workbooks(name):
+    """A title; then g, x and the date d in three rows and their total; then a note."""
+    path = Path(__file__).parent / "fixtures" / name
+    fit = rf.fit(lk.Exponential(), "x", data=path, by="g")
+    assert fit.groups == ["007", "a"]
+    assert list(fit.statistics["total"]) == [2, 1.125 + 0.1234567890123]
+    assert fit.provenance.rows == (4, {"title": 1, "totals": 1, "notes": 1})
+    days = rf.fit(lk.Exponential(), "days('2024-01-01', d)", data=path, where="g != 'Total'")
+    assert days.statistics["total"] == 1 + 3 + 4

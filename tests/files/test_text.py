@@ -105,7 +105,7 @@ def test_no_mixture_of_line_ends_loses_a_cell(tmp_path_factory, ends):
 def test_no_number_is_rounded(tmp_path_factory, values):
     path = tmp_path_factory.mktemp("floats") / "data.csv"
     path.write_text("\n".join(["x", *map(repr, values)]))
-    assert column(path) == values
+    assert column(File(path, totals=False)) == values
 
 
 @pytest.mark.parametrize(

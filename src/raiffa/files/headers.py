@@ -1,6 +1,5 @@
 """Finding the columns that a user named, in a header that may stand under a title."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence

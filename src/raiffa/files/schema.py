@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from raiffa.files.cells import is_missing
 from raiffa.files.database import INTEGER_TYPE
 from raiffa.files.formats import OpenFile
-from raiffa.files.headers import find, positions_of
+from raiffa.files.headers import find, fold
 from raiffa.files.notation import is_number
-from raiffa.files.shards import Cell
+from raiffa.files.shards import Cell, Preview
 from raiffa.files.sources import blaming
 from raiffa.sufficient.schema import DataType
 
@@ -29,7 +29,7 @@ class FileHeader:
     """The header of a file. It is the row that holds the names which have been asked about."""
 
     def __init__(self, file: OpenFile) -> None:
-        self._file = file
+        self._file, self._preview = file, Preview(())
         self._found: dict[str, DataType] = {}
         self._absent: set[str] = set()
 
@@ -45,20 +45,25 @@ class FileHeader:
     def type_of(self, name: str) -> DataType | None:
         if name in self._found or name in self._absent:
             return self._found.get(name)
-        columns, rows = self._file.preview([*self._found, name])
-        names = [column.name for column in columns]
-        with blaming(self._file.file):
-            position = find(name, names)
-        if position is None or not all(positions_of([other], names) for other in self._found):
-            self._absent.add(name)
-            return None
-        column = columns[position]
+        if (position := self._find(name, self._preview)) is None:
+            # Another row may be the header, if it has this name as well as the others.
+            other = self._file.preview([*self._found, name])
+            has_others = {fold(c.name) for c in other.columns}.issuperset(map(fold, self._found))
+            if (position := self._find(name, other)) is None or not has_others:
+                self._absent.add(name)
+                return None
+            self._preview = other
+        column, rows = self._preview.columns[position], self._preview.rows
         if column.is_typed:
             kinds = (kind for sql, kind in _SQL_TYPES.items() if re.fullmatch(sql, column.type))
             self._found[name] = next(kinds, DataType.OTHER)
         else:
             self._found[name] = self._type_of_cells(row[position] for row in rows)
         return self._found[name]
+
+    def _find(self, name: str, preview: Preview) -> int | None:
+        with blaming(self._file.file):
+            return find(name, [column.name for column in preview.columns])
 
     def _type_of_cells(self, cells: Iterable[Cell]) -> DataType:
         """Numbers, if at least half of the cells with a value are."""

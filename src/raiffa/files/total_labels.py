@@ -14,7 +14,7 @@ from raiffa.files.numbers import Number
 from raiffa.files.shards import Cell, Column, Shard, table_of
 
 _TOTAL = "tota(?:ls?|le|al)"
-# Each kind of label, as Python, DuckDB and Polars all read it. A label is of the first kind that fits.
+# Each kind of label, as Python, DuckDB and Polars read it. A label is of the first kind that fits.
 LABELS = {
     "total": f"(?:{_TOTAL}|(?:ins)?gesamt(?:ergebnis|summe)?|итого|всего|[合小总總][计計])"
     f"(?: ?[:(].*)?|(?:.* )?(?:(?:sub|grand|sous)[ _-]?{_TOTAL}|zwischensumme)(?:[ :].*)?",
