@@ -55,7 +55,7 @@ def test_only_standard_output_is_shortened(raiffa):
     line = "fit rat_tumours.csv --model Binomial --values tumours --trials rats --by experiment"
     assert "11 of 71 rows not shown" in raiffa(line).out
     raiffa(f"{line} --output all.txt")
-    assert Path("all.txt").read_text().count("probability") == 71
+    assert Path("all.txt").read_text().split("\n\n", 1)[1].count("probability") == 71
 
 
 @pytest.mark.parametrize(
