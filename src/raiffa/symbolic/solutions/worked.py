@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from sympy import Expr, Symbol
 
 from raiffa._typing import Array
-from raiffa.distributions import Continuous, Distribution, Flat, Mixture
+from raiffa.distributions import Continuous, Distribution, Flat, Mixture, Normal
 from raiffa.errors import InputError, RaiffaError, unknown
 from raiffa.inference import Fit
+from raiffa.symbolic.conjugacy.families import NORMAL
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.verification import unconfirmed
 from raiffa.symbolic.expressions.evaluation import evaluate, value
@@ -182,6 +183,8 @@ class _Example:
         if isinstance(prior, Flat):
             return step.saying("It is flat.").showing(Math("p({}) ∝ 1", subject))
         step, name = step.saying("It is taken as given."), written(prior)
+        if isinstance(prior, Normal):
+            step = with_parameter_names(step, NORMAL)
         return step if name is None else step.showing(Math("{} ~ {}", subject, name))
 
     def _product_with_other_prior(self) -> Step:
