@@ -7,7 +7,8 @@ BENCH_VENV ?= .venv-bench
 .PHONY: demo test lint accuracy test-engines test-rendering test-install test-lowest bench
 
 demo: $(VENV)/.base
-	$(BIN)/raiffa fit examples/ships.csv --model Poisson --values incidents --exposure months --by type
+	$(BIN)/raiffa experiment examples/checkout.csv --across variant --baseline control --unit user_id \
+		--metric "conversion=any(revenue > 0)"
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto

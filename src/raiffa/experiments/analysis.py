@@ -209,7 +209,7 @@ class MetricAnalysis:
         has_many = are_many_blanks(blanks, units - blanks)
         if self.metric.per or _has_aggregate(self.metric.formula) or not has_many.any():
             return
-        arm, text = has_many.argmax(), as_formula(self.metric.formula)
+        arm, text = int(has_many.argmax()), as_formula(self.metric.formula)
         raise DataError(
             f"the metric {self.name!r} is missing for {blanks[arm]:,.0f} of the {units[arm]:,.0f} "
             f'units of {arms[arm]!r}. If a blank means 0, write "fill({text}, 0)". For the mean of '

@@ -99,7 +99,7 @@ class Design(NamedTuple):
     metrics: Mapping[str, Metric]
     selection: Selection
     strata: Sequence[str]
-    split: Mapping[object, float] | None
+    split: Mapping[str, float] | Mapping[int, float] | None
     priors: Mapping[str, Scalar]
     shrink: bool
     final: bool
@@ -132,8 +132,10 @@ def lift_priors(given: object, metrics: Mapping[str, Metric]) -> dict[str, Scala
     return {name: _lift_prior(prior) for name, prior in given.items()}
 
 
-def _metric(given: str | Metric) -> Metric:
-    return given if isinstance(given, Metric) else Metric(given)
+def _metric(given: object) -> Metric:
+    if not isinstance(given, str | Metric):
+        raise InputError(f"metrics are formulas, such as 'sum(x)', or Metrics, not {given!r:.60}")
+    return Metric(given) if isinstance(given, str) else given
 
 
 def _lift_prior(given: object) -> Scalar:

@@ -10,11 +10,9 @@ from raiffa._typing import Array
 from raiffa.errors import DataError
 from raiffa.experiments.design import Design
 from raiffa.experiments.moments import MomentQuery, Moments
-from raiffa.files import fingerprints
-from raiffa.files.sources import opened
-from raiffa.inference import guards
 from raiffa.inference.forks import require_threads
 from raiffa.inference.reading import is_path, reduce_files
+from raiffa.inference.recording import counting
 from raiffa.sufficient import Groups, Statistics, Sum
 from raiffa.sufficient.accounting import Reduction, RowCounts
 from raiffa.sufficient.engines import Table, Total
@@ -24,7 +22,7 @@ from raiffa.sufficient.formulas.preparation import EXCLUDED, Preparation, Prepar
 from raiffa.sufficient.formulas.sources import TEXTUAL
 from raiffa.sufficient.frames import source_of
 from raiffa.sufficient.rows import Column
-from raiffa.sufficient.terms import absolute, where
+from raiffa.sufficient.terms import where
 
 # Within the scan, keys have names of our own, so that a column may be both a key and a stratum.
 ARM = "arm"
@@ -62,10 +60,7 @@ def scan(data: object, design: Design, force: bool) -> Scan:
     selection = design.selection._replace(by={**segments, ARM: design.across, **strata})
     query, inputs = _Query(design), {}
     if is_path(data):
-        with opened(data) as files:
-            if len(files) > 1 and not force:
-                starts = [fingerprints.before_reading(f, selection.by.values()) for f in files]
-                guards.refuse_repeats_among([s for s in starts if s and fingerprints.holds_rows(s)])
+        with counting(data, selection.by.values(), force) as (files, _):
             inputs = {file.path.absolute(): file.options.options for file in files}
             reduction = reduce_files(query.reduce, query.columns, files, selection, strata)
     else:
@@ -114,8 +109,9 @@ class _Query:
         counts = (*prepared.tallies, "unassigned", "crossed", "share")
         totals = {name: Total("sum", Reference(name)) for name in counts}
         for x in self._inputs.values():
-            is_too_large = (absolute(x) > _LARGEST) & Expression("is_number", x)
-            terms[x.name] = x.only_if(absolute(x) <= _LARGEST)  # NaN becomes null too.
+            size = Expression("abs", x)
+            is_too_large = (size > _LARGEST) & Expression("is_number", x)
+            terms[x.name] = x.only_if(size <= _LARGEST)  # NaN becomes null too.
             terms[f"too_large_{x.name}"] = x.only_if(is_too_large)
             totals[f"too_large_{x.name}"] = Total("max", Reference(f"too_large_{x.name}"))
         for i, metric in enumerate(self._metrics.values()):
@@ -157,18 +153,22 @@ def _assignments(prepared: Prepared) -> tuple[Table, dict[str, Operand]]:
     is_unassigned = label.is_null()
     if EXCLUDED in prepared.tallies:
         is_unassigned &= Reference(EXCLUDED) == 0.0
-    terms: dict[str, Operand] = {"unassigned": Reference("input0").only_if(is_unassigned)}
+    terms: dict[str, Operand] = {
+        arm: label,
+        "unassigned": Reference("input0").only_if(is_unassigned),
+    }
     if not units:
-        return table, terms | {arm: label, "share": 1.0, "crossed": 0.0}
+        return table, terms | {"share": 1.0, "crossed": 0.0}
 
-    kept = [*prepared.keys, *prepared.inputs, *prepared.tallies, *units]
-    parts = {"lowest": label, "highest": label, "parts": count_of(~label.is_null())}
-    table = table.select(kept, parts)
+    kept = [name for name in (*prepared.keys, *prepared.inputs, *prepared.tallies) if name != arm]
+    terms |= {"lowest": label, "highest": label, "parts": count_of(~label.is_null())}
+    table = table.select([*kept, *units], terms)
     table = table.with_repeats(units, {"lowest": "min", "highest": "max", "parts": "sum"})
+    label, parts = Reference(arm), Reference("parts")
     is_crossed = (Reference("lowest") != Reference("highest")).otherwise(False)
-    share = where(Reference("parts") > 1.0, 1.0 / Reference("parts"), 1.0)
-    terms |= {arm: label.only_if(~is_crossed), "share": share}
-    return table, terms | {"crossed": where(is_crossed & ~label.is_null(), share, 0.0)}
+    share = where(parts > 1.0, 1.0 / parts, 1.0)
+    crossed = where(is_crossed & ~label.is_null(), share, 0.0)
+    return table, {arm: label.only_if(~is_crossed), "share": share, "crossed": crossed}
 
 
 def _why_no_units(design: Design, rows: RowCounts, n_crossed: int, n_unassigned: int) -> str:

@@ -56,7 +56,7 @@ def _shares(split: object, arms: Groups) -> Array:
             shares[arms.position(arm)] = float(share)
         except InputError:
             raise InputError(f"in split=, {unknown('arm', arm, arms[:1000])}") from None
-    for position in np.flatnonzero(shares == 0):
+    for position in np.flatnonzero(shares == 0).tolist():
         raise InputError(
             f"split= has no share for the arm {arms[position]!r}: give it one, or leave its rows "
             "out with where="
