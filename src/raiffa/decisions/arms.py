@@ -58,6 +58,8 @@ def require_independent(first: Hashable, second: Hashable) -> None:
 
 def require_independent_members(pool: Hashable) -> None:
     """Refuse a batch of arms, along its last axis, if its `pool` shows that they are dependent."""
+    if pool is None:
+        return
     dependence = Dependence.joined([pool])
     if dependence.repeats_a_pool():
         raise InputError(_POOLED)

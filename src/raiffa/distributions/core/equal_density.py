@@ -95,7 +95,11 @@ def _interpolant(offsets: "LogStandard", mass: float) -> Interpolant:
     # A kernel's shapes are smaller than the variable's, so greater widths must be covered.
     coordinates = offsets._module.SHAPE_COORDINATES
     return Interpolant(
-        ends, coordinates._replace(edges=(*coordinates.edges, 1.5 * coordinates.edges[-1])), count=2
+        ends,
+        coordinates._replace(
+            edges=(*coordinates.edges, *np.multiply((1.5, 2.25), coordinates.edges[-1]))
+        ),
+        count=2,
     )
 
 

@@ -394,6 +394,10 @@ class Inverse(Transform):
         return f"{operand}.unconstrained()[0]"
 
 
+# The transforms onto these supports need no affine step.
+_USUAL_SUPPORTS = {(0.0, 1.0): Chain(Expit()), (0.0, inf): Chain(Exp())}
+
+
 def from_unconstrained(lower: Floats, upper: Floats) -> Chain:
     """The increasing transform from the real line onto the interval from `lower` to `upper`.
 
@@ -403,17 +407,14 @@ def from_unconstrained(lower: Floats, upper: Floats) -> Chain:
     >>> float(from_unconstrained(2.0, 6.0)(0.0)), float(from_unconstrained(2.0, inf)(0.0))
     (4.0, 3.0)
     """
+    if isinstance(lower, float) and isinstance(upper, float) and (lower, upper) in _USUAL_SUPPORTS:
+        return _USUAL_SUPPORTS[lower, upper]
     if everywhere((lower == -inf) & (upper == inf)):
         return Chain()
     if everywhere((lower > -inf) & (upper == inf)):
-        return _then_affine(Exp(), Affine(1.0, lower))
+        return Chain(Exp(), Affine(1.0, lower))
     if everywhere((lower == -inf) & (upper < inf)):
         return Chain(Affine(-1.0, 0.0), Exp(), Affine(-1.0, upper))
     if everywhere(upper - lower < inf):
-        return _then_affine(Expit(), Affine(upper - lower, lower))
+        return Chain(Expit(), Affine(upper - lower, lower))
     raise InputError("the members of this batch are not all bounded on the same sides")
-
-
-def _then_affine(first: Transform, affine: Affine) -> Chain:
-    """The chain of the two transforms, without the second if it changes nothing."""
-    return Chain(first) if affine.is_identity else Chain(first, affine)

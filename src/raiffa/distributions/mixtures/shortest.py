@@ -19,7 +19,9 @@ from raiffa.distributions.contrasts.effective_support import effective_support
 from raiffa.distributions.core import highest_density
 from raiffa.distributions.core.batched import in_chunks
 from raiffa.distributions.core.transforms import Transform
+from raiffa.distributions.families.standard import has_closed_form
 from raiffa.numerics.ragged import chunks, search_columns
+from raiffa.numerics.threads import for_chunks
 from raiffa.numerics.tolerances import OUTSIDE_MASS
 
 if TYPE_CHECKING:
@@ -32,6 +34,7 @@ _MAX_BEYOND = 0.01
 _MAX_STEPS = 8
 # Beyond this mass, the error of `_SparseCdf` would show in the ends.
 _MAX_MASS = 0.999
+_COMPONENTS_PER_CHUNK = 2**12
 _SIDES = False, True  # The lower tail, and the upper.
 
 
@@ -40,8 +43,14 @@ def shortest_interval(d: "ContinuousMixture", mass: Array) -> Array:
     """The shortest interval that holds `mass`."""
     mixture, to_support = d.unconstrained()
     ends = np.full((2, mass.size), np.nan)
+    to_support = to_support.flattened(mass.shape)
+
+    def fill(some: slice) -> None:
+        ends[:, some] = _from_tables(mixture[some], to_support[some], 1 - mass[some])
+
     if mass.size and mixture._has_no_ends() and mass.max() <= _MAX_MASS:
-        ends = _from_tables(mixture, to_support.flattened(mass.shape), 1 - mass)
+        step = max(1, _COMPONENTS_PER_CHUNK // mixture.weights.shape[-1])
+        for_chunks(fill, mass.size, step, parallel=all(map(has_closed_form, mixture.stacks)))
     if (failed := ~np.isfinite(ends).all(axis=0)).any():
         ends[:, failed] = highest_density.shortest_interval(d[failed], mass[failed])
     return ends
@@ -76,19 +85,21 @@ class _SparseCdf:
 
     def __init__(self, mixture: "ContinuousMixture") -> None:
         self._weights = mixture.weights
-        self._stacks = [
-            (stack, span, effective_support(stack))
-            for stack, (_, span) in zip(mixture.stacks, mixture._spans(), strict=True)
-        ]
+        self._stacks = []
+        for stack, (_, span) in zip(mixture.stacks, mixture._spans(), strict=True):
+            shape, (lower, _, _, upper) = self._weights[:, span].shape, effective_support(stack)
+            ends = np.full(shape, lower), np.full(shape, upper)
+            self._stacks.append((stack.flattened(shape), self._weights[:, span], *ends))
 
     def __call__(self, z: Array) -> Array:
         total = np.zeros(z.shape)
         for rows in chunks(len(z), self._weights.size):
             x = z[rows, :, None]
-            for stack, span, (lower, _, _, upper) in self._stacks:
-                inside = (lower < x) & (x < upper)
-                cdf = stack._evaluate_where(inside, x >= upper, type(stack)._tail, x, False)
-                total[rows] += (cdf * self._weights[:, span]).sum(axis=-1)
+            for components, weights, lower, upper in self._stacks:
+                at, cdf = np.flatnonzero((lower < x) & (x < upper)), 1.0 * (x >= upper)
+                points = x.ravel()[at // weights.shape[1]]
+                np.put(cdf, at, components[at % weights.size]._tail(points, False))
+                total[rows] += np.vecdot(cdf, weights)
         return total
 
 
