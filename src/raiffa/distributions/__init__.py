@@ -23,6 +23,7 @@ from raiffa.distributions.core.dependence import pool_of as pool_of
 from raiffa.distributions.core.discrete import Discrete, PointMass
 from raiffa.distributions.core.discrete import TransformedDiscrete as TransformedDiscrete
 from raiffa.distributions.core.domains import NONNEGATIVE as NONNEGATIVE
+from raiffa.distributions.core.domains import NONZERO as NONZERO
 from raiffa.distributions.core.domains import OPEN_UNIT as OPEN_UNIT
 from raiffa.distributions.core.domains import POSITIVE as POSITIVE
 from raiffa.distributions.core.domains import POSITIVE_WHOLE as POSITIVE_WHOLE

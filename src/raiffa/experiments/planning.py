@@ -7,8 +7,7 @@ n δ² = 2 (z(1 − α/2) + z(1 − β))² (σ / μ)², for the baseline's mean 
 import numpy as np
 from scipy.special import ndtri
 
-from raiffa.distributions import OPEN_UNIT
-from raiffa.distributions.core.domains import Domain
+from raiffa.distributions import OPEN_UNIT, Domain
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.experiments.design import Design
 from raiffa.experiments.estimates import Layout, estimate

@@ -13,7 +13,7 @@ from narwhals.stable.v2.typing import IntoDataFrame
 
 from raiffa import tables
 from raiffa.decisions.columns import require_one_mass
-from raiffa.distributions.core.domains import NONZERO, POSITIVE
+from raiffa.distributions import NONZERO, POSITIVE
 from raiffa.errors import DataError, InputError
 from raiffa.experiments.analysis import MetricAnalysis
 from raiffa.experiments.design import Design, Metric, lift_priors, named_metrics
