@@ -54,7 +54,7 @@ def test_posterior_evidence_and_predictive_match_integration(model):
         )
         expected = (mass * distribution.mean()).sum() / total
         assert following.mean() == pytest.approx(expected, rel=1e-9)
-        assert model.expectation(fit.posterior).mean() == pytest.approx(expected, rel=1e-9)
+        assert model.quantity(fit.posterior, None).mean() == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("model", [lk.Gamma(), lk.Beta()], ids=repr)

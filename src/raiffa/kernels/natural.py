@@ -4,7 +4,7 @@ The natural conjugate is proportional to the kernel of some pseudo-observations 
 Schlaifer, 1961), so an update adds their totals to those of the data.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from math import inf
 from typing import TYPE_CHECKING, Self
 
@@ -15,11 +15,14 @@ from raiffa.distributions import (
     Continuous,
     Distribution,
     Field,
+    Flat,
+    Scalar,
     Transform,
     TransformedContinuous,
     UnconstrainedDensity,
     format_parameter,
 )
+from raiffa.errors import InputError
 from raiffa.kernels.base import Index, Kernel, share
 from raiffa.kernels.scores import Scores
 from raiffa.numerics.elementwise import quiet
@@ -67,7 +70,7 @@ class Natural(Distribution):
 
 
 class NaturalConjugate(Natural, TransformedContinuous):
-    """The distribution of a kernel's first parameter, which is usually its only one."""
+    """The distribution that is proportional to a kernel of one parameter."""
 
     __slots__ = ()
     _is_integrable = Field[Floats]()
@@ -132,7 +135,7 @@ class NaturalKernel(Kernel[Natural]):
         raise NotImplementedError
 
     def log_marginal(self, theta: Floats) -> Floats:
-        """The log of the kernel at its first parameter, with any other integrated out."""
+        """The log of the kernel of one parameter, as it is integrated."""
         return self.log_likelihood(theta)
 
     def unconstrained(self) -> UnconstrainedDensity:
@@ -200,3 +203,32 @@ class NaturalKernel(Kernel[Natural]):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(format_parameter, self.totals))})"
+
+
+class PairKernel(NaturalKernel):
+    """A kernel of two positive parameters, whose natural conjugate is integrated on a grid."""
+
+    family = None
+    support = None
+
+    def log_joint(self, first: Floats, second: Floats) -> Floats:
+        """The log of the kernel at both parameters."""
+        raise NotImplementedError
+
+    def joint_log_likelihood(self, theta: Sequence[Floats]) -> Floats:
+        return self.log_joint(*theta)
+
+    def normalised(self) -> Natural:
+        from raiffa.inference.grid.natural import NaturalPair
+
+        return NaturalPair(*self.parts)
+
+    def conjugate(self, prior: object) -> Natural | None:
+        if isinstance(prior, Scalar):
+            raise InputError(
+                f"{self.model!r} takes PseudoObservations, or a dict with a prior for each of "
+                f"{list(self.model.parameters)}, and not {prior!r}"
+            )
+        if isinstance(prior, Flat):
+            return self.flat()
+        return prior if isinstance(prior, Natural) and prior.kernel.model == self.model else None

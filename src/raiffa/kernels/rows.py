@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import product
 from math import inf
 from typing import TypeAlias
 
@@ -89,26 +90,31 @@ class Block:
         """
         nodes, firsts = _shape(theta)[1], self.layout.starts[groups]
         sizes = self.layout.starts[groups + 1] - firsts
-        for _, alike in runs(np.ceil(3 * np.log2(sizes + 1.0))):
-            if not (width := int(sizes[alike].max())):
-                continue
+        is_uniform = len(groups) < 2 or sizes.max() <= 1.25 * sizes.min()
+        classes = (
+            [(0, np.arange(len(groups)))] if is_uniform else runs(np.ceil(3 * np.log2(sizes + 1)))
+        )
+        for _, alike in classes:
+            width = int(sizes[alike].max(initial=0))
             # NumPy is quick along the last axis, so the longer of the two goes there.
             row_axis, node_axis = (2, 1) if width >= nodes else (1, 2)
-            for some in chunks(len(alike), width * nodes, _TERMS_IN_CACHE):
-                members = alike[some]
-                for span in chunks(width, 1, _TERMS_IN_CACHE):
-                    slots, size = np.arange(span.start, span.stop), sizes[members, None]
-                    rows = firsts[members, None] + np.minimum(slots, size - 1)
-                    weights = self.weights[rows] * (slots < size)
-                    rows = np.expand_dims(rows, node_axis)
-                    x, given = self.x[rows], {k: column[rows] for k, column in self.given.items()}
-                    for part in chunks(nodes, rows.size, _TERMS_IN_CACHE):
-                        terms = term(x, _piece(theta, members, part, row_axis), given)
-                        shape = [len(members), len(slots), len(slots)]
-                        shape[node_axis] = part.stop - part.start
-                        if np.shape(terms) != tuple(shape):
-                            terms = np.broadcast_to(terms, shape)
-                        yield (members, part), np.swapaxes(terms, row_axis, 2), weights
+            for some, span in product(
+                chunks(len(alike), width * nodes, _TERMS_IN_CACHE),
+                chunks(width, 1, _TERMS_IN_CACHE),
+            ):
+                members, slots = alike[some], np.arange(span.start, span.stop)
+                size = sizes[members, None]
+                rows = firsts[members, None] + np.minimum(slots, size - 1)
+                weights = self.weights[rows] * (slots < size)
+                rows = rows[:, None] if row_axis == 2 else rows[..., None]
+                x, given = self.x[rows], {name: column[rows] for name, column in self.given.items()}
+                for part in chunks(nodes, rows.size, _TERMS_IN_CACHE):
+                    terms = np.asarray(term(x, _piece(theta, members, part, row_axis), given))
+                    shape = [len(members), len(slots), len(slots)]
+                    shape[node_axis] = part.stop - part.start
+                    if terms.shape != tuple(shape):
+                        terms = np.broadcast_to(terms, shape)
+                    yield (members, part), terms.swapaxes(row_axis, 2), weights
 
 
 class Rows(Kernel):
@@ -148,7 +154,7 @@ class Rows(Kernel):
 
 
 def _shape(theta: Theta) -> tuple[int, ...]:
-    return np.broadcast_shapes(*(np.shape(number.z) for number in theta.unconstrained.values()))
+    return np.broadcast(*(number.z for number in theta.unconstrained.values())).shape
 
 
 def _piece(theta: Theta, members: Array, nodes: slice, row_axis: int) -> Theta:

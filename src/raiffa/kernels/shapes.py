@@ -12,22 +12,8 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import (
-    Affine,
-    Beta,
-    BetaPrime,
-    Continuous,
-    Field,
-    Gamma,
-    InverseGamma,
-    Scalar,
-    Tail,
-    TransformedContinuous,
-    compound,
-)
 from raiffa.kernels.base import share
-from raiffa.kernels.natural import NaturalKernel
-from raiffa.kernels.pairs import NaturalPair, PairKernel
+from raiffa.kernels.natural import NaturalKernel, PairKernel
 from raiffa.numerics import beta, gamma
 from raiffa.numerics.roots import solve
 
@@ -75,10 +61,7 @@ class ConcentrationKernel(NaturalKernel):
 
 
 class ShapeRateKernel(PairKernel):
-    """(rate^shape / Γ(shape))^n exp(shape Σ log x − rate Σ x), from n, Σ x and Σ log x.
-
-    Given the shape, the rate is Gamma(n × shape + 1, Σ x).
-    """
+    """(rate^shape / Γ(shape))^n exp(shape Σ log x − rate Σ x), from n, Σ x and Σ log x."""
 
     def _spread(self) -> tuple[Floats, Floats]:
         """log mean − mean log, and that log mean."""
@@ -89,13 +72,19 @@ class ShapeRateKernel(PairKernel):
         return self._spread()[0] > 0
 
     def log_joint(self, shape: Floats, rate: Floats) -> Floats:
-        n, (spread, log_mean) = self.totals[0], self._spread()
-        return n * (gamma.loggamma_logpdf(log_mean + np.log(rate), shape) - shape * spread)
+        return self.at_log_rate(shape, np.log(rate))
 
-    def log_marginal(self, theta: Floats) -> Floats:
+    def at_log_rate(self, shape: Floats, log_rate: Floats) -> Floats:
+        """`log_joint`, for a rate that may underflow. Without rows it is 0."""
         n, (spread, log_mean) = self.totals[0], self._spread()
-        each = _log_stirling_ratio(theta) - theta * spread
-        return n * each - _log_stirling_ratio(n * theta) + np.log(theta) - log_mean
+        logs = n * (gamma.loggamma_logpdf(log_mean + log_rate, shape) - shape * spread)
+        return np.where(n > 0, logs, 0.0)
+
+    def log_profile(self, shape: Floats) -> Floats:
+        """`log_joint` at the best rate for this shape."""
+        return self.totals[0] * (
+            gamma.loggamma_logpdf(np.log(shape), shape) - shape * self._spread()[0]
+        )
 
     def maximum(self) -> tuple[Floats, Floats]:
         def excess(k: Array, spread: Array) -> Floats:
@@ -105,65 +94,6 @@ class ShapeRateKernel(PairKernel):
         spread, log_mean = self._spread()
         shape = _positive_root(excess, spread)
         return shape, shape * np.exp(-log_mean)
-
-    def given(self, first: Floats) -> Gamma:
-        return _rate(first, *self.totals[:2])
-
-    def second_marginal(self, joint: NaturalPair) -> Scalar:
-        return self._averaged(joint, _rate, None)
-
-    def predictive(self, joint: NaturalPair) -> Scalar:
-        return self._averaged(joint, _observation, np.divide(*self.totals[1::-1]))
-
-    def expectation(self, joint: NaturalPair) -> Scalar:
-        """The distribution of shape / rate."""
-        return self._averaged(joint, _expectation, np.divide(*self.totals[1::-1]))
-
-    def _averaged(
-        self, joint: NaturalPair, given_shape: Callable[..., Scalar], mean: Floats | None
-    ) -> Scalar:
-        """`given_shape`, averaged over the shape. `mean` is the result's, if it is known."""
-        n, total, _ = self.totals
-        return _AveragedOverShape(compound(joint.first, given_shape, n=n, total=total), mean)
-
-
-def _rate(shape: Floats, n: Floats, total: Floats) -> Gamma:
-    return Gamma.unchecked(shape=n * shape + 1, rate=total)
-
-
-def _observation(shape: Floats, n: Floats, total: Floats) -> BetaPrime:
-    return BetaPrime.unchecked(alpha=shape, beta=n * shape + 1, scale=total)
-
-
-def _expectation(shape: Floats, n: Floats, total: Floats) -> InverseGamma:
-    return InverseGamma.unchecked(shape=n * shape + 1, scale=shape * total)
-
-
-class _AveragedOverShape(TransformedContinuous):
-    """A distribution averaged over the posterior of a gamma shape.
-
-    Small shapes give it a power tail of order 1, but have too little mass to make the moment of
-    that order diverge.
-    """
-
-    __slots__ = ()
-    _average = Field[Continuous]()
-    _known_mean = Field[Floats | None]()
-
-    def _base_and_transform(self) -> tuple[Continuous, Affine]:
-        return self._average, Affine(1.0, 0.0)
-
-    def _tail_decay(self) -> tuple[Tail, Tail]:
-        left, right = (
-            Tail(1 + 1e-15).where(tail.order == 1, tail) for tail in self._average._tail_decay()
-        )
-        return left, right
-
-    def _mean(self) -> Floats:
-        return self._average._mean() if self._known_mean is None else self._known_mean
-
-    def __repr__(self) -> str:
-        return repr(self._average)
 
 
 class BetaShapesKernel(PairKernel):
@@ -180,7 +110,8 @@ class BetaShapesKernel(PairKernel):
 
     def log_joint(self, a: Floats, b: Floats) -> Floats:
         spread, logit = self._spread()
-        return self.totals[0] * (beta.logit_logpdf(logit, a, b) - (a + b) * spread)
+        n = self.totals[0]
+        return np.where(n > 0, n * (beta.logit_logpdf(logit, a, b) - (a + b) * spread), 0.0)
 
     def maximum(self) -> tuple[Floats, Floats]:
         def shapes(total: Floats, *means: Floats) -> list[Floats]:
@@ -194,35 +125,11 @@ class BetaShapesKernel(PairKernel):
         a, b = (np.where(total == inf, inf, shape)[()] for shape in shapes(total, *means))
         return a, b
 
-    def second_marginal(self, joint: NaturalPair) -> Scalar:
-        n, left, right = self.totals
-        return BetaShapesKernel(self.model, n, right, left).normalised().first
-
-    def predictive(self, joint: NaturalPair) -> Scalar:
-        return joint.averaged(lambda a, b: Beta.unchecked(alpha=a, beta=b))
-
-    def expectation(self, joint: NaturalPair) -> Scalar:
-        """The distribution of α / (α + β)."""
-        return _OddsKernel(self.model, *self.totals).normalised().first.log().expit()
-
-
-class _OddsKernel(BetaShapesKernel):
-    """The same kernel, as a density of α / β and α + β."""
-
-    def log_joint(self, odds: Floats, total: Floats) -> Floats:
-        b = total / (1 + odds)
-        return super().log_joint(odds * b, b) + np.log(b) - np.log1p(odds)
-
 
 def _difference_or_zero(larger: Floats, smaller: Floats, unit: float = 1.0) -> Floats:
     """The difference, or 0 where rounding has taken most of its digits."""
     spread = larger - smaller
     return np.where(spread < _RESOLUTION * (unit + np.abs(larger)), 0.0, spread)[()]
-
-
-def _log_stirling_ratio(k: Floats) -> Floats:
-    """k log k − k − log Γ(k)"""
-    return gamma.logpdf(k, k) + np.log(k)
 
 
 def _positive_root(excess: Callable[..., Floats], spread: Floats, *args: Floats) -> Floats:

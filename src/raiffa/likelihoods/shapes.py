@@ -2,23 +2,34 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from types import MappingProxyType
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from scipy import special
 
 from raiffa import distributions
-from raiffa._typing import Floats
-from raiffa.distributions import POSITIVE, Distribution, Scalar, componentwise
+from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions import POSITIVE, Affine, Continuous, Exp, Flat, Scalar, Transformed
 from raiffa.errors import InputError
 from raiffa.kernels import Kernel
-from raiffa.kernels.base import as_scalar
+from raiffa.kernels.rows import Given
+from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.base import Density, Likelihood, constant
+from raiffa.likelihoods.grid import SCALE_PRIOR, SHAPE_PRIOR, GammaForm, GridModel, Priors
 from raiffa.likelihoods.lifetimes import PowerOfGamma
 from raiffa.likelihoods.sampling import Quantity
+from raiffa.numerics import gamma
 from raiffa.sufficient import Products, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.terms import Term, log, log1p
 
 # Their kernels need quadrature, so they are imported on first use.
 if TYPE_CHECKING:
-    from raiffa.kernels.pairs import NaturalPair
+    from raiffa.inference.grid.natural import NaturalPair
+    from raiffa.kernels.natural import PairKernel
+    from raiffa.kernels.shapes import BetaShapesKernel, ShapeRateKernel  # noqa: F401
+
+_Pair = TypeVar("_Pair", bound="PairKernel")
 
 _POSITIVE_REALS = "(0, inf)"
 _GAMMA = "theta**k * x**(k - 1) * exp(-theta*x) / gamma(k)"
@@ -27,8 +38,8 @@ _GAMMA = "theta**k * x**(k - 1) * exp(-theta*x) / gamma(k)"
 class Gamma(Likelihood):
     """Gamma measurements. Give the `shape`, or the `rate`, or neither.
 
-    An unknown shape has no reference prior: give `PseudoObservations` or, with the rate known, any
-    scalar prior.
+    With both unknown, the default priors are LogNormal(0, 1) on the shape and 1 / rate. With the
+    rate known there is none: give any scalar prior. `PseudoObservations` will do for either.
 
     >>> rf.fit(lk.Gamma(shape=2.5), [1, 2]).posterior
     Gamma(shape=5, rate=3)
@@ -94,8 +105,28 @@ class _KnownRate(Gamma):
         return theta / self.rate
 
 
-class _UnknownShapeAndRate(Gamma):
+class _TwoPositive(GridModel[_Pair]):
+    """Two positive parameters with sufficient statistics, and so a natural conjugate too."""
+
+    def predictive(self, posterior: "NaturalPair", /) -> Scalar:
+        return posterior.predictive()
+
+    def start(self, data: _Pair) -> dict[str, Floats]:
+        return dict(zip(self.parameters, np.asarray(data.maximum()), strict=True))
+
+    def improper(self, data: _Pair, priors: Priors) -> Iterator[tuple[Flags, str]]:
+        flat = [name for name, prior in priors.items() if not prior.is_proper]
+        if flat:
+            yield data.totals[0] == 0, f"there are no rows: give a proper prior for {flat}"
+        if len(flat) == len(priors):
+            yield ~np.asarray(data.is_integrable()), "the values are all equal: give proper priors"
+
+
+class _UnknownShapeAndRate(Gamma, _TwoPositive["ShapeRateKernel"]):
     parameters = ("shape", "rate")
+    ranges = dict.fromkeys(parameters, (0.0, math.inf))
+    default_priors = MappingProxyType({"shape": SHAPE_PRIOR, "rate": SCALE_PRIOR})
+    locations = ("rate",)
     density = Density(_GAMMA, _POSITIVE_REALS, {"k": _POSITIVE_REALS, "theta": _POSITIVE_REALS})
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
@@ -109,16 +140,62 @@ class _UnknownShapeAndRate(Gamma):
 
         return ShapeRateKernel(self, *(statistics[k] for k in ("n", "total", "logs")))
 
-    def predictive(self, posterior: "NaturalPair", /) -> Scalar:
-        return posterior.kernel.predictive(posterior)
+    def distribution(self, theta: Theta, given: Given) -> Scalar:
+        log_value = Transformed(_log_of_standard(theta), Affine(1.0, -theta.log("rate")))
+        return Transformed(log_value, Exp())
 
-    def expectation(self, theta: "NaturalPair | distributions.Mixture") -> Scalar:
-        return _expected_value(theta)
+    def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        return gamma.loggamma_logpdf(np.log(x) + theta.log("rate"), theta["shape"]) - np.log(x)
+
+    def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        return gamma.loggamma_logsf(np.log(x) + theta.log("rate"), theta["shape"])
+
+    def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        return gamma.loggamma_logcdf(np.log(x) + theta.log("rate"), theta["shape"])
+
+    def log_quantile(self, p: float, theta: Theta, given: Given) -> Floats:
+        return _log_of_standard(theta).ppf(p) - theta.log("rate")
+
+    def log_expected_value(self, theta: Theta, given: Given) -> Floats:
+        return theta.log("shape") - theta.log("rate")
+
+    def log_likelihood(self, data: "ShapeRateKernel", theta: Theta, groups: Array) -> Floats:
+        return data[groups[:, None]].at_log_rate(theta["shape"], theta.log("rate"))
+
+    def tail_index(self, quantity: str, data: "ShapeRateKernel", priors: Priors) -> Floats:
+        """Under a prior of rate^(a − 1) near 0, the rate is Gamma(n × shape + a) there.
+
+        For a above 0 small shapes have too little mass to make the moment of order a diverge.
+        """
+        shape, rate = priors["shape"], priors["rate"]
+        if quantity in self.parameters or not isinstance(rate, Flat | distributions.Gamma):
+            return math.inf
+        a = 1.0 if isinstance(rate, Flat) else rate._shape
+        least = shape.support()[0] if isinstance(shape, Scalar) else 0.0
+        return data.totals[0] * least + a * (1 + 1e-15)
+
+    def conjugate_parameter(self, data: "ShapeRateKernel") -> str:
+        return "rate"
+
+    def gamma_form(self, data: "ShapeRateKernel", theta: Theta, groups: Array) -> GammaForm:
+        kernel, shape = data[groups[:, None]], theta["shape"]
+        n, total, logs = kernel.totals
+        log_factor = shape * logs - n * special.gammaln(shape)
+        return GammaForm(log_factor, n * shape, np.log(total), 1.0, kernel.log_profile(shape))
 
 
-class Beta(Likelihood):
-    """Proportions, strictly between 0 and 1. There is no reference prior: give
-    `PseudoObservations`.
+def _log_of_standard(theta: Theta) -> Continuous:
+    return distributions.Gamma.unchecked(shape=_moderate(theta["shape"]), rate=1.0).log()
+
+
+def _moderate(shape: Floats) -> Floats:
+    """A grid reaches shapes that are 0, infinite or NaN, and its density is 0 at all of them."""
+    return np.fmax(np.fmin(shape, 1e150), 1e-150)
+
+
+class Beta(_TwoPositive["BetaShapesKernel"]):
+    """Proportions, strictly between 0 and 1. There is no default prior: give
+    `PseudoObservations`, or a prior for each of `alpha` and `beta`.
 
     >>> fit = rf.fit(lk.Beta(), [0.2, 0.35, 0.3, 0.15], prior=rf.PseudoObservations([0.1, 0.5]))
     >>> round(fit.marginal("alpha").median(), 3)
@@ -126,6 +203,7 @@ class Beta(Likelihood):
     """
 
     parameters = ("alpha", "beta")
+    ranges = dict.fromkeys(parameters, (0.0, math.inf))
     is_continuous, observation_range = True, (0.0, 1.0)
     density = Density(
         "x**(a - 1) * (1 - x)**(b - 1) / beta(a, b)",
@@ -148,19 +226,8 @@ class Beta(Likelihood):
         totals = (statistics[name] for name in ("n", "logs", "other_logs"))
         return BetaShapesKernel(self, *totals)
 
-    def predictive(self, posterior: "NaturalPair", /) -> Scalar:
-        return posterior.kernel.predictive(posterior)
+    def distribution(self, theta: Theta, given: Given) -> Scalar:
+        return distributions.Beta.unchecked(**{name: _moderate(x) for name, x in theta.items()})
 
-    def expectation(self, theta: "NaturalPair | distributions.Mixture") -> Scalar:
-        return _expected_value(theta)
-
-
-def _expected_value(posterior: "NaturalPair | distributions.Mixture") -> Scalar:
-    """The posterior of the expected value of one observation, which the kernel knows."""
-    from raiffa.kernels.pairs import NaturalPair
-
-    def of_component(joint: Distribution) -> Scalar:
-        assert isinstance(joint, NaturalPair)
-        return joint.kernel.expectation(joint)
-
-    return as_scalar(componentwise(posterior, of_component))
+    def log_expected_value(self, theta: Theta, given: Given) -> Floats:
+        return np.asarray(special.log_expit(theta.log("alpha") - theta.log("beta")))

@@ -22,10 +22,10 @@ from raiffa.distributions import (
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Analysis as FitAnalysis
 from raiffa.inference.dispatch import Problem, analysis_under, register
+from raiffa.inference.grid.natural import NaturalPair
 from raiffa.inference.grid.posterior import OnGrid
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import as_scalar
-from raiffa.kernels.pairs import NaturalPair
 from raiffa.likelihoods.base import HOW_SEEN, Density, Likelihood
 from raiffa.likelihoods.censoring import ContinuousRows
 from raiffa.likelihoods.grid import GridModel, RowModel

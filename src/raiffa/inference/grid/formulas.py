@@ -64,6 +64,9 @@ class Formula:
         """The y that `to_support` takes to the value."""
         if self.bounds == (0, inf):
             return self.log(theta)
+        if self.bounds == (0, 1):
+            log = self.log(theta)
+            return log - np.log(-np.expm1(log))
         return Unconstrained.of(self.value(theta), *self.bounds).z
 
     def to_support(self) -> Chain:

@@ -132,10 +132,16 @@ class ModelIntegrals(Integrals):
 
     @quiet
     def __init__(
-        self, density: ModelDensity, priors: Mapping[str, Distribution], identity: Hashable
+        self,
+        density: ModelDensity,
+        priors: Mapping[str, Distribution],
+        identity: Hashable,
+        faults: Faults | None = None,
     ) -> None:
         """`priors` are those by which the model judges what is improper or infinite."""
-        self.priors, self.identity, faults = priors, identity, Faults(np.zeros(density.size), ())
+        self.priors, self.identity = priors, identity
+        code, errors = (0.0, ()) if faults is None else (faults.code, faults.errors)
+        faults = Faults(code + np.zeros(density.size), errors)
         for flags, cause in density.model.improper(density.data, priors):
             faults = faults.adding(flags, ImproperError, f"improper posterior, as {cause}")
         faults = faults.adding(

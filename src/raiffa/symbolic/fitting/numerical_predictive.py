@@ -15,7 +15,7 @@ from raiffa.distributions import (
     UnconstrainedDensity,
     log_average_between,
 )
-from raiffa.kernels.pairs import NaturalPair
+from raiffa.inference.grid.natural import NaturalPair
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Grid, weighted_nodes
 from raiffa.numerics.special import logsumexp

@@ -10,11 +10,10 @@ import sympy
 from sympy import Expr
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Continuous, Flat, Scalar, UnconstrainedDensity
+from raiffa.distributions import Continuous, Flat, UnconstrainedDensity
 from raiffa.errors import ImproperError, InputError
-from raiffa.kernels.base import as_scalar, share
-from raiffa.kernels.natural import Natural, NaturalKernel
-from raiffa.kernels.pairs import NaturalPair, PairKernel
+from raiffa.kernels.base import share
+from raiffa.kernels.natural import Natural, NaturalKernel, PairKernel
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.roots import solve
@@ -242,9 +241,6 @@ class _OnPoints(_Single):
 class _Pair(_Unnamed, PairKernel):
     """The kernel of two positive parameters."""
 
-    # The other parameter may peak at a power of this one, which must still be a double.
-    farthest = 60.0
-
     def log_joint(self, first: Floats, second: Floats) -> Floats:
         return self._log_kernel(first, second)
 
@@ -252,8 +248,13 @@ class _Pair(_Unnamed, PairKernel):
         """Flat in a scale or a mean, the prior would be improper whatever rows were imagined."""
         return type(self)(self.model, *self.fields[:-1], 1.0).normalised()
 
-    def second_marginal(self, joint: NaturalPair) -> Scalar:
-        return as_scalar(_SwappedPair(self.model, *self.fields).normalised().marginal(0))
+    def _conditional_density(self, first: Floats) -> UnconstrainedDensity:
+        """The kernel as a function of the second parameter, at each value of the first."""
+        first, *fields = map(np.ravel, np.broadcast_arrays(first, *self.fields))
+        flat = type(self)(self.model, *fields)
+        return UnconstrainedDensity(
+            lambda x, rows: flat[rows].log_joint(first[rows], x), 0 * first, inf
+        )
 
     @quiet
     def is_integrable(self) -> Flags:
@@ -288,11 +289,6 @@ class _Pair(_Unnamed, PairKernel):
 
         first = np.where(self.totals[0] > 0, _falling_root(profile, *self.totals), np.nan)[()]
         return first, best_second(first, *self.totals)
-
-
-class _SwappedPair(_Pair):
-    def log_joint(self, first: Floats, second: Floats) -> Floats:
-        return super().log_joint(second, first)
 
 
 def _falling_root(slope: Callable[..., Floats], *args: Floats) -> Floats:

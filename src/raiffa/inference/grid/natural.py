@@ -1,0 +1,74 @@
+"""The natural conjugate of two positive parameters, which is its kernel integrated on a grid."""
+
+from functools import lru_cache
+from math import inf, prod
+
+import numpy as np
+
+from raiffa._typing import Array, Floats
+from raiffa.distributions import Flat, Scalar
+from raiffa.errors import ImproperError
+from raiffa.inference.faults import Faults
+from raiffa.inference.grid.model_density import ModelDensity
+from raiffa.inference.grid.posterior import ModelIntegrals, OnGrid
+from raiffa.inference.grid.predictive import predictive
+from raiffa.kernels import Kernel
+from raiffa.kernels.natural import Natural, PairKernel
+from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.grid import GridModel
+from raiffa.numerics.elementwise import quiet
+
+
+class NaturalPair(Natural, OnGrid):
+    """The joint distribution proportional to a `PairKernel`. It is normalised on first use."""
+
+    __slots__ = ()
+
+    @property
+    def kernel(self) -> PairKernel:
+        kernel = super().kernel
+        assert isinstance(kernel, PairKernel)
+        return kernel
+
+    @property
+    def integrals(self) -> ModelIntegrals:
+        return _integrals(self.flattened())
+
+    @property
+    def members(self) -> Array:
+        return np.arange(prod(self.batch_shape)).reshape(self.batch_shape)
+
+    @property
+    def log_total(self) -> Floats:
+        if np.any(self._proper()):
+            first = self.of_formula(self.integrals.parameter(self._likelihood.parameters[0]))
+            first[np.asarray(self.is_proper)].require_proper()
+        return np.where(self._proper(), self.integrals.log_total[self.members], inf)[()]
+
+    def predictive(self) -> Scalar:
+        """The distribution of one more row."""
+        return predictive(self.integrals, self.members, {})
+
+    @quiet
+    def _own_faults(self) -> Faults:
+        is_improper = np.logical_not(self.kernel.is_integrable())
+        message = f"this natural conjugate is improper, so it has no probabilities: {self._remedy}"
+        return Faults(0.0, ()).adding(is_improper, ImproperError, message)
+
+
+@lru_cache(maxsize=4)
+@quiet
+def _integrals(flat: NaturalPair) -> ModelIntegrals:
+    """The last few are kept, since a posterior and its evidence each make their own copy."""
+    model, priors = flat.kernel.model, dict.fromkeys(flat.kernel.model.parameters, Flat())
+    declared = model if isinstance(model, GridModel) else _OfPositiveParameters(model)
+    density = ModelDensity(declared, flat.kernel, flat.batch_shape[0], priors)
+    return ModelIntegrals(density, priors, flat, flat._own_faults())
+
+
+class _OfPositiveParameters(GridModel[Kernel]):
+    """The least that a likelihood with a `PairKernel` must declare."""
+
+    def __init__(self, model: Likelihood) -> None:
+        self.parameters = model.parameters
+        self.ranges = dict.fromkeys(model.parameters, (0.0, inf))
