@@ -73,7 +73,7 @@ class GridModel(Likelihood, Generic[Data]):
 
         For a parameter that is left out, NaN or out of range, a start is found by a wide search.
         """
-        return {}
+        return dict(zip(self.parameters, np.asarray(data.maximum()), strict=False))
 
     def improper(self, data: Data, priors: Priors) -> Iterable[tuple[Flags, str]]:
         """The groups whose posterior is known to be improper, with the cause and the way on."""
@@ -126,6 +126,9 @@ class RowModel(GridModel[Rows]):
             "n_events": Count(indicator(upper < inf)),
             "rows": DistinctRows({X: row.x, UPPER: upper, ENTRY: row.entry, **self.kept(row)}),
         }
+
+    def start(self, data: Rows) -> Mapping[str, Floats]:
+        return {}
 
     def kernel(self, statistics: Statistics) -> Rows:
         return Rows(statistics["rows"], self.observation_range[0])

@@ -111,9 +111,6 @@ class _TwoPositive(GridModel[_Pair]):
     def predictive(self, posterior: "NaturalPair", /) -> Scalar:
         return posterior.predictive()
 
-    def start(self, data: _Pair) -> dict[str, Floats]:
-        return dict(zip(self.parameters, np.asarray(data.maximum()), strict=True))
-
     def improper(self, data: _Pair, priors: Priors) -> Iterator[tuple[Flags, str]]:
         flat = [name for name, prior in priors.items() if not prior.is_proper]
         if flat:

@@ -12,6 +12,8 @@ from raiffa.sufficient.terms import Condition, Term, indicator, where
 
 # The most distinct rows in all the groups of a fit together. Memory and time follow their number.
 MOST_DISTINCT_ROWS = 1_000_000
+# Up to this many rows, sorting them takes less time than starting a query does.
+_FEW_ROWS = 2_000
 
 
 class TooManyRowsError(DataError):
@@ -119,6 +121,8 @@ class DistinctRows(Statistic):
 
 def tally(columns: Sequence[Array], weights: Array, groups: Array, size: int) -> list[Floats]:
     """The parts of `DistinctRows`, for weighted rows that are numbered by `size` groups."""
+    if 0 < len(weights) <= _FEW_ROWS:
+        return _tally_few(columns, weights, groups, size)
     import polars as pl
 
     # Adding zero makes −0 and 0 one value.
@@ -128,6 +132,16 @@ def tally(columns: Sequence[Array], weights: Array, groups: Array, size: int) ->
     require_few(found.height)
     found_groups, *parts = (column.to_numpy() for column in found.sort(*keys))
     return [*parts, np.bincount(found_groups, minlength=size).astype(float)]
+
+
+def _tally_few(columns: Sequence[Array], weights: Array, groups: Array, size: int) -> list[Floats]:
+    keys = np.array([groups, *columns], dtype=float)[:, weights != 0] + 0.0
+    order = np.lexsort(keys[::-1])
+    keys = keys[:, order]
+    firsts = np.flatnonzero(np.append(keys.size > 0, (keys[:, 1:] != keys[:, :-1]).any(axis=0)))
+    totals = np.add.reduceat(weights[weights != 0][order], firsts)
+    sizes = np.bincount(keys[0, firsts].astype(np.intp), minlength=size)
+    return [*keys[1:, firsts], totals, sizes.astype(float)]
 
 
 def require_few(distinct: int) -> None:

@@ -50,6 +50,8 @@ class Collapsed(JointDensity):
         self.whole, self.name, self.prior = whole, name, prior
         self._kept = [j for j, other in enumerate(whole.names) if other != name]
         self.axes = [whole.axes[j] for j in self._kept]
+        # With one coordinate left, its few values are computed from the rows.
+        self.row_counts = whole.row_counts * (len(self._kept) > 1)
         self._last: tuple[list[Floats], GammaForm | None] = [], None
 
     @classmethod

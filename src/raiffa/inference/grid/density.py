@@ -8,9 +8,11 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Interval
 from raiffa.inference.grid.frames import Axis, Frame, ModeSet
+from raiffa.inference.grid.interpolation import FEWEST_ROWS, Interpolant
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.modes import lower_triangular
+from raiffa.numerics.ragged import runs
 
 
 class JointDensity:
@@ -20,11 +22,15 @@ class JointDensity:
         bounds: the ends of each parameter's range. A finite one may have an entry for each group.
         size: the number of groups.
         axes: what is known along each coordinate.
+        row_counts: the rows that a value of each group's density sums over. Where they are many,
+            it is interpolated once its mode has been found.
     """
 
     def __init__(self, bounds: Mapping[str, Interval], size: int) -> None:
         self.bounds, self.names, self.size = bounds, tuple(bounds), size
         self.axes = [Axis()] * len(bounds)
+        self.row_counts: Array = np.zeros(size)
+        self._interpolants: dict[int, Interpolant] = {}
 
     def log_density(self, theta: Theta, groups: Array) -> Floats:
         """The log density of the coordinates, up to a constant, at points (groups, nodes)."""
@@ -35,16 +41,32 @@ class JointDensity:
 
     @cached_property
     def modes(self) -> ModeSet:
-        return self.find_modes()
+        location, factor, _, found = modes = self.find_modes()
+        is_regular = found & (location == location[:, :1]).all(axis=(1, 2))
+        is_regular &= all(axis.is_smooth for axis in self.axes)
+        costly = np.flatnonzero(is_regular & (self.row_counts >= FEWEST_ROWS[len(self.names)]))
+        fitted = {g: Interpolant.fitted(self, g, location[g, 0], factor[g, 0]) for g in costly}
+        self._interpolants = {int(group): f for group, f in fitted.items() if f is not None}
+        return modes
 
     def __call__(self, *arguments: Array) -> Floats:
         *z, index = arguments
-        return self.log_density(self.theta(z, index), index[:, 0])
+        if not self._interpolants:
+            return self.log_density(self.theta(z, index), index[:, 0])
+        z = list(np.broadcast_arrays(*z))
+        logs, is_exact = np.empty(z[0].shape), np.ones(len(index), dtype=bool)
+        for group, some in runs(index[:, 0]):
+            if group in self._interpolants:
+                logs[some], is_exact[some] = self._interpolants[group]([x[some] for x in z]), False
+        if is_exact.any():
+            theta = self.theta([x[is_exact] for x in z], index[is_exact])
+            logs[is_exact] = self.log_density(theta, index[is_exact, 0])
+        return logs
 
     def theta(self, z: Sequence[Floats], index: Array) -> Theta:
         """The parameters at some coordinates, in the groups that `index` gives."""
-        numbers = (Unconstrained(x, *self.ends(name, index)) for name, x in zip(self.names, z))  # noqa: B905
-        return Theta(dict(zip(self.names, numbers, strict=True)))
+        named = zip(self.names, z, strict=True)
+        return Theta({name: Unconstrained(x, *self.ends(name, index)) for name, x in named})
 
     def coordinate(self, name: str, values: Floats, index: Array) -> Array:
         """The coordinate at which a parameter has these values: NaN if they are out of range."""
@@ -57,7 +79,7 @@ class JointDensity:
 
     def nesting(self) -> list[int]:
         """The coordinates from the outermost integral inwards: any with kinks, then the spread."""
-        ranks = [(axis.kinks is None, not axis.spread_power) for axis in self.axes]
+        ranks = [(axis.is_smooth, not axis.spread_power) for axis in self.axes]
         return sorted(range(len(ranks)), key=ranks.__getitem__)
 
 

@@ -1,6 +1,6 @@
 """The modes of a batch of densities, and coordinates about them in which each is nearly normal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from raiffa._typing import Array, Floats
 from raiffa.kernels.rows import Block
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
 from raiffa.numerics.modes import local_modes
+from raiffa.numerics.ragged import Ragged
 
 # The drop in log density to which results reach. It leaves out less than 1e-16 of the mass.
 DEPTH = 40.0
@@ -22,11 +23,17 @@ class Axis(NamedTuple):
         kinks: the points at which it is not smooth, for each group.
         is_location: whether its width is proportional to the spread.
         spread_power: p, if the spread is exp(p × this coordinate).
+        moving_kink: gives one more kink on each slice, from its fixed coordinate and its group.
     """
 
     kinks: Block | None = None
     is_location: bool = False
     spread_power: float = 0.0
+    moving_kink: Callable[[Array, Array], Array] | None = None
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.kinks is None and self.moving_kink is None
 
 
 class ModeSet(NamedTuple):
@@ -166,3 +173,10 @@ def sweep(log_f: LogDensity, points: Array, members: Array, choices: dict[int, A
     for axis, values in choices.items():
         points, _ = highest(log_f, along(points, axis, np.c_[points[:, axis], values]), members)
     return points
+
+
+def kinks_at(z: Array, groups: Array, size: int) -> Block:
+    """The coordinates that are not NaN, arranged by their `groups` as `Axis.kinks`."""
+    order = np.flatnonzero(~np.isnan(z))
+    order = order[groups[order].argsort(kind="stable")]
+    return Block(z[order], np.ones(len(order)), {}, Ragged.of_rows(groups[order], size))

@@ -30,10 +30,10 @@ def maximum(model: GridModel[Kernel], data: Kernel, size: int) -> list[Floats]:
     so in all but one parameter, which is at a kink or at a limit that the rows set.
     """
     density = _LikelihoodAlone(model, data, size, dict.fromkeys(model.parameters, Flat()))
-    location, factor, *_ = density.modes
+    location, factor, *_ = density.find_modes()
     candidates, limits = [_stationary(density, location, factor)], model.limits(data)
     for j, name in enumerate(density.names):
-        corners = _corners(density, j, has_limits=name in limits)
+        corners = _corners(density, j, location[:, 0, j], has_limits=name in limits)
         if corners.size:
             factors = np.repeat(factor[:, :1], corners.shape[1], axis=1)
             candidates.append(_stationary(density, along(location[:, 0], j, corners), factors, j))
@@ -43,11 +43,11 @@ def maximum(model: GridModel[Kernel], data: Kernel, size: int) -> list[Floats]:
     return [np.where(log_height > -inf, values, np.nan) for values in theta.values()]
 
 
-def _corners(density: ModelDensity, j: int, has_limits: bool) -> Array:
+def _corners(density: ModelDensity, j: int, centre: Array, has_limits: bool) -> Array:
     """For each group, the values of a coordinate at which a maximum need not be stationary."""
     corners = np.tile([-inf, inf] if has_limits else [], (density.size, 1))
     if (kinks := density.axes[j].kinks) is not None and kinks.x.size:
-        layout, centre = kinks.layout, density.modes.location[:, 0, j]
+        layout = kinks.layout
         nearest = kinks.x[np.lexsort((abs(kinks.x - centre[layout.rows]), layout.rows))]
         ranks = np.minimum(np.arange(_NEAREST_KINKS), layout.sizes[:, None] - 1)
         corners = np.c_[corners, nearest[layout.starts[:-1, None] + ranks]]

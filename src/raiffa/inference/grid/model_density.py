@@ -17,6 +17,7 @@ from raiffa.inference.grid.frames import (
     climb,
     first_true,
     heights,
+    kinks_at,
     sweep,
 )
 from raiffa.inference.grid.priors import PriorFactor
@@ -24,7 +25,6 @@ from raiffa.kernels import Kernel
 from raiffa.kernels.rows import Block, Rows
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.grid import GridModel
-from raiffa.numerics.ragged import Ragged
 
 # The coordinates that a search for a start tries, whatever the rows are.
 _PLAIN_CHOICES = np.array([-7.0, -4, -2, -1, 0, 1, 2, 4, 7])
@@ -57,6 +57,8 @@ class ModelDensity(JointDensity):
         self.skipped = np.zeros(size, dtype=bool)
         for lower, upper in self.bounds.values():
             self.skipped |= np.logical_not(lower < upper)
+        if isinstance(data, Rows):
+            self.row_counts = data.all.layout.sizes
         kinks = model.kinks(data)
         self.axes = [self._axis(name, kinks.get(name)) for name in self.names]
 
@@ -170,10 +172,8 @@ class ModelDensity(JointDensity):
         x, owner = np.tile(of_prior, self.size), everyone.repeat(len(of_prior))
         if kinks is not None:
             x, owner = np.append(x, kinks.x), np.append(owner, kinks.layout.rows)
-        order = owner.argsort(kind="stable")
-        z = self.coordinate(name, x[order], owner[order])
-        block = Block(z, np.ones(len(z)), {}, Ragged.of_rows(owner[order], self.size))
-        return Axis(block.where(~np.isnan(z)), is_location and is_plain, power)
+        z = self.coordinate(name, x, owner)
+        return Axis(kinks_at(z, owner, self.size), is_location and is_plain, power)
 
 
 def first_stencils(density: JointDensity, starts: Array) -> Array:

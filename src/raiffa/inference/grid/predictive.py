@@ -18,11 +18,13 @@ from raiffa.distributions import (
     Scalar,
     Tail,
 )
+from raiffa.inference.grid.augmented import rough_parameters, rough_predictive
 from raiffa.inference.grid.density import Standardised
 from raiffa.inference.grid.frames import DEPTH
 from raiffa.inference.grid.posterior import ModelIntegrals
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.grid import MOST_PARAMETERS
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Grid, weighted_nodes
 
@@ -36,6 +38,10 @@ _OUTERMOST_MASS = 1e-12
 def predictive(integrals: ModelIntegrals, members: Array, given: Mapping[str, Floats]) -> Scalar:
     """For the groups `members`, all of which have a posterior. `given` broadcasts with them."""
     density, model = integrals.density, integrals.density.model
+    if rough_parameters(density) and len(density.names) < MOST_PARAMETERS:
+        middle = density.theta([0.0] * len(density.names), members)
+        if not isinstance(model.distribution(middle, given), Discrete):
+            return rough_predictive(integrals, given)[members]
     groups, places = np.unique(members, return_inverse=True)
     standard, places = Standardised(density, groups), places.reshape(members.shape)
     sampling = _Sampling(model, density.names, tuple(given))

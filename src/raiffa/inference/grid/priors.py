@@ -1,6 +1,7 @@
 """Independent priors: reading them from `prior=`, and their densities on a grid."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -25,6 +26,7 @@ from raiffa.inference.rescaled import on_parameter
 from raiffa.kernels import Kernel
 from raiffa.kernels.theta import Unconstrained
 from raiffa.likelihoods.grid import GridModel
+from raiffa.numerics import normal
 
 
 def independent_priors(
@@ -82,7 +84,7 @@ class PriorFactor:
         if isinstance(named := prior.canonical(), Gamma) and within == (0, inf):
             self.gamma = float(named._shape), float(named._rate)
         if self.is_proper:
-            self._unconstrained = prior.unconstrained()[0]
+            self._log_density_of_z = _quick_log_density(prior.unconstrained()[0])
         elif not isinstance(prior, Gamma | InverseGamma | Pareto | Beta):
             raise ImproperError(f"the prior {prior!r} of the {name} is improper: give a proper one")
 
@@ -97,7 +99,7 @@ class PriorFactor:
         prior = self.prior
         if self.is_proper and isinstance(prior, Continuous):
             if number.spans(*self.bounds):
-                return self._unconstrained.logpdf(number.z)
+                return self._log_density_of_z(number.z)
             return prior.logpdf(number.value()) + number.log_jacobian()
         logs: Floats = 0.0
         if isinstance(prior, Gamma):
@@ -112,3 +114,12 @@ class PriorFactor:
             logit = number.z if number.spans(0, 1) else special.logit(number.value())
             logs = (prior._alpha - 1) * number.log() + (prior._beta - 1) * special.log_expit(-logit)
         return logs + number.log_jacobian()
+
+
+def _quick_log_density(d: Continuous) -> Callable[[Floats], Floats]:
+    """`logpdf`. That of the default prior, which small fits call often, skips the checks."""
+    return partial(_normal_log_density, *d.parts) if isinstance(d, Normal) else d.logpdf
+
+
+def _normal_log_density(mean: Floats, sd: Floats, z: Floats) -> Floats:
+    return normal.logpdf((z - mean) / sd) - np.log(sd)

@@ -12,7 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.inference.grid.frames import DEPTH, Axis, Frame, ModeSet, climb, highest, sweep
+from raiffa.inference.grid.frames import (
+    DEPTH,
+    Axis,
+    Frame,
+    ModeSet,
+    climb,
+    highest,
+    kinks_at,
+    sweep,
+)
 from raiffa.numerics import tolerances
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
 from raiffa.numerics.quadrature import SinhTrapezoid, log_integrate, refine
@@ -83,7 +92,7 @@ class Sliced(NamedTuple):
     def log_totals(self, tolerance: Array, persist: Array) -> Array:
         """The log of each integral. Where the trapezoid rule fails, only some `persist`."""
         size, logs = len(self.groups), np.full(len(self.groups), np.nan)
-        if all(axis.kinks is None for axis in self.axes):
+        if all(axis.is_smooth for axis in self.axes):
             frame = Frame(self.modes.location[:, 0], self.modes.factor[:, 0], self.axes)
             log_f = frame.density(self.log_f, np.arange(size))
             rule = SinhTrapezoid.around(log_f, *frame.starts(self.modes), depth=_SLICE_DEPTH)
@@ -116,4 +125,19 @@ class Sliced(NamedTuple):
             choices = centres.T[..., None] + widths.T[..., None] * _RESCUE_STEPS
             starts[lost] = sweep(log_f, centres, owner[lost], dict(enumerate(choices)))
         modes = climb(log_f, starts.reshape(size, count, -1), factor)
-        return Sliced(log_f, modes, self.axes[1:], self.groups[members])
+        axes, groups = self.axes[1:], self.groups[members]
+        if any(axis.moving_kink for axis in axes):
+            axes, groups = [_on_slices(axis, y, groups) for axis in axes], np.arange(size)
+        return Sliced(log_f, modes, axes, groups)
+
+
+def _on_slices(axis: Axis, y: Array, groups: Array) -> Axis:
+    """The axis with a row of kinks for each slice: those of its group, and any that moves."""
+    if axis.is_smooth:
+        return axis
+    z = np.full(len(y), np.nan) if axis.moving_kink is None else axis.moving_kink(y, groups)
+    owner = np.arange(len(y))
+    if axis.kinks is not None:
+        layout, at = axis.kinks.layout.take(groups)
+        z, owner = np.append(z, axis.kinks.x[at]), np.append(owner, layout.rows)
+    return axis._replace(kinks=kinks_at(z, owner, len(y)), moving_kink=None)
