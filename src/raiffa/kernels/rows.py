@@ -126,7 +126,8 @@ class Rows(Kernel):
         exact: the rows whose value is x.
         right, left: those whose value is above their x, and at most their x.
         interval: those whose value is above x and at most `given[UPPER]`.
-        late: those seen only because they outlived an age, which is their x here.
+        late: those seen only because they outlived an age, which is their x here. If there are
+            any, the rows of the other kinds have that age as `given[ENTRY]`.
     """
 
     def __init__(self, kept: RaggedRows, least: float) -> None:
@@ -137,12 +138,15 @@ class Rows(Kernel):
         self.entry = entry = given.pop(ENTRY, np.full(len(x), -inf))
         self.all = rows = Block(x, kept.weights, given, Ragged(kept.offsets))
         is_bracketed = (x < upper) & (upper < inf)
+        self.late = rows.at(entry).where(entry > least)
+        self.left = rows.at(upper).where(is_bracketed & (x <= least))
+        if self.late.x.size:
+            given = given | {ENTRY: entry}
+            rows = Block(x, kept.weights, given, rows.layout)
         self.exact = rows.where(upper == x)
         self.right = rows.where((upper == inf) & (x > least))
-        self.left = rows.at(upper).where(is_bracketed & (x <= least))
         with_upper = Block(x, kept.weights, given | {UPPER: upper}, rows.layout)
         self.interval = with_upper.where(is_bracketed & (x > least))
-        self.late = rows.at(entry).where(entry > least)
 
     @cached_property
     def log_product(self) -> Array:

@@ -1,6 +1,7 @@
 """What a model declares so that its posterior can be integrated on a grid."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from math import inf
 from types import MappingProxyType
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
@@ -10,7 +11,7 @@ import numpy as np
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import Distribution, Gamma, Interval, LogNormal, Scalar
 from raiffa.kernels import Kernel
-from raiffa.kernels.rows import ENTRY, UPPER, Block, Given, Rows, X
+from raiffa.kernels.rows import ENTRY, UPPER, Block, Given, Rows, RowTerm, X
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.base import Likelihood
 from raiffa.likelihoods.parameters import Rescaling
@@ -134,14 +135,18 @@ class RowModel(GridModel[Rows]):
         return Rows(statistics["rows"], self.observation_range[0])
 
     def log_likelihood(self, data: Rows, theta: Theta, groups: Array) -> Floats:
-        terms = (
-            (data.exact, self.log_density, 1),
-            (data.right, self.log_survival, 1),
-            (data.left, self.log_cdf, 1),
-            (data.interval, self._log_between, 1),
-            (data.late, self.log_survival, -1),
-        )
-        return sum(sign * rows.sum(f, theta, groups) for rows, f, sign in terms if rows.x.size)
+        kinds = [(data.exact, self.log_density), (data.right, self.log_survival)]
+        kinds.append((data.interval, self._log_between))
+        if data.late.x.size:
+            kinds = [(rows, partial(self._given_entry, term)) for rows, term in kinds]
+        kinds.append((data.left, self.log_cdf))
+        return sum(rows.sum(term, theta, groups) for rows, term in kinds if rows.x.size)
+
+    def _given_entry(self, term: RowTerm, x: Floats, theta: Theta, given: Given) -> Floats:
+        """Row by row, since the two logs may be equal and so large as to swamp the other rows."""
+        is_late = given[ENTRY] > self.observation_range[0]
+        log_survival = self.log_survival(np.where(is_late, given[ENTRY], x), theta, given)
+        return term(x, theta, given) - np.where(is_late, log_survival, 0.0)
 
     def _log_between(self, x: Floats, theta: Theta, given: Given) -> Floats:
         """log P(x < X ≤ upper). Near 1, the log of a survival has the digits of the cdf."""

@@ -92,9 +92,9 @@ class Standardised:
 
     def __init__(self, density: JointDensity, groups: Array) -> None:
         self.density, self.groups = density, groups
+        modes = density.modes.take(groups)
         order = sorted(density.nesting(), key=lambda j: not density.axes[j].spread_power)
         self._places = np.argsort(order)
-        modes = density.modes.take(groups)
         modes = reordered(modes, modes.location[..., order], modes.factor[..., order, :])
         axes = [density.axes[j] for j in order]
         self._frame = Frame(modes.location[:, 0], modes.factor[:, 0], axes)

@@ -316,5 +316,7 @@ def _operation(symbol: str, left: Formula, right: Formula) -> Formula:
     (a, b), (c, d) = ((lower + 0.0, -(0.0 - upper)) for lower, upper in (left.bounds, right.bounds))
     corners = np.asarray(OPERATORS[symbol](np.array([a, a, b, b]), np.array([c, d, c, d])))
     has_pole = (symbol == "/" and c < 0 < d) or (symbol == "^" and a < 0 and c < 0)
-    bounds = float(np.nanmin(corners)) + 0.0, float(np.nanmax(corners)) + 0.0
-    return Operation((-inf, inf) if has_pole else bounds, symbol, left, right)
+    bounds = float(np.fmin.reduce(corners)) + 0.0, float(np.fmax.reduce(corners)) + 0.0
+    return Operation(
+        (-inf, inf) if has_pole or np.isnan(corners).all() else bounds, symbol, left, right
+    )

@@ -5,6 +5,8 @@ mode. A few hundred values then fix it in two dimensions, where a marginal takes
 """
 
 from collections.abc import Sequence
+from functools import reduce
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -47,20 +49,29 @@ class Interpolant:
                 series = np.tensordot(series, chebyshev.to_coefficients(size), axes=(0, 0))
             last = max(abs(series.take([-2, -1], axis)).max() for axis in range(dimensions))
             if last < _TOLERANCE:
-                return cls(centre, factor, log_peak, series)
+                degrees = np.argwhere(abs(series) > _TOLERANCE / 100).max(axis=0, initial=1)
+                return cls(
+                    centre, factor, log_peak, series[*(slice(k + 1) for k in degrees)].copy()
+                )
         return None
 
     def __call__(self, z: Sequence[Array]) -> Array:
         """The log density at coordinates of one shape."""
         points = self.to_box @ (np.reshape(z, (len(z), -1)) - self.centre)
-        inside, size = np.clip(points, -1.0, 1.0), len(self.coefficients)
+        inside, sizes = np.clip(points, -1.0, 1.0), self.coefficients.shape
         logs = self.log_peak - _RADIUS**2 / 2 * (points**2 - inside**2).sum(axis=0)
-        for some in chunks(len(logs), self.coefficients.size // size, 2**18):
-            first, *others = (chebyshev.polynomials(x[some], size) for x in inside)
-            values = self.coefficients.reshape(size, -1).T @ first
-            for polynomials in others:
-                values = np.einsum(
-                    "ijk,ik->jk", values.reshape(size, -1, first.shape[1]), polynomials
-                )
-            logs[some] += values[0]
+        # The first half of the coordinates is summed by one matrix product, and then the second.
+        half = (len(sizes) + 1) // 2
+        matrix = self.coefficients.reshape(prod(sizes[:half]), -1).T
+        for some in chunks(len(logs), matrix.shape[1], 2**16):
+            tables = list(map(chebyshev.polynomials, inside[:, some], sizes))
+            first, second = (
+                reduce(_products, part, np.ones((1, 1))) for part in (tables[:half], tables[half:])
+            )
+            logs[some] += (matrix @ first * second).sum(axis=0)
         return np.asarray(logs.reshape(z[0].shape))
+
+
+def _products(first: Array, second: Array) -> Array:
+    """Each row of one table times each row of the other."""
+    return np.asarray((first[:, None] * second).reshape(-1, second.shape[1]))

@@ -88,7 +88,19 @@ class ModelDensity(JointDensity):
             modes = climb(
                 self, np.hstack([modes.location, others]), np.hstack([modes.factor, factors])
             )
+        if self._is_held_by_priors(modes):
+            self.axes = [axis._replace(spread_power=0.0) for axis in self.axes]
         return modes
+
+    def _is_held_by_priors(self, modes: ModeSet) -> bool:
+        """Whether a location's prior, and not the spread, sets its width. That makes no funnel."""
+        sds = np.linalg.norm(modes.factor[modes.found, 0], axis=2)
+        for j, (axis, factor) in enumerate(zip(self.axes, self.factors.values(), strict=True)):
+            if axis.is_location and factor.is_proper and isinstance(factor.prior, Continuous):
+                lower, upper = factor.prior.unconstrained()[0].interval(0.68)
+                if (sds[:, j] > (upper - lower) / 10).any():
+                    return True
+        return False
 
     def starts(self) -> Array:
         """Points of shape (groups, starts, coordinates), which are NaN for a skipped group.

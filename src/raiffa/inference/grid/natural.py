@@ -12,9 +12,7 @@ from raiffa.inference.faults import Faults
 from raiffa.inference.grid.model_density import ModelDensity
 from raiffa.inference.grid.posterior import ModelIntegrals, OnGrid
 from raiffa.inference.grid.predictive import predictive
-from raiffa.kernels import Kernel
 from raiffa.kernels.natural import Natural, PairKernel
-from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.grid import GridModel
 from raiffa.numerics.elementwise import quiet
 
@@ -61,14 +59,6 @@ class NaturalPair(Natural, OnGrid):
 def _integrals(flat: NaturalPair) -> ModelIntegrals:
     """The last few are kept, since a posterior and its evidence each make their own copy."""
     model, priors = flat.kernel.model, dict.fromkeys(flat.kernel.model.parameters, Flat())
-    declared = model if isinstance(model, GridModel) else _OfPositiveParameters(model)
-    density = ModelDensity(declared, flat.kernel, flat.batch_shape[0], priors)
+    assert isinstance(model, GridModel)
+    density = ModelDensity(model, flat.kernel, flat.batch_shape[0], priors)
     return ModelIntegrals(density, priors, flat, flat._own_faults())
-
-
-class _OfPositiveParameters(GridModel[Kernel]):
-    """The least that a likelihood with a `PairKernel` must declare."""
-
-    def __init__(self, model: Likelihood) -> None:
-        self.parameters = model.parameters
-        self.ranges = dict.fromkeys(model.parameters, (0.0, inf))

@@ -77,7 +77,10 @@ class Integrals:
 
     def parameter(self, name: str) -> Parameter:
         lower, upper = self.density.bounds[name]
-        ends = np.nanmin(lower, initial=inf), np.nanmax(upper, initial=-inf)
+        ends = (
+            np.fmin.reduce(np.ravel(lower), initial=inf),
+            np.fmax.reduce(np.ravel(upper), initial=-inf),
+        )
         return Parameter((float(ends[0]), float(ends[1])), name)
 
     def tail_index(self, quantity: str) -> Floats:

@@ -93,7 +93,19 @@ class _Source:
                 return _with_number(self.distribution(left), symbol, number)
             case Operation(symbol=symbol, left=Constant(bounds=(number, _)), right=right):
                 return _number_with(number, symbol, self.distribution(right))
+            case Operation(symbol="/", left=left, right=right) if _is_signed(right):
+                return self._quotient(formula, left, right)
         return self._irreducible(formula, self.posterior)
+
+    def _quotient(self, formula: Formula, left: Formula, right: Formula) -> Scalar:
+        """If only its divisor comes near 0, a quotient has two modes and its reciprocal one."""
+        direct = self._irreducible(formula, self.posterior) if _is_signed(left) else None
+        if direct is not None and np.array_equal(direct.is_proper, self.posterior.is_proper):
+            return direct
+        inverse = self._irreducible(Operation((-inf, inf), "/", right, left), self.posterior)
+        if np.all(inverse.is_proper):
+            return _number_with(1.0, "/", inverse)
+        return direct or self._irreducible(formula, self.posterior)
 
     def _irreducible(self, formula: Formula, posterior: Distribution) -> Scalar:
         if isinstance(posterior, OnGrid):
@@ -109,6 +121,10 @@ class _Source:
         if isinstance(posterior, Discrete):
             raise InputError("under a discrete prior, a formula may name the parameter only once")
         return of_known_posterior(self.model, posterior, formula)
+
+
+def _is_signed(formula: Formula) -> bool:
+    return formula.bounds[0] < 0 < formula.bounds[1]
 
 
 def _two_points(lower: float, upper: float) -> Array:

@@ -2,23 +2,30 @@
 
 The formula y takes the place of one coordinate, the pivot, in which it is monotone. The density of
 (y, the rest) is then the old one at the root in the pivot, over the slope there.
+
+Far out in a ratio, the slices crowd towards a divisor of 0. So a divisor that takes both signs is
+stretched with y, as the radius is in polar coordinates.
 """
 
 from itertools import product
+from math import inf
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.inference.grid.density import JointDensity, reordered
-from raiffa.inference.grid.formulas import Formula, Parameter
-from raiffa.inference.grid.frames import Axis
+from raiffa.inference.grid.formulas import Formula, Operation, Parameter
+from raiffa.inference.grid.frames import Axis, kinks_at
 from raiffa.inference.grid.slices import Sliced
+from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.roots import solve
 
 # The step of a central difference, in standard deviations.
 _STEP = 1e-4
 # A formula is taken as linear, or as solved, if it is so to this share of its change.
 _EXACT = 1e-9
+# A divisor within this many standard deviations of 0 makes a kink there.
+_NEAR_ZERO = 12.0
 
 
 class Substitution:
@@ -34,39 +41,60 @@ class Substitution:
             density.names.index(formula.name) if isinstance(formula, Parameter) else self._pivot()
         )
         self.rest = [j for j in density.nesting() if j != self.pivot]
+        self.divisor = self._divisor()
+        if self.divisor is not None:
+            self.rest.sort(key=lambda j: j != self.divisor)
+            y, slopes = self._linearised()
+            size = abs(self.centre[:, self.divisor]) / self.sds[:, self.divisor]
+            self.ratio, self.ratio_unit = y[:, 0], np.linalg.norm(slopes[:, 0], axis=1) * size
 
-    def sliced(self) -> Sliced:
-        """The density, with its modes carried over by the formula's gradient."""
+    def sliced(self, log_f: LogDensity) -> Sliced:
+        """The density `log_f` of the new coordinates, with the modes carried over to them."""
         location, factor, *_ = self.modes
         axes = [self.density.axes[j] for j in self.rest]
         if self.is_parameter:
             y, slopes = location[..., self.pivot], factor[..., self.pivot, :]
             first = self.density.axes[self.pivot]
         else:
-            y, first = self._at(location), Axis()
-            ahead, behind = (
-                self._at(location[..., None, :] + h * factor.mT) for h in (_STEP, -_STEP)
-            )
-            slopes = (ahead - behind) / (2 * _STEP)
+            (y, slopes), first = self._linearised(), Axis()
+        if self.divisor is not None:
+            everyone = np.arange(self.density.size)
+            axes[0] = Axis(kinks_at(np.zeros(len(everyone)), everyone, len(everyone)))
         modes = reordered(
             self.modes,
             np.concatenate([y[..., None], location[..., self.rest]], axis=2),
             np.concatenate([slopes[..., None, :], factor[..., self.rest, :]], axis=2),
         )
-        return Sliced(self, modes, [first, *axes], self.groups)
+        return Sliced(log_f, modes, [first, *axes], self.groups)
 
-    def __call__(self, *arguments: Array) -> Floats:
-        z, log_slope = self.coordinates(*arguments)
-        return self.density(*z, self.groups[arguments[-1]]) - log_slope
+    def _linearised(self) -> tuple[Array, Array]:
+        """The formula at each mode, and its slopes along the columns of that mode's factor."""
+        location, steps = self.modes.location, _STEP * self.modes.factor.mT
+        ahead, behind = (self._at(location[..., None, :] + step) for step in (steps, -steps))
+        return self._at(location), (ahead - behind) / (2 * _STEP)
+
+    def _divisor(self) -> int | None:
+        """The coordinate that the formula is divided by, if it may be near 0 in some group."""
+        match self.formula:
+            case Operation(symbol="/", right=Parameter(bounds=bounds, name=name)):
+                j = self.density.names.index(name)
+                is_near = abs(self.centre[:, j]) < _NEAR_ZERO * self.sds[:, j]
+                if bounds == (-inf, inf) and j != self.pivot and is_near.any():
+                    return j
+        return None
 
     def coordinates(self, *arguments: Array) -> tuple[list[Array], Floats]:
-        """The old coordinates of points (y, the rest), and the log of y's slope in the pivot."""
+        """The old coordinates of points (y, the rest), and the log of the Jacobian from them."""
         y, *rest, index = arguments
         z = [y] * len(self.density.names)
         for j, values in zip(self.rest, rest, strict=True):
             z[j] = values
         if self.is_parameter:
             return z, 0.0
+        stretch: Floats = 1.0
+        if self.divisor is not None:
+            stretch = np.hypot(1, (y - self.ratio[index]) / self.ratio_unit[index])
+            z[self.divisor] = z[self.divisor] / stretch
         # One secant step solves a formula that is linear in the pivot, as most are.
         start, sd = self.centre[index, self.pivot], self.sds[index, self.pivot]
         here, there = (self._with_pivot(z, at, index) for at in (start, start + sd))
@@ -78,7 +106,7 @@ class Substitution:
             flat = (np.broadcast_to(x, unsolved.shape)[unsolved] for x in (y, start, sd, index, *z))
             root[unsolved], slope[unsolved] = self._solve(np.sign(slope[unsolved]), *flat)
         z[self.pivot] = root
-        return z, np.log(abs(slope))
+        return z, np.log(abs(slope) * stretch)
 
     def _solve(
         self, sign: Array, y: Array, start: Array, sd: Array, index: Array, *z: Array
@@ -88,7 +116,7 @@ class Substitution:
         def excess(
             x: Array, sign: Array, y: Array, sd: Array, index: Array, *z: Array
         ) -> list[Array]:
-            step = _STEP * np.minimum(sd, 1e3 * sd * sd + abs(x)) + 1e-9 * abs(x)
+            step = _STEP * sd + 1e-9 * abs(x)
             behind, here, ahead = (
                 self._with_pivot(list(z), x + h * step, index) for h in (-1, 0, 1)
             )
@@ -129,7 +157,7 @@ class Substitution:
             keeps_sign = (first * first[:, :1] > 0).all(axis=1)
             return (
                 is_monotone.mean().round(1),
-                axes[j].kinks is None,
+                axes[j].is_smooth,
                 is_linear.mean().round(1),
                 keeps_sign.mean().round(1),
                 float(np.nan_to_num(np.median(abs(first)))),

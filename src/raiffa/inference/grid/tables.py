@@ -8,7 +8,7 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import Continuous, Tabulated, Tail
 from raiffa.errors import AccuracyError
 from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.formulas import Formula
+from raiffa.inference.grid.formulas import Formula, Parameter
 from raiffa.inference.grid.frames import DEPTH
 from raiffa.inference.grid.substitution import Substitution
 from raiffa.numerics import tolerances
@@ -29,7 +29,8 @@ class MarginalTable:
 
     def __init__(self, density: JointDensity, formula: Formula, groups: Array) -> None:
         self.log_total, self._places = np.full(density.size, np.nan), np.zeros(density.size)
-        groups = _with_a_width(density, formula, groups)
+        if not isinstance(formula, Parameter):
+            groups = _with_a_width(density, formula, groups)
         self._table = _tabulated(density, formula, groups)
         if self._table is None and len(groups) > 1:
             groups = _tabulable(density, formula, groups)
@@ -55,7 +56,7 @@ class _Integrand:
 
     def __init__(self, density: JointDensity, formula: Formula, groups: Array) -> None:
         self.substitution = Substitution(density, formula, groups)
-        self.sliced = self.substitution.sliced()._replace(log_f=self._log_f)
+        self.sliced = self.substitution.sliced(self._log_f)
         self.failed = np.zeros(len(groups), dtype=bool)
         kinks = sum(a.kinks.layout.sizes[groups] for a in density.axes if a.kinks is not None)
         self.budget = _BUDGET[len(density.names)] * (1 + kinks / 10 + np.zeros(len(groups)))
@@ -101,7 +102,7 @@ def _with_a_width(density: JointDensity, formula: Formula, groups: Array) -> Arr
     """The groups in which the formula is finite at each mode, and varies there."""
     if not groups.size:
         return groups
-    modes = Substitution(density, formula, groups).sliced().modes
+    modes = Substitution(density, formula, groups).sliced(density).modes
     log_sds = np.log(np.diagonal(modes.factor, axis1=2, axis2=3))
     return groups[np.isfinite(modes.location + log_sds).all(axis=(1, 2))]
 

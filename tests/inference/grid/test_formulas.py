@@ -1,0 +1,103 @@
+"""Formulas of parameters, on a grid and under conjugate priors."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import raiffa as rf
+from raiffa import likelihoods as lk
+from tests.inference.grid.models import Gaussian
+from tests.inference.grid.test_engine import FAILED, HOURS, ROWS, assert_same
+
+REGRESSION = rf.fit(lk.Regression(), ROWS, predictors={"dose": [0, 1, 1, 2, 4, 5]})
+
+
+def test_formulas_of_one_conjugate_parameter_are_exact():
+    fit = rf.fit(lk.Exponential(), HOURS)
+    rate = fit.posterior
+    assert fit.marginal("quantile(0.1)").cdf(8) == pytest.approx(
+        rate.sf(-np.log(0.9) / 8), rel=1e-11
+    )
+    assert fit.marginal("1 - survival(30)").cdf(0.3) == pytest.approx(rate.cdf(-np.log(0.7) / 30))
+    assert fit.marginal("expectation()").mean() == pytest.approx((1 / rate).mean())
+    binomial = rf.fit(lk.Binomial(), 3, trials=10, prior=rf.Beta(1, 1))
+    assert_same(binomial.marginal("probability / (1 - probability)"), stats.betaprime(4, 8))
+
+
+def test_a_formula_that_is_not_linear_is_solved_for():
+    fit = rf.fit(lk.Exponential(), HOURS)
+    x = fit.posterior.ppf([0.01, 0.5, 0.99])
+    found = fit.marginal("rate + exp(50 * rate) * rate").cdf(x + np.exp(50 * x) * x)
+    assert found == pytest.approx([0.01, 0.5, 0.99], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "formula"), [(lk.Normal(), "mean / sd"), (Gaussian(), "location / scale")]
+)
+def test_a_standardised_mean_has_its_confidence_distribution(model, formula):
+    n, effects = len(ROWS), np.array([0.0, 1.0, 2.0])
+    exact = stats.nct.sf(ROWS.mean() / stats.sem(ROWS), n - 1, effects * n**0.5)
+    assert rf.fit(model, ROWS).marginal(formula).cdf(effects) == pytest.approx(exact, abs=1e-6)
+
+
+def test_a_ratio_whose_denominator_may_be_zero():
+    """P(location / scale ≤ c) gives that of the reciprocal, which has Cauchy tails."""
+    fit = rf.fit(Gaussian(), ROWS - 2)
+    effect, ratio = fit.marginal("location / scale"), fit.marginal("scale / location")
+    assert ratio.cdf(2) == pytest.approx(effect.cdf(0) + effect.sf(0.5), abs=1e-6)
+    assert np.isnan(ratio.mean())
+    assert fit.marginal("location^2").cdf(4) == pytest.approx(
+        np.diff(fit.marginal("location").cdf([-2, 2]))[0]
+    )
+
+
+def test_formulas_of_a_regression():
+    assert REGRESSION.marginal("intercept + 2 * dose") == REGRESSION.posterior.combination([1, 2])
+    draws = REGRESSION.posterior.sample(400_000, rng=0)["mean"]
+    found = REGRESSION.marginal("-intercept / dose").cdf(0.3)
+    assert found == pytest.approx((-draws[:, 0] / draws[:, 1] <= 0.3).mean(), abs=3e-3)
+
+
+def test_formulas_know_their_dependence():
+    fit, other = (rf.fit(lk.Weibull(), k * HOURS, events=FAILED) for k in (1, 2))
+    for first, second in ("quantile(0.1)", "quantile(0.5)"), ("scale", "quantile(0.5)"):
+        with pytest.raises(rf.InputError, match="not independent"):
+            rf.prob_greater(fit.marginal(first), fit.marginal(second))
+    a, b = (each.marginal("survival(50)") for each in (fit, other))
+    assert rf.product(a, b).mean() == pytest.approx(a.mean() * b.mean(), rel=1e-6)
+    assert rf.total(a, b).mean() == pytest.approx(a.mean() + b.mean(), rel=1e-6)
+    assert rf.prob_greater(b, a) == pytest.approx(b.expect(a.cdf), abs=1e-6)
+
+
+def test_summary_and_compare_take_formulas():
+    fit = rf.fit(lk.Weibull(), np.r_[HOURS, 2 * HOURS], by=[*"a" * 7, *"b" * 7])
+    table = fit.summary(on=["quantile(0.1)", "shape"])
+    assert table["parameter"].to_list() == ["quantile(0.1)", "shape"] * 2
+    assert table["median"][2] == pytest.approx(2 * table["median"][0], rel=1e-6)
+    a, b = fit.marginal("survival(70)")
+    found = rf.compare(fit, on="survival(70)", baseline="a")["prob_best"][1]
+    assert found == pytest.approx(b.expect(a.cdf), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("2 * shap", "did you mean 'shape'"),
+        ("quantil(0.1)", "did you mean 'quantile'"),
+        ("quantile(10)", "probability of a quantile"),
+        ("quantile(shape)", "must be a number"),
+        ("survival(-1)", "lies from 0"),
+        ("1 + 2", "none of the parameters"),
+        ("shape.real", "not allowed"),
+        ("shape / 0", "infinite or undefined"),
+    ],
+)
+def test_a_wrong_formula_is_explained(formula, message):
+    with pytest.raises(rf.InputError, match=message):
+        rf.fit(lk.Weibull(), HOURS).marginal(formula)
+
+
+def test_a_formula_that_is_monotone_in_no_parameter_is_refused():
+    fit = rf.fit(lk.Binomial(), 5, trials=12)
+    with pytest.raises(rf.AccuracyError, match="rise or fall steadily"):
+        fit.marginal("probability * (1 - probability)").median()
