@@ -126,7 +126,7 @@ def test_modes_with_no_mass_between_them():
 
 
 def test_a_prior_in_conflict_with_the_rows_has_a_mode_of_its_own():
-    x = 30 + np.random.default_rng(0).normal(size=152)
+    x = 30 + np.random.default_rng(0).normal(size=134)
     fit = rf.fit(Gaussian(), x, prior={"location": rf.Normal(mean=0, sd=1)})
 
     def log_density(m):

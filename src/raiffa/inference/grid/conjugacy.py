@@ -20,8 +20,8 @@ from raiffa.distributions import (
 )
 from raiffa.inference.grid.density import JointDensity
 from raiffa.inference.grid.formulas import Formula
-from raiffa.inference.grid.frames import DEPTH, ModeSet, climb
-from raiffa.inference.grid.model_density import ModelDensity, first_stencils
+from raiffa.inference.grid.frames import DEPTH, ModeSet
+from raiffa.inference.grid.model_density import ModelDensity, climb_from
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.grid import GammaForm
 from raiffa.numerics import gamma
@@ -100,8 +100,7 @@ class Collapsed(JointDensity):
         return form
 
     def find_modes(self) -> ModeSet:
-        starts = self.whole.starts()[..., self._kept]
-        return climb(self, starts, first_stencils(self, starts))
+        return climb_from(self, self.whole.starts()[..., self._kept])
 
     def average(
         self, formula: Formula, groups: Array, tails: tuple[Tail, Tail]

@@ -80,8 +80,7 @@ class ModelDensity(JointDensity):
 
     def find_modes(self) -> ModeSet:
         """Climb from where the rows point, from where each prior does, and from any other peak."""
-        starts = self.starts()
-        modes = climb(self, starts, first_stencils(self, starts))
+        modes = climb_from(self, self.starts())
         for name, peaks in self.model.peaks(self.data).items():
             others = self._local_maxima(modes, name, peaks)
             factors = np.repeat(modes.factor[:, :1], others.shape[1], axis=1)
@@ -188,11 +187,23 @@ class ModelDensity(JointDensity):
         return Axis(kinks_at(z, owner, self.size), is_location and is_plain, power)
 
 
-def first_stencils(density: JointDensity, starts: Array) -> Array:
-    """Rough widths at the starts, as diagonal factors. The search for a mode soon corrects them."""
+def climb_from(density: JointDensity, starts: Array) -> ModeSet:
+    """`climb`, where nothing is known of the widths.
+
+    On a thin and curved ridge, a wide stencil may lose its shape. A search that fails is begun
+    again from where it ended, with a narrower one.
+    """
     is_free = [np.all(np.isinf(np.broadcast_arrays(*ends))) for ends in density.bounds.values()]
-    widths = np.where(is_free, np.where(abs(starts) > 0, abs(starts) / 100, 0.3), 0.3)
-    return np.asarray(widths[..., None] * np.eye(len(is_free)))
+    for shrinkage in 1.0, 1e-2, 1e-4:
+        widths = np.where(is_free & (abs(starts) > 0), abs(starts) / 100, 0.3)
+        modes = climb(density, starts, shrinkage * widths[..., None] * np.eye(len(is_free)))
+        if np.all(modes.found | (modes.log_mass == -inf)):
+            break
+        # Where there are several starts they all stay, since one may lead higher without end.
+        starts = (
+            np.hstack([modes.location[:, :1], starts]) if starts.shape[1] > 1 else modes.location
+        )
+    return modes
 
 
 def _is_notable(logs: Array) -> Array:
