@@ -90,8 +90,9 @@ class Output:
         keys: Collection[str] = (),
         heading: Iterable[tuple[str, str]] = (),
         drafts: Iterable[AbstractContextManager[None]] = (),
+        preface: str = "",
     ) -> None:
-        """Write a table of results. Only people get its `heading` on standard output.
+        """Write a table of results. Only people get its `heading` on standard output, or `preface`.
 
         The files of `drafts` are put in place with it, as `emit` describes.
         """
@@ -103,7 +104,7 @@ class Output:
             content = records.FORMATS[self.kind](frame)
         else:
             rows = terminal.table(frame, keys, self._rows_shown)
-            content, title = f"{title}\n{rows}\n".lstrip("\n"), ""
+            content, title = f"{title}\n{preface}{rows}\n".lstrip("\n"), ""
         emit(content, self.output, drafts)
         print(title, end="", file=sys.stderr)
 
@@ -135,8 +136,11 @@ class Illustrated(Output):
         table, drafts = view.table, [] if save is None else [saving(view.fit, save, force)]
         if view.compares:
             self.present_readout(view.readout, drafts)
-        else:
-            self.write(table, view.keys, view.heading, [*drafts, *self._illustrations(view)])
+            return
+        drafts, preface = [*drafts, *self._illustrations(view)], ""
+        if self.kind == "table" and view.population is not None:
+            preface = view.population.text() + "\n\n"
+        self.write(table, view.keys, view.heading, drafts, preface)
 
     def present_readout(
         self, readout: "Readout", drafts: Iterable[AbstractContextManager[None]] = ()
@@ -174,19 +178,32 @@ class Summary(Illustrated):
     """The probability within each interval."""
     interval: Literal["equal-tailed", "hdi"] = "equal-tailed"
     """Equal tails, or the shortest interval."""
+    population: bool = False
+    """Under a hierarchy, write what it has learned of each pool, in place of the groups."""
+    funnel: bool = False
+    """Under a hierarchy, let --plot draw a funnel, in place of a forest."""
 
     def show(self, fit: Fit, save: str | None = None, force: bool = False) -> None:
         """Write the summary of `fit`, and save the fit unless that fails."""
         from raiffa.display.views import View
 
         try:
-            self.present(View(fit, mass=self.mass, interval=self.interval), save, force)
+            view = View(fit, mass=self.mass, interval=self.interval, funnel=self.funnel)
+            (self._present_population if self.population else self.present)(view, save, force)
         except (ImproperError, NoMaximumError) as error:
             if save is None:
                 raise
             # The rows are worth keeping: more of them may give a posterior.
             fit.save(save, force=force)
             print(f"raiffa: saved, but there is no summary yet: {error}", file=sys.stderr)
+
+    def _present_population(self, view: "View", save: str | None, force: bool) -> None:
+        from raiffa.inference.hierarchy.population import population
+        from raiffa.saving.saved import saving
+
+        table = population(view.fit, view.mass, view.interval)
+        drafts = [] if save is None else [saving(view.fit, save, force)]
+        self.write(table, view.keys, view.heading, [*drafts, *self._illustrations(view)])
 
 
 def ending_of(target: str) -> str:

@@ -19,7 +19,7 @@ def conclusion(view: View) -> str:
     if "intercept" in names:
         names.sort(key=NUISANCE.__contains__)
     if view.fit.groups is not None:
-        return _extremes(view, names[0])
+        return (view.population.sentence() if view.population else "") + _extremes(view, names[0])
     parts = [
         f"the {name} is about {_about(view, *_estimates(view, name)[:, 0])}"
         for name in names[:_MOST_NAMED]

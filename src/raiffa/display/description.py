@@ -8,6 +8,7 @@ from raiffa import distributions
 from raiffa.distributions import from_scipy
 from raiffa.files.shards import NOTES, OTHER_TABLES, TITLE, TOTALS
 from raiffa.inference import Fit
+from raiffa.inference.analysis import Pooled
 from raiffa.inference.mixed import Mixed
 from raiffa.sufficient.accounting import FILTERED, RowCounts
 
@@ -26,7 +27,7 @@ _LEFT_OUT = {
 
 def describe(fit: Fit) -> str:
     """The model, the prior, the rows, and the posterior by name."""
-    lines = [*facts(fit), *_posteriors(fit)]
+    lines = [*facts(fit), *_population(fit), *_posteriors(fit)]
     width = max(len(label) for label, _ in lines) + 2
     return "\n".join(f"{label:<{width}}{text}" for label, text in lines)
 
@@ -68,6 +69,14 @@ def posterior_name(fit: Fit) -> Iterator[tuple[str, str]]:
     is_named = family in distributions.__all__ or fit.groups is None
     if is_named and len(text) <= LONGEST_NAME and "<" not in text:
         yield "posterior", f"{names} ~ {text}"
+
+
+def _population(fit: Fit) -> Iterator[tuple[str, str]]:
+    if isinstance(fit.analysis, Pooled):
+        from raiffa.display.populations import learned
+
+        for place, line in enumerate(found.lines() if (found := learned(fit)) else ()):
+            yield "" if place else "population", line
 
 
 def _posteriors(fit: Fit) -> Iterator[tuple[str, str]]:

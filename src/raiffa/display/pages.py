@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.runtime import Macro
+from markupsafe import Markup
 
 from raiffa.display import terminal
 from raiffa.display.conclusions import conclusion
@@ -57,6 +58,8 @@ def report(view: View | Readout, command: str) -> bytes:
             warnings=list(_warnings(view.fit)),
             picture=_embedded(partial(plot_view, view)),
             heading=view.heading,
+            population=_population(view),
+            funnel=_funnel(view),
             sheet=terminal.abridged(view.table, view.keys, _REPORT_ROWS),
             command=command,
         )
@@ -107,8 +110,24 @@ def fit_html(fit: Fit) -> str | None:
     with suppress(RaiffaError):
         view = View(fit)
         sheet = terminal.abridged(view.table, view.keys, _NOTEBOOK_ROWS)
-        return _macro("facts")(view.heading) + _macro("table")(sheet)
+        sheets = [each for each in (_population(view), sheet) if each]
+        return _macro("facts")(view.heading) + Markup().join(map(_macro("table"), sheets))
     return None
+
+
+def _population(view: View) -> terminal.Sheet | None:
+    if (found := view.population) is None:
+        return None
+    sheet = terminal.abridged(found.table, found.keys, None)
+    return sheet._replace(notes=sheet.notes + found.more)
+
+
+def _funnel(view: View) -> str | None:
+    if view.population is None or view.funnel:
+        return None
+    from raiffa.display.funnels import funnel, has_funnel
+
+    return _embedded(partial(funnel, view)) if has_funnel(view.fit) else None
 
 
 def distribution_html(distribution: Distribution) -> str | None:
@@ -168,7 +187,7 @@ def _command(view: View) -> str:
             "metric": view.metric,
         }
         if view.compares
-        else {"interval": view.interval}
+        else {"interval": view.interval, "funnel": view.funnel}
     )
     with suppress(RaiffaError):
         if fit.provenance.repeatable and not fit.provenance.discounted:

@@ -95,6 +95,10 @@ def plot_view(view: View | Readout, ax: Axes | Figure | None) -> Axes:
     fit, intervals = view.fit, IntervalRule(view.mass, view.interval)
     if view.compares:
         return plot_readout(view.readout, ax, view.interval)
+    if view.funnel or (view.on is None and view.population):
+        from raiffa.display.population_plots import plot_population
+
+        return plot_population(view, ax)
     names = fit.likelihood.parameters if view.on is None else [view.on]
     marginals = {name: fit.likelihood.scalar_marginal(fit.posterior, name) for name in names}
     if fit.groups is not None:

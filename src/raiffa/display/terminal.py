@@ -64,6 +64,11 @@ def abridged(frame: pl.DataFrame, keys: Collection[str], max_rows: int | None) -
     return Sheet(cells, [dtype.is_numeric() for dtype in shown.dtypes], 1 + cut, hidden, footnotes)
 
 
+def key_text(key: object) -> str:
+    """One value of a key."""
+    return MISSING_KEY if key is None else str(key)
+
+
 def harmless(text: str) -> str:
     r"""`text` with whatever a terminal would act on spelled out.
 

@@ -8,8 +8,9 @@ import polars as pl
 
 from raiffa.display.description import facts, posterior_name
 from raiffa.display.intervals import percent
+from raiffa.display.populations import Learned, learned
 from raiffa.display.readout import Readout
-from raiffa.display.terminal import MISSING_KEY
+from raiffa.display.terminal import key_text
 from raiffa.inference import Fit
 from raiffa.inference.summary import summarise
 from raiffa.sufficient import Moments
@@ -25,6 +26,7 @@ class View:
     Attributes:
         on: the one parameter to draw, or to compare.
         metric: what a comparison calls its quantity, in place of the column or formula.
+        funnel: whether the plot of a hierarchy is a funnel, in place of a forest.
     """
 
     fit: Fit
@@ -37,6 +39,7 @@ class View:
     best: str | None = None
     trust_model: bool = False
     metric: str | None = None
+    funnel: bool = False
 
     @property
     def compares(self) -> bool:
@@ -51,6 +54,11 @@ class View:
         return (
             self.readout.table if self.compares else summarise(self.fit, self.mass, self.interval)
         )
+
+    @cached_property
+    def population(self) -> Learned | None:
+        """What a hierarchy has learned, which is shown before its groups."""
+        return learned(self.fit, self.mass, self.interval)
 
     @cached_property
     def readout(self) -> Readout:
@@ -118,7 +126,7 @@ class View:
         """A group's keys as text."""
         assert self.fit.groups is not None
         keys = self.fit.groups.frame.row(int(position))
-        return ", ".join(MISSING_KEY if key is None else str(key) for key in keys)
+        return ", ".join(map(key_text, keys))
 
 
 def _rule(mass: float) -> str:

@@ -40,6 +40,7 @@ class ViewOptions(TypedDict, total=False):
     best: Literal["highest", "lowest"] | None
     trust_model: bool
     metric: str | None
+    funnel: bool
 
 
 class Fit:
@@ -300,6 +301,7 @@ class Fit:
 
         The options are `mass` and `interval`, and `on` for one parameter alone. Given `across`,
         `baseline` or `best`, it draws what `compare` finds with the same options.
+        Under a hierarchy, `funnel=True` draws a funnel plot.
         """
         from raiffa.display.plots import plot_view
         from raiffa.display.views import View

@@ -79,3 +79,49 @@ def test_angles_are_ranked_on_the_turn_about_each_direction():
     b_is_above = 1 - integrate.quad(lambda x: a.pdf(x) * b.cdf(x), b_start, a_stop)[0]
     assert a_start < b_start < a_stop < b_stop
     assert fit.ranks()["mean_rank"][0] == pytest.approx(1 + b_is_above, abs=1e-6)
+
+
+def test_the_chance_of_first_place_is_that_of_being_best():
+    fit = rf.fit(lk.Binomial(), [3, 9, 5], trials=40, by=list("abc"))
+    assert fit.ranks(top=1)["prob_top"].to_numpy() == pytest.approx(
+        rf.prob_best(fit.posterior), abs=1e-6
+    )
+    assert fit.ranks(top=5)["prob_top"].to_numpy() == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("size", "prior", "typical_trials"),
+    [
+        (300, rf.EmpiricalBayes(rf.Beta), 50),
+        (300, None, 3),
+        (300, None, 1e7),
+        pytest.param(400, rf.Hierarchy(rf.Beta), 50, marks=pytest.mark.accuracy),
+    ],
+)
+@pytest.mark.parametrize("best", ["highest", "lowest"])
+def test_the_approximation_for_many_groups_is_near_the_exact_ranks(
+    size, prior, typical_trials, best, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    trials = np.ceil(typical_trials * rng.lognormal(0, 1.2, size)).astype(int)
+    successes = rng.binomial(trials, rng.beta(4, 36, size))
+    fit = rf.fit(lk.Binomial(), successes, trials=trials, by=np.arange(size), prior=prior)
+    exact = fit.ranks(best=best, top=10)
+    monkeypatch.setattr("raiffa.inference.hierarchy.ranks.MOST_EXACT", 10)
+    near = fit.ranks(best=best, top=10)
+    allowed = {"mean_rank": size / 2000, "median_rank": 2, "lower": 2, "upper": 2, "prob_top": 2e-3}
+    errors = {name: (near[name] - exact[name]).abs().max() for name in allowed}
+    assert all(errors[name] <= most for name, most in allowed.items()), errors
+    assert "approximate" in near["note"][0]
+
+
+def test_a_hundred_thousand_groups_of_two_kinds():
+    """Each group's rank is its share of the others above it, which has a closed form."""
+    size, gap = 100_000, 1.0
+    values = gap * (np.arange(size) % 2)
+    table = rf.fit(lk.Normal(sd=1), values, by=np.arange(size)).ranks(top=100)
+    beaten = stats.norm.cdf(gap / np.sqrt(2))
+    assert table["mean_rank"][0] == pytest.approx(0.5 + size * (0.5 + beaten) / 2, abs=0.1)
+    z = stats.norm.isf(0.025)
+    assert table["lower"][0] == pytest.approx(size * (0.025 + stats.norm.sf(z - gap)) / 2, abs=3)
+    assert table["prob_top"].sum() == pytest.approx(100, rel=1e-3)

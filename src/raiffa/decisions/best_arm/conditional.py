@@ -192,18 +192,21 @@ class PositivePairs:
         return np.where(is_possible & ~is_certain, found, [is_certain & is_possible, 0 * first])
 
 
-def normal_ratio_tail(pairs: Normal, first: Array, nodes: Array, y: Array, _: Array) -> Array:
-    """P(A / B > 1 + exp(y)), or P(A / B < 1 − exp(y)) if `first` is 1; and minus its derivative.
+def normal_ratio_tail(
+    pairs: Normal, pivot: Array, first: Array, nodes: Array, y: Array, _: Array
+) -> Array:
+    """P(A / B > pivot + exp(y)), or P(A / B < pivot − exp(y)) if `first` is 1; and minus its slope.
 
     A / B > r just when A − rB and B have one sign. That is a sum of two bivariate normal orthants,
     which Owen's T function gives (Owen, 1956). The density is Hinkley's (1969).
     """
     (mean_a, mean_b), (sd_a, sd_b) = (np.asarray(x)[:, nodes] for x in pairs.params.values())
     mean_b, step = np.where(mean_b == 0, 1e-14 * sd_b, mean_b), (1 - 2 * first) * np.exp(y)
-    sd = np.hypot(sd_a, (1 + step) * sd_b)
-    h, k = ((mean_a - mean_b) - step * mean_b) / sd, mean_b / sd_b
+    pivot = pivot[nodes]
+    sd = np.hypot(sd_a, (pivot + step) * sd_b)
+    h, k = ((mean_a - pivot * mean_b) - step * mean_b) / sd, mean_b / sd_b
     # The mean of B over its sd, given that A = rB.
-    score = k * (sd_a / sd) + mean_a / sd_a * ((1 + step) * sd_b / sd)
+    score = k * (sd_a / sd) + mean_a / sd_a * ((pivot + step) * sd_b / sd)
     below = 2 * (special.owens_t(h, score / h) + special.owens_t(k, mean_a / sd_a / k))
     below += np.signbit(h) != np.signbit(k)
     size = score * special.erf(score / np.sqrt(2)) + 2 * np.exp(normal.logpdf(score))

@@ -28,6 +28,9 @@ from raiffa.distributions import (
 )
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Pooled
+from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
+from raiffa.inference.hierarchy.gaussian.mixtures import NormalMixture
+from raiffa.inference.hierarchy.gaussian.nodes import NormalPairs
 from raiffa.numerics import normal, roots, tolerances
 from raiffa.numerics.quadrature import Attempt, refine
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
@@ -73,6 +76,9 @@ class Dependent:
         self._analysis, self._quantity, self._means, self._sign = analysis, quantity, means, sign
         self._tolerance = analysis.tolerance / 2
         self._has_sign = bool(np.any(arms.support()[0] < 0))
+        # Such arms are jointly normal given the variances, so a pair needs nodes only in those.
+        is_normal = isinstance(arms, NormalMixture)
+        self._gaussian = analysis if is_normal and isinstance(analysis, Gaussian) else None
 
         @lru_cache(_LEVELS)
         def nodes_of(pools: tuple[int, ...], level: int, near_zero: bool) -> Nodes:
@@ -129,11 +135,7 @@ class Dependent:
         last_side, last_y = np.full((2, len(levels), pairs.shape[1]), np.nan)
 
         def estimate(level: int, some: Array) -> Array:
-            nodes, allowed = self._nodes(
-                pairs[0, some], level, near_zero=is_ratio and self._has_sign
-            )
-            given = self._given(nodes, slice(None), pairs[:, some[nodes.layout.rows]])
-            search = _QuantileSearch(_contrast(given, is_ratio), nodes, allowed, self._tolerance)
+            search = self._search(pairs[:, some], level, is_ratio)
             side, y, miss = search.solve(levels, last_side[:, some], last_y[:, some])
             agrees = (miss <= self._tolerance).all(axis=0)
             agrees &= abs(search.chance - last_chance[some]) <= self._tolerance
@@ -143,6 +145,15 @@ class Dependent:
 
         failure = None if is_ratio else _NOT_CONVERGED
         return self._converge(estimate, pairs.shape, 1 + len(levels), failure)
+
+    def _search(self, pairs: Array, level: int, is_ratio: bool) -> "_QuantileSearch":
+        if (gaussian := self._gaussian) is None:
+            nodes, allowed = self._nodes(pairs[0], level, near_zero=is_ratio and self._has_sign)
+            given = self._given(nodes, slice(None), pairs[:, nodes.layout.rows])
+            return _QuantileSearch(_contrast(given, is_ratio), nodes, allowed, self._tolerance)
+        nodes, normal_pairs = gaussian.pairs(*pairs, level)
+        contrast = _correlated_contrast(normal_pairs, is_ratio)
+        return _QuantileSearch(contrast, nodes, self._allowed(nodes), self._tolerance)
 
     def _converge(
         self,
@@ -159,8 +170,11 @@ class Dependent:
         """The nodes of each group's pool, and the error that is allowed at each node."""
         pools, rows = np.unique(self._analysis.pools.codes[groups], return_inverse=True)
         nodes = self._nodes_of(tuple(pools), level, near_zero).take(rows)
+        return nodes, self._allowed(nodes)
+
+    def _allowed(self, nodes: Nodes) -> Array:
         shares = np.exp(-nodes.log_weights) / nodes.layout.sizes[nodes.layout.rows]
-        return nodes, np.maximum(self._tolerance / 5 * shares, tolerances.BEST_ARM)
+        return np.asarray(np.maximum(self._tolerance / 5 * shares, tolerances.BEST_ARM))
 
     def _given(self, nodes: Nodes, positions: Array | slice, groups: Array) -> Continuous:
         """What is compared, at [arm, node]."""
@@ -192,20 +206,40 @@ def _contrast(pairs: Continuous, is_ratio: bool) -> _Contrast:
     contrast, pivot = (divide, 1.0) if is_ratio else (subtract, 0.0)
     if is_ratio and isinstance(pairs, Normal):
         return _Contrast(
-            partial(normal_ratio_tail, pairs),
+            partial(normal_ratio_tail, pairs, np.ones(gap.shape)),
             partial(np.add, 1.0),
             gap / middle[1],
             spread / abs(middle[1]),
         )
-    given, unit = contrast(pairs[0], pairs[1]), middle[1] if is_ratio else 1.0
+    unit = middle[1] if is_ratio else 1.0
+    tail = _tail_of(contrast(pairs[0], pairs[1]), pivot)
+    return _Contrast(tail, partial(np.add, pivot), gap / unit, spread / abs(unit))
 
+
+def _correlated_contrast(pairs: NormalPairs, is_ratio: bool) -> _Contrast:
+    """The difference is a multiple of the baseline, plus a residual that is independent of that."""
+    (gap, spread), (mean, sd) = pairs.difference.parts, pairs.baseline.parts
+    if not is_ratio:
+        return _Contrast(
+            _tail_of(pairs.difference, 0.0), np.positive, *map(np.asarray, (gap, spread))
+        )
+    slope = pairs.covariance / sd**2
+    residual_sd = np.sqrt(np.maximum(spread**2 - slope * pairs.covariance, 1e-14 * spread**2))
+    both = Normal.unchecked(
+        mean=np.array([gap - slope * mean, mean]), sd=np.array([residual_sd, sd])
+    )
+    tail, unit = partial(normal_ratio_tail, both, -slope), np.asarray(mean)
+    return _Contrast(tail, partial(np.add, 1.0), gap / unit, spread / abs(unit))
+
+
+def _tail_of(given: Scalar, pivot: float) -> Tail:
     def tail(first: Array, nodes: Array, y: Array, tolerance: Array) -> Array:
         d, x = given[nodes], pivot + (1 - 2 * first) * np.exp(y)
         assert isinstance(d, Continuous)
         cdf, pdf = d.cdf_and_pdf(x, tolerance) if isinstance(d, Contrast) else (d.cdf(x), d.pdf(x))
         return np.array([np.where(first, cdf, 1 - cdf), pdf * np.exp(y)])
 
-    return _Contrast(tail, partial(np.add, pivot), gap / unit, spread / abs(unit))
+    return tail
 
 
 class _QuantileSearch:

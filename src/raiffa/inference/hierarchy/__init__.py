@@ -11,8 +11,11 @@ posterior is the compound of its conjugate posteriors over those nodes. All is b
 | `hyperposterior`, `tail_rates` | the joint density, its integrals, and which are finite |
 | `grids`, `selection` | nodes at each level of refinement, and the choice of a level |
 | `densities`, `tables`, `posteriors` | the distributions that users get |
+| `gaussian` | normal means, whose normal coefficients are integrated out in closed form |
+| `design`, `maximum` | the predictors of the groups, and the maximum of the evidence |
 | `pooling`, `full`, `empirical` | the two priors and their analyses |
-| `ranks`, `rank_probabilities` | each group's rank |
+| `population` | the table of what was learned about each pool |
+| `ranks`, `rank_probabilities`, `many_ranks` | each group's rank: exact, and among very many |
 """
 
 from raiffa.inference.hierarchy.empirical import EmpiricalBayes

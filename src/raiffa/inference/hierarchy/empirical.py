@@ -15,7 +15,7 @@ from raiffa.inference.dispatch import Problem, independently
 from raiffa.inference.hierarchy.design import INTERCEPT, Design
 from raiffa.inference.hierarchy.families import Family
 from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
-from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed, VarianceProfile
+from raiffa.inference.hierarchy.gaussian.collapsed import NO_VARIANCE, Collapsed, VarianceProfile
 from raiffa.inference.hierarchy.maximum import Maximum, SummedProfile, maximise_evidence
 from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation, Predictors, Tally
 from raiffa.numerics.elementwise import quiet
@@ -78,7 +78,7 @@ class EmpiricalBayes(FamilyPrior):
             if data.size and not (has_spread := tally.within.misfit > 0).all():
                 data = data.where(has_spread[data.layout.rows])
             found = maximise_evidence(VarianceProfile(self._family, tally, design), data, design)
-            found.reasons[tally.within.misfit == 0] = "no group has two rows that differ"
+            found.reasons[tally.within.misfit == 0] = NO_VARIANCE
             return found
         profile = SummedProfile(self._family.population, data, design)
         found = maximise_evidence(profile, data, design)

@@ -193,7 +193,9 @@ class SummedProfile:
         location, concentration = np.vecdot(rows, coefficients[owner]), log_concentration[owner]
         spread = np.minimum(self._population(location, concentration).laplace()[1], reach)
         sd = np.sqrt(np.minimum(1 / self._precision[cells], reach) + spread**2 / self._count[cells])
-        points = location[:, None] + sd[:, None] * _LOCATION_STENCIL
+        # The differences' bias adds up over the cells, so more cells take shorter ones.
+        width = sd / np.sqrt(np.minimum(layout.sizes, 100))[owner]
+        points = location[:, None] + width[:, None] * _LOCATION_STENCIL
         below, at, above = self._log_likelihood(points, concentration[:, None], cells).T
         # The steps as rounding has left them, which matters where the locations are far from 0.
         down, up = np.diff(points).T

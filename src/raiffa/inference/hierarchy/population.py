@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from raiffa.inference.fitted import Fit
 
 
-def population(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
+def population(fit: "Fit", mass: float, interval: str, most: int | None = None) -> "pl.DataFrame":
     """A row for each pool's free hyperparameters, and for its new group unless it has predictors.
 
-    A pool with no answer gets nulls and a note.
+    A pool with no answer gets nulls and a note. Only the first `most` pools are computed.
     """
     summary.require_interval(mass, interval)
     if not isinstance(analysis := fit.analysis, FromPopulation):
@@ -27,11 +27,13 @@ def population(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
     marginals, pools = dict(analysis.hyperparameters), analysis.pools
     if not analysis.predictors:
         marginals[NEW_GROUP] = analysis.new_group()
-    size, count = pools.size, len(marginals)
+    size, count = min(pools.size, most or pools.size), len(marginals)
     if not count:
         raise InputError("this prior fixes every hyperparameter: see new_group_at")
-    has_answer = analysis.obstacles == ""
-    batches = [each.broadcast_to((size,))[has_answer] for each in marginals.values()]
+    has_answer = analysis.obstacles[:size] == ""
+    batches = [
+        each.broadcast_to((pools.size,))[np.flatnonzero(has_answer)] for each in marginals.values()
+    ]
     parts = [summary.estimates(batch, mass, interval) for batch in batches]
 
     answered = has_answer.repeat(count)
@@ -40,15 +42,22 @@ def population(fit: "Fit", mass: float, interval: str) -> "pl.DataFrame":
     for key, column in columns.items():
         column[answered] = tables.woven([part[key] for part in parts], has_answer.sum())
     remarks = list(summary.remarks(columns, proper, np.zeros(size * count, dtype=bool)))
-    remarks += [(np.repeat(flags, count) & proper, text) for flags, text in analysis.pool_remarks()]
+    remarks += [
+        (np.repeat(flags, count)[: size * count] & proper, text)
+        for flags, text in analysis.pool_remarks()
+    ]
     note = tables.notes(size * count, remarks)
     if not has_answer.all():
-        note.scatter(np.flatnonzero(~answered), list(analysis.obstacles[~has_answer].repeat(count)))
+        note.scatter(
+            np.flatnonzero(~answered), list(analysis.obstacles[:size][~has_answer].repeat(count))
+        )
 
     totals = {
         name: np.asarray(pools.total(values)).astype(np.asarray(values).dtype)
         for name, values in summary.counts(fit).items()
     }
-    heads = tables.for_each(tables.table(pools.keys, totals), "parameter", [*marginals], before="n")
+    heads = tables.for_each(
+        tables.table(pools.keys, totals)[:size], "parameter", [*marginals], before="n"
+    )
     masked = {key: np.ma.masked_array(column, ~proper) for key, column in columns.items()}
     return heads.hstack(tables.series({**masked, "note": note}, size * count))

@@ -21,9 +21,9 @@ from raiffa.distributions import (
 from raiffa.errors import ImproperError
 from raiffa.inference.dispatch import Problem
 from raiffa.inference.hierarchy.design import COLLINEAR, INTERCEPT
-from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed
+from raiffa.inference.hierarchy.gaussian.collapsed import NO_VARIANCE, Collapsed
 from raiffa.inference.hierarchy.gaussian.mixtures import MeanAndVariance, NormalMixture
-from raiffa.inference.hierarchy.gaussian.nodes import Quantity, VarianceNodes
+from raiffa.inference.hierarchy.gaussian.nodes import NormalPairs, Quantity, VarianceNodes
 from raiffa.inference.hierarchy.hyperpriors import SPREAD
 from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation, Tally
 from raiffa.inference.hierarchy.populations.tilted_normal import normal_update
@@ -43,6 +43,8 @@ class Gaussian(FromPopulation):
         self._model, self._nodes = model, VarianceNodes(model)
         if self.predictors:
             self.obstacles[~model.is_identified] = COLLINEAR
+        if model.within is not None:
+            self.obstacles[model.within.misfit == 0] = NO_VARIANCE
         estimate, precision = (
             np.append(x, 0.0)[tally.positions] for x in tally.data.groups.estimate()
         )
@@ -106,7 +108,17 @@ class Gaussian(FromPopulation):
         return means, (within.estimate * within.misfit / within.count)[self.pools.codes]
 
     def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> Nodes:
-        return self._nodes.with_coefficients(pools, level, near_zero)
+        return self._nodes.with_coefficients(pools, level)
+
+    @quiet
+    def pairs(self, arms: Array, baselines: Array, level: int) -> tuple[Nodes, NormalPairs]:
+        """Nodes in the variances for each pair of groups in one pool, and the pair at each node."""
+        pools, rows = np.unique(self.pools.codes[arms], return_inverse=True)
+        nodes = self._nodes.for_pairs(pools, level).take(rows)
+        arm, baseline = (
+            self._means[each[nodes.layout.rows]].quantity for each in (arms, baselines)
+        )
+        return nodes, NormalPairs.given(nodes.points, arm, baseline)
 
     @quiet
     def given(self, point: tuple[Array, ...], groups: Array) -> Distribution:

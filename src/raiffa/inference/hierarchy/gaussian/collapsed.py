@@ -23,6 +23,7 @@ from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import weighted_nodes
 
+NO_VARIANCE = "no group has two rows that differ, so nothing tells the variance within them"
 _EM_STEPS = 200
 
 

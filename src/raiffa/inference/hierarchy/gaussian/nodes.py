@@ -70,6 +70,38 @@ def given_variances(*values: Floats) -> Normal:
     return Normal.unchecked(mean=estimate + shrinkage * (fitted - estimate), sd=np.sqrt(variance))
 
 
+class NormalPairs(NamedTuple):
+    """The difference of two groups, the second of them, and the covariance of those two."""
+
+    difference: Normal
+    baseline: Normal
+    covariance: Array
+
+    @classmethod
+    def given(cls, point: tuple[Array, ...], arm: Quantity, baseline: Quantity) -> "NormalPairs":
+        """At a `Collapsed.point`. The difference keeps its digits where the groups are alike."""
+        within, between, width = np.exp(point[0]), np.exp(point[1]), len(arm.row)
+        means, covariance = np.split(np.transpose(point[2:]), [width], axis=1)
+        covariance = covariance.reshape(-1, width, width)
+
+        def parts(group: Quantity) -> tuple[Array, Array, Array, Array]:
+            """Its fitted mean and its step from that, its own variance, and its loadings."""
+            gain, row = group.precision * (between / within), np.transpose(group.row)
+            fitted = np.vecdot(row, means)
+            step = (group.estimate - fitted) * (gain / (1 + gain))
+            return fitted, step, between / (1 + gain), row / (1 + gain)[:, None]
+
+        (fitted, step, own, loadings), other = parts(arm), parts(baseline)
+        gap, apart = (fitted - other[0]) + (step - other[1]), loadings - other[3]
+        shared = np.matvec(covariance, apart)
+        sd = np.sqrt(own + other[2] + np.vecdot(apart, shared))
+        difference, second = (
+            Normal.unchecked(mean=gap, sd=sd),
+            given_variances(*point, *baseline.arguments),
+        )
+        return cls(difference, second, np.vecdot(other[3], shared) - other[2])
+
+
 class VarianceNodes:
     """The nodes of every pool, which are found a block of pools at a time, when first needed.
 
@@ -94,13 +126,17 @@ class VarianceNodes:
         empty = np.ones((2 + width + width * width, 0, 0))
         return Nodes.joined(parts) if parts else Nodes.of_table(list(empty), empty[0])
 
+    def for_pairs(self, pools: Array, level: int) -> Nodes:
+        """Nodes in the variances alone, which multiply as `level` rises."""
+        return Nodes.joined([b.for_pairs(members, level) for b, members in self._by_block(pools)])
+
     @quiet
-    def with_coefficients(self, pools: Array, level: int, near_zero: bool) -> Nodes:
+    def with_coefficients(self, pools: Array, level: int) -> Nodes:
         """Nodes in the two log variances and the coefficients, given which groups are independent.
 
         Each coefficient in turn is expanded, given those before it. It gets a Gauss-Hermite rule,
-        unless the groups move with it by more than their own spread. The order of groups does so
-        with a slope, and their ratio with the intercept. A trapezoid rule then resolves that.
+        unless the groups move with it by more than their own spread. Their order may do so with a
+        slope, and a trapezoid rule then resolves that.
         """
         nodes = Nodes.joined([b.gauss(members, level) for b, members in self._by_block(pools)])
         width, row, logs = self.model.origin.shape[1], nodes.layout.rows, nodes.log_weights
@@ -109,8 +145,8 @@ class VarianceNodes:
         hermite, hermite_weights = special.roots_hermitenorm(round(3 * 1.35**level))
         for column in self.model.free[::-1]:
             sd = np.sqrt(covariance[:, column, column])
-            spread = np.exp(points[:, 1] / 2) / sd / (2.0 if column else 1.0)
-            is_sharp = (spread < 2) & bool(column or near_zero)
+            spread = np.exp(points[:, 1] / 2) / sd / 2
+            is_sharp = (spread < 2) & bool(column)
             steps = np.minimum(spread, 1.0) * 1.2 ** (1 - level)
             counts = np.where(is_sharp, np.ceil(2 * _REACH_IN_SDS / steps), len(hermite))
             if not np.bincount(row, counts).max() < MAX_NODES_PER_POOL:
@@ -162,6 +198,13 @@ class _Block:
         count = round((2 if self._has_many[members].all() else 4) * 1.45**level)
         return self._expanded(self._grids.gauss(members, count, 2 + level, in_sd=True), members)
 
+    def for_pairs(self, members: Array, level: int) -> Nodes:
+        """A small difference is not smooth at an sd of 0, so few groups get no Gauss rule."""
+        if self._is_known or self._has_many[members].all():
+            return self.gauss(members, level)
+        nodes = self._grids.trapezoid(members, level + 1, _JOINT_DEPTH + level, near_zero=False)
+        return self._expanded(nodes, members)
+
     @cached_property
     @quiet
     def nodes(self) -> Nodes:
@@ -172,7 +215,7 @@ class _Block:
         arguments, points = self._test_cases()
         last, chosen = np.full(points.shape, np.nan), list[tuple[Array, Nodes]]()
 
-        def attempt(grid: Callable[[Array], Nodes], members: Array) -> Array:
+        def attempt(grid: Callable[[Array], Nodes], tolerance: float, members: Array) -> Array:
             nodes = self._expanded(grid(members), members)
             owner, weights = members[nodes.layout.rows], np.exp(nodes.log_weights)
             point = (x[:, None, None] for x in nodes.points)
@@ -181,7 +224,7 @@ class _Block:
                 special.ndtr((mean - points[owner]) / sd) * weights[:, None, None]
             )
             found = np.maximum(np.log(tails), _LEAST_LOG_TAIL) if self._is_far else tails
-            passed = abs(found - last[members]).max(axis=(1, 2)) <= tolerances.TRAPEZOID
+            passed = abs(found - last[members]).max(axis=(1, 2)) <= tolerance
             last[members] = found
             chosen.append((members[passed], nodes.take(np.flatnonzero(passed))))
             return np.where(passed, 1.0, np.nan)
@@ -189,8 +232,15 @@ class _Block:
         grids, cost = self._grids, 1 if self._model.within is None else 30
         gauss = (partial(grids.gauss, count=n, finer=2, in_sd=True) for n in GAUSS_COUNTS)
         trapezoid = partial(grids.trapezoid, depth=self._depth, near_zero=False)
-        attempts = [Attempt(partial(attempt, grid), 200, self._has_many) for grid in gauss] + [
-            Attempt(partial(attempt, partial(trapezoid, level=level)), 100 * cost << level // 2)
+        # Gauss rules converge more slowly, so two that agree may both be further from the truth.
+        tolerance = tolerances.TRAPEZOID
+        attempts = [
+            Attempt(partial(attempt, grid, tolerance / 20), 200, self._has_many) for grid in gauss
+        ] + [
+            Attempt(
+                partial(attempt, partial(trapezoid, level=level), tolerance),
+                100 * cost << level // 2,
+            )
             for level in range(3 if self._is_far else 1, _LEVELS)
         ]
         refine(attempts, size, failure=NOT_INTEGRATED)

@@ -1,0 +1,81 @@
+"""What a hierarchy has learned, as a short table and in words."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import polars as pl
+
+from raiffa.display import terminal
+from raiffa.display.intervals import percent
+from raiffa.display.terminal import harmless, key_text, number
+from raiffa.errors import AccuracyError, InputError
+from raiffa.inference import Fit
+from raiffa.inference.analysis import Pooled
+
+POOLS_SHOWN = 12
+
+_PHRASES = {
+    "mean": "the groups' mean is",
+    "sd": "the sd between them is",
+    "new_group": "a new group would be at",
+}
+
+
+class Learned(NamedTuple):
+    """The rows of `population()` for the first few pools, and how many pools are `hidden`."""
+
+    table: pl.DataFrame
+    keys: tuple[str, ...]
+    hidden: int
+    mass: float
+
+    @property
+    def more(self) -> list[str]:
+        """A line about the hidden pools, if there are any."""
+        return [f"... and {self.hidden:,} more pools: see population()"] * bool(self.hidden)
+
+    def lines(self) -> list[str]:
+        """A line for each row, and then the notes."""
+        lines = []
+        for row in self.table.iter_rows(named=True):
+            pool = ", ".join(key_text(row[key]) for key in self.keys) + ": " * bool(self.keys)
+            lines.append(harmless(f"{pool}{row['parameter']} {self._about(row)}"))
+        notes = self.table["note"].drop_nulls().str.split("; ").explode().drop_nulls()
+        # These lines give no moments, so they need no notes about them.
+        notes = notes.filter(~notes.str.contains("^the (mean|sd) is")).unique(maintain_order=True)
+        return [*lines, *self.more, *notes]
+
+    def text(self) -> str:
+        """The table, aligned."""
+        return "\n".join([terminal.table(self.table, self.keys), *self.more])
+
+    def sentence(self) -> str:
+        """One pool's results in words. For several, that is left to the table."""
+        rows = list(self.table.drop_nulls("median").iter_rows(named=True))
+        if self.keys or not rows:
+            return ""
+        parts = (
+            _PHRASES.get(row["parameter"], f"{row['parameter']} is") + " " + self._about(row)
+            for row in rows
+        )
+        return f"Across the population, {'; '.join(parts)}. "
+
+    def _about(self, row: dict[str, float | None]) -> str:
+        median, lower, upper = row["median"], row["lower"], row["upper"]
+        if median is None or lower is None or upper is None:
+            return "unknown"
+        middle, least, most = (number(x, upper - lower) for x in (median, lower, upper))
+        return middle + f" ({percent(self.mass)} interval {least} to {most})" * (lower < upper)
+
+
+def learned(fit: Fit, mass: float = 0.95, interval: str = "equal-tailed") -> Learned | None:
+    """None unless the fit has a population that can be tabulated. Its groups are shown anyway."""
+    if not isinstance(analysis := fit.analysis, Pooled) or fit.groups is None:
+        return None
+    from raiffa.inference.hierarchy.population import population
+
+    with suppress(InputError, AccuracyError):
+        table, (_, keys) = population(fit, mass, interval, POOLS_SHOWN), analysis.pools
+        hidden = max(analysis.pools.size - POOLS_SHOWN, 0)
+        return Learned(table, () if keys is None else keys.names, hidden, mass)
+    return None
