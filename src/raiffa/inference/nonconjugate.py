@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
     Continuous,
     Distribution,
@@ -34,7 +34,10 @@ class Nonconjugate(Analysis):
     __slots__ = ("_log_evidence",)
 
     @quiet
-    def __init__(self, likelihood: Likelihood, kernel: Kernel, prior: Continuous) -> None:
+    def __init__(
+        self, likelihood: Likelihood, kernel: Kernel, prior: Continuous, has_prior: Flags = True
+    ) -> None:
+        """A group that is not flagged by `has_prior` has only a stand-in, and gets no posterior."""
         if not everywhere(prior.is_proper):
             raise ImproperError(
                 f"an improper prior must be conjugate to {likelihood!r}, unlike {prior!r}: "
@@ -48,7 +51,7 @@ class Nonconjugate(Analysis):
             partial(_zero_if_undefined, log_f),
             *(each.reshape(shape + each.shape[1:]) for each in (breakpoints, scales, lower, upper)),
             transform=from_unconstrained(*prior._support()),
-            proper=~product.diverges.reshape(shape),
+            proper=~product.diverges.reshape(shape) & has_prior,
         )
         is_rounded = np.isfinite(log_total) & (np.abs(log_total) > _LARGEST_LOG)
         if anywhere(is_rounded) or product.prior_underflows(posterior):

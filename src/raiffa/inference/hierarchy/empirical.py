@@ -10,7 +10,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Continuous, Distribution, InverseGamma, Nodes, PointMass, Scalar
 from raiffa.errors import InputError, NoMaximumError
-from raiffa.inference.analysis import Pooled
+from raiffa.inference.analysis import Analysis, Pooled
 from raiffa.inference.dispatch import Problem, independently
 from raiffa.inference.hierarchy.design import INTERCEPT, Design
 from raiffa.inference.hierarchy.families import Family
@@ -18,6 +18,7 @@ from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
 from raiffa.inference.hierarchy.gaussian.collapsed import NO_VARIANCE, Collapsed, VarianceProfile
 from raiffa.inference.hierarchy.maximum import Maximum, SummedProfile, maximise_evidence
 from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation, Predictors, Tally
+from raiffa.inference.nonconjugate import Nonconjugate
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Pools
 
@@ -138,8 +139,16 @@ class PluggedIn(FromPopulation):
             prior = self._new_group(tally.predictors, pools.codes)
         else:
             prior = self.new_group()
-        self._alone = independently(self.likelihood, self.kernel, prior)
-        self.prior = prior
+        self.prior, has_prior = prior, prior.is_proper
+        self._alone: Analysis
+        if np.all(has_prior) or self.kernel.conjugate(prior) is not None:
+            self._alone = independently(self.likelihood, self.kernel, prior)
+        else:
+            member = members(tally.predictors, pools.codes)
+            stand_in = member._of(*(np.where(has_prior, x, 1.0) for x in member.parts))
+            usable = self.kernel.to_parameter(stand_in)
+            assert isinstance(usable, Continuous)
+            self._alone = Nonconjugate(self.likelihood, self.kernel, usable, has_prior)
         self.posterior = self._alone.posterior.pooled(self.shared(pools.codes))
 
     @quiet

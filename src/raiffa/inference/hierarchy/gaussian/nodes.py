@@ -232,17 +232,16 @@ class _Block:
         grids, cost = self._grids, 1 if self._model.within is None else 30
         gauss = (partial(grids.gauss, count=n, finer=2, in_sd=True) for n in GAUSS_COUNTS)
         trapezoid = partial(grids.trapezoid, depth=self._depth, near_zero=False)
-        # Gauss rules converge more slowly, so two that agree may both be further from the truth.
-        tolerance = tolerances.TRAPEZOID
-        attempts = [
-            Attempt(partial(attempt, grid, tolerance / 20), 200, self._has_many) for grid in gauss
-        ] + [
-            Attempt(
-                partial(attempt, partial(trapezoid, level=level), tolerance),
-                100 * cost << level // 2,
+        levels = range(3 if self._is_far else 1, _LEVELS)
+        # Agreement shows that the finer grid is far better only between two trapezoid rules.
+        usual, strict = tolerances.TRAPEZOID, tolerances.TRAPEZOID / 20
+        attempts = [Attempt(partial(attempt, grid, strict), 200, self._has_many) for grid in gauss]
+        for level in levels:
+            grid, tolerance = (
+                partial(trapezoid, level=level),
+                usual if level > levels[0] else strict,
             )
-            for level in range(3 if self._is_far else 1, _LEVELS)
-        ]
+            attempts.append(Attempt(partial(attempt, grid, tolerance), 100 * cost << level // 2))
         refine(attempts, size, failure=NOT_INTEGRATED)
         members, parts = zip(*chosen, strict=True)
         return Nodes.joined(parts).take(np.concatenate(members).argsort())

@@ -206,9 +206,20 @@ def _log_multiset(shape: Array, count: Array) -> Array:
     def by_beta_function(shape: Array, count: Array) -> Array:
         return np.asarray(-log_beta(shape, count + 1) - np.log(shape + count))
 
-    total = shape + count
-    plain = gammaln(total) - gammaln(shape) - gammaln(count + 1)
-    return np.asarray(patch(plain, total > 1000, by_beta_function, shape, count))
+    def by_stirling(shape: Array, count: Array) -> Array:
+        inverse, first = 1 / (shape + count), 1 / shape
+        series = (inverse - first) / 12 - (inverse * inverse * inverse - first**3) / 360
+        leading = (shape - 0.5) * np.log1p(count * first) - count * (np.log(inverse) + 1)
+        return np.asarray(leading + series - gammaln(count + 1))
+
+    if (is_large := shape >= 100).all():
+        logs = by_stirling(shape, count)
+    else:
+        logs = gammaln(shape + count) - gammaln(shape) - gammaln(count + 1)
+        logs = np.where(is_large, by_stirling(shape, count), logs) if is_large.any() else logs
+    if count.max(initial=0) <= 1000:
+        return logs
+    return np.asarray(patch(logs, count > np.maximum(shape, 1000), by_beta_function, shape, count))
 
 
 def _table_of_log_multisets(shapes: Array, column: Array) -> Array:
