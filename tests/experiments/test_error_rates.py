@@ -64,6 +64,13 @@ def covariate(rng, runs):
     return decided(rows, rf.Metric("y", covariates=["x"]))
 
 
+def covariate_in_small_arms(rng, runs):
+    rows = units(runs, 30, 30)
+    keenness, wealth = rng.beta(0.5, 3, len(rows)), rng.lognormal(0, 1, len(rows))
+    x, y = (rng.binomial(k, keenness) * wealth * rng.lognormal(3, 0.5, len(rows)) for k in (3, 2))
+    return decided(rows.with_columns(x=x, y=y), rf.Metric("y", covariates=["x"]))
+
+
 def ramp(rng, runs):
     weeks = [
         units(runs, 200 - b, b).with_columns(week=b, y=rng.random(200 * runs) < rate)
@@ -97,6 +104,7 @@ SCENARIOS = {
     "clicks per session": (from_events(rf.Metric("sum(clicks)", per="count()")), 0.05, 0.05),
     "revenue, 5% holdout": (holdout, 0.03, 0.07),
     "a skewed covariate, a fifth missing": (covariate, 0.045, 0.05),
+    "a skewed covariate, 30 units an arm": (covariate_in_small_arms, 0.05, 0.085),
     "a ramp over a rising rate": (ramp, 0.045, 0.055),
     "10 looks": (peeking, 0.0, 0.05),
     "5 looks, rare spikes, 5% holdout": (peeking_at_a_holdout, 0.0, 0.05),
