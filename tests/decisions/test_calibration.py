@@ -1,5 +1,6 @@
 """How often `compare` is wrong where there is no effect, and what it does about wrong models."""
 
+import re
 from pathlib import Path
 
 import duckdb
@@ -205,6 +206,34 @@ def test_a_derived_likelihood_has_a_dispersion(text, density):
     model = rf.derive(text, support="(0, inf)", learn={"t": "(0, inf)"}).likelihood
     found = rf.fit(model, SKEWED, **FLAT).check()["dispersion"].item()
     assert found == pytest.approx(sandwich(density, WIDE), rel=1e-3)
+
+
+def test_a_model_that_keeps_its_rows_has_a_dispersion():
+    def density(t):
+        return np.where(IS_CUT, stats.norm.logsf(x, t, 0.5), stats.norm.logpdf(x, t, 0.5))
+
+    x = np.minimum(SKEWED, 3)
+    found = rf.fit(lk.Normal(sd=0.5), x, censored=IS_CUT).check()["dispersion"].item()
+    assert found == pytest.approx(sandwich(density, WIDE), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "x", "options"),
+    [
+        (lk.Poisson(), 3 * COUNTS, {"exposure": SIZES}),
+        (lk.Binomial(), COUNTS, {"trials": SIZES}),
+        (lk.Exponential(), SKEWED**2, {"censored": IS_CUT}),
+        (lk.Normal(sd=0.1), SKEWED, {}),
+    ],
+    ids=["Poisson", "Binomial", "Exponential", "Normal"],
+)
+def test_the_model_that_a_note_advises_takes_the_same_rows(model, x, options):
+    rows = {name: column[:400] for name, column in {"values": x, **options}.items()}
+    note = rf.fit(model, **rows).summary()["note"].item()
+    advised = getattr(lk, re.search(r"\((\w+)\(\)", note)[1])
+    summary = rf.fit(advised(), **rows).summary()
+    assert not summary["median"].has_nulls()
+    assert not summary["note"].str.contains("overdispersed").any()
 
 
 def test_each_arm_takes_the_larger_of_its_own_dispersion_and_the_pooled_one():

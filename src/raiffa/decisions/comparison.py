@@ -111,7 +111,6 @@ def compared(
             fit, segments, on, posteriors, proper
         )
         remarks, doubts = remarks + said, doubts + doubted
-        remarks.append((calibration.has_many_blanks(fit), "many rows were skipped as missing"))
     analysis, independent = spread.fit.analysis, posteriors.pooled(None)
     if isinstance(analysis, Pooled) and segments.lie_within(analysis.pools):
         means = np.zeros(len(groups))
@@ -128,6 +127,7 @@ def compared(
         (proper & ~segments.everywhere(proper), "another arm's posterior is improper"),
         *on_columns,
         *remarks,
+        (calibration.has_many_blanks(fit), "many rows were skipped as missing"),
         *analysis.remarks(),
         *doubts,
         *unassigned,

@@ -1,5 +1,6 @@
 """What is shown of a fit: its summary, or a comparison of its groups."""
 
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from raiffa.display.intervals import percent
 from raiffa.display.populations import Learned, learned
 from raiffa.display.readout import Readout
 from raiffa.display.terminal import key_text
+from raiffa.errors import InputError
 from raiffa.inference import Fit
 from raiffa.inference.summary import summarise
 from raiffa.sufficient import Moments
@@ -85,7 +87,7 @@ class View:
             title=f"Comparison of {metric}",
             warnings=_counted(conflicts),
             rule="" if self.baseline is None else _rule(self.mass),
-            facts=[*facts(self.fit), ("best", f"the {best} {on or 'expected value'}")],
+            facts=[*facts(self.fit), ("best", f"the {best} {metric}")],
         )
 
     @property
@@ -106,8 +108,10 @@ class View:
         likelihood = self.fit.likelihood
         if self.on is None and len(likelihood.parameters) == 1:
             probes = np.array([0.3, 0.7])
-            if np.array_equal(np.asarray(likelihood.expectation(probes)), probes):
-                return likelihood.parameters[0]
+            # On a grid, the expected value may have no formula to probe.
+            with suppress(InputError):
+                if np.array_equal(np.asarray(likelihood.expectation(probes)), probes):
+                    return likelihood.parameters[0]
         return self.on or ("mean" if "mean" in likelihood.parameters else "expected value")
 
     def _metric_name(self) -> str:
