@@ -108,7 +108,7 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
     """
     likelihood, statistics = fit.likelihood, fit.statistics
     if isinstance(likelihood, Hurdle) and on != likelihood.parameters[0]:
-        likelihood, statistics = likelihood.positive, likelihood.of_nonzero(statistics)
+        statistics, likelihood = likelihood.of_nonzero(statistics), likelihood.positive
     n = np.asarray(statistics["n"])
     if (own := dispersion.estimate(likelihood, statistics)) is None:
         return Calibrated(fit, np.full(n.shape, np.nan), np.ones(n.shape), [], [])

@@ -116,7 +116,8 @@ def _verdicts_by_arm(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
         key = tuple((v, figures.listed(outcome[v], _MOST_NAMED)) for v in _SAID if v in outcome)
         alike.setdefault(key, []).append(readout.arm_in_words(arm))
     for key, arms in sorted(alike.items(), key=lambda item: item[0][0][0] not in _GOOD):
-        good, bad = [], []
+        good: list[str] = []
+        bad: list[str] = []
         for verdict, metrics in key:
             verb = _SAID[verdict][len(arms) > 1].format(baseline=readout.baseline_in_words)
             (good if verdict in _GOOD else bad).append(f"{verb} {metrics}")

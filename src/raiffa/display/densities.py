@@ -69,6 +69,7 @@ class Densities:
         if continuous is None or self._is_discrete:
             return
         continuous = tabulated(continuous)
+        assert isinstance(continuous, Continuous)
         # Quantiles find a peak that is narrower than the grid.
         quantiles = continuous.ppf(np.linspace(0.002, 0.998, 60))
         x = np.concatenate([self.grid, quantiles, shaded or ()])

@@ -65,7 +65,7 @@ def forest(
 
     ends = np.clip([lower, upper], 2 * left - right, 2 * right - left)
     colours, size = np.array([colour(int(row)) for row in order[y]]), 5 if names_fit else 1.5
-    ax.hlines(y, *ends, colors=list(colours), lw=2 if names_fit else 0.7, alpha=0.45)
+    ax.hlines(y, ends[0], ends[1], colors=list(colours), lw=2 if names_fit else 0.7, alpha=0.45)
     for each in (distinct := list(dict.fromkeys(colours))):
         ax.plot(median[colours == each], y[colours == each], "o", c=each, ms=size, zorder=3)
     key = Line2D([], [], marker="o", ms=5, c=distinct[0] if len(distinct) == 1 else GREY)

@@ -172,8 +172,9 @@ def _timeline(
     if origin:
         ax.axhline(0, color=GREY, lw=0.8)
     ax.set_ylim(limits(np.append(estimates[0], [0.0] * origin), *estimates[1:]))
-    ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
-    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    formatter = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+    ax.xaxis.set(major_locator=locator, major_formatter=formatter)
     if is_percent:
         ax.yaxis.set_major_formatter(as_percent)
     ax.set_ylabel(title, **as_written())

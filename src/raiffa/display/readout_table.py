@@ -52,7 +52,7 @@ class ShortTable(NamedTuple):
 def short_table(readout: Readout, max_rows: int | None) -> ShortTable:
     """The first rows. A note is split into its remarks, and each remark is given once."""
     rows = readout.rows[:max_rows]
-    remarks = [[] if note is None else note.split("; ") for note in rows["note"]]
+    remarks: list[list[str]] = [[] if note is None else note.split("; ") for note in rows["note"]]
     distinct = list(dict.fromkeys(remark for each in remarks for remark in each))
     common = [remark for remark in distinct if all(remark in each for each in remarks)]
     marks = {r: number for number, r in enumerate([r for r in distinct if r not in common], 1)}

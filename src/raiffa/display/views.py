@@ -117,8 +117,8 @@ class View:
     def _metric_name(self) -> str:
         """The user's own name for what is compared, if the values came from a table."""
         columns = self.fit.provenance.reading.columns
-        values = columns.get("values")
-        values = values.mean if isinstance(values, Moments) else values
+        given = columns.get("values")
+        values = given.mean if isinstance(given, Moments) else given
         if not isinstance(values, str):
             return self._quantity()
         if self.on is not None:

@@ -84,7 +84,7 @@ def estimate(likelihood: Likelihood, statistics: Statistics) -> Dispersion | Non
     value = np.atleast_1d(scores.ratio / (1 - scores.leverage))
     is_known = has_two & (scores.leverage < 1 - 1e-12) & (value < np.inf)
     if "scores" not in statistics:
-        is_known &= ~was_not_kept(statistics)
+        is_known &= np.logical_not(was_not_kept(statistics))
     value[~is_known] = np.nan
     return Dispersion(value, n, scores)
 
