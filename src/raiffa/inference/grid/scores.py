@@ -16,7 +16,8 @@ def scores_of_rows(model: RowModel, statistics: Statistics) -> Scores | None:
     kept, data, (name,) = statistics["rows"], model.kernel(statistics), model.parameters
     if model.kinks(data) or model.limits(data):
         return None
-    (estimate,), ends = maximum(model, data, len(kept.offsets) - 1), model.ranges[name]
+    (estimate,) = maximum(model, data, len(kept.offsets) - 1)  # type: ignore[arg-type]
+    ends = model.ranges[name]
     z, group, each = Unconstrained.of(estimate, *ends).z, kept.group_index(), len(kept.weights)
     singly = kept._replace(weights=np.ones(each), offsets=np.arange(each + 1))
     rows = Rows(singly, model.observation_range[0])
