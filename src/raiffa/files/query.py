@@ -128,10 +128,10 @@ def _labels(
         yield f"unit{i}", _key(columns[name], is_tidied=True), sorted(words(columns[name]))
     asked = {literal.strip().lower() for literal in wanted.compared}
     for i, name in enumerate(wanted.texts):
-        usual = () if name in wanted.keys.values() else sorted(words(columns[name]) - asked)
+        usual = [] if name in wanted.keys.values() else sorted(words(columns[name]) - asked)
         yield f"text{i}", _text(columns[name]), (*plan.missing, *usual)
     for i, name in enumerate(wanted.cells):
-        usual = cells.MISSING if columns[name].type == "VARCHAR" else ()
+        usual = list(cells.MISSING) if columns[name].type == "VARCHAR" else []
         yield f"cell{i}", _text(columns[name]), (*plan.missing, *usual)
 
 

@@ -120,7 +120,7 @@ def log_choose(a: Term, b: Term) -> Term:
     top = a + b + 1.0
     if isinstance(top, Expression):
         return Expression("log_choose", a, b)
-    is_small = (top if isinstance(top, _CONSTANT) else top.max(initial=0)) < _TABULATED
+    is_small = (top.max(initial=0) if isinstance(top, np.ndarray) else top) < _TABULATED
     return _log_choose_of_small(top, a, b) if is_small else log_choose_of_any_size(a, b)
 
 

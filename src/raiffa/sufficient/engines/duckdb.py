@@ -99,7 +99,9 @@ class DuckDBTable(SqlTable):
             g AS (SELECT {listed}, {wanted} FROM r SEMI JOIN repeated USING ({listed}) GROUP BY ALL)
             SELECT r.* REPLACE ({", ".join(f"g.{name} AS {name}" for name in totals)})
             FROM r LEFT JOIN g USING ({listed})"""
-        return type(self)(self.relation.query("raiffa_rows", query))
+        joined = self.relation.query("raiffa_rows", query)
+        assert joined is not None  # Only a statement that gives no rows has no relation.
+        return type(self)(joined)
 
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         # To write one file in order, DuckDB would hold back more and more rows.
