@@ -133,7 +133,10 @@ class Illustrated(Output):
         """Write the table, and the plot, report and fit that were asked for: all, or none."""
         from raiffa.saving.saved import saving
 
-        table, drafts = view.table, [] if save is None else [saving(view.fit, save, force)]
+        table = view.table
+        drafts: list[AbstractContextManager[None]] = []
+        if save is not None:
+            drafts.append(saving(view.fit, save, force))
         if view.compares:
             self.present_readout(view.readout, drafts)
             return
