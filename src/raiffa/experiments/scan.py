@@ -26,8 +26,9 @@ from raiffa.sufficient.terms import where
 
 # Within the scan, keys have names of our own, so that a column may be both a key and a stratum.
 ARM = "arm"
-# No cube of a smaller value overflows, even in a sum over many units.
-_LARGEST = 1e90
+# Engines raise on an infinite variance. So a value beyond the first of these is read as the second,
+# whose cube is still finite, and which shows in any mean. The check then costs no further total.
+_LARGEST, _TOO_LARGE = 1e60, 1e90
 
 
 class Scan(NamedTuple):
@@ -93,7 +94,8 @@ class _Query:
 
     def __init__(self, design: Design) -> None:
         metrics = design.metrics
-        formulas = [text for m in metrics.values() for text in (*m.outcomes, *m.covariates)]
+        self._formulas = {name: (*m.outcomes, *m.covariates) for name, m in metrics.items()}
+        formulas = [text for texts in self._formulas.values() for text in texts]
         inputs = {text: Reference(f"input{i}") for i, text in enumerate(dict.fromkeys(formulas), 1)}
         self._inputs = inputs
         self._metrics = {
@@ -109,11 +111,9 @@ class _Query:
         counts = (*prepared.tallies, "unassigned", "crossed", "share")
         totals = {name: Total("sum", Reference(name)) for name in counts}
         for x in self._inputs.values():
-            size = Expression("abs", x)
-            is_too_large = (size > _LARGEST) & Expression("is_number", x)
-            terms[x.name] = x.only_if(size <= _LARGEST)  # NaN becomes null too.
-            terms[f"too_large_{x.name}"] = x.only_if(is_too_large)
-            totals[f"too_large_{x.name}"] = Total("max", Reference(f"too_large_{x.name}"))
+            # NaN becomes null.
+            beyond = Expression("where", Expression("is_number", x), _TOO_LARGE, None)
+            terms[x.name] = where(Expression("abs", x) <= _LARGEST, x, beyond)
         for i, metric in enumerate(self._metrics.values()):
             totals |= {f"metric{i}_{name}": total for name, total in metric.totals().items()}
 
@@ -130,13 +130,13 @@ class _Query:
 
     def moments(self, sums: pl.DataFrame) -> Iterator[tuple[str, Moments]]:
         """Each metric's name and moments, from the totals of the cells that have an arm."""
-        for text, x in self._inputs.items():
-            found = sums[f"too_large_{x.name}"]
-            for value in found.filter(found != 0):
-                raise DataError(f"{text!r} must be finite, within ±{_LARGEST:g}, but is {value:g}")
-        for i, (name, metric) in enumerate(self._metrics.items()):
-            totals = {total: sums[f"metric{i}_{total}"].to_numpy() for total in metric.totals()}
-            yield name, metric.moments(totals)
+        for i, (name, query) in enumerate(self._metrics.items()):
+            totals = {total: sums[f"metric{i}_{total}"].to_numpy() for total in query.totals()}
+            moments = query.moments(totals)
+            for text, means in zip(self._formulas[name], moments.means.T, strict=False):
+                if (means > 2 * _LARGEST).any():
+                    raise DataError(f"{text!r} must be finite, and within ±{_LARGEST:g}")
+            yield name, moments
 
 
 def _assignments(prepared: Prepared) -> tuple[Table, dict[str, Operand]]:
