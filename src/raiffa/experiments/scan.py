@@ -161,10 +161,10 @@ def _assignments(prepared: Prepared) -> tuple[Table, dict[str, Operand]]:
         return table, terms | {"share": 1.0, "crossed": 0.0}
 
     kept = [name for name in (*prepared.keys, *prepared.inputs, *prepared.tallies) if name != arm]
-    terms |= {"lowest": label, "highest": label, "parts": count_of(~label.is_null())}
-    table = table.select([*kept, *units], terms)
-    table = table.with_repeats(units, {"lowest": "min", "highest": "max", "parts": "sum"})
     label, parts = Reference(arm), Reference("parts")
+    totals = {"lowest": Total("min", label), "highest": Total("max", label)}
+    totals["parts"] = Total("sum", count_of(~label.is_null()))
+    table = table.select([*kept, *units], terms).with_repeats(units, totals)
     is_crossed = (Reference("lowest") != Reference("highest")).otherwise(False)
     share = where(parts > 1.0, 1.0 / parts, 1.0)
     crossed = where(is_crossed & ~label.is_null(), share, 0.0)

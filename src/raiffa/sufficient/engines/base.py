@@ -70,10 +70,10 @@ class Table(ABC):
         """
 
     @abstractmethod
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
-        """Each row with the totals of its group's named columns, in their place, in one scan.
+    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
+        """`with_totals` in one scan, for keys that seldom repeat.
 
-        It serves keys that seldom repeat. A row that is alone, or has a null key, may get nulls.
+        A row that is alone in its group, or has a null key, may get nulls.
         """
 
     @abstractmethod

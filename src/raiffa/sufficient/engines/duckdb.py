@@ -90,18 +90,19 @@ class DuckDBTable(SqlTable):
         flagged = self.select_shared(self.relation.columns, {"passes": condition})
         return type(self)(flagged.relation.filter("passes").project("* EXCLUDE (passes)"))
 
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
+    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
         """Joining the few groups that repeat costs a fraction of what a window does."""
-        listed, wanted = ", ".join(keys), ", ".join(aggregate_list(totals))
+        terms = self._select_list(self._defined({name: t.term for name, t in totals.items()}))
+        wanted = aggregate_list({name: total.function for name, total in totals.items()})
+        by = ", ".join(keys)
         query = f"""
             WITH r AS MATERIALIZED (FROM raiffa_rows),
-            repeated AS (SELECT {listed} FROM r GROUP BY ALL HAVING count(*) > 1),
-            g AS (SELECT {listed}, {wanted} FROM r SEMI JOIN repeated USING ({listed}) GROUP BY ALL)
-            SELECT r.* REPLACE ({", ".join(f"g.{name} AS {name}" for name in totals)})
-            FROM r LEFT JOIN g USING ({listed})"""
-        joined = self.relation.query("raiffa_rows", query)
-        assert joined is not None  # Only a statement that gives no rows has no relation.
-        return type(self)(joined)
+            repeated AS (SELECT {by} FROM r GROUP BY ALL HAVING count(*) > 1),
+            terms AS (SELECT {by}, {", ".join(terms)} FROM r SEMI JOIN repeated USING ({by})),
+            g AS (SELECT {by}, {", ".join(wanted)} FROM terms GROUP BY ALL)
+            SELECT r.*, {", ".join(f"g.{name}" for name in totals)}
+            FROM r LEFT JOIN g USING ({by})"""
+        return type(self)(self.relation.query("raiffa_rows", query))
 
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         # To write one file in order, DuckDB would hold back more and more rows.

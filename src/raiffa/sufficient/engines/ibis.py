@@ -124,8 +124,8 @@ class IbisTable(Table):
         totalled = {n: _total(rows[n], total.function).over(window) for n, total in totals.items()}
         return type(self)(rows.mutate(**totalled))
 
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
-        return self.with_totals(keys, {n: Total(how, Reference(n)) for n, how in totals.items()})
+    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
+        return self.with_totals(keys, totals)
 
     def _project(self, terms: Mapping[str, Operand], *, keep: bool) -> Self:
         def apply(node: Expression, operands: list[Value]) -> Value:

@@ -164,9 +164,10 @@ class PolarsTable(Table):
         flagged = self.select_shared(self.frame.collect_schema().names(), {"passes": condition})
         return type(self)(flagged.frame.filter("passes").drop("passes"))
 
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
-        windows = [_total(name, function).over(keys) for name, function in totals.items()]
-        return type(self)(self.frame.with_columns(windows))
+    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
+        terms = self._defined({name: total.term for name, total in totals.items()})
+        windows = [_total(name, total.function).over(keys) for name, total in totals.items()]
+        return type(self)(self._project(terms, keep=True).frame.with_columns(windows))
 
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         path = folder / "rows.parquet"

@@ -113,10 +113,12 @@ class SparkTable(SqlTable):
         joined = self.frame.join(groups, expr(match), "left")
         return type(self)(joined.drop(*(f"group_{key}" for key in keys)))
 
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
-        window, (_, *wanted) = Window.partitionBy(*keys), aggregate_list(totals)
-        windows = [expr(total.rpartition(" AS ")[0]).over(window) for total in wanted]
-        return type(self)(self.frame.withColumns(dict(zip(totals, windows, strict=True))))
+    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
+        terms = self._defined({name: total.term for name, total in totals.items()})
+        _, *wanted = aggregate_list({name: total.function for name, total in totals.items()})
+        windows = [expr(t.rpartition(" AS ")[0]).over(Window.partitionBy(*keys)) for t in wanted]
+        rows = self._project(terms, keep=True).frame
+        return type(self)(rows.withColumns(dict(zip(totals, windows, strict=True))))
 
     def select(self, kept: Sequence[str], terms: Mapping[str, Operand]) -> Self:
         """Spark writes out a repeated part each time, and the JVM compiles no method past 8,000
