@@ -24,7 +24,7 @@ from raiffa.inference.hierarchy.pooling import FromPopulation
 from raiffa.kernels import InverseGammaKernel
 
 _ALARM = 0.998  # The mass within three standard errors.
-_SCORES = np.linspace(-4.5, 4.5, 181)
+_SCORES = np.linspace(-3.7, 3.7, 149)
 _SIZES, _BISECTIONS, _MOST_NAMED, _MOST_DRAWN = 40, 22, 6, 5000
 
 
@@ -53,6 +53,7 @@ def funnel(view: View, where: Axes | Figure | None) -> Axes:
     members = np.flatnonzero(analysis.tally.positions >= 0)
     groups = analysis.tally.data.groups[analysis.tally.positions[members]]
     first, second = groups.columns
+    cdf: Callable[[Array, Array, Array], Array]
     if is_study := isinstance(groups, NormalGroups):
         own, size, cdf = second, first**-0.5, _normal_cdf
         sizes = np.linspace(1e-3, 1.1, _SIZES) * size.max()

@@ -151,7 +151,7 @@ class Dependent:
             nodes, allowed = self._nodes(pairs[0], level, near_zero=is_ratio and self._has_sign)
             given = self._given(nodes, slice(None), pairs[:, nodes.layout.rows])
             return _QuantileSearch(_contrast(given, is_ratio), nodes, allowed, self._tolerance)
-        nodes, normal_pairs = gaussian.pairs(*pairs, level)
+        nodes, normal_pairs = gaussian.pairs(pairs[0], pairs[1], level)
         contrast = _correlated_contrast(normal_pairs, is_ratio)
         return _QuantileSearch(contrast, nodes, self._allowed(nodes), self._tolerance)
 

@@ -101,7 +101,7 @@ class EmpiricalBayes(FamilyPrior):
         return {name: PointMass._of(x) for name, x in (values | {form.spread: spread}).items()}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return partial(type(self), self.family, **self._keywords()), ()
+        return partial(type(self), self.family, predictors=self._predictors), ()
 
     def __repr__(self) -> str:
         given = "".join(f", {name}={value!r}" for name, value in self._keywords().items())
@@ -145,7 +145,7 @@ class PluggedIn(FromPopulation):
             self._alone = independently(self.likelihood, self.kernel, prior)
         else:
             member = members(tally.predictors, pools.codes)
-            stand_in = member._of(*(np.where(has_prior, x, 1.0) for x in member.parts))
+            stand_in = member._of(*(np.where(has_prior, np.asarray(x), 1.0) for x in member.parts))
             usable = self.kernel.to_parameter(stand_in)
             assert isinstance(usable, Continuous)
             self._alone = Nonconjugate(self.likelihood, self.kernel, usable, has_prior)

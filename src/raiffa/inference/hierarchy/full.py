@@ -135,6 +135,7 @@ class Hierarchy(FamilyPrior):
         data, form = tally.data, self._form
         if tally.within is None and len(self._axes) == 2 and not self._free(self._axes):
             member = self.family(**self._arguments)
+            assert isinstance(member, Scalar)
             return PluggedIn(self, problem, pools, tally, partial(_everywhere, member))
 
         learned = [form.spread] if self._predictors else list(self._limits)
@@ -207,7 +208,8 @@ class Hierarchy(FamilyPrior):
         return {**super()._keywords(), **coefficients, **self._arguments}
 
     def _builder(self, **more: object) -> Callable[[], Self]:
-        return partial(type(self), self.family, **self._keywords(), **more)
+        build: Callable[..., Self] = type(self)
+        return partial(build, self.family, **self._keywords(), **more)
 
     def _key(self) -> Hashable:
         return super()._key(), tuple(self._coefficients.items()), *self._arguments.items()
@@ -242,7 +244,7 @@ def _as_normal(prior: float | Distribution) -> tuple[Floats, Floats] | None:
         return (prior, 0.0) if np.isfinite(prior) else None
     if isinstance(prior, Flat):
         return 0.0, np.inf
-    return prior.parts if isinstance(prior, Normal) else None
+    return (prior.parts[0], prior.parts[1]) if isinstance(prior, Normal) else None
 
 
 def _read(name: str, argument: object) -> float | Distribution:

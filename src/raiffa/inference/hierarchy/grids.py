@@ -112,8 +112,6 @@ class Grids:
         at z = 0, as a ratio of two groups does.
         """
         rows, rule, strips = self._weighed_rows(members, level, level)
-        if self._depth > DEPTH:
-            strips = self._fill(rows, *self._inner_rules(rows, level))
         if near_zero and self.hyperposterior.inner == LOCATION:
             steps = self._centre_on_zero(rows, rule) * strips.step[_by_row(strips).starts[:-1]]
             strips = self._fill(rows, rule, steps)
@@ -126,37 +124,50 @@ class Grids:
         It condenses a trapezoid rule, which is `finer` by some levels than usual. With `in_sd`, the
         polynomials are in sd / (sd + its mode), which suits functions that are smooth at sd = 0.
         """
-        hyperposterior = self.hyperposterior
-
-        def condensed(
-            axis: int, layout: Ragged, owners: Array, x: Array, logs: Array
-        ) -> tuple[Array, Array]:
-            if axis == LOCATION or not (in_sd and hyperposterior.priors.axes[axis].is_free):
-                return gauss_rules(layout, x, np.exp(logs), count)
-            mode, power = (
-                self.mode[axis][owners],
-                abs(hyperposterior.priors.form.variance_power) / 2,
-            )
-            shares = expit(power * (x - mode[layout.rows]))
-            shares, weights = gauss_rules(layout, shares, np.exp(logs), count)
-            return mode[:, None] + np.clip(logit(shares), -40, 40) / power, weights
-
         marginal = self._outer_marginal(members, 1, 1 + finer)
         layout = Ragged.of_rows(members.searchsorted(marginal.pool), len(members))
-        x, weights = condensed(
-            hyperposterior.outer, layout, members, marginal.x, marginal.log_weights
-        )
+        mode = self._sd_mode(self.hyperposterior.outer, members, in_sd)
+        x, weights = self._gauss_rules(layout, marginal.x, marginal.log_weights, count, mode)
         held = weights > np.exp(-DEPTH)
         rows = _Rows.of(members.repeat(held.sum(axis=1)), x[held], np.log(weights[held]))
-        strips = self._fill(rows, *self._inner_rules(rows, level=2 + finer))
-        layout = Ragged.of_rows(strips.row.repeat(_STRIP), len(rows.x))
-        x, weights = condensed(
-            hyperposterior.inner, layout, rows.pool, strips.x.ravel(), strips.log_weights.ravel()
-        )
-        strips = strips._replace(row=np.arange(len(x)), x=x, log_weights=np.log(weights))
-        nodes = self._nodes(members, rows, strips, DEPTH)
+        mode = self._sd_mode(self.hyperposterior.inner, rows.pool, in_sd)
+        nodes = self._nodes(members, rows, self._gauss_strips(rows, count, 2 + finer, mode), DEPTH)
         nodes.is_outermost[:] = False
         return nodes
+
+    @quiet
+    def along_spread(self, members: Array, level: int) -> Nodes:
+        """The trapezoid rule in the spread, to the full depth, with a Gauss rule across it."""
+        if self.hyperposterior.inner == SPREAD:
+            rows = self._weighed_rows(members, level, level)[0]
+            strips = self._fill(rows, *self._inner_rules(rows, level))
+        else:
+            rows = self._weighed_rows(members, 2, level)[0]
+            strips = self._gauss_strips(rows, 4 + level, 3, None)
+        return self._nodes(members, rows, strips, self._depth)
+
+    def _sd_mode(self, axis: int, members: Array, in_sd: bool) -> Array | None:
+        is_spread = axis == SPREAD and self.hyperposterior.priors.axes[axis].is_free
+        return self.mode[axis][members] if in_sd and is_spread else None
+
+    def _gauss_rules(
+        self, layout: Ragged, x: Array, log_weights: Array, count: int, mode: Array | None
+    ) -> tuple[Array, Array]:
+        """Gauss rules in x or, given the `mode` of a spread, in sd / (sd + its mode)."""
+        if mode is None:
+            return gauss_rules(layout, x, np.exp(log_weights), count)
+        power = abs(self.hyperposterior.priors.form.variance_power) / 2
+        shares = expit(power * (x - mode[layout.rows]))
+        shares, weights = gauss_rules(layout, shares, np.exp(log_weights), count)
+        return mode[:, None] + np.clip(logit(shares), -40, 40) / power, weights
+
+    def _gauss_strips(self, rows: _Rows, count: int, level: int, mode: Array | None) -> _Strips:
+        """One strip for each row, which condenses its trapezoid rule."""
+        strips = self._fill(rows, *self._inner_rules(rows, level))
+        layout = Ragged.of_rows(strips.row.repeat(_STRIP), len(rows.x))
+        flat = strips.x.ravel(), strips.log_weights.ravel()
+        x, weights = self._gauss_rules(layout, *flat, count, mode)
+        return strips._replace(row=np.arange(len(x)), x=x, log_weights=np.log(weights))
 
     @quiet
     def overlapping(self, members: Array, level: int) -> Nodes:

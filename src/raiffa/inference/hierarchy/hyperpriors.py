@@ -154,7 +154,7 @@ class _Proper(Axis):
 
     def log_prior(self, x: Array, pools: Array) -> Array:
         prior = self._prior[pools[:, None]] if self._prior.batch_shape else self._prior
-        return np.asarray(prior.logpdf(x))
+        return np.asarray(prior._log_density(x))  # On the whole real line, no x needs a check.
 
     def starts(self, pools: Array) -> Array:
         return np.asarray(self._quantiles[pools % len(self._quantiles)])

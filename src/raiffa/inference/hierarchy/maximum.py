@@ -59,10 +59,10 @@ def maximise_evidence(profile: Profile, data: PoolData[GroupLikelihood], design:
     scan, start = _scan(data, pools), np.zeros((len(pools), width))
     heights, path = np.empty(scan.shape), np.empty((*scan.shape, width))
     start[:, 0] = data.centre[pools]
-    for step in range(scan.shape[1]):
-        gain = _ROUGH_GAIN if 0 < step < scan.shape[1] - 1 else _FINE_GAIN
-        heights[:, step], start = profile(scan[:, step], pools, start, gain)
-        path[:, step] = start
+    for place in range(scan.shape[1]):
+        gain = _ROUGH_GAIN if 0 < place < scan.shape[1] - 1 else _FINE_GAIN
+        heights[:, place], start = profile(scan[:, place], pools, start, gain)
+        path[:, place] = start
     alike, apart = heights[:, 0], heights[:, -1]
     rounding = 1e-6 + 1e-9 * abs(heights.max(axis=1))
     found.reasons[pools] = np.where(
@@ -206,7 +206,7 @@ class SummedProfile:
             np.nan_to_num(layout.sum(outer(rows) * w[:, None, None])) for w in (curvature, rough)
         )
         values, vectors = np.linalg.eigh(information)
-        expected = np.vecdot(vectors, typical @ vectors, axis=1)
+        expected = (vectors * (typical @ vectors)).sum(axis=1)
         values = np.maximum(abs(values), 1e-9 * expected)
         step = np.matvec(vectors, np.vecmat(score, vectors) / values)
         gain = np.vecdot(step, score) / 2

@@ -84,12 +84,12 @@ class WithinVariance(NamedTuple):
 
     Attributes:
         estimate: the pooled variance, or 1 if no group's rows differ.
-        count: the number of rows.
+        n: the number of rows.
         misfit: their squared deviations from their groups' means, summed, over that estimate.
     """
 
     estimate: Array
-    count: Array
+    n: Array
     misfit: Array
 
     @classmethod

@@ -38,7 +38,9 @@ def population(fit: "Fit", mass: float, interval: str, most: int | None = None) 
 
     answered = has_answer.repeat(count)
     proper, columns = answered.copy(), {key: np.zeros(size * count) for key in summary.ESTIMATES}
-    proper[answered] = tables.woven([batch.is_proper for batch in batches], has_answer.sum())
+    proper[answered] = tables.woven(
+        [np.asarray(batch.is_proper) for batch in batches], has_answer.sum()
+    )
     for key, column in columns.items():
         column[answered] = tables.woven([part[key] for part in parts], has_answer.sum())
     remarks = list(summary.remarks(columns, proper, np.zeros(size * count, dtype=bool)))

@@ -28,6 +28,7 @@ from raiffa.inference.hierarchy.hyperpriors import SPREAD
 from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation, Tally
 from raiffa.inference.hierarchy.populations.tilted_normal import normal_update
 from raiffa.inference.hierarchy.posteriors import HyperparameterPosterior
+from raiffa.kernels.base import Estimate
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Pools
 
@@ -73,7 +74,9 @@ class Gaussian(FromPopulation):
     def hyperparameters(self) -> Mapping[str, Scalar]:
         model, pools = self._model, self.each_pool
         names = [INTERCEPT, *self.predictors] if self.predictors else ["mean"]
-        rows = {names[which]: model.design.coefficient(which, pools) for which in model.free}
+        rows = {
+            names[which]: model.design.coefficient(which, pools) for which in model.free.tolist()
+        }
         found = {name: self._mixture(0.0, tuple(row.T), pools) for name, row in rows.items()}
         if model.priors.axes[SPREAD].is_free:
             spread = HyperparameterPosterior.of(model, SPREAD, pools)
@@ -101,11 +104,11 @@ class Gaussian(FromPopulation):
         quantity = posterior.means.quantity._replace(noise=within.estimate[pools])
         return NormalMixture.of(self._nodes, pools, quantity).pooled(posterior.pool)
 
-    def maximum(self) -> Floats | tuple[Floats, Floats]:
+    def maximum(self) -> Estimate:
         if (within := self._model.within) is None:
             return self.kernel.maximum()
         means = np.where(self._groups.precision > 0, self._groups.estimate, np.nan)
-        return means, (within.estimate * within.misfit / within.count)[self.pools.codes]
+        return means, (within.estimate * within.misfit / within.n)[self.pools.codes]
 
     def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> Nodes:
         return self._nodes.with_coefficients(pools, level)
@@ -130,7 +133,9 @@ class Gaussian(FromPopulation):
 
     def _given(self, point: tuple[Array, ...], groups: Array) -> Normal:
         (within, between, *coefficients), own = point, self._groups
-        fitted = sum(x[groups] * c for x, c in zip(own.row, coefficients, strict=True))
+        fitted = np.asarray(
+            sum(np.take(x, groups) * c for x, c in zip(own.row, coefficients, strict=True))
+        )
         estimate, precision = (np.asarray(x)[groups] for x in (own.estimate, own.precision))
         mean, sd = normal_update(fitted, np.exp(between / 2), estimate, precision / np.exp(within))
         return Normal.unchecked(mean=mean, sd=sd)
@@ -143,6 +148,7 @@ class Gaussian(FromPopulation):
             return posterior.sample(size, rng=rng)
         posterior.require_proper()
         firsts, shape = np.unique(codes, return_index=True)[1], (*size, self.pools.size)
+        point: tuple[Floats, ...]
         if isinstance(posterior, MeanAndVariance):
             variance, point = posterior[firsts].draw_variances(rng.random(shape))
         else:

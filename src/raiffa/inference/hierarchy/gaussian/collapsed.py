@@ -101,7 +101,8 @@ class Collapsed(Hyperposterior):
         )
 
     def log_density(self, location: Array, spread: Array, pools: Array) -> Array:
-        logs = self._least_squares(*self._log_variances(location, spread, pools), pools)[0]
+        within, between = self._log_variances(location, spread, pools)
+        logs = self._least_squares(within, between, pools)[0]
         return np.asarray(logs + self.priors.axes[SPREAD].log_prior(spread, pools))
 
     @quiet
@@ -118,13 +119,13 @@ class Collapsed(Hyperposterior):
 
         It is the logs of the two variances, the coefficients' means, and their covariances.
         """
-        log_variances = np.broadcast_arrays(*self._log_variances(within, spread, pools))
-        _, shift, inverse = self._least_squares(*log_variances, pools)
-        shape, width = log_variances[0].shape, self.origin.shape[1]
+        within, between = np.broadcast_arrays(*self._log_variances(within, spread, pools))
+        _, shift, inverse = self._least_squares(within, between, pools)
+        shape, width = within.shape, self.origin.shape[1]
         mean, covariance = np.zeros((*shape, width)), np.zeros((*shape, width, width))
         mean[..., self.free], covariance[..., self.free[:, None], self.free] = shift, inverse
         columns = mean + self.origin[pools, None], covariance.reshape(*shape, width * width)
-        return *log_variances, *np.moveaxis(np.concatenate(columns, axis=-1), -1, 0)
+        return within, between, *np.moveaxis(np.concatenate(columns, axis=-1), -1, 0)
 
     def weighted_sums(self, within: Array, between: Array, pools: Array) -> tuple[Array, Array]:
         """At tables of the two log variances: the log likelihood but for its exponent; and the
@@ -145,7 +146,7 @@ class Collapsed(Hyperposterior):
         scaled = (sums[:, 1:] * np.exp(-within)[:, None]).mT
         products[..., first, second] = products[..., second, first] = scaled
         if self.within is not None:
-            count, misfit = self.within.count[pools, None], self.within.misfit[pools, None]
+            count, misfit = self.within.n[pools, None], self.within.misfit[pools, None]
             logs -= (count * within + misfit * np.expm1(-within)) / 2
         return logs, products
 
@@ -222,7 +223,7 @@ class VarianceTails:
             self._spread.outer_tails[side].raised(abs(self._power))
             for side in (self._power < 0, self._power > 0)
         )
-        rows = np.full(model.data.size, inf) if model.within is None else model.within.count
+        rows = np.full(model.data.size, inf) if model.within is None else model.within.n
         self.within = rows - len(model.flat)
         self.both = 2 * self.prior.order + self.within
         self.between = 2 * self.prior.order + model.data.total(1.0) - len(model.flat)

@@ -86,7 +86,7 @@ class NormalPairs(NamedTuple):
 
         def parts(group: Quantity) -> tuple[Array, Array, Array, Array]:
             """Its fitted mean and its step from that, its own variance, and its loadings."""
-            gain, row = group.precision * (between / within), np.transpose(group.row)
+            gain, row = group.precision * (between / within), np.stack(group.row, axis=-1)
             fitted = np.vecdot(row, means)
             step = (group.estimate - fitted) * (gain / (1 + gain))
             return fitted, step, between / (1 + gain), row / (1 + gain)[:, None]
@@ -184,13 +184,12 @@ class _Block:
 
     def __init__(self, model: Collapsed, pools: Array, is_far: bool) -> None:
         self._model, self.pools, self._is_far = model, pools, is_far
-        self._depth = FAR_DEPTH if is_far else DEPTH
         self._has_many = (model.data.total(1.0)[pools] >= MANY_GROUPS) & (not is_far)
         self._is_known = not any(each.is_free for each in model.priors.axes)
 
     @cached_property
     def _grids(self) -> Grids:
-        return Grids(self._model, self.pools, self._depth)
+        return Grids(self._model, self.pools, FAR_DEPTH if self._is_far else DEPTH)
 
     def gauss(self, members: Array, level: int) -> Nodes:
         if self._is_known:
@@ -229,22 +228,29 @@ class _Block:
             chosen.append((members[passed], nodes.take(np.flatnonzero(passed))))
             return np.where(passed, 1.0, np.nan)
 
-        grids, cost = self._grids, 1 if self._model.within is None else 30
-        gauss = (partial(grids.gauss, count=n, finer=2, in_sd=True) for n in GAUSS_COUNTS)
-        trapezoid = partial(grids.trapezoid, depth=self._depth, near_zero=False)
-        levels = range(3 if self._is_far else 1, _LEVELS)
-        # Agreement shows that the finer grid is far better only between two trapezoid rules.
-        usual, strict = tolerances.TRAPEZOID, tolerances.TRAPEZOID / 20
-        attempts = [Attempt(partial(attempt, grid, strict), 200, self._has_many) for grid in gauss]
-        for level in levels:
-            grid, tolerance = (
-                partial(trapezoid, level=level),
-                usual if level > levels[0] else strict,
-            )
-            attempts.append(Attempt(partial(attempt, grid, tolerance), 100 * cost << level // 2))
+        attempts = (
+            Attempt(partial(attempt, grid, tolerance), nodes, applies)
+            for grid, tolerance, nodes, applies in self._candidates()
+        )
         refine(attempts, size, failure=NOT_INTEGRATED)
         members, parts = zip(*chosen, strict=True)
         return Nodes.joined(parts).take(np.concatenate(members).argsort())
+
+    def _candidates(self) -> Iterator[tuple[Callable[[Array], Nodes], float, int, Array | None]]:
+        """Each grid, its tolerance, about how many nodes it has, and the pools that it may suit.
+
+        Agreement shows that the finer grid is far better only between two trapezoid rules.
+        """
+        grids, tolerance = self._grids, tolerances.TRAPEZOID / 20
+        for count in GAUSS_COUNTS:
+            grid = partial(grids.gauss, count=count, finer=2, in_sd=True)
+            yield grid, tolerance, 200, self._has_many
+        for level in range(3 if self._is_far else 1, _LEVELS):
+            grid = partial(grids.trapezoid, level=level, depth=DEPTH, near_zero=False)
+            if self._is_far:
+                grid = partial(grids.along_spread, level=level)
+            yield grid, tolerance, (100 if self._model.within is None else 3000) << level // 2, None
+            tolerance = tolerances.TRAPEZOID
 
     def _expanded(self, nodes: Nodes, members: Array) -> Nodes:
         within, spread = (x[:, None] for x in nodes.points)
