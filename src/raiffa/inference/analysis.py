@@ -145,7 +145,8 @@ class Pooled(Analysis):
         draws = np.empty((*size, codes.size))
         for part in np.array_split(np.arange(codes.size), codes.size // _GROUPS_AT_ONCE + 1):
             point = tuple(x[..., codes[part]] for x in drawn)
-            draws[..., part] = self.given(point, np.tile(part, (*size, 1))).sample(rng=rng)
+            given = self.given(point, np.tile(part, (*size, 1)))
+            draws[..., part] = np.asarray(given.sample(rng=rng))
         return draws
 
     def member(self, position: int) -> Self:

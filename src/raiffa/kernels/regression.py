@@ -24,7 +24,7 @@ MOST_AMPLIFICATION = 1e8
 _FAR = 30.0  # in standard deviations
 
 
-class RegressionKernel(MomentKernel[NormalInverseGamma]):
+class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
     """variance^(−n/2) exp(−|y − X θ|² / (2 variance)), from the moments of the predictors and y.
 
     X'X is never factored. The rows √n (1, mean) and (0, a Cholesky factor of the scatter) have the
@@ -48,7 +48,7 @@ class RegressionKernel(MomentKernel[NormalInverseGamma]):
         """1 with an intercept, and 0 without."""
         return int(self.names[0] == INTERCEPT)
 
-    def conjugate(self, prior: object) -> NormalInverseGamma | None:
+    def conjugate(self, prior: object) -> VectorNormalInverseGamma | None:
         if type(prior) is NormalInverseGamma:
             raise InputError(
                 "the prior needs a vector mean and a matrix strength: "

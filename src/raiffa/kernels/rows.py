@@ -22,7 +22,7 @@ RowTerm: TypeAlias = Callable[[Floats, Theta, Given], Floats]
 # The kept columns that say where a value lies. They are not spelt like a predictor's name.
 X, UPPER, ENTRY = "<x>", "<upper>", "<entry>"
 
-_TERMS_IN_CACHE = 2**15
+_TERMS_IN_CACHE = 2**16
 
 
 class Block:

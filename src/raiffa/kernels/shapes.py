@@ -118,7 +118,7 @@ class BetaShapesKernel(PairKernel):
             return [_inverse_digamma(mean + special.digamma(total)) for mean in means]
 
         def excess(total: Array, _: Array, *means: Array) -> Floats:
-            return total - np.sum(shapes(total, *means), axis=0)
+            return total - sum(shapes(total, *means))
 
         means = [np.divide(logs, self.totals[0]) for logs in self.totals[1:]]
         total = _positive_root(excess, self._spread()[0], *means)

@@ -36,7 +36,7 @@ class Unconstrained(NamedTuple):
         if _is(lower, -inf):
             return upper - np.exp(-z)
         # Measured from the nearer end, the value keeps its digits even where that end is 0.
-        gap = (upper - lower) * special.expit(-abs(z))
+        gap = (upper - lower) * special.expit(-np.abs(z))
         return np.where(z < 0, lower + gap, upper - gap)
 
     def log(self) -> Floats:

@@ -7,7 +7,7 @@ from operator import methodcaller
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Distribution, Scalar, anywhere
+from raiffa.distributions import Continuous, Distribution, Scalar, anywhere
 from raiffa.kernels.rows import Given, Rows
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.base import HOW_SEEN, Density, Likelihood
@@ -92,6 +92,12 @@ class Wrapper(Likelihood):
 
     def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
         return self.model.log_cdf(x, *self.inner(theta, given))
+
+    def pivot_distribution(self) -> Continuous:
+        return self.model.pivot_distribution()
+
+    def pivot(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        return self.model.pivot(x, *self.inner(theta, given))
 
     def quantile(self, p: float, theta: Theta, given: Given) -> Floats:
         return self.model.quantile(p, *self.inner(theta, given))

@@ -30,15 +30,15 @@ Data = TypeVar("Data", bound=Kernel)
 
 
 class GammaForm(NamedTuple):
-    """A likelihood exp(log_factor) × λ^count × exp(−λ × exp(log_total)), with log λ = power × u.
+    """A likelihood exp(log_factor) × λ^events × exp(−λ × exp(log_total)), with log λ = power × u.
 
     u is the conjugate parameter if that ranges over the real line, and its log if it is positive.
-    The fields may depend on the other parameters. Where the count may be so large that the terms
+    The fields may depend on the other parameters. Where the events may be so many that the terms
     cancel, a model also gives `log_peak`: the log of the likelihood at the best λ.
     """
 
     log_factor: Floats
-    count: Floats
+    events: Floats
     log_total: Floats
     power: Floats = 1.0
     log_peak: Floats | None = None

@@ -86,6 +86,12 @@ class LocationScale(ContinuousRows):
     def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
         return self.standard_log_cdf(self.standardised(x, theta))
 
+    def pivot_distribution(self) -> Continuous:
+        return self.standard
+
+    def pivot(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        return self.standardised(x, theta)
+
     def quantile(self, p: float, theta: Theta, given: Given) -> Floats:
         return np.exp(self._shifted(p, theta)) if self.is_on_logs else self._shifted(p, theta)
 

@@ -6,8 +6,9 @@ from typing import TypeAlias
 import numpy as np
 
 from raiffa._typing import Floats, narrowable
-from raiffa.distributions import Continuous, Distribution, Mixture, Scalar
+from raiffa.distributions import Continuous, Distribution, Gamma, Mixture, Scalar
 from raiffa.errors import InputError
+from raiffa.kernels.base import as_scalar
 from raiffa.kernels.rows import Given
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.parameters import Parameterised
@@ -52,8 +53,16 @@ class SamplingModel(Parameterised):
     def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
         return self.distribution(theta, given).logcdf(x)
 
-    def log_cumulative_hazard(self, x: Floats, theta: Theta, given: Given) -> Floats:
-        """log(−log P(X > x)), the scale on which a survival probability is integrated."""
+    def pivot_distribution(self) -> Continuous:
+        """The distribution of `pivot`. By default it is that of the log of an exponential."""
+        return Gamma(shape=1, rate=1).log()
+
+    def pivot(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        """A rising function of x whose distribution is free of the parameters.
+
+        A survival probability is integrated on this scale, so it is best if linear in a parameter.
+        By default it is the log of the cumulative hazard.
+        """
         log_cdf = self.log_cdf(x, theta, given)
         return np.where(log_cdf < -40, log_cdf, np.log(-self.log_survival(x, theta, given)))
 
@@ -91,7 +100,10 @@ class SamplingModel(Parameterised):
         """`sampling` averaged over any posterior of a single parameter, by quadrature."""
         from raiffa.distributions import compound
 
-        return compound(posterior, self.sampling, **companions)
+        return compound(posterior, self._scalar_sampling, **companions)
+
+    def _scalar_sampling(self, theta: Floats, /, **companions: Floats) -> Scalar:
+        return as_scalar(self.sampling(theta, **companions))
 
     def mixture_predictive(self, mixture: Mixture) -> Distribution:
         """The predictive under a mixture prior, from the mixture of its components' predictives."""

@@ -118,9 +118,6 @@ class _UnknownShape(Weibull, _ShapeAndScale):
     def standard_log_cdf(self, z: Floats) -> Floats:
         return np.where(z < -40, z, np.log(-np.expm1(-np.exp(z))))
 
-    def log_cumulative_hazard(self, x: Floats, theta: Theta, given: Given) -> Floats:
-        return self.standardised(x, theta)
-
     def log_expected_value(self, theta: Theta, given: Given) -> Floats:
         return theta.log("scale") + special.gammaln(1 + 1 / theta["shape"])
 

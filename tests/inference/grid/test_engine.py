@@ -148,8 +148,12 @@ def weibull_average(f, x, failed):
         logs = (r - 1) * z + k * np.log(x) @ failed - r * special.logsumexp(k * np.log(x))
         return np.exp(logs - z * z / 2)
 
-    total = quad(weight, -9, 4, [0])
-    return quad(lambda z: weight(z) * f(np.exp(z), (x ** np.exp(z)).sum()), -9, 4, [0]) / total
+    most = np.log(500 / np.log(2 + x.max()))
+    total = quad(weight, -9, most, [-2, 0, 2])
+    return (
+        quad(lambda z: weight(z) * f(np.exp(z), (x ** np.exp(z)).sum()), -9, most, [-2, 0, 2])
+        / total
+    )
 
 
 @pytest.mark.parametrize("failed", [FAILED, np.array([1, 0, 0, 0, 0, 0, 0])])
@@ -230,3 +234,28 @@ def test_a_marginal_can_be_pickled_and_be_a_prior():
 def test_a_wrong_prior_is_named(prior, message):
     with pytest.raises(rf.InputError, match=message):
         rf.fit(lk.Weibull(), HOURS, prior=prior)
+
+
+@pytest.mark.parametrize("size", [4, pytest.param(100, marks=pytest.mark.accuracy)])
+def test_weibull_samples_of_every_size_and_censoring(size):
+    """With the rate integrated out, and again by slices: a prior of 1 / scale, but in disguise."""
+    rng = np.random.default_rng(size)
+    lives = [rng.weibull(rng.lognormal(), 2 + int(rng.lognormal(2, 1))) for _ in range(size)]
+    ends = [np.quantile(x, rng.uniform(0.05, 1)) for x in lives]
+    hours = [np.minimum(x, end) / end for x, end in zip(lives, ends, strict=True)]
+    failed = [x <= end for x, end in zip(lives, ends, strict=True)]
+    keys, worst = np.arange(size).repeat(list(map(len, lives))), 0.0
+    for prior in (None, {"scale": rf.InverseGamma(shape=0, scale=0)}):
+        fit = rf.fit(lk.Weibull(), np.hstack(hours), events=np.hstack(failed), by=keys, prior=prior)
+        for level in (0.025, 0.9):
+            logs = fit.marginal("log(quantile(0.1))").ppf(level)
+            for x, events, log in zip(hours, failed, logs, strict=True):
+
+                def below(k, total, events=events, log=log):
+                    return special.gammaincc(
+                        events.sum(), -np.log(0.9) * total * np.exp(min(-k * log, 600))
+                    )
+
+                worst = max(worst, abs(weibull_average(below, x, events) - level))
+    print(f"posteriors on a grid: {worst:.1e}")
+    assert worst < 1e-6

@@ -77,16 +77,16 @@ class Collapsed(JointDensity):
         return collapsed
 
     def log_density(self, theta: Theta, groups: Array) -> Floats:
-        """Given the other parameters, λ is Gamma(count + a, total + b) under its prior (a, b)."""
+        """Given the other parameters, λ is Gamma(events + a, total + b) under its prior (a, b)."""
         form, (a, b) = self._form(theta, groups), self.prior
-        count, log_total = form.count + a, np.logaddexp(form.log_total, np.log(b))
+        count, log_total = form.events + a, np.logaddexp(form.log_total, np.log(b))
         logs = form.log_factor + special.gammaln(np.maximum(count, 0.0)) - count * log_total
         if form.log_peak is not None:
-            stirling = log_rising(form.count, a) - gamma.loggamma_logpdf(
-                np.log(form.count), form.count
+            stirling = log_rising(form.events, a) - gamma.loggamma_logpdf(
+                np.log(form.events), form.events
             )
-            shrinkage = form.count * np.log1p(b * np.exp(-form.log_total)) + a * log_total
-            logs = np.where(form.count > 0, form.log_peak + stirling - shrinkage, logs)
+            shrinkage = form.events * np.log1p(b * np.exp(-form.log_total)) + a * log_total
+            logs = np.where(form.events > 0, form.log_peak + stirling - shrinkage, logs)
         log_constant = a * np.log(b) - special.gammaln(a) if a * b > 0 else 0.0
         return logs + log_constant - np.log(np.abs(form.power)) + self.whole.log_prior(theta)
 
@@ -154,7 +154,7 @@ class Collapsed(JointDensity):
         """The formula given the other parameter. With `check`, it is NaN unless that is linear."""
         theta = self.theta([z], groups[:, None])
         form, (a, b) = self._form(theta, groups), self.prior
-        count, log_total = form.count + a, np.logaddexp(form.log_total, np.log(b))
+        count, log_total = form.events + a, np.logaddexp(form.log_total, np.log(b))
 
         def at(log_gamma: Floats) -> Array:
             own = Unconstrained((log_gamma - log_total) / form.power, *self.whole.bounds[self.name])

@@ -8,7 +8,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Interval
 from raiffa.inference.grid.frames import Axis, Frame, ModeSet
-from raiffa.inference.grid.interpolation import FEWEST_ROWS, Interpolant
+from raiffa.inference.grid.interpolation import FEWEST_ROWS, InterpolatedDensity
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.modes import lower_triangular
@@ -30,7 +30,7 @@ class JointDensity:
         self.bounds, self.names, self.size = bounds, tuple(bounds), size
         self.axes = [Axis()] * len(bounds)
         self.row_counts: Array = np.zeros(size)
-        self._interpolants: dict[int, Interpolant] = {}
+        self._interpolants: dict[int, InterpolatedDensity] = {}
 
     def log_density(self, theta: Theta, groups: Array) -> Floats:
         """The log density of the coordinates, up to a constant, at points (groups, nodes)."""
@@ -45,8 +45,11 @@ class JointDensity:
         is_regular = found & (location == location[:, :1]).all(axis=(1, 2))
         is_regular &= all(axis.is_smooth for axis in self.axes)
         costly = np.flatnonzero(is_regular & (self.row_counts >= FEWEST_ROWS[len(self.names)]))
-        fitted = {g: Interpolant.fitted(self, g, location[g, 0], factor[g, 0]) for g in costly}
-        self._interpolants = {int(group): f for group, f in fitted.items() if f is not None}
+        fitted = {
+            g: InterpolatedDensity.fitted(self, g, location[g, 0], factor[g, 0])
+            for g in map(int, costly)
+        }
+        self._interpolants = {group: f for group, f in fitted.items() if f is not None}
         return modes
 
     def __call__(self, *arguments: Array) -> Floats:

@@ -51,7 +51,7 @@ class Folded(Continuous):
         return self.signed._expect(lambda x, *args: function(abs(x), *args), *args)
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        return abs(self.signed._sample(shape, rng))
+        return np.abs(self.signed._sample(shape, rng))
 
     def __repr__(self) -> str:
         return f"abs({self.signed!r})"

@@ -4,12 +4,21 @@ import ast
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
-from raiffa._typing import Floats
-from raiffa.distributions import OPEN_UNIT, REAL, Affine, Chain, Exp, from_unconstrained
+from raiffa._typing import Flags, Floats
+from raiffa.distributions import (
+    OPEN_UNIT,
+    REAL,
+    Chain,
+    Continuous,
+    Field,
+    Transform,
+    from_unconstrained,
+)
 from raiffa.errors import InputError, unknown
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods import Likelihood
@@ -17,15 +26,15 @@ from raiffa.sufficient import Row
 from raiffa.text.formulas import MAX_LENGTH, formula_tree
 from raiffa.text.syntax import not_allowed, quote, reading
 
-Bounds = tuple[float, float]
+Bounds: TypeAlias = tuple[float, float]
 
 FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "log": np.log,
     "exp": np.exp,
     "sqrt": np.sqrt,
     "abs": np.abs,
-    "logit": special.logit,
-    "expit": special.expit,
+    "logit": lambda p: np.asarray(special.logit(p)),
+    "expit": lambda x: np.asarray(special.expit(x)),
 }
 OPERATORS: dict[str, Callable[[Floats, Floats], Floats]] = {
     "+": np.add,
@@ -169,15 +178,38 @@ class OfModel(Formula):
         return model.log_expected_value(theta, given)
 
     def unconstrained(self, theta: Theta) -> Floats:
-        """For a survival probability, that is the log of the cumulative hazard."""
+        """For a survival probability, that is the model's pivot."""
         if self.name != "survival":
             return super().unconstrained(theta)
-        return self.model.log_cumulative_hazard(self.argument, theta, dict(self.conditions))
+        return self.model.pivot(self.argument, theta, dict(self.conditions))
 
     def to_support(self) -> Chain:
         if self.name != "survival":
             return super().to_support()
-        return Chain(Exp(), Affine(-1.0, 0.0), Exp())
+        return Chain(_Survival(self.model.pivot_distribution()))
+
+
+class _Survival(Transform):
+    """P(Z > x), for a standard variable Z on the real line."""
+
+    __slots__ = ()
+    standard = Field[Continuous]()
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.standard.sf(x)
+
+    def inverse(self, y: Floats) -> Floats:
+        return np.where(np.isnan(y), y, self.standard.isf(np.clip(np.nan_to_num(y), 0.0, 1.0)))
+
+    def log_jacobian(self, x: Floats) -> Floats:
+        return self.standard.logpdf(x)
+
+    @property
+    def increasing(self) -> Flags:
+        return False
+
+    def expression(self, operand: str) -> str:
+        return f"{self.standard!r}.sf({operand})"
 
 
 class Reader:

@@ -25,7 +25,7 @@ _RADIUS = 12.0
 _TOLERANCE = tolerances.PROMISED_GRID / 100
 
 
-class Interpolant:
+class InterpolatedDensity:
     """A tensor Chebyshev series on a box, beyond which the density is negligible and is taken to
     fall as a normal one does."""
 

@@ -59,7 +59,8 @@ class _KnownDensity(JointDensity):
             posterior = posterior.marginal(
                 [model.parameters.index(n) for n in names if n != "variance"]
             )
-            posterior = posterior if "variance" in names else posterior.marginal(0)  # type: ignore[attr-defined]
+            assert isinstance(posterior, VectorNormalInverseGamma)
+            posterior = posterior if "variance" in names else posterior.marginal(0)
         elif not isinstance(posterior, Continuous | NormalInverseGamma | Pair):
             raise InputError(
                 f"under {model!r}, a formula may name one parameter, once: for more, use draws"
@@ -146,5 +147,5 @@ def _linear_weights(formula: Formula, names: Sequence[str]) -> Array | None:
             if symbol in "*/" and isinstance(right, Constant):
                 return a * b[0] if symbol == "*" else a / b[0]
             if symbol == "*" and isinstance(left, Constant):
-                return a[0] * b  # type: ignore[no-any-return]
+                return a[0] * b
     return None

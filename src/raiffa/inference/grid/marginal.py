@@ -86,7 +86,7 @@ def _cut_moments(d: Continuous) -> Array:
     to_support, levels = to_support.flattened(d.batch_shape), np.c_[[*_CUTS, 0.16]]
     below, above = np.asarray(variable.ppf(levels)), np.asarray(variable.isf(levels))
     middle, width = (below[2] + above[2]) / 2, above[2] - below[2]
-    centre, unit = to_support(middle), abs(to_support(above[2]) - to_support(below[2])) / 2
+    centre, unit = to_support(middle), np.abs(to_support(above[2]) - to_support(below[2])) / 2
     lower, upper = np.array([[below[0], below[1], above[1]], [below[1], above[1], above[0]]])
     size, breakpoints = len(middle), np.array([lower[0], middle, upper[2]])[..., None]
 

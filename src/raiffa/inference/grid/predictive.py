@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf, prod
+from typing import Self
 
 import numpy as np
 
@@ -132,7 +133,7 @@ class _GridMixing(NodeMixing):
     __slots__ = ()
     tail_index = Field[Floats]()
 
-    def far_log_average(self, log_f: object, *args: Array) -> Array:
+    def far_log_average(self, log_f: object, *args: Floats) -> Floats:
         return np.full(self.batch_shape, np.nan)
 
 
@@ -147,7 +148,7 @@ class _Predictive(Scalar):
         (left, right), index = self.as_mixture()._tail_decay(), self.mixing.tail_index
         return left, Tail(index).where(index < right.order, right)
 
-    def _computable(self, p: Floats) -> "_Predictive":
+    def _computable(self, p: Floats) -> Self:
         return self
 
     def __repr__(self) -> str:

@@ -117,6 +117,12 @@ class Sliced(NamedTuple):
         sds = (y[:, None] - location[..., 0]) / factor[..., 0, 0]
         shift, factor = factor[..., 1:, 0] * sds[..., None], factor[..., 1:, 1:]
         trials = location[..., None, 1:] + _SHARES[:, None] * shift[..., None, :]
+        if power := self.axes[1].spread_power:
+            # In a funnel, a location is far out only where the spread is large.
+            widening = np.log(np.hypot(1, sds / 2))[..., None] / power
+            widened = trials[..., :1, :].copy()
+            widened[..., 0] = location[..., 1:2] + widening
+            trials = np.concatenate([trials, widened], axis=2)
         owner = np.arange(size).repeat(count)
         starts, logs = highest(log_f, trials.reshape(size * count, -1, dimensions - 1), owner)
         if (lost := np.flatnonzero(logs == -inf)).size:
@@ -124,7 +130,13 @@ class Sliced(NamedTuple):
             widths = np.linalg.norm(factor, axis=3).reshape(-1, dimensions - 1)[lost]
             choices = centres.T[..., None] + widths.T[..., None] * _RESCUE_STEPS
             starts[lost] = sweep(log_f, centres, owner[lost], dict(enumerate(choices)))
-        modes = climb(log_f, starts.reshape(size, count, -1), factor)
+        starts = starts.reshape(size, count, -1)
+        if power:
+            spread = np.exp(np.clip(power * (starts[..., :1] - location[..., 1:2]), -200, 200))
+            factor = (
+                factor * np.where([a.is_location for a in self.axes[1:]], spread, 1.0)[..., None]
+            )
+        modes = climb(log_f, starts, factor)
         axes, groups = self.axes[1:], self.groups[members]
         if any(axis.moving_kink for axis in axes):
             axes, groups = [_on_slices(axis, y, groups) for axis in axes], np.arange(size)
