@@ -109,6 +109,8 @@ class Experiment:
         n_crossed: the units that were left out for being seen in two arms.
         n_unassigned: the rows that were left out for having no arm.
         rows: how many rows were `read`, and how many were `left_out` for each other reason.
+        frame: the `table`, always as a Polars frame.
+        design, scan, split: what was asked, what was kept of the log, and the arms' sizes.
     """
 
     def __init__(self, design: Design, scan: Scan, backend: tables.Backend) -> None:
