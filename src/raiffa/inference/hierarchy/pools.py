@@ -134,6 +134,10 @@ class SmoothSum:
     def __call__(self, f: Callable[[Array, Array], Array], x: Array, pools: Array) -> Array:
         """The sum at each x, whose rows belong to `pools`. Pools of like size go together."""
         sums, sizes = np.empty(x.shape), self._sizes[pools]
+        if len(self._sizes) == 1:  # The rows share their values, and any function of those alone.
+            for part in chunks(len(x), self._values.size * x.shape[1]):
+                sums[part] = self._weights[0] @ f(x[part, None], self._values.T)
+            return sums
         for _, rows in runs(np.frexp(sizes)[1]):
             size = sizes[rows].max()
             for part in chunks(len(rows), size * x.shape[1]):

@@ -58,8 +58,17 @@ class HyperparameterPosterior(FromTables):
         def far(d: Self, t: Floats) -> Floats:
             return d._mixing.far_log_average(lambda point, t: t * point[self.tables.axis], t)
 
-        found = self._cgf_on_table(t)
-        return self._evaluate_where(np.isnan(found), found, far, t)
+        def either(d: Self, t: Floats) -> Floats:
+            found = d._cgf_on_table(t)
+            return d._evaluate_where(np.isnan(found), found, far, t)
+
+        return self.once_each(either, t)
+
+    def _cgf_second_difference(self, t: Floats) -> Floats:
+        return self.once_each(FromTables._cgf_second_difference, t)
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return self.once_each(partial(FromTables._quantile, upper=upper), q)
 
     def _mean(self) -> Floats:
         return self._unless_divergent(1.0, lambda d, x: x + d._moment_about(x, 1), self.median())
@@ -123,15 +132,6 @@ class GroupPosterior(FromTables, NodeCompound):
         assert isinstance(self.mixing, NodeMixing)
         nodes, rows = self.mixing.nodes()
         return self._has_closed_form & (nodes.layout.sizes[rows] <= _FEW_NODES)
-
-    def once_each(self, formula: Callable[..., Floats], *args: Floats) -> Floats:
-        """`formula(self, *args)`, computed once for groups with the same data and arguments."""
-        axes = len(self.batch_shape)
-        if not axes or any(np.prod(np.shape(arg)[-axes:]) != 1 for arg in args):
-            return formula(self, *args)
-        _, first, inverse = np.unique(self.entry, return_index=True, return_inverse=True)
-        shared = [np.reshape(a, (*np.shape(a)[:-axes], 1)) if np.ndim(a) else a for a in args]
-        return np.asarray(formula(self.flattened()[first], *shared))[..., inverse]
 
     def _either(
         self,

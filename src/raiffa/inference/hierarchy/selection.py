@@ -22,8 +22,8 @@ from raiffa.numerics.quadrature import Attempt, refine
 from raiffa.numerics.ragged import runs
 
 _POOLS_PER_BLOCK = 48
-MANY_GROUPS = 40  # From this many distinct groups, Gauss rules are worth trying.
-GAUSS_COUNTS = 2, 3, 4, 6, 9, 13
+_MANY_GROUPS = 40  # From this many distinct groups, Gauss rules are worth trying.
+_GAUSS_COUNTS = 2, 3, 4, 6, 9, 13
 _LEVELS = 10
 # Where two grids are compared, in units of a group's scale: across its density, and beside an edge.
 _ACROSS = np.sinh(np.linspace(-9, 9, 56)) / 2
@@ -100,7 +100,7 @@ class _Block:
     def __init__(self, hyperposterior: Hyperposterior, pools: Array, is_new: bool) -> None:
         self.grids = Grids(hyperposterior, pools, FAR_DEPTH if is_new else DEPTH)
         self._hyperposterior, self._is_new = hyperposterior, is_new
-        self._has_many = (hyperposterior.data.layout.sizes[pools] >= MANY_GROUPS) & (not is_new)
+        self._has_many = (hyperposterior.data.layout.sizes[pools] >= _MANY_GROUPS) & (not is_new)
 
     @property
     def nodes(self) -> Nodes:
@@ -144,7 +144,7 @@ class _Block:
 
         attempts = [
             Attempt(partial(attempt, partial(self.grids.gauss, count=n), n), 1, self._has_many)
-            for n in GAUSS_COUNTS
+            for n in _GAUSS_COUNTS
         ] + [
             Attempt(partial(attempt, partial(self.grids.overlapping, level=n), 0), 2000 << n)
             for n in range(_LEVELS)

@@ -178,6 +178,15 @@ class FromTables(NumericalDistribution):
     def _extrapolates(self) -> bool:
         return True
 
+    def once_each(self, formula: Callable[..., Floats], *args: Floats) -> Floats:
+        """`formula(self, *args)`, computed once for members with the same entry and arguments."""
+        axes = len(self.batch_shape)
+        if not axes or any(np.prod(np.shape(arg)[-axes:]) != 1 for arg in args):
+            return formula(self, *args)
+        _, first, inverse = np.unique(self.entry, return_index=True, return_inverse=True)
+        shared = [np.reshape(a, (*np.shape(a)[:-axes], 1)) if np.ndim(a) else a for a in args]
+        return np.asarray(formula(self.flattened()[first], *shared))[..., inverse]
+
     def _tabulate(self) -> Self:
         return self
 

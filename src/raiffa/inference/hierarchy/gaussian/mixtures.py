@@ -23,6 +23,7 @@ from raiffa.distributions import (
 from raiffa.errors import InputError, unknown
 from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed
 from raiffa.inference.hierarchy.gaussian.nodes import Quantity, VarianceNodes, given_variances
+from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
 from raiffa.inference.hierarchy.tables import FromTables
 
 # A smaller tail than this takes the nodes that reach further.
@@ -45,7 +46,11 @@ class VarianceMixing(NodeMixing):
 
         def factor(within: Array, spread: Array, batch_index: Array) -> Array:
             point = model.point(within, spread, flat[batch_index[:, 0]])
-            return np.asarray(log_f(point, *(column[batch_index] for column in columns)))
+            # Where a variance is beyond squaring, the density is dropped. An integral that has
+            # mass there then fails to converge.
+            is_usable = np.isfinite(sum(point)) & (np.abs(point[:2]) < LARGEST_LOG / 2).all(axis=0)
+            usable = tuple(np.where(is_usable, x, 0.0) for x in point)
+            return np.where(is_usable, log_f(usable, *(c[batch_index] for c in columns)), -inf)
 
         return model.log_average(factor, flat).reshape(pools.shape)
 

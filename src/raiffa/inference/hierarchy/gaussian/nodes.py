@@ -15,7 +15,6 @@ from raiffa.inference.hierarchy.design import outer
 from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed
 from raiffa.inference.hierarchy.grids import DEPTH, FAR_DEPTH, MAX_NODES_PER_POOL, Grids
 from raiffa.inference.hierarchy.hyperposterior import NOT_INTEGRATED
-from raiffa.inference.hierarchy.selection import GAUSS_COUNTS, MANY_GROUPS
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Attempt, refine
@@ -23,6 +22,8 @@ from raiffa.numerics.ragged import Ragged, runs
 
 _POOLS_PER_BLOCK, _POOLS_PER_SLOW_BLOCK = 1024, 32
 _LEVELS = 12
+# With this many more groups than flat coefficients, Gauss rules are worth trying.
+_MANY_GROUPS, _GAUSS_COUNTS = 16, (2, 3, 4, 6, 9, 12, 16, 21)
 # Where two grids are compared, in units of a quantity's scale: across its bulk, and along a tail.
 _ACROSS, _ALONG = np.array([-3, -1.3, -0.4, 0.1, 0.8, 2]), 2.0 ** np.arange(-1, 20)
 _LEAST_LOG_TAIL = -FAR_DEPTH / 2
@@ -184,7 +185,8 @@ class _Block:
 
     def __init__(self, model: Collapsed, pools: Array, is_far: bool) -> None:
         self._model, self.pools, self._is_far = model, pools, is_far
-        self._has_many = (model.data.total(1.0)[pools] >= MANY_GROUPS) & (not is_far)
+        spare = model.data.total(1.0)[pools] - len(model.flat)
+        self._has_many = (spare >= _MANY_GROUPS) & (not is_far)
         self._is_known = not any(each.is_free for each in model.priors.axes)
 
     @cached_property
@@ -194,13 +196,13 @@ class _Block:
     def gauss(self, members: Array, level: int) -> Nodes:
         if self._is_known:
             return self.nodes.take(members)
-        count = round((2 if self._has_many[members].all() else 4) * 1.45**level)
+        count = round((3 if self._has_many[members].all() else 4) * 1.45**level)
         return self._expanded(self._grids.gauss(members, count, 2 + level, in_sd=True), members)
 
     def for_pairs(self, members: Array, level: int) -> Nodes:
-        """A small difference is not smooth at an sd of 0, so few groups get no Gauss rule."""
-        if self._is_known or self._has_many[members].all():
-            return self.gauss(members, level)
+        """A small difference is not smooth at an sd of 0, so this is no Gauss rule."""
+        if self._is_known:
+            return self.nodes.take(members)
         nodes = self._grids.trapezoid(members, level + 1, _JOINT_DEPTH + level, near_zero=False)
         return self._expanded(nodes, members)
 
@@ -212,7 +214,10 @@ class _Block:
             zeros = np.zeros((size, 1))
             return self._expanded(Nodes.of_table([zeros, zeros], zeros), np.arange(size))
         arguments, points = self._test_cases()
-        last, chosen = np.full(points.shape, np.nan), list[tuple[Array, Nodes]]()
+        last, chosen = (
+            np.full((*points.shape[:2], points.shape[2] + 1), np.nan),
+            list[tuple[Array, Nodes]](),
+        )
 
         def attempt(grid: Callable[[Array], Nodes], tolerance: float, members: Array) -> Array:
             nodes = self._expanded(grid(members), members)
@@ -223,6 +228,10 @@ class _Block:
                 special.ndtr((mean - points[owner]) / sd) * weights[:, None, None]
             )
             found = np.maximum(np.log(tails), _LEAST_LOG_TAIL) if self._is_far else tails
+            # A Gauss rule has no outermost nodes to show that it misses part of a variance.
+            log_variances = np.log(nodes.layout.sum(sd**2 * weights[:, None, None]))
+            checked = np.where(self._has_many[members, None, None], log_variances / 10, 0.0)
+            found = np.concatenate([found, checked], axis=2)
             passed = abs(found - last[members]).max(axis=(1, 2)) <= tolerance
             last[members] = found
             chosen.append((members[passed], nodes.take(np.flatnonzero(passed))))
@@ -242,7 +251,7 @@ class _Block:
         Agreement shows that the finer grid is far better only between two trapezoid rules.
         """
         grids, tolerance = self._grids, tolerances.TRAPEZOID / 20
-        for count in GAUSS_COUNTS:
+        for count in _GAUSS_COUNTS:
             grid = partial(grids.gauss, count=count, finer=2, in_sd=True)
             yield grid, tolerance, 200, self._has_many
         for level in range(3 if self._is_far else 1, _LEVELS):
