@@ -83,7 +83,7 @@ class ShapeRateKernel(PairKernel):
     def log_profile(self, shape: Floats) -> Floats:
         """`log_joint` at the best rate for this shape."""
         return self.totals[0] * (
-            gamma.loggamma_logpdf(np.log(shape), shape) - shape * self._spread()[0]
+            gamma.logpdf(shape, shape) + np.log(shape) - shape * self._spread()[0]
         )
 
     def maximum(self) -> tuple[Floats, Floats]:

@@ -38,7 +38,10 @@ class SamplingModel(Parameterised):
 
     def distribution(self, theta: Theta, given: Given) -> Scalar:
         """The distribution of one observation."""
-        if len(theta) == 1 and isinstance(d := self.sampling(*theta.values(), **given), Scalar):
+        # A grid reaches values that have underflowed, overflowed or are NaN.
+        values = [np.nan_to_num(x, nan=0.5) for x in theta.values()]
+        values = [np.copysign(np.clip(np.abs(x), 1e-150, 1e150), x) for x in values]
+        if len(theta) == 1 and isinstance(d := self.sampling(*values, **given), Scalar):
             return d
         raise InputError(f"{self!r} has no quantile(), survival() or expectation() in a formula")
 

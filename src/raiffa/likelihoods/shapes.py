@@ -145,10 +145,10 @@ class _UnknownShapeAndRate(Gamma, _TwoPositive["ShapeRateKernel"]):
         return gamma.loggamma_logpdf(np.log(x) + theta.log("rate"), theta["shape"]) - np.log(x)
 
     def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
-        return gamma.loggamma_logsf(np.log(x) + theta.log("rate"), theta["shape"])
+        return gamma.loggamma_logsf(*_standardised(x, theta))
 
     def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
-        return gamma.loggamma_logcdf(np.log(x) + theta.log("rate"), theta["shape"])
+        return gamma.loggamma_logcdf(*_standardised(x, theta))
 
     def log_quantile(self, p: float, theta: Theta, given: Given) -> Floats:
         return _log_of_standard(theta).ppf(p) - theta.log("rate")
@@ -179,6 +179,13 @@ class _UnknownShapeAndRate(Gamma, _TwoPositive["ShapeRateKernel"]):
         n, total, logs = kernel.totals
         log_factor = shape * logs - n * special.gammaln(shape)
         return GammaForm(log_factor, n * shape, np.log(total), 1.0, kernel.log_profile(shape))
+
+
+def _standardised(x: Floats, theta: Theta) -> tuple[Floats, Floats]:
+    """log(rate × x), and the shape. It is kept within the range in which tails can be computed."""
+    excess = np.fmax(theta.log("shape") - 25, 0.0)
+    shape = np.fmax(np.exp(theta.log("shape") - excess), 1e-12)
+    return np.log(x) + theta.log("rate") - excess, shape
 
 
 def _log_of_standard(theta: Theta) -> Continuous:

@@ -82,9 +82,8 @@ class Collapsed(JointDensity):
         count, log_total = form.events + a, np.logaddexp(form.log_total, np.log(b))
         logs = form.log_factor + special.gammaln(np.maximum(count, 0.0)) - count * log_total
         if form.log_peak is not None:
-            stirling = log_rising(form.events, a) - gamma.loggamma_logpdf(
-                np.log(form.events), form.events
-            )
+            stirling = log_rising(form.events, a) - gamma.logpdf(form.events, form.events)
+            stirling = stirling - np.log(form.events)
             shrinkage = form.events * np.log1p(b * np.exp(-form.log_total)) + a * log_total
             logs = np.where(form.events > 0, form.log_peak + stirling - shrinkage, logs)
         log_constant = a * np.log(b) - special.gammaln(a) if a * b > 0 else 0.0

@@ -24,12 +24,14 @@ class Axis(NamedTuple):
         is_location: whether its width is proportional to the spread.
         spread_power: p, if the spread is exp(p × this coordinate).
         moving_kink: gives one more kink on each slice, from its fixed coordinate and its group.
+        peaks: points at which it is smooth, but may have a narrow peak on some slices.
     """
 
     kinks: Block | None = None
     is_location: bool = False
     spread_power: float = 0.0
     moving_kink: Callable[[Array, Array], Array] | None = None
+    peaks: Block | None = None
 
     @property
     def is_smooth(self) -> bool:
@@ -135,9 +137,12 @@ def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
     is_found = np.where(converged, log_height, -inf).max(axis=1) > log_height.max(axis=1) - 1
     order = np.arange(size)[:, None], np.lexsort((-log_mass, ~converged))
     location, factor, log_mass = location[order], factor[order], log_mass[order]
-    # A mode is another's double if it is within a standard deviation of that heavier one.
+    # A mode is another's double if it is within a standard deviation of that heavier one, and
+    # is about as wide.
     gaps = np.linalg.solve(factor, (location[:, None] - location[:, :, None]).mT)
-    is_double = np.triu(abs(gaps).max(axis=2) < 1, 1).any(axis=1)
+    log_volume = np.log(np.diagonal(factor, axis1=2, axis2=3)).sum(axis=2)
+    is_alike = abs(log_volume[:, None] - log_volume[..., None]) < 2
+    is_double = np.triu((abs(gaps).max(axis=2) < 1) & is_alike, 1).any(axis=1)
     kept = converged[order] & ~is_double & (log_mass > log_mass[:, :1] - DEPTH)
     chosen = order[0], first_true(kept)
     return ModeSet(location[chosen], factor[chosen], log_mass[:, 0], is_found)

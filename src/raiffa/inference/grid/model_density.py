@@ -30,6 +30,8 @@ from raiffa.likelihoods.grid import GridModel
 _PLAIN_CHOICES = np.array([-7.0, -4, -2, -1, 0, 1, 2, 4, 7])
 # The most values of a parameter, evenly spaced in rank, at which further modes are sought.
 _MOST_PEAKS = 64
+# With more rows than this, a spread so small that each has a peak of its own holds no mass.
+_FEW_PEAKS = 12
 
 
 class ModelDensity(JointDensity):
@@ -59,8 +61,8 @@ class ModelDensity(JointDensity):
             self.skipped |= np.logical_not(lower < upper)
         if isinstance(data, Rows):
             self.row_counts = data.all.layout.sizes
-        kinks = model.kinks(data)
-        self.axes = [self._axis(name, kinks.get(name)) for name in self.names]
+        kinks, peaks = model.kinks(data), model.peaks(data)
+        self.axes = [self._axis(name, kinks.get(name), peaks.get(name)) for name in self.names]
 
     def log_density(self, theta: Theta, groups: Array) -> Floats:
         return self.model.log_likelihood(self.data, theta, groups) + self.log_prior(theta)
@@ -173,18 +175,23 @@ class ModelDensity(JointDensity):
         is_peak = (logs > padded[:, :-2]) & (logs >= padded[:, 2:])
         return np.asarray(points[everyone[:, None], first_true(is_peak & _is_notable(logs))])
 
-    def _axis(self, name: str, kinks: Block | None) -> Axis:
-        spread, is_location = self.model.spread, name in self.model.locations
-        is_plain = self.factors[name].bounds == self.model.ranges[name]
+    def _axis(self, name: str, kinks: Block | None, peaks: Block | None) -> Axis:
+        spread, factor = self.model.spread, self.factors[name]
+        is_plain = factor.bounds == self.model.ranges[name]
         power = spread.power if spread and spread.parameter == name and is_plain else 0.0
-        of_prior, everyone = self.factors[name].kinks, np.arange(self.size)
-        if kinks is None and not of_prior:
-            return Axis(None, is_location and is_plain, power)
-        x, owner = np.tile(of_prior, self.size), everyone.repeat(len(of_prior))
+        axis = Axis(None, name in self.model.locations and is_plain, power)
+        if peaks is not None:
+            few = peaks.where((peaks.layout.sizes <= _FEW_PEAKS)[peaks.layout.rows])
+            owner = few.layout.rows
+            axis = axis._replace(
+                peaks=kinks_at(self.coordinate(name, few.x, owner), owner, self.size)
+            )
+        if kinks is None and not factor.kinks.size:
+            return axis
+        x, owner = np.tile(factor.kinks, self.size), np.arange(self.size).repeat(factor.kinks.size)
         if kinks is not None:
             x, owner = np.append(x, kinks.x), np.append(owner, kinks.layout.rows)
-        z = self.coordinate(name, x, owner)
-        return Axis(kinks_at(z, owner, self.size), is_location and is_plain, power)
+        return axis._replace(kinks=kinks_at(self.coordinate(name, x, owner), owner, self.size))
 
 
 def climb_from(density: JointDensity, starts: Array) -> ModeSet:

@@ -1,6 +1,6 @@
 """The distribution of the next observation: the sampling model, averaged over a grid."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, prod
 from typing import Self
@@ -19,20 +19,29 @@ from raiffa.distributions import (
     Scalar,
     Tail,
 )
+from raiffa.errors import AccuracyError
 from raiffa.inference.grid.augmented import rough_parameters, rough_predictive
 from raiffa.inference.grid.density import Standardised
+from raiffa.inference.grid.formulas import Parameter
 from raiffa.inference.grid.frames import DEPTH
+from raiffa.inference.grid.model_density import ModelDensity
 from raiffa.inference.grid.posterior import ModelIntegrals
+from raiffa.inference.grid.substitution import Substitution
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.grid import MOST_PARAMETERS
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.integrand import evaluate_or_zero
 from raiffa.numerics.quadrature import Grid, weighted_nodes
+from raiffa.numerics.ragged import Ragged
+from raiffa.numerics.special import logsumexp
 
 # The levels of the sampling model's quantiles, at the mode, at which the average is checked.
 _LEVELS = np.array([1e-3, 0.05, 0.5, 0.95, 0.999])
 # The lightest nodes, up to this mass in all, must add nothing to a moment for it to be given.
 _OUTERMOST_MASS = 1e-12
+# In two dimensions, a long and curved funnel is left to nested rules past this many nodes.
+_MOST_BEFORE_NESTING = 300**2
 
 
 @quiet
@@ -44,37 +53,84 @@ def predictive(integrals: ModelIntegrals, members: Array, given: Mapping[str, Fl
         if not isinstance(model.distribution(middle, given), Discrete):
             return rough_predictive(integrals, given)[members]
     groups, places = np.unique(members, return_inverse=True)
-    standard, places = Standardised(density, groups), places.reshape(members.shape)
-    sampling = _Sampling(model, density.names, tuple(given))
-
-    def point(grid: Grid) -> list[Floats]:
-        index = grid.batch_index[:, None]
-        return _flat(density.theta(standard.coordinates(list(grid.points), index), groups[index]))
-
-    at_mode = _flat(density.theta(list(density.modes.location[groups, 0].T), groups))
-    conditions = _extreme_conditions(places, len(groups), given)
-    probes = [np.asarray(sampling(*at_mode, *each).ppf(_LEVELS[:, None])) for each in conditions]
-
-    def probabilities(grid: Grid) -> Array:
-        at, weights, found = grid.batch_index, np.exp(grid.log_weights), []
-        is_used = (weights > 1e-15).any(axis=0)
-        nodes = point(grid._replace(points=grid.points[..., is_used]))
-        for each, values in zip(conditions, probes, strict=True):
-            d = sampling(*nodes, *(column[at, None] for column in each))
-            for x in values[:, at, None]:
-                terms = np.exp(d._log_density(x)) if isinstance(d, Discrete) else d._tail(x, False)
-                found.append(np.vecdot(weights[:, is_used], np.nan_to_num(terms)))
-        return np.array(found)
-
-    grid = weighted_nodes(standard.log_f, *standard.starts, depth=DEPTH - 4, probes=probabilities)
-    parts = point(grid)
+    checks = _Checks(density, groups, places.reshape(members.shape), given)
+    z, log_weights = _one_grid(checks) or _nested_grid(checks)
+    parts = _flat(density.theta(z, groups[:, None]))
     # An end that is a float stays one, as `Unconstrained` needs.
     sampling = _Sampling(model, density.names, tuple(given), _constants(parts))
-    varying = [np.broadcast_to(x, grid.log_weights.shape) for x in parts if np.ndim(x)]
+    varying = [np.broadcast_to(x, log_weights.shape) for x in parts if np.ndim(x)]
     index = np.broadcast_to(integrals.tail_index("observation"), density.size)[members]
-    mixing = _GridMixing(_nodes(varying, grid.log_weights), places.astype(float), index)
+    rows = places.reshape(members.shape).astype(float)
+    mixing = _GridMixing(_nodes(varying, log_weights), rows, index)
     is_count = isinstance(sampling(*mixing.typical(), *given.values()), Discrete)
     return (_Counts if is_count else _Measurements)(mixing, sampling, tuple(given.values()))
+
+
+class _Checks:
+    """Some probabilities of the next observation, whose averages must converge."""
+
+    def __init__(
+        self, density: ModelDensity, groups: Array, places: Array, given: Mapping[str, Floats]
+    ) -> None:
+        self.density, self.groups = density, groups
+        self.sampling = _Sampling(density.model, density.names, tuple(given))
+        at_mode = _flat(density.theta(list(density.modes.location[groups, 0].T), groups))
+        self.conditions = _extreme_conditions(places, len(groups), given)
+        self.values = [
+            np.asarray(self.sampling(*at_mode, *each).ppf(_LEVELS[:, None]))
+            for each in self.conditions
+        ]
+
+    def __call__(self, z: Sequence[Array], index: Array) -> Iterator[Array]:
+        point = _flat(self.density.theta(z, self.groups[index]))
+        for each, values in zip(self.conditions, self.values, strict=True):
+            d = self.sampling(*point, *(column[index] for column in each))
+            for x in values[:, index]:
+                terms = np.exp(d._log_density(x)) if isinstance(d, Discrete) else d._tail(x, False)
+                yield np.nan_to_num(terms)
+
+
+def _one_grid(checks: _Checks) -> tuple[list[Array], Array] | None:
+    """The coordinates and log weights of a trapezoid rule, unless nested rules are to be tried."""
+    standard = Standardised(checks.density, checks.groups)
+    can_nest = len(checks.density.names) <= 2
+
+    def averages(grid: Grid) -> Array:
+        if can_nest and grid.log_weights.shape[1] > _MOST_BEFORE_NESTING:
+            raise AccuracyError("nested rules need fewer nodes")
+        is_used, index = (grid.log_weights > 5 - DEPTH).any(axis=0), grid.batch_index[:, None]
+        z = standard.coordinates(list(grid.points[..., is_used]), index)
+        weights = np.exp(grid.log_weights[:, is_used])
+        return np.array([np.vecdot(weights, terms) for terms in checks(z, index)])
+
+    try:
+        grid = weighted_nodes(standard.log_f, *standard.starts, depth=DEPTH - 4, probes=averages)
+    except AccuracyError:
+        if can_nest:
+            return None
+        raise
+    return standard.coordinates(list(grid.points), grid.batch_index[:, None]), grid.log_weights
+
+
+def _nested_grid(checks: _Checks) -> tuple[list[Array], Array]:
+    """The same from nested rules, which resolve the density times 1 + the sum of the checks."""
+    density, groups = checks.density, checks.groups
+    first = density.names[density.nesting()[0]]
+    order = Substitution(density, Parameter((-inf, inf), first), groups)
+
+    def tilted(*arguments: Array) -> Floats:
+        (z, _), index = order.coordinates(*arguments), arguments[-1]
+        return density(*z, groups[index]) + np.log1p(sum(checks(z, index)))
+
+    owner, points, log_weights = order.sliced(tilted).nodes()
+    z = np.array(order.coordinates(*points, owner)[0])
+    log_weights += evaluate_or_zero(density, z[..., None], groups[owner])[:, 0]
+    by_owner = owner.argsort(kind="stable")
+    layout = Ragged.of_rows(owner[by_owner], len(groups))
+    slots, sizes = np.arange(layout.sizes.max()), layout.sizes[:, None]
+    at = by_owner[layout.starts[:-1, None] + np.minimum(slots, sizes - 1)]
+    log_weights = np.where(slots < sizes, log_weights[at], -inf)
+    return list(z[:, at]), log_weights - np.expand_dims(logsumexp(log_weights), 1)
 
 
 @dataclass(frozen=True)

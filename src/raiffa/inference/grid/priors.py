@@ -12,10 +12,12 @@ from raiffa.distributions import (
     Beta,
     Continuous,
     Distribution,
+    DoubleLomax,
     Flat,
     Gamma,
     InverseGamma,
     Laplace,
+    Mixture,
     Normal,
     Pareto,
     from_scipy,
@@ -63,13 +65,14 @@ class PriorFactor:
     Attributes:
         bounds: the part of the parameter's range that it allows.
         gamma: (a, b) if the density of u is ∝ exp(a u − b exp u), with u as in `GammaForm`.
-        kinks: the values at which its density is known to have a corner.
+        kinks: the values at which its density has a corner, or may have a narrow peak.
     """
 
     def __init__(self, name: str, prior: Distribution, within: tuple[float, float]) -> None:
         self.prior, self.bounds, self.is_proper = prior, within, bool(prior.is_proper)
         self.gamma: tuple[float, float] | None = None
-        self.kinks = [float(prior.median())] if isinstance(prior, Laplace) else []
+        is_rough = isinstance(prior, Laplace | DoubleLomax | Mixture)
+        self.kinks = self.centres() if is_rough else np.empty(0)
         if isinstance(prior, Flat) or (isinstance(prior, Normal) and not self.is_proper):
             self.prior = Flat()
             self.gamma = {(0.0, inf): (1.0, 0.0), (-inf, inf): (0.0, 0.0)}.get(within)

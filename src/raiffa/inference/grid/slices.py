@@ -24,8 +24,8 @@ from raiffa.inference.grid.frames import (
 )
 from raiffa.numerics import tolerances
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
-from raiffa.numerics.quadrature import SinhTrapezoid, log_integrate, refine
-from raiffa.numerics.ragged import Ragged
+from raiffa.numerics.quadrature import SinhTrapezoid, adaptive_nodes, log_integrate, refine
+from raiffa.numerics.ragged import Ragged, runs
 
 # By the number of coordinates, the largest trapezoid rule that is tried for a slice.
 _MOST_NODES = {1: 200, 2: 200**2, 3: 70**3}
@@ -34,6 +34,7 @@ _SLICE_DEPTH = 20.0
 _PANEL_SCALE = 2.1
 # Kinks further than this many standard deviations from a mode are left for bisection to find.
 _KINK_RANGE = 8.0
+_FAR_PEAK = 100.0
 # The shares of the way along a mode's regression line at which a slice's own mode may be.
 _SHARES = np.array([1.0, 0.5, 0.2, 0.0])
 _RESCUE_STEPS = np.outer([-1, 1], 3.0 ** np.arange(8)).ravel()
@@ -56,10 +57,13 @@ class Sliced(NamedTuple):
     def breakpoints(self) -> tuple[Array, Array]:
         """The modes and kinks along the first coordinate and their scales, for adaptive rules."""
         points, sds = self.modes.location[..., 0], self.modes.factor[..., 0, 0]
-        if (kinks := self.axes[0].kinks) is not None:
-            layout, at = kinks.layout.take(self.groups)
-            x, owner = kinks.x[at], layout.rows
-            is_near = (abs(x[:, None] - points[owner]) < _KINK_RANGE * sds[owner]).any(axis=1)
+        for block, reach in (self.axes[0].kinks, _KINK_RANGE), (self.axes[0].peaks, inf):
+            if block is None:
+                continue
+            layout, at = block.layout.take(self.groups)
+            x, owner = block.x[at], layout.rows
+            distances = abs(x[:, None] - self.modes.location[owner, :, 0])
+            is_near = (distances < reach * self.modes.factor[owner, :, 0, 0]).any(axis=1)
             near = Ragged.of_rows(owner[is_near], len(points))
             table = np.repeat(points[:, :1], near.sizes.max(initial=0), axis=1)
             table[near.rows, np.arange(near.starts[-1]) - near.starts[near.rows]] = x[is_near]
@@ -96,14 +100,36 @@ class Sliced(NamedTuple):
             frame = Frame(self.modes.location[:, 0], self.modes.factor[:, 0], self.axes)
             log_f = frame.density(self.log_f, np.arange(size))
             rule = SinhTrapezoid.around(log_f, *frame.starts(self.modes), depth=_SLICE_DEPTH)
-            most = _MOST_NODES[len(self.axes)]
-            logs = refine(rule.attempts(log_f, tolerance), size, outputs=(2,), max_nodes=most)[0]
-        if (some := np.flatnonzero(np.isnan(logs) & persist)).size:
-            rest = self.take(some)
-            logs[some] = log_integrate(
-                rest.log_marginal, *rest.breakpoints(), tolerance=tolerances.TRAPEZOID / 10
+            attempts, most = rule.attempts(log_f, tolerance), _MOST_NODES[len(self.axes)]
+            logs = refine(attempts, size, outputs=(2,), pending=self._compact(), max_nodes=most)[0]
+        pending = np.flatnonzero(np.isnan(logs) & persist)
+        for hundreds, some in runs(np.log10(tolerance[pending] / tolerances.TRAPEZOID) // 2):
+            rest, allowed = self.take(pending[some]), tolerances.TRAPEZOID / 10 * 100**hundreds
+            logs[pending[some]] = log_integrate(
+                rest.log_marginal, *rest.breakpoints(), tolerance=allowed
             )
         return logs
+
+    def _compact(self) -> Array:
+        """The densities that have no peak so far off that a rule about the mode could miss it."""
+        if self.axes[0].peaks is None:
+            return np.arange(len(self.groups))
+        points, scales = self.breakpoints()
+        return np.flatnonzero(np.ptp(points, axis=1) < _FAR_PEAK * scales[:, 0])
+
+    def nodes(self) -> tuple[Array, list[Array], Array]:
+        """Nested adaptive rules, as the member, the coordinates and the log weight of each node."""
+        owner, y, weights = adaptive_nodes(
+            self.log_marginal, *self.breakpoints(), tolerance=tolerances.TRAPEZOID, negligible=-inf
+        )
+        is_used = weights > 0
+        owner, y, logs = owner[is_used.nonzero()[0]], y[is_used], np.log(weights[is_used])
+        if len(self.axes) == 1:
+            return owner, [y], logs
+        slices = self._slices(y, owner)
+        some = np.flatnonzero(self.drop(y, slices.modes.log_mass, owner) < DEPTH - 5)
+        at, rest, inner_logs = slices.take(some).nodes()
+        return owner[some[at]], [y[some[at]], *rest], logs[some[at]] + inner_logs
 
     def _slices(self, y: Array, members: Array) -> "Sliced":
         """The densities of the other coordinates. Each mode's regression line leads to theirs."""
@@ -145,6 +171,7 @@ class Sliced(NamedTuple):
 
 def _on_slices(axis: Axis, y: Array, groups: Array) -> Axis:
     """The axis with a row of kinks for each slice: those of its group, and any that moves."""
+    axis = axis._replace(peaks=None)
     if axis.is_smooth:
         return axis
     z = np.full(len(y), np.nan) if axis.moving_kink is None else axis.moving_kink(y, groups)

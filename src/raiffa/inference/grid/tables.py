@@ -15,8 +15,9 @@ from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
 
 # By the number of coordinates, the values of one group's density after which it is refused.
-_BUDGET = {1: 3e4, 2: 1e6, 3: 2e7, 4: 3e7}
+_BUDGET = {1: 3e4, 2: 3e6, 3: 2e7, 4: 3e7}
 # Past this coordinate, a power of a bounded parameter may overflow and so cut the density off.
+# Where there is mass so far out, the density must still be a number four times further.
 _LARGEST_COORDINATE = 200.0
 
 
@@ -93,7 +94,12 @@ class _Integrand:
         for j in self.may_overflow:
             if (is_far := abs(z[j]) > _LARGEST_COORDINATE).any():
                 has_mass = is_far & (logs > self.log_peak[index] - DEPTH / 2) & (logs < inf)
-                self.failed[index[has_mass.any(axis=1)]] = True
+                if has_mass.any():
+                    further = [4 * x if k == j else x for k, x in enumerate(z)]
+                    is_cut = ~np.isfinite(
+                        substitution.density(*further, substitution.groups[index])
+                    )
+                    self.failed[index[(has_mass & is_cut).any(axis=1)]] = True
         logs = logs - log_slope
         return np.where(self.failed[index], -inf, logs) if self.failed.any() else logs
 
