@@ -185,13 +185,42 @@ class Summary(Illustrated):
     """Under a hierarchy, write what it has learned of each pool, in place of the groups."""
     funnel: bool = False
     """Under a hierarchy, let --plot draw a funnel, in place of a forest."""
+    on: Annotated[
+        tuple[str, ...], Parameter(metavar="FORMULA", show_default=False, allow_leading_hyphen=True)
+    ] = ()
+    """A parameter or formula to show in place of all the parameters, such as "quantile(0.1)".
+    Repeat it for each."""
+    survival_plot: Target = None
+    """Also draw the survival curve over the Kaplan-Meier estimate here, as --plot does."""
+
+    @property
+    def targets(self) -> list[str | None]:
+        return [*super().targets, self.survival_plot]
+
+    def guard(self, inputs: Sequence[Local], save: str | None = None) -> None:
+        super().guard(inputs, save)
+        guard_picture(self.survival_plot, "--survival-plot")
+
+    def _illustrations(self, shown: "View | Readout") -> list[AbstractContextManager[None]]:
+        from raiffa.display.views import View
+
+        drafts = super()._illustrations(shown)
+        if self.survival_plot is not None and isinstance(shown, View):
+            from raiffa.display import canvas, survival
+
+            draw = partial(survival.plot_survival, shown.fit, mass=self.mass)
+            picture = canvas.picture(draw, ending_of(self.survival_plot))
+            drafts.append(drafted(self.survival_plot, picture))
+        return drafts
 
     def show(self, fit: Fit, save: str | None = None, force: bool = False) -> None:
         """Write the summary of `fit`, and save the fit unless that fails."""
         from raiffa.display.views import View
 
         try:
-            view = View(fit, mass=self.mass, interval=self.interval, funnel=self.funnel)
+            view = View(
+                fit, mass=self.mass, interval=self.interval, only=self.on, funnel=self.funnel
+            )
             (self._present_population if self.population else self.present)(view, save, force)
         except (ImproperError, NoMaximumError) as error:
             if save is None:
@@ -214,10 +243,10 @@ def ending_of(target: str) -> str:
     return Path(target).suffix.lower()[1:]
 
 
-def guard_picture(target: str | None) -> None:
-    """Refuse a name for `--plot` that is not a picture's."""
+def guard_picture(target: str | None, flag: str = "--plot") -> None:
+    """Refuse a name for a plot that is not a picture's."""
     if target is not None and ending_of(target) not in PICTURES:
-        raise InputError(f"--plot writes .{', .'.join(PICTURES)}, and {target} is none of them")
+        raise InputError(f"{flag} writes .{', .'.join(PICTURES)}, and {target} is none of them")
 
 
 def guard_targets(inputs: Sequence[Local], *targets: str | None) -> None:

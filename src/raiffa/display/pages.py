@@ -2,7 +2,7 @@
 
 import os
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -23,8 +23,9 @@ from raiffa.errors import RaiffaError
 from raiffa.files.sources import PathLike
 from raiffa.files.writing import refuse_to_overwrite, write
 from raiffa.inference import Fit
+from raiffa.saving.metadata import likelihood_in_form
 from raiffa.saving.saved import refuse_to_replace_a_fit
-from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
+from raiffa.saving.vocabulary import exact_text, read_prior
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,6 +58,7 @@ def report(view: View | Readout, command: str) -> bytes:
             conclusion=conclusion(view),
             warnings=list(_warnings(view.fit)),
             picture=_embedded(partial(plot_view, view)),
+            survival=_survival_picture(view),
             heading=view.heading,
             population=_population(view),
             funnel=_funnel(view),
@@ -159,6 +161,16 @@ def _embedded(draw: Callable[["Figure"], object]) -> str:
     return "data:image/svg+xml;base64," + b64encode(picture(draw, "svg")).decode()
 
 
+def _survival_picture(view: View) -> str | None:
+    """For one group of lifetimes that kept its rows, so that the model can be judged by them."""
+    from raiffa.display.survival import plot_survival
+
+    if view.fit.groups is None and "rows" in view.fit.statistics:
+        with suppress(RaiffaError):
+            return _embedded(partial(plot_survival, view.fit, mass=view.mass))
+    return None
+
+
 def _warnings(fit: Fit) -> Iterator[str]:
     """What `check` finds wrong, and how often."""
     from raiffa.decisions.checking import check
@@ -187,24 +199,33 @@ def _command(view: View) -> str:
             "metric": view.metric,
         }
         if view.compares
-        else {"interval": view.interval, "funnel": view.funnel}
+        else {"interval": view.interval, "on": view.summarised, "funnel": view.funnel}
     )
     with suppress(RaiffaError):
         if fit.provenance.repeatable and not fit.provenance.discounted:
             prior = None if fit.stated_prior is None else exact_text(fit.stated_prior, read_prior)
             columns, (by, where, unit), file_options = fit.provenance.reading
-            keys = [name if name == text else f"{name}={text}" for name, text in by.items()]
-            model: dict[str, object] = {
-                "model": exact_text(fit.likelihood, read_likelihood),
-                **columns,
+            in_form = partial(likelihood_in_form, companions=fit.provenance.companions)
+            model: dict[str, object] = {"model": exact_text(fit.likelihood, in_form), **columns}
+            if isinstance(predictors := columns.get("predictors"), dict):
+                model["predictors"] = _named(predictors)
+            model |= {
+                "by": _named(by),
+                "where": where,
+                "unit": unit,
+                "pool": fit.pool,
+                "prior": prior,
             }
-            model |= {"by": keys, "where": where, "unit": unit, "pool": fit.pool, "prior": prior}
             model |= {name: value for name, value in file_options.items() if name != "totals"}
             model["no_totals"] = file_options.get("totals") is False
             paths = [os.path.relpath(path) for path in fit.provenance.inputs]
             return _line("compare" if view.compares else "fit", paths, model | options)
     line = _line("compare" if view.compares else "show", ["fit.parquet"], options)
     return f'# After fit.save("fit.parquet") in Python:\n{line}'
+
+
+def _named(formulas: Mapping[str, str]) -> list[str]:
+    return [name if name == text else f"{name}={text}" for name, text in formulas.items()]
 
 
 def _line(command: str, paths: list[str], options: dict[str, object]) -> str:

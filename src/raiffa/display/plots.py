@@ -95,11 +95,11 @@ def plot_view(view: View | Readout, ax: Axes | Figure | None) -> Axes:
     fit, intervals = view.fit, IntervalRule(view.mass, view.interval)
     if view.compares:
         return plot_readout(view.readout, ax, view.interval)
-    if view.funnel or (view.on is None and view.population):
+    if view.funnel or (view.on is None and not view.only and view.population):
         from raiffa.display.population_plots import plot_population
 
         return plot_population(view, ax)
-    names = fit.likelihood.parameters if view.on is None else [view.on]
+    names = [view.on] if view.on is not None else view.only or fit.likelihood.parameters
     marginals = {name: fit.likelihood.scalar_marginal(fit.posterior, name) for name in names}
     if fit.groups is not None:
         marginals = {
@@ -145,6 +145,12 @@ def _add_likelihood(panel: Densities, fit: Fit, name: str) -> None:
 
 def _add_prior(panel: Densities, fit: Fit, name: str) -> None:
     prior, kernel = fit.analysis.prior, fit.analysis.kernel
+    if isinstance(prior, Mapping):
+        if isinstance(own := prior.get(name), Scalar) and own.is_proper:
+            panel.draw(own, "prior", GREY, ":")
+        elif name in prior:
+            panel.entries["prior: improper, not drawn"] = Line2D([], [], ls="")
+        return
     if not isinstance(prior, Distribution):
         panel.draw(fit.new_group, "a new group", GREY, ":")
         return
@@ -153,7 +159,7 @@ def _add_prior(panel: Densities, fit: Fit, name: str) -> None:
         if not marginal.batch_shape and marginal.is_proper:
             panel.draw(marginal, "prior", GREY, ":")
             return
-    if isinstance(fit.posterior, Scalar) and name in fit.likelihood.parameters:
+    if isinstance(fit.posterior, Scalar) and kernel.support and name in fit.likelihood.parameters:
         logs = fit.posterior.log_density(panel.grid) - kernel.log_likelihood(panel.grid)
         panel.draw_unnormalised(logs, "prior (improper, any scale)", GREY, ":")
     else:

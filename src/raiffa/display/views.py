@@ -27,6 +27,7 @@ class View:
 
     Attributes:
         on: the one parameter to draw, or to compare.
+        only: the parameters or formulas to summarise and draw, in place of all the parameters.
         metric: what a comparison calls its quantity, in place of the column or formula.
         funnel: whether the plot of a hierarchy is a funnel, in place of a forest.
     """
@@ -36,6 +37,7 @@ class View:
     mass: float = 0.95
     interval: str = "equal-tailed"
     on: str | None = None
+    only: tuple[str, ...] = ()
     across: str | None = None
     baseline: object = None
     best: str | None = None
@@ -53,9 +55,15 @@ class View:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        return (
-            self.readout.table if self.compares else summarise(self.fit, self.mass, self.interval)
-        )
+        if self.compares:
+            return self.readout.table
+        return summarise(self.fit, self.mass, self.interval, self.summarised or None)
+
+    @property
+    def summarised(self) -> tuple[str, ...]:
+        """What the table has, if not just the parameters: a formula that is drawn is there too."""
+        parameters = self.fit.likelihood.parameters
+        return self.only or (() if self.on in (None, *parameters) else (*parameters, str(self.on)))
 
     @cached_property
     def population(self) -> Learned | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from raiffa.distributions import Continuous
+from raiffa.distributions import Continuous, Discrete
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Analysis, require_within
 from raiffa.inference.dispatch import Problem, register
@@ -41,6 +41,13 @@ def _on_grid(prior: object, problem: Problem) -> Analysis:
     if len(likelihood.parameters) == 1 and not isinstance(likelihood, RowModel):
         assert isinstance(prior, dict)
         return named_scale(prior, problem)
+    assert isinstance(likelihood, GridModel)
+    alone = prior.get(likelihood.parameters[0]) if isinstance(prior, dict) else prior
+    is_discrete = len(likelihood.parameters) == 1 and isinstance(alone, Discrete)
+    if is_discrete or likelihood.has_discrete_parameter:
+        from raiffa.inference.grid.points import on_points
+
+        return on_points(alone, problem)
     from raiffa.inference.grid.analysis import GridAnalysis
 
     return GridAnalysis(prior, problem)

@@ -11,7 +11,7 @@ from scipy.special import chdtrc, ndtri
 
 from raiffa._typing import Array, Flags
 from raiffa.kernels.scores import Scores
-from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods import Binomial, Likelihood, Poisson, WithPredictors
 from raiffa.likelihoods.grid import RowModel
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Centred, Products, Statistics
@@ -94,6 +94,10 @@ def _scores(likelihood: Likelihood, statistics: Statistics) -> Scores | None:
         from raiffa.inference.grid.scores import scores_of_rows
 
         return scores_of_rows(likelihood, statistics)
+    if isinstance(likelihood, WithPredictors) and isinstance(likelihood.model, Binomial | Poisson):
+        from raiffa.inference.grid.scores import scores_of_regression
+
+        return scores_of_regression(likelihood, statistics)
     return likelihood.scores(statistics)
 
 

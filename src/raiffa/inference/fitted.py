@@ -308,6 +308,25 @@ class Fit:
 
         return plot_view(View(self, **options), ax)
 
+    def plot_survival(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        mass: float = 0.95,
+        scales: Literal["both", "linear", "weibull"] = "both",
+        until: float | None = None,
+        predictors: object = None,
+    ) -> "Axes":
+        """Draw the posterior survival curve and its band, over the Kaplan-Meier estimate.
+
+        It is drawn on linear `scales`, on Weibull probability scales, or on both side by side, up
+        to the age `until`. Each group has a curve, as has each setting of the predictors that is
+        in the rows or among `predictors`. It returns the first Axes.
+        """
+        from raiffa.display.survival import plot_survival
+
+        return plot_survival(self, ax, mass, scales, until, predictors)
+
     def report(self, path: str | PathLike[str], **options: Unpack[ViewOptions]) -> None:
         """Write one self-contained HTML page. The options are those of `plot`."""
         from raiffa.display.pages import write_report

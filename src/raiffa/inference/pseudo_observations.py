@@ -9,6 +9,7 @@ from raiffa.inference.analysis import Analysis
 from raiffa.inference.dispatch import Problem, analysis_under, register
 from raiffa.inference.inputs import no_rows, observe
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.censoring import Censored
 from raiffa.numerics.elementwise import quiet
 
 
@@ -16,6 +17,16 @@ from raiffa.numerics.elementwise import quiet
 @quiet
 def _pseudo_observations(prior: PseudoObservations, problem: Problem) -> Analysis:
     return analysis_under(_as_distribution(prior, problem), problem)
+
+
+@register(PseudoObservations, Censored)
+@quiet
+def _for_censored_rows(prior: PseudoObservations, problem: Problem) -> Analysis:
+    """They are exact values, so they give the prior that they would without censoring."""
+    assert isinstance(problem.likelihood, Censored)
+    model = problem.likelihood.model
+    exact = problem._replace(likelihood=model, kernel=model.kernel(no_rows(model)))
+    return analysis_under(_as_distribution(prior, exact), problem)
 
 
 def with_natural_conjugates(prior: Mixture, problem: Problem) -> Mixture:

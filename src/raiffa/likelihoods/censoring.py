@@ -17,6 +17,8 @@ from raiffa.sufficient import Row, Rule
 from raiffa.sufficient.arrays import reduce_arrays
 from raiffa.sufficient.rows import Column
 
+_LARGEST_LOG = 600.0
+
 
 class ContinuousRows(RowModel):
     """A `RowModel` of a continuous number, which takes `censored`, `events`, `upper` and `entry`.
@@ -118,7 +120,7 @@ class RowFormOf(Likelihood):
     def __init__(self, model: Likelihood) -> None:
         self.model, self.known, self.parameters = model, model.known, model.parameters
         self.observation_range, self.link = model.observation_range, model.link
-        self.ranges = ranges_of(model)
+        self.allows_dispersion, self.ranges = model.allows_dispersion, ranges_of(model)
         self.default_priors: Priors = default_priors_of(model)
         self.companions = (*model.conditions, *HOW_SEEN)
 
@@ -151,6 +153,14 @@ class Censored(RowFormOf, Wrapper, ContinuousRows):
 
     def exact_rules(self, row: Row) -> Iterable[Rule]:
         return self.model.rules(row)
+
+    def inner(self, theta: Theta, given: Given) -> tuple[Theta, Given]:
+        """A distribution refuses a parameter that has overflowed, where a search may put one."""
+        if not isinstance(self.model, GridModel):
+            [(name, number)] = theta.unconstrained.items()
+            most = 1e300 if number.spans(-inf, inf) else _LARGEST_LOG
+            theta = Theta({name: number._replace(z=np.fmin(np.fmax(number.z, -most), most))})
+        return super().inner(theta, given)
 
     def prior_on(self, scale: str, prior: object) -> Distribution:
         return self.model.prior_on(scale, prior)

@@ -53,12 +53,14 @@ class GridModel(Likelihood, Generic[Data]):
     Attributes:
         ranges: the interval in which each parameter lies.
         default_priors: for those parameters that have one.
+        has_discrete_parameter: whether the only parameter takes separate values.
         locations: parameters that are known to within a multiple of `spread`, which is a power of
             another parameter. A positive location is taken by its log.
     """
 
     ranges: Mapping[str, tuple[float, float]]
     default_priors: Priors = MappingProxyType({})
+    has_discrete_parameter = False
     locations: tuple[str, ...] = ()
     spread: Rescaling | None = None
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 
 from raiffa import distributions
-from raiffa._typing import Flags, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import NONNEGATIVE, POSITIVE, WHOLE, Beta, Distribution, Lomax, Scalar
 from raiffa.kernels.rows import Given, Rows
 from raiffa.kernels.theta import Theta
-from raiffa.likelihoods.base import Density, Likelihood, constant
+from raiffa.likelihoods.base import Density, Likelihood, Link, constant
 from raiffa.likelihoods.grid import SCALE_PRIOR, Priors, RowModel
 from raiffa.likelihoods.poisson import Poisson
 from raiffa.likelihoods.predictors import with_totals
@@ -41,13 +41,16 @@ class _Overdispersed(RowModel):
     def totals(self, statistics: Statistics) -> dict[str, Floats]:
         return self.limit.totals(statistics)
 
+    def link_bounds(self, data: Rows) -> tuple[Array, Array]:
+        return self.limit.link_bounds(data)
+
     def quantity(self, posterior: Distribution, on: str | None) -> Scalar:
         """The first parameter is the expected value, for a unit of exposure or one trial."""
         return super().quantity(posterior, on or self.parameters[0])
 
     def improper(self, data: Rows, priors: Priors) -> Iterator[tuple[Flags, str]]:
         mean, concentration = self.parameters
-        orders, bounds = tail_orders(priors[mean], self.ranges[mean]), self.limit.link_bounds(data)
+        orders, bounds = tail_orders(priors[mean], self.ranges[mean]), self.link_bounds(data)
         yield from one_sided(data.all, bounds, orders, mean, are_counts=True)
         cause = f"the rows cannot rule out {self.limit!r}, at an infinite {concentration}"
         is_unbounded = self.tail_index(concentration, data, priors) + 0 * data.all.weight <= 0
@@ -104,7 +107,7 @@ class _KnownSuccesses(NegativeBinomial, InverseSampling):
 
 
 class _RateAndShape(NegativeBinomial, _Overdispersed):
-    limit = Poisson()
+    limit, link = Poisson(), Link("rate")
     parameters, companions = ("rate", "shape"), ("exposure",)
     ranges = dict.fromkeys(parameters, (0.0, inf))
     default_priors = {"rate": SCALE_PRIOR, "shape": CONCENTRATION_PRIOR}  # noqa: RUF012
@@ -154,7 +157,7 @@ class BetaBinomial(_Overdispersed):
     of one row have the correlation 1 / (1 + strength).
     """
 
-    limit = Binomial()
+    limit, link = Binomial(), Link("probability")
     parameters, companions = ("probability", "strength"), ("trials",)
     ranges = {"probability": (0.0, 1.0), "strength": (0.0, inf)}  # noqa: RUF012
     default_priors = {"probability": Beta(0.5, 0.5), "strength": CONCENTRATION_PRIOR}  # noqa: RUF012

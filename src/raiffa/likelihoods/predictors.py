@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import INTERCEPT, Flat, Joint, everywhere
+from raiffa.distributions import INTERCEPT, Distribution, Flat, Joint, Scalar, everywhere
 from raiffa.errors import InputError
 from raiffa.kernels.rows import Given, Rows
 from raiffa.kernels.theta import Theta, Unconstrained
@@ -54,6 +54,7 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
         self.parameters = (*self._coefficients, *self._others)
         self.companions = (*model.companions, "predictors")
         self.is_continuous, self.observation_range = model.is_continuous, model.observation_range
+        self.allows_dispersion = model.allows_dispersion
         self._require_valid()
 
         ranges, priors = ranges_of(model), default_priors_of(model)
@@ -160,6 +161,9 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
             sides = "the censored rows from the failures" if self.is_continuous else "the outcomes"
             cause = f"there is separation, since the predictors can split {sides} perfectly"
             yield propriety.separated(rows, columns, has_intercept, limits), f"{cause}: {advice}"
+        for name in self._others if not self.is_continuous else ():
+            is_improper = self.tail_index(name, data, priors) + 0 * rows.weight <= 0
+            yield is_improper, f"the rows cannot rule out an infinite {name}: {give_priors(name)}"
         if isinstance(model, LocationScale):
             yield from model.unbounded_spread(data, priors, len(flat))
             exact = data.exact
@@ -172,7 +176,17 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
     def tail_index(self, quantity: str, data: Rows, priors: Priors) -> Floats:
         if isinstance(self.model, LocationScale) and quantity not in self._coefficients:
             return self.model.tail_index_given(quantity, data, priors, len(self._flat(priors)))
+        if isinstance(self.model, GridModel) and quantity in self._others:
+            return self.model.tail_index(quantity, data, priors)
         return inf
+
+    def quantity(self, posterior: Distribution, on: str | None) -> Scalar:
+        if on is None:
+            raise InputError(
+                f"with predictors there is no one expected value, so give on= a parameter, from "
+                f"{list(self.parameters)}, or a formula of them"
+            )
+        return super().quantity(posterior, on)
 
     def _flat(self, priors: Priors) -> list[str]:
         """The coefficients whose prior is improper."""

@@ -44,7 +44,7 @@ def describe(fit: Fit) -> dict[str, object]:
     return {
         "version": raiffa.__version__,
         "likelihood": exact_text(
-            fit.likelihood, partial(_in_form, companions=provenance.companions)
+            fit.likelihood, partial(likelihood_in_form, companions=provenance.companions)
         ),
         "prior": None if prior is None else exact_text(prior, read_prior),
         "keys": fit.statistics.key_names,
@@ -90,7 +90,7 @@ class Metadata:
 
     def likelihood(self) -> Likelihood:
         companions = () if self._is_format_1 else self.names("companions")
-        return _in_form(self._value("likelihood", str), companions)
+        return likelihood_in_form(self._value("likelihood", str), companions)
 
     def prior(self) -> object:
         text = self._text_or_null("prior")
@@ -152,7 +152,7 @@ class Metadata:
         return {key: _checked(field, item, kind) for key, item in self._value(field, dict).items()}
 
 
-def _in_form(text: str, companions: Iterable[str]) -> Likelihood:
+def likelihood_in_form(text: str, companions: Iterable[str]) -> Likelihood:
     """The likelihood that `text` names, in the form that it takes for these companions."""
     likelihood = read_likelihood(text)
     roles = {purpose(role): role for role in sorted(companions)}.values()

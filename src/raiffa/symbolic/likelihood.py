@@ -139,6 +139,7 @@ class Derived(TypedLikelihood):
             typed, support_set = self.vectorised, a.model.support
             self.parameters, self.companions = typed.parameters, typed.constants
             self.ranges = {name: typed.widest_range(where) for name, where in typed.sets.items()}
+            self.has_discrete_parameter = any(where.is_discrete for where in typed.sets.values())
             self.is_continuous = not support_set.is_discrete
             self.observation_range = typed.widest_range(support_set)
             self._requirements = list(requirements(a))

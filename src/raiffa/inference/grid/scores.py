@@ -7,6 +7,7 @@ from raiffa.inference.grid.maximum import maximum
 from raiffa.kernels.rows import Rows
 from raiffa.kernels.scores import Scores
 from raiffa.kernels.theta import Theta, Unconstrained
+from raiffa.likelihoods import WithPredictors
 from raiffa.likelihoods.grid import RowModel
 from raiffa.sufficient import Statistics
 
@@ -36,3 +37,26 @@ def scores_of_rows(model: RowModel, statistics: Statistics) -> Scores | None:
     # The model does not say how much the squared scores vary, so the rows do.
     df = 2 * total**2 / kept.total((score**2 - information) ** 2)
     return Scores(kept.total(score**2) / total, 1 / n, np.minimum(df + 1, n))
+
+
+def scores_of_regression(model: WithPredictors, statistics: Statistics) -> Scores:
+    """For Poisson or binomial rows, whose score is a residual and whose information a variance."""
+    data = model.kernel(statistics)
+    rows, group = data.all, data.all.layout.rows
+    estimates = np.array(maximum(model, data, len(rows.weight)))
+    at_rows = dict(zip(model.parameters, np.nan_to_num(estimates)[:, group], strict=True))
+    fitted = model.distribution(Theta.of(at_rows), rows.given)
+    residuals, variances = rows.x - fitted.mean(), np.asarray(fitted.var())
+    moments = ((rows.given[name], *rows.mean_and_sd(rows.given[name])) for name in model.predictors)
+    scaled = [np.nan_to_num((x - mean[group]) / sd[group]) for x, mean, sd in moments]
+    design = np.stack([np.ones(len(group)), *scaled], axis=1)
+    outer = design[:, :, None] * design[:, None]
+    inverse = np.linalg.pinv(rows.layout.sum((rows.weights * variances)[:, None, None] * outer))
+    leverages = variances * (inverse[group] * outer).sum(axis=(1, 2))
+    information = np.where(np.isnan(estimates[0]), np.nan, rows.total(variances))
+    return Scores(
+        rows.total(residuals**2) / information,
+        rows.total(leverages * variances) / information,
+        information**2 / rows.total(variances**2),
+        2 / information,
+    )

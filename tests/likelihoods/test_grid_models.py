@@ -1,0 +1,96 @@
+"""The models on a grid, against brute-force quadrature, simulation and published estimates."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import raiffa as rf
+from raiffa import likelihoods as lk
+from raiffa.inference import dispersion
+from tests.cli.conftest import EXAMPLES
+from tests.likelihoods.reference import each_model
+
+FANS = {"values": "hours", "events": "failed", "data": EXAMPLES / "genfan.csv"}
+COUNTED = {"values": "hours", "events": "event == 'Failed'", "weights": "count"}
+SHIPS = {"values": "incidents", "exposure": "months", "data": EXAMPLES / "ships.csv"}
+CRACKS = {"values": "last_sound", "upper": "found_cracked", "weights": "count"}
+CRACKS["data"] = EXAMPLES / "cracks.csv"
+DEVICES = {"predictors": ["11605 / (celsius + 273.15)"], "data": EXAMPLES / "device_a.csv"}
+BIOASSAY = {"values": "deaths", "trials": "animals", "predictors": ["dose"]}
+BIOASSAY["data"] = EXAMPLES / "bioassay.csv"
+
+
+@each_model
+@pytest.mark.parametrize(
+    ("size", "nodes"),
+    [(8, 90), *(pytest.param(n, 150, marks=pytest.mark.accuracy) for n in (1, 3, 20))],
+)
+def test_evidence_and_posterior_match_quadrature(model, size, nodes):
+    rng = np.random.default_rng(size)
+    rows = model.simulate([prior.median() for prior in model.priors.values()], size, rng)
+    fit, expected = model.fit(rows), model.log_integral(rows, nodes=nodes)
+    assert fit.log_evidence == pytest.approx(expected, abs=1e-6)
+    point = fit.marginal(next(iter(model.priors))).ppf(0.3)
+    below = model.log_integral(rows, point, nodes)
+    assert np.exp(below - expected) == pytest.approx(0.3, abs=1e-6)
+
+
+@pytest.mark.accuracy
+@each_model
+def test_ranks_of_parameters_drawn_from_the_prior_are_uniform(model):
+    """Simulation-based calibration (Talts et al., 2018), with each replicate as a group."""
+    replicates, size, rng = 300 if len(model.priors) < 3 else 100, 10, np.random.default_rng(0)
+    if "sqrt" in repr(model.likelihood):
+        replicates = 30  # Its survival function is itself a quadrature.
+    truths = {name: prior.sample(replicates, rng=rng) for name, prior in model.priors.items()}
+    rows = model.simulate([each.repeat(size) for each in truths.values()], replicates * size, rng)
+    fit = model.fit(rows, by=np.arange(replicates).repeat(size))
+    for name, truth in truths.items():
+        assert stats.kstest(fit.marginal(name).cdf(truth), "uniform").pvalue > 1e-3, name
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "rows", "expected"),
+    [
+        (lk.Weibull(), FANS, [1.05845, 26296.8]),
+        (lk.LogLogistic(), FANS, [1.13592, 21166.1]),
+        (lk.LogNormal(), FANS, [10.1433, 2.82112]),
+        (lk.Weibull(), FANS | {"entry": "hours / 4 if hours > 3000 else 0"}, [0.735352, 31757.1]),
+        (lk.Weibull(), COUNTED | {"data": EXAMPLES / "bearing_cage.csv"}, [2.03532, 11792.2]),
+        (lk.Weibull(), CRACKS, [1.48477, 2182]),
+        (lk.LogNormal(), COUNTED | DEVICES, [-13.4686, 0.627853, 0.956137]),
+        (lk.Binomial(), BIOASSAY, [0.84658, 7.74882]),
+        (lk.Poisson(), SHIPS | {"predictors": ["year"]}, [-11.2038, 0.0772335]),
+        (lk.NegativeBinomial(), SHIPS, [0.00328594, 2.9232]),
+    ],
+)
+def test_estimates_match_those_of_other_programs(likelihood, rows, expected):
+    """The figures are those of lifelines for lifetimes, and of statsmodels for counts."""
+    assert list(rf.fit(likelihood, **rows).mle.values()) == pytest.approx(expected, rel=2e-4)
+
+
+def test_an_overdispersed_regression_is_noted():
+    noted = rf.fit(lk.Poisson(), **SHIPS, predictors=["period"]).summary()["note"][0]
+    assert "overdispersed" in noted
+    assert "NegativeBinomial()" in noted
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=3000)
+    counts, groups = rng.poisson(np.exp(1 + dose)), np.arange(3000) // 30
+    fit = rf.fit(lk.Poisson(), counts, predictors={"dose": dose}, by=groups)
+    found = dispersion.estimate(fit.likelihood, fit.statistics)
+    assert found.value.mean() == pytest.approx(1, abs=0.1)
+
+
+def test_a_whole_number_parameter_without_sufficient_statistics():
+    d = rf.derive(
+        "C(N,x) * 0.3^x * 0.7^(N-x)", support="{0, 1, ..., N}", learn={"N": "{1, 2, ...}"}
+    )
+    rows, sizes = np.array([3, 5, 2, 4]), np.arange(1, 200)
+    fit = rf.fit(d.likelihood, rows, prior=rf.Poisson(12) + 1)
+    joint = stats.binom(sizes[:, None], 0.3).pmf(rows).prod(axis=1) * stats.poisson(12).pmf(
+        sizes - 1
+    )
+    assert fit.log_evidence == pytest.approx(np.log(joint.sum()))
+    assert fit.posterior.mean() == pytest.approx(np.average(sizes, weights=joint))
+    with pytest.raises(rf.InputError, match="separate values"):
+        rf.fit(d.likelihood, rows, prior=rf.Gamma(shape=9, rate=1))
