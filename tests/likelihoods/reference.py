@@ -78,13 +78,13 @@ class Model(NamedTuple):
         return np.where(np.isfinite(total), total, -np.inf)
 
     @np.errstate(all="ignore")
-    def log_integral(self, rows, first_below=None, nodes=90):
+    def log_integral(self, rows, first_below=None):
         """log ∫ likelihood × prior, by a product of Gauss rules in each prior's normal score."""
-        axes, log_weights = [], 0.0
+        axes, log_weights, nodes = [], 0.0, (300, 130, 100)[len(self.priors) - 1]
         for j, prior in enumerate(self.priors.values()):
-            end = 7.5 if j or first_below is None else special.ndtri(prior.cdf(first_below))
+            end = 6.5 if j or first_below is None else special.ndtri(prior.cdf(first_below))
             t, weights = special.roots_legendre(nodes)
-            z, width = -7.5 + (end + 7.5) * (t + 1) / 2, (end + 7.5) / 2
+            z, width = -6.5 + (end + 6.5) * (t + 1) / 2, (end + 6.5) / 2
             values = np.where(z < 0, prior.ppf(special.ndtr(z)), prior.isf(special.ndtr(-z)))
             shape = (-1, *[1] * (len(self.priors) - 1 - j))
             axes.append(values.reshape(shape))

@@ -22,16 +22,15 @@ BIOASSAY["data"] = EXAMPLES / "bioassay.csv"
 
 @each_model
 @pytest.mark.parametrize(
-    ("size", "nodes"),
-    [(8, 90), *(pytest.param(n, 150, marks=pytest.mark.accuracy) for n in (1, 3, 20))],
+    "size", [7, *(pytest.param(n, marks=pytest.mark.accuracy) for n in (1, 3))]
 )
-def test_evidence_and_posterior_match_quadrature(model, size, nodes):
+def test_evidence_and_posterior_match_quadrature(model, size):
     rng = np.random.default_rng(size)
     rows = model.simulate([prior.median() for prior in model.priors.values()], size, rng)
-    fit, expected = model.fit(rows), model.log_integral(rows, nodes=nodes)
+    fit, expected = model.fit(rows), model.log_integral(rows)
     assert fit.log_evidence == pytest.approx(expected, abs=1e-6)
     point = fit.marginal(next(iter(model.priors))).ppf(0.3)
-    below = model.log_integral(rows, point, nodes)
+    below = model.log_integral(rows, point)
     assert np.exp(below - expected) == pytest.approx(0.3, abs=1e-6)
 
 

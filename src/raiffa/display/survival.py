@@ -190,7 +190,7 @@ def _band(curve: _Curve, ages: Array, intervals: IntervalRule) -> Array:
     theta = Theta.of(dict(zip(likelihood.parameters, map(np.asarray, columns), strict=True)))
     least = likelihood.observation_range[0]
     gaps = np.geomspace(ages[0] - least, ages[-1] - least, _KNOTS)
-    logs = likelihood.log_cumulative_hazard(least + gaps[:, None], theta, curve.predictors or {})
+    logs = np.log(-likelihood.log_survival(least + gaps[:, None], theta, curve.predictors or {}))
     knots = np.nanquantile(np.clip(logs, -700, 7), [0.5, tail, 1 - tail], axis=1)
     band = PchipInterpolator(np.log(gaps), knots, axis=1)
     return np.asarray(band(np.log(ages - least)))

@@ -144,14 +144,14 @@ class Multinomial(_Categories):
     most = 500
 
     def rules(self, row: Row) -> Iterator[Rule]:
-        return ((count, COUNT, is_count(count)) for count in row.x)
+        return ((count, COUNT, is_count(count)) for count in row.vector)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"n": Count(indicator(folded(add, row.x) > 0)), **self.counted(row.x)}
+        return {"n": Count(indicator(folded(add, row.vector) > 0)), **self.counted(row.vector)}
 
     def log_base(self, row: Row) -> Term:
-        orders = folded(add, [log_gamma(count + 1.0) for count in row.x])
-        return log_gamma(folded(add, row.x) + 1.0) - orders
+        orders = folded(add, [log_gamma(count + 1.0) for count in row.vector])
+        return log_gamma(folded(add, row.vector) + 1.0) - orders
 
     def predictive(self, posterior: Dirichlet, /, trials: Floats = 1.0) -> DirichletMultinomial:
         return DirichletMultinomial(trials=trials, alpha=posterior.parts[0])

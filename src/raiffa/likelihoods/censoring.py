@@ -162,6 +162,11 @@ class Censored(RowFormOf, Wrapper, ContinuousRows):
             theta = Theta({name: number._replace(z=np.fmin(np.fmax(number.z, -most), most))})
         return super().inner(theta, given)
 
+    def log_likelihood(self, data: Rows, theta: Theta, groups: Array) -> Floats:
+        """It is NaN at a point that is no number, which `inner` has replaced."""
+        nothing = sum(0 * number.z for number in theta.unconstrained.values())
+        return super().log_likelihood(data, theta, groups) + nothing
+
     def prior_on(self, scale: str, prior: object) -> Distribution:
         return self.model.prior_on(scale, prior)
 

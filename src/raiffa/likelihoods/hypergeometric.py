@@ -60,7 +60,7 @@ class Hypergeometric(Likelihood):
 
     def kernel(self, statistics: Statistics) -> HypergeometricKernel:
         samples = np.atleast_1d(statistics["n"])
-        for at in np.flatnonzero(~is_flag(samples))[:1]:
+        for at in np.flatnonzero((samples != 0) & (samples != 1))[:1]:
             groups = statistics.groups
             owner = "the data have" if groups is None else f"the group {groups[at]!r} has"
             raise DataError(

@@ -93,7 +93,7 @@ class MultivariateNormal(GaussianColumns):
         self.known, self._size = {name: value.tolist()}, len(value)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"x": Centred(*row.x)}
+        return {"x": Centred(*row.vector)}
 
     def log_base(self, row: Row) -> Term:
         return -len(self.labels) * LOG_ROOT_TWO_PI
@@ -156,7 +156,7 @@ class _KnownMean(MultivariateNormal):
     learned = ("covariance",)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        return {"x": Centred(*(x - m for x, m in zip(row.x, self.mean.tolist(), strict=True)))}
+        return {"x": Centred(*(x - m for x, m in zip(row.vector, self.mean.tolist(), strict=True)))}
 
     def kernel(self, statistics: Statistics) -> CovarianceKernel:
         x = statistics["x"]

@@ -9,6 +9,7 @@ import numpy as np
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import Continuous, Distribution, Flat, Gamma, InverseGamma, Pareto
 from raiffa.kernels.rows import Block
+from raiffa.numerics.elementwise import quiet
 
 # What counts as zero, among columns that are scaled to a size of one.
 _ROUNDING = 1e-9
@@ -128,6 +129,7 @@ def midpoints(bounds: tuple[Array, Array]) -> Array:
     return np.where(np.isfinite(middle), middle, 0.0)
 
 
+@quiet
 def _standardised(rows: Block, columns: Sequence[Array], has_intercept: bool) -> Array:
     """A design matrix that spans the same space in each group, with entries of at most 1."""
     layout, scaled = rows.layout, [np.ones(len(rows.x))] * has_intercept

@@ -38,6 +38,12 @@ class Row:
         return role in self.__dict__
 
     @property
+    def vector(self) -> tuple[Term, ...]:
+        """`x`, for a model whose values have several columns."""
+        columns: tuple[Term, ...] = vars(self)["x"]
+        return columns
+
+    @property
     def observed(self) -> Term:
         """1 for an exact value and 0 for a censored row, whichever way the user coded it."""
         if self.has("upper"):
@@ -140,7 +146,7 @@ def rules_of(declaration: Declaration, row: Row) -> Iterator[Rule]:
 
 def _not_below(term: Term, least: Term) -> Condition:
     """True also where the term is missing."""
-    return indicator(term < least) == 0
+    return where(term < least, 0.0, 1.0) > 0
 
 
 def finiteness(row: Row, term: Term) -> Rule:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from math import inf
 from numbers import Real
 from types import NoneType
 
@@ -15,6 +16,8 @@ from raiffa.distributions import (
     Continuous,
     Distribution,
     Flat,
+    Gamma,
+    InverseGamma,
     Joint,
     Scalar,
     compound,
@@ -156,7 +159,8 @@ class Derived(TypedLikelihood):
         text, support, learn, known = self._density
         form = _ContinuousRows(text, support=support, learn=learn, known=known)
         if len(self.parameters) == 1 and self.reference_prior is not None:
-            form.default_priors = dict.fromkeys(self.parameters, self.reference_prior)
+            prior = _as_power(self.analysis) or self.reference_prior
+            form.default_priors = dict.fromkeys(self.parameters, prior)
         return form
 
     def imagined_prior(self, count: float, sums: Sequence[float]) -> Distribution:
@@ -180,6 +184,7 @@ class _DiscreteRows(Derived, TypedRows):
 class _ContinuousRows(Derived, TypedRows, ContinuousRows):
     def _prepare(self, a: Analysis) -> None:
         self.companions = (*self.companions, *HOW_SEEN)
+        self.find_funnel()
 
     def row_form(self) -> "_ContinuousRows":
         return self
@@ -348,6 +353,18 @@ def _default_prior(_: None, problem: Problem) -> FitAnalysis:
 
 def rebuilt(density: Density) -> Derived:
     return Derived(density.text, support=density.support, learn=density.learn, known=density.known)
+
+
+def _as_power(a: Analysis) -> Distribution | None:
+    """The reference prior of one parameter, in the form that a grid takes if it is θ^(k − 1)."""
+    [theta] = a.model.parameters
+    if (logs := log_reference_prior(a)) is None or not logs.has(theta):
+        return None if logs is None else Flat()
+    power = sympy.cancel(theta * logs.diff(theta)) + 1
+    if not power.is_number or a.range_of(theta) != (0, inf):
+        return None
+    shape = float(power)
+    return Gamma(shape=shape, rate=0) if shape >= 0 else InverseGamma(shape=-shape, scale=0)
 
 
 def _rebuilt_row_form(density: Density) -> RowModel:

@@ -1,6 +1,7 @@
 """A typed density on the grid: where its formula bounds, bends or may peak in each parameter."""
 
 from collections.abc import Sequence
+from itertools import permutations, product
 from math import inf
 
 import numpy as np
@@ -9,12 +10,39 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import Interval
 from raiffa.kernels.rows import Block, Rows
 from raiffa.likelihoods.grid import RowModel
+from raiffa.likelihoods.parameters import Rescaling
 from raiffa.numerics.ragged import Ragged
 from raiffa.symbolic.fitting.typed import TypedLikelihood
 
 
 class TypedRows(TypedLikelihood, RowModel):
     """Any typed density, with or without sufficient statistics."""
+
+    def find_funnel(self) -> None:
+        """Set `locations` and `spread` if x, or its log, is a location plus a spread times Z.
+
+        The density of Z is then the same at any two values of those parameters, which is tested.
+        """
+        density, space = self.vectorised, self.analysis.model.space
+        point = {name.name: number for name, number in space.point(space.indices()[0]).items()}
+        on_logs, z = self.observation_range == (0, inf), np.array([-0.9, 0.2, 0.7])
+        constants = {name: point[name] for name in density.constants}
+
+        def of_z(location: str, spread: Rescaling, centre: float, value: float) -> Floats:
+            y = centre + value**spread.power * z
+            own = np.exp(centre) if self.ranges[location][0] == 0 else centre
+            values = point | {location: own, spread.parameter: value}
+            theta = (values[name] for name in self.parameters)
+            logs = density.log_density(np.exp(y) if on_logs else y, *theta, **constants)
+            return logs + on_logs * y + spread.power * np.log(value)
+
+        plain = [name for name, ends in self.ranges.items() if ends in ((0, inf), (-inf, inf))]
+        for (location, name), power in product(permutations(plain, 2), (1.0, 0.5, -1.0, -0.5)):
+            if self.ranges[name][0] == 0 and not density.bounded_parameters:
+                spread = Rescaling(name, power)
+                first, second = (of_z(location, spread, *at) for at in ((0.3, 0.7), (1.1, 1.9)))
+                if np.isfinite(first).all() and np.allclose(first, second, 0, 1e-9):
+                    self.locations, self.spread = (location,), spread
 
     def limits(self, data: Rows) -> dict[str, Interval]:
         """A censored row allows whatever some value between its bounds does."""

@@ -29,6 +29,7 @@ class TypedLikelihood(Likelihood):
     """The rules of its rows and the distribution of one of them, from the `analysis`."""
 
     analysis: Analysis
+    ranges: Mapping[str, tuple[float, float]]
     _requirements: list[Requirement]
 
     @cached_property
@@ -49,17 +50,19 @@ class TypedLikelihood(Likelihood):
         return _AtParameters(self.vectorised, values, tuple(constants.values()))
 
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
-        return self.vectorised.log_density(x, *self._ordered(theta), **self._named(given))
+        return self.vectorised.log_density(x, *self._ordered(theta), **self._known(theta, given))
 
     def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
         if not self.is_continuous:
             return super().log_survival(x, theta, given)
-        return self.vectorised.log_tail(x, True, *self._ordered(theta), **self._named(given))
+        return self.vectorised.log_tail(x, True, *self._ordered(theta), **self._known(theta, given))
 
     def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
         if not self.is_continuous:
             return super().log_cdf(x, theta, given)
-        return self.vectorised.log_tail(x, False, *self._ordered(theta), **self._named(given))
+        return self.vectorised.log_tail(
+            x, False, *self._ordered(theta), **self._known(theta, given)
+        )
 
     def expected_value(self, theta: Theta, given: Given) -> Floats:
         if self._mean is None:
@@ -75,6 +78,11 @@ class TypedLikelihood(Likelihood):
 
     def _ordered(self, theta: Theta) -> tuple[Floats, ...]:
         return tuple(theta[name] for name in self.parameters)
+
+    def _known(self, theta: Theta, given: Given) -> dict[str, Floats]:
+        """The symbolic constants, and the exact logs of the positive parameters."""
+        positive = (name for name, number in theta.unconstrained.items() if number.spans(0, inf))
+        return self._named(given) | {f"log({name})": theta.log(name) for name in positive}
 
     def _named(self, given: Given) -> dict[str, Floats]:
         """The symbolic constants, of which only an exposure has a default."""

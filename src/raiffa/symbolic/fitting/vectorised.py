@@ -1,6 +1,6 @@
 """Any typed density as NumPy functions, for a fit that has no sufficient statistics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from math import inf
 
@@ -19,7 +19,7 @@ from raiffa.symbolic.conjugacy.verification import is_expectation
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.evaluation import evaluate, value
-from raiffa.symbolic.expressions.piecewise import breakpoints
+from raiffa.symbolic.expressions.piecewise import breakpoints, smooth_pieces
 from raiffa.symbolic.expressions.space import Space
 from raiffa.symbolic.fitting.tails import log_tail_by_quadrature
 from raiffa.symbolic.time_limit import optional
@@ -36,11 +36,14 @@ class VectorisedDensity:
     """A model's log density, support and survival function.
 
     Each method takes a value of every parameter in order, and any symbolic constants by name. All
-    of them broadcast against each other and against x.
+    of them broadcast against each other and against x. The log of a parameter s may be given too,
+    by the name "log(s)", in case its value has overflowed.
     """
 
     def __init__(self, model: Model) -> None:
-        self.model, self._log_density = model, _with_one_power(model.log_density)
+        self.model = model
+        self._logs = {sympy.log(name): Symbol(f"log({name})") for name in model.parameters}
+        self._log_density = self._for_any_size(model.log_density)
         self.parameters = tuple(name.name for name in model.parameters)
         self.constants = tuple(name.name for name in model.constants)
         self.sets: dict[str, Set] = {name.name: model.space.sets[name] for name in model.parameters}
@@ -65,14 +68,15 @@ class VectorisedDensity:
         """
         values = self._values(theta, constants)
         logs = np.full(np.broadcast_shapes(*map(np.shape, (x, *values.values()))), np.nan)
+        floor = -inf
         if (formula := self.log_survival_formula) is not None:
             closed = evaluate(formula, {**values, _T: x})
             closed = np.where(closed < _ROUNDING, np.minimum(closed, 0.0), np.nan)
             logs[...] = closed if upper else log1mexp(closed)
-            logs[logs <= (_LOG_CANCELLED if self._cancels[upper] else -inf)] = np.nan
+            floor = _LOG_CANCELLED if self._cancels[upper] else -inf
         least, most = self.support(*theta, **constants)
         is_inside = (least < x) & (x < most)
-        if (is_unknown := is_inside & np.isnan(logs)).any():
+        if (is_unknown := is_inside & ~(logs > floor)).any():
             at, lower, higher, *columns = (
                 np.broadcast_to(each, logs.shape)[is_unknown]
                 for each in (x, least, most, *values.values())
@@ -82,20 +86,23 @@ class VectorisedDensity:
                 chosen = {name: c[batch_index] for name, c in zip(values, columns, strict=True)}
                 return evaluate(self._log_density, {**chosen, X: x})
 
-            logs[is_unknown] = log_tail_by_quadrature(log_f, at, lower, higher, upper)
+            found = log_tail_by_quadrature(log_f, at, lower, higher, upper)
+            logs[is_unknown] = np.where(np.isnan(found), logs[is_unknown], found)
         return np.where(is_inside, logs, np.where((x <= least) == upper, 0.0, -inf))[()]
 
     @cached_property
     def log_survival_formula(self) -> Expr | None:
         """log P(X > t | θ) in closed form, if one is found."""
-        return None if (found := _log_survival(self.model)) is None else _with_one_power(found)
+        return None if (found := _log_survival(self.model)) is None else self._for_any_size(found)
 
     @cached_property
     def _cancels(self) -> tuple[bool, bool]:
         """Whether that form may lose the digits of a small lower tail, and of a small upper one."""
-        formula = self.log_survival_formula
-        assert formula is not None
+        assert self.log_survival_formula is not None
+        formula = self.log_survival_formula.xreplace({v: k for k, v in self._logs.items()})
         space = self.model.space.including({_T: self.model.support})
+        if isinstance(formula, sympy.Piecewise):
+            formula = formula.args[0].expr  # The other piece is exact: one less a lower tail.
         sums = (log.args[0] for log in formula.atoms(sympy.log) if log.args[0].is_Add)
         has_difference = any(space.sign(term) <= 0 for total in sums for term in total.args)
         return has_difference or formula.is_Add, has_difference
@@ -159,11 +166,17 @@ class VectorisedDensity:
     def _values(
         self, theta: tuple[Floats, ...], constants: dict[str, Floats]
     ) -> dict[Symbol, Floats]:
-        named = {Symbol(name): number for name, number in constants.items()}
-        return named | dict(zip(self.model.parameters, theta, strict=False))
+        values = dict(zip(self.model.parameters, theta, strict=False))
+        with np.errstate(all="ignore"):
+            logs = {self._logs[sympy.log(name)]: np.log(each) for name, each in values.items()}
+        return values | logs | {Symbol(name): number for name, number in constants.items()}
+
+    def _for_any_size(self, formula: Expr) -> Expr:
+        """The formula in the logs of the parameters where it can be, as those do not overflow."""
+        return _with_one_power(formula, self._logs).xreplace(self._logs)
 
 
-def _with_one_power(expr: Expr) -> Expr:
+def _with_one_power(expr: Expr, logs: Mapping[Expr, Expr]) -> Expr:
     """Each product of variable powers as one exponential: x^k / s^k overflows in large units."""
 
     def joined(product: Expr) -> Expr:
@@ -172,17 +185,32 @@ def _with_one_power(expr: Expr) -> Expr:
             return product
         exponent = sympy.factor_terms(sympy.Add(*(f.exp * sympy.log(f.base) for f in powers)))
         rest = (factor for factor in product.args if factor not in powers)
-        return sympy.Mul(*rest, sympy.exp(exponent, evaluate=False))
+        return sympy.Mul(*rest, sympy.exp(exponent.xreplace(logs), evaluate=False))
 
     return expr.replace(lambda part: part.is_Mul, joined)
 
 
 @optional
 def _log_survival(model: Model) -> Expr | None:
-    """The log of the density's integral from t on, confirmed by quadrature."""
+    """log P(X > t), if it is found in closed form."""
     if model.support.is_discrete:
         return None
-    space, tail = model.space.including({_T: model.support}), Set(_T, model.support.upper)
+    pieces = smooth_pieces(model.density, X, model.space) or []
+    if len(pieces) != 2:
+        return _log_tail(model, model.support, upper=True)
+    # About one kink, as a Laplace density has, each side's own tail has a single formula.
+    (left, _), (right, _) = pieces
+    below, above = _log_tail(model, left, upper=False), _log_tail(model, right, upper=True)
+    if below is None or above is None:
+        return None
+    rest = sympy.log(1 - sympy.exp(below, evaluate=False), evaluate=False)
+    return sympy.Piecewise((above, right.lower <= _T), (rest, True))
+
+
+def _log_tail(model: Model, where: Set, upper: bool) -> Expr | None:
+    """The log of the density's integral above or below a t in `where`, confirmed by quadrature."""
+    space = model.space.including({_T: where})
+    tail = Set(_T, model.support.upper) if upper else Set(model.support.lower, _T)
     within = space.with_last(X, tail)
     for found in _tail_integrals(model, tail, space):
         if is_expectation(found, S.One, model.log_density, X, within):
