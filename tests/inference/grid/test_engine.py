@@ -259,3 +259,33 @@ def test_weibull_samples_of_every_size_and_censoring(size):
                 worst = max(worst, abs(weibull_average(below, x, events) - level))
     print(f"posteriors on a grid: {worst:.1e}")
     assert worst < 1e-6
+
+
+def test_a_narrow_component_of_a_prior_is_not_missed():
+    spike, slab = rf.Normal(mean=0, sd=0.001), rf.Normal(mean=0, sd=10)
+    fit = rf.fit(lk.Normal(), ROWS, prior={"mean": rf.Mixture([spike, slab], [0.01, 0.99])})
+
+    def density(m):
+        return (0.01 * spike.pdf(m) + 0.99 * slab.pdf(m)) * ((ROWS - m) ** 2).sum() ** -3
+
+    below, above = quad(density, -90, 0.01, [-0.01]), quad(density, 0.01, 90, [3])
+    assert fit.marginal("mean").cdf(0.01) == pytest.approx(below / (below + above), abs=1e-6)
+
+
+def test_three_cauchy_rows_each_have_a_peak_where_the_scale_is_small():
+    """The scale integrates out to π / (2 (a + b)(b + c)(c + a)), of the rows' distances a, b, c."""
+    x = np.array([1.0, 2.0, 7.0])
+
+    def density(m):
+        distances = abs(x - m)
+        return 1 / (distances + np.roll(distances, 1)).prod()
+
+    exact = quad(density, -inf, 1.5, x) / quad(density, -inf, inf, x)
+    assert rf.fit(Cauchy(), x).marginal("location").cdf(1.5) == pytest.approx(exact, abs=1e-6)
+
+
+def test_the_predictive_of_a_long_funnel_is_a_ratio_of_evidences():
+    counts = [0, 1, 3, 0, 0, 8, 2]
+    before, after = (rf.fit(lk.NegativeBinomial(), x) for x in (counts, [*counts, 2]))
+    log_ratio = after.posterior.integrals.log_total - before.posterior.integrals.log_total
+    assert before.predictive().pmf(2) == pytest.approx(np.exp(log_ratio[0]), abs=1e-6)

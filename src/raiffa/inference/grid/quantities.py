@@ -114,7 +114,7 @@ class _Source:
             # The likelihood's own expectation is of one trial, or of one unit of exposure.
             with suppress(InputError):
                 if all(value == 1 for _, value in formula.conditions):
-                    return as_scalar(self.model.expectation(posterior))
+                    return Likelihood.quantity(self.model, posterior, None)
         if isinstance(posterior, Mixture) and not isinstance(posterior, Continuous):
             stacks = [self._irreducible(formula, stack) for stack in posterior.stacks]
             return as_scalar(posterior.with_stacks(stacks))

@@ -17,15 +17,17 @@ from raiffa.inference.grid.frames import (
     Axis,
     Frame,
     ModeSet,
+    along,
     climb,
     highest,
     kinks_at,
     sweep,
 )
+from raiffa.kernels.rows import Block
 from raiffa.numerics import tolerances
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
 from raiffa.numerics.quadrature import SinhTrapezoid, adaptive_nodes, log_integrate, refine
-from raiffa.numerics.ragged import Ragged, runs
+from raiffa.numerics.ragged import runs
 
 # By the number of coordinates, the largest trapezoid rule that is tried for a slice.
 _MOST_NODES = {1: 200, 2: 200**2, 3: 70**3}
@@ -34,7 +36,8 @@ _SLICE_DEPTH = 20.0
 _PANEL_SCALE = 2.1
 # Kinks further than this many standard deviations from a mode are left for bisection to find.
 _KINK_RANGE = 8.0
-_FAR_PEAK = 100.0
+# A peak is far off at this many panel scales. One this much higher than a start replaces it.
+_FAR_PEAK, _MUCH_HIGHER = 100.0, 5.0
 # The shares of the way along a mode's regression line at which a slice's own mode may be.
 _SHARES = np.array([1.0, 0.5, 0.2, 0.0])
 _RESCUE_STEPS = np.outer([-1, 1], 3.0 ** np.arange(8)).ravel()
@@ -60,14 +63,12 @@ class Sliced(NamedTuple):
         for block, reach in (self.axes[0].kinks, _KINK_RANGE), (self.axes[0].peaks, inf):
             if block is None:
                 continue
-            layout, at = block.layout.take(self.groups)
-            x, owner = block.x[at], layout.rows
-            distances = abs(x[:, None] - self.modes.location[owner, :, 0])
-            is_near = (distances < reach * self.modes.factor[owner, :, 0, 0]).any(axis=1)
-            near = Ragged.of_rows(owner[is_near], len(points))
-            table = np.repeat(points[:, :1], near.sizes.max(initial=0), axis=1)
-            table[near.rows, np.arange(near.starts[-1]) - near.starts[near.rows]] = x[is_near]
-            points, sds = np.c_[points, table], np.c_[sds, np.broadcast_to(sds[:, :1], table.shape)]
+            x = _padded(block, self.groups)
+            distances = abs(x[..., None] - self.modes.location[:, None, :, 0])
+            is_near = (distances < reach * self.modes.factor[:, None, :, 0, 0]).any(axis=2)
+            near = np.sort(np.where(is_near, x, np.nan))[:, : is_near.sum(axis=1).max(initial=0)]
+            points = np.c_[points, np.where(np.isnan(near), points[:, :1], near)]
+            sds = np.c_[sds, np.broadcast_to(sds[:, :1], near.shape)]
         return points, _PANEL_SCALE * sds
 
     def drop(self, y: Array, log_density: Array, members: Array) -> Array:
@@ -156,6 +157,11 @@ class Sliced(NamedTuple):
             widths = np.linalg.norm(factor, axis=3).reshape(-1, dimensions - 1)[lost]
             choices = centres.T[..., None] + widths.T[..., None] * _RESCUE_STEPS
             starts[lost] = sweep(log_f, centres, owner[lost], dict(enumerate(choices)))
+        for j, peaks in enumerate(axis.peaks for axis in self.axes[1:]):
+            if peaks is not None and peaks.x.size:
+                values = _padded(peaks, self.groups[members[owner]])
+                top, log_top = highest(log_f, along(starts, j, values), owner)
+                starts = np.where((log_top > logs + _MUCH_HIGHER)[:, None], top, starts)
         starts = starts.reshape(size, count, -1)
         if power:
             spread = np.exp(np.clip(power * (starts[..., :1] - location[..., 1:2]), -200, 200))
@@ -167,6 +173,14 @@ class Sliced(NamedTuple):
         if any(axis.moving_kink for axis in axes):
             axes, groups = [_on_slices(axis, y, groups) for axis in axes], np.arange(size)
         return Sliced(log_f, modes, axes, groups)
+
+
+def _padded(points: Block, groups: Array) -> Array:
+    """A row with the points of each of `groups`, filled up with NaN."""
+    sizes = points.layout.sizes[groups, None]
+    slots = np.arange(sizes.max(initial=0))
+    at = np.where(slots < sizes, points.layout.starts[groups, None] + slots, -1)
+    return np.asarray(np.append(points.x, np.nan)[at])
 
 
 def _on_slices(axis: Axis, y: Array, groups: Array) -> Axis:
