@@ -69,3 +69,56 @@ def test_rows_with_no_arm_are_not_compared(write):
 def test_keys_may_be_numpy_times_of_any_unit(unit):
     fit = rf.fit(lk.Poisson(), [1, 2, 4], by=np.array([1, 2, 1]).astype(unit))
     assert fit.summary()["total"].to_list() == [5, 2]
+
+
+def mean(fit):
+    return fit.posterior.mean()
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_a_remembered_encoding_does_not_garble_utf8(write, tmp_path, mark):
+    first = rf.File(write("g,x\nKöln,1\n".encode("cp1252"), "mon.csv"), encoding="cp1252")
+    rf.fit(lk.Poisson(), "x", by="g", data=first).save(tmp_path / "fit.parquet")
+    fit = rf.load(tmp_path / "fit.parquet")
+    later = write((mark + "g,x\n" + "Bonn,1\n" * 20_000 + "Köln,2\n").encode(), "tue.csv")
+    with pytest.raises(rf.DataError, match=r"tue\.csv: .* were cp1252, .* valid UTF-8.*--encoding"):
+        fit.update(data=later)
+    assert fit.update(data=rf.File(later, encoding="utf-8")).groups == ["Bonn", "Köln"]
+    for text in "g,x\nKöln,3\nBonn,1\n", "g,x\nBonn,1\n":
+        assert fit.update(data=write(text.encode("cp1252"), "wed.csv")).groups == ["Bonn", "Köln"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("x\tz\n1.5\t1\n", "x\tz\n1.234\t0,5\n"), ("x\tz\n1.200,5\t1\n", "x\tz\n1.234\t0.5\n")],
+)
+def test_a_mark_is_not_lent_to_a_file_whose_other_columns_have_the_other(write, first, second):
+    paths = [write(first, "a.tsv"), write(second, "b.tsv")]
+    doubt = r"b\.tsv: .*'1\.234', which could be"
+    with pytest.raises(rf.DataError, match=doubt):
+        rf.fit(lk.Normal(sd=1), "x", data=paths)
+    with pytest.raises(rf.DataError, match=doubt):
+        rf.fit(lk.Normal(sd=1), "x", data=paths[0]).update(data=paths[1])
+
+
+def test_after_files_of_both_marks_neither_is_assumed(write, tmp_path):
+    point, comma = write("g\tx\na\t1.5\n", "a.tsv"), write("g\tx\na\t2,5\n", "b.tsv")
+    doubtful = write("g\tx\na\t2.125\n", "c.tsv")
+
+    def fit(data):
+        return rf.fit(lk.Normal(sd=1), "x", data=data)
+
+    for both in (
+        fit([point, comma]),
+        fit([point, rf.File(comma, decimal=",")]),
+        fit(point).update(data=comma),
+        fit(comma).update(data=rf.File(point, decimal=".")),
+        fit(comma).merge(fit(point)),
+    ):
+        assert mean(both) == 2
+        both.save(tmp_path / "fit.parquet", force=True)
+        with pytest.raises(rf.DataError, match=r"could be 2\.125 or 2125"):
+            rf.load(tmp_path / "fit.parquet").update(data=doubtful)
+        assert mean(both.update(data=write("g\tx\na\t0.5\n", "d.tsv"))) == 1.5
+    with pytest.raises(rf.DataError, match=r"could be 2\.125 or 2125"):
+        fit([point, comma, doubtful])

@@ -43,7 +43,7 @@ def update(
         with locked(target):
             old = load(state).discount(discount)
             before = old.provenance.reading
-            first = on_disk(with_defaults(files[0], before.options))[0]
+            first = on_disk(with_defaults(files[0], before.defaults))[0]
             arguments = columns.arguments(first, before.columns.get("values"))
             arguments.pop("where", None)
             unit = key_names(arguments.pop("unit", None)) or None

@@ -204,7 +204,7 @@ def _command(view: View) -> str:
     with suppress(RaiffaError):
         if fit.provenance.repeatable and not fit.provenance.discounted:
             prior = None if fit.stated_prior is None else exact_text(fit.stated_prior, read_prior)
-            columns, (by, where, unit), file_options = fit.provenance.reading
+            columns, (by, where, unit), file_options, _ = fit.provenance.reading
             in_form = partial(likelihood_in_form, companions=fit.provenance.companions)
             model: dict[str, object] = {"model": exact_text(fit.likelihood, in_form), **columns}
             if isinstance(predictors := columns.get("predictors"), dict):

@@ -99,9 +99,16 @@ def _open(file: Local, copy: Path, database: duckdb.DuckDBPyConnection, care: Ca
         if re.match(start, head, re.DOTALL):
             raise DataError(f"this is {advice}")
     with unpacking.decoding(encoding):
+        is_utf8 = codecs.lookup(encoding).name.removesuffix("-sig") == "utf-8"
+        # Encodings such as cp1252 take nearly any bytes, so decoding would not show the mistake.
+        if "encoding" in file.remembered and not is_utf8 and unpacking.is_utf8_beyond_ascii(path):
+            raise DataError(
+                f"the fit's earlier files were {encoding}, but this one is valid UTF-8, which "
+                "reads differently: give its encoding, with --encoding or File(path, encoding=...)"
+            )
         # DuckDB stops at mixed line ends among the rows, but not among those that it skips.
         is_mixed = b"\r" in head and len(set(re.findall(rb"\r\n?|\n", head.rstrip(b"\r")))) > 1
-        if Care.LINES in care or is_mixed or codecs.lookup(encoding).name != "utf-8":
+        if Care.LINES in care or is_mixed or not is_utf8:
             path = unpacking.tidy(path, copy, encoding)
     if re.match(_JSON, unpacking.first_bytes(path)):
         return JsonLines(file, path, database)

@@ -126,13 +126,6 @@ def proved_by(cell: str) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def shared(notations: Collection[Notation]) -> Notation:
-    """The marks on which files agree. If they differ, `1.234` and `1,234` are left in doubt."""
-    if len({notation.decimal for notation in notations}) > 1:
-        return Notation()
-    return max(notations)
-
-
 def are_outcomes(cells: Collection[str]) -> bool:
     """Whether a column holds yes and no. Among measurements, a "no" is a stray word, not a zero."""
     if {cell.strip(SPACES).lower() for cell in cells}.isdisjoint(WORD.split("|")):

@@ -1,7 +1,7 @@
 """The numeric columns of each shard, with the notation in which their text is written."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import duckdb
@@ -10,9 +10,9 @@ from raiffa.errors import DataError
 from raiffa.files import notation, sql
 from raiffa.files.cells import is_missing, trimmed
 from raiffa.files.database import NUMERIC_TYPE
-from raiffa.files.notation import WITH_MARK, WORDS, Notation
+from raiffa.files.notation import OTHER_MARK, WITH_MARK, WORDS, Notation
 from raiffa.files.shards import Care, Cell, Column, Shard, table_of
-from raiffa.files.sources import blaming
+from raiffa.files.sources import Local, blaming
 
 # What to do about a cell that is no number, by the first pattern that it fits.
 _ADVICE = {
@@ -92,24 +92,25 @@ def numbers_of(
     columns: Sequence[Mapping[str, Column]],
     care: Care,
     database: duckdb.DuckDBPyConnection,
-) -> list[tuple[Number, ...]]:
-    """The numeric `columns` of each shard.
+) -> tuple[list[tuple[Number, ...]], frozenset[str]]:
+    """The numeric `columns` of each shard, and the decimal marks that were given or met in them.
 
     A file's decimal mark is the one given, or the one that its numbers prove. Failing both, it is
-    that of the files read with it.
+    that of the files read before it or with it.
     """
     examples, proved = [], []
     for shard, used in zip(shards, columns, strict=True):
         with blaming(shard.file):
             found = {name: _examples(shard, name, c, care, database) for name, c in used.items()}
-            given = shard.file.options.decimal
             examples.append(found)
-            proved.append(WITH_MARK[given] if given else notation.shown_by(found))
+            proved.append(_own_notation(shard.file, found))
     known = {marks for marks in proved if marks is not None}
 
-    numbers = []
+    numbers, met = [], {marks.decimal for marks in known}
     for shard, used, found, marks in zip(shards, columns, examples, proved, strict=True):
-        marks = marks or (notation.shared(known) if known else _default(shard))
+        marks = marks or _borrowed_notation(shard, known)
+        if marks.decimal and any(marks.decimal in "".join(cells) for cells in found.values()):
+            met.add(marks.decimal)
         if Care.SURVEY in care:
             with blaming(shard.file):
                 for name, cells in found.items():
@@ -119,7 +120,43 @@ def numbers_of(
         numbers.append(
             tuple(Number(n, c, notations[n], words, Care.SURVEY in care) for n, c in used.items())
         )
-    return numbers
+    return numbers, frozenset(met)
+
+
+def _own_notation(file: Local, examples: Mapping[str, Sequence[str]]) -> Notation | None:
+    """That which is given for the file, or which its numbers prove.
+
+    A remembered mark stands against the numbers' own, so that they are refused.
+    """
+    given = WITH_MARK.get(file.options.decimal or "")
+    if given and "decimal" not in file.remembered:
+        return given
+    shown = notation.shown_by(examples)
+    return given if given and shown else shown
+
+
+def _borrowed_notation(shard: Shard, known: Collection[Notation]) -> Notation:
+    """The notation of a file that has none of its own, given those `known` of the others.
+
+    Where the files differ, or its own other columns have the other mark, it has no mark. A number
+    such as `1.234` is then refused.
+    """
+    if remembered := shard.file.options.decimal:
+        known = [*known, WITH_MARK[remembered]]
+    if len({marks.decimal for marks in known} | shard.file.earlier_marks) > 1:
+        return Notation()
+    if not known:
+        # A decimal comma in any column casts doubt on the default.
+        return Notation("." if shard.point_by_default and not _shows(shard, ",") else "")
+    shared = max(known)  # One that has shown the mark for thousands too, if any has.
+    is_unlike = _shows(shard, OTHER_MARK[shared.decimal]) and not _shows(shard, shared.decimal)
+    return Notation() if is_unlike else shared
+
+
+def _shows(shard: Shard, mark: str) -> bool:
+    """Whether a sampled cell, of any column, proves this decimal mark."""
+    cells = {cell for row in shard.sample for cell in row if isinstance(cell, str) and mark in cell}
+    return mark in map(notation.proved_by, cells)
 
 
 def _examples(
@@ -147,10 +184,3 @@ def _examples(
         )
     query = notation.survey(text, table_of([shard]), words)
     return [cell for (cell,) in database.sql(query).fetchall()]
-
-
-def _default(shard: Shard) -> Notation:
-    """The notation if no column used shows one. A decimal comma in another casts doubt."""
-    cells = {cell for row in shard.sample for cell in row if isinstance(cell, str) and "," in cell}
-    is_sure = shard.point_by_default and "," not in map(notation.proved_by, cells)
-    return Notation("." if is_sure else "")

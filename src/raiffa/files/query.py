@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import duckdb
@@ -47,11 +47,11 @@ def columns_of(shard: Shard, wanted: Wanted) -> dict[str, Column]:
 
 
 class Query(NamedTuple):
-    """The rows, how many were left out as totals, and whether the files have decimal commas."""
+    """The rows, how many were left out as totals, and the decimal marks that they have."""
 
     relation: duckdb.DuckDBPyRelation
     totals: int
-    has_decimal_commas: bool
+    decimal_marks: frozenset[str]
 
 
 def query_of(
@@ -59,7 +59,10 @@ def query_of(
 ) -> Query:
     """The rows as `wanted` describes them."""
     planned: dict[Plan, list[Shard]] = defaultdict(list)
-    for plan, shard in _plans(shards, wanted, care, database):
+    used = (columns_of(shard, wanted) for shard in shards)
+    numeric = [{name: columns[name] for name in wanted.numbers} for columns in used]
+    numbers, marks = numbers_of(shards, numeric, care, database)
+    for plan, shard in _plans(zip(shards, numbers, strict=True), wanted, database):
         if plan.totals.doubt:
             if not (wanted.is_filtered and wanted.numbers):
                 raise DataError(f"{shard.file.name}: {plan.totals.doubt}")
@@ -67,17 +70,16 @@ def query_of(
         planned[plan].append(shard)
     queries = [_query(plan, group, wanted, care) for plan, group in planned.items()]
     totals = sum(plan.totals.size * len(group) for plan, group in planned.items())
-    marks = {number.notation.decimal for plan in planned for number in plan.numbers} - {""}
-    return Query(database.sql(" UNION ALL ".join(queries)), totals, marks == {","})
+    return Query(database.sql(" UNION ALL ".join(queries)), totals, marks)
 
 
 def _plans(
-    shards: Sequence[Shard], wanted: Wanted, care: Care, database: duckdb.DuckDBPyConnection
+    shards: Iterable[tuple[Shard, tuple[Number, ...]]],
+    wanted: Wanted,
+    database: duckdb.DuckDBPyConnection,
 ) -> Iterator[tuple[Plan, Shard]]:
-    used = (columns_of(shard, wanted) for shard in shards)
-    numeric = [{name: columns[name] for name in wanted.numbers} for columns in used]
     alike: dict[Plan, list[Shard]] = defaultdict(list)
-    for shard, numbers in zip(shards, numbers_of(shards, numeric, care, database), strict=True):
+    for shard, numbers in shards:
         missing = shard.file.options.missing_words
         plan = Plan(shard.reader, shard.columns, shard.header_width, missing, numbers)
         if shard.file.options.totals is False:

@@ -74,7 +74,7 @@ def scan(
             if Care.KEYS in care or all(map(are_tidy, keys)):
                 account = rows.merge(_left_out(shards, query.totals))
                 statistics = _with_integer_keys(statistics, keys)
-                return Reduction(statistics, account, query.has_decimal_commas)
+                return Reduction(statistics, account, query.decimal_marks)
             care |= Care.KEYS
 
 

@@ -61,11 +61,18 @@ class File(NamedTuple):
 
 
 class Local(NamedTuple):
-    """One file, and what to call it in messages."""
+    """One file, and what to call it in messages.
+
+    Attributes:
+        remembered: the options that come from the fit being updated, and so may not suit this file.
+        earlier_marks: the decimal marks of that fit's files.
+    """
 
     name: str
     path: Path
     options: File
+    remembered: frozenset[str] = frozenset()
+    earlier_marks: frozenset[str] = frozenset()
 
 
 Source: TypeAlias = PathLike | File | Local | Sequence[PathLike | File | Local]
@@ -88,15 +95,21 @@ def on_disk(source: Source) -> list[Local]:
     return [file for file in _resolve(source) if not _is_stream(file)]
 
 
-def with_defaults(source: Source, options: Mapping[str, Option]) -> Source:
-    """`source`, with these options wherever it gives none of its own."""
+def with_defaults(
+    source: Source, options: Mapping[str, Option], earlier_marks: frozenset[str] = frozenset()
+) -> Source:
+    """`source`, with an earlier fit's options wherever it gives none of its own."""
 
-    def filled(file: File) -> File:
-        merged = {"path": file.path, **options, **file.options}
-        return File._make(merged.get(name) for name in File._fields)
+    def filled(file: Local) -> Local:
+        own = file.options.options
+        merged = {"path": file.options.path, **options, **own}
+        return file._replace(
+            options=File._make(merged.get(name) for name in File._fields),
+            remembered=frozenset(options.keys() - own.keys()),
+            earlier_marks=earlier_marks,
+        )
 
-    files = _resolve(source)
-    return [file._replace(options=filled(file.options)) for file in files]
+    return list(map(filled, _resolve(source)))
 
 
 def local_path(given: PathLike) -> Path:

@@ -7,6 +7,7 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import BufferedIOBase, StringIO
 from pathlib import Path
 
@@ -56,6 +57,15 @@ def tidy(path: Path, copy: Path, encoding: str) -> Path:
         while block := text.read(BLOCK) + text.readline():
             target.write(re.sub(r"\n[ \t,;|\x1a]+(?=\n|\Z)", "\n", "\n" + block)[1:])
     return copy
+
+
+def is_utf8_beyond_ascii(path: Path) -> bool:
+    """Whether a file is valid UTF-8 that any other encoding would read differently."""
+    try:
+        with path.open(encoding="utf-8") as text:
+            return False in {block.isascii() for block in iter(partial(text.read, BLOCK), "")}
+    except UnicodeError:
+        return False
 
 
 def table_alone(path: Path, copy: Path, top: str, notes: Iterable[str]) -> Path:

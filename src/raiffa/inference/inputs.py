@@ -26,7 +26,7 @@ class Observed(NamedTuple):
     likelihood: Likelihood
     statistics: Statistics
     rows: RowCounts = RowCounts()
-    has_decimal_commas: bool = False
+    decimal_marks: frozenset[str] = frozenset()
 
 
 def observe(
@@ -101,9 +101,9 @@ def _observe_labels(
         name += "'"
     weights = [column_of("x", given.get("weights", 1.0), "weights")]
     keyed = {**keys, name: values if is_named else labels.as_column(values)}
-    tally, rows, commas = reduce(labels.Tally(), weights, by=keyed, per_unit=[name])
+    tally, rows, marks = reduce(labels.Tally(), weights, by=keyed, per_unit=[name])
     label = f"column {values!r}" if is_named else "values"
-    return Observed(*labels.pivoted(likelihood, tally, label), rows, commas)
+    return Observed(*labels.pivoted(likelihood, tally, label), rows, marks)
 
 
 def _from_moments(

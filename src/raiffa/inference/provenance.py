@@ -27,24 +27,42 @@ class Reading(NamedTuple):
         columns: what was given for `values` and for each companion.
         selection: the keys, the filter and the unit.
         options: the options of `File` that were given.
+        decimal_marks: those that the files were given, or were found to have.
     """
 
     columns: Mapping[str, Named] = {}
     selection: Selection = Selection()
     options: Mapping[str, "Option"] = {}
+    decimal_marks: frozenset[str] = frozenset()
+
+    @property
+    def defaults(self) -> Mapping[str, "Option"]:
+        """The options for the next file, which may hold only numbers such as 1.300.
+
+        So it takes a decimal comma that was found, and neither mark if the files have had both.
+        """
+        if len(self.decimal_marks) > 1:
+            return {name: value for name, value in self.options.items() if name != "decimal"}
+        return {"decimal": ",", **self.options} if "," in self.decimal_marks else self.options
+
+    def is_like(self, other: "Reading") -> bool:
+        """Whether both would read the next file in the same way."""
+        mine, theirs = ((each.columns, each.selection, each.defaults) for each in (self, other))
+        return mine == theirs
 
     def followed_by(self, later: "Reading") -> "Reading":
         """The first reading, with any companion, unit or notation that only the later one names.
 
         Other options are about one file. Given for the next, they could misread it unseen.
         """
+        marks = self.decimal_marks | later.decimal_marks
         if not self.columns and self.selection.where is None:
-            return later._replace(options={**later.options, **self.options})
+            return later._replace(options={**later.options, **self.options}, decimal_marks=marks)
         covered = {"weights", *map(purpose, self.columns)}
         added = {role: v for role, v in later.columns.items() if purpose(role) not in covered}
         selection = self.selection._replace(unit=self.selection.unit or later.selection.unit)
         notation = {k: v for k, v in later.options.items() if k in ("decimal", "missing")}
-        return Reading({**self.columns, **added}, selection, {**notation, **self.options})
+        return Reading({**self.columns, **added}, selection, {**notation, **self.options}, marks)
 
     def recall(self, given: Mapping[str, object]) -> dict[str, object]:
         """The values and companions for the next table: those `given`, and the rest as before."""
@@ -121,7 +139,7 @@ class Provenance(NamedTuple):
             discounted=self.discounted or other.discounted,
             fingerprints=self.sources + other.sources,
             inputs=self.inputs + other.inputs,
-            repeatable=self.repeatable and other.repeatable and self.reading == other.reading,
+            repeatable=self.repeatable and other.repeatable and self.reading.is_like(other.reading),
             loaded=tuple(dict.fromkeys(self.loaded + other.loaded)),
         )
 

@@ -75,18 +75,18 @@ def record(
     from raiffa.files.sources import with_defaults
 
     keys = Selection.of(by).by.values()
-    with counting(with_defaults(data, before.options), keys, force) as (files, sources):
+    data_as_before = with_defaults(data, before.defaults, before.decimal_marks)
+    with counting(data_as_before, keys, force) as (files, sources):
         likelihood, statistics, provenance = _observed(likelihood, request._replace(data=files))
     inputs = tuple(file.path.absolute() for file in files)
     plain = isinstance(data, str | PathLike) and not any(
         isinstance(named, Moments | dict) for named in provenance.reading.columns.values()
     )
-    options = {**provenance.reading.options, **_shared_options(files)}
     provenance = provenance._replace(
-        reading=provenance.reading._replace(options=options),
+        reading=provenance.reading._replace(options=_shared_options(files)),
         fingerprints=tuple(sources),
         inputs=inputs,
-        repeatable=plain and not before.options and all(path.exists() for path in inputs),
+        repeatable=plain and not before.defaults and all(path.exists() for path in inputs),
     )
     return Recorded(likelihood, statistics, provenance)
 
@@ -129,14 +129,12 @@ def _observed(likelihood: Likelihood, request: Request) -> Recorded:
     if data is not None or by is not None:
         require_threads()
     observed = observe(likelihood, values, companions, data, by, where, unit, group_predictors)
-    likelihood, statistics, rows, has_decimal_commas = observed
+    likelihood, statistics, rows, decimal_marks = observed
     provenance = of_arrays(*[role for role, value in companions.items() if value is not None])
     if data is not None:
         found = ((role, _named(value)) for role, value in {"values": values, **companions}.items())
         columns = {role: named for role, named in found if named is not None}
-        # The next file may hold only numbers such as 1.300, which do not show the mark.
-        options = {"decimal": ","} if has_decimal_commas else {}
-        reading = Reading(columns, Selection.of(by, where, unit), options)
+        reading = Reading(columns, Selection.of(by, where, unit), decimal_marks=decimal_marks)
         provenance = Provenance(reading, provenance.companions, rows, tables.backend_of(data))
     return Recorded(likelihood, statistics, provenance)
 

@@ -27,6 +27,7 @@ _ADDED_IN_FORMAT_2: Mapping[str, object] = {
     "where": None,
     "unit": [],
     "file_options": {},
+    "decimal_marks": [],
     "rows_read": 0,
     "left_out": {},
     "lacking": [],
@@ -40,7 +41,7 @@ _FURTHER_KINDS = {kind.__name__: kind(kind.empty) for kind in (Count, Maximum, R
 def describe(fit: Fit) -> dict[str, object]:
     """The metadata of `fit`."""
     prior, provenance = fit.stated_prior, fit.provenance
-    columns, selection, options = provenance.reading
+    columns, selection, options, decimal_marks = provenance.reading
     return {
         "version": raiffa.__version__,
         "likelihood": exact_text(
@@ -55,6 +56,7 @@ def describe(fit: Fit) -> dict[str, object]:
         "where": selection.where,
         "unit": selection.unit,
         "file_options": dict(options),
+        "decimal_marks": sorted(decimal_marks),
         "rows_read": provenance.rows.read,
         "left_out": dict(provenance.rows.left_out),
         "discounted": provenance.discounted,
@@ -115,10 +117,11 @@ class Metadata:
         columns = {r: _from_json(named) for r, named in self._mapping("columns", object).items()}
         where, unit = self._text_or_null("where"), tuple(self.names("unit"))
         options = {k: _option(k, v) for k, v in self._mapping("file_options", object).items()}
+        selection = Selection(self._mapping("by", str), where, unit)
         # Rows that came from no file are known by the first saved fit that held them.
         itself = (Fingerprint(0, self.checksum),) if np.any(statistics["n"]) else ()
         provenance = Provenance(
-            reading=Reading(columns, Selection(self._mapping("by", str), where, unit), options),
+            reading=Reading(columns, selection, options, frozenset(self.names("decimal_marks"))),
             companions=frozenset(self._companions(likelihood, statistics, columns)),
             rows=RowCounts(self._value("rows_read", int), self._mapping("left_out", int)),
             discounted=self._value("discounted", bool),

@@ -32,8 +32,8 @@ class RowCounts(NamedTuple):
 
 
 class Reduction(NamedTuple):
-    """The statistics of some rows, the account of them, and whether files wrote `1,5` for 1.5."""
+    """The statistics of some rows, the account of them, and the decimal marks of their files."""
 
     statistics: Statistics
     rows: RowCounts = RowCounts()
-    has_decimal_commas: bool = False
+    decimal_marks: frozenset[str] = frozenset()
