@@ -152,7 +152,9 @@ def _add_prior(panel: Densities, fit: Fit, name: str) -> None:
             panel.entries["prior: improper, not drawn"] = Line2D([], [], ls="")
         return
     if not isinstance(prior, Distribution):
-        panel.draw(fit.new_group, "a new group", GREY, ":")
+        with suppress(InputError):  # A dict of priors has no new group, nor has a regression.
+            if name == fit.likelihood.parameters[0]:
+                panel.draw(fit.new_group, "a new group", GREY, ":")
         return
     with suppress(RaiffaError):
         marginal = fit.likelihood.scalar_marginal(prior, name)

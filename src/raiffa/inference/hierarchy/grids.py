@@ -121,52 +121,50 @@ class Grids:
     def gauss(self, members: Array, count: int, finer: int = 0, *, in_sd: bool = False) -> Nodes:
         """A Gauss rule of `count` points on each axis, for nearly polynomial functions.
 
-        It condenses a trapezoid rule, which is `finer` by some levels than usual. With `in_sd`, the
-        polynomials are in sd / (sd + its mode), which suits functions that are smooth at sd = 0.
+        It condenses a trapezoid rule, which is `finer` by some levels than usual. With `in_sd`,
+        both axes are spreads, and the polynomials are in sd / (sd + its mode). That suits functions
+        which are smooth at sd = 0.
         """
         marginal = self._outer_marginal(members, 1, 1 + finer)
         layout = Ragged.of_rows(members.searchsorted(marginal.pool), len(members))
-        mode = self._sd_mode(self.hyperposterior.outer, members, in_sd)
-        x, weights = self._gauss_rules(layout, marginal.x, marginal.log_weights, count, mode)
+        flat = layout, marginal.x, marginal.log_weights
+        x, weights = self._gauss_rules(self.hyperposterior.outer, members, flat, count, in_sd)
         held = weights > np.exp(-DEPTH)
         rows = _Rows.of(members.repeat(held.sum(axis=1)), x[held], np.log(weights[held]))
-        mode = self._sd_mode(self.hyperposterior.inner, rows.pool, in_sd)
-        nodes = self._nodes(members, rows, self._gauss_strips(rows, count, 2 + finer, mode), DEPTH)
+        nodes = self._nodes(members, rows, self._gauss_strips(rows, count, 2 + finer, in_sd), DEPTH)
         nodes.is_outermost[:] = False
         return nodes
 
     @quiet
-    def along_spread(self, members: Array, level: int) -> Nodes:
-        """The trapezoid rule in the spread, to the full depth, with a Gauss rule across it."""
-        if self.hyperposterior.inner == SPREAD:
-            rows = self._weighed_rows(members, level, level)[0]
-            strips = self._fill(rows, *self._inner_rules(rows, level))
+    def along_spread(self, members: Array, level: int, *, gauss_across: bool) -> Nodes:
+        """The trapezoid rule in the spread, to the full depth, with a coarser rule across it."""
+        across = level if self.hyperposterior.inner == SPREAD else level // 2
+        rows = self._weighed_rows(members, max(across, 3), level)[0]
+        if gauss_across:
+            strips = self._gauss_strips(rows, 4 + level, 3, in_sd=True)
         else:
-            rows = self._weighed_rows(members, 2, level)[0]
-            strips = self._gauss_strips(rows, 4 + level, 3, None)
+            strips = self._fill(rows, *self._inner_rules(rows, across))
         return self._nodes(members, rows, strips, self._depth)
 
-    def _sd_mode(self, axis: int, members: Array, in_sd: bool) -> Array | None:
-        is_spread = axis == SPREAD and self.hyperposterior.priors.axes[axis].is_free
-        return self.mode[axis][members] if in_sd and is_spread else None
-
     def _gauss_rules(
-        self, layout: Ragged, x: Array, log_weights: Array, count: int, mode: Array | None
+        self, axis: int, owners: Array, nodes: tuple[Ragged, Array, Array], count: int, in_sd: bool
     ) -> tuple[Array, Array]:
-        """Gauss rules in x or, given the `mode` of a spread, in sd / (sd + its mode)."""
-        if mode is None:
+        """A rule for each row of some nodes on one axis, given the pool that owns each row."""
+        (layout, x, log_weights), priors = nodes, self.hyperposterior.priors
+        if not (in_sd and priors.axes[axis].is_free):
             return gauss_rules(layout, x, np.exp(log_weights), count)
-        power = abs(self.hyperposterior.priors.form.variance_power) / 2
+        mode = self.mode[axis][owners]
+        power = abs(priors.form.variance_power) / 2 if axis == SPREAD else 0.5
         shares = expit(power * (x - mode[layout.rows]))
         shares, weights = gauss_rules(layout, shares, np.exp(log_weights), count)
         return mode[:, None] + np.clip(logit(shares), -40, 40) / power, weights
 
-    def _gauss_strips(self, rows: _Rows, count: int, level: int, mode: Array | None) -> _Strips:
+    def _gauss_strips(self, rows: _Rows, count: int, level: int, in_sd: bool) -> _Strips:
         """One strip for each row, which condenses its trapezoid rule."""
         strips = self._fill(rows, *self._inner_rules(rows, level))
         layout = Ragged.of_rows(strips.row.repeat(_STRIP), len(rows.x))
-        flat = strips.x.ravel(), strips.log_weights.ravel()
-        x, weights = self._gauss_rules(layout, *flat, count, mode)
+        nodes = layout, strips.x.ravel(), strips.log_weights.ravel()
+        x, weights = self._gauss_rules(self.hyperposterior.inner, rows.pool, nodes, count, in_sd)
         return strips._replace(row=np.arange(len(x)), x=x, log_weights=np.log(weights))
 
     @quiet
@@ -242,9 +240,7 @@ class Grids:
         drop = Ragged.of_rows(rows.pool, len(self.pools)).max(logs)[rows.pool] - logs
         if (~rule.is_located & (drop < DEPTH - 10)).any():
             raise AccuracyError(NOT_INTEGRATED)
-        lengthening = np.fmin(
-            (1 - np.minimum(drop / 20, 1)) ** -0.5, 1 if self._depth > DEPTH else 2
-        )
+        lengthening = np.fmin((1 - np.minimum(drop / 20, 1)) ** -0.5, 1 if depth > DEPTH else 2)
         step = np.minimum(self._first_steps[inner][rows.pool], rule.max_step)
         return rule, step * lengthening * 2 ** (-level / 2)
 

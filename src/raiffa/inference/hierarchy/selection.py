@@ -142,12 +142,14 @@ class _Block:
                 last_cdfs[member], last_log_sd[member], last_nodes[member] = cdfs, log_sd, own
             return counts
 
+        # Where each node is costly, a new group is spared the level that is never fine enough.
+        first_level = int(self._is_new and not self._hyperposterior.family.population.is_conjugate)
         attempts = [
             Attempt(partial(attempt, partial(self.grids.gauss, count=n), n), 1, self._has_many)
             for n in _GAUSS_COUNTS
         ] + [
             Attempt(partial(attempt, partial(self.grids.overlapping, level=n), 0), 2000 << n)
-            for n in range(_LEVELS)
+            for n in range(first_level, _LEVELS)
         ]
         counts = refine(attempts, size, failure=NOT_INTEGRATED).astype(int)
         return Nodes.joined([chosen[member] for member in range(size)]), counts

@@ -22,6 +22,7 @@ from raiffa.numerics.ragged import Ragged, runs
 
 _POOLS_PER_BLOCK, _POOLS_PER_SLOW_BLOCK = 1024, 32
 _LEVELS = 12
+_MANY_ROWS = 30  # From these degrees of freedom, the variance within groups has light tails.
 # With this many more groups than flat coefficients, Gauss rules are worth trying.
 _MANY_GROUPS, _GAUSS_COUNTS = 16, (2, 3, 4, 6, 9, 12, 16, 21)
 # Where two grids are compared, in units of a quantity's scale: across its bulk, and along a tail.
@@ -227,7 +228,7 @@ class _Block:
             tails = nodes.layout.sum(
                 special.ndtr((mean - points[owner]) / sd) * weights[:, None, None]
             )
-            found = np.maximum(np.log(tails), _LEAST_LOG_TAIL) if self._is_far else tails
+            found = self._on_checked_scale(tails)
             # A Gauss rule has no outermost nodes to show that it misses part of a variance.
             log_variances = np.log(nodes.layout.sum(sd**2 * weights[:, None, None]))
             checked = np.where(self._has_many[members, None, None], log_variances / 10, 0.0)
@@ -245,20 +246,29 @@ class _Block:
         members, parts = zip(*chosen, strict=True)
         return Nodes.joined(parts).take(np.concatenate(members).argsort())
 
+    def _on_checked_scale(self, tails: Array) -> Array:
+        """Far tails must agree in their logs. With two variances, the furthest get less care."""
+        if not self._is_far:
+            return tails
+        logs = np.maximum(np.log(tails), _LEAST_LOG_TAIL)
+        return np.asarray(logs if self._model.within is None else np.exp(logs / 4))
+
     def _candidates(self) -> Iterator[tuple[Callable[[Array], Nodes], float, int, Array | None]]:
         """Each grid, its tolerance, about how many nodes it has, and the pools that it may suit.
 
         Agreement shows that the finer grid is far better only between two trapezoid rules.
         """
         grids, tolerance = self._grids, tolerances.TRAPEZOID / 20
+        within = self._model.within
+        has_many_rows = within is not None and bool(within.misfit[self.pools].min() >= _MANY_ROWS)
         for count in _GAUSS_COUNTS:
             grid = partial(grids.gauss, count=count, finer=2, in_sd=True)
             yield grid, tolerance, 200, self._has_many
         for level in range(3 if self._is_far else 1, _LEVELS):
             grid = partial(grids.trapezoid, level=level, depth=DEPTH, near_zero=False)
             if self._is_far:
-                grid = partial(grids.along_spread, level=level)
-            yield grid, tolerance, (100 if self._model.within is None else 3000) << level // 2, None
+                grid = partial(grids.along_spread, level=level, gauss_across=has_many_rows)
+            yield grid, tolerance, (100 if within is None else 3000) << level // 2, None
             tolerance = tolerances.TRAPEZOID
 
     def _expanded(self, nodes: Nodes, members: Array) -> Nodes:

@@ -89,5 +89,5 @@ class LatentNormalPopulation(_Gaussian[GroupLikelihood]):
         return TiltedNormal.laplace(self.location, self.sd, groups)
 
     def log_evidence(self, groups: GroupLikelihood) -> Array:
-        log_normaliser = TiltedNormal.of(self.location, self.sd, groups).log_normaliser
+        log_normaliser = TiltedNormal.log_integral(self.location, self.sd, groups)
         return np.asarray(log_normaliser + groups.log_likelihood_at_estimate())

@@ -25,6 +25,10 @@ _GRID_SIZES = 40, 72, 128, 256
 _INTERPOLATION_ERROR = tolerances.QUADRATURE**0.5
 # The scale on which a likelihood of no successes, or of no events, falls from its plateau.
 _CLIFF_SCALE = 2.5
+# No derivative of a log likelihood is much above its second, so below this sd the density differs
+# so little from a normal one that this Gauss-Hermite rule integrates it to 1e-10.
+_NARROW = 0.25
+_HERMITE, _HERMITE_WEIGHTS = special.roots_hermitenorm(21)
 
 
 class TiltedNormal(NumericalDistribution):
@@ -48,12 +52,31 @@ class TiltedNormal(NumericalDistribution):
     @quiet
     def of(cls, prior_mean: Array, prior_sd: Array, groups: GroupLikelihood) -> "TiltedNormal":
         mode, sd = cls.laplace(prior_mean, prior_sd, groups)
-        unnormalised = cls(prior_mean, prior_sd, groups, mode, *[0.0] * 5)
-        flat = unnormalised.flattened()
-        support = flat._find_support(np.ravel(sd))
-        attempts = (Attempt(partial(flat._integrate, support, n), n) for n in _GRID_SIZES)
-        found = refine(attempts, np.size(mode)), *support
-        return cls(prior_mean, prior_sd, groups, mode, *np.reshape(found, (5, *np.shape(mode))))
+        flat = cls(prior_mean, prior_sd, groups, mode, *[0.0] * 5).flattened()
+        found = np.reshape(flat._normalise(np.ravel(sd)), (5, *np.shape(mode)))
+        return cls(prior_mean, prior_sd, groups, mode, *found)
+
+    @classmethod
+    @quiet
+    def log_integral(cls, prior_mean: Array, prior_sd: Array, groups: GroupLikelihood) -> Array:
+        """The `log_normaliser` alone. A narrow density is near normal, and needs few nodes."""
+        mode, sd = cls.laplace(prior_mean, prior_sd, groups)
+        flat, sd = cls(prior_mean, prior_sd, groups, mode, *[0.0] * 5).flattened(), np.ravel(sd)
+        logs, is_wide = np.empty(sd.size), ~(sd < _NARROW)
+        if (narrow := np.flatnonzero(~is_wide)).size:
+            heights = flat[narrow].log_density_at_step(sd[narrow] * _HERMITE[:, None])
+            ratios = np.exp(heights - heights[len(_HERMITE) // 2] + _HERMITE[:, None] ** 2 / 2)
+            area = sd[narrow] * (_HERMITE_WEIGHTS @ ratios)
+            logs[narrow] = heights[len(_HERMITE) // 2] + np.log(area)
+        if is_wide.any():
+            logs[is_wide] = flat[is_wide]._normalise(sd[is_wide])[0]
+        return logs.reshape(np.shape(mode))
+
+    def _normalise(self, sd: Array) -> tuple[Array, ...]:
+        """The last five fields of a flat batch."""
+        support = self._find_support(sd)
+        attempts = (Attempt(partial(self._integrate, support, n), n) for n in _GRID_SIZES)
+        return refine(attempts, sd.size), *support
 
     @staticmethod
     def laplace(prior_mean: Array, prior_sd: Array, groups: GroupLikelihood) -> tuple[Array, Array]:
