@@ -151,8 +151,9 @@ def _add_prior(panel: Densities, fit: Fit, name: str) -> None:
         elif name in prior:
             panel.entries["prior: improper, not drawn"] = Line2D([], [], ls="")
         return
-    if not isinstance(prior, Distribution):
-        with suppress(InputError):  # A dict of priors has no new group, nor has a regression.
+    is_of_means = isinstance(prior, Scalar) and isinstance(fit.posterior, Joint)
+    if is_of_means or not isinstance(prior, Distribution):
+        with suppress(InputError):  # Under a regression, a new group needs predictors.
             if name == fit.likelihood.parameters[0]:
                 panel.draw(fit.new_group, "a new group", GREY, ":")
         return
