@@ -264,7 +264,8 @@ class _Block:
         for count in _GAUSS_COUNTS:
             grid = partial(grids.gauss, count=count, finer=2, in_sd=True)
             yield grid, tolerance, 200, self._has_many
-        for level in range(3 if self._is_far else 1, _LEVELS):
+        first_level = 3 if self._is_far else 2 if within is None else 1
+        for level in range(first_level, _LEVELS):
             grid = partial(grids.trapezoid, level=level, depth=DEPTH, near_zero=False)
             if self._is_far:
                 grid = partial(grids.along_spread, level=level, gauss_across=has_many_rows)
