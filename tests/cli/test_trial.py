@@ -33,6 +33,19 @@ def test_a_trial_is_calibrated_and_then_sized(raiffa):
     assert run.column("total_success")[0] == pytest.approx(0.025, abs=1e-8)
 
 
+def test_a_trial_of_counts_meets_its_level_and_its_power_together(raiffa):
+    cases = "--assume 0.2 --assume 0.45 --calibrate 0.05 --power 0.8"
+    rows = raiffa(f"{ONE_ARM} {cases} --format csv").rows
+    assert float(rows[1]["total_success"]) <= 0.05
+    assert float(rows[3]["total_success"]) >= 0.8
+
+
+def test_a_case_may_start_with_a_minus_sign(raiffa):
+    chance = stats.norm.sf(stats.norm.ppf(0.9) + 1 / 8**0.5)
+    run = raiffa(f"{TWO_ARMS} --assume -1,0 --format csv")
+    assert run.column("prob_success") == pytest.approx([chance])
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -41,7 +54,8 @@ def test_a_trial_is_calibrated_and_then_sized(raiffa):
         (f"{ONE_ARM} --assume 1,2,3", "--assume takes"),
         (f"{ONE_ARM} --plot design.gif", "--plot writes"),
         (f"{TWO_ARMS} --stopping-rules", "depend on the control"),
-        (TWO_ARMS, "say what is assumed"),
+        (TWO_ARMS, "with --assume"),
+        (f"{TWO_ARMS} --assume 1", "and the control's"),
     ],
 )
 def test_bad_input_is_named(raiffa, line, message):

@@ -270,3 +270,21 @@ def test_the_plot_shows_the_boundaries_and_the_operating_characteristics():
 def test_bad_input_is_named(run, message):
     with pytest.raises(rf.RaiffaError, match=message):
         run()
+
+
+@pytest.mark.parametrize(("margin", "control"), [(-0.1, None), (20, None), (-10, Arm(n=9))])
+def test_a_margin_that_is_no_possible_value_is_refused(margin, control):
+    rule = Rule(margin=margin, probability=0.9)
+    with pytest.raises(rf.InputError, match="needs a margin between"):
+        Trial(lk.Bernoulli(), treatment=Arm(n=9), control=control, success=[rule])
+
+
+def test_a_power_out_of_reach_is_said_to_be_so_under_a_predictive_rule():
+    trial = Trial(
+        lk.Bernoulli(),
+        treatment=Arm(n=[2, 35]),
+        success=[Rule(margin=0.2, probability=0.99)],
+        futility=[Predictive(below=0.1)],
+    )
+    with pytest.raises(rf.InputError, match="no n up to"):
+        trial.sample_size(0.8, treatment=0.15)

@@ -1,6 +1,7 @@
 """`raiffa trial`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import Group, Parameter
@@ -18,7 +19,19 @@ _Part = TypeVar("_Part")
 
 DESIGN, QUESTION = Group("Design", sort_key=0), Group("Question", sort_key=1)
 Design, Question = Parameter(group=DESIGN), Parameter(group=QUESTION)
-Rules = Annotated[Sequence[str], Parameter(group=DESIGN, metavar="RULE", json_list=False)]
+Rules = Annotated[
+    Sequence[str], Parameter(group=DESIGN, metavar="RULE", json_list=False, show_default=False)
+]
+Cases = Annotated[
+    Sequence[str],
+    Parameter(
+        group=QUESTION,
+        metavar="T[,C]",
+        json_list=False,
+        show_default=False,
+        allow_leading_hyphen=True,
+    ),
+]
 
 
 def trial(
@@ -28,10 +41,10 @@ def trial(
     control: Annotated[str | None, Design, Parameter(metavar="ARM")] = None,
     success: Rules,
     futility: Rules = (),
-    assume: Annotated[Sequence[str], Question, Parameter(metavar="T[,C]", json_list=False)] = (),
+    assume: Cases = (),
     power: Annotated[float | None, Question] = None,
     calibrate: Annotated[float | None, Question, Parameter(metavar="LEVEL")] = None,
-    stopping_rules: Annotated[bool, Question] = False,
+    stopping_rules: Annotated[bool, Question, Parameter(show_default=False)] = False,
     output: Output = Output(),
     plot: Target = None,
 ) -> None:
@@ -49,7 +62,8 @@ def trial(
         assume: The treatment's true parameter and then the control's, as numbers or distributions:
             "0.5, 0.25". Repeat it for several cases. By default, the arms' priors.
         power: Resize the trial to reach this power, in the last case of --assume.
-        calibrate: Tune the first rule to this type I error, in the first case of --assume.
+        calibrate: Tune the first rule to this type I error, in the first case of --assume. With
+            --power, the trial meets both.
         stopping_rules: List the outcomes that stop the trial, in place of the chances.
         plot: Also draw the design here, as .png, .svg or .pdf.
     """
@@ -67,7 +81,14 @@ def trial(
         success=[_read("--success", text, [Rule]) for text in success],
         futility=[_read("--futility", text, futility_rules) for text in futility],
     )
-    cases = [_assumptions(text) for text in assume] or [{}]
+    cases = [_assumptions(text, design) for text in assume] or [{}]
+    is_asked = not stopping_rules or calibrate is not None or power is not None
+    if (
+        is_asked
+        and not assume
+        and any(a.prior is None for a in (design.treatment, design.control) if a)
+    ):
+        raise InputError("say what is assumed of each arm, with --assume, or give each a prior")
     design = _tuned(design, cases, calibrate, power)
 
     controls = [float(c) for case in cases if isinstance(c := case.get("control"), int | float)]
@@ -102,29 +123,44 @@ def _read(flag: str, text: str, kinds: Sequence[type[_Part]]) -> _Part:
     raise InputError(f"{flag} takes {wanted}, not {text[:60]!r}")
 
 
-def _assumptions(text: str) -> dict[str, object]:
+def _assumptions(text: str, design: "Trial") -> dict[str, object]:
     from raiffa.saving.vocabulary import read_prior
 
     given = read_prior(text)
     truths = given if isinstance(given, tuple) else (given,)
-    if not 1 <= len(truths) <= 2:
-        raise InputError(
-            f"--assume takes the treatment's parameter and the control's, not {text!r}"
-        )
+    needs_control = design.control is not None and any(design.control.sizes)
+    if not 1 + needs_control <= len(truths) <= 1 + (design.control is not None):
+        wanted = "and the control's, such as 0.5,0.25" if design.control else "alone for one arm"
+        raise InputError(f"--assume takes the treatment's parameter {wanted}, not {text!r}")
     return dict(zip(("treatment", "control"), truths, strict=False))
 
 
 def _tuned(
     design: "Trial", cases: Sequence[dict[str, object]], level: float | None, power: float | None
 ) -> "Trial":
-    """The design, calibrated and resized as asked. Resizing moves the level, which is reset."""
-    if level is not None:
-        design = design.calibrate(level, **cases[0])
+    """The design, calibrated and resized as asked.
+
+    Resizing moves the type I error, and calibrating again moves the power. So the two alternate,
+    with the size rising, until both hold.
+    """
+
+    def calibrated(trial: "Trial") -> "Trial":
+        return trial if level is None else trial.calibrate(level, **cases[0])
+
+    tuned, n = calibrated(design), 0
     if power is None:
-        return design
+        return tuned
     treatment, control = cases[-1].get("treatment"), cases[-1].get("control")
-    design = design.resized(design.sample_size(power, treatment=treatment, control=control))
-    return design if level is None else design.calibrate(level, **cases[0])
+    while True:
+        n = max(
+            n + 1,
+            replace(design, success=tuned.success).sample_size(
+                power, treatment=treatment, control=control
+            ),
+        )
+        tuned = calibrated(design.resized(n))
+        if tuned.prob_success(treatment=treatment, control=control) >= power:
+            return tuned
 
 
 def _chances(design: "Trial", cases: Sequence[dict[str, object]]) -> "pl.DataFrame":
@@ -147,5 +183,9 @@ def _chances(design: "Trial", cases: Sequence[dict[str, object]]) -> "pl.DataFra
 
 def _heading(design: "Trial") -> Iterator[tuple[str, str]]:
     yield "model", repr(design.likelihood)
+    for name, arm in (("treatment", design.treatment), ("control", design.control)):
+        if arm is not None:
+            prior = design.likelihood.reference_prior if arm.prior is None else arm.prior
+            yield name, f"with the prior {prior}"
     yield from (("success", repr(rule)) for rule in design.success)
     yield from (("futility", repr(rule)) for rule in design.futility)

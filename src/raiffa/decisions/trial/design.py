@@ -17,7 +17,7 @@ from raiffa.decisions.trial.protocol import Stop, stops
 from raiffa.decisions.trial.sample_size import SampleSizeSearch
 from raiffa.decisions.trial.several_looks import evaluator
 from raiffa.decisions.trial.specification import Arm, Predictive, Rule
-from raiffa.decisions.trial.validation import check_looks, listed
+from raiffa.decisions.trial.validation import check_looks, check_threshold, listed
 from raiffa.distributions import OPEN_UNIT, POSITIVE_WHOLE, REAL, WHOLE, PointMass, Scalar, require
 from raiffa.errors import InputError
 from raiffa.likelihoods import Likelihood
@@ -79,12 +79,9 @@ class Trial:
         for look in looks[0], looks[-1]:
             for name, model in zip(self._arms, look.arms, strict=False):
                 model.check(name)
-        has_lift = any(getattr(rule, "lift", None) for rule in (*self.success, *self.futility))
-        if has_lift and not (self.control and looks[0].treatment.parameter_range[0] == 0):
-            raise InputError(
-                "a rule on the lift compares two probabilities or rates: use margin=, and for a "
-                "ratio of means measure on the log scale"
-            )
+        for rule in (*self.success, *self.futility):
+            if isinstance(rule, Rule):
+                check_threshold(rule, looks[0].treatment.parameter_range, self.control is not None)
 
     def prob_success(self, *, treatment: object = None, control: object = None) -> Floats:
         """The chance that the trial stops for success, at any look.
@@ -157,7 +154,12 @@ class Trial:
 
         self._refuse_a_control_without_an_arm(control)
         looks = self._looks()
-        assumed = constant(REAL, "control", control) if self.control else 0.0
+        if control is None and self.control is not None:
+            raise InputError(
+                "the stopping rules depend on the control's outcome: give its true parameter, "
+                "with control="
+            )
+        assumed = 0.0 if control is None else constant(REAL, "control", control)
         looks[0].control.assumed("control", assumed)
         frame = pl.DataFrame(list(stops(looks, assumed)), Stop.__annotations__, orient="row")
         return frame if self.control else frame.drop("n_control", "control")
@@ -195,7 +197,7 @@ class Trial:
         `n` is one number, or a pair for the treatment and the control. What is left is a trial of
         the other subjects and the later looks, with today's posteriors as its priors. So its
         `prob_success()` is the predictive probability of success, and with numbers it is the
-        conditional power.
+        conditional power. A look at `n` or before it is taken to have let the trial go on.
         """
         if np.shape(WHOLE("n", n)) not in ((), (len(self._arms),)):
             raise InputError(f"n is one number, or one for each of {list(self._arms)}")
@@ -209,8 +211,9 @@ class Trial:
                 size <= planned[0], f"n for the {name}", size, f"at most the {planned[0]} planned"
             )
             seen = looks[0].arms[side].sized(float(size))
-            given = outcomes[side]
-            outcome = 0.0 if seen.is_empty and given is None else constant(REAL, name, given)
+            if (given := outcomes[side]) is None and not seen.is_empty:
+                raise InputError(f"give the outcome of the {name}'s {size} subjects, with {name}=")
+            outcome = 0.0 if given is None else constant(REAL, name, given)
             left = [later - int(size) for later in planned]
             posterior = seen.posterior(seen.possible(name, outcome))
             arms[name] = Arm(n=left if left[1:] else left[0], prior=posterior)

@@ -177,6 +177,10 @@ class Look(NamedTuple):
     def arms(self) -> tuple[ArmModel, ArmModel]:
         return self.treatment, self.control
 
+    @property
+    def has_predictive_rule(self) -> bool:
+        return any(isinstance(rule, Predictive) for rule in self.futility)
+
 
 def _require_within(name: str, values: Floats | Array, least: Floats, most: Floats) -> None:
     require((values >= least) & (values <= most), name, values, f"from {least:g} to {most:g}")

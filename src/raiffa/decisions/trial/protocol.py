@@ -9,7 +9,7 @@ from raiffa._typing import Array
 from raiffa.decisions.trial.boundary import limits, successes, threshold
 from raiffa.decisions.trial.grids import Grid, Region
 from raiffa.decisions.trial.outcomes import Look
-from raiffa.decisions.trial.specification import Predictive, Rule
+from raiffa.decisions.trial.specification import Rule
 from raiffa.decisions.trial.stopping import stopping_regions
 
 # How many standard errors of the difference are searched on each side of a boundary.
@@ -59,7 +59,7 @@ def _grid_over_the_boundaries(look: Look, last: Look, controls: Array, control: 
     radius = _RADIUS * (np.max(outcome.std()) + treatment.unit) * np.sqrt(1 + allocation)
     ends = np.clip([centres.min() - radius, centres.max() + radius], *treatment.outcome_range)
     step = None if treatment.is_discrete else treatment.unit / _DENSITY
-    if any(isinstance(rule, Predictive) for rule in look.futility):
+    if look.has_predictive_rule:
         return Grid.spanning(ends[:1], ends[1:], step)
     return Grid(ends, step)
 

@@ -18,7 +18,7 @@ from raiffa._typing import Array
 from raiffa.decisions.trial.grids import MOST_NODES, Grid
 from raiffa.decisions.trial.one_look import OneLook, likely_outcomes
 from raiffa.decisions.trial.outcomes import ArmModel, Look
-from raiffa.decisions.trial.stopping import stopping_regions
+from raiffa.decisions.trial.stopping import final_outcome, stopping_regions
 from raiffa.distributions import Discrete, Normal, Scalar
 from raiffa.errors import AccuracyError
 from raiffa.numerics.elementwise import quiet
@@ -65,7 +65,13 @@ class SeveralLooks:
     @property
     def is_near_its_limit(self) -> bool:
         """Whether a trial of counts twice as large might need too large a grid."""
-        outcomes = map(ArmModel.outcome_distribution, self._looks[-1].arms, self._truths)
+        last = self._looks[-1]
+        outcomes = list(map(ArmModel.outcome_distribution, last.arms, self._truths))
+        # A forecast from an early look ranges more widely than the last look's own outcomes.
+        for look in (look for look in self._looks if look.has_predictive_rule):
+            for now, final, truth in zip(look.arms, last.arms, self._truths, strict=True):
+                extremes = np.array(likely_outcomes(now.outcome_distribution(truth)))
+                outcomes.append(final_outcome(now, final, extremes))
         return any(np.ptp(likely_outcomes(outcome)) > MOST_NODES / 2.5 for outcome in outcomes)
 
     def _recursion(self, density: float, leniency: int) -> Array:

@@ -70,7 +70,7 @@ def _where_success_is_unlikely(
             return ndtri(np.clip(chance, 1e-15, 1 - 1e-15)) - ndtri(level)
 
         def value_and_slope(outcomes: Array, columns: Array, slope: Array) -> tuple[Array, Array]:
-            final = _final_outcome(look.treatment, last.treatment, outcomes)
+            final = final_outcome(look.treatment, last.treatment, outcomes)
             chance = np.vecdot(final_treatments.masses(final).T, given_treatment.T[columns])
             return np.sign(slope) * score(chance), abs(slope)
 
@@ -92,13 +92,13 @@ def _where_success_is_unlikely(
 
 def _forecast(now: ArmModel, last: ArmModel, outcomes: Array, density: float) -> tuple[Grid, Array]:
     """A grid of final outcomes, and their predictive probabilities (rows) after each outcome."""
-    final = _final_outcome(now, last, outcomes)
+    final = final_outcome(now, last, outcomes)
     step = None if last.is_discrete else float(np.min(final.std())) / density
     grid = Grid.covering(final, step)
     return grid, grid.masses(final)
 
 
-def _final_outcome(now: ArmModel, last: ArmModel, outcomes: Array) -> Scalar:
+def final_outcome(now: ArmModel, last: ArmModel, outcomes: Array) -> Scalar:
     """The posterior predictive distribution of an arm's outcome at the last look."""
     if last.is_empty:
         return PointMass(outcomes)

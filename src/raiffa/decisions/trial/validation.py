@@ -48,3 +48,20 @@ def check_looks(
                 f"{name} lists {len(given)} values, but the trial has {looks} "
                 f"look{'s' * (looks > 1)}: give one for each look, or one number for all"
             )
+
+
+def check_threshold(rule: Rule, parameter_range: tuple[float, float], has_control: bool) -> None:
+    """Refuse a lift that means nothing here, or a margin that is no possible value."""
+    least, most = parameter_range
+    if rule.lift and not (has_control and least == 0):
+        raise InputError(
+            "a rule on the lift compares two probabilities or rates: use margin=, and for a "
+            "ratio of means measure on the log scale"
+        )
+    least, most = (least - most, most - least) if has_control else (least, most)
+    if not least <= rule.margin <= most:
+        subject = "treatment − control" if has_control else "the treatment's parameter"
+        raise InputError(
+            f"{subject} lies between {least:g} and {most:g}, so the rule needs a margin between "
+            f"those, not {rule.margin:g}"
+        )
