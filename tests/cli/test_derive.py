@@ -48,3 +48,21 @@ def test_fit_names_the_posterior(raiffa):
     fit = "fit ships.csv --model Poisson --values incidents --prior 'Gamma(shape=2, rate=1)'"
     assert "posterior rate ~ Gamma(shape=358, rate=35)" in raiffa(fit).out
     assert "posterior rate ~ Gamma in each group" in raiffa(f"{fit} --by type").out
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ('"(1+θx)/2" --support "-1<x<1" --learn "-1 ≤ θ ≤ 1"', "E(X | θ) = θ/3"),
+        (
+            r"""'\lambda e^{-\lambda x}' --support x>0 --learn '\lambda \in \mathbb{R}^+'""",
+            "λ̂ = n/T",
+        ),
+        ('"1/(b-a)" --support "a<x<b" --learn "a ∈ R" --learn "a < b"', "b ∈ (a, ∞)"),
+        ('"1/N" --support "1, ..., N" --learn "N = 1, 2, ..."', "N ∈ {1, 2, …}"),
+        ('"θ/c e^(-θx/c)" --support x>0 --learn θ>0 --known c=2π', "E(X | θ) = 6.28318"),
+        ('--model Poisson --worked "0, 3, 1" --with-prior "Gamma(2, 1)"', "~ Gamma(6, 4)"),
+    ],
+)
+def test_names_and_ranges_are_read_as_they_are_written(raiffa, line, shown):
+    assert shown in raiffa(f"derive {line}").out

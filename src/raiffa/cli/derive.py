@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Group, Parameter
 
 import raiffa
-from raiffa.cli.inputs import Assignments, Formula, Space, assignments, given_prior
+from raiffa.cli.inputs import Assignments, Formula, Space, given_prior
 from raiffa.cli.outputs import RESULTS, Target, emit, ending_of
 from raiffa.errors import InputError
 from raiffa.saving.vocabulary import read_likelihood
@@ -26,7 +26,7 @@ Flag = Annotated[bool, Parameter(show_default=False)]
 _BY_ENDING: dict[str, Style] = {"md": "markdown", "tex": "latex"}
 # Each derivation, with the options that go with it.
 _OPTIONS = {
-    "worked": ("prior", "weights", "constant", "mass", "interval"),
+    "worked": ("prior", "with_prior", "weights", "constant", "mass", "interval"),
     "with_prior": (),
     "mixture": ("weights",),
     "transformed": (),
@@ -52,7 +52,8 @@ class Request:
     interval: Literal["equal-tailed", "hdi"] = "equal-tailed"
     """With --worked: equal tails, or the shortest interval."""
     with_prior: Formula = None
-    """The posterior under a prior density of your own, such as "6θ(1-θ)"."""
+    """The posterior under a prior density of your own, such as "6θ(1-θ)". It may go with
+    --worked."""
     mixture: Priors = ()
     """The posterior under a mixture. Repeat it for each component, such as "Beta(a + 1, b)"."""
     weights: str | None = None
@@ -63,7 +64,7 @@ class Request:
     """The posterior of a hyperparameter in this prior, such as "Exponential(rate=λ)"."""
     hyperparameter: Assignments = ()
     """With --hierarchy: its name and where it lies, such as "λ > 0"."""
-    hyperprior: str = "1"
+    hyperprior: Annotated[str, Parameter(allow_leading_hyphen=True)] = "1"
     """With --hierarchy: its prior density, up to a constant."""
     chi_squared: Flag = False
     """The update in chi-squared notation."""
@@ -73,7 +74,7 @@ class Request:
     """The distribution of the statistics given the parameters, and pivots."""
     de_finetti: Flag = False
     """Read DENSITY as an exchangeable one in n and s, and find its sampling model and prior."""
-    statistic: str = "x"
+    statistic: Annotated[str, Parameter(allow_leading_hyphen=True)] = "x"
     """With --de-finetti: the function of x that s is the sum of."""
     base: str = "1"
     """With --de-finetti: any factor that each observation has to itself, such as "1/x!"."""
@@ -82,8 +83,8 @@ class Request:
         """The one derivation that was asked for, if any was."""
         given = [name for name, value in vars(self).items() if value != getattr(Request, name)]
         asked = [name for name in given if name in _OPTIONS]
-        first, others = next(iter(asked), None), asked[1:]
-        if others:
+        first = next(iter(asked), None)
+        if others := [name for name in asked[1:] if name not in _OPTIONS[asked[0]]]:
             raise InputError(
                 f"give one derivation at a time, not {_flag(first)} and {_flag(others[0])}"
             )
@@ -94,8 +95,10 @@ class Request:
 
     def answer(self, d: "Derivation") -> "Explanation":
         """That derivation, or else the conjugate analysis itself."""
+        from raiffa.text.declarations import declarations
+
         shares = self.weights.split(",") if self.weights else None
-        hyperparameter = assignments(self.hyperparameter, "--hyperparameter")
+        hyperparameter = declarations(self.hyperparameter, "--hyperparameter")
         answers: dict[str | None, Callable[[], Explanation]] = {
             None: lambda: d,
             "worked": lambda: self._worked(d),
@@ -114,12 +117,14 @@ class Request:
         return answers[self.chosen()]()
 
     def _worked(self, d: "Derivation") -> "Explanation":
-        texts = assignments(self.constant, "--constant")
+        if self.prior is not None and self.with_prior is not None:
+            raise InputError("give --prior or --with-prior, not both")
+        texts = {name.strip(): text for name, _, text in (c.partition("=") for c in self.constant)}
         texts |= {"weights": self.weights} if self.weights else {}
         columns = {name: _numbers(text, name) for name, text in texts.items()}
         return d.worked(
             _numbers(self.worked or "", "the data"),
-            None if self.prior is None else given_prior(self.prior),
+            self.with_prior if self.prior is None else given_prior(self.prior),
             mass=self.mass,
             interval=self.interval,
             **{name: column if column[1:] else column[0] for name, column in columns.items()},

@@ -18,7 +18,6 @@ from raiffa.likelihoods import Likelihood
 from raiffa.priors.rbest import read_rbest
 from raiffa.saving.vocabulary import read_likelihood, read_prior
 from raiffa.sufficient import Moments
-from raiffa.text import read_model
 from raiffa.text.formulas import split_at_commas
 
 if TYPE_CHECKING:
@@ -29,7 +28,9 @@ _NAMED_KEY = re.compile(r"""([^=<>!'"`(]+)=([^=].*)""", re.DOTALL)
 MODEL = Group("Model", sort_key=1)
 
 Paths = Annotated[list[str], Parameter(metavar="FILE")]
-Assignments = Annotated[tuple[str, ...], Parameter(metavar="NAME=TEXT", show_default=False)]
+Assignments = Annotated[
+    tuple[str, ...], Parameter(metavar="NAME=TEXT", show_default=False, allow_leading_hyphen=True)
+]
 Formula = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 Column = Annotated[str | None, Parameter(metavar="COLUMN")]
 Several = Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)]
@@ -122,7 +123,7 @@ class Columns:
 @Parameter(name="*", group=MODEL)
 @dataclass(frozen=True, kw_only=True)
 class Space:
-    support: str | None = None
+    support: Formula = None
     """Where x lies, such as "(0, inf)" or "{0, 1, ...}"."""
     learn: Assignments = ()
     """A parameter and where it lies, such as "theta=(0, 1)" or "θ > 0". Repeat it for each."""
@@ -133,15 +134,18 @@ class Space:
         """The derivation of `density` on this space."""
         if self.support is None or not self.learn:
             raise InputError("a density needs --support and --learn")
-        learn = assignments(self.learn, "--learn")
-        return raiffa.derive(density, support=self.support, learn=learn, known=self.constants())
+        from raiffa.text.declarations import declarations
+
+        known = self.constants()
+        learn = declarations(self.learn, "--learn", taken=known)
+        return raiffa.derive(density, support=self.support, learn=learn, known=known)
 
     def constants(self) -> dict[str, float | str]:
         """Each known constant's value, or the text of its range."""
-        return {
-            name: text if re.search(r"^[(\[{]|[<>≤≥∈]|\.\.\.", text) else _number(text)
-            for name, text in assignments(self.known, "--known").items()
-        }
+        from raiffa.text.declarations import declarations, number_or_set
+
+        known = declarations(self.known, "--known")
+        return {name: number_or_set(text) for name, text in known.items()}
 
 
 @Parameter(name="*", group=MODEL)
@@ -226,28 +230,6 @@ def _has_columns(file: Local, names: Sequence[str]) -> bool:
     from raiffa.files.scanning import has_columns
 
     return has_columns(file, names)
-
-
-def _number(text: str) -> float:
-    if not isinstance(value := read_model(text, {}), int | float):
-        raise InputError(f"--known takes a number or a range, not {text!r}")
-    return value
-
-
-def _with_name(text: str) -> str:
-    """An inequality names its own subject: `0 < θ < 1` stands for `θ=0 < θ < 1`."""
-    sides = [side.strip(" |") for side in re.split("[<>]=?|[≤≥∈]", text)]
-    names = [side for side in (sides[1:2] if sides[2:] else sides) if side.isidentifier()]
-    return f"{names[0]}={text}" if sides[1:] and names and "=" not in sides[0] else text
-
-
-def assignments(texts: Sequence[str], flag: str) -> dict[str, str]:
-    """The values of a flag that is repeated as NAME=TEXT."""
-    pairs = [_with_name(text).partition("=") for text in texts]
-    assigned = {name.strip(): value.strip() for name, _, value in pairs}
-    if len(assigned) < len(pairs) or not all(assigned.values()):
-        raise InputError(f'{flag} takes each name once, as in {flag} "theta=(0, 1)"')
-    return assigned
 
 
 def given_prior(text: str) -> object:

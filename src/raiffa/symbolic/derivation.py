@@ -33,6 +33,7 @@ from raiffa.symbolic.solutions.marginal import MarginalPosterior, marginal
 from raiffa.symbolic.solutions.mixture import MixturePosterior, mixture
 from raiffa.symbolic.solutions.natural_conjugate import without_a_named_family
 from raiffa.symbolic.solutions.own_prior import OwnPosterior, with_prior
+from raiffa.symbolic.solutions.prior_for_fitting import prior_for_fitting
 from raiffa.symbolic.solutions.result import public
 from raiffa.symbolic.solutions.sampling_distribution import (
     SamplingDistribution,
@@ -40,6 +41,7 @@ from raiffa.symbolic.solutions.sampling_distribution import (
 )
 from raiffa.symbolic.solutions.sampling_model import has_finite_support, sampling_model
 from raiffa.symbolic.solutions.setting import Setting
+from raiffa.symbolic.solutions.typed_priors import read_prior
 from raiffa.symbolic.solutions.worked import IntervalKind, WorkedExample, checked_columns, worked
 from raiffa.symbolic.time_limit import time_limit
 from raiffa.symbolic.typesetting.steps import Explanation, Step
@@ -60,10 +62,11 @@ def derive(
     """The conjugate analysis of a density, worked out step by step and checked numerically.
 
     Args:
-        density: the density or probability of one observation `x`, as text. Or a likelihood, which
+        density: the density or probability of one observation, as text. Or a likelihood, which
             needs no other argument.
         support: the values that `x` can take, such as "x > 0", "[0, theta]" or "{0, 1, ...}".
-        learn: the range of each parameter.
+            One such as "y > 0" gives the observation another name.
+        learn: the range of each parameter. A name may be a square, such as "σ²".
         known: the value of each constant, or its range to keep it as a symbol.
 
     >>> d = rf.derive("θe^(-θx)", support="x > 0", learn={"θ": "θ > 0"})
@@ -282,7 +285,8 @@ class Derivation(Explanation):
     ) -> WorkedExample:
         """The steps with the numbers in, which end in the posterior and an interval.
 
-        `prior`, `weights` and any constant that was kept as a symbol are as for `fit`.
+        `prior`, `weights` and any constant that was kept as a symbol are as for `fit`. The prior
+        may also be a density as text, as for `with_prior`.
 
         >>> rf.derive(lk.Bernoulli()).worked([1, 0, 0, 1, 0], prior=rf.Beta(4, 8)).posterior
         Beta(alpha=6, beta=11)
@@ -291,8 +295,13 @@ class Derivation(Explanation):
         table = checked_columns(self._setting, data, companions)
         names = ["weights", *(name.name for name in self._analysis.model.constants)]
         columns = {name: c for name, c in zip(names, table[1:], strict=True) if name in companions}
+        typed = None
+        if isinstance(prior, str):
+            with time_limit():
+                typed = read_prior(self._analysis, prior, self._setting.names)
+                prior = prior_for_fitting(self._analysis, typed)
         fitted = fit(likelihood, table[0], prior=prior, **columns)
-        return worked(self._setting, fitted, table, mass, interval)
+        return worked(self._setting, fitted, table, typed, mass, interval)
 
     def with_prior(self, density: str) -> OwnPosterior:
         """The posterior under a prior density of one's own, which may be truncated or improper.

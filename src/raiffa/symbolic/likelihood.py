@@ -68,7 +68,7 @@ from raiffa.symbolic.fitting.unnamed_kernels import (
 from raiffa.symbolic.time_limit import time_limit
 from raiffa.text.mathematics import read_formula
 from raiffa.text.sets import POSITIVE
-from raiffa.text.symbols import variables_of
+from raiffa.text.symbols import meanings, variables_of
 
 _TAKEN_BY_FIT = {"likelihood", "values", "data", "by", "prior", "pool", *dir(Row)} - {"exposure"}
 
@@ -318,7 +318,7 @@ class _WithSums(Derived, AnalysedLikelihood):
 
     def _read_scale(self, text: str) -> tuple[Expr, Expr]:
         """The parameter that appears in a formula, and the formula."""
-        formula = read_formula(text, {name.name: name for name in self.analysis.model.parameters})
+        formula = read_formula(text, meanings({p: p for p in self.analysis.model.parameters}))
         used = list(variables_of(formula))
         if len(used) != 1 or formula.count(used[0]) != 1:
             raise InputError(f"{text!r} must name one of {list(self.parameters)}, once")

@@ -2,6 +2,7 @@
 
 The grammar, from the loosest binding to the tightest:
 
+    text       = formula, then any conditions after commas, outside which it is 0
     formula    = condition ["if" condition ("else" | "," | ";") formula]
     condition  = comparisons of sums, joined by "or", "and" and "not"
     sum        = products, joined by "+" and "-"
@@ -52,6 +53,10 @@ def read_formula(text: str, names: Names, *, allow_new: bool = False) -> Expr:
     with reading(text, MAX_LENGTH):
         parser = Parser(text, names, allow_new)
         formula = parser.formula()
+        while parser.take(","):
+            if not isinstance(indicator := parser.formula(), Indicator) and indicator != 1:
+                raise InputError("only a condition such as x > 0 may follow a comma here")
+            formula *= indicator
         parser.finish()
         return formula
 
@@ -119,6 +124,13 @@ class Parser:
             total = apply(operator.add if sign == "+" else operator.sub, total, self._product())
         return total
 
+    def interval(self) -> tuple[Expr, Expr, tuple[bool, bool]]:
+        """The ends of an interval such as (0, 1], and whether each belongs to it."""
+        opening, lower = self.expect("(", "["), self.sum()
+        self.expect(",")
+        upper, closing = self.sum(), self.expect(")", "]")
+        return lower, upper, (opening == "[", closing == "]")
+
     def _cases(self) -> Expr:
         value = self._condition()
         pieces: list[tuple[Expr, Boolean]] = []
@@ -149,14 +161,21 @@ class Parser:
         if self.take("choose"):
             return call(FUNCTIONS["choose"], [sides[0], self.sum()])
         if self.take("in"):
-            if self.next.text != "{":
-                raise InputError("after in, list the values in braces, as in x in {1, 2}")
-            return sympy.Or(*(compared(sides[0], "=", value) for value in self._bracketed()))
+            return self._membership(sides[0])
         while sign := self.take(*RELATIONS):
             signs.append(sign)
             sides.append(self.sum())
         pairs = zip(pairwise(sides), signs, strict=True)
         return sympy.And(*(compared(a, s, b) for (a, b), s in pairs)) if signs else sides[0]
+
+    def _membership(self, member: Expr) -> Boolean:
+        if self.next.text == "{":
+            return sympy.Or(*(compared(member, "=", value) for value in self._bracketed()))
+        if self.next.text not in _BRACKETS:
+            raise InputError("after in, give values in braces or an interval: {1, 2} or (0, 1]")
+        lower, upper, closed = self.interval()
+        first, second = ("≤" if is_closed else "<" for is_closed in closed)
+        return sympy.And(compared(lower, first, member), compared(member, second, upper))
 
     def _product(self) -> Expr:
         start, is_divisor = self._position, False

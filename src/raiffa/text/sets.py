@@ -1,6 +1,7 @@
 """Sets of numbers: `(0, inf)`, `0 < x ≤ θ`, `{0, 1}`, `{0, 1, ...}`, `x = 1, 3, ..., m`."""
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from sympy import Expr, S, Symbol
 
 from raiffa.errors import InputError
 from raiffa.text.mathematics import MAX_LENGTH, Parser
-from raiffa.text.symbols import canonical, value_of
+from raiffa.text.symbols import NAME, canonical, meanings, symbol, value_of
 from raiffa.text.syntax import reading
 from raiffa.text.tokens import respelled
 from raiffa.text.vocabulary import Names
@@ -53,8 +54,30 @@ POSITIVE = Set(S.Zero, sympy.oo)
 UNIT = Set(S.Zero, S.One)
 
 _NAMED = dict.fromkeys(["R", "real", "reals"], REAL) | {"Z": REAL._replace(step=S.One)}
-_NAMED |= dict.fromkeys(["R+", "R^+", "R^(+)", "R^{+}", "R_+", "positive"], POSITIVE)
+_NAMED |= dict.fromkeys(["R+", "R_>0", "positive"], POSITIVE)
+_NAMED |= dict.fromkeys(["N0", "Z_≥0"], Set(S.Zero, sympy.oo, (True, False), S.One))
+_NAMED |= dict.fromkeys(["N+", "N*", "Z+", "Z_>0"], Set(S.One, sympy.oo, (True, False), S.One))
+_NAMED["R_≥0"] = POSITIVE._replace(closed=(True, False))
 _INEQUALITIES = ("<", "≤", ">", "≥")
+# The start of `x ∈ ...` or `x = ...`.
+_SUBJECT = re.compile(rf"(?P<name>{NAME.pattern})\s*(?P<sign>∈|=|\bin\b)")
+
+
+def subject_of(text: str, taken: Iterable[str] = ()) -> str | None:
+    r"""The name, not yet `taken`, whose set is stated in `text`, if the text has one.
+
+    >>> subject_of(r"\theta \in [0, 1]"), subject_of("a < b", taken=["a"]), subject_of("(0, a)")
+    ('θ', 'b', None)
+    """
+    body = respelled(text[:MAX_LENGTH]).strip()
+    if stated := _SUBJECT.match(body):
+        return str(symbol(stated["name"]).name)
+    sides = [side.strip(" |") for side in re.split(r"[<>]=?|[≤≥⩽⩾]|\band\b", body)]
+    # In a < x < b the subject is in the middle, and in x > a it comes first.
+    names = [symbol(side).name for side in (*sides[1:-1], *sides) if NAME.fullmatch(side)]
+    others = set(map(canonical, (*taken, "inf", "oo", "e", "π")))
+    new = [name for name in names if sides[1:] and canonical(name) not in others]
+    return "x" if "x" in new else next(iter(new), None)
 
 
 def read_set(text: str, names: Names, variable: Symbol) -> Set:
@@ -68,20 +91,25 @@ def read_set(text: str, names: Names, variable: Symbol) -> Set:
     """
     with reading(text, MAX_LENGTH):
         body = respelled(text).strip()
-        subject = re.match(r"(\w+)\s*(∈|=|\bin\b)", body)
-        is_stated = subject is not None and canonical(subject[1]) == canonical(variable.name)
-        body = body[subject.end() :].strip() if subject and is_stated else body
-        if body in _NAMED:
-            return _NAMED[body]
+        if subject := _SUBJECT.match(body):
+            if canonical(symbol(subject["name"]).name) != canonical(variable.name):
+                raise InputError(f"this should say where {variable} lies, not {subject['name']}")
+            body = body[subject.end() :].strip()
+        # ℝ⁺, R^{+} and R_+ are one name.
+        if (name := re.sub(r"[\s^(){}]|_(?!\{\s*[>≥])", "", body)) in _NAMED and body[0].isalpha():
+            return _NAMED[name]
+        if body == "N" and "N" not in names:
+            raise InputError("books differ on whether ℕ has 0: write {0, 1, ...} or {1, 2, ...}")
         if re.search("[<>≤≥⩽⩾]", body):
-            parser = Parser(body, {**names, variable.name: variable})
+            parser = Parser(body, {**names, **meanings({variable: variable})})
             found = _inequalities(parser, variable)
-        elif body.startswith("{") or ".." in body or (subject and subject[2] == "="):
+        elif body.startswith("{") or ".." in body or (subject and subject["sign"] == "="):
             parser = Parser(body, names)
             found = _points(parser)
         elif re.fullmatch(r"[(\[].*,.*[)\]]", body, flags=re.DOTALL):
             parser = Parser(body, names)
-            found = _interval(parser)
+            lower, upper, closed = parser.interval()
+            found = _between(_checked(lower), _checked(upper), closed)
         else:
             raise InputError(
                 f"write a set as (0, inf), 0 < {variable} ≤ 1, {{0, 1}} or {{0, 1, ...}}"
@@ -94,7 +122,10 @@ def read_set(text: str, names: Names, variable: Symbol) -> Set:
 
 def _end(parser: Parser) -> Expr:
     """A formula, or an infinity."""
-    expr = parser.sum()
+    return _checked(parser.sum())
+
+
+def _checked(expr: Expr) -> Expr:
     if not isinstance(expr, Expr) or (not expr.is_infinite and abs(value_of(expr) or 0) > 1e308):
         raise InputError("the ends and the points of a set must be numbers below 1e308, or inf")
     return expr
@@ -102,13 +133,6 @@ def _end(parser: Parser) -> Expr:
 
 def _between(lower: Expr, upper: Expr, closed: tuple[bool, bool]) -> Set:
     return Set(lower, upper, (closed[0] and lower != -sympy.oo, closed[1] and upper != sympy.oo))
-
-
-def _interval(parser: Parser) -> Set:
-    opening, lower = parser.expect("(", "["), _end(parser)
-    parser.expect(",")
-    upper, closing = _end(parser), parser.expect(")", "]")
-    return _between(lower, upper, (opening == "[", closing == "]"))
 
 
 def _inequalities(parser: Parser, variable: Symbol) -> Set:

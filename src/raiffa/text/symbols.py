@@ -6,6 +6,7 @@ fractions reach it as numbers. Any other number is a *numeral*: a symbol whose n
 
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 
 import numpy as np
@@ -22,6 +23,8 @@ _GREEK_NAMES = (
     "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 )
 GREEK = dict(zip(_GREEK_NAMES.split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", strict=True))
+
+NAME = re.compile(r"\\?(?P<stem>[^\W\d_]\w{0,39}?)(?P<square>²|(?:\^|\*\*)(?:2|\{2\}|\(2\)))?")
 
 _LARGEST_EXACT = 100
 
@@ -40,10 +43,32 @@ class Indicator(sympy.Function):  # type: ignore[misc]
 
 
 def symbol(name: object) -> Symbol:
-    """The symbol of a variable that a user has named, in letters or by a LaTeX command."""
-    if not (isinstance(name, str) and re.fullmatch(r"\\?[^\W\d_]\w{0,39}", name)):
+    """The symbol of a variable that a user has named, in letters or by a LaTeX command.
+
+    A square, such as σ², is one symbol.
+    """
+    if not (isinstance(name, str) and (found := NAME.fullmatch(name))):
         raise InputError(f"{name!r} cannot name a variable: use a letter, then letters or digits")
-    return Symbol(unicodedata.normalize("NFKC", name.removeprefix("\\")))
+    return Symbol(unicodedata.normalize("NFKC", found["stem"]) + "²" * bool(found["square"]))
+
+
+def stem(variable: Symbol) -> str:
+    """The word for a variable in a formula: σ for the symbol σ², and otherwise its whole name."""
+    return str(variable.name).removesuffix("²")
+
+
+def squares(variables: Iterable[Symbol]) -> dict[Symbol, Expr]:
+    """For each of these symbols that is named as a square, the power that it is written as."""
+    return {v: Symbol(stem(v)) ** 2 for v in variables if stem(v) != v.name}
+
+
+def meanings(values: Mapping[Symbol, Expr]) -> dict[str, Expr]:
+    """What each word of a formula stands for, given what these symbols do.
+
+    >>> meanings({symbol("μ"): S(3), symbol("σ^2"): S(4)})
+    {'μ': 3, 'σ': 2}
+    """
+    return {stem(k): v if stem(k) == k.name else sympy.sqrt(v) for k, v in values.items()}
 
 
 def canonical(name: str) -> str:
@@ -52,8 +77,8 @@ def canonical(name: str) -> str:
     >>> canonical("theta_0"), canonical("θ₀")
     ('θ0', 'θ0')
     """
-    stem, *index = re.split(r"(?=[\d_])", unicodedata.normalize("NFKC", name), maxsplit=1)
-    return GREEK.get(stem, stem) + "".join(index).replace("_", "")
+    word, *index = re.split(r"(?=[\d_])", unicodedata.normalize("NFKC", name), maxsplit=1)
+    return GREEK.get(word, word) + "".join(index).replace("_", "")
 
 
 def number(value: object) -> Expr:

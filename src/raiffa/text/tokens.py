@@ -27,12 +27,17 @@ _COMMANDS |= dict.fromkeys(["quad", "qquad", ",", ";", ":", " "], " ")
 # Each pattern is replaced in turn, before the commands are.
 _LATEX = {
     r"\$|^\s*\\[\[(]|\\[\])]\s*$": "",
-    r"\\(?:text|operatorname|math(?:rm|it|bf|bb))\s*\{([^{}]*)\}": r" \1 ",
+    r"\\(?:text|operatorname|math(?:rm|it|bf|bbm?|ds))\s*\{([^{}]*)\}": r" \1 ",
     r"\s*_\{\s*(\w+)\s*\}": r"_\1",
     r"\\[dt]?(frac|binom)\s*(\d)\s*(\d)": r"\\\1{\2}{\3}",
     r"\\[dt](frac|binom)": r"\\\1",
 }
 _CASES = re.compile(r"\\begin\{cases\}((?:(?!\\begin).)*?)(?:\\\\\s*)?\\end\{cases\}", re.DOTALL)
+# 1 or I with a subscript in brackets, and any argument.
+_INDICATOR = re.compile(
+    r"(?:(?<![\d.])1|I)\s*_\s*(?P<subscript>\{(?:[^{}]|\{[^{}]*\})*\}|[(\[][^()\[\]]*[)\]])"
+    r"(?:\s*\((?P<argument>\w+)\))?"
+)
 # What Python makes of \alpha, \beta, \frac, \theta and the like, in a string that is not raw.
 _ESCAPED = re.compile("[\a\b\f\v]|\t(heta|imes|ext)|\r(ight|ho)")
 _LEFT_SIDE = re.compile(r"^\s*\w+\s*\([^()]*\)\s*(=(?!=)|∝)")
@@ -91,7 +96,19 @@ def respelled(text: str) -> str:
     wrappers = {"<super>": "^({})", "<sub>": "_{}", "<fraction>": "({})"}
     runs = groupby(text, key=lambda c: unicodedata.decomposition(c).partition(" ")[0])
     text = "".join(wrappers.get(kind, "{}").format("".join(run)) for kind, run in runs)
-    return unicodedata.normalize("NFKC", text)
+    return _INDICATOR.sub(_indicator, unicodedata.normalize("NFKC", text))
+
+
+def _indicator(found: re.Match[str]) -> str:
+    """`1_{x > 0}` as `I(x > 0)`, and `1_{(0, θ)}(x)` as `I(x in (0, θ))`."""
+    subscript, argument = found["subscript"], found["argument"]
+    if re.search(r"[<>≤≥⩽⩾=≠∈]|\bin\b", subscript):
+        return f" I({subscript})"
+    if argument is None:
+        raise InputError("an indicator needs a condition, as in I(0 < x < 1)")
+    inner = subscript[1:-1].strip()
+    is_wrapped = subscript[0] == "{" and inner.startswith(("(", "[", "{"))
+    return f" I({argument} in {inner if is_wrapped else subscript})"
 
 
 def _cases(environment: re.Match[str]) -> str:

@@ -80,9 +80,11 @@ class Vocabulary:
             return [word]
         if found := fewest_names(word, self._is_known):
             return found
-        if not self.allow_new:
-            return fewest_names(word, lambda w: self._is_known(w) or _is_whole_number(w)) or [word]
-        # In bθ and in bt, the letter beside the parameter is a new name. In `rate`, none is.
+        if not self.allow_new and (
+            found := fewest_names(word, lambda w: self._is_known(w) or _is_whole_number(w))
+        ):
+            return found
+        # In bθ and in bt, the letter beside the parameter is a name of its own. In `rate`, none is.
         has_letter = len(word) == 2 and word.isalpha() and any(map(self.declares, word))
         if has_letter or set(word) & set(GREEK.values()):
             return fewest_names(word, lambda w: self._is_known(w) or _is_letter(w)) or [word]

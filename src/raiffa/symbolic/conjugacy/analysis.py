@@ -20,7 +20,7 @@ from raiffa.symbolic.expressions.piecewise import at_point
 from raiffa.symbolic.expressions.simplification import shortest, total
 from raiffa.symbolic.expressions.space import MODERATE, Space
 from raiffa.text.sets import POSITIVE, REAL, Set
-from raiffa.text.symbols import Indicator, canonical, variables_of
+from raiffa.text.symbols import Indicator, canonical, stem, variables_of
 
 _COUNT = Set(S.One, sympy.oo, (True, False), step=S.One)
 _OTHER_LETTER = {"T": "U", "M": "X", "a": "c", "w": "q", "psi": "eta", "t": "u"}
@@ -65,9 +65,9 @@ class Analysis:
 
     def fresh(self, *names: str) -> Symbol:
         """A symbol with the first of these names that the model has not taken."""
-        stem = names[0].partition("_")[0]
-        taken = {canonical(name.name) for name in self.model.space.sets}
-        spare = (*names, *(f"{stem}_{index}" for index in (0, *range(10, 20))))
+        letter = names[0].partition("_")[0]
+        taken = {canonical(stem(name)) for name in self.model.space.sets}
+        spare = (*names, *(f"{letter}_{index}" for index in (0, *range(10, 20))))
         return Symbol(next(name for name in spare if canonical(name) not in taken))
 
     def numbered(self, letter: str, count: int) -> tuple[Symbol, ...]:

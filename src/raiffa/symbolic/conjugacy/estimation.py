@@ -24,6 +24,7 @@ from raiffa.symbolic.expressions.evaluation import Values, evaluate
 from raiffa.symbolic.expressions.simplification import shortest, total
 from raiffa.symbolic.expressions.space import MODERATE, Space, scatter
 from raiffa.symbolic.time_limit import optional
+from raiffa.text.sets import REAL
 
 _GRID = np.linspace(-14, 14, 113)[:, None]
 _ROWS = sympy.symbols("row:7", cls=sympy.Dummy)
@@ -37,6 +38,21 @@ def maximum_likelihood(a: Analysis) -> Exprs | None:
     trials = list(_trial_samples(a))
     confirmed = (e for e in _proposals(a) if all(_is_maximum(a, e, *trial) for trial in trials))
     return next(confirmed, None)
+
+
+def is_estimated_by_median(a: Analysis, parameter: Symbol) -> bool:
+    """Whether θ, on the real line, enters the log density only as −c |x − θ|, with c > 0."""
+    model, distance = a.model, sympy.Dummy()
+    if a.form.bounds or model.space.sets[parameter] != REAL:
+        return False
+    bars = (
+        b for b in model.log_density.atoms(sympy.Abs) if b.args[0] in (X - parameter, parameter - X)
+    )
+    log_density = model.log_density.xreplace(dict.fromkeys(bars, distance))
+    slope = derivative(log_density, distance)
+    return (
+        not (log_density.has(parameter) or slope.has(X, distance)) and model.space.sign(slope) < 0
+    )
 
 
 def _proposals(a: Analysis) -> Iterator[Exprs]:

@@ -14,6 +14,7 @@ from raiffa.symbolic.expressions.antiderivatives import ClosedForm, antiderivati
 from raiffa.symbolic.expressions.piecewise import at_point, smooth_pieces
 from raiffa.symbolic.expressions.simplification import (
     as_gammas,
+    cancelled,
     factored,
     has_low_powers,
     merged,
@@ -116,10 +117,18 @@ def _term_by_term(integrand: Expr, space: Space) -> ClosedForm | None:
 def _closed_sum(term: Expr, where: Set) -> ClosedForm | None:
     """Over a few points; or of a polynomial, by Faulhaber's formula."""
     if points := where.members(MOST_POINTS):
-        return ClosedForm(shortest(Add(*(at_point(term, _U, point) for point in points))))
+        total = Add(*(at_point(term, _U, point) for point in points))
+        return ClosedForm(min(shortest(total), _without_binomials(total), key=sympy.count_ops))
     if where.step == 1 and _is_bounded_polynomial(term, where):
         return ClosedForm(shortest(sympy.summation(term, (_U, *where.ends))))
     return None
+
+
+def _without_binomials(total: Expr) -> Expr:
+    """A sum with each C(N, k) of a small k as a polynomial, so that the terms can cancel."""
+    small = (b for b in total.atoms(sympy.binomial) if b.args[1] in range(_MOST_TERMS + 1))
+    polynomials = {binomial: sympy.expand_func(binomial) for binomial in small}
+    return cancelled(total.xreplace(polynomials)) if polynomials else shortest(total)
 
 
 def _is_bounded_polynomial(expr: Expr, where: Set) -> bool:

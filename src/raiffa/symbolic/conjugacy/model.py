@@ -16,8 +16,8 @@ from raiffa.symbolic.expressions.piecewise import breakpoints, cases, negation, 
 from raiffa.symbolic.expressions.space import MODERATE, Space
 from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.mathematics import read_formula
-from raiffa.text.sets import Set, read_set
-from raiffa.text.symbols import Indicator, canonical, number, symbol
+from raiffa.text.sets import Set, read_set, subject_of
+from raiffa.text.symbols import Indicator, canonical, meanings, number, stem, symbol
 
 X = Symbol("x")
 
@@ -31,6 +31,7 @@ class Model:
     """The density of `X` on `support`, given learned `parameters` and symbolic `constants`.
 
     `mass_error` is how far its total is from 1, as when a constant is typed to a few digits.
+    `observation` is the user's own name for `X`.
     """
 
     density: Expr
@@ -39,6 +40,7 @@ class Model:
     constants: tuple[Symbol, ...]
     space: Space
     mass_error: float = 0.0
+    observation: Symbol = X
 
     @cached_property
     def log_density(self) -> Expr:
@@ -55,11 +57,6 @@ class Model:
     def is_piecewise(self) -> bool:
         return self.density.has(sympy.Piecewise, Indicator)
 
-    @property
-    def names(self) -> dict[str, Expr]:
-        """The parameters and the symbolic constants, as a further formula may use them."""
-        return {name.name: name for name in (*self.parameters, *self.constants)}
-
     def integrator(self, index: int) -> Integrator:
         """Integrals over x, at one of the points of the space."""
         return Integrator(X, self.support, self.space.point(index))
@@ -70,8 +67,12 @@ def read_model(
 ) -> Model:
     """The model that the arguments of `derive` describe, unless it is not a density."""
     names, sets = _read_names(known, learn)
-    sets[X] = read_set(support, names, X)
-    formula, sets[X] = truncated(read_formula(density, {"x": X, **names}), X, checked_space(sets))
+    observation = symbol(subject_of(support, taken=(*known, *learn)) or "x")
+    if canonical(stem(observation)) in map(canonical, names):
+        raise InputError(f"the support says where the observation lies, not {observation}")
+    sets[X] = read_set(support, names, observation)
+    formula = read_formula(density, meanings({observation: X}) | names)
+    formula, sets[X] = truncated(formula, X, checked_space(sets))
     parameters = tuple(map(symbol, learn))
     constants = tuple(name for name in sets if name not in (X, *parameters))
     space = checked_space(sets, {X: breakpoints(formula, X)})
@@ -82,25 +83,26 @@ def read_model(
     check_sign(formula, space, "density")
     mass_error = _checked_mass_error(model)
     _check_truncation(model)
-    return replace(model, mass_error=mass_error)
+    return replace(model, mass_error=mass_error, observation=observation)
 
 
 def _read_names(
     known: Mapping[str, float | str], learn: Mapping[str, str]
 ) -> tuple[dict[str, Expr], dict[Symbol, Set]]:
     """What each name stands for, and the range of each that is a symbol."""
-    given = [canonical(symbol(name).name) for name in (*known, *learn)]
+    given = [canonical(stem(symbol(name))) for name in (*known, *learn)]
     if "x" in given or len(set(given)) < len(given) or len(given) > MOST_NAMES:
         raise InputError(
             f"parameters and constants need different names, at most {MOST_NAMES} of them, "
             "and none may be x, which is the observation"
         )
-    names = {symbol(k).name: number(v) for k, v in known.items() if not isinstance(v, str)}
+    names = meanings({symbol(k): number(v) for k, v in known.items() if not isinstance(v, str)})
     sets = {}
     for name, text in (*known.items(), *learn.items()):
         if isinstance(text, str):
-            sets[symbol(name)] = read_set(text, names, symbol(name))
-            names[symbol(name).name] = symbol(name)
+            variable = symbol(name)
+            sets[variable] = read_set(text, names, variable)
+            names |= meanings({variable: variable})
     return names, sets
 
 
@@ -202,7 +204,7 @@ def _written_mass(model: Model, log_masses: dict[int, float], worst: int) -> str
         if np.allclose(logs, found, atol=1e-5):
             return TEXT.write(exact.value)
     with np.errstate(over="ignore"):
-        size = f"{np.exp(log_masses[worst]):.7g}"
+        size = f"{np.exp(log_masses[worst]):.7g}".replace("inf", "∞")
     if np.allclose(found, log_masses[worst], atol=_MASS_TOLERANCE):
         return size
     return f"{size} at {space.example(worst, [*model.constants, *model.parameters])}"

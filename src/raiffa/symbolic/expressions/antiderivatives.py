@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import sympy
 from sympy import Expr, S, Symbol
 
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import derivative
+from raiffa.symbolic.expressions.evaluation import evaluate
 from raiffa.symbolic.expressions.simplification import antilog, shortest
 from raiffa.symbolic.expressions.space import Space
 
@@ -53,9 +55,25 @@ def antiderivative(integrand: Expr, variable: Symbol, space: Space) -> Antideriv
         if term != 1
     ]
     for base, power in guesses or [(variable, S.One)]:
-        slope = shortest(derivative(base, variable))
+        slope = derivative(base, variable)
+        # The algebra on a long wrong guess can take seconds, so numbers rule it out first.
+        if _varies(integrand / (slope * base ** (power - 1)), variable, space):
+            continue
+        slope = shortest(slope)
         rest = algebra.terms(log_integrand - (power - 1) * algebra.log(base) - algebra.log(slope))
         if rest.keys() <= {S.One} and (sign := space.sign(integrand * slope)):
             weight = sign * antilog(sympy.expand_mul(rest.get(S.One, S.Zero)))
             return Antiderivative(variable, weight, base, shortest(power))
     return None
+
+
+@np.errstate(all="ignore")
+def _varies(weight: Expr, variable: Symbol, space: Space) -> bool:
+    """Whether a few values show that a formula depends on the variable."""
+    for index in space.indices()[:1]:
+        others = space.point(index)
+        logs = np.log(
+            np.abs(evaluate(weight, {**others, variable: space.sample(variable, others)}))
+        )
+        return bool(np.size(logs) and 1e-3 < np.ptp(logs) < np.inf)
+    return False

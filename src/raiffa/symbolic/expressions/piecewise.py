@@ -90,7 +90,10 @@ def smooth_pieces(expr: Expr, variable: Symbol, space: Space) -> list[tuple[Set,
 
 
 def truncated(expr: Expr, variable: Symbol, space: Space) -> tuple[Expr, Set]:
-    """`f if a < x < b else 0` as f, with the variable's set cut to (a, b)."""
+    """`f if a < x < b else 0` as f, with the variable's set cut to (a, b).
+
+    A condition that only repeats the range of some symbol is dropped.
+    """
     where, factors = space.sets[variable], []
     for factor in Mul.make_args(expr):
         match factor:
@@ -102,7 +105,12 @@ def truncated(expr: Expr, variable: Symbol, space: Space) -> tuple[Expr, Set]:
                 formula, condition = second.expr, negation(first.cond)
             case _:
                 formula, condition = factor, S.true
-        cut = _cut(where, condition, variable, space)
+        is_given = not condition.has(variable) and any(
+            (own := _cut(whole, condition, name, space)) and own.ends == whole.ends
+            for name, whole in space.sets.items()
+            if condition.has(name)
+        )
+        cut = where if is_given else _cut(where, condition, variable, space)
         where, factor = (where, factor) if cut is None else (cut, formula)
         factors.append(factor)
     return (expr if tuple(factors) == Mul.make_args(expr) else Mul(*factors)), where

@@ -23,7 +23,7 @@ from raiffa.symbolic.solutions.typed_priors import read_member, refuse_reserved
 from raiffa.symbolic.typesetting.steps import Math, Step, listed
 from raiffa.text.mathematics import read_formula
 from raiffa.text.sets import read_set
-from raiffa.text.symbols import symbol
+from raiffa.text.symbols import meanings, symbol
 
 
 class HyperparameterPosterior(Result):
@@ -52,7 +52,7 @@ def hierarchy(
         raise InputError('learn must give one hyperparameter its range: {"lambda": "(0, inf)"}')
     [(name, text)] = learn.items()
     lam = symbol(name)
-    names = {each.name: each for each in (*a.model.constants, lam)}
+    names = meanings({each: each for each in (*a.model.constants, lam)})
     parameters, weight = (
         read_member(a, family, prior, names),
         read_formula(hyperprior, names, allow_new=True),
@@ -123,7 +123,7 @@ def hierarchy(
             .showing(Math("{} ∼ {}", given_data(*variables), marginal))
         )
     return HyperparameterPosterior(
-        s, steps, density=density, variable=variable, law=law, conditions=conditions,
+        s, steps, [lam], density=density, variable=variable, law=law, conditions=conditions,
         conditions_for_mean=for_mean, marginal=marginal,
     )  # fmt: skip
 
@@ -146,7 +146,7 @@ def _propriety(lam: Symbol, conditions: list[Expr] | None, for_mean: list[Expr] 
     if S.false in conditions or not for_mean or for_mean == conditions:
         return step
     if S.false in for_mean:
-        return step.saying("The mean of {} is infinite.", lam)
+        return step.saying("The mean of {} is not finite.", lam)
     return step.saying("The mean of {} is finite if {}.", lam, all_of(for_mean))
 
 

@@ -16,7 +16,7 @@ from raiffa.symbolic.solutions.typed_priors import read_member
 from raiffa.symbolic.typesetting.numbers import weighted_sum
 from raiffa.symbolic.typesetting.steps import Math, Step, equations, listed
 from raiffa.text.mathematics import read_formula
-from raiffa.text.symbols import number, variables_of, with_numbers
+from raiffa.text.symbols import meanings, number, variables_of, with_numbers
 
 MOST_COMPONENTS = 10
 
@@ -34,7 +34,7 @@ def mixture(
     if isinstance(components, str) or not 2 <= len(components) <= MOST_COMPONENTS:
         raise InputError(f"a mixture needs a list of 2 to {MOST_COMPONENTS} components")
     a, family, variables = s.a, s.a.named.family, s.a.named.variables
-    names, priors = {name.name: name for name in a.model.constants}, []
+    names, priors = meanings({name: name for name in a.model.constants}), []
     for text in components:
         priors.append(read_member(a, family, text, names))
         names |= {name.name: name for p in priors[-1] for name in variables_of(p)}
@@ -44,9 +44,8 @@ def mixture(
     ratios = [sympy.factor_terms(merged(as_gammas(antilog(log - logs[0])))) for log in logs]
     space = a.space(*logs)
     for ratio, log in zip(ratios, logs, strict=True):
-        if (np.isfinite(gap := space.values(sympy.log(ratio) - log + logs[0])) & (abs(gap) > 1e-6))[
-            space.indices()
-        ].any():
+        gap = space.values(sympy.log(ratio) - log + logs[0])[space.indices()]
+        if (np.isfinite(gap) & (abs(gap) > 1e-6)).any():
             raise unconfirmed("a ratio of evidence")
     masses = _cleared([share * ratio for share, ratio in zip(shares, ratios, strict=True)])
     new_weights = [mass / Add(*masses) for mass in masses]

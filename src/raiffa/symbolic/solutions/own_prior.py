@@ -8,19 +8,18 @@ from sympy import Expr, S, Symbol
 from raiffa.errors import InputError
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.integrals import closed_integral, unevaluated
-from raiffa.symbolic.conjugacy.model import check_sign
 from raiffa.symbolic.conjugacy.recognition import integral
 from raiffa.symbolic.conjugacy.verification import is_expectation
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.integration import Integrator
-from raiffa.symbolic.expressions.piecewise import bounded, truncated
+from raiffa.symbolic.expressions.piecewise import bounded
 from raiffa.symbolic.expressions.simplification import antilog, factored, merged, shortest
 from raiffa.symbolic.expressions.space import Space
 from raiffa.symbolic.solutions.conjugate import prior_times_likelihood, proper_if, summary_formulas
 from raiffa.symbolic.solutions.result import Result
 from raiffa.symbolic.solutions.setting import Setting, given_data
-from raiffa.symbolic.solutions.typed_priors import read_density, refuse_reserved
+from raiffa.symbolic.solutions.typed_priors import read_prior
 from raiffa.symbolic.typesetting.steps import Math, Step
 from raiffa.text.sets import Set
 from raiffa.text.symbols import Indicator, variables_of
@@ -55,20 +54,12 @@ def with_prior(s: Setting, text: str) -> OwnPosterior:
     if a.form.mixed:
         raise InputError(
             "no sufficient statistics were found for this density, so its posterior has no formula "
-            "without the data: fit it, or use worked"
+            "without the data: work through some, with this prior"
         )
-    prior = read_density(a, text, s.names)
-    refuse_reserved(a, [prior], (*a.model.parameters, *a.model.constants))
+    prior, where, space = read_prior(a, text, s.names)
     if a.model.parameters[1:]:
-        return _of_several(s, prior)
+        return _of_several(s, prior, space)
     [theta] = a.model.parameters
-    whole = a.model.space.sets[theta]
-    space = a.space(prior).with_last(theta, whole)
-    prior, where = truncated(prior, theta, space)
-    space = space.including({theta: where})
-    check_sign(prior, space, "prior")
-    if not (space.values(prior)[space.indices()] > 0).any():
-        raise InputError(f"the prior is 0 throughout the range of {theta}")
     steps = [_prior_step(prior, theta, space)]
     for bound, extreme in zip(a.form.bounds, a.extremes, strict=True):
         if bound.end != theta:
@@ -82,7 +73,7 @@ def with_prior(s: Setting, text: str) -> OwnPosterior:
     collected = Math("{},  {} ∈ {}", kernel, theta, where)
     product = prior_times_likelihood((theta,), prior, antilog(a.log_kernel), collected)
     steps.append(_MULTIPLY.showing(product, *s.definitions_of_sums))
-    return _normalised(s, steps, kernel, space, whole)
+    return _normalised(s, steps, kernel, space, a.model.space.sets[theta])
 
 
 def _prior_step(prior: Expr, theta: Symbol, space: Space) -> Step:
@@ -174,10 +165,9 @@ def _within(theta: Symbol, where: Set, whole: Set) -> sympy.And:
     )
 
 
-def _of_several(s: Setting, prior: Expr) -> OwnPosterior:
+def _of_several(s: Setting, prior: Expr, space: Space) -> OwnPosterior:
     """With several parameters, the posterior is named only if the prior is conjugate."""
-    a, parameters, space = s.a, s.a.model.parameters, s.a.space(prior)
-    check_sign(prior, space, "prior")
+    a, parameters = s.a, s.a.model.parameters
     collected = Math("{}{}", sympy.powsimp(prior * s.likelihood, combine="exp"), s.bounds())
     steps = [
         _AS_READ.showing(Math("p({}) ∝ {}", s.theta, prior)),

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 
 import sympy
-from sympy import Basic, Expr
+from sympy import Basic, Expr, Symbol
 
 from raiffa.symbolic.solutions import sampling_model
 from raiffa.symbolic.solutions.setting import Setting
 from raiffa.symbolic.typesetting.steps import Explanation, Step
-from raiffa.text.symbols import Indicator, with_numbers
+from raiffa.text.symbols import Indicator, squares, with_numbers
 
 
 class Result(Explanation):
@@ -17,8 +17,12 @@ class Result(Explanation):
     Each kind of result lists its findings as attributes, which are SymPy expressions.
     """
 
-    def __init__(self, s: Setting, steps: Iterable[Step], **found: object) -> None:
-        super().__init__(steps, (sampling_model.model(s), sampling_model.likelihood(s)), s.aliases)
+    def __init__(
+        self, s: Setting, steps: Iterable[Step], declared: Iterable[Symbol] = (), /, **found: object
+    ) -> None:
+        """`declared` are any symbols that the user has named for this derivation alone."""
+        premises = sampling_model.model(s), sampling_model.likelihood(s)
+        super().__init__(steps, premises, s.aliases | squares(declared))
         vars(self).update({name: _public(value) for name, value in found.items()})
 
 

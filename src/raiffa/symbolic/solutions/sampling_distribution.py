@@ -175,7 +175,7 @@ def _extreme(s: Setting, pivots: Pivots) -> Iterator[Step]:
     power = sympy.Pow(one, a.n, evaluate=False)
     yield (
         Step("The distribution of the extreme")
-        .saying(f"{{}} is at {limit} {{}} only if all {{}} observations are.", extreme, m, a.n)
+        .saying(f"{{}} is at {limit} {{}} exactly when all {{}} observations are.", extreme, m, a.n)
         .showing(Math(f"P({{}} {sign} {{}}) = {{}}", extreme, m, power))
     )
     if not support.is_discrete:

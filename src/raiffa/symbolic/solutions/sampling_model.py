@@ -12,8 +12,8 @@ from raiffa.symbolic.conjugacy.update import split_base
 from raiffa.symbolic.conjugacy.verification import fewest_statistics
 from raiffa.symbolic.expressions.simplification import antilog, shortest
 from raiffa.symbolic.solutions.estimates import estimate_step, information_step
-from raiffa.symbolic.solutions.setting import XI, Setting, all_of, as_power, is_short
-from raiffa.symbolic.typesetting.steps import Math, Step, equations, listed, side_by_side
+from raiffa.symbolic.solutions.setting import XI, Setting, all_of, as_power, is_short, over_rows
+from raiffa.symbolic.typesetting.steps import Math, Raised, Step, equations, listed, side_by_side
 
 # A density is said to be no exponential family only if it needs more statistics than this.
 MOST_STATISTICS = 4
@@ -29,8 +29,7 @@ def sampling_model(s: Setting) -> Iterator[Step]:
     else:
         yield _form(s)
     yield likelihood(s)
-    if not s.a.form.mixed:
-        yield estimate_step(s)
+    yield estimate_step(s)
     yield information_step(s)
 
 
@@ -44,6 +43,8 @@ def model(s: Setting) -> Step:
     step = Step("The model").saying(
         f"One observation has this {noun}, which {verb} to 1 (checked numerically)."
     )
+    if m.observation != X:
+        step = step.saying("From here on, {} is written {}.", m.observation, X)
     if m.constants:
         is_are = "are" if m.constants[1:] else "is"
         step = step.saying(
@@ -150,7 +151,7 @@ def _form(s: Setting) -> Step:
     )
     constant, power = as_power(a, split_base(form.log_base)[0])
     base = sympy.expand_mul(form.log_base).as_independent(X, as_Add=True)[1]
-    base = shortest(base) if base.is_polynomial(X) else base
+    base = shortest(base) if base.is_polynomial(X) else sympy.collect(base, sympy.log(X))
     base += power * sympy.log(constant, evaluate=constant == 1 or isinstance(constant, sympy.exp))
     return step.showing(
         Math("log f({} | {}) = {} − A({}) + h({})", X, s.theta, products, s.theta, X),
@@ -177,6 +178,10 @@ def likelihood(s: Setting) -> Step:
     )
     n_k = Symbol("n_k")
     if a.form.mixed and not has_finite_support(s):
+        if is_short(a.model.density, a.model.density) and not (
+            a.form.bounds or a.model.is_piecewise
+        ):
+            product = Math("{} = {}", product, over_rows("∏", a.model.density))
         return step.saying(
             "No sufficient statistic was found that is shorter than the ordered sample."
         ).showing(product)
@@ -184,11 +189,7 @@ def likelihood(s: Setting) -> Step:
         return step.saying(
             "The data enter only through the count {} of each value, so the counts are sufficient.",
             n_k,
-        ).showing(
-            Math(
-                "{} = ∏ₖ {}", product, sympy.Function("f")(Symbol("k"), *a.model.parameters) ** n_k
-            )
-        )
+        ).showing(Math("{} = ∏ₖ {}", product, Raised(Math("f(k | {})", s.theta), n_k)))
     names = [name for name in s.statistics if name != Symbol("y_i")]
     through = Math("{}", n_k) if names == [n_k] else all_of([a.n, *names])
     step = step.saying(

@@ -14,7 +14,7 @@ from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.update import Update
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.simplification import antilog, shortest
-from raiffa.symbolic.typesetting.notation import TEXT
+from raiffa.symbolic.typesetting.notation import DENSITY_LETTER, TEXT
 from raiffa.symbolic.typesetting.steps import (
     Math,
     Part,
@@ -24,6 +24,7 @@ from raiffa.symbolic.typesetting.steps import (
     listed,
     side_by_side,
 )
+from raiffa.text.symbols import squares, stem
 
 XI = Symbol("x_i")
 
@@ -49,8 +50,12 @@ class Setting:
 
     def __init__(self, a: Analysis, keywords: Sequence[str] = ()) -> None:
         self.a, self.keywords = a, keywords
-        own = a.model.names.values() if keywords else ()
-        self.aliases = {name: _TEXTBOOK[name.name] for name in own if name.name in _TEXTBOOK}
+        self._symbols = own = (*a.model.parameters, *a.model.constants)
+        self.aliases = squares(own)
+        if keywords:
+            self.aliases |= {name: _TEXTBOOK[name.name] for name in own if name.name in _TEXTBOOK}
+        if "p" in map(stem, own):
+            self.aliases[DENSITY_LETTER] = Symbol("pi")
         self.theta = listed(a.model.parameters)
         self.averaged, self.mean, self.squares = self._averaged(), Symbol("xbar"), a.fresh("S", "Q")
         self._substitution: dict[Symbol, Expr] = {}
@@ -166,8 +171,8 @@ class Setting:
         distance = weight * (shortest(total / weight) - variables[0]) ** 2
         if not spread:
             return sympy.exp(-distance / 2)
-        squares = shortest(2 * spread[1] - total**2 / weight)
-        return variables[1] ** -spread[0] * sympy.exp(-(squares + distance) / variables[1] / 2)
+        residual = shortest(2 * spread[1] - total**2 / weight)
+        return variables[1] ** -spread[0] * sympy.exp(-(residual + distance) / variables[1] / 2)
 
     def kernel(self, letters: Exprs) -> Expr:
         """The conjugate density with these parameters, without its normalising constant."""
@@ -191,7 +196,7 @@ class Setting:
     def names(self) -> Mapping[str, Expr]:
         """What a further formula may call the parameters and constants."""
         names = dict(zip(self.keywords, self.a.model.parameters, strict=False))
-        for name in self.a.model.names.values():
+        for name in self._symbols:
             base, power = self.aliases.get(name, name).as_base_exp()
             names |= {base.name: name ** (1 / power), name.name: name}
         return names
@@ -227,7 +232,8 @@ def is_short(*exprs: Expr) -> bool:
 
 
 def as_power(a: Analysis, constant: Expr) -> tuple[Expr, Expr]:
-    """A base above 1 and free of roots, and its exponent: 1/√(2π) is 2π to the power −½."""
+    """A base that is no root or reciprocal, and its exponent: 1/√(2π) is 2π to the power −½."""
     has_root = any(abs(power.exp) == S.Half for power in constant.atoms(sympy.Pow))
     power = (-1 if a.model.space.sign(1 - constant) > 0 else 1) / S(1 + has_root)
-    return constant ** (1 / power), power
+    above, below = (base := constant ** (1 / power)).as_numer_denom()
+    return (below, -power) if above == 1 != below else (base, power)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from sympy import Expr, S
 
@@ -9,15 +10,41 @@ from raiffa.errors import InputError, unknown
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.families import Exprs, Family
+from raiffa.symbolic.conjugacy.model import check_sign
+from raiffa.symbolic.expressions.piecewise import truncated
 from raiffa.symbolic.expressions.simplification import antilog, merged
+from raiffa.symbolic.expressions.space import Space
 from raiffa.text.mathematics import MAX_LENGTH, read_call, read_formula
-from raiffa.text.sets import REAL
+from raiffa.text.sets import REAL, Set
 from raiffa.text.symbols import Indicator, canonical, variables_of, with_numbers
 from raiffa.text.vocabulary import Names
 
 _SYNONYMS = {"Exponential": "Gamma", "N": "Normal"}
 _FAMILIES = {family.name: family for family in (*families.SCALAR, families.PARETO)}
 _ONE_CALL = re.compile(r"\s*(\w+)\s*\((?:[^()]|\([^()]*\))*\)\s*")
+
+
+class TypedPrior(NamedTuple):
+    """A prior `density`, `where` it puts the first parameter, and a `space` with its symbols."""
+
+    density: Expr
+    where: Set
+    space: Space
+
+
+def read_prior(a: Analysis, text: str, names: Names) -> TypedPrior:
+    """A prior of the model's parameters. That of a single one may cut its range short."""
+    [theta, *others], density = a.model.parameters, _read_density(a, text, names)
+    refuse_reserved(a, [density], (*a.model.parameters, *a.model.constants))
+    space, where = a.space(density), a.model.space.sets[theta]
+    if not others:
+        space = space.with_last(theta, where)
+        density, where = truncated(density, theta, space)
+        space = space.including({theta: where})
+    check_sign(density, space, "prior")
+    if not (space.values(density)[space.indices()] > 0).any():
+        raise InputError(f"the prior is 0 throughout the range of {theta}")
+    return TypedPrior(density, where, space)
 
 
 def read_member(a: Analysis, family: Family, text: str, names: Names) -> Exprs:
@@ -41,7 +68,7 @@ def read_member(a: Analysis, family: Family, text: str, names: Names) -> Exprs:
     return parameters
 
 
-def read_density(a: Analysis, text: str, names: Names) -> Expr:
+def _read_density(a: Analysis, text: str, names: Names) -> Expr:
     """A formula; or the density of a named family, which as a formula would be Γ or B."""
     call = _ONE_CALL.fullmatch(str(text)[: MAX_LENGTH + 1])
     name, theta = call[1] if call else "", a.model.parameters[0]

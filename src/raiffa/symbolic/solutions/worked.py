@@ -25,8 +25,9 @@ from raiffa.symbolic.solutions.conjugate import (
 )
 from raiffa.symbolic.solutions.result import Result
 from raiffa.symbolic.solutions.setting import Setting, given_data, is_short
+from raiffa.symbolic.solutions.typed_priors import TypedPrior
 from raiffa.symbolic.typesetting.notation import Estimate
-from raiffa.symbolic.typesetting.numbers import parameters_of, rounded, written
+from raiffa.symbolic.typesetting.numbers import parameters_of, probabilities, rounded, written
 from raiffa.symbolic.typesetting.steps import (
     Math,
     Step,
@@ -39,6 +40,8 @@ from raiffa.symbolic.typesetting.steps import (
 
 IntervalKind: TypeAlias = Literal["equal-tailed", "hdi"]
 
+# The share of a posterior's width below which a summary of it is written as 0.
+_NEGLIGIBLE = 1e-7
 _INTERVALS = {"equal-tailed": "with equal tails", "hdi": "and is the shortest that does"}
 
 
@@ -67,11 +70,17 @@ def checked_columns(s: Setting, data: ArrayLike, companions: Mapping[str, ArrayL
 
 
 def worked(
-    s: Setting, fit: Fit, table: Array, mass: float, interval: IntervalKind
+    s: Setting,
+    fit: Fit,
+    table: Array,
+    typed: TypedPrior | None,
+    mass: float,
+    interval: IntervalKind,
 ) -> WorkedExample:
+    """The steps that describe a fit to `table`. Its prior was `typed`, if that is not None."""
     if interval not in _INTERVALS:
         raise InputError(unknown("interval", interval, _INTERVALS))
-    example = _Example(s, fit, table)
+    example = _Example(s, fit, table, typed)
     answer = example.answer(mass, interval)
     steps = [example.data(), *example.update(), example.estimates(), answer]
     return WorkedExample(s, steps, fit=fit, posterior=fit.posterior)
@@ -80,7 +89,8 @@ def worked(
 class _Example:
     """The numbers of one fit, and the steps that show them."""
 
-    def __init__(self, s: Setting, fit: Fit, table: Array) -> None:
+    def __init__(self, s: Setting, fit: Fit, table: Array, typed: TypedPrior | None) -> None:
+        self.typed = typed
         self.s, self.a, self.fit, model = s, s.a, fit, s.a.model
         is_missing = np.isnan(table).any(axis=0)
         x, self.weights, *constants = table[:, ~is_missing & (table[1] > 0)]
@@ -138,26 +148,46 @@ class _Example:
 
     def update(self) -> Iterator[Step]:
         """The prior, and its product with the likelihood."""
-        prior = Step("The prior")
+        s, prior = self.s, Step("The prior")
         if self.fit.stated_prior is None:
             prior = prior.saying("None was given, so this is the reference prior.")
+        if self.typed is not None:
+            prior = prior.saying("This is the prior, as it was read.")
+            prior = prior.showing(Math("p({}) ∝ {}{}", s.theta, self.typed.density, self._limits()))
         if self.before is None or self.after is None:
-            yield self._other_prior(prior)
+            yield prior if self.typed else self._other_prior(prior)
             yield self._product_with_other_prior()
             return
-        is_proper = np.all(getattr(self.fit.analysis.prior, "is_proper", True))
-        prior = prior.saying(
-            f"It is in the conjugate family{', though improper' * (not is_proper)}."
-        )
-        prior = with_parameter_names(prior, self.a.named.family)
-        name = Math("{} ~ {}", listed(self.s.variables), self._name(self.before))
-        yield prior.showing(*self.s.definitions_of_letters, name)
+        prior, limit = prior.showing(*s.definitions_of_letters), self._improper_limit(self.before)
+        if limit:
+            name = self.a.named.family.written(tuple(limit.values()))
+            prior = prior.saying("It is improper: the limit {} of the conjugate family.", name)
+            if self.typed is None or s.changes:
+                kernel = s.kernel(s.update.before).xreplace(limit)
+                prior = prior.showing(Math("p({}) ∝ {}", listed(s.variables), kernel))
+        else:
+            prior = prior.saying("It is in the conjugate family.")
+            prior = prior.showing(Math("{} ~ {}", listed(s.variables), self._name(self.before)))
+        yield with_parameter_names(prior, self.a.named.family)
         if not self.has_common_constants:
-            yield from varying_constants(self.s)
+            yield from varying_constants(s)
         yield self._conjugate_product(self.before, self.after)
 
+    def _limits(self) -> Math:
+        """The range that a typed prior gives its one parameter, to follow a formula."""
+        if self.typed is None or self.a.model.parameters[1:]:
+            return Math("")
+        return Math(",  {} ∈ {}", self.s.theta, self.typed.where)
+
+    def _improper_limit(self, before: list[float]) -> dict[Symbol, Expr]:
+        """The exact parameters of an improper prior, whose 0 and ∞ are best cancelled at once."""
+        if np.all(getattr(self.fit.analysis.prior, "is_proper", True)):
+            return {}
+        exact = (sympy.nsimplify(rounded(number), rational=True) for number in before)
+        return dict(zip(self.s.update.before, exact, strict=True))
+
     def _conjugate_product(self, before: list[float], after: list[float]) -> Step:
-        s, letters = self.s, self.s.update
+        s, letters, limit = self.s, self.s.update, self._improper_limit(before)
         values = self.values | dict(zip(letters.before, before, strict=True))
         numbers = self._shown(values | dict(zip(letters.after, after, strict=True)))
         result = Math("{}{}", s.kernel(letters.after), s.bounds(letters.after[1:]))
@@ -166,12 +196,14 @@ class _Example:
             posterior = Math("p({}) ∝ {}", given_data(*s.variables), Substituted(result, numbers))
             updated = equations(letters.after, map(numbers.__getitem__, letters.after))
             return step.showing(*side_by_side(updated), posterior)
-        if not np.allclose([value(formula, values) for formula in s.posterior], after, 1e-6, 1e-9):
+        formulas = [formula.xreplace(limit) for formula in s.posterior]
+        if not np.allclose([value(formula, values) for formula in formulas], after, 1e-6, 1e-9):
             raise unconfirmed("the posterior")
-        factors = s.kernel(letters.before), s.likelihood_in_variables
+        factors = s.kernel(letters.before).xreplace(limit), s.likelihood_in_variables
         step = step.showing(prior_times_likelihood(s.variables, *factors, result, numbers))
-        for letter, formula in zip(letters.after, s.posterior, strict=True):
-            working = [Substituted(formula, numbers)] * is_short(formula, formula)
+        for letter, formula in zip(letters.after, formulas, strict=True):
+            is_worked = is_short(formula, formula) and not formula.is_Atom
+            working = [Substituted(formula, numbers)] * is_worked
             step = step.showing(listed([letter, formula, *working, numbers[letter]], " = "))
         return step
 
@@ -183,33 +215,47 @@ class _Example:
         if isinstance(prior, Flat):
             return step.saying("It is flat.").showing(Math("p({}) ∝ 1", subject))
         step, name = step.saying("It is taken as given."), written(prior)
+        if table := probabilities(prior, subject, Math("")):
+            return step.showing(*table)
         if isinstance(prior, Normal):
             step = with_parameter_names(step, NORMAL)
         return step if name is None else step.showing(Math("{} ~ {}", subject, name))
 
     def _product_with_other_prior(self) -> Step:
         s, step = self.s, Step("The posterior", "Multiply the prior by the likelihood.")
-        if isinstance(self.fit.posterior, Mixture) and written(self.fit.posterior):
+        is_mixture = isinstance(self.fit.posterior, Mixture) and written(self.fit.posterior)
+        if is_mixture and isinstance(self.fit.posterior, Continuous):
             step = step.saying("Each weight of the mixture is multiplied by its evidence.")
         likelihood = Math("L({})", s.theta)
         if self.has_common_constants and not self.a.form.mixed and is_short(s.likelihood):
             likelihood = Substituted(
                 Math("{}{}", s.likelihood, s.bounds()), self._shown(self.values)
             )
-        product = Math("p({}) ∝ p({}) × {}", given_data(s.theta), s.theta, likelihood)
+        prior = Math("p({})", s.theta)
+        if self.typed and not (self.typed.density.is_Add or self.typed.density.is_Piecewise):
+            prior = Math("{}", self.typed.density)
+        product = Math("p({}) ∝ {} × {}{}", given_data(s.theta), prior, likelihood, self._limits())
         return step.saying("Then normalise.").showing(product)
 
     def estimates(self) -> Step:
         mle = self.fit.mle
         estimates = list(mle.values()) if isinstance(mle, Mapping) else [mle]
-        step = Step("Estimates", "The one with a hat is by maximum likelihood.")
+        step = Step("Estimates", "These summarise the posterior.")
+        if not np.isnan(np.array(estimates, dtype=float)).all():
+            step = step.saying("A hat marks the maximum likelihood estimate.")
         for (theta, d), estimate in zip(self.marginals.items(), estimates, strict=True):
             found: dict[Math, float] = {}
             for operator, method in (("E", d.mean), ("mode", d.mode), ("Var", d.var)):
                 with suppress(RaiffaError):
                     found[Math(f"{operator}({{}})", given_data(theta))] = float(method())
             found[Math("{}", Estimate(theta))] = float(estimate)
-            shown = {name: rounded(v, self.spread) for name, v in found.items() if not np.isnan(v)}
+            # A numerical mean or mode of 0 comes out as a rounding error.
+            least = _NEGLIGIBLE * min(width := float(np.ptp(d.interval(0.5))), width**2)
+            shown = {
+                name: rounded(v if abs(v) > least else 0, self.spread)
+                for name, v in found.items()
+                if not np.isnan(v)
+            }
             step = step.showing(*side_by_side(equations(shown, shown.values())))
         with suppress(RaiffaError):  # There is no evidence under an improper prior.
             evidence = Math("log p(data) = {}", rounded(float(self.fit.log_evidence)))
@@ -221,6 +267,8 @@ class _Example:
         if self.after is not None:
             name = Math("{} ~ {}", given_data(*s.variables), self._name(self.after))
             step = step.saying("And so {}.", name)
+        elif table := probabilities(self.fit.posterior, s.theta, Math(" | data")):
+            step = step.saying("These are the posterior probabilities.").showing(*table)
         elif (other := written(self.fit.posterior)) is not None:
             step = step.saying("And so {}.", Math("{} ~ {}", given_data(s.theta), other))
         else:

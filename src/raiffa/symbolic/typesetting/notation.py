@@ -18,6 +18,9 @@ from raiffa.text.operations import RELATIONS
 from raiffa.text.sets import Set
 from raiffa.text.symbols import GREEK, Indicator, numeral_value
 
+# The p of p(θ | data). It has an alias where the model has a parameter of that name.
+DENSITY_LETTER = sympy.Dummy("p")
+
 _SUBSCRIPTS = dict(zip("0123456789ijknpx", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₙₚₓ", strict=True))
 _SIGNS = {operation: sign for sign, operation in RELATIONS.items()}
 _CONSTANTS = {S.Pi: "π", S.Exp1: "e", S.Infinity: "∞", -S.Infinity: "−∞"}
@@ -62,7 +65,9 @@ class Text:
             is_tight = re.fullmatch(r"[\d.]+[^\W\d]?", text) and re.match(
                 r"\(|[^\W\d](?![a-z(₀-₉]*\()", factor
             )
-            text += (" × " if factor[0].isdigit() else "" if is_tight else " ") + factor
+            text += (
+                " × " if factor[0].isdigit() or text in ("0", "1") else "" if is_tight else " "
+            ) + factor
         return text
 
     def raised(self, base: str, exponent: Expr) -> str:

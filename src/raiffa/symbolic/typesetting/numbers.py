@@ -7,11 +7,20 @@ import sympy
 from sympy import Expr
 
 from raiffa import distributions
-from raiffa.distributions import Affine, Distribution, Mixture, Normal, Scalar, Transformed
-from raiffa.symbolic.typesetting.steps import Math, Part, listed
+from raiffa.distributions import (
+    Affine,
+    Distribution,
+    Mixture,
+    Normal,
+    PointMass,
+    Scalar,
+    Transformed,
+)
+from raiffa.symbolic.typesetting.steps import Math, Part, listed, side_by_side
 
 _DIGITS = 6
 _MOST_COMPONENTS = 4
+_MOST_VALUES = 12
 
 
 def rounded(number: float, spread: float = np.inf) -> Expr:
@@ -50,6 +59,19 @@ def written(distribution: object) -> Math | None:
             if (name := type(distribution).__name__) in distributions.__all__:
                 return Math("{}", sympy.Function(name)(*map(rounded, parameters_of(distribution))))
     return None
+
+
+def probabilities(distribution: object, variable: Part, condition: Math) -> list[Math]:
+    """P(variable = v) for each value, if a distribution has only a few."""
+    if not isinstance(distribution, Mixture) or len(distribution.weights) > _MOST_VALUES:
+        return []
+    atoms = [part for part in distribution.components if isinstance(part, PointMass)]
+    if len(atoms) < len(distribution.weights):
+        return []
+    return side_by_side(
+        Math("P({} = {}{}) = {}", variable, rounded(float(a.mean())), condition, rounded(float(w)))
+        for a, w in zip(atoms, distribution.weights, strict=True)
+    )
 
 
 def weighted_sum(weights: Sequence[Expr], components: Sequence[Part]) -> Math:

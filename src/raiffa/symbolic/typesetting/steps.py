@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from sympy import Expr, Symbol
 
 from raiffa.symbolic.typesetting.latex import Latex, with_plain_brackets
-from raiffa.symbolic.typesetting.notation import TEXT, Text
+from raiffa.symbolic.typesetting.notation import DENSITY_LETTER, TEXT, Text
 from raiffa.text.sets import Set
 
 Part: TypeAlias = "Expr | Set | Math"
@@ -36,7 +36,10 @@ class Math:
         self.template, self.parts = template, parts
 
     def written(self, notation: Text) -> str:
-        first, *rest = map(notation.literal, self.template.split("{}"))
+        letter = TEXT.write(notation.aliases.get(DENSITY_LETTER, DENSITY_LETTER))
+        first, *rest = map(
+            notation.literal, re.sub(r"\bp\(", f"{letter}(", self.template).split("{}")
+        )
         pairs = zip(self.parts, rest, strict=True)
         return first + "".join(_written(part, notation) + text for part, text in pairs)
 
@@ -76,6 +79,17 @@ class Ratio(Math):
             is_compound = re.search(" [+−] ", outer[0]), re.search("[ /]", outer[1])
             sides = [notation.group(s) if c else s for s, c in zip(sides, is_compound, strict=True)]
         return notation.fraction(sides[:1], sides[1:])
+
+
+class Raised(Math):
+    """A formula that needs no brackets, to a power."""
+
+    def __init__(self, base: Math, exponent: Expr) -> None:
+        super().__init__("{}", base)
+        self.exponent = exponent
+
+    def written(self, notation: Text) -> str:
+        return notation.raised(super().written(notation), self.exponent)
 
 
 class Chain(Math):

@@ -1,0 +1,42 @@
+"""Names with their values or sets, as the command line gives them: `μ=22`, `0 < θ < 1`."""
+
+import re
+from collections.abc import Iterable
+
+from raiffa.errors import InputError
+from raiffa.text.mathematics import read_formula
+from raiffa.text.sets import subject_of
+from raiffa.text.symbols import value_of
+from raiffa.text.syntax import shorten
+from raiffa.text.tokens import respelled
+
+
+def declarations(texts: Iterable[str], flag: str, taken: Iterable[str] = ()) -> dict[str, str]:
+    """The name that each text declares, and its value or set. `taken` are names declared before.
+
+    >>> declarations(["a=(0, 1)", "a < b"], "--learn")
+    {'a': '(0, 1)', 'b': 'a < b'}
+    """
+    declared: dict[str, str] = {}
+    for text in texts:
+        name, _, body = (part.strip() for part in text.partition("="))
+        if not body or re.search("[<>≤≥∈]", name):
+            name, body = subject_of(text, (*taken, *declared)) or "", text
+        elif "," in body and not body.startswith(("(", "[", "{")):
+            body = text  # A bare list, as in N = 1, 2, 3, is a set only after its name.
+        if not name:
+            raise InputError(
+                f'{flag} takes a new name with its value or range, such as "θ > 0" or "m=5", '
+                f"not {shorten(text)!r}"
+            )
+        if name in declared:
+            raise InputError(f"{flag} takes each name once, but {name} is there twice")
+        declared[name] = body
+    return declared
+
+
+def number_or_set(text: str) -> float | str:
+    """The value of a constant such as `1/2` or `2π`, or else the text of its set."""
+    if re.search(r"[,<>≤≥⩽⩾∈]|\.\.|\bin\b|^\s*([RZN]|real|positive)", respelled(text)):
+        return text
+    return value_of(read_formula(text, {})) or 0.0

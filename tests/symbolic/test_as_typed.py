@@ -1,0 +1,124 @@
+"""Problems typed as they stand in a textbook, with answers that were found by hand."""
+
+import numpy as np
+import pytest
+import sympy
+from scipy import integrate, stats
+
+import raiffa as rf
+from raiffa import likelihoods as lk
+from tests.symbolic.values import at, words
+
+COIN = {"density": "θ^x (1-θ)^(1-x)", "support": "x = 0, 1"}
+
+
+def test_a_variance_is_learned_under_its_own_name():
+    d = rf.derive("exp(-x²/(2σ²))/(σ√(2π))", support="ℝ", learn={r"\sigma^2": "σ² > 0"})
+    assert "I(σ²) = E[(∂ log f/∂σ²)²] = 1/(2σ⁴)" in str(d)
+    fit = rf.fit(d.likelihood, [1, 3], prior=rf.InverseGamma(shape=3, scale=2))
+    assert fit.marginal("σ²").mean() == pytest.approx(7 / 3)
+    assert fit.marginal("1/σ²").mean() == pytest.approx(4 / 7)
+
+
+def test_a_variance_is_known_under_its_own_name():
+    density = "exp(-(x-μ)²/(2σ²))/√(2πσ²)"
+    assert rf.derive(density, support="R", learn={"μ": "R"}, known={"σ²": 4}).variance == 4
+    with pytest.raises(rf.InputError, match="different names"):
+        rf.derive(density, support="R", learn={"μ": "R", "σ": "σ > 0"}, known={"σ²": 4})
+
+
+def test_the_support_names_the_observation():
+    d = rf.derive("λ^k e^(-λ)/k!", support="k ∈ ℕ₀", learn={"λ": "ℝ⁺"})
+    assert "From here on, k is written x" in words(d)
+    assert d.worked([2, 5], prior=rf.Gamma(shape=1, rate=1)).posterior.mean() == pytest.approx(
+        8 / 3
+    )
+
+
+@pytest.mark.parametrize(
+    "density",
+    [
+        r"\frac{1}{\theta} \mathbf{1}_{(0, \theta)}(x)",
+        r"1/θ I_{[0,θ]}(x)",
+        r"\mathbb{1}_{\{0 < x < \theta\}} / \theta",
+        "1/θ if x ∈ (0, θ] else 0",
+        "1/θ, 0 < x < θ, θ > 0",
+    ],
+)
+def test_a_support_is_cut_however_the_condition_is_written(density):
+    d = rf.derive(density, support="R", learn={"θ": "θ > 0"})
+    assert (d.prior_family, at(d.mean, θ=3)) == (rf.Pareto, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("density", "support", "message"),
+    [
+        ("θ(1-θ)^x", "x ∈ ℕ", "whether ℕ has 0"),
+        ("θ e^(-λx)", "x > 0", "unknown name 'λ'"),
+        ("θ(1-θ)^x, x = 0, 1, 2", "ℕ₀", "only a condition"),
+        ("θ e^(-θx)", "θ ∈ (0, 1)", "where the observation lies"),
+    ],
+)
+def test_a_slip_is_named(density, support, message):
+    with pytest.raises(rf.InputError, match=message):
+        rf.derive(density, support=support, learn={"θ": "0 < θ < 1"})
+
+
+def test_an_estimate_without_a_formula_has_its_equation_or_is_the_median():
+    def steps(density, where="R"):
+        return str(rf.derive(density, support="R", learn={"θ": where}))
+
+    assert "∂ log L/∂θ = ∑ 2(xᵢ − θ)/((xᵢ − θ)² + 1) = 0" in steps("1/(π(1+(x-θ)²))")
+    assert "θ̂ = median(xᵢ)" in steps("exp(-|x-θ|)/2")
+    restricted = steps("exp(-|x-θ|)/2", "θ > 0")
+    assert "median" not in restricted
+    assert "∂ log L" not in restricted
+
+
+def test_the_hypergeometric_mean_is_cancelled():
+    d = rf.derive("C(10,x) C(N-10,5-x)/C(N,5)", support="0, ..., 5", learn={"N": "{15, 16, ...}"})
+    assert d.mean == 50 / sympy.Symbol("N")
+
+
+def test_a_density_of_p_is_not_called_p():
+    text = str(rf.derive("p^x (1-p)^(1-x)", support="{0, 1}", learn={"p": "(0, 1)"}))
+    assert "π(p | data)" in text
+    assert " p(" not in text
+
+
+@pytest.mark.parametrize(
+    ("text", "density"),
+    [
+        ("6θ(1-θ)", stats.beta(2, 2).pdf),
+        ("4θ if θ < 0.5 else 4(1-θ)", stats.triang(0.5).pdf),
+        ("θ, θ < 1/2", lambda t: 8 * t * (t < 0.5)),
+        ("1 + cos(2πθ)", lambda t: 1 + np.cos(2 * np.pi * t)),
+    ],
+)
+def test_data_are_worked_through_under_a_typed_prior(text, density):
+    example = rf.derive(**COIN, learn={"θ": "(0, 1)"}).worked([1, 1, 0], prior=text)
+    total, first = (
+        integrate.quad(lambda t, k=k: t**k * (1 - t) * density(t), 0, 1, points=[0.5])[0]
+        for k in (2, 3)
+    )
+    assert example.posterior.mean() == pytest.approx(first / total, rel=1e-8)
+    assert example.fit.log_evidence == pytest.approx(np.log(total), rel=1e-8)
+
+
+def test_a_prior_on_a_few_values_ends_in_their_probabilities():
+    example = rf.derive(**COIN, learn={"θ": "{1/4, 1/2, 3/4}"}).worked([1, 1, 0], prior="1/3")
+    assert "P(θ = 0.25 | data) = 0.15,  P(θ = 0.5 | data) = 0.4" in str(example)
+
+
+def test_a_typed_prior_that_cannot_be_fitted_is_refused():
+    d = rf.derive(lk.Poisson())
+    with pytest.raises(rf.InputError, match="a number in place of a"):
+        d.worked([1], prior="exp(-aθ)")
+    with pytest.raises(rf.ImproperError, match="flat or conjugate"):
+        d.worked([1], prior="1/(1+θ)")
+
+
+def test_an_improper_prior_is_worked_without_infinities():
+    product = str(rf.derive(lk.Normal(sd=2)).worked([0, 3, 1])).partition("The posterior.")[2]
+    assert "mₙ = x̄ = 1.33333" in product
+    assert "∞" not in product
