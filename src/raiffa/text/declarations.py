@@ -26,8 +26,8 @@ def declarations(texts: Iterable[str], flag: str, taken: Iterable[str] = ()) -> 
             body = text  # A bare list, as in N = 1, 2, 3, is a set only after its name.
         if not name:
             raise InputError(
-                f'{flag} takes a new name with its value or range, such as "θ > 0" or "m=5", '
-                f"not {shorten(text)!r}"
+                f'{flag} takes a new name with its value or range, such as "θ > 0" or '
+                f'"theta=(0, 1)", not {shorten(text)!r}'
             )
         if name in declared:
             raise InputError(f"{flag} takes each name once, but {name} is there twice")
