@@ -99,7 +99,7 @@ class Collapsed(JointDensity):
         return form
 
     def find_modes(self) -> ModeSet:
-        return climb_from(self, self.whole.starts()[..., self._kept])
+        return climb_from(self, self.whole.starts(check=False)[..., self._kept])
 
     def average(
         self, formula: Formula, groups: Array, tails: tuple[Tail, Tail]

@@ -103,18 +103,20 @@ class ModelDensity(JointDensity):
                     return True
         return False
 
-    def starts(self) -> Array:
+    def starts(self, *, check: bool = True) -> Array:
         """Points of shape (groups, starts, coordinates), which are NaN for a skipped group.
 
         Where a prior and the rows conflict, each may have a mode of its own. So beside the start
         for the rows there is one at each stated prior's peaks, with the rest moved to suit it.
+        With `check`, the model's own start is replaced where the density there is zero.
         """
         everyone, declared = np.arange(self.size), self.model.start(self.data)
         columns = [self.coordinate(n, declared.get(n, np.nan), everyone) for n in self.names]
         start = np.stack(columns, axis=1)
         is_lost = np.isnan(start).any(axis=1)
         start = np.nan_to_num(start)
-        is_lost |= heights(self, start[:, None], everyone)[:, 0] == -inf
+        if check:
+            is_lost |= heights(self, start[:, None], everyone)[:, 0] == -inf
         if (lost := np.flatnonzero(is_lost & ~self.skipped)).size:
             choices = self._choices(lost)
             for _ in range(2):
