@@ -39,7 +39,8 @@ _NOT_CONVERGED = (
 )
 _BAD_FORMULA = (
     f"this formula's posterior could not be integrated to {tolerances.PROMISED_GRID:g}: it must be "
-    "finite, and rise or fall steadily with one of the parameters. Compute it from draws instead"
+    "finite, and rise or fall steadily with one of the parameters, as a count's quantile does not. "
+    "Compute it from draws instead"
 )
 
 
