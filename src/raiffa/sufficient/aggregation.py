@@ -1,6 +1,6 @@
 """Reduction of a table by its own engine: one query, which returns a row for each group."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from raiffa._typing import Floats
 from raiffa.errors import DataError
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient.engines.base import Function, Table, Total
-from raiffa.sufficient.expressions import Expression, Reference, Term
+from raiffa.sufficient.expressions import Expression, Reference, Term, is_null_without
 from raiffa.sufficient.kinds import Centred, Centring, Statistic, pairs
 from raiffa.sufficient.terms import is_constant, where
 
@@ -23,8 +23,8 @@ class Aggregation:
     Each statistic is reduced twice. In `run`, that only notes which totals it asks for. In
     `statistics`, it is given those totals, in the same order.
 
-    `table` has the `keys` and the columns that terms refer to. Its column `skip` is null in the
-    rows that count. It is 1 in the others, unless they have no weight.
+    `table` has the `keys` and the `inputs`, which terms refer to. Its column `skip` is null in the
+    rows that count. In the others, the inputs are null, and `skip` is 1 unless they have no weight.
 
     Cubes are summed raw, in the same pass as the rest, unless they are to be `centred`. If that
     has lost their digits, `statistics` sets `needs_centring`.
@@ -34,12 +34,13 @@ class Aggregation:
         self,
         table: Table,
         keys: Sequence[str],
+        inputs: Collection[str],
         weight: Term,
         kinds: Mapping[str, Statistic],
         centred: bool = False,
     ) -> None:
         self._table, self._keys, self._weight, self._kinds = table, keys, weight, kinds
-        self._counts = Reference("skip").is_null()
+        self._inputs, self._counts = inputs, Reference("skip").is_null()
         self._totals: dict[str, Total] = {}
         self._first_pass: dict[str, Total] = {}
         self._answers: Iterator[pl.Series] | None = None
@@ -135,7 +136,10 @@ class Aggregation:
     def _weighted(self, term: Term) -> Term:
         return term if is_constant(self._weight) else self._weight * term
 
-    def _counted(self, term: Term) -> Expression:
+    def _counted(self, term: Term) -> Term:
+        """The term in the rows that count, and null in the others."""
+        if is_null_without(self._inputs, term):
+            return term
         return Expression("where", self._counts, term, None)
 
     def _total(self, function: Function, term: Term, empty: float = 0.0) -> Floats:

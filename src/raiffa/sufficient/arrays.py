@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain
 from typing import SupportsFloat
 
@@ -12,8 +12,9 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.errors import DataError
 from raiffa.sufficient import distinct
-from raiffa.sufficient.kinds import Count
-from raiffa.sufficient.reducers import Segments, Whole
+from raiffa.sufficient.groups import Grouping
+from raiffa.sufficient.kinds import Count, Reducer
+from raiffa.sufficient.reducers import Scattered, Segments, Whole
 from raiffa.sufficient.rows import (
     NUMBER_PATTERN,
     Column,
@@ -27,10 +28,11 @@ from raiffa.sufficient.rows import (
     rules_of,
 )
 from raiffa.sufficient.statistics import Statistics
-from raiffa.sufficient.terms import is_constant
+from raiffa.sufficient.terms import Term, is_constant
 
 # Rows at a time, so that the temporaries stay in the processor's cache.
-_CHUNK = 2**16
+_CHUNK = 2**17
+_ROWS_A_GROUP = 4
 
 
 def row_of_numbers(given: Mapping[str, object]) -> Row | None:
@@ -56,36 +58,51 @@ def reduce_row(declaration: Declaration, row: Row) -> Statistics | None:
         return None
 
 
-def reduce_arrays(declaration: Declaration, columns: Sequence[Column]) -> Statistics:
-    """The statistics of all rows as one group."""
+def reduce_arrays(
+    declaration: Declaration, columns: Sequence[Column], grouping: Grouping | None = None
+) -> Statistics:
+    """The statistics of each group or, without a `grouping`, of all rows as one."""
     arrays = [as_numbers(column.values, column.label) for column in columns]
     size = common_size({c.label: len(a) for c, a in zip(columns, arrays, strict=True) if a.ndim})
     arrays = [array if array.ndim else np.broadcast_to(array, size) for array in arrays]
+    reduced = partial(_reduce_chunk, declaration, columns, arrays, grouping)
     if size <= _CHUNK:
-        return _reduce_chunk(declaration, columns, arrays)
-    # A merge passes over all the distinct rows so far, so it must not come more often than that.
+        return reduced(slice(None))
+    # A merge passes over all the groups and distinct rows so far, so a chunk must outnumber them.
     kinds = declared(declaration, assemble(columns, [np.zeros(0)] * len(columns)))
-    step = max(_CHUNK, distinct.MOST_DISTINCT_ROWS) if distinct.kept_terms(kinds) else _CHUNK
-    chunks = ([array[i : i + step] for array in arrays] for i in range(0, size, step))
+    merged = distinct.MOST_DISTINCT_ROWS if distinct.kept_terms(kinds) else 0
+    step = max(_CHUNK, merged, 0 if grouping is None else _ROWS_A_GROUP * len(grouping.groups))
     try:
-        return reduce(Statistics.merge, (_reduce_chunk(declaration, columns, c) for c in chunks))
+        return reduce(Statistics.merge, (reduced(slice(i, i + step)) for i in range(0, size, step)))
     except distinct.TooManyRowsError:
         raise
     except DataError:
         pass
     # The error must count the faults among all rows, not those of one chunk.
-    return _reduce_chunk(declaration, columns, arrays)
+    return reduced(slice(None))
 
 
 def _reduce_chunk(
-    declaration: Declaration, columns: Sequence[Column], arrays: Sequence[Array]
+    declaration: Declaration,
+    columns: Sequence[Column],
+    arrays: Sequence[Array],
+    grouping: Grouping | None,
+    rows: slice,
 ) -> Statistics:
+    arrays = [array[rows] for array in arrays]
     row, kept, missing = _screen(declaration, columns, arrays)
-    over = Whole(len(arrays[0]) if kept is None else int(kept.sum()), row.weight)
-    kinds = {name: kind.reduce(over) for name, kind in declared(declaration, row).items()}
-    return Statistics(
-        kinds | {"n_missing": Count(0.0 if missing is None else float(missing.sum()))}
-    )
+
+    def over(chosen: Array | None, weight: Term) -> Reducer:
+        if grouping is None:
+            return Whole(len(arrays[0]) if chosen is None else np.count_nonzero(chosen), weight)
+        codes = grouping.codes[rows]
+        return Scattered(codes if chosen is None else codes[chosen], len(grouping.groups), weight)
+
+    counted = over(kept, row.weight)
+    kinds = {name: kind.reduce(counted) for name, kind in declared(declaration, row).items()}
+    if missing is not None:
+        kinds["n_missing"] = Count(1.0).reduce(over(missing, 1.0))
+    return Statistics(kinds, None if grouping is None else grouping.groups)
 
 
 def reduce_runs(

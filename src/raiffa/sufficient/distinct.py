@@ -139,6 +139,7 @@ def _tally_few(columns: Sequence[Array], weights: Array, groups: Array, size: in
     order = np.lexsort(keys[::-1])
     keys = keys[:, order]
     firsts = np.flatnonzero(np.append(keys.size > 0, (keys[:, 1:] != keys[:, :-1]).any(axis=0)))
+    require_few(len(firsts))
     totals = np.add.reduceat(weights[weights != 0][order], firsts)
     sizes = np.bincount(keys[0, firsts].astype(np.intp), minlength=size)
     return [*keys[1:, firsts], totals, sizes.astype(float)]

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NoReturn, TypeAlias, TypeVar
 
 from raiffa._typing import Array
 
 Result = TypeVar("Result")
+
+_PASS_ON_NULL = (
+    *("add", "subtract", "multiply", "divide", "negate", "abs", "floor", "sqrt"),
+    *("exp", "log", "log1p", "cos", "sin", "log_gamma", "log_choose"),
+)
 
 
 def _binary(operation: str, *, swap: bool = False) -> Callable[[Expression, Operand], Expression]:
@@ -64,13 +69,16 @@ class Expression:
 
 
 class Reference(Expression):
-    """A column of the table, by a plain name of our own choosing."""
+    """A column of the table, by a plain name of our own choosing.
 
-    __slots__ = ("name",)
+    It `is_whole` if its doubles are known to be whole numbers, as they were stored as integers.
+    """
 
-    def __init__(self, name: str) -> None:
+    __slots__ = ("is_whole", "name")
+
+    def __init__(self, name: str, is_whole: bool = False) -> None:
         super().__init__("column")
-        self.name = name
+        self.name, self.is_whole = name, is_whole
 
 
 Term: TypeAlias = float | Array | Expression
@@ -95,6 +103,34 @@ def transform(
         return done[id(term)]
 
     return {name: visit(term) for name, term in terms.items()}
+
+
+def is_whole(term: Operand) -> bool:
+    """Whether the term is a whole number in every row that has it, whatever the rows hold."""
+
+    def leaf(term: Operand) -> bool:
+        if isinstance(term, Reference):
+            return term.is_whole
+        return isinstance(term, int | float) and term % 1 == 0
+
+    def branch(node: Expression, operands: list[bool]) -> bool:
+        return node.operation in ("add", "subtract") and all(operands)
+
+    return transform({"": term}, leaf, branch)[""]
+
+
+def is_null_without(columns: Collection[str], term: Operand) -> bool:
+    """Whether the term is sure to be null in a row where all these columns are."""
+
+    def leaf(term: Operand) -> bool:
+        return term is None or (isinstance(term, Reference) and term.name in columns)
+
+    def branch(node: Expression, operands: list[bool]) -> bool:
+        if node.operation == "where":
+            return all(operands[1:])
+        return node.operation in _PASS_ON_NULL and any(operands)
+
+    return transform({"": term}, leaf, branch)[""]
 
 
 def in_stages(terms: Mapping[str, Operand]) -> tuple[list[dict[str, Operand]], dict[str, Operand]]:

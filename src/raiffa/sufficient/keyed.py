@@ -1,19 +1,21 @@
 """Reduction of rows in memory that have keys.
 
-Polars does it all, unless NumPy is the quicker once Polars has found each group's rows: on a table
-so short that planning a query would be most of the work, or where columns must be multiplied.
+Polars does it all, unless NumPy is the quicker: on a table so short that planning a query would be
+most of the work, where columns must be multiplied, and on many groups whose keys are dense
+integers, which need no hashing. For other keys, Polars still finds each group's rows.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from math import prod
 
 import numpy as np
 import polars as pl
 
 from raiffa._typing import Array
-from raiffa.sufficient.arrays import as_numbers, common_size, reduce_runs
+from raiffa.sufficient.arrays import as_numbers, common_size, reduce_arrays, reduce_runs
 from raiffa.sufficient.engines.polars import PolarsTable
 from raiffa.sufficient.formulas.preparation import Key, Prepared
-from raiffa.sufficient.groups import Groups, firsts
+from raiffa.sufficient.groups import Groups, dense_ranges, firsts, numbered
 from raiffa.sufficient.kinds import Count
 from raiffa.sufficient.queries import reduce_table
 from raiffa.sufficient.rows import Column, Declaration
@@ -21,6 +23,7 @@ from raiffa.sufficient.series import as_key
 from raiffa.sufficient.statistics import Statistics
 
 _SHORT = 30_000
+_MANY_GROUPS = 10_000
 
 
 def reduce_keyed(
@@ -36,7 +39,13 @@ def reduce_keyed(
         | {inputs[alias].label: len(array) for alias, array in numbers.items() if array.ndim}
     )
     numbers = {alias: np.broadcast_to(array, size) for alias, array in numbers.items()}
-    if size and (size <= _SHORT or any(column.is_one_of_several for column in columns)):
+    named = pl.DataFrame([series.alias(keys[alias]) for alias, series in labels.items()])
+    is_wide = any(column.is_one_of_several for column in columns)
+    ranges = None if is_wide else dense_ranges(named)
+    if ranges and (size <= _SHORT or prod(map(len, ranges)) > _MANY_GROUPS):
+        columns = [column._replace(values=numbers[alias]) for alias, column in inputs.items()]
+        return reduce_arrays(declaration, columns, numbered(named, ranges))
+    if size and (size <= _SHORT or is_wide):
         groups, places, sizes, order = _runs(pl.DataFrame(labels), keys)
         arrays = [array if order is None else array.take(order) for array in numbers.values()]
         statistics, present, n_missing = reduce_runs(declaration, columns, arrays, sizes)

@@ -7,6 +7,7 @@ knows how such statistics combine: over all rows (`reduce`) and two at a time (`
 import math
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from math import isqrt
 from operator import add
 from typing import ClassVar, Protocol, Self, TypeAlias, cast
@@ -31,7 +32,7 @@ class Reducer(Protocol):
         """The total weight, rough means, their errors, and each pair's centred sum of products."""
 
     def cubes(self, term: Term, moments: "Centred") -> Floats:
-        """The sum of a term's cubed deviations, given its `moments` over the same rows."""
+        """The sum of a term's cubed deviations, given the `moments` just found for it."""
 
     def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
         """The distinct rows of the terms, column by column; their weights; each group's number."""
@@ -353,8 +354,8 @@ class Skewed(Centred):
     def __init__(
         self, mean: Term, *, weight: Term = 1.0, squares: Term = 0.0, cubes: Term = 0.0
     ) -> None:
-        super().__init__(mean, weight=weight, products=[squares])
-        self.cubes = _part(cubes)
+        self.weight, self.means, self.remainders = _part(weight), (_part(mean),), (0.0,)
+        self.products, self.cubes = (_part(squares),), _part(cubes)
 
     def parts(self) -> dict[str, Floats]:
         return super().parts() | {".cubes": self.cubes}
@@ -364,27 +365,29 @@ class Skewed(Centred):
         return type(self)(mean, weight=weight, squares=squares, cubes=cubes)
 
     def reduce(self, over: Reducer) -> Self:
-        moments, (squares,) = self.centred().reduce(over), self.products
+        moments, (squares,) = super().reduce(over), self.products
         is_one_observation = is_constant(self.weight) and is_constant(squares) and squares == 0
-        cubes = over.cubes(self.mean, moments) if is_one_observation else over.sum(np.nan)
-        return self._with(moments, cubes)
+        moments.cubes = over.cubes(self.mean, moments) if is_one_observation else over.sum(np.nan)
+        return moments
 
     @quiet
     def merge(self, other: Self) -> Self:
         """Each side's cubes are moved to the common mean (Pébay, 2008)."""
-        moments = self.centred().merge(other.centred())
+        moments = super().merge(other)
         gap, divisor = other.mean - self.mean, moments.weight + (moments.weight == 0)
         cubes = self.cubes + other.cubes
         for side, share in (self, -other.weight / divisor), (other, self.weight / divisor):
             shift = gap * share
             cubes = cubes + shift * (3 * side.products[0] + side.weight * shift * shift)
-        return self._with(moments, cubes)
+        moments.cubes = cubes
+        return moments
 
     def scaled(self, factor: Floats) -> Self:
-        return self._with(self.centred().scaled(factor), self.cubes * factor)
+        weight, squares, cubes = (x * factor for x in (self.weight, *self.products, self.cubes))
+        return type(self)(self.mean, weight=weight, squares=squares, cubes=cubes)
 
     def overflows(self) -> bool:
-        return self.centred().overflows()
+        return not all(map(_is_finite, (self.weight, *self.means, *self.products)))
 
     def only(self, condition: Condition) -> Statistic:
         """The cubes are kept only of all the rows."""
@@ -394,8 +397,15 @@ class Skewed(Centred):
         """The same moments without the cubes."""
         return Centred(self.mean, weight=self.weight, products=self.products)
 
-    def _with(self, moments: Centred, cubes: Floats) -> Self:
-        return self.with_parts([*moments.parts().values(), cubes])
+    def _stepped(
+        self,
+        weight: Floats,
+        starts: Sequence[Floats],
+        steps: Sequence[Floats],
+        products: Sequence[Floats],
+    ) -> Self:
+        """The cubes are left for the caller to set."""
+        return type(self)(starts[0] + steps[0], weight=weight, squares=products[0])
 
 
 def _is_finite(part: Floats) -> bool:
@@ -407,6 +417,7 @@ def _part(term: Term) -> Floats:
     return cast("Floats", term)
 
 
-def pairs(size: int) -> list[tuple[int, int]]:
+@cache
+def pairs(size: int) -> Sequence[tuple[int, int]]:
     """The positions in the lower triangle of a matrix, row by row."""
-    return [(i, j) for i in range(size) for j in range(i + 1)]
+    return tuple((i, j) for i in range(size) for j in range(i + 1))

@@ -37,7 +37,8 @@ _BROKEN = 2.0**60
 def reduce_table(declaration: Declaration, prepared: Prepared, centred: bool = False) -> Reduction:
     """The statistics of each group. `centred` is as in `Aggregation`."""
     table, keys, inputs, tallies, *_ = prepared
-    columns, terms = list(inputs.values()), [Reference(name) for name in inputs]
+    columns = list(inputs.values())
+    terms = [Reference(name, is_whole=name in prepared.whole) for name in inputs]
     row = assemble(columns, terms)
     required = [term for c, term in zip(columns, terms, strict=True) if not c.may_be_missing]
     rules: list[Rule] = [finiteness(row, term) for term in required]
@@ -57,9 +58,9 @@ def reduce_table(declaration: Declaration, prepared: Prepared, centred: bool = F
         f"kept{i}": Expression("where", is_counted, term, None)
         for i, term in enumerate(distinct.kept_terms(kinds))
     }
-    if kept:
-        flagged = flagged.select([*keys, *inputs, *tallies, "skip"], kept)
-    aggregation = Aggregation(flagged, [*keys, *kept], row.weight, kinds, centred)
+    blanked = {name: Reference(name).only_if(is_counted) for name in inputs}
+    counted = flagged.select([*keys, *tallies, "skip"], kept | blanked)
+    aggregation = Aggregation(counted, [*keys, *kept], inputs, row.weight, kinds, centred)
     result = aggregation.run(tallies, distinct.MOST_DISTINCT_ROWS + 1 if kept else None)
     if kept:
         distinct.require_few(result.height)

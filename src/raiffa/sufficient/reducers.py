@@ -1,15 +1,15 @@
-"""Totals of rows that lie in memory: as one group, or group after group.
+"""Totals of rows that lie in memory: as one group, group after group, or in any order.
 
 The products of p columns take an engine p²/2 passes over the rows. Here, one matrix product.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient.distinct import tally
 from raiffa.sufficient.kinds import Centred, Centring, pairs
 from raiffa.sufficient.terms import Term, is_constant, times
@@ -22,20 +22,30 @@ _PIECE = 1024
 _VALUES_AT_ONCE = 1 << 17
 # NumPy hands a matrix times its own transpose to a routine that is slow up to this width.
 _NARROW = 16
+# The sign, the exponent and the first 24 significant bits of a double.
+_HIGH_BITS = -1 << 29
 
 
 class _InMemory:
-    """What is common to reducers of rows in memory. NumPy sums pairwise, which is enough."""
+    """What is common to reducers of rows in memory."""
 
-    _weight: Term
-    _sizes: Array | tuple[int]
+    _centred: tuple[Floats, Term, Term]
+
+    def __init__(self, weight: Term, n_groups: int) -> None:
+        self._weight, self._n_groups = weight, n_groups
+        self._sums: dict[int, tuple[Term, Floats]] = {}
 
     def sum(self, term: Term, *, compensated: bool = True) -> Floats:
-        return self._total(times(self._weight, term))
+        # The scores may ask again for a count that has been summed.
+        if compensated or id(term) not in self._sums:
+            is_careful = compensated or not is_constant(self._weight)
+            total = self._careful_total if is_careful else self._total
+            self._sums[id(term)] = term, total(times(self._weight, term))
+        return self._sums[id(term)][1]
 
     def centre(self, weight: Term, terms: Sequence[Term]) -> Centring:
         weight = times(self._weight, weight)
-        total = self._total(weight)
+        total = self._careful_total(weight)
         divisor = total + (total == 0)
         means = [self._total(times(weight, term)) / divisor for term in terms]
         sums, products = self._gaps(weight, terms, means)
@@ -47,44 +57,57 @@ class _InMemory:
         ]
         return total, means, errors, products
 
-    @quiet
     def cubes(self, term: Term, moments: Centred) -> Floats:
-        gap = term - self._by_row(moments.mean)
-        return self.sum(gap * gap * gap)
+        """From the gaps that `centre` has just found for this term, about a rough mean."""
+        rough, gap, square = self._centred
+        square *= gap
+        return self._total(square) - 3 * (moments.mean - rough) * moments.products[0]
 
     def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
-        groups = np.repeat(np.arange(len(self._sizes)), self._sizes)
+        groups = self._group_index()
         weights, *columns = (
             np.broadcast_to(np.asarray(term, dtype=float), groups.shape)
             for term in (times(self._weight, weight), *terms)
         )
-        return tally(columns, weights, groups, len(self._sizes))
+        return tally(columns, weights, groups, self._n_groups)
 
     def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
         """The weighted sums of the terms' gaps from their means, and of each pair's product."""
         gaps = [term - self._by_row(mean) for term, mean in zip(terms, means, strict=True)]
         weighted = [times(weight, gap) for gap in gaps]
-        products = [self._total(weighted[i] * gaps[j]) for i, j in pairs(len(terms))]
-        return [self._total(gap) for gap in weighted], products
+        products = [weighted[i] * gaps[j] for i, j in pairs(len(terms))]
+        self._centred = means[0], gaps[0], products[0]
+        return list(map(self._total, weighted)), list(map(self._total, products))
 
     def _total(self, term: Term) -> Floats:
         raise NotImplementedError
 
+    def _careful_total(self, term: Term) -> Floats:
+        """Neighbouring rows are summed pairwise, which is care enough."""
+        return self._total(term)
+
     def _by_row(self, values: Floats) -> Floats:
         return values
+
+    def _group_index(self) -> Array:
+        return np.asarray(self._by_row(np.arange(self._n_groups)))
 
 
 class Whole(_InMemory):
     """A `Reducer` over `size` rows that make one group. Its totals are floats."""
 
     def __init__(self, size: int, weight: Term) -> None:
-        self._size, self._sizes, self._weight = size, (size,), weight
+        super().__init__(weight, 1)
+        self._size = size
 
     def maximum(self, term: Term) -> float:
         return float(np.max(np.broadcast_to(np.asarray(term), self._size), initial=-np.inf))
 
     def _total(self, term: Term) -> float:
         return float(term * self._size if is_constant(term) else np.add.reduce(np.asarray(term)))
+
+    def _group_index(self) -> Array:
+        return np.zeros(self._size, np.intp)
 
     def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
         if len(terms) <= _FEW_TERMS or not self._size:
@@ -94,13 +117,45 @@ class Whole(_InMemory):
         return np.array(sums).ravel().tolist(), np.array(products).ravel().tolist()
 
 
+class Scattered(_InMemory):
+    """A `Reducer` over rows in any order, whose `codes` number their groups. Some may be empty."""
+
+    def __init__(self, codes: Array, n_groups: int, weight: Term) -> None:
+        super().__init__(weight, n_groups)
+        self._codes = codes
+
+    def maximum(self, term: Term) -> Array:
+        largest = np.full(self._n_groups, -np.inf)
+        np.maximum.at(largest, self._codes, np.asarray(term))
+        return largest
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.bincount(self._codes, minlength=self._n_groups).astype(float)
+
+    def _total(self, term: Term) -> Array:
+        if is_constant(term):
+            return term * self._sizes if term else np.zeros(self._n_groups)
+        totals = np.bincount(self._codes, np.asarray(term), self._n_groups)
+        return totals.astype(float, copy=False)  # Of no rows, NumPy gives integers.
+
+    def _careful_total(self, term: Term) -> Array:
+        """High bits add up exactly, and what is left is too small for its rounding to matter."""
+        if is_constant(term):
+            return self._total(term)
+        high = (np.asarray(term, float).view(np.int64) & _HIGH_BITS).view(float)
+        return self._total(high) + self._total(term - high)
+
+    def _by_row(self, values: Floats) -> Floats:
+        return np.take(values, self._codes)
+
+
 class Segments(_InMemory):
     """A `Reducer` over groups of the given `sizes`, none empty, that follow one another."""
 
-    _sizes: Array
-
     def __init__(self, sizes: Array, weight: Term) -> None:
-        self._sizes, self._starts, self._weight = sizes, _starts(sizes), weight
+        super().__init__(weight, len(sizes))
+        self._sizes, self._starts = sizes, _starts(sizes)
 
     def maximum(self, term: Term) -> Array:
         column = np.broadcast_to(np.asarray(term), self._sizes.sum())

@@ -14,7 +14,7 @@ from scipy import special
 
 from raiffa._typing import Array
 from raiffa.sufficient.expressions import Condition as Condition
-from raiffa.sufficient.expressions import Expression
+from raiffa.sufficient.expressions import Expression, is_whole
 from raiffa.sufficient.expressions import Term as Term
 
 _Item = TypeVar("_Item")
@@ -107,7 +107,9 @@ def is_finite(x: Term) -> Condition:
 
 def is_count(x: Term) -> Condition:
     """Whether x is one of 0, 1, 2, ..."""
-    return x >= 0 and x.is_integer() if isinstance(x, float) else floor(absolute(x)) == x
+    if isinstance(x, float):
+        return x >= 0 and x.is_integer()
+    return x >= 0 if isinstance(x, Expression) and is_whole(x) else floor(absolute(x)) == x
 
 
 def is_flag(x: Term) -> Condition:
@@ -126,8 +128,9 @@ def log_choose(a: Term, b: Term) -> Term:
 
 def log_choose_by_size(a: Term, b: Term) -> Term:
     """`log_choose` for an engine that computes only the branch that a row takes."""
-    top = a + b + 1.0
-    return where(top < _TABULATED, _log_choose_of_small(top, a, b), log_choose_of_any_size(a, b))
+    top, few = a + b + 1.0, where(a < b, a, b)
+    large = _log_rising_by_stirling(top, few) - log_gamma(few + 1.0)
+    return where(top < _TABULATED, _log_choose_of_small(top, a, b), large)
 
 
 def _log_choose_of_small(top: Term, a: Term, b: Term) -> Term:
@@ -136,13 +139,15 @@ def _log_choose_of_small(top: Term, a: Term, b: Term) -> Term:
 
 def log_choose_of_any_size(a: Term, b: Term) -> Term:
     """`log_choose`, by Stirling's formula where the difference of log-gammas would cancel."""
-    top = a + b + 1.0
-    few = where(a < b, a, b)
+    top, few = a + b + 1.0, where(a < b, a, b)
+    small, large = log_gamma(top) - log_gamma(top - few), _log_rising_by_stirling(top, few)
+    return where(top < _TABULATED, small, large) - log_gamma(few + 1.0)
+
+
+def _log_rising_by_stirling(top: Term, few: Term) -> Term:
+    """log Γ(top) − log Γ(top − few), for a large `top` and `few` of at most half of it."""
     many = top - few
-    stirling = (many - 0.5) * log1p(few / many)
-    stirling = stirling + few * (log(top) - 1.0 - 1.0 / (12.0 * top * many))
-    rising = where(top < _TABULATED, log_gamma(top) - log_gamma(many), stirling)
-    return rising - log_gamma(few + 1.0)
+    return (many - 0.5) * log1p(few / many) + few * (log(top) - 1.0 - 1.0 / (12.0 * top * many))
 
 
 def log1p_by_log(x: Term) -> Term:

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyRelation
 
 from raiffa.sufficient.engines.base import Definitions, Function, Total
 from raiffa.sufficient.engines.sql import SqlTable, aggregate_list
-from raiffa.sufficient.expressions import Expression, Operand
+from raiffa.sufficient.expressions import Expression, Operand, is_whole
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.terms import log1p_by_log, log_choose_by_size
 from raiffa.sufficient.times import ISO_LOCAL, ISO_ZONED
@@ -37,13 +37,17 @@ class DuckDBTable(SqlTable):
     definitions: ClassVar[Definitions] = {
         "log1p": log1p_by_log,
         "log_choose": log_choose_by_size,
+        "log_gamma": lambda x: Expression("lgamma_of_whole" if is_whole(x) else "lgamma", x),
     }
     templates: ClassVar[Mapping[str, str]] = {
         **SqlTable.templates,
         "is_finite": "isfinite({})",
         # DuckDB would answer isnan from a Parquet file's statistics, which pass over NaN.
         "is_number": "(isfinite({0}) OR abs({0}) = 'inf'::DOUBLE)",
-        "log_gamma": "lgamma({})",
+        "lgamma": "lgamma({})",
+        # A list halves the cost. DuckDB copies it for each batch of rows, so it must be short.
+        "lgamma_of_whole": """CASE WHEN {0} BETWEEN 1 AND 256
+            THEN [lgamma(i) FOR i IN range(1, 257)][{0}::BIGINT] ELSE lgamma({0}) END""",
         "matches": "regexp_full_match({}, {})",
         **dict.fromkeys(
             ("from_date", "from_timestamp", "from_zoned", "from_duration"), "epoch_us({})::DOUBLE"

@@ -49,6 +49,7 @@ class Prepared(NamedTuple):
         tallies: the columns whose sums over all rows the `account` needs.
         units: further columns, which tell one unit from another if the rows were rolled up.
         size: how many rows there were, if they have been counted before a filter.
+        whole: the inputs that are stored as integers.
     """
 
     table: Table
@@ -58,6 +59,7 @@ class Prepared(NamedTuple):
     checks: Sequence[Checks] = ()
     units: Sequence[str] = ()
     size: int | None = None
+    whole: Collection[str] = ()
 
     def account(self, sums: Mapping[str, float]) -> RowCounts:
         """Refuse the rows, or account for them, given their number of `rows` and the tallies."""
@@ -150,7 +152,8 @@ class Preparation:
             terms |= {alias: terms[alias].only_if(kept) for alias in (*self._keys, "input0")}
         units = list(self._unit)
         table = table.select_shared(units, terms | tallies)
-        return Prepared(table, self._keys, self._inputs, list(tallies), checks, units, size)
+        whole = [alias for alias in self._inputs if results[alias].is_whole]
+        return Prepared(table, self._keys, self._inputs, list(tallies), checks, units, size, whole)
 
     def _filtered(self) -> tuple[_Rows, int | None]:
         """The source's rows with the filter, and their number if that has been counted."""

@@ -47,12 +47,14 @@ class Value(NamedTuple):
     """A formula's value in each row, and the faults that leave it without one.
 
     No engine raises in computing `raw`: it is null wherever there is a fault. Arithmetic carries
-    NaN along by itself, so NaN becomes null only where it is looked at, in `term`.
+    NaN along by itself, so NaN becomes null only where it is looked at, in `term`. It
+    `is_whole` if it is a column that is stored as integers.
     """
 
     raw: Expression
     faults: tuple[Fault, ...] = ()
     may_be_nan: bool = False
+    is_whole: bool = False
 
     @property
     def term(self) -> Expression:
@@ -102,7 +104,7 @@ def read_number(stored: Stored, label: str) -> Value:
         fault = Fault(~complaint.is_null(), complaint, lambda _, message: DataError(message))
         return Value(number, (fault,), may_be_nan)
     if text is None:
-        return Value(number, (), may_be_nan)
+        return Value(number, (), may_be_nan, is_whole=not may_be_nan)
     # Among numbers, a blank is missing.
     is_stray = Expression("trim", text) != ""
     fault = Fault(is_stray, text, lambda _, example: not_numbers(label, example))

@@ -1,0 +1,72 @@
+"""Keys of dense integers need no hashing, and columns of integers need fewer checks."""
+
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+
+import raiffa as rf
+from raiffa import likelihoods as lk
+from raiffa.sufficient import Groups, arrays
+from tests.likelihoods.examples import assert_same_statistics, each
+
+
+@each()
+@pytest.mark.parametrize("weights", [None, "weights"])
+def test_dense_keys_in_chunks_give_what_a_query_gives(example, weights, monkeypatch):
+    frame, names = example.untidy_table()
+    frame = frame.with_columns(key=pl.int_range(pl.len()) % 2 * 2 - 1)
+    monkeypatch.setattr(arrays, "_CHUNK", 4)
+    dense, queried = (
+        rf.fit(example.likelihood, **names, by="key", weights=weights, data=d, prior=example.prior)
+        for d in (frame, frame.lazy())
+    )
+    assert_same_statistics(dense, queried)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "least"),
+    [
+        (pl.Int8, -128),
+        (pl.UInt8, 0),
+        (pl.Int64, -(2**63)),
+        (pl.UInt64, 2**64 - 256),
+        (pl.Int128, 9),
+    ],
+)
+def test_integer_keys_keep_their_type_and_order(dtype, least):
+    rng = np.random.default_rng(0)
+    first = pl.Series([least + int(i) for i in rng.choice([0, 7, 255], 2000)], dtype=dtype)
+    keys = pl.DataFrame({"a": first, "b": rng.integers(-1, 2, 2000)})
+    groups, codes = Groups.of(keys)
+    assert groups.frame.schema == keys.schema
+    assert groups.frame.equals(keys.unique().sort("a", "b"))
+    assert groups.frame[codes].equals(keys)
+
+
+def test_sums_of_scattered_rows_are_compensated():
+    fit = rf.fit(lk.Exponential(), np.full(30_000, 0.1), by=np.arange(30_000) % 2)
+    assert fit.statistics["total"].tolist() == [math.fsum([0.1] * 15_000)] * 2
+
+
+def test_a_fault_is_counted_over_all_chunks(monkeypatch):
+    monkeypatch.setattr(arrays, "_CHUNK", 4)
+    with pytest.raises(rf.DataError, match="but 10 rows are not"):
+        rf.fit(lk.Poisson(), [1, -1] * 10, by=[0, 1] * 10)
+
+
+def test_the_evidence_of_integer_columns_at_every_size(upload):
+    rows = [(x, n) for n in (0, 1, 254, 255, 256, 257, 32766, 32767, 10**5) for x in {0, n // 9, n}]
+    frame = pl.DataFrame([*rows, (None, 3)], ["x", "n"], orient="row")
+    data = upload(frame.with_columns(key=pl.int_range(pl.len())))
+    fit = rf.fit(lk.Binomial(), "x", trials="n", by="key", data=data)
+    exact = [math.log(math.comb(n, x)) for x, n in rows]
+    assert fit.statistics["log_base"] == pytest.approx([*exact, 0], abs=1e-9)
+
+
+@pytest.mark.parametrize("row", [(-1, 3), (-2, -1), (4, 3)])
+def test_integer_columns_are_still_checked(upload, row):
+    data = upload(pl.DataFrame([(1, 2), row], ["x", "n"], orient="row"))
+    with pytest.raises(rf.DataError, match="but 1 row is not"):
+        rf.fit(lk.Binomial(), "x", trials="n", data=data)
