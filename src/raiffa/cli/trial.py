@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _Part = TypeVar("_Part")
 
+_MOST_RESIZINGS = 40
+
 DESIGN, QUESTION = Group("Design", sort_key=0), Group("Question", sort_key=1)
 Design, Question = Parameter(group=DESIGN), Parameter(group=QUESTION)
 Rules = Annotated[
@@ -151,16 +153,16 @@ def _tuned(
     if power is None:
         return tuned
     treatment, control = cases[-1].get("treatment"), cases[-1].get("control")
-    while True:
-        n = max(
-            n + 1,
-            replace(design, success=tuned.success).sample_size(
-                power, treatment=treatment, control=control
-            ),
-        )
+    for _ in range(_MOST_RESIZINGS):
+        planned = replace(design, success=tuned.success)
+        n = max(n + 1, planned.sample_size(power, treatment=treatment, control=control))
         tuned = calibrated(design.resized(n))
         if tuned.prob_success(treatment=treatment, control=control) >= power:
             return tuned
+    raise InputError(
+        f"no size was found, up to {n:,}, at which the calibrated trial has a power of {power:g}: "
+        "the last case of --assume should be one in which the treatment works"
+    )
 
 
 def _chances(design: "Trial", cases: Sequence[dict[str, object]]) -> "pl.DataFrame":
