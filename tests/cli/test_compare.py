@@ -33,7 +33,7 @@ def test_people_get_a_table_that_fits_and_programs_every_column(raiffa, monkeypa
     monkeypatch.setenv("COLUMNS", "72")
     line = f"compare {ADMISSIONS} --across gender --baseline male --by department"
     text = raiffa(f"{line} --metric admission").out
-    assert text.startswith("By department, on admission: female beats male in 1 of 6.")
+    assert text.startswith("By department, on admission: female beats male in 1 of 6 segments.")
     assert max(map(len, text.splitlines())) <= 72
     assert {"expected_loss", "dispersion"} < raiffa(f"{line} --format csv").rows[0].keys()
 

@@ -64,7 +64,7 @@ def test_a_mismatch_comes_first_everywhere(raiffa, split):
     assert raiffa(f"{line} --report r.html --plot p.svg").out.startswith("Do not act")
     assert "beats" not in Path("r.html").read_text()
     assert "Invalid" in Path("p.svg").read_text()
-    assert "chance cannot explain" in raiffa(f"{line} --format json").err.splitlines()[0]
+    assert "to be chance" in raiffa(f"{line} --format json").err.splitlines()[0]
 
 
 def test_each_row_may_be_a_unit(raiffa):

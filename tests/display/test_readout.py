@@ -87,7 +87,9 @@ def test_an_invalid_experiment_says_so_first_and_claims_nothing():
         metric=pl.lit("m"), value="median", verdict=pl.lit("invalid")
     )
     invalid = replace(readout, table=table, metric=None, warnings=["The split is off."])
-    assert readout_text(invalid).startswith("Do not act on these results. The split is off.")
+    first, second, *_ = readout_text(invalid).split("\n\n")
+    assert first.startswith("Do not act on these results")
+    assert second == "The split is off."
     assert findings(invalid) == []
 
 

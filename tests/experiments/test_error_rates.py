@@ -64,11 +64,15 @@ def covariate(rng, runs):
     return decided(rows, rf.Metric("y", covariates=["x"]))
 
 
-def covariate_in_small_arms(rng, runs):
-    rows = units(runs, 30, 30)
-    keenness, wealth = rng.beta(0.5, 3, len(rows)), rng.lognormal(0, 1, len(rows))
-    x, y = (rng.binomial(k, keenness) * wealth * rng.lognormal(3, 0.5, len(rows)) for k in (3, 2))
-    return decided(rows.with_columns(x=x, y=y), rf.Metric("y", covariates=["x"]))
+def earlier_revenue(a, b):
+    def simulate(rng, runs):
+        rows = units(runs, a, b)
+        keenness, wealth = rng.beta(0.5, 3, n := len(rows)), rng.lognormal(0, 1, n)
+        x, y = (rng.binomial(k, keenness) * wealth * rng.lognormal(3, 0.5, n) for k in (3, 2))
+        metric = rf.Metric("y", covariates=["x"])
+        return decided(rows.with_columns(x=x, y=y), metric, split={"A": a, "B": b})
+
+    return simulate
 
 
 def ramp(rng, runs):
@@ -104,8 +108,8 @@ SCENARIOS = {
     "clicks per session": (from_events(rf.Metric("sum(clicks)", per="count()")), 0.05, 0.05),
     "revenue, 5% holdout": (holdout, 0.03, 0.07),
     "a skewed covariate, a fifth missing": (covariate, 0.045, 0.05),
-    # A known shortfall of the regression, which the manual states.
-    "a skewed covariate, 30 units an arm": (covariate_in_small_arms, 0.05, 0.09),
+    "a skewed covariate, 30 units an arm": (earlier_revenue(30, 30), 0.03, 0.05),
+    "a skewed covariate, 5% holdout": (earlier_revenue(75, 1425), 0.03, 0.05),
     "a ramp over a rising rate": (ramp, 0.045, 0.055),
     "10 looks": (peeking, 0.0, 0.05),
     "5 looks, rare spikes, 5% holdout": (peeking_at_a_holdout, 0.0, 0.05),

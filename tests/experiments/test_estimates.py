@@ -43,6 +43,14 @@ def regress(arm, everyone, covariates, outcome):
     return fitted[0], np.linalg.inv(design.T @ design)[0, 0], outcome - design @ fitted
 
 
+def about_shared_slopes(arm, everyone, covariates, outcome):
+    """An arm's residuals in a regression with an intercept for each arm, and common slopes."""
+    columns = [everyone[x].fill_null(everyone[x].mean()) for x in covariates]
+    design = np.column_stack([everyone["arm"] == "A", everyone["arm"] == "B", *columns]) * 1.0
+    residuals = outcome - design @ np.linalg.lstsq(design, outcome)[0]
+    return residuals[(everyone["arm"] == arm["arm"][0]).to_numpy()]
+
+
 def pooled_skewness(residuals):
     return sum(np.sum(e**3) for e in residuals) / sum(len(e) * e.std() ** 3 for e in residuals)
 
@@ -62,7 +70,9 @@ def test_each_arm_is_its_own_regression(units, covariates, is_ratio, has_gaps):
     for i, arm in enumerate(arms(units)):
         y, d = arm["y"].to_numpy(), arm["visits"].to_numpy() if is_ratio else np.ones(len(arm))
         top, bottom = (regress(arm, units, covariates, each)[0] for each in (y, d))
-        _, leverage, e = regress(arm, units, covariates, (y - top / bottom * d) / bottom)
+        _, leverage, _ = regress(arm, units, covariates, y)
+        linearised = (units["y"] - top / bottom * (units["visits"] if is_ratio else 1)) / bottom
+        e = about_shared_slopes(arm, units, covariates, linearised.to_numpy())
         df = len(arm) - 1 - len(covariates)
         assert found.mean[i] == pytest.approx(top / bottom, rel=1e-11)
         assert found.variance[i] == pytest.approx(e @ e / df * leverage, rel=1e-9)
@@ -92,7 +102,7 @@ def test_a_covariate_that_the_strata_fix_changes_nothing(units):
 @pytest.mark.parametrize("extra", [["x + 0"], ["2 * x - 7"], ["0.1"], ["0.3 * x", "1", "x / 3"]])
 def test_constant_and_repeated_covariates_are_passed_over(units, extra):
     one, more = (estimates(units, rf.Metric("y", covariates=["x", *c])) for c in ([], extra))
-    assert np.allclose(one[:-1], more[:-1], rtol=1e-8)
+    assert np.allclose(one[:-2], more[:-2], rtol=1e-8)
 
 
 @pytest.mark.parametrize(("y", "x"), [("y + 1e9", "x + 1e9"), ("y", "1e12 * x"), ("y", "x / 1e12")])
@@ -172,7 +182,8 @@ def test_a_hierarchy_shrinks_lifts_but_leaves_the_evidence(units):
 def test_planning_takes_the_segments_as_one(units):
     metric = rf.Metric("y", covariates=["x"])
     baseline = arms(units)[0]
-    mean, _, e = regress(baseline, units, ["x"], baseline["y"].to_numpy())
+    mean, _, _ = regress(baseline, units, ["x"], baseline["y"].to_numpy())
+    e = about_shared_slopes(baseline, units, ["x"], units["y"].to_numpy())
     z = stats.norm.ppf(0.975) + stats.norm.ppf(0.9)
     needed = 2 * z**2 * (e @ e / (len(e) - 2)) / (0.02 * mean) ** 2
     for result in (run(units, metric), run(units, metric, by="visits > 2")):

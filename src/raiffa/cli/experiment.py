@@ -109,6 +109,11 @@ def _metrics(texts: Sequence[str]) -> "dict[str, Metric]":
         match = _NAMED.fullmatch(text)
         name, formula = (match[1].strip(), match[2].strip()) if match else (None, text)
         is_call = re.match(r"(rf\.)?Metric\s*\(", formula)
+        if is_call and not re.search("['\"]", formula):
+            raise InputError(
+                "within Metric(...), formulas go in quotes, as in "
+                "--metric \"Metric('sum(clicks)', per='count()')\""
+            )
         metric = read_model(formula, {"Metric": Metric}) if is_call else Metric(formula)
         if not isinstance(metric, Metric):
             raise InputError(f"--metric takes a formula or one Metric(...), not {text!r}")
@@ -123,7 +128,7 @@ def _shares(texts: Sequence[str]) -> dict[str, float]:
         return given
     pairs = [part.rpartition("=") for text in texts for part in split_at_commas(text)]
     with suppress(ValueError):
-        shares = {arm.strip(): float(share) for arm, _, share in pairs if arm}
+        shares = {arm.strip(): float(share.rstrip("% ")) for arm, _, share in pairs if arm}
         if len(shares) == len(pairs):
             return shares
     raise InputError("--split takes each arm once, with its share, as in control=0.9,B=0.1")

@@ -15,6 +15,8 @@ from raiffa.numerics.elementwise import quiet
 
 Remark: TypeAlias = tuple[Flags, str]
 
+LIFT_MISLEADS = "the baseline may be 0 or negative, so lift misleads: read the difference"
+
 _SIGNS = {"highest": 1, "lowest": -1}
 _INTERVALS = [name + end for name in ("difference", "lift") for end in ("", "_lower", "_upper")]
 
@@ -95,7 +97,7 @@ def compare_posteriors(
         *_remarks(columns, segments),
         ((baselines < 0) & (segments.sizes > 1), "no baseline in this segment"),
         (no_lift, "no lift: the baseline may be 0, or too near it"),
-        (may_be_negative & ~no_lift, "the baseline may be negative, so lift misleads"),
+        (may_be_negative & ~no_lift, LIFT_MISLEADS),
     ]
     return Compared(columns, remarks)
 

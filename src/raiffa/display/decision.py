@@ -33,14 +33,36 @@ class Finding(NamedTuple):
 
 def headline(readout: Readout) -> str:
     """The decision. It holds no claim that a check has undermined."""
-    rows = readout.rows
     if readout.is_invalid:
-        return " ".join(["Do not act on these results.", *readout.warnings[:1]])
+        return "Do not act on these results: the arms' sizes contradict the intended split."
     if readout.baseline is None:
-        return _leader(readout, rows.drop_nulls("prob_best"))
-    if (answered := rows.drop_nulls("prob_beats_baseline")).is_empty():
+        return _leader(readout, readout.rows.drop_nulls("prob_best"))
+    if readout.overall is not None:
+        return " ".join([f"Overall: {headline(readout.overall)}", *_verdicts(readout)])
+    if readout.rows["prob_beats_baseline"].count() == 0:
+        return _no_answer(readout)
+    return " ".join([*(_verdicts(readout) or _no_difference(readout)), *_open_guardrails(readout)])
+
+
+def _no_answer(readout: Readout) -> str:
+    """A prior may give a fit its answer, but none can help an experiment."""
+    reasons = readout.rows["note"].drop_nulls().unique()
+    if readout.metric is not None:
         return NO_ANSWER
-    decided = answered.filter(pl.col("verdict").is_in(list(_SAID)))
+    return f"There is no answer: {reasons[0] if len(reasons) == 1 else 'the notes say why'}."
+
+
+def _unlike_overall(readout: Readout) -> pl.DataFrame:
+    """The rows, less those of segments that only repeat the overall verdict."""
+    if readout.overall is None:
+        return readout.rows
+    same = ["metric", "arm", "verdict"]
+    return readout.rows.join(readout.overall.rows, on=same, how="anti", maintain_order="left")
+
+
+def _verdicts(readout: Readout) -> list[str]:
+    """Sentences for the firm verdicts, and then one for those that are in doubt."""
+    decided = _unlike_overall(readout).filter(pl.col("verdict").is_in(list(_SAID)))
     firm = decided.filter(pl.col("doubt").is_null())
     sentences = list(_verdicts_by_arm(readout, firm))
     if len(sentences) > _MOST_SENTENCES:
@@ -49,23 +71,46 @@ def headline(readout: Readout) -> str:
         subject = f", on {readout.metrics[0]}" * (len(readout.metrics) == 1)
         sentences[0] = f"By {' and '.join(readout.keys)}{subject}: {sentences[0]}"
     if (doubted := decided.drop_nulls("doubt")).height:
-        some = " in some segments" * bool(readout.keys)
-        whom = f"{_arms(readout, doubted)} on {_metrics(doubted)}{some}"
+        whom = f"{_arms(readout, doubted)} on {_metrics(doubted)}{_somewhere(readout)}"
         sentences.append(f"There is no firm verdict for {whom}, as a check casts doubt on it.")
-    if sentences:
-        return " ".join(sentences)
-    where = " in any segment" * bool(readout.keys)
-    rivals = _arms(readout, answered) if answered["arm"].n_unique() == 1 else "the other arms"
+    return sentences
+
+
+def _no_difference(readout: Readout) -> list[str]:
+    """A guardrail asks something else: it may be undecided where the arms clearly differ."""
+    rows = readout.rows.drop_nulls("prob_beats_baseline").filter(~_is_guardrail(readout))
+    if rows.is_empty():
+        return []
+    rivals = _arms(readout, rows) if rows["arm"].n_unique() == 1 else "the other arms"
+    opening = "No segment by itself shows a clear" if readout.keys else "No clear"
     between = f"between {rivals} and {readout.baseline_in_words}"
-    return f"No clear difference in {_metrics(answered)} {between}{where}."
+    sentences = [f"{opening} difference in {_metrics(rows)} {between}."]
+    if (doubted := rows.drop_nulls("doubt")).height:
+        sentences.append(f"A check casts doubt on {_metrics(doubted)}{_somewhere(readout)}.")
+    return sentences
+
+
+def _open_guardrails(readout: Readout) -> Iterator[str]:
+    """Silence about an undecided guardrail would read as leave to go ahead."""
+    rows = readout.rows.filter(_is_guardrail(readout), verdict="undecided")
+    for part in rows.partition_by("metric"):
+        verb = "are" if part["arm"].n_unique() > 1 else "is"
+        where = f"{_metrics(part)}{_somewhere(readout)}"
+        yield f"{_arms(readout, part)} {verb} not shown to be safe on {where}."
 
 
 def findings(readout: Readout) -> list[Finding]:
     """What the headline rests on, with every arm that is worse, and the bad news first."""
-    rows = readout.rows.drop_nulls(["change", "verdict"])
     if readout.is_invalid:
         return []
+    overall = [] if readout.overall is None else findings(readout.overall)
+    return [*overall, *_own_findings(readout)]
+
+
+def _own_findings(readout: Readout) -> list[Finding]:
+    rows = _unlike_overall(readout).drop_nulls(["change", "verdict"])
     is_few = pl.col("doubt").is_null() & (rows.height <= _MOST_DETAILED)
+    is_few &= readout.overall is None
     shown = rows.filter(pl.col("verdict").is_in(list(_SAID)) | is_few)
     order = pl.col("verdict").replace_strict({"harmed": 0, "worse": 0, "undecided": 2}, default=1)
     shown = shown.sort(order, maintain_order=True)
@@ -94,7 +139,8 @@ def _detailed(readout: Readout, row: pl.DataFrame) -> Finding:
     median, lower, upper = figures.changes(estimates, is_lift, metric in readout.proportions)
     change = f"{subject} changes {metric} by {median} against {baseline}"
     interval = f"{percent(readout.mass)} interval {lower} to {upper}"
-    return Finding(verdict, f"{verdict.capitalize()}: {change} ({interval}).")
+    goal = f"; {readout.goals[metric]}" if metric in readout.goals else ""
+    return Finding(verdict, f"{verdict.capitalize()}: {change} ({interval}{goal}).")
 
 
 def _subject(readout: Readout, arm: int, row: int) -> str:
@@ -109,7 +155,7 @@ def _verdicts_by_arm(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
     has_one_metric = len(readout.metrics) == 1
     for arm, verdict, metric, count in tallies.sort("arm", maintain_order=True).iter_rows():
         where = [] if has_one_metric and readout.keys else [f"on {metric}"]
-        where += [f"in {count:,} of {segments:,}"] * bool(readout.keys)
+        where += [f"in {count:,} of {segments:,} segments"] * bool(readout.keys)
         outcomes.setdefault(arm, {}).setdefault(verdict, []).append(" ".join(where))
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for arm, outcome in outcomes.items():
@@ -131,8 +177,7 @@ def _verdicts_counted(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
         if (rows := decided.filter(verdict=verdict)).height:
             verb = verbs[rows["arm"].n_unique() > 1].format(baseline=readout.baseline_in_words)
             what = _metrics(rows) if rows["metric"].n_unique() == 1 else "some metrics"
-            some = " in some segments" * bool(readout.keys)
-            yield f"{_arms(readout, rows)} {verb} on {what}{some}."
+            yield f"{_arms(readout, rows)} {verb} on {what}{_somewhere(readout)}."
 
 
 def _leader(readout: Readout, ranked: pl.DataFrame) -> str:
@@ -158,6 +203,14 @@ def _leader(readout: Readout, ranked: pl.DataFrame) -> str:
     odds = figures.chance(chance).replace(">", "over ").replace("<", "under ")
     unclear = "There is no clear winner. " * (verdict is None)
     return f"{unclear}The chance that {leader} has {criterion} is {odds}."
+
+
+def _is_guardrail(readout: Readout) -> pl.Expr:
+    return pl.col("metric").is_in(list(readout.guardrails))
+
+
+def _somewhere(readout: Readout) -> str:
+    return " in some segments" if readout.keys else ""
 
 
 def _arms(readout: Readout, rows: pl.DataFrame) -> str:

@@ -3,28 +3,28 @@
 import os
 from collections.abc import Iterator, Mapping
 
-import polars as pl
-
-from raiffa.decisions.skewness import CAPPED
+from raiffa._typing import Array
 from raiffa.display import figures
 from raiffa.display.description import account_of
 from raiffa.display.intervals import percent
 from raiffa.display.readout import Readout
 from raiffa.experiments import Experiment, Metric
+from raiffa.experiments.analysis import DOUBTS
 from raiffa.experiments.design import Design
 from raiffa.experiments.split import Split
 from raiffa.files.sources import PathLike
-from raiffa.files.writing import refuse_to_overwrite, write
+from raiffa.sufficient.accounting import NO_UNIT
 
 _MOST_NAMED = 6
-# Up to these shares, what is left out is only counted. Beyond them, it is also a warning.
-_FEW_CROSSED, _FEW_UNASSIGNED = 0.01, 0.05
+# Up to this share, what is left out is only counted. Beyond it, it is also a warning. It is low,
+# because the rows that matter, such as purchases, are often only a few in a hundred.
+_FEW_LEFT_OUT = 0.01
 
 
 def readout_of(result: Experiment) -> Readout:
     """All that is shown of an experiment."""
     design, table, files = result.design, result.frame, list(result.scan.inputs)
-    is_capped = pl.col("note").str.contains(CAPPED, literal=True)
+    metrics, is_invalid = design.metrics, result.split is not None and result.split.is_mismatched
     return Readout(
         table,
         design.across,
@@ -32,46 +32,63 @@ def readout_of(result: Experiment) -> Readout:
         baseline=design.baseline,
         mass=design.mass,
         proportions=[name for name, moments in result.scan.moments.items() if moments.is_binary],
-        doubts=table.select(pl.when(is_capped).then(pl.lit(CAPPED))).to_series(),
+        goals={name: goal for name, metric in metrics.items() if (goal := _goal(metric))},
+        guardrails=[name for name, metric in metrics.items() if metric.guardrail is not None],
+        overall=None if result.overall is None else readout_of(result.overall),
+        doubts=table["note"].str.extract_many(DOUBTS).list.first(),
         title=f"Experiment: {files[0].name}" if len(files) == 1 else "Experiment",
         warnings=list(_warnings(result)),
-        rule=_rule(design, table["prob_beats_baseline"].count()),
+        rule="" if is_invalid else _rule(design, table["prob_beats_baseline"].count()),
         facts=list(_facts(result)),
     )
 
 
 def write_report(result: Experiment, path: PathLike) -> None:
-    """Write the report, but not over the log or a saved fit."""
-    from raiffa.display.pages import report
-    from raiffa.saving.saved import refuse_to_replace_a_fit
+    """Write the report, with the call that gives it."""
+    from raiffa.display.pages import report, write_page
 
-    refuse_to_overwrite(path, result.scan.inputs)
-    refuse_to_replace_a_fit(path)
-    write(path, report(readout_of(result), _call(result)))
+    write_page(path, report(readout_of(result), _call(result)), result.scan.inputs)
 
 
 def _warnings(result: Experiment) -> Iterator[str]:
-    design, split = result.design, result.split
+    design, split, scan = result.design, result.split, result.scan
     if split is not None and split.is_mismatched:
-        shares = [f"{share:.1%}" for share in split.counts / split.counts.sum()]
-        found = [f"{arm} has {share}" for arm, share in zip(split.arms, shares, strict=True)]
-        yield (
-            f"Of the units, {figures.listed(found, _MOST_NAMED)}, which chance cannot explain if "
-            f"the split is {_intended(split)} ({_pvalue(split)}). Units are being lost or "
-            "misassigned, and that biases every metric."
-            + " If the arms were meant to differ in size, give the split."
-            * (design.split is None)
-        )
-    crossed = result.n_crossed / (result.n_crossed + result.scan.assignments.sum())
-    if crossed > _FEW_CROSSED:
+        yield _mismatch(split, is_stated=design.split is not None)
+    if (crossed := scan.n_crossed / (scan.n_crossed + scan.assignments.sum())) > _FEW_LEFT_OUT:
         yield (
             f"{crossed:.1%} of the units were seen in more than one arm, and are left out. That "
             "may bias the results: check that the unit is what was randomised."
         )
-    if (unassigned := result.n_unassigned / result.rows.read) > _FEW_UNASSIGNED:
+    if (unassigned := scan.n_unassigned / scan.rows.read) > _FEW_LEFT_OUT:
         advice = f" If just some of a unit's rows record it, take only({design.across}) as the arm."
         is_possible = bool(design.selection.unit) and design.across.isidentifier()
         yield f"{unassigned:.1%} of the rows have no arm, and are left out." + advice * is_possible
+    if (anonymous := scan.rows.left_out.get(NO_UNIT, 0) / scan.rows.read) > _FEW_LEFT_OUT:
+        yield (
+            f"{anonymous:.1%} of the rows have no unit, and are left out. That biases the results "
+            "if an arm changes who gets one, as a new way to sign in would."
+        )
+    if scan.has_units_in_several_segments:
+        yield (
+            "Units are in several segments, so there is no overall result here, and each segment "
+            "has only a part of the evidence. To decide, read the experiment without segments."
+        )
+
+
+def _mismatch(split: Split, is_stated: bool) -> str:
+    shares = split.counts / split.counts.sum()
+    finding = (
+        f"The shares of the units are {_shares(split, shares)}, too far from {_intended(split)} to "
+        f"be chance ({_pvalue(split)}). Losing or misassigning units biases every metric."
+    )
+    if is_stated:
+        return finding
+    advice = " If the arms were meant to differ in size, give their shares as the split."
+    if shares.min() < _FEW_LEFT_OUT and len(shares) > 2:
+        advice += (
+            f" If {split.arms[int(shares.argmin())]!r} is no arm, leave out its rows with a filter."
+        )
+    return finding + advice
 
 
 def _rule(design: Design, comparisons: int) -> str:
@@ -88,7 +105,10 @@ def _rule(design: Design, comparisons: int) -> str:
         )
     if (expected := comparisons * (1 - design.mass)) >= 1:
         rule += f" That is about {expected:,.0f} of these {comparisons:,}."
-    return rule + " Lifts are shrunk across the segments." * design.shrink
+    if design.shrink or design.priors:
+        how = "across the segments" if design.shrink else "by the prior"
+        rule += f" Lifts are shrunk {how}, but the values are not."
+    return rule
 
 
 def _facts(result: Experiment) -> Iterator[tuple[str, str]]:
@@ -115,27 +135,35 @@ def _facts(result: Experiment) -> Iterator[tuple[str, str]]:
 
 
 def _definition(metric: Metric) -> str:
-    """A metric in words.
+    """What a metric measures, in words."""
+    if not (covariates := metric.covariates):
+        return metric.default_name
+    return f"{metric.default_name}, adjusted for {figures.listed(covariates, len(covariates))}"
 
-    >>> _definition(Metric("sum(ms)", per="count()", best="lowest", guardrail=0.02))
-    'sum(ms) per count(), safe if it rises by under 2%'
+
+def _goal(metric: Metric) -> str:
+    """What is wanted of a metric, unless it is simply more.
+
+    >>> _goal(Metric("sum(ms)", per="count()", best="lowest", guardrail=0.02))
+    'safe if it rises by under 2%'
     """
-    parts = [metric.default_name]
-    if metric.covariates:
-        parts.append(f"adjusted for {figures.listed(metric.covariates, len(metric.covariates))}")
-    if metric.guardrail is not None:
-        change = "falls" if metric.sign > 0 else "rises"
-        parts.append(f"safe if it {change} by under {percent(metric.guardrail)}")
-    elif metric.sign < 0:
-        parts.append("lower is better")
-    return ", ".join(parts)
+    if metric.guardrail is None:
+        return "lower is better" if metric.sign < 0 else ""
+    change = "falls" if metric.sign > 0 else "rises"
+    return f"safe if it {change} by under {percent(metric.guardrail)}"
 
 
 def _intended(split: Split) -> str:
-    if (split.intended == split.intended[0]).all():
-        return "equal"
-    shares = zip(split.intended, split.arms, strict=True)
-    return figures.listed([f"{100 * share:.3g}% {arm}" for share, arm in shares], _MOST_NAMED)
+    is_equal = (split.intended == split.intended[0]).all()
+    return "equal" if is_equal else _shares(split, split.intended)
+
+
+def _shares(split: Split, shares: Array) -> str:
+    named = [
+        f"{arm} = {100 * share:.4g}%"
+        for arm, share in zip(split.arms, shares.round(4), strict=True)
+    ]
+    return figures.listed(named, _MOST_NAMED)
 
 
 def _pvalue(split: Split) -> str:

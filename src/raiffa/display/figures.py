@@ -36,13 +36,13 @@ def _lift(lift: float, spread: float) -> str:
     if not abs(lift) < _LARGEST_PERCENTAGE:
         return f"×{lift + 1:.3g}"
     decimals = 0 if spread >= 1 else min(max(_decimals(100 * spread, 2), 1), 12)
-    return f"{100 * lift:+,.{decimals}f}%"
+    return f"{100 * lift:+z,.{decimals}f}%"
 
 
 def _difference(difference: float, spread: float) -> str:
     decimals = _decimals(spread, 3)
     return (
-        f"{difference:+,.{max(decimals, 0)}f}"
+        f"{difference:+z,.{max(decimals, 0)}f}"
         if abs(decimals) <= _MOST_DECIMALS
         else f"{difference:+.3g}"
     )

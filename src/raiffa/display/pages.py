@@ -2,9 +2,10 @@
 
 import os
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -36,10 +37,15 @@ _WARNINGS = "overdispersed[^;]*|the data point[^;]*"
 
 
 def write_report(view: View, path: PathLike) -> None:
-    """Write the report of `view`, but not over a file that it was fitted to, or a saved fit."""
-    refuse_to_overwrite(path, view.fit.provenance.inputs)
+    """Write the report of a fit."""
+    write_page(path, report(view, _command(view)), view.fit.provenance.inputs)
+
+
+def write_page(path: PathLike, page: bytes, inputs: Iterable[Path]) -> None:
+    """Write a report, but not over a file that it was made from, or a saved fit."""
+    refuse_to_overwrite(path, inputs)
     refuse_to_replace_a_fit(path)
-    write(path, report(view, _command(view)))
+    write(path, page)
 
 
 def report(view: View | Readout, command: str) -> bytes:
@@ -86,7 +92,7 @@ def readout_report(readout: Readout, command: str, interval: str = "equal-tailed
             readout=readout,
             headline=headline(readout),
             findings=findings(readout),
-            warnings=readout.further_warnings,
+            warnings=readout.warnings,
             table=table,
             colours=_colours(readout, table),
             pictures=[] if readout.is_invalid else list(map(drawn, panels_of(readout, interval))),
@@ -99,7 +105,7 @@ def readout_report(readout: Readout, command: str, interval: str = "equal-tailed
 def readout_html(readout: Readout) -> str:
     """The decision and the table, for a notebook."""
     table = short_table(readout, 2 * _NOTEBOOK_ROWS)
-    texts = headline(readout), readout.further_warnings
+    texts = headline(readout), list(readout.warnings)
     return _macro("readout")(*texts, table, _colours(readout, table), readout.rule)
 
 

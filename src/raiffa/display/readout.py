@@ -1,14 +1,15 @@
 """A comparison as people read it. `compare` and `experiment` are both shown from this record."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from raiffa.decisions.columns import LIFT_MISLEADS
 from raiffa.display.colours import COLOURS, GREY
-from raiffa.display.terminal import MISSING_KEY
+from raiffa.display.terminal import key_text
 from raiffa.distributions import Scalar
 from raiffa.sufficient import Groups
 
@@ -26,11 +27,13 @@ class Readout:
         metric: for a table of `compare`, the name of what it compares. That of `experiment` has a
             column of names, and its own verdicts.
         proportions: the metrics whose values are written as percentages.
+        goals: what is wanted of each metric of which more is not simply better.
+        guardrails: the metrics on which an arm is to be shown safe.
+        overall: the same comparison with all the segments taken as one, if there is one.
         best: which end wins, where there is no baseline.
         doubts: for each row, why a check has undermined its numbers, or null.
         posteriors: those of the rows that have a value, if they are to be drawn.
-        warnings: sentences that come before the table. If the verdicts are "invalid", the first
-            says why, and comes before everything.
+        warnings: sentences that follow the decision, before the table.
         rule: a sentence on how the verdicts were reached.
         facts: labels and text about the model and the rows.
     """
@@ -43,6 +46,9 @@ class Readout:
     mass: float = 0.95
     metric: str | None = None
     proportions: Collection[str] = ()
+    goals: Mapping[str, str] = field(default_factory=dict)
+    guardrails: Collection[str] = ()
+    overall: "Readout | None" = None
     best: str = "highest"
     doubts: pl.Series | None = None
     posteriors: Scalar | None = None
@@ -69,11 +75,6 @@ class Readout:
     @property
     def is_invalid(self) -> bool:
         return bool((self.rows["verdict"] == "invalid").any())
-
-    @property
-    def further_warnings(self) -> list[str]:
-        """Those that the headline does not give."""
-        return list(self.warnings[self.is_invalid :])
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -106,7 +107,7 @@ class Readout:
             }
         )
         is_baseline = pl.col("arm").eq_missing(self.baseline_number)
-        misleads = pl.col("note").str.contains("lift misleads", literal=True).fill_null(False)
+        misleads = pl.col("note").str.contains(LIFT_MISLEADS, literal=True).fill_null(False)
         is_lift = pl.col("lift").is_not_null() & ~misleads
         changes = {
             "change" + end: pl.when(is_lift).then("lift" + end).otherwise("difference" + end)
@@ -125,9 +126,10 @@ class Readout:
         return str(self.arms[number])
 
     def arm_in_words(self, number: int) -> str:
-        """An arm's name in a sentence, where a bare number would be taken for a figure."""
-        is_number = self.table[self.across].dtype.is_numeric()
-        return f"{self.across} " * is_number + self.arm_name(number)
+        """An arm's name in a sentence, after its key's if it is a bare number or True or False."""
+        dtype = self.table[self.across].dtype
+        is_bare = dtype.is_numeric() or dtype == pl.Boolean
+        return f"{self.across} " * is_bare + self.arm_name(number)
 
     @property
     def baseline_in_words(self) -> str:
@@ -143,8 +145,7 @@ class Readout:
 
     def segment_name(self, row: int) -> str:
         """The keys of the segment of a row of `table`."""
-        values = (self.table[key][row] for key in self.keys)
-        return ", ".join(MISSING_KEY if value is None else str(value) for value in values)
+        return ", ".join(key_text(self.table[key][row]) for key in self.keys)
 
     def _verdicts(self) -> pl.Expr:
         """Those of one look: an arm is better or worse if its interval excludes a change of 0."""

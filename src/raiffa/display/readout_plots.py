@@ -74,7 +74,7 @@ def panels_of(readout: Readout, interval: str = "equal-tailed") -> Iterator[Pane
         name = "lift" if is_lift else "difference"
         part = part.filter("is_lift") if is_lift else part
         estimates = part[[name + end for end in ENDS]].to_numpy().T
-        if len(readout.metrics) > 1 and part["metric"].n_unique() == 1:
+        if readout.metric is None and part["metric"].n_unique() == 1:
             name += f" in {short(part['metric'][0])}"
         title = f"{name} against {short(readout.baseline)}"
         yield _estimates(readout, part, estimates, title, f"median, {label}", is_lift)

@@ -16,7 +16,7 @@ from raiffa.display.terminal import NOTHING, aligned, harmless, short
 
 _TO_THE_RIGHT = ("n", "value", "lift", "interval", "chance", "loss")
 _STACKED = ("chance", "loss")
-# What a terminal that is too narrow loses, in turn, once the arms' names have been shortened.
+# What a terminal that is too narrow loses, in turn, once names and gaps are at their shortest.
 _DISPENSABLE = ("n", "loss", "value", "chance", "interval")
 _SHORTEST_NAME = 14
 
@@ -51,12 +51,16 @@ class ShortTable(NamedTuple):
 
 def short_table(readout: Readout, max_rows: int | None) -> ShortTable:
     """The first rows. A note is split into its remarks, and each remark is given once."""
-    rows = readout.rows[:max_rows]
+    every_row = readout.rows
+    if readout.overall is not None:
+        overall = readout.overall.rows.with_columns(segment=-1)
+        every_row = pl.concat([overall, every_row], how="vertical_relaxed")
+    rows = every_row[:max_rows]
     remarks: list[list[str]] = [[] if note is None else note.split("; ") for note in rows["note"]]
     distinct = list(dict.fromkeys(remark for each in remarks for remark in each))
     common = [remark for remark in distinct if all(remark in each for each in remarks)]
     marks = {r: number for number, r in enumerate([r for r in distinct if r not in common], 1)}
-    notes = [f"All rows: {harmless(remark)}" for remark in common]
+    notes = [f"Note: {harmless(remark)}" for remark in common]
     notes += [f"[{number}] {harmless(remark)}" for remark, number in marks.items()]
 
     spread = (pl.col("difference_upper") - pl.col("difference_lower")).min()
@@ -75,7 +79,7 @@ def short_table(readout: Readout, max_rows: int | None) -> ShortTable:
         heads["lift"] = "difference" if kinds == {False} else "lift"
         heads |= {"interval": f"{percent(readout.mass)} interval", "chance": "chance to beat"}
     heads |= {"verdict": "verdict"} | ({"note": ""} if marks else {})
-    return ShortTable(heads, lines, notes, readout.rows.height - rows.height)
+    return ShortTable(heads, lines, notes, every_row.height - rows.height)
 
 
 def _line(readout: Readout, one_row: pl.DataFrame) -> Line:
@@ -89,7 +93,7 @@ def _line(readout: Readout, one_row: pl.DataFrame) -> Line:
     if row["change"] is not None:
         estimates = [row["change" + end] for end in ENDS]
         cells["lift"], lower, upper = figures.changes(estimates, row["is_lift"], is_proportion)
-        cells["interval"] = f"{lower} to {upper}"
+        cells["interval"] = f"{lower.removesuffix(' pp')} to {upper}"
     chance = row["prob_best" if readout.baseline is None else "prob_beats_baseline"]
     if chance is not None:
         cells["chance"] = figures.chance(chance)
@@ -99,8 +103,17 @@ def _line(readout: Readout, one_row: pl.DataFrame) -> Line:
     verdict = cells["verdict"] = "baseline" if row["is_baseline"] else row["verdict"] or ""
     if row["doubt"] is not None and verdict not in ("", "baseline", "undecided", "invalid"):
         verdict, cells["verdict"] = "doubted", f"{verdict}?"
-    names = [readout.segment_name(row["row"])] * bool(readout.keys)
-    return Line(harmless(": ".join([*names, row["metric"]])), row["arm"], verdict, cells)
+    return Line(
+        _section(readout, row["segment"], row["row"], row["metric"]), row["arm"], verdict, cells
+    )
+
+
+def _section(readout: Readout, segment: int, row: int, metric: str) -> str:
+    """The heading of a metric in a segment, which is numbered −1 if it is all of them."""
+    heading = f"{metric} ({readout.goals[metric]})" if metric in readout.goals else metric
+    if readout.keys:
+        heading = f"{'Overall' if segment < 0 else readout.segment_name(row)}: {heading}"
+    return harmless(heading)
 
 
 def readout_text(readout: Readout, width: int = 80, max_rows: int | None = 60) -> str:
@@ -108,7 +121,7 @@ def readout_text(readout: Readout, width: int = 80, max_rows: int | None = 60) -
     table = short_table(readout, max_rows)
     more = f"... and {table.hidden:,} more rows: --format csv, or the table itself, has them all"
     blocks = [
-        *(_wrapped([text], width) for text in [headline(readout), *readout.further_warnings]),
+        *(_wrapped([text], width) for text in [headline(readout), *readout.warnings]),
         [*_fitted(table, width), *_wrapped([more] * bool(table.hidden), width)],
         _wrapped(table.notes, width, indent=4),
         _wrapped([readout.rule], width),
@@ -132,7 +145,7 @@ def _wrapped(texts: Iterable[str], width: int, indent: int = 0) -> list[str]:
 
 def _fitted(table: ShortTable, width: int) -> list[str]:
     """The first of ever narrower layouts that fits, with a heading over each section."""
-    for columns, longest_name in _layouts(list(table.heads)):
+    for columns, longest_name, gap in _layouts(list(table.heads)):
         heads = [table.heads[name] for name in columns]
         # The longest heads take two lines.
         stacked = [
@@ -142,9 +155,8 @@ def _fitted(table: ShortTable, width: int) -> list[str]:
         cells = [*map(list, zip(*stacked, strict=True))]
         cells += [[line.cells[name] for name in columns] for line in table.lines]
         cells = [[short(arm, longest_name), *others] for arm, *others in cells]
-        rows = [
-            f"  {row}".rstrip() for row in aligned(cells, [c in _TO_THE_RIGHT for c in columns])
-        ]
+        to_the_right = [name in _TO_THE_RIGHT for name in columns]
+        rows = [f"  {row}".rstrip() for row in aligned(cells, to_the_right, gap)]
         if max(map(cell_len, rows)) <= width:
             break
     text, body = [row for row in rows[:2] if row], iter(rows[2:])
@@ -153,10 +165,11 @@ def _fitted(table: ShortTable, width: int) -> list[str]:
     return text
 
 
-def _layouts(columns: list[str]) -> Iterator[tuple[list[str], int]]:
-    """The columns to show, and the longest that an arm's name may be."""
+def _layouts(columns: list[str]) -> Iterator[tuple[list[str], int, int]]:
+    """The columns to show, the longest that an arm's name may be, and the gap between columns."""
     for longest_name in range(60, _SHORTEST_NAME - 1, -2):
-        yield columns, longest_name
+        yield columns, longest_name, 2
+    yield columns, _SHORTEST_NAME, 1
     for dropped in _DISPENSABLE:
         columns = [name for name in columns if name != dropped]
-        yield columns, _SHORTEST_NAME
+        yield columns, _SHORTEST_NAME, 1

@@ -136,7 +136,7 @@ def _cells(row: Mapping[str, object], keys: Collection[str]) -> list[str]:
     return [cell(name, value) for name, value in row.items()]
 
 
-def aligned(cells: list[list[str]], to_the_right: list[bool]) -> list[str]:
+def aligned(cells: list[list[str]], to_the_right: list[bool], gap: int = 2) -> list[str]:
     """A line for each row, with the cells of each column padded to one width."""
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
@@ -144,4 +144,4 @@ def aligned(cells: list[list[str]], to_the_right: list[bool]) -> list[str]:
         padding = " " * (width - cell_len(cell))
         return padding + cell if right else cell + padding
 
-    return ["  ".join(map(padded, row, widths, to_the_right)).rstrip() for row in cells]
+    return [(" " * gap).join(map(padded, row, widths, to_the_right)).rstrip() for row in cells]

@@ -89,6 +89,7 @@ class View:
             mass=self.mass,
             metric=metric,
             proportions=[metric] * self._quantity().startswith("probability"),
+            goals={metric: "lower is better"} if best == "lowest" else {},
             best=best,
             doubts=found.doubts.fill_null(conflicts),
             posteriors=found.posteriors,

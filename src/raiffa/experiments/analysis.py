@@ -11,7 +11,7 @@ from raiffa import tables
 from raiffa._typing import Array
 from raiffa.decisions import skewness
 from raiffa.decisions.calibration import are_many_blanks, as_formula
-from raiffa.decisions.columns import Remark, compare_posteriors
+from raiffa.decisions.columns import LIFT_MISLEADS, Remark, compare_posteriors
 from raiffa.distributions import Beta, Scalar
 from raiffa.errors import DataError, InputError
 from raiffa.experiments import lifts
@@ -28,6 +28,13 @@ FEWEST_UNITS = 20
 # A hierarchy needs this many segments to learn how much they differ.
 _FEWEST_SEGMENTS = 3
 
+_UNBALANCED = (
+    "the covariates differ between the arms beyond chance, so the treatment may have changed "
+    "them: leave out any that were not known beforehand"
+)
+# A verdict with one of these in its note is not claimed in words.
+DOUBTS = [skewness.CAPPED, _UNBALANCED]
+
 
 class MetricAnalysis:
     """A metric in each group, which is an arm in a segment.
@@ -39,12 +46,8 @@ class MetricAnalysis:
 
     @quiet
     def __init__(self, name: str, scan: Scan, layout: Layout, design: Design) -> None:
-        self.name, self.metric, self.design, self.layout = (
-            name,
-            design.metrics[name],
-            design,
-            layout,
-        )
+        self.name, self.metric = name, design.metrics[name]
+        self.design, self.layout = design, layout
         self.moments, segments = scan.moments[name], layout.segments
         self.n_missing = layout.total(scan.units - self.moments.n)
         self._refuse_blanks(layout.total(scan.units))
@@ -63,6 +66,7 @@ class MetricAnalysis:
             self.is_rival & (baselines >= 0) & answered & answered[baselines]
         )
         self.remarks: list[Remark] = list(self._reasons_for_no_answer())
+        self.remarks.append((answered & estimates.is_unbalanced, _UNBALANCED))
 
     @quiet
     def columns(self) -> dict[str, object]:
@@ -74,6 +78,11 @@ class MetricAnalysis:
         columns["log_lift"] = _placed(effects.estimate[effects.is_lift], has_lift)
         columns["log_lift_se"] = _placed(effects.standard_error[effects.is_lift], has_lift)
         is_shrunk = self._shrink(columns, has_lift)
+        # A shrunken lift comes from the log lift, which a baseline near 0 only makes uncertain.
+        self.remarks = [
+            (flags & ~is_shrunk if text == LIFT_MISLEADS else flags, text)
+            for flags, text in self.remarks
+        ]
         columns["log_bayes_factor"], directions = self._weigh(effects)
         if self.design.final:
             directions = self._directions_of_intervals(columns, has_lift, is_shrunk)
@@ -95,7 +104,9 @@ class MetricAnalysis:
             for flags, text in remarks
             if not text.startswith("the mean is")
         ]
-        self.remarks.append((lacks_lift, "no lift, as a mean is 0 or less: read the difference"))
+        self.remarks.append(
+            (lacks_lift, "no lift, as an observed mean is 0 or less: read the difference")
+        )
         return {"value": columns.pop("median"), **columns}
 
     def _weigh(self, effects: lifts.Effects) -> tuple[Array, Array]:
@@ -180,7 +191,10 @@ class MetricAnalysis:
         yield no_denominator, "the denominator adds up to 0"
         yield ~self.has_enough & ~no_denominator, "too few units"
         adjusted = ", once adjusted" * bool(self.metric.covariates or self.design.strata)
-        yield self.has_enough & ~self.varies, f"the metric is constant in each arm{adjusted}"
+        is_constant = self.has_enough & ~self.varies
+        is_zero = segments.total(abs(estimates.mean), self.has_enough) == 0
+        yield is_constant & is_zero, "the metric is constant, at 0 for every unit"
+        yield is_constant & ~is_zero, f"the metric is constant in each arm{adjusted}"
         yield self.is_answered & ~segments.everywhere(self.is_answered), "another arm has no answer"
 
     def _notes(self) -> pl.Series:

@@ -3,6 +3,9 @@
 The means of a metric's terms are weighted over strata (Miratrix, Sekhon and Yu, 2013), and adjusted
 by the arm's own regression to the covariates' mean in all arms (Lin, 2013). A ratio is that of two
 such means. By the delta method, its error is that of the mean of one residual for each unit.
+
+Residuals are taken about the slopes that the segment's arms share. An arm's own slopes follow its
+few largest units, so residuals about them are too small, and gave 9% of false calls in small arms.
 """
 
 from collections.abc import Sequence
@@ -10,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import fdtrc
 
 from raiffa._typing import Array
 from raiffa.decisions.segments import Segments
@@ -21,6 +25,7 @@ from raiffa.sufficient import Groups
 
 # A combination of standardised covariates with less variance than this is taken as constant.
 _COLLINEAR = 1e-9
+_BALANCE_LEVEL = 0.001
 
 
 class Layout:
@@ -71,6 +76,7 @@ class Estimates(NamedTuple):
         pooled_unit_variance: the same, over all the segment's arms.
         pooled_variance: that of the mean, if its units had the pooled variance.
         skew: the skewness of the mean, if its units have the pooled skewness.
+        is_unbalanced: whether the covariates differ between the segment's arms beyond chance.
     """
 
     n: Array
@@ -82,6 +88,7 @@ class Estimates(NamedTuple):
     pooled_unit_variance: Array
     pooled_variance: Array
     skew: Array
+    is_unbalanced: Array
 
 
 @quiet
@@ -134,6 +141,7 @@ def estimate(moments: Moments, layout: Layout) -> Estimates:
         pooled,
         pooled * total(shares) * extrapolation,
         skew,
+        _is_unbalanced(adjusted, n, df, segments),
     )
 
 
@@ -180,9 +188,32 @@ def _adjust(
     else:
         mean = outcomes[:, 0] / outcomes[:, 1]
         gradient = np.stack([np.ones_like(mean), -mean], axis=1) / outcomes[:, 1:]
-    residual = np.hstack([gradient, -np.vecdot(slopes, gradient[:, None, :])])
+    shared = _shared_slopes(covariance, variances, layout.total(sizes), layout.segments.codes)
+    residual = np.hstack([gradient, -np.vecdot(shared, gradient[:, None, :])])
     coefficients = np.einsum("ci,cij->cj", residual[layout.group], filling)
     return _Adjusted(mean, coefficients, rank, np.einsum("gi,gij,gj->g", gaps, inverse, gaps))
+
+
+def _shared_slopes(covariance: Array, variances: Array, n: Array, codes: Array) -> Array:
+    """The slopes within all the arms of each group's segment, as in the analysis of covariance.
+
+    The covariance of a mean, times n (n − 1), is a sum of products over its units.
+    """
+    pairs = n * (n - 1)
+    products = total_by(codes, pairs[:, None, None] * covariance)
+    squares = total_by(codes, pairs[:, None] * variances)
+    q = products.shape[1] - squares.shape[1]  # The outcomes come before the covariates.
+    inverse, _ = _pseudo_inverse(products[:, q:, q:], squares)
+    return np.asarray((inverse @ products[:, q:, :q])[codes])
+
+
+def _is_unbalanced(adjusted: _Adjusted, n: Array, df: Array, segments: Segments) -> Array:
+    """An F test of each arm's mean covariates against the segment's, which two arms must fail.
+
+    One alone fails too often, as its own variance knows nothing of another arm's outliers.
+    """
+    statistic = adjusted.distance / (1 - n / segments.total(n)) / adjusted.rank
+    return segments.total(fdtrc(adjusted.rank, df, statistic) < _BALANCE_LEVEL) >= 2
 
 
 def _pseudo_inverse(covariance: Array, variances: Array) -> tuple[Array, Array]:

@@ -12,7 +12,6 @@ from raiffa.errors import DataError, InputError, unknown
 from raiffa.experiments.design import Design
 from raiffa.experiments.estimates import Layout, estimate
 from raiffa.experiments.scan import Scan
-from raiffa.sufficient import Groups
 
 
 def units_times_squared_lift(scan: Scan, design: Design, metric: str, power: float) -> float:
@@ -22,9 +21,9 @@ def units_times_squared_lift(scan: Scan, design: Design, metric: str, power: flo
     tail = (1 - design.mass) / 2
     if (power := one_number(OPEN_UNIT, "power", power)) <= tail:
         raise InputError(f"power must be over {tail:g}, which chance alone gives, not {power:g}")
-    cells, codes = Groups.of(scan.keys.drop(scan.segments))
-    layout = Layout(cells.frame, scan.strata, design.baseline)
-    estimates = estimate(scan.moments[metric].merged(codes), layout)
+    scan = scan.without_segments()
+    layout = Layout(scan.keys, scan.strata, design.baseline)
+    estimates = estimate(scan.moments[metric], layout)
     baseline = layout.segments.baselines[0]
     mean, variance = estimates.mean[baseline], estimates.unit_variance[baseline]
     problems = {

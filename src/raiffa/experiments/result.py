@@ -36,7 +36,7 @@ def experiment(
     across: str,
     baseline: object,
     unit: str | Sequence[str] | None,
-    metrics: Mapping[str, str | Metric] | Sequence[str | Metric] | Metric,
+    metrics: Mapping[str, str | Metric] | Sequence[str | Metric] | str | Metric,
     by: str | Sequence[str] | Mapping[str, str] | None = None,
     strata: str | Sequence[str] | None = None,
     split: Mapping[str, float] | Mapping[int, float] | None = None,
@@ -133,10 +133,26 @@ class Experiment:
         """
         return tables.convert(self.frame, self._backend)
 
+    @cached_property
+    def overall(self) -> "Experiment | None":
+        """With `by=`, the result that there would be without it, from the same scan.
+
+        It is None if a unit is in several segments, or if each segment has units of its own by
+        `unit=`, as separate experiments do.
+        """
+        selection, scan = self.design.selection, self.scan
+        are_separate = any(key in selection.unit for key in selection.by.values())
+        if not selection.by or are_separate or scan.has_units_in_several_segments:
+            return None
+        design = self.design._replace(selection=selection._replace(by={}), shrink=False)
+        return Experiment(design, scan.without_segments(), self._backend)
+
     def sample_size(self, metric: str, *, lift: float, power: float = 0.8) -> int:
         """The units in each of two equal arms for one final look to find `lift`, as 0.02 is 2%."""
         needed = units_times_squared_lift(self.scan, self.design, metric, power)
-        return math.ceil(needed / one_number(NONZERO, "lift", lift) ** 2)
+        if abs(lift := one_number(NONZERO, "lift", lift)) > 1:
+            raise InputError(f"lift is a relative change of at most 1, as 0.02 is 2%, not {lift:g}")
+        return math.ceil(needed / lift**2)
 
     def detectable_lift(self, metric: str, *, n: float, power: float = 0.8) -> float:
         """The least lift that one final look finds, with `n` units in each of two arms."""

@@ -1,6 +1,8 @@
 """One scan of an event log, to the moments of every metric in each arm, and an account of it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ import polars as pl
 from raiffa._typing import Array
 from raiffa.errors import DataError
 from raiffa.experiments.design import Design
-from raiffa.experiments.moments import MomentQuery, Moments
+from raiffa.experiments.moments import MomentQuery, Moments, total_by
 from raiffa.inference.forks import require_threads
 from raiffa.inference.reading import is_path, reduce_files
 from raiffa.inference.recording import counting
@@ -52,6 +54,21 @@ class Scan(NamedTuple):
     n_unassigned: int
     inputs: Mapping[Path, Mapping[str, object]]
 
+    @property
+    def has_units_in_several_segments(self) -> bool:
+        return bool(self.units.sum() > self.assignments.sum() + 0.5)
+
+    def without_segments(self) -> "Scan":
+        """The segments taken as one. A unit that was in several counts once for each."""
+        cells, codes = Groups.of(self.keys.drop(self.segments))
+        return self._replace(
+            keys=cells.frame,
+            segments=[],
+            units=total_by(codes, self.units),
+            assignments=total_by(codes, self.assignments),
+            moments={name: moments.merged(codes) for name, moments in self.moments.items()},
+        )
+
 
 def scan(data: object, design: Design, force: bool) -> Scan:
     """Read the log. Units in two arms, and rows with no arm, are left out and counted."""
@@ -60,13 +77,14 @@ def scan(data: object, design: Design, force: bool) -> Scan:
     strata = {f"stratum{i}": text for i, text in enumerate(design.strata)}
     selection = design.selection._replace(by={**segments, ARM: design.across, **strata})
     query, inputs = _Query(design), {}
-    if is_path(data):
-        with counting(data, selection.by.values(), force) as (files, _):
-            inputs = {file.path.absolute(): file.options.options for file in files}
-            reduction = reduce_files(query.reduce, query.columns, files, selection, strata)
-    else:
-        preparation = Preparation(source_of(data), query.columns, selection, strata)
-        reduction = query.reduce(preparation.prepared())
+    with _advising(design):
+        if is_path(data):
+            with counting(data, selection.by.values(), force) as (files, _):
+                inputs = {file.path.absolute(): file.options.options for file in files}
+                reduction = reduce_files(query.reduce, query.columns, files, selection, strata)
+        else:
+            preparation = Preparation(source_of(data), query.columns, selection, strata)
+            reduction = query.reduce(preparation.prepared())
 
     statistics, rows, _ = reduction
     assert statistics.groups is not None
@@ -169,6 +187,26 @@ def _assignments(prepared: Prepared) -> tuple[Table, dict[str, Operand]]:
     share = where(parts > 1.0, 1.0 / parts, 1.0)
     crossed = where(is_crossed & ~label.is_null(), share, 0.0)
     return table, {arm: label.only_if(~is_crossed), "share": share, "crossed": crossed}
+
+
+@contextmanager
+def _advising(design: Design) -> Iterator[None]:
+    """Add to a formula's refusal what an experiment needs said of it."""
+    try:
+        yield
+    except DataError as error:
+        covariates = [text for metric in design.metrics.values() for text in metric.covariates]
+        varying = re.match(r"'(.+?)' must be constant within a unit", str(error))
+        if varying and any(varying[1] in text for text in (*covariates, *design.strata)):
+            advice = (
+                "But a covariate or a stratum must be settled before the treatment can change it, "
+                "as min(day) is"
+            )
+        elif "the divisor in sum(" in str(error):
+            advice = 'For a ratio of two sums over an arm, write Metric("sum(a)", per="sum(b)")'
+        else:
+            raise
+        raise DataError(f"{error}. {advice}") from None
 
 
 def _why_no_units(design: Design, rows: RowCounts, n_crossed: int, n_unassigned: int) -> str:

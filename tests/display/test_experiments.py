@@ -1,0 +1,110 @@
+"""What the readout of an experiment tells the person who must decide."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import raiffa as rf
+from raiffa.display.decision import findings, headline
+from raiffa.display.experiments import readout_of
+from raiffa.display.readout_table import readout_text
+
+N = 4000
+
+
+@pytest.fixture(scope="module")
+def users():
+    """B raises y by 3%, which is clear in all the users, but in no twentieth of them."""
+    rng, user = np.random.default_rng(2), np.arange(N)
+    before, is_treated = rng.normal(10, 1, N), user % 2 == 1
+    return pl.DataFrame(
+        {
+            "user": user,
+            "arm": np.where(is_treated, "B", "A"),
+            "part": user // 200,
+            "before": np.where(user % 7 == 0, np.nan, before),
+            "y": before + rng.normal(0, 2, N) + 0.3 * is_treated,
+        }
+    )
+
+
+def run(rows, metrics="y", **options):
+    defaults = {"across": "arm", "baseline": "A", "unit": "user"}
+    return rf.experiment(rows, metrics=metrics, **defaults | options)
+
+
+def said(result):
+    return headline(readout_of(result))
+
+
+def test_the_overall_result_is_the_one_without_segments(users):
+    metrics = {"a": rf.Metric("y", covariates=["before"]), "b": "y > 10"}
+    options = {"metrics": metrics, "strata": "user > 1100"}
+    overall = run(users, by="part", shrink=True, **options).overall
+    assert_frame_equal(overall.table, run(users, **options).table, rel_tol=1e-7)
+
+
+def test_segments_do_not_hide_the_overall_verdict(users):
+    result = run(users, by="part")
+    assert said(result) == "Overall: B beats A on y."
+    assert "\nOverall: y\n" in repr(result)
+
+
+def test_a_segment_is_named_if_it_goes_against_the_overall_verdict(users):
+    is_treated = pl.col("arm") == "B"
+    shift = pl.when(pl.col("part") == 3).then(-4).otherwise(2) * is_treated
+    result = run(users.with_columns(y=pl.col("y") + shift), by="part")
+    assert said(result).endswith("By part, on y: B is worse than A in 1 of 20 segments.")
+    _, segment = findings(readout_of(result))
+    assert segment.text.startswith("Worse: B (3)")
+
+
+def test_there_is_no_overall_result_of_overlapping_or_separate_segments(users):
+    daily = run(pl.concat(users.with_columns(day=day) for day in (1, 2)), by="day")
+    assert daily.overall is None
+    assert "no overall result" in readout_text(readout_of(daily), 500)
+    assert run(users, by="part", unit=["part", "user"]).overall is None
+
+
+def test_an_open_guardrail_is_in_the_headline(users):
+    guardrail = rf.Metric("y", best="lowest", guardrail=0.03)
+    assert said(run(users, {"cost": guardrail})) == "B is not shown to be safe on cost."
+    assert said(run(users, {"y": "y", "cost": guardrail})) == (
+        "B beats A on y. B is not shown to be safe on cost."
+    )
+
+
+def test_a_covariate_that_the_treatment_changed_is_doubted(users):
+    rows = users.with_columns(after=pl.col("before") - (pl.col("arm") == "B"))
+    assert said(run(rows, rf.Metric("y", covariates=["before"]))) == "B beats A on y."
+    result = run(rows, rf.Metric("y", covariates=["after"]))
+    assert said(result).startswith("There is no firm verdict")
+    assert "the treatment may have changed them" in result.table["note"][1]
+
+
+def test_a_metric_that_nothing_meets_says_so(users):
+    assert said(run(users, "y > 100")).endswith("constant, at 0 for every unit.")
+
+
+@pytest.mark.parametrize(("column", "lacking"), [("user", "no unit"), ("arm", "no arm")])
+def test_rows_left_out_are_a_warning_beyond_one_in_a_hundred(users, column, lacking):
+    rows = users.with_columns(pl.when(pl.col("user") >= 80).then(column))
+    (warning,) = readout_of(run(rows)).warnings
+    assert warning.startswith(f"2.0% of the rows have {lacking}")
+
+
+def test_a_stray_arm_is_told_from_a_broken_split(users):
+    rows = users.with_columns(arm=pl.when(pl.col("user") > 2).then("arm").otherwise(pl.lit("qa")))
+    assert "leave out its rows with a filter" in readout_of(run(rows)).warnings[0]
+    assert said(run(rows, where="arm != 'qa'")) == "B beats A on y."
+
+
+def test_common_mistakes_are_refused_with_a_way_on(users):
+    log = pl.concat([users, users.with_columns(pl.col("part") + 1)])
+    with pytest.raises(rf.DataError, match=r'per="sum\(b\)"'):
+        run(log, "sum(y) / sum(y > 10)")
+    with pytest.raises(rf.DataError, match="before the treatment can change it"):
+        run(log, rf.Metric("sum(y)", covariates=["part"]))
+    with pytest.raises(rf.InputError, match=r"0\.02 is 2%"):
+        run(users).sample_size("y", lift=5)
