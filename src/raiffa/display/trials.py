@@ -73,7 +73,8 @@ def _draw_boundaries(ax: Axes, trial: Trial, model: ArmModel, control: float | N
         baseline = model.sized(n_control).estimate(stop["control"]) if n_control else control or 0.0
         outcomes = np.array([stop["lowest"], stop["highest"]])
         effects = outcomes / (stop["n_treatment"] if model.is_discrete else 1) - baseline
-        is_boundary = ~np.isin(outcomes, model.sized(stop["n_treatment"]).outcome_range)
+        least, most = model.sized(stop["n_treatment"]).outcome_range
+        is_boundary = (outcomes != least) & (outcomes != most)
         bars.append((stop["n_treatment"] + n_control, stop["decision"], effects, is_boundary))
     boundaries = np.concatenate([[], *(effects[is_boundary] for *_, effects, is_boundary in bars)])
     if boundaries.size:

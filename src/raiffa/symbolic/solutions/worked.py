@@ -248,14 +248,12 @@ class _Example:
             for operator, method in (("E", d.mean), ("mode", d.mode), ("Var", d.var)):
                 with suppress(RaiffaError):
                     found[Math(f"{operator}({{}})", given_data(theta))] = float(method())
-            found[Math("{}", Estimate(theta))] = float(estimate)
             # A numerical mean or mode of 0 comes out as a rounding error.
-            least = _NEGLIGIBLE * min(width := float(np.ptp(d.interval(0.5))), width**2)
-            shown = {
-                name: rounded(v if abs(v) > least else 0, self.spread)
-                for name, v in found.items()
-                if not np.isnan(v)
-            }
+            width = float(d.ppf(0.75) - d.ppf(0.25))
+            least = _NEGLIGIBLE * min(width, width**2)
+            found = {name: 0.0 if abs(v) < least else v for name, v in found.items()}
+            found[Math("{}", Estimate(theta))] = float(estimate)
+            shown = {name: rounded(v, self.spread) for name, v in found.items() if not np.isnan(v)}
             step = step.showing(*side_by_side(equations(shown, shown.values())))
         with suppress(RaiffaError):  # There is no evidence under an improper prior.
             evidence = Math("log p(data) = {}", rounded(float(self.fit.log_evidence)))
