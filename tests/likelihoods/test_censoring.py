@@ -100,3 +100,10 @@ def test_rows_that_were_kept_as_sums_cannot_be_joined_to_censored_ones():
     ):
         with pytest.raises(rf.InputError, match="all the rows together"):
             join()
+
+
+def test_censored_normal_groups_are_compared_by_their_means():
+    fit = rf.fit(lk.Normal(), np.r_[X, X + 1], censored=np.r_[X, X] > 6, by=np.arange(12) // 6)
+    assert rf.compare(fit)["prob_best"].equals(rf.compare(fit, on="mean")["prob_best"])
+    expected = fit.marginal("mean").median()
+    assert fit.marginal("expectation()").median() == pytest.approx(expected, abs=1e-5)

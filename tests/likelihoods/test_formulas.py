@@ -82,7 +82,8 @@ def test_kernel_base_and_sampling_distribution_are_the_density(example):
 def test_mle_beats_its_neighbours(example):
     estimate = example.fit().mle
     best = np.array(list(estimate.values()) if isinstance(estimate, dict) else [estimate])
-    for step in np.vstack([np.eye(len(best)), -np.eye(len(best))]) * 1e-5 * np.maximum(best, 1):
+    size = 1e-3 * np.abs(best) if example.is_on_grid else 1e-5
+    for step in np.vstack([np.eye(len(best)), -np.eye(len(best))]) * size:
         assert likelihood_at(example, *best) > likelihood_at(example, *(best + step))
 
 

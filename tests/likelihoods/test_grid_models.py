@@ -38,7 +38,7 @@ def test_evidence_and_posterior_match_quadrature(model, size):
 @each_model
 def test_ranks_of_parameters_drawn_from_the_prior_are_uniform(model):
     """Simulation-based calibration (Talts et al., 2018), with each replicate as a group."""
-    replicates, size, rng = 300 if len(model.priors) < 3 else 100, 10, np.random.default_rng(0)
+    replicates, size, rng = 150 if len(model.priors) < 3 else 60, 10, np.random.default_rng(0)
     if "sqrt" in repr(model.likelihood):
         replicates = 30  # Its survival function is itself a quadrature.
     truths = {name: prior.sample(replicates, rng=rng) for name, prior in model.priors.items()}

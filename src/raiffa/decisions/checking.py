@@ -1,6 +1,6 @@
 """`fit.check()`: whether the data are at odds with the prior, or with the likelihood."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,6 +30,9 @@ def check(fit: Fit) -> "pl.DataFrame":
     tails = np.full((len(likelihood.parameters), 2, n.size), np.nan)
     if fit.stated_prior is None:
         reason = "no prior was stated"
+    elif isinstance(prior, Mapping):
+        proper = np.all([each.is_proper for each in prior.values()])
+        reason = "this model has no exact test" if proper else "the prior is improper"
     elif not isinstance(prior, Distribution):
         reason = "the prior is learned from these data"
     else:

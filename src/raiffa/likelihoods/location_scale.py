@@ -11,7 +11,7 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Affine, Continuous, Exp, Scalar, Transformed
+from raiffa.distributions import Affine, Continuous, Distribution, Exp, Scalar, Transformed
 from raiffa.kernels.rows import Block, Given, Rows
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.censoring import ContinuousRows
@@ -97,6 +97,16 @@ class LocationScale(ContinuousRows):
 
     def log_quantile(self, p: float, theta: Theta, given: Given) -> Floats:
         return self._shifted(p, theta) if self.is_on_logs else np.log(self._shifted(p, theta))
+
+    def expected_value(self, theta: Theta, given: Given) -> Floats:
+        """A family of the logs gives `log_expected_value`."""
+        if self.is_on_logs:
+            return np.exp(self.log_expected_value(theta, given))
+        return self.location(theta) + self.standard.mean()  # That is 0, or else undefined.
+
+    def quantity(self, posterior: Distribution, on: str | None) -> Scalar:
+        """By default the location, which is the expected value of a symmetric Z that has one."""
+        return super().quantity(posterior, on or (None if self.is_on_logs else self.locations[0]))
 
     def _shifted(self, p: float, theta: Theta) -> Floats:
         return self.location(theta) + self.standard.ppf(p) * np.exp(self.log_spread(theta))

@@ -6,7 +6,7 @@ import numpy as np
 
 from raiffa import distributions
 from raiffa._typing import Floats
-from raiffa.distributions import POSITIVE, Distribution, Flat, Scalar
+from raiffa.distributions import POSITIVE, Flat
 from raiffa.kernels.rows import Block, Rows
 from raiffa.likelihoods.base import Density, constant
 from raiffa.likelihoods.grid import SCALE_PRIOR
@@ -38,10 +38,6 @@ class StudentT(LocationScale):
 
     def standard_log_density(self, z: Floats) -> Floats:
         return self._log_peak - (self.df + 1) / 2 * np.log1p(z * z / self.df)
-
-    def quantity(self, posterior: Distribution, on: str | None) -> Scalar:
-        """The location is the expected value, if there is one."""
-        return super().quantity(posterior, on or "location")
 
     def peaks(self, data: Rows) -> dict[str, Block]:
         return {"location": self.typical(data)}
