@@ -147,7 +147,7 @@ TRIALS = {"trials": [4, 3, 9, 20, 1, 7]}
 EXAMPLES += [
     Example(lk.Weibull(), LIFE, SIZES),
     Example(lk.LogLogistic(), LIFE, SIZES),
-    Example(lk.StudentT(df=4), {"location": NORMAL, "scale": LIFE["scale"]}, ERRORS),
+    Example(lk.StudentT(df=4), {"location": NORMAL, "scale": GAMMA}, ERRORS),
     Example(lk.NegativeBinomial(), {"rate": GAMMA, "shape": GAMMA}, [0, *COUNTS]),
     Example(lk.BetaBinomial(), {"probability": BETA, "strength": GAMMA}, COUNTS, TRIALS),
     Example(lk.WithPredictors(lk.Binomial(), names=["a"]), SLOPES, COUNTS, TRIALS | DOSES),

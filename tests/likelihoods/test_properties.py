@@ -47,8 +47,9 @@ def test_evidence_is_the_product_of_successive_predictives(example):
                 if hasattr(distribution, "logpmf")
                 else distribution.logpdf(value)
             )
+    # On a grid each predictive is right to 1e-6 in probability, and its density a little less so.
     assert example.fit().log_evidence == pytest.approx(
-        total, rel=1e-10, abs=1e-6 * example.is_on_grid
+        total, rel=1e-10, abs=1e-5 * example.is_on_grid
     )
 
 

@@ -65,7 +65,7 @@ class _RowsKernel(Kernel):
 
     def maximum(self) -> Floats:
         """A parameter on whole numbers takes the better of those about the maximum between them."""
-        [found] = maximum(self.model, self.rows, len(self.rows.all.weight))
+        [found] = maximum(self.model, self.rows, len(self.rows.all.weight))  # type: ignore[arg-type]
         best = np.asarray(found)[self.groups]
         if not self.model.has_discrete_parameter:
             return best

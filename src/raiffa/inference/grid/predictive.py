@@ -37,7 +37,8 @@ from raiffa.numerics.ragged import Ragged
 from raiffa.numerics.special import logsumexp
 
 # The levels of the sampling model's quantiles, at the mode, at which the average is checked.
-_LEVELS = np.array([1e-3, 0.05, 0.5, 0.95, 0.999])
+# None is the median, whose average is exact by symmetry on any grid.
+_LEVELS = np.array([1e-3, 0.05, 0.3, 0.6, 0.9, 0.999])
 # The lightest nodes, up to this mass in all, must add nothing to a moment for it to be given.
 _OUTERMOST_MASS = 1e-12
 # In two dimensions, a long and curved funnel is left to nested rules past this many nodes.
