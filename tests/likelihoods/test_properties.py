@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import raiffa as rf
+from raiffa.inference.grid.posterior import OnGrid
 from tests.likelihoods.examples import assert_same_statistics, each
 
 # Positions among an example's rows, repeats allowed. Every example has at least six.
@@ -48,9 +49,9 @@ def test_evidence_is_the_product_of_successive_predictives(example):
                 else distribution.logpdf(value)
             )
     # On a grid each predictive is right to 1e-6 in probability, and its density a little less so.
-    assert example.fit().log_evidence == pytest.approx(
-        total, rel=1e-10, abs=1e-5 * example.is_on_grid
-    )
+    fit = example.fit()
+    allowed = 1e-5 if example.is_on_grid else 1e-6 * isinstance(fit.posterior, OnGrid)
+    assert fit.log_evidence == pytest.approx(total, rel=1e-10, abs=allowed)
 
 
 @each()
