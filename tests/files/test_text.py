@@ -344,7 +344,10 @@ def test_a_repeated_header_is_no_category(write):
         totals(write("site,x\na,1\nsite,x\nb,1\n"), [])
 
 
-@pytest.mark.parametrize("note", ["Hello,\nit came late, and damp.\n", "b,2,c\n" * 9 + "b,2,"])
+@pytest.mark.parametrize(
+    "note",
+    ["Hello,\nit came late, and damp.\n", "b,2,c\n" * 9 + "b,2,", "b,dent,c\n" * 9 + "b,dent,"],
+)
 def test_line_breaks_in_the_cells_of_a_large_file(write, note):
     path = write("site,x,note\n" + f'a,1,"{note}"\n' * 300_000)
     assert totals(path, ["x"]) == {"a": (300_000, 0, 300_000)}

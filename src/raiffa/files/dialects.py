@@ -67,11 +67,16 @@ def split(lines: Sequence[str], separator: str, start: int = 0) -> Iterator[Row]
             yield Row(cells, end, end := start + reader.line_num)
 
 
+def has_line_breaks(path: Path) -> bool:
+    """Whether a line of a file ends within quotes."""
+    with path.open("rb") as stream:
+        return any(line.count(b'"') % 2 for line in stream)
+
+
 def has_sound_line_breaks(path: Path, separator: str, start: int) -> bool:
     """Whether cells of a file hold line breaks, from some line on, and all their quotes close."""
-    with path.open(encoding="utf-8") as text:
-        if not any(line.count('"') % 2 for line in text):
-            return False
+    if not has_line_breaks(path):
+        return False
     with path.open(encoding="utf-8") as text, suppress(csv.Error):
         lines = chain(islice(text, start, None), ["\n", "end"])
         rows = csv.reader(lines, delimiter=separator[0], skipinitialspace=separator[0] != " ")

@@ -19,6 +19,7 @@ from raiffa.errors import DataError
 from raiffa.files import sql
 from raiffa.files.cells import are_tidy
 from raiffa.files.database import allow_arrays, connected, explain, pass_on_interrupt
+from raiffa.files.dialects import has_line_breaks
 from raiffa.files.formats import OpenFile
 from raiffa.files.query import columns_of, names_in, query_of
 from raiffa.files.schema import FileHeader
@@ -64,6 +65,8 @@ def scan(
             except (duckdb.Error, pl.exceptions.ComputeError) as error:
                 pass_on_interrupt(error)
                 needed = _called_for(error, wanted)
+                if needed in care and Care.LINES not in care and any(map(_may_mislead, shards)):
+                    needed = Care.LINES
                 if needed in care:
                     raise _unreadable(shards, error) from None
                 care |= needed
@@ -122,6 +125,11 @@ def _called_for(error: Exception, wanted: Wanted) -> Care:
     if sql.OUTSIDE_NOTATION in str(error):
         return Care.SURVEY
     return Care.ROWS if sql.EMPTY_ROW in str(error) else Care.LINES
+
+
+def _may_mislead(shard: Shard) -> bool:
+    """Whether a thread of DuckDB may have taken part of a cell for a row, and stopped at that."""
+    return shard.reader.function == "read_csv" and has_line_breaks(shard.path)
 
 
 def _refuse_unlike_labels(shards: Sequence[Shard], wanted: Wanted) -> None:

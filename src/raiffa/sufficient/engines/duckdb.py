@@ -106,7 +106,9 @@ class DuckDBTable(SqlTable):
             g AS (SELECT {by}, {", ".join(wanted)} FROM terms GROUP BY ALL)
             SELECT r.*, {", ".join(f"g.{name}" for name in totals)}
             FROM r LEFT JOIN g USING ({by})"""
-        return type(self)(self.relation.query("raiffa_rows", query))
+        joined = self.relation.query("raiffa_rows", query)
+        assert joined is not None  # Only a statement that gives no rows has no relation.
+        return type(self)(joined)
 
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         # To write one file in order, DuckDB would hold back more and more rows.
