@@ -80,7 +80,7 @@ class Model(NamedTuple):
     @np.errstate(all="ignore")
     def log_integral(self, rows, first_below=None):
         """log ∫ likelihood × prior, by a product of Gauss rules in each prior's normal score."""
-        axes, log_weights, nodes = [], 0.0, (300, 130, 100)[len(self.priors) - 1]
+        axes, log_weights, nodes = [], 0.0, (300, 140, 160)[len(self.priors) - 1]
         for j, prior in enumerate(self.priors.values()):
             end = 6.5 if j or first_below is None else special.ndtri(prior.cdf(first_below))
             t, weights = special.roots_legendre(nodes)
