@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy import stats
 
 import raiffa as rf
 from raiffa.display.decision import findings, headline
@@ -65,6 +66,18 @@ def test_there_is_no_overall_result_of_overlapping_or_separate_segments(users):
     assert daily.overall is None
     assert "no overall result" in readout_text(readout_of(daily), 500)
     assert run(users, by="part", unit=["part", "user"]).overall is None
+
+
+@pytest.mark.parametrize("dropped", [340, 400, 1500])
+def test_segments_are_not_added_up_if_their_splits_differ(users, dropped):
+    rows = users.filter((pl.col("arm") == "A") | (pl.col("user") >= dropped))
+    rows = rows.with_columns(late=pl.col("user") >= N / 2)
+    counts = rows.group_by("late", "arm").len().sort("late", "arm")["len"].to_numpy()
+    differs = stats.chi2_contingency(counts.reshape(2, 2), correction=False).pvalue < 0.001
+    options = {"by": "late", "split": dict(rows["arm"].value_counts().rows())}
+    result = run(rows, **options)
+    assert (result.overall is None) == bool(readout_of(result).warnings) == differs
+    assert run(rows, strata="late", **options).overall is not None
 
 
 def test_an_open_guardrail_is_in_the_headline(users):

@@ -47,6 +47,12 @@ def test_the_table_has_lifts_as_percentages():
     assert line.split() == ["new", "1", "12.50%", "+25.0%", *interval, ">99.9%", "better"]
 
 
+def test_there_is_no_note_on_a_column_that_is_not_shown():
+    fit = rf.fit(lk.Exponential(), [3.0, 4.0], by=["A", "B"])
+    assert "the mean is infinite" in rf.compare(fit, baseline="A")["note"][0]
+    assert "infinite" not in readout_text(View(fit, baseline="A").readout)
+
+
 def test_a_tiny_lift_keeps_its_digits():
     large = rf.fit(lk.Binomial(), [1e8, 1.0002e8], trials=1e9, by=["A", "B"])
     # The lift has the standard error √(2 × 0.9 / 1e8), which is 0.0134%.

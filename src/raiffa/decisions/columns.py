@@ -16,6 +16,9 @@ from raiffa.numerics.elementwise import quiet
 Remark: TypeAlias = tuple[Flags, str]
 
 LIFT_MISLEADS = "the baseline may be 0 or negative, so lift misleads: read the difference"
+# Remarks on columns that not every table shows.
+INFINITE_MEAN, UNDEFINED_MEAN = "the mean is infinite", "the mean is undefined"
+INFINITE_LOSS = "the expected loss is infinite"
 
 _SIGNS = {"highest": 1, "lowest": -1}
 _INTERVALS = [name + end for name in ("difference", "lift") for end in ("", "_lower", "_upper")]
@@ -105,8 +108,8 @@ def compare_posteriors(
 def _remarks(columns: dict[str, Array], segments: Segments) -> Iterator[Remark]:
     yield segments.sizes == 1, "no other arm in this segment"
     values = {name: np.ma.filled(column, 0.0) for name, column in columns.items()}
-    yield np.isinf(values["mean"]), "the mean is infinite"
-    yield np.isnan(values["mean"]), "the mean is undefined"
-    yield np.isinf(values["expected_loss"]), "the expected loss is infinite"
+    yield np.isinf(values["mean"]), INFINITE_MEAN
+    yield np.isnan(values["mean"]), UNDEFINED_MEAN
+    yield np.isinf(values["expected_loss"]), INFINITE_LOSS
     quantiles = [v for name, v in values.items() if name not in ("mean", "expected_loss")]
     yield np.isinf(quantiles).any(axis=0), "a quantile is too large for a double"

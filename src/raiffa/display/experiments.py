@@ -11,7 +11,7 @@ from raiffa.display.readout import Readout
 from raiffa.experiments import Experiment, Metric
 from raiffa.experiments.analysis import DOUBTS
 from raiffa.experiments.design import Design
-from raiffa.experiments.split import Split
+from raiffa.experiments.split import Split, differs_between_segments
 from raiffa.files.sources import PathLike
 from raiffa.sufficient.accounting import NO_UNIT
 
@@ -72,6 +72,12 @@ def _warnings(result: Experiment) -> Iterator[str]:
         yield (
             "Units are in several segments, so there is no overall result here, and each segment "
             "has only a part of the evidence. To decide, read the experiment without segments."
+        )
+    elif not design.has_separate_segments and differs_between_segments(scan):
+        yield (
+            "The arms' shares of the units differ between the segments, so there is no overall "
+            "result here. If that was planned, as in a ramp, give the segments as strata. If not, "
+            "the treatment may move units between segments, and their results are biased."
         )
 
 

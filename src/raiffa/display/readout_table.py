@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 from rich.cells import cell_len
 
+from raiffa.decisions.columns import INFINITE_LOSS, INFINITE_MEAN, UNDEFINED_MEAN
 from raiffa.display import figures
 from raiffa.display.decision import headline
 from raiffa.display.intervals import percent
@@ -50,13 +51,20 @@ class ShortTable(NamedTuple):
 
 
 def short_table(readout: Readout, max_rows: int | None) -> ShortTable:
-    """The first rows. A note is split into its remarks, and each remark is given once."""
+    """The first rows. A note is split into its remarks, and each remark is given once.
+
+    Those about a column that is not shown are left out.
+    """
     every_row = readout.rows
     if readout.overall is not None:
         overall = readout.overall.rows.with_columns(segment=-1)
         every_row = pl.concat([overall, every_row], how="vertical_relaxed")
     rows = every_row[:max_rows]
-    remarks: list[list[str]] = [[] if note is None else note.split("; ") for note in rows["note"]]
+    unseen = [INFINITE_MEAN, UNDEFINED_MEAN, *[INFINITE_LOSS] * (readout.baseline is not None)]
+    remarks: list[list[str]] = [
+        [remark for remark in note.split("; ") if remark not in unseen] if note else []
+        for note in rows["note"]
+    ]
     distinct = list(dict.fromkeys(remark for each in remarks for remark in each))
     common = [remark for remark in distinct if all(remark in each for each in remarks)]
     marks = {r: number for number, r in enumerate([r for r in distinct if r not in common], 1)}

@@ -11,7 +11,13 @@ from raiffa import tables
 from raiffa._typing import Array
 from raiffa.decisions import skewness
 from raiffa.decisions.calibration import are_many_blanks, as_formula
-from raiffa.decisions.columns import LIFT_MISLEADS, Remark, compare_posteriors
+from raiffa.decisions.columns import (
+    INFINITE_MEAN,
+    LIFT_MISLEADS,
+    UNDEFINED_MEAN,
+    Remark,
+    compare_posteriors,
+)
 from raiffa.distributions import Beta, Scalar
 from raiffa.errors import DataError, InputError
 from raiffa.experiments import lifts
@@ -102,7 +108,7 @@ class MetricAnalysis:
         self.remarks += [
             (flags & ~lacks_lift if "lift" in text else flags, text)
             for flags, text in remarks
-            if not text.startswith("the mean is")
+            if text not in (INFINITE_MEAN, UNDEFINED_MEAN)
         ]
         self.remarks.append(
             (lacks_lift, "no lift, as an observed mean is 0 or less: read the difference")

@@ -105,6 +105,11 @@ class Design(NamedTuple):
     final: bool
     mass: float
 
+    @property
+    def has_separate_segments(self) -> bool:
+        """Whether a key of the segments is part of the unit, as for experiments in one log."""
+        return any(key in self.selection.unit for key in self.selection.by.values())
+
 
 def named_metrics(given: object) -> dict[str, Metric]:
     """Each metric under its name. One that has none is named by its formulas."""

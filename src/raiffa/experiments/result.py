@@ -20,7 +20,7 @@ from raiffa.experiments.design import Design, Metric, lift_priors, named_metrics
 from raiffa.experiments.estimates import Layout
 from raiffa.experiments.planning import one_number, units_times_squared_lift
 from raiffa.experiments.scan import ARM, Scan, scan
-from raiffa.experiments.split import check_split
+from raiffa.experiments.split import check_split, differs_between_segments
 from raiffa.sufficient import Groups
 from raiffa.sufficient.selection import Selection, key_names
 
@@ -137,12 +137,13 @@ class Experiment:
     def overall(self) -> "Experiment | None":
         """With `by=`, the result that there would be without it, from the same scan.
 
-        It is None if a unit is in several segments, or if each segment has units of its own by
-        `unit=`, as separate experiments do.
+        It is None where the segments cannot be added up: if they are separate experiments, if a
+        unit is in several, or if the arms' shares differ between them.
         """
         selection, scan = self.design.selection, self.scan
-        are_separate = any(key in selection.unit for key in selection.by.values())
-        if not selection.by or are_separate or scan.has_units_in_several_segments:
+        if not selection.by or self.design.has_separate_segments:
+            return None
+        if scan.has_units_in_several_segments or differs_between_segments(scan):
             return None
         design = self.design._replace(selection=selection._replace(by={}), shrink=False)
         return Experiment(design, scan.without_segments(), self._backend)

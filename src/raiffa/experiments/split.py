@@ -5,6 +5,7 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.special import chdtrc
 
 from raiffa._typing import Array
@@ -41,6 +42,26 @@ def check_split(scan: Scan, design: Design) -> Split | None:
     arms, codes = Groups.of(scan.keys.select(ARM))
     shares = np.ones(len(arms)) if design.split is None else _shares(design.split, arms)
     return Split(arms, np.bincount(codes, scan.assignments), shares / shares.sum())
+
+
+def differs_between_segments(scan: Scan) -> bool:
+    """Whether the arms' shares depend on the segment, by a chi-squared test within strata.
+
+    If so, adding the segments up may reverse what each of them shows (Simpson's paradox).
+    """
+    if not scan.segments:
+        return False
+    cells = scan.keys.with_columns(n=scan.assignments, everyone=True)
+    n, stratum = pl.col("n"), ["everyone", *scan.strata]
+    margins = n.sum().over(*stratum, *scan.segments) * n.sum().over(*stratum, ARM)
+    cells = cells.with_columns(expected=margins / n.sum().over(stratum))
+    strata = cells.group_by(stratum).agg(
+        # Σ (n − e)² / e, in a form that needs no term for an empty cell.
+        statistic=(n**2 / pl.col("expected")).sum() - n.sum(),
+        df=(pl.struct(scan.segments).n_unique() - 1) * (pl.col(ARM).n_unique() - 1),
+    )
+    df, statistic = strata["df", "statistic"].sum().row(0)
+    return bool(df > 0 and chdtrc(df, statistic) < LEVEL)
 
 
 def _shares(split: object, arms: Groups) -> Array:
