@@ -43,7 +43,8 @@ def scores_of_regression(model: WithPredictors, statistics: Statistics) -> Score
     """For Poisson or binomial rows, whose score is a residual and whose information a variance."""
     data = model.kernel(statistics)
     rows, group = data.all, data.all.layout.rows
-    estimates = np.array(maximum(model, data, len(rows.weight)))
+    found = maximum(model, data, len(rows.weight))  # type: ignore[arg-type]
+    estimates = np.stack([np.asarray(each) for each in found])
     at_rows = dict(zip(model.parameters, np.nan_to_num(estimates)[:, group], strict=True))
     fitted = model.distribution(Theta.of(at_rows), rows.given)
     residuals, variances = rows.x - fitted.mean(), np.asarray(fitted.var())
