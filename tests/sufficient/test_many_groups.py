@@ -45,7 +45,9 @@ def test_integer_keys_keep_their_type_and_order(dtype, least):
     assert groups.frame[codes].equals(keys)
 
 
-def test_sums_of_scattered_rows_are_compensated():
+@pytest.mark.parametrize("chunk", [1_000, 100_000])
+def test_sums_of_scattered_rows_are_compensated(chunk, monkeypatch):
+    monkeypatch.setattr(arrays, "_CHUNK", chunk)
     fit = rf.fit(lk.Exponential(), np.full(30_000, 0.1), by=np.arange(30_000) % 2)
     assert fit.statistics["total"].tolist() == [math.fsum([0.1] * 15_000)] * 2
 

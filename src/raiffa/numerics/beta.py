@@ -5,6 +5,10 @@ y = 1 − x, each as exact as the caller's argument allows. Only lower tails are
 1 − X is Beta(b, a).
 """
 
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+
 import numpy as np
 from scipy import special
 
@@ -57,14 +61,14 @@ def logsf(x: Floats, a: Floats, b: Floats) -> Floats:
 def ppf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
     if type(a) is float and _scipy_is_accurate(q, a, b) is True:  # The quickest path.
-        return _betaincinv(*_nudge_integer_shapes(a, b), q)
+        return _float_quantile(False, q, a, b)
     return _QUANTILES.quantile(False, q, a, b)
 
 
 def isf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X > x) = q."""
     if type(a) is float and _scipy_is_accurate(q, a, b) is True:
-        return _betainccinv(*_nudge_integer_shapes(a, b), q)
+        return _float_quantile(True, q, a, b)
     return _QUANTILES.quantile(True, q, a, b)
 
 
@@ -274,6 +278,18 @@ def _scipy_is_accurate(q: Floats, a: Floats, b: Floats) -> Flags:
     """Whether SciPy's inverse is accurate: away from the far tails, and at moderate shapes."""
     shapes = (a >= 0.1) & (b >= 0.1) & (a * b <= 1e6 * (a + b))
     return (absolute(q - 0.5) < 0.5 - 1e-12) & shapes
+
+
+def _float_quantile(upper: bool, q: Floats, a: Floats, b: Floats) -> float:
+    """SciPy's inverse for one member, by the scalar interface that skips the cost of a ufunc."""
+    scalar = _scalar_special()
+    inverse = scalar.betainccinv if upper else scalar.betaincinv
+    return np.float64(inverse(*_nudge_integer_shapes(a, float(b)), q))
+
+
+@cache
+def _scalar_special() -> ModuleType:
+    return import_module("scipy.special.cython_special")
 
 
 class _BetaQuantiles(Quantiles):

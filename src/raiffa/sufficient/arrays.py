@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial, reduce
+from functools import reduce
 from itertools import chain
 from typing import SupportsFloat
 
@@ -12,9 +12,10 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.errors import DataError
 from raiffa.sufficient import distinct
-from raiffa.sufficient.groups import Grouping
-from raiffa.sufficient.kinds import Count, Reducer
-from raiffa.sufficient.reducers import Scattered, Segments, Whole
+from raiffa.sufficient.dense import DenseKeys
+from raiffa.sufficient.groups import Groups
+from raiffa.sufficient.kinds import Count, Products, Reducer, Sum
+from raiffa.sufficient.reducers import RunningSums, Scattered, Segments, Whole
 from raiffa.sufficient.rows import (
     NUMBER_PATTERN,
     Column,
@@ -32,7 +33,7 @@ from raiffa.sufficient.terms import Term, is_constant
 
 # Rows at a time, so that the temporaries stay in the processor's cache.
 _CHUNK = 2**17
-_ROWS_A_GROUP = 4
+_LARGEST_REUSED_BLOCK = 31 << 20
 
 
 def row_of_numbers(given: Mapping[str, object]) -> Row | None:
@@ -59,50 +60,81 @@ def reduce_row(declaration: Declaration, row: Row) -> Statistics | None:
 
 
 def reduce_arrays(
-    declaration: Declaration, columns: Sequence[Column], grouping: Grouping | None = None
+    declaration: Declaration, columns: Sequence[Column], keys: DenseKeys | None = None
 ) -> Statistics:
-    """The statistics of each group or, without a `grouping`, of all rows as one."""
-    arrays = [as_numbers(column.values, column.label) for column in columns]
-    size = common_size({c.label: len(a) for c, a in zip(columns, arrays, strict=True) if a.ndim})
-    arrays = [array if array.ndim else np.broadcast_to(array, size) for array in arrays]
-    reduced = partial(_reduce_chunk, declaration, columns, arrays, grouping)
-    if size <= _CHUNK:
-        return reduced(slice(None))
-    # A merge passes over all the groups and distinct rows so far, so a chunk must outnumber them.
-    kinds = declared(declaration, assemble(columns, [np.zeros(0)] * len(columns)))
-    merged = distinct.MOST_DISTINCT_ROWS if distinct.kept_terms(kinds) else 0
-    step = max(_CHUNK, merged, 0 if grouping is None else _ROWS_A_GROUP * len(grouping.groups))
-    try:
-        return reduce(Statistics.merge, (reduced(slice(i, i + step)) for i in range(0, size, step)))
-    except distinct.TooManyRowsError:
-        raise
-    except DataError:
-        pass
-    # The error must count the faults among all rows, not those of one chunk.
-    return reduced(slice(None))
+    """The statistics of each group or, without `keys`, of all rows as one."""
+    rows = _Rows(declaration, columns, keys)
+    if rows.size > _CHUNK:
+        # glibc hands each chunk's temporaries back to the system, which triples the time, until it
+        # has seen a block freed that is half their total size (see mallopt(3)).
+        np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
+        try:
+            return rows.reduced_in_chunks()
+        except distinct.TooManyRowsError:
+            raise
+        except DataError:
+            pass  # The error must count the faults among all rows, not those of one chunk.
+    return rows.reduced(slice(None))
 
 
-def _reduce_chunk(
-    declaration: Declaration,
-    columns: Sequence[Column],
-    arrays: Sequence[Array],
-    grouping: Grouping | None,
-    rows: slice,
-) -> Statistics:
-    arrays = [array[rows] for array in arrays]
-    row, kept, missing = _screen(declaration, columns, arrays)
+class _Rows:
+    """Columns in memory, and the keys of their groups if they have any."""
 
-    def over(chosen: Array | None, weight: Term) -> Reducer:
-        if grouping is None:
-            return Whole(len(arrays[0]) if chosen is None else np.count_nonzero(chosen), weight)
-        codes = grouping.codes[rows]
-        return Scattered(codes if chosen is None else codes[chosen], len(grouping.groups), weight)
+    def __init__(
+        self, declaration: Declaration, columns: Sequence[Column], keys: DenseKeys | None
+    ) -> None:
+        self._declaration, self._columns, self._keys = declaration, columns, keys
+        self._groups = None if keys is None else Groups(keys.distinct())
+        self._n_groups = 1 if self._groups is None else len(self._groups)
+        arrays = [as_numbers(column.values, column.label) for column in columns]
+        sizes = {c.label: len(a) for c, a in zip(columns, arrays, strict=True) if a.ndim}
+        self.size = common_size(sizes)
+        self._arrays = [a if a.ndim else np.broadcast_to(a, self.size) for a in arrays]
 
-    counted = over(kept, row.weight)
-    kinds = {name: kind.reduce(counted) for name, kind in declared(declaration, row).items()}
-    if missing is not None:
-        kinds["n_missing"] = Count(1.0).reduce(over(missing, 1.0))
-    return Statistics(kinds, None if grouping is None else grouping.groups)
+    def reduced(self, rows: slice) -> Statistics:
+        """The statistics of some of the rows."""
+        arrays = [array[rows] for array in self._arrays]
+        row, kept, missing = _screen(self._declaration, self._columns, arrays)
+
+        def over(chosen: Array | None, weight: Term) -> Reducer:
+            if self._keys is None:
+                return Whole(len(arrays[0]) if chosen is None else int(chosen.sum()), weight)
+            return Scattered(_among(self._keys.codes(rows), chosen), self._n_groups, weight)
+
+        counted = over(kept, row.weight)
+        kinds = {name: k.reduce(counted) for name, k in declared(self._declaration, row).items()}
+        if missing is not None:
+            kinds["n_missing"] = Count(1.0).reduce(over(missing, 1.0))
+        return Statistics(kinds, self._groups)
+
+    def reduced_in_chunks(self) -> Statistics:
+        """The statistics of all rows."""
+        no_rows = assemble(self._columns, [np.zeros(0)] * len(self._columns))
+        kinds = declared(self._declaration, no_rows)
+        if self._keys is not None and all(isinstance(k, Sum | Products) for k in kinds.values()):
+            return Statistics(kinds).with_columns(self._running_sums(self._keys), self._groups)
+        # A merge passes over all the groups and distinct rows so far, so a chunk must have more.
+        merged = distinct.MOST_DISTINCT_ROWS if distinct.kept_terms(kinds) else 4 * self._n_groups
+        return reduce(Statistics.merge, map(self.reduced, self._chunks(merged)))
+
+    def _running_sums(self, keys: DenseKeys) -> dict[str, Array]:
+        sums = RunningSums(self._n_groups)
+        # A chunk brings all of a sum into the cache, so it should have as many rows as that.
+        for rows in self._chunks(self._n_groups):
+            arrays, codes = [array[rows] for array in self._arrays], keys.codes(rows)
+            row, kept, missing = _screen(self._declaration, self._columns, arrays)
+            sums.add(declared(self._declaration, row), _among(codes, kept), row.weight)
+            if missing is not None:
+                sums.add({"n_missing": Count(1.0)}, codes[missing], 1.0)
+        return sums.columns()
+
+    def _chunks(self, least: int) -> list[slice]:
+        step = max(_CHUNK, least)
+        return [slice(start, start + step) for start in range(0, self.size, step)]
+
+
+def _among(codes: Array, chosen: Array | None) -> Array:
+    return codes if chosen is None else codes[chosen]
 
 
 def reduce_runs(

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from math import prod
 from typing import TYPE_CHECKING, NamedTuple, overload
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import InputError, unknown
+from raiffa.sufficient.dense import DenseKeys
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,17 +33,17 @@ class Groups(Sequence[Hashable]):
         self.frame = frame
 
     @classmethod
-    def of(cls, keys: pl.DataFrame) -> Grouping:
+    def of(cls, keys: pl.DataFrame) -> tuple[Groups, Array]:
         """The distinct rows of `keys`, and the position among them of each row."""
-        if (ranges := dense_ranges(keys)) is not None:
-            return numbered(keys, ranges)
+        if (dense := DenseKeys.of(keys)) is not None:
+            return cls(dense.distinct()), dense.codes(slice(None))
         index = "+".join([*keys.columns, "row"])
         ordered = keys.with_row_index(index).sort(keys.columns, nulls_last=True)
         order = ordered.drop_in_place(index)
         first = firsts(ordered)
         positions = np.empty(keys.height, dtype=np.intp)
         positions[order.to_numpy()] = first.to_numpy().cumsum() - 1
-        return Grouping(cls(ordered.filter(first)), positions)
+        return cls(ordered.filter(first)), positions
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -132,45 +132,6 @@ class Groups(Sequence[Hashable]):
     def __repr__(self) -> str:
         shown = ", ".join(map(repr, self[:8])) + (f", ... {len(self):,} in all" * (len(self) > 8))
         return f"Groups({', '.join(self.names)}: {shown})"
-
-
-class Grouping(NamedTuple):
-    """The groups of some rows, and the position among them of each row's."""
-
-    groups: Groups
-    codes: Array
-
-
-def dense_ranges(keys: pl.DataFrame) -> list[range] | None:
-    """Each key's range, if they are integers with no more combinations than there are rows."""
-    ranges = []
-    for key in keys.get_columns():
-        if not key.dtype.is_integer() or key.has_nulls():
-            return None
-        low, high = key.min(), key.max()
-        if not (isinstance(low, int) and isinstance(high, int) and max(-low, high) < 2**62):
-            return None
-        ranges.append(range(low, high + 1))
-    return ranges if prod(map(len, ranges)) <= keys.height else None
-
-
-def numbered(keys: pl.DataFrame, ranges: Sequence[range]) -> Grouping:
-    """Group keys that have `dense_ranges`, with no sort: each row marks its cell of a table."""
-    import polars as pl
-
-    offsets = (key.cast(pl.Int64).to_numpy() - r.start for key, r in zip(keys, ranges, strict=True))
-    shape, cells = list(map(len, ranges)), next(offsets)
-    for size, offset in zip(shape[1:], offsets, strict=True):
-        cells = cells * size + offset
-    is_present = np.zeros(prod(shape), bool)
-    is_present[cells] = True
-    present = np.unravel_index(np.flatnonzero(is_present), shape)
-    columns = [
-        pl.Series(key.name, offset + r.start).cast(key.dtype)
-        for key, offset, r in zip(keys, present, ranges, strict=True)
-    ]
-    codes = cells if is_present.all() else (is_present.cumsum() - 1).take(cells)
-    return Grouping(Groups(pl.DataFrame(columns)), codes)
 
 
 def _as_text(keys: pl.DataFrame, other: pl.Series) -> pl.DataFrame:

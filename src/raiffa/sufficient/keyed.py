@@ -6,16 +6,16 @@ integers, which need no hashing. For other keys, Polars still finds each group's
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from math import prod
 
 import numpy as np
 import polars as pl
 
 from raiffa._typing import Array
 from raiffa.sufficient.arrays import as_numbers, common_size, reduce_arrays, reduce_runs
+from raiffa.sufficient.dense import DenseKeys
 from raiffa.sufficient.engines.polars import PolarsTable
 from raiffa.sufficient.formulas.preparation import Key, Prepared
-from raiffa.sufficient.groups import Groups, dense_ranges, firsts, numbered
+from raiffa.sufficient.groups import Groups, firsts
 from raiffa.sufficient.kinds import Count
 from raiffa.sufficient.queries import reduce_table
 from raiffa.sufficient.rows import Column, Declaration
@@ -41,10 +41,10 @@ def reduce_keyed(
     numbers = {alias: np.broadcast_to(array, size) for alias, array in numbers.items()}
     named = pl.DataFrame([series.alias(keys[alias]) for alias, series in labels.items()])
     is_wide = any(column.is_one_of_several for column in columns)
-    ranges = None if is_wide else dense_ranges(named)
-    if ranges and (size <= _SHORT or prod(map(len, ranges)) > _MANY_GROUPS):
+    dense = None if is_wide else DenseKeys.of(named)
+    if dense is not None and (size <= _SHORT or dense.n_cells > _MANY_GROUPS):
         columns = [column._replace(values=numbers[alias]) for alias, column in inputs.items()]
-        return reduce_arrays(declaration, columns, numbered(named, ranges))
+        return reduce_arrays(declaration, columns, dense)
     if size and (size <= _SHORT or is_wide):
         groups, places, sizes, order = _runs(pl.DataFrame(labels), keys)
         arrays = [array if order is None else array.take(order) for array in numbers.values()]
@@ -66,8 +66,8 @@ def _runs(
         if 2 * len(starts) <= labels.height and (heads := labels[starts]).n_unique() == len(starts):
             sizes: Array = np.diff(starts.to_numpy().astype(np.intp), append=labels.height)
             return *Groups.of(heads.rename(keys)), sizes, None
-    grouped = labels.lazy().with_row_index().group_by(*keys).agg("index")
+    grouped = labels.lazy().with_row_index().group_by(*keys).agg("index", pl.len())
     heads = grouped.sort(*keys, nulls_last=True).collect(engine="in-memory")
-    members = heads.drop_in_place("index")
-    sizes, order = (x.to_numpy().astype(np.intp) for x in (members.list.len(), members.explode()))
+    lengths, members = heads.drop_in_place("len"), heads.drop_in_place("index")
+    sizes, order = (x.to_numpy().astype(np.intp) for x in (lengths, members.explode()))
     return Groups(heads.rename(keys)), np.arange(len(sizes)), sizes, order

@@ -3,15 +3,16 @@
 The products of p columns take an engine p²/2 passes over the rows. Here, one matrix product.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.sufficient.distinct import tally
-from raiffa.sufficient.kinds import Centred, Centring, pairs
+from raiffa.sufficient.kinds import Centred, Centring, Statistic, Sum, pairs
 from raiffa.sufficient.terms import Term, is_constant, times
 
 _Gaps: TypeAlias = tuple[Sequence[Floats], Sequence[Floats]]
@@ -140,14 +141,41 @@ class Scattered(_InMemory):
         return totals.astype(float, copy=False)  # Of no rows, NumPy gives integers.
 
     def _careful_total(self, term: Term) -> Array:
-        """High bits add up exactly, and what is left is too small for its rounding to matter."""
         if is_constant(term):
             return self._total(term)
-        high = (np.asarray(term, float).view(np.int64) & _HIGH_BITS).view(float)
-        return self._total(high) + self._total(term - high)
+        high, low = _split(term)
+        return self._total(high) + self._total(low)
 
     def _by_row(self, values: Floats) -> Floats:
         return np.take(values, self._codes)
+
+
+class RunningSums:
+    """Statistics that are all sums, to which chunks of scattered rows are added in place.
+
+    Unlike a merge, adding a chunk makes no new arrays for the groups.
+    """
+
+    def __init__(self, n_groups: int) -> None:
+        self._sums: dict[str, Array] = defaultdict(partial(np.zeros, n_groups))
+        self._low_bits: dict[str, Array] = defaultdict(partial(np.zeros, n_groups))
+
+    def add(self, kinds: Mapping[str, Statistic], codes: Array, weight: Term) -> None:
+        """Add the statistics of each row to those of the group that its code numbers."""
+        for name, kind in kinds.items():
+            is_careful = (isinstance(kind, Sum) and kind.compensated) or not is_constant(weight)
+            for suffix, part in kind.parts().items():
+                sums, term = self._sums[name + suffix], np.asarray(times(weight, part), float)
+                if not (term.ndim or term):
+                    continue
+                if is_careful:
+                    term, low = _split(term)
+                    np.add.at(self._low_bits[name + suffix], codes, low)
+                np.add.at(sums, codes, term)
+
+    def columns(self) -> dict[str, Array]:
+        """The totals, named as in `Statistics.columns`."""
+        return self._sums | {name: self._sums[name] + low for name, low in self._low_bits.items()}
 
 
 class Segments(_InMemory):
@@ -202,6 +230,13 @@ class Segments(_InMemory):
         return (
             products if len(owners) == len(counts) else np.add.reduceat(products, firsts, axis=-1)
         )
+
+
+def _split(term: Term) -> tuple[Array, Array]:
+    """High bits, which add up exactly, and a rest that is too small for its rounding to matter."""
+    values = np.asarray(term, float)
+    high = (values.view(np.int64) & _HIGH_BITS).view(float)
+    return high, values - high
 
 
 def _starts(sizes: Array) -> Array:
