@@ -6,7 +6,7 @@ Gamma(shape=10, rate=4)
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 # CPython runs SciPy's start-up a fifth slower from deep inside a chain of imports.
 import scipy.special  # noqa: F401
@@ -90,7 +90,7 @@ _LAZY = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _LAZY:
         raise AttributeError(f"module 'raiffa' has no attribute {name!r}")
     module = import_module(f"raiffa.{_LAZY[name]}")
