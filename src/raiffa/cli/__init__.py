@@ -30,10 +30,13 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     from raiffa.cli.outputs import ARGUMENTS
+    from raiffa.cli.progress import progress
 
     ARGUMENTS.set(sys.argv[1:] if arguments is None else arguments)
     try:
-        _application()(arguments)
+        application = _application()
+        with progress():
+            application(arguments)
         sys.stdout.flush()
     except (RaiffaError, CycloptsError) as error:
         from raiffa.display.terminal import harmless

@@ -17,7 +17,6 @@ from raiffa.cli.inputs import (
     named_keys,
 )
 from raiffa.cli.outputs import Illustrated
-from raiffa.cli.progress import progress
 from raiffa.errors import InputError
 from raiffa.text import read_model
 from raiffa.text.formulas import split_at_commas
@@ -80,23 +79,22 @@ def experiment(
 
     with reading.open(paths) as files:
         output.guard(files)
-        with progress():
-            result = experiments.experiment(
-                files,
-                across=across,
-                baseline=baseline,
-                unit=None if unit in (("None",), ("none",)) else column_names(unit, files[0]),
-                metrics=_metrics(metric),
-                by=named_keys(by, files[0]),
-                strata=column_names(strata, files[0]),
-                split=_shares(split) or None,
-                where=where,
-                prior=None if prior is None else given_prior(prior),
-                shrink=shrink,
-                final=final,
-                mass=mass,
-                force=force,
-            )
+        result = experiments.experiment(
+            files,
+            across=across,
+            baseline=baseline,
+            unit=None if unit in (("None",), ("none",)) else column_names(unit, files[0]),
+            metrics=_metrics(metric),
+            by=named_keys(by, files[0]),
+            strata=column_names(strata, files[0]),
+            split=_shares(split) or None,
+            where=where,
+            prior=None if prior is None else given_prior(prior),
+            shrink=shrink,
+            final=final,
+            mass=mass,
+            force=force,
+        )
         output.present_readout(readout_of(result))
 
 

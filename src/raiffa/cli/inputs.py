@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Group, Parameter
 
 import raiffa
-from raiffa.cli.progress import progress
 from raiffa.errors import InputError
 from raiffa.files.sources import File, Local, opened
 from raiffa.inference import Fit
@@ -179,11 +178,8 @@ class Model:
         # A density's constant that varies by row is read from the column of its name.
         constants = {name: name for name in likelihood.companions if not hasattr(columns, name)}
         arguments = constants | columns.arguments(files[0])
-        with progress():
-            fit: Callable[..., Fit] = raiffa.fit
-            return fit(
-                likelihood, data=files, by=by, prior=prior, pool=pool, force=force, **arguments
-            )
+        fit: Callable[..., Fit] = raiffa.fit
+        return fit(likelihood, data=files, by=by, prior=prior, pool=pool, force=force, **arguments)
 
     def likelihood(self) -> Likelihood:
         """The likelihood that was named, or derived from its density."""

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
+from raiffa.cli.progress import end_progress
 from raiffa.errors import DataError, ImproperError, InputError, NoMaximumError
 from raiffa.files.sources import Local, local_path
 from raiffa.files.writing import drafted, refuse_to_overwrite
@@ -76,7 +77,8 @@ class Output:
         for target in self.targets:
             if target not in (None, "-"):
                 refuse_to_replace_a_fit(target)
-        if self.kind == "parquet" and self.output in (None, "-") and sys.stdout.isatty():
+        takes_only_text = sys.stdout.isatty() or not hasattr(sys.stdout, "buffer")
+        if self.kind == "parquet" and self.output in (None, "-") and takes_only_text:
             raise InputError("Parquet is not for a terminal: name a file, with --output")
         if save is not None and ending_of(save) in NOT_FITS:
             raise InputError(
@@ -227,6 +229,7 @@ class Summary(Illustrated):
                 raise
             # The rows are worth keeping: more of them may give a posterior.
             fit.save(save, force=force)
+            end_progress()
             print(f"raiffa: saved, but there is no summary yet: {error}", file=sys.stderr)
 
     def _present_population(self, view: "View", save: str | None, force: bool) -> None:
@@ -269,6 +272,7 @@ def emit(
     with ExitStack() as stack:
         for draft in drafts:
             stack.enter_context(draft)
+        end_progress()
         if target is None or target == "-":
             _print(content)
         else:
@@ -282,6 +286,9 @@ def emit(
 
 def _print(content: str | bytes) -> None:
     """A reader that closes the pipe has all that it wants, so that is no failure."""
+    if not hasattr(sys.stdout, "buffer"):  # as in a notebook
+        sys.stdout.write(content if isinstance(content, str) else content.decode())
+        return
     if isinstance(content, str):
         content = content.encode(sys.stdout.encoding, "backslashreplace")
     try:

@@ -19,7 +19,6 @@ from raiffa.cli.inputs import (
     named_keys,
 )
 from raiffa.cli.outputs import RESULTS, Output
-from raiffa.cli.progress import progress
 from raiffa.errors import InputError
 from raiffa.files.sources import Local
 from raiffa.sufficient import Moments
@@ -101,8 +100,7 @@ class Hypothesis:
         for name in sorted(given.keys() - signature(run).parameters.keys()):
             flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
             raise InputError(f"{flag} does not go with a {kind} test")
-        with progress():
-            result: Result = run(data=files, alternative=self.alternative, **given)
+        result: Result = run(data=files, alternative=self.alternative, **given)
         return result
 
 

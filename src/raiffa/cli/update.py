@@ -2,7 +2,6 @@
 
 from raiffa.cli.inputs import Columns, Paths, Reading
 from raiffa.cli.outputs import Summary, Target
-from raiffa.cli.progress import progress
 from raiffa.errors import InputError
 from raiffa.files.sources import Local, on_disk, with_defaults
 from raiffa.files.writing import locked, refuse_to_overwrite
@@ -47,10 +46,7 @@ def update(
             arguments = columns.arguments(first, before.columns.get("values"))
             arguments.pop("where", None)
             unit = key_names(arguments.pop("unit", None)) or None
-            with progress():
-                new = old.update(
-                    data=files, where=columns.where, unit=unit, force=force, **arguments
-                )
+            new = old.update(data=files, where=columns.where, unit=unit, force=force, **arguments)
             summary.show(new, target, force)
 
 
