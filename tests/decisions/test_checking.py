@@ -16,8 +16,10 @@ def pvalues(*arguments, **options):
     return rf.fit(*arguments, **options).check()["prior_pvalue"].to_list()
 
 
-def two_sided(law, t):
-    return min(1, 2 * law.cdf(t), 2 * law.sf(t - hasattr(law.dist, "pmf")))
+def two_sided(distribution, t):
+    return min(
+        1, 2 * distribution.cdf(t), 2 * distribution.sf(t - hasattr(distribution.dist, "pmf"))
+    )
 
 
 @pytest.mark.parametrize(

@@ -123,14 +123,14 @@ def test_a_shared_variance_gives_the_pooled_t_interval(n):
     fit = rf.fit(lk.Normal(shared_variance=True), [*x, *y], by=np.repeat([0, 1], n))
     row, test = rf.compare(fit, baseline=0).row(1, named=True), stats.ttest_ind(y, x)
     gap = y.mean() - x.mean()
-    law = stats.t(test.df, gap, gap / test.statistic)
-    assert law.cdf([row[name] for name in DIFFERENCE]) == pytest.approx(LEVELS, abs=1e-9)
+    distribution = stats.t(test.df, gap, gap / test.statistic)
+    assert distribution.cdf([row[name] for name in DIFFERENCE]) == pytest.approx(LEVELS, abs=1e-9)
     assert [row["prob_best"], row["prob_beats_baseline"]] == pytest.approx(
-        [law.sf(0)] * 2, abs=1e-9
+        [distribution.sf(0)] * 2, abs=1e-9
     )
-    loss = integrate.quad(law.cdf, -np.inf, 0, epsabs=1e-12)[0]
+    loss = integrate.quad(distribution.cdf, -np.inf, 0, epsabs=1e-12)[0]
     assert row["expected_loss"] == pytest.approx(
-        loss, abs=1e-7 * law.kwds.get("scale", law.args[2])
+        loss, abs=1e-7 * distribution.kwds.get("scale", distribution.args[2])
     )
     with pytest.raises(rf.InputError, match="share this parameter"):
         rf.compare(fit, on="variance")

@@ -42,13 +42,18 @@ def test_a_density_is_drawn_with_its_interval_shaded(ax):
 
 
 @pytest.mark.parametrize(
-    ("laws", "top"),
+    ("distributions", "top"),
     [((rf.Beta(50, 5), rf.Beta(3, 9)), 10.5), ((rf.Poisson(30), rf.Poisson(1)), 1 / np.e)],
 )
-def test_laws_drawn_on_one_axes_all_stay_in_view(ax, laws, top):
-    for law in laws:
-        law.plot(ax)
-    assert ax.get_xlim()[0] <= laws[1].ppf(0.01) < laws[0].ppf(0.99) <= ax.get_xlim()[1]
+def test_distributions_drawn_on_one_axes_all_stay_in_view(ax, distributions, top):
+    for distribution in distributions:
+        distribution.plot(ax)
+    assert (
+        ax.get_xlim()[0]
+        <= distributions[1].ppf(0.01)
+        < distributions[0].ppf(0.99)
+        <= ax.get_xlim()[1]
+    )
     assert top < ax.get_ylim()[1] < 1.2 * top
     assert len(ax.get_legend().get_texts()) == 2
     assert len({line.get_color() for line in ax.lines}) == len(ax.lines)
@@ -65,7 +70,7 @@ def test_counts_are_bars_and_spikes_have_their_own_axis(ax):
 
 
 @pytest.mark.parametrize(
-    "law",
+    "distribution",
     [
         rf.Beta(0.5, 0.5),
         rf.Gamma(shape=0.1, rate=1),
@@ -75,15 +80,18 @@ def test_counts_are_bars_and_spikes_have_their_own_axis(ax):
     ],
     ids=repr,
 )
-def test_poles_and_heavy_tails_leave_the_bulk_in_view(ax, law):
-    law.plot(ax)
-    (left, right), (lower, upper) = ax.get_xlim(), law.interval()
+def test_poles_and_heavy_tails_leave_the_bulk_in_view(ax, distribution):
+    distribution.plot(ax)
+    (left, right), (lower, upper) = ax.get_xlim(), distribution.interval()
     assert left <= lower < upper <= right
-    middle = law.median()
-    assert law.pdf(middle) * (middle if ax.get_xscale() == "log" else 1) > ax.get_ylim()[1] / 10
+    middle = distribution.median()
+    assert (
+        distribution.pdf(middle) * (middle if ax.get_xscale() == "log" else 1)
+        > ax.get_ylim()[1] / 10
+    )
 
 
-def test_a_joint_law_divides_its_axes_among_its_marginals(ax):
+def test_a_joint_distribution_divides_its_axes_among_its_marginals(ax):
     assert JOINT_VECTOR.plot(ax) is ax
     labels = [each.get_xlabel() for each in ax.figure.axes]
     assert labels == ["mean[0]", "mean[1]", "covariance[0, 0]", "covariance[1, 1]"]

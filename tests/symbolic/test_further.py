@@ -60,10 +60,10 @@ def test_the_reciprocal_of_an_inverse_gamma_is_gamma():
 )
 def test_density_of_a_transformed_parameter(formula, change):
     r = derivation(WORKED["Bernoulli"]).transformed(formula)
-    law = change(rf.Beta(2 + 3, 1.5 + 4))
-    at = law.ppf(0.3)
+    expected = change(rf.Beta(2 + 3, 1.5 + 4))
+    at = expected.ppf(0.3)
     values = {alpha: 2, beta: 1.5, n: 7, T: 3, r.variable: at}
-    assert float(r.density.subs(values)) == pytest.approx(law.pdf(at), rel=1e-10)
+    assert float(r.density.subs(values)) == pytest.approx(expected.pdf(at), rel=1e-10)
 
 
 def test_poisson_under_a_two_level_prior():
@@ -84,7 +84,7 @@ def test_poisson_under_a_two_level_prior():
         ("Poisson", "Gamma(1, lambda)", "2 + sin(lambda)", None),
     ],
 )
-def test_propriety_without_a_named_law(name, prior, hyperprior, conditions):
+def test_propriety_without_a_named_distribution(name, prior, hyperprior, conditions):
     r = derivation(WORKED[name]).hierarchy(prior, learn=HYPER, hyperprior=hyperprior)
     assert (r.law, r.conditions) == (None, conditions)
 

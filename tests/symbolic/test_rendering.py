@@ -5,7 +5,7 @@ import sympy
 from sympy.abc import T, alpha, beta, n, theta, x
 
 import raiffa as rf
-from raiffa.symbolic.typesetting.latex import LATEX
+from raiffa.symbolic.typesetting.latex import Latex
 from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.mathematics import read_formula
 from tests.symbolic.densities import CASES, POSITIVE, TEXTBOOK, WORKED, derivation
@@ -30,7 +30,7 @@ from tests.symbolic.densities import CASES, POSITIVE, TEXTBOOK, WORKED, derivati
 )
 def test_notation(expr, text, latex):
     assert TEXT.write(expr) == text
-    assert LATEX.write(expr).replace(" ", "") == latex.replace(" ", "")
+    assert Latex().write(expr).replace(" ", "") == latex.replace(" ", "")
 
 
 def test_each_form_has_every_step():

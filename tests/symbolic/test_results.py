@@ -207,10 +207,10 @@ def test_pivots_have_their_distributions_in_simulation(case, draw, truth):
     }
     pivots = derivation(case).sampling_distribution().pivots
     assert len(pivots) == 2 * len(truth) - 1
-    for pivot, law in pivots.items():
+    for pivot, distribution in pivots.items():
         names = list(pivot.free_symbols)
         draws = sympy.lambdify(names, pivot)(*(values[name.name] for name in names))
-        twin = families[law.name](*(at(p, n=4) for p in law.args))
+        twin = families[distribution.name](*(at(p, n=4) for p in distribution.args))
         assert stats.kstest(draws, twin.cdf).pvalue > 1e-3
 
 

@@ -10,7 +10,7 @@ from sympy.abc import m, x
 
 from raiffa.errors import InputError
 from raiffa.symbolic.expressions.evaluation import value
-from raiffa.symbolic.typesetting.latex import LATEX
+from raiffa.symbolic.typesetting.latex import Latex
 from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.mathematics import read_call, read_formula
 from raiffa.text.sets import read_set
@@ -236,6 +236,6 @@ def test_what_is_printed_reads_back_as_the_same_formula(text):
         expected = value(expr := read_formula(text, NAMES), point)
     except InputError:
         return
-    for notation in (TEXT, LATEX) if math.isfinite(expected) else ():
+    for notation in (TEXT, Latex()) if math.isfinite(expected) else ():
         read_back = read_formula(notation.write(expr), NAMES)
         assert value(read_back, point) == pytest.approx(expected, rel=1e-9, abs=1e-9)

@@ -7,7 +7,7 @@ import numpy as np
 
 from raiffa import tables
 from raiffa._typing import Array
-from raiffa.decisions import calibration
+from raiffa.decisions import misspecification
 from raiffa.decisions.best_arm.pooled import Dependent
 from raiffa.decisions.columns import Remark, compare_posteriors, require_one_mass, sign_of
 from raiffa.decisions.segments import Segments, arm_key, has_arm
@@ -100,14 +100,14 @@ def compared(
     fit, groups, unassigned = _of_arms(fit, fit.groups, across)
     segments = Segments(groups, across, baseline)
     if not trust_model:
-        calibration.refuse_assumed_shape(fit, on)
-        calibration.refuse_many_blanks(fit)
+        misspecification.refuse_assumed_shape(fit, on)
+        misspecification.refuse_many_blanks(fit)
 
-    spread = calibration.allow_for_dispersion(fit, segments, on, trust_model)
+    spread = misspecification.allow_for_dispersion(fit, segments, on, trust_model)
     posteriors, proper = _quantity(spread.fit, on, len(groups))
     remarks, doubts, comparator = spread.remarks, spread.doubts, None
     if not trust_model:
-        posteriors, said, doubted = calibration.allow_for_skewness(
+        posteriors, said, doubted = misspecification.allow_for_skewness(
             fit, segments, on, posteriors, proper
         )
         remarks, doubts = remarks + said, doubts + doubted
@@ -127,7 +127,7 @@ def compared(
         (proper & ~segments.everywhere(proper), "another arm's posterior is improper"),
         *on_columns,
         *remarks,
-        (calibration.has_many_blanks(fit), "many rows were skipped as missing"),
+        (misspecification.has_many_blanks(fit), "many rows were skipped as missing"),
         *analysis.remarks(),
         *doubts,
         *unassigned,

@@ -1,1 +1,16 @@
-"""Results for people and for programs: tables, plots and reports."""
+"""Results for people and for programs: tables, plots and reports.
+
+A `View` holds what is shown of a fit, and a `Readout` what is shown of a comparison or an
+experiment. Text, plots and pages are all made from those two.
+
+| Module | Job |
+|---|---|
+| `views`, `readout`, `experiments` | the two records |
+| `description`, `conclusions`, `decision`, `populations`, `hypothesis_tests` | results in words |
+| `terminal`, `readout_table`, `figures`, `intervals` | tables and numbers for people |
+| `records`, `draws` | CSV, JSON and Parquet, and draws for ArviZ |
+| `pages` | HTML reports, and the display in a notebook |
+| `plots`, `canvas`, `colours` | which plot to draw, and where |
+| `densities`, `forests`, `funnels`, `survival`, `trials` | the kinds of plot |
+| `readout_plots`, `population_plots`, `pooled_forest` | those of comparisons and hierarchies |
+"""

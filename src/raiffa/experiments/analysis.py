@@ -10,7 +10,6 @@ import polars as pl
 from raiffa import tables
 from raiffa._typing import Array
 from raiffa.decisions import skewness
-from raiffa.decisions.calibration import are_many_blanks, as_formula
 from raiffa.decisions.columns import (
     INFINITE_MEAN,
     LIFT_MISLEADS,
@@ -18,6 +17,7 @@ from raiffa.decisions.columns import (
     Remark,
     compare_posteriors,
 )
+from raiffa.decisions.misspecification import are_many_blanks, as_formula
 from raiffa.distributions import Beta, Scalar
 from raiffa.errors import DataError, InputError
 from raiffa.experiments import lifts

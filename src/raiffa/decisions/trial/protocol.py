@@ -7,7 +7,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.decisions.trial.boundary import limits, successes, threshold
-from raiffa.decisions.trial.grids import Grid, Region
+from raiffa.decisions.trial.outcome_grids import Grid, Region
 from raiffa.decisions.trial.outcomes import Look
 from raiffa.decisions.trial.specification import Rule
 from raiffa.decisions.trial.stopping import stopping_regions

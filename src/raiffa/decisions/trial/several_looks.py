@@ -15,8 +15,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.decisions.trial.grids import MOST_NODES, Grid
 from raiffa.decisions.trial.one_look import OneLook, likely_outcomes
+from raiffa.decisions.trial.outcome_grids import MOST_NODES, Grid
 from raiffa.decisions.trial.outcomes import ArmModel, Look
 from raiffa.decisions.trial.stopping import final_outcome, stopping_regions
 from raiffa.distributions import Discrete, Normal, Scalar

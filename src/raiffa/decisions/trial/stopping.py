@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from raiffa._typing import Array
 from raiffa.decisions.trial.boundary import Boundary
-from raiffa.decisions.trial.grids import Grid, Region
+from raiffa.decisions.trial.outcome_grids import Grid, Region
 from raiffa.decisions.trial.outcomes import ArmModel, Look
 from raiffa.decisions.trial.specification import Rule
 from raiffa.distributions import PointMass, Scalar

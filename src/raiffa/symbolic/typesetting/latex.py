@@ -153,9 +153,6 @@ class _Exponent(Latex):
     product = Text.product
 
 
-LATEX = Latex()
-
-
 def with_plain_brackets(latex: str) -> str:
     """Brackets that need not grow take less space as plain ones, and are easier to edit."""
     count = 1

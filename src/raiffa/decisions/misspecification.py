@@ -33,7 +33,7 @@ _TRUST = "trust_model=True"
 _NOT_KEPT = ", since Moments and fits saved in format 1 do not keep enough: fit the rows themselves"
 
 
-class Calibrated(NamedTuple):
+class Corrected(NamedTuple):
     """A fit to compare, with remarks on what was done to it, and `doubts` that it was enough.
 
     Attributes:
@@ -99,7 +99,7 @@ def as_formula(values: object) -> str:
 
 
 @quiet
-def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bool) -> Calibrated:
+def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bool) -> Corrected:
     """Raise the likelihood to the power 1 / dispersion, in segments where it is beyond chance.
 
     Each arm takes the largest of 1, its own dispersion and the pooled one. Its own alone is too low
@@ -111,10 +111,10 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
         statistics, likelihood = likelihood.of_nonzero(statistics), likelihood.positive
     n = np.asarray(statistics["n"])
     if (own := dispersion.estimate(likelihood, statistics)) is None:
-        return Calibrated(fit, np.full(n.shape, np.nan), np.ones(n.shape), [], [])
+        return Corrected(fit, np.full(n.shape, np.nan), np.ones(n.shape), [], [])
     remarks: list[Remark] = [(dispersion.is_approximate(statistics), dispersion.APPROXIMATE)]
     if trust:
-        return Calibrated(fit, own.value, own.value, remarks, dispersion.remarks(likelihood, own))
+        return Corrected(fit, own.value, own.value, remarks, dispersion.remarks(likelihood, own))
 
     unchecked = dispersion.was_not_kept(statistics) & (n >= 2)
     remarks.append((unchecked, f"the dispersion was not checked{_NOT_KEPT}"))
@@ -122,7 +122,7 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
     is_dispersed = null.pvalue(pooled) < _LEVEL
     factor = np.where(is_dispersed, np.fmax(np.fmax(own.value, pooled), 1.0), 1.0)
     if not is_dispersed.any():
-        return Calibrated(fit, own.value, factor, remarks, [])
+        return Corrected(fit, own.value, factor, remarks, [])
     widened = f"overdispersed, so its variance was taken as {dispersion.FIGURE} times the model's"
     remarks += [
         (is_dispersed, widened),
@@ -138,7 +138,7 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
         fit.require_answer()
     except NoMaximumError as error:
         raise NoMaximumError(f"once the rows' overdispersion is allowed for, {error}") from None
-    return Calibrated(fit, own.value, factor, remarks, [(is_dispersed & (n < _FEW_ROWS), too_few)])
+    return Corrected(fit, own.value, factor, remarks, [(is_dispersed & (n < _FEW_ROWS), too_few)])
 
 
 def _pooled(own: Dispersion, segments: Segments) -> tuple[Array, Null]:
