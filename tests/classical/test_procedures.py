@@ -49,13 +49,13 @@ def test_z_test_gives_each_sample_its_own_sd():
 
 
 @pytest.mark.parametrize(("mean", "df"), [(None, 11), (2.0, 12)])
-def test_variance_test_follows_the_chi_squared_law(mean, df):
-    squares, law = np.sum((X - (mean or X.mean())) ** 2), stats.chi2(df)
-    above, below = law.sf(squares / 3), law.cdf(squares / 3)
+def test_variance_test_follows_the_chi_squared_distribution(mean, df):
+    squares, chi2 = np.sum((X - (mean or X.mean())) ** 2), stats.chi2(df)
+    above, below = chi2.sf(squares / 3), chi2.cdf(squares / 3)
     for alternative, pvalue, limits in [
-        ("two-sided", 2 * min(above, below), squares / law.ppf([0.95, 0.05])),
-        ("greater", above, [squares / law.ppf(0.9), math.inf]),
-        ("less", below, [0, squares / law.ppf(0.1)]),
+        ("two-sided", 2 * min(above, below), squares / chi2.ppf([0.95, 0.05])),
+        ("greater", above, [squares / chi2.ppf(0.9), math.inf]),
+        ("less", below, [0, squares / chi2.ppf(0.1)]),
     ]:
         result = variance_test(X, null=3, mean=mean, alternative=alternative)
         assert numbers(result) == close([squares / 3, df, pvalue, *limits])

@@ -35,8 +35,8 @@ def test_summary_has_the_documented_columns():
         *("shop", "parameter", "n", "n_missing", "total", "trials"),
         *("mean", "sd", "median", "lower", "upper", "note"),
     ]
-    law = rf.Beta(8, 6)
-    estimates = law.mean(), law.std(), law.median(), *law.interval(0.9)
+    beta = rf.Beta(8, 6)
+    estimates = beta.mean(), beta.std(), beta.median(), *beta.interval(0.9)
     assert table.row(0) == pytest.approx(("a", "probability", 1, 2, 6, 10, *estimates, None))
     assert table["shop"].to_list() == ["a", "b", "c", None]
     assert table["n_missing"].to_list() == [2, 1, 1, 0]

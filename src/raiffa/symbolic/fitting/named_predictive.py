@@ -67,7 +67,7 @@ class Observation(NamedTuple):
 
 
 def observation(a: Analysis) -> Observation | None:
-    """How X follows from a named law, if it does."""
+    """How X follows from a named distribution, if it does."""
     if a.match is None or (statistic := named_statistic(a)) is None:
         return None
     space, is_scale = a.model.space, a.match.family is families.INVERSE_GAMMA
