@@ -7,7 +7,7 @@ experiment. Text, plots and pages are all made from those two.
 |---|---|
 | `views`, `readout`, `experiments` | the two records |
 | `description`, `conclusions`, `decision`, `populations`, `hypothesis_tests` | results in words |
-| `terminal`, `readout_table`, `figures`, `intervals` | tables and numbers for people |
+| `terminal`, `readout_table`, `formatting`, `intervals` | tables and numbers for people |
 | `records`, `draws` | CSV, JSON and Parquet, and draws for ArviZ |
 | `pages` | HTML reports, and the display in a notebook |
 | `plots`, `canvas`, `colours` | which plot to draw, and where |

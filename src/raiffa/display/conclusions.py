@@ -4,8 +4,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.display.decision import NO_ANSWER, headline
-from raiffa.display.intervals import IntervalRule, percent
-from raiffa.display.terminal import number
+from raiffa.display.intervals import IntervalRule, with_interval
 from raiffa.display.views import NUISANCE, View
 
 _MOST_NAMED = 4
@@ -21,7 +20,7 @@ def conclusion(view: View) -> str:
     if view.fit.groups is not None:
         return (view.population.sentence() if view.population else "") + _extremes(view, names[0])
     parts = [
-        f"the {name} is about {_about(view, *_estimates(view, name)[:, 0])}"
+        f"the {name} is about {_about(view, _estimates(view, name)[:, 0])}"
         for name in names[:_MOST_NAMED]
     ]
     more = f" The table has {len(names) - len(parts):,} more." * (len(names) > len(parts))
@@ -44,7 +43,7 @@ def _extremes(view: View, name: str) -> str:
         return NO_ANSWER
     order = np.argsort(estimates[0], kind="stable")
     least, most = (
-        f"{view.name(group)}, at {_about(view, *estimates[:, group])}"
+        f"{view.name(group)}, at {_about(view, estimates[:, group])}"
         for group in (order[0], order[known - 1])
     )
     if known == 1:
@@ -52,7 +51,6 @@ def _extremes(view: View, name: str) -> str:
     return f"Of {known:,} groups, the {name} looks highest for {most}, and lowest for {least}."
 
 
-def _about(view: View, *estimate: float) -> str:
-    """A median and its interval, with digits enough to tell them apart."""
-    median, lower, upper = (number(x, estimate[2] - estimate[1]) for x in estimate)
-    return f"{median} ({percent(view.mass)} interval {lower} to {upper})"
+def _about(view: View, estimates: Array) -> str:
+    median, lower, upper = estimates
+    return with_interval(median, lower, upper, view.mass)

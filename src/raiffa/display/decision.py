@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from raiffa.display import figures
+from raiffa.display import formatting
 from raiffa.display.intervals import percent
 from raiffa.display.readout import ENDS, Readout
 
@@ -124,7 +124,7 @@ def _own_findings(readout: Readout) -> list[Finding]:
         names = [_subject(readout, *ids) for ids in part[:_MOST_LISTED]["arm", "row"].rows()]
         names += [f"{part.height - len(names):,} more"] * (part.height > len(names))
         label = f"{verdict.capitalize()} on {metric}{', but in doubt' * is_doubted}"
-        text = f"{label}: {figures.listed(names, len(names))}."
+        text = f"{label}: {formatting.listed(names, len(names))}."
         found.append(Finding("doubted" if is_doubted else verdict, text))
     return found
 
@@ -136,7 +136,7 @@ def _detailed(readout: Readout, row: pl.DataFrame) -> Finding:
         claim = f'{subject} would be "{verdict}" against {baseline} on {metric}'
         return Finding("doubted", f"In doubt: {claim}. The note says: {doubt}.")
     estimates = row[["change" + end for end in ENDS]].row(0)
-    median, lower, upper = figures.changes(estimates, is_lift, metric in readout.proportions)
+    median, lower, upper = formatting.changes(estimates, is_lift, metric in readout.proportions)
     change = f"{subject} changes {metric} by {median} against {baseline}"
     interval = f"{percent(readout.mass)} interval {lower} to {upper}"
     goal = f"; {readout.goals[metric]}" if metric in readout.goals else ""
@@ -159,7 +159,7 @@ def _verdicts_by_arm(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
         outcomes.setdefault(arm, {}).setdefault(verdict, []).append(" ".join(where))
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for arm, outcome in outcomes.items():
-        key = tuple((v, figures.listed(outcome[v], _MOST_NAMED)) for v in _SAID if v in outcome)
+        key = tuple((v, formatting.listed(outcome[v], _MOST_NAMED)) for v in _SAID if v in outcome)
         alike.setdefault(key, []).append(readout.arm_in_words(arm))
     for key, arms in sorted(alike.items(), key=lambda item: item[0][0][0] not in _GOOD):
         good: list[str] = []
@@ -168,7 +168,7 @@ def _verdicts_by_arm(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
             verb = _SAID[verdict][len(arms) > 1].format(baseline=readout.baseline_in_words)
             (good if verdict in _GOOD else bad).append(f"{verb} {metrics}")
         clauses = ", but ".join(", and ".join(each) for each in (good, bad) if each)
-        yield f"{figures.listed(arms, _MOST_NAMED)} {clauses}."
+        yield f"{formatting.listed(arms, _MOST_NAMED)} {clauses}."
 
 
 def _verdicts_counted(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
@@ -200,7 +200,7 @@ def _leader(readout: Readout, ranked: pl.DataFrame) -> str:
     leader = _subject(readout, arm, row)
     if doubt is not None:
         return f"There is no clear winner. {leader} leads, but a check casts doubt on that."
-    odds = figures.chance(chance).replace(">", "over ").replace("<", "under ")
+    odds = formatting.chance(chance).replace(">", "over ").replace("<", "under ")
     unclear = "There is no clear winner. " * (verdict is None)
     return f"{unclear}The chance that {leader} has {criterion} is {odds}."
 
@@ -214,10 +214,10 @@ def _somewhere(readout: Readout) -> str:
 
 
 def _arms(readout: Readout, rows: pl.DataFrame) -> str:
-    return figures.listed(
+    return formatting.listed(
         [readout.arm_in_words(arm) for arm in rows["arm"].unique().sort()], _MOST_NAMED
     )
 
 
 def _metrics(rows: pl.DataFrame) -> str:
-    return figures.listed(rows["metric"].unique(maintain_order=True).to_list(), _MOST_NAMED)
+    return formatting.listed(rows["metric"].unique(maintain_order=True).to_list(), _MOST_NAMED)

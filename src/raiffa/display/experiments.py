@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from raiffa._typing import Array
-from raiffa.display import figures
+from raiffa.display import formatting
 from raiffa.display.description import account_of
 from raiffa.display.intervals import percent
 from raiffa.display.readout import Readout
@@ -144,7 +144,7 @@ def _definition(metric: Metric) -> str:
     """What a metric measures, in words."""
     if not (covariates := metric.covariates):
         return metric.default_name
-    return f"{metric.default_name}, adjusted for {figures.listed(covariates, len(covariates))}"
+    return f"{metric.default_name}, adjusted for {formatting.listed(covariates, len(covariates))}"
 
 
 def _goal(metric: Metric) -> str:
@@ -169,7 +169,7 @@ def _shares(split: Split, shares: Array) -> str:
         f"{arm} = {100 * share:.4g}%"
         for arm, share in zip(split.arms, shares.round(4), strict=True)
     ]
-    return figures.listed(named, _MOST_NAMED)
+    return formatting.listed(named, _MOST_NAMED)
 
 
 def _pvalue(split: Split) -> str:

@@ -41,5 +41,15 @@ class IntervalRule:
         return distribution.hdi(self.mass) if self.is_hdi else distribution.interval(self.mass)
 
 
+def with_interval(median: float, lower: float, upper: float, mass: float) -> str:
+    """A median and any interval about it, with digits enough to tell them apart.
+
+    >>> with_interval(2.0, 1.25, 3.5, 0.95), with_interval(2.0, 2.0, 2.0, 0.95)
+    ('2 (95% interval 1.25 to 3.5)', '2')
+    """
+    middle, least, most = (number(x, upper - lower) for x in (median, lower, upper))
+    return middle if lower == upper else f"{middle} ({percent(mass)} interval {least} to {most})"
+
+
 def percent(mass: float) -> str:
     return f"{100 * mass:.12g}%"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import polars as pl
 
 from raiffa.display import terminal
-from raiffa.display.intervals import percent
-from raiffa.display.terminal import harmless, key_text, number
+from raiffa.display.intervals import with_interval
+from raiffa.display.terminal import harmless, key_text
 from raiffa.errors import AccuracyError, InputError
 from raiffa.inference import Fit
 from raiffa.inference.analysis import Pooled
@@ -64,8 +64,7 @@ class Learned(NamedTuple):
         median, lower, upper = row["median"], row["lower"], row["upper"]
         if median is None or lower is None or upper is None:
             return "unknown"
-        middle, least, most = (number(x, upper - lower) for x in (median, lower, upper))
-        return middle + f" ({percent(self.mass)} interval {least} to {most})" * (lower < upper)
+        return with_interval(median, lower, upper, self.mass)
 
 
 def learned(fit: Fit, mass: float = 0.95, interval: str = "equal-tailed") -> Learned | None:

@@ -9,7 +9,7 @@ import polars as pl
 from rich.cells import cell_len
 
 from raiffa.decisions.columns import INFINITE_LOSS, INFINITE_MEAN, UNDEFINED_MEAN
-from raiffa.display import figures
+from raiffa.display import formatting
 from raiffa.display.decision import headline
 from raiffa.display.intervals import percent
 from raiffa.display.readout import ENDS, Readout
@@ -94,19 +94,19 @@ def _line(readout: Readout, one_row: pl.DataFrame) -> Line:
     row = one_row.row(0, named=True)
     is_proportion = row["metric"] in readout.proportions
     cells = dict.fromkeys(("lift", "interval", "chance", "loss"), "")
-    cells |= {"arm": harmless(readout.arm_name(row["arm"])), "n": figures.count(row["n"])}
+    cells |= {"arm": harmless(readout.arm_name(row["arm"])), "n": formatting.count(row["n"])}
     cells["value"] = NOTHING
     if row["value"] is not None:
-        cells["value"] = figures.value(row["value"], is_proportion, row["size"], row["spread"])
+        cells["value"] = formatting.value(row["value"], is_proportion, row["size"], row["spread"])
     if row["change"] is not None:
         estimates = [row["change" + end] for end in ENDS]
-        cells["lift"], lower, upper = figures.changes(estimates, row["is_lift"], is_proportion)
+        cells["lift"], lower, upper = formatting.changes(estimates, row["is_lift"], is_proportion)
         cells["interval"] = f"{lower.removesuffix(' pp')} to {upper}"
     chance = row["prob_best" if readout.baseline is None else "prob_beats_baseline"]
     if chance is not None:
-        cells["chance"] = figures.chance(chance)
+        cells["chance"] = formatting.chance(chance)
     if row["expected_loss"] is not None:
-        cells["loss"] = figures.loss(row["expected_loss"], is_proportion, row["size"])
+        cells["loss"] = formatting.loss(row["expected_loss"], is_proportion, row["size"])
 
     verdict = cells["verdict"] = "baseline" if row["is_baseline"] else row["verdict"] or ""
     if row["doubt"] is not None and verdict not in ("", "baseline", "undecided", "invalid"):

@@ -18,7 +18,7 @@ from scipy.special import fdtrc
 from raiffa._typing import Array
 from raiffa.decisions.segments import Segments
 from raiffa.decisions.skewness import pooled_skewness
-from raiffa.experiments.moments import Moments, total_by
+from raiffa.experiments.moments import MetricMoments, total_by
 from raiffa.experiments.scan import ARM
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups
@@ -92,7 +92,7 @@ class Estimates(NamedTuple):
 
 
 @quiet
-def estimate(moments: Moments, layout: Layout) -> Estimates:
+def estimate(moments: MetricMoments, layout: Layout) -> Estimates:
     """The estimates of one metric."""
     total, segments = layout.total, layout.segments
     is_kept = ~layout.in_small_strata(moments.n)
@@ -161,7 +161,7 @@ class _Adjusted(NamedTuple):
 
 
 def _adjust(
-    moments: Moments, layout: Layout, sizes: Array, weights: Array, factors: Array
+    moments: MetricMoments, layout: Layout, sizes: Array, weights: Array, factors: Array
 ) -> _Adjusted:
     """The slopes are those that minimise the variance: `factors` times the cells' products."""
     q, k = moments.n_outcomes, moments.n_covariates

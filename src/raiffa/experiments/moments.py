@@ -29,7 +29,7 @@ _MOST_COVARIATES_IN_CUBES = 3
 ROUNDING = 1e-12
 
 
-class Moments(NamedTuple):
+class MetricMoments(NamedTuple):
     """The moments of the terms in each cell, which is a stratum of an arm in a segment.
 
     Attributes:
@@ -76,7 +76,7 @@ class Moments(NamedTuple):
         cubes = np.sum(parts, axis=0) - 3 * mean * squares - self.n * mean**3
         return squares, np.where(abs(cubes) > ROUNDING * np.abs(parts).sum(axis=0), cubes, 0.0)
 
-    def merged(self, codes: Array) -> "Moments":
+    def merged(self, codes: Array) -> "MetricMoments":
         """The moments of the unions of the cells that share a code (Chan et al., 1979)."""
         n = total_by(codes, self.n)
         means = total_by(codes, self.n[:, None] * self.means) / np.maximum(n, 1)[:, None]
@@ -99,7 +99,7 @@ def total_by(codes: Array, values: Array) -> Array:
 
 
 class MomentQuery:
-    """The totals that give one metric's `Moments`. Its inputs are finite, or null where missing."""
+    """The totals that give a metric's moments. Its inputs are finite, or null where missing."""
 
     def __init__(self, outcomes: Sequence[Expression], covariates: Sequence[Expression]) -> None:
         self._n_outcomes, self._n_covariates = len(outcomes), len(covariates)
@@ -125,7 +125,7 @@ class MomentQuery:
             totals[_name("var", (i, j))] = Total("var", terms[i] if i == j else terms[i] + terms[j])
         return totals
 
-    def moments(self, totals: Mapping[str, Array]) -> Moments:
+    def moments(self, totals: Mapping[str, Array]) -> MetricMoments:
         """The moments, from the values of the `totals`."""
         n, is_ratio = totals["n"], self._n_outcomes == 2
 
@@ -145,7 +145,7 @@ class MomentQuery:
             products[:, i, j] = products[:, j, i] = product
         # Equal values need a variance of exactly 0, or a constant would pass for a precise mean.
         varies = np.einsum("cii->ci", products) > n[:, None] * (ROUNDING / 100 * means) ** 2
-        return Moments(
+        return MetricMoments(
             n,
             totals["nonzero"] if is_ratio else n,
             means,

@@ -11,7 +11,7 @@ import polars as pl
 from raiffa._typing import Array
 from raiffa.errors import DataError
 from raiffa.experiments.design import Design
-from raiffa.experiments.moments import MomentQuery, Moments, total_by
+from raiffa.experiments.moments import MetricMoments, MomentQuery, total_by
 from raiffa.inference.forks import require_threads
 from raiffa.inference.reading import is_path, reduce_files
 from raiffa.inference.recording import counting
@@ -48,7 +48,7 @@ class Scan(NamedTuple):
     strata: Sequence[str]
     units: Array
     assignments: Array
-    moments: Mapping[str, Moments]
+    moments: Mapping[str, MetricMoments]
     rows: RowCounts
     n_crossed: int
     n_unassigned: int
@@ -146,7 +146,7 @@ class _Query:
         )
         return Reduction(statistics, rows)
 
-    def moments(self, sums: pl.DataFrame) -> Iterator[tuple[str, Moments]]:
+    def moments(self, sums: pl.DataFrame) -> Iterator[tuple[str, MetricMoments]]:
         """Each metric's name and moments, from the totals of the cells that have an arm."""
         for i, (name, query) in enumerate(self._metrics.items()):
             totals = {total: sums[f"metric{i}_{total}"].to_numpy() for total in query.totals()}

@@ -21,7 +21,7 @@ MOST_NODES = 5000
 _NEGLIGIBLE = 1e-13
 
 
-class Grid(NamedTuple):
+class OutcomeGrid(NamedTuple):
     """The likely outcomes of an arm, in order. `step` is their spacing, or None for counts."""
 
     nodes: Array
@@ -100,7 +100,7 @@ class Region:
         outwards = np.resize([-by, by], len(self.cuts))[:, None]
         return Region(np.maximum.accumulate(self.cuts + outwards, axis=0))
 
-    def weights(self, treatments: Grid) -> Array:
+    def weights(self, treatments: OutcomeGrid) -> Array:
         """The weight of each pair of outcomes (treatment, control) in a sum over the region."""
         weights = np.zeros((len(treatments.nodes), self.cuts.shape[1]))
         for position, cuts in enumerate(self.cuts):

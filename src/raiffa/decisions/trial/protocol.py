@@ -7,7 +7,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.decisions.trial.boundary import limits, successes, threshold
-from raiffa.decisions.trial.outcome_grids import Grid, Region
+from raiffa.decisions.trial.outcome_grids import OutcomeGrid, Region
 from raiffa.decisions.trial.outcomes import Look
 from raiffa.decisions.trial.specification import Rule
 from raiffa.decisions.trial.stopping import stopping_regions
@@ -43,7 +43,9 @@ def stops(looks: Sequence[Look], control: float) -> Iterator[Stop]:
                 yield Stop(number, *sizes, controls.item(), decision, *ends)
 
 
-def _grid_over_the_boundaries(look: Look, last: Look, controls: Array, control: float) -> Grid:
+def _grid_over_the_boundaries(
+    look: Look, last: Look, controls: Array, control: float
+) -> OutcomeGrid:
     """Outcomes of the treatment that reach well past every cut of this look.
 
     Only a predictive rule is evaluated at the nodes, so without one the two ends are enough.
@@ -60,11 +62,13 @@ def _grid_over_the_boundaries(look: Look, last: Look, controls: Array, control: 
     ends = np.clip([centres.min() - radius, centres.max() + radius], *treatment.outcome_range)
     step = None if treatment.is_discrete else treatment.unit / _DENSITY
     if look.has_predictive_rule:
-        return Grid.spanning(ends[:1], ends[1:], step)
-    return Grid(ends, step)
+        return OutcomeGrid.spanning(ends[:1], ends[1:], step)
+    return OutcomeGrid(ends, step)
 
 
-def _intervals(look: Look, region: Region, treatments: Grid) -> Iterator[tuple[float, float]]:
+def _intervals(
+    look: Look, region: Region, treatments: OutcomeGrid
+) -> Iterator[tuple[float, float]]:
     floors, ceilings = region.cuts.reshape(-1, 2).T
     ends = limits(look.treatment, floors, ceilings, treatments.nodes[0], treatments.nodes[-1])
     return ((low, high) for low, high in np.transpose(ends).tolist() if not np.isnan(low))

@@ -16,7 +16,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.decisions.trial.one_look import OneLook, likely_outcomes
-from raiffa.decisions.trial.outcome_grids import MOST_NODES, Grid
+from raiffa.decisions.trial.outcome_grids import MOST_NODES, OutcomeGrid
 from raiffa.decisions.trial.outcomes import ArmModel, Look
 from raiffa.decisions.trial.stopping import final_outcome, stopping_regions
 from raiffa.distributions import Discrete, Normal, Scalar
@@ -101,7 +101,7 @@ class _Path:
         self._arms = arms
         self._outcomes = [arm.outcome_distribution(truth) for arm in arms]
         self.grids = [
-            Grid.covering(outcome, None if arm.is_discrete else self._width(index) / density)
+            OutcomeGrid.covering(outcome, None if arm.is_discrete else self._width(index) / density)
             for index, (arm, outcome) in enumerate(zip(arms, self._outcomes, strict=True))
         ]
 

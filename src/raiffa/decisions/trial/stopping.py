@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from raiffa._typing import Array
 from raiffa.decisions.trial.boundary import Boundary
-from raiffa.decisions.trial.outcome_grids import Grid, Region
+from raiffa.decisions.trial.outcome_grids import OutcomeGrid, Region
 from raiffa.decisions.trial.outcomes import ArmModel, Look
 from raiffa.decisions.trial.specification import Rule
 from raiffa.distributions import PointMass, Scalar
@@ -16,7 +16,12 @@ from raiffa.numerics.roots import solve
 
 
 def stopping_regions(
-    look: Look, last: Look, treatments: Grid, controls: Array, density: float, leniency: int = 0
+    look: Look,
+    last: Look,
+    treatments: OutcomeGrid,
+    controls: Array,
+    density: float,
+    leniency: int = 0,
 ) -> tuple[Region, Region]:
     """Where the trial stops for success, and where it otherwise stops for futility.
 
@@ -40,14 +45,14 @@ def stopping_regions(
 
 
 def _where_all_hold(
-    look: Look, rules: tuple[Rule, ...], treatments: Grid, controls: Array
+    look: Look, rules: tuple[Rule, ...], treatments: OutcomeGrid, controls: Array
 ) -> Region:
     boundary = Boundary.around(*look.arms, rules, treatments.nodes[0], treatments.nodes[-1])
     return Region.between(*boundary(controls))
 
 
 def _where_success_is_unlikely(
-    look: Look, last: Look, level: float, treatments: Grid, controls: Array, density: float
+    look: Look, last: Look, level: float, treatments: OutcomeGrid, controls: Array, density: float
 ) -> Region:
     """Where the predictive probability of success at the last look is below `level`."""
     final_treatments, treatment_masses = _forecast(
@@ -90,11 +95,13 @@ def _where_success_is_unlikely(
     return Region.with_endpoints(cuts, is_endpoint)
 
 
-def _forecast(now: ArmModel, last: ArmModel, outcomes: Array, density: float) -> tuple[Grid, Array]:
+def _forecast(
+    now: ArmModel, last: ArmModel, outcomes: Array, density: float
+) -> tuple[OutcomeGrid, Array]:
     """A grid of final outcomes, and their predictive probabilities (rows) after each outcome."""
     final = final_outcome(now, last, outcomes)
     step = None if last.is_discrete else float(np.min(final.std())) / density
-    grid = Grid.covering(final, step)
+    grid = OutcomeGrid.covering(final, step)
     return grid, grid.masses(final)
 
 
