@@ -56,7 +56,7 @@ $(VENV)/.dev: pyproject.toml
 	$(call install,".[dev]")
 
 $(VENV)/.engines: $(VENV)/.dev
-	$(call install,".[spark]" "ibis-framework[postgres,sqlite]" "psycopg[binary]")
+	$(call install,".[spark]" "ibis-framework[postgres]" "psycopg[binary]")
 
 $(BENCH_VENV)/.bench: pyproject.toml
 	$(call install,".[bench]")

@@ -9,6 +9,9 @@ import raiffa
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=20)
 settings.load_profile("seeded")
 
+# It has no examples, and importing it needs Spark.
+collect_ignore = ["src/raiffa/sufficient/engines/spark.py"]
+
 
 @pytest.fixture(autouse=True)
 def _names_in_examples(doctest_namespace):

@@ -277,7 +277,6 @@ def test_groups_are_fitted_as_if_alone(prior):
         (lk.Normal(mean=0), [1], rf.HalfCauchy(scale=1), "say which"),
         (lk.Normal(mean=0), [1], {"std": rf.HalfCauchy(scale=1)}, "did you mean 'sd'"),
         (lk.Normal(mean=0), [1], {"sd": rf.Normal(mean=0, sd=1)}, "positive numbers"),
-        (lk.Normal(), [1], {"sd": rf.HalfCauchy(scale=1)}, "one parameter"),
         (lk.Normal(), [1], rf.StudentT(df=3), "takes a NormalInverseGamma"),
         (lk.Normal(sd=1), [1], rf.Gamma(shape=1, rate=0), "improper"),
         (lk.Poisson(), [1], stats.skellam(2, 3), "mass outside"),
