@@ -65,3 +65,16 @@ def test_what_has_no_survival_plot():
         rf.fit(lk.Poisson(), [1, 2]).plot_survival(Figure().subplots())
     with pytest.raises(rf.InputError, match="pick one"):
         rf.fit(lk.Exponential(), np.ones(7), by=range(7)).plot_survival(Figure().subplots())
+
+
+def test_a_group_with_no_failures_keeps_its_steps_and_has_no_band():
+    hours, failed = [3, 5, 8, 9, 9, 9], [1, 1, 0, 0, 0, 0]
+    fit = rf.fit(lk.Weibull(), hours, events=failed, by=list("AAABBB"))
+    ax = fit.plot_survival(Figure().subplots())
+    assert [text.get_text() for text in ax.get_legend().get_texts()][:2] == [
+        "A",
+        "B (no posterior)",
+    ]
+    assert np.isfinite([each.get_ylim() for each in ax.figure.axes]).all()
+    with pytest.raises(rf.ImproperError, match="no failures"):
+        fit["B"].plot_survival(Figure().subplots())

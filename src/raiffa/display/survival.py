@@ -54,6 +54,10 @@ class _Curve(NamedTuple):
     predictors: Mapping[str, float] | None
     chosen: Array | slice
 
+    @property
+    def is_proper(self) -> bool:
+        return bool(self.fit.posterior.is_proper)
+
 
 def is_of_lifetimes(likelihood: Likelihood) -> bool:
     """Whether an observation is a positive number with a density and no upper limit."""
@@ -77,6 +81,8 @@ def plot_survival(
     if scales not in (known := ("both", "linear", "weibull")):
         raise InputError(unknown("scales", scales, known))
     intervals, curves = IntervalRule(mass, "equal-tailed"), _curves(fit, predictors)
+    if not any(curve.is_proper for curve in curves):
+        curves[0].fit.posterior.require_proper()
     estimates = [_estimate(curve) for curve in curves]
     first, last = _ages_in_view(curves)
     last = last if until is None else constant(POSITIVE, "until", until)
@@ -166,7 +172,7 @@ def _ages_in_view(curves: list[_Curve]) -> tuple[float, float]:
         if (known := np.r_[x[x > 0], upper[(upper > 0) & (upper < inf)]]).size:
             firsts.append(np.min(upper[upper > 0], initial=known.max()) / 2)
             lasts.append(known.max() * 1.5)
-    for curve in curves if not lasts else ():
+    for curve in [] if lasts else [curve for curve in curves if curve.is_proper]:
         firsts.append(_marginal(curve, "quantile(0.01)").median())
         lasts.append(_marginal(curve, "quantile(0.95)").median())
     return float(np.min(firsts)), float(np.max(lasts))
@@ -181,10 +187,12 @@ def _marginal(curve: _Curve, formula: str) -> Scalar:
 def _band(curve: _Curve, ages: Array, intervals: IntervalRule) -> Array:
     """The median and the interval of the log cumulative hazard, at each age.
 
-    They are quantiles over fixed independent draws, which is within the width of a line.
+    They are quantiles over fixed independent draws, which is within the width of a line. A group
+    whose posterior is improper gets NaN, which is not drawn.
     """
     likelihood, tail = curve.fit.likelihood, (1 - intervals.mass) / 2
-    curve.fit.posterior.require_proper()
+    if not curve.is_proper:
+        return np.full((3, len(ages)), np.nan)
     draws = curve.fit.analysis.sample((_DRAWS,), np.random.default_rng(0))
     columns = draws.values() if isinstance(draws, Mapping) else [draws]
     theta = Theta.of(dict(zip(likelihood.parameters, map(np.asarray, columns), strict=True)))
@@ -211,7 +219,7 @@ def _on_linear_scales(
         if steps.ages.size:
             shade = colour if len(bands) > 1 else "black"
             ax.step(np.r_[0, steps.ages], np.r_[1, steps.survival], shade, where="post", lw=0.9)
-        lowest = min(lowest, lower[-1], *steps.survival[steps.ages <= ages[-1]][-1:])
+        lowest = np.nanmin([lowest, lower[-1], *steps.survival[steps.ages <= ages[-1]][-1:]])
     margin = 0.03 * max(1 - lowest, 1e-9)
     ax.set(xlim=(0, ages[-1]), ylim=(lowest - margin, 1 + margin), ylabel="surviving")
     ax.yaxis.set_major_formatter(FuncFormatter(as_percent))
@@ -235,8 +243,8 @@ def _on_weibull_scales(
         shade = colour if len(bands) > 1 else "black"
         ax.plot(steps.ages[falls], points, "o", color=shade, markersize=3.5)
         heights += [median[-1], upper[-1], *points[np.isfinite(points)]]
-    top = min(max(heights), _log_cumulative_hazard(np.array(1e-4))) + 0.3
-    bottom = min(*heights, max(band[0, 0] for band in bands)) - 0.7
+    top = min(np.nanmax(heights), _log_cumulative_hazard(np.array(1e-4))) + 0.3
+    bottom = np.nanmin([*heights, np.nanmax([band[0, 0] for band in bands])]) - 0.7
     fractions = _FRACTIONS_FAILED
     if top - bottom < 5:
         fractions = np.sort(np.r_[np.setdiff1d(fractions, [0.03, 0.3, 0.632]), _MIDDLE_FRACTIONS])
@@ -252,7 +260,8 @@ def _on_weibull_scales(
 
 def _key(curves: list[_Curve], intervals: IntervalRule, methods: set[str]) -> Legend:
     entries: Legend = {
-        short(curve.label) or f"median, {intervals.name}": (
+        (short(curve.label) or f"median, {intervals.name}")
+        + " (no posterior)" * (not curve.is_proper): (
             Patch(color=colour, alpha=0.18, linewidth=0),
             Line2D([], [], color=colour),
         )
