@@ -29,7 +29,7 @@ def test_each_kind_of_row_adds_its_predictive_probability_to_the_evidence(exampl
     rows["upper"] = np.r_[rows["values"][:5], upper]
     expected = before.log_evidence + np.log(predictive.cdf(upper) - predictive.cdf(x))
     fit = rf.fit(example.likelihood, **rows, prior=example.prior)
-    assert fit.log_evidence == pytest.approx(expected, abs=1e-5)
+    assert fit.log_evidence == pytest.approx(expected, abs=1e-6)
     assert repr(fit.likelihood) == repr(example.likelihood)
     assert pickle.loads(pickle.dumps(fit)).likelihood == fit.likelihood
 

@@ -48,9 +48,8 @@ def test_evidence_is_the_product_of_successive_predictives(example):
                 if hasattr(distribution, "logpmf")
                 else distribution.logpdf(value)
             )
-    # On a grid each predictive is right to 1e-6 in probability, and its density a little less so.
     fit = example.fit()
-    allowed = 1e-5 if example.is_on_grid else 1e-6 * isinstance(fit.posterior, OnGrid)
+    allowed = 1e-6 * (example.is_on_grid or isinstance(fit.posterior, OnGrid))
     assert fit.log_evidence == pytest.approx(total, rel=1e-10, abs=allowed)
 
 

@@ -41,8 +41,11 @@ from raiffa.numerics.special import logsumexp
 _LEVELS = np.array([1e-3, 0.05, 0.3, 0.6, 0.9, 0.999])
 # The lightest nodes, up to this mass in all, must add nothing to a moment for it to be given.
 _OUTERMOST_MASS = 1e-12
-# In two dimensions, a long and curved funnel is left to nested rules past this many nodes.
-_MOST_BEFORE_NESTING = 300**2
+# In two dimensions, a long and curved funnel is left to nested rules past this many nodes in each
+# group, unless all the groups together have no more than the second number.
+_MOST_BEFORE_NESTING, _FEW_IN_ALL = 300**2, 700**2
+# Two grids must agree on the log of a density to ten times the tolerance of a probability.
+_DENSITY_SHARE = 0.1
 
 
 @quiet
@@ -83,12 +86,22 @@ class _Checks:
         ]
 
     def __call__(self, z: Sequence[Array], index: Array) -> Iterator[Array]:
-        point = _flat(self.density.theta(z, self.groups[index]))
-        for each, values in zip(self.conditions, self.values, strict=True):
-            d = self.sampling(*point, *(column[index] for column in each))
-            for x in values[:, index]:
+        for d, values in self._at(z, index):
+            for x in values:
                 terms = np.exp(d._log_density(x)) if isinstance(d, Discrete) else d._tail(x, False)
                 yield np.nan_to_num(terms)
+
+    def densities(self, z: Sequence[Array], index: Array) -> Iterator[Array]:
+        """The densities at the two central values. They converge more slowly than probabilities."""
+        for d, values in self._at(z, index):
+            for x in () if isinstance(d, Discrete) else values[2:4]:
+                yield np.nan_to_num(np.exp(d._log_density(x)), posinf=0.0)
+
+    def _at(self, z: Sequence[Array], index: Array) -> Iterator[tuple[Scalar, Array]]:
+        """Under each of the conditions, the sampling model at z and the values to check."""
+        point = _flat(self.density.theta(z, self.groups[index]))
+        for each, values in zip(self.conditions, self.values, strict=True):
+            yield self.sampling(*point, *(column[index] for column in each)), values[:, index]
 
 
 def _one_grid(checks: _Checks) -> tuple[list[Array], Array] | None:
@@ -97,12 +110,15 @@ def _one_grid(checks: _Checks) -> tuple[list[Array], Array] | None:
     can_nest = len(checks.density.names) <= 2
 
     def averages(grid: Grid) -> Array:
-        if can_nest and grid.log_weights.shape[1] > _MOST_BEFORE_NESTING:
+        nodes = grid.log_weights.shape[1]
+        if can_nest and nodes > max(_MOST_BEFORE_NESTING, _FEW_IN_ALL / len(checks.groups)):
             raise AccuracyError("nested rules need fewer nodes")
         is_used, index = (grid.log_weights > 5 - DEPTH).any(axis=0), grid.batch_index[:, None]
         z = standard.coordinates(list(grid.points[..., is_used]), index)
         weights = np.exp(grid.log_weights[:, is_used])
-        return np.array([np.vecdot(weights, terms) for terms in checks(z, index)])
+        probabilities = [np.vecdot(weights, terms) for terms in checks(z, index)]
+        densities = [np.vecdot(weights, terms) for terms in checks.densities(z, index)]
+        return np.array([*probabilities, *(_DENSITY_SHARE * np.log(x + 1e-300) for x in densities)])
 
     try:
         grid = weighted_nodes(standard.log_f, *standard.starts, depth=DEPTH - 4, probes=averages)
