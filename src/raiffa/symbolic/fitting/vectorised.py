@@ -51,14 +51,17 @@ class VectorisedDensity:
     def log_density(self, x: Floats, /, *theta: Floats, **constants: Floats) -> Floats:
         """log f(x | θ), which is −∞ beyond an end of the support, and where it has no value."""
         values = self._values(theta, constants)
-        lower, upper = self.support(*theta, **constants)
+        lower, upper = (evaluate(end, values) for end in self.model.support.ends)
         logs = evaluate(self._log_density, {**values, X: x})
-        is_possible = (lower <= x) & (x <= upper) & ~np.isnan(logs)
+        is_possible = (lower <= x) & (x <= upper)
         for name, each in zip(self.parameters, theta, strict=True):
             if any(map(variables_of, self.sets[name].ends)):
                 least, most = self.range(name, *theta, **constants)
                 is_possible = is_possible & (least <= each) & (each <= most)
-        return np.where(is_possible, logs, -inf)
+        if not np.all(is_possible):
+            logs = np.where(is_possible, logs, -inf)
+        # fmax replaces a NaN in one pass over the table of terms.
+        return np.fmax(logs, np.full(np.shape(is_possible), -inf))
 
     @quiet
     def log_tail(self, x: Floats, upper: bool, /, *theta: Floats, **constants: Floats) -> Floats:
