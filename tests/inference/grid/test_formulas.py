@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
@@ -97,7 +97,60 @@ def test_a_wrong_formula_is_explained(formula, message):
         rf.fit(lk.Weibull(), HOURS).marginal(formula)
 
 
+def test_a_formula_of_one_quantity_may_rise_and_fall():
+    fit = rf.fit(lk.Binomial(), [5, 0, 900], trials=[12, 3, 1000], by=[0, 1, 2])
+    p, found = fit.posterior, fit.marginal("probability * (1 - probability)")
+    y = np.c_[[0.01, 0.09, 0.249]]
+    half = np.sqrt(0.25 - y)
+    assert found.sf(y) == pytest.approx(p.cdf(0.5 + half) - p.cdf(0.5 - half), abs=1e-9)
+    assert found.pdf(y) == pytest.approx((p.pdf(0.5 + half) + p.pdf(0.5 - half)) / (2 * half))
+    assert found.mean() == pytest.approx(p.mean() - p.moment(2))
+    assert found.cdf(found.ppf(0.9)) == pytest.approx(0.9)
+    assert found.support()[1] == pytest.approx(0.25)
+
+
+def test_two_of_three_like_parts():
+    fit = rf.fit(lk.Weibull(), HOURS, events=FAILED)
+    one = fit.marginal("survival(50)").ppf(0.2)
+    system = fit.marginal("3 * survival(50)^2 - 2 * survival(50)^3")
+    assert system.ppf(0.2) == pytest.approx(3 * one**2 - 2 * one**3)
+
+
+def test_a_formula_is_solved_for_though_it_leaves_a_parameter_out():
+    fit = rf.fit(Gaussian(), ROWS)
+    x = fit.marginal("scale").ppf(0.3)
+    assert fit.marginal("scale + scale^2").cdf(x + x * x) == pytest.approx(0.3, abs=1e-6)
+
+
+def weibull_cdf(hours, failed, entry, most_rate):
+    """P(scale^−shape ≤ most_rate(shape)). Given the shape, that rate has a gamma distribution."""
+    shape, count = np.exp(np.linspace(-9, 3.5, 2001)), failed.sum()
+    total = (hours ** shape[:, None] - entry ** shape[:, None]).sum(axis=1)
+    logs = -(np.log(shape) ** 2) / 2 + (count - 1) * np.log(shape) - count * np.log(total)
+    weights = special.softmax(logs + shape * np.log(hours[failed]).sum())
+    return weights @ special.gammainc(count, total * most_rate(shape))
+
+
+def test_the_reliability_of_a_part_that_has_already_run():
+    failed = np.asarray(FAILED, dtype=bool)
+    found = rf.fit(lk.Weibull(), HOURS, events=failed).marginal("survival(60) / survival(40)")
+    exact = weibull_cdf(HOURS, failed, 0, lambda k: -np.log(0.8) / (60**k - 40**k))
+    assert found.sf(0.8) == pytest.approx(exact, abs=1e-6)
+
+
+def test_slices_that_have_a_second_mode():
+    """With every row late, a high hazard beyond the rows suits a tiny shape and a large one."""
+    rng = np.random.default_rng(1)
+    life, age = 3000 * rng.weibull(1.8, 120), rng.uniform(100, 1500, 120)
+    life[80:] = np.inf
+    hours, failed = np.minimum(life, age), life < age
+    fit = rf.fit(lk.Weibull(), hours, events=failed, entry=0.3 * hours)
+    for level in 0.1, 0.7:
+        exact = weibull_cdf(hours, failed, 0.3 * hours, lambda k, s=level: -np.log(s) / 2000**k)
+        assert fit.marginal("survival(2000)").sf(level) == pytest.approx(exact, abs=1e-6)
+
+
 def test_a_formula_that_is_monotone_in_no_parameter_is_refused():
-    fit = rf.fit(lk.Binomial(), 5, trials=12)
+    fit = rf.fit(Gaussian(), ROWS - ROWS.mean())
     with pytest.raises(rf.AccuracyError, match="rise or fall steadily"):
-        fit.marginal("probability * (1 - probability)").median()
+        fit.marginal("location^2 + log(scale / 2)^2").median()

@@ -22,6 +22,7 @@ from raiffa.distributions import (
 from raiffa.errors import InputError, unknown
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods import Likelihood
+from raiffa.numerics.special import log1mexp
 from raiffa.sufficient import Row
 from raiffa.text.formulas import MAX_LENGTH, formula_tree
 from raiffa.text.syntax import not_allowed, quote, reading
@@ -145,6 +146,9 @@ class Operation(Formula):
         if self.symbol in "+*/" and min(left.bounds[0], right.bounds[0]) >= 0:
             combine = {"+": np.logaddexp, "*": np.add, "/": np.subtract}[self.symbol]
             return np.asarray(combine(left.log(theta), right.log(theta)))
+        if self.symbol == "-" and min(self.bounds[0], right.bounds[0]) >= 0:
+            larger = left.log(theta)
+            return larger + log1mexp(right.log(theta) - larger)
         return super().log(theta)
 
 
@@ -264,7 +268,9 @@ class Reader:
         if name in self.model.parameters:
             return Parameter(self.bounds_of(name), name)
         if name not in (rescalings := self.model.rescalings()):
-            raise InputError(unknown("parameter", name, [*self.model.parameters, *rescalings]))
+            known = [*self.model.parameters, *rescalings]
+            written = [each if each.isidentifier() else f"`{each}`" for each in known]
+            raise InputError(unknown("parameter", name, written))
         parameter, power = rescalings[name]
         return _operation("^", self._name(parameter), _constant(power))
 
@@ -328,6 +334,16 @@ def _function(name: str, operand: Formula) -> Formula:
     return Function((float(np.fmax(first, -inf)), float(np.fmin(last, inf))), name, operand)
 
 
+def _is_below(first: Formula, second: Formula) -> bool:
+    """Whether they are two quantiles, or two survival probabilities, and the first is the less."""
+    if not (isinstance(first, OfModel) and isinstance(second, OfModel)):
+        return False
+    if (first.name, first.conditions) != (second.name, second.conditions):
+        return False
+    gap = second.argument - first.argument
+    return gap > 0 if first.name == "quantile" else gap < 0
+
+
 def _operation(symbol: str, left: Formula, right: Formula) -> Formula:
     """The operation, with its bounds by interval arithmetic."""
     if isinstance(left, Constant) and isinstance(right, Constant):
@@ -339,6 +355,10 @@ def _operation(symbol: str, left: Formula, right: Formula) -> Formula:
             return _constant(inf if symbol == "/" else float(right.bounds == (0, 0)))
     if symbol == "*" and left == right:
         return _operation("^", left, _constant(2))
+    if symbol == "/" and _is_below(left, right) and left.bounds[0] >= 0:
+        return Operation((0.0, 1.0), symbol, left, right)
+    if symbol == "-" and _is_below(right, left):
+        return Operation((0.0, left.bounds[1] - right.bounds[0]), symbol, left, right)
     if symbol == "^" and left.bounds[0] < 0 and isinstance(right, Constant):
         if right.bounds[0] % 2 == 0:
             left = _function("abs", left)

@@ -20,7 +20,7 @@ from raiffa.numerics import tolerances
 from raiffa.numerics.quadrature import integrate
 
 # A moment is given if cutting the tails at each of these changes it by too little to matter.
-_CUTS = 1e-15, 1e-12
+CUTS = 1e-15, 1e-12
 
 
 class GridMarginal(WithFaults, TransformedContinuous):
@@ -83,7 +83,7 @@ class GridMarginal(WithFaults, TransformedContinuous):
 def _cut_moments(d: Continuous) -> Array:
     """For a flat batch, from integrals over the part within both cuts and the two parts between."""
     variable, to_support = d._integration_scale()
-    to_support, levels = to_support.flattened(d.batch_shape), np.c_[[*_CUTS, 0.16]]
+    to_support, levels = to_support.flattened(d.batch_shape), np.c_[[*CUTS, 0.16]]
     below, above = np.asarray(variable.ppf(levels)), np.asarray(variable.isf(levels))
     middle, width = (below[2] + above[2]) / 2, above[2] - below[2]
     centre, unit = to_support(middle), np.abs(to_support(above[2]) - to_support(below[2])) / 2

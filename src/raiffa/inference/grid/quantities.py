@@ -36,6 +36,7 @@ from raiffa.inference.grid.formulas import (
     Reader,
 )
 from raiffa.inference.grid.known import of_known_posterior
+from raiffa.inference.grid.piecewise import Pieces, PiecewiseMonotone, repeated_quantity
 from raiffa.inference.grid.posterior import OnGrid
 from raiffa.kernels.base import as_scalar
 from raiffa.kernels.theta import Theta
@@ -84,6 +85,8 @@ class _Source:
         return model.observation_range
 
     def distribution(self, formula: Formula) -> Scalar:
+        if (piecewise := self._piecewise(formula)) is not None:
+            return piecewise
         match formula:
             case Parameter(name=name):
                 return self.model.scalar_marginal(self.posterior, name)
@@ -96,6 +99,16 @@ class _Source:
             case Operation(symbol="/", left=left, right=right) if _is_signed(right):
                 return self._quotient(formula, left, right)
         return self._irreducible(formula, self.posterior)
+
+    def _piecewise(self, formula: Formula) -> Scalar | None:
+        """For a formula of one quantity. A monotone one of a parameter has better ways."""
+        if (quantity := repeated_quantity(formula)) is None:
+            return None
+        d = self.distribution(quantity)
+        if not isinstance(d, Continuous) or (pieces := Pieces.of(formula, d)) is None:
+            return None
+        is_needed = pieces.turns or isinstance(quantity, OfModel)
+        return PiecewiseMonotone(d, pieces) if is_needed else None
 
     def _quotient(self, formula: Formula, left: Formula, right: Formula) -> Scalar:
         """If only its divisor comes near 0, a quotient has two modes and its reciprocal one."""

@@ -40,22 +40,30 @@ _KINK_RANGE = 8.0
 _FAR_PEAK, _MUCH_HIGHER = 100.0, 5.0
 # The shares of the way along a mode's regression line at which a slice's own mode may be.
 _SHARES = np.array([1.0, 0.5, 0.2, 0.0])
+# The standard deviations along each axis of the main mode from which a thorough search climbs.
+_FURTHER_STARTS = np.array([-4.0, -2.0, 2.0, 4.0])
 _RESCUE_STEPS = np.outer([-1, 1], 3.0 ** np.arange(8)).ravel()
 
 
 class Sliced(NamedTuple):
-    """A batch of densities, with their modes and axes. `groups` are their rows of the kinks."""
+    """A batch of densities, with their modes and axes. `groups` are their rows of the kinks.
+
+    A slice may have a second mode where the density has one. It is sought if `is_thorough`.
+    """
 
     log_f: LogDensity
     modes: ModeSet
     axes: Sequence[Axis]
     groups: Array
+    is_thorough: bool = False
 
     def take(self, members: Array) -> "Sliced":
         def log_f(*arguments: Array) -> Floats:
             return self.log_f(*arguments[:-1], members[arguments[-1]])
 
-        return Sliced(log_f, self.modes.take(members), self.axes, self.groups[members])
+        return self._replace(
+            log_f=log_f, modes=self.modes.take(members), groups=self.groups[members]
+        )
 
     def breakpoints(self) -> tuple[Array, Array]:
         """The modes and kinks along the first coordinate and their scales, for adaptive rules."""
@@ -168,6 +176,11 @@ class Sliced(NamedTuple):
             factor = (
                 factor * np.where([a.is_location for a in self.axes[1:]], spread, 1.0)[..., None]
             )
+        if self.is_thorough:
+            whole = self.modes.factor[members, 0, 1:]
+            shifts = np.kron(np.c_[_FURTHER_STARTS], np.eye(dimensions)) @ whole.mT
+            starts = np.hstack([starts, location[:, :1, 1:] + shifts])
+            factor = np.hstack([factor, factor[:, :1].repeat(shifts.shape[1], axis=1)])
         modes = climb(log_f, starts, factor)
         axes, groups = self.axes[1:], self.groups[members]
         if any(axis.moving_kink for axis in axes):

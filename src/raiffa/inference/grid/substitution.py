@@ -15,7 +15,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.inference.grid.density import JointDensity, reordered
 from raiffa.inference.grid.formulas import Formula, Operation, Parameter
-from raiffa.inference.grid.frames import Axis, kinks_at
+from raiffa.inference.grid.frames import Axis, heights, kinks_at
 from raiffa.inference.grid.slices import Sliced
 from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.roots import solve
@@ -26,6 +26,9 @@ _STEP = 1e-4
 _EXACT = 1e-9
 # A divisor within this many standard deviations of 0 makes a kink there.
 _NEAR_ZERO = 12.0
+# A formula must be monotone on lines at these standard deviations from the mode, at these along
+# each, down to this drop in log density. The check of the total mass is far slower to refuse.
+_LINES, _OFFSETS, _NEAR_MODE = np.linspace(-3, 3, 5), np.linspace(-3, 3, 19), 10.0
 
 
 class Substitution:
@@ -36,6 +39,8 @@ class Substitution:
         self.modes = density.modes.take(groups)
         self.centre = self.modes.location[:, 0]
         self.sds = np.linalg.norm(self.modes.factor[:, 0], axis=2)
+        # For each group, the steps that have been taken in searches for a root.
+        self.root_steps = np.zeros(len(groups))
         self.is_parameter = isinstance(formula, Parameter)
         self.pivot = (
             density.names.index(formula.name) if isinstance(formula, Parameter) else self._pivot()
@@ -66,6 +71,25 @@ class Substitution:
             np.concatenate([slopes[..., None, :], factor[..., self.rest, :]], axis=2),
         )
         return Sliced(log_f, modes, [first, *axes], self.groups)
+
+    def turns(self) -> Array:
+        """Flags the groups in which the formula rises and falls on some line along the pivot."""
+        size, dimensions = self.centre.shape
+        shifts = np.kron(np.c_[_LINES], np.eye(dimensions)) @ self.modes.factor[:, 0].mT
+        step = self.sds * (np.arange(dimensions) == self.pivot)
+        points = (self.centre[:, None] + shifts)[:, :, None] + np.c_[_OFFSETS] * step[:, None, None]
+        y = self._at(points)
+        change, noise = np.diff(y), 1e3 * _EXACT * abs(y[..., 1:])
+        rises, falls = change > noise, change < -noise
+        turns = np.zeros(size, dtype=bool)
+        if (some := np.flatnonzero((rises.any(axis=2) & falls.any(axis=2)).any(axis=1))).size:
+            flat = points[some].reshape(len(some), -1, dimensions)
+            logs = heights(self.density, flat, self.groups[some]).reshape(y[some].shape)
+            has_mass = logs > logs.max(axis=(1, 2), keepdims=True) - _NEAR_MODE
+            counts = has_mass[..., 1:] & has_mass[..., :-1]
+            both = (rises[some] & counts).any(axis=2) & (falls[some] & counts).any(axis=2)
+            turns[some] = both.any(axis=1)
+        return turns
 
     def _linearised(self) -> tuple[Array, Array]:
         """The formula at each mode, and its slopes along the columns of that mode's factor."""
@@ -100,10 +124,13 @@ class Substitution:
         here, there = (self._with_pivot(z, at, index) for at in (start, start + sd))
         slope = (there - here) / sd
         root = start + (y - here) / slope
+        shape = np.broadcast_shapes(root.shape, *map(np.shape, z))
         miss = abs(self._with_pivot(z, root, index) - y)
         if (unsolved := ~(miss <= _EXACT * abs(there - here) + 1e-13 * (abs(y) + abs(here)))).any():
-            root, slope = (np.array(np.broadcast_to(x, unsolved.shape)) for x in (root, slope))
-            flat = (np.broadcast_to(x, unsolved.shape)[unsolved] for x in (y, start, sd, index, *z))
+            root, slope, unsolved = (
+                np.broadcast_to(x, shape).copy() for x in (root, slope, unsolved)
+            )
+            flat = (np.broadcast_to(x, shape)[unsolved] for x in (y, start, sd, index, *z))
             root[unsolved], slope[unsolved] = self._solve(np.sign(slope[unsolved]), *flat)
         z[self.pivot] = root
         return z, np.log(abs(slope) * stretch)
@@ -116,6 +143,7 @@ class Substitution:
         def excess(
             x: Array, sign: Array, y: Array, sd: Array, index: Array, *z: Array
         ) -> list[Array]:
+            self.root_steps += np.bincount(index, minlength=len(self.groups))
             step = _STEP * sd + 1e-9 * abs(x)
             behind, here, ahead = (
                 self._with_pivot(list(z), x + h * step, index) for h in (-1, 0, 1)

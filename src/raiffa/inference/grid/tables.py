@@ -1,5 +1,7 @@
 """The marginal density of a parameter or a formula, tabulated from integrals over slices."""
 
+from collections.abc import Callable
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -15,6 +17,7 @@ from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
 
 # By the number of coordinates, the values of one group's density after which it is refused.
+# A step in the search for a formula's root counts as half of one.
 _BUDGET = {1: 3e4, 2: 3e6, 3: 2e7, 4: 3e7}
 # Past this coordinate, a power of a bounded parameter may overflow and so cut the density off.
 # Where there is mass so far out, the density must still be a number four times further.
@@ -28,14 +31,17 @@ class MarginalTable:
         log_total: the log of each group's integral. It is NaN for any that failed or was left out.
     """
 
-    def __init__(self, density: JointDensity, formula: Formula, groups: Array) -> None:
+    def __init__(
+        self, density: JointDensity, formula: Formula, groups: Array, thorough: bool
+    ) -> None:
         self.log_total, self._places = np.full(density.size, np.nan), np.zeros(density.size)
         if not isinstance(formula, Parameter):
-            groups = _with_a_width(density, formula, groups)
-        self._table = _tabulated(density, formula, groups)
+            groups = _substitutable(density, formula, groups)
+        integrand_of = partial(_Integrand, density, formula, thorough=thorough)
+        self._table = _tabulated(integrand_of, groups)
         if self._table is None and len(groups) > 1:
-            groups = _tabulable(density, formula, groups)
-            self._table = _tabulated(density, formula, groups)
+            groups = _tabulable(integrand_of, groups)
+            self._table = _tabulated(integrand_of, groups)
         if self._table is not None:
             integrand = self._table.log_f
             assert isinstance(integrand, _Integrand)
@@ -55,9 +61,11 @@ class _Integrand:
     Such a group is then given a normal density, so that the table of the others is finished.
     """
 
-    def __init__(self, density: JointDensity, formula: Formula, groups: Array) -> None:
+    def __init__(
+        self, density: JointDensity, formula: Formula, groups: Array, thorough: bool
+    ) -> None:
         self.substitution = Substitution(density, formula, groups)
-        self.sliced = self.substitution.sliced(self._log_f)
+        self.sliced = self.substitution.sliced(self._log_f)._replace(is_thorough=thorough)
         self.failed = np.zeros(len(groups), dtype=bool)
         kinks = sum(a.kinks.layout.sizes[groups] for a in density.axes if a.kinks is not None)
         self.budget = _BUDGET[len(density.names)] * (1 + kinks / 10 + np.zeros(len(groups)))
@@ -86,7 +94,7 @@ class _Integrand:
         index, substitution = arguments[-1], self.substitution
         shape = np.broadcast_shapes(*map(np.shape, arguments))
         np.subtract.at(self.budget, index[:, 0], shape[1])
-        self.failed |= self.budget < 0
+        self.failed |= self.budget < substitution.root_steps / 2
         if self.failed[index].all():
             return np.full(shape, -inf)
         z, log_slope = substitution.coordinates(*arguments)
@@ -104,20 +112,21 @@ class _Integrand:
         return np.where(self.failed[index], -inf, logs) if self.failed.any() else logs
 
 
-def _with_a_width(density: JointDensity, formula: Formula, groups: Array) -> Array:
-    """The groups in which the formula is finite at each mode, and varies there."""
+def _substitutable(density: JointDensity, formula: Formula, groups: Array) -> Array:
+    """The groups in which the formula is finite at each mode, and rises or falls there."""
     if not groups.size:
         return groups
-    modes = Substitution(density, formula, groups).sliced(density).modes
+    substitution = Substitution(density, formula, groups)
+    modes = substitution.sliced(density).modes
     log_sds = np.log(np.diagonal(modes.factor, axis1=2, axis2=3))
-    return groups[np.isfinite(modes.location + log_sds).all(axis=(1, 2))]
+    return groups[np.isfinite(modes.location + log_sds).all(axis=(1, 2)) & ~substitution.turns()]
 
 
-def _tabulated(density: JointDensity, formula: Formula, groups: Array) -> DensityTable | None:
+def _tabulated(integrand_of: Callable[[Array], _Integrand], groups: Array) -> DensityTable | None:
     """The table for all of `groups`, or None if it cannot be finished."""
     if not groups.size:
         return None
-    integrand = _Integrand(density, formula, groups)
+    integrand = integrand_of(groups)
     table = DensityTable(
         integrand, *integrand.sliced.breakpoints(), tolerance=tolerances.TRAPEZOID, depth=DEPTH
     )
@@ -128,13 +137,13 @@ def _tabulated(density: JointDensity, formula: Formula, groups: Array) -> Densit
     return table
 
 
-def _tabulable(density: JointDensity, formula: Formula, groups: Array) -> Array:
+def _tabulable(integrand_of: Callable[[Array], _Integrand], groups: Array) -> Array:
     """Of some groups whose table cannot be finished, those that are not the cause, by bisection."""
     if len(groups) <= 1:
         return groups[:0]
     halves = np.array_split(groups, 2)
     return np.concatenate(
-        [h if _tabulated(density, formula, h) else _tabulable(density, formula, h) for h in halves]
+        [h if _tabulated(integrand_of, h) else _tabulable(integrand_of, h) for h in halves]
     )
 
 
