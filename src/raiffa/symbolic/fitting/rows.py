@@ -8,7 +8,8 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Interval
-from raiffa.kernels.rows import Block, Rows
+from raiffa.kernels.rows import Block, Given, Rows
+from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.grid import RowModel
 from raiffa.likelihoods.parameters import Rescaling
 from raiffa.numerics.ragged import Ragged
@@ -25,7 +26,7 @@ class TypedRows(TypedLikelihood, RowModel):
         """
         density, space = self.vectorised, self.analysis.model.space
         point = {name.name: number for name, number in space.point(space.indices()[0]).items()}
-        on_logs, z = self.observation_range == (0, inf), np.array([-0.9, 0.2, 0.7])
+        on_logs, z = self._is_on_logs, np.array([-0.9, 0.2, 0.7])
         constants = {name: point[name] for name in density.constants}
 
         def of_z(location: str, spread: Rescaling, centre: float, value: float) -> Floats:
@@ -43,6 +44,30 @@ class TypedRows(TypedLikelihood, RowModel):
                 first, second = (of_z(location, spread, *at) for at in ((0.3, 0.7), (1.1, 1.9)))
                 if np.isfinite(first).all() and np.allclose(first, second, 0, 1e-9):
                     self.locations, self.spread = (location,), spread
+
+    def quantile(self, p: float, theta: Theta, given: Given) -> Floats:
+        if not self.spread:
+            return super().quantile(p, theta, given)
+        y = self._shifted_quantile(p, theta, given)
+        return np.exp(y) if self._is_on_logs else y
+
+    def log_quantile(self, p: float, theta: Theta, given: Given) -> Floats:
+        if self.spread and self._is_on_logs:
+            return self._shifted_quantile(p, theta, given)
+        return super().log_quantile(p, theta, given)
+
+    def _shifted_quantile(self, p: float, theta: Theta, given: Given) -> Floats:
+        """The location plus the spread times Z's quantile, which saves a search at each point."""
+        assert self.spread
+        (location,), (name, power) = self.locations, self.spread
+        origins = {each: Unconstrained(0.0, *self.ranges[each]) for each in (location, name)}
+        z = self.distribution(Theta({**theta.unconstrained, **origins}), given).ppf(p)
+        centre = theta.log(location) if self.ranges[location][0] == 0 else theta[location]
+        return centre + np.exp(power * theta.log(name)) * (np.log(z) if self._is_on_logs else z)
+
+    @property
+    def _is_on_logs(self) -> bool:
+        return self.observation_range == (0, inf)
 
     def limits(self, data: Rows) -> dict[str, Interval]:
         """A censored row allows whatever some value between its bounds does."""
