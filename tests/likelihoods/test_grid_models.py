@@ -95,10 +95,11 @@ def test_a_whole_number_parameter_without_sufficient_statistics():
         rf.fit(d.likelihood, rows, prior=rf.Gamma(shape=9, rate=1))
 
 
-def test_a_typed_weibull_has_the_quantiles_of_the_built_in_one():
+def test_a_typed_weibull_has_the_formulas_of_the_built_in_one():
     density, positive = "k / s * (x / s)^(k - 1) * exp(-(x / s)^k)", "(0, inf)"
     typed = rf.derive(density, support=positive, learn={"k": positive, "s": positive})
     prior = {"k": rf.LogNormal(mean_log=0, sd_log=1), "s": rf.Gamma(shape=0, rate=0)}
-    b10 = rf.fit(typed.likelihood, **FANS, prior=prior).marginal("quantile(0.1)")
-    expected = rf.fit(lk.Weibull(), **FANS).marginal("quantile(0.1)")
-    assert b10.cdf(expected.ppf([0.05, 0.9])) == pytest.approx([0.05, 0.9], abs=1e-6)
+    fit, built_in = rf.fit(typed.likelihood, **FANS, prior=prior), rf.fit(lk.Weibull(), **FANS)
+    for formula in "quantile(0.1)", "survival(8000)":
+        points = built_in.marginal(formula).ppf([0.05, 0.9])
+        assert fit.marginal(formula).cdf(points) == pytest.approx([0.05, 0.9], abs=1e-6)

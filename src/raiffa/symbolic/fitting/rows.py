@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Interval
+from raiffa.distributions import Continuous, Interval, Scalar
 from raiffa.kernels.rows import Block, Given, Rows
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.grid import RowModel
@@ -56,14 +56,41 @@ class TypedRows(TypedLikelihood, RowModel):
             return self._shifted_quantile(p, theta, given)
         return super().log_quantile(p, theta, given)
 
+    def pivot(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        if not self._has_fixed_standard:
+            return super().pivot(x, theta, given)
+        centre, spread = self._centre_and_spread(theta)
+        return ((np.log(x) if self._is_on_logs else x) - centre) / spread
+
+    def pivot_distribution(self) -> Continuous:
+        if not self._has_fixed_standard:
+            return super().pivot_distribution()
+        standard = self._standard(Theta({}), {})
+        assert isinstance(standard, Continuous)
+        return standard.unconstrained()[0] if self._is_on_logs else standard
+
     def _shifted_quantile(self, p: float, theta: Theta, given: Given) -> Floats:
         """The location plus the spread times Z's quantile, which saves a search at each point."""
+        (centre, spread), z = self._centre_and_spread(theta), self._standard(theta, given).ppf(p)
+        return centre + spread * (np.log(z) if self._is_on_logs else z)
+
+    def _centre_and_spread(self, theta: Theta) -> tuple[Floats, Floats]:
         assert self.spread
         (location,), (name, power) = self.locations, self.spread
-        origins = {each: Unconstrained(0.0, *self.ranges[each]) for each in (location, name)}
-        z = self.distribution(Theta({**theta.unconstrained, **origins}), given).ppf(p)
         centre = theta.log(location) if self.ranges[location][0] == 0 else theta[location]
-        return centre + np.exp(power * theta.log(name)) * (np.log(z) if self._is_on_logs else z)
+        return centre, np.exp(power * theta.log(name))
+
+    def _standard(self, theta: Theta, given: Given) -> Scalar:
+        """The distribution at a centre of 0 and a spread of 1, and any other parameters."""
+        assert self.spread
+        names = (*self.locations, self.spread.parameter)
+        origins = {name: Unconstrained(np.float64(0), *self.ranges[name]) for name in names}
+        return self.distribution(Theta({**theta.unconstrained, **origins}), given)
+
+    @property
+    def _has_fixed_standard(self) -> bool:
+        """Whether Z has one distribution, which no further parameter or constant changes."""
+        return bool(self.spread) and len(self.parameters) == 2 and not self.conditions
 
     @property
     def _is_on_logs(self) -> bool:
