@@ -1,6 +1,7 @@
 from itertools import permutations
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import integrate, stats
 
@@ -125,3 +126,22 @@ def test_a_hundred_thousand_groups_of_two_kinds():
     z = stats.norm.isf(0.025)
     assert table["lower"][0] == pytest.approx(size * (0.025 + stats.norm.sf(z - gap)) / 2, abs=3)
     assert table["prob_top"].sum() == pytest.approx(100, rel=1e-3)
+
+
+def test_ranks_of_a_meta_regression_stop_short_and_state_their_error(monkeypatch):
+    monkeypatch.setattr("raiffa.inference.hierarchy.ranks._MAX_NODES_WITH_SLOPES", 1500)
+    data = pl.DataFrame(
+        {"study": list("abcdef"), "x": [0, 1, 2, 3, 4, 5], "y": [0.1, 0, 0.3, 0.2, 0.5, 0.3]}
+    )
+    prior = rf.Hierarchy(rf.Normal, predictors=["x"], sd=rf.HalfNormal(scale=0.3))
+    fit = rf.fit(lk.Estimate(), "y", standard_error=0.2, by="study", data=data, prior=prior)
+    table = fit.ranks(top=1)
+    error = float(table["note"][0].removeprefix("approximate: probabilities are within about "))
+    assert error < 0.02
+    draws = fit.sample(200_000, rng=np.random.default_rng(0))
+    shares = np.bincount(draws.argmax(axis=1)) / len(draws)
+    assert table["prob_top"].to_numpy() == pytest.approx(shares, abs=0.004)
+
+    monkeypatch.setattr("raiffa.inference.hierarchy.ranks._MAX_NODES_WITH_SLOPES", 10)
+    with pytest.raises(rf.AccuracyError, match="fewer predictors"):
+        fit.ranks()

@@ -59,10 +59,10 @@ class _Contrast(NamedTuple):
 
 
 class Dependent:
-    """`quantity` takes a posterior to the distribution of what is compared.
+    """Compares the groups of a pooled analysis, which are dependent through what they share.
 
-    `arms` are its marginal posteriors, `means` has the mean of every group, and `sign` is −1
-    if less is better.
+    `quantity` takes a posterior to the distribution of what is compared. `arms` are its marginal
+    posteriors, `means` has the mean of every group, and `sign` is −1 if less is better.
     """
 
     def __init__(
@@ -87,6 +87,7 @@ class Dependent:
         self._nodes_of = nodes_of
 
     def best_arm(self, groups: Array) -> BestArm:
+        """Each arm's probability of being best and its expected loss, at [arm, segment]."""
         means, (count, size) = self._sign * self._means[groups], groups.shape
         is_finite = has_finite_loss(means)
         # The arm of the highest mean goes first. The others lose what it does, and their gap to it.
@@ -106,7 +107,10 @@ class Dependent:
         return BestArm(np.minimum(chances, 1.0), np.where(is_finite, losses, inf))
 
     def _average_best_arm(self, groups: Array, has_loss: Array, level: int) -> tuple[Array, Array]:
-        """The arms' probabilities and the first one's loss, and a spread to judge that by."""
+        """At one level of nodes: the probabilities of being best, then the first arm's loss.
+
+        The second result is the narrowest arm's sd, against which the error of that loss is judged.
+        """
         nodes, allowed = self._nodes(groups[0], level)
         segment, weights = nodes.layout.rows, np.exp(nodes.log_weights)
         typical = self._sign * self._given(nodes, nodes.layout.argmax(weights), groups)
@@ -124,6 +128,7 @@ class Dependent:
         return nodes.layout.sum((weights * found).T).T, spread
 
     def contrasts(self, arms: Array, baselines: Array, levels: Array) -> Contrasts:
+        """Each arm's chance to beat its baseline, and quantiles of their difference and ratio."""
         pairs = np.array([arms, baselines])
         is_greater, *difference = self._quantiles(pairs, levels, is_ratio=False)
         beats = is_greater if self._sign > 0 else 1 - is_greater
@@ -147,6 +152,7 @@ class Dependent:
         return self._converge(estimate, pairs.shape, 1 + len(levels), failure)
 
     def _search(self, pairs: Array, level: int, is_ratio: bool) -> "_QuantileSearch":
+        """The search for the quantiles of these pairs' contrasts, on the nodes of one level."""
         if (gaussian := self._gaussian) is None:
             nodes, allowed = self._nodes(pairs[0], level, near_zero=is_ratio and self._has_sign)
             given = self._given(nodes, slice(None), pairs[:, nodes.layout.rows])
@@ -162,6 +168,7 @@ class Dependent:
         outputs: int,
         failure: str | None,
     ) -> Array:
+        """Raise the level for each segment until `estimate` gives numbers, and not NaN."""
         count, size = shape
         attempts = (Attempt(partial(estimate, k), count * 100 << k) for k in range(_LEVELS))
         return refine(attempts, size, outputs=(outputs,), max_nodes=2**40, failure=failure)
@@ -173,6 +180,7 @@ class Dependent:
         return nodes, self._allowed(nodes)
 
     def _allowed(self, nodes: Nodes) -> Array:
+        """The error allowed at each node: an equal share of the tolerance, over its weight."""
         shares = np.exp(-nodes.log_weights) / nodes.layout.sizes[nodes.layout.rows]
         return np.asarray(np.maximum(self._tolerance / 5 * shares, tolerances.BEST_ARM))
 
@@ -189,7 +197,10 @@ def _arms(given: Continuous) -> Arms:
 
 
 def _contrast(pairs: Continuous, is_ratio: bool) -> _Contrast:
-    """For pairs of shape (2, nodes). A ratio of positive arms is measured by its log."""
+    """The contrast of independent arms, of shape (2, nodes).
+
+    A ratio of positive arms is measured by its log.
+    """
     (lower, upper), arms = pairs[0, 0].support(), _arms(pairs)
     transform, (_, centre, scale, _) = pairs[0, 0].unconstrained()[1], arms.support
     middle = np.asarray(transform(centre))
@@ -217,7 +228,10 @@ def _contrast(pairs: Continuous, is_ratio: bool) -> _Contrast:
 
 
 def _correlated_contrast(pairs: NormalPairs, is_ratio: bool) -> _Contrast:
-    """The difference is a multiple of the baseline, plus a residual that is independent of that."""
+    """The contrast of jointly normal arms.
+
+    For a ratio, the difference is regressed on the baseline, which leaves an independent residual.
+    """
     (gap, spread), (mean, sd) = pairs.difference.parts, pairs.baseline.parts
     if not is_ratio:
         return _Contrast(
@@ -233,6 +247,8 @@ def _correlated_contrast(pairs: NormalPairs, is_ratio: bool) -> _Contrast:
 
 
 def _tail_of(given: Scalar, pivot: float) -> Tail:
+    """The `Tail` of a contrast whose distribution at each node is `given`."""
+
     def tail(first: Array, nodes: Array, y: Array, tolerance: Array) -> Array:
         d, x = given[nodes], pivot + (1 - 2 * first) * np.exp(y)
         assert isinstance(d, Continuous)
@@ -264,6 +280,7 @@ class _QuantileSearch:
         self.chance: Array = self._tail(0 * pairs, pairs, np.full(len(pairs), -inf))[0]
 
     def _tail(self, first: Array, pairs: Array, y: Array) -> Array:
+        """The contrast's `Tail` for these pairs, averaged over their nodes."""
         layout, at = self._nodes.layout.take(pairs)
         found, is_needed = np.zeros((2, len(at))), self._allowed[at] < 1
         some, which = at[is_needed], layout.rows[is_needed]
@@ -271,7 +288,11 @@ class _QuantileSearch:
         return layout.sum((found * np.exp(self._nodes.log_weights[at])).T).T
 
     def solve(self, levels: Array, last_side: Array, last_y: Array) -> tuple[Array, Array, Array]:
-        """Each quantile's side of the pivot and its y, and the last y's error in probability."""
+        """Find the quantiles by Newton's method, from those of the last level if there are any.
+
+        The result is each one's side of the pivot, its y, and the error in probability that the
+        last level's y has on these nodes.
+        """
         side = np.where(1 - levels < self.chance, 1.0, -1.0)
         target, whole = np.where(side > 0, 1 - levels, levels), 0.5 + side * (self.chance - 0.5)
         heaviest = self._nodes.layout.argmax(self._nodes.log_weights)

@@ -67,11 +67,14 @@ class PosteriorDensities:
             table = self._population_log_densities(z[first[part]])
             top = table.max(axis=1)
             table -= top[:, None]
-            densities = np.exp(np.maximum(table, _LEAST_LOG))
+            densities = np.maximum(table, _LEAST_LOG)
+            np.exp(densities, out=densities)
             for panel, rows in enumerate(sharing[part]):
                 sums = np.log(self._weights[which[rows]] @ densities[panel])
-                for row in np.flatnonzero(sums.min(axis=1) < _LEAST_LOG / 2):
-                    sums[row] = logsumexp(self._log_weights[which[rows[row]]] + table[panel].T)
+                is_small = sums < _LEAST_LOG / 2
+                for row in np.flatnonzero(is_small.any(axis=1)):
+                    terms = table[panel][:, is_small[row]].T + self._log_weights[which[rows[row]]]
+                    sums[row, is_small[row]] = logsumexp(terms)
                 logs[rows] = sums + top[panel]
         logs += (
             self._groups[which[:, None]].log_likelihood_ratio(z) + self._log_factors[which, None]
@@ -79,7 +82,11 @@ class PosteriorDensities:
         return np.where(logs < inf, logs, -inf)
 
     def _population_log_densities(self, z: Array) -> Array:
-        """At [row of z, node, point]."""
+        """The log density of each node's population, at [row of z, node, point].
+
+        It is expanded as an exponential family about one origin, which makes it a matrix product. A
+        population whose expansion would lose digits by cancellation is evaluated directly.
+        """
         changes = self._population.change_in_statistics(self._origin, z - self._origin)
         table = self._coefficients @ np.stack([np.ones(z.shape), *changes], axis=1)
         if self._cancels.any():

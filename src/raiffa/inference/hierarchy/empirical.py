@@ -48,6 +48,7 @@ class EmpiricalBayes(FamilyPrior):
 
     @quiet
     def analyse(self, problem: Problem, pools: Pools) -> Pooled:
+        """Maximise each pool's marginal likelihood, and plug in the population found."""
         family, tally = self._family, self.tally(problem, pools)
         design = Design(tally.data)
         found = self._maximum(tally, design)
@@ -74,6 +75,7 @@ class EmpiricalBayes(FamilyPrior):
         return analysis
 
     def _maximum(self, tally: Tally, design: Design) -> Maximum:
+        """The type II maximum likelihood estimates of each pool, or why it has none."""
         data = tally.data
         if tally.within is not None:
             if data.size and not (has_spread := tally.within.misfit > 0).all():
@@ -90,6 +92,7 @@ class EmpiricalBayes(FamilyPrior):
         return found
 
     def _point_masses(self, design: Design, found: Maximum, pools: Array) -> Mapping[str, Scalar]:
+        """The estimates by name, as point masses, with the coefficients in the user's units."""
         form, coefficients = self._family.forms[0], found.coefficients[pools]
         location, spread = form.arguments(coefficients[..., 0], found.log_concentration[pools])
         values = {form.location: location}

@@ -77,7 +77,11 @@ class Family(NamedTuple):
         return z
 
     def default_hyperpriors(self, data: PoolData[GroupLikelihood]) -> dict[str, Continuous]:
-        """The defaults by name. Where a pool has no data to give them units, any will do."""
+        """The default hyperprior of each argument, by name.
+
+        Their units come from the pooled estimate, and from the root of the groups' mean squared
+        distance from it plus a typical sampling variance. A pool with no data gets a scale of 1.
+        """
         (estimate, precision), count = data.groups.estimate(), data.total(1.0)
         squares = data.total((estimate - data.centre[data.layout.rows]) ** 2)
         scale = np.sqrt(squares / count + count / data.total(precision))
@@ -90,6 +94,9 @@ class Family(NamedTuple):
 
 def _family_of(distribution: type[Distribution]) -> Family:
     return FAMILIES[distribution]
+
+
+# Each `Form.convert`: from two arguments' coordinates to the location and the log concentration.
 
 
 def _as_given(location: Array, spread: Array) -> tuple[Array, Array]:
@@ -125,6 +132,7 @@ def _gamma_by_scale(log_scale: Array, log_shape: Array) -> tuple[Array, Array]:
 
 
 def _gamma_by_sd(log_mean: Array, log_sd: Array) -> tuple[Array, Array]:
+    """The shape is (mean / sd)²."""
     return log_mean, 2 * (log_mean - log_sd)
 
 

@@ -88,6 +88,7 @@ class Hierarchy(FamilyPrior):
     def _read_coefficients(
         self, coefficients: Mapping[str, object] | None, arguments: Mapping[str, object]
     ) -> dict[str, float | Distribution]:
+        """Check the priors of a meta-regression's coefficients, and put them in order."""
         if not self._predictors:
             if coefficients:
                 raise InputError("coefficients= gives priors for predictors=, and there are none")
@@ -114,6 +115,7 @@ class Hierarchy(FamilyPrior):
         return found
 
     def _form_of(self, arguments: Mapping[str, object]) -> Form:
+        """The family's first parameterisation that the arguments and the defaults complete."""
         with_defaults = self._family.forms[0][:2]
         for form in self._family.forms:
             if arguments.keys() <= {form.location, form.spread} <= {*arguments, *with_defaults}:
@@ -131,12 +133,17 @@ class Hierarchy(FamilyPrior):
 
     @quiet
     def analyse(self, problem: Problem, pools: Pools) -> Pooled:
+        """Fill in the default hyperpriors, and choose how the hyperparameters are integrated out.
+
+        If both are fixed, the groups simply share a known prior. Normal coefficients of a normal
+        population are integrated out in closed form. Anything else takes a grid in two dimensions.
+        """
         tally = self.tally(problem, pools)
         data, form = tally.data, self._form
-        if tally.within is None and len(self._axes) == 2 and not self._free(self._axes):
+        if tally.within is None and len(self._axes) == 2 and not self._count_free(self._axes):
             member = self.family(**self._arguments)
             assert isinstance(member, Scalar)
-            return PluggedIn(self, problem, pools, tally, partial(_everywhere, member))
+            return PluggedIn(self, problem, pools, tally, partial(_fixed_prior, member))
 
         learned = [form.spread] if self._predictors else list(self._limits)
         defaults = self._family.default_hyperpriors(data)
@@ -144,7 +151,7 @@ class Hierarchy(FamilyPrior):
         axes = self._axes | {
             name: axis(name, d, self._limits[name]) for name, d in defaults.items()
         }
-        if self._predictors or self._free(axes) == 2:
+        if self._predictors or self._count_free(axes) == 2:
             _require_groups(self, problem)
         has_units = any(d.batch_shape for d in defaults.values())
         has_prior = (data.total(data.groups.estimate()[1]) > 0) | (not has_units)
@@ -164,7 +171,8 @@ class Hierarchy(FamilyPrior):
         return analysis
 
     @staticmethod
-    def _free(axes: Mapping[str, Axis]) -> int:
+    def _count_free(axes: Mapping[str, Axis]) -> int:
+        """How many of the hyperparameters are unknown."""
         return sum(each.is_free for each in axes.values())
 
     def _normal_priors(
@@ -208,6 +216,7 @@ class Hierarchy(FamilyPrior):
         return {**super()._keywords(), **coefficients, **self._arguments}
 
     def _builder(self, **more: object) -> Callable[[], Self]:
+        """A picklable call that rebuilds this prior, with any `more` arguments."""
         build: Callable[..., Self] = type(self)
         return partial(build, self.family, **self._keywords(), **more)
 
@@ -226,6 +235,7 @@ class Hierarchy(FamilyPrior):
 
 
 def _require_groups(prior: Hierarchy, problem: Problem) -> None:
+    """Refuse several rows with no `by`, which would silently give a fixed-effect analysis."""
     statistics = problem.statistics
     if statistics is not None and statistics.groups is None and statistics["n"] > 1:
         raise NoGroupsError(
@@ -234,7 +244,8 @@ def _require_groups(prior: Hierarchy, problem: Problem) -> None:
         )
 
 
-def _everywhere(member: Scalar, predictors: Array, pools: Array) -> Scalar:
+def _fixed_prior(member: Scalar, predictors: Array, pools: Array) -> Scalar:
+    """The same prior, whatever the predictors and the pool."""
     return member
 
 
@@ -283,6 +294,7 @@ class Hierarchical(FromPopulation):
         self.posterior = self._parameter(self._entries, pools.codes)
 
     def _parameter(self, entries: Array, pools: Array) -> Scalar:
+        """The marginal posteriors of these entries of the tables, on the parameter's scale."""
         theta = self._joint.family.parameter(GroupPosterior.of(self._tables, np.asarray(entries)))
         return self.kernel.to_parameter(Parameter.of(theta)).pooled(self.shared(pools))
 
@@ -299,6 +311,7 @@ class Hierarchical(FromPopulation):
         }
 
     def log_evidence(self, log_base: Floats) -> Floats:
+        """Each pool's log marginal likelihood, with every parameter integrated out."""
         for given in self.prior.arguments.values():
             if isinstance(given, Distribution):
                 require_evidence(given)
@@ -315,6 +328,7 @@ class Hierarchical(FromPopulation):
 
     @quiet
     def given(self, point: tuple[Array, ...], groups: Array) -> Distribution:
+        """The groups' conditional posteriors at a node, where they are independent."""
         own = self._tables.groups[self._entries.ravel()[groups]]
         z = self._joint.population(*point).posterior(own)
         return self.kernel.to_parameter(self._joint.family.parameter(z))

@@ -21,7 +21,10 @@ _LONGEST_STEP = 600.0  # Its exponential is a double.
 
 
 class GroupLikelihood(Batched):
-    """The likelihood is scaled as a probability of the counts, so that it is never vast."""
+    """The likelihood of each group in a batch.
+
+    It is scaled as the probability of the observed counts, so that its log stays small.
+    """
 
     __slots__ = ()
 
@@ -35,7 +38,7 @@ class GroupLikelihood(Batched):
 
     @classmethod
     def log_constant(cls, kernel: Kernel) -> Array:
-        """The log of the kernel over this likelihood."""
+        """The log of the kernel divided by this likelihood, which the evidence must restore."""
         raise NotImplementedError
 
     @property
@@ -53,6 +56,7 @@ class GroupLikelihood(Batched):
         raise NotImplementedError
 
     def log_likelihood_at_estimate(self) -> Array:
+        """The log likelihood at `estimate`, which is near its maximum."""
         raise NotImplementedError
 
     def log_likelihood_ratio(self, z: Array) -> Array:
@@ -85,6 +89,7 @@ class BinomialGroups(GroupLikelihood):
         return np.asarray(self.successes + self.failures)
 
     def estimate(self) -> tuple[Array, Array]:
+        """The empirical logit, with ½ added to each count, and its precision."""
         successes, failures = self.successes + 0.5, self.failures + 0.5
         return np.log(successes / failures), 1 / (1 / successes + 1 / failures)
 
@@ -121,6 +126,7 @@ class PoissonGroups(GroupLikelihood):
         return np.asarray(gammaln(events + 1) - xlogy(events * (exposure > 0), exposure))
 
     def estimate(self) -> tuple[Array, Array]:
+        """log((events + ½) / exposure), and its precision."""
         events, is_exposed = self.events + 0.5, self.exposure > 0
         log_exposure = np.log(np.where(is_exposed, self.exposure, 1.0))
         return np.log(events) - log_exposure, events * is_exposed

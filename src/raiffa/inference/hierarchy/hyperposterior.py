@@ -57,6 +57,7 @@ class Hyperposterior:
 
     @property
     def inner(self) -> int:
+        """The axis that is integrated first, given the other."""
         return LOCATION if self.priors.axes[LOCATION].is_free else SPREAD
 
     @property
@@ -89,8 +90,8 @@ class Hyperposterior:
     def _log_likelihood(self) -> LogLikelihood:
         return self.family.population.log_likelihood(self.data)
 
-    def slices(self, along: int, other: Array, pools: Array) -> Integrand:
-        """The log density along one axis, for each value on the `other` and its pool."""
+    def log_conditional(self, along: int, other: Array, pools: Array) -> Integrand:
+        """The unnormalised log density `along` one axis, for each `other` value and its pool."""
 
         def log_density(x: Array, batch_index: Array) -> Array:
             return self.log_density(
@@ -101,7 +102,7 @@ class Hyperposterior:
 
     @quiet
     def starts(self, along: int, other: Array | None, pools: Array) -> tuple[Array, Array]:
-        """Points from which to seek the modes of `slices`, and the rough sds there.
+        """Starting points for the search for a `log_conditional`'s mode, and rough sds there.
 
         They span the hyperprior. One more location puts the population at the centre of the data,
         given the `other` value or else a typical one.
@@ -124,13 +125,16 @@ class Hyperposterior:
 
     @cached_property
     def _precision_and_count(self) -> tuple[Array, Array]:
+        """For each pool, the total precision of its groups' estimates, and their number."""
         return self.data.total(self.data.groups.estimate()[1]), self.data.total(1.0)
 
     def conditional_modes(self, along: int, other: Array, pools: Array) -> Modes:
-        """The heaviest mode of each of `slices`."""
-        return find_modes(self.slices(along, other, pools), *self.starts(along, other, pools))
+        """The mode of each `log_conditional`: of several, the one with the most mass."""
+        return find_modes(
+            self.log_conditional(along, other, pools), *self.starts(along, other, pools)
+        )
 
-    def rough_log_marginal(self, along: int, pools: Array) -> Integrand:
+    def laplace_log_marginal(self, along: int, pools: Array) -> Integrand:
         """The log density on one axis, with the other integrated out by Laplace's method."""
 
         def log_marginal(x: Array, batch_index: Array) -> Array:
@@ -139,15 +143,18 @@ class Hyperposterior:
 
         if self.priors.axes[1 - along].is_free:
             return log_marginal
-        return self.slices(along, np.zeros(len(pools)), pools)
+        return self.log_conditional(along, np.zeros(len(pools)), pools)
 
     def log_marginal(self, along: int, pools: Array, factor: LogFactor | None = None) -> Integrand:
-        """The log density on one axis, times any `factor`, with the other integrated out."""
+        """The log density on one axis, times any `factor`, with the other integrated out.
+
+        Each point gets its own sinh-trapezoid rule on the other axis, refined until it converges.
+        """
         highest = np.full(len(pools), -inf)
 
         def log_marginal(x: Array, batch_index: Array) -> Array:
             members, other = batch_index[:, 0].repeat(x.shape[1]), x.ravel()
-            inner = self.slices(1 - along, other, pools[members])
+            inner = self.log_conditional(1 - along, other, pools[members])
 
             def log_f(y: Array, at: Array) -> Array:
                 extra = factor(*ordered(along, other[at], y), members[at]) if factor else 0.0
@@ -161,7 +168,7 @@ class Hyperposterior:
                 np.sqrt(2 * np.pi) * rule.factor[:, 0, 0]
             )
             np.fmax.at(highest, members, rough)
-            # A slice far below the highest needs few digits, and may be too noisy for more.
+            # An integral far below the highest needs few digits, and may be too noisy for more.
             drop = highest[members] - rough
             tolerance = tolerances.TRAPEZOID * np.exp(np.minimum(drop / 4, 10))
             logs = rule.converge(log_f, tolerance=tolerance, strict=False)[0]
@@ -187,15 +194,19 @@ class Hyperposterior:
         return logs
 
     def log_average(self, log_f: LogFactor, pools: Array) -> Array:
-        """log E[exp(log_f)] for each of `pools`, wherever in the plane that has its mass."""
+        """The log of the posterior mean of exp(`log_f`), for each of `pools`.
+
+        It is a ratio of two integrals, each centred on its own mode. So it is right even where the
+        integrand has its mass far from the posterior's.
+        """
 
         def factor(location: Array, spread: Array, batch_index: Array) -> Array:
-            # The density is dropped where the concentration is held at its bound, and where the
+            # The density is dropped where the concentration is clipped to its bound, and where the
             # factor is so vast that rounding hides its balance with the prior. An integral that
             # has mass there then fails to converge.
             logs = log_f(location, spread, batch_index)
-            is_held = self.priors.convert(location, spread)[1] < -LARGEST_LOG
-            return np.where(is_held | (logs > 1e10), -inf, logs)
+            is_clipped = self.priors.convert(location, spread)[1] < -LARGEST_LOG
+            return np.where(is_clipped | (logs > 1e10), -inf, logs)
 
         distinct, inverse = np.unique(pools, return_inverse=True)
         return np.asarray(self.log_integral(pools, factor) - self.log_integral(distinct)[inverse])

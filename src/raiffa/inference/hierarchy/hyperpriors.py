@@ -88,6 +88,7 @@ class Axis:
         self.limits, self._from_coordinate = limits, _FROM_COORDINATE[limits]
 
     def log_prior(self, x: Array, pools: Array) -> Array:
+        """The log density of x, with the Jacobian of `transform`."""
         return np.zeros_like(x)
 
     def starts(self, pools: Array) -> Array:
@@ -95,6 +96,7 @@ class Axis:
         return np.tile(3 * _NORMAL_SCORES, (len(pools), 1))
 
     def coordinate(self, x: Array) -> Array:
+        """The hyperparameter's logit, log or value, as `Form` defines it, from x."""
         if self.support == self.limits:
             return x
         return np.asarray(self._from_coordinate.inverse(self.transform(x)))
@@ -161,6 +163,7 @@ class _Proper(Axis):
 
     @cached_property
     def _quantiles(self) -> Array:
+        """Quantiles of x at fixed normal scores, with a row for each prior."""
         return np.clip(self._prior.ppf(special.ndtr(self._scores)[:, None]), -1e150, 1e150).T
 
 

@@ -76,6 +76,10 @@ class FamilyPrior:
         raise NotImplementedError
 
     def tally(self, problem: Problem, pools: Pools) -> Tally:
+        """Reduce the groups to the distinct likelihoods in each pool, or refuse the model.
+
+        Under `Normal()`, each group's mean gets the precision n / the pooled within-group variance.
+        """
         kernel, within = problem.kernel.in_conjugate_variable(), None
         if (
             isinstance(problem.likelihood, Normal)
@@ -116,6 +120,7 @@ class FamilyPrior:
 
 
 def _named(predictors: Predictors) -> dict[str, str]:
+    """The predictors as a dict from name to formula."""
     given = (
         [predictors] if isinstance(predictors, str) else () if predictors is None else predictors
     )

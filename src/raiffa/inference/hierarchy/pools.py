@@ -60,7 +60,7 @@ class PoolData(Generic[Groups]):
 
     @cached_property
     def centre(self) -> Array:
-        """A rough z for each pool, as if its groups were all alike."""
+        """The estimate of z in each pool under complete pooling."""
         if isinstance(self.groups, NormalGroups):
             mean, precision = self.groups.estimate()
             return np.nan_to_num(self.total(precision * mean) / self.total(precision))
@@ -94,6 +94,7 @@ class WithinVariance(NamedTuple):
 
     @classmethod
     def of(cls, kernel: NormalInverseGammaKernel, pools: Pools) -> Self:
+        """The within-group mean square of a one-way analysis of variance, for each pool."""
         count, groups, squares = (
             np.atleast_1d(pools.total(x)) for x in (kernel.n, kernel.n > 0, kernel.squares)
         )
@@ -148,8 +149,11 @@ class SmoothSum:
 
 
 def distinct(pools: Array, size: int, *columns: Array) -> tuple[Ragged, Array, Array]:
-    """The distinct entries of each pool in order: their layout, a position of each, and the
-    number among them of every entry."""
+    """Deduplicate the entries within each of `size` pools, by their values in `columns`.
+
+    The result is the layout of the sorted distinct entries, the position of one copy of each, and
+    for every entry the number of its distinct one.
+    """
     order = np.lexsort((*columns[::-1], pools))
     is_first = np.ones(order.size, dtype=bool)
     is_first[1:] = np.any([np.diff(column[order]) != 0 for column in (pools, *columns)], axis=0)

@@ -55,6 +55,8 @@ class HyperparameterPosterior(FromTables):
         return HyperposteriorMixing(PoolNodes(self._hyperposterior), self.entry)
 
     def _cgf(self, t: Floats) -> Floats:
+        """log E[exp(tX)] from the table, or by a new integral if the table holds too little."""
+
         def far(d: Self, t: Floats) -> Floats:
             return d._mixing.far_log_average(lambda point, t: t * point[self.tables.axis], t)
 
@@ -79,6 +81,8 @@ class HyperparameterPosterior(FromTables):
         return np.where(np.isnan(mean), mean, variance)
 
     def _moment_about(self, centre: Floats, power: int) -> Floats:
+        """E[(X − centre)^power] from the table, or by a new integral if it holds too little."""
+
         def term(point: tuple[Floats, ...], centre: Floats) -> Floats:
             return (point[self.tables.axis] - centre) ** power
 
@@ -126,9 +130,11 @@ class GroupPosterior(FromTables, NodeCompound):
 
     @property
     def _has_closed_form(self) -> Flags:
+        """Whether the posterior at a node is a named family. A new group's always is."""
         return self.is_conjugate or ~self._hyperposterior.family.groups(*self.arguments).has_data
 
     def _has_few_nodes(self, _: Floats) -> Flags:
+        """Whether a sum over the nodes is the quicker way to a probability."""
         assert isinstance(self.mixing, NodeMixing)
         nodes, rows = self.mixing.nodes()
         return self._has_closed_form & (nodes.layout.sizes[rows] <= _FEW_NODES)
@@ -154,6 +160,7 @@ class GroupPosterior(FromTables, NodeCompound):
         return self._hyperposterior.tail_rates.of_groups(groups, self._pools)
 
     def _probability_by(self, by_nodes: Formula, by_table: Formula, x: Floats) -> Floats:
+        """A density, tail or quantile: by the nodes if they are few, and else by the table."""
         return self._either(GroupPosterior._has_few_nodes, by_nodes, by_table, x)
 
     def _log_density(self, x: Floats) -> Floats:
@@ -167,15 +174,19 @@ class GroupPosterior(FromTables, NodeCompound):
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         def by_nodes(d: Self, q: Floats) -> Floats:
-            x = d._in_chunks(lambda some, q: some._refined_quantile(q, upper), q)
+            x = d._in_chunks(lambda some, q: some._newton_quantile(q, upper), q)
             return d._evaluate_where(
                 np.isnan(x), x, partial(NodeCompound._quantile, upper=upper), q
             )
 
         return self._probability_by(by_nodes, partial(FromTables._quantile, upper=upper), q)
 
-    def _stretched_quantile(self, q: Floats, upper: bool) -> Floats:
-        """The quantile at the mean of the nodes, stretched by the scatter of their modes."""
+    def _moment_matched_quantile(self, q: Floats, upper: bool) -> Floats:
+        """An approximate quantile, by matching the mean and the variance of the mixture.
+
+        The conditional posterior at the mean of the nodes is shifted and scaled to those moments,
+        which come from the Laplace approximation at each node.
+        """
         assert isinstance(self.mixing, NodeMixing)
         point, log_weights = self.mixing.table()
         weights, hyperposterior = np.exp(log_weights), self._hyperposterior
@@ -190,7 +201,7 @@ class GroupPosterior(FromTables, NodeCompound):
         )
         return np.asarray(mean + (quantile - mode) * np.sqrt(variance) / sd)
 
-    def _refined_quantile(self, q: Floats, upper: bool) -> Floats:
+    def _newton_quantile(self, q: Floats, upper: bool) -> Floats:
         """Newton's method on the probit of the tail, or NaN unless a few steps are enough.
 
         Where the nodes are few, the approximate quantile is usually within one step.
@@ -205,10 +216,11 @@ class GroupPosterior(FromTables, NodeCompound):
             again = partial(step, steps_left=steps_left - 1)
             return d._evaluate_where((np.abs(miss) >= _LAST_STEP) & np.isfinite(x), x, again, x, q)
 
-        x = step(self.as_mixture(), self._stretched_quantile(q, upper), q, 2)
+        x = step(self.as_mixture(), self._moment_matched_quantile(q, upper), q, 2)
         return np.where(np.isfinite(x) & (q < 1 - 1e-6), x, np.nan)
 
     def _moment_by(self, by_nodes: Formula, by_table: Formula, *args: Floats) -> Floats:
+        """A moment: by the nodes if they have closed forms, and else by the table."""
         return self._either(lambda d, *_: d._has_closed_form, by_nodes, by_table, *args)
 
     def _mean(self) -> Floats:
@@ -221,6 +233,8 @@ class GroupPosterior(FromTables, NodeCompound):
         return Continuous._moment(self, p)
 
     def _cgf(self, t: Floats) -> Floats:
+        """log E[exp(tz)], by a new integral wherever the nodes or the table may miss its mass."""
+
         def by_table(d: Self, t: Floats) -> Floats:
             found = d._cgf_on_table(t)
             return d._evaluate_where(np.isnan(found), found, Continuous._cgf, t)
@@ -239,6 +253,8 @@ class GroupPosterior(FromTables, NodeCompound):
         return self._moment_by(by_nodes, by_table, t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
+        """K(2t) − 2K(t) for the cgf K, which gives the variance of exp(tz) without cancellation."""
+
         def has_plain_sum(d: Self, t: Floats) -> Flags:
             return d._has_closed_form & ~d._may_hide_mass(2 * t)
 
@@ -262,7 +278,7 @@ class Parameter(Transformed):
     def of(cls, d: Continuous) -> Continuous:
         return cls(*d.parts) if isinstance(d, Transformed) else d
 
-    def _of_betas(self) -> GroupPosterior | None:
+    def _logit_beta_mixture(self) -> GroupPosterior | None:
         """The base, if its conditionals are the logits of Betas, whose moments are closed forms."""
         base, step = self._base_and_transform()
         if isinstance(step, Expit) and isinstance(base, GroupPosterior) and base.is_conjugate:
@@ -270,11 +286,11 @@ class Parameter(Transformed):
         return None
 
     def _mean(self) -> Floats:
-        base = self._of_betas()
+        base = self._logit_beta_mixture()
         return super()._mean() if base is None else base.once_each(lambda d: d.mean_of(Expit()))
 
     def _var(self) -> Floats:
-        if (base := self._of_betas()) is None:
+        if (base := self._logit_beta_mixture()) is None:
             return super()._var()
         return base.once_each(lambda d: d.variance_of(d.mean_of(Expit()), Expit()))
 

@@ -6,7 +6,7 @@ one product at each z serves every i, divided by that group's own factor.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from math import inf
 from typing import TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.distributions import Continuous, NumericalDistribution
 from raiffa.errors import AccuracyError
-from raiffa.numerics.quadrature import Attempt, adaptive, refine
+from raiffa.numerics.quadrature import adaptive
 from raiffa.numerics.quadrature.gauss import gauss_legendre
 from raiffa.numerics.ragged import chunks
 from raiffa.numerics.special import logsumexp
@@ -33,22 +33,39 @@ def independent_rank_probabilities(groups: Continuous) -> Array:
     return _average(np.ones(1), groups[None])
 
 
-def pooled_rank_probabilities(conditionals: Conditionals, size: int) -> Array:
-    """The same for `size` groups that share nodes, which are refined until two levels agree."""
-    last = np.full((size, size), np.nan)
+def pooled_rank_probabilities(
+    conditionals: Conditionals, max_nodes: float = inf
+) -> tuple[Array, float]:
+    """The same for groups that share nodes, which are refined until the ranks converge.
 
-    def estimate(level: int, _: Array) -> Array:
-        table = _average(*conditionals(level))
-        change, last[:] = abs((table - last).cumsum(axis=1)).max(), table
-        return np.where(change < PROMISED_GRID, table, np.nan)[..., None]
-
-    attempts = (Attempt(partial(estimate, level), 1) for level in range(_LEVELS))
-    failure = "the ranks could not be averaged over what the groups share to 1e-6"
-    return refine(attempts, 1, outputs=(size, size), failure=failure)[..., 0]
+    The second result is then 0. If the next level would have more than `max_nodes`, refinement
+    stops, and it is the last change in any cumulative probability, which overstates the error.
+    """
+    table, change = np.full((1, 1), np.nan), np.nan
+    for level in range(_LEVELS):
+        weights, groups = conditionals(level)
+        if len(weights) > max_nodes:
+            if np.isnan(change):
+                raise AccuracyError(
+                    "these groups share too many coefficients to be ranked: use fewer "
+                    "predictors, or EmpiricalBayes"
+                )
+            return table, change
+        last, last_change, table = table, change, _average(weights, groups)
+        change = float(abs((table - last).cumsum(axis=1)).max())
+        # The change is about the last level's error, and each level gains more digits than the one
+        # before. So a change just above the tolerance will do, if it is falling fast.
+        is_near = change < 10 * PROMISED_GRID and change**2 < last_change * PROMISED_GRID / 10
+        if change < PROMISED_GRID or is_near:
+            return table, 0.0
+    raise AccuracyError("the ranks could not be averaged over what the groups share to 1e-6")
 
 
 def _average(weights: Array, groups: Continuous) -> Array:
-    """Nodes of like weight go together, since a light one needs less care."""
+    """The rank probabilities, averaged over nodes at which `groups` are independent.
+
+    Nodes of like weight are integrated together, since a light one needs fewer digits.
+    """
     if all(np.min(end) == np.max(end) for end in groups.support()):
         groups = groups.unconstrained()[0]
     order, size = np.argsort(-weights), groups.batch_shape[1]
@@ -59,26 +76,30 @@ def _average(weights: Array, groups: Continuous) -> Array:
 
 
 def _weighted_sum(weights: Array, groups: Continuous) -> Array:
-    """The share of some nodes in the table. Each row and column must add up to their weight."""
+    """The rank probabilities at some nodes, times their weights, by Gauss-Legendre panels in z.
+
+    Every row and column of the table must add up to the total weight. The panels are halved until
+    they do.
+    """
     size, share = groups.batch_shape[1], weights.sum()
     allowed = 0.1 * PROMISED_GRID * (share**0.5 + 0.1)
     panels, masses = _panels(groups, min(allowed / share, 0.01))
     panels = panels.take(masses * weights[panels.batch_index] > _NEGLIGIBLE / 10)
     for halvings in range(_HALVINGS):
         table = np.zeros((size, size))
-        for masses, above in _points(groups, weights, panels, 2**halvings):
+        for masses, above in _quadrature_points(groups, weights, panels, 2**halvings):
             # Points with about as many groups above them share a window of ranks.
             kept = np.flatnonzero(masses.sum(axis=1) > _NEGLIGIBLE / 1000)
             kept = kept[above[kept].sum(axis=1).argsort()]
             for part in chunks(len(kept), min(size, 128), cells=2**12):
-                _add(table, masses[kept[part]], above[kept[part]])
+                _add_poisson_binomial(table, masses[kept[part]], above[kept[part]])
         if max(abs(table.sum(axis=axis) - share).max() for axis in (0, 1)) < allowed:
             return table
     raise AccuracyError("the groups' posteriors are too rough or too narrow for ranks to 1e-6")
 
 
 def _panels(groups: Continuous, tolerance: float) -> tuple[adaptive.Panels, Array]:
-    """For each node, panels that resolve every group's density, and their total masses."""
+    """For each node, adaptive panels in z that resolve every group's density, and their masses."""
     quantile = groups._quantile
     if isinstance(groups, NumericalDistribution):
         quantile = groups._approximate_quantile
@@ -108,10 +129,14 @@ def _log_densities(groups: Continuous, z: Array) -> Array:
     return np.reshape(logs, (panels, size, -1)).swapaxes(1, 2)
 
 
-def _points(
+def _quadrature_points(
     groups: Continuous, weights: Array, panels: adaptive.Panels, parts: int
 ) -> Iterator[tuple[Array, Array]]:
-    """Some points at a time: each group's mass at each, and its probability of being above it."""
+    """Yield chunks of quadrature points, with each panel split in `parts`.
+
+    Each chunk has, at [point, group], the group's weighted probability mass at the point and its
+    probability of lying above it.
+    """
     rule = gauss_legendre(_POINTS_PER_PANEL)
     first, last = np.sort(np.sign(panels.scale) * [panels.start, panels.stop], axis=0)
     at = np.lexsort((first, panels.centre, panels.batch_index)).repeat(parts)[:, None]
@@ -133,8 +158,12 @@ def _points(
         yield masses.reshape(-1, size), above.reshape(-1, size)
 
 
-def _add(table: Array, masses: Array, above: Array) -> None:
-    """Add some points, at which each group has `masses` and a probability of being `above`."""
+def _add_poisson_binomial(table: Array, masses: Array, above: Array) -> None:
+    """Add some points to the table, by inverting the Poisson binomial characteristic function.
+
+    At each point, every group has `masses` and a probability of being `above`. The inversion is a
+    discrete Fourier transform over the counts that are not negligible.
+    """
     doubt = np.minimum(above.max(axis=0), 1 - above.min(axis=0))
     present = (doubt > _NEGLIGIBLE) | (masses.sum(axis=0) > _NEGLIGIBLE / 1000)
     if not present.any():

@@ -11,6 +11,7 @@ from raiffa.distributions import OPEN_UNIT, POSITIVE_WHOLE, Continuous
 from raiffa.errors import InputError, unknown
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.hierarchy.many_ranks import ManyRanks, strata
+from raiffa.inference.hierarchy.pooling import FromPopulation
 from raiffa.inference.hierarchy.rank_probabilities import (
     independent_rank_probabilities,
     pooled_rank_probabilities,
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from raiffa.inference.fitted import Fit
 
 MOST_EXACT = 1000
+# Ranks change sharply with a meta-regression's slopes, and may need endless nodes to converge.
+_MAX_NODES_WITH_SLOPES = 4000
 _COLUMNS = ("mean_rank", "median_rank", "lower", "upper", "prob_top")
 
 
@@ -49,23 +52,27 @@ def ranks(fit: "Fit", mass: float, best: str, on: str | None, top: int | None) -
     found, proper = np.zeros((len(_COLUMNS), size)), np.broadcast_to(posterior.is_proper, size)
     ranked = np.bincount(codes, ~proper)[codes] == 0
     is_many = np.bincount(codes)[codes] > MOST_EXACT
+    errors = np.zeros(size)
     for pool, members in runs(codes):
         if not ranked[members[0]]:
             continue
         ranking = _Ranking(analysis, posterior, pool, members, best == "lowest")
         describe = ranking.approximate if is_many[members[0]] else ranking.exact
         found[:, members] = describe(levels, top)
+        errors[members] = ranking.error
     values = found[0], *found[1:4].astype(np.int64), *found[4 : 4 + (top is not None)]
     columns = {k: np.ma.array(v, mask=~ranked) for k, v in zip(_COLUMNS, values, strict=False)}
     remarks = [
         (~ranked, "ranked with a group whose posterior is improper"),
         (ranked & is_many, f"approximate, among over {MOST_EXACT:,} groups"),
+        (errors > 0, f"approximate: probabilities are within about {errors.max(initial=0):.1g}"),
     ]
     note = tables.notes(size, remarks)
     return tables.table(fit.groups, {"n": fit.statistics["n"], **columns, "note": note})
 
 
 def _parameter(fit: "Fit", on: str | None) -> str:
+    """The name of the parameter that is ranked."""
     names = fit.likelihood.parameters
     if isinstance(fit.analysis, Pooled):
         if on not in (None, names[0]):
@@ -76,7 +83,11 @@ def _parameter(fit: "Fit", on: str | None) -> str:
 
 
 class _Ranking:
-    """The `members` of one pool. Both methods give the `_COLUMNS`, along a first axis."""
+    """The `members` of one pool. Both methods give the `_COLUMNS`, along a first axis.
+
+    Attributes:
+        error: that of the probabilities, if `exact` had to stop before they converged.
+    """
 
     def __init__(
         self, analysis: object, posterior: Continuous, pool: int, members: Array, is_reversed: bool
@@ -84,14 +95,17 @@ class _Ranking:
         self._pooled = analysis if isinstance(analysis, Pooled) else None
         self._posterior, self._pool = posterior, np.array([pool])
         self._members, self._is_reversed = members, is_reversed
+        self.error = 0.0
 
     def exact(self, levels: Array, top: int | None) -> Array:
-        """Each quantile is the least rank that reaches its level."""
+        """From the distribution of each rank. A quantile is the least rank to reach its level."""
         if self._pooled is None:
             table = independent_rank_probabilities(self._posterior)
         else:
             conditionals = partial(self._conditionals, self._pooled)
-            table = pooled_rank_probabilities(conditionals, len(self._members))
+            has_slopes = isinstance(self._pooled, FromPopulation) and self._pooled.predictors
+            max_nodes = _MAX_NODES_WITH_SLOPES if has_slopes else np.inf
+            table, self.error = pooled_rank_probabilities(conditionals, max_nodes)
         table = table[:, ::-1] if self._is_reversed else table
         below = table.cumsum(axis=1)[:, :-1] + PROMISED_GRID
         quantiles = [1 + (below < level).sum(axis=1) for level in levels]
@@ -115,6 +129,7 @@ class _Ranking:
         return found
 
     def _conditionals(self, analysis: Pooled, level: int) -> tuple[Array, Continuous]:
+        """The weights of the pool's nodes, and the members' posteriors at [node, group]."""
         nodes = analysis.nodes(self._pool, level)
         groups = np.tile(self._members, (len(nodes.log_weights), 1))
         given = self._given(analysis, tuple(x[:, None] for x in nodes.points), groups)

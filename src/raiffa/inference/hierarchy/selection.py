@@ -1,4 +1,4 @@
-"""Which grid serves each pool.
+"""The choice of a quadrature grid for each pool, by refinement until two grids agree.
 
 Grids are tried from the coarsest, until two in a row give the same posteriors to the groups that
 depend most on the hyperparameters. Many groups usually leave so little doubt about those that a
@@ -45,6 +45,7 @@ class PoolNodes:
         return type(self), (self.hyperposterior,)
 
     def take(self, rows: Array) -> Nodes:
+        """The nodes of the given rows, which are in ascending order."""
         parts = [
             block.nodes.take(members)
             for is_new, pools in (
@@ -65,6 +66,7 @@ class PoolNodes:
         )
 
     def _by_block(self, pools: Array, is_new: bool) -> Iterator[tuple["_Block", Array]]:
+        """Each block that holds some of `pools`, with their positions in it."""
         for number, at in runs(pools // _POOLS_PER_BLOCK):
             if (number, is_new) not in self._blocks:
                 held = np.arange(self._size)[number * _POOLS_PER_BLOCK :][:_POOLS_PER_BLOCK]
@@ -80,6 +82,7 @@ class HyperposteriorMixing(NodeMixing):
     __slots__ = ()
 
     def far_log_average(self, log_f: Callable[..., Floats], *args: Floats) -> Floats:
+        """log E[exp(log_f)] by a new integral, for a function whose mass is beyond the nodes."""
         assert isinstance(self.source, PoolNodes)
         hyperposterior, (rows, *spread) = (
             self.source.hyperposterior,
@@ -104,10 +107,11 @@ class _Block:
 
     @property
     def nodes(self) -> Nodes:
-        return self._choice[0]
+        return self._converged[0]
 
     def for_joint_results(self, members: Array, level: int, near_zero: bool) -> Nodes:
-        counts = self._choice[1][members] if self._has_many[members].any() else 0 * members
+        """Nodes at `level`: a Gauss rule where one served the groups, or else the trapezoid."""
+        counts = self._converged[1][members] if self._has_many[members].any() else 0 * members
         parts, order = [], []
         for count, at in runs(counts):
             order.append(at)
@@ -120,8 +124,12 @@ class _Block:
 
     @cached_property
     @quiet
-    def _choice(self) -> tuple[Nodes, Array]:
-        """The chosen nodes, and for each pool the count of its Gauss rule, or 0."""
+    def _converged(self) -> tuple[Nodes, Array]:
+        """The converged grid of each pool, and the size of its Gauss rule, or 0 for none.
+
+        Gauss rules of growing size are tried first, and then the levels of the trapezoid rule. A
+        grid passes if the test groups' cdfs, and a new group's sd, agree with the grid before.
+        """
         size, (groups, points) = len(self._has_many), self._test_cases()
         last_cdfs, last_nodes = np.full(points.shape, np.nan), dict[int, tuple[Nodes, int]]()
         last_log_sd, chosen = np.full(size, np.nan), dict[int, Nodes]()
@@ -130,7 +138,7 @@ class _Block:
             nodes, counts = grid(members), np.full(len(members), np.nan)
             for row, member in enumerate(members):
                 own = nodes.take(np.array([row])), count
-                cdfs = self._rough_cdfs(own[0], groups[member], points[member])
+                cdfs = self._riemann_cdfs(own[0], groups[member], points[member])
                 log_sd = self._log_sd_of_new_group(own[0], member)
                 change = np.abs(
                     np.append(cdfs - last_cdfs[member], log_sd - last_log_sd[member])
@@ -154,17 +162,18 @@ class _Block:
         counts = refine(attempts, size, failure=NOT_INTEGRATED).astype(int)
         return Nodes.joined([chosen[member] for member in range(size)]), counts
 
-    def _rough_cdfs(self, nodes: Nodes, groups: GroupLikelihood, points: Array) -> Array:
-        """Running sums of the densities: too rough for cdfs, but not for two grids' difference."""
+    def _riemann_cdfs(self, nodes: Nodes, groups: GroupLikelihood, points: Array) -> Array:
+        """The test groups' cdfs by Riemann sums, whose error cancels between two grids."""
         population = self._hyperposterior.population(*nodes.points)
         densities = PosteriorDensities(population, nodes.log_weights, groups)
         logs = densities(points, np.arange(len(points)))
         return np.asarray((np.exp(logs) * np.gradient(points, axis=1)).cumsum(axis=1))
 
     def _log_sd_of_new_group(self, nodes: Nodes, member: int) -> float:
-        """About a fixed centre. It may rest on far nodes, of which the densities show nothing.
+        """The log of a new group's root mean square distance from a fixed centre.
 
-        It is given as 0 for a probability, and where the nodes would not be used to compute it.
+        This is checked apart from the cdfs, since it may depend on nodes of negligible weight. It
+        is given as 0 for a probability, and where the nodes would not be used to compute it.
         """
         hyperposterior = self._hyperposterior
         if not self._is_new or hyperposterior.family.groups is BinomialGroups:

@@ -64,6 +64,7 @@ class Tables:
 
     @quiet
     def _table(self, block: int) -> tuple[Array, DensityTable]:
+        """A block's proper entries and their table. Only so many blocks are cached."""
         if block not in self._tables:
             if len(self._tables) == _BLOCKS_KEPT:
                 self._tables.popitem()
@@ -73,6 +74,7 @@ class Tables:
         return self._tables[block]
 
     def _build(self, entries: Array) -> DensityTable:
+        """Interpolate the log densities of these entries."""
         raise NotImplementedError
 
 
@@ -99,6 +101,7 @@ class GroupTables(Tables):
         return type(self), (self.nodes,)
 
     def _build(self, entries: Array) -> DensityTable:
+        """Interpolate each group's mixture over its pool's nodes, and check that it totals 1."""
         rows, row_of = np.unique(self.node_rows[entries], return_inverse=True)
         starts, groups = Ragged.of_rows(row_of, len(rows)).starts, self.groups[entries]
 
@@ -142,8 +145,9 @@ class HyperparameterTables(Tables):
         return type(self), (self.hyperposterior, self.axis)
 
     def _build(self, entries: Array) -> DensityTable:
+        """Interpolate each pool's log marginal density, with a breakpoint at every mode."""
         hyperposterior, axis = self.hyperposterior, self.axis
-        rough = hyperposterior.rough_log_marginal(axis, entries)
+        rough = hyperposterior.laplace_log_marginal(axis, entries)
         modes = local_modes(rough, *hyperposterior.starts(axis, None, entries))
         highest = modes.heaviest()
         if not highest.converged.all():
@@ -203,6 +207,7 @@ class FromTables(NumericalDistribution):
         return self._from_table(partial(DensityTable.log_pdf, extrapolate=True), x)
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        """E[function(X)] from the table, or by adaptive quadrature if it holds too little."""
         found = self._expect_on_table(function, *args)
         return self._evaluate_where(
             np.isnan(found), found, lambda d, *args: Continuous._expect(d, function, *args), *args

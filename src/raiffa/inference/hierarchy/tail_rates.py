@@ -60,7 +60,7 @@ class TailRates(Generic[Groups]):
         def tail(side: int) -> Tail:
             rate = axis.tails[side].order
             if axis.support[side] == axis.limits[side]:
-                rate = self._order((2 * side - 1) * self._rays[which])[pools]
+                rate = self._moment_order((2 * side - 1) * self._rays[which])[pools]
             return Tail(rate) if axis.support == REAL_LINE else Tail(rate=rate)
 
         return tail(0), tail(1)
@@ -70,10 +70,15 @@ class TailRates(Generic[Groups]):
         raise NotImplementedError
 
     def _likelihood_decay(self, data: PoolData[Groups]) -> Array:
+        """How fast the log likelihood falls, at [pool, ray]."""
         raise NotImplementedError
 
-    def _order(self, growth: Array, faster: Floats = 0.0) -> Array:
-        """For each pool, the least p at which exp(p × growth − decay − faster) fails to fall."""
+    def _moment_order(self, growth: Array, faster: Floats = 0.0) -> Array:
+        """The order of moment at which a quantity's posterior expectation diverges, by pool.
+
+        The log of the quantity rises at the rate `growth` along each ray. The result is the least p
+        at which p × growth − decay − `faster` fails to be negative on some ray.
+        """
         orders = (self.decay + faster) / growth
         return np.asarray(np.min(orders, axis=1, where=growth > 0, initial=inf))
 
@@ -82,12 +87,15 @@ class TailRates(Generic[Groups]):
 
         The log of the shape grows at the rates `shape`. If it can vanish, log θ goes as −1 / shape.
         """
-        order = np.where(least_shape > 0, inf, self._order(-shape)[pools])
+        order = np.where(least_shape > 0, inf, self._moment_order(-shape)[pools])
         return Tail(order, rate=np.minimum(least_shape, rate))
 
 
 class BetaTailRates(TailRates[BinomialGroups]):
-    """Γ(x + k) / Γ(x) goes as x^k for a large x, and as x for a small one if k > 0."""
+    """The rates for a beta population, whose evidence is a ratio of rising factorials.
+
+    Each is Γ(x + k) / Γ(x), which goes as x^k for a large x, and as x for a small one if k > 0.
+    """
 
     def _likelihood_decay(self, data: PoolData[BinomialGroups]) -> Array:
         def growth(shape: Array, count: Array) -> Array:
@@ -104,15 +112,18 @@ class BetaTailRates(TailRates[BinomialGroups]):
             shape = self.concentration - _plus(sign * self.location)
             location, log_strength = self._corners
             least = _least(np.exp(log_strength - np.logaddexp(0, sign * location)))
-            rate = self._order(_plus(self.concentration) - _plus(shape))[pools]
+            rate = self._moment_order(_plus(self.concentration) - _plus(shape))[pools]
             return self._tail_at_zero(shape, least + count, rate, pools)
 
         return tail(-1, groups.successes), tail(1, groups.failures)
 
 
 class GammaTailRates(TailRates[PoissonGroups]):
-    """A group's evidence is Γ(shape + events) rate^shape / (Γ(shape) (rate + exposure)^(shape +
-    events))."""
+    """The rates for a gamma population, whose evidence is negative binomial.
+
+    For one group, that is Γ(shape + events) rate^shape / (Γ(shape) (rate + exposure)^(shape +
+    events)).
+    """
 
     def _likelihood_decay(self, data: PoolData[PoissonGroups]) -> Array:
         (events, exposure), shape = data.groups.columns, self.concentration
@@ -134,9 +145,11 @@ class GammaTailRates(TailRates[PoissonGroups]):
         shape, rate = self.concentration, self.concentration - self.location
         # How fast the log of a group's mean grows: without exposure, and with it.
         growths = _plus(shape) - rate, _plus(shape) - _plus(rate)
-        left = np.array([self._order(-growth) for growth in growths])
+        left = np.array([self._moment_order(-growth) for growth in growths])
         # Without events, a group's moments are in proportion to the shape.
-        right = np.array([[self._order(g, more) for g in growths] for more in (_plus(-shape), 0.0)])
+        right = np.array(
+            [[self._moment_order(g, more) for g in growths] for more in (_plus(-shape), 0.0)]
+        )
         has_events, is_exposed = 1 * (groups.events > 0), 1 * (groups.exposure > 0)
         least = _least(np.exp(self._corners[1])) + groups.events
         at_zero = self._tail_at_zero(shape, least, left[is_exposed, pools], pools)
@@ -144,7 +157,11 @@ class GammaTailRates(TailRates[PoissonGroups]):
 
 
 class NormalTailRates(TailRates[GroupLikelihood]):
-    """A group whose likelihood falls on both sides has an evidence in proportion to 1 / sd."""
+    """The rates for a population that is normal on the unconstrained scale.
+
+    As the sd grows, a group whose likelihood falls on both sides has an evidence in proportion to 1
+    / sd. One whose likelihood has a plateau, as with no successes, has a constant evidence.
+    """
 
     monotone_share = 0.5**0.5  # One group leaves the location as uncertain as z is, given it.
 
@@ -162,7 +179,9 @@ class NormalTailRates(TailRates[GroupLikelihood]):
         rate = np.sqrt(2 * variance.exp().order) * (1 + 1e-9)
 
         def tail(side: float, own: Array) -> Tail:
-            order = self._order(np.maximum(side * self.location, -self.concentration / 2))[pools]
+            order = self._moment_order(np.maximum(side * self.location, -self.concentration / 2))[
+                pools
+            ]
             return Tail(np.where(own > 0, inf, order), rate=own + np.where(order == inf, rate, 0))
 
         left, right = map(tail, (-1, 1), groups.decay_rates())
@@ -170,7 +189,7 @@ class NormalTailRates(TailRates[GroupLikelihood]):
 
 
 def _plus(x: Array) -> Array:
-    """The positive part."""
+    """max(x, 0): the rate at which log(1 + exp(y)) grows, if y grows at the rate x."""
     return np.asarray(np.maximum(x, 0.0))
 
 

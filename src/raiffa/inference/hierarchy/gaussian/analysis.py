@@ -60,9 +60,11 @@ class Gaussian(FromPopulation):
         self.posterior = posterior.pooled(self.shared(pools.codes))
 
     def _row(self, predictors: Array, pools: Array) -> tuple[Array, ...]:
+        """The row of the design matrix for these predictors, as one array for each column."""
         return tuple(np.moveaxis(self._model.design.rows(predictors, pools), -1, 0))
 
     def _mixture(self, is_group: float, row: tuple[Array, ...], pools: Array) -> Continuous:
+        """The posterior of `row` times the coefficients, plus a new deviation if `is_group`."""
         quantity = Quantity(is_group, 0.0, 0.0, 0.0, row)
         return NormalMixture.of(self._nodes, pools, quantity).pooled(self.shared(pools))
 
@@ -96,6 +98,7 @@ class Gaussian(FromPopulation):
         return totals + self.pools.total(log_base + log_constant)
 
     def predictive(self, **companions: Floats) -> Distribution:
+        """A new observation of each group. Under `Normal()`, it too is a mixture of normals."""
         posterior, within = self.posterior, self._model.within
         if not isinstance(posterior, MeanAndVariance) or within is None:
             assert isinstance(posterior, Continuous)
@@ -132,6 +135,7 @@ class Gaussian(FromPopulation):
         return Pair(means, PointMass(variance), names=self.likelihood.parameters)
 
     def _given(self, point: tuple[Array, ...], groups: Array) -> Normal:
+        """The groups' normal posteriors, given the two log variances and the coefficients."""
         (within, between, *coefficients), own = point, self._groups
         fitted = np.asarray(
             sum(np.take(x, groups) * c for x, c in zip(own.row, coefficients, strict=True))

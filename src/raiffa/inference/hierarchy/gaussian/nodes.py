@@ -118,6 +118,7 @@ class VarianceNodes:
         return type(self), (self.model,)
 
     def take(self, rows: Array) -> Nodes:
+        """The nodes of the given rows, which are in ascending order."""
         size = self.model.data.size
         bulk, far = (
             self._by_block(rows[rows < size]),
@@ -171,6 +172,7 @@ class VarianceNodes:
         return Nodes(layout, tuple(points.T), logs - layout.log_sum(logs)[row], logs > inf)
 
     def _by_block(self, pools: Array, is_far: bool = False) -> Iterator[tuple["_Block", Array]]:
+        """Each block that holds some of `pools`, with their positions in it."""
         is_slow = is_far or self.model.within is not None
         size = _POOLS_PER_SLOW_BLOCK if is_slow else _POOLS_PER_BLOCK
         for number, at in runs(pools // size):
@@ -195,6 +197,7 @@ class _Block:
         return Grids(self._model, self.pools, FAR_DEPTH if self._is_far else DEPTH)
 
     def gauss(self, members: Array, level: int) -> Nodes:
+        """A Gauss rule in the sds, whose size grows with `level`."""
         if self._is_known:
             return self.nodes.take(members)
         count = round((3 if self._has_many[members].all() else 4) * 1.45**level)
@@ -210,6 +213,7 @@ class _Block:
     @cached_property
     @quiet
     def nodes(self) -> Nodes:
+        """The first grid of each pool whose test quantities' tails agree with the grid before."""
         size = len(self.pools)
         if self._is_known:
             zeros = np.zeros((size, 1))
@@ -273,6 +277,7 @@ class _Block:
             tolerance = tolerances.TRAPEZOID
 
     def _expanded(self, nodes: Nodes, members: Array) -> Nodes:
+        """Add to each node the coefficients' conditional means and covariances."""
         within, spread = (x[:, None] for x in nodes.points)
         point = self._model.point(within, spread, self.pools[members][nodes.layout.rows])
         points = tuple(x[:, 0] for x in point)

@@ -38,7 +38,7 @@ class Population(Generic[Groups]):
         return type(self)(self.location[index], self.log_concentration[index])
 
     @property
-    def held_log_concentration(self) -> Array:
+    def clipped_log_concentration(self) -> Array:
         return np.clip(self.log_concentration, -LARGEST_LOG, LARGEST_LOG)
 
     @staticmethod

@@ -10,33 +10,39 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, gammaln
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
 from raiffa.distributions import Beta, Continuous, Gamma
 from raiffa.inference.hierarchy.groups import BinomialGroups, PoissonGroups
 from raiffa.inference.hierarchy.pools import Groups, PoolData, SmoothSum
 from raiffa.inference.hierarchy.populations.base import LogLikelihood, Population
 from raiffa.numerics import counts
-from raiffa.numerics.elementwise import patch
+from raiffa.numerics.elementwise import branch, patch
 from raiffa.numerics.special import log_beta
 
 # The separate terms cancel, and lose digits, only if a group's count and the population's
 # concentration are both above these.
 _LARGE_COUNT, _LARGE_CONCENTRATION = 1e5, 1e4
+_STIRLING_FROM = 100  # From this shape, two terms of Stirling's series are right to 1e-13.
 
 
 class _Conjugate(Population[Groups]):
+    """A population whose evidence is a closed form in gamma functions."""
+
     location_scale = 1.0
 
     @staticmethod
     def _count(groups: Groups) -> Array:
+        """The count whose size decides whether `_by_terms` may lose digits."""
         raise NotImplementedError
 
     @classmethod
     def _by_terms(cls, data: PoolData[Groups]) -> LogLikelihood:
+        """The log likelihood as a sum of one `SmoothSum` for each statistic, which is quick."""
         raise NotImplementedError
 
     @classmethod
     def _by_groups(cls, data: PoolData[Groups]) -> LogLikelihood:
+        """The log likelihood as a sum of each group's log probability, which never cancels."""
         return super().log_likelihood(data)
 
     @classmethod
@@ -61,7 +67,7 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
 
     @cached_property
     def _shapes(self) -> tuple[Array, Array]:
-        log_strength = self.held_log_concentration
+        log_strength = self.clipped_log_concentration
         alpha, beta = (
             np.exp(np.maximum(log_strength + _log_expit(sign * self.location), -690.0))
             for sign in (1, -1)
@@ -86,6 +92,7 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
         return np.log(alpha) - np.log(beta), np.sqrt(1 / alpha + 1 / beta)
 
     def log_evidence(self, groups: BinomialGroups) -> Array:
+        """The beta-binomial log probability of each group's counts."""
         if (
             groups.batch_shape[1:] == (1,)
             and self.location.ndim == 1
@@ -116,7 +123,10 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
 
         def total(location: Array, log_concentration: Array, pools: Array) -> Array:
             population = cls(location, log_concentration)
-            (alpha, beta), strength = population._shapes, np.exp(population.held_log_concentration)
+            (alpha, beta), strength = (
+                population._shapes,
+                np.exp(population.clipped_log_concentration),
+            )
             both = successes(_log_multiset, alpha, pools) + failures(_log_multiset, beta, pools)
             return np.asarray(both - trials(_log_multiset, strength, pools))
 
@@ -134,7 +144,7 @@ class GammaPopulation(_Conjugate[PoissonGroups]):
     """The location is the log of the mean, and the concentration is the shape."""
 
     def _shape_and_log_rate(self, groups: PoissonGroups | None = None) -> tuple[Array, Array]:
-        log_shape = self.held_log_concentration
+        log_shape = self.clipped_log_concentration
         shape, log_rate = np.exp(log_shape), log_shape - self.location
         if groups is None:
             return shape, log_rate
@@ -153,6 +163,7 @@ class GammaPopulation(_Conjugate[PoissonGroups]):
         return mode, sd
 
     def log_evidence(self, groups: PoissonGroups) -> Array:
+        """The negative binomial log probability of each group's events."""
         events, exposure, shape, log_rate = np.broadcast_arrays(
             *groups.columns, *self._shape_and_log_rate()
         )
@@ -190,7 +201,7 @@ class GammaPopulation(_Conjugate[PoissonGroups]):
 
 
 def _log_expit(x: Array) -> Array:
-    """Several times as fast as SciPy's function."""
+    """−log(1 + exp(−x)), several times as fast as SciPy's function."""
     return np.asarray(np.minimum(x, 0.0) - np.log1p(np.exp(-abs(x))))
 
 
@@ -201,28 +212,43 @@ def _change_in_log_expit(z: Array, step: Array) -> Array:
 
 
 def _log_multiset(shape: Array, count: Array) -> Array:
-    """log Γ(shape + count) / (Γ(shape) count!), with an error in proportion to the lesser."""
+    """log(Γ(shape + count) / (Γ(shape) count!)), the log of the multiset coefficient.
+
+    Its rounding error is in proportion to the lesser argument. For that, a large shape takes
+    Stirling's series, and a count that is larger still takes the beta function.
+    """
 
     def by_beta_function(shape: Array, count: Array) -> Array:
         return np.asarray(-log_beta(shape, count + 1) - np.log(shape + count))
 
     def by_stirling(shape: Array, count: Array) -> Array:
         inverse, first = 1 / (shape + count), 1 / shape
-        series = (inverse - first) / 12 - (inverse * inverse * inverse - first**3) / 360
-        leading = (shape - 0.5) * np.log1p(count * first) - count * (np.log(inverse) + 1)
-        return np.asarray(leading + series - gammaln(count + 1))
+        logs = (shape - 0.5) * np.log1p(count * first) - count * np.log(inverse)
+        logs += inverse * (1 / 12 - inverse * inverse / 360)
+        logs -= first * (1 / 12 - first * first / 360)
+        return np.asarray(logs - (count + gammaln(count + 1)))
 
-    if (is_large := shape >= 100).all():
-        logs = by_stirling(shape, count)
-    else:
-        logs = gammaln(shape + count) - gammaln(shape) - gammaln(count + 1)
-        logs = np.where(is_large, by_stirling(shape, count), logs) if is_large.any() else logs
+    def by_gamma_function(shape: Array, count: Array) -> Array:
+        return np.asarray(gammaln(shape + count) - gammaln(shape) - gammaln(count + 1))
+
+    def by_either(shape: Array, count: Array) -> Array:
+        is_large = shape >= _STIRLING_FROM
+        return np.where(is_large, by_stirling(shape, count), by_gamma_function(shape, count))
+
+    def unless_all_large(shape: Array, count: Array) -> Floats:
+        has_large = (shape >= _STIRLING_FROM).any(tuple(range(1, shape.ndim)), keepdims=True)
+        return branch(has_large, by_either, by_gamma_function, shape, count)
+
+    # Few rows have shapes on both sides of the threshold, so most need only one formula.
+    all_large = (shape >= _STIRLING_FROM).all(tuple(range(1, shape.ndim)), keepdims=True)
+    logs = np.asarray(branch(all_large, by_stirling, unless_all_large, shape, count))
     if count.max(initial=0) <= 1000:
         return logs
     return np.asarray(patch(logs, count > np.maximum(shape, 1000), by_beta_function, shape, count))
 
 
 def _table_of_log_multisets(shapes: Array, column: Array) -> Array:
+    """`_log_multiset` at [count, shape], computed once for each distinct count."""
     distinct, inverse = np.unique(column[:, 0], return_inverse=True)
     return np.asarray(_log_multiset(shapes, distinct[:, None])[inverse])
 

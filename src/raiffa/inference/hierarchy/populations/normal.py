@@ -18,7 +18,7 @@ class _Gaussian(Population[Groups]):
 
     @cached_property
     def sd(self) -> Array:
-        return np.exp(-self.held_log_concentration / 2)
+        return np.exp(-self.clipped_log_concentration / 2)
 
     def distribution(self) -> Continuous:
         return Normal.unchecked(mean=self.location, sd=self.sd)
@@ -50,7 +50,7 @@ class NormalPopulation(_Gaussian[NormalGroups]):
 
     @classmethod
     def log_likelihood(cls, data: PoolData[NormalGroups]) -> LogLikelihood:
-        """It is quadratic in the location, so each variance takes one pass over the groups."""
+        """The log likelihood is quadratic in the location, so each variance takes one pass."""
 
         def total(location: Array, log_concentration: Array, pools: Array) -> Array:
             variance, centre = cls(location, log_concentration).sd ** 2, data.centre[pools, None]
@@ -89,5 +89,6 @@ class LatentNormalPopulation(_Gaussian[GroupLikelihood]):
         return TiltedNormal.laplace(self.location, self.sd, groups)
 
     def log_evidence(self, groups: GroupLikelihood) -> Array:
+        """The log of the integral of the normal density times each group's likelihood."""
         log_normaliser = TiltedNormal.log_integral(self.location, self.sd, groups)
         return np.asarray(log_normaliser + groups.log_likelihood_at_estimate())

@@ -59,7 +59,10 @@ class TiltedNormal(NumericalDistribution):
     @classmethod
     @quiet
     def log_integral(cls, prior_mean: Array, prior_sd: Array, groups: GroupLikelihood) -> Array:
-        """The `log_normaliser` alone. A narrow density is near normal, and needs few nodes."""
+        """The log of the integral of prior × likelihood, relative to the likelihood's estimate.
+
+        A narrow density is near normal, and takes adaptive Gauss-Hermite quadrature.
+        """
         mode, sd = cls.laplace(prior_mean, prior_sd, groups)
         flat, sd = cls(prior_mean, prior_sd, groups, mode, *[0.0] * 5).flattened(), np.ravel(sd)
         logs, is_wide = np.empty(sd.size), ~(sd < _NARROW)
@@ -73,7 +76,7 @@ class TiltedNormal(NumericalDistribution):
         return logs.reshape(np.shape(mode))
 
     def _normalise(self, sd: Array) -> tuple[Array, ...]:
-        """The last five fields of a flat batch."""
+        """The log normaliser by Gauss-Legendre, and the effective support, for a flat batch."""
         support = self._find_support(sd)
         attempts = (Attempt(partial(self._integrate, support, n), n) for n in _GRID_SIZES)
         return refine(attempts, sd.size), *support
@@ -125,7 +128,11 @@ class TiltedNormal(NumericalDistribution):
         return draws.reshape(shape)
 
     def _find_support(self, sd: Array) -> EffectiveSupport:
-        """The steps to a drop of `_DEPTH` on each side, for a flat batch."""
+        """The steps from the mode to a drop of `_DEPTH` in log density, for a flat batch.
+
+        The likelihood of no successes, or no events, has a plateau that ends in a cliff. Where the
+        prior is wide beside that, the grid is centred on the cliff.
+        """
         side, top = np.array([[-1.0], [1.0]]), self.log_density_at_step(0 * sd)
         cliff, falls = self.groups.estimate()[0] - self.origin, np.array(self.groups.decay_rates())
 
