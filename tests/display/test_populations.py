@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -66,3 +68,30 @@ def test_many_groups_are_drawn_in_order_with_their_population(pools):
     ax = fit.plot(Figure())
     assert "a new group" in ax.get_xlabel() + "".join(t.get_text() for t in ax.get_legend().texts)
     assert ("8 more pools" in repr(fit)) == (pools > 1)
+
+
+def test_a_printed_fit_gives_each_shrunken_estimate():
+    fit = transplants()
+    row = fit.summary().row(0, named=True)
+    (line,) = (line for line in repr(fit).splitlines() if row["study"] in line)
+    printed = re.search(r"mean (\S+) \(95% interval (\S+) to (\S+)\)", line).groups()
+    expected = [row["median"], row["lower"], row["upper"]]
+    assert list(map(float, printed)) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_funnel_of_a_meta_regression_is_refused_with_advice_that_works():
+    prior = rf.Hierarchy(rf.Normal, predictors=["weeks"])
+    data = "examples/teacher_expectancy.csv"
+    fit = rf.fit(
+        lk.Estimate(), "effect", standard_error="standard_error", by="study", data=data, prior=prior
+    )
+    with pytest.raises(rf.InputError, match="with_prior to drop them"):
+        fit.plot(Figure(), funnel=True)
+    assert fit.with_prior(PRIOR).plot(Figure(), funnel=True).get_ylabel() == "standard error"
+
+
+def test_a_forest_of_few_studies_carries_the_caution():
+    few, more = transplants(where="standard_error < 0.7"), transplants()
+    for fit, is_few in (few, True), (more, False):
+        texts = [text.get_text() for text in fit.plot(Figure()).texts]
+        assert any("rests on the hyperprior" in text for text in texts) == is_few

@@ -85,11 +85,15 @@ def _posteriors(fit: Fit) -> Iterator[tuple[str, str]]:
         yield "posterior", f"{names} ~ {_distribution(fit.posterior)}"
         yield from _weights(fit, ())
         return
+    shrunken: list[str] = []
+    if isinstance(fit.analysis, Pooled):
+        from raiffa.display.populations import shrunken_estimates
+
+        shrunken = shrunken_estimates(fit, GROUPS_SHOWN)
     for position, key in enumerate(fit.groups[:GROUPS_SHOWN]):
-        yield (
-            "" if position else "posterior",
-            f"{key!r}: {names} ~ {_distribution(fit.posterior[position])}",
-        )
+        named = f"{names} ~ {_distribution(fit.posterior[position])}"
+        text = shrunken[position] if shrunken and "<" in named else named
+        yield "" if position else "posterior", f"{key!r}: {text}"
         yield from _weights(fit, position)
     if len(fit.groups) > GROUPS_SHOWN:
         yield "", f"... and {len(fit.groups) - GROUPS_SHOWN:,} more groups: see summary()"

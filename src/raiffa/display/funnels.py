@@ -30,26 +30,36 @@ _SIZES, _BISECTIONS, _MOST_NAMED, _MOST_DRAWN = 40, 22, 6, 5000
 
 def has_funnel(fit: Fit) -> bool:
     """Whether the fit is one pool of means, probabilities or rates about one centre."""
+    return _obstacle(fit) is None
+
+
+def _obstacle(fit: Fit) -> str | None:
+    """What a funnel plot needs and this fit lacks, if anything."""
     analysis = fit.analysis
-    return (
-        isinstance(analysis, FromPopulation)
-        and fit.groups is not None
-        and analysis.pools.size == 1
-        and not analysis.predictors
-        and analysis.kernel.in_conjugate_variable() is analysis.kernel
-        and not isinstance(analysis.kernel, InverseGammaKernel)
-        and bool(analysis.group_counts[0] > 0 and np.all(analysis.new_group().is_proper))
-    )
+    if not isinstance(analysis, FromPopulation) or fit.groups is None:
+        return "groups, named with by=, under a Hierarchy or EmpiricalBayes"
+    if (count := analysis.pools.size) != 1:
+        return f"one pool, and this fit has {count:,}: fit one of them, picked with where="
+    if analysis.predictors:
+        return (
+            "one centre, and predictors give each group its own: use with_prior to drop them, "
+            "or draw the forest"
+        )
+    kernel = analysis.kernel
+    if kernel.in_conjugate_variable() is not kernel or isinstance(kernel, InverseGammaKernel):
+        return f"means, probabilities or rates, which {fit.likelihood!r} does not have"
+    if not (analysis.group_counts[0] > 0 and np.all(analysis.new_group().is_proper)):
+        return "a proper posterior: see the notes of population()"
+    return None
 
 
 def funnel(view: View, where: Axes | Figure | None) -> Axes:
     """The limits are those of chance alone about the median group, and those of a new group."""
     fit, mass = view.fit, IntervalRule(view.mass, view.interval).mass
-    if not has_funnel(fit) or not isinstance(analysis := fit.analysis, FromPopulation):
-        raise InputError(
-            "a funnel plot needs one pool of means, probabilities or rates, with a proper "
-            "posterior, under a Hierarchy or EmpiricalBayes that has no predictors"
-        )
+    if (needed := _obstacle(fit)) is not None:
+        raise InputError(f"a funnel plot needs {needed}")
+    analysis = fit.analysis
+    assert isinstance(analysis, FromPopulation)
     members = np.flatnonzero(analysis.tally.positions >= 0)
     groups = analysis.tally.data.groups[analysis.tally.positions[members]]
     first, second = groups.columns

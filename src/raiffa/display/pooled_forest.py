@@ -13,7 +13,7 @@ from raiffa._typing import Array
 from raiffa.display.canvas import BLUE, GREY, ORANGE, Legend, as_written, legend, name_axis, panels
 from raiffa.display.forests import limits
 from raiffa.display.intervals import IntervalRule
-from raiffa.display.populations import Learned
+from raiffa.display.populations import Learned, notes_on_intervals
 from raiffa.display.terminal import key_text, short
 from raiffa.display.views import View
 from raiffa.inference import Fit
@@ -40,12 +40,13 @@ def pooled_forest(view: View, learned: Learned, where: Axes | Figure | None) -> 
     shrunken = view.table.filter(parameter=name)[_ESTIMATES].to_numpy().T
     own, areas = _own_estimates(fit, analysis, intervals)
     each = learned.table.height // pools.size
+    tables = list(learned.table.iter_slices(each))
     count = shrunken.shape[1] + pools.size * (each + 0.5 + bool(learned.keys))
+    count += sum(len(notes_on_intervals(table)) for table in tables)
     (ax,) = panels(where, 1, 1.5 + _ROW_HEIGHT * count, 9.0)
     rows = _Rows(ax, np.nanmedian(shrunken[2] - shrunken[1]))
-    rows.figures("own estimate", "pooled", weight="bold")
-    for pool in range(pools.size):
-        table = learned.table[pool * each : (pool + 1) * each]
+    rows.figures("own estimate", "posterior", weight="bold")
+    for pool, table in enumerate(tables):
         if learned.keys:
             rows.add(", ".join(map(key_text, table[list(learned.keys)].row(0))), is_heading=True)
         _add_population(rows, analysis, table)
@@ -107,6 +108,8 @@ def _add_population(rows: "_Rows", analysis: FromPopulation, table: pl.DataFrame
         else:
             rows.add(f"{name} between groups" if name == "sd" else name, is_heading=True)
             rows.figures("", _written(estimate, (estimate[2] - estimate[1]) or abs(estimate[0])))
+    for note in notes_on_intervals(table):
+        rows.note(note)
 
 
 class _Rows:
@@ -120,13 +123,23 @@ class _Rows:
         self._entries: Legend = {}
 
     def add(self, label: str, *, is_heading: bool = False) -> None:
+        """Start the next row, with this label."""
         self.y += 1
         self._labels.append((self.y, short(label), is_heading))
 
-    def figures(self, own: str, pooled: str, weight: str = "normal") -> None:
-        self._figures.append((self.y, own, pooled, weight))
+    def note(self, text: str) -> None:
+        """Give a row to a caution, which may run on under the columns of figures."""
+        self.y += 1
+        written = self.ax.text(0, self.y, text, transform=self.ax.get_yaxis_transform())
+        written.set(va="center", fontsize=8, fontstyle="italic", color="0.3", in_layout=False)
+        written.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 1})
+
+    def figures(self, own: str, posterior: str, weight: str = "normal") -> None:
+        """Put these texts in the current row's two columns."""
+        self._figures.append((self.y, own, posterior, weight))
 
     def group(self, own: Array, shrunken: Array, area: float) -> None:
+        """Draw a group's own interval, with a square of this area, above its shrunken one."""
         for label, estimate, offset, colour, marker, size in (
             ("own estimate", own, -0.16, "0.25", "s", 2.5 + 4.5 * np.sqrt(area)),
             ("shrunken", shrunken, 0.16, BLUE, "o", 4),
@@ -152,6 +165,7 @@ class _Rows:
         self.figures("", _written(estimate, self._width), "bold")
 
     def finish(self, has_null: bool) -> None:
+        """Set the labels and the limits, and draw a null line at 0 if the effects have one."""
         ax, (places, labels, are_headings) = self.ax, zip(*self._labels, strict=True)
         ax.set_yticks(places, labels, fontsize=9, **as_written())
         for text, is_heading in zip(ax.get_yticklabels(), are_headings, strict=True):

@@ -3,10 +3,11 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from raiffa.display import terminal
-from raiffa.display.intervals import with_interval
+from raiffa.display.intervals import IntervalRule, with_interval
 from raiffa.display.terminal import harmless, key_text
 from raiffa.errors import AccuracyError, InputError
 from raiffa.inference import Fit
@@ -40,10 +41,7 @@ class Learned(NamedTuple):
         for row in self.table.iter_rows(named=True):
             pool = ", ".join(key_text(row[key]) for key in self.keys) + ": " * bool(self.keys)
             lines.append(harmless(f"{pool}{row['parameter']} {self._about(row)}"))
-        notes = self.table["note"].drop_nulls().str.split("; ").explode().drop_nulls()
-        # These lines give no moments, so they need no notes about them.
-        notes = notes.filter(~notes.str.contains("^the (mean|sd) is")).unique(maintain_order=True)
-        return [*lines, *self.more, *notes]
+        return [*lines, *self.more, *notes_on_intervals(self.table)]
 
     def text(self) -> str:
         """The table, aligned."""
@@ -65,6 +63,30 @@ class Learned(NamedTuple):
         if median is None or lower is None or upper is None:
             return "unknown"
         return with_interval(median, lower, upper, self.mass)
+
+
+def notes_on_intervals(table: pl.DataFrame) -> list[str]:
+    """The distinct notes of some rows of `population()`, less those about a mean or an sd."""
+    notes = table["note"].drop_nulls().str.split("; ").explode().drop_nulls()
+    notes = notes.filter(~notes.str.contains("^the (mean|sd) is"))
+    return notes.unique(maintain_order=True).to_list()
+
+
+def shrunken_estimates(fit: Fit, count: int) -> list[str]:
+    """The median and the 95% interval of the first groups of a hierarchy, in words.
+
+    The list is empty under any other prior, and unless each of those groups has an answer.
+    """
+    from raiffa.inference.hierarchy.pooling import FromPopulation
+
+    if isinstance(fit.analysis, FromPopulation):
+        name = fit.likelihood.parameters[0]
+        with suppress(InputError, AccuracyError):
+            first = fit.likelihood.scalar_marginal(fit.posterior[:count], name)
+            if np.all(first.is_proper):
+                rows = IntervalRule(0.95, "equal-tailed").estimates(first).T.tolist()
+                return [f"{name} {with_interval(x, low, high, 0.95)}" for x, low, high in rows]
+    return []
 
 
 def learned(fit: Fit, mass: float = 0.95, interval: str = "equal-tailed") -> Learned | None:
