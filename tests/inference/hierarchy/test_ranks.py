@@ -129,7 +129,7 @@ def test_a_hundred_thousand_groups_of_two_kinds():
 
 
 def test_ranks_of_a_meta_regression_stop_short_and_state_their_error(monkeypatch):
-    monkeypatch.setattr("raiffa.inference.hierarchy.ranks._MAX_NODES_WITH_SLOPES", 1500)
+    monkeypatch.setattr("raiffa.inference.hierarchy.ranks._MAX_NODES_WITH_SLOPES", 1000)
     data = pl.DataFrame(
         {"study": list("abcdef"), "x": [0, 1, 2, 3, 4, 5], "y": [0.1, 0, 0.3, 0.2, 0.5, 0.3]}
     )
@@ -138,7 +138,7 @@ def test_ranks_of_a_meta_regression_stop_short_and_state_their_error(monkeypatch
     table = fit.ranks(top=1)
     error = float(table["note"][0].removeprefix("approximate: probabilities are within about "))
     assert error < 0.02
-    draws = fit.sample(200_000, rng=np.random.default_rng(0))
+    draws = fit.analysis.sample((200_000,), np.random.default_rng(0))
     shares = np.bincount(draws.argmax(axis=1)) / len(draws)
     assert table["prob_top"].to_numpy() == pytest.approx(shares, abs=0.004)
 

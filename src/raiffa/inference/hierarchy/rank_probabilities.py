@@ -39,18 +39,19 @@ def pooled_rank_probabilities(
     """The same for groups that share nodes, which are refined until the ranks converge.
 
     The second result is then 0. If the next level would have more than `max_nodes`, refinement
-    stops, and it is the last change in any cumulative probability, which overstates the error.
+    stops, and it is the last change in any cumulative probability, an estimate of the error.
+    That estimate needs two levels, so the first two may have five times as many.
     """
     table, change = np.full((1, 1), np.nan), np.nan
     for level in range(_LEVELS):
         weights, groups = conditionals(level)
-        if len(weights) > max_nodes:
-            if np.isnan(change):
-                raise AccuracyError(
-                    "these groups share too many coefficients to be ranked: use fewer "
-                    "predictors, or EmpiricalBayes"
-                )
+        if len(weights) > max_nodes and level >= 2:
             return table, change
+        if len(weights) > 5 * max_nodes:
+            raise AccuracyError(
+                "these groups are too nearly determined by their predictors to be ranked: use "
+                "fewer predictors, or EmpiricalBayes"
+            )
         last, last_change, table = table, change, _average(weights, groups)
         change = float(abs((table - last).cumsum(axis=1)).max())
         # The change is about the last level's error, and each level gains more digits than the one
