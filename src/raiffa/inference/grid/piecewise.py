@@ -208,7 +208,9 @@ class PiecewiseMonotone(Continuous):
         """The mean, or the second moment about `centre`, if little lies between the cuts."""
         cuts = self.quantity.ppf(CUTS[0]), self.quantity.isf(CUTS[0])
         farthest = np.maximum(*(np.abs(self.pieces(cut) - centre) for cut in cuts))
-        width = np.ptp([self.pieces(self.quantity.ppf(q)) for q in (0.05, 0.5, 0.95)], axis=0)
+        width = np.ptp(
+            np.array([self.pieces(self.quantity.ppf(q)) for q in (0.05, 0.5, 0.95)]), axis=0
+        )
         is_sure = CUTS[1] * (farthest / width) ** power < tolerances.PROMISED_GRID
 
         def moment(d: PiecewiseMonotone, centre: Floats) -> Floats:

@@ -82,13 +82,13 @@ class Substitution:
         change, noise = np.diff(y), 1e3 * _EXACT * abs(y[..., 1:])
         rises, falls = change > noise, change < -noise
         turns = np.zeros(size, dtype=bool)
-        if (some := np.flatnonzero((rises.any(axis=2) & falls.any(axis=2)).any(axis=1))).size:
+        if (some := np.flatnonzero(np.any(rises.any(axis=2) & falls.any(axis=2), axis=1))).size:
             flat = points[some].reshape(len(some), -1, dimensions)
             logs = heights(self.density, flat, self.groups[some]).reshape(y[some].shape)
             has_mass = logs > logs.max(axis=(1, 2), keepdims=True) - _NEAR_MODE
             counts = has_mass[..., 1:] & has_mass[..., :-1]
             both = (rises[some] & counts).any(axis=2) & (falls[some] & counts).any(axis=2)
-            turns[some] = both.any(axis=1)
+            turns[some] = np.any(both, axis=1)
         return turns
 
     def _linearised(self) -> tuple[Array, Array]:
