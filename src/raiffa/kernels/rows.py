@@ -11,6 +11,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.kernels.base import Kernel
 from raiffa.kernels.theta import Theta
+from raiffa.numerics.memory import reuse_freed_memory
 from raiffa.numerics.ragged import Ragged, chunks, runs
 from raiffa.sufficient.distinct import RaggedRows
 
@@ -22,7 +23,7 @@ RowTerm: TypeAlias = Callable[[Floats, Theta, Given], Floats]
 # The kept columns that say where a value lies. They are not spelt like a predictor's name.
 X, UPPER, ENTRY = "<x>", "<upper>", "<entry>"
 
-_TERMS_IN_CACHE = 2**16
+_TERMS_IN_CACHE = 2**17
 
 
 class Block:
@@ -88,8 +89,9 @@ class Block:
         weights. The parameters broadcast against the rows, so a function of them alone is computed
         once for each point. Groups of about one size go together, padded at a weight of zero.
         """
-        nodes, firsts = _shape(theta)[1], self.layout.starts[groups]
-        sizes = self.layout.starts[groups + 1] - firsts
+        reuse_freed_memory()
+        nodes, starts = _shape(theta)[1], self.layout.starts
+        sizes = starts[groups + 1] - starts[groups]
         is_uniform = len(groups) < 2 or sizes.max() <= 1.25 * sizes.min()
         classes = (
             [(0, np.arange(len(groups)))] if is_uniform else runs(np.ceil(3 * np.log2(sizes + 1)))
@@ -103,18 +105,29 @@ class Block:
                 chunks(width, 1, _TERMS_IN_CACHE),
             ):
                 members, slots = alike[some], np.arange(span.start, span.stop)
-                size = sizes[members, None]
-                rows = firsts[members, None] + np.minimum(slots, size - 1)
-                weights = self.weights[rows] * (slots < size)
-                rows = rows[:, None] if row_axis == 2 else rows[..., None]
-                x, given = self.x[rows], {name: column[rows] for name, column in self.given.items()}
-                for part in chunks(nodes, rows.size, _TERMS_IN_CACHE):
+                x, weights, given = self._padded(groups[members], slots, node_axis)
+                for part in chunks(nodes, x.size, _TERMS_IN_CACHE):
                     terms = np.asarray(term(x, _piece(theta, members, part, row_axis), given))
                     shape = [len(members), len(slots), len(slots)]
                     shape[node_axis] = part.stop - part.start
                     if terms.shape != tuple(shape):
                         terms = np.broadcast_to(terms, shape)
                     yield (members, part), terms.swapaxes(row_axis, 2), weights
+
+    def _padded(self, groups: Array, slots: Array, node_axis: int) -> tuple[Array, Array, Given]:
+        """x, the weights and what is given, at `slots` among the rows of each of `groups`.
+
+        A group comes once for each of its slices, so its rows are looked up once and then copied.
+        """
+        is_new = np.ones(len(groups), dtype=bool)
+        is_new[1:] = groups[1:] != groups[:-1]
+        places, distinct = is_new.cumsum() - 1, groups[is_new, None]
+        first, stop = self.layout.starts[distinct], self.layout.starts[distinct + 1]
+        rows = np.minimum(first + slots, stop - 1)
+        weights = self.weights[rows] * (first + slots < stop)
+        rows = rows[:, None] if node_axis == 1 else rows[..., None]
+        given = {name: column[rows].take(places, 0) for name, column in self.given.items()}
+        return self.x[rows].take(places, 0), weights.take(places, 0), given
 
 
 class Rows(Kernel):

@@ -11,6 +11,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.errors import DataError
+from raiffa.numerics.memory import reuse_freed_memory
 from raiffa.sufficient import distinct
 from raiffa.sufficient.dense import DenseKeys
 from raiffa.sufficient.groups import Groups
@@ -33,7 +34,6 @@ from raiffa.sufficient.terms import Term, is_constant
 
 # Rows at a time, so that the temporaries stay in the processor's cache.
 _CHUNK = 2**17
-_LARGEST_REUSED_BLOCK = 31 << 20
 
 
 def row_of_numbers(given: Mapping[str, object]) -> Row | None:
@@ -65,9 +65,7 @@ def reduce_arrays(
     """The statistics of each group or, without `keys`, of all rows as one."""
     rows = _Rows(declaration, columns, keys)
     if rows.size > _CHUNK:
-        # glibc hands each chunk's temporaries back to the system, which triples the time, until it
-        # has seen a block freed that is half their total size (see mallopt(3)).
-        np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
+        reuse_freed_memory()
         try:
             return rows.reduced_in_chunks()
         except distinct.TooManyRowsError:

@@ -289,3 +289,12 @@ def test_the_predictive_of_a_long_funnel_is_a_ratio_of_evidences():
     before, after = (rf.fit(lk.NegativeBinomial(), x) for x in (counts, [*counts, 2]))
     log_ratio = after.posterior.integrals.log_total - before.posterior.integrals.log_total
     assert before.predictive().pmf(2) == pytest.approx(np.exp(log_ratio[0]), abs=1e-6)
+
+
+def test_a_batch_that_is_shared_among_threads_keeps_each_group_apart():
+    keys = np.arange(70).repeat(12)
+    x = np.random.default_rng(0).normal(keys, 1 + keys / 10)
+    fit, exact = rf.fit(Gaussian(), x, by=keys), rf.fit(lk.Normal(), x, by=keys)
+    for name, exact_name in ("location", "mean"), ("scale", "sd"):
+        found = fit.marginal(name).cdf(exact.marginal(exact_name).ppf(0.9))
+        assert found == pytest.approx(np.full(70, 0.9), abs=1e-6)

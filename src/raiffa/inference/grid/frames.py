@@ -9,7 +9,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.kernels.rows import Block
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
-from raiffa.numerics.modes import local_modes
+from raiffa.numerics.modes import Modes, local_modes
 from raiffa.numerics.ragged import Ragged
 
 # The drop in log density to which results reach. It leaves out less than 1e-16 of the mass.
@@ -120,8 +120,10 @@ def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
     """
     size, count, dimensions = starts.shape
     frame = Frame(starts.reshape(-1, dimensions), factors.reshape(-1, dimensions, dimensions))
-    origins = (np.zeros((size * count, 1)),) * dimensions
-    found = local_modes(frame.density(log_f, np.arange(size).repeat(count)), origins, 1.0)
+    is_new, places = without_repeats(starts, factors)
+    new_log_f = Frame(starts[is_new], factors[is_new]).density(log_f, is_new.nonzero()[0])
+    found = local_modes(new_log_f, (np.zeros((is_new.sum(), 1)),) * dimensions, 1.0)
+    found = Modes(*(field[places] for field in found))
     location = frame.centre + np.matvec(frame.factor, found.location)
     factor, log_mass = frame.factor @ found.factor, np.fmax(found.log_mass, -inf)
     is_usable = np.isfinite(log_mass + location.sum(axis=1) + factor.sum(axis=(1, 2)))
@@ -146,6 +148,17 @@ def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
     kept = converged[order] & ~is_double & (log_mass > log_mass[:, :1] - DEPTH)
     chosen = order[0], first_true(kept)
     return ModeSet(location[chosen], factor[chosen], log_mass[:, 0], is_found)
+
+
+def without_repeats(location: Array, factor: Array) -> tuple[Array, Array]:
+    """Flags for the modes that do not repeat a density's first, and each mode's place among those.
+
+    One density with a second mode fills up the whole `ModeSet`, and must not double all the work.
+    """
+    is_new = (location != location[:, :1]).any(axis=2) | (factor != factor[:, :1]).any(axis=(2, 3))
+    is_new[:, 0] = True
+    places = is_new.cumsum().reshape(is_new.shape) - 1
+    return is_new, np.where(is_new, places, places[:, :1]).ravel()
 
 
 def first_true(flags: Array) -> Array:

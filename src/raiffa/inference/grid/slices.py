@@ -22,6 +22,7 @@ from raiffa.inference.grid.frames import (
     highest,
     kinks_at,
     sweep,
+    without_repeats,
 )
 from raiffa.kernels.rows import Block
 from raiffa.numerics import tolerances
@@ -31,6 +32,8 @@ from raiffa.numerics.ragged import runs
 
 # By the number of coordinates, the largest trapezoid rule that is tried for a slice.
 _MOST_NODES = {1: 200, 2: 200**2, 3: 70**3}
+# The nodes on each axis of the first rule, which are enough for a slice that is nearly normal.
+_FIRST_NODES = 16
 _SLICE_DEPTH = 20.0
 # With panels of this scale, two on each side of a mode hold a normal density down to `DEPTH`.
 _PANEL_SCALE = 2.1
@@ -109,7 +112,8 @@ class Sliced(NamedTuple):
             frame = Frame(self.modes.location[:, 0], self.modes.factor[:, 0], self.axes)
             log_f = frame.density(self.log_f, np.arange(size))
             rule = SinhTrapezoid.around(log_f, *frame.starts(self.modes), depth=_SLICE_DEPTH)
-            attempts, most = rule.attempts(log_f, tolerance), _MOST_NODES[len(self.axes)]
+            attempts = rule.attempts(log_f, tolerance, first_size=_FIRST_NODES)
+            most = _MOST_NODES[len(self.axes)]
             logs = refine(attempts, size, outputs=(2,), pending=self._compact(), max_nodes=most)[0]
         pending = np.flatnonzero(np.isnan(logs) & persist)
         for hundreds, some in runs(np.log10(tolerance[pending] / tolerances.TRAPEZOID) // 2):
@@ -149,6 +153,7 @@ class Sliced(NamedTuple):
 
         location, factor, *_ = self.modes.take(members)
         size, count, dimensions = location.shape
+        is_new, places = without_repeats(location, factor)
         sds = (y[:, None] - location[..., 0]) / factor[..., 0, 0]
         shift, factor = factor[..., 1:, 0] * sds[..., None], factor[..., 1:, 1:]
         trials = location[..., None, 1:] + _SHARES[:, None] * shift[..., None, :]
@@ -158,11 +163,11 @@ class Sliced(NamedTuple):
             widened = trials[..., :1, :].copy()
             widened[..., 0] = location[..., 1:2] + widening
             trials = np.concatenate([trials, widened], axis=2)
-        owner = np.arange(size).repeat(count)
-        starts, logs = highest(log_f, trials.reshape(size * count, -1, dimensions - 1), owner)
+        owner = is_new.nonzero()[0]
+        starts, logs = highest(log_f, trials[is_new], owner)
         if (lost := np.flatnonzero(logs == -inf)).size:
-            centres = location.reshape(-1, dimensions)[lost, 1:]
-            widths = np.linalg.norm(factor, axis=3).reshape(-1, dimensions - 1)[lost]
+            centres = location[is_new][lost, 1:]
+            widths = np.linalg.norm(factor[is_new][lost], axis=2)
             choices = centres.T[..., None] + widths.T[..., None] * _RESCUE_STEPS
             starts[lost] = sweep(log_f, centres, owner[lost], dict(enumerate(choices)))
         for j, peaks in enumerate(axis.peaks for axis in self.axes[1:]):
@@ -170,7 +175,7 @@ class Sliced(NamedTuple):
                 values = _padded(peaks, self.groups[members[owner]])
                 top, log_top = highest(log_f, along(starts, j, values), owner)
                 starts = np.where((log_top > logs + _MUCH_HIGHER)[:, None], top, starts)
-        starts = starts.reshape(size, count, -1)
+        starts = starts[places].reshape(size, count, -1)
         if power:
             spread = np.exp(np.clip(power * (starts[..., :1] - location[..., 1:2]), -200, 200))
             factor = (

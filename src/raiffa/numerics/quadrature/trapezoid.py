@@ -121,12 +121,13 @@ class SinhTrapezoid:
         tolerance: Floats = tolerances.TRAPEZOID,
         probes: Probes | None = None,
         keep: Callable[[Grid], None] | None = None,
+        first_size: int | None = None,
     ) -> Iterator[Attempt]:
         """Ever finer grids for `refine`, whose two outputs are the log integral and the size.
 
         A grid passes when its edges hold no mass and it agrees with the last one, to an absolute
         `tolerance`, on the log integral, two moments of t and the `probes`. It is then kept by
-        `keep`, if that is given.
+        `keep`, if that is given. The first grid has `first_size` nodes on each axis.
         """
         count, dimensions = self.centre.shape
         allowed, history = np.broadcast_to(tolerance, count), list[Array]()
@@ -148,7 +149,8 @@ class SinhTrapezoid:
                 )
             return np.where(passed, [grid.log_total, np.full(len(passed), size)], np.nan)
 
-        size, growth = (24 if dimensions <= 2 else 16), min(1.5, 2.1 ** (1 / dimensions))
+        size = first_size or (24 if dimensions <= 2 else 16)
+        growth = min(1.5, 2.1 ** (1 / dimensions))
         while size <= _MAX_NODES_PER_AXIS:
             is_fine = np.diff(self.limits).max(axis=(1, 2)) <= self.max_step * (size - 1)
             yield Attempt(partial(estimate, size), size**dimensions, self.is_located & is_fine)

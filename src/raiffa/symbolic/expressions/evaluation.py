@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial, reduce
+from threading import Lock
 from typing import TypeAlias
 
 import mpmath
@@ -24,6 +25,8 @@ Values: TypeAlias = Mapping[Symbol, Floats]
 Compiled: TypeAlias = Callable[[Mapping[Symbol, Term]], Term]
 
 _NUMBERS = (float, np.ndarray, int, np.number)
+# mpmath changes its global precision as it works, so one thread at a time may use it.
+_MPMATH = Lock()
 
 
 def _log_gamma(x: Floats) -> Floats:
@@ -45,7 +48,8 @@ def _incomplete(
 
     def at_one_point(*arguments: float) -> float:
         try:
-            return float(function(*arguments)) if max(map(abs, arguments)) < 1e4 else np.nan
+            with _MPMATH:
+                return float(function(*arguments)) if max(map(abs, arguments)) < 1e4 else np.nan
         except (ValueError, TypeError, ArithmeticError):
             return np.nan
 

@@ -43,25 +43,29 @@ class VectorisedDensity:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._logs = {sympy.log(name): Symbol(f"log({name})") for name in model.parameters}
-        self._log_density = self._for_any_size(model.log_density)
+        self._log_density, self._exponents = _with_named_exponents(
+            self._for_any_size(model.log_density)
+        )
         self.parameters = tuple(name.name for name in model.parameters)
         self.constants = tuple(name.name for name in model.constants)
         self.sets: dict[str, Set] = {name.name: model.space.sets[name] for name in model.parameters}
+        self._has_moving_range = [any(map(variables_of, s.ends)) for s in self.sets.values()]
 
     def log_density(self, x: Floats, /, *theta: Floats, **constants: Floats) -> Floats:
         """log f(x | θ), which is −∞ beyond an end of the support, and where it has no value."""
         values = self._values(theta, constants)
         lower, upper = (evaluate(end, values) for end in self.model.support.ends)
-        logs = evaluate(self._log_density, {**values, X: x})
+        logs = self._log_formula({**values, X: x})
         is_possible = (lower <= x) & (x <= upper)
-        for name, each in zip(self.parameters, theta, strict=True):
-            if any(map(variables_of, self.sets[name].ends)):
+        for name, each, moves in zip(self.parameters, theta, self._has_moving_range, strict=True):
+            if moves:
                 least, most = self.range(name, *theta, **constants)
                 is_possible = is_possible & (least <= each) & (each <= most)
-        if not np.all(is_possible):
-            logs = np.where(is_possible, logs, -inf)
-        # fmax replaces a NaN in one pass over the table of terms.
-        return np.fmax(logs, np.full(np.shape(is_possible), -inf))
+        # The least is NaN if any is, and finding it is the quickest pass over the table of terms.
+        is_sound = np.all(is_possible) and not np.isnan(np.min(logs, initial=inf))
+        if is_sound and np.shape(logs) == np.broadcast(logs, is_possible).shape:
+            return logs
+        return np.fmax(np.where(is_possible, logs, -inf), -inf)
 
     @quiet
     def log_tail(self, x: Floats, upper: bool, /, *theta: Floats, **constants: Floats) -> Floats:
@@ -87,7 +91,7 @@ class VectorisedDensity:
 
             def log_f(x: Array, batch_index: Array) -> Floats:
                 chosen = {name: c[batch_index] for name, c in zip(values, columns, strict=True)}
-                return evaluate(self._log_density, {**chosen, X: x})
+                return self._log_formula({**chosen, X: x})
 
             found = log_tail_by_quadrature(log_f, at, lower, higher, upper)
             logs[is_unknown] = np.where(np.isnan(found), logs[is_unknown], found)
@@ -174,9 +178,25 @@ class VectorisedDensity:
             logs = {self._logs[sympy.log(name)]: np.log(each) for name, each in values.items()}
         return values | logs | {Symbol(name): number for name, number in constants.items()}
 
+    def _log_formula(self, values: dict[Symbol, Floats]) -> Floats:
+        exponents = {name: evaluate(exponent, values) for exponent, name in self._exponents.items()}
+        return evaluate(self._log_density, values | exponents)
+
     def _for_any_size(self, formula: Expr) -> Expr:
         """The formula in the logs of the parameters where it can be, as those do not overflow."""
         return _with_one_power(formula, self._logs).xreplace(self._logs)
+
+
+def _with_named_exponents(total: Expr) -> tuple[Expr, dict[Expr, Symbol]]:
+    """A sum with a symbol for each term that is also an exponent, so that it is computed once.
+
+    The Gumbel's z − exp(z) has one. Other repeats stay, since `evaluate` needs to see their form.
+    """
+    exponents = {power.exp for power in total.atoms(sympy.exp)}
+    names: dict[Expr, Symbol] = {
+        term: sympy.Dummy() for term in sympy.Add.make_args(total) if term in exponents
+    }
+    return total.xreplace(names), names
 
 
 def _with_one_power(expr: Expr, logs: Mapping[Expr, Expr]) -> Expr:
