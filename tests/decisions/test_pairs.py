@@ -201,7 +201,7 @@ def test_convolution_on_a_grid_agrees_with_adaptive_quadrature(contrast):
     distribution = contrast(*(rf.Beta(*10 ** rng.uniform(-0.5, 6, (2, 1000))) for _ in range(2)))
     x = distribution.ppf(LEVELS[:, None])
     with np.errstate(all="ignore"):
-        exact = np.exp(distribution._exact(x, False))
+        exact = np.exp(distribution._adaptively(x, False))
     assert abs(exact - LEVELS[:, None]).max() < 1e-9
 
 
