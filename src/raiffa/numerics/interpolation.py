@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +62,6 @@ class Interpolant:
     ) -> None:
         self._function, self._coordinates, self._count = function, coordinates, count
         self._fits: dict[tuple[float, float], Array | None] = {}
-        self._fitting = Lock()
 
     @quiet
     def __call__(self, *shapes: Array) -> Array:
@@ -72,7 +70,7 @@ class Interpolant:
         def fill(rows: slice) -> None:
             self._interpolate([shape[rows] for shape in shapes], out=values[:, rows])
 
-        for_chunks(fill, shapes[0].size, _CHUNK, parallel=shapes[0].size > 2 * _CHUNK)
+        for_chunks(fill, shapes[0].size, _CHUNK, parallel=False)
         if (missed := np.flatnonzero(np.isnan(values[0]))).size:
             left = [shape[missed] for shape in shapes]
             _, first, inverse = np.unique(left[0] + 1j * left[-1], True, True)
@@ -89,9 +87,7 @@ class Interpolant:
             low, high = interval
             rows = np.flatnonzero((low < width) & (width <= high))
             if rows.size and interval not in self._fits:
-                with self._fitting:
-                    if interval not in self._fits:  # Another thread may just have fitted it.
-                        self._fits[interval] = self._fit(low, high, len(shapes))
+                self._fits[interval] = self._fit(low, high, len(shapes))
             if rows.size and (coefficients := self._fits[interval]) is not None:
                 across = (width[rows] - (low + high) / 2) * (2 / (high - low))
                 values = _evaluate(coefficients, across, *(other[rows] for other in others))
