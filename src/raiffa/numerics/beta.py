@@ -270,7 +270,10 @@ def _shapes_at(s: Array, r: Array) -> tuple[Array, Array]:
 
 
 SHAPE_COORDINATES = ShapeCoordinates(
-    _width_and_asymmetry, _shapes_at, lambda a, b: np.log(a / b), (0, 0.1, 0.3, 0.7, 1.42, 2.01)
+    _width_and_asymmetry,
+    _shapes_at,
+    lambda a, b: np.log(a / b),
+    edges=((0, 0.3, 0.7, 1.42, 2.01), (-1, -0.8, 0.8, 1)),
 )
 
 

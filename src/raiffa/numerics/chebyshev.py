@@ -28,6 +28,15 @@ def to_coefficients(size: int, *, with_ends: bool = True) -> Array:
     return np.linalg.inv(polynomials(nodes(size, with_ends=with_ends), size))
 
 
+@cache
+def to_powers(size: int) -> Array:
+    """The matrix M such that `coefficients @ M` are those of 1, x, x², … in a Chebyshev series."""
+    matrix = np.eye(size)
+    for degree in range(2, size):
+        matrix[degree] = 2 * np.roll(matrix[degree - 1], 1) - matrix[degree - 2]
+    return matrix
+
+
 def polynomials(x: Array, size: int) -> Array:
     """The first `size` Chebyshev polynomials at flat x, along a first axis, by their recurrence.
 

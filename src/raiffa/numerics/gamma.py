@@ -189,7 +189,7 @@ def _log_far_upper(x: Floats, t: Floats, a: Floats) -> Floats:
 
 
 SHAPE_COORDINATES = ShapeCoordinates(
-    lambda a: [1 / np.sqrt(a)], lambda s: [1 / (s * s)], np.log, (0, 0.25, 1.42, 3.2)
+    lambda a: [1 / np.sqrt(a)], lambda s: [1 / (s * s)], np.log, edges=((0, 1.42, 3.2),)
 )
 
 

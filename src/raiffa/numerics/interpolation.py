@@ -6,9 +6,10 @@ Solving at a few hundred Chebyshev nodes gives it for a million rows by matrix p
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from math import ceil, log, prod
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,31 +21,38 @@ from raiffa.numerics.tolerances import INTERPOLATED_QUANTILE
 
 MIN_ROWS_TO_INTERPOLATE = 1000
 
-_DEGREES = 12, 20, 32, 52
-_CHUNK = 2**15  # Rows at a time, so that their polynomials stay in the cache.
+# The nodes along each axis of a cell: at the first attempt, and at most.
+_FIRST_NODES, _MAX_NODES = 13, 44
+# The last coefficients along an axis, which must all be negligible.
+_CHECKED = 3
+# The rows that are sorted into cells at a time, and those whose powers fit in the cache.
+_CHUNK, _BLOCK = 2**16, 8000
+
+# The ends of a cell in each coordinate.
+_Cell: TypeAlias = tuple[tuple[float, float], ...]
+_Rows: TypeAlias = Array | slice
 
 
 class ShapeCoordinates(NamedTuple):
     """Coordinates for a family's shapes, in which (value − centre) / width is smooth.
 
-    The first coordinate is the width, s ≥ 0. A second, if there is one, lies in [−1, 1]. The
-    `centre` is a function of the shapes. `edges` cut the range of s into intervals, each of which
-    gets a polynomial of its own.
+    There are one or two, and the first is the width. The `centre` is a function of the shapes.
+    `edges` cut the range of each coordinate, and so make cells that each get a polynomial.
     """
 
     from_shapes: Callable[..., Sequence[Floats]]
     to_shapes: Callable[..., Sequence[Array]]
     centre: Callable[..., Floats]
-    edges: tuple[float, ...]
+    edges: tuple[tuple[float, ...], ...]
 
 
 class Interpolant:
-    """A Chebyshev interpolant of `function(*shapes)`, which returns `count` flat arrays.
+    """A piecewise polynomial for `function(*shapes)`, which returns `count` flat arrays.
 
     It is called as the function is, and returns an array of shape (count, rows), right to about
-    1e-11 of the width. Each interval of widths is fitted when it is first needed, with degrees that
-    are raised until the last coefficients vanish. Where they never do, and outside the intervals,
-    the function itself is called, once for each distinct row. The fits are kept for later calls.
+    1e-11 of the width. Each cell is fitted when it is first needed, with degrees that
+    are raised until the last Chebyshev coefficients vanish. Where they never do, and outside the
+    cells, the function itself is called, once for each distinct row. Fits are kept for later calls.
 
     Anything that behaves like a quantile on a family's unconstrained scale can use that family's
     coordinates. The mode of a Beta reaches an end where a shape is 1, so its logit is interpolated
@@ -61,78 +69,157 @@ class Interpolant:
         self, function: Callable[..., Floats], coordinates: ShapeCoordinates, *, count: int
     ) -> None:
         self._function, self._coordinates, self._count = function, coordinates, count
-        self._fits: dict[tuple[float, float], Array | None] = {}
+        self._edges = [np.array(edges)[:, None] for edges in coordinates.edges]
+        # A row's code counts the edges below it in each coordinate. Some codes are for no cell.
+        self._cells: dict[int, _Cell] = {0: ()}
+        for edges in coordinates.edges:
+            self._cells = {
+                code * (len(edges) + 1) + below: (*cell, ends)
+                for code, cell in self._cells.items()
+                for below, ends in enumerate(pairwise(edges), start=1)
+            }
+        self._codes = np.arange(prod(len(edges) + 1 for edges in self._edges) + 1, dtype=np.uint8)
+        self._polynomials: dict[_Cell, Array | None] = {}
 
     @quiet
-    def __call__(self, *shapes: Array) -> Array:
-        values = np.empty((self._count, shapes[0].size))
+    def __call__(
+        self, *shapes: Array, then: Callable[..., Floats] = lambda values, *_: values
+    ) -> Array:
+        """`then(function(*shapes), *shapes)`. It is applied while the values are in the cache."""
+        results = np.empty((self._count, shapes[0].size))
 
         def fill(rows: slice) -> None:
-            self._interpolate([shape[rows] for shape in shapes], out=values[:, rows])
+            some, values = [shape[rows] for shape in shapes], results[:, rows]
+            self._interpolate(some, out=values)
+            values[...] = then(values, *some)
 
         for_chunks(fill, shapes[0].size, _CHUNK, parallel=False)
-        if (missed := np.flatnonzero(np.isnan(values[0]))).size:
+        if (missed := np.isnan(results[0]).nonzero()[0]).size:
             left = [shape[missed] for shape in shapes]
             _, first, inverse = np.unique(left[0] + 1j * left[-1], True, True)
-            values[:, missed] = np.asarray(self._function(*(s[first] for s in left)))[:, inverse]
-        return values
+            distinct = [shape[first] for shape in left]
+            solved = then(np.asarray(self._function(*distinct)), *distinct)
+            results[:, missed] = np.take(solved, inverse, axis=1)
+        return results
 
-    def _interpolate(self, shapes: list[Array], out: Array) -> None:
+    def _interpolate(self, shapes: Sequence[Array], out: Array) -> None:
         """Write the interpolated values into `out`, with NaN for rows that no polynomial covers."""
-        width, *others = map(np.asarray, self._coordinates.from_shapes(*shapes))
-        for other in others:
-            width[abs(other) > 1] = np.nan
+        points = list(map(np.asarray, self._coordinates.from_shapes(*shapes)))
+        blocks = list(self._blocks(points))
+        self._fit({cell for cell, _ in blocks} - self._polynomials.keys())
         out.fill(np.nan)
-        for interval in pairwise(self._coordinates.edges):
-            low, high = interval
-            rows = np.flatnonzero((low < width) & (width <= high))
-            if rows.size and interval not in self._fits:
-                self._fits[interval] = self._fit(low, high, len(shapes))
-            if rows.size and (coefficients := self._fits[interval]) is not None:
-                across = (width[rows] - (low + high) / 2) * (2 / (high - low))
-                values = _evaluate(coefficients, across, *(other[rows] for other in others))
-                for target, source in zip(out, values, strict=True):
+        for cell, rows in blocks:
+            if (coefficients := self._polynomials[cell]) is not None:
+                sums = _evaluate(coefficients, cell, [point[rows] for point in points])
+                for target, source in zip(out, sums, strict=True):
                     target[rows] = source
-        out *= width
+        out *= points[0]
         out += self._coordinates.centre(*shapes)
 
-    def _fit(self, low: float, high: float, dimensions: int) -> Array | None:
-        """Chebyshev coefficients, indexed by value and then by the degree in each coordinate."""
-        ranks = [0] * dimensions
-        while max(ranks) < len(_DEGREES):
-            nodes = [chebyshev.nodes(_DEGREES[rank], with_ends=False) for rank in ranks]
-            across, *others = np.meshgrid(*nodes, indexing="ij")
-            width = (low + high) / 2 + (high - low) / 2 * across.ravel()
-            shapes = self._coordinates.to_shapes(width, *map(np.ravel, others))
-            values = np.asarray(self._function(*shapes))
-            if not np.isfinite(values).all():
-                return None
-            scaled = (values - self._coordinates.centre(*shapes)) / width
-            coefficients = _to_coefficients(scaled.reshape(-1, *across.shape))
-            # Values that are all small keep their relative accuracy.
-            allowed = INTERPOLATED_QUANTILE * np.minimum(1, abs(values / width).max(axis=1))
-            needed = (abs(coefficients.T) > allowed).any(axis=-1).T
-            sizes = [int(degrees.max(initial=0)) + 1 for degrees in np.nonzero(needed)]
-            short = [size > len(axis) - 3 for size, axis in zip(sizes, nodes, strict=True)]
-            if not any(short):
-                return coefficients[:, *(slice(size + 1) for size in sizes)].copy()
-            ranks = [rank + more for rank, more in zip(ranks, short, strict=True)]
-        return None
+    def _blocks(self, points: Sequence[Array]) -> Iterator[tuple[_Cell, _Rows]]:
+        """The rows that lie in each cell, a block at a time."""
+        codes = np.zeros(points[0].size, np.uint8)
+        for point, edges in zip(points, self._edges, strict=True):
+            codes *= len(edges) + 1
+            codes += (point > edges).view(np.uint8).sum(axis=0, dtype=np.uint8)
+        order = None if codes.min() == codes.max() else codes.argsort(kind="stable")
+        starts = codes.searchsorted(self._codes, sorter=order).tolist()
+        for code, cell in self._cells.items():
+            for start in range(starts[code], starts[code + 1], _BLOCK):
+                block = slice(start, min(start + _BLOCK, starts[code + 1]))
+                yield cell, block if order is None else order[block]
+
+    def _fit(self, cells: set[_Cell]) -> None:
+        """Find each cell's polynomial, or that it has none. One call serves all at each attempt."""
+        pending = {cell: [_FIRST_NODES] * len(cell) for cell in sorted(cells)}
+        while pending:
+            grids = [_nodes(cell, sizes) for cell, sizes in pending.items()]
+            points = np.concatenate(grids, axis=1)
+            shapes, width = self._coordinates.to_shapes(*points), points[0]
+            values = np.asarray(self._function(*shapes)) / width
+            both = np.array([values, values - self._coordinates.centre(*shapes) / width])
+            by_cell = np.split(
+                both, np.cumsum([grid.shape[1] for grid in grids[:-1]], dtype=int), 2
+            )
+            attempts, pending = zip(pending.items(), by_cell, strict=True), {}
+            for (cell, sizes), (whole, centred) in attempts:
+                # Values that are all small keep their relative accuracy.
+                allowed = INTERPOLATED_QUANTILE * np.minimum(1, abs(whole).max(axis=1))
+                series = _along_axes(_to_chebyshev, centred.reshape(-1, *sizes))
+                needed = _terms_needed(abs(series.T / np.maximum(allowed, 1e-300)).max(axis=-1).T)
+                wanted = np.maximum(sizes, np.add(needed, _CHECKED)).tolist()
+                if wanted == sizes:
+                    kept = series[:, *map(slice, needed)]
+                    self._polynomials[cell] = _in_powers(kept, allowed)
+                elif max(wanted) <= _MAX_NODES:
+                    pending[cell] = wanted
+                else:
+                    self._polynomials[cell] = None
 
 
-def _to_coefficients(values: Array) -> Array:
-    """From values at Chebyshev zeros to coefficients, along every axis but the first."""
-    for size in values.shape[1:]:
-        values = np.tensordot(values, chebyshev.to_coefficients(size, with_ends=False), (1, 0))
-    return values
+def _nodes(cell: _Cell, sizes: Sequence[int]) -> Array:
+    """The coordinates, a row each, of a grid of Chebyshev zeros in a cell."""
+    axes = [
+        (low + high) / 2 + (high - low) / 2 * chebyshev.nodes(size, with_ends=False)
+        for (low, high), size in zip(cell, sizes, strict=True)
+    ]
+    return np.reshape(np.meshgrid(*axes, indexing="ij"), (len(axes), -1))
 
 
-def _evaluate(coefficients: Array, *points: Array) -> Array:
-    """The Chebyshev series at points in one or two dimensions, by a matrix product in the last."""
+def _terms_needed(magnitudes: Array) -> list[int]:
+    """For each axis of a series, the terms to keep so that the magnitudes of the rest are below 1.
+
+    If that leaves too few to check, it is a forecast from the decay so far, with a fifth to spare.
+    """
+    needed = []
+    for axis, size in enumerate(magnitudes.shape):
+        largest = np.moveaxis(magnitudes, axis, 0).reshape(size, -1).max(axis=1)
+        terms = int(np.flatnonzero(~(largest <= 1)).max(initial=1)) + 1
+        if terms > size - _CHECKED:
+            last = largest[-_CHECKED:].max()
+            rate = np.log(largest.max() / last) / (size - _CHECKED)
+            terms = ceil(1.2 * (size - _CHECKED + log(last) / rate)) if rate > 0.1 else _MAX_NODES
+        needed.append(terms)
+    return needed
+
+
+def _to_chebyshev(size: int) -> Array:
+    """The matrix that takes values at Chebyshev zeros to coefficients."""
+    return chebyshev.to_coefficients(size, with_ends=False)
+
+
+def _along_axes(matrix: Callable[[int], Array], array: Array) -> Array:
+    """The array times `matrix(size)`, along every axis but the first."""
+    for size in array.shape[1:]:
+        array = np.moveaxis(array, 1, -1) @ matrix(size)
+    return array
+
+
+def _in_powers(series: Array, allowed: Array) -> Array | None:
+    """The coefficients of the powers, which cost half as much as Chebyshev polynomials to evaluate.
+
+    The width's axis is moved last. It is None if rounding in their sum would exceed `allowed`.
+    """
+    powers = _along_axes(chebyshev.to_powers, series)
+    rounding = 2.0**-53 * abs(powers).reshape(len(powers), -1).sum(axis=1)
+    return np.moveaxis(powers, 1, -1).copy() if (rounding <= allowed).all() else None
+
+
+def _evaluate(coefficients: Array, cell: _Cell, points: Sequence[Array]) -> Array:
+    """A cell's polynomial at points in it, by a matrix product over the powers of the width."""
     count, *sizes = coefficients.shape
-    last = chebyshev.polynomials(points[-1], sizes[-1])
-    sums = serial_matmul(coefficients.reshape(-1, sizes[-1]), last)
-    if len(points) == 2:
-        first = chebyshev.polynomials(points[0], sizes[0])
-        sums = np.einsum("kin,in->kn", sums.reshape(count, *first.shape), first)
+    of_width, *others = map(_powers, points, cell, reversed(sizes))
+    sums = serial_matmul(coefficients.reshape(-1, sizes[-1]), of_width)
+    for powers in others:
+        sums = np.einsum("kin,in->kn", sums.reshape(count, *powers.shape), powers)
     return sums
+
+
+def _powers(x: Array, ends: tuple[float, float], size: int) -> Array:
+    """The first `size` powers, a row each, of x mapped from between `ends` to [−1, 1]."""
+    (low, high), table = ends, np.empty((size, x.size))
+    table[0] = 1.0
+    power = across = np.multiply(x - (low + high) / 2, 2 / (high - low), out=table[1])
+    for row in table[2:]:
+        power = np.multiply(power, across, out=row)
+    return table

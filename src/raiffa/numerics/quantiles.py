@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats, narrowable
-from raiffa.numerics.elementwise import branch, patch, quiet
+from raiffa.numerics.elementwise import Formula, branch, patch, quiet
 from raiffa.numerics.interpolation import MIN_ROWS_TO_INTERPOLATE, Interpolant, ShapeCoordinates
 
 _MAX_LEVELS = 32
@@ -50,7 +50,7 @@ class Quantiles(ABC):
     def quantile(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """The quantile of X."""
         if _should_interpolate(q, shapes):
-            return self._from_unconstrained_quantile(upper, q, *shapes)
+            return self._interpolated(upper, q, shapes, self.from_unconstrained)
         scipy_quantile, from_unconstrained = (
             partial(self.scipy_quantile, upper),
             partial(self._from_unconstrained_quantile, upper),
@@ -62,11 +62,18 @@ class Quantiles(ABC):
     @quiet
     def unconstrained_quantile(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """The quantile of T, interpolated if the batch is large."""
-        if not _should_interpolate(q, shapes):
-            return self.without_interpolation(upper, q, *shapes)
+        if _should_interpolate(q, shapes):
+            return self._interpolated(upper, q, shapes, lambda t, *_: t)
+        return self.without_interpolation(upper, q, *shapes)
+
+    def _interpolated(
+        self, upper: bool, q: Floats, shapes: tuple[Floats, ...], then: Formula
+    ) -> Array:
+        """`then(t, *shapes)`, for the interpolated quantiles t of T."""
         rows = np.broadcast_arrays(*shapes)
         interpolant = _interpolant(self, upper, tuple(np.ravel(q).tolist()))
-        return _broadcast_pairs(interpolant(*map(np.ravel, rows)), np.shape(q), rows[0].shape)
+        table = interpolant(*map(np.ravel, rows), then=then)
+        return _broadcast_pairs(table, np.shape(q), rows[0].shape)
 
     def without_interpolation(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """The quantile of T, with no interpolation."""
@@ -79,7 +86,7 @@ class Quantiles(ABC):
     @quiet
     def _from_unconstrained_quantile(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """The quantile of X, by transforming that of T."""
-        return self.from_unconstrained(self.unconstrained_quantile(upper, q, *shapes), *shapes)
+        return self.from_unconstrained(self.without_interpolation(upper, q, *shapes), *shapes)
 
     def _solve_at_any_level(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """`solve` at any level, from whichever tail is the smaller."""

@@ -86,7 +86,7 @@ class _StudentQuantiles(Quantiles):
     """The unconstrained variable is asinh(X / √df), whose tails are exponential."""
 
     coordinates = ShapeCoordinates(
-        lambda df: [1 / np.sqrt(df)], lambda s: [1 / (s * s)], lambda df: 0, (0, 1, 2.2)
+        lambda df: [1 / np.sqrt(df)], lambda s: [1 / (s * s)], lambda df: 0, edges=((0, 1, 2.2),)
     )
     scipy_is_accurate = staticmethod(_scipy_is_accurate)
 

@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     from raiffa.distributions.families.standard import LogStandard
 
 _DIFFERENCE_STEP = 1e-6
+# The cells of an interpolant, in width and in asymmetry. A kernel's shapes may be near 0, so it has
+# greater widths than a quantile needs. There the ends change fastest near an asymmetry of ±1.
+_EDGES = (
+    (0, 0.3, 0.7, 1.42, 2.8, 6, 13, 30),
+    (-1, -0.997, -0.96, -0.7, 0.7, 0.96, 0.997, 1),
+)
 
 
 class EqualDensityForm:
@@ -92,15 +98,8 @@ def _interval_around_peak(form: EqualDensityForm, mass: Floats) -> Interval:
 def _interpolant(offsets: "LogStandard", mass: float) -> Interpolant:
     """The ends as a function of the kernel's shapes. `offsets` has those of the form as its own."""
     ends = partial(_equal_density_ends, type(offsets), offsets.parts, mass)
-    # A kernel's shapes are smaller than the variable's, so greater widths must be covered.
-    coordinates = offsets._module.SHAPE_COORDINATES
-    return Interpolant(
-        ends,
-        coordinates._replace(
-            edges=(*coordinates.edges, *np.multiply((1.5, 2.25), coordinates.edges[-1]))
-        ),
-        count=2,
-    )
+    coordinates = offsets._module.SHAPE_COORDINATES._replace(edges=_EDGES[: len(offsets.parts)])
+    return Interpolant(ends, coordinates, count=2)
 
 
 def _equal_density_ends(
