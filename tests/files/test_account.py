@@ -5,6 +5,8 @@ import gzip
 import polars as pl
 import pytest
 
+import raiffa as rf
+from raiffa import likelihoods as lk
 from raiffa.errors import DataError
 from raiffa.files.sources import File
 from tests.files.readings import MANY, column, counted, totals
@@ -23,6 +25,12 @@ TOTALS = {
     "subtotals": ("y,x\na,1\na,2\na total,3\nb,4\nb total,4\n", 7, 2),
     "two levels": ("y,x\na,1\nb,2\nSubtotal,3\nc,4\nd,5\nSubtotal,9\nGrand Total,12\n", 12, 3),
     "far from the ends": ("y,x\n" + "a,1\n" * 5000 + "Total,5000\n" + "b,0\n" * 9000, 5000, 1),
+    "beyond the first cells": (
+        "y,x\n" + "a,1\n" * 120_000 + "Total,120000\n" + "b,0\n" * 100,
+        120_000,
+        1,
+    ),
+    "in dollars": ('y,x\na,$700\nb,$500\nTotal,"$1,200"\n', 1200, 1),
     "in two columns": (
         "y,z,x\na,p,1\na,q,2\na,Subtotal,3\nb,p,4\nb,q,1\nb,Subtotal,5\nTotal,-,8",
         8,
@@ -83,6 +91,25 @@ def test_one_sign_of_a_total_is_refused_unless_every_row_is_kept(write, content,
 )
 def test_honest_rows_are_not_taken_for_totals(write, rows):
     assert len(column(write("y,x\n" + rows))) == len(rows.strip().splitlines())
+
+
+@pytest.mark.parametrize("label", ["All", "Overall", "All sites"])
+def test_a_row_that_may_be_a_total_is_counted_with_a_warning(write, tmp_path, label):
+    path = write(f"y,x\na,40\nb,NA\nc,75\n{label},119\n")
+    fit = rf.fit(lk.Poisson(), "x", data=path)
+    fit.save(tmp_path / "fit.parquet")
+    for each in (fit, rf.load(tmp_path / "fit.parquet"), rf.classical.t_test("x", data=path)):
+        assert f"{label!r} looks like the label of a total, but it has 119" in repr(each)
+    assert fit.posterior.parts[0] == 234.5
+    assert "warning" not in repr(rf.fit(lk.Poisson(), "x", data=path, where=f"y != {label!r}"))
+    assert "warning" not in repr(rf.fit(lk.Poisson(), "x", data=File(path, totals=False)))
+
+
+def test_labels_with_a_unit_stay_labels(write):
+    path = write("discount,x\n10%,1\n20%,2\n10%,4\n")
+    assert rf.fit(lk.Poisson(), "x", data=path, where="discount == '10%'").mle == 2.5
+    assert list(rf.fit(lk.Poisson(), "x", data=path, by="discount").groups) == ["10%", "20%"]
+    assert rf.fit(lk.Poisson(), "x", data=path, where="discount > 0.15").mle == 2
 
 
 def test_a_total_must_add_up_in_every_column_used(write):

@@ -39,7 +39,7 @@ def test_na_is_namibia_where_it_is_named_or_is_a_key(write):
 def test_rows_whose_unit_is_na_are_not_one_unit(write):
     fit = count(write("user,x\nu1,1\nNA,2\nNA,4\nu1,8\n"), "sum(x)", unit="user")
     assert (fit.statistics["count"], fit.statistics["n"]) == (9, 1)
-    assert fit.provenance.rows == (4, {"no unit": 2})
+    assert fit.provenance.rows[:2] == (4, {"no unit": 2})
 
 
 def test_a_numbered_footnote_is_no_group(workbook, write):
@@ -47,7 +47,7 @@ def test_a_numbered_footnote_is_no_group(workbook, write):
     for path in (workbook(data=rows), write(text_of(rows))):
         fit = count(path, by="region")
         assert fit.groups == ["North", "South"]
-        assert fit.provenance.rows == (2, {"notes": 2})
+        assert fit.provenance.rows[:2] == (2, {"notes": 2})
     years = count(write("year,x\n2022,1\n2023,2\n\n2024,\n"), by="year")
     assert years.groups == [2022, 2023, 2024]
 
@@ -59,8 +59,8 @@ def test_one_of_several_stacked_tables_can_be_chosen(kind, write, workbook):
         count(path, "falls", by="ward")
     first, second = (count(rf.File(path, table=n), "falls", by="ward") for n in (1, 2))
     assert list(first.statistics["count"]) == [1, 2]
-    assert first.provenance.rows == (2, {"other tables": 5, "notes": 1})
-    assert second.provenance.rows == (2, {"other tables": 5, "notes": 1})
+    assert first.provenance.rows[:2] == (2, {"other tables": 5, "notes": 1})
+    assert second.provenance.rows[:2] == (2, {"other tables": 5, "notes": 1})
     both = count([rf.File(path, table=1), rf.File(path, table=2)], "falls", by="ward")
     assert list(both.statistics["count"]) == [31, 52]
     assert first.merge(second).statistics == both.statistics
@@ -117,14 +117,14 @@ def test_a_classical_test_counts_no_file_twice(write):
     [
         ("ended - started", r"days\(start, end\)"),
         ("status", "compare it"),
-        ("share", "without its unit"),
+        ("share", "only % and a currency symbol"),
         ("status == Dead", "text needs quotes"),
         ("started > 2024-10-11", "date in quotes"),
         ("status IS NOT NULL", r"missing\(x\)"),
     ],
 )
 def test_a_likely_slip_is_told_its_remedy(write, formula, advice):
-    path = write("started,ended,status,share\n2024-01-01,2024-02-01,Dead,12%\n")
+    path = write("started,ended,status,share\n2024-01-01,2024-02-01,Dead,12 kg\n")
     with pytest.raises(rf.RaiffaError, match=advice):
         count(path, formula)
 
@@ -148,6 +148,6 @@ def test_older_and_open_workbooks(name):
     fit = rf.fit(lk.Exponential(), "x", data=path, by="g")
     assert fit.groups == ["007", "a"]
     assert list(fit.statistics["total"]) == [2, 1.125 + 0.1234567890123]
-    assert fit.provenance.rows == (4, {"title": 1, "totals": 1, "notes": 1})
+    assert fit.provenance.rows[:2] == (4, {"title": 1, "totals": 1, "notes": 1})
     days = rf.fit(lk.Exponential(), "days('2024-01-01', d)", data=path, where="g != 'Total'")
     assert days.statistics["total"] == 1 + 3 + 4

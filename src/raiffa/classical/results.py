@@ -13,6 +13,7 @@ from raiffa.distributions import OPEN_UNIT, POSITIVE, Scalar, anywhere, everywhe
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.likelihoods.base import constant
 from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient.accounting import RowCounts
 
 if TYPE_CHECKING:
     import polars as pl
@@ -174,12 +175,18 @@ class Result:
     def __repr__(self) -> str:
         title = f"{self.name}, null {self.null:.12g}, {self.alternative}"
         skipped = f"{np.sum(self.n_missing):,} skipped for missing values"
-        for reason, count in self._samples.rows.left_out.items():
+        for reason, count in self.rows.left_out.items():
             skipped += f"; {count:,} left out ({reason})"
+        skipped += "".join(f"; warning: {text}" for text in self.rows.warnings)
         if self._is_batch:
             return f"{title}: {np.size(self.statistic):,} tests, see summary(); {skipped}"
         names = "estimate", "statistic", "df", "pvalue"
         return f"{title}: {', '.join(f'{n}={getattr(self, n):.4g}' for n in names)}; {skipped}"
+
+    @property
+    def rows(self) -> RowCounts:
+        """How many rows were `read` from `data=`, and how many were `left_out` for each reason."""
+        return self._samples.rows
 
     @property
     def _is_batch(self) -> bool:

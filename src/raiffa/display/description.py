@@ -15,6 +15,8 @@ from raiffa.sufficient.accounting import FILTERED, RowCounts
 GROUPS_SHOWN = 10
 WEIGHTS_SHOWN = 10
 LONGEST_NAME = 160
+WARNING = "warning"
+_WARNINGS_SHOWN = 3
 
 _LEFT_OUT = {
     FILTERED: ("row", "by the filter"),
@@ -46,6 +48,15 @@ def facts(fit: Fit) -> Iterator[tuple[str, str]]:
     account = fit.provenance.rows
     if account.left_out or account.read not in (0, n):
         yield "rows", account_of(account)
+    yield from warnings_of(account)
+
+
+def warnings_of(rows: RowCounts) -> list[tuple[str, str]]:
+    """The first few warnings about rows that were counted, each labelled `WARNING`."""
+    texts = list(rows.warnings[:_WARNINGS_SHOWN])
+    if hidden := len(rows.warnings) - len(texts):
+        texts.append(f"The same holds of {hidden:,} more files")
+    return [(WARNING, f"{text}.") for text in texts]
 
 
 def account_of(rows: RowCounts) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from raiffa.classical import Result
+from raiffa.display.description import account_of, warnings_of
 from raiffa.display.terminal import NOTHING, number
 
 _CLAIMS = {"two-sided": "differs from", "greater": "is above", "less": "is below"}
@@ -16,6 +17,9 @@ def legend(result: Result, subject: str, mass: float, scale: float) -> Iterator[
     null, share, quantity = f"{result.null:.12g}", f"{100 * mass:.12g}%", result.quantity
     yield "test", f"{result.name}: whether the {quantity} {_CLAIMS[result.alternative]} {null}"
     yield "data", f"{subject}; {np.sum(result.n_missing):,} skipped for missing values"
+    if result.rows.left_out:
+        yield "rows", account_of(result.rows)
+    yield from warnings_of(result.rows)
     yield "classical", f"pvalue: how often data would be this extreme, were the {quantity} {null}"
     yield "", f"confidence interval: such intervals hold the true {quantity} in {share} of samples"
     yield "Bayesian", "given these data, and the reference prior:"

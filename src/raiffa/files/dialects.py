@@ -2,10 +2,11 @@
 
 import csv
 import re
+from bisect import bisect
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, pairwise, takewhile
+from itertools import accumulate, chain, islice, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,10 @@ SEPARATORS = ",;\t|"
 ALIGNED = "  "  # Stands for a run of spaces of any length.
 
 _ROWS_COMPARED = 20
+# A whole cell in quotes, from one separator or line end to the next.
+_QUOTED_CELL = re.compile(
+    rf'(?<![^{SEPARATORS}\r\n]) *+"(?:[^"]++|"")*+" *+(?![^{SEPARATORS}\r\n])'
+)
 
 
 class Row(NamedTuple):
@@ -88,7 +93,7 @@ def find_layout(lines: Sequence[str], wanted: Collection[str], decimal: str | No
     """The header and separator that show the most of the `wanted` names; of equals, the first."""
     top = range(min(len(lines), MAX_TITLE_LINES))
     on_first_line = max(merit(row.cells, wanted)[0] for _, row in _separated(lines, [0]))
-    starts = sorted({0, *mentioning(lines[:MAX_TITLE_LINES], wanted, max(1, on_first_line))})
+    starts = sorted({0, *_row_starts_mentioning(lines[: top.stop], wanted, max(1, on_first_line))})
 
     def best(candidates: Iterator[tuple[str, Row]]) -> tuple[str, Row]:
         return max(candidates, key=lambda candidate: merit(candidate[1].cells, wanted))
@@ -114,11 +119,22 @@ def stacked_table(lines: Sequence[str], wanted: Collection[str], number: int) ->
     """The lines of one of several tables that follow one another."""
     rows = (
         (at, row.cells)
-        for at in mentioning(lines, wanted, 1)
+        for at in _row_starts_mentioning(lines, wanted, 1)
         for separator in (*SEPARATORS, ALIGNED)
         for row in split([lines[at]], separator)
     )
     return span_of_table(rows, wanted, number)
+
+
+def _row_starts_mentioning(lines: Sequence[str], wanted: Collection[str], least: int) -> list[int]:
+    """The lines that mention so many of the names, less those that continue a quoted cell."""
+    found = mentioning(lines, wanted, least)
+    if not any(found):
+        return found
+    offsets, continuing = [0, *accumulate(map(len, lines))], set[int]()
+    for cell in _QUOTED_CELL.finditer("".join(lines)):
+        continuing.update(range(bisect(offsets, cell.start()), bisect(offsets, cell.end() - 1)))
+    return [at for at in found if at not in continuing]
 
 
 def _separated(lines: Sequence[str], starts: Sequence[int]) -> Iterator[tuple[str, Row]]:

@@ -1,7 +1,7 @@
 """How a file writes its numbers: worked out from examples, then enforced on every cell.
 
-A notation is never trusted. A scan stops at the first number that it does not cover, and the
-notation is then worked out again from examples of every kind in the files.
+The first guess comes from a sample of the rows. A scan stops at the first number that the guess
+does not cover, and the notation is then worked out again from examples of every kind in the files.
 """
 
 import re
@@ -15,24 +15,37 @@ from raiffa.files.sql import listed, literal
 
 OTHER_MARK = {".": ",", ",": "."}
 GIVE_DECIMAL = "give the decimal mark, with --decimal or File(path, decimal=...)"
+CURRENCIES, PERCENT = "$€£¥₹₩₽₺₪", "%"
 
 # The patterns are read by both Python and DuckDB, and meet trimmed cells in lower case.
 WORD = "true|false|yes|no|t|f|y|n"
 BINARY = "[01](?:[.,]0)?"
 DOUBTFUL = "[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 GROUPING = " '’_\u00a0\u202f"
+_SIGN, _GAP = "[-+−]?", "[ \u00a0\u202f]*"
+_UNIT = f"[{CURRENCIES}{PERCENT}]"
+# Nobody who writes these symbols first writes a price with a comma and three decimals.
+_PRICE_IN_THOUSANDS = f"[-+−(]?[$£¥₹₩]{_GAP}[-+−(]?[1-9][0-9]{{0,2}},[0-9]{{3}}[)]?"
 
 
 class Notation(NamedTuple):
-    """The marks of a column's numbers, "" for those it has not shown; or that it holds yes and no.
+    """How the numbers of a column are written.
+
+    Attributes:
+        decimal, thousands: the two marks, or "" for one that the column has not shown.
+        words: whether the column holds yes and no, in place of numbers.
+        unit: a currency's symbol, which any cell may have, or "%", which all but 0 must have.
 
     >>> Notation(decimal=",", thousands=".").read("1.234,5")
     1234.5
+    >>> Notation(".", ",", unit="$").read("($1,200)"), Notation(".", unit="%").read("5.9%")
+    (-1200.0, 0.059)
     """
 
     decimal: str = ""
     thousands: str = ""
     words: bool = False
+    unit: str = ""
 
     @property
     def pattern(self) -> str:
@@ -42,7 +55,16 @@ class Notation(NamedTuple):
         digits = f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{GROUPING}{self.thousands}][0-9]{{3}})+"
         if self.decimal:
             digits = f"(?:{digits})(?:[{self.decimal}][0-9]*)?|[{self.decimal}][0-9]+"
-        return f"[-+−]?(?:(?:{digits})(?:e[-+]?[0-9]+)?|inf|infinity)"
+        plain = f"{_SIGN}(?:(?:{digits})(?:e[-+]?[0-9]+)?|inf|infinity)"
+        if not self.unit:
+            return plain
+        if self.unit == PERCENT:
+            return f"{_SIGN}(?:{digits}){_GAP}%|0"
+        symbol = f"{_GAP}[{self.unit}]{_GAP}"
+        amount = f"(?:{symbol})?(?:{digits})(?:{symbol})?"
+        # Accountants write a negative amount in brackets, and 0 as a dash.
+        accounting = f"(?:{symbol})?[(]{amount}[)]|{symbol}-|-{symbol}"
+        return f"{plain}|{_SIGN}{amount}|{symbol}{_SIGN}(?:{digits})|{accounting}"
 
     def covers(self, cell: str) -> bool:
         """Whether `cell` is written in this notation."""
@@ -50,11 +72,13 @@ class Notation(NamedTuple):
 
     def read(self, cell: str) -> float | None:
         """The value of a cell, or None unless it is a number in this notation."""
-        if self.decimal == "." and cell.removeprefix("-").replace(".", "", 1).isdecimal():
+        is_plain = cell.removeprefix("-").replace(".", "", 1).isdecimal()
+        if is_plain and self.decimal == "." and not self.unit:
             return float(cell)
         if self.words or not self.covers(cell):
             return None
-        return float(cell.strip(SPACES).translate(_to_python(self)))
+        text = cell.strip(SPACES).translate(_to_python(self))
+        return 0.0 if text == "-" else float(text.replace(PERCENT, "e-2"))
 
     def sql(self, text: str, missing: Collection[str], otherwise: str) -> str:
         """Cells of text as doubles, with `otherwise` for those neither covered nor missing."""
@@ -62,8 +86,11 @@ class Notation(NamedTuple):
         if self.words:
             value = f"({cell}[1] IN ('t', 'y', '1'))::DOUBLE"
         else:
-            marks = literal("−" + (self.decimal or ".") + GROUPING + self.thousands)
-            value = f"translate({cell}, {marks}, '-.')::DOUBLE"
+            replaced, replacements, dropped = self._translation
+            value = f"translate({cell}, {literal(replaced + dropped)}, '{replacements}')"
+            if self.unit:
+                value = f"replace(regexp_replace({value}, '^-$', '0'), '%', 'e-2')"
+            value += "::DOUBLE"
         return f"""coalesce({self._cast(text)}, CASE WHEN {_is_missing(text, missing)} THEN NULL
             WHEN {_is(self.pattern, text)} THEN {value} ELSE {otherwise} END)"""
 
@@ -72,10 +99,18 @@ class Notation(NamedTuple):
         return f"""CASE WHEN {self._cast(text)} IS NOT NULL OR {_is_missing(text, missing)}
             THEN false ELSE NOT {_is(self.pattern, text)} END"""
 
+    @property
+    def _translation(self) -> tuple[str, str, str]:
+        """To make a covered cell plain: what to replace, by what, and what to drop."""
+        dropped = GROUPING + self.thousands + ")" + self.unit.strip(PERCENT)
+        return "−(" + (self.decimal or "."), "--.", dropped
+
     def _cast(self, text: str) -> str:
         """The value of an ordinary cell, for the cost of one cast, and null for any other."""
         if self.words:
             return f"try_cast({text} AS BOOLEAN)::DOUBLE"
+        if self.unit == PERCENT:
+            return "NULL::DOUBLE"
         # DuckDB's cast would read "1_2" as 12, and any "." as a decimal point.
         foreign = "_" if self.decimal == "." else "_."
         plain = " AND ".join(f"NOT contains({text}, '{mark}')" for mark in foreign)
@@ -86,31 +121,63 @@ class Notation(NamedTuple):
 WITH_MARK = {mark: Notation(mark, other) for mark, other in OTHER_MARK.items()}
 WORDS = Notation(words=True)
 _NUMBER = "|".join(notation.pattern for notation in WITH_MARK.values())
+_WITH_ANY_UNIT = [
+    notation._replace(unit=unit)
+    for notation in WITH_MARK.values()
+    for unit in (CURRENCIES, PERCENT)
+]
 
 
 def is_number(cell: str) -> bool:
-    """Whether `cell` is a number under either decimal mark."""
+    """Whether `cell` is a number, an amount of money or a percentage, under either decimal mark."""
+    if re.search(_UNIT, cell):
+        return any(notation.covers(cell) for notation in _WITH_ANY_UNIT)
     return _matches(_NUMBER, cell)
 
 
-def is_readable(text: str) -> str:
-    """The SQL condition that some notation covers a cell."""
-    return _is(f"{_NUMBER}|{WORD}", text)
+def may_be_readable(text: str) -> str:
+    """The SQL condition that some other notation may cover a cell."""
+    return _is(f"{_NUMBER}|{WORD}|.*{_UNIT}.*|[(][0-9.,]+[)]", text)
+
+
+def unit_of(name: str, cells: Iterable[str]) -> str:
+    """The currency or percent sign in the examples of a column, or "". A mixture is refused.
+
+    >>> unit_of("price", ["$5", "0", "n.d."])
+    '$'
+    """
+    cells = list(cells)
+    if not re.search(_UNIT, "".join(cells)):
+        return ""
+    numbers = [cell for cell in cells if is_number(cell) and cell.strip(SPACES) != "0"]
+    examples = {"".join(re.findall(_UNIT, cell)[:1]): cell for cell in numbers}
+    if PERCENT in examples and "" in examples:
+        raise DataError(
+            f"column {name!r} holds both plain numbers and percentages, such as "
+            f"{examples[PERCENT]!r}: write them all in one way, as in 12% or as in 0.12"
+        )
+    examples.pop("", None)
+    if len(examples) > 1:
+        first, second, *_ = examples.values()
+        raise DataError(
+            f"column {name!r} holds both {first!r} and {second!r}: convert them to one unit"
+        )
+    return "".join(examples)
 
 
 def shown_by(examples: Mapping[str, Iterable[str]]) -> Notation | None:
     """The marks that the examples of some columns prove, if they prove any.
 
     >>> shown_by({"x": ["1,234", "0,5"]})
-    Notation(decimal=',', thousands='', words=False)
+    Notation(decimal=',', thousands='', words=False, unit='')
     """
     proofs: dict[str, str] = {}
     seen: set[str] = set()
     for name, cells in examples.items():
         for cell in cells:
             marks = {mark for mark in OTHER_MARK if mark in cell}
-            is_news = marks and not marks == seen == proofs.keys()
-            if is_news and (mark := proved_by(cell)):
+            may_add = marks and not marks == seen == proofs.keys()
+            if may_add and (mark := proved_by(cell)):
                 proofs.setdefault(mark, f"{cell!r} in column {name!r}")
                 seen |= marks
     if len(proofs) > 1:
@@ -122,8 +189,12 @@ def shown_by(examples: Mapping[str, Iterable[str]]) -> Notation | None:
 
 def proved_by(cell: str) -> str | None:
     """The decimal mark under which `cell` is a number, if there is just one."""
-    marks = [mark for mark, notation in WITH_MARK.items() if notation.covers(cell)]
-    return marks[0] if len(marks) == 1 else None
+    has_unit = re.search(_UNIT, cell)
+    if has_unit and _matches(_PRICE_IN_THOUSANDS, cell):
+        return "."
+    notations = _WITH_ANY_UNIT if has_unit else WITH_MARK.values()
+    marks = {notation.decimal for notation in notations if notation.covers(cell)}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def are_outcomes(cells: Collection[str]) -> bool:
@@ -136,10 +207,13 @@ def are_outcomes(cells: Collection[str]) -> bool:
 def refuse_doubts(name: str, cells: Iterable[str], notation: Notation) -> None:
     """Raise at a number such as `1,234`, unless the notation settles it."""
     for cell in cells:
-        if _matches(DOUBTFUL, cell) and not notation.covers(cell):
-            readings = " or ".join(f"{either.read(cell):g}" for either in WITH_MARK.values())
+        digits = cell.strip(SPACES + notation.unit)
+        if _matches(DOUBTFUL, digits) and not notation.covers(cell):
+            by_point, by_comma = (f"{either.read(digits):g}" for either in WITH_MARK.values())
             raise DataError(
-                f"column {name!r} holds {cell!r}, which could be {readings}: {GIVE_DECIMAL}"
+                f"column {name!r} holds {cell!r}, which could be {by_point} or {by_comma}. "
+                f'For {by_point}, give --decimal . or File(path, decimal="."). '
+                f'For {by_comma}, give --decimal , or File(path, decimal=",")'
             )
 
 
@@ -151,8 +225,9 @@ def codes(words: Iterable[str], notation: Notation) -> list[float]:
 
 def survey(text: str, table: str, missing: Collection[str]) -> str:
     """The query for one example of each kind of cell that the functions above tell apart."""
-    patterns = [WORD, BINARY, *(notation.pattern for notation in WITH_MARK.values())]
+    patterns = [WORD, BINARY, _PRICE_IN_THOUSANDS, *(each.pattern for each in _WITH_ANY_UNIT)]
     kinds = [f"regexp_full_match(cell, {literal(pattern)})" for pattern in patterns]
+    kinds += [f"regexp_extract(cell, '{_UNIT}|[(]')", f"regexp_extract(cell, '{_UNIT}')"]
     return f"""SELECT min(written) FROM (
             SELECT {trimmed(text)} AS written, lower(written) AS cell FROM {table})
         WHERE cell NOT IN {listed([*MISSING, *missing])}
@@ -167,8 +242,7 @@ def _compiled(notation: Notation) -> re.Pattern[str]:
 @cache
 def _to_python(notation: Notation) -> dict[int, int | None]:
     """The table that translates a number into Python's notation."""
-    marks = "−" + notation.decimal
-    return str.maketrans(marks, "-."[: len(marks)], GROUPING + notation.thousands)
+    return str.maketrans(*notation._translation)
 
 
 def _is_missing(text: str, words: Collection[str]) -> str:

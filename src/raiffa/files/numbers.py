@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import duckdb
@@ -20,7 +21,9 @@ _ADVICE = {
         ". For the time between two dates, write days(start, end)"
     ),
     "[0-9]:[0-9]{2}:[0-9]{2}": ". For a duration, write days(x) or hours(x)",
-    "[$€£¥] ?[0-9]|[0-9] ?[%$€£¥]": ". Save the column as plain numbers, without its unit",
+    "^[A-Z]{0,3}[$€£¥]? ?[0-9][0-9., ]*[A-Za-z]*$": (
+        ". Of units, only % and a currency symbol are read: remove any other from the column"
+    ),
     "": ". If it means that the value is missing, say so with --missing or "
     "File(path, missing=[...]). If it is a label, compare it, as in status == 'Dead'",
 }
@@ -48,7 +51,7 @@ class Number(NamedTuple):
         else:
             otherwise = sql.refusal(self._complaint) if refusing else "NULL"
             if not self.is_settled:
-                otherwise = f"""CASE WHEN {notation.is_readable(self._text)}
+                otherwise = f"""CASE WHEN {notation.may_be_readable(self._text)}
                     THEN {sql.alarm(sql.OUTSIDE_NOTATION)} ELSE {otherwise} END"""
             value = self.notation.sql(self._text, self.missing, otherwise)
             if self.column.number and not self.notation.words:
@@ -105,28 +108,51 @@ def numbers_of(
             examples.append(found)
             proved.append(_own_notation(shard.file, found))
     known = {marks for marks in proved if marks is not None}
+    with blaming(shards[0].file) if len(shards) == 1 else nullcontext():
+        units = {
+            name: notation.unit_of(name, (cell for found in examples for cell in found[name]))
+            for name in columns[0]
+        }
 
     numbers, met = [], {marks.decimal for marks in known}
     for shard, used, found, marks in zip(shards, columns, examples, proved, strict=True):
         marks = marks or _borrowed_notation(shard, known)
         if marks.decimal and any(marks.decimal in "".join(cells) for cells in found.values()):
             met.add(marks.decimal)
+        notations = {
+            name: _of_column(shard, cells, marks._replace(unit=units[name]))
+            for name, cells in found.items()
+        }
         if Care.SURVEY in care:
             with blaming(shard.file):
                 for name, cells in found.items():
-                    notation.refuse_doubts(name, cells, marks)
+                    notation.refuse_doubts(name, cells, notations[name])
         words = shard.file.options.missing_words
-        notations = {n: WORDS if notation.are_outcomes(found[n]) else marks for n in used}
         numbers.append(
             tuple(Number(n, c, notations[n], words, Care.SURVEY in care) for n, c in used.items())
         )
     return numbers, frozenset(met)
 
 
-def _own_notation(file: Local, examples: Mapping[str, Sequence[str]]) -> Notation | None:
-    """That which is given for the file, or which its numbers prove.
+def _of_column(shard: Shard, cells: Sequence[str], marks: Notation) -> Notation:
+    """The notation of a column with these examples, in a file that has these `marks`.
 
-    A remembered mark stands against the numbers' own, so that they are refused.
+    `1,234` is a whole number if its column has no points, and the file's other columns have
+    decimal points and no decimal commas.
+    """
+    if notation.are_outcomes(cells):
+        return WORDS
+    written = "".join(cells)
+    is_grouped = marks.decimal == "." and "," in written and "." not in written
+    if is_grouped and _shows(shard, ".") and not _shows(shard, ","):
+        return marks._replace(thousands=",")
+    return marks
+
+
+def _own_notation(file: Local, examples: Mapping[str, Sequence[str]]) -> Notation | None:
+    """The notation that is given for the file, or else the one that its numbers prove.
+
+    A mark remembered from earlier files wins over the proved one, so a conflict is refused.
     """
     given = WITH_MARK.get(file.options.decimal or "")
     if given and "decimal" not in file.remembered:

@@ -14,7 +14,7 @@ from raiffa.files.headers import CHOOSE_TABLE, locate
 from raiffa.files.numbers import Number, numbers_of
 from raiffa.files.shards import Care, Column, Reader, Shard, table_of
 from raiffa.files.sources import blaming
-from raiffa.files.total_labels import labelled_at_top
+from raiffa.files.total_labels import labelled_columns
 from raiffa.files.totals import Totals, find_totals
 from raiffa.sufficient.schema import Wanted
 
@@ -47,11 +47,12 @@ def columns_of(shard: Shard, wanted: Wanted) -> dict[str, Column]:
 
 
 class Query(NamedTuple):
-    """The rows, how many were left out as totals, and the decimal marks that they have."""
+    """The rows, how many were left out as totals, their decimal marks, and any warnings."""
 
     relation: duckdb.DuckDBPyRelation
     totals: int
     decimal_marks: frozenset[str]
+    warnings: tuple[str, ...]
 
 
 def query_of(
@@ -70,7 +71,12 @@ def query_of(
         planned[plan].append(shard)
     queries = [_query(plan, group, wanted, care) for plan, group in planned.items()]
     totals = sum(plan.totals.size * len(group) for plan, group in planned.items())
-    return Query(database.sql(" UNION ALL ".join(queries)), totals, marks)
+    warnings = tuple(
+        f"{group[0].file.name}: {plan.totals.warning}"
+        for plan, group in planned.items()
+        if plan.totals.warning
+    )
+    return Query(database.sql(" UNION ALL ".join(queries)), totals, marks, warnings)
 
 
 def _plans(
@@ -87,7 +93,7 @@ def _plans(
         else:
             alike[plan].append(shard)
     for plan, group in alike.items():
-        labelled = labelled_at_top(group, database)
+        labelled = labelled_columns(group, database)
         summed = [number for number in plan.numbers if number.name not in wanted.selectors]
         for shard in group:
             totals = find_totals(shard, summed, labelled, wanted.literals, database)

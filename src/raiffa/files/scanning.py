@@ -75,7 +75,9 @@ def scan(
                 continue
             keys = _keys_from_text(statistics, shards, wanted)
             if Care.KEYS in care or all(map(are_tidy, keys)):
-                account = rows.merge(_left_out(shards, query.totals))
+                account = rows.merge(_left_out(shards, query.totals))._replace(
+                    warnings=query.warnings
+                )
                 statistics = _with_integer_keys(statistics, keys)
                 return Reduction(statistics, account, query.decimal_marks)
             care |= Care.KEYS

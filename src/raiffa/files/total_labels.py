@@ -1,8 +1,9 @@
-"""The labels that totals have, where a table holds any, and the sums of the rows of each kind."""
+"""Finding the labels of totals in a table, and summing the rows that have each kind of label."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
+from mmap import ACCESS_READ, mmap
 from typing import NamedTuple
 
 import duckdb
@@ -12,6 +13,7 @@ from raiffa.files import sql
 from raiffa.files.cells import SPACES, trimmed
 from raiffa.files.numbers import Number
 from raiffa.files.shards import Cell, Column, Shard, table_of
+from raiffa.files.unpacking import END_BYTES
 
 _TOTAL = "tota(?:ls?|le|al)"
 # Each kind of label, as Python, DuckDB and Polars read it. A label is of the first kind that fits.
@@ -23,12 +25,14 @@ LABELS = {
     "overall": "overall",
     "combined": "combined",
 }
+MAY_NAME_A_GROUP = ("all", "overall", "combined")
 _MARKS = r"[\s!-/:-@\[-`{-~–—：" + SPACES + "]*"
 _PATTERNS = {kind: f"(?i){_MARKS}(?:{label}){_MARKS}" for kind, label in LABELS.items()}
 _ANY_LABEL = f"(?i){_MARKS}(?:{'|'.join(LABELS.values())}){_MARKS}"
 _LONGEST_LABEL = 80
 
 TOP_CELLS = 100_000
+_SOUGHT_THROUGHOUT = ("Total", "TOTAL")
 
 
 class Sums(NamedTuple):
@@ -59,19 +63,38 @@ class Rows(NamedTuple):
     sums: Sequence[Sums]
 
 
-def labelled_at_top(shards: Sequence[Shard], database: duckdb.DuckDBPyConnection) -> set[Column]:
-    """The columns with a label of a total in the first cells of shards that are laid out alike."""
+def labelled_columns(shards: Sequence[Shard], database: duckdb.DuckDBPyConnection) -> set[Column]:
+    """The columns that hold a label of a total, in shards that are laid out alike.
+
+    Matching every cell would take longer than the scan. So every label is sought in the first
+    cells, and beyond them only "Total" and "TOTAL", in files whose bytes hold one of those words.
+    """
     first = shards[0]
     # Where the sample shows a column to be stored as numbers, it is searched no further.
     columns = [c for c in first.columns if c.type == "VARCHAR" and not _is_numeric(first.cells(c))]
     if not columns:
         return set()
     texts = ", ".join(f"{column.text} AS c{place}" for place, column in enumerate(columns))
-    top = database.sql(f"SELECT {texts} FROM {table_of(shards)} LIMIT {TOP_CELLS // len(columns)}")
+    limit = f"LIMIT {TOP_CELLS // len(columns)}"
+    query = f"(SELECT {texts} FROM {table_of(shards)} {limit})"
+    if mentioning := [shard for shard in shards if _mentions_total_late(shard)]:
+        row = f"concat({', '.join(column.text for column in columns)})"
+        mentions = " OR ".join(f"contains({row}, '{word}')" for word in _SOUGHT_THROUGHOUT)
+        query += f" UNION ALL (SELECT {texts} FROM {table_of(mentioning)} WHERE {mentions} {limit})"
     # DuckDB takes longer to compile this pattern than Polars does to match every cell.
     is_label = pl.all().str.contains(f"^(?:{_ANY_LABEL})$")
-    found = pl.DataFrame(top).select(is_label.any()).row(0)
+    found = pl.DataFrame(database.sql(query)).select(is_label.any()).row(0)
     return set(compress(columns, found))
+
+
+def _mentions_total_late(shard: Shard) -> bool:
+    """Whether the bytes past the header spell one of the words. Parquet's are compressed."""
+    if shard.columns[0].is_typed or shard.path.stat().st_size <= END_BYTES:
+        return False
+    with shard.path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        # One letter is found ten times as fast as a word, and many files have no capital T.
+        start = content.find(b"T", END_BYTES)
+        return start >= 0 and any(content.find(w.encode(), start) >= 0 for w in _SOUGHT_THROUGHOUT)
 
 
 def kinds_of_label(

@@ -2,7 +2,10 @@
 
 A total shows two signs: its label, and that it adds up in every column used. Rows with both are
 left out, and rows with one are refused. The signs are looked for at the start and the end of a
-table, so an honest file is not read again. What is found there is then held against all its rows.
+table, so a file with no total is read only once. A sign that is found is tested on all the rows.
+
+A label such as "All" may name a real group, so its row is kept unless it adds up. If it is nearly
+the sum of the others, the result carries a warning.
 """
 
 import math
@@ -15,7 +18,14 @@ import duckdb
 
 from raiffa.files.numbers import Number
 from raiffa.files.shards import Column, Shard
-from raiffa.files.total_labels import LABELS, Rows, Sums, kinds_of_label, sums_by_label
+from raiffa.files.total_labels import (
+    LABELS,
+    MAY_NAME_A_GROUP,
+    Rows,
+    Sums,
+    kinds_of_label,
+    sums_by_label,
+)
 
 # With fewer terms than this, a row with no label may be their sum by chance, as 3 is of 1 and 2.
 LEAST_TERMS = 4
@@ -29,6 +39,10 @@ _WAYS_OUT = (
     "Leave it out with --where or where=, or keep every row with --no-totals or "
     "File(path, totals=False)"
 )
+_COUNTED = (
+    "It was counted as data. If it is a total, the data were counted twice: leave it out with "
+    "a filter (--where or where=)"
+)
 
 
 class Totals(NamedTuple):
@@ -36,13 +50,15 @@ class Totals(NamedTuple):
 
     Attributes:
         left_out: picks the rows that are totals, of which there are `size`.
-        doubtful: picks those that may be, and `doubt` says why.
+        doubtful: picks those that may be and are refused, and `doubt` says why.
+        warning: what to say of rows that may be totals, but are counted.
     """
 
     left_out: str = ""
     size: int = 0
     doubtful: str = ""
     doubt: str = ""
+    warning: str = ""
 
 
 def find_totals(
@@ -62,10 +78,12 @@ def find_totals(
         totals = _by_label(sums_by_label(shard, numbers, kinds, database), kinds)
     if totals.doubt or totals.size:
         return totals
-    return _by_sum(shard, numbers, named, database)
+    return _by_sum(shard, numbers, named, database)._replace(warning=totals.warning)
 
 
 def _by_label(groups: list[Rows], kinds: dict[str, str]) -> Totals:
+    """The labelled rows that add up, and what to say of those that do not."""
+
     def condition(pairs: Iterable[tuple[str, str]]) -> str:
         tests = (f"{kinds[column]} IS NOT DISTINCT FROM '{kind}'" for column, kind in sorted(pairs))
         return " OR ".join(tests)
@@ -80,19 +98,26 @@ def _by_label(groups: list[Rows], kinds: dict[str, str]) -> Totals:
     suspects = {
         pair for pair in _kinds_in(groups) if _is_suspect(pair[1], *_parted(groups, {pair}))
     }
-    if not suspects:
-        return found
-    rows, others = _parted(groups, suspects)
+    if refused := {(column, kind) for column, kind in suspects if kind not in MAY_NAME_A_GROUP}:
+        doubt = f"{_mismatch(*_parted(groups, refused))}. {_WAYS_OUT}"
+        return found._replace(doubtful=condition(refused), doubt=doubt)
+    if suspects:
+        return found._replace(warning=f"{_mismatch(*_parted(groups, suspects))}. {_COUNTED}")
+    return found
+
+
+def _mismatch(rows: Rows, others: Rows) -> str:
+    """Why labelled rows were not taken for totals."""
     sums = [(a.total, b.total) for a, b in zip(rows.sums, others.sums, strict=False) if a.filled]
     figures = (
         f"it has {a:.12g} where the other rows add up to {b:.12g}" for a, b in sums if a != b
     )
     cause = next(figures, "the columns used cannot confirm that")
-    doubt = f"{rows.label!r} looks like the label of a total, but {cause}. {_WAYS_OUT}"
-    return found._replace(doubtful=condition(suspects), doubt=doubt)
+    return f"{rows.label!r} looks like the label of a total, but {cause}"
 
 
 def _kinds_in(groups: Iterable[Rows]) -> list[tuple[str, str]]:
+    """Each column and kind of label that occurs, with the surest signs of a total first."""
     pairs = {pair for group in groups for pair in group.kinds}
     return sorted(pairs, key=lambda pair: (list(LABELS).index(pair[1]), pair[0]))
 
@@ -154,11 +179,8 @@ def _is_suspect(kind: str, rows: Rows, others: Rows) -> bool:
     if kind == "total":
         return any(own.filled for own in rows.sums) if rows.sums else rows.size == 1
     sums = zip(rows.sums, others.sums, strict=True)
-    return (
-        kind == "phrase"
-        and 3 * rows.size <= 2 * others.size
-        and any(own.total >= NEARLY * rest.total > 0 for own, rest in sums)
-    )
+    are_few = 3 * rows.size <= 2 * others.size
+    return are_few and any(own.total >= NEARLY * rest.total > 0 for own, rest in sums)
 
 
 def _by_sum(

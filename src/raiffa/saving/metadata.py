@@ -59,6 +59,7 @@ def describe(fit: Fit) -> dict[str, object]:
         "decimal_marks": sorted(decimal_marks),
         "rows_read": provenance.rows.read,
         "left_out": dict(provenance.rows.left_out),
+        **({"warnings": provenance.rows.warnings} if provenance.rows.warnings else {}),
         "discounted": provenance.discounted,
         "lacking": fit.statistics.lacking,
         "further_statistics": _further_statistics(fit),
@@ -120,10 +121,11 @@ class Metadata:
         selection = Selection(self._mapping("by", str), where, unit)
         # Rows that came from no file are known by the first saved fit that held them.
         itself = (Fingerprint(0, self.checksum),) if np.any(statistics["n"]) else ()
+        warnings = tuple(self.names("warnings")) if "warnings" in self._fields else ()
         provenance = Provenance(
             reading=Reading(columns, selection, options, frozenset(self.names("decimal_marks"))),
             companions=frozenset(self._companions(likelihood, statistics, columns)),
-            rows=RowCounts(self._value("rows_read", int), self._mapping("left_out", int)),
+            rows=RowCounts(self._value("rows_read", int), self._mapping("left_out", int), warnings),
             discounted=self._value("discounted", bool),
             fingerprints=self.sources or itself,
         )

@@ -17,18 +17,20 @@ class RowCounts(NamedTuple):
     Attributes:
         read: the rows of the table, before any filter. Lines around the table are not among them.
         left_out: how many rows or lines were left out, for each reason that applied to any.
+        warnings: sentences about rows that were counted, but perhaps should not have been.
     """
 
     read: int = 0
     left_out: Mapping[str, int] = MappingProxyType({})
+    warnings: tuple[str, ...] = ()
 
     def merge(self, other: "RowCounts") -> "RowCounts":
         """The account of the rows of both."""
         left_out = Counter(self.left_out) + Counter(other.left_out)
-        return RowCounts(self.read + other.read, dict(left_out))
+        return RowCounts(self.read + other.read, dict(left_out), self.warnings + other.warnings)
 
-    def __reduce__(self) -> tuple[type["RowCounts"], tuple[int, dict[str, int]]]:
-        return RowCounts, (self.read, dict(self.left_out))
+    def __reduce__(self) -> tuple[type["RowCounts"], tuple[object, ...]]:
+        return RowCounts, (self.read, dict(self.left_out), self.warnings)
 
 
 class Reduction(NamedTuple):
