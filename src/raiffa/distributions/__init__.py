@@ -17,6 +17,7 @@ from raiffa.distributions.core.base import format_parameter as format_parameter
 from raiffa.distributions.core.batched import Batched as Batched
 from raiffa.distributions.core.batched import Field as Field
 from raiffa.distributions.core.batched import Shape as Shape
+from raiffa.distributions.core.batched import common_shape as common_shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.dependence import Dependence as Dependence
 from raiffa.distributions.core.dependence import pool_of as pool_of

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Distribution, Draws, Generator, Scalar, Shape, anywhere
+from raiffa.distributions import Distribution, Draws, Generator, Scalar, Shape, anywhere, everywhere
 from raiffa.errors import ImproperError, InputError, RaiffaError
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import Estimate
@@ -171,7 +171,7 @@ def require_within(likelihood: Likelihood, kernel: Kernel, prior: Scalar) -> Non
 
 def require_evidence(prior: _Prior) -> _Prior:
     """`prior`, unless it is improper: it would then give the evidence an arbitrary factor."""
-    if not np.all(prior.is_proper):
+    if not everywhere(prior.is_proper):
         raise ImproperError(
             f"there is no evidence under the improper prior {prior!r}: give fit a proper prior="
         )

@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions import Distribution, Mixture, anywhere
+from raiffa.distributions import Distribution, Mixture, anywhere, common_shape
 from raiffa.errors import ImproperError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.dispatch import Problem, analysis_under, register
@@ -18,7 +18,7 @@ from raiffa.numerics.special import logsumexp
 class Mixed(Analysis):
     """Each component is updated on its own, and its weight is multiplied by its evidence."""
 
-    __slots__ = ("_log_evidence", "_stacks")
+    __slots__ = ("_log_weights", "_stacks")
 
     prior: Mixture
     posterior: Mixture
@@ -35,15 +35,18 @@ class Mixed(Analysis):
                 f"these data make the posterior improper under a component of {prior!r}: "
                 "its density grows too fast at an end of its range. More varied data would mend it"
             )
-        shape = np.broadcast_shapes(*(each.shape[:-1] for each in evidence))
-        evidence = [np.broadcast_to(each, shape + each.shape[-1:]) for each in evidence]
-        log_weights = prior.log_weights + np.concatenate(evidence, axis=-1)
-        self._log_evidence = logsumexp(log_weights)
-        posterior = Mixture.stacked([stack.posterior for stack in self._stacks], log_weights)
+        shape = common_shape(each.shape[:-1] for each in evidence)
+        evidence = [np.full(shape + each.shape[-1:], each) for each in evidence]
+        self._log_weights = prior.log_weights + np.concatenate(evidence, axis=-1)
+        posterior = Mixture.stacked([stack.posterior for stack in self._stacks], self._log_weights)
         super().__init__(problem.likelihood, problem.kernel, prior, posterior)
 
     def log_evidence(self, log_base: Floats) -> Floats:
-        return log_base + self._log_evidence
+        return log_base + logsumexp(self._log_weights)
+
+    def is_impossible(self) -> bool:
+        ruled_out = self._log_weights == -inf
+        return anywhere(ruled_out) and anywhere(ruled_out.all(axis=-1))
 
     def predictive(self, **companions: Floats) -> Distribution:
         per_component = {

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import Beta, Distribution
+from raiffa.distributions import Beta, Distribution, anywhere
 from raiffa.kernels.base import Kernel, Pivot, as_scalar, share
 from raiffa.kernels.scores import Scores, of_counts
 from raiffa.numerics.special import log_beta, log_rising
@@ -39,7 +39,7 @@ class BetaKernel(Kernel[Beta]):
         evidence = log_beta(alpha + a, beta + b) - log_beta(alpha, beta)
         # The two terms cancel where the prior far outweighs the data. Rising factorials do not.
         strong = alpha + beta > 1000 + a + b
-        if not np.any(strong):
+        if not anywhere(strong):
             return evidence
         rising = log_rising(alpha, a) + log_rising(beta, b) - log_rising(alpha + beta, a + b)
         return np.where(strong, rising, evidence)[()]

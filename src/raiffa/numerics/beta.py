@@ -14,13 +14,23 @@ from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.errors import AccuracyError
-from raiffa.numerics.elementwise import Formula, absolute, branch, patch, quiet, select
+from raiffa.numerics.elementwise import (
+    Formula,
+    absolute,
+    anywhere,
+    branch,
+    everywhere,
+    patch,
+    quiet,
+    select,
+)
 from raiffa.numerics.interpolation import ShapeCoordinates
 from raiffa.numerics.quantiles import Quantiles
-from raiffa.numerics.special import STIRLING, log_beta, log_height_at_mode
+from raiffa.numerics.special import STIRLING, log_beta, log_beta_height_at_mode
 from raiffa.numerics.tails import TINY, invert_log_concave_tail, log_continued_fraction, log_tail
 
 _LARGEST = 1e150  # SciPy squares a shape.
+_LARGEST_EXPONENT = 700.0
 
 # SciPy's functions, typed for doubles only.
 _betainc: Formula = special.betainc
@@ -75,7 +85,7 @@ def isf(q: Floats, a: Floats, b: Floats) -> Floats:
 @quiet
 def logit_logpdf(t: Floats, a: Floats, b: Floats) -> Floats:
     """The log density of T: the log of x^a (1 − x)^b / B(a, b)."""
-    return _log_density(*_point_at(t), a, b)
+    return _log_density(t - np.log(a / b), a, b)
 
 
 @quiet
@@ -110,7 +120,7 @@ def logit_isf(q: Floats, a: Floats, b: Floats) -> Floats:
     return _QUANTILES.unconstrained_quantile(True, q, a, b)
 
 
-# On arrays, these three are quicker than SciPy's logit, expit and log_expit.
+# On arrays, these two are quicker than SciPy's logit and expit.
 def _logit(x: Floats) -> Floats:
     """log(x / (1 − x))."""
     return np.log(x) - np.log1p(-x)
@@ -119,12 +129,6 @@ def _logit(x: Floats) -> Floats:
 def _point_at(t: Floats) -> tuple[Floats, Floats, Floats]:
     """The point (x, y, t) whose logit is t."""
     return 1 / (1 + np.exp(-t)), 1 / (1 + np.exp(t)), t
-
-
-def _log_x_and_y(t: Floats) -> tuple[Floats, Floats]:
-    """log x and log y."""
-    shared = np.log1p(np.exp(-absolute(t)))
-    return np.minimum(t, 0) - shared, -np.maximum(t, 0) - shared
 
 
 def _logpdf_small(x: Floats, a: Floats, b: Floats) -> Floats:
@@ -140,50 +144,53 @@ def _logpdf_small(x: Floats, a: Floats, b: Floats) -> Floats:
 
 def _logpdf_large(x: Floats, a: Floats, b: Floats) -> Floats:
     """The log density of X for large shapes, from that of T."""
-    inside = _log_density_large(x, 1 - x, _logit(x), a, b) - np.log(x * (1 - x))
+    y = 1 - x
+    inside = _log_density(_offset(x, y, _logit(x), a, b), a, b) - np.log(x * y)
     return select((x == 0) | (x == 1), -np.inf, inside)
 
 
-def _log_density(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
-    """The log density of T, by the formula that suits the shapes."""
-    small = (a < STIRLING) | (b < STIRLING)
-    return branch(small, _log_density_small, _log_density_large, x, y, t, a, b)
+def _offset(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
+    """The distance of t from the mode of T. Near there, x and y give it more exactly."""
+    rough = t - np.log(a / b)
+    return select((absolute(rough) < 1) & (x > TINY), np.log(np.divide(x * b, y * a)), rough)
 
 
-def _log_density_small(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
-    """a log x + b log y − log B(a, b)."""
-    log_x, log_y = _log_x_and_y(t)
-    return a * log_x + b * log_y - log_beta(a, b)
+def _log_density(offset: Floats, a: Floats, b: Floats) -> Floats:
+    """The log density of T at a distance from its mode, in Loader's (2000) form."""
+    return log_beta_height_at_mode(a, b) - _drop(offset, a, b)
 
 
-def _log_density_large(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
-    """Loader's (2000) form: the log density at the mode, less the drop from there."""
-    u, v = _log_ratios(x, y, t, a, b)
-    return (
-        a * u + b * v + (log_height_at_mode(a) + log_height_at_mode(b) - log_height_at_mode(a + b))
-    )
+def _drop(offset: Floats, a: Floats, b: Floats) -> Floats:
+    """How far the log density of T falls from its mode to a distance d from there.
+
+    It is (a + b) log(1 + p (exp(d) − 1)) − a d, where p = a / (a + b). T is first reflected, if
+    need be, so that a is the smaller shape: the terms are then small, and so is their rounding.
+    """
+    d, small, total = offset * select(a <= b, 1.0, -1.0), np.minimum(a, b), a + b
+    drop = total * np.log1p(small / total * np.expm1(d)) - small * d
+    return patch(drop, d > _LARGEST_EXPONENT, _drop_beyond_overflow, d, small, total)
 
 
-def _log_ratios(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """The logs of x and y over their means, from one deviation, whose rounding then cancels."""
-    deviation = a * y - b * x
-    u: Floats = np.log1p(-deviation / a)
-    v = np.log1p(deviation / b)
-    x_is_small, y_is_small = deviation > a / 2, deviation < -b / 2
-    if not np.count_nonzero(x_is_small | y_is_small):
-        return u, v
-    # Near an end one of them has lost its digits, but their difference is known.
-    difference = t - np.log(a / b)
-    return select(x_is_small, v + difference, u), select(y_is_small, u - difference, v)
+def _drop_beyond_overflow(d: Floats, small: Floats, total: Floats) -> Floats:
+    """`_drop` where exp(d) would overflow."""
+    return (total - small) * d + total * np.log(small / total + np.exp(-d))
 
 
 def _lower_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
     """P(X ≤ x): by SciPy, except at huge shapes and where x, y or the tail is near underflow."""
     tail = branch((a > 1e8) & (b > 1e8), _saddlepoint_tail, _scipy_tail, x, y, t, a, b)
-    tail = patch(
-        tail, (tail < TINY) | (x < TINY), lambda *p: np.exp(_log_far_tail(*p)), x, y, t, a, b
-    )
-    return patch(tail, y < TINY, lambda *p: -np.expm1(_log_far_tail(*p)), y, x, -t, b, a)
+    tail = patch(tail, (tail < TINY) | (x < TINY), _far_tail, x, y, t, a, b)
+    return patch(tail, y < TINY, _all_but_far_tail, x, y, t, a, b)
+
+
+def _far_tail(*point: Floats) -> Floats:
+    """P(X ≤ x), far into the lower tail."""
+    return np.exp(_log_far_tail(*point))
+
+
+def _all_but_far_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
+    """P(X ≤ x), far into the upper tail."""
+    return -np.expm1(_log_far_tail(y, x, -t, b, a))
 
 
 def _log_lower_tail(*point: Floats) -> Floats:
@@ -202,8 +209,8 @@ def _saddlepoint_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> 
     It is w + log(z / w) / w, where w is the signed root of the deviance and z the standardised
     score. The second term is expanded in the width of T.
     """
-    u, v = _log_ratios(x, y, t, a, b)
-    w = np.copysign(np.minimum(np.sqrt(2 * absolute(a * u + b * v)), 40), u - v)
+    offset = _offset(x, y, t, a, b)
+    w = np.copysign(np.minimum(np.sqrt(2 * absolute(_drop(offset, a, b))), 40), offset)
     width, asymmetry = _width_and_asymmetry(a, b)
     return special.ndtr(
         w - width * (asymmetry / 3 + width * w * (9 - 5 * asymmetry * asymmetry) / 144)
@@ -213,7 +220,8 @@ def _saddlepoint_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> 
 def _scipy_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floats:
     """P(X ≤ x) by SciPy's incomplete beta function, from whichever of x and y is exact enough."""
     # SciPy takes y to be 1 − x. That is harmless unless rounding x moves the tail.
-    harmless = (x <= 0.5) | (absolute(1 - x - y) * (a * y + 1) <= 5e-12 * y)
+    if not everywhere(harmless := x <= 0.5):
+        harmless = harmless | (absolute(1 - x - y) * (a * y + 1) <= 5e-12 * y)
     return branch(
         harmless, _scipy_tail_from_x, _scipy_tail_from_y, x, y, *_nudge_integer_shapes(a, b)
     )
@@ -236,9 +244,9 @@ def _nudge_integer_shapes(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     SciPy has special cases for whole shapes, which lose (a + b) ulps or fail outright.
     """
     large = a + b > 1e4
-    if large is False or not np.count_nonzero(large):
+    if large is False or not anywhere(large):
         return a, b
-    if np.count_nonzero((a + b > _LARGEST) & (a + b < np.inf)):
+    if anywhere((a + b > _LARGEST) & (a + b < np.inf)):
         raise AccuracyError(
             f"the shapes of a beta distribution must add up to at most {_LARGEST:g}"
         )
@@ -256,7 +264,8 @@ def _log_far_tail(x: Floats, y: Floats, t: Floats, a: Floats, b: Floats) -> Floa
         p = (a + (n - 1)) / s * (a + b + (n - 1)) * x * w
         return p, n + w + (a + n) / (s + 2) * (lead + n * (1 + y))
 
-    return _log_density(x, y, t, a, b) - log_continued_fraction(a / (a + 1) * lead, terms)
+    log_density = _log_density(_offset(x, y, t, a, b), a, b)
+    return log_density - log_continued_fraction(a / (a + 1) * lead, terms)
 
 
 def _width_and_asymmetry(a: Floats, b: Floats) -> tuple[Floats, Floats]:

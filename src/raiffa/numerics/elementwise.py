@@ -3,7 +3,7 @@
 On floats each of these is a plain `if`. On arrays a formula is run only on the rows that need it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import cast
 
 import numpy as np
@@ -12,10 +12,31 @@ from raiffa._typing import Array, Flags, Floats
 
 Formula = Callable[..., Floats]
 
+# Up to this length, a call of a ufunc costs more than its arithmetic.
+_SHORT = 1000
+
 quiet = np.errstate(all="ignore")  # For use as a decorator, which is safe to nest.
 
 # The builtin, which keeps a float a float, with a type that checkers cannot infer for a union.
 absolute = cast("Callable[[Floats], Floats]", abs)
+
+
+def everywhere(flags: Flags) -> bool:
+    """Whether a flag, or every flag of an array, is set: `np.all` without its overhead."""
+    return bool(np.count_nonzero(flags) == flags.size if isinstance(flags, np.ndarray) else flags)
+
+
+def anywhere(flags: Flags | Floats) -> bool:
+    """Whether a flag or a number, or any in an array, is set or other than 0."""
+    return bool(np.count_nonzero(flags) if isinstance(flags, np.ndarray) else flags)
+
+
+def apply_to_each(formula: Formula, *values: Floats) -> Iterable[Floats]:
+    """The formula of each value. Short arrays of one shape are stacked, and share one call."""
+    shapes = {getattr(value, "shape", ()) for value in values}
+    if len(shapes) == 1 and () not in shapes and np.size(values[0]) <= _SHORT:
+        return np.asarray(formula(np.array(values, dtype=float)))
+    return map(formula, values)
 
 
 def select(condition: Flags, if_true: Floats, if_false: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import AccuracyError
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 
 _MAX_STEPS = 200
 _LARGEST = np.finfo(float).max
@@ -42,7 +42,7 @@ def solve(
     array([ 2., -3.])
     """
     shape, (x, lower, upper, scale, *args) = _flatten(start, lower, upper, scale, *args)
-    x = np.clip(x, lower, upper, dtype=float)
+    x = np.minimum(np.maximum(x, lower), upper, dtype=float)
     roots, rows = np.empty(x.size), np.arange(x.size)
     last = before_last = np.full(x.size, np.inf)
     for _ in range(_MAX_STEPS):
@@ -50,20 +50,21 @@ def solve(
         lower, upper = np.where(value < 0, x, lower), np.where(value > 0, x, upper)
         step = np.where(value == 0, 0.0, value / slope)
         if curvature:
-            step /= np.clip(1 - 0.5 * step * curvature[0] / slope, 0.5, 2.0)
+            step /= (1 - 0.5 * step * curvature[0] / slope).clip(0.5, 2.0)
         new = x - step
         trusted = (lower <= new) & (new <= upper) & (abs(step) <= before_last / 2)
         trusted &= np.isfinite(new) & (slope < np.inf)
-        if not trusted.all():
+        enough = tolerance * scale
+        if not everywhere(trusted):
+            enough = np.where(trusted, enough, min(tolerance, 1e-13) * scale)
             new = np.where(trusted, new, _bisection_point(lower, upper, scale))
             new[np.isnan(value)] = np.nan
         before_last, last = last, abs(new - x)
         roots[rows] = x = new
-        enough = np.where(trusted, tolerance, min(tolerance, 1e-13)) * scale
         going = (last > enough + 4e-16 * abs(x)) & np.isfinite(x)
-        if not going.any():
+        if not anywhere(going):
             return _shaped(roots, shape)
-        if not going.all():
+        if not everywhere(going):
             state = x, rows, lower, upper, scale, last, before_last, *args
             x, rows, lower, upper, scale, last, before_last, *args = (v[going] for v in state)
     raise AccuracyError(f"a root was not found in {_MAX_STEPS} steps")
@@ -134,8 +135,8 @@ def first_integer(
 
 def _flatten(*values: Floats | Array) -> tuple[tuple[int, ...], list[Array]]:
     """The shape to which the values broadcast, and a flat copy of each."""
-    arrays = np.broadcast_arrays(*values)
-    return arrays[0].shape, [array.flatten() for array in arrays]
+    shape, arrays = np.broadcast(*values).shape, map(np.asarray, values)
+    return shape, [a.flatten() if a.shape == shape else np.full(shape, a).ravel() for a in arrays]
 
 
 def _shaped(flat: Array, shape: tuple[int, ...]) -> Floats:

@@ -1,28 +1,35 @@
 """Logarithms of special functions, free of cancellation."""
 
 import math
+import sys
 
 import numpy as np
 from scipy import special
 
 from raiffa._typing import Floats
-from raiffa.numerics.elementwise import absolute, branch, quiet, select
+from raiffa.numerics.elementwise import absolute, apply_to_each, branch, patch, quiet, select
 
-STIRLING = 15.0  # From here on, six terms of Stirling's series are exact in a double.
+STIRLING = 15.0  # From here on, `stirling_remainder` is exact in a double.
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_LARGEST = sys.float_info.max
 
 
 def stirling_remainder(a: Floats) -> Floats:
-    """log Γ(a) − (a − ½) log a + a − log √(2π), for a ≥ STIRLING."""
-    u = 1 / a
-    v = u * u
-    inner = 1 / 1260 - v * (1 / 1680 - v * (1 / 1188 - v * (691 / 360360)))
-    return u * (1 / 12 - v * (1 / 360 - v * inner))
+    """log Γ(a) − (a − ½) log a + a − log √(2π), for a ≥ STIRLING, by Stieltjes' fraction."""
+    inner = a + 53 / 210 / (a + 195 / 371 / (a + 22999 / 22737 / a))
+    return 1 / 12 / (a + 1 / 30 / inner)
 
 
 def log_height_at_mode(a: Floats) -> Floats:
-    """a log a − a − log Γ(a), for a ≥ STIRLING: the highest log density of log Gamma(a)."""
-    return np.log(a) / 2 - LOG_ROOT_TWO_PI - stirling_remainder(a)
+    """a log a − a − log Γ(a): the highest log density of the log of a Gamma(a) variable."""
+    by_stirling = 0.5 * np.log(a) - LOG_ROOT_TWO_PI - stirling_remainder(a)
+    return patch(by_stirling, a < STIRLING, lambda a: a * np.log(a) - a - special.gammaln(a), a)
+
+
+def log_beta_height_at_mode(a: Floats, b: Floats) -> Floats:
+    """The highest log density of the logit of a Beta(a, b) variable."""
+    first, second, both = apply_to_each(log_height_at_mode, a, b, a + b)
+    return first + second - both
 
 
 @quiet
@@ -49,7 +56,7 @@ def _log_rising_far(a: Floats, k: Floats) -> Floats:
 @quiet
 def log_beta(a: Floats, b: Floats) -> Floats:
     """log B(a, b), for positive a and b."""
-    small, large = select(a < b, a, b), select(a < b, b, a)
+    small, large = np.minimum(a, b), np.maximum(a, b)
     return branch(small < STIRLING, _log_beta_small, _log_beta_large, small, large)
 
 
@@ -60,8 +67,7 @@ def _log_beta_small(small: Floats, large: Floats) -> Floats:
 
 def _log_beta_large(a: Floats, b: Floats) -> Floats:
     """By Stirling's series, for two large shapes."""
-    peak = log_height_at_mode(a) + log_height_at_mode(b) - log_height_at_mode(a + b)
-    return -a * np.log1p(b / a) - b * np.log1p(a / b) - peak
+    return -(a * np.log1p(b / a) + b * np.log1p(a / b) + log_beta_height_at_mode(a, b))
 
 
 @quiet
@@ -79,6 +85,5 @@ def log1mexp(x: Floats) -> Floats:
 @quiet
 def logsumexp(x: Floats, axis: int = -1) -> Floats:
     """log Σ exp(x) along an axis: SciPy's function, without its overhead on each call."""
-    top = np.max(x, axis=axis, keepdims=True, initial=-np.inf)
-    top[~np.isfinite(top)] = 0.0
-    return np.log(np.exp(x - top).sum(axis=axis)) + top.squeeze(axis)
+    top = np.minimum(np.maximum.reduce(x, axis, keepdims=True, initial=-_LARGEST), _LARGEST)
+    return np.log(np.add.reduce(np.exp(x - top), axis)) + top.squeeze(axis)

@@ -121,13 +121,13 @@ class Batched:
     def batch_shape(self) -> Shape:
         """The shape to which the parameters broadcast; `()` for a single value."""
         if self._batch_shape is None:
-            self._batch_shape = _common_shape(map(batch_shape_of, self._held, self._own_axes()))
+            self._batch_shape = common_shape(map(batch_shape_of, self._held, self._own_axes()))
         return self._batch_shape
 
     def __getitem__(self, index: AxisIndex | tuple[AxisIndex, ...]) -> Self:
         indices = index if isinstance(index, tuple) else (index,)
         return self._rearranged(
-            self.batch_shape, lambda array, own: array[*indices, *[slice(None)] * len(own)]
+            self.batch_shape, lambda array, own: array[indices + (slice(None),) * len(own)]
         )
 
     def __iter__(self) -> Iterator[Self]:
@@ -186,7 +186,7 @@ def batch_shape_of(part: object, axes: int) -> Shape:
     if isinstance(part, np.ndarray):
         return tuple(part.shape[: part.ndim - axes])
     if isinstance(part, tuple):
-        return _common_shape(batch_shape_of(each, axes) for each in part)
+        return common_shape(batch_shape_of(each, axes) for each in part)
     return part.batch_shape if isinstance(part, Batched) else ()
 
 
@@ -199,9 +199,9 @@ def in_chunks(function: Callable[..., Array]) -> Callable[..., Array]:
 
     @wraps(function)
     def chunked(batch: Batched, *arguments: Floats) -> Array:
-        shape = np.broadcast_shapes(batch.batch_shape, *map(np.shape, arguments))
+        shape = common_shape([batch.batch_shape, *map(np.shape, arguments)])
         members, size = batch.flattened(shape), math.prod(shape)
-        columns = [np.broadcast_to(argument, shape).ravel() for argument in arguments]
+        columns = [np.full(shape, argument).ravel() for argument in arguments]
         if size <= _MEMBERS_PER_CHUNK:
             whole = function(members, *columns)
             return whole.reshape(whole.shape[:-1] + shape)
@@ -225,14 +225,17 @@ def _read_only(part: object) -> object:
             return float(part)
         if part.flags.writeable:
             part = part.view()
-            part.flags.writeable = False
+            part.setflags(write=False)
     return part
 
 
-def _common_shape(shapes: Iterable[Shape]) -> Shape:
-    """The shape to which these broadcast."""
-    distinct = set(shapes) - {()}
-    return np.broadcast_shapes(*distinct) if len(distinct) > 1 else next(iter(distinct), ())
+def common_shape(shapes: Iterable[Shape]) -> Shape:
+    """`np.broadcast_shapes`, which is slow, and so is called only where two shapes differ."""
+    common: Shape = ()
+    for shape in shapes:
+        if shape and shape != common:
+            common = np.broadcast_shapes(common, shape) if common else shape
+    return common
 
 
 def _hashable(part: object, shape: Shape) -> Hashable:

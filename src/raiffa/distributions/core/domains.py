@@ -10,20 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions.core.batched import common_shape
 from raiffa.errors import InputError
+from raiffa.numerics.elementwise import anywhere as anywhere
+from raiffa.numerics.elementwise import everywhere as everywhere
 
 # What users may give where a number is asked for: a number, a list, an array or a series.
 Numbers: TypeAlias = ArrayLike
-
-
-def everywhere(flags: Flags) -> bool:
-    """Whether a flag, or every flag of an array, is set: `np.all` without its cost on a scalar."""
-    return bool(np.count_nonzero(flags) == flags.size if isinstance(flags, np.ndarray) else flags)
-
-
-def anywhere(flags: Flags | Floats) -> bool:
-    """Whether a flag or a number, or any in an array, is set or other than 0."""
-    return bool(np.count_nonzero(flags) if isinstance(flags, np.ndarray) else flags)
 
 
 def as_floats(name: str, value: object) -> Array:
@@ -123,7 +116,7 @@ class Form:
 def broadcast_shape(what: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
     """The shape to which several broadcast, or an error that names `what` has them."""
     try:
-        return np.broadcast_shapes(*shapes)
+        return common_shape(shapes)
     except ValueError:
         listed = " and ".join(map(str, shapes))
         raise InputError(f"{what} must broadcast together, but have shapes {listed}") from None

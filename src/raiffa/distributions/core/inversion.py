@@ -75,7 +75,7 @@ def solve_tail(
     start, least, most, last_step = plan(d, tail, upper)
     return roots.solve(
         probit_error,
-        np.nan_to_num(start),
+        np.where(np.isfinite(start), start, 0.0),
         least,
         most,
         args=(everyone, special.ndtri(tail), last_step),

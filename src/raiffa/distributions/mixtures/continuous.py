@@ -54,7 +54,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         is_small = prod(self.batch_shape) <= _SMALL_BATCH and not np.ndim(mass)
         if is_small and tail >= _MODERATE_TAIL and all(map(has_closed_form, mixture.stacks)):
             # In a small batch the cost is in the number of steps, so both ends take them together.
-            levels = np.reshape([tail, 1 - tail], (2,) + (1,) * len(self.batch_shape))
+            levels = np.array([tail, 1 - tail]).reshape((2,) + (1,) * len(self.batch_shape))
             ends = solve_tail(mixture, levels, False, type(self)._search)
             lower, upper = np.asarray(to_support(ends))
             return lower, upper
@@ -114,7 +114,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         """Those of each component, and on each side its end, if that is inside, or its 1% point."""
         points: list[Floats] = []
         resolutions: list[Floats] = []
-        lower, upper = (np.expand_dims(end, -1) for end in self._support())
+        lower, upper = (np.asarray(end)[..., None] for end in self._support())
         mixture = self.pruned()
         for stack in mixture.stacks:
             stack = stack.broadcast_to(self.batch_shape + stack.batch_shape[-1:])
@@ -149,14 +149,18 @@ def _approximate_quantile(
     curvature = (slope_after - slope_before) / (after - before)
     slope = slope_before + curvature * (at - before)
     limit = slope / 4  # It keeps each parabola rising.
-    # In a small batch a step here costs a tenth of one on the real mixture, so more are taken.
+    # In a small batch a step here costs a tenth of one on the real mixture, so more are allowed.
     for _ in range(2 if x.size > _SMALL_BATCH else 4):
         offset = x[..., None] - at
         change = np.minimum(np.maximum(curvature * offset, -limit), limit)
-        probits = probit[..., None] + (slope + change) * offset
+        secant = slope + change
+        probits = probit[..., None] + secant * offset
         mixed = special.ndtri((weights * special.ndtr(probits)).sum(axis=-1))
-        density = (weights * (slope + 2 * change) * np.exp(-0.5 * probits * probits)).sum(axis=-1)
-        x = x - (mixed - probit) * np.exp(-0.5 * mixed * mixed) / density
+        density = (weights * (secant + change) * np.exp(-0.5 * probits * probits)).sum(axis=-1)
+        error = mixed - probit
+        x = x - error * np.exp(-0.5 * mixed * mixed) / density
+        if everywhere(abs(error) < 3e-3):  # The step has left about the square of that.
+            break
     return x
 
 

@@ -19,7 +19,7 @@ from raiffa.distributions.core.base import (
     MarginalKey,
     format_parameter,
 )
-from raiffa.distributions.core.batched import Batched, Field, Rearrangement, Shape
+from raiffa.distributions.core.batched import Batched, Field, Rearrangement, Shape, common_shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.dependence import pool_of
 from raiffa.distributions.core.domains import (
@@ -267,15 +267,13 @@ def components_last(array: Array) -> Array:
     return array.transpose(*range(1, array.ndim), 0)
 
 
-@quiet
 def _from_stacks(
     stacks: Sequence[Distribution], weights: Array, log_weights: Array | None = None
 ) -> Mixture:
     """The mixture, of the class that suits its components, with weights that span its batch."""
-    log_weights = np.log(weights) if log_weights is None else log_weights
-    batches = {stack.batch_shape[:-1] for stack in stacks} - {(), weights.shape[:-1]}
-    if batches:
-        shape = (*np.broadcast_shapes(weights.shape[:-1], *batches), weights.shape[-1])
+    log_weights = quiet(np.log)(weights) if log_weights is None else log_weights
+    batch = common_shape([weights.shape[:-1], *[stack.batch_shape[:-1] for stack in stacks]])
+    if (shape := batch + weights.shape[-1:]) != weights.shape:
         weights, log_weights = np.broadcast_to(weights, shape), np.broadcast_to(log_weights, shape)
     return _class_for(stacks)._of(tuple(map(Stack, stacks)), weights, log_weights)
 

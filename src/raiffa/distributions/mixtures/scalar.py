@@ -47,10 +47,8 @@ class ScalarMixture(Mixture, Scalar):
     def per_component(self, formula: Callable[..., Floats | Flags], *args: Floats) -> Array:
         """`formula(component, *args)` for all components, along a last axis."""
         columns = [np.asarray(arg)[..., None] for arg in args]
-        shape = self.weights.shape[:-1]
-        if args:
-            shape = np.broadcast(self.weights[..., :1], *columns).shape[:-1]
-        results = components_last(np.empty(self.weights.shape[-1:] + shape))
+        *shape, count = np.broadcast(self.weights, *columns).shape
+        results = components_last(np.empty((count, *shape)))
         for stack, span in self._spans():
             results[..., span] = formula(stack, *columns)
         return results
@@ -94,9 +92,13 @@ class ScalarMixture(Mixture, Scalar):
 
     def _common_support(self) -> Interval | None:
         """The support of every component, if their families fix one and the same."""
-        first, *others = supports = [stack._support() for stack in self.stacks]
-        are_fixed = all(type(end) is float for support in supports for end in support)
-        return first if are_fixed and all(support == first for support in others) else None
+        common = None
+        for stack in self.stacks:
+            lower, upper = support = stack._support()
+            if not (type(lower) is type(upper) is float and common in (None, support)):
+                return None
+            common = support
+        return common
 
     def _component_supports(self) -> tuple[Array, Array]:
         """The lower and the upper end of each component, along a last axis."""
