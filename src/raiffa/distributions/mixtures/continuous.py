@@ -38,6 +38,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         @property
         def stacks(self) -> Sequence[Continuous]: ...
         def pruned(self) -> Self: ...
+        def with_stacks(self, stacks: Sequence[Distribution]) -> Self: ...
         def unconstrained(self) -> tuple[Self, Transform]: ...
         def _transformed(self, transform: Transform) -> Self: ...
 
@@ -108,7 +109,12 @@ class ContinuousMixture(ScalarMixture, Continuous):
         return QuantileSearch(sign * x, np.minimum(*bounds), np.maximum(*bounds), last_step)
 
     def _to_unconstrained(self, to_support: Transform) -> Continuous:
-        return Continuous._to_unconstrained(self.pruned(), to_support)
+        """If the components have one support, each gives its own form, which does not round X."""
+        mixture = self.pruned()
+        ends = () if mixture._common_support() else mixture._component_supports()
+        if all(everywhere(end == end[..., :1]) for end in ends):
+            return mixture.with_stacks([stack.unconstrained()[0] for stack in mixture.stacks])
+        return Continuous._to_unconstrained(mixture, to_support)
 
     def _breakpoints(self) -> Array:
         """Those of each component, and on each side its end, if that is inside, or its 1% point."""
