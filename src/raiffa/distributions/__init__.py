@@ -61,7 +61,6 @@ from raiffa.distributions.families.beta import Beta, BetaPrime
 from raiffa.distributions.families.beta_counts import BetaBinomial, BetaNegativeBinomial
 from raiffa.distributions.families.beta_inequality import log_prob_less as log_prob_less
 from raiffa.distributions.families.circular import VonMises
-from raiffa.distributions.families.circular import Wrapped as Wrapped
 from raiffa.distributions.families.circular import mean_direction as mean_direction
 from raiffa.distributions.families.counts import Binomial, NegativeBinomial, Poisson
 from raiffa.distributions.families.folded import HalfCauchy, HalfNormal, HalfStudentT
@@ -104,21 +103,23 @@ if TYPE_CHECKING:
     )
     from raiffa.distributions.contrasts.arithmetic import atom_at_zero as atom_at_zero
     from raiffa.distributions.contrasts.arithmetic import divide as divide
-    from raiffa.distributions.contrasts.arithmetic import is_small_mixture as is_small_mixture
     from raiffa.distributions.contrasts.arithmetic import multiply as multiply
     from raiffa.distributions.contrasts.arithmetic import recentred as recentred
     from raiffa.distributions.contrasts.arithmetic import subtract as subtract
+    from raiffa.distributions.contrasts.breakpoints import MAX_BREAKPOINTS as MAX_BREAKPOINTS
+    from raiffa.distributions.contrasts.breakpoints import valid_breakpoints as valid_breakpoints
     from raiffa.distributions.contrasts.common_support import CommonSupport as CommonSupport
     from raiffa.distributions.contrasts.common_support import Restriction as Restriction
     from raiffa.distributions.contrasts.common_support import SupportPoint as SupportPoint
-    from raiffa.distributions.contrasts.common_support import valid_breakpoints as valid_breakpoints
     from raiffa.distributions.contrasts.contrast import Contrast as Contrast
     from raiffa.distributions.contrasts.effective_support import (
         effective_support as effective_support,
     )
     from raiffa.distributions.contrasts.effective_support import is_analytic as is_analytic
+    from raiffa.distributions.contrasts.effective_support import (
+        is_small_mixture as is_small_mixture,
+    )
     from raiffa.distributions.contrasts.grid_densities import write_density as write_density
-    from raiffa.distributions.contrasts.operand import MAX_BREAKPOINTS as MAX_BREAKPOINTS
     from raiffa.distributions.contrasts.operand import Operand as Operand
     from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT as SkewCorrectedT
     from raiffa.distributions.integrated.compound import ContinuousCompound as ContinuousCompound
@@ -138,6 +139,7 @@ if TYPE_CHECKING:
     from raiffa.distributions.integrated.unconstrained import (
         UnconstrainedDensity as UnconstrainedDensity,
     )
+    from raiffa.distributions.integrated.wrapped import Wrapped as Wrapped
     from raiffa.distributions.joint.mean_score import mean_score as mean_score
     from raiffa.distributions.joint.skew_student import (
         mean_plus_half_variance as mean_plus_half_variance,
@@ -199,19 +201,19 @@ _LAZY = {
     "as_atoms_and_densities": "contrasts.arithmetic",
     "atom_at_zero": "contrasts.arithmetic",
     "divide": "contrasts.arithmetic",
-    "is_small_mixture": "contrasts.arithmetic",
+    "is_small_mixture": "contrasts.effective_support",
     "multiply": "contrasts.arithmetic",
     "recentred": "contrasts.arithmetic",
     "subtract": "contrasts.arithmetic",
     "CommonSupport": "contrasts.common_support",
     "SupportPoint": "contrasts.common_support",
     "Restriction": "contrasts.common_support",
-    "valid_breakpoints": "contrasts.common_support",
+    "valid_breakpoints": "contrasts.breakpoints",
     "Contrast": "contrasts.contrast",
     "effective_support": "contrasts.effective_support",
     "is_analytic": "contrasts.effective_support",
     "write_density": "contrasts.grid_densities",
-    "MAX_BREAKPOINTS": "contrasts.operand",
+    "MAX_BREAKPOINTS": "contrasts.breakpoints",
     "Operand": "contrasts.operand",
     "SkewCorrectedT": "contrasts.skew_corrected",
     "ContinuousCompound": "integrated.compound",
@@ -227,6 +229,7 @@ _LAZY = {
     "normalise": "integrated.numerical",
     "tabulated": "integrated.numerical",
     "UnconstrainedDensity": "integrated.unconstrained",
+    "Wrapped": "integrated.wrapped",
     "mean_score": "joint.mean_score",
     "mean_plus_half_variance": "joint.skew_student",
     "ContinuousMixture": "mixtures.continuous",

@@ -13,7 +13,6 @@ from raiffa.distributions import (
     Continuous,
     Distribution,
     Mixture,
-    Wrapped,
     mean_direction,
 )
 from raiffa.errors import InputError
@@ -72,7 +71,7 @@ class _KnownConcentration(VonMises):
     def kernel(self, statistics: Statistics) -> VonMisesKernel:
         return VonMisesKernel(*(self.concentration * statistics[name] for name in ("cos", "sin")))
 
-    def predictive(self, posterior: distributions.VonMises, /) -> Wrapped:
+    def predictive(self, posterior: distributions.VonMises, /) -> Continuous:
         """By quadrature: the predictive density of an angle is the evidence of that one row."""
         from raiffa.distributions import normalise
 
@@ -86,7 +85,7 @@ class _KnownConcentration(VonMises):
 
         width = np.sqrt(1 / (1 + kappa) + 1 / (1 + np.expand_dims(strength, -1)))
         deviation = normalise(log_evidence, 0.0, width, -math.pi, math.pi)[0]
-        return Wrapped(deviation + direction, direction)
+        return _wrapped(deviation + direction, direction)
 
     def sampling(self, theta: Floats, /) -> distributions.VonMises:
         return distributions.VonMises.unchecked(direction=theta, concentration=self.concentration)
@@ -124,20 +123,20 @@ class _KnownDirection(VonMises):
     def sampling(self, theta: Floats, /) -> distributions.VonMises:
         return distributions.VonMises.unchecked(direction=self.direction, concentration=theta)
 
-    def averaged(self, posterior: Continuous, /) -> Wrapped:
+    def averaged(self, posterior: Continuous, /) -> Continuous:
         return _wrapped(super().averaged(posterior), self.direction)
 
-    def mixture_predictive(self, mixture: Mixture) -> Wrapped:
+    def mixture_predictive(self, mixture: Mixture) -> Continuous:
         return _wrapped(mixture, self.direction)
 
 
-def _wrapped(angle: Distribution, centre: Floats) -> Wrapped:
+def _wrapped(angle: Distribution, centre: Floats) -> Continuous:
     assert isinstance(angle, Continuous)
-    return Wrapped(angle, centre)
+    return distributions.Wrapped(angle, centre)
 
 
 def _about_mean_direction(angle: Distribution) -> Distribution:
     """A continuous angle, on the turn centred on its mean direction, as a `VonMises` already is."""
     if isinstance(angle, distributions.VonMises) or not isinstance(angle, Continuous):
         return angle
-    return Wrapped(angle, mean_direction(angle))
+    return _wrapped(angle, mean_direction(angle))

@@ -1,5 +1,6 @@
 """Piecewise Chebyshev interpolation of log densities, from which a `DensityTable` is made."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ _MAX_RANGE = 1e4
 _ROUGH = 1e-3
 # A kink keeps two panels unconverged. This many in one density are a sign of noise.
 _NOISY_PANELS = 32
+# An outer panel ends at this many times its start.
+_GROWTH = 1.5
 
 
 class FittedPanels(NamedTuple):
@@ -64,7 +67,7 @@ def _sample_adaptively(
     for _ in range(MAX_BISECTIONS):
         is_open, largest_t = panels.stop == np.inf, panels.largest_t()
         # The first outermost panel is long enough to take a normal density to the table's depth.
-        farther = np.minimum(np.maximum(1.5 * panels.start, 3.3), largest_t)
+        farther = np.minimum(np.maximum(_GROWTH * panels.start, 3.3), largest_t)
         stop = np.where(is_open, farther, panels.stop)
         fitted, log_at_stop = _sample(log_f, panels := panels._replace(stop=stop))
         member, log_total = panels.batch_index, log_accepted.copy()
@@ -77,13 +80,33 @@ def _sample_adaptively(
         goes_on, at_overflow = is_open & (drop < depth), stop >= largest_t
         if (goes_on & at_overflow & (drop < np.log(adaptive.TAIL_BOUND / tolerance))).any():
             break
-        outer = panels._replace(start=stop, stop=np.full(len(stop), np.inf))
-        panels = adaptive.join(panels.take(~done).halves(), outer.take(goes_on & ~at_overflow))
+        outer = _panels_beyond(
+            fitted.take(is_outer := goes_on & ~at_overflow), depth - drop[is_outer]
+        )
+        panels = adaptive.join(panels.take(~done).halves(), *outer)
         if not len(panels.start):
             return _join(accepted), log_accepted
         if sum(len(part.error) for part in accepted) + len(panels.start) > budget:
             break
     raise adaptive.not_converged(tolerance)
+
+
+def _panels_beyond(last: FittedPanels, drop_left: Array) -> Iterator[Panels]:
+    """The next panels outwards, of which each density's last has no `stop`.
+
+    A heavy tail falls linearly in t, and takes many panels to reach the table's depth. Those that
+    start in the nearer half of the distance that its slope implies are all sampled in one pass.
+    """
+    panels, t = last.panels, (chebyshev.nodes(SAMPLES)[-1] - chebyshev.nodes(SAMPLES)[-3]) / 2
+    slope = (last.logs[:, -3] - last.logs[:, -1]) / (t * (panels.stop - panels.start))
+    reach = np.where(slope > 0.1, panels.stop + drop_left / slope / 2, 0.0)
+    reach = np.minimum(reach, panels.largest_t())
+    while len(reach):
+        stop = _GROWTH * panels.stop
+        goes_on = stop < reach
+        panels = panels._replace(start=panels.stop, stop=np.where(goes_on, stop, np.inf))
+        yield panels
+        panels, reach = panels.take(goes_on), reach[goes_on]
 
 
 def _sample(log_f: Integrand, panels: Panels) -> tuple[FittedPanels, Array]:

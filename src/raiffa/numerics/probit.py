@@ -4,15 +4,46 @@ The probit Φ⁻¹(F(x)) is nearly linear in x, so Newton's method needs few val
 """
 
 from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Array
 from raiffa.numerics import normal, roots
 from raiffa.numerics.tolerances import NEWTON_PROBIT
 
-_LOG_RANGE_OF_DOUBLES = -746.0, 710.0
+# From points x, and the number of the search that each belongs to, to the probit of the cdf and its
+# derivative. A NaN ends that search.
+Probit: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+
+_LOG_RANGE_OF_DOUBLES = -744.0, 709.78
+# Where the probit's slope is this many times more or less than the scale implies, the distribution
+# is taken to spread over many decades.
+_FAR_FROM_LINEAR = 300.0
+
+
+class ProbitSearch(NamedTuple):
+    """Flat arrays with an entry for each quantile that is sought.
+
+    Attributes:
+        target: the probit of its level.
+        start: the first guess.
+        least, most: the ends of the support.
+        scale: a rough standard deviation.
+        curvature: a bound on |probit″| / probit′², or NaN if none is known.
+    """
+
+    target: Array
+    start: Array
+    least: Array
+    most: Array
+    scale: Array
+    curvature: Array
+
+    def take(self, which: Array) -> "ProbitSearch":
+        """The searches that an index selects."""
+        return ProbitSearch(*(field[which] for field in self))
 
 
 def to_probit(cdf: Array, pdf: Array) -> tuple[Array, Array]:
@@ -21,57 +52,92 @@ def to_probit(cdf: Array, pdf: Array) -> tuple[Array, Array]:
     return probit, pdf * np.exp(-normal.logpdf(probit))
 
 
-def invert_probit(
-    probit: Callable[[Array, Array], tuple[Array, Array]],
-    target: Array,
-    start: Array,
-    least: Floats,
-    most: Floats,
-    scale: Array,
-    curvature: Array | None = None,
-    *,
-    last_step: float = 1e-7,
-) -> Array:
-    """The flat points at which the probits reach their targets, with convergence judged in probits.
+def log_probit_error(
+    probit: Array, slope: Array, target: Array, at_pivot: Array
+) -> tuple[Array, Array]:
+    """The equation for a quantile's log distance y from a pivot, and its derivative in y.
 
-    `probit(x, which)` gives the probit of the cdf and its derivative, for the points numbered
-    `which`. A NaN ends that search. The result is one Newton step on from a point that misses by at
-    most `last_step`. A distribution may spread its mass over many decades, so a root that is not
-    found and lies very near 0 or very far out is sought again by its logarithm.
-
-    Where a bound on |probit″| / probit′² is known, it is given as `curvature`. A Newton step leaves
-    an error of half that times the square of the miss, so the search may then end sooner.
+    The probits rise away from the pivot, and `slope` is the first one's derivative in y. The log of
+    their distance from the probit `at_pivot` is linear in y for a normal distribution, and also
+    beside a pole of the density at the pivot. A pivot that is far in a tail counts as nearer.
     """
-    final_steps = np.full(target.size, np.nan)
+    origin = np.maximum(at_pivot, special.ndtri(1e-4 * special.ndtr(target)))
+    distance = np.maximum(probit - origin, 0.0)
+    return np.log(distance / (target - origin)), slope / distance
+
+
+def invert_probit(probit: Probit, search: ProbitSearch, *, last_step: float = 1e-7) -> Array:
+    """The points at which the probits reach their targets, with convergence judged in probits.
+
+    The result is one Newton step on from a point that misses by at most `last_step`. Such a step
+    leaves an error of half the curvature times the square of the miss, so where the curvature is
+    known the search may end sooner. A distribution may spread its mass over many decades, and a
+    quantile is then sought by its logarithm.
+    """
+    target, start, least, most, scale, curvature = search
+    scale, every = np.clip(np.nan_to_num(scale), 1e-280, 1e280), np.arange(target.size)
+    final_steps, spans_decades = np.full(target.size, np.nan), np.zeros(target.size, dtype=bool)
 
     def miss(x: Array, which: Array) -> tuple[Array, Array]:
+        """The error in the probit and its slope; or 0 and 1, once one more step will do."""
         value, slope = probit(x, which)
         value = value - target[which]
         step = np.nan_to_num(value / slope, posinf=0, neginf=0)
         # The probit may curve over the distance from 0, however much less that is than `scale`.
         is_near = (abs(value) <= last_step) & (abs(value * step) <= 1e-10 * abs(x)) & (slope > 0)
-        if curvature is not None:
-            is_near |= (curvature[which] * value * value <= 2 * NEWTON_PROBIT) & (slope > 0)
+        is_near |= (curvature[which] * value * value <= 2 * NEWTON_PROBIT) & (slope > 0)
         step, is_near = np.where(is_near, step, 0.0), is_near | (abs(value) <= 1e-12)
         final_steps[which[is_near]] = step[is_near]
         return np.where(is_near, 0.0, value), np.where(is_near, 1.0, slope)
 
-    def miss_in_logs(log: Array, which: Array, sign: Array) -> tuple[Array, Array]:
-        value, slope = miss(sign * np.exp(log), which)
-        return sign * value, slope * np.exp(log)
-
-    scale, every = np.clip(np.nan_to_num(scale), 1e-280, 1e280), np.arange(target.size)
-    start = np.where((least < start) & (start < most), start, np.clip(0.0, least, most))
-    x = np.asarray(
-        roots.solve(miss, start, least, most, args=[every], scale=scale, tolerance=1e-17)
-    )
-    lost = np.flatnonzero(np.isnan(final_steps) & (abs(np.log10(abs(x) / scale) - 4) > 8))
-    if lost.size:
-        sign, is_tiny = -np.sign(miss(np.zeros(lost.size), lost)[0]), abs(x[lost]) < scale[lost]
-        first = np.log(np.where(is_tiny & (sign * x[lost] > 0), abs(x[lost]), scale[lost]))
-        logs = roots.solve(
-            miss_in_logs, first, *_LOG_RANGE_OF_DOUBLES, args=[lost, sign], tolerance=1e-11
+    def miss_while_linear(x: Array, which: Array) -> tuple[Array, Array]:
+        value, slope = miss(x, which)
+        is_far = abs(np.log(slope * scale[which])) > np.log(_FAR_FROM_LINEAR)
+        spans_decades[which] = stops = (
+            is_far & (0.1 * slope * abs(x) < abs(value)) & (abs(value) < 1)
         )
-        x[lost] = sign * np.exp(np.where(logs > 709.78, np.inf, logs))
-    x -= np.nan_to_num(final_steps)
-    return x
+        return np.where(stops, 0.0, value), _steep_enough(value, slope, 2 * (scale[which] + abs(x)))
+
+    start = np.where((least < start) & (start < most), start, np.clip(0.0, least, most))
+    x = roots.solve(
+        miss_while_linear, start, least, most, args=[every], scale=scale, tolerance=1e-17
+    )
+    x = np.asarray(x)
+    spans_decades |= np.isnan(final_steps) & (abs(np.log10(abs(x) / scale) - 4) > 8)
+    if (some := np.flatnonzero(spans_decades)).size:
+        x[some] = _solve_in_logs(lambda x, i: miss(x, some[i]), target[some], x[some], scale[some])
+    return np.asarray(x - np.nan_to_num(final_steps))
+
+
+def _solve_in_logs(miss: Probit, target: Array, near: Array, scale: Array) -> Array:
+    """The roots of `miss`, a probit less its `target`, by Newton's method on log |x|.
+
+    The search starts from `near` if that has the right sign. A root beyond the doubles is infinite.
+    """
+    at_zero = miss(np.zeros(target.size), np.arange(target.size))[0]
+    sign, logs, beyond = -np.sign(at_zero), np.zeros(target.size), np.zeros(target.size)
+
+    def error(log: Array, which: Array, sign: Array) -> tuple[Array, Array]:
+        size = np.exp(np.clip(log, *_LOG_RANGE_OF_DOUBLES))
+        value, slope = miss(sign * size, which)
+        probit, goal, origin = (
+            sign * (target[which] + each) for each in (value, 0, at_zero[which])
+        )
+        found, rate = log_probit_error(probit, slope * size, goal, origin)
+        is_beyond = np.where(
+            found < 0, log >= _LOG_RANGE_OF_DOUBLES[1], log <= _LOG_RANGE_OF_DOUBLES[0]
+        )
+        beyond[which] = np.where(is_beyond & (value != 0), -np.inf * found, 0.0)
+        return np.where(is_beyond | (value == 0), 0.0, found), _steep_enough(
+            found, rate, 10 + abs(log)
+        )
+
+    if (some := np.flatnonzero(abs(sign) == 1)).size:
+        start = np.log(np.where(sign * near > 0, abs(near), scale))[some]
+        logs[some] = roots.solve(error, start, args=[some, sign[some]], tolerance=1e-11)
+    return np.asarray(sign * np.exp(np.clip(logs, *_LOG_RANGE_OF_DOUBLES) + beyond))
+
+
+def _steep_enough(value: Array, slope: Array, longest_step: Array) -> Array:
+    """The slope, raised where the cdf is so flat that Newton's step would be longer than this."""
+    return np.asarray(np.maximum(slope, abs(value) / longest_step))

@@ -10,6 +10,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions.contrasts.difference import CountDifference, Difference
+from raiffa.distributions.contrasts.effective_support import is_small_mixture
 from raiffa.distributions.contrasts.quotient import NormalQuotient, PositiveQuotient, Quotient
 from raiffa.distributions.contrasts.reciprocal import Reciprocal, SignedProduct
 from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT
@@ -28,7 +29,6 @@ from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics.elementwise import quiet
 
 _MAX_ATOMS = 2**21
-_FEW_COMPONENTS = 16
 
 
 @quiet
@@ -142,11 +142,6 @@ def as_atoms_and_densities(d: Scalar, tail: float = 1e-13) -> ScalarMixture:
         values, log_masses = _atoms(d, tail)
         return Mixture.stacked([PointMass._of(values)], log_masses)
     return as_mixture(d)
-
-
-def is_small_mixture(d: Scalar) -> bool:
-    """Whether `d` is a mixture of so few components that they are best taken one at a time."""
-    return isinstance(d, Mixture) and d.weights.shape[-1] <= _FEW_COMPONENTS
 
 
 def atom_at_zero(d: Scalar) -> Floats:

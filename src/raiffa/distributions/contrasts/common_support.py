@@ -6,12 +6,13 @@ distribution has half of its mass within 1e-308 of one.
 """
 
 from collections.abc import Callable
-from math import inf
+from math import inf, prod
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.distributions.contrasts.breakpoints import valid_breakpoints
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.batched import Batched, Field
 from raiffa.distributions.core.domains import everywhere
@@ -22,6 +23,8 @@ from raiffa.numerics.tolerances import NESTED_QUADRATURE
 
 # Below this, the rounding of a log integrand defeats refinement.
 _NEGLIGIBLE_LOG = -1e4
+# The search for modes that the Gauss rule needs is repaid only by this many integrals.
+_MANY = 256
 
 
 class SupportPoint(NamedTuple):
@@ -104,8 +107,9 @@ class Restriction(Batched):
 
     def breakpoints(self, support: CommonSupport) -> tuple[Array, Array]:
         """The breakpoints in s and their scales, along a first axis: NaN outside `support`."""
-        s = self._s_of(support, self.operand.breakpoints)
-        scale = self.operand.effective_support.scale * np.exp(-self._z_of(support.point(s))[1])
+        z, scale = self.operand.breakpoints
+        s = self._s_of(support, z)
+        scale = scale * np.exp(-self._z_of(support.point(s))[1])
         widest = np.full(s.shape, SCALE_IN_SDS if any(support.is_bounded) else inf)
         return s, np.minimum(scale, widest)
 
@@ -151,34 +155,24 @@ def log_expectation(
 ) -> Floats:
     """log ∫ exp(log_f(x, point)) × the density of `y`, over each support of a flat batch.
 
-    The rule is Gauss's about the mode if both densities are analytic, and adaptive if not.
+    The rule is Gauss's about the mode if that is likely to serve, and adaptive if not.
     """
 
     def integrand(s: Array, batch_index: Array) -> Floats:
         point = support[batch_index].point(s)
         return y[batch_index].log_density(point) + log_f(x[batch_index], point)
 
+    is_easy = prod(support.batch_shape) >= _MANY and all(
+        d.operand.has_light_tails() for d in (x, y)
+    )
     both = np.concatenate([x.breakpoints(support), y.breakpoints(support)], axis=1)
     return log_integrate(
         integrand,
         *valid_breakpoints(*both),
-        rule="gauss" if x.operand.is_analytic and y.operand.is_analytic else "adaptive",
+        rule="gauss" if is_easy else "adaptive",
         tolerance=NESTED_QUADRATURE,
         negligible=_NEGLIGIBLE_LOG,
     )
-
-
-def valid_breakpoints(breakpoints: Array, scales: Array) -> tuple[Array, Array]:
-    """Breakpoints moved from a first axis to a last, with a valid one repeated for each NaN."""
-    breakpoints, scales = np.broadcast_arrays(breakpoints, scales)
-    is_valid = np.isfinite(breakpoints + scales) & (scales > 0)
-    first = is_valid.argmax(axis=0)[None]
-
-    def filled(values: Array, default: float) -> Array:
-        spare = np.where(is_valid.any(axis=0), np.take_along_axis(values, first, 0), default)
-        return np.moveaxis(np.where(is_valid, values, spare), 0, -1)
-
-    return filled(breakpoints, 0.0), filled(scales, 1.0)
 
 
 def _unconstrain(

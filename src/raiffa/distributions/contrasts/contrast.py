@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions.contrasts.breakpoints import spread_breakpoints, without_needless
 from raiffa.distributions.contrasts.convolution import GridCdf
 from raiffa.distributions.contrasts.cornish_fisher import Expansion
 from raiffa.distributions.contrasts.operand import Operand
@@ -18,13 +19,15 @@ from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.transforms import from_unconstrained
 from raiffa.distributions.families.standard import has_closed_form
 from raiffa.distributions.integrated.numerical import NumericalDistribution
 from raiffa.errors import AccuracyError
 from raiffa.numerics import normal, tolerances
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.probit import invert_probit, to_probit
+from raiffa.numerics.probit import ProbitSearch, invert_probit, to_probit
 from raiffa.numerics.quadrature import Attempt, refine
+from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 
 # The grids to try in turn: their nodes, and whether they span the wider operand or the narrower.
 _GRIDS = ((56, False), (56, True), (80, False), (160, False), (384, True), (384, False))
@@ -33,6 +36,8 @@ _COARSE_GRID = 40, False
 # Both operands' values on the first grid. The finer grids keep its number of points in a chunk,
 # since each Newton step has a fixed cost.
 _VALUES_PER_POINT = 2 * _GRIDS[0][0]
+# Up to this probit the lower tail has digits enough, so a usual interval needs no upper tail.
+_HIGHEST_FROM_CDF = 2.6
 
 
 class MarginalQuantiles(NamedTuple):
@@ -129,36 +134,49 @@ class Contrast(NumericalDistribution):
         return np.where(np.isnan(logs), self._adaptively(x, upper, np.isnan(logs)), logs)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        """By Newton's method on the probit of the cdf, from a grid or adaptive quadrature."""
+        """By Newton's method on the probit of the cdf, from a grid or adaptive quadrature.
 
-        def on_grid(grid_cdf: GridCdf, members: Array, *search: Array) -> Array:
+        A grid that is too coarse to finish a search still improves its start for the next.
+        """
+        probit = -special.ndtri(q) if upper else special.ndtri(q)
+        is_cheap = all(map(has_closed_form, self._terms))
+        guess, curvature, _ = self._expansion(probit) if is_cheap else (np.nan,) * 3
+        if anywhere(np.isnan(guess)):
+            guess = np.where(np.isnan(guess), self._approximate_quantile(q, upper), guess)
+        shape, scale = self._shape_with("q", q), np.add(*self._sd_contributions())
+        fields = probit, guess, *self._support(), scale, curvature
+        search = ProbitSearch(*(np.full(shape, field).ravel() for field in fields))
+
+        def on_grid(grid_cdf: GridCdf, members: Array, points: Array) -> Array:
             def probit(x: Array, which: Array) -> tuple[Array, Array]:
                 cdf, pdf, error = grid_cdf(x, members[which])
-                return to_probit(np.where(error <= tolerances.CONVOLUTION, cdf, np.nan), pdf)
+                value, slope = to_probit(cdf, pdf)
+                if (is_rough := ~(error <= tolerances.CONVOLUTION)).any():
+                    at = points[which]
+                    step = (value - search.target[at]) / slope
+                    helps = is_rough & (error < 0.01) & (abs(step) < search.scale[at] + abs(x) / 3)
+                    search.start[at[helps]] = (x - step)[helps]
+                return np.where(is_rough, np.nan, value), slope
 
-            return invert_probit(probit, *search, last_step=1e-5)
+            return invert_probit(probit, search.take(points), last_step=1e-5)
 
-        target = -special.ndtri(q) if upper else special.ndtri(q)
-        is_cheap = all(map(has_closed_form, self._terms))
-        start, curvature, _ = self._expansion(target) if is_cheap else (np.nan,) * 3
-        if anywhere(np.isnan(start)):
-            start = np.where(np.isnan(start), self._approximate_quantile(q, upper), start)
-        search = target, start, *self._support(), np.add(*self._sd_contributions()), curvature
-        (x,) = self._try_grids(on_grid, 1, *search, where=_is_accurate(tolerances.CONVOLUTION, q))
-        return self._evaluate_where(np.isnan(x), x, Contrast._adaptive_quantile, *search)
+        points = np.arange(prod(shape)).reshape(shape)
+        (x,) = self._try_grids(on_grid, 1, points, where=_is_accurate(tolerances.CONVOLUTION, q))
+        x = x.ravel()
+        if (failed := np.flatnonzero(np.isnan(x))).size:
+            x[failed] = self.flattened(shape)[failed]._adaptive_quantile(search.take(failed))
+        return x.reshape(shape)
 
-    def _adaptive_quantile(self, *search: Floats) -> Floats:
-        """`invert_probit`, with these arguments, on tails from adaptive quadrature."""
-        shape = np.broadcast_shapes(self.batch_shape, *map(np.shape, search))
-        members, flat = self.flattened(shape), [np.broadcast_to(a, shape).ravel() for a in search]
+    def _adaptive_quantile(self, search: ProbitSearch) -> Array:
+        """The quantiles of a flat batch, from tails by adaptive quadrature."""
 
         def probit(x: Array, which: Array) -> tuple[Array, Array]:
-            d, high = members[which], flat[0][which] > 0
+            d, high = self[which], search.target[which] > _HIGHEST_FROM_CDF
             logs = np.where(high, d._adaptively(x, True, high), d._adaptively(x, False, ~high))
             score = special.ndtri_exp(logs)
             return np.where(high, -score, score), np.exp(d.logpdf(x) - normal.logpdf(score))
 
-        return invert_probit(probit, *flat).reshape(shape)
+        return invert_probit(probit, search)
 
     def _adaptively(self, x: Floats, upper: bool | None, where: Flags = True) -> Floats:
         """`_log_integral` at any points, which is computed only `where` it is wanted."""
@@ -224,15 +242,47 @@ class Contrast(NumericalDistribution):
             z = np.where(np.isfinite(x + y), self._combine(x, y), np.nan)
             yield z, x_tail.order + y_tail.order
 
+    def _kinks(self) -> Iterator[tuple[Floats, Floats]]:
+        """Points near which the density has a term in |distance|^(order − 1), and each order."""
+        return self._corners()
+
     def _breakpoints(self) -> Array:
         """The contrast of each pair of the operands' breakpoints, and of their finite ends."""
         x, y = (
-            np.asarray(each.transform(each.breakpoints)) for each in (self._first, self._second)
+            np.asarray(each.transform(spread_breakpoints(each.unconstrained)))
+            for each in (self._first, self._second)
         )
-        peaks = np.reshape(self._combine(x[:, None], y), (len(x) * len(y), *self.batch_shape))
-        points = np.concatenate([peaks, [z for z, _ in self._corners()]])
+        points = np.concatenate([self._of_pairs(x, y), [z for z, _ in self._corners()]])
         (lower, upper), (middle,) = self._support(), super()._breakpoints()
         return np.unique(np.where((lower < points) & (points < upper), points, middle), axis=0)
+
+    def _table_breakpoints(self) -> Array:
+        """The peak from each pair of the operands' peaks, and the kinks.
+
+        A kink's scale is so small that the density is a polynomial within it, to the tolerance.
+        Beyond that scale the sinh map is a logarithm, in which a power of the distance is smooth.
+        """
+        to_z, whole = from_unconstrained(*self._support()).inverse, super()._table_breakpoints()
+        (centre,), (scale,) = whole
+        x, y = (
+            [np.asarray(each.transform(z + side * width / SCALE_IN_SDS)) for side in (-1, 1)]
+            for each in (self._first, self._second)
+            for z, width in [each.breakpoints]
+        )
+        left, right = to_z(self._of_pairs(x[0], y[1])), to_z(self._of_pairs(x[1], y[0]))
+        peaks = np.array([(left + right) / 2, SCALE_IN_SDS * abs(right - left) / 2])
+        peaks = np.where(np.isfinite(peaks).all(axis=0) & (peaks[1] > 0), peaks, whole)
+        found = [without_needless(np.hstack([whole, peaks])) if len(left) > 1 else whole]
+        for x_at_kink, order in self._kinks():
+            z = to_z(x_at_kink) + 0 * centre
+            width = np.maximum(scale * 1e-5 ** (1 / np.maximum(order - 1, 0.5)), 1e-10 * abs(z))
+            if anywhere(is_sharp := np.isfinite(z) & (order < 6)):
+                found.append(np.where(is_sharp, [[z], [width]], found[0][:, :1]))
+        return np.hstack(found)
+
+    def _of_pairs(self, x: Array, y: Array) -> Array:
+        """The contrast of each x with each y, which lie along first axes."""
+        return np.reshape(self._combine(x[:, None], y), (len(x) * len(y), *self.batch_shape))
 
     def _mode(self) -> Floats:
         return Continuous._mode(self._for_search())

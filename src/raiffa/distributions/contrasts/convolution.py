@@ -11,11 +11,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.common_support import (
-    CommonSupport,
-    Restriction,
-    valid_breakpoints,
-)
+from raiffa.distributions.contrasts.breakpoints import valid_breakpoints
+from raiffa.distributions.contrasts.common_support import CommonSupport, Restriction
 from raiffa.distributions.contrasts.grid_densities import density_on_grid, write_density
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.numerics.quadrature.gauss import EffectiveSupport, gauss_legendre

@@ -1,6 +1,7 @@
 """What a fixed grid needs of an unconstrained density: where its mass is, and if it is smooth."""
 
 from functools import singledispatch
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -17,9 +18,13 @@ from raiffa.distributions.mixtures.mixture import Mixture
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
 from raiffa.numerics.tolerances import OUTSIDE_MASS
 
+if TYPE_CHECKING:
+    from raiffa.distributions.mixtures.continuous import ContinuousMixture
+
 # The drop in log density, and the normal score, beyond which a tail holds `OUTSIDE_MASS`.
 _DROP = -np.log(OUTSIDE_MASS)
 _SCORE = -special.ndtri(OUTSIDE_MASS)
+_FEW_COMPONENTS = 16
 
 
 @singledispatch
@@ -34,7 +39,7 @@ def effective_support(d: Continuous) -> EffectiveSupport:
 def _of_transformed(d: TransformedContinuous) -> EffectiveSupport:
     """The base's effective support, transformed, if the base is on the whole real line."""
     base, transform = d._base_and_transform()
-    if not _is_unconstrained(base):
+    if not has_no_ends(base):
         return effective_support.dispatch(Continuous)(d)
     lower, centre, scale, upper = effective_support(base)
     first, last = d._transform_interval((lower, upper))
@@ -75,19 +80,45 @@ def _of_logit_beta(d: LogitBeta) -> EffectiveSupport:
     return _about_mode(np.log(a[0] / b[0]), *(distance - (drop - _DROP) / slope))
 
 
+@effective_support.register(Mixture)
+def _of_mixture(d: "ContinuousMixture") -> EffectiveSupport:
+    """The span of a few components, about their mean centre and on their mean scale."""
+    if not (is_small_mixture(d) and d._has_no_ends()):
+        return effective_support.dispatch(Continuous)(d)
+    fields = np.empty((4, *d.weights.shape))
+    for stack, span in d._spans():
+        for field, values in zip(fields, effective_support(stack), strict=True):
+            field[..., span] = values
+    lower, centre, scale, upper = fields
+    counts = d.weights > OUTSIDE_MASS / 100
+    middle = np.sum(d.weights * centre, axis=-1, where=counts)
+    width = np.hypot(scale, SCALE_IN_SDS * (centre - middle[..., None]))
+    return EffectiveSupport(
+        lower.min(axis=-1, where=counts, initial=np.inf),
+        middle,
+        np.exp(np.sum(d.weights * np.log(width), axis=-1, where=counts)),
+        upper.max(axis=-1, where=counts, initial=-np.inf),
+    )
+
+
+def is_small_mixture(d: object) -> bool:
+    """Whether `d` is a mixture of so few components that they are best taken one at a time."""
+    return isinstance(d, Mixture) and d.weights.shape[-1] <= _FEW_COMPONENTS
+
+
 @singledispatch
 def is_analytic(d: object) -> bool:
     """Whether a density on the real line is known to have no kink of any order."""
     if isinstance(d, LogitBeta | LogGamma | StandardNormal | StandardT):
         return True
     if isinstance(d, TransformedContinuous):
-        return is_analytic(d._base_and_transform()[0]) and _is_unconstrained(d)
+        return is_analytic(d._base_and_transform()[0]) and has_no_ends(d)
     if isinstance(d, Tabulated):
         return is_analytic(d.source())
     return isinstance(d, Mixture) and all(map(is_analytic, d.stacks))
 
 
-def _is_unconstrained(d: Continuous) -> bool:
+def has_no_ends(d: Continuous) -> bool:
     """Whether the support is the whole real line."""
     return all(everywhere(np.isinf(end)) for end in d._support())
 

@@ -5,15 +5,14 @@ from typing import Self
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.distributions.contrasts.breakpoints import breakpoints_of
 from raiffa.distributions.contrasts.effective_support import effective_support, is_analytic
 from raiffa.distributions.core.batched import Batched, Field, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import everywhere
-from raiffa.distributions.core.transforms import Transform
+from raiffa.distributions.core.domains import anywhere
+from raiffa.distributions.core.transforms import Affine, Chain, Transform
 from raiffa.distributions.integrated.numerical import tabulated
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
-
-MAX_BREAKPOINTS = 24
 
 
 class Operand(Batched):
@@ -28,7 +27,7 @@ class Operand(Batched):
     _unconstrained = Field[Continuous]()
     transform = Field[Transform]()
     _effective_support = Field[Array](axes=1)
-    _breakpoints = Field[Array](axes=1)
+    _breakpoints = Field[Array](axes=2)
 
     @classmethod
     def of(cls, distribution: Continuous, shape: Shape) -> Self:
@@ -36,12 +35,20 @@ class Operand(Batched):
         x = tabulated(distribution)
         z, transform = x.unconstrained()
         support = EffectiveSupport(*(np.full(z.batch_shape, f) for f in effective_support(z)))
-        breakpoints = support.centre[None]
-        if not everywhere(z._unimodal()):
-            breakpoints = np.sort(z._breakpoints(), axis=0)
-            breakpoints = breakpoints[:: 1 + len(breakpoints) // MAX_BREAKPOINTS]
-        located = np.stack(support, axis=-1), np.moveaxis(breakpoints, 0, -1)
+        breakpoints = breakpoints_of(z, support.centre, support.scale)
+        located = np.stack(support, axis=-1), np.moveaxis(breakpoints, (0, 1), (-2, -1))
         return cls(x, z, transform, *located).broadcast_to(shape)
+
+    def __neg__(self) -> Self:
+        """The operand of −X, whose unconstrained form is −Z."""
+        reflect = Affine(-1.0, 0.0)
+        return self._with(
+            -self._distribution,
+            -self._unconstrained,
+            Chain(reflect, self.transform, reflect),
+            self._effective_support[..., [3, 1, 2, 0]] * [-1, -1, 1, -1],
+            self._breakpoints * [[-1], [1]],
+        )
 
     @property
     def distribution(self) -> Continuous:
@@ -60,8 +67,8 @@ class Operand(Batched):
 
     @property
     def breakpoints(self) -> Array:
-        """Values of Z near each peak and kink of its density, along a first axis."""
-        return np.moveaxis(self._breakpoints, -1, 0)
+        """Values of Z near each peak and kink of its density, stacked on their scales."""
+        return np.moveaxis(self._breakpoints, (-2, -1), (0, 1))
 
     @property
     def is_analytic(self) -> bool:
@@ -73,6 +80,11 @@ class Operand(Batched):
         """Whether Z's effective support is hardly wider than a normal's, which is 13.3 sds."""
         lower, _, scale, upper = self.effective_support
         return upper - lower < 16 * (scale / SCALE_IN_SDS)
+
+    def has_light_tails(self) -> bool:
+        """Whether Z is analytic, and some member's effective support is within 100 sds."""
+        lower, _, scale, upper = self.effective_support
+        return self.is_analytic and anywhere(upper - lower < 100 * (scale / SCALE_IN_SDS))
 
     def centre_and_sd(self) -> tuple[Floats, Floats]:
         """A central value of X, and a rough standard deviation that is always finite."""

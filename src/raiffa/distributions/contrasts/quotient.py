@@ -1,5 +1,6 @@
 """The ratio of two independent continuous variables."""
 
+from collections.abc import Iterator
 from itertools import product
 from math import inf
 
@@ -64,6 +65,12 @@ class Quotient(Contrast):
             for end in self._support()
         )
         return left, right
+
+    def _kinks(self) -> Iterator[tuple[Floats, Floats]]:
+        """The corners, and 0, where the density has a power that comes from the tails of Y."""
+        yield from super()._kinks()
+        (x_small, _), (_, y_large) = map(magnitude_orders, self._terms)
+        yield 0.0, np.where(x_small == 1, y_large, np.minimum(x_small, y_large))
 
     def _moment_diverges_at_zero(self, p: Floats) -> Flags:
         return -p >= self._magnitude_orders()[0]
@@ -136,7 +143,10 @@ class Quotient(Contrast):
             has_sign = y_sign * self._second.distribution.support()[y_sign > 0] > 0
             if (chosen := has_sign & (np.sign(z) == z_sign)).any():
                 some, size = self[chosen], np.maximum(abs(z[chosen]), _SMALLEST_RATIO)
-                signed = _signed(some._first, y_sign * z_sign), _signed(some._second, y_sign)
+                signed = (
+                    some._first if y_sign == z_sign else -some._first,
+                    some._second if y_sign > 0 else -some._second,
+                )
                 side = upper if upper is None else upper == (z_sign > 0)
                 total[chosen] = np.logaddexp(total[chosen], _log_positive_part(*signed, size, side))
         return total
@@ -212,11 +222,6 @@ def magnitude_orders(d: Continuous) -> tuple[Floats, Floats]:
     )
     large = np.where(lower == -inf, left.order, inf), np.where(upper == inf, right.order, inf)
     return small, np.minimum(*large)
-
-
-def _signed(operand: Operand, sign: int) -> Operand:
-    """The operand of X or of −X."""
-    return operand if sign > 0 else Operand.of(-operand.distribution, operand.batch_shape)
 
 
 def _log_positive_part(x: Operand, y: Operand, z: Array, upper: bool | None) -> Array:

@@ -101,7 +101,9 @@ class StandardSkewCorrectedT(Family, TransformedContinuous):
     def _breakpoints(self) -> Array:
         """The median, and the low second peak beyond the zero of the density at u = 3 / skew."""
         t, transform = self._base_and_transform()
-        far = np.sign(self._skew) * np.minimum(1 / np.abs(self._skew) + 0.5, t.isf(1e-15))
+        far = np.sign(self._skew) * np.minimum(
+            1 / np.abs(self._skew) + 0.5, effective_support(t).upper
+        )
         return np.array([self.median(), self._result(transform(far))])
 
     def _transformed(self, transform: Transform) -> Continuous:

@@ -21,11 +21,13 @@ from raiffa.distributions.core.transforms import (
     Chain,
     Exp,
     Expit,
+    Inverse,
     Log,
     Log1p,
     LogExpit,
     LogExpm1Exp,
     Logit,
+    LogLogExpit,
     OddPower,
     Power,
     Transform,
@@ -150,6 +152,8 @@ class TransformedContinuous(TransformedScalar, Continuous):
             return d.logpdf(np.clip(near, np.nextafter(lower, inf), np.nextafter(upper, -inf)))
 
         lower, upper = self._support()
+        if everywhere((lower == -inf) & (upper == inf)):
+            return -inf
         left, right = self._tail_decay()
         order: Floats = np.where(x <= lower, left.order, right.order)
         collapsed = np.nextafter(lower, inf) >= upper  # No double lies between the ends.
@@ -274,6 +278,8 @@ class TransformedContinuous(TransformedScalar, Continuous):
         least, most = base._support()
         if isinstance(transform, Exp) and everywhere((least > -inf) & (most == inf)):
             return Transformed(base.unconstrained()[0], LogExpm1Exp()) + least
+        if isinstance(transform, LogExpit) and everywhere((least == -inf) & (most == inf)):
+            return Transformed(base, LogLogExpit())
         if not isinstance(transform, Affine):
             return super()._to_unconstrained(to_support)
         # Scaling leaves the logit of a position between two ends as it is, and shifts the log of
@@ -323,6 +329,14 @@ class Transformed(TransformedContinuous):
         if isinstance(transform, Log) and isinstance(base, Transformed):
             return base._base_and_transform_of_log()
         return base, transform
+
+    def _log_density(self, x: Floats) -> Floats:
+        if not isinstance(self.transform, Inverse):
+            return super()._log_density(x)
+        # The Jacobian comes from x itself, so it is exact where the base's value rounds to an end.
+        to_support = self.transform.to_support
+        logs = self.base.logpdf(np.clip(to_support(x), *self.base._support()))
+        return np.where(logs == inf, -inf, logs + to_support.log_jacobian(x))
 
     def _base_and_transform_of_log(self) -> tuple[Continuous, Transform]:
         """A base and a transform for log X that never round Y + c, if X is such a sum.

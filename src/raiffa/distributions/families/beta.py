@@ -31,7 +31,6 @@ from raiffa.distributions.core.transforms import (
     Log,
     LogExpit,
     Logit,
-    LogLogExpit,
     Power,
     Transform,
 )
@@ -219,9 +218,6 @@ class LogBeta(Family, TransformedContinuous):
 
     def _base_and_transform(self) -> tuple[Continuous, Transform]:
         return self._logit(), LogExpit()
-
-    def _to_unconstrained(self, to_support: Transform) -> Continuous:
-        return Transformed(self._logit(), LogLogExpit())
 
     def _cgf(self, t: Floats) -> Floats:
         return log_rising(self._alpha, t) - log_rising(self._alpha + self._beta, t)

@@ -16,8 +16,7 @@ from raiffa.distributions.core.batched import Field, Shape, in_chunks
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import NONNEGATIVE, REAL, Form, Numbers, as_floats
 from raiffa.distributions.core.family import Family
-from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
-from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen
+from raiffa.distributions.core.scalar import Scalar, SciPyFrozen
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine, Chain, Transform
@@ -28,10 +27,9 @@ from raiffa.numerics.special import log1mexp
 
 # Once the log density has dropped by this much, the rest of a tail is lost in rounding.
 _NEGLIGIBLE_DROP = 36.0
-_TURNS = tau * np.arange(-2, 3)
 
 
-class _Angle(Continuous):
+class Angle(Continuous):
     """A distribution on one turn of the circle, whose density is periodic."""
 
     __slots__ = ()
@@ -39,7 +37,7 @@ class _Angle(Continuous):
     @quiet
     def logpdf(self, x: Numbers) -> Floats:
         x = as_floats("x", x)
-        return self.log_density(np.where(np.isinf(x), x, _wrap(x, *self._support())))
+        return self.log_density(np.where(np.isinf(x), x, wrap(x, *self._support())))
 
     def pdf(self, x: Numbers) -> Floats:
         return self._result(np.exp(self.logpdf(x)))
@@ -115,7 +113,7 @@ class _StandardVonMises(Symmetric):
         return rng.vonmises(0.0, self._concentration, shape)
 
 
-class VonMises(Family, _Angle, TransformedContinuous):
+class VonMises(Family, Angle, TransformedContinuous):
     """An angle with density ∝ exp(concentration × cos(x − direction)), within π of `direction`.
 
     It is uniform for a concentration of 0.
@@ -139,52 +137,12 @@ class VonMises(Family, _Angle, TransformedContinuous):
         return stats.vonmises(self._concentration, loc=self._direction)
 
 
-class Wrapped(_Angle):
-    """A number that lies within 5π of `centre`, wrapped onto the turn about that centre."""
-
-    __slots__ = ()
-    _base = Field[Continuous]()
-    _centre = Field[Floats]()
-
-    def _support(self) -> Interval:
-        return self._centre - pi, self._centre + pi
-
-    def _on_each_turn(self, x: Floats) -> Array:
-        """The same angle on each turn, along a first axis."""
-        return np.add.outer(_TURNS, np.broadcast_to(x, self._shape_with("x", x)))
-
-    def _log_density(self, x: Floats) -> Floats:
-        # A base that fills a turn has the same angle at both ends, where it would count twice.
-        lower, upper = self._support()
-        angles = self._on_each_turn(np.clip(x, lower + 1e-14, upper - 1e-14))
-        return np.logaddexp.reduce(self._base.log_density(angles))
-
-    def _tail(self, x: Floats, upper: bool) -> Floats:
-        first, last = self._support()
-        tail, end = (self._base.sf, last) if upper else (self._base.cdf, first)
-        masses = tail(self._on_each_turn(x)) - tail(self._on_each_turn(end + 0 * x))
-        return np.clip(np.sum(masses, axis=0), 0.0, 1.0)
-
-    def _quantile(self, q: Floats, upper: bool) -> Floats:
-        def from_centre(d: Wrapped, tail: Floats, upper: bool) -> QuantileSearch:
-            return QuantileSearch(d._centre, *d._support(), 1e-13)
-
-        return invert_cdf(self, q, upper, from_centre)
-
-    def _breakpoints(self) -> Array:
-        breakpoints = self._base.broadcast_to(self.batch_shape)._breakpoints()
-        return np.asarray(_wrap(breakpoints, *self._support()))
-
-    def _sample(self, shape: Shape, rng: Generator) -> Floats:
-        return _wrap(self._base._sample(shape, rng), *self._support())
-
-
 @quiet
 def mean_direction(d: Scalar) -> Floats:
     """The direction of E[exp(iX)]."""
     return np.arctan2(d._expect(np.sin), d._expect(np.cos))
 
 
-def _wrap(x: Floats, lower: Floats, upper: Floats) -> Floats:
+def wrap(x: Floats, lower: Floats, upper: Floats) -> Floats:
     """The angle x, on the turn from `lower` to `upper`."""
     return np.clip(x - tau * np.round((x - (lower + upper) / 2) / tau), lower, upper)

@@ -42,7 +42,7 @@ class NumericalDistribution(Continuous):
 
     @property
     def _extrapolates(self) -> bool:
-        """Whether tails beyond the table are extrapolated, rather than integrated by_quadrature."""
+        """Whether tails beyond the table are extrapolated, rather than integrated afresh."""
         return False
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
@@ -51,6 +51,13 @@ class NumericalDistribution(Continuous):
 
     def _breakpoints(self) -> Array:
         return np.asarray(self._result(self._approximate_quantile(np.float64(0.5), False)))[None]
+
+    def _table_breakpoints(self) -> Array:
+        """The peaks and kinks on the integration scale, stacked on their scales: (2, k, *batch)."""
+        to_z = from_unconstrained(*self._support()).inverse
+        quantiles = (self._approximate_quantile(np.float64(0.16), upper) for upper in (False, True))
+        left, right = (np.broadcast_to(to_z(x), self.batch_shape) for x in quantiles)
+        return np.array([[(left + right) / 2], [SCALE_IN_SDS * (right - left) / 2]])
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return np.exp(self._log_tail(x, upper))
@@ -139,6 +146,11 @@ class Tabulated(NumericalDistribution):
         if not isinstance(source, _Source):
             return None
         return (source.unconstrained if unconstrained else source.original)[self._members]
+
+    def table_breakpoints(self) -> Array:
+        """The breakpoints on which the table was built, as `_table_breakpoints` gives them."""
+        both = self._table.breakpoints[self._members], self._table.scales[self._members]
+        return np.moveaxis(np.array(both), -1, 1)
 
     def _from_table(self, method: Callable[..., Array | tuple[Array, ...]], *args: Floats) -> Array:
         spread = np.broadcast_arrays(*args, self._members)
@@ -332,15 +344,16 @@ def _with_tables(part: object) -> object:
 
 @quiet
 def _tabulate_density(d: NumericalDistribution) -> Continuous:
-    """A table of the density on the unconstrained scale, which is checked to integrate to one."""
-    shape, transform = d.batch_shape, from_unconstrained(*d._support())
-    quantiles = (d._approximate_quantile(np.float64(0.16), upper) for upper in (False, True))
-    left, right = (np.broadcast_to(transform.inverse(x), shape).reshape(-1, 1) for x in quantiles)
-    centre, scale = (left + right) / 2, SCALE_IN_SDS * (right - left) / 2
-    source = _Source(d.flattened(), d.unconstrained()[0].flattened())
-    table = DensityTable(source, centre, scale, tolerance=tolerances.NESTED_QUADRATURE)
-    allowed = 2 * tolerances.NESTED_QUADRATURE + tolerances.ROUNDING * abs(centre / scale)[:, 0]
-    if not (abs(table.log_total) < allowed).all():
+    """A table of the density on the integration scale, which is checked to integrate to one."""
+    shape, z = d.batch_shape, d._integration_scale()[0]
+    transform = Chain() if z is d else from_unconstrained(*d._support())
+    points, scales = np.moveaxis(d._table_breakpoints(), 1, -1)
+    source = _Source(d.flattened(), z.flattened())
+    table = DensityTable(
+        source, points, scales, *z._support(), tolerance=tolerances.NESTED_QUADRATURE
+    )
+    rounding = tolerances.ROUNDING * np.ravel(abs(points / scales)[..., 0])
+    if not (abs(table.log_total) < 2 * tolerances.NESTED_QUADRATURE + rounding).all():
         raise AccuracyError(
             f"the density of {d!r} has too narrow a peak or too heavy a tail to be integrated again"
         )
