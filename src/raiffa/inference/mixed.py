@@ -10,7 +10,7 @@ from raiffa.errors import ImproperError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.dispatch import Problem, analysis_under, register
 from raiffa.inference.pseudo_observations import with_natural_conjugates
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import quiet, repeated
 from raiffa.numerics.special import logsumexp
 
 
@@ -36,7 +36,7 @@ class Mixed(Analysis):
                 "its density grows too fast at an end of its range. More varied data would mend it"
             )
         shape = common_shape(each.shape[:-1] for each in evidence)
-        evidence = [np.full(shape + each.shape[-1:], each) for each in evidence]
+        evidence = [repeated(each, shape + each.shape[-1:]) for each in evidence]
         self._log_weights = prior.log_weights + np.concatenate(evidence, axis=-1)
         posterior = Mixture.stacked([stack.posterior for stack in self._stacks], self._log_weights)
         super().__init__(problem.likelihood, problem.kernel, prior, posterior)

@@ -4,6 +4,7 @@ On floats each of these is a plain `if`. On arrays a formula is run only on the 
 """
 
 from collections.abc import Callable, Iterable
+from math import prod
 from typing import cast
 
 import numpy as np
@@ -39,6 +40,11 @@ def apply_to_each(formula: Formula, *values: Floats) -> Iterable[Floats]:
     return map(formula, values)
 
 
+def repeated(array: Floats, shape: tuple[int, ...]) -> Array:
+    """`np.broadcast_to`, except that a short result is a copy, which is quicker than a view."""
+    return np.full(shape, array) if prod(shape) <= _SHORT else np.broadcast_to(array, shape)
+
+
 def select(condition: Flags, if_true: Floats, if_false: Floats) -> Floats:
     """`np.where`, but quick on floats, which stay floats."""
     if np.ndarray in (type(condition), type(if_true), type(if_false)):
@@ -53,7 +59,7 @@ def patch(value: Floats, where: Flags, formula: Formula, *args: Floats) -> Float
     if np.count_nonzero(where):
         assert isinstance(value, np.ndarray)
         if where.shape != value.shape[value.ndim - where.ndim :]:
-            where = np.broadcast_to(where, value.shape)
+            where = repeated(where, value.shape)
         value[_masked_axes(value, where)] = formula(*(_masked(arg, where) for arg in args))
     return value
 
@@ -69,7 +75,7 @@ def branch(condition: Flags, if_true: Formula, if_false: Formula, *args: Floats)
     for where, formula in (condition, if_true), (~condition, if_false):
         if where.ndim == value.ndim and where.size == len(where):
             # Whole rows: parameters that broadcast along them stay small.
-            rows = np.flatnonzero(where)
+            rows = where.ravel().nonzero()[0]
             value[rows] = formula(*(_whole_rows(arg, rows, value.ndim) for arg in args))
         else:
             patch(value, where, formula, *args)
@@ -90,7 +96,7 @@ def _masked(arg: Floats, where: Array) -> Floats:
     if not isinstance(arg, np.ndarray):
         return arg
     shape = arg.shape[: max(arg.ndim - where.ndim, 0)] + where.shape
-    spread = arg if arg.shape == shape else np.broadcast_to(arg, shape)
+    spread = arg if arg.shape == shape else repeated(arg, shape)
     return spread[_masked_axes(spread, where)]
 
 

@@ -117,13 +117,13 @@ def runs(keys: Array) -> Iterator[tuple[int, Array]]:
 
 def sort_keys(groups: Array, values: Array) -> Array:
     """Keys that sort by group and then by value: complex numbers sort by their real part first."""
-    keys = groups.astype(complex)
-    keys.imag = values
+    keys = np.empty(values.shape, complex)
+    keys.real, keys.imag = groups, values
     return keys
 
 
 def search_columns(ascending: Array, targets: Array) -> Array:
     """`np.searchsorted` down each column of a table, for the targets in the same column."""
     columns = np.arange(ascending.shape[1])
-    keys, sought = (sort_keys(np.broadcast_to(columns, a.shape), a) for a in (ascending, targets))
-    return np.searchsorted(keys.T.ravel(), sought) - columns * len(ascending)
+    keys, sought = sort_keys(columns, ascending), sort_keys(columns, targets)
+    return np.asarray(keys.T.ravel().searchsorted(sought) - columns * len(ascending))

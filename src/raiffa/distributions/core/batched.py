@@ -9,6 +9,7 @@ from typing import ClassVar, Generic, Self, TypeAlias, TypeVar, overload
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.numerics.elementwise import repeated
 
 Shape: TypeAlias = tuple[int, ...]
 AxisIndex: TypeAlias = (
@@ -161,7 +162,7 @@ class Batched:
                 array = np.asarray(part)
                 own = array.shape[array.ndim - axes :]
                 if array.shape != shape + own:
-                    array = np.broadcast_to(array, shape + own)
+                    array = repeated(array, shape + own)
                 return move(array, own)
             return part
 
@@ -201,7 +202,7 @@ def in_chunks(function: Callable[..., Array]) -> Callable[..., Array]:
     def chunked(batch: Batched, *arguments: Floats) -> Array:
         shape = common_shape([batch.batch_shape, *map(np.shape, arguments)])
         members, size = batch.flattened(shape), math.prod(shape)
-        columns = [np.full(shape, argument).ravel() for argument in arguments]
+        columns = [repeated(argument, shape).ravel() for argument in arguments]
         if size <= _MEMBERS_PER_CHUNK:
             whole = function(members, *columns)
             return whole.reshape(whole.shape[:-1] + shape)

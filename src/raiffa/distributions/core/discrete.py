@@ -1,6 +1,7 @@
 """Distributions with probabilities at separate points."""
 
 from collections.abc import Callable
+from functools import partial
 from math import inf, prod
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -18,7 +19,8 @@ from raiffa.distributions.core.transformed import TransformedScalar, in_matching
 from raiffa.distributions.core.transforms import Affine, Chain, Transform
 from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics import normal, roots
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import quiet, select
+from raiffa.numerics.tolerances import PROMISED_RELATIVE
 
 
 class Discrete(Scalar):
@@ -55,22 +57,38 @@ class Discrete(Scalar):
         return super()._probability(self._floor(as_floats("x", x)), upper, log)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        """The first whole number at which the tail reaches q, by a search from an approximation."""
+        """The first whole number at which the tail reaches q.
+
+        That is usually the approximation or the next number. One tail and one probability show
+        whether it is, and only the members for which it is not are searched.
+        """
+        k = np.rint(self._approximate_quantile(q, upper)) + 0.0
+        surplus, (least, most) = self._surplus(k, q, upper), self._support()
+        reached = surplus >= 0
+        k = select(reached, k, k + 1)
+        probability = self.pmf(k)
+        is_first = abs(surplus) < probability - PROMISED_RELATIVE * (q + probability)
+        least = select(reached, least, np.fmax(k, least))
+        most = select(reached, np.fmin(k, most), most)
+        search = partial(Discrete._search_quantile, upper=upper)
+        return self._evaluate_where(~is_first, k, search, q, k - reached, least, most)
+
+    def _surplus(self, k: Floats, q: Floats, upper: bool) -> Array:
+        """How far the tail at k has gone past q: it is negative just where k is too low."""
+        return np.asarray((q - self.sf(k) if upper else self.cdf(k) - q) + rounding_allowance(q))
+
+    def _search_quantile(
+        self, q: Floats, start: Floats, least: Floats, most: Floats, *, upper: bool
+    ) -> Floats:
+        """The quantile, which lies from `least` to `most`, by a search from `start`."""
         shape = self._shape_with("q", q)
         members = self.flattened(shape) if self.batch_shape else None
 
         def reaches(k: Array, batch_index: Array, q: Floats) -> Array:
-            d = self if members is None else members[batch_index]
-            if upper:
-                return np.less_equal(d.sf(k), q + rounding_allowance(q))
-            return np.greater_equal(d.cdf(k), q - rounding_allowance(q))
+            return (self if members is None else members[batch_index])._surplus(k, q, upper) >= 0
 
         everyone: Array = np.arange(prod(shape)).reshape(shape)
-        k = np.rint(self._approximate_quantile(q, upper)) + 0.0
-        # The approximation is mostly right, and one number is checked far sooner than an array.
-        if not shape and reaches(k, everyone, q) and not reaches(k - 1, everyone, q):
-            return k
-        return roots.first_integer(reaches, k, *self._support(), args=(everyone, q))
+        return roots.first_integer(reaches, start, least, most, args=(everyone, q))
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         """Where the search for a quantile starts: by default, the Cornish-Fisher expansion."""

@@ -22,6 +22,7 @@ _SPLITS = np.array([-_LARGEST_SPLIT, -16, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 
 # Distances from the centre, in half interquartile ranges, at which a density is searched for peaks.
 _SEARCH_OFFSETS = np.sinh(np.linspace(-5, 5, 41))[:, None]
 _DIFFERENCE_STEP = 1e-6
+_QUARTERS = np.arange(4)[:, None] / 4
 
 
 @in_chunks
@@ -63,7 +64,8 @@ def shortest_interval(d: "Continuous", mass: Array) -> Array:
 def shortest_of_each(candidates: Array, members: Array) -> Array:
     """Each member's shortest interval, of those in the columns of `candidates` that it owns."""
     order = np.lexsort((candidates[1] - candidates[0], members))
-    return candidates[:, order[np.diff(members[order], prepend=-1) > 0]]
+    firsts = members[order].searchsorted(np.arange(members.max(initial=-1) + 1))
+    return np.asarray(candidates[:, order[firsts]])
 
 
 def _split_grid(d: "Continuous", outside: Array) -> Array:
@@ -204,6 +206,5 @@ class _MonotonePieces:
 
 def subdivided(points: Array) -> Array:
     """Points that are in order down each column, with three more evenly between each two."""
-    quarters = np.arange(4).reshape(4, 1) / 4
-    between = points[:-1, None] + quarters * np.diff(points, axis=0)[:, None]
+    between = points[:-1, None] + _QUARTERS * (points[1:] - points[:-1])[:, None]
     return np.concatenate([between.reshape(4 * len(between), points.shape[1]), points[-1:]])

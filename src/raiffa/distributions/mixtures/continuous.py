@@ -15,8 +15,10 @@ from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf, solv
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.transforms import Chain, Transform
 from raiffa.distributions.families.standard import has_closed_form
+from raiffa.distributions.mixtures.mixture import components_first
 from raiffa.distributions.mixtures.scalar import ScalarMixture
 from raiffa.distributions.mixtures.shortest import shortest_interval
+from raiffa.numerics.ragged import sort_keys
 
 # A closed-form cdf up to 1 less this has digits enough to stand for the upper tail as well.
 _MODERATE_TAIL = 0.01
@@ -123,7 +125,8 @@ class ContinuousMixture(ScalarMixture, Continuous):
         lower, upper = (np.asarray(end)[..., None] for end in self._support())
         mixture = self.pruned()
         for stack in mixture.stacks:
-            stack = stack.broadcast_to(self.batch_shape + stack.batch_shape[-1:])
+            if stack.batch_shape[:-1] != self.batch_shape:
+                stack = stack.broadcast_to(self.batch_shape + stack.batch_shape[-1:])
             (first, last), (left, right) = stack._support(), stack._interval(0.98)
             resolution = (right - left) / 2  # No more than that of a component's own points.
             for end, is_inside, flank in (first, first > lower, left), (last, last < upper, right):
@@ -135,7 +138,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         breakpoints = np.concatenate(points, axis=-1)
         if mixture.weights.shape[-1] > _FEW_COMPONENTS:
             breakpoints = _thinned(breakpoints, np.concatenate(resolutions, axis=-1))
-        return np.moveaxis(breakpoints, -1, 0)
+        return components_first(breakpoints)
 
     def _cgf(self, t: Floats) -> Floats:
         """The log of the weighted mean of the components' moment generating functions."""
@@ -178,10 +181,9 @@ def _thinned(points: Array, resolutions: Array) -> Array:
     """
     step = 2.0 ** np.floor(np.log2(resolutions))
     centre = (np.floor(points / step) + 0.5) * step
-    cells = np.where(np.isfinite(centre), centre, points)
-    order = np.argsort(cells, axis=-1)
-    points, cells = np.take_along_axis(points, order, -1), np.take_along_axis(cells, order, -1)
+    in_order = np.sort(sort_keys(np.where(np.isfinite(centre), centre, points), points), axis=-1)
+    cells, points = in_order.real, in_order.imag
     points[..., 1:][cells[..., 1:] == cells[..., :-1]] = np.nan
     points.sort(axis=-1)
-    longest = np.count_nonzero(points == points, axis=-1).max(initial=1)
+    longest = (points == points).sum(axis=-1).max(initial=1)
     return np.fmax.accumulate(points[..., :longest], axis=-1)

@@ -114,7 +114,7 @@ class Mixture(Distribution):
         to one, and may be too small for a double. If all are 0, they count as equal.
         """
         if log_weights.ndim > 1:
-            log_weights = components_last(np.ascontiguousarray(np.moveaxis(log_weights, -1, 0)))
+            log_weights = components_last(np.ascontiguousarray(components_first(log_weights)))
         largest = log_weights.max(axis=-1, keepdims=True)
         log_weights = np.where(largest == -inf, 0.0, log_weights - largest)
         log_weights -= np.log(np.exp(log_weights).sum(axis=-1, keepdims=True))
@@ -155,7 +155,7 @@ class Mixture(Distribution):
     def pruned(self) -> "Mixture":
         """This mixture without the components that weigh 0 throughout the batch."""
         positive = self.log_weights > -inf
-        if positive.all():
+        if everywhere(positive):
             return self
         return self.select(np.count_nonzero(positive.reshape(-1, positive.shape[-1]), axis=0) > 0)
 
@@ -260,6 +260,11 @@ def flat_mixture(components: Sequence[Distribution], weights: Array) -> Mixture:
     shares = [weights[..., k, None] * mixture.weights for k, mixture in enumerate(mixtures)]
     stacks = [stack for mixture in mixtures for stack in mixture.stacks]
     return _from_stacks(stacks, np.concatenate(shares, axis=-1))._labelled_like(*components)
+
+
+def components_first(array: Array) -> Array:
+    """A view with the last axis first."""
+    return array.transpose(-1, *range(array.ndim - 1))
 
 
 def components_last(array: Array) -> Array:

@@ -2,13 +2,15 @@
 
 The general method, in `highest_density`, asks for many quantiles, and each of a mixture's is a
 search in itself. Here the two tails are tabulated once. Interpolation in those tables locates each
-local minimum of the length, and Newton's method then moves both ends at once. A member for which
+local minimum of the length, and Chebyshev's method then moves both ends at once. A member for which
 that fails, as it does at a kink or a gap of the density, is left to the general method.
 
 The work is on the unconstrained scale, Z, where X = to_support(Z).
 """
 
-from math import inf
+from collections.abc import Callable
+from functools import partial
+from math import inf, log
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ from raiffa.distributions.core import highest_density
 from raiffa.distributions.core.batched import in_chunks
 from raiffa.distributions.core.transforms import Transform
 from raiffa.distributions.families.standard import has_closed_form
+from raiffa.numerics.elementwise import anywhere, everywhere
 from raiffa.numerics.ragged import chunks, search_columns
 from raiffa.numerics.threads import for_chunks
 from raiffa.numerics.tolerances import OUTSIDE_MASS
@@ -32,6 +35,8 @@ _EXTENSION = 2.0 ** np.arange(3, -8, -1)[:, None]
 # The most, as a share of the mass left out, that may lie beyond a table's outermost point.
 _MAX_BEYOND = 0.01
 _MAX_STEPS = 8
+# Central differences give the slope and the curvature of the log density.
+_DIFFERENCE_STEP, _STENCIL = 1e-4, np.array([-1.0, 0.0, 1.0])[:, None, None]
 # Beyond this mass, the error of `_SparseCdf` would show in the ends.
 _MAX_MASS = 0.999
 _COMPONENTS_PER_CHUNK = 2**12
@@ -51,73 +56,74 @@ def shortest_interval(d: "ContinuousMixture", mass: Array) -> Array:
     if mass.size and mixture._has_no_ends() and mass.max() <= _MAX_MASS:
         step = max(1, _COMPONENTS_PER_CHUNK // mixture.weights.shape[-1])
         for_chunks(fill, mass.size, step, parallel=all(map(has_closed_form, mixture.stacks)))
-    if (failed := ~np.isfinite(ends).all(axis=0)).any():
+    if anywhere(failed := ~np.isfinite(ends).all(axis=0)):
         ends[:, failed] = highest_density.shortest_interval(d[failed], mass[failed])
     return ends
 
 
-class _TailTable(NamedTuple):
+class _TailTable:
     """The points at which one end of the interval may lie, from the outermost in.
 
     Each member has a column. The log density is that of X.
     """
 
-    log_tail: Array
-    z: Array
-    log_density: Array
+    def __init__(self, log_tail: Array, z: Array, log_density: Array) -> None:
+        self.log_tail, self._table = log_tail, np.array([log_tail, z, log_density])
 
-    def at(self, log_tail: Array) -> tuple[Array, Array, Array]:
-        """z and the log density, interpolated linearly in log tail, and the spacing of z there."""
-        after = np.clip(search_columns(self.log_tail, log_tail), 1, len(self.z) - 1)
-        table, columns = np.array(self), np.arange(after.shape[1])
-        left = table[:, after - 1, columns]
-        change = table[:, after, columns] - left
-        share = np.fmin(np.fmax((log_tail - left[0]) / change[0], 0.0), 1.0)
-        _, z, log_density = left + share * change
-        return z, log_density, abs(change[1])
+    def at(self, log_tail: Array) -> Array:
+        """At these log tails: the spacing of z, and the interpolated z and log density."""
+        before = search_columns(self.log_tail[1:-1], log_tail)
+        columns = np.arange(before.shape[1])
+        left = self._table[:, before, columns]
+        change = self._table[:, before + 1, columns] - left
+        found = left + np.fmin(np.fmax((log_tail - left[0]) / change[0], 0.0), 1.0) * change
+        found[0] = abs(change[1])
+        return np.asarray(found)
 
 
 class _SparseCdf:
-    """A mixture's cdf to within `OUTSIDE_MASS`, at points with a column for each member.
+    """A mixture's cdf to within `OUTSIDE_MASS`, at points with a column for each of `members`.
 
     A component is evaluated only within its effective support: elsewhere its cdf is 0 or 1.
     """
 
     def __init__(self, mixture: "ContinuousMixture") -> None:
-        self._weights = mixture.weights
         self._stacks = []
-        for stack, (_, span) in zip(mixture.stacks, mixture._spans(), strict=True):
-            shape, (lower, _, _, upper) = self._weights[:, span].shape, effective_support(stack)
-            ends = np.full(shape, lower), np.full(shape, upper)
-            self._stacks.append((stack.flattened(shape), self._weights[:, span], *ends))
+        for stack, span in mixture._spans():
+            weights, (lower, _, _, upper) = mixture.weights[:, span], effective_support(stack)
+            table = np.empty((3, *weights.shape))
+            table[0], table[1], table[2] = weights, lower, upper
+            self._stacks.append((stack.flattened(weights.shape), table))
 
-    def __call__(self, z: Array) -> Array:
+    def __call__(self, z: Array, members: Array) -> Array:
         total = np.zeros(z.shape)
-        for rows in chunks(len(z), self._weights.size):
-            x = z[rows, :, None]
-            for components, weights, lower, upper in self._stacks:
-                at, cdf = np.flatnonzero((lower < x) & (x < upper)), 1.0 * (x >= upper)
-                points = x.ravel()[at // weights.shape[1]]
-                np.put(cdf, at, components[at % weights.size]._tail(points, False))
+        for components, table in self._stacks:
+            (weights, lower, upper), count = table[:, members], table.shape[-1]
+            positions = count * members[:, None] + np.arange(count)
+            for rows in chunks(len(z), weights.size):
+                x = z[rows, :, None]
+                at, cdf = ((lower < x) & (x < upper)).ravel().nonzero()[0], 1.0 * (x >= upper)
+                within = components[positions.take(at % weights.size)]
+                cdf.put(at, within._tail(x.take(at // count), False))
                 total[rows] += np.vecdot(cdf, weights)
         return total
 
 
 def _tabulate(
-    mixture: "ContinuousMixture", to_support: Transform, outside: Array
+    mixture: "ContinuousMixture", cdf: _SparseCdf, to_support: Transform, outside: Array
 ) -> tuple[_TailTable, _TailTable]:
     """The table of each tail, as far in as a breakpoint that has all of `outside` beyond it."""
-    cdf, breakpoints = _SparseCdf(mixture), np.sort(mixture._breakpoints(), axis=0)
+    breakpoints, everyone = np.sort(mixture._breakpoints(), axis=0), np.arange(outside.size)
     # A few of them, at ranks that grow by half, show how far in each table must go.
-    count = len(breakpoints)
-    ranks = np.rint(count ** np.linspace(0, 1, int(2.5 * np.log(count)) + 1)).astype(int)
-    trials = breakpoints[np.concatenate([ranks - 1, -ranks])]
-    below, above = np.split(cdf(trials), 2)
-    lower_z = _table_points(breakpoints, trials[: len(ranks)], below >= outside)
-    upper_z = -_table_points(-breakpoints[::-1], -trials[len(ranks) :], 1 - above >= outside)
+    steps = int(2.5 * log(len(breakpoints)))
+    ranks = np.rint(len(breakpoints) ** (np.arange(steps + 1) / steps)).astype(int)
+    trials = breakpoints[np.array([ranks - 1, -ranks])]
+    below, above = cdf(trials.reshape(-1, outside.size), everyone).reshape(trials.shape)
+    lower_z = _table_points(breakpoints, trials[0], below >= outside)
+    upper_z = -_table_points(-breakpoints[::-1], -trials[1], 1 - above >= outside)
 
     z, first = np.concatenate([lower_z, upper_z]), len(lower_z)
-    tails = cdf(z)
+    tails = cdf(z, everyone)
     tails[first:] = 1 - tails[first:]
     log_density = np.fmax(mixture._log_density(z) - to_support.log_jacobian(z), -1e100)
     table = np.array([np.log(np.maximum(tails, OUTSIDE_MASS)), z, log_density])
@@ -129,7 +135,7 @@ def _table_points(breakpoints: Array, trials: Array, is_inside: Array) -> Array:
     width = breakpoints[-1] - breakpoints[0]
     innermost = np.where(is_inside, trials, breakpoints[-1] + width).min(axis=0)
     points = np.minimum(breakpoints[(breakpoints < innermost).any(axis=1)], innermost)
-    points = highest_density.subdivided(np.vstack([points, innermost]))
+    points = highest_density.subdivided(np.concatenate([points, innermost[None]]))
     return np.concatenate([points[0] - width * _EXTENSION, points])
 
 
@@ -150,12 +156,15 @@ def _local_minima(lower: _TailTable, upper: _TailTable, outside: Array) -> _Cand
     # Both ends, at each split of `outside` between the tails that puts one of them on a table.
     below, above = (np.minimum(np.exp(table.log_tail) / outside, 1) for table in (lower, upper))
     splits = np.concatenate([special.logit(below), -special.logit(above)])
-    splits = np.sort(np.clip(splits, -600, 600), axis=0)
+    splits = np.sort(np.minimum(np.maximum(splits, -600), 600), axis=0)
     log_below, log_above = np.log(outside) + special.log_expit(np.array([splits, -splits]))
-    z, log_density, spacing = np.stack([lower.at(log_below), upper.at(log_above)], axis=1)
+    spacing, z, log_density = np.array([lower.at(log_below), upper.at(log_above)]).swapaxes(0, 1)
 
     ratio = log_density[0] - log_density[1]
-    cell, members = np.nonzero(np.diff(1 * (ratio >= 0), axis=0, prepend=0, append=1) > 0)
+    overtakes = np.ones((len(ratio) + 1, outside.size), dtype=bool)
+    overtakes[:-1] = ratio >= 0
+    overtakes[1:] &= ~overtakes[:-1]
+    cell, members = overtakes.nonzero()
     before, after = np.maximum(cell - 1, 0), np.minimum(cell, len(ratio) - 1)
     share = ratio[before, members] / (ratio[before, members] - ratio[after, members])
     share[before == after] = 0.0
@@ -169,7 +178,8 @@ def _local_minima(lower: _TailTable, upper: _TailTable, outside: Array) -> _Cand
 
 def _from_tables(mixture: "ContinuousMixture", to_support: Transform, outside: Array) -> Array:
     """The ends in X of each member's shortest interval, or NaN where it was not found."""
-    z, errors, members = _local_minima(*_tabulate(mixture, to_support, outside), outside)
+    cdf = _SparseCdf(mixture)
+    z, errors, members = _local_minima(*_tabulate(mixture, cdf, to_support, outside), outside)
 
     # Keep those that could be their member's shortest, given their errors.
     outward = errors * [[-1], [1]]
@@ -180,13 +190,12 @@ def _from_tables(mixture: "ContinuousMixture", to_support: Transform, outside: A
     kept = ~(least > bound[members])
     z, errors, members = z[:, kept], errors[:, kept], members[kept]
 
-    if (inside := np.isfinite(z).all(axis=0)).any():
+    if anywhere(inside := np.isfinite(z).all(axis=0)):
         some = members[inside]
-        z[:, inside] = _equalise_densities(
-            mixture[some], to_support[some], outside[some], z[:, inside], errors[:, inside]
-        )
+        problem = mixture[some], partial(cdf, members=some), to_support[some], outside[some]
+        z[:, inside] = _equalise_densities(*problem, z[:, inside], errors[:, inside])
     for side in _SIDES:
-        if (from_other_end := np.isinf(z[1 - side])).any():
+        if anywhere(from_other_end := np.isinf(z[1 - side])):
             some = members[from_other_end]
             z[int(side), from_other_end] = mixture[some]._solve_quantile(outside[some], side)
     ends = highest_density.shortest_of_each(np.asarray(to_support[members](z)), members)
@@ -195,24 +204,35 @@ def _from_tables(mixture: "ContinuousMixture", to_support: Transform, outside: A
 
 
 def _equalise_densities(
-    mixture: "ContinuousMixture", to_support: Transform, outside: Array, z: Array, scale: Array
+    mixture: "ContinuousMixture",
+    cdf: Callable[[Array], Array],
+    to_support: Transform,
+    outside: Array,
+    z: Array,
+    scale: Array,
 ) -> Array:
     """From nearby ends `z`, those that leave out `outside` and have equal densities of X; or NaN.
 
-    It is Newton's method in two unknowns, with no step longer than `scale`.
+    It is Chebyshev's method in two unknowns: Newton's step, and then one for the quadratic terms
+    that it left out. No step is longer than `scale`.
     """
-    cdf, converged = _SparseCdf(mixture), np.zeros(outside.size, dtype=bool)
+    converged, h = np.zeros(outside.size, dtype=bool), _DIFFERENCE_STEP * scale
     for _ in range(_MAX_STEPS):
-        if converged.all():
-            break
-        points = np.array([z, z + 1e-6 * scale])
-        logs = np.asarray(mixture._log_density(points))
-        density, (here, beside) = np.exp(logs[0]), logs - to_support.log_jacobian(points)
-        slope, log_ratio = (beside - here) / (points[1] - z), here[0] - here[1]
-        excess = 1 - outside - np.diff(cdf(z), axis=0)[0]
+        points, (below, above) = z + _STENCIL * h, cdf(z)
+        of_z = np.asarray(mixture._log_density(points))
+        left, here, right = of_z - to_support.log_jacobian(points)
+        density, slope, log_ratio = np.exp(of_z[1]), (right - left) / (2 * h), here[0] - here[1]
         determinant = density[1] * slope[0] - density[0] * slope[1]  # It is positive at a minimum.
-        step = (excess * slope[::-1] - log_ratio * density[::-1]) / determinant
-        z = np.where(converged, z, z + np.clip(step, -scale, scale))
+        per_mass, per_log_ratio = slope[::-1] / determinant, -density[::-1] / determinant
+        step = (1 - outside - (above - below)) * per_mass + log_ratio * per_log_ratio
         is_small = (abs(step) < 1e-4 * scale).all(axis=0) & (abs(log_ratio) < 1e-3)
+
+        half_square = np.minimum(abs(step), scale) ** 2 / 2
+        mass = half_square * density * (of_z[2] - of_z[0]) / (2 * h)
+        rise = half_square * (left + right - 2 * here) / (h * h)
+        step += (mass[0] - mass[1]) * per_mass + (rise[0] - rise[1]) * per_log_ratio
+        z = np.where(converged, z, z + np.minimum(np.maximum(step, -scale), scale))
         converged |= is_small & (determinant > 0)
+        if everywhere(converged):
+            break
     return np.where(converged, z, np.nan)
