@@ -1,10 +1,10 @@
 """The kernel of a model that has no sufficient statistic: the rows themselves, by their kind."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import product
 from math import inf
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from raiffa.sufficient.distinct import RaggedRows
 Given: TypeAlias = Mapping[str, Floats]
 # `term(x, theta, given)`, whose arguments broadcast against each other.
 RowTerm: TypeAlias = Callable[[Floats, Theta, Given], Floats]
+# A term as a sum of products. The first factor of each depends on the parameters alone.
+Products: TypeAlias = Iterable[tuple[Floats, Floats]]
+RowProducts: TypeAlias = Callable[[Floats, Theta, Given], Products]
 
 # The kept columns that say where a value lies. They are not spelt like a predictor's name.
 X, UPPER, ENTRY = "<x>", "<upper>", "<entry>"
@@ -65,29 +68,36 @@ class Block:
 
     def sum(self, term: RowTerm, theta: Theta, groups: Array) -> Array:
         """Σ weight × term over the rows of each of `groups`, at points of shape (groups, nodes)."""
+        return self.sum_of_products(lambda *arguments: [(1.0, term(*arguments))], theta, groups)
+
+    def sum_of_products(self, products: RowProducts, theta: Theta, groups: Array) -> Array:
+        """`sum`, for a term whose parts are each summed over the rows before they are combined.
+
+        That saves a pass over the table of points × rows for each sum and each product.
+        """
         totals = np.zeros(_shape(theta))
-        for at, terms, weights in self._terms(term, theta, groups):
-            totals[at] += np.matvec(terms, weights)
+        for piece in self._pieces(theta, groups):
+            total: Floats = 0.0
+            for factor, values in products(piece.x, piece.theta, piece.given):
+                total = total + factor * piece.sum(values)
+            totals[piece.place] += np.squeeze(total, piece.row_axis)
         return totals
 
     def log_sum(self, log_term: RowTerm, theta: Theta, groups: Array) -> Array:
         """log Σ weight × exp(log_term), as in `sum`."""
         totals = np.full(_shape(theta), -inf)
-        for at, logs, weights in self._terms(log_term, theta, groups):
-            top = np.maximum(logs.max(axis=2), -1e300)
-            scaled = logs - top[..., None]
-            part = top + np.log(np.matvec(np.exp(scaled, out=scaled), weights))
-            totals[at] = np.logaddexp(totals[at], part)
+        for piece in self._pieces(theta, groups):
+            logs = np.asarray(log_term(piece.x, piece.theta, piece.given))
+            top = np.maximum(logs.max(axis=piece.row_axis, keepdims=True), -1e300)
+            scaled = logs - top
+            part = (top + np.log(piece.sum(np.exp(scaled, out=scaled)))).squeeze(piece.row_axis)
+            totals[piece.place] = np.logaddexp(totals[piece.place], part)
         return totals
 
-    def _terms(
-        self, term: RowTerm, theta: Theta, groups: Array
-    ) -> Iterator[tuple[tuple[Array, slice], Array, Array]]:
-        """Pieces of the table of terms that fit in the processor's cache.
+    def _pieces(self, theta: Theta, groups: Array) -> Iterator["_Piece"]:
+        """The table of points × rows, in pieces that fit in the processor's cache.
 
-        Each is its place among the points, terms of shape (groups, nodes, rows), and the rows'
-        weights. The parameters broadcast against the rows, so a function of them alone is computed
-        once for each point. Groups of about one size go together, padded at a weight of zero.
+        Groups of about one size go together, and the shorter ones are padded at a weight of zero.
         """
         reuse_freed_memory()
         nodes, starts = _shape(theta)[1], self.layout.starts
@@ -99,22 +109,18 @@ class Block:
         for _, alike in classes:
             width = int(sizes[alike].max(initial=0))
             # NumPy is quick along the last axis, so the longer of the two goes there.
-            row_axis, node_axis = (2, 1) if width >= nodes else (1, 2)
+            row_axis = 2 if width >= nodes else 1
             for some, span in product(
                 chunks(len(alike), width * nodes, _TERMS_IN_CACHE),
                 chunks(width, 1, _TERMS_IN_CACHE),
             ):
                 members, slots = alike[some], np.arange(span.start, span.stop)
-                x, weights, given = self._padded(groups[members], slots, node_axis)
+                x, weights, given = self._padded(groups[members], slots, row_axis)
                 for part in chunks(nodes, x.size, _TERMS_IN_CACHE):
-                    terms = np.asarray(term(x, _piece(theta, members, part, row_axis), given))
-                    shape = [len(members), len(slots), len(slots)]
-                    shape[node_axis] = part.stop - part.start
-                    if terms.shape != tuple(shape):
-                        terms = np.broadcast_to(terms, shape)
-                    yield (members, part), terms.swapaxes(row_axis, 2), weights
+                    points = _some_points(theta, members, part, row_axis)
+                    yield _Piece((members, part), x, points, given, weights, row_axis)
 
-    def _padded(self, groups: Array, slots: Array, node_axis: int) -> tuple[Array, Array, Given]:
+    def _padded(self, groups: Array, slots: Array, row_axis: int) -> tuple[Array, Array, Given]:
         """x, the weights and what is given, at `slots` among the rows of each of `groups`.
 
         A group comes once for each of its slices, so its rows are looked up once and then copied.
@@ -125,9 +131,33 @@ class Block:
         first, stop = self.layout.starts[distinct], self.layout.starts[distinct + 1]
         rows = np.minimum(first + slots, stop - 1)
         weights = self.weights[rows] * (first + slots < stop)
-        rows = rows[:, None] if node_axis == 1 else rows[..., None]
+        rows = rows[:, None] if row_axis == 2 else rows[..., None]
         given = {name: column[rows].take(places, 0) for name, column in self.given.items()}
         return self.x[rows].take(places, 0), weights.take(places, 0), given
+
+
+class _Piece(NamedTuple):
+    """Some rows and some points, as arrays that broadcast to a table of three axes.
+
+    The first axis is for the groups, `row_axis` for their rows, and the other for the nodes. So a
+    function of the parameters alone is computed once for each point. `place` is where the points
+    stand among all of them, and `weights` has the shape (groups, rows).
+    """
+
+    place: tuple[Array, slice]
+    x: Array
+    theta: Theta
+    given: Given
+    weights: Array
+    row_axis: int
+
+    def sum(self, values: Floats) -> Array:
+        """The weighted sum over the rows, which keeps its three axes."""
+        if np.ndim(values) < 3 or np.shape(values)[self.row_axis] == 1:
+            return np.asarray(values * self.weights.sum(axis=1)[:, None, None])
+        if self.row_axis == 2:
+            return np.asarray(np.matvec(values, self.weights)[..., None])
+        return np.asarray(np.vecmat(self.weights, values)[:, None])
 
 
 class Rows(Kernel):
@@ -174,7 +204,7 @@ def _shape(theta: Theta) -> tuple[int, ...]:
     return np.broadcast(*(number.z for number in theta.unconstrained.values())).shape
 
 
-def _piece(theta: Theta, members: Array, nodes: slice, row_axis: int) -> Theta:
+def _some_points(theta: Theta, members: Array, nodes: slice, row_axis: int) -> Theta:
     """Some of the points, with a new axis for the rows."""
 
     def move(x: Array) -> Array:

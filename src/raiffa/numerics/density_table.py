@@ -76,6 +76,8 @@ class DensityTable:
 
     The arguments are as in `quadrature.log_integrate`, and `depth` is the drop in log density to
     which the table reaches. Methods take flat arrays, and each point's index in the flat batch.
+    `extent`, of shape (2, densities), saves values of a costly density: it gives points beyond the
+    breakpoints at which that depth is roughly reached, and the first panels end there.
 
     Results are right however far out a point is: a tail that the table does not resolve is
     integrated afresh. With `extrapolate`, a method only reads the table, and continues the density
@@ -98,11 +100,12 @@ class DensityTable:
         *,
         tolerance: float = tolerances.QUADRATURE,
         depth: float = tolerances.TABLE_DEPTH,
+        extent: Array | None = None,
     ) -> None:
         ranges = adaptive.flatten_ranges(breakpoints, scales, lower, upper)
         self.shape = ranges.shape[1:-1]
         self._ranges = ranges = ranges.reshape(4, -1, ranges.shape[-1])
-        self.log_f, self.tolerance, self.depth = log_f, tolerance, depth
+        self.log_f, self.tolerance, self.depth, self._extent = log_f, tolerance, depth, extent
         self.breakpoints, self.scales = ranges[:2]
         self.lower, self.upper = ranges[2:, :, 0]
 
@@ -235,6 +238,7 @@ class DensityTable:
                 ranges,
                 self.tolerance,
                 self.depth,
+                None if self._extent is None else self._extent[:, first : first + count],
             )
         except AccuracyError:
             if (count := ranges.shape[1]) <= 1:

@@ -38,13 +38,13 @@ class FittedPanels(NamedTuple):
 
 
 def fit_log_density(
-    log_f: Integrand, ranges: Array, tolerance: float, depth: float
+    log_f: Integrand, ranges: Array, tolerance: float, depth: float, extent: Array | None
 ) -> FittedPanels:
     """Panels that cover each density of a flat batch, down to a drop of `depth` in its log.
 
     They are sorted by density and then from left to right, with a positive scale and a signed t.
     """
-    sampled, log_total = _sample_adaptively(log_f, ranges, tolerance, depth)
+    sampled, log_total = _sample_adaptively(log_f, ranges, tolerance, depth, extent)
     panels, logs, error, log_mass = _split_for_quadrature(sampled, log_total - depth, tolerance)
     is_left = panels.scale < 0
     start, stop = np.where(is_left, [-panels.stop, -panels.start], [panels.start, panels.stop])
@@ -55,20 +55,23 @@ def fit_log_density(
 
 
 def _sample_adaptively(
-    log_f: Integrand, ranges: Array, tolerance: float, depth: float
+    log_f: Integrand, ranges: Array, tolerance: float, depth: float, extent: Array | None
 ) -> tuple[FittedPanels, Array]:
     """Halve panels until the interpolants converge, and add panels outwards to reach `depth`.
 
     Also gives a rough log of each integral.
     """
-    size, panels = ranges.shape[1], adaptive.first_panels(ranges, finite_panels=1)
+    size, panels = ranges.shape[1], adaptive.first_panels(ranges, finite_panels=int(extent is None))
     budget, accepted = len(panels.start) + MAX_TABLE_PANELS, list[FittedPanels]()
     log_accepted = np.full(size, -np.inf)
     for _ in range(MAX_BISECTIONS):
         is_open, largest_t = panels.stop == np.inf, panels.largest_t()
         # The first outermost panel is long enough to take a normal density to the table's depth.
-        farther = np.minimum(np.maximum(_GROWTH * panels.start, 3.3), largest_t)
-        stop = np.where(is_open, farther, panels.stop)
+        farther = np.maximum(_GROWTH * panels.start, 3.3)
+        if extent is not None and not accepted:
+            ends = extent[(panels.scale > 0).astype(int), panels.batch_index]
+            farther = np.arcsinh((ends - panels.centre) / panels.scale)
+        stop = np.where(is_open, np.minimum(farther, largest_t), panels.stop)
         fitted, log_at_stop = _sample(log_f, panels := panels._replace(stop=stop))
         member, log_total = panels.batch_index, log_accepted.copy()
         np.logaddexp.at(log_total, member, fitted.log_mass)

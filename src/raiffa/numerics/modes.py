@@ -147,6 +147,9 @@ def _climb(log_f: LogDensity, batch_index: Array, x: Array, axes: Array) -> Mode
         # Differences are measured in a unit that stays above the rounding of a very large log.
         unit = 1 + 1e-11 * abs(top)
         slope, curvature, directions = _principal_differences(heights / unit[:, None], dimensions)
+        # Where the log density is convex, the size of its curvature still sets the step and the
+        # stencil, as in the saddle-free Newton method (Dauphin and others, 2014).
+        is_concave, curvature = (curvature > 0).all(axis=1), abs(curvature)
         least_curvature = np.where(curvature > 0.1, 0, abs(slope) / _MAX_STRETCH + 1e-300)
         step = slope / np.maximum(curvature, least_curvature)
         axes = axes @ directions
@@ -162,7 +165,7 @@ def _climb(log_f: LogDensity, batch_index: Array, x: Array, axes: Array) -> Mode
         axes = axes * np.exp(np.clip(log_stretch, -limit, limit))[:, None]
 
         is_near = abs(step).max(axis=1) <= 0.5
-        is_scaled = (abs(largest) < np.log(2)) | (max_log_stretch < 0.05)
+        is_scaled = (is_concave & (abs(largest) < np.log(2))) | (max_log_stretch < 0.05)
         done = (is_near | stalled) & is_scaled & (heights[:, 0] > -np.inf)
         modes.location[active] = np.where(is_near[:, None], x + move, x)
         modes.log_height[active], modes.converged[active] = top, done

@@ -1,34 +1,20 @@
 """A parameter that has a gamma distribution given the others, and is integrated out exactly."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import (
-    Affine,
-    Continuous,
-    Field,
-    Gamma,
-    Interval,
-    NodeCompound,
-    NodeMixing,
-    Nodes,
-    Tail,
-    Transformed,
-)
+from raiffa.distributions import Continuous, Nodes, Tail
 from raiffa.inference.grid.density import JointDensity
 from raiffa.inference.grid.formulas import Formula
 from raiffa.inference.grid.frames import DEPTH, ModeSet
+from raiffa.inference.grid.gamma_average import GammaAverage, LogGammas
 from raiffa.inference.grid.model_density import ModelDensity, climb_from
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.grid import GammaForm
 from raiffa.numerics import gamma
-from raiffa.numerics.probit import to_probit
 from raiffa.numerics.quadrature import Grid, SinhTrapezoid, refine
 from raiffa.numerics.ragged import chunks
-from raiffa.numerics.roots import solve
 from raiffa.numerics.special import log_rising
 
 # Where the density of a formula is checked: so many standard deviations along the other
@@ -36,8 +22,9 @@ from raiffa.numerics.special import log_rising
 _PROBES = np.array([[-4.5, -3, -1.5, 0, 1.5, 3, 4.5], [1, -1, 1, -1.5, 1.5, -1, 1]])
 # A formula that is this much narrower given the other parameter would need too many nodes.
 _MOST_NARROWING = 12.0
-_FEWEST_NODES = 36
-# The groups, or the quantiles, that are computed together.
+# The nodes of the first grid, and its ends in the rule's t, which lie 13 standard deviations out.
+_FIRST_NODES, _FIRST_LIMITS = 36, (-6.5, 6.5)
+# The groups that are computed together.
 _AT_ONCE = 512
 
 
@@ -116,18 +103,19 @@ class Collapsed(JointDensity):
             return None
         places = np.zeros(self.size)
         places[groups] = np.arange(len(groups))
-        mixing = NodeMixing(Nodes.joined(list(filter(None, parts))), places)
-        return _GammaAverage(mixing, _log_gamma, (), tails[1].order, tails[1].rate)
+        nodes = Nodes.joined(list(filter(None, parts)))
+        return GammaAverage.over(nodes, places, tails[1])
 
     def _nodes(self, formula: Formula, groups: Array) -> Nodes | None:
-        """Nodes on which the density of the formula has converged, as those of `_log_gamma`."""
-        location, factor, *_ = self.modes.take(groups)
-        centres, sds = location[..., 0], factor[..., 0, 0]
+        """For each group, `LogGammas` on a trapezoid grid that resolves the formula's density."""
+        modes = self.modes.take(groups)
+        centres, sds = modes.location[..., 0], modes.factor[..., 0, 0]
         near = self._given(formula, centres[:, :1] + sds[:, :1] * _PROBES[0], groups, check=True)
         mean, sd = near.moments()
         if not (abs(mean[:, 4] - mean[:, 2]) < 3 * _MOST_NARROWING * sd[:, 3]).all():
             return None
-        probes, kept = (mean + sd * _PROBES[1]).T[..., None], list[tuple[Array, Nodes]]()
+        probes = (mean + sd * _PROBES[1]).T[..., None]
+        tried, members, kept = list[tuple[Array, Array]](), list[Array](), list[Nodes]()
 
         def log_f(z: Array, index: Array) -> Floats:
             return self(z, groups[index])
@@ -135,115 +123,41 @@ class Collapsed(JointDensity):
         def densities(grid: Grid) -> Array:
             at = grid.batch_index
             given = self._given(formula, grid.points[0], groups[at])
-            terms = np.fmax(given.density(probes[:, at]), 0.0)
-            kept.append((at, given.nodes(grid.log_weights)))
+            tried[:] = [(at, np.array(np.broadcast_arrays(*given)))]
+            terms, _ = given.density(probes[:, at])
             return np.asarray(np.vecdot(terms, np.exp(grid.log_weights)) * sd[at].T)
 
-        rule = SinhTrapezoid.around(log_f, centres, sds, depth=DEPTH - 4)
-        # The coarsest grids never pass.
-        attempts = (a for a in rule.attempts(log_f, probes=densities) if a.nodes >= _FEWEST_NODES)
+        def keep(grid: Grid) -> None:
+            [(at, fields)] = tried
+            _, slope, shift = fields = fields[:, at.searchsorted(grid.batch_index)]
+            is_used = np.isfinite(shift / slope) & (grid.log_weights > -DEPTH - 5)
+            members.append(grid.batch_index)
+            kept.append(Nodes.of_table(list(fields), np.where(is_used, grid.log_weights, -np.inf)))
+
+        if modes.is_single.all():
+            # The rule moves its limits out by itself, where it finds mass at them.
+            rule = SinhTrapezoid(centres[:, :1], modes.factor[:, 0], DEPTH - 4, modes.found)
+            rule.limits[...] = _FIRST_LIMITS
+        else:
+            rule = SinhTrapezoid.around(log_f, centres, sds, depth=DEPTH - 4)
+        attempts = rule.attempts(log_f, probes=densities, keep=keep, first_size=_FIRST_NODES)
         if np.isnan(refine(attempts, len(groups), outputs=(2,))[0]).any():
             return None
-        # The grid that passed is the last that was tried for each group.
-        latest, tried = np.empty(len(groups), dtype=int), np.concatenate([at for at, _ in kept])
-        latest[tried] = np.arange(len(tried))
-        return Nodes.joined([nodes for _, nodes in kept]).take(latest)
+        return Nodes.joined(kept).take(np.concatenate(members).argsort()) if kept[1:] else kept[0]
 
-    def _given(self, formula: Formula, z: Array, groups: Array, check: bool = False) -> "_Given":
+    def _given(self, formula: Formula, z: Array, groups: Array, check: bool = False) -> LogGammas:
         """The formula given the other parameter. With `check`, it is NaN unless that is linear."""
         theta = self.theta([z], groups[:, None])
         form, (a, b) = self._form(theta, groups), self.prior
         count, log_total = form.events + a, np.logaddexp(form.log_total, np.log(b))
 
-        def at(log_gamma: Floats) -> Array:
-            own = Unconstrained((log_gamma - log_total) / form.power, *self.whole.bounds[self.name])
-            return np.asarray(formula.unconstrained(Theta({**theta.unconstrained, self.name: own})))
-
-        shift = at(0.0)
-        slope = at(1.0) - shift
-        for log_gamma in (np.log(count) - 5, np.log(count) + 3) if check else ():
-            miss = abs(shift + slope * log_gamma - at(log_gamma))
+        # The formula is taken where log Gamma is 0 and 1, and for a check at two likely values.
+        logs = [0.0, 1.0, *(np.log(count) + offset for offset in (-5, 3) if check)]
+        log_gamma = np.array([log + np.zeros(z.shape) for log in logs])
+        own = Unconstrained((log_gamma - log_total) / form.power, *self.whole.bounds[self.name])
+        y = np.asarray(formula.unconstrained(Theta({**theta.unconstrained, self.name: own})))
+        shift, slope = y[0], y[1] - y[0]
+        if check:
+            miss = abs(shift + slope * log_gamma[2:] - y[2:]).max(axis=0)
             slope = np.where(miss < 1e-10 * abs(slope) + 1e-13 * abs(shift), slope, np.nan)
-        return _Given(count, slope, shift)
-
-
-class _Given(NamedTuple):
-    """At some values of the other parameter, a formula is shift + slope × log Gamma(shape)."""
-
-    shape: Floats
-    slope: Array
-    shift: Array
-
-    def moments(self) -> tuple[Array, Array]:
-        """The mean and roughly the standard deviation."""
-        sd = abs(self.slope) * np.sqrt(1 / self.shape + 0.6 / self.shape**2)
-        return self.shift + self.slope * special.digamma(self.shape), sd
-
-    def density(self, y: Array) -> Array:
-        """The density, to the few digits that a check or a Newton step needs."""
-        log_shape = np.log(self.shape)
-        u = (y - self.shift) / self.slope - log_shape
-        log_peak = gamma.loggamma_logpdf(log_shape, self.shape)
-        return np.asarray(np.exp(log_peak - self.shape * (np.expm1(u) - u)) / abs(self.slope))
-
-    def tail(self, y: Array, is_upper: Array) -> Array:
-        z, is_above = (y - self.shift) / self.slope, is_upper == (self.slope > 0)
-        tails, shape = np.empty(z.shape), np.asarray(self.shape)
-        for chosen, formula in (is_above, gamma.loggamma_sf), (~is_above, gamma.loggamma_cdf):
-            if chosen.any():
-                tails[chosen] = formula(z[chosen], shape[chosen])
-        return tails
-
-    def nodes(self, log_weights: Array) -> Nodes:
-        is_used = np.isfinite(self.shift / self.slope) & (log_weights > -DEPTH - 5)
-        return Nodes.of_table(np.broadcast_arrays(*self), np.where(is_used, log_weights, -np.inf))
-
-
-def _log_gamma(shape: Floats, slope: Floats, shift: Floats) -> Continuous:
-    return Transformed(Gamma.unchecked(shape=shape, rate=1.0).log(), Affine(slope, shift))
-
-
-class _GammaAverage(NodeCompound):
-    """An average of `_log_gamma` distributions, whose upper tail the model states."""
-
-    __slots__ = ()
-    _order = Field[Floats]()
-    _rate = Field[Floats]()
-
-    def _tail_decay(self) -> tuple[Tail, Tail]:
-        return Tail(), Tail(self._order, rate=self._rate)
-
-    def _interval(self, mass: Floats) -> Interval:
-        tail = np.broadcast_to((1 - mass) / 2, self._shape_with("mass", mass))
-        lower, upper = self._solve(tail, np.reshape([False, True], (2,) + (1,) * tail.ndim))
-        return lower, upper
-
-    def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return self._solve(np.minimum(q, 1 - q), np.not_equal(q > 0.5, upper))
-
-    def _solve(self, tail: Floats, is_upper: Array) -> Array:
-        """Newton's method on the probit of a tail, from a normal approximation."""
-        assert isinstance(self.mixing, NodeMixing)
-        nodes, rows = self.mixing.nodes()
-        weights, (means, sds) = np.exp(nodes.log_weights), _Given(*nodes.points).moments()
-        mean = nodes.layout.sum(weights * means)
-        sd = np.sqrt(nodes.layout.sum(weights * (sds**2 + (means - mean[nodes.layout.rows]) ** 2)))
-
-        def miss(y: Array, rows: Array, sign: Array, target: Array) -> tuple[Array, Array]:
-            layout, at = nodes.layout.take(rows)
-            given, owner = _Given(*nodes.point(at)), layout.rows
-            terms = given.tail(y[owner], sign[owner] < 0), np.fmax(given.density(y[owner]), 0.0)
-            probit, slope = to_probit(*(layout.sum(weights[at] * term) for term in terms))
-            return sign * (probit - target), slope
-
-        sign, target = np.where(is_upper, -1.0, 1.0), special.ndtri(tail)
-        start, scale = (
-            mean[rows] + sign * target * sd[rows],
-            sds[nodes.layout.argmax(weights)][rows],
-        )
-        columns = np.broadcast_arrays(start, scale, rows, sign, target)
-        found = np.empty(columns[0].shape)
-        for some in chunks(found.size, 1, _AT_ONCE):
-            start, scale, *args = (column.flat[some] for column in columns)
-            found.flat[some] = solve(miss, start, args=args, scale=scale, tolerance=3e-5)
-        return found
+        return LogGammas(count, slope, shift)

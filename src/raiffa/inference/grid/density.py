@@ -8,11 +8,10 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Interval
 from raiffa.inference.grid.frames import Axis, Frame, ModeSet
-from raiffa.inference.grid.interpolation import FEWEST_ROWS, InterpolatedDensity
+from raiffa.inference.grid.interpolation import Interpolant
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.modes import lower_triangular
-from raiffa.numerics.ragged import runs
 
 
 class JointDensity:
@@ -30,7 +29,7 @@ class JointDensity:
         self.bounds, self.names, self.size = bounds, tuple(bounds), size
         self.axes = [Axis()] * len(bounds)
         self.row_counts: Array = np.zeros(size)
-        self._interpolants: dict[int, InterpolatedDensity] = {}
+        self._interpolated: _Interpolated | None = None
 
     def log_density(self, theta: Theta, groups: Array) -> Floats:
         """The log density of the coordinates, up to a constant, at points (groups, nodes)."""
@@ -41,29 +40,22 @@ class JointDensity:
 
     @cached_property
     def modes(self) -> ModeSet:
-        location, factor, _, found = modes = self.find_modes()
-        is_regular = found & (location == location[:, :1]).all(axis=(1, 2))
-        is_regular &= all(axis.is_smooth for axis in self.axes)
-        costly = np.flatnonzero(is_regular & (self.row_counts >= FEWEST_ROWS[len(self.names)]))
-        fitted = {
-            g: InterpolatedDensity.fitted(self, g, location[g, 0], factor[g, 0])
-            for g in map(int, costly)
-        }
-        self._interpolants = {group: f for group, f in fitted.items() if f is not None}
+        """They are found on first use, and the density is then interpolated where that repays."""
+        self.modes = modes = self.find_modes()
+        is_costly = modes.is_single & Interpolant.may_repay(len(self.names), self.row_counts)
+        if is_costly.any() and all(axis.is_smooth for axis in self.axes):
+            self._interpolated = _Interpolated(self, np.flatnonzero(is_costly))
         return modes
 
     def __call__(self, *arguments: Array) -> Floats:
         *z, index = arguments
-        if not self._interpolants:
+        if self._interpolated is None or (is_exact := self._interpolated.lacks(index)).all():
             return self.log_density(self.theta(z, index), index[:, 0])
-        z = list(np.broadcast_arrays(*z))
-        logs, is_exact = np.empty(z[0].shape), np.ones(len(index), dtype=bool)
-        for group, some in runs(index[:, 0]):
-            if group in self._interpolants:
-                logs[some], is_exact[some] = self._interpolants[group]([x[some] for x in z]), False
-        if is_exact.any():
-            theta = self.theta([x[is_exact] for x in z], index[is_exact])
-            logs[is_exact] = self.log_density(theta, index[is_exact, 0])
+        if not is_exact.any():
+            return self._interpolated(z, index)
+        logs = np.empty(np.broadcast(*z).shape)
+        for some in is_exact, ~is_exact:
+            logs[some] = self(*(x[some] for x in arguments))
         return logs
 
     def theta(self, z: Sequence[Floats], index: Array) -> Theta:
@@ -97,7 +89,7 @@ class Standardised:
         self.density, self.groups = density, groups
         modes = density.modes.take(groups)
         order = sorted(density.nesting(), key=lambda j: not density.axes[j].spread_power)
-        self._places = np.argsort(order)
+        self._order, self._places = order, np.argsort(order)
         modes = reordered(modes, modes.location[..., order], modes.factor[..., order, :])
         axes = [density.axes[j] for j in order]
         self._frame = Frame(modes.location[:, 0], modes.factor[:, 0], axes)
@@ -109,8 +101,32 @@ class Standardised:
         points, _ = self._frame.points(w, index)
         return [points[place] for place in self._places]
 
+    def inverse(self, z: Sequence[Array], index: Array) -> tuple[list[Array], Floats]:
+        """The points w at which `coordinates` gives z, and the log of its Jacobian there."""
+        return self._frame.inverse([z[j] for j in self._order], index)
+
     def _in_own_order(self, *arguments: Array) -> Floats:
         return self.density(*(arguments[place] for place in self._places), arguments[-1])
+
+
+class _Interpolated:
+    """An `Interpolant` for some groups of a density, in that density's own coordinates."""
+
+    def __init__(self, density: JointDensity, groups: Array) -> None:
+        self._standard = standard = Standardised(density, groups)
+        row_counts = density.row_counts[groups]
+        self._interpolant = Interpolant(standard.log_f, len(density.names), row_counts)
+        self._places = np.full(density.size, -1)
+        self._places[groups] = np.where(self._interpolant.is_fitted, np.arange(len(groups)), -1)
+
+    def lacks(self, index: Array) -> Array:
+        """Whether the group of each row has no polynomial."""
+        return np.asarray(self._places[index[:, 0]] < 0)
+
+    def __call__(self, z: Sequence[Array], index: Array) -> Array:
+        places = self._places[index]
+        w, log_jacobian = self._standard.inverse(z, places)
+        return np.asarray(self._interpolant(w, places[:, 0]) - log_jacobian)
 
 
 def reordered(modes: ModeSet, location: Array, axes: Array) -> ModeSet:

@@ -53,6 +53,11 @@ class ModeSet(NamedTuple):
     log_mass: Array
     found: Array
 
+    @property
+    def is_single(self) -> Array:
+        """Whether each density has just one mode."""
+        return np.asarray(self.found & (self.location == self.location[:, :1]).all(axis=(1, 2)))
+
     def take(self, members: Array) -> "ModeSet":
         return ModeSet(*(field[members] for field in self))
 
@@ -71,18 +76,29 @@ class Frame(NamedTuple):
     def points(self, w: Sequence[Array], index: Array) -> tuple[list[Array], Floats]:
         """x and the log of the Jacobian, for arguments as in `numerics.integrand`."""
         centre, factor, points = self.centre[index], self.factor[index], list[Array]()
-        log_jacobian = np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
-        if locations := self._locations:
-            rate = self.axes[0].spread_power * factor[..., 0, 0]
-            spread, along = np.exp(rate * w[0]), np.expm1(rate * w[0]) / rate
-            log_jacobian = log_jacobian + len(locations) * rate * w[0]
+        spread, ridge, log_jacobian = self._funnel(w[0], factor)
         for j in range(len(w)):
             across = sum(factor[..., j, k] * w[k] for k in range(1, j + 1))
-            if j in locations:
-                points.append(centre[..., j] + factor[..., j, 0] * along + spread * across)
+            if j in self._locations:
+                points.append(centre[..., j] + factor[..., j, 0] * ridge + spread * across)
             else:
                 points.append(centre[..., j] + factor[..., j, 0] * w[0] + across)
         return points, log_jacobian
+
+    def inverse(self, x: Sequence[Array], index: Array) -> tuple[list[Array], Floats]:
+        """The w at which `points` gives x, and the log of its Jacobian there."""
+        centre, factor = self.centre[index], self.factor[index]
+        w = [(x[0] - centre[..., 0]) / factor[..., 0, 0]]
+        spread, ridge, log_jacobian = self._funnel(w[0], factor)
+        for j in range(1, len(x)):
+            if j in self._locations:
+                across = (x[j] - centre[..., j] - factor[..., j, 0] * ridge) / spread
+            else:
+                across = x[j] - centre[..., j] - factor[..., j, 0] * w[0]
+            for k in range(1, j):
+                across = across - factor[..., j, k] * w[k]
+            w.append(across / factor[..., j, j])
+        return w, log_jacobian
 
     def density(self, log_f: LogDensity, members: Array) -> LogDensity:
         """The log density of w, where the i-th frame is for the member `members[i]` of `log_f`."""
@@ -96,21 +112,47 @@ class Frame(NamedTuple):
 
     def starts(self, modes: ModeSet) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         """The w of the modes and their rough widths, as `SinhTrapezoid.around` takes them."""
-        offset = modes.location - self.centre[:, None]
-        if locations := self._locations:
-            first, power = offset[..., :1].copy(), self.axes[0].spread_power
-            slope = (self.factor[:, locations, 0] / self.factor[:, :1, 0])[:, None]
-            across = offset[..., locations] - slope * np.expm1(power * first) / power
-            offset[..., locations] = across * np.exp(-power * first) + slope * first
-        whitened = np.linalg.solve(self.factor, offset.mT)
+        w, _ = self.inverse(np.moveaxis(modes.location, 2, 0), np.c_[: len(self.centre)])
         own, main = (np.diagonal(f, axis1=-2, axis2=-1) for f in (modes.factor, self.factor))
-        return tuple(whitened.swapaxes(0, 1)), tuple(np.moveaxis(own / main[:, None], 2, 0))
+        return tuple(w), tuple(np.moveaxis(own / main[:, None], 2, 0))
+
+    def _funnel(self, first: Array, factor: Array) -> tuple[Floats, Floats, Floats]:
+        """At the first of the w: the spread over that at the centre, the distance along the ridge
+        of the locations, and the log of the Jacobian."""
+        log_jacobian = np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
+        if not self._locations:
+            return 1.0, first, log_jacobian
+        rate = self.axes[0].spread_power * factor[..., 0, 0]
+        log_spread = rate * first
+        log_jacobian = log_jacobian + len(self._locations) * log_spread
+        return np.exp(log_spread), np.expm1(log_spread) / rate, log_jacobian
 
     @property
     def _locations(self) -> list[int]:
         if not (self.axes and self.axes[0].spread_power):
             return []
         return [j for j, axis in enumerate(self.axes) if axis.is_location]
+
+
+def interpolated_frames(modes: ModeSet, y: Array, u: Array, columns: Array) -> Frame:
+    """A frame for each entry of a table of y, from the heaviest `modes` in some of its `columns`.
+
+    Along a row, each number of the frame is linear in y plus a polynomial in u, a function of y.
+    The numbers are the centre, the logs of the factor's diagonal, and its columns over that.
+    """
+    factor, dimensions = modes.factor[:, 0], modes.factor.shape[2]
+    sds = np.diagonal(factor, axis1=1, axis2=2)
+    slopes = (factor / sds[:, None]).reshape(len(sds), -1)
+    known = np.hstack([modes.location[:, 0], np.log(sds), slopes]).reshape(len(y), len(columns), -1)
+    share = (y - y[:, columns[:1]]) / (y[:, columns[-1:]] - y[:, columns[:1]])
+    secant = known[:, :1] + share[..., None] * (known[:, -1:] - known[:, :1])
+    lagrange = np.ones((*y.shape, len(columns)))
+    for k, column in enumerate(columns):
+        ratios = (u - u[:, [column]])[..., None] / (u[:, None, columns] - u[:, None, [column]])
+        lagrange *= np.where(np.arange(len(columns)) == k, 1.0, ratios)
+    numbers = (secant + lagrange @ (known - secant[:, columns])).reshape(y.size, -1)
+    centre, log_sds, slopes = np.hsplit(numbers, [dimensions, 2 * dimensions])
+    return Frame(centre, slopes.reshape(-1, dimensions, dimensions) * np.exp(log_sds)[:, None])
 
 
 def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
@@ -159,6 +201,20 @@ def without_repeats(location: Array, factor: Array) -> tuple[Array, Array]:
     is_new[:, 0] = True
     places = is_new.cumsum().reshape(is_new.shape) - 1
     return is_new, np.where(is_new, places, places[:, :1]).ravel()
+
+
+def distance_to_drop(depth: float, steps: Array, drops: Array) -> Array:
+    """How far from a mode the log density has dropped by `depth`, or at most the last of `steps`.
+
+    `drops` has the drop at each step along its last axis. Its square root is interpolated, as that
+    is linear for a normal density.
+    """
+    roots, target = np.sqrt(np.fmax(np.insert(drops, 0, 0.0, axis=-1), 0.0)), np.sqrt(depth)
+    # Each step counts in full up to the last that falls short, and the next one in part.
+    is_short = np.logical_or.accumulate(roots[..., ::-1] < target, axis=-1)[..., ::-1]
+    share = np.where(roots[..., 1:] < inf, (target - roots[..., :-1]) / np.diff(roots), 1.0)
+    share = np.where(is_short[..., 1:], 1.0, np.where(is_short[..., :-1], share, 0.0))
+    return np.asarray(np.fmax(share, 0.0) @ np.diff(steps, prepend=0.0))
 
 
 def first_true(flags: Array) -> Array:

@@ -1,77 +1,124 @@
-"""A log density that sums over many rows, replaced by a polynomial about its mode.
+"""Log densities that sum over many rows, replaced by polynomials about their modes.
 
 With many rows a posterior is nearly normal, so its log is nearly quadratic in the `Frame` of its
-mode. A few hundred values then fix it in two dimensions, where a marginal takes ten thousand.
+mode. A few hundred values then fix it in two dimensions, where each marginal takes thousands.
 """
 
 from collections.abc import Sequence
-from functools import reduce
-from math import prod
-from typing import Self
+from functools import cache
+from math import inf
 
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.inference.grid.frames import DEPTH, heights
-from raiffa.numerics import chebyshev, tolerances
-from raiffa.numerics.integrand import LogDensity
-from raiffa.numerics.ragged import chunks
+from raiffa.inference.grid.frames import DEPTH, distance_to_drop
+from raiffa.numerics import tolerances, total_degree
+from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
+from raiffa.numerics.ragged import runs
+from raiffa.numerics.total_degree import Polynomials
 
-# By the number of coordinates: the fewest rows that repay it, and the nodes on an axis to try.
-FEWEST_ROWS = {1: 2000, 2: 200, 3: 200, 4: 1000}
-_SIZES = {1: (17, 33), 2: (13, 21, 33), 3: (13, 19, 25), 4: (11, 15)}
-# Half the side of the box, in standard deviations.
-_RADIUS = 12.0
-_TOLERANCE = tolerances.PROMISED_GRID / 100
-
-
-class InterpolatedDensity:
-    """A tensor Chebyshev series on a box, beyond which the density is negligible and is taken to
-    fall as a normal one does."""
-
-    def __init__(self, centre: Array, factor: Array, log_peak: float, coefficients: Array) -> None:
-        self.centre, self.log_peak, self.coefficients = centre[:, None], log_peak, coefficients
-        self.to_box = np.linalg.inv(_RADIUS * factor)
-
-    @classmethod
-    def fitted(cls, log_f: LogDensity, group: int, centre: Array, factor: Array) -> Self | None:
-        """None unless the last coefficients vanish, and so does the density at the box's faces."""
-        dimensions = len(centre)
-        for size in _SIZES[dimensions]:
-            box = np.stack(np.meshgrid(*[chebyshev.nodes(size)] * dimensions, indexing="ij"), -1)
-            points = centre + _RADIUS * box.reshape(1, -1, dimensions) @ factor.T
-            logs = heights(log_f, points, np.array([group])).reshape(box.shape[:-1])
-            log_peak, is_face = float(logs.max()), (abs(box) > 1 - 1e-9).any(axis=-1)
-            if not (np.isfinite(logs).all() and logs[is_face].max() < log_peak - DEPTH - 5):
-                return None
-            series = logs - log_peak
-            for _ in range(dimensions):
-                series = np.tensordot(series, chebyshev.to_coefficients(size), axes=(0, 0))
-            last = max(abs(series.take([-2, -1], axis)).max() for axis in range(dimensions))
-            if last < _TOLERANCE:
-                degrees = np.argwhere(abs(series) > _TOLERANCE / 100).max(axis=0, initial=1)
-                return cls(
-                    centre, factor, log_peak, series[*(slice(k + 1) for k in degrees)].copy()
-                )
-        return None
-
-    def __call__(self, z: Sequence[Array]) -> Array:
-        """The log density at coordinates of one shape."""
-        points = self.to_box @ (np.reshape(z, (len(z), -1)) - self.centre)
-        inside, sizes = np.clip(points, -1.0, 1.0), self.coefficients.shape
-        logs = self.log_peak - _RADIUS**2 / 2 * (points**2 - inside**2).sum(axis=0)
-        # The first half of the coordinates is summed by one matrix product, and then the second.
-        half = (len(sizes) + 1) // 2
-        matrix = self.coefficients.reshape(prod(sizes[:half]), -1).T
-        for some in chunks(len(logs), matrix.shape[1], 2**16):
-            tables = list(map(chebyshev.polynomials, inside[:, some], sizes))
-            first, second = (
-                reduce(_products, part, np.ones((1, 1))) for part in (tables[:half], tables[half:])
-            )
-            logs[some] += (matrix @ first * second).sum(axis=0)
-        return np.asarray(logs.reshape(z[0].shape))
+# The degrees that are tried, by the number of coordinates. Past these, the nodes would be a large
+# share of the values that they save.
+_DEGREES = {
+    1: (6, 12),
+    2: (6, 9, 12, 16, 20, 25, 30),
+    3: (5, 7, 9, 12, 15, 18, 22, 26),
+    4: (5, 6, 8, 10, 12, 14, 17, 20),
+}
+# A degree is tried if its polynomial is cheaper than the rows are at so many nanoseconds each.
+_ROW_COST = 2.0
+_FEWEST_ROWS = {1: 2000, 2: 80, 3: 80, 4: 80}
+# The ellipsoid ends on each axis at this drop in log density, if that is within these steps.
+_AXIS_DEPTH, _AXIS_STEPS = DEPTH + 45, np.array([8.0, 12.0, 17.0, 27.0])
+# The error that is allowed at the mode. It grows as the fourth root of the density falls.
+_TOLERANCE = tolerances.PROMISED_GRID / 20
 
 
-def _products(first: Array, second: Array) -> Array:
-    """Each row of one table times each row of the other."""
-    return np.asarray((first[:, None] * second).reshape(-1, second.shape[1]))
+class Interpolant:
+    """For each density that allows it, a polynomial on an ellipsoid that holds all of its mass.
+
+    Beyond the ellipsoid, the density is taken to fall as a normal one does. The degree is raised
+    until the polynomial matches the log density at test points, none of which is a node.
+
+    Attributes:
+        is_fitted: flags the densities that have a polynomial.
+    """
+
+    def __init__(self, log_f: LogDensity, dimensions: int, row_counts: Array) -> None:
+        """`log_f` is in coordinates in which each density is roughly standard normal."""
+        self._log_f, self._dimensions = log_f, dimensions
+        size = len(row_counts)
+        # Each density's place among `_polynomials`, and within that batch.
+        self._batch, self._place = np.full(size, -1), np.zeros(size, dtype=int)
+        self._polynomials: list[Polynomials] = []
+        self._fit(self._find_ellipsoids(size), row_counts)
+        self.is_fitted = self._batch >= 0
+
+    @staticmethod
+    def may_repay(dimensions: int, row_counts: Array) -> Array:
+        """Whether each density has rows enough for an interpolant to be worth trying."""
+        return np.asarray(row_counts >= _FEWEST_ROWS[dimensions])
+
+    def __call__(self, w: Sequence[Array], members: Array) -> Array:
+        """The log density at points of shape (rows, nodes), for a fitted member in each row."""
+        centres, radii = self._centres[:, members, None], self._radii[:, members, None]
+        v = [(x - centre) / radius for x, centre, radius in zip(w, centres, radii, strict=True)]
+        square = np.maximum(sum(x * x for x in v), 1.0)
+        inside = np.broadcast_arrays(*v) / np.sqrt(square)
+        logs = np.empty(square.shape)
+        for batch, some in runs(self._batch[members]):
+            logs[some] = self._polynomials[batch](inside[:, some], self._place[members[some]])
+        return np.asarray(self._log_peak[members, None] + logs * square)
+
+    def _find_ellipsoids(self, size: int) -> Array:
+        """Set the centres, the radii and the log peaks, and give the members that have them."""
+        axes = np.kron(np.c_[[-1, 1]], np.eye(self._dimensions))
+        steps = np.append(np.zeros((self._dimensions, 1)), np.kron(axes.T, _AXIS_STEPS), axis=1)
+        points = np.broadcast_to(steps[:, None], (len(steps), size, steps.shape[1]))
+        logs = evaluate_or_zero(self._log_f, points, np.arange(size))
+        self._log_peak = logs[:, 0]
+        drops = (logs[:, :1] - logs[:, 1:]).reshape(size, 2, self._dimensions, -1)
+        below, above = distance_to_drop(_AXIS_DEPTH, _AXIS_STEPS, drops).transpose(1, 2, 0)
+        self._centres, self._radii = (above - below) / 2, (above + below) / 2
+        return np.flatnonzero((drops[..., -1] > _AXIS_DEPTH).all(axis=(1, 2)))
+
+    def _fit(self, members: Array, row_counts: Array) -> None:
+        """Raise the degree for each member until it passes the tests, or costs too much."""
+        tests, on_surface = _test_points(self._dimensions)
+        exact = self._values(tests, members)
+        is_going = (exact[:, on_surface] < -DEPTH - 15).all(axis=1) & (exact > -inf).all(axis=1)
+        values = np.empty((len(members), 0))
+        for degree in _DEGREES[self._dimensions]:
+            cost = total_degree.cost(degree, self._dimensions)
+            is_going &= cost < _ROW_COST * row_counts[members]
+            if not is_going.any():
+                return
+            members, exact, values = members[is_going], exact[is_going], values[is_going]
+            new = total_degree.nodes(degree, self._dimensions)[:, values.shape[1] :]
+            values = np.hstack([values, self._values(new, members)])
+            fitted = Polynomials.through(values, degree, self._dimensions)
+            found = fitted(np.repeat(tests[:, None], len(members), 1), np.arange(len(members)))
+            noise = np.minimum(10 * tolerances.ROUNDING * abs(self._log_peak[members]), _TOLERANCE)
+            allowed = np.minimum((_TOLERANCE + noise[:, None]) * np.exp(-exact / 7), 1.0)
+            passed = (abs(found - exact) < allowed).all(axis=1)
+            self._batch[members[passed]] = len(self._polynomials)
+            self._place[members[passed]] = np.arange(passed.sum())
+            kept = Polynomials(fitted.coefficients[passed], degree, self._dimensions)
+            self._polynomials.append(kept)
+            is_going = ~passed & (values > -inf).all(axis=1)
+
+    def _values(self, v: Array, members: Array) -> Array:
+        """The log density less that at the mode, at the same points of each member's ellipsoid."""
+        w = self._centres[:, members, None] + self._radii[:, members, None] * v[:, None]
+        logs = evaluate_or_zero(self._log_f, w, members)
+        return np.asarray(logs - self._log_peak[members, None])
+
+
+@cache
+def _test_points(dimensions: int) -> tuple[Array, Array]:
+    """Points in the unit ball, in scattered directions, and flags for those on its surface."""
+    count = 8 * dimensions**2
+    directions = np.random.default_rng(0).normal(size=(dimensions, count // 2))
+    directions = np.stack([directions, -directions], axis=2).reshape(dimensions, count)
+    radii = np.minimum(np.linspace(0.08, 1.5, count), 1.0)
+    return directions / np.linalg.norm(directions, axis=0) * radii, radii == 1

@@ -1,5 +1,6 @@
 """The posterior of one parameter or formula, and the rule for its moments."""
 
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -17,10 +18,14 @@ from raiffa.distributions import (
 )
 from raiffa.inference.faults import Faults, WithFaults
 from raiffa.numerics import tolerances
-from raiffa.numerics.quadrature import integrate
+from raiffa.numerics.quadrature import Attempt, integrate, refine
+from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, GaussLegendre, gauss_legendre
 
 # A moment is given if cutting the tails at each of these changes it by too little to matter.
 CUTS = 1e-15, 1e-12
+# The Gauss nodes that are tried on each side within the cuts, and that are taken between them.
+_CENTRAL_NODES, _FAR_NODES = (28, 72), 8
+_TOLERANCE = tolerances.PROMISED_GRID / 10
 
 
 class GridMarginal(WithFaults, TransformedContinuous):
@@ -81,34 +86,81 @@ class GridMarginal(WithFaults, TransformedContinuous):
 
 
 def _cut_moments(d: Continuous) -> Array:
-    """For a flat batch, from integrals over the part within both cuts and the two parts between."""
-    variable, to_support = d._integration_scale()
-    to_support, levels = to_support.flattened(d.batch_shape), np.c_[[*CUTS, 0.16]]
-    below, above = np.asarray(variable.ppf(levels)), np.asarray(variable.isf(levels))
-    middle, width = (below[2] + above[2]) / 2, above[2] - below[2]
-    centre, unit = to_support(middle), np.abs(to_support(above[2]) - to_support(below[2])) / 2
-    lower, upper = np.array([[below[0], below[1], above[1]], [below[1], above[1], above[0]]])
-    size, breakpoints = len(middle), np.array([lower[0], middle, upper[2]])[..., None]
+    """The mean and the variance of a flat batch, each NaN unless the two `CUTS` agree on it.
 
-    def weighted_power(z: Array, batch_index: Array) -> Array:
-        member, power = batch_index % size, 1 + batch_index // (3 * size)
-        deviation = (to_support[member](z) - np.take(centre, member)) / np.take(unit, member)
-        terms = np.clip(deviation, -1e100, 1e100) ** power * variable[member].pdf(z)
-        # The constant keeps a part that is negligible from being refined.
-        return np.nan_to_num(terms) + 1e-3 / span[batch_index]
-
-    span = np.tile(np.maximum(upper - lower, 1e-300).ravel(), 2)
-    breakpoints = np.broadcast_to(breakpoints, (2, 3, size, 1))
-    limits, tolerance = (width[:, None], lower, upper), tolerances.PROMISED_GRID / 10
-    parts = integrate(weighted_power, breakpoints, *limits, tolerance=tolerance)
-    parts = parts - 1e-3 * (upper > lower)
-    (shift, square), (far_shift, far_square) = parts.sum(axis=1), abs(parts[:, ::2]).sum(axis=1)
+    They are integrals over the part within both cuts, and the part between the cuts on each side.
+    """
+    powers = _WeightedPowers(d)
+    everyone = np.arange(len(powers.median))
+    attempts = [
+        *(Attempt(partial(powers.central_by_gauss, size), 2 * size) for size in _CENTRAL_NODES),
+        Attempt(powers.central_adaptively, 1),
+    ]
+    rule = gauss_legendre(_FAR_NODES)
+    far = powers.on_nodes(rule, powers.inner, powers.outer, everyone)[1:] @ rule.weights
+    shift, square = refine(attempts, len(everyone), outputs=(2,)) + far.sum(axis=1)
+    far_shift, far_square = abs(far).sum(axis=1)
     variance = square - shift * shift
     has_variance = far_square < 2 * tolerances.PROMISED_GRID * variance
     # Without a standard deviation, the mean is judged against that of the central 68%.
     has_mean = far_shift < tolerances.PROMISED_GRID * np.where(has_variance, np.sqrt(variance), 1.0)
-    moments = centre + unit * shift, unit * unit * variance
+    moments = powers.centre + powers.unit * shift, powers.unit**2 * variance
     return np.where([has_mean, has_mean & has_variance], moments, np.nan)
+
+
+class _WeightedPowers:
+    """The density of a flat batch on its scale of integration, times powers of the deviation.
+
+    Attributes:
+        centre, unit: the deviation is (x − centre) / unit, which is about ±1 at the central 68%.
+        median, scale: roughly the median, and a width, on the scale of integration.
+        inner, outer: the points of the two `CUTS` on that scale, of shape (sides, members).
+    """
+
+    def __init__(self, d: Continuous) -> None:
+        self._variable, to_support = d._integration_scale()
+        self._to_support, levels = to_support.flattened(d.batch_shape), np.c_[[*CUTS, 0.16]]
+        quantiles = np.stack([self._variable.ppf(levels), self._variable.isf(levels)], axis=1)
+        self.outer, self.inner, (low, high) = quantiles
+        self.median, self.scale = (low + high) / 2, SCALE_IN_SDS * (high - low) / 2
+        self.centre = np.asarray(self._to_support(self.median))
+        self.unit = np.asarray(abs(self._to_support(high) - self._to_support(low)) / 2)
+
+    def at(self, z: Array, members: Array) -> Array:
+        """For the powers 0, 1 and 2 along a first axis. `members` broadcasts with z."""
+        deviation = (self._to_support[members](z) - self.centre[members]) / self.unit[members]
+        deviation, density = np.clip(deviation, -1e100, 1e100), self._variable[members].pdf(z)
+        return np.nan_to_num(np.array([density, deviation * density, deviation**2 * density]))
+
+    def on_nodes(self, rule: GaussLegendre, first: Array, last: Array, members: Array) -> Array:
+        """The integrands from `first` to `last`, mapped by a sinh to the nodes of the rule."""
+        median, scale = self.median[members, None], self.scale[members, None]
+        start, stop = (np.arcsinh((end[..., None] - median) / scale) for end in (first, last))
+        t = start + (stop - start) * (rule.nodes + 1) / 2
+        jacobian = abs(stop - start) / 2 * scale * np.cosh(t)
+        return np.asarray(self.at(median + scale * np.sinh(t), members[:, None]) * jacobian)
+
+    def central_by_gauss(self, size: int, members: Array) -> Array:
+        """The first two moments within the inner cuts, or NaN if the rule's check fails."""
+        rule = gauss_legendre(size)
+        values = self.on_nodes(rule, self.median[members], self.inner[:, members], members)
+        errors = rule.error(values.reshape(-1, size).T).reshape(values.shape[:-1]).sum(axis=1)
+        mass, *moments = (values @ rule.weights).sum(axis=1)
+        allowed = _TOLERANCE * (abs(values) @ rule.weights).sum(axis=1)
+        passed = (errors < allowed).all(axis=0) & (abs(mass - 1) < _TOLERANCE)
+        return np.where(passed, moments, np.nan)
+
+    def central_adaptively(self, members: Array) -> Array:
+        """The same by adaptive quadrature, as kinks and separate modes need."""
+
+        def integrand(z: Array, batch_index: Array) -> Array:
+            is_square, place = np.divmod(batch_index, len(members))
+            _, first, second = self.at(z, members[place])
+            return np.where(is_square, second, first)
+
+        breakpoints = np.broadcast_to(self.median[members, None], (2, len(members), 1))
+        limits = self.scale[members, None], *self.inner[:, members]
+        return np.asarray(integrate(integrand, breakpoints, *limits, tolerance=_TOLERANCE))
 
 
 def stated_tails(index: Floats, bounds: Interval) -> tuple[Tail, Tail]:

@@ -84,7 +84,9 @@ class ModelDensity(JointDensity):
         """Climb from where the rows point, from where each prior does, and from any other peak."""
         modes = climb_from(self, self.starts())
         for name, peaks in self.model.peaks(self.data).items():
-            others = self._local_maxima(modes, name, peaks)
+            others = self._other_maxima(modes, name, peaks)
+            if np.isnan(others).all():
+                continue
             factors = np.repeat(modes.factor[:, :1], others.shape[1], axis=1)
             modes = climb(
                 self, np.hstack([modes.location, others]), np.hstack([modes.factor, factors])
@@ -160,10 +162,11 @@ class ModelDensity(JointDensity):
             for j, name in enumerate(self.names)
         }
 
-    def _local_maxima(self, modes: ModeSet, name: str, peaks: Block) -> Array:
+    def _other_maxima(self, modes: ModeSet, name: str, peaks: Block) -> Array:
         """Points on the line through the heaviest mode that are higher than their neighbours.
 
-        Those that are tried are the `peaks` and the midpoints between them.
+        Those that are tried are the `peaks` and the midpoints between them. The result has NaN in
+        place of one that is within a standard deviation of that mode.
         """
         everyone, axis, layout = np.arange(self.size), self.names.index(name), peaks.layout
         count = int(np.clip(layout.sizes.max(initial=0), 1, _MOST_PEAKS))
@@ -175,7 +178,11 @@ class ModelDensity(JointDensity):
         logs = heights(self, points, everyone)
         padded = np.pad(logs, ((0, 0), (1, 1)), constant_values=-inf)
         is_peak = (logs > padded[:, :-2]) & (logs >= padded[:, 2:])
-        return np.asarray(points[everyone[:, None], first_true(is_peak & _is_notable(logs))])
+        width = 1 / np.linalg.norm(np.linalg.pinv(modes.factor[:, 0])[..., axis], axis=1)
+        is_known = abs(points[..., axis] - modes.location[:, :1, axis]) < width[:, None]
+        is_other = is_peak & _is_notable(logs) & ~(is_known & modes.found[:, None])
+        chosen = everyone[:, None], first_true(is_other)
+        return np.where(is_other[chosen][..., None], points[chosen], np.nan)
 
     def _axis(self, name: str, kinks: Block | None, peaks: Block | None) -> Axis:
         spread, factor = self.model.spread, self.factors[name]

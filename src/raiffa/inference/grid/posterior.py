@@ -90,9 +90,9 @@ class Integrals:
     @quiet
     def marginal(self, formula: Formula) -> GridMarginal:
         """The distribution of a formula in every group."""
-        if formula not in self._marginals:
-            self._marginals[formula] = self._marginal(formula)
-        return self._marginals[formula]
+        if (found := self._marginals.get(formula)) is None:
+            found = self._marginals[formula] = self._marginal(formula)
+        return found
 
     def _marginal(self, formula: Formula) -> GridMarginal:
         name = formula.name if isinstance(formula, Parameter | OfModel) else ""

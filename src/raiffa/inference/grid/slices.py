@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.inference.grid import hermite
 from raiffa.inference.grid.frames import (
     DEPTH,
     Axis,
@@ -19,7 +20,9 @@ from raiffa.inference.grid.frames import (
     ModeSet,
     along,
     climb,
+    distance_to_drop,
     highest,
+    interpolated_frames,
     kinks_at,
     sweep,
     without_repeats,
@@ -35,6 +38,10 @@ _MOST_NODES = {1: 200, 2: 200**2, 3: 70**3}
 # The nodes on each axis of the first rule, which are enough for a slice that is nearly normal.
 _FIRST_NODES = 16
 _SLICE_DEPTH = 20.0
+# The fewest slices in a run. Of this many, every other has its modes sought, and the rest checked.
+_SHORTEST_RUN = 9
+# The standard deviations beyond the outermost breakpoints at which the tails are first tried.
+_TAIL_STEPS = np.array([7.0, 12.0, 20.0])
 # With panels of this scale, two on each side of a mode hold a normal density down to `DEPTH`.
 _PANEL_SCALE = 2.1
 # Kinks further than this many standard deviations from a mode are left for bisection to find.
@@ -82,6 +89,25 @@ class Sliced(NamedTuple):
             sds = np.c_[sds, np.broadcast_to(sds[:, :1], near.shape)]
         return points, _PANEL_SCALE * sds
 
+    def extent(self, depth: float) -> Array:
+        """Roughly where the density of the first coordinate has dropped by `depth`, on each side.
+
+        That is judged by the Laplace approximation at a few points, and a heavy tail gets the last.
+        """
+        points, scales = self.breakpoints()
+        members = np.arange(len(points))
+        outermost = members, np.array([points.argmin(axis=1), points.argmax(axis=1)])
+        unit = np.c_[[-1, 1]] * scales[outermost] / _PANEL_SCALE
+        y = points[outermost][..., None] + unit[..., None] * _TAIL_STEPS
+        owner = np.broadcast_to(members[:, None], y.shape).ravel()
+        if len(self.axes) == 1:
+            logs = evaluate_or_zero(self.log_f, y.reshape(1, -1, 1), owner)[:, 0]
+        else:
+            logs = self._slices(y.ravel(), owner).modes.log_mass
+        drops = self.drop(y.ravel(), logs, owner).reshape(y.shape)
+        distance = np.maximum(distance_to_drop(depth, _TAIL_STEPS, drops), 2.0)
+        return np.asarray(points[outermost] + unit * distance)
+
     def drop(self, y: Array, log_density: Array, members: Array) -> Array:
         """Roughly, minus the log of the share of the mass that lies about y."""
         centre, sd = self.modes.location[members, 0, 0], self.modes.factor[members, 0, 0, 0]
@@ -92,10 +118,37 @@ class Sliced(NamedTuple):
         """The log of the integral over the slice at each y, which is NaN if that fails."""
         if len(self.axes) == 1:
             return evaluate_or_zero(self.log_f, y[None], batch_index[:, 0])
-        members = np.broadcast_to(batch_index, y.shape).ravel()
-        slices = self._slices(y.ravel(), members)
+        logs, members = np.full(y.shape, np.nan), np.broadcast_to(batch_index, y.shape)
+        is_smooth = all(axis.is_smooth for axis in self.axes[1:])
+        if is_smooth and not self.is_thorough and y.shape[1] >= _SHORTEST_RUN:
+            logs = self._by_runs(y, members)
+        if (rest := np.isnan(logs)).any():
+            logs[rest] = self._one_by_one(y[rest], members[rest])
+        return logs
+
+    def _by_runs(self, y: Array, members: Array) -> Array:
+        """`log_marginal` by Gauss-Hermite rules, where each row of y is a run of rising or falling
+        values. It is NaN for a run whose slices are too irregular.
+
+        Modes are sought on a few slices of a run, and interpolated for the others. The rule's error
+        is then smooth along the run, so a table of the result does not take it for noise.
+        """
+        columns = np.linspace(0, y.shape[1] - 1, _SHORTEST_RUN).round().astype(int)
+        searched, checked = columns[::2], columns[1::2]
+        slices = self._slices(y[:, searched].ravel(), members[:, searched].ravel())
+        is_regular = (slices.modes.is_single & slices._is_compact()).reshape(len(y), -1).all(axis=1)
+        centre, sd = self.modes.location[members, 0, 0], self.modes.factor[members, 0, 0, 0]
+        u = np.arcsinh((y - centre) / (_PANEL_SCALE * sd))
+        frame = interpolated_frames(slices.modes, y, u, searched)._replace(axes=slices.axes)
+        log_f = frame.density(self._at(y.ravel(), members.ravel()), np.arange(y.size))
+        log_peak, runs = self.drop(y, np.zeros(y.shape), members), np.flatnonzero(is_regular)
+        return hermite.log_integrals(log_f, len(slices.axes), log_peak, checked, runs)
+
+    def _one_by_one(self, y: Array, members: Array) -> Array:
+        """`log_marginal` for flat arrays, with a search for modes and a check on every slice."""
+        slices = self._slices(y, members)
         logs = slices.modes.log_mass.copy()
-        drop = self.drop(y.ravel(), logs, members)
+        drop = self.drop(y, logs, members)
         # Far out, less accuracy will do, and in the end the Laplace approximation.
         if (some := np.flatnonzero(drop < 10 * DEPTH)).size:
             slack = np.exp(np.clip(drop[some] / 2 - 10, 0.0, 10.0))
@@ -103,7 +156,7 @@ class Sliced(NamedTuple):
                 tolerances.TRAPEZOID * slack, persist=drop[some] < DEPTH + 10
             )
             logs[some] = np.where(np.isnan(found) & (drop[some] >= DEPTH + 10), logs[some], found)
-        return logs.reshape(y.shape)
+        return logs
 
     def log_totals(self, tolerance: Array, persist: Array) -> Array:
         """The log of each integral. Where the trapezoid rule fails, only some `persist`."""
@@ -113,8 +166,8 @@ class Sliced(NamedTuple):
             log_f = frame.density(self.log_f, np.arange(size))
             rule = SinhTrapezoid.around(log_f, *frame.starts(self.modes), depth=_SLICE_DEPTH)
             attempts = rule.attempts(log_f, tolerance, first_size=_FIRST_NODES)
-            most = _MOST_NODES[len(self.axes)]
-            logs = refine(attempts, size, outputs=(2,), pending=self._compact(), max_nodes=most)[0]
+            most, compact = _MOST_NODES[len(self.axes)], np.flatnonzero(self._is_compact())
+            logs = refine(attempts, size, outputs=(2,), pending=compact, max_nodes=most)[0]
         pending = np.flatnonzero(np.isnan(logs) & persist)
         for hundreds, some in runs(np.log10(tolerance[pending] / tolerances.TRAPEZOID) // 2):
             rest, allowed = self.take(pending[some]), tolerances.TRAPEZOID / 10 * 100**hundreds
@@ -123,12 +176,12 @@ class Sliced(NamedTuple):
             )
         return logs
 
-    def _compact(self) -> Array:
-        """The densities that have no peak so far off that a rule about the mode could miss it."""
+    def _is_compact(self) -> Array:
+        """Whether each has no peak so far off that a rule about the mode could miss it."""
         if self.axes[0].peaks is None:
-            return np.arange(len(self.groups))
+            return np.ones(len(self.groups), dtype=bool)
         points, scales = self.breakpoints()
-        return np.flatnonzero(np.ptp(points, axis=1) < _FAR_PEAK * scales[:, 0])
+        return np.asarray(np.ptp(points, axis=1) < _FAR_PEAK * scales[:, 0])
 
     def nodes(self) -> tuple[Array, list[Array], Array]:
         """Nested adaptive rules, as the member, the coordinates and the log weight of each node."""
@@ -144,13 +197,18 @@ class Sliced(NamedTuple):
         at, rest, inner_logs = slices.take(some).nodes()
         return owner[some[at]], [y[some[at]], *rest], logs[some[at]] + inner_logs
 
-    def _slices(self, y: Array, members: Array) -> "Sliced":
-        """The densities of the other coordinates. Each mode's regression line leads to theirs."""
+    def _at(self, y: Array, members: Array) -> LogDensity:
+        """The log densities of the other coordinates, on the slices of `members` at y."""
 
         def log_f(*arguments: Array) -> Floats:
             *rest, index = arguments
             return self.log_f(y[index], *rest, members[index])
 
+        return log_f
+
+    def _slices(self, y: Array, members: Array) -> "Sliced":
+        """The densities of the other coordinates. Each mode's regression line leads to theirs."""
+        log_f = self._at(y, members)
         location, factor, *_ = self.modes.take(members)
         size, count, dimensions = location.shape
         is_new, places = without_repeats(location, factor)

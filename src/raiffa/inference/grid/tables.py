@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import ceil, inf
+from math import inf
 
 import numpy as np
 
@@ -15,16 +15,16 @@ from raiffa.inference.grid.frames import DEPTH
 from raiffa.inference.grid.substitution import Substitution
 from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
-from raiffa.numerics.threads import for_chunks
 
 # By the number of coordinates, the values of one group's density after which it is refused.
 # A step in the search for a formula's root counts as half of one.
 _BUDGET = {1: 3e4, 2: 3e6, 3: 2e7, 4: 3e7}
+# A table's check is on the last coefficients of its log density, which is over ten times further
+# off than any probability. It reaches a drop in log density beyond which lies under 1e-15.
+_TOLERANCE, _DEPTH = tolerances.PROMISED_GRID, 36.0
 # Past this coordinate, a power of a bounded parameter may overflow and so cut the density off.
 # Where there is mass so far out, the density must still be a number four times further.
 _LARGEST_COORDINATE = 200.0
-# The groups are shared among threads in up to this many parts, of at least this size.
-_MOST_PARTS, _SMALLEST_PART = 4, 32
 
 
 class MarginalTable:
@@ -85,27 +85,13 @@ class _Integrand:
     def __call__(self, y: Array, batch_index: Array) -> Array:
         logs, rows = np.zeros(y.shape), ~self.failed[batch_index[:, 0]]
         if rows.any():
-            logs[rows] = self._log_marginal(y[rows], batch_index[rows])
+            logs[rows] = self.sliced.log_marginal(y[rows], batch_index[rows])
             # Far more mass than the mode has is the sign of an improper posterior.
             is_wrong = rows & ~(self.sliced.drop(y, logs, batch_index) > -30).all(axis=1)
             self.failed[batch_index[is_wrong]] = True
         modes = self.sliced.modes
         z = (y - modes.location[batch_index, 0, 0]) / modes.factor[batch_index, 0, 0, 0]
         return np.where(self.failed[batch_index], modes.log_mass[batch_index] - z * z / 2, logs)
-
-    def _log_marginal(self, y: Array, batch_index: Array) -> Array:
-        """A parameter's slices go to threads by whole groups, so no two keep the same account."""
-        if len(self.sliced.axes) == 1 or not self.substitution.is_parameter:
-            return self.sliced.log_marginal(y, batch_index)
-        logs, members = np.empty(y.shape), np.unique(batch_index)
-
-        def fill(some: slice) -> None:
-            rows = np.isin(batch_index[:, 0], members[some])
-            logs[rows] = self.sliced.log_marginal(y[rows], batch_index[rows])
-
-        step = max(_SMALLEST_PART, ceil(len(members) / _MOST_PARTS))
-        for_chunks(fill, len(members), step, parallel=True)
-        return logs
 
     def _log_f(self, *arguments: Array) -> Floats:
         index, substitution = arguments[-1], self.substitution
@@ -144,9 +130,8 @@ def _tabulated(integrand_of: Callable[[Array], _Integrand], groups: Array) -> De
     if not groups.size:
         return None
     integrand = integrand_of(groups)
-    table = DensityTable(
-        integrand, *integrand.sliced.breakpoints(), tolerance=tolerances.TRAPEZOID, depth=DEPTH
-    )
+    breakpoints, extent = integrand.sliced.breakpoints(), integrand.sliced.extent(_DEPTH + 3)
+    table = DensityTable(integrand, *breakpoints, tolerance=_TOLERANCE, depth=_DEPTH, extent=extent)
     try:
         _ = table.log_total
     except AccuracyError:
