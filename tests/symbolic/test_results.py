@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
-from raiffa.symbolic.fitting.vectorised import VectorisedDensity
+from raiffa.symbolic.fitting.tails import IntegrableDensity
 from tests.symbolic.densities import CASES, TEXTBOOK, derivation
 from tests.symbolic.values import at, statistics, words
 
@@ -234,7 +234,7 @@ def test_marginals_are_those_of_a_fit():
 )
 def test_any_density_is_vectorised(name, theta, twin):
     density, x = (
-        VectorisedDensity(derivation(TEXTBOOK[name])._analysis.model),
+        IntegrableDensity(derivation(TEXTBOOK[name])._analysis.model),
         np.array([-1, 0.7, 9]),
     )
     np.testing.assert_allclose(density.log_density(x, *theta), twin.logpdf(x))
@@ -244,7 +244,7 @@ def test_any_density_is_vectorised(name, theta, twin):
 
 def test_a_vectorised_density_knows_where_a_row_bounds_or_kinks_a_parameter():
     shifted, laplace = (
-        VectorisedDensity(derivation(TEXTBOOK[name])._analysis.model)
+        IntegrableDensity(derivation(TEXTBOOK[name])._analysis.model)
         for name in ("shifted exponential", "laplace")
     )
     assert shifted.allowed_range("μ", 3.0) == (-np.inf, 3)

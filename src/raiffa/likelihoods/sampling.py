@@ -28,11 +28,13 @@ class SamplingModel(Parameterised):
         observation_range: bounds on an observation, whatever the parameters are.
         predictors: the names of the parameters that are the coefficients of predictors. `given`
             has each predictor under that name.
+        has_closed_quantile: false if `quantile` takes a search, which a formula then avoids.
     """
 
     inverse_sampling = False
     observation_range: tuple[float, float] = (-inf, inf)
     predictors: tuple[str, ...] = ()
+    has_closed_quantile = True
 
     # One observation, at values of the parameters. All but the first follow from the first.
 
@@ -66,8 +68,10 @@ class SamplingModel(Parameterised):
         A survival probability is integrated on this scale, so it is best if linear in a parameter.
         By default it is the log of the cumulative hazard.
         """
-        log_cdf = self.log_cdf(x, theta, given)
-        return np.where(log_cdf < -40, log_cdf, np.log(-self.log_survival(x, theta, given)))
+        logs = np.log(-self.log_survival(x, theta, given))
+        # A cumulative hazard that underflows is equal to the cdf.
+        is_tiny = logs < -700
+        return np.where(is_tiny, self.log_cdf(x, theta, given), logs) if is_tiny.any() else logs
 
     def quantile(self, p: float, theta: Theta, given: Given) -> Floats:
         return self.distribution(theta, given).ppf(p)

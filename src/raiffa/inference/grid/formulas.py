@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 from typing import TypeAlias
 
@@ -81,6 +82,19 @@ class Formula:
 
     def to_support(self) -> Chain:
         return from_unconstrained(*self.bounds)
+
+    # The equation `unconstrained` = y, which a subclass may put in a form that is quicker to solve.
+
+    def left_side(self, y: Floats, theta: Theta) -> Floats:
+        """It rises with the formula."""
+        return self.unconstrained(theta)
+
+    def right_side(self, y: Floats) -> Floats:
+        return y
+
+    def log_gap_slope(self, y: Floats, theta: Theta) -> Floats:
+        """Where the sides are equal, the log of the derivative in y of the right less the left."""
+        return 0.0
 
 
 @dataclass(frozen=True)
@@ -193,6 +207,28 @@ class OfModel(Formula):
         return Chain(_Survival(self.model.pivot_distribution()))
 
 
+class _ImplicitQuantile(OfModel):
+    """A quantile that would take a search. It is x where the pivot of x is the pivot's quantile."""
+
+    @cached_property
+    def _pivot_quantile(self) -> tuple[Floats, Floats]:
+        """That quantile, and the log of the pivot's density there."""
+        d = self.model.pivot_distribution()
+        return (quantile := d.ppf(self.argument)), d.logpdf(quantile)
+
+    def left_side(self, y: Floats, theta: Theta) -> Floats:
+        x = Unconstrained(y, *self.bounds).value()
+        return -self.model.pivot(x, theta, dict(self.conditions))
+
+    def right_side(self, y: Floats) -> Floats:
+        return -self._pivot_quantile[0]
+
+    def log_gap_slope(self, y: Floats, theta: Theta) -> Floats:
+        x = Unconstrained(y, *self.bounds)
+        log_density = self.model.log_density(x.value(), theta, dict(self.conditions))
+        return log_density + x.log_jacobian() - self._pivot_quantile[1]
+
+
 class _Survival(Transform):
     """P(Z > x), for a standard variable Z on the real line."""
 
@@ -296,7 +332,9 @@ class Reader:
                 f"an observation lies from {lower:g} to {upper:g}, unlike {argument:g}"
             )
         bounds = (0.0, 1.0) if name == "survival" else (lower, upper)
-        return OfModel(bounds, name, argument, self.model, tuple(conditions.items()))
+        is_implicit = self.model.is_continuous and not self.model.has_closed_quantile
+        kind = _ImplicitQuantile if name == "quantile" and is_implicit else OfModel
+        return kind(bounds, name, argument, self.model, tuple(conditions.items()))
 
 
 def complete_conditions(model: Likelihood, stated: Mapping[str, Floats]) -> dict[str, Floats]:

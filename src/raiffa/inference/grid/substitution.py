@@ -1,22 +1,25 @@
 """The change of variables that makes a formula the first coordinate of a density.
 
-The formula y takes the place of one coordinate, the pivot, in which it is monotone. The density of
-(y, the rest) is then the old one at the root in the pivot, over the slope there.
+The space is filled with parallel lines, along each of which the formula y is monotone. A line is
+named by the point at which one coordinate, the pivot, has its value at the mode. The density of
+(y, that point) is then the old one at the root on the line, over the slope there.
 
 Far out in a ratio, the slices crowd towards a divisor of 0. So a divisor that takes both signs is
 stretched with y, as the radius is in polar coordinates.
 """
 
-from itertools import product
+from collections.abc import Callable, Sequence
 from math import inf
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.inference.grid.density import JointDensity, reordered
+from raiffa.inference.grid.directions import best_direction
 from raiffa.inference.grid.formulas import Formula, Operation, Parameter
 from raiffa.inference.grid.frames import Axis, heights, kinks_at
 from raiffa.inference.grid.slices import Sliced
+from raiffa.kernels.theta import Theta
 from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.roots import solve
 
@@ -24,6 +27,8 @@ from raiffa.numerics.roots import solve
 _STEP = 1e-4
 # A formula is taken as linear, or as solved, if it is so to this share of its change.
 _EXACT = 1e-9
+# A line on which the search has taken this many steps has no root.
+_MOST_STEPS = 30
 # A divisor within this many standard deviations of 0 makes a kink there.
 _NEAR_ZERO = 12.0
 # A formula must be monotone on lines at these standard deviations from the mode, at these along
@@ -32,36 +37,51 @@ _LINES, _OFFSETS, _NEAR_MODE = np.linspace(-3, 3, 5), np.linspace(-3, 3, 19), 10
 
 
 class Substitution:
-    """The density of a formula and the other coordinates, for some of the groups."""
+    """The density of a formula and the other coordinates, for some of the groups.
+
+    Attributes:
+        step: for each group, about one standard deviation along the lines.
+        root_steps: for each group, the steps that have been taken in searches for a root.
+    """
 
     def __init__(self, density: JointDensity, formula: Formula, groups: Array) -> None:
         self.density, self.formula, self.groups = density, formula, groups
         self.modes = density.modes.take(groups)
-        self.centre = self.modes.location[:, 0]
-        self.sds = np.linalg.norm(self.modes.factor[:, 0], axis=2)
-        # For each group, the steps that have been taken in searches for a root.
-        self.root_steps = np.zeros(len(groups))
-        self.is_parameter = isinstance(formula, Parameter)
-        self.pivot = (
-            density.names.index(formula.name) if isinstance(formula, Parameter) else self._pivot()
-        )
+        self.centre, factor = self.modes.location[:, 0], self.modes.factor[:, 0]
+        self.sds = np.linalg.norm(factor, axis=2)
+        self.root_steps, self.is_parameter = np.zeros(len(groups)), isinstance(formula, Parameter)
+        named = [j for j, name in enumerate(density.names) if name in formula.parameters]
+        self.step = self.sds * (np.arange(len(density.names)) == named[0])
+        if len(named) > 1:
+            self.step = best_direction(self._at, self.centre, factor, density.axes, named)
+        shares = np.nan_to_num(abs(self.step / self.sds)).sum(axis=0)
+        self.pivot = max(named, key=shares.__getitem__)
+        self._moving = [j for j in named if j == self.pivot or shares[j]]
         self.rest = [j for j in density.nesting() if j != self.pivot]
         self.divisor = self._divisor()
+        if self.is_parameter:
+            self._at_modes = (
+                self.modes.location[..., self.pivot],
+                self.modes.factor[..., self.pivot, :],
+            )
+            return
+        y, slopes = self._at_modes = self._linearised()
+        self._usual_sign = np.sign(
+            np.vecdot(slopes[:, 0], np.matvec(np.linalg.inv(factor), self.step))
+        )
         if self.divisor is not None:
             self.rest.sort(key=lambda j: j != self.divisor)
-            y, slopes = self._linearised()
             size = abs(self.centre[:, self.divisor]) / self.sds[:, self.divisor]
             self.ratio, self.ratio_unit = y[:, 0], np.linalg.norm(slopes[:, 0], axis=1) * size
 
     def sliced(self, log_f: LogDensity) -> Sliced:
         """The density `log_f` of the new coordinates, with the modes carried over to them."""
-        location, factor, *_ = self.modes
-        axes = [self.density.axes[j] for j in self.rest]
-        if self.is_parameter:
-            y, slopes = location[..., self.pivot], factor[..., self.pivot, :]
-            first = self.density.axes[self.pivot]
-        else:
-            (y, slopes), first = self._linearised(), Axis()
+        (location, factor, *_), (y, slopes), pivot = self.modes, self._at_modes, self.pivot
+        if len(self._moving) > 1:
+            tilt = (self.step / self.step[:, [pivot]])[:, None]
+            location = location - tilt * (location - self.centre[:, None])[..., [pivot]]
+            factor = factor - tilt[..., None] * factor[..., [pivot], :]
+        axes = [Axis() if j in self._moving else self.density.axes[j] for j in self.rest]
         if self.divisor is not None:
             everyone = np.arange(self.density.size)
             axes[0] = Axis(kinks_at(np.zeros(len(everyone)), everyone, len(everyone)))
@@ -70,14 +90,15 @@ class Substitution:
             np.concatenate([y[..., None], location[..., self.rest]], axis=2),
             np.concatenate([slopes[..., None, :], factor[..., self.rest, :]], axis=2),
         )
+        first = self.density.axes[pivot] if self.is_parameter else Axis()
         return Sliced(log_f, modes, [first, *axes], self.groups)
 
     def turns(self) -> Array:
-        """Flags the groups in which the formula rises and falls on some line along the pivot."""
+        """Flags the groups in which the formula rises and falls on some line."""
         size, dimensions = self.centre.shape
         shifts = np.kron(np.c_[_LINES], np.eye(dimensions)) @ self.modes.factor[:, 0].mT
-        step = self.sds * (np.arange(dimensions) == self.pivot)
-        points = (self.centre[:, None] + shifts)[:, :, None] + np.c_[_OFFSETS] * step[:, None, None]
+        along = np.c_[_OFFSETS] * self.step[:, None, None]
+        points = (self.centre[:, None] + shifts)[:, :, None] + along
         y = self._at(points)
         change, noise = np.diff(y), 1e3 * _EXACT * abs(y[..., 1:])
         rises, falls = change > noise, change < -noise
@@ -91,11 +112,83 @@ class Substitution:
             turns[some] = np.any(both, axis=1)
         return turns
 
+    def coordinates(self, *arguments: Array) -> tuple[list[Array], Floats]:
+        """The old coordinates of points (y, the rest), and the log of the Jacobian from them.
+
+        They are NaN where the formula does not reach y on the line.
+        """
+        y, *rest, index = arguments
+        z = [y] * len(self.density.names)
+        for j, values in zip(self.rest, rest, strict=True):
+            z[j] = values
+        if self.is_parameter:
+            return z, 0.0
+        z[self.pivot], stretch = self.centre[index, self.pivot], np.ones(1)
+        if self.divisor is not None:
+            stretch = np.hypot(1, (y - self.ratio[index]) / self.ratio_unit[index])
+            z[self.divisor] = z[self.divisor] / stretch
+        distance, slope = self._roots(y, z, index)
+        z = self._moved(z, distance, index)
+        log_slope = np.log(abs(slope / self.step[index, self.pivot]) * stretch)
+        return z, log_slope - self.formula.log_gap_slope(y, self._theta(z, index))
+
+    def _roots(self, y: Array, z: list[Array], index: Array) -> tuple[Array, Array]:
+        """The steps from z to where the formula is y, and the slope of its `left_side` there."""
+
+        def left_side(distance: Floats, y: Array, index: Array, *z: Array) -> Array:
+            theta = self._theta(self._moved(z, distance, index), index)
+            return np.asarray(self.formula.left_side(y, theta))
+
+        # One secant step solves a formula that is linear, as most are. A third point tests that.
+        arguments, target = (y, index, *z), self.formula.right_side(y)
+        here = left_side(0.0, *arguments)
+        slope = left_side(1.0, *arguments) - here
+        root = (target - here) / slope
+        third = np.where(abs(root * (root - 1)) < 0.01, 0.5, root)
+        miss = abs(left_side(third, *arguments) - (here + slope * third))
+        unsolved = ~(miss <= _EXACT * abs(slope) + 1e-13 * (abs(target) + abs(here)))
+        if not unsolved.any():
+            return root, slope
+        unsolved, root, slope = map(np.array, np.broadcast_arrays(unsolved, root, slope, *z)[:3])
+        here, target, *columns = (
+            np.broadcast_to(x, unsolved.shape)[unsolved] for x in (here, target, *arguments)
+        )
+        sign, owner = np.sign(slope[unsolved]), columns[1]
+        # Where the formula overflows at the start, it most likely runs as it does at the mode.
+        sign = np.where(abs(sign) == 1, sign, self._usual_sign[owner])
+
+        def excess(distance: Array, rows: Array) -> Array:
+            self.root_steps += np.bincount(owner[rows], minlength=len(self.groups))
+            values = left_side(distance, *(x[rows] for x in columns))
+            return np.asarray(sign[rows] * (values - target[rows]))
+
+        root[unsolved], slope[unsolved] = _secant_roots(
+            excess, sign * (here - target), root[unsolved]
+        )
+        return root, slope
+
+    def _moved(self, z: Sequence[Array], distance: Floats, index: Array) -> list[Array]:
+        """The points that are so many steps along the lines from z."""
+        return [
+            x + distance * self.step[index, j] if j in self._moving else x for j, x in enumerate(z)
+        ]
+
+    def _theta(self, z: Sequence[Array], index: Array) -> Theta:
+        return self.density.theta(z, self.groups[index])
+
+    def _at(self, points: Array) -> Array:
+        """The formula at points that have the groups first and the coordinates last."""
+        index = np.arange(len(points)).reshape(-1, *[1] * (points.ndim - 2))
+        y = self.formula.unconstrained(self._theta(list(np.moveaxis(points, -1, 0)), index))
+        return np.broadcast_to(y, points.shape[:-1])
+
     def _linearised(self) -> tuple[Array, Array]:
         """The formula at each mode, and its slopes along the columns of that mode's factor."""
-        location, steps = self.modes.location, _STEP * self.modes.factor.mT
-        ahead, behind = (self._at(location[..., None, :] + step) for step in (steps, -steps))
-        return self._at(location), (ahead - behind) / (2 * _STEP)
+        steps = _STEP * self.modes.factor.mT
+        moves = np.concatenate([0 * steps[..., :1, :], steps, -steps], axis=2)
+        y = self._at(self.modes.location[..., None, :] + moves)
+        ahead, behind = np.split(y[..., 1:], 2, axis=2)
+        return y[..., 0], (ahead - behind) / (2 * _STEP)
 
     def _divisor(self) -> int | None:
         """The coordinate that the formula is divided by, if it may be near 0 in some group."""
@@ -103,94 +196,42 @@ class Substitution:
             case Operation(symbol="/", right=Parameter(bounds=bounds, name=name)):
                 j = self.density.names.index(name)
                 is_near = abs(self.centre[:, j]) < _NEAR_ZERO * self.sds[:, j]
-                if bounds == (-inf, inf) and j != self.pivot and is_near.any():
+                if bounds == (-inf, inf) and j not in self._moving and is_near.any():
                     return j
         return None
 
-    def coordinates(self, *arguments: Array) -> tuple[list[Array], Floats]:
-        """The old coordinates of points (y, the rest), and the log of the Jacobian from them."""
-        y, *rest, index = arguments
-        z = [y] * len(self.density.names)
-        for j, values in zip(self.rest, rest, strict=True):
-            z[j] = values
-        if self.is_parameter:
-            return z, 0.0
-        stretch: Floats = 1.0
-        if self.divisor is not None:
-            stretch = np.hypot(1, (y - self.ratio[index]) / self.ratio_unit[index])
-            z[self.divisor] = z[self.divisor] / stretch
-        # One secant step solves a formula that is linear in the pivot, as most are.
-        start, sd = self.centre[index, self.pivot], self.sds[index, self.pivot]
-        here, there = (self._with_pivot(z, at, index) for at in (start, start + sd))
-        slope = (there - here) / sd
-        root = start + (y - here) / slope
-        shape = np.broadcast_shapes(root.shape, *map(np.shape, z))
-        miss = abs(self._with_pivot(z, root, index) - y)
-        if (unsolved := ~(miss <= _EXACT * abs(there - here) + 1e-13 * (abs(y) + abs(here)))).any():
-            root, slope, unsolved = (
-                np.broadcast_to(x, shape).copy() for x in (root, slope, unsolved)
-            )
-            flat = (np.broadcast_to(x, shape)[unsolved] for x in (y, start, sd, index, *z))
-            root[unsolved], slope[unsolved] = self._solve(np.sign(slope[unsolved]), *flat)
-        z[self.pivot] = root
-        return z, np.log(abs(slope) * stretch)
 
-    def _solve(
-        self, sign: Array, y: Array, start: Array, sd: Array, index: Array, *z: Array
-    ) -> tuple[Array, Array]:
-        """The roots in the pivot, which are NaN where there is none, and the slopes at them."""
+def _secant_roots(
+    f: Callable[[Array, Array], Array], at_zero: Array, guess: Array
+) -> tuple[Array, Array]:
+    """The roots of rising functions `f(x, rows)`, or NaN, and the slopes there.
 
-        def excess(
-            x: Array, sign: Array, y: Array, sd: Array, index: Array, *z: Array
-        ) -> list[Array]:
-            self.root_steps += np.bincount(index, minlength=len(self.groups))
-            step = _STEP * sd + 1e-9 * abs(x)
-            behind, here, ahead = (
-                self._with_pivot(list(z), x + h * step, index) for h in (-1, 0, 1)
-            )
-            return [sign * (here - y), sign * (ahead - behind) / (2 * step)]
+    The functions are known at 0, and change by about as much over each unit.
+    """
+    everyone, steps = np.arange(len(guess)), iter(range(_MOST_STEPS))
+    last_x, last_value = np.zeros(len(guess)), at_zero.copy()
 
-        # Where the formula overflows at the start, it most likely runs as it does at the mode.
-        centre = (
-            self.centre[:, None]
-            + [[0], [1]] * (self.sds * (np.arange(len(z)) == self.pivot))[:, None]
-        )
-        usual = np.sign(np.diff(self._at(centre)))[index, 0]
-        args = [np.where(abs(sign) == 1, sign, usual), y, sd, index, *z]
-        root = np.asarray(solve(excess, start, args=args, scale=sd, tolerance=1e-7))
-        miss, slope = excess(root, *args)
-        return np.where(abs(miss) < 1e-6 * sd * slope, root, np.nan), slope
+    def secant(x: Array, rows: Array) -> tuple[Array, Array]:
+        if next(steps, None) is None:
+            return x * np.nan, x
+        # A point at which the formula has overflowed is taken to be beyond the root.
+        value = f(x, rows)
+        value = np.where(np.isnan(value), x * inf, value)
+        slope = (value - last_value[rows]) / (x - last_x[rows])
+        # After a long stride the slope may be far too steep, and a short step is then no proof.
+        is_false_stop = (abs(value) < 1e-5 * slope) & (abs(x - last_x[rows]) > 0.1 + 1e-6 * abs(x))
+        last_x[rows], last_value[rows] = x, value
+        return value, np.where(is_false_stop, abs(value) / 1e-4, slope)
 
-    def _with_pivot(self, z: list[Array], values: Array, index: Array) -> Array:
-        z = [values if j == self.pivot else x for j, x in enumerate(z)]
-        return np.asarray(self.formula.unconstrained(self.density.theta(z, self.groups[index])))
-
-    def _at(self, points: Array) -> Array:
-        """The formula at points that have the groups first and the coordinates last."""
-        index = self.groups.reshape(-1, *[1] * (points.ndim - 2))
-        y = self.formula.unconstrained(self.density.theta(list(np.moveaxis(points, -1, 0)), index))
-        return np.broadcast_to(y, points.shape[:-1])
-
-    def _pivot(self) -> int:
-        """The best coordinate to solve for, judged at the corners of a box about each mode."""
-        names, axes = self.density.names, self.density.axes
-        corners = np.array(list(product((-3.0, 3.0), repeat=len(names))))
-        points = self.centre[:, None] + corners @ self.modes.factor[:, 0].mT
-
-        def merit(j: int) -> tuple[float, ...]:
-            step = (self.sds * (np.arange(len(names)) == j))[:, None]
-            first, second = np.diff([self._at(points + h * step) for h in (-1, 0, 1)], axis=0)
-            is_monotone = first * second > 0
-            is_linear = is_monotone & (abs(second - first) < 1e3 * _EXACT * abs(first))
-            keeps_sign = (first * first[:, :1] > 0).all(axis=1)
-            return (
-                is_monotone.mean().round(1),
-                axes[j].is_smooth,
-                is_linear.mean().round(1),
-                keeps_sign.mean().round(1),
-                float(np.nan_to_num(np.median(abs(first)))),
-            )
-
-        return max(
-            (j for j, name in enumerate(names) if name in self.formula.parameters), key=merit
-        )
+    lower, upper = np.where(at_zero < 0, 0.0, -inf), np.where(at_zero > 0, 0.0, inf)
+    start = np.where(np.isfinite(guess) & (guess != 0), np.clip(guess, -20, 20), -np.sign(at_zero))
+    roots = np.asarray(
+        solve(secant, np.nan_to_num(start), lower, upper, args=[everyone], tolerance=1e-6)
+    )
+    slopes, found = np.full(len(roots), np.nan), np.flatnonzero(np.isfinite(roots))
+    if found.size:
+        x = roots[found]
+        step = _STEP + 1e-9 * abs(x)
+        behind, ahead = np.split(f(np.r_[x - step, x + step], np.tile(found, 2)), 2)
+        slopes[found] = np.where((behind < 0) & (ahead > 0), (ahead - behind) / (2 * step), np.nan)
+    return np.where(np.isnan(slopes), np.nan, roots), slopes

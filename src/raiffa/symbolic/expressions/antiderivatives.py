@@ -54,6 +54,10 @@ def antiderivative(integrand: Expr, variable: Symbol, space: Space) -> Antideriv
         for term, power in algebra.terms(log_integrand).items()
         if term != 1
     ]
+    # A hazard of several terms, such as a + b x, is the slope of all the exponents together.
+    exponents = [power * base.exp for base, power in guesses if isinstance(base, sympy.exp)]
+    if len(exponents) > 1:
+        guesses.append((sympy.exp(sympy.Add(*exponents), evaluate=False), S.One))
     for base, power in guesses or [(variable, S.One)]:
         slope = derivative(base, variable)
         # The algebra on a long wrong guess can take seconds, so numbers rule it out first.

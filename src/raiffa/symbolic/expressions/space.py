@@ -147,6 +147,8 @@ class Space:
         values = np.where(np.isnan(there), near, there)
         if len(set(values)) == 1 and np.isinf(values[0]):
             return sympy.oo if values[0] > 0 else -sympy.oo
+        if set(there) in ({0.0}, {1.0}):
+            return sympy.Integer(int(there[0]))  # SymPy would leave 0**c, or exp(−∞ c), as it is.
         exact = expr.xreplace({symbol: end})
         is_constant = np.isfinite(values).all() and np.allclose(values, values[:1], 1e-12, 1e-15)
         if is_constant and not np.isfinite(self.values(exact)[some]).all():

@@ -7,9 +7,8 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous, Interval, Scalar
-from raiffa.kernels.rows import Block, Given, Rows
-from raiffa.kernels.theta import Theta, Unconstrained
+from raiffa.distributions import Interval
+from raiffa.kernels.rows import Block, Rows
 from raiffa.likelihoods.grid import RowModel
 from raiffa.likelihoods.parameters import Rescaling
 from raiffa.numerics.ragged import Ragged
@@ -26,7 +25,7 @@ class TypedRows(TypedLikelihood, RowModel):
         """
         density, space = self.vectorised, self.analysis.model.space
         point = {name.name: number for name, number in space.point(space.indices()[0]).items()}
-        on_logs, z = self._is_on_logs, np.array([-0.9, 0.2, 0.7])
+        on_logs, z = self.observation_range == (0, inf), np.array([-0.9, 0.2, 0.7])
         constants = {name: point[name] for name in density.constants}
 
         def of_z(location: str, spread: Rescaling, centre: float, value: float) -> Floats:
@@ -44,57 +43,6 @@ class TypedRows(TypedLikelihood, RowModel):
                 first, second = (of_z(location, spread, *at) for at in ((0.3, 0.7), (1.1, 1.9)))
                 if np.isfinite(first).all() and np.allclose(first, second, 0, 1e-9):
                     self.locations, self.spread = (location,), spread
-
-    def quantile(self, p: float, theta: Theta, given: Given) -> Floats:
-        if not self.spread:
-            return super().quantile(p, theta, given)
-        y = self._shifted_quantile(p, theta, given)
-        return np.exp(y) if self._is_on_logs else y
-
-    def log_quantile(self, p: float, theta: Theta, given: Given) -> Floats:
-        if self.spread and self._is_on_logs:
-            return self._shifted_quantile(p, theta, given)
-        return super().log_quantile(p, theta, given)
-
-    def pivot(self, x: Floats, theta: Theta, given: Given) -> Floats:
-        if not self._has_fixed_standard:
-            return super().pivot(x, theta, given)
-        centre, spread = self._centre_and_spread(theta)
-        return ((np.log(x) if self._is_on_logs else x) - centre) / spread
-
-    def pivot_distribution(self) -> Continuous:
-        if not self._has_fixed_standard:
-            return super().pivot_distribution()
-        standard = self._standard(Theta({}), {})
-        assert isinstance(standard, Continuous)
-        return standard.unconstrained()[0] if self._is_on_logs else standard
-
-    def _shifted_quantile(self, p: float, theta: Theta, given: Given) -> Floats:
-        """The location plus the spread times Z's quantile, which saves a search at each point."""
-        (centre, spread), z = self._centre_and_spread(theta), self._standard(theta, given).ppf(p)
-        return centre + spread * (np.log(z) if self._is_on_logs else z)
-
-    def _centre_and_spread(self, theta: Theta) -> tuple[Floats, Floats]:
-        assert self.spread
-        (location,), (name, power) = self.locations, self.spread
-        centre = theta.log(location) if self.ranges[location][0] == 0 else theta[location]
-        return centre, np.exp(power * theta.log(name))
-
-    def _standard(self, theta: Theta, given: Given) -> Scalar:
-        """The distribution at a centre of 0 and a spread of 1, and any other parameters."""
-        assert self.spread
-        names = (*self.locations, self.spread.parameter)
-        origins = {name: Unconstrained(np.float64(0), *self.ranges[name]) for name in names}
-        return self.distribution(Theta({**theta.unconstrained, **origins}), given)
-
-    @property
-    def _has_fixed_standard(self) -> bool:
-        """Whether Z has one distribution, which no further parameter or constant changes."""
-        return bool(self.spread) and len(self.parameters) == 2 and not self.conditions
-
-    @property
-    def _is_on_logs(self) -> bool:
-        return self.observation_range == (0, inf)
 
     def limits(self, data: Rows) -> dict[str, Interval]:
         """A censored row allows whatever some value between its bounds does."""

@@ -8,7 +8,17 @@ import numpy as np
 from sympy import Expr
 
 from raiffa._typing import Floats
-from raiffa.distributions import REAL, Continuous, Field, Interval, Scalar, Tail, require
+from raiffa.distributions import (
+    REAL,
+    Continuous,
+    Field,
+    Interval,
+    Scalar,
+    Tail,
+    everywhere,
+    require,
+)
+from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.errors import InputError, unknown
 from raiffa.kernels.rows import Given
 from raiffa.kernels.theta import Theta
@@ -19,22 +29,24 @@ from raiffa.sufficient.terms import Term
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.moments import Moments, sampling_moments
+from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.evaluation import evaluate
 from raiffa.symbolic.fitting.numerical_predictive import density_at, numerical_sampling
 from raiffa.symbolic.fitting.row_rules import Requirement
-from raiffa.symbolic.fitting.vectorised import VectorisedDensity
+from raiffa.symbolic.fitting.tails import IntegrableDensity
 
 
 class TypedLikelihood(Likelihood):
     """The rules of its rows and the distribution of one of them, from the `analysis`."""
 
+    has_closed_quantile = False
     analysis: Analysis
     ranges: Mapping[str, tuple[float, float]]
     _requirements: list[Requirement]
 
     @cached_property
-    def vectorised(self) -> VectorisedDensity:
-        return VectorisedDensity(self.analysis.model)
+    def vectorised(self) -> IntegrableDensity:
+        return IntegrableDensity(self.analysis.model)
 
     def exact_rules(self, row: Row) -> Iterator[Rule]:
         values = self._values(row)
@@ -65,16 +77,22 @@ class TypedLikelihood(Likelihood):
         )
 
     def expected_value(self, theta: Theta, given: Given) -> Floats:
+        """It is NaN where it is not finite."""
+        if self._mean is None and self.is_continuous:
+            return self.vectorised.mean(*self._ordered(theta), **self._known(theta, given))
         if self._mean is None:
             return super().expected_value(theta, given)
         values = dict(zip(self.analysis.model.parameters, self._ordered(theta), strict=True))
-        return evaluate(self._mean, values | self._constants(self._named(given)))
+        values |= self._constants(self._named(given))
+        mean = evaluate(self._mean.value, values)
+        for condition in self._mean.positive:
+            mean = np.where(evaluate(condition, values) > 0, mean, np.nan)
+        return mean
 
     @cached_property
-    def _mean(self) -> Expr | None:
-        """E[X] as a formula in the parameters, if one is found that is always finite."""
-        mean, space = (sampling_moments(self.analysis) or Moments()).mean, self.analysis.model.space
-        return mean.value if mean and all(space.sign(e) > 0 for e in mean.positive) else None
+    def _mean(self) -> ClosedForm | None:
+        """E[X] as a formula in the parameters, if one is found."""
+        return (sampling_moments(self.analysis) or Moments()).mean
 
     def _ordered(self, theta: Theta) -> tuple[Floats, ...]:
         return tuple(theta[name] for name in self.parameters)
@@ -114,7 +132,7 @@ class _AtParameters(Continuous):
     """A typed density at values of its parameters and its constants."""
 
     __slots__ = ()
-    _density = Field[VectorisedDensity]()
+    _density = Field[IntegrableDensity]()
     _theta = Field[tuple[Floats, ...]]()
     _constants = Field[tuple[Floats, ...]]()
 
@@ -132,6 +150,14 @@ class _AtParameters(Continuous):
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return np.exp(self._log_tail(x, upper))
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        """By Newton's method on the unconstrained scale, where a tail's probit is nearly linear."""
+        lower, upper_end = self._support()
+        if not everywhere(np.isfinite(lower) & (lower < upper_end)):
+            return super()._quantile(q, upper)
+        z, to_support = self.unconstrained()
+        return to_support(invert_cdf(z, q, upper, lambda *_: QuantileSearch(0.0, -inf, inf, 1e-8)))
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         model = self._density.model

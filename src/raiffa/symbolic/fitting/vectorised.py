@@ -1,39 +1,25 @@
 """Any typed density as NumPy functions, for a fit that has no sufficient statistics."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from math import inf
 
 import numpy as np
 import sympy
-from sympy import Expr, S, Symbol
+from sympy import Expr, Symbol
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Floats
 from raiffa.distributions import Interval
-from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.special import log1mexp
 from raiffa.symbolic.conjugacy.exponential_form import support_bounds
-from raiffa.symbolic.conjugacy.integrals import closed_integral
 from raiffa.symbolic.conjugacy.model import Model, X
-from raiffa.symbolic.conjugacy.verification import is_expectation
-from raiffa.symbolic.expressions.algebra import Algebra
-from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.evaluation import evaluate, value
-from raiffa.symbolic.expressions.piecewise import breakpoints, smooth_pieces
-from raiffa.symbolic.expressions.space import Space
-from raiffa.symbolic.fitting.tails import log_tail_by_quadrature
-from raiffa.symbolic.time_limit import optional
+from raiffa.symbolic.expressions.piecewise import breakpoints
 from raiffa.text.sets import Set
 from raiffa.text.symbols import variables_of
 
-_T = sympy.Dummy("t")
-# Below this, a tail that is the difference of two terms has lost too many of its digits.
-_LOG_CANCELLED = -18.0
-_ROUNDING = 1e-10
-
 
 class VectorisedDensity:
-    """A model's log density, support and survival function.
+    """A model's log density and support.
 
     Each method takes a value of every parameter in order, and any symbolic constants by name. All
     of them broadcast against each other and against x. The log of a parameter s may be given too,
@@ -66,53 +52,6 @@ class VectorisedDensity:
         if is_sound and np.shape(logs) == np.broadcast(logs, is_possible).shape:
             return logs
         return np.fmax(np.where(is_possible, logs, -inf), -inf)
-
-    @quiet
-    def log_tail(self, x: Floats, upper: bool, /, *theta: Floats, **constants: Floats) -> Floats:
-        """log P(X > x | θ) if `upper`, and else log P(X ≤ x | θ), for a continuous X.
-
-        It is by quadrature where no closed form is found, or where that form cancels or overflows.
-        """
-        values = self._values(theta, constants)
-        logs = np.full(np.broadcast_shapes(*map(np.shape, (x, *values.values()))), np.nan)
-        floor = -inf
-        if (formula := self.log_survival_formula) is not None:
-            closed = evaluate(formula, {**values, _T: x})
-            closed = np.where(closed < _ROUNDING, np.minimum(closed, 0.0), np.nan)
-            logs[...] = closed if upper else log1mexp(closed)
-            floor = _LOG_CANCELLED if self._cancels[upper] else -inf
-        least, most = self.support(*theta, **constants)
-        is_inside = (least < x) & (x < most)
-        if (is_unknown := is_inside & ~(logs > floor)).any():
-            at, lower, higher, *columns = (
-                np.broadcast_to(each, logs.shape)[is_unknown]
-                for each in (x, least, most, *values.values())
-            )
-
-            def log_f(x: Array, batch_index: Array) -> Floats:
-                chosen = {name: c[batch_index] for name, c in zip(values, columns, strict=True)}
-                return self._log_formula({**chosen, X: x})
-
-            found = log_tail_by_quadrature(log_f, at, lower, higher, upper)
-            logs[is_unknown] = np.where(np.isnan(found), logs[is_unknown], found)
-        return np.where(is_inside, logs, np.where((x <= least) == upper, 0.0, -inf))[()]
-
-    @cached_property
-    def log_survival_formula(self) -> Expr | None:
-        """log P(X > t | θ) in closed form, if one is found."""
-        return None if (found := _log_survival(self.model)) is None else self._for_any_size(found)
-
-    @cached_property
-    def _cancels(self) -> tuple[bool, bool]:
-        """Whether that form may lose the digits of a small lower tail, and of a small upper one."""
-        assert self.log_survival_formula is not None
-        formula = self.log_survival_formula.xreplace({v: k for k, v in self._logs.items()})
-        space = self.model.space.including({_T: self.model.support})
-        if isinstance(formula, sympy.Piecewise):
-            formula = formula.args[0].expr  # The other piece is exact: one less a lower tail.
-        sums = (log.args[0] for log in formula.atoms(sympy.log) if log.args[0].is_Add)
-        has_difference = any(space.sign(term) <= 0 for total in sums for term in total.args)
-        return has_difference or formula.is_Add, has_difference
 
     def support(self, *theta: Floats, **constants: Floats) -> Interval:
         """The ends of the set in which x lies."""
@@ -211,42 +150,3 @@ def _with_one_power(expr: Expr, logs: Mapping[Expr, Expr]) -> Expr:
         return sympy.Mul(*rest, sympy.exp(exponent.xreplace(logs), evaluate=False))
 
     return expr.replace(lambda part: part.is_Mul, joined)
-
-
-@optional
-def _log_survival(model: Model) -> Expr | None:
-    """log P(X > t), if it is found in closed form."""
-    if model.support.is_discrete:
-        return None
-    pieces = smooth_pieces(model.density, X, model.space) or []
-    if len(pieces) != 2:
-        return _log_tail(model, model.support, upper=True)
-    # About one kink, as a Laplace density has, each side's own tail has a single formula.
-    (left, _), (right, _) = pieces
-    below, above = _log_tail(model, left, upper=False), _log_tail(model, right, upper=True)
-    if below is None or above is None:
-        return None
-    rest = sympy.log(1 - sympy.exp(below, evaluate=False), evaluate=False)
-    return sympy.Piecewise((above, right.lower <= _T), (rest, True))
-
-
-def _log_tail(model: Model, where: Set, upper: bool) -> Expr | None:
-    """The log of the density's integral above or below a t in `where`, confirmed by quadrature."""
-    space = model.space.including({_T: where})
-    tail = Set(_T, model.support.upper) if upper else Set(model.support.lower, _T)
-    within = space.with_last(X, tail)
-    for found in _tail_integrals(model, tail, space):
-        if is_expectation(found, S.One, model.log_density, X, within):
-            return Algebra(space, [_T]).log(found.value)
-    return None
-
-
-def _tail_integrals(model: Model, tail: Set, space: Space) -> Iterator[ClosedForm]:
-    if found := closed_integral(model.density, X, tail, space, parent=model.support):
-        yield ClosedForm(found.value)
-    symbols = model.density.free_symbols | {_T}
-    real = {s: sympy.Dummy(real=True, positive=space.sign(s) > 0 or None) for s in symbols}
-    limits = (end.xreplace(real) for end in (X, *tail.ends))
-    value = sympy.integrate(model.density.xreplace(real), tuple(limits), conds="none")
-    if not value.has(sympy.Integral, sympy.I):
-        yield ClosedForm(value.xreplace({dummy: s for s, dummy in real.items()}))
