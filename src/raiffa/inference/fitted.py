@@ -18,7 +18,7 @@ from raiffa.inference.dispatch import analyse, is_pooled
 from raiffa.inference.group_predictors import formulas_of
 from raiffa.inference.joining import joined, rows_to_merge
 from raiffa.inference.provenance import PLAIN, Provenance
-from raiffa.inference.recording import Recorded, Request, record
+from raiffa.inference.recording import Recorded, Request, record, record_one_row
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups, Statistics
@@ -253,6 +253,10 @@ class Fit:
         Unless `force` is true, it refuses a file that was already counted, rows that lack a
         companion which the earlier ones had, and a fit of units, since a unit may recur.
         """
+        if data is by is where is unit is None and (
+            row := record_one_row(self.likelihood, values, companions)
+        ):
+            return self._with_rows(row, force)
         reading = self.provenance.reading
         request = Request(values, companions, data, by, where, unit)
         request = request.following(reading, self.statistics.key_names)

@@ -9,7 +9,7 @@ from raiffa.inference.fitted import Fit
 from raiffa.inference.group_predictors import formulas_of
 from raiffa.inference.inputs import no_rows
 from raiffa.inference.provenance import PLAIN
-from raiffa.inference.recording import Request, record
+from raiffa.inference.recording import Request, record, record_one_row
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.sufficient.selection import key_names
@@ -57,15 +57,19 @@ def fit(
     """
     if not isinstance(likelihood, Likelihood):
         raise InputError(_not_a_likelihood(likelihood))
-    if values is None and data is None and by is None and not (companions or where or unit):
+    if data is by is where is unit is None and (
+        row := record_one_row(likelihood, values, companions)
+    ):
+        likelihood, statistics, provenance = row
+    elif values is None and data is None and by is None and not (companions or where or unit):
         if isinstance(likelihood, NamedColumns):
             likelihood = likelihood.before_data(prior)
         statistics, provenance = no_rows(likelihood), PLAIN
     else:
         request = Request(values, companions, data, by, where, unit, formulas_of(prior))
         likelihood, statistics, provenance = record(likelihood, request, force)
+        prior = aligned_prior(prior, statistics.groups)
     pooled = () if pool is None else tuple(key_names(pool))
-    prior = aligned_prior(prior, statistics.groups)
     return Fit(likelihood, prior, statistics, pooled, provenance).require_answer()
 
 

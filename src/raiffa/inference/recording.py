@@ -63,18 +63,15 @@ def record(
     likelihood: Likelihood, request: Request, force: bool, before: Reading = PLAIN.reading
 ) -> Recorded:
     """Read the rows. A file takes the options of the reading `before`, unless it has its own."""
-    values, companions, data, by, where, unit, _ = request
-    if data is by is where is unit is None and isinstance(values, (int, float)):
-        if (recorded := _one_row(likelihood, values, companions)) is not None:
-            return recorded
-    elif values is None:
+    data = request.data
+    if request.values is None:
         raise InputError("give the values: with data=, the name of their column")
     if not is_path(data):
         return _observed(likelihood, request)
 
     from raiffa.files.sources import with_defaults
 
-    keys = Selection.of(by).by.values()
+    keys = Selection.of(request.by).by.values()
     data_as_before = with_defaults(data, before.defaults, before.decimal_marks)
     with counting(data_as_before, keys, force) as (files, sources):
         likelihood, statistics, provenance = _observed(likelihood, request._replace(data=files))
@@ -113,8 +110,10 @@ def counting(
             guards.refuse_repeats_among(sources)
 
 
-def _one_row(likelihood: Likelihood, x: float, companions: dict[str, object]) -> Recorded | None:
-    """A single observation, spared the cost of arrays. None if it needs them after all."""
+def record_one_row(
+    likelihood: Likelihood, x: object, companions: dict[str, object]
+) -> Recorded | None:
+    """A single observation of plain numbers, spared the cost of arrays; or None."""
     if likelihood.vector_role or isinstance(likelihood, Categorical):
         return None
     if (row := row_of_numbers({"x": x, **companions})) is None:

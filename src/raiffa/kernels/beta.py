@@ -32,7 +32,7 @@ class BetaKernel(Kernel[Beta]):
 
     def update(self, prior: Beta) -> Beta:
         alpha, beta = prior.parts
-        return Beta.unchecked(alpha=alpha + self.a, beta=beta + self.b)
+        return Beta._of(alpha + self.a, beta + self.b)
 
     def log_evidence(self, prior: Beta) -> Floats:
         (alpha, beta), a, b = prior.parts, self.a, self.b

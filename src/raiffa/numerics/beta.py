@@ -71,15 +71,23 @@ def logsf(x: Floats, a: Floats, b: Floats) -> Floats:
 def ppf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
     if type(a) is float and _scipy_is_accurate(q, a, b) is True:  # The quickest path.
-        return _float_quantile(False, q, a, b)
+        return _QUANTILES.scipy_quantile(False, q, a, b)
     return _QUANTILES.quantile(False, q, a, b)
 
 
 def isf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X > x) = q."""
     if type(a) is float and _scipy_is_accurate(q, a, b) is True:
-        return _float_quantile(True, q, a, b)
+        return _QUANTILES.scipy_quantile(True, q, a, b)
     return _QUANTILES.quantile(True, q, a, b)
+
+
+def interval(tail: float, a: float, b: float) -> tuple[float, float]:
+    """The ends of the interval that leaves out `tail` on each side, for one member."""
+    if not _scipy_is_accurate(tail, a, b):
+        return float(ppf(tail, a, b)), float(isf(tail, a, b))
+    scalar, (first, second) = _scalar_special(), _nudge_integer_shapes(a, b)
+    return scalar.betaincinv(first, second, tail), scalar.betainccinv(first, second, tail)
 
 
 @quiet
@@ -243,8 +251,7 @@ def _nudge_integer_shapes(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 
     SciPy has special cases for whole shapes, which lose (a + b) ulps or fail outright.
     """
-    large = a + b > 1e4
-    if large is False or not anywhere(large):
+    if (large := a + b > 1e4) is False or not anywhere(large):
         return a, b
     if anywhere((a + b > _LARGEST) & (a + b < np.inf)):
         raise AccuracyError(
@@ -292,15 +299,9 @@ def _scipy_is_accurate(q: Floats, a: Floats, b: Floats) -> Flags:
     return (absolute(q - 0.5) < 0.5 - 1e-12) & shapes
 
 
-def _float_quantile(upper: bool, q: Floats, a: Floats, b: Floats) -> float:
-    """SciPy's inverse for one member, by the scalar interface that skips the cost of a ufunc."""
-    scalar = _scalar_special()
-    inverse = scalar.betainccinv if upper else scalar.betaincinv
-    return np.float64(inverse(*_nudge_integer_shapes(a, float(b)), q))
-
-
 @cache
 def _scalar_special() -> ModuleType:
+    """SciPy's special functions of floats, which skip the cost of a ufunc."""
     return import_module("scipy.special.cython_special")
 
 

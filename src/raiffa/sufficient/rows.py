@@ -31,7 +31,7 @@ class Row:
     sd: Term = 0.0
 
     def __init__(self, terms: Mapping[str, Term | tuple[Term, ...]]) -> None:
-        self.__dict__ = dict(terms)
+        self.__dict__ = {**terms}
 
     def has(self, role: str) -> bool:
         """Whether the user gave this term."""
@@ -132,14 +132,15 @@ def assemble(columns: Sequence[Column], terms: Sequence[Term]) -> Row:
 
 def rules_of(declaration: Declaration, row: Row) -> Iterator[Rule]:
     """The rules of each role that the user filled, then those of the model."""
-    for role, term in vars(row).items():
+    given = vars(row)
+    for role, term in given.items():
         if role in ROLE_RULES:
             requirement, holds = ROLE_RULES[role]
             yield term, requirement, holds(term)
-    if row.has("upper"):
+    if "upper" in given:
         requirement = "at least the row's value (as upper=), or missing"
         yield row.upper, requirement, _not_below(row.upper, row.x)
-    if row.has("entry"):
+    if "entry" in given:
         yield row.entry, "at most the row's value (as entry=)", row.entry <= row.x
     yield from declaration.rules(row)
 

@@ -60,10 +60,9 @@ class Domain:
         self.rule, self.holds = rule, holds
 
     def __call__(self, name: str, value: object) -> Floats:
-        if (type(value) is float or (type(value) is int and abs(value) < 2**63)) and self.holds(
-            value
-        ):
-            return float(value)
+        number = float(value) if type(value) is int and value.bit_length() < 64 else value
+        if type(number) is float and self.holds(number):
+            return number
         values = as_floats(name, value)
         require(self.holds(values), name, values, self.rule)
         return values.copy() if values.ndim else float(values)

@@ -100,9 +100,8 @@ class Beta(FloatFastPath, Standard):
         return alpha / (alpha + beta)
 
     def _float_interval(self, mass: float) -> Interval:
-        (alpha, beta), tail = self._held, (1 - mass) / 2
-        lower, upper = beta_functions.ppf(tail, alpha, beta), beta_functions.isf(tail, alpha, beta)
-        return float(lower), float(upper)
+        alpha, beta = self._held
+        return beta_functions.interval((1 - mass) / 2, float(alpha), float(beta))
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(self._alpha), Tail(self._beta)
