@@ -12,6 +12,7 @@ from raiffa.distributions import (
     anywhere,
     everywhere,
     from_unconstrained,
+    is_analytic,
     normalise,
 )
 from raiffa.errors import AccuracyError, ImproperError
@@ -47,11 +48,17 @@ class Nonconjugate(Analysis):
         breakpoints, scales, lower, upper = product.breakpoints_and_limits()
         log_f, breakpoints, scales = _smooth_conflicts(product, breakpoints, scales)
         shape = product.shape
+        # A named family's kernel has no kink, unless the data set a limit on the parameter.
+        has_no_limits = everywhere(np.isinf(lower) & np.isinf(upper))
+        is_smooth = (
+            has_no_limits and kernel.family is not None and is_analytic(prior.unconstrained()[0])
+        )
         posterior, log_total = normalise(
             partial(_zero_if_undefined, log_f),
             *(each.reshape(shape + each.shape[1:]) for each in (breakpoints, scales, lower, upper)),
             transform=from_unconstrained(*prior._support()),
             proper=~product.diverges.reshape(shape) & has_prior,
+            analytic=is_smooth,
         )
         is_rounded = np.isfinite(log_total) & (np.abs(log_total) > _LARGEST_LOG)
         if anywhere(is_rounded) or product.prior_underflows(posterior):

@@ -179,7 +179,10 @@ class DensityTable:
         log_outside = ends.log_density[side, batch_index] - np.log(decay)
         x += (2 * side - 1) * np.fmax((log_outside - np.log(tail)) / decay, 0.0)
 
-        if not extrapolate and (far := (tail > 0) & self._is_unresolved(at, t, side, tail)).any():
+        if (
+            not extrapolate
+            and (far := (tail > 0) & self._is_unresolved(at, t, side, tail, x)).any()
+        ):
             x[far] = self._invert_tail(x[far], batch_index[far], side[far] > 0, tail[far])
         lower, upper = self.lower[batch_index], self.upper[batch_index]
         return np.where(below == 0, lower, np.where(above == 0, upper, np.clip(x, lower, upper)))
@@ -264,13 +267,19 @@ class DensityTable:
         drop = np.where(distance > 0, distance * ends.decay[:, batch_index], 0.0)
         return at, np.clip(t, rows.start[at], rows.stop[at]), drop
 
-    def _is_unresolved(self, at: Array, t: Array, side: Array, tail: Array) -> Array:
-        """Whether a small tail that ends at t, in the given row, lacks relative accuracy."""
+    def _is_unresolved(
+        self, at: Array, t: Array, side: Array, tail: Array, x: Floats = 0.0
+    ) -> Array:
+        """Whether a small tail that ends at t, in the given row, lacks relative accuracy.
+
+        For a quantile `x`, an error that would move it by no more than its rounding does not count.
+        """
         if (tail >= _BULK_TAIL).all():
             return np.zeros(len(tail), dtype=bool)
         rows = self._contents.rows
-        rounding = 4e-16 * abs(t) * np.exp(_log_density_of_t(rows, at, t))
-        error = rows.error[at] * tail + rows.error_beyond[side, at] + rounding
+        rounding = 4e-16 * abs(t) - 4e-15 * abs(x) / (rows.scale[at] * np.cosh(t))
+        error = rows.error[at] * tail + rows.error_beyond[side, at]
+        error += rounding * np.exp(_log_density_of_t(rows, at, t))
         return np.asarray((tail < _BULK_TAIL) & ~(error < 100 * self.tolerance * tail))
 
     def _integrate_tail(self, x: Array, batch_index: Array, is_upper: Array) -> Array:
@@ -325,7 +334,9 @@ def _accumulate(fitted: FittedPanels, has_limit: Array, depth: float) -> tuple[_
     kept = (outermost[0, member] <= position) & (position <= outermost[1, member])
     panels, mass = fitted.panels.take(kept), np.exp(fitted.log_mass - log_total[member])[kept]
     error = np.minimum(fitted.error[kept], 1.0)
-    outside_error = np.where(is_limit, 0.0, adaptive.TAIL_BOUND * height)
+    # Up to a limit everything was sampled, so what was dropped there is known to be negligible.
+    dropped = np.where(has_limit, np.minimum(height, np.exp(-depth)), height)
+    outside_error = np.where(is_limit, 0.0, adaptive.TAIL_BOUND * dropped)
     rows = _Rows(
         *panels,
         mass,

@@ -97,19 +97,18 @@ def _sample_adaptively(
 def _panels_beyond(last: FittedPanels, drop_left: Array) -> Iterator[Panels]:
     """The next panels outwards, of which each density's last has no `stop`.
 
-    A heavy tail falls linearly in t, and takes many panels to reach the table's depth. Those that
-    start in the nearer half of the distance that its slope implies are all sampled in one pass.
+    A heavy tail falls linearly in t, so its slope tells how far off the table's depth is, and long
+    panels can cover all of that distance in one pass.
     """
-    panels, t = last.panels, (chebyshev.nodes(SAMPLES)[-1] - chebyshev.nodes(SAMPLES)[-3]) / 2
-    slope = (last.logs[:, -3] - last.logs[:, -1]) / (t * (panels.stop - panels.start))
-    reach = np.where(slope > 0.1, panels.stop + drop_left / slope / 2, 0.0)
-    reach = np.minimum(reach, panels.largest_t())
-    while len(reach):
-        stop = _GROWTH * panels.stop
-        goes_on = stop < reach
-        panels = panels._replace(start=panels.stop, stop=np.where(goes_on, stop, np.inf))
-        yield panels
-        panels, reach = panels.take(goes_on), reach[goes_on]
+    panels, step = last.panels, (chebyshev.nodes(SAMPLES)[-1] - chebyshev.nodes(SAMPLES)[-3]) / 2
+    slope = (last.logs[:, -3] - last.logs[:, -1]) / (step * (panels.stop - panels.start))
+    end = np.where(slope > 0.1, panels.stop + 1.05 * drop_left / slope, 0.0)
+    last_start = np.minimum(end, panels.largest_t()) / _GROWTH
+    while len(last_start):
+        goes_on = _GROWTH * panels.stop < last_start
+        stop = np.where(goes_on, np.minimum(3 * panels.stop, last_start), np.inf)
+        yield (panels := panels._replace(start=panels.stop, stop=stop))
+        panels, last_start = panels.take(goes_on), last_start[goes_on]
 
 
 def _sample(log_f: Integrand, panels: Panels) -> tuple[FittedPanels, Array]:

@@ -30,6 +30,8 @@ def breakpoints_of(z: Continuous, centre: Array, scale: Array) -> Array:
         return np.array([[centre], [scale]])
     if isinstance(z, Tabulated) and z.source() is not None:
         return z.table_breakpoints()
+    if isinstance(z, Tabulated) and z.is_analytic:
+        return without_needless(np.hstack([np.array([[centre], [scale]]), z.table_breakpoints()]))
     if isinstance(z, TransformedContinuous):
         base, transform = z._base_and_transform()
         if has_no_ends(base):

@@ -18,6 +18,7 @@ from raiffa.distributions.contrasts.convolution import (
     convolve_on_common_support,
 )
 from raiffa.distributions.contrasts.cornish_fisher import Expansion, expand_difference
+from raiffa.distributions.contrasts.effective_support import has_no_ends, is_analytic
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
@@ -144,6 +145,12 @@ class Difference(_Subtraction, Contrast):
     def _cgf_second_difference(self, t: Floats) -> Floats:
         x, y = self._terms
         return x._cgf_second_difference(t) + y._cgf_second_difference(-t)
+
+
+@is_analytic.register
+def _is_analytic(d: Difference) -> bool:
+    """A density that is analytic on the whole real line stays so under convolution."""
+    return d._first.is_analytic and d._second.is_analytic and any(map(has_no_ends, d._terms))
 
 
 class CountDifference(_Subtraction, Discrete):

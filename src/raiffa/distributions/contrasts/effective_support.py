@@ -114,7 +114,7 @@ def is_analytic(d: object) -> bool:
     if isinstance(d, TransformedContinuous):
         return is_analytic(d._base_and_transform()[0]) and has_no_ends(d)
     if isinstance(d, Tabulated):
-        return is_analytic(d.source())
+        return d.is_analytic or is_analytic(d.source())
     return isinstance(d, Mixture) and all(map(is_analytic, d.stacks))
 
 

@@ -52,8 +52,12 @@ class NumericalDistribution(Continuous):
     def _breakpoints(self) -> Array:
         return np.asarray(self._result(self._approximate_quantile(np.float64(0.5), False)))[None]
 
+    def _table_scale(self) -> tuple[Continuous, Chain]:
+        """The variable whose density is tabulated, and its transform to X."""
+        return self.unconstrained()[0], from_unconstrained(*self._support())
+
     def _table_breakpoints(self) -> Array:
-        """The peaks and kinks on the integration scale, stacked on their scales: (2, k, *batch)."""
+        """That variable's peaks and kinks along a first axis, stacked on their scales."""
         to_z = from_unconstrained(*self._support()).inverse
         quantiles = (self._approximate_quantile(np.float64(0.16), upper) for upper in (False, True))
         left, right = (np.broadcast_to(to_z(x), self.batch_shape) for x in quantiles)
@@ -130,6 +134,8 @@ class Tabulated(NumericalDistribution):
     # The order, rate and power of each tail, if they are known. If not, they are measured.
     _stated_tails = Field[tuple[tuple[Floats, Floats, Floats], ...]]()
     _is_logarithm = Field[bool]()
+    # Whether the density of a bare function is known to have no kink.
+    is_analytic = Field[bool]()
 
     @property
     def _extrapolates(self) -> bool:
@@ -290,13 +296,15 @@ def normalise(
     transform: Chain | None = None,
     tails: tuple[Tail, Tail] | None = None,
     proper: Flags = True,
+    analytic: bool = False,
 ) -> tuple[Continuous, Floats]:
     """The distribution of transform(Z), where Z has a density ∝ exp(log_f); and log ∫ exp(log_f).
 
     The first five arguments are those of `quadrature.log_integrate`. `transform` is such as
     `from_unconstrained` gives, so that Z has no singular ends. `tails` are those of Z, which decide
     the moments that exist: by default they are measured on `log_f`, far out. For a member that is
-    not `proper`, `log_f` is any function that can be integrated, and the total is infinite.
+    not `proper`, `log_f` is any function that can be integrated, and the total is infinite. If
+    `log_f` is said to be `analytic`, comparisons can trust coarser grids.
 
     >>> transform = from_unconstrained(0.0, inf)
     >>> d, log_total = normalise(lambda z, _: 4 * z - np.exp(z), 1.0, 0.5, transform=transform)
@@ -307,7 +315,7 @@ def normalise(
     transform = Chain() if transform is None else transform
     stated = tuple((tail.order, tail.rate, tail.power) for tail in tails or ())
     batch_index = np.where(proper, np.arange(prod(table.shape)).reshape(table.shape), -1.0)
-    z = Tabulated(table, batch_index, False, stated, bool(transform.steps))
+    z = Tabulated(table, batch_index, False, stated, bool(transform.steps), analytic)
     log_total = np.where(proper, table.log_total.reshape(table.shape), inf)
     return _Constrained.of(z, transform), log_total[()]
 
@@ -344,9 +352,8 @@ def _with_tables(part: object) -> object:
 
 @quiet
 def _tabulate_density(d: NumericalDistribution) -> Continuous:
-    """A table of the density on the integration scale, which is checked to integrate to one."""
-    shape, z = d.batch_shape, d._integration_scale()[0]
-    transform = Chain() if z is d else from_unconstrained(*d._support())
+    """A table of the density, which is checked to integrate to one."""
+    shape, (z, transform) = d.batch_shape, d._table_scale()
     points, scales = np.moveaxis(d._table_breakpoints(), 1, -1)
     source = _Source(d.flattened(), z.flattened())
     table = DensityTable(
@@ -358,4 +365,4 @@ def _tabulate_density(d: NumericalDistribution) -> Continuous:
             f"the density of {d!r} has too narrow a peak or too heavy a tail to be integrated again"
         )
     batch_index = np.arange(prod(shape), dtype=float).reshape(shape)
-    return _Constrained.of(Tabulated(table, batch_index, True, (), False), transform)
+    return _Constrained.of(Tabulated(table, batch_index, True, (), False, False), transform)

@@ -10,7 +10,7 @@ from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.scalar import Interval, Scalar
-from raiffa.distributions.core.transforms import Chain, Transform
+from raiffa.distributions.core.transforms import Chain
 from raiffa.distributions.families.circular import Angle, wrap
 from raiffa.distributions.integrated.compound import Compound
 from raiffa.distributions.integrated.numerical import NumericalDistribution
@@ -37,7 +37,7 @@ class Wrapped(Angle, NumericalDistribution):
         lower, upper = self._support()
         return _log_periodic_density(self._base, np.clip(x, lower + 1e-14, upper - 1e-14))
 
-    def _integration_scale(self) -> tuple[Continuous, Transform]:
+    def _table_scale(self) -> tuple[Continuous, Chain]:
         return self, Chain()
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:

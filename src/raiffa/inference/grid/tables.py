@@ -55,7 +55,7 @@ class MarginalTable:
         """The whole batch, in which a group that has no table stands on another's."""
         table = self._table or DensityTable(_standard_normal, np.zeros((1, 1)), 1.0)
         stated = tuple((tail.order, tail.rate, tail.power) for tail in tails)
-        return Tabulated(table, self._places, True, stated, False)
+        return Tabulated(table, self._places, True, stated, False, False)
 
 
 class _Integrand:
