@@ -91,9 +91,12 @@ def _stack_list(arms: Sequence[Scalar]) -> tuple[Sequence[Scalar], Shape]:
 
 def _stack_batch(batch: Scalar) -> tuple[Sequence[Scalar], Shape]:
     """A batch whose last axis runs over the arms, as one stack of shape (arms, segments)."""
-    *segments, arms = batch.batch_shape
-    positions = np.unravel_index(np.arange(prod(segments)), segments) if segments else ()
-    return [batch[*positions, np.arange(arms)[:, None]]], batch.batch_shape
+    *segments, arms = shape = batch.batch_shape
+
+    def arms_first(array: Array, own: Shape) -> Array:
+        return array.reshape(prod(segments), arms, *own).swapaxes(0, 1).copy()
+
+    return [batch._rearranged(shape, arms_first)], shape
 
 
 def _require_rivals(count: int) -> None:

@@ -14,7 +14,7 @@ from raiffa._typing import Array, Floats
 from raiffa.decisions.best_arm import adaptive, grid
 from raiffa.distributions import Scalar, tabulated
 from raiffa.numerics import tolerances
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import everywhere, quiet
 
 
 class BestArm(NamedTuple):
@@ -68,5 +68,7 @@ def best_arm(
 
 def has_finite_loss(means: Array) -> Array:
     """Whether no rival's mean is +∞ and the arm's own is not −∞. NaN counts as both."""
+    if everywhere(is_finite := np.isfinite(means)):
+        return is_finite
     is_unbounded = ~(means < inf)
     return np.asarray((means > -inf) & (is_unbounded.sum(axis=0) == is_unbounded))

@@ -49,18 +49,21 @@ def integrate(stacks: Sequence[Scalar], tolerance: Floats) -> GridResults:
     if (shared := _on_shared_scale(stacks)) is None:
         return GridResults(np.full((arms, segments), np.nan), np.full(segments, np.nan))
     (unconstrained, transform), allowed = shared, np.full(segments, tolerance)
+    supports = np.empty((4, segments))
 
     def estimate(size: int, chosen: Array) -> Array:
         some = unconstrained
         if len(chosen) < segments:
             some = [_take_segments(stack, chosen) for stack in unconstrained]
-        support = _support_of_highest(some)
-        z, masses, error = _masses_at_nodes(some, support, size)
-        chances, results = masses.sum(axis=0), np.empty((arms + 1, len(chosen)))
+        if size == _SIZES[0]:
+            supports[:, chosen] = support = _support_of_highest(some)
+        else:
+            support = EffectiveSupport(*supports[:, chosen])
+        z, chances, masses, error = _on_grid(some, support, size)
         to_x = transform[0, chosen] if transform.batch_shape else transform
-        x, centre = np.asarray(to_x(z)), to_x(support.centre)
-        results[:-1], results[-1] = chances, _mean(x, masses.sum(axis=1), centre, allowed[chosen])
-        return np.where(error + abs(chances.sum(axis=0) - 1) <= allowed[chosen], results, np.nan)
+        mean = _mean(np.asarray(to_x(z)), masses, to_x(support.centre), allowed[chosen])
+        is_accurate = error + abs(chances.sum(axis=0) - 1) <= allowed[chosen]
+        return np.where(is_accurate, np.concatenate([chances, mean[None]]), np.nan)
 
     results = refine(
         (Attempt(partial(estimate, size), size * arms) for size in _SIZES),
@@ -87,7 +90,7 @@ def _on_shared_scale(stacks: Sequence[Scalar]) -> tuple[Sequence[Continuous], Tr
 
 def _take_segments(stack: Continuous, segments: Array) -> Continuous:
     """`stack[:, segments]`, but with the segments next to each other in memory, for long loops."""
-    return stack[np.arange(stack.batch_shape[0])[:, None], segments]
+    return stack._rearranged(stack.batch_shape, lambda array, _: array.take(segments, axis=1))
 
 
 def _support_of_highest(stacks: Sequence[Continuous]) -> EffectiveSupport:
@@ -103,13 +106,11 @@ def _support_of_highest(stacks: Sequence[Continuous]) -> EffectiveSupport:
     return EffectiveSupport(lower, centre, scale, fields[3].max(axis=0)).shifted_to_steep_side()
 
 
-def _masses_at_nodes(
+def _on_grid(
     stacks: Sequence[Continuous], support: EffectiveSupport, size: int
-) -> tuple[Array, Array, Array]:
-    """The nodes, the probability that each arm is the highest and lies about each, and the error.
-
-    The probabilities have the shape (`size`, arms, segments).
-    """
+) -> tuple[Array, Array, Array, Array]:
+    """The nodes, each arm's probability of being highest, the mass of the maximum at each node, and
+    the error. Each has the segments along its last axis."""
     rule, arms, stop = gauss_legendre(size), sum(stack.batch_shape[0] for stack in stacks), 0
     density, cdf = np.empty((2, size, arms, len(support.centre)))
     z, jacobian = support.grid(rule.nodes[:, None, None])
@@ -122,9 +123,11 @@ def _masses_at_nodes(
     error += rule.weights[-1] * columns[-1]
     serial_matmul(rule.upper_integrals, columns, out=cdf.reshape(size, -1))
     np.subtract(1.0, cdf, out=cdf)
-    density /= cdf
-    density *= cdf.prod(axis=1, keepdims=True) * rule.weights[:, None, None]
-    return z[:, 0], density, error.reshape(arms, -1).sum(axis=0)
+    # fₖ ∏ Fⱼ over the others is the cdf of the maximum times the arm's reversed hazard, fₖ / Fₖ.
+    hazards = np.divide(density, cdf, out=density)
+    weights = cdf.prod(axis=1) * rule.weights[:, None]
+    chances, masses = np.einsum("nas,ns->as", hazards, weights), hazards.sum(axis=1) * weights
+    return z[:, 0], chances, masses, error.reshape(arms, -1).sum(axis=0)
 
 
 def _mean(x: Array, masses: Array, centre: Floats, tolerance: Array) -> Array:

@@ -15,12 +15,14 @@ def common_labels(sources: Iterable[object]) -> "Index | None":
     Their values are combined by position, so they are refused unless their labels are the same.
     """
     found = [labels for labels in map(_labels_of, sources) if labels is not None]
+    if not found:
+        return None
     if not all(labels.equals(found[0]) for labels in found[1:]):
         raise InputError(
             "the Series that make up this distribution have different indexes: give them the "
             "same labels in the same order, as with second.reindex(first.index)"
         )
-    return found[0] if found else None
+    return found[0]
 
 
 def _labels_of(source: object) -> "Index | None":
