@@ -243,3 +243,14 @@ def test_a_shared_variance_far_from_zero_still_gives_a_lift():
     fit = rf.fit(lk.Normal(shared_variance=True), values, by=np.arange(20) % 2)
     row = rf.compare(fit, baseline=0).row(1, named=True)
     assert row["lift_upper"] == pytest.approx(row["difference_upper"] / 1e9, rel=1e-5, abs=0)
+
+
+def test_a_tail_that_no_data_can_rule_out_does_not_make_the_loss_infinite():
+    rng = np.random.default_rng(0)
+    fit = rf.fit(lk.NegativeBinomial(), rng.negative_binomial(2, 0.4, 400), by=["A", "B"] * 200)
+    table, (a, b) = rf.compare(fit), fit.marginal("rate").sample(200_000, rng=rng).T
+    assert table["mean"].to_list() == pytest.approx([a.mean(), b.mean()], abs=0.003)
+    losses = [np.maximum(b - a, 0).mean(), np.maximum(a - b, 0).mean()]
+    assert table["expected_loss"].to_list() == pytest.approx(losses, abs=0.003)
+    assert "ignore a tail" in table["note"][0]
+    assert rf.compare(fit, trust_model=True)["expected_loss"].is_infinite().all()

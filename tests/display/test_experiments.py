@@ -92,12 +92,13 @@ def test_a_covariate_that_the_treatment_changed_is_doubted(users):
     rows = users.with_columns(after=pl.col("before") - (pl.col("arm") == "B"))
     assert said(run(rows, rf.Metric("y", covariates=["before"]))) == "B beats A on y."
     result = run(rows, rf.Metric("y", covariates=["after"]))
-    assert said(result).startswith("There is no firm verdict")
+    assert said(result).startswith("There is no verdict for B on y")
+    assert result.table["verdict"][1] == "undecided"
     assert "the treatment may have changed them" in result.table["note"][1]
 
 
 def test_a_metric_that_nothing_meets_says_so(users):
-    assert said(run(users, "y > 100")).endswith("constant, at 0 for every unit.")
+    assert said(run(users, "y > 100")).endswith("at 0 for every unit, so check its formula.")
 
 
 @pytest.mark.parametrize(("column", "lacking"), [("user", "no unit"), ("arm", "no arm")])
@@ -111,6 +112,37 @@ def test_a_stray_arm_is_told_from_a_broken_split(users):
     rows = users.with_columns(arm=pl.when(pl.col("user") > 2).then("arm").otherwise(pl.lit("qa")))
     assert "leave out its rows with a filter" in readout_of(run(rows)).warnings[0]
     assert said(run(rows, where="arm != 'qa'")) == "B beats A on y."
+
+
+@pytest.mark.parametrize("other", ["a", "A "])
+def test_two_spellings_of_an_arm_are_refused_with_the_formula_that_joins_them(users, other):
+    is_respelled = (pl.col("arm") == "A") & (pl.col("user") > 3000)
+    rows = users.with_columns(arm=pl.when(is_respelled).then(pl.lit(other)).otherwise("arm"))
+    with pytest.raises(rf.DataError, match="differ only in spelling") as refusal:
+        run(rows)
+    joined = run(rows, across=str(refusal.value).split('"')[1])
+    assert_frame_equal(joined.table["n", "lift"], run(users).table["n", "lift"])
+
+
+def test_a_metric_that_most_units_lack_is_a_warning(users):
+    rows = users.with_columns(spent=pl.when(pl.col("part") < 2).then("y"))
+    (warning,) = readout_of(run(rows, "mean(spent)")).warnings
+    assert warning.startswith("90% of the units have no value of mean(spent)")
+    assert not readout_of(run(rows, "sum(spent)")).warnings
+
+
+def test_a_table_of_totals_is_sent_to_compare():
+    totals = pl.DataFrame({"arm": ["A", "B"], "sales": [500, 590], "visits": [10_000, 10_100]})
+    (warning,) = readout_of(run(totals, "sales / visits", unit=None)).warnings
+    assert "--model Binomial" in warning
+
+
+def test_one_extreme_unit_is_noted_in_its_own_arm(users):
+    rows = users.with_columns(y=pl.when(user=1).then(500.0).otherwise("y"))
+    baseline, treated = run(rows).table["note"]
+    assert baseline is None
+    assert "one extreme unit" in treated
+    assert run(rows, "min(y, 20)").table["note"].is_null().all()
 
 
 def test_common_mistakes_are_refused_with_a_way_on(users):

@@ -44,7 +44,21 @@ def test_the_table_has_lifts_as_percentages():
     )
     line = re.search("\n +new .*", readout_text(conversions().readout))[0]
     interval = [f"{lower:+.1f}%", "to", f"{upper:+.1f}%"]
-    assert line.split() == ["new", "1", "12.50%", "+25.0%", *interval, ">99.9%", "better"]
+    assert line.split() == ["new", "10,000", "12.50%", "+25.0%", *interval, ">99.9%", "better"]
+
+
+def test_a_table_of_totals_shows_its_trials():
+    rows = pl.DataFrame({"arm": ["A", "B"], "x": [500, 590], "visitors": [10_000, 10_100]})
+    fit = rf.fit(lk.Binomial(), "x", trials="visitors", data=rows, by="arm")
+    assert re.search(r"trials.*\n.*\n +A +10,000", readout_text(View(fit, baseline="A").readout))
+
+
+def test_arms_that_may_be_a_total_or_a_second_spelling_are_noted():
+    table = rf.compare(conversions(arms=["Total", "new", "New ", "old"]).fit)
+    notes = dict(table["arm", "note"].rows())
+    assert "a total of the other arms" in notes["Total"]
+    assert "only in spelling" in notes["new"] == notes["New "]
+    assert notes["old"] is None
 
 
 def test_there_is_no_note_on_a_column_that_is_not_shown():

@@ -64,13 +64,14 @@ def covariate(rng, runs):
     return decided(rows, rf.Metric("y", covariates=["x"]))
 
 
-def earlier_revenue(a, b):
+def earlier_revenue(a, b, verdicts=("better", "worse")):
     def simulate(rng, runs):
         rows = units(runs, a, b)
         keenness, wealth = rng.beta(0.5, 3, n := len(rows)), rng.lognormal(0, 1, n)
         x, y = (rng.binomial(k, keenness) * wealth * rng.lognormal(3, 0.5, n) for k in (3, 2))
         metric = rf.Metric("y", covariates=["x"])
-        return decided(rows.with_columns(x=x, y=y), metric, split={"A": a, "B": b})
+        table = treated(rows.with_columns(x=x, y=y), metric, split={"A": a, "B": b}, final=True)
+        return table["verdict"].is_in(verdicts).to_numpy()
 
     return simulate
 
@@ -109,7 +110,8 @@ SCENARIOS = {
     "revenue, 5% holdout": (holdout, 0.03, 0.07),
     "a skewed covariate, a fifth missing": (covariate, 0.045, 0.05),
     "a skewed covariate, 30 units an arm": (earlier_revenue(30, 30), 0.03, 0.05),
-    "a skewed covariate, 5% holdout": (earlier_revenue(75, 1425), 0.03, 0.05),
+    "a skewed covariate, 5% holdout": (earlier_revenue(75, 1425), 0.02, 0.05),
+    "the same, called worse": (earlier_revenue(75, 1425, ["worse"]), 0.015, 0.025),
     "a ramp over a rising rate": (ramp, 0.045, 0.055),
     "10 looks": (peeking, 0.0, 0.05),
     "5 looks, rare spikes, 5% holdout": (peeking_at_a_holdout, 0.0, 0.05),

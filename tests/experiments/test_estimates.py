@@ -81,6 +81,14 @@ def test_each_arm_is_its_own_regression(units, covariates, is_ratio, has_gaps):
     assert found.skew * np.sqrt(found.n) == pytest.approx(pooled_skewness(residuals), rel=1e-8)
 
 
+def test_an_arm_that_is_small_for_its_skewness_takes_the_shared_slopes(units):
+    units = units.with_columns(y=pl.col("y") + (pl.col("z") * 1.5).exp() * 10)
+    found = estimates(units, rf.Metric("y", covariates=["x"]))
+    design = np.column_stack([units["arm"] == "A", units["arm"] == "B", units["x"]]) * 1.0
+    design[:, 2] -= design[:, 2].mean()
+    assert found.mean == pytest.approx(np.linalg.lstsq(design, units["y"])[0][:2])
+
+
 def test_strata_are_weighted_by_their_share_of_all_units(units):
     found = estimates(units, strata="week")
     weights = np.bincount(units["week"]) / len(units)
@@ -102,7 +110,7 @@ def test_a_covariate_that_the_strata_fix_changes_nothing(units):
 @pytest.mark.parametrize("extra", [["x + 0"], ["2 * x - 7"], ["0.1"], ["0.3 * x", "1", "x / 3"]])
 def test_constant_and_repeated_covariates_are_passed_over(units, extra):
     one, more = (estimates(units, rf.Metric("y", covariates=["x", *c])) for c in ([], extra))
-    assert np.allclose(one[:-2], more[:-2], rtol=1e-8)
+    assert np.allclose(one[:-3], more[:-3], rtol=1e-8)
 
 
 @pytest.mark.parametrize(("y", "x"), [("y + 1e9", "x + 1e9"), ("y", "1e12 * x"), ("y", "x / 1e12")])

@@ -307,7 +307,7 @@ def test_formulas_the_filter_and_the_account_are_remembered():
     )
     more = reloaded(reloaded(fit).update(data=tuesday))
     assert more.summary().select("total", "exposure").rows() == [(5, 1.5), (0, 1.5)]
-    assert more.provenance.rows == (5, {"filtered": 2})
+    assert more.provenance.rows[:2] == (5, {"filtered": 2})
     assert list(fit.update(data=tuesday, where="").statistics["count"]) == [5, 9]
 
 

@@ -36,7 +36,7 @@ def test_every_row_is_counted_or_accounted_for(clean, upload, options):
     log = log.with_columns(spent_before=pl.when(pl.col("user_id") != 7).then("spent_before"))
     result = rf.experiment(upload(log), where="clicks >= 0", **OPTIONS, **options)
     assert (result.n_crossed, result.n_unassigned) == (1, 7)
-    assert result.rows == (len(log), {"filtered": 4, "no unit": 3})
+    assert result.rows[:2] == (len(log), {"filtered": 4, "no unit": 3})
 
     found, expected = result.frame, rf.experiment(clean, **OPTIONS, **options).table
     for name in ("n", "value", "lift_lower", "log_bayes_factor"):

@@ -63,7 +63,7 @@ def test_a_wide_table_is_filtered_and_checked_in_batches():
     frame = pl.DataFrame(values).with_row_index("id")
     names = frame.columns[1:]
     fit = rf.fit(lk.Multinomial(), names, data=frame.lazy(), where="id >= 20", by="id >= 50")
-    assert fit.provenance.rows == (60, {"filtered": 20})
+    assert fit.provenance.rows[:2] == (60, {"filtered": 20})
     assert fit.groups == [False, True]
     assert_same_statistics(fit[True], rf.fit(lk.Multinomial(), names, data=frame[50:]))
     with pytest.raises(rf.DataError, match="divisor"):

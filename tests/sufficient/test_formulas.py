@@ -119,7 +119,7 @@ def test_where_leaves_out_rows_before_they_are_checked(upload):
     data = upload(pl.DataFrame({"site": sites, "x": [3, None, 4, -1, 12, 5]}))
     fit = rf.fit(lk.Binomial(), "x", trials=10, by="site", data=data, where="site != 'test'")
     assert summary(fit, "site", "n", "total", "n_missing") == [("a", 1, 3, 1), ("b", 1, 4, 0)]
-    assert fit.provenance.rows == (6, {"filtered": 3})
+    assert fit.provenance.rows[:2] == (6, {"filtered": 3})
     fit = rf.fit(lk.Binomial(), "x", trials=10, by="site", data=data, where="0 <= x <= 10")
     assert summary(fit, "site", "n", "n_missing") == [("a", 1, 0), ("b", 1, 0), (None, 1, 0)]
     fit = rf.fit(lk.Poisson(), "x", weights="2", data=data, where="x > 99")
@@ -242,10 +242,10 @@ def test_units_are_counted_once_in_each_group_and_every_row_is_accounted_for(upl
     model = lk.Poisson(), "any(event == 'buy')"
     fit = rf.fit(*model, data=data, unit="user", by="arm", where="event != 'bot'")
     assert summary(fit, "arm", "n", "total", "n_missing") == [("A", 2, 1, 0), ("B", 1, 1, 0)]
-    assert fit.provenance.rows == (10, {"filtered": 2, "no unit": 3})
+    assert fit.provenance.rows[:2] == (10, {"filtered": 2, "no unit": 3})
     fit = rf.fit(*model, data=data, unit="user", by={"busy": "count() > 1"})
     assert summary(fit, "busy", "n", "total") == [(False, 1, 0), (True, 2, 2)]
-    assert fit.provenance.rows == (10, {"no unit": 4})
+    assert fit.provenance.rows[:2] == (10, {"no unit": 4})
 
 
 def test_a_column_outside_an_aggregate_is_constant_within_a_unit(upload):

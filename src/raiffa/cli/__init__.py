@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
 from raiffa import __version__
 from raiffa.errors import RaiffaError
@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (RaiffaError, CycloptsError) as error:
         from raiffa.display.terminal import harmless
 
-        print(f"raiffa: {harmless(str(error))}", file=sys.stderr)
+        print(f"raiffa: {harmless(_message(error))}", file=sys.stderr)
         return BAD_INPUT
     except BrokenPipeError:
         # The reader has all that it wants. Python would complain on flushing the rest at exit.
@@ -49,6 +49,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0
+
+
+def _message(error: Exception) -> str:
+    """What went wrong, in the user's terms."""
+    if isinstance(error, MissingArgumentError) and error.argument:
+        command = " ".join(["raiffa", *(error.command_chain or ())])
+        return f"{error.argument.name} is required, with a value. See `{command} --help`"
+    return str(error)
 
 
 def _application() -> App:

@@ -29,21 +29,26 @@ def compare(
     save: Target = None,
     force: bool = False,
 ) -> None:
-    """Rank the arms of an experiment, within each segment.
+    """Find which group is best under a model, and by how much.
 
-    Example: `raiffa compare visits.csv --model Bernoulli --values bought --across variant`
+    For a table of totals: `raiffa compare ads.csv --model Binomial --values conversions
+    --trials visitors --across variant --baseline A`
+
+    For an event log with several rows a user, use `raiffa experiment`.
 
     Args:
-        paths: Files as `raiffa fit` takes them, or one saved fit.
-        across: The key whose values are the arms. The keys of --by make the segments.
-        baseline: The arm to set the others against, for their difference and lift.
-        best: Which end wins.
-        on: The parameter to compare. By default, the expected value of one observation.
+        paths: CSV, TSV, Parquet, JSON Lines or xlsx files, globs, - for standard input, or one
+            saved fit.
+        across: The column that names the arms. With --by, they are compared within each segment.
+        baseline: The arm to compare the others with, which gives their lifts and verdicts.
+        best: Whether the highest or the lowest value is wanted.
+        on: The parameter or formula to compare. By default, the mean of one observation.
         mass: The probability within each interval.
         trust_model: Give the model's exact answer even where the rows contradict it.
-        metric: What to call the quantity in the output for people. By default, as --values does.
+        metric: A name for what is compared, to use in the readout, the plot and the report.
         save: Also save the fit here.
-        force: Count files that repeat one another, and let --save replace any file but an input.
+        force: Read files even if one is a copy of another, and let --save replace any file that
+            is not an input.
     """
     from raiffa.display.views import View
     from raiffa.saving import saved

@@ -58,21 +58,25 @@ def experiment(
     --metric "conversion=any(revenue > 0)"`
 
     Args:
-        paths: Files as `raiffa fit` takes them.
-        across: The column or formula that gives each row's arm.
-        baseline: The arm that the others are set against.
-        unit: What was randomised, such as user_id, or None if each row is one.
-        metric: Such as "revenue=sum(revenue)", or "ms=Metric('sum(ms)', per='count()',
-            best='lowest', guardrail=0.02, covariates=['ms_before'])". Repeat it for each.
-        by: The keys of segments, each of which is read out by itself.
-        strata: Values of a unit, such as the week it joined, within which arms are compared.
-        split: The intended shares, such as control=0.9,B=0.1. By default they are equal.
-        where: Keep only the rows of which this is true.
-        prior: A distribution of the log lift, such as "Normal(mean=0, sd=0.02)".
+        paths: CSV, TSV, Parquet, JSON Lines or xlsx files, globs, or - for standard input.
+        across: The column that names each row's arm, such as variant. It may be a formula.
+        baseline: The arm to compare the others with, such as control.
+        unit: The ID of what was randomised, such as user_id. Write None if each row is one unit.
+        metric: What to measure of each unit, such as "conversion=any(revenue > 0)" or
+            "revenue=sum(revenue)". Repeat it for each metric. For a ratio, a guardrail or CUPED,
+            write "ms=Metric('sum(ms)', per='count()', best='lowest', guardrail=0.02,
+            covariates=['ms_before'])".
+        by: Also read out each segment of this column, such as country.
+        strata: Compare the arms within each value of this, such as the week a user joined. Use
+            it if the split changed during the test.
+        split: The planned shares of the units, such as control=0.9,B=0.1. By default, equal.
+        where: Keep only the rows that meet this condition, such as "country != 'test'".
+        prior: A prior for the log of arm / baseline, such as "Normal(mean=0, sd=0.02)".
         shrink: Shrink each segment's lift towards those of the others.
-        final: This is the one planned look, so the intervals decide.
+        final: Declare that this is the one planned look, so that the intervals decide. Without it,
+            a verdict needs more evidence, and may be checked every day.
         mass: The probability within each interval.
-        force: Count files that repeat one another.
+        force: Read all the files, even if one is a copy of another.
     """
     from raiffa import experiments
     from raiffa.display.experiments import readout_of

@@ -25,7 +25,8 @@ def fit(
     Args:
         paths: CSV, TSV, Parquet, JSON Lines or xlsx files, globs, or - for standard input.
         save: Also save the fit here, for `update`, `merge` and `show`.
-        force: Count files that repeat one another, and let --save replace any file but an input.
+        force: Read files even if one is a copy of another, and let --save replace any file that
+            is not an input.
     """
     with reading.open(paths) as files:
         summary.guard(files, save)

@@ -30,7 +30,7 @@ Paths = Annotated[list[str], Parameter(metavar="FILE")]
 Assignments = Annotated[
     tuple[str, ...], Parameter(metavar="NAME=TEXT", show_default=False, allow_leading_hyphen=True)
 ]
-Formula = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+Formula = Annotated[str | None, Parameter(metavar="FORMULA", allow_leading_hyphen=True)]
 Column = Annotated[str | None, Parameter(metavar="COLUMN")]
 Several = Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)]
 
@@ -39,19 +39,19 @@ Several = Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=Fa
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     sheet: str | None = None
-    """The sheet of a workbook that has several, or "*" for all of them."""
+    """Which sheet of a workbook to read, or "*" for all of them."""
     encoding: str | None = None
     """The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark, where numbers such as 1,234 leave it in doubt."""
+    """The decimal mark. With "." 1,234 is over a thousand, and with "," it is just over 1."""
     missing: Annotated[
         tuple[str, ...], Parameter(metavar="WORD", show_default=False, allow_leading_hyphen=True)
     ] = ()
-    """A further word for a missing value, such as "n.d." or -999. Repeat it for each."""
+    """Another word or code that means a missing value, such as "n.d." or -999. Repeatable."""
     totals: Annotated[bool | None, Parameter(negative="--no-totals")] = None
-    """Look for rows of totals, as by default. --no-totals keeps every row."""
+    """Rows of totals are left out by default. --no-totals keeps every row."""
     table: int | None = None
-    """Which to read, counting from 1, of tables that are stacked in one file or sheet."""
+    """If a file or sheet has several tables, one under another: which to read, counting from 1."""
 
     def open(self, paths: Sequence[str]) -> AbstractContextManager[list[Local]]:
         """The files at `paths`."""
@@ -63,12 +63,13 @@ class Reading:
 @dataclass(frozen=True, kw_only=True)
 class Columns:
     values: Several = ()
-    """The observations: a column or, here as for any column, a formula such as "days(a, b)".
-    Repeat it, or use commas, for a model of several columns."""
+    """The column of observations. Any COLUMN may also be a formula, such as "days(a, b)".
+    For a model of several columns, repeat it or use commas."""
     where: Formula = None
-    """Keep only the rows of which this is true, such as "site != 'pilot'"."""
+    """Keep only the rows that meet this condition, such as "site != 'pilot'"."""
     unit: Several = ()
-    """What is independent, such as a user. Its rows are rolled up, by sum(x), any(x > 0)..."""
+    """The ID, such as user_id, whose rows make one observation. Say how in --values, as in
+    "sum(revenue)" or "any(revenue > 0)"."""
     trials: Column = None
     """The trials in each row. This and the next two may also be one number for all rows."""
     exposure: Column = None
@@ -82,7 +83,7 @@ class Columns:
     upper: Column = None
     """The value is known only to lie between --values and this. Blank means no limit."""
     entry: Column = None
-    """The age at which each subject came under watch, having lasted that long."""
+    """The age at which each subject entered the study, if it had to survive until then."""
     predictors: Several = ()
     """The predictors of a regression: columns, formulas or NAME=FORMULA."""
     weights: Column = None
@@ -153,11 +154,12 @@ class Model:
     model: str | None = None
     """The likelihood, such as Poisson or "Normal(sd=2)". `raiffa models` lists them."""
     prior: str | None = None
-    """Such as "Beta(2, 8)" or "Hierarchy(Gamma)". By default, the reference prior."""
+    """The prior, such as "Beta(2, 8)" or "Hierarchy(Gamma)". By default, the reference prior."""
     by: Several = ()
-    """The keys of the groups: columns, formulas or NAME=FORMULA. Repeat it, or use commas."""
+    """Split the rows into groups by a column, a formula or NAME=FORMULA. For several, repeat it
+    or use commas."""
     pool: Several = ()
-    """Of several keys, those that a hierarchy or a shared variance pools across."""
+    """With several --by columns: the ones that a hierarchy or a shared variance pools across."""
     density: Formula = None
     """In place of --model: the density of one observation x, with the next three options."""
     space: Space = Space()
@@ -184,7 +186,11 @@ class Model:
     def likelihood(self) -> Likelihood:
         """The likelihood that was named, or derived from its density."""
         if (self.model is None) == (self.density is None):
-            raise InputError("give either --model or --density: `raiffa models` lists the models")
+            raise InputError(
+                "give either --model or --density. The usual models are Bernoulli for yes or no, "
+                "Binomial for successes out of --trials, Poisson for counts and Normal for "
+                "measurements. `raiffa models` lists them all"
+            )
         if self.density is not None:
             derived: Likelihood = self.space.derive(self.density).likelihood
             return derived

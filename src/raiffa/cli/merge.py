@@ -9,13 +9,14 @@ from raiffa.files.sources import opened
 def merge(
     paths: Paths, /, *, force: bool = False, summary: Summary = Summary(), save: Target = None
 ) -> None:
-    """Join saved fits of different rows into the fit of them all.
+    """Join saved fits of different rows into one fit of all the rows.
 
     Example: `raiffa merge north.parquet south.parquet --save all.parquet`
 
     Args:
         paths: Saved fits with the same model, prior and keys.
-        force: Go on where rows may count twice, were read differently, or be lost by --save.
+        force: Merge even if rows may count twice or were read differently, and let --save replace
+            a fit of other rows.
         save: Save the merged fit here.
     """
     from raiffa.saving.saved import load

@@ -42,9 +42,10 @@ Target = Annotated[str | None, Parameter(metavar="FILE", group=RESULTS)]
 @dataclass(frozen=True, kw_only=True)
 class Output:
     format: Literal["table", "csv", "json", "parquet"] | None = None
-    """A table for people, or every row at full precision. By default, as --output ends."""
+    """A short table to read, or every row and column at full precision. The default follows the
+    ending of --output, and is otherwise a table."""
     output: Target = None
-    """Write the results here, and not to standard output."""
+    """Write the results to this file, in place of standard output."""
 
     @property
     def kind(self) -> str:

@@ -35,17 +35,17 @@ class Samples:
     values: Several = ()
     """The measurements: one column, or two for x − y. Repeat it, or use commas."""
     across: Column = None
-    """The key that splits one column into arms, each of which is set against the baseline."""
+    """The column that names the arms. Each arm is compared with the baseline."""
     baseline: str | None = None
     """The arm that is subtracted from the others. By default, the first in sorted order."""
     pair: Column = None
     """With --across: the key that matches rows into pairs, for a paired test."""
     by: Several = ()
-    """The keys of segments that each get a test, as `raiffa fit` takes them."""
+    """Run a separate test in each segment of these columns."""
     where: Formula = None
-    """Keep only the rows of which this is true, such as "site != 'pilot'"."""
+    """Keep only the rows that meet this condition, such as "site != 'pilot'"."""
     unit: Several = ()
-    """What is independent, such as a user. Its rows are rolled up, by sum(x), mean(x)..."""
+    """The ID, such as user_id, whose rows make one observation, as in --values "mean(x)"."""
     weights: Column = None
     """How many observations each row counts for."""
     n: Column = None
@@ -116,7 +116,7 @@ def test(
     scale: Annotated[float, Parameter(group=RESULTS)] = 2**-0.5,
     force: bool = False,
 ) -> None:
-    """Run a t, z or variance test, and show its Bayesian twin beside it.
+    """Run a t, z or variance test, and show its Bayesian counterpart beside it.
 
     Example: `raiffa test sleep.csv --values extra --across group --equal-variance`
 
@@ -124,7 +124,7 @@ def test(
         paths: CSV, TSV, Parquet, JSON Lines or xlsx files, globs, or - for standard input.
         mass: The level of the confidence and credible intervals.
         scale: The scale of the Cauchy prior on the effect size, in the Bayes factor.
-        force: Count files that repeat one another.
+        force: Read all the files, even if one is a copy of another.
     """
     from raiffa.display.hypothesis_tests import legend, side_by_side
 

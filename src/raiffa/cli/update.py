@@ -27,8 +27,9 @@ def update(
     Args:
         state: The saved fit. It is replaced whole, or not at all.
         paths: The new files.
-        discount: First multiply the weight of the earlier rows by this, which is at most 1.
-        force: Go on where rows may count twice, lack a companion, or be lost by --save.
+        discount: Let the earlier rows fade: multiply their weight by this, which is at most 1.
+        force: Update even if rows may count twice or lack a column that earlier rows had, and let
+            --save replace a fit of other rows.
         save: Save the new fit here, and leave the old one as it is.
     """
     from raiffa.saving.saved import load

@@ -19,6 +19,7 @@ LIFT_MISLEADS = "the baseline may be 0 or negative, so lift misleads: read the d
 # Remarks on columns that not every table shows.
 INFINITE_MEAN, UNDEFINED_MEAN = "the mean is infinite", "the mean is undefined"
 INFINITE_LOSS = "the expected loss is infinite"
+TAIL_LEFT_OUT = "mean and expected_loss ignore a tail of probability 1e-15 that makes them infinite"
 
 _SIGNS = {"highest": 1, "lowest": -1}
 _INTERVALS = [name + end for name in ("difference", "lift") for end in ("", "_lower", "_upper")]

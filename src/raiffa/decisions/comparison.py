@@ -1,5 +1,6 @@
 """`compare`: the table that ranks the groups of a fit along one key."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -10,7 +11,7 @@ from raiffa._typing import Array
 from raiffa.decisions import misspecification
 from raiffa.decisions.best_arm.pooled import Dependent
 from raiffa.decisions.columns import Remark, compare_posteriors, require_one_mass, sign_of
-from raiffa.decisions.segments import Segments, arm_key, has_arm
+from raiffa.decisions.segments import Segments, arm_key, has_arm, spelled_alike
 from raiffa.distributions import Distribution, Scalar
 from raiffa.errors import InputError
 from raiffa.inference import Fit, dispersion
@@ -18,6 +19,7 @@ from raiffa.inference.analysis import Pooled
 from raiffa.kernels import BetaKernel, GammaKernel
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups
+from raiffa.sufficient.accounting import NOT_INDEPENDENT
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 # An arm whose probability of being best is within this of 0 or 1 has clearly lost or won.
 _CLEAR = 0.01
+_NAMES_OF_TOTALS = ("total", "totals", "grand total", "subtotal", "all", "overall")
 
 
 class Comparison(NamedTuple):
@@ -111,6 +114,8 @@ def compared(
             fit, segments, on, posteriors, proper
         )
         remarks, doubts = remarks + said, doubts + doubted
+        posteriors, said = misspecification.without_far_tails(posteriors, proper)
+        remarks += said
     analysis, independent = spread.fit.analysis, posteriors.pooled(None)
     if isinstance(analysis, Pooled) and segments.lie_within(analysis.pools):
         means = np.zeros(len(groups))
@@ -122,6 +127,8 @@ def compared(
     )
 
     doubts += _resting_on_prior(fit, columns, on, sign)
+    if not trust_model and any(NOT_INDEPENDENT in text for text in fit.provenance.rows.warnings):
+        doubts.append((True, "one person seems to have several rows, so give unit="))
     remarks = [
         (~proper, "improper posterior: needs more data or a proper prior"),
         (proper & ~segments.everywhere(proper), "another arm's posterior is improper"),
@@ -130,6 +137,7 @@ def compared(
         (misspecification.has_many_blanks(fit), "many rows were skipped as missing"),
         *analysis.remarks(),
         *doubts,
+        *_on_names(groups[across]),
         *unassigned,
     ]
     note, doubt = (
@@ -163,6 +171,17 @@ def _of_arms(fit: Fit, groups: Groups, across: str) -> tuple[Fit, Groups, list[R
     return Fit(fit.likelihood, prior, statistics, fit.pool, fit.provenance), groups, [remark]
 
 
+def _on_names(key: "pl.Series") -> Iterator[Remark]:
+    """Remarks on arms whose names suggest that they are not arms of their own."""
+    arms = [arm for arm in key.unique().to_list() if isinstance(arm, str)]
+    if twins := [name for names in spelled_alike(arms) for name in names]:
+        remark = "another arm's name differs only in spelling: if they are one arm, recode them"
+        yield key.is_in(twins).to_numpy(), remark
+    if totals := [arm for arm in arms if arm.strip().casefold() in _NAMES_OF_TOTALS]:
+        remark = "its name suggests a total of the other arms: if so, leave it out with where="
+        yield key.is_in(totals).to_numpy(), remark
+
+
 def _quantity(fit: Fit, on: str | None, size: int) -> tuple[Scalar, Array]:
     """The posteriors of what is compared, for the groups where it is proper, and which those are.
 
@@ -183,9 +202,9 @@ def _resting_on_prior(
 ) -> list[Remark]:
     """The arms that have next to no data, or owe their chance of being best to the default prior.
 
-    The second is so where the maximum likelihood estimate is at an end of the parameter's range, as
-    with no successes, or where discounting has left less than one event. An arm is excused if it
-    has clearly lost, or has clearly won although the prior moved it towards the losing end.
+    The prior decides where the maximum likelihood estimate is at an end of the parameter's range,
+    as with no successes, or where discounting has left less than one event. An arm gets no remark
+    if it has clearly lost, or has clearly won although the prior moved it towards the losing end.
     """
     if fit.stated_prior is not None:
         return []

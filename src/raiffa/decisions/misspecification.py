@@ -1,6 +1,6 @@
 """What `compare` does where the rows contradict the model.
 
-It refuses what no correction can mend: an expected value that rests on an assumed shape, and values
+It refuses what no correction can fix: an expected value that rests on an assumed shape, and values
 that are often blank. Otherwise it takes the uncertainty from the rows, through their dispersion or
 their skewness. Rows that agree with the model keep their exact posterior.
 """
@@ -13,13 +13,14 @@ import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.decisions import skewness
-from raiffa.decisions.columns import Remark
+from raiffa.decisions.columns import TAIL_LEFT_OUT, Remark
 from raiffa.decisions.segments import Segments
 from raiffa.distributions import NormalInverseGamma, Scalar, StudentT
 from raiffa.errors import DataError, InputError, NoMaximumError
 from raiffa.inference import Fit, dispersion
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispersion import Dispersion, Null
+from raiffa.inference.grid.marginal import CutMarginal, GridMarginal
 from raiffa.likelihoods import Hurdle, LogNormal, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
@@ -53,8 +54,8 @@ def refuse_assumed_shape(fit: Fit, on: str | None) -> None:
     likelihood = fit.likelihood
     if on is None and likelihood.declared_as in (Hurdle, LogNormal):
         raise InputError(
-            f"under {likelihood!r} the expected value rests on the assumed shape, and no amount of "
-            "data mends a wrong one. To compare means use experiment, which assumes no shape. Or "
+            f"under {likelihood!r} the expected value is right only if the assumed shape is, "
+            "however many the rows. To compare means, use experiment, which assumes no shape. Or "
             f"name a parameter with on=, from {list(likelihood.parameters)}, or give {_TRUST}"
         )
 
@@ -141,6 +142,19 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
     return Corrected(fit, own.value, factor, remarks, [(is_dispersed & (n < _FEW_ROWS), too_few)])
 
 
+def without_far_tails(posteriors: Scalar, present: Array) -> tuple[Scalar, list[Remark]]:
+    """Posteriors from a grid, with a finite mean where only a negligible tail makes it infinite.
+
+    Under `NegativeBinomial()`, say, the mean is infinite however many the rows, because no data can
+    rule out a shape near 0. No decision should rest on that.
+    """
+    if not isinstance(posteriors, GridMarginal):
+        return posteriors, []
+    cut, is_changed = CutMarginal.of_marginal(posteriors), np.zeros_like(present)
+    is_changed[present] = np.isinf(posteriors.mean()) & np.isfinite(cut.mean())
+    return (cut, [(is_changed, TAIL_LEFT_OUT)]) if is_changed.any() else (posteriors, [])
+
+
 def _pooled(own: Dispersion, segments: Segments) -> tuple[Array, Null]:
     """The mean of each segment's dispersions, weighted by their degrees of freedom."""
     total = partial(segments.total, where=np.isfinite(own.value))
@@ -169,7 +183,7 @@ def allow_for_skewness(
         return means, remarks, []
     if not isinstance(means, StudentT) or isinstance(fit.analysis, Pooled):
         uneven: Flags = is_skewed & (abs(pooled) > _NEGLIGIBLE_SKEW * np.sqrt(n))
-        doubt = "skewed, which this prior or pooling cannot allow for: experiment does"
+        doubt = "skewed, and this prior or pooling allows no correction for that: use experiment"
         return means, remarks, [(uneven, doubt)]
     # A prior that counts as some rows adds to the mean's weight, but nothing to its third moment.
     posterior = fit.posterior

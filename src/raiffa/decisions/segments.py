@@ -1,6 +1,8 @@
 """How the groups of a fit fall into segments of arms that are compared."""
 
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,7 +31,10 @@ class Segments:
         self.sizes = np.bincount(self.codes)[self.codes]
         if self.sizes.max(initial=0) < 2:
             where = " in some segment" * (len(groups.names) > 1)
-            raise InputError(f"a comparison needs two arms or more{where}, but {across!r} has not")
+            raise InputError(
+                f"a comparison needs two arms or more{where}, but {across!r} has only one value"
+                + " in each" * bool(where)
+            )
         self.has_baseline, self.baselines = baseline is not None, np.full(len(groups), -1)
         if baseline is not None:
             positions = _positions(groups, across, baseline)
@@ -78,6 +83,19 @@ def has_arm(key: "pl.Series") -> Array:
     else:
         named = key.is_not_null()
     return named.fill_null(False).to_numpy()
+
+
+def spelled_alike(arms: Iterable[object]) -> list[list[str]]:
+    """The sets of distinct names that differ only in letter case, spaces, hyphens or underscores.
+
+    >>> spelled_alike(["control", "B+", "B-", "Control ", "new-page", "new_page"])
+    [['control', 'Control '], ['new-page', 'new_page']]
+    """
+    spellings = defaultdict(list)
+    for arm in arms:
+        if isinstance(arm, str):
+            spellings[re.sub(r"[\s_-]+", " ", arm.strip().casefold())].append(arm)
+    return [names for names in spellings.values() if len(names) > 1]
 
 
 def _positions(groups: Groups, across: str, arm: object) -> Array:

@@ -22,6 +22,8 @@ _GOOD = ("better", "safe")
 _MOST_NAMED, _MOST_SENTENCES = 6, 4
 # Up to this many verdicts each get a finding with its figures. Beyond it, they are listed by name.
 _MOST_DETAILED, _MOST_LISTED = 8, 1000
+# Undecided comparisons get a finding only if the whole readout has at most this many.
+_MOST_UNDECIDED = 3
 
 
 class Finding(NamedTuple):
@@ -41,11 +43,12 @@ def headline(readout: Readout) -> str:
         return " ".join([f"Overall: {headline(readout.overall)}", *_verdicts(readout)])
     if readout.rows["prob_beats_baseline"].count() == 0:
         return _no_answer(readout)
-    return " ".join([*(_verdicts(readout) or _no_difference(readout)), *_open_guardrails(readout)])
+    sentences = _verdicts(readout) or _no_difference(readout)
+    return " ".join([*sentences, *_undecided_in_doubt(readout), *_open_guardrails(readout)])
 
 
 def _no_answer(readout: Readout) -> str:
-    """A prior may give a fit its answer, but none can help an experiment."""
+    """Why nothing was compared. Only a fit is advised to take a prior, which could help it."""
     reasons = readout.rows["note"].drop_nulls().unique()
     if readout.metric is not None:
         return NO_ANSWER
@@ -77,21 +80,29 @@ def _verdicts(readout: Readout) -> list[str]:
 
 
 def _no_difference(readout: Readout) -> list[str]:
-    """A guardrail asks something else: it may be undecided where the arms clearly differ."""
-    rows = readout.rows.drop_nulls("prob_beats_baseline").filter(~_is_guardrail(readout))
+    """The sentence for a readout with no verdict, about the metrics of which it can be said.
+
+    A guardrail may be undecided where the arms clearly differ, and so may a row in doubt.
+    """
+    rows = readout.rows.drop_nulls("prob_beats_baseline")
+    rows = rows.filter(~_is_guardrail(readout), pl.col("doubt").is_null())
     if rows.is_empty():
         return []
-    rivals = _arms(readout, rows) if rows["arm"].n_unique() == 1 else "the other arms"
+    rivals = _arms(readout, rows, "or")
     opening = "No segment by itself shows a clear" if readout.keys else "No clear"
-    between = f"between {rivals} and {readout.baseline_in_words}"
-    sentences = [f"{opening} difference in {_metrics(rows)} {between}."]
-    if (doubted := rows.drop_nulls("doubt")).height:
-        sentences.append(f"A check casts doubt on {_metrics(doubted)}{_somewhere(readout)}.")
-    return sentences
+    baseline, is_one = readout.baseline_in_words, rows["arm"].n_unique() == 1
+    between = f"{rivals} and {baseline}" if is_one else f"{baseline} and {rivals}"
+    return [f"{opening} difference in {_metrics(rows, 'or')} between {between}."]
+
+
+def _undecided_in_doubt(readout: Readout) -> Iterator[str]:
+    if (rows := readout.rows.drop_nulls("doubt").filter(verdict="undecided")).height:
+        whom = f"{_arms(readout, rows)} on {_metrics(rows)}{_somewhere(readout)}"
+        yield f"There is no verdict for {whom}, and a check casts doubt on the figures."
 
 
 def _open_guardrails(readout: Readout) -> Iterator[str]:
-    """Silence about an undecided guardrail would read as leave to go ahead."""
+    """A sentence for each undecided guardrail, since silence would suggest that it is safe."""
     rows = readout.rows.filter(_is_guardrail(readout), verdict="undecided")
     for part in rows.partition_by("metric"):
         verb = "are" if part["arm"].n_unique() > 1 else "is"
@@ -109,7 +120,7 @@ def findings(readout: Readout) -> list[Finding]:
 
 def _own_findings(readout: Readout) -> list[Finding]:
     rows = _unlike_overall(readout).drop_nulls(["change", "verdict"])
-    is_few = pl.col("doubt").is_null() & (rows.height <= _MOST_DETAILED)
+    is_few = pl.col("doubt").is_null() & (rows.height <= _MOST_UNDECIDED)
     is_few &= readout.overall is None
     shown = rows.filter(pl.col("verdict").is_in(list(_SAID)) | is_few)
     order = pl.col("verdict").replace_strict({"harmed": 0, "worse": 0, "undecided": 2}, default=1)
@@ -138,6 +149,8 @@ def _detailed(readout: Readout, row: pl.DataFrame) -> Finding:
     estimates = row[["change" + end for end in ENDS]].row(0)
     median, lower, upper = formatting.changes(estimates, is_lift, metric in readout.proportions)
     change = f"{subject} changes {metric} by {median} against {baseline}"
+    if verdict == "undecided":
+        change = f"the best estimate for {subject} on {metric} is {median} against {baseline}"
     interval = f"{percent(readout.mass)} interval {lower} to {upper}"
     goal = f"; {readout.goals[metric]}" if metric in readout.goals else ""
     return Finding(verdict, f"{verdict.capitalize()}: {change} ({interval}{goal}).")
@@ -213,11 +226,11 @@ def _somewhere(readout: Readout) -> str:
     return " in some segments" if readout.keys else ""
 
 
-def _arms(readout: Readout, rows: pl.DataFrame) -> str:
-    return formatting.listed(
-        [readout.arm_in_words(arm) for arm in rows["arm"].unique().sort()], _MOST_NAMED
-    )
+def _arms(readout: Readout, rows: pl.DataFrame, conjunction: str = "and") -> str:
+    names = [readout.arm_in_words(arm) for arm in rows["arm"].unique().sort()]
+    return formatting.listed(names, _MOST_NAMED, conjunction)
 
 
-def _metrics(rows: pl.DataFrame) -> str:
-    return formatting.listed(rows["metric"].unique(maintain_order=True).to_list(), _MOST_NAMED)
+def _metrics(rows: pl.DataFrame, conjunction: str = "and") -> str:
+    names = rows["metric"].unique(maintain_order=True).to_list()
+    return formatting.listed(names, _MOST_NAMED, conjunction)

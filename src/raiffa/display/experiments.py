@@ -4,13 +4,15 @@ import os
 from collections.abc import Iterator, Mapping
 
 from raiffa._typing import Array
+from raiffa.decisions.misspecification import are_many_blanks
 from raiffa.display import formatting
-from raiffa.display.description import account_of
+from raiffa.display.description import account_of, warnings_of
 from raiffa.display.intervals import percent
 from raiffa.display.readout import Readout
 from raiffa.experiments import Experiment, Metric
-from raiffa.experiments.analysis import DOUBTS
+from raiffa.experiments.analysis import DOUBTS, FEWEST_UNITS
 from raiffa.experiments.design import Design
+from raiffa.experiments.scan import ARM
 from raiffa.experiments.split import Split, differs_between_segments
 from raiffa.files.sources import PathLike
 from raiffa.sufficient.accounting import NO_UNIT
@@ -25,6 +27,7 @@ def readout_of(result: Experiment) -> Readout:
     """All that is shown of an experiment."""
     design, table, files = result.design, result.frame, list(result.scan.inputs)
     metrics, is_invalid = design.metrics, result.split is not None and result.split.is_mismatched
+    comparisons = table["prob_beats_baseline"].count()
     return Readout(
         table,
         design.across,
@@ -38,7 +41,7 @@ def readout_of(result: Experiment) -> Readout:
         doubts=table["note"].str.extract_many(DOUBTS).list.first(),
         title=f"Experiment: {files[0].name}" if len(files) == 1 else "Experiment",
         warnings=list(_warnings(result)),
-        rule="" if is_invalid else _rule(design, table["prob_beats_baseline"].count()),
+        rule=_rule(design, comparisons) if comparisons and not is_invalid else "",
         facts=list(_facts(result)),
     )
 
@@ -51,9 +54,26 @@ def write_report(result: Experiment, path: PathLike) -> None:
 
 
 def _warnings(result: Experiment) -> Iterator[str]:
+    """What the reader must know before the table, the gravest first."""
     design, split, scan = result.design, result.split, result.scan
     if split is not None and split.is_mismatched:
-        yield _mismatch(split, is_stated=design.split is not None)
+        yield _mismatch(split, design)
+    yield from (text for _, text in warnings_of(scan.rows))
+    if not design.selection.unit and scan.units.sum() < FEWEST_UNITS * scan.keys[ARM].n_unique():
+        yield (
+            "Each row was taken as one unit, and there are too few for a verdict. If the rows hold "
+            "totals, such as each arm's or each day's visitors and conversions, use compare: "
+            "raiffa compare FILE --model Binomial --values conversions --trials visitors "
+            "--across COLUMN --baseline ARM"
+        )
+    for name, moments in scan.moments.items():
+        counted, units = moments.n.sum(), scan.units.sum()
+        if are_many_blanks(units - counted, counted):
+            yield (
+                f"{1 - counted / units:.0%} of the units have no value of {name}, and are left out "
+                "of it. That biases it if an arm changes who has one, as by making more users buy. "
+                "To count a blank as 0, use sum(x), any(x > 0) or fill(x, 0)."
+            )
     if (crossed := scan.n_crossed / (scan.n_crossed + scan.assignments.sum())) > _FEW_LEFT_OUT:
         yield (
             f"{crossed:.1%} of the units were seen in more than one arm, and are left out. That "
@@ -81,15 +101,22 @@ def _warnings(result: Experiment) -> Iterator[str]:
         )
 
 
-def _mismatch(split: Split, is_stated: bool) -> str:
+def _mismatch(split: Split, design: Design) -> str:
+    """How the arms' sizes differ from those intended, and the likely causes."""
     shares = split.counts / split.counts.sum()
     finding = (
         f"The shares of the units are {_shares(split, shares)}, too far from {_intended(split)} to "
         f"be chance ({_pvalue(split)}). Losing or misassigning units biases every metric."
     )
-    if is_stated:
+    if design.selection.where is not None:
+        finding += " So does a filter on anything that the treatment can change."
+    if design.split is not None:
         return finding
-    advice = " If the arms were meant to differ in size, give their shares as the split."
+    pattern = ",".join(f"{arm}=SHARE" for arm in split.arms[:_MOST_NAMED])
+    advice = (
+        " If the arms were meant to differ in size, as a holdout does, give the planned shares "
+        f"with split= or --split {pattern}."
+    )
     if shares.min() < _FEW_LEFT_OUT and len(shares) > 2:
         advice += (
             f" If {split.arms[int(shares.argmin())]!r} is no arm, leave out its rows with a filter."
@@ -106,8 +133,9 @@ def _rule(design: Design, comparisons: int) -> str:
         )
     else:
         rule = (
-            "Verdicts are safe to read every day, so they need more evidence than an interval "
-            f"that excludes 0. With no real effect, at most {chance} of comparisons ever get one."
+            f"You may check the verdicts every day: with no real effect, at most {chance} of "
+            "comparisons ever get one. That takes more evidence than an interval that excludes 0, "
+            "which is enough only at one planned look (final=True or --final)."
         )
     if (expected := comparisons * (1 - design.mass)) >= 1:
         rule += f" That is about {expected:,.0f} of these {comparisons:,}."
@@ -127,10 +155,12 @@ def _facts(result: Experiment) -> Iterator[tuple[str, str]]:
     units += f" by {', '.join(unit)}" if unit else ", one for each row"
     crossed = f"; left out: {result.n_crossed:,} seen in more than one arm"
     yield "units", units + crossed * bool(result.n_crossed)
+    if not all(moments.is_binary for moments in result.scan.moments.values()):
+        yield "values", "posterior medians, which may differ a little from plain averages"
     if design.strata:
         yield "strata", ", ".join(design.strata)
     if split is None:
-        yield "split", "not checked, since strata may differ in it and none was given"
+        yield "split", "not checked: each stratum may have its own, and none was given"
     else:
         finding = "contradicted" if split.is_mismatched else "as intended"
         yield "split", f"{_intended(split)}, {finding} ({_pvalue(split)})"

@@ -40,7 +40,8 @@ def forest(
 
     The rows are sorted if they are `ranked`, or too many to name, unless they must `keep_order`, as
     times must. If too many to name, a few are named. If too many to draw, evenly spaced ones are
-    drawn, from the first to the last. `origin` draws a line at 0.
+    drawn, from the first to the last. `origin` draws a line at 0. An interval that runs past the
+    axis ends in an arrow.
     """
     total = estimates.shape[1]
     order = np.flatnonzero(~np.isnan(estimates[0]))
@@ -66,6 +67,10 @@ def forest(
     ends = np.clip([lower, upper], 2 * left - right, 2 * right - left)
     colours, size = np.array([colour(int(row)) for row in order[y]]), 5 if names_fit else 1.5
     ax.hlines(y, ends[0], ends[1], colors=list(colours), lw=2 if names_fit else 0.7, alpha=0.45)
+    for is_cut, edge, arrow in ((lower < left, left, "<"), (upper > right, right, ">")):
+        if names_fit and is_cut.any():
+            at = np.full(is_cut.sum(), edge)
+            ax.scatter(at, y[is_cut], 30, list(colours[is_cut]), marker=arrow, lw=0, clip_on=False)
     for each in (distinct := list(dict.fromkeys(colours))):
         ax.plot(median[colours == each], y[colours == each], "o", c=each, ms=size, zorder=3)
     key = Line2D([], [], marker="o", ms=5, c=distinct[0] if len(distinct) == 1 else GREY)

@@ -94,11 +94,11 @@ def chance(probability: float) -> str:
     return ">99.9%" if probability > 0.999 else f"{probability:.1%}"
 
 
-def listed(names: Sequence[str], most: int) -> str:
+def listed(names: Sequence[str], most: int, conjunction: str = "and") -> str:
     """Some names in a sentence.
 
     >>> listed("ABC", 5), listed("ABCDEF", 3)
     ('A, B and C', 'A, B, C and 3 more')
     """
     *others, last = names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {conjunction} {last}" if others else last

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from raiffa._typing import Array
 from raiffa.decisions.columns import LIFT_MISLEADS
 from raiffa.display.colours import COLOURS, GREY
 from raiffa.display.terminal import key_text
@@ -32,6 +33,7 @@ class Readout:
         overall: the same comparison with all the segments taken as one, if there is one.
         best: which end wins, where there is no baseline.
         doubts: for each row, why a check has undermined its numbers, or null.
+        trials: each row's number of trials, to show in place of its number of observations.
         posteriors: those of the rows that have a value, if they are to be drawn.
         warnings: sentences that follow the decision, before the table.
         rule: a sentence on how the verdicts were reached.
@@ -51,6 +53,7 @@ class Readout:
     overall: "Readout | None" = None
     best: str = "highest"
     doubts: pl.Series | None = None
+    trials: Array | None = None
     posteriors: Scalar | None = None
     title: str = "Experiment"
     warnings: Sequence[str] = ()
@@ -78,7 +81,7 @@ class Readout:
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        """The table under names that no key can clash with, by segment and metric, baseline first.
+        """The table with fixed column names, ordered by segment and metric, baseline first.
 
         `row` is the position in `table`, and `segment` and `arm` are numbers. `change`, with its
         `_lower` and `_upper`, is the lift where `is_lift`, and otherwise the difference.
@@ -100,7 +103,8 @@ class Readout:
                 else pl.repeat(self.metric, size, eager=True),
                 "arm": arms,
                 "value": table["value" if is_experiment else "median"],
-                **{name: table[name] for name in ("n", "prob_best", "expected_loss", "note")},
+                "n": table["n"] if self.trials is None else self.trials,
+                **{name: table[name] for name in ("prob_best", "expected_loss", "note")},
                 **{name: nothing if self.baseline is None else table[name] for name in _FIGURES},
                 "doubt": nothing.cast(pl.String) if self.doubts is None else self.doubts,
                 "verdict": table["verdict"] if is_experiment else nothing.cast(pl.String),
@@ -148,7 +152,7 @@ class Readout:
         return ", ".join(key_text(self.table[key][row]) for key in self.keys)
 
     def _verdicts(self) -> pl.Expr:
-        """Those of one look: an arm is better or worse if its interval excludes a change of 0."""
+        """The verdicts of one look: an arm is better or worse if its interval excludes 0."""
         if self.baseline is None:
             return pl.when(pl.col("prob_best") >= self.mass).then(pl.lit("best"))
         chance, tail = pl.col("prob_beats_baseline"), (1 - self.mass) / 2

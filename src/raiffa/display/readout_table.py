@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 from rich.cells import cell_len
 
-from raiffa.decisions.columns import INFINITE_LOSS, INFINITE_MEAN, UNDEFINED_MEAN
+from raiffa.decisions.columns import INFINITE_LOSS, INFINITE_MEAN, TAIL_LEFT_OUT, UNDEFINED_MEAN
 from raiffa.display import formatting
 from raiffa.display.decision import headline
 from raiffa.display.intervals import percent
@@ -60,7 +60,9 @@ def short_table(readout: Readout, max_rows: int | None) -> ShortTable:
         overall = readout.overall.rows.with_columns(segment=-1)
         every_row = pl.concat([overall, every_row], how="vertical_relaxed")
     rows = every_row[:max_rows]
-    unseen = [INFINITE_MEAN, UNDEFINED_MEAN, *[INFINITE_LOSS] * (readout.baseline is not None)]
+    unseen = [INFINITE_MEAN, UNDEFINED_MEAN]
+    if readout.baseline is not None:
+        unseen += [INFINITE_LOSS, TAIL_LEFT_OUT]
     remarks: list[list[str]] = [
         [remark for remark in note.split("; ") if remark not in unseen] if note else []
         for note in rows["note"]
@@ -79,7 +81,12 @@ def short_table(readout: Readout, max_rows: int | None) -> ShortTable:
         line, numbers = _line(readout, rows[position]), [marks[r] for r in own if r in marks]
         line.cells["note"] = f"[{','.join(map(str, sorted(numbers)))}]" * bool(numbers)
         lines.append(line)
-    heads = {"arm": harmless(readout.across), "n": "n", "value": "value"}
+    heads = {
+        # A formula that recodes the arms would be too long a head.
+        "arm": "arm" if " if " in readout.across else harmless(readout.across),
+        "n": "n" if readout.trials is None else "trials",
+        "value": "value",
+    }
     if readout.baseline is None:
         heads |= {"chance": "chance to be best", "loss": "expected loss"}
     else:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from raiffa.display.description import facts, posterior_name
+from raiffa.display.description import WARNING, facts, posterior_name, warnings_of
 from raiffa.display.intervals import percent
 from raiffa.display.populations import Learned, learned
 from raiffa.display.readout import Readout
@@ -15,6 +15,7 @@ from raiffa.display.terminal import key_text
 from raiffa.errors import InputError
 from raiffa.inference import Fit
 from raiffa.inference.summary import summarise
+from raiffa.likelihoods import Binomial
 from raiffa.sufficient import Moments
 
 # The parameters of a regression that matter less than its slopes.
@@ -81,6 +82,8 @@ class View:
             self.fit, self.across, self.baseline, best, on, self.mass, self.trust_model
         )
         metric, conflicts = self.metric or self._metric_name(), conflicts_with_prior(found.fit)
+        likelihood, provenance = self.fit.likelihood, self.fit.provenance
+        totals = likelihood.totals(found.fit.statistics) if isinstance(likelihood, Binomial) else {}
         return Readout(
             found.table,
             found.across,
@@ -92,11 +95,15 @@ class View:
             goals={metric: "lower is better"} if best == "lowest" else {},
             best=best,
             doubts=found.doubts.fill_null(conflicts),
+            trials=np.asarray(totals["trials"]) if totals else None,
             posteriors=found.posteriors,
             title=f"Comparison of {metric}",
-            warnings=_counted(conflicts),
+            warnings=[*_counted(conflicts), *(text for _, text in warnings_of(provenance.rows))],
             rule="" if self.baseline is None else _rule(self.mass),
-            facts=[*facts(self.fit), ("best", f"the {best} {metric}")],
+            facts=[
+                *(fact for fact in facts(self.fit) if fact[0] != WARNING),
+                ("best", f"the {best} {metric}"),
+            ],
         )
 
     @property
@@ -145,8 +152,8 @@ class View:
 def _rule(mass: float) -> str:
     return (
         f"An arm is better or worse if its {percent(mass)} interval excludes 0. With no real "
-        f"effect, {percent(1 - mass)} of such comparisons get a verdict by chance, and more if "
-        "they are read every day: for that, use experiment."
+        f"effect, {percent(1 - mass)} of such comparisons get a verdict by chance. That holds "
+        "for one look: to check a running test every day, use experiment."
     )
 
 

@@ -34,11 +34,18 @@ FEWEST_UNITS = 20
 # A hierarchy needs this many segments to learn how much they differ.
 _FEWEST_SEGMENTS = 3
 
+# In an arm of this many units, one that makes this share of the variance is worth a note.
+_MANY_UNITS, _OUTLIER_SHARE = 200, 0.25
+
 _UNBALANCED = (
-    "the covariates differ between the arms beyond chance, so the treatment may have changed "
-    "them: leave out any that were not known beforehand"
+    "no verdict, as the covariates differ between the arms beyond chance, so the treatment may "
+    "have changed them: use only covariates that were known beforehand"
 )
-# A verdict with one of these in its note is not claimed in words.
+_OUTLIER = (
+    "one extreme unit makes over a quarter of this arm's variance, and so widens the interval: "
+    "consider a cap, as in min(sum(x), 500)"
+)
+# A readout claims nothing of a row that has one of these in its note.
 DOUBTS = [skewness.CAPPED, _UNBALANCED]
 
 
@@ -46,7 +53,11 @@ class MetricAnalysis:
     """A metric in each group, which is an arm in a segment.
 
     Attributes:
-        is_answered: whether each group has a posterior.
+        is_beta: whether the metric is a plain 0 or 1, and so has a Beta posterior.
+        has_enough: whether each group has the units for a variance.
+        varies: whether the metric varies in each group's segment.
+        is_answered: whether each group has both, and so a posterior.
+        is_rival: whether each group is another arm than the baseline.
         arms: the positions of the groups that are set against a baseline.
     """
 
@@ -72,7 +83,11 @@ class MetricAnalysis:
             self.is_rival & (baselines >= 0) & answered & answered[baselines]
         )
         self.remarks: list[Remark] = list(self._reasons_for_no_answer())
-        self.remarks.append((answered & estimates.is_unbalanced, _UNBALANCED))
+        has_outlier = (estimates.largest_share > _OUTLIER_SHARE) & (estimates.n >= _MANY_UNITS)
+        self.remarks += [
+            (answered & estimates.is_unbalanced, _UNBALANCED),
+            (answered & has_outlier & (not self.moments.is_binary), _OUTLIER),
+        ]
 
     @quiet
     def columns(self) -> dict[str, object]:
@@ -127,7 +142,7 @@ class MetricAnalysis:
         return _placed(factors, is_weighed), np.ma.filled(directions, 0.0)
 
     def _posteriors(self) -> Scalar:
-        """Those of the means of the groups that are answered."""
+        """The posteriors of the means, for the groups that are answered."""
         estimates, answered = self.estimates, self.is_answered
         if self.is_beta:
             n = estimates.n[answered]
@@ -138,13 +153,16 @@ class MetricAnalysis:
         parameters = estimates.df, estimates.mean, np.sqrt(variance), estimates.skew
         posteriors, is_capped = skewness.corrected_mean(*(each[answered] for each in parameters))
         self.remarks += [
-            (is_constant, "constant in this arm, which takes the pooled variance"),
+            (is_constant, "the metric is constant in this arm, so the pooled variance was used"),
             (self._flags(np.flatnonzero(answered)[is_capped]), skewness.CAPPED),
         ]
         return posteriors
 
     def _shrink(self, columns: dict[str, Array], has_lift: Array) -> Array:
-        """Put shrunken lifts in `columns`, and say where. A hierarchy goes before `prior=`."""
+        """Put shrunken lifts in `columns`, and return which groups have one.
+
+        Where `shrink=True` has enough segments, its hierarchy is used in place of `prior=`.
+        """
         log_lifts, errors = (np.ma.getdata(columns[name]) for name in ("log_lift", "log_lift_se"))
         pools = self.layout.arm
         is_pooled = has_lift & (np.bincount(pools, has_lift)[pools] >= _FEWEST_SEGMENTS)
@@ -185,10 +203,12 @@ class MetricAnalysis:
         n = self.estimates.n_informative
         is_early = np.minimum(n, n[self.layout.segments.baselines]) < FEWEST_UNITS
         needed = f"a verdict needs {FEWEST_UNITS} units in each arm"
-        needed += ", besides those with 0 per 0" * (self.metric.per is not None)
+        if (self.estimates.n_informative < self.estimates.n).any():
+            needed += ", not counting those whose numerator and denominator are both 0"
         self.remarks.append((is_early & self._flags(self.arms), needed))
         bad, good = ("worse", "better") if self.metric.guardrail is None else ("harmed", "safe")
-        choices = np.where(is_early, 0, directions * self.metric.sign).astype(int) + 1
+        is_withheld = is_early | self.estimates.is_unbalanced
+        choices = np.where(is_withheld, 0, directions * self.metric.sign).astype(int) + 1
         return pl.Series([bad, "undecided", good, None]).gather(np.where(self.is_rival, choices, 3))
 
     def _reasons_for_no_answer(self) -> Iterator[Remark]:
@@ -199,7 +219,10 @@ class MetricAnalysis:
         adjusted = ", once adjusted" * bool(self.metric.covariates or self.design.strata)
         is_constant = self.has_enough & ~self.varies
         is_zero = segments.total(abs(estimates.mean), self.has_enough) == 0
-        yield is_constant & is_zero, "the metric is constant, at 0 for every unit"
+        yield (
+            is_constant & is_zero,
+            "the metric is constant, at 0 for every unit, so check its formula",
+        )
         yield is_constant & ~is_zero, f"the metric is constant in each arm{adjusted}"
         yield self.is_answered & ~segments.everywhere(self.is_answered), "another arm has no answer"
 
@@ -208,7 +231,7 @@ class MetricAnalysis:
         layout, sizes = self.layout, self.moments.n
         left_out = {
             "with no value": self.n_missing,
-            "in strata with under two in some arm": layout.total(
+            "from strata in which some arm has under two": layout.total(
                 sizes * layout.in_small_strata(sizes)
             ),
         }
@@ -248,7 +271,7 @@ def _placed(values: Array, flags: Array) -> Array:
 
 
 def _has_aggregate(text: str) -> bool:
-    """Such a formula, as `mean(x)` is, has already said what becomes of blanks."""
+    """Whether a formula rolls rows up, as `mean(x)` does, and so says what becomes of blanks."""
     with suppress(InputError), reading(text, MAX_LENGTH):
         return any(map(is_aggregate, ast.walk(formula_tree(text))))
     return False

@@ -4,8 +4,10 @@ The means of a metric's terms are weighted over strata (Miratrix, Sekhon and Yu,
 by the arm's own regression to the covariates' mean in all arms (Lin, 2013). A ratio is that of two
 such means. By the delta method, its error is that of the mean of one residual for each unit.
 
-Residuals are taken about the slopes that the segment's arms share. An arm's own slopes follow its
-few largest units, so residuals about them are too small, and gave 9% of false calls in small arms.
+An arm's own slopes follow its few largest units, so residuals about them are too small. Residuals
+are therefore taken about the slopes that the segment's arms share. An arm that is small for its
+skewness takes its mean from the shared slopes too, as in CUPED (Deng et al., 2013): the error in
+its own slopes is in no variance, and would double the false calls on one side.
 """
 
 from collections.abc import Sequence
@@ -26,6 +28,8 @@ from raiffa.sufficient import Groups
 # A combination of standardised covariates with less variance than this is taken as constant.
 _COLLINEAR = 1e-9
 _BALANCE_LEVEL = 0.001
+# An arm keeps its own slopes while the skewness of its mean, skewness / √n, is within this.
+_MOST_SKEW_FOR_OWN_SLOPES = 0.15
 
 
 class Layout:
@@ -76,6 +80,7 @@ class Estimates(NamedTuple):
         pooled_unit_variance: the same, over all the segment's arms.
         pooled_variance: that of the mean, if its units had the pooled variance.
         skew: the skewness of the mean, if its units have the pooled skewness.
+        largest_share: a lower bound on the share of the arm's variance that one unit makes.
         is_unbalanced: whether the covariates differ between the segment's arms beyond chance.
     """
 
@@ -88,12 +93,13 @@ class Estimates(NamedTuple):
     pooled_unit_variance: Array
     pooled_variance: Array
     skew: Array
+    largest_share: Array
     is_unbalanced: Array
 
 
 @quiet
 def estimate(moments: MetricMoments, layout: Layout) -> Estimates:
-    """The estimates of one metric."""
+    """One metric's mean in each group, with its variance and Satterthwaite's degrees of freedom."""
     total, segments = layout.total, layout.segments
     is_kept = ~layout.in_small_strata(moments.n)
     is_used = is_kept & (moments.n >= 2)
@@ -130,17 +136,21 @@ def estimate(moments: MetricMoments, layout: Layout) -> Estimates:
     squares, cubes = (total(is_used * each) for each in moments.squares_and_cubes(coefficients))
     skewness = pooled_skewness(n * is_known, squares, cubes, segments).value
     skew = skewness * total(weights**3 / np.maximum(sizes, 1) ** 2) / total(shares) ** 1.5
-    extrapolation = 1 + adjusted.distance / within_df
+    has_own_slopes = ~(abs(skew) > _MOST_SKEW_FOR_OWN_SLOPES)
+    extrapolation = 1 + has_own_slopes * adjusted.distance / within_df
+    # Since |Σ e³| ≤ max |e| Σ e², the largest residual is at least |cubes| / squares.
+    largest_share = cubes**2 / squares**3
     return Estimates(
         n,
         n_informative,
-        adjusted.mean,
+        np.where(has_own_slopes, adjusted.mean, adjusted.mean_by_shared_slopes),
         df,
         variance * extrapolation,
         unit_variance,
         pooled,
         pooled * total(shares) * extrapolation,
         skew,
+        largest_share,
         _is_unbalanced(adjusted, n, df, segments),
     )
 
@@ -149,12 +159,14 @@ class _Adjusted(NamedTuple):
     """Each group's regression.
 
     Attributes:
+        mean: the arm's mean, adjusted by its own slopes.
         coefficients: for each cell, those of the terms in a unit's residual.
         rank: the number of slopes that were fitted.
         distance: from the arm's mean covariates to the segment's, in squared standard errors.
     """
 
     mean: Array
+    mean_by_shared_slopes: Array
     coefficients: Array
     rank: Array
     distance: Array
@@ -163,7 +175,11 @@ class _Adjusted(NamedTuple):
 def _adjust(
     moments: MetricMoments, layout: Layout, sizes: Array, weights: Array, factors: Array
 ) -> _Adjusted:
-    """The slopes are those that minimise the variance: `factors` times the cells' products."""
+    """Regress each group's q outcomes on its k covariates, at the covariates' mean in the segment.
+
+    The cells have `sizes` units, and `weights` in their group's mean. The covariance of that mean
+    is the sum of `factors` times the cells' products, and the slopes are those that minimise it.
+    """
     q, k = moments.n_outcomes, moments.n_covariates
     sums = layout.segment_total(sizes[:, None] * moments.means)
     present = layout.segment_total(sizes)[:, None] - sums[:, q + k :]
@@ -180,18 +196,24 @@ def _adjust(
     for j in range(k):
         variances[:, j] = layout.total(factors * moments.squares(filling[:, q + j]))
     inverse, rank = _pseudo_inverse(covariance[:, q:, q:], variances)
-    slopes, gaps = inverse @ covariance[:, q:, :q], means[:, q:]
-    outcomes = means[:, :q] - np.einsum("gkq,gk->gq", slopes, gaps)
-
-    if q == 1:
-        mean, gradient = outcomes[:, 0], np.ones((len(means), 1))
-    else:
-        mean = outcomes[:, 0] / outcomes[:, 1]
-        gradient = np.stack([np.ones_like(mean), -mean], axis=1) / outcomes[:, 1:]
+    own, gaps = inverse @ covariance[:, q:, :q], means[:, q:]
     shared = _shared_slopes(covariance, variances, layout.total(sizes), layout.segments.codes)
+    (mean, gradient), (by_shared, _) = (
+        _value_and_gradient(means[:, :q] - np.einsum("gkq,gk->gq", slopes, gaps))
+        for slopes in (own, shared)
+    )
     residual = np.hstack([gradient, -np.vecdot(shared, gradient[:, None, :])])
     coefficients = np.einsum("ci,cij->cj", residual[layout.group], filling)
-    return _Adjusted(mean, coefficients, rank, np.einsum("gi,gij,gj->g", gaps, inverse, gaps))
+    distance = np.einsum("gi,gij,gj->g", gaps, inverse, gaps)
+    return _Adjusted(mean, by_shared, coefficients, rank, distance)
+
+
+def _value_and_gradient(outcomes: Array) -> tuple[Array, Array]:
+    """A metric, from the means of its one outcome or of a ratio's two, and its slope in each."""
+    if outcomes.shape[1] == 1:
+        return outcomes[:, 0], np.ones_like(outcomes)
+    ratio = outcomes[:, 0] / outcomes[:, 1]
+    return ratio, np.stack([np.ones_like(ratio), -ratio], axis=1) / outcomes[:, 1:]
 
 
 def _shared_slopes(covariance: Array, variances: Array, n: Array, codes: Array) -> Array:
@@ -208,9 +230,9 @@ def _shared_slopes(covariance: Array, variances: Array, n: Array, codes: Array) 
 
 
 def _is_unbalanced(adjusted: _Adjusted, n: Array, df: Array, segments: Segments) -> Array:
-    """An F test of each arm's mean covariates against the segment's, which two arms must fail.
+    """Whether two arms or more fail an F test of their mean covariates against the segment's.
 
-    One alone fails too often, as its own variance knows nothing of another arm's outliers.
+    One arm alone fails too often, since its variance does not include another arm's outliers.
     """
     statistic = adjusted.distance / (1 - n / segments.total(n)) / adjusted.rank
     return segments.total(fdtrc(adjusted.rank, df, statistic) < _BALANCE_LEVEL) >= 2

@@ -32,7 +32,7 @@ def units_times_squared_lift(scan: Scan, design: Design, metric: str, power: flo
         "it does not vary": variance == 0,
     }
     for problem in filter(problems.get, problems):
-        raise DataError(f"there is no planning from {metric!r} in the baseline: {problem}")
+        raise DataError(f"cannot plan from the baseline's {metric!r}: {problem}")
     return float(2 * (ndtri(power) - ndtri(tail)) ** 2 * variance / mean**2)
 
 

@@ -13,6 +13,8 @@ from narwhals.stable.v2.typing import IntoDataFrame
 
 from raiffa import tables
 from raiffa.decisions.columns import require_one_mass
+from raiffa.decisions.misspecification import as_formula
+from raiffa.decisions.segments import spelled_alike
 from raiffa.distributions import NONZERO, POSITIVE
 from raiffa.errors import DataError, InputError
 from raiffa.experiments.analysis import MetricAnalysis
@@ -74,7 +76,7 @@ def experiment(
     [('control', None), ('one_page', 'better')]
     """
     if not isinstance(across, str):
-        raise InputError(f"across= names the column of the arms, and is not {across!r:.60}")
+        raise InputError(f"across= must name the column of the arms, not {across!r:.60}")
     if baseline is None:
         raise InputError("name the arm that the others are set against, with baseline=")
     require_one_mass(mass)
@@ -117,6 +119,7 @@ class Experiment:
         self.design, self.scan, self._backend = design, scan, backend
         self.n_crossed, self.n_unassigned, self.rows = scan.n_crossed, scan.n_unassigned, scan.rows
         _require_two_arms(design, scan)
+        _refuse_two_spellings(design, scan)
         layout = Layout(scan.keys, scan.strata, design.baseline)
         self.split = check_split(scan, design)
         self.split_pvalue = None if self.split is None else self.split.pvalue
@@ -194,6 +197,21 @@ def _require_two_arms(design: Design, scan: Scan) -> None:
         )
     if scan.segments and groups.drop(ARM).is_unique().all():
         raise DataError(f"no segment has two arms of {design.across!r}: give by= coarser keys")
+
+
+def _refuse_two_spellings(design: Design, scan: Scan) -> None:
+    """An arm that is spelled in two ways would be split in two, and lose units that have both."""
+    if not (sets := spelled_alike(scan.keys[ARM].unique().sort())):
+        return
+    arm = formula = as_formula(design.across)
+    for names in sets:
+        kept, *others = sorted(names, key=lambda name: (name != design.baseline, len(name)))
+        tests = " or ".join(f"{arm} == {other!r}" for other in others)
+        formula = f"{kept!r} if {tests} else {formula}"
+    raise DataError(
+        f"the arms {' and '.join(map(repr, sets[0]))} differ only in spelling. To join them, give "
+        f'across (--across) as "{formula}". If they are different arms, rename one in that way'
+    )
 
 
 def _table(design: Design, scan: Scan, layout: Layout) -> pl.DataFrame:

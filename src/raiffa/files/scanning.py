@@ -22,6 +22,7 @@ from raiffa.files.database import allow_arrays, connected, explain, pass_on_inte
 from raiffa.files.dialects import has_line_breaks
 from raiffa.files.formats import OpenFile
 from raiffa.files.query import columns_of, names_in, query_of
+from raiffa.files.repeats import repeats_in
 from raiffa.files.schema import FileHeader
 from raiffa.files.shards import TOTALS, Care, Request, Shard
 from raiffa.files.sources import Local, Source, opened
@@ -75,9 +76,8 @@ def scan(
                 continue
             keys = _keys_from_text(statistics, shards, wanted)
             if Care.KEYS in care or all(map(are_tidy, keys)):
-                account = rows.merge(_left_out(shards, query.totals))._replace(
-                    warnings=query.warnings
-                )
+                warnings = (*query.warnings, *repeats_in(shards[0], wanted, database))
+                account = rows.merge(_left_out(shards, query.totals))._replace(warnings=warnings)
                 statistics = _with_integer_keys(statistics, keys)
                 return Reduction(statistics, account, query.decimal_marks)
             care |= Care.KEYS

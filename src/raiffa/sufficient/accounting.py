@@ -9,6 +9,8 @@ from raiffa.sufficient.statistics import Statistics
 
 FILTERED = "filtered"
 NO_UNIT = "no unit"
+# The start of the warning that a table seems to need `unit=`.
+NOT_INDEPENDENT = "the rows were counted as independent"
 
 
 class RowCounts(NamedTuple):

@@ -53,7 +53,7 @@ class GridMarginal(WithFaults, TransformedContinuous):
         return self._inner, Affine(1.0, 0.0)
 
     def _transformed(self, transform: Transform) -> Continuous:
-        return GridMarginal(self._inner.transformed(transform), self._faults)
+        return type(self)(self._inner.transformed(transform), self._faults)
 
     def _to_unconstrained(self, to_support: Transform) -> Continuous:
         return self._inner._to_unconstrained(to_support)
@@ -83,6 +83,20 @@ class GridMarginal(WithFaults, TransformedContinuous):
 
     def __repr__(self) -> str:
         return "Marginal(<by quadrature on a grid>)"
+
+
+class CutMarginal(GridMarginal):
+    """The same distribution, with the mean within the cuts even where the whole mean diverges."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of_marginal(cls, marginal: GridMarginal) -> Continuous:
+        return cls(marginal._inner, marginal._faults).pooled(marginal.pool)
+
+    def _mean(self) -> Floats:
+        within_cuts = self._cut_moments()[0]
+        return np.where(np.isnan(within_cuts), super()._mean(), within_cuts)
 
 
 def _cut_moments(d: Continuous) -> Array:
