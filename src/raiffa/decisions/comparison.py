@@ -11,6 +11,7 @@ from raiffa._typing import Array
 from raiffa.decisions import misspecification
 from raiffa.decisions.best_arm.pooled import Dependent
 from raiffa.decisions.columns import Remark, compare_posteriors, require_one_mass, sign_of
+from raiffa.decisions.crossed import without_crossed_units
 from raiffa.decisions.segments import Segments, arm_key, has_arm, spelled_alike
 from raiffa.distributions import Distribution, Scalar
 from raiffa.errors import InputError
@@ -70,7 +71,7 @@ def compare(
 
     The model is first tested against the rows. If they are overdispersed or skewed, the uncertainty
     is taken from them. Many blanks are refused, as is an expected value that rests on an assumed
-    shape. Rows with no arm are left out.
+    shape. Units that were seen in two arms are left out, and so are rows with no arm.
 
     The frame has a row for each arm. `note` says what was corrected, and why a number is null or
     infinite, except that a baseline is not set against itself.
@@ -100,7 +101,9 @@ def compared(
         raise InputError(f"trust_model must be True or False, not {trust_model!r}")
     sign, across = sign_of(best), arm_key(fit.groups, across)
     require_one_mass(mass)
-    fit, groups, unassigned = _of_arms(fit, fit.groups, across)
+    groups = fit.groups
+    fit, crossed, many_crossed = without_crossed_units(fit, across, trust_model)
+    fit, groups, unassigned = _of_arms(fit, groups, across)
     segments = Segments(groups, across, baseline)
     if not trust_model:
         misspecification.refuse_assumed_shape(fit, on)
@@ -126,7 +129,7 @@ def compared(
         independent, proper, segments, sign=sign, mass=mass, comparator=comparator
     )
 
-    doubts += _resting_on_prior(fit, columns, on, sign)
+    doubts += _resting_on_prior(fit, columns, on, sign) + many_crossed
     if not trust_model and any(NOT_INDEPENDENT in text for text in fit.provenance.rows.warnings):
         doubts.append((True, "one person seems to have several rows, so give unit="))
     remarks = [
@@ -139,6 +142,7 @@ def compared(
         *doubts,
         *_on_names(groups[across]),
         *unassigned,
+        *crossed,
     ]
     note, doubt = (
         dispersion.filled(tables.notes(len(groups), each), spread.factor)

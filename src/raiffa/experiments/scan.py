@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from raiffa._typing import Array
+from raiffa.decisions.segments import has_arm
 from raiffa.errors import DataError
 from raiffa.experiments.design import Design
 from raiffa.experiments.moments import MetricMoments, MomentQuery, total_by
@@ -17,11 +18,9 @@ from raiffa.inference.reading import is_path, reduce_files
 from raiffa.inference.recording import counting
 from raiffa.sufficient import Groups, Statistics, Sum
 from raiffa.sufficient.accounting import Reduction, RowCounts
-from raiffa.sufficient.engines import Table, Total
+from raiffa.sufficient.engines import Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference
-from raiffa.sufficient.formulas.checks import count_of
-from raiffa.sufficient.formulas.preparation import EXCLUDED, Preparation, Prepared
-from raiffa.sufficient.formulas.sources import TEXTUAL
+from raiffa.sufficient.formulas.preparation import Preparation
 from raiffa.sufficient.frames import source_of
 from raiffa.sufficient.rows import Column
 from raiffa.sufficient.terms import where
@@ -83,14 +82,17 @@ def scan(data: object, design: Design, force: bool) -> Scan:
                 inputs = {file.path.absolute(): file.options.options for file in files}
                 reduction = reduce_files(query.reduce, query.columns, files, selection, strata)
         else:
-            preparation = Preparation(source_of(data), query.columns, selection, strata)
-            reduction = query.reduce(preparation.prepared())
+            reduction = query.reduce(Preparation(source_of(data), query.columns, selection, strata))
 
-    statistics, rows, _ = reduction
+    statistics, rows = reduction.statistics, reduction.rows._replace(crossed={})
     assert statistics.groups is not None
     keys, sums = statistics.groups.frame, pl.DataFrame(statistics.columns())
-    n_crossed, n_unassigned = round(sums["crossed"].sum()), round(sums["unassigned"].sum())
-    keys, sums = (frame.filter(keys[ARM].is_not_null()) for frame in (keys, sums))
+    is_assigned = has_arm(keys[ARM])
+    n_crossed = reduction.rows.crossed.get(ARM, 0)
+    n_unassigned = round(sums["log_rows"].filter(~is_assigned).sum())
+    # The last key then tells the cells of the crossed units.
+    is_kept = is_assigned & (keys[:, -1].to_numpy() == 0) if n_crossed else is_assigned
+    keys, sums = keys.select(list(selection.by)).filter(is_kept), sums.filter(is_kept)
     if keys.is_empty():
         raise DataError(_why_no_units(design, rows, n_crossed, n_unassigned))
     return Scan(
@@ -123,20 +125,19 @@ class _Query:
         self.columns = [Column("x", "rows", "count()" if design.selection.unit else 1.0)]
         self.columns += [Column("x", f"column {text!r}", text) for text in inputs]
 
-    def reduce(self, prepared: Prepared) -> Reduction:
-        """The totals of each cell. Whatever is left out falls in cells with no arm."""
-        table, terms = _assignments(prepared)
-        counts = (*prepared.tallies, "unassigned", "crossed", "share")
-        totals = {name: Total("sum", Reference(name)) for name in counts}
+    def reduce(self, preparation: Preparation) -> Reduction:
+        """The totals of each cell, among them those of crossed units and of rows with no arm."""
+        prepared = preparation.prepared(arms=[ARM])
+        share = Reference(f"{prepared.arms[0]}_share") if prepared.arms else 1.0
+        terms: dict[str, Operand] = {"log_rows": Reference("input0"), "share": share}
+        totals = {name: Total("sum", Reference(name)) for name in (*prepared.tallies, *terms)}
         for x in self._inputs.values():
-            # NaN becomes null.
-            beyond = Expression("where", Expression("is_number", x), _TOO_LARGE, None)
-            terms[x.name] = where(Expression("abs", x) <= _LARGEST, x, beyond)
+            terms[x.name] = x if x.name in prepared.whole else _bounded(x)
         for i, metric in enumerate(self._metrics.values()):
             totals |= {f"metric{i}_{name}": total for name, total in metric.totals().items()}
 
         keys = list(prepared.keys)
-        table = table.select([name for name in (*keys, *counts) if name not in terms], terms)
+        table = prepared.table.select([*keys, *prepared.tallies], terms)
         cells = table.aggregate(keys, totals).collect().sort(keys, nulls_last=True)
         sums = cells.drop(keys).cast(pl.Float64).fill_null(0.0)
         rows = prepared.account(sums.sum().row(0, named=True))
@@ -157,36 +158,10 @@ class _Query:
             yield name, moments
 
 
-def _assignments(prepared: Prepared) -> tuple[Table, dict[str, Operand]]:
-    """The rows, and their terms for the arm (null if blank or crossed) and for three counts.
-
-    A unit has a row for each of its arms and segments, and each row has an equal `share` of it.
-    `crossed` is that share if the unit has several arms. `unassigned` counts the log's rows.
-    """
-    table, units = prepared.table, prepared.units
-    arm = next(alias for alias, key in prepared.keys.items() if key.name == ARM)
-    label: Expression = Reference(arm)
-    if dict(table.schema())[arm] in TEXTUAL:
-        label = label.only_if(Expression("trim", Expression("to_text", label)) != "")
-    is_unassigned = label.is_null()
-    if EXCLUDED in prepared.tallies:
-        is_unassigned &= Reference(EXCLUDED) == 0.0
-    terms: dict[str, Operand] = {
-        arm: label,
-        "unassigned": Reference("input0").only_if(is_unassigned),
-    }
-    if not units:
-        return table, terms | {"share": 1.0, "crossed": 0.0}
-
-    kept = [name for name in (*prepared.keys, *prepared.inputs, *prepared.tallies) if name != arm]
-    label, parts = Reference(arm), Reference("parts")
-    totals = {"lowest": Total("min", label), "highest": Total("max", label)}
-    totals["parts"] = Total("sum", count_of(~label.is_null()))
-    table = table.select([*kept, *units], terms).with_repeats(units, totals)
-    is_crossed = (Reference("lowest") != Reference("highest")).otherwise(False)
-    share = where(parts > 1.0, 1.0 / parts, 1.0)
-    crossed = where(is_crossed & ~label.is_null(), share, 0.0)
-    return table, {arm: label.only_if(~is_crossed), "share": share, "crossed": crossed}
+def _bounded(x: Expression) -> Operand:
+    """The value, with null for NaN and `_TOO_LARGE` for anything beyond `_LARGEST`."""
+    beyond = Expression("where", Expression("is_number", x), _TOO_LARGE, None)
+    return where(Expression("abs", x) <= _LARGEST, x, beyond)
 
 
 @contextmanager
@@ -213,7 +188,8 @@ def _why_no_units(design: Design, rows: RowCounts, n_crossed: int, n_unassigned:
     if n_crossed:
         return (
             f"every unit was seen in more than one arm of {design.across!r}: unit= must name what "
-            "was randomised, with an identifier that no two arms share"
+            "was randomised, with an identifier that no two arms share. If each row holds totals, "
+            "such as a day's visitors and conversions, use compare with a Binomial model"
         )
     if n_unassigned:
         return f"no row has an arm: {design.across!r} is always missing"

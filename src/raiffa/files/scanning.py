@@ -61,7 +61,7 @@ def scan(
         while True:
             try:
                 query = query_of(shards, wanted, care, database)
-                statistics, rows, _ = reduce(query.relation)
+                reduction = reduce(query.relation)
             # Polars relays the errors of a query whose result it is reading.
             except (duckdb.Error, pl.exceptions.ComputeError) as error:
                 pass_on_interrupt(error)
@@ -74,12 +74,16 @@ def scan(
                 if needed is Care.LINES:
                     shards = _shards(open_all(care), wanted, care)
                 continue
-            keys = _keys_from_text(statistics, shards, wanted)
+            keys = _keys_from_text(reduction.statistics, shards, wanted)
             if Care.KEYS in care or all(map(are_tidy, keys)):
                 warnings = (*query.warnings, *repeats_in(shards[0], wanted, database))
-                account = rows.merge(_left_out(shards, query.totals))._replace(warnings=warnings)
-                statistics = _with_integer_keys(statistics, keys)
-                return Reduction(statistics, account, query.decimal_marks)
+                account = reduction.rows.merge(_left_out(shards, query.totals))
+                return Reduction(
+                    _with_integer_keys(reduction.statistics, keys),
+                    account._replace(warnings=warnings),
+                    query.decimal_marks,
+                    {name: _with_integer_keys(s, keys) for name, s in reduction.uncrossed.items()},
+                )
             care |= Care.KEYS
 
 

@@ -278,9 +278,11 @@ class Fit:
         """The fit in which the rows' weights are multiplied by 0 < factor ≤ 1."""
         if not (isinstance(factor, Real) and 0 < float(factor) <= 1):
             raise InputError(f"the discount factor must be above 0 and at most 1, not {factor!r}")
-        provenance = self.provenance._replace(discounted=self.provenance.discounted or factor < 1)
         self.require_whole()
-        statistics = self.statistics.scaled(float(factor))
+        statistics, before = self.statistics.scaled(float(factor)), self.provenance
+        uncrossed = {key: each.scaled(float(factor)) for key, each in before.uncrossed.items()}
+        discounted = before.discounted or factor < 1
+        provenance = before._replace(discounted=discounted, uncrossed=uncrossed)
         return Fit(self.likelihood, self.stated_prior, statistics, self.pool, provenance)
 
     def with_prior(self, prior: object, *, pool: str | Sequence[str] | None = None) -> "Fit":

@@ -27,6 +27,7 @@ class Observed(NamedTuple):
     statistics: Statistics
     rows: RowCounts = RowCounts()
     decimal_marks: frozenset[str] = frozenset()
+    uncrossed: Mapping[str, Statistics] = {}
 
 
 def observe(
@@ -101,9 +102,11 @@ def _observe_labels(
         name += "'"
     weights = [column_of("x", given.get("weights", 1.0), "weights")]
     keyed = {**keys, name: values if is_named else labels.as_column(values)}
-    tally, rows, marks = reduce(labels.Tally(), weights, by=keyed, per_unit=[name])
+    tally, rows, marks, tallies = reduce(labels.Tally(), weights, by=keyed, per_unit=[name])
     label = f"column {values!r}" if is_named else "values"
-    return Observed(*labels.pivoted(likelihood, tally, label), rows, marks)
+    likelihood, statistics = labels.pivoted(likelihood, tally, label)
+    uncrossed = {key: labels.pivoted(likelihood, each, label)[1] for key, each in tallies.items()}
+    return Observed(likelihood, statistics, rows, marks, uncrossed)
 
 
 def _from_moments(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from raiffa import tables
 from raiffa.likelihoods.base import CENSORING
-from raiffa.sufficient import Moments
+from raiffa.sufficient import Moments, Statistics
 from raiffa.sufficient.accounting import RowCounts
 from raiffa.sufficient.selection import Selection
 
@@ -97,6 +97,8 @@ class Provenance(NamedTuple):
         inputs: the files that were read, which nothing may overwrite.
         repeatable: whether the same reading of those files gives all the rows again.
         loaded: the saved fits that this one descends from.
+        uncrossed: for each key in `rows.crossed`, the statistics without its crossed units. Only
+            the fit that read the rows has them.
     """
 
     reading: Reading = Reading()
@@ -109,6 +111,7 @@ class Provenance(NamedTuple):
     inputs: tuple[Path, ...] = ()
     repeatable: bool = False
     loaded: tuple[SavedFile, ...] = ()
+    uncrossed: Mapping[str, Statistics] = {}
 
     @property
     def censored(self) -> bool:
@@ -125,7 +128,7 @@ class Provenance(NamedTuple):
     def of_group(self, keys: Mapping[str, object]) -> "Provenance":
         """The provenance of one group. The account of rows is not kept by group."""
         group = tuple((name, str(value)) for name, value in keys.items())
-        return self._replace(group=group, rows=RowCounts(), repeatable=False)
+        return self._replace(group=group, rows=RowCounts(), repeatable=False, uncrossed={})
 
     def merge(self, other: "Provenance") -> "Provenance":
         """The provenance of the rows of both."""

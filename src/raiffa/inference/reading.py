@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
     from raiffa.files.sources import Source
-    from raiffa.sufficient.formulas.preparation import Prepared
+    from raiffa.sufficient.formulas.preparation import Preparation
 
 
 @np.errstate(all="ignore")
@@ -109,7 +109,7 @@ def _reduce_in_memory(declaration: Declaration, columns: Sequence[Column], by: o
 
 
 def reduce_files(
-    reduce_prepared: Callable[[Prepared], Reduction],
+    reduce_prepared: Callable[[Preparation], Reduction],
     columns: Sequence[Column],
     files: Source,
     selection: Selection,
@@ -137,7 +137,6 @@ def reduce_files(
 
     def reduce(relation: DuckDBPyRelation) -> Reduction:
         source = FileSource(headers[-1], DuckDBTable(relation))
-        prepared = Preparation(source, columns, selection, per_unit).prepared()
-        return reduce_prepared(prepared)
+        return reduce_prepared(Preparation(source, columns, selection, per_unit))
 
     return scan(files, choose, reduce)

@@ -128,13 +128,14 @@ def _observed(likelihood: Likelihood, request: Request) -> Recorded:
     if data is not None or by is not None:
         require_threads()
     observed = observe(likelihood, values, companions, data, by, where, unit, group_predictors)
-    likelihood, statistics, rows, decimal_marks = observed
+    likelihood, statistics, rows, decimal_marks, uncrossed = observed
     provenance = of_arrays(*[role for role, value in companions.items() if value is not None])
     if data is not None:
         found = ((role, _named(value)) for role, value in {"values": values, **companions}.items())
         columns = {role: named for role, named in found if named is not None}
         reading = Reading(columns, Selection.of(by, where, unit), decimal_marks=decimal_marks)
-        provenance = Provenance(reading, provenance.companions, rows, tables.backend_of(data))
+        backend = tables.backend_of(data)
+        provenance = Provenance(reading, provenance.companions, rows, backend, uncrossed=uncrossed)
     return Recorded(likelihood, statistics, provenance)
 
 

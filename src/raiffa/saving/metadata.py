@@ -60,6 +60,7 @@ def describe(fit: Fit) -> dict[str, object]:
         "rows_read": provenance.rows.read,
         "left_out": dict(provenance.rows.left_out),
         **({"warnings": provenance.rows.warnings} if provenance.rows.warnings else {}),
+        **({"crossed": provenance.rows.crossed} if provenance.rows.crossed else {}),
         "discounted": provenance.discounted,
         "lacking": fit.statistics.lacking,
         "further_statistics": _further_statistics(fit),
@@ -122,10 +123,12 @@ class Metadata:
         # Rows that came from no file are known by the first saved fit that held them.
         itself = (Fingerprint(0, self.checksum),) if np.any(statistics["n"]) else ()
         warnings = tuple(self.names("warnings")) if "warnings" in self._fields else ()
+        crossed = self._mapping("crossed", int) if "crossed" in self._fields else {}
+        left_out = self._mapping("left_out", int)
         provenance = Provenance(
             reading=Reading(columns, selection, options, frozenset(self.names("decimal_marks"))),
             companions=frozenset(self._companions(likelihood, statistics, columns)),
-            rows=RowCounts(self._value("rows_read", int), self._mapping("left_out", int), warnings),
+            rows=RowCounts(self._value("rows_read", int), left_out, warnings, crossed),
             discounted=self._value("discounted", bool),
             fingerprints=self.sources or itself,
         )

@@ -20,24 +20,32 @@ class RowCounts(NamedTuple):
         read: the rows of the table, before any filter. Lines around the table are not among them.
         left_out: how many rows or lines were left out, for each reason that applied to any.
         warnings: sentences about rows that were counted, but perhaps should not have been.
+        crossed: for each key that has any, the units that were seen with several of its values.
     """
 
     read: int = 0
     left_out: Mapping[str, int] = MappingProxyType({})
     warnings: tuple[str, ...] = ()
+    crossed: Mapping[str, int] = MappingProxyType({})
 
     def merge(self, other: "RowCounts") -> "RowCounts":
         """The account of the rows of both."""
-        left_out = Counter(self.left_out) + Counter(other.left_out)
-        return RowCounts(self.read + other.read, dict(left_out), self.warnings + other.warnings)
+        left_out = dict(Counter(self.left_out) + Counter(other.left_out))
+        crossed = dict(Counter(self.crossed) + Counter(other.crossed))
+        return RowCounts(self.read + other.read, left_out, self.warnings + other.warnings, crossed)
 
     def __reduce__(self) -> tuple[type["RowCounts"], tuple[object, ...]]:
-        return RowCounts, (self.read, dict(self.left_out), self.warnings)
+        return RowCounts, (self.read, dict(self.left_out), self.warnings, dict(self.crossed))
 
 
 class Reduction(NamedTuple):
-    """The statistics of some rows, the account of them, and the decimal marks of their files."""
+    """The statistics of some rows, the account of them, and the decimal marks of their files.
+
+    Attributes:
+        uncrossed: for each key in `rows.crossed`, the statistics without its crossed units.
+    """
 
     statistics: Statistics
     rows: RowCounts = RowCounts()
     decimal_marks: frozenset[str] = frozenset()
+    uncrossed: Mapping[str, Statistics] = {}

@@ -9,7 +9,8 @@ import polars as pl
 from raiffa.errors import DataError
 from raiffa.sufficient.accounting import Reduction
 from raiffa.sufficient.arrays import reduce_arrays
-from raiffa.sufficient.formulas.preparation import EXCLUDED, Prepared
+from raiffa.sufficient.crossing import merged_over_crossings
+from raiffa.sufficient.formulas.preparation import EXCLUDED, Preparation, Prepared
 from raiffa.sufficient.keyed import reduce_keyed
 from raiffa.sufficient.kinds import Statistic
 from raiffa.sufficient.queries import reduce_table
@@ -21,8 +22,16 @@ _MOST_COLUMNS_IN_A_QUERY = 16
 _VALUES_AT_ONCE = 1 << 21
 
 
-def reduce_prepared(declaration: Declaration, prepared: Prepared) -> Reduction:
-    """The statistics of each group: by one query, or in batches if the table is wide."""
+def reduce_prepared(declaration: Declaration, preparation: Preparation) -> Reduction:
+    """The statistics of each group of the rows that the formulas give."""
+    prepared = preparation.prepared()
+    reduction = _reduce(declaration, prepared)
+    arms = [prepared.keys[alias].name for alias in prepared.arms]
+    return merged_over_crossings(reduction, arms) if arms else reduction
+
+
+def _reduce(declaration: Declaration, prepared: Prepared) -> Reduction:
+    """By one query, or in batches if the table is wide."""
     if not prepared.table.is_local or len(prepared.inputs) <= _MOST_COLUMNS_IN_A_QUERY:
         return reduce_table(declaration, prepared)
     try:

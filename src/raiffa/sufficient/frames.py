@@ -45,9 +45,7 @@ def reduce_frame(
     texts = [*selection.by.values(), *(c.values for c in columns if isinstance(c.values, str))]
     is_plain = selection.where is None and not selection.unit and set(texts) <= set(present)
     if not (isinstance(source, FrameSource) and is_plain):
-        return reduce_prepared(
-            declaration, Preparation(source, columns, selection, per_unit).prepared()
-        )
+        return reduce_prepared(declaration, Preparation(source, columns, selection, per_unit))
 
     columns = [column._replace(values=source.numbers(column.values)) for column in columns]
     if keys := {title: source.frame[name] for title, name in selection.by.items()}:

@@ -12,7 +12,7 @@ from raiffa.sufficient import terms as functions
 from raiffa.sufficient.expressions import Expression, Operand, Reference, in_stages, transform
 from raiffa.sufficient.schema import DataType
 
-Function: TypeAlias = Literal["sum", "compensated", "mean", "min", "max", "var"]
+Function: TypeAlias = Literal["count", "sum", "compensated", "mean", "min", "max", "var"]
 Definitions: TypeAlias = Mapping[str, Callable[..., Operand]]
 
 # Multiplying by this splits a double into 24 high bits and the rest (Veltkamp).

@@ -16,11 +16,12 @@ import polars as pl
 
 from raiffa.errors import InputError, unknown
 from raiffa.sufficient.accounting import FILTERED, NO_UNIT, RowCounts
+from raiffa.sufficient.crossing import crossing_bits, with_crossings
 from raiffa.sufficient.engines import Table, Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference
 from raiffa.sufficient.formulas.checks import Checks, Fault, TextMatch, count_of
 from raiffa.sufficient.formulas.compiler import Compiler, is_aggregate
-from raiffa.sufficient.formulas.sources import Source, Stored, Use
+from raiffa.sufficient.formulas.sources import TEXTUAL, Source, Stored, Use
 from raiffa.sufficient.formulas.units import UnitCompiler
 from raiffa.sufficient.formulas.values import Type, Value, constant
 from raiffa.sufficient.rows import Column, nested_key
@@ -47,9 +48,10 @@ class Prepared(NamedTuple):
     Attributes:
         table: a column for each of the `keys`, the `inputs` and the `tallies`.
         tallies: the columns whose sums over all rows the `account` needs.
-        units: further columns, which tell one unit from another if the rows were rolled up.
+        arms: the keys in which crossed units were looked for. If there are any, the last key
+            holds their `crossing_bits`, and the column `{key}_share` their `Crossing.share`.
         size: how many rows there were, if they have been counted before a filter.
-        whole: the inputs that are stored as integers.
+        whole: the inputs that are known to be whole numbers.
     """
 
     table: Table
@@ -57,7 +59,7 @@ class Prepared(NamedTuple):
     inputs: Mapping[str, Column]
     tallies: Sequence[str] = ()
     checks: Sequence[Checks] = ()
-    units: Sequence[str] = ()
+    arms: Sequence[str] = ()
     size: int | None = None
     whole: Collection[str] = ()
 
@@ -70,7 +72,9 @@ class Prepared(NamedTuple):
         read = scanned if self.size is None else self.size
         filtered = read - scanned + sums.get("filtered" if has_units else EXCLUDED, 0)
         reasons = {FILTERED: filtered, NO_UNIT: sums.get("no_unit")}
-        return RowCounts(int(read), {reason: int(n) for reason, n in reasons.items() if n})
+        left_out = {reason: int(n) for reason, n in reasons.items() if n}
+        crossed = {self.keys[a].name: round(n) for a in self.arms if (n := sums[f"{a}_crossed"])}
+        return RowCounts(int(read), left_out, crossed=crossed)
 
     def named_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The keys of some rows of a result, with their own names and types."""
@@ -102,7 +106,7 @@ class Preparation:
         selection: Selection,
         per_unit: Collection[str] = (),
     ) -> None:
-        self._source = source
+        self._source, self._per_unit = source, per_unit
         self._rows = Compiler(source)
         self._units = UnitCompiler(self._rows) if selection.unit else None
         final = self._units or self._rows
@@ -118,21 +122,29 @@ class Preparation:
             self._inputs[f"input{i}"], self._results[f"input{i}"] = self._input(column, final)
 
         self._keys: dict[str, Key] = {}
+        self._text_keys: set[str] = set()
         for i, (name, text) in enumerate(selection.by.items()):
             is_late = self._units is not None and (
                 name in per_unit or any(map(is_aggregate, ast.walk(self._tree(text))))
             )
-            value, kind = self._key(text, final if is_late else self._rows, name)
+            value, kind, is_text = self._key(text, final if is_late else self._rows, name)
             (self._results if is_late else self._row_keys)[f"group{i}"] = value
             self._keys[f"group{i}"] = Key(name, kind)
+            if is_text:
+                self._text_keys.add(f"group{i}")
         self._unit = {
             f"unit{i}": self._key(text, self._rows, None)[0]
             for i, text in enumerate(selection.unit)
         }
         self.literals = [match.literal for match in (*self._rows.matches, *final.matches)]
 
-    def prepared(self) -> Prepared:
-        """The query."""
+    def prepared(self, arms: Collection[str] | None = None) -> Prepared:
+        """The query.
+
+        Args:
+            arms: the keys that may be compared, in which crossed units are looked for. By default,
+                all but those `per_unit`.
+        """
         rows, size = self._filtered()
         checks: list[Checks] = []
         tallies: dict[str, Operand] = {}
@@ -146,14 +158,39 @@ class Preparation:
         faults += _faults_within(kept, results.values())
         checks.append(Checks(table, faults, matches, "result"))
         tallies |= checks[-1].tallies()
-        terms = {alias: v.term if alias in self._keys else v.raw for alias, v in results.items()}
+        keys, shares = dict(self._keys), {}
+        terms = {alias: v.term if alias in keys else v.raw for alias, v in results.items()}
+        if labels := {alias: self._label(alias, terms[alias]) for alias in self._arms(arms)}:
+            assert kept is not None
+            table, crossings = with_crossings(table, list(self._unit), labels)
+            # This name is longer than that of any other key.
+            keys["crossed"] = Key("+".join([*(k.name for k in keys.values()), ""]), Type.NUMBER)
+            terms["crossed"] = crossing_bits(list(crossings.values()))
+            for alias, (is_crossed, share) in crossings.items():
+                shares[f"{alias}_share"] = share
+                tallies[f"{alias}_crossed"] = Expression("where", is_crossed & kept, share, None)
         if kept is not None:
             tallies[EXCLUDED] = count_of(~kept)
-            terms |= {alias: terms[alias].only_if(kept) for alias in (*self._keys, "input0")}
-        units = list(self._unit)
-        table = table.select_shared(units, terms | tallies)
+            terms |= {alias: terms[alias].only_if(kept) for alias in (*keys, "input0")}
+        table = table.select_shared([], terms | tallies | shares)
         whole = [alias for alias in self._inputs if results[alias].is_whole]
-        return Prepared(table, self._keys, self._inputs, list(tallies), checks, units, size, whole)
+        return Prepared(table, keys, self._inputs, list(tallies), checks, list(labels), size, whole)
+
+    def _arms(self, names: Collection[str] | None) -> list[str]:
+        """The aliases of the keys in which a unit can be crossed, for which it needs two rows."""
+        if not (self._unit and self._row_keys):
+            return []
+        return [
+            alias
+            for alias, key in self._keys.items()
+            if (key.name not in self._per_unit if names is None else key.name in names)
+        ]
+
+    def _label(self, alias: str, key: Expression) -> Expression:
+        """The key as the name of an arm, which blank text is not."""
+        if alias not in self._text_keys:
+            return key
+        return key.only_if((Expression("trim", Expression("to_text", key)) != "").otherwise(True))
 
     def _filtered(self) -> tuple[_Rows, int | None]:
         """The source's rows with the filter, and their number if that has been counted."""
@@ -210,17 +247,22 @@ class Preparation:
         is_column = isinstance(self._tree(column.values), ast.Name)
         return column if is_column else column._replace(label=repr(column.values)), value
 
-    def _key(self, text: str, compiler: Compiler, title: str | None) -> tuple[Value, Type | None]:
-        """A key of the groups or, with no `title`, of the units. A column stays as stored."""
+    def _key(
+        self, text: str, compiler: Compiler, title: str | None
+    ) -> tuple[Value, Type | None, bool]:
+        """A key of the groups or, with no `title`, of the units. A column stays as stored.
+
+        With it come the type that a formula gives, and whether it may be text.
+        """
         tree = self._tree(text)
         if isinstance(tree, ast.Name) and compiler is self._rows:
             source, name = self._source, tree.id
             stored = source.read(name, Use.UNIT) if title is None else source.key(name, title)
-            return _plain_key(stored, name), None
+            return _plain_key(stored, name), None, stored.type in TEXTUAL
         with reading(text, MAX_LENGTH):
             kind = compiler.type_of(tree)
         value = self._compiled(text, compiler, Type.NUMBER if kind is Type.FLAG else kind)
-        return value, kind
+        return value, kind, kind is Type.TEXT
 
     def _compiled(self, text: str, compiler: Compiler, wanted: Type) -> Value:
         tree = self._tree(text)

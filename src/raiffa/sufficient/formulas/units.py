@@ -38,7 +38,7 @@ class UnitCompiler(Compiler):
 
     def _aggregate(self, name: str, arguments: list[ast.expr], wanted: Type) -> Value:
         if name == "count":
-            return Value(Expression("to_number", Reference("rows")))
+            return Value(Expression("to_number", Reference("rows")), is_whole=True)
         key = name, ast.dump(arguments[0]), wanted
         if key not in self._aggregates:
             self._aggregates[key] = self._over_rows(name, arguments[0], wanted)
@@ -53,7 +53,8 @@ class UnitCompiler(Compiler):
             return Value(is_true.otherwise(False) if name == "any" else is_true)
         value = self._rows.value(argument, wanted)
         if name == "sum":
-            return Value(self._total("sum", value).otherwise(0.0), may_be_nan=True)
+            total = self._total("sum", value).otherwise(0.0)
+            return Value(total, may_be_nan=not value.is_whole, is_whole=value.is_whole)
         if name == "mean":
             return Value(self._total("mean", value), may_be_nan=True)
         return Value(self._total("min" if name == "min" else "max", value))

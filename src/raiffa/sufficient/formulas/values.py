@@ -48,7 +48,7 @@ class Value(NamedTuple):
 
     No engine raises in computing `raw`: it is null wherever there is a fault. Arithmetic carries
     NaN along by itself, so NaN becomes null only where it is looked at, in `term`. It
-    `is_whole` if it is a column that is stored as integers.
+    `is_whole` if it is known to be a whole number, as a column that is stored as integers is.
     """
 
     raw: Expression
@@ -72,7 +72,7 @@ class Value(NamedTuple):
 
     def as_number(self) -> "Value":
         """A flag as 1 or 0."""
-        return Value(Expression("to_number", self.raw), self.faults)
+        return Value(Expression("to_number", self.raw), self.faults, is_whole=True)
 
     def as_flag(self, label: str) -> "Value":
         """A number as a flag. Codes such as 1 and 2 would all be true, so they are refused."""
