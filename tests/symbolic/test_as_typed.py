@@ -1,5 +1,7 @@
 """Problems typed as they stand in a textbook, with answers that were found by hand."""
 
+import math
+
 import numpy as np
 import pytest
 import sympy
@@ -7,6 +9,8 @@ from scipy import integrate, stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
+from raiffa.symbolic import time_limit
+from raiffa.symbolic.conjugacy import estimation
 from tests.symbolic.values import at, words
 
 COIN = {"density": "θ^x (1-θ)^(1-x)", "support": "x = 0, 1"}
@@ -122,3 +126,57 @@ def test_an_improper_prior_is_worked_without_infinities():
     product = str(rf.derive(lk.Normal(sd=2)).worked([0, 3, 1])).partition("The posterior.")[2]
     assert "mₙ = x̄ = 1.33333" in product
     assert "∞" not in product
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments"),
+    [
+        ("f(x|θ) = θ^r x^(r-1) e^(-θx)/Γ(r), x > 0, θ > 0", {"known": "r = 3"}),
+        ("θ^r x^(r-1) e^(-θx)/Γ(r), θ > 0, r > 0, x > 0", {"known": {"r": 3}}),
+        ("θ³y² e^(-θy)/2, 0 < y < ∞, θ ∈ (0, ∞)", {}),
+        ("θ³x² e^(-θx)/2, x > 0, θ > 0", {"learn": {"θ": "(0, inf)"}}),
+        ("θ³x² e^(-θx)/2", {"support": "x > 0", "learn": "θ > 0"}),
+        (r"\theta^3 \, x^2 \, e^{-\theta x}/2, \quad x > 0", {"learn": ["θ > 0"]}),
+    ],
+)
+def test_ranges_may_be_stated_as_a_textbook_states_them(text, arguments):
+    assert str(rf.derive(text, **arguments).mle) == "3*n/T"
+
+
+def test_a_list_of_values_and_cases_may_come_before_the_ranges():
+    assert str(rf.derive("p(1-p)^(x-1), x = 1, 2, ..., 0 < p < 1").mean) == "1/p"
+    assert str(rf.derive("p if x = 1, 1 - p if x = 0, x = 0, 1, 0 < p < 1").mean) == "p"
+    with pytest.raises(rf.InputError, match="not a density"):
+        rf.derive("θe^(-θx), x > 0, θ > 1", learn="θ > 0")
+
+
+def test_the_end_of_a_run_of_counts_is_a_whole_number():
+    d = rf.derive("C(m,x) p^x (1-p)^(m-x), x = 0, 1, ..., m, 0 < p < 1", known="m > 0")
+    assert "m ∈ {1, 2, …}" in str(d)
+
+
+def test_an_estimate_may_be_smaller_than_any_rounding_margin():
+    assert str(rf.derive("3θx² exp(-θx³), x > 0, θ > 0").mle) == "n/T"
+    inverse_gaussian = "√(λ/(2πx³)) exp(-λ(x-μ)²/(2μ²x)), x > 0, λ > 0"
+    assert str(rf.derive(inverse_gaussian, known="μ > 0").mle) == "n*μ**2/T"
+
+
+def test_the_moments_of_a_symmetric_beta_density():
+    d = rf.derive("Γ(2a)/Γ(a)² [x(1-x)]^(a-1), 0 < x < 1, a > 0")
+    assert float(d.variance.subs("a", 3)) == pytest.approx(1 / 28)
+    # 2 ψ′(1) − 4 ψ′(2)
+    assert float(d.fisher_information.subs("a", 1)) == pytest.approx(4 - math.pi**2 / 3)
+
+
+def test_a_search_that_is_stopped_says_so(monkeypatch):
+    def never_ending(analysis):
+        while True:
+            yield from ()
+
+    monkeypatch.setattr(estimation, "_proposals", never_ending)
+    monkeypatch.setattr(time_limit, "SEARCH_SHARE", 0.01)
+    d = rf.derive("7θx⁶ exp(-θx⁷), x > 0, θ > 0")
+    with pytest.warns(UserWarning, match="was stopped after 0.1 seconds"):
+        assert d.mle is None
+    [step] = (step for step in d.steps if step.heading == "Maximum likelihood")
+    assert "was stopped after 0.1 seconds" in step.sentence

@@ -144,7 +144,8 @@ def test_says_which_term_mixes():
         ("theta*exp(-theta*y)", POSITIVE, RATE, "unknown name 'y'"),
         ("x", UNIT, {"x": UNIT}, "none may be x"),
         ("x", UNIT, {"a b": UNIT}, "cannot name a variable"),
-        ("x", UNIT, ["theta"], "learn must give"),
+        ("x", UNIT, ["theta"], "learn takes a new name with its value or range"),
+        ("x", UNIT, None, "learn must give"),
         ("x", (0, 1), RATE, "as text"),
     ],
 )

@@ -132,12 +132,10 @@ class Space:
 
     def derive(self, density: str) -> "Derivation":
         """The derivation of `density` on this space."""
-        if self.support is None or not self.learn:
-            raise InputError("a density needs --support and --learn")
         from raiffa.text.declarations import declarations
 
         known = self.constants()
-        learn = declarations(self.learn, "--learn", taken=known)
+        learn = declarations(self.learn, "--learn", taken=known) or None
         return raiffa.derive(density, support=self.support, learn=learn, known=known)
 
     def constants(self) -> dict[str, float | str]:

@@ -4,17 +4,22 @@ import ctypes
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache, wraps
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Generic, TypeVar
 
 from raiffa.errors import InputError
 
 SECONDS = 10.0
-
+# The share of that time which a search for one closed form may take.
+SEARCH_SHARE = 0.2
 
 _Subject = TypeVar("_Subject", bound=Hashable)
 _Found = TypeVar("_Found")
+
+
+class TooIntricateError(InputError):
+    """The work on a formula was stopped at its time limit."""
 
 
 @contextmanager
@@ -42,21 +47,43 @@ def time_limit(share: float = 1.0) -> Iterator[None]:
             done.set()
             watcher.join()
     except (Expired, RecursionError):
-        raise InputError(
+        raise TooIntricateError(
             f"the formula is too intricate to work out in {seconds:g} seconds; write it more simply"
         ) from None
 
 
-def optional(find: Callable[[_Subject], _Found]) -> Callable[[_Subject], _Found | None]:
-    """Make a search give None, and not an error, when it cannot be done in part of the time.
+class Search(Generic[_Subject, _Found]):
+    """A search for a closed form that can be done without, so that it gives None if it fails.
 
-    Its last few results are kept.
+    It is stopped after its share of the time. The last few outcomes are kept.
     """
 
-    @wraps(find)
-    def search(subject: _Subject) -> _Found | None:
-        with suppress(InputError), time_limit(0.2):
-            return find(subject)
-        return None
+    def __init__(self, find: Callable[[_Subject], _Found]) -> None:
+        self._find, self._outcome = find, lru_cache(maxsize=32)(self._attempt)
 
-    return lru_cache(maxsize=32)(search)
+    def __call__(self, subject: _Subject) -> _Found | None:
+        return self._outcome(subject)[0]
+
+    def was_stopped(self, subject: _Subject) -> bool:
+        """Whether it ran out of time, so that a faster machine might have found a closed form."""
+        return self._outcome(subject)[1]
+
+    def _attempt(self, subject: _Subject) -> tuple[_Found | None, bool]:
+        try:
+            with time_limit(SEARCH_SHARE):
+                return self._find(subject), False
+        except InputError as error:
+            return None, isinstance(error, TooIntricateError)
+
+
+def optional(find: Callable[[_Subject], _Found]) -> Search[_Subject, _Found]:
+    """Make a function a `Search`."""
+    return Search(find)
+
+
+def stopped_search() -> str:
+    """What to tell the user of a search that `was_stopped`."""
+    return (
+        f"The search for a closed form was stopped after {SEARCH_SHARE * SECONDS:g} seconds of "
+        "processor time, so there may be one."
+    )

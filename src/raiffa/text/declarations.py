@@ -1,10 +1,11 @@
-"""Names with their values or sets, as the command line gives them: `μ=22`, `0 < θ < 1`."""
+"""Names with their values or sets, as people state them: `μ=22`, `0 < θ < 1`."""
 
 import re
 from collections.abc import Iterable
 
 from raiffa.errors import InputError
-from raiffa.text.mathematics import read_formula
+from raiffa.text.formulas import split_at_commas
+from raiffa.text.mathematics import MAX_LENGTH, read_formula
 from raiffa.text.sets import subject_of
 from raiffa.text.symbols import value_of
 from raiffa.text.syntax import shorten
@@ -33,6 +34,25 @@ def declarations(texts: Iterable[str], flag: str, taken: Iterable[str] = ()) -> 
             raise InputError(f"{flag} takes each name once, but {name} is there twice")
         declared[name] = body
     return declared
+
+
+def trailing_ranges(text: str) -> tuple[str, dict[str, str]]:
+    """A formula, and the range of each name that is stated after it, with commas between.
+
+    >>> trailing_ranges("(1-p)^x p, x = 0, 1, ..., 0 < p < 1")
+    ('(1-p)^x p', {'x': 'x = 0, 1, ...', 'p': '0 < p < 1'})
+    """
+    if len(text) > MAX_LENGTH:
+        return text, {}
+    first, *clauses = split_at_commas(text.replace(r"\,", " "))
+    formula, ranges = [first], dict[str, list[str]]()
+    current = formula
+    for clause in clauses:
+        is_case = re.search(r"\b(if|for|otherwise)\b", clause)
+        if not is_case and (name := subject_of(clause)):
+            current = ranges.setdefault(name, [])
+        current.append(clause)
+    return ", ".join(formula), {name: ", ".join(parts) for name, parts in ranges.items()}
 
 
 def number_or_set(text: str) -> float | str:

@@ -132,6 +132,7 @@ class Parser:
         return lower, upper, (opening == "[", closing == "]")
 
     def _cases(self) -> Expr:
+        """`a if p else b`, or `a if p, b if q, c otherwise`. Where no case holds, it is 0."""
         value = self._condition()
         pieces: list[tuple[Expr, Boolean]] = []
         while self.take("if"):
@@ -157,6 +158,7 @@ class Parser:
         return self._comparison()
 
     def _comparison(self) -> Expr:
+        """A sum, a chain such as `0 < x ≤ 1`, `x in ...`, or `n choose x`."""
         sides, signs = [self.sum()], []
         if self.take("choose"):
             return call(FUNCTIONS["choose"], [sides[0], self.sum()])
@@ -198,6 +200,7 @@ class Parser:
         return kind == "number" or text in _BRACKETS or (text == "|" and not self._is_within_bars)
 
     def _factor(self) -> Expr:
+        """A primary with any sign, factorial or power. `nCx` is read here too."""
         with self._nested():
             if sign := self.take("+", "-"):
                 return as_number(self._factor()) * (-1 if sign == "-" else 1)
@@ -247,6 +250,7 @@ class Parser:
         return self.next.text == "(" or not may_be_variable
 
     def _function(self, name: str) -> Expr:
+        """A call of a function, whose brackets may be left out, as in `ln x` or `sin^2 x`."""
         function, exponent = FUNCTIONS[name], S.One
         if name == "sqrt" and self.next.text == "[":
             order = self._primary()
@@ -302,7 +306,7 @@ class Parser:
 
     def _unexpected(self, wanted: str) -> InputError:
         found = "the end" if self.next.kind == "end" else repr(self.next.text)
-        before = _joined(self._tokens[max(self._position - 6, 0) : self._position])
+        before = _as_typed(self._tokens[max(self._position - 6, 0) : self._position])
         return InputError(f"expected {wanted}{f' after {before!r}' * bool(before)}, found {found}")
 
     @contextmanager
@@ -332,7 +336,7 @@ def _check_side_by_side(left: list[Token], right: list[Token], is_divisor: bool)
         rest = "".join(token.text for token in factor[1:])
         return factor[0].kind != "sign" and bool(re.fullmatch(r"(\^\(?\d+\)?)?", rest))
 
-    a, b = _joined(left), _joined(right)
+    a, b = _as_typed(left), _as_typed(right)
     if len(left) == 1 and left[0].kind == right[0].kind == "number":
         raise InputError(f"write * between the numbers {a} and {right[0].text}, or join them")
     if b.startswith("[") and b[1:-1].isdigit():
@@ -347,5 +351,5 @@ def _check_side_by_side(left: list[Token], right: list[Token], is_divisor: bool)
         )
 
 
-def _joined(some: list[Token]) -> str:
+def _as_typed(some: list[Token]) -> str:
     return shorten("".join(" " * token.spaced + token.text for token in some).strip())

@@ -14,6 +14,7 @@ from raiffa.text.syntax import check_exponent, shorten
 from raiffa.text.vocabulary import Function
 
 RELATIONS = {"<": "<", "≤": "<=", ">": ">", "≥": ">=", "=": "==", "≠": "!="}
+_NOT_REAL = (S.ComplexInfinity, S.NaN, sympy.I, sympy.oo, -sympy.oo)
 
 
 def as_number(value: Expr) -> Expr:
@@ -48,6 +49,7 @@ def power(base: Expr, exponent: Expr) -> Expr:
 
 
 def call(function: Function, arguments: list[Expr]) -> Expr:
+    """A function of some arguments, unless one is so large that SymPy would never finish."""
     sizes = [abs(value_of(as_number(argument)) or 0) for argument in arguments]
     if function.grows:
         check_exponent(sizes[0])
@@ -63,8 +65,6 @@ def apply(operation: Callable[..., Expr], *operands: Expr) -> Expr:
 
 def real(expr: Expr) -> Expr:
     """`expr`, unless part of it is infinite, complex or undefined."""
-    if expr.has(S.ComplexInfinity, S.NaN, sympy.I, sympy.oo, -sympy.oo) or math.isnan(
-        value_of(expr) or 0
-    ):
+    if expr.has(*_NOT_REAL) or math.isnan(value_of(expr) or 0):
         raise InputError("part of it is not a real number")
     return expr

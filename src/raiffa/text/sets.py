@@ -158,10 +158,8 @@ def _inequalities(parser: Parser, variable: Symbol) -> Set:
                 raise InputError(f"an inequality must have {variable} alone on one side")
     if len(lower) > 1 or len(upper) > 1:
         raise InputError(f"give {variable} at most one lower bound and one upper bound")
-    (first, is_first_in), (last, is_last_in) = (
-        (lower or [(-sympy.oo, False)])[0],
-        (upper or [(sympy.oo, False)])[0],
-    )
+    [(first, is_first_in)] = lower or [(-sympy.oo, False)]
+    [(last, is_last_in)] = upper or [(sympy.oo, False)]
     return _between(first, last, (is_first_in, is_last_in))
 
 
@@ -179,10 +177,11 @@ def _points(parser: Parser) -> Set:
         items.append(None if parser.take("...") else _end(parser))
     if is_braced:
         parser.expect("}")
-    return _lattice(items) if None in items else _listed(items)
+    return _equally_spaced(items) if None in items else _listed(items)
 
 
 def _follows_dots(items: list[Expr | None], parser: Parser) -> bool:
+    """Whether a point comes straight after dots, with no comma, as in `1, 2, ... n`."""
     return items[-1] is None and parser.next.kind in ("number", "word")
 
 
@@ -193,7 +192,8 @@ def _listed(items: list[Expr]) -> Set:
     return Set(points[0], points[-1], (True, True), points=points)
 
 
-def _lattice(items: list[Expr | None]) -> Set:
+def _equally_spaced(items: list[Expr | None]) -> Set:
+    """The set that some points and dots (None) describe. Its step is 1 unless they show another."""
     lower = -sympy.oo if items[0] is None else items[0]
     upper = sympy.oo if items[-1] is None else items[-1]
     finite = [None if item is None or item.is_infinite else item for item in items]
@@ -203,8 +203,8 @@ def _lattice(items: list[Expr | None]) -> Set:
     if len(steps) > 1 or not shown or not 1e-9 <= min(steps) <= 1e9:
         raise InputError("the points on each side of ... must rise in equal steps")
     step = sympy.Rational(Fraction(min(steps)).limit_denominator(10**9))
-    lattice = Set(lower, upper, (not lower.is_infinite, not upper.is_infinite), step)
-    offsets = ((value_of(item - lattice.origin) or 0) / float(step) for item in shown)
+    points = Set(lower, upper, (not lower.is_infinite, not upper.is_infinite), step)
+    offsets = ((value_of(item - points.origin) or 0) / float(step) for item in shown)
     if any(1e-6 < k % 1 < 1 - 1e-6 for k in offsets):
-        raise InputError(f"steps of {step} from {lattice.origin} do not reach every listed point")
-    return lattice
+        raise InputError(f"steps of {step} from {points.origin} do not reach every listed point")
+    return points

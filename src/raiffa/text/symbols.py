@@ -112,12 +112,10 @@ def with_numbers(expr: Expr) -> Expr:
         if len(inside := part.free_symbols & values.keys()) > 1 or part.is_Pow:
             growing |= inside
     exact = {part for part, v in values.items() if v.is_integer() and v <= 1000} - growing
-    return expr.xreplace(
-        {
-            part: sympy.Integer(int(v)) if part in exact else sympy.Float(v)
-            for part, v in values.items()
-        }
-    )
+    numbers = {
+        k: sympy.Integer(int(v)) if k in exact else sympy.Float(v) for k, v in values.items()
+    }
+    return expr.xreplace(numbers)
 
 
 def value_of(expr: Expr) -> float | None:
@@ -131,6 +129,7 @@ def value_of(expr: Expr) -> float | None:
 
 
 def _small_or_numeral(value: sympy.Rational) -> Expr:
+    """A small fraction as it is, and any other as a numeral or a quotient of two."""
     if max(abs(value.p), value.q) <= _LARGEST_EXACT:
         return value
     if value.p < 0:

@@ -33,11 +33,13 @@ class Recognised(NamedTuple):
     scale: Expr = S.One
 
 
-def in_natural_parameters(a: Analysis, natural: Sequence[Symbol]) -> dict[Symbol, Expr] | None:
+def _in_natural_parameters(
+    analysis: Analysis, natural: Sequence[Symbol]
+) -> dict[Symbol, Expr] | None:
     """Each parameter as a function of these symbols for φ, if the equations can be solved."""
-    space, phis = a.model.space, dict(zip(natural, a.form.natural, strict=True))
+    space, phis = analysis.model.space, dict(zip(natural, analysis.form.natural, strict=True))
     some = space.indices()
-    for order in permutations(a.model.parameters):
+    for order in permutations(analysis.parameters):
         for equations in permutations(phi - symbol for symbol, phi in phis.items()):
             solved = eliminate(zip(equations, order, strict=True))
             if solved and all(
@@ -48,14 +50,14 @@ def in_natural_parameters(a: Analysis, natural: Sequence[Symbol]) -> dict[Symbol
     return None
 
 
-def cumulant_function(a: Analysis, shifts: Sequence[Expr]) -> Expr | None:
+def cumulant_function(analysis: Analysis, shifts: Sequence[Expr]) -> Expr | None:
     """A(φ + shifts) − A(φ), as a function of the model's own parameters."""
     natural = [sympy.Dummy() for _ in shifts]
-    if (solved := in_natural_parameters(a, natural)) is None:
+    if (solved := _in_natural_parameters(analysis, natural)) is None:
         return None
-    moved = {s: phi + shift for s, phi, shift in zip(natural, a.form.natural, shifts, strict=True)}
+    moved = dict(zip(natural, map(sympy.Add, analysis.form.natural, shifts), strict=True))
     tilted = {theta: formula.xreplace(moved) for theta, formula in solved.items()}
-    return a.form.log_normaliser.xreplace(tilted) - a.form.log_normaliser
+    return analysis.form.log_normaliser.xreplace(tilted) - analysis.form.log_normaliser
 
 
 def recognise_cumulants(cumulants: Expr, t: Symbol, space: Space) -> Recognised | None:
@@ -76,10 +78,9 @@ def recognise_cumulants(cumulants: Expr, t: Symbol, space: Space) -> Recognised 
     else:
         found = None
     some = space.indices()
-    is_same = found and np.allclose(
-        space.values(found.cumulants)[some], space.values(cumulants)[some]
-    )
-    return found if is_same else None
+    if found and np.allclose(space.values(found.cumulants)[some], space.values(cumulants)[some]):
+        return found
+    return None
 
 
 def _step(term: Expr, t: Symbol) -> Expr | None:
@@ -90,7 +91,10 @@ def _step(term: Expr, t: Symbol) -> Expr | None:
 def _of_logarithm(
     inner: dict[Expr, Expr], weight: Expr, shift: Expr, t: Symbol, space: Space
 ) -> Recognised | None:
-    """K(t) = shift × t + weight × log(p + q g), where g is t or exp(h t)."""
+    """The variable with K(t) = shift × t + weight × log(p + q g).
+
+    It is a gamma variable if g is t, and a binomial or negative binomial one if g is exp(h t).
+    """
     if len(inner) != 2 or (p := inner.pop(S.One, None)) is None:
         return None
     [(g, q)] = inner.items()

@@ -16,6 +16,7 @@ from raiffa._typing import Array
 from raiffa.numerics.elementwise import quiet
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.moments import statistic_means
@@ -31,19 +32,21 @@ _ROWS = sympy.symbols("row:7", cls=sympy.Dummy)
 
 
 @optional
-def maximum_likelihood(a: Analysis) -> Exprs | None:
+def maximum_likelihood(analysis: Analysis) -> Exprs | None:
     """The estimate of each parameter, in n and the statistics, if a closed form is found."""
-    if a.form.mixed or not a.sufficient:
+    if analysis.form.mixed or not analysis.sufficient:
         return None
-    trials = list(_trial_samples(a))
-    confirmed = (e for e in _proposals(a) if all(_is_maximum(a, e, *trial) for trial in trials))
+    trials = list(_trial_samples(analysis))
+    confirmed = (
+        e for e in _proposals(analysis) if all(_is_maximum(analysis, e, *trial) for trial in trials)
+    )
     return next(confirmed, None)
 
 
-def is_estimated_by_median(a: Analysis, parameter: Symbol) -> bool:
+def is_estimated_by_median(analysis: Analysis, parameter: Symbol) -> bool:
     """Whether θ, on the real line, enters the log density only as −c |x − θ|, with c > 0."""
-    model, distance = a.model, sympy.Dummy()
-    if a.form.bounds or model.space.sets[parameter] != REAL:
+    model, distance = analysis.model, sympy.Dummy()
+    if analysis.form.bounds or model.space.sets[parameter] != REAL:
         return False
     bars = (
         b for b in model.log_density.atoms(sympy.Abs) if b.args[0] in (X - parameter, parameter - X)
@@ -55,35 +58,41 @@ def is_estimated_by_median(a: Analysis, parameter: Symbol) -> bool:
     )
 
 
-def _proposals(a: Analysis) -> Iterator[Exprs]:
-    parameters, space = a.model.parameters, a.model.space
-    if a.match is not None and not a.match.is_logistic:
-        yield (estimate := a.original(tuple(map(shortest, a.match.family.maximum(*a.exponents)))))
-        if a.match.family is families.VON_MISES:
+def _proposals(analysis: Analysis) -> Iterator[Exprs]:
+    """The named kernel's own maximum, and then the stationary points within the bounds."""
+    parameters, space = analysis.parameters, analysis.model.space
+    if isinstance(analysis, ConjugateAnalysis) and not analysis.match.is_logistic:
+        estimate = analysis.parameters_at(
+            tuple(map(shortest, analysis.family.maximum(*analysis.exponents)))
+        )
+        yield estimate
+        if analysis.family is families.VON_MISES:
             start = space.sets[parameters[0]].lower
             yield (start + sympy.Mod(estimate[0] - start, 2 * sympy.pi, evaluate=False),)
-    reached = dict(_bounds_reached(a))
+    reached = dict(_bounds_reached(analysis))
     free = [name for name in parameters if name not in reached]
-    if any(space.sets[name].is_discrete for name in free) or len(a.form.natural) < len(free):
+    if any(space.sets[name].is_discrete for name in free) or len(analysis.form.natural) < len(free):
         return
-    for values in product(*(_cut_off(a, name, extreme) for name, extreme in reached.items())):
+    for values in product(
+        *(_cut_off(analysis, name, extreme) for name, extreme in reached.items())
+    ):
         fixed = dict(zip(reached, values, strict=True))
         for order in permutations(free):
-            for found in _stationary_points(a, a.log_kernel.xreplace(fixed), order):
+            for found in _stationary_points(analysis, analysis.log_kernel.xreplace(fixed), order):
                 yield tuple((fixed | found)[name] for name in parameters)
 
 
-def _bounds_reached(a: Analysis) -> Iterator[tuple[Symbol, Expr]]:
+def _bounds_reached(analysis: Analysis) -> Iterator[tuple[Symbol, Expr]]:
     """Each parameter whose likelihood rises all the way to an extreme, with that extreme."""
-    for (end, above, _), extreme in zip(a.form.bounds, a.extremes, strict=True):
-        if end in a.model.parameters:
-            slope = derivative(total(a.form.terms), end)
-            if a.model.space.sign(slope) == 1 - 2 * above:
+    for (end, above, _), extreme in zip(analysis.form.bounds, analysis.extremes, strict=True):
+        if end in analysis.parameters:
+            slope = derivative(total(analysis.form.terms), end)
+            if analysis.model.space.sign(slope) == (-1 if above else 1):
                 yield end, extreme
 
 
 def _stationary_points(
-    a: Analysis, log_kernel: Expr, order: Sequence[Symbol]
+    analysis: Analysis, log_kernel: Expr, order: Sequence[Symbol]
 ) -> Iterator[dict[Symbol, Expr]]:
     """Profile out all the parameters but the last, and then solve for that and cut it off."""
     if not order:
@@ -92,39 +101,48 @@ def _stationary_points(
     *inner, last = order
     if (profile := eliminate((derivative(log_kernel, name), name) for name in inner)) is None:
         return
-    found = list(map(shortest, roots(derivative(log_kernel, last).xreplace(profile), last)))
     found = [
-        root.replace(lambda part: part.is_Mul, a.space().with_positive_factors) for root in found
+        shortest(root).replace(
+            lambda part: part.is_Mul, analysis.data_space().with_positive_factors
+        )
+        for root in roots(derivative(log_kernel, last).xreplace(profile), last)
     ]
-    if a.model.space.sign(last) < 0:
+    if analysis.model.space.sign(last) < 0:
         found += [-root for root in found]  # Even roots were taken to be positive.
-    values = [v for root in found for v in (*_cut_off(a, last, root), *_with_mean_cut_off(a, root))]
-    for value in sorted(
-        dict.fromkeys(values), key=lambda v: v.count(sympy.Max) + v.count(sympy.Min)
-    ):
+    values = [
+        v
+        for root in found
+        for v in (*_cut_off(analysis, last, root), *_with_mean_cut_off(analysis, root))
+    ]
+    for value in sorted(dict.fromkeys(values), key=_count_clamps):
         others = {name: shortest(root.xreplace({last: value})) for name, root in profile.items()}
         yield {**others, last: value}
 
 
-def _cut_off(a: Analysis, name: Symbol, value: Expr) -> Iterator[Expr]:
+def _count_clamps(value: Expr) -> int:
+    return int(value.count(sympy.Max) + value.count(sympy.Min))
+
+
+def _cut_off(analysis: Analysis, name: Symbol, value: Expr) -> Iterator[Expr]:
     """`value` kept within none, then each one, then several of the limits on a parameter."""
-    lower, upper = a.model.space.sets[name].ends
-    limits = [(end, above) for end, above in ((lower, True), (upper, False))]
-    for bound, extreme in zip(a.form.bounds, a.extremes, strict=True):
-        limits += [(extreme, bound.above)] * (bound.end == name and extreme != value)
-    return _clamped(value, [(e, above) for e, above in limits if not e.has(*a.model.parameters)])
+    lower, upper = analysis.model.space.sets[name].ends
+    limits = [(lower, True), (upper, False)]
+    for bound, extreme in zip(analysis.form.bounds, analysis.extremes, strict=True):
+        if bound.end == name and extreme != value:
+            limits.append((extreme, bound.above))
+    return _clamped(value, [(e, above) for e, above in limits if not e.has(*analysis.parameters)])
 
 
-def _with_mean_cut_off(a: Analysis, root: Expr) -> Iterator[Expr]:
+def _with_mean_cut_off(analysis: Analysis, root: Expr) -> Iterator[Expr]:
     """Where a root is not real, or has a pole, the statistic is cut off at its expected values."""
-    means, space = statistic_means(a), a.model.space
+    means, space = statistic_means(analysis), analysis.model.space
     if means is None or len(means) > 1:
         return
-    [theta], [mean], [statistic] = a.model.parameters, means, a.sums
+    [theta], [mean], [statistic] = analysis.parameters, means, analysis.sums
     rises = space.direction(mean, theta) > 0
     lower, upper = (space.limit(mean, theta, end) for end in space.sets[theta].ends)
-    for average in _clamped(statistic / a.n, [(lower, rises), (upper, not rises)]):
-        yield shortest(root.xreplace({statistic: a.n * average}))
+    for average in _clamped(statistic / analysis.n, [(lower, rises), (upper, not rises)]):
+        yield shortest(root.xreplace({statistic: analysis.n * average}))
 
 
 def _clamped(value: Expr, limits: Sequence[tuple[Expr, bool]]) -> Iterator[Expr]:
@@ -137,18 +155,18 @@ def _clamped(value: Expr, limits: Sequence[tuple[Expr, bool]]) -> Iterator[Expr]
         yield clamped
 
 
-def _trial_samples(a: Analysis) -> Iterator[tuple[Values, Array]]:
+def _trial_samples(analysis: Analysis) -> Iterator[tuple[Values, Array]]:
     """The statistics of samples, small and larger, everyday and extreme, and which are usable."""
-    model, fewest = a.model, len(a.model.parameters)
+    model, fewest = analysis.model, len(analysis.parameters)
     sets = model.space.sets | dict.fromkeys(_ROWS, model.support)
     breaks = dict.fromkeys(_ROWS[:1], model.space.breakpoints.get(X, ()))
-    for reach in (2.0, 11.0):
-        space = Space(sets, breakpoints=breaks, reach=reach)
+    for largest_log in (2.0, 11.0):
+        space = Space(sets, breakpoints=breaks, largest_log=largest_log)
         for size in (fewest, fewest + 1, len(_ROWS)):
             x = np.array([space.points[row] for row in _ROWS[:size]])
-            is_possible = evaluate(a.form.log_base, {**space.points, X: x}) != -np.inf
-            found = a.statistics_of({**space.points, X: np.where(is_possible, x, np.nan)})
-            totals = np.abs(np.array([found[name] for name in a.sufficient]))
+            is_possible = evaluate(analysis.form.log_base, {**space.points, X: x}) != -np.inf
+            found = analysis.statistics_of({**space.points, X: np.where(is_possible, x, np.nan)})
+            totals = np.abs(np.array([found[name] for name in analysis.sufficient]))
             # A sum of a continuous statistic is 0 only if it has underflowed.
             is_usable = ((totals < 1e15) & ((totals > 0) | model.support.is_discrete)).all(axis=0)
             if fewest > 1:
@@ -158,46 +176,49 @@ def _trial_samples(a: Analysis) -> Iterator[tuple[Values, Array]]:
 
 
 @quiet
-def _is_maximum(a: Analysis, estimate: Exprs, data: Values, is_usable: Array) -> bool:
+def _is_maximum(analysis: Analysis, estimate: Exprs, data: Values, is_usable: Array) -> bool:
     """Whether the estimate is in range on every sample, and best on those of moderate size."""
-    sets, at = a.model.space.sets, dict(data)
-    for name, formula in zip(a.model.parameters, estimate, strict=True):
+    sets, at = analysis.model.space.sets, dict(data)
+    for name, formula in zip(analysis.parameters, estimate, strict=True):
         at[name] = evaluate(formula, data) + np.zeros(is_usable.shape)
-    if not _is_allowed(a, at, 1e-9)[is_usable].all():
+    if not _is_allowed(analysis, at, 1e-9)[is_usable].all():
         return False
-    for name in a.model.parameters:
+    for name in analysis.parameters:
         is_usable = is_usable & np.isfinite(at[name])
         if not sets[name].is_discrete:
-            # At an end of the range, the likelihood has only a limit.
-            lower, upper = (np.clip(evaluate(end, at), -1e15, 1e15) for end in sets[name].ends)
-            margins = 1e-13 * (1 + abs(lower)), 1e-13 * (1 + abs(upper))
-            at[name] = np.clip(at[name], lower + margins[0], upper - margins[1])
-    terms = np.broadcast_arrays(*(evaluate(term, at) for term in Add.make_args(a.log_kernel)))
+            # At an end of the range the likelihood has only a limit, so it is taken just inside.
+            lower, upper = (evaluate(end, at) for end in sets[name].ends)
+            inside = lower + 1e-13 * (1 + np.abs(lower)), upper - 1e-13 * (1 + np.abs(upper))
+            at[name] = np.select([at[name] <= lower, at[name] >= upper], inside, at[name])
+    terms = np.broadcast_arrays(
+        *(evaluate(term, at) for term in Add.make_args(analysis.log_kernel))
+    )
     reached = np.fmax(np.sum(terms, axis=0) + 1e-7 * (1 + np.abs(terms).sum(axis=0)), -np.inf)
-    for name in a.model.parameters:
+    for name in analysis.parameters:
         for grid in (at[name] * np.array([[0.99], [1.01]]), scatter(sets[name], _GRID, at)):
             rival = {**at, name: grid}
-            is_better = (evaluate(a.log_kernel, rival) > reached) & _is_allowed(a, rival, 0.0)
+            is_better = (evaluate(analysis.log_kernel, rival) > reached) & _is_allowed(
+                analysis, rival, 0.0
+            )
             if (is_better & is_usable)[..., :MODERATE].any():
                 return False
     return True
 
 
-def _is_allowed(a: Analysis, values: Values, tolerance: float) -> Array:
+def _is_allowed(analysis: Analysis, values: Values, tolerance: float) -> Array:
     """Whether the parameters are within their ranges, and within the bounds that the data set."""
-    sets = a.model.space.sets
+    sets = analysis.model.space.sets
     ordered = [
-        pair for p in a.model.parameters for pair in ((sets[p].lower, p), (p, sets[p].upper))
+        pair for p in analysis.parameters for pair in ((sets[p].lower, p), (p, sets[p].upper))
     ]
-    for bound, extreme in zip(a.form.bounds, a.extremes, strict=True):
+    for bound, extreme in zip(analysis.form.bounds, analysis.extremes, strict=True):
         ordered.append((extreme, bound.end) if bound.above else (bound.end, extreme))
     allowed = np.ones(np.shape(values[X]), dtype=bool)
     for small, large in ordered:
         low, high = evaluate(small, values), evaluate(large, values)
-        allowed = allowed & (
-            (low <= high) | (low - high < tolerance * (1 + np.fmin(np.abs(low), np.abs(high))))
-        )
-    for name in a.model.parameters:
+        slack = tolerance * (1 + np.fmin(np.abs(low), np.abs(high)))
+        allowed = allowed & ((low <= high) | (low - high < slack))
+    for name in analysis.parameters:
         if step := sets[name].step:
             steps = evaluate((name - sets[name].origin) / step, values)
             allowed = allowed & (abs(steps - np.round(steps)) < 1e-6)

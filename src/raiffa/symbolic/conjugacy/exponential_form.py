@@ -1,6 +1,7 @@
 """A model in exponential family form: log f = Σ φ(θ) u(x) − A(θ) + h(x), as far as it goes."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,11 +31,14 @@ class Bound(NamedTuple):
 
 @dataclass(frozen=True)
 class Form:
-    """`terms` is the log density as {function of θ: its coefficient, a function of x}.
+    """log f = Σ natural × statistics − log_normaliser + log_base + mixed.
 
-    The same sum with as few `statistics` as can be has the `natural` parameters for coefficients.
-    `mixed` is whatever could not be split into a function of θ times a function of x.
-    If the support is divided into `categories`, the statistics indicate all of them but the last.
+    Attributes:
+        terms: the log density but for `mixed`, as {function of θ: its coefficient in x}.
+        statistics: as few functions of x as span those coefficients.
+        mixed: whatever could not be split into a function of θ times a function of x.
+        bounds: what an observation says of the parameters, where the support moves with them.
+        categories: the classes of a finite support. The statistics indicate all but the last.
     """
 
     terms: Terms
@@ -90,9 +94,8 @@ def _separated(model: Model, terms: Terms) -> Form:
     if log_base.has(Indicator) and not log_base.has(sympy.Piecewise):
         parts = (_tidy(part, space) for part in Add.make_args(sympy.expand_mul(log_base)))
         log_base = terms[S.One] = in_x.simplified(Add(*parts))
-    return Form(
-        terms, (*statistics,), (*natural,), -constant, log_base, mixed, support_bounds(model)
-    )
+    bounds = support_bounds(model)
+    return Form(terms, tuple(statistics), tuple(natural), -constant, log_base, mixed, bounds)
 
 
 def _interpolated(logs: dict[Expr, Expr], algebra: Algebra) -> Terms:
@@ -118,15 +121,14 @@ def _counted(logs: dict[Expr, Terms]) -> Form:
         {t: c * u for t, c in contrast.items()}
         for contrast, u in zip(contrasts, statistics, strict=True)
     )
-    log_base = Add(
-        *(c * (is_among(p) if len(p) < len(logs) else 1) for c, p in by_constant.items())
-    )
+    constants = (c * is_among(p) if len(p) < len(logs) else c for c, p in by_constant.items())
+    log_base = Add(*constants)
     terms = collected([*products, last, {S.One: log_base}])
     natural = tuple(map(total, contrasts))
     return Form(terms, statistics, natural, -total(last), log_base, categories=(*categories,))
 
 
-def is_among(points: tuple[Expr, ...] | list[Expr]) -> Expr:
+def is_among(points: Sequence[Expr]) -> Expr:
     """The indicator that x is one of these points."""
     return Indicator(sympy.Or(*(sympy.Eq(X, point) for point in points)))
 

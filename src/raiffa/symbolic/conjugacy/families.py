@@ -23,13 +23,19 @@ class Summary(NamedTuple):
 
 
 class Family(NamedTuple):
-    """Densities exp(Σ exponent × basis) / normaliser, for variables in `ranges` (None is any).
+    """The densities exp(Σ exponent × basis) / normaliser, which a kernel of that form updates.
 
-    `update(*parameters, *exponents)` gives the parameters once a kernel with those exponents has
-    been multiplied in, and `maximum(*exponents)` says where such a kernel is highest. `weight`,
-    with the arguments of `update`, is the prior's share in the first variable's posterior mean.
-    `flat` holds the parameters of the constant density. `summaries(*parameters)` describes each
-    variable, and `truncated(lower, upper, *parameters)` is the normaliser over part of the range.
+    Attributes:
+        keywords, letters: the range of each parameter by its keyword, and its usual symbol.
+        ranges: where each variable lies. None allows any range.
+        flat: the parameters of the constant density.
+        basis: from the variables, the functions of them that the exponents multiply.
+        log_kernel: from the variables and the parameters, the log density without its normaliser.
+        update: from the parameters and a kernel's exponents, the parameters of their product.
+        maximum: from a kernel's exponents, where it is highest.
+        summaries: from the parameters, the mean, mode and variance of each variable.
+        weight: from the arguments of `update`, the prior's share in the first posterior mean.
+        truncated: from two ends and the parameters, the normaliser between those ends.
     """
 
     name: str
@@ -69,14 +75,14 @@ def named(name: str, *parameters: Expr | int) -> Expr:
     return sympy.Function(name)(*parameters)
 
 
-def _pooled(mean: Expr, strength: Expr, total: Expr, weight: Expr) -> Expr:
+def _updated_mean(mean: Expr, strength: Expr, total: Expr, weight: Expr) -> Expr:
     """A normal mean once updated. It is NaN for exp(total × μ), which is no normal kernel."""
     if strength + weight:
         return (strength * mean + total) / (strength + weight)
     return S.NaN if total else mean
 
 
-def _squares(m: Expr, k: Expr, total: Expr, weight: Expr, squares: Expr) -> Expr:
+def _added_scale(m: Expr, k: Expr, total: Expr, weight: Expr, squares: Expr) -> Expr:
     """What the data add to a variance's scale: their spread, and their conflict with the prior."""
     if not weight:
         return squares
@@ -108,7 +114,7 @@ def _inverse_gamma_summary(a: Expr, b: Expr) -> Summary:
 def _truncated_beta(lower: Expr, upper: Expr, a: Expr, b: Expr) -> ClosedForm:
     if upper == 1:
         return ClosedForm(sympy.betainc(b, a, 0, 1 - lower), (b,))
-    return ClosedForm(sympy.betainc(a, b, lower, upper), (a,) * (lower == 0))
+    return ClosedForm(sympy.betainc(a, b, lower, upper), (a,) if lower == 0 else ())
 
 
 def _truncated_gamma(lower: Expr, upper: Expr, a: Expr, b: Expr) -> ClosedForm:
@@ -132,6 +138,7 @@ def _truncated_normal(lower: Expr, upper: Expr, m: Expr, v: Expr) -> ClosedForm:
     return ClosedForm(NORMAL.normaliser(m, v) * (last - first) / 2, (v,))
 
 
+# Below, a and b (or m and v) are a member's parameters, and i and j are a kernel's exponents.
 BETA = Family(
     "Beta",
     {"alpha": POSITIVE, "beta": POSITIVE},
@@ -190,7 +197,7 @@ NORMAL = Family(
     basis=lambda mu: (mu, -(mu**2) / 2),
     log_kernel=lambda mu, m, v: m * mu / v - mu**2 / (2 * v),
     normaliser=lambda m, v: sqrt(2 * pi * v) * exp(m**2 / (2 * v)),
-    update=lambda m, v, i, j: (_pooled(m, 1 / v, i, j), 1 / (1 / v + j) if j else v),
+    update=lambda m, v, i, j: (_updated_mean(m, 1 / v, i, j), 1 / (1 / v + j) if j else v),
     maximum=lambda i, j: (i / j,),
     summaries=lambda m, v: (_summary(m, m, v),),
     weight=lambda m, v, i, j: sympy.together(1 / (1 + v * j)),
@@ -225,6 +232,7 @@ PARETO = Family(
         _summary((a * b / (a - 1), a - 1), b, (a * b**2 / (a - 1) ** 2 / (a - 2), a - 2)),
     ),
 )
+# Its kernel has two more exponents: t is a weighted total of the observations, and w the weight.
 NORMAL_INVERSE_GAMMA = Family(
     "NormalInverseGamma",
     {"mean": REAL, "strength": POSITIVE, "shape": POSITIVE, "scale": POSITIVE},
@@ -237,10 +245,10 @@ NORMAL_INVERSE_GAMMA = Family(
     ),
     normaliser=lambda m, k, a, b: sqrt(2 * pi / k) * GAMMA.normaliser(a, b),
     update=lambda m, k, a, b, t, w, i, j: (
-        _pooled(m, k, t, w),
+        _updated_mean(m, k, t, w),
         k + w,
         a + i,
-        b + _squares(m, k, t, w, j),
+        b + _added_scale(m, k, t, w, j),
     ),
     maximum=lambda t, w, i, j: (t / w, (j - t**2 / (2 * w)) / i),
     summaries=lambda m, k, a, b: (

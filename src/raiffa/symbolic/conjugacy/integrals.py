@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import sympy
 from sympy import Add, Expr, Symbol
 
-from raiffa.symbolic.conjugacy.recognition import integral
+from raiffa.symbolic.conjugacy.recognition import named_density
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm, antiderivative
 from raiffa.symbolic.expressions.piecewise import at_point, smooth_pieces
@@ -63,6 +63,7 @@ def tidied(product: Expr, space: Space) -> Expr:
 
 
 def _added(parts: Sequence[ClosedForm | None]) -> ClosedForm | None:
+    """The sum of some integrals, if each has a closed form."""
     found = [part for part in parts if part is not None]
     if not found or len(found) < len(parts):
         return None
@@ -71,15 +72,15 @@ def _added(parts: Sequence[ClosedForm | None]) -> ClosedForm | None:
 
 
 def _of_product(integrand: Expr, space: Space) -> ClosedForm | None:
+    """The integral of one term: a polynomial, a named kernel, or one with an antiderivative."""
     where, log_integrand = space.sets[_U], Algebra(space, [_U]).log(integrand)
     if _is_bounded_polynomial(integrand, where):
         primitive = integrand.as_poly(_U).integrate().as_expr()
         return ClosedForm(primitive.subs(_U, where.upper) - primitive.subs(_U, where.lower))
     if not (sign := space.sign(integrand)):
         return None
-    if named := integral(log_integrand, _U, space):
-        total, match = named
-        found = ClosedForm(sign * total, tuple(match.family.positive(match.normalised)))
+    if match := named_density(log_integrand, _U, space):
+        found = ClosedForm(sign * match.integral, match.positive)
     elif primitive := antiderivative(integrand, _U, space):
         found = primitive.between(where.lower, where.upper, space)
     else:
@@ -88,21 +89,21 @@ def _of_product(integrand: Expr, space: Space) -> ClosedForm | None:
 
 
 def _of_truncated(integrand: Expr, space: Space, parent: Set | None) -> ClosedForm | None:
+    """The integral of a kernel that is named on `parent`, over part of that set."""
     if parent is None or space.sign(integrand) <= 0:
         return None
     whole = space.including({_U: parent})
-    if (named := integral(Algebra(space, [_U]).log(integrand), _U, whole)) is None:
+    match = named_density(Algebra(space, [_U]).log(integrand), _U, whole)
+    if match is None or match.family.truncated is None:
         return None
-    family, (new,), _, _, rest = match = named[1]
+    [new] = match.variables
     ends = [space.limit(new, _U, end) for end in space.sets[_U].ends][:: whole.direction(new, _U)]
-    if family.truncated is None:
-        return None
-    value, positive = family.truncated(*ends, *map(shortest, match.normalised))
-    return ClosedForm(sympy.exp(rest) * value, positive)
+    value, positive = match.family.truncated(*ends, *match.member)
+    return ClosedForm(sympy.exp(match.rest) * value, positive)
 
 
 def _term_by_term(integrand: Expr, space: Space) -> ClosedForm | None:
-    """The terms may diverge where their sum does not, so that proves nothing."""
+    """The integral of a short sum. If a term diverges, the sum may not, so nothing is claimed."""
     terms = Algebra(space, [_U]).terms(integrand)
     if not 1 < len(terms) <= _MOST_TERMS:
         return None

@@ -57,6 +57,13 @@ class Model:
     def is_piecewise(self) -> bool:
         return self.density.has(sympy.Piecewise, Indicator)
 
+    @property
+    def has_finite_support(self) -> bool:
+        """Whether x takes a finite number of values, which the parameters do not change."""
+        ends = self.support.ends
+        is_fixed = not any(end.is_infinite or end.has(*self.parameters) for end in ends)
+        return self.support.is_discrete and is_fixed
+
     def integrator(self, index: int) -> Integrator:
         """Integrals over x, at one of the points of the space."""
         return Integrator(X, self.support, self.space.point(index))
@@ -71,6 +78,7 @@ def read_model(
     if canonical(stem(observation)) in map(canonical, names):
         raise InputError(f"the support says where the observation lies, not {observation}")
     sets[X] = read_set(support, names, observation)
+    sets |= _whole_upper_end(sets)
     formula = read_formula(density, meanings({observation: X}) | names)
     formula, sets[X] = truncated(formula, X, checked_space(sets))
     parameters = tuple(map(symbol, learn))
@@ -104,6 +112,18 @@ def _read_names(
             sets[variable] = read_set(text, names, variable)
             names |= meanings({variable: variable})
     return names, sets
+
+
+def _whole_upper_end(sets: Mapping[Symbol, Set]) -> dict[Symbol, Set]:
+    """The whole numbers in a range such as `n ≥ 1`, if the support is {0, 1, …, n}."""
+    support = sets[X]
+    where = sets.get(support.upper)
+    if not (support.step == 1 and support.lower.is_Integer and where and where.lower.is_Integer):
+        return {}
+    if where.is_discrete or not where.upper.is_infinite:
+        return {}
+    first = where.lower if where.closed[0] else where.lower + 1
+    return {support.upper: Set(first, sympy.oo, (True, False), S.One)}
 
 
 def checked_space(
@@ -154,7 +174,7 @@ def _check_truncation(model: Model) -> None:
     """A density cut to a wide support, and not rescaled, falls short only at extreme values."""
     if any(end.is_infinite for end in model.support.ends):
         return
-    space = Space(model.space.sets, reach=8.0)
+    space = Space(model.space.sets, largest_log=8.0)
     for name in model.parameters:
         for index in np.argsort(space.points[name][:MODERATE])[[0, -1]].tolist():
             # A total of next to nothing means that the mass lies where doubles do not reach.
@@ -185,6 +205,7 @@ def _log_mass(model: Model, space: Space, index: int) -> float | None:
 
 
 def _no_density(model: Model, total: str) -> InputError:
+    """The error for a formula with this total, with a hint if it would sum to 1 over counts."""
     support, remedy = model.support, ""
     if not support.is_discrete and support.lower.is_Integer:
         counts = replace(model, support=support._replace(step=S.One))

@@ -13,7 +13,7 @@ from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.integrals import closed_integral, diverges, tidied
 from raiffa.symbolic.conjugacy.model import Model, X
-from raiffa.symbolic.conjugacy.recognition import integral
+from raiffa.symbolic.conjugacy.recognition import named_density
 from raiffa.symbolic.conjugacy.verification import is_expectation
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm
@@ -22,6 +22,9 @@ from raiffa.symbolic.expressions.simplification import as_gammas, cancelled, fac
 from raiffa.symbolic.expressions.space import Space
 from raiffa.symbolic.time_limit import optional
 from raiffa.text.sets import Set
+
+# The sets of powers of the parameter that `fitted_formula` tries, the simplest first.
+_FITTED_POWERS = [(0,), (1,), (-2,), (2,), (0, 1), (0, 1, 2)]
 
 
 class Moments(NamedTuple):
@@ -32,12 +35,12 @@ class Moments(NamedTuple):
 
 
 @optional
-def sampling_moments(a: Analysis) -> Moments:
+def sampling_moments(analysis: Analysis) -> Moments:
     """The mean and the variance of one observation, as functions of the parameters."""
-    model = a.model
+    model = analysis.model
 
     def proposals() -> Iterator[Moments]:
-        yield _by_log_normaliser(a)
+        yield _by_log_normaliser(analysis)
         yield from _by_integration(model.density, X, model.space)
         if mean := fitted_formula(model, X):
             yield Moments(mean, fitted_formula(model, (X - mean.value) ** 2))
@@ -54,72 +57,72 @@ def moments(density: Expr, variable: Symbol, space: Space) -> Moments:
 def _first_confirmed(
     proposals: Iterator[Moments], log_density: Expr, variable: Symbol, space: Space
 ) -> Moments:
+    """The first mean that quadrature confirms, and the first variance about it."""
+
+    def is_confirmed(claim: ClosedForm, function: Expr) -> bool:
+        return is_expectation(claim, function, log_density, variable, space)
+
     mean = None
-    for proposal in proposals:
-        if (
-            mean is None
-            and proposal.mean
-            and is_expectation(proposal.mean, variable, log_density, variable, space)
-        ):
-            mean = proposal.mean
+    for proposed_mean, variance in proposals:
+        if mean is None and proposed_mean and is_confirmed(proposed_mean, variable):
+            mean = proposed_mean
         if mean and diverges(mean, space):
             return Moments(mean, mean)
-        if mean and proposal.variance:
-            variance = proposal.variance._replace(
-                positive=proposal.variance.positive or mean.positive
-            )
-            if is_expectation(variance, (variable - mean.value) ** 2, log_density, variable, space):
+        if mean and variance:
+            variance = ClosedForm(variance.value, variance.positive or mean.positive)
+            if is_confirmed(variance, (variable - mean.value) ** 2):
                 return Moments(mean, variance)
     return Moments(mean)
 
 
 @lru_cache(maxsize=32)
-def statistic_means(a: Analysis) -> Exprs | None:
+def statistic_means(analysis: Analysis) -> Exprs | None:
     """E[u(X)] = ∂A/∂φ, in an exponential family with one statistic for each parameter."""
-    form, parameters = a.form, a.model.parameters
-    is_discrete = any(a.model.space.sets[name].is_discrete for name in parameters)
+    form, parameters = analysis.form, analysis.parameters
+    is_discrete = any(analysis.model.space.sets[name].is_discrete for name in parameters)
     if form.mixed or form.bounds or is_discrete or len(form.natural) != len(parameters):
         return None
-    return _natural_gradient(a, form.log_normaliser)
+    return _natural_gradient(analysis, form.log_normaliser)
 
 
-def _natural_gradient(a: Analysis, function: Expr) -> Exprs | None:
+def _natural_gradient(analysis: Analysis, function: Expr) -> Exprs | None:
     """The derivatives of a function of θ with respect to φ, by the chain rule and Cramer's."""
-    rows = [[derivative(f, p) for f in (*a.form.natural, function)] for p in a.model.parameters]
+    rows = [
+        [derivative(f, p) for f in (*analysis.form.natural, function)] for p in analysis.parameters
+    ]
 
     def determinant(replaced: int | None) -> Expr:
         square = [[row[-1 if j == replaced else j] for j in range(len(rows))] for row in rows]
         return square[0][0] if len(rows) == 1 else sympy.Matrix(square).det(method="laplace")
 
-    if a.model.space.is_zero(jacobian := determinant(None)):
+    if analysis.model.space.is_zero(jacobian := determinant(None)):
         return None
-    tidy = cancelled if rows[1:] else shortest
-    return tuple(tidy(determinant(j) / jacobian) for j in range(len(rows)))
+    simplify = cancelled if analysis.has_several_parameters else shortest
+    return tuple(simplify(determinant(j) / jacobian) for j in range(len(rows)))
 
 
-def _by_log_normaliser(a: Analysis) -> Moments:
+def _by_log_normaliser(analysis: Analysis) -> Moments:
     """Where x is a combination of the statistics, its cumulants are derivatives of A."""
-    means = statistic_means(a)
-    if means is None or (weights := a.in_x.combination(X, a.form.statistics)) is None:
+    means = statistic_means(analysis)
+    if means is None or (weights := analysis.in_x.combination(X, analysis.form.statistics)) is None:
         return Moments()
-    mean = _with_fewest_parameters(_dot(weights, (*means, S.One)), a)
-    variance = _dot(weights[:-1], _natural_gradient(a, mean) or ())
-    return Moments(
-        ClosedForm(mean), ClosedForm(a.model.space.with_positive_factors(factored(variance)))
-    )
+    mean = _with_fewest_parameters(_dot(weights, (*means, S.One)), analysis)
+    variance = _dot(weights[:-1], _natural_gradient(analysis, mean) or ())
+    variance = analysis.model.space.with_positive_factors(factored(variance))
+    return Moments(ClosedForm(mean), ClosedForm(variance))
 
 
 def _dot(left: Sequence[Expr], right: Sequence[Expr]) -> Expr:
     return Add(*(p * q for p, q in zip(left, right, strict=True)))
 
 
-def _with_fewest_parameters(expr: Expr, a: Analysis) -> Expr:
+def _with_fewest_parameters(expr: Expr, analysis: Analysis) -> Expr:
     """The form of `expr` in which the parameters appear least often."""
     forms = [factored(expr)]
-    if sum(map(forms[0].count, a.model.parameters)) > 1:
-        forms += [a.in_theta.simplified(expr)]
-        forms += [a.in_theta.product(expr)] if a.model.space.sign(expr) > 0 else []
-    return min(forms, key=lambda form: sum(map(form.count, a.model.parameters)))
+    if sum(map(forms[0].count, analysis.parameters)) > 1:
+        forms += [analysis.in_theta.simplified(expr)]
+        forms += [analysis.in_theta.product(expr)] if analysis.model.space.sign(expr) > 0 else []
+    return min(forms, key=lambda form: sum(map(form.count, analysis.parameters)))
 
 
 def _by_integration(density: Expr, x: Symbol, space: Space) -> Iterator[Moments]:
@@ -130,15 +133,15 @@ def _by_integration(density: Expr, x: Symbol, space: Space) -> Iterator[Moments]
         folded = 2 * density.xreplace({x: centre + x})
         first, second = (closed_integral(x**k * folded, x, half, space) for k in (1, 2))
         yield Moments(ClosedForm(centre, first.positive if first else ()), second)
-        return
+        if where.upper.is_infinite:
+            return
     ends = () if where.is_discrete else where.ends
     for origin in dict.fromkeys((S.Zero, *(end for end in ends if not end.is_infinite))):
         if first := closed_integral((x - origin) * density, x, where, space):
             second = closed_integral((x - origin) ** 2 * density, x, where, space)
             if second and not diverges(second, space):
-                second = second._replace(
-                    value=tidied(factored(second.value - first.value**2), space)
-                )
+                variance = tidied(factored(second.value - first.value**2), space)
+                second = ClosedForm(variance, second.positive)
             yield Moments(first._replace(value=shortest(origin + first.value)), second)
     if not where.is_discrete:
         yield _by_kernel(density, x, space)
@@ -163,16 +166,15 @@ def _centre_of_symmetry(density: Expr, x: Symbol, space: Space) -> Expr | None:
 def _by_kernel(density: Expr, x: Symbol, space: Space) -> Moments:
     """Where x is a combination of a named kernel's own statistics, as the log of a gamma is."""
     algebra = Algebra(space, [x])
-    if (found := integral(algebra.log(density), x, space)) is None:
+    if (match := named_density(algebra.log(density), x, space)) is None:
         return Moments()
-    family, variables, _, exponents, _ = found[1]
+    family, variables, _, exponents, _ = match
     if (weights := algebra.combination(x, family.basis(*variables))) is None:
         return Moments()
     t = sympy.Dummy("t")
     tilted = family.normalised([e + w * t for e, w in zip(exponents, weights, strict=False)])
-    slope = derivative(
-        sympy.expand_log(sympy.log(as_gammas(family.normaliser(*tilted))), force=True), t
-    )
+    cumulants = sympy.expand_log(sympy.log(as_gammas(family.normaliser(*tilted))), force=True)
+    slope = derivative(cumulants, t)
     mean, variance = (shortest(e.xreplace({t: S.Zero})) for e in (slope, derivative(slope, t)))
     return Moments(ClosedForm(mean + weights[-1]), ClosedForm(variance))
 
@@ -186,14 +188,8 @@ def fitted_formula(model: Model, function: Expr) -> ClosedForm | None:
         return None
     [theta], some = model.parameters, model.space.indices()
     expectations: list[float] = []
-    for basis in (
-        [S.One],
-        [theta],
-        [theta**-2],
-        [theta**2],
-        [S.One, theta],
-        [S.One, theta, theta**2],
-    ):
+    for powers in _FITTED_POWERS:
+        basis = [theta**power for power in powers]
         while len(expectations) < min(len(basis) + 1, len(some)):
             integrator = model.integrator(some[len(expectations)])
             expectations.append(integrator.expectation(function, model.log_density))
@@ -201,14 +197,15 @@ def fitted_formula(model: Model, function: Expr) -> ClosedForm | None:
             return None
         columns = np.array([model.space.values(b)[some[: len(expectations)]] for b in basis]).T
         weights = [_simple_number(w) for w in np.linalg.lstsq(columns, expectations)[0]]
-        if None not in weights and np.allclose(
-            columns @ np.array(weights, dtype=float), expectations, 1e-8, 1e-10
-        ):
+        if None in weights:
+            continue
+        if np.allclose(columns @ np.array(weights, dtype=float), expectations, 1e-8, 1e-10):
             return ClosedForm(shortest(_dot(weights, basis)))
     return None
 
 
 def _simple_number(value: float) -> Expr | None:
+    """The simple fraction, or such a multiple of π², that is `value` to eight digits."""
     for unit in (S.One, sympy.pi**2):
         fraction = Fraction(value / float(unit)).limit_denominator(60)
         if abs(fraction) < 1000 and abs(float(fraction * unit) - value) < 1e-8 * (1 + abs(value)):

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from sympy import Expr, S
 
 from raiffa.symbolic.conjugacy import families
-from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.simplification import shortest
 
@@ -38,17 +38,17 @@ class NamedStatistic(NamedTuple):
     constant: Expr
 
 
-def named_statistic(a: Analysis) -> NamedStatistic | None:
+def named_statistic(analysis: ConjugateAnalysis) -> NamedStatistic | None:
     """The statistic of one observation, if the named kernel fixes its distribution."""
-    family, (first, second, *others) = a.named.family, a.named.exponents
-    is_discrete = a.model.support.is_discrete
+    first, second, *others = analysis.match.exponents
+    is_discrete = analysis.model.support.is_discrete
 
     def is_fixed(term: Expr) -> bool:
-        return not a.in_x.simplified(term).has(X)
+        return not analysis.in_x.simplified(term).has(X)
 
-    match family:
+    match analysis.family:
         case families.BETA if is_discrete and is_fixed(first + second):
-            return NamedStatistic("binomial", first, a.in_x.simplified(first + second))
+            return NamedStatistic("binomial", first, analysis.in_x.simplified(first + second))
         case families.BETA if is_discrete and is_fixed(first):
             return NamedStatistic("failures", second, first)
         case families.BETA if is_discrete and is_fixed(second):
@@ -60,7 +60,7 @@ def named_statistic(a: Analysis) -> NamedStatistic | None:
         case families.PARETO if is_fixed(first) and not is_discrete:
             return NamedStatistic("power", second, first)
         case families.NORMAL if is_fixed(second):
-            return NamedStatistic("normal", a.named.centre, second)
+            return NamedStatistic("normal", analysis.match.centre, second)
         case families.NORMAL_INVERSE_GAMMA if is_fixed(second) and others[0] == S.Half:
-            return NamedStatistic("normal with variance", a.named.centre, second)
+            return NamedStatistic("normal with variance", analysis.match.centre, second)
     return None

@@ -22,7 +22,8 @@ from raiffa.text.sets import Set
 class Match(NamedTuple):
     """A log kernel as Σ exponents × family.basis(*variables) + `rest`, a constant.
 
-    `variables` are the parameters, or simple functions of them, and `owners` says whose.
+    `variables` are the parameters, or simple functions of them. `owners` has the parameter that
+    each variable is a function of.
     """
 
     family: Family
@@ -37,6 +38,26 @@ class Match(NamedTuple):
         return self.family.normalised(self.exponents)
 
     @property
+    def member(self) -> Exprs:
+        """Those parameters in their shortest form."""
+        return tuple(map(shortest, self.normalised))
+
+    @property
+    def distribution(self) -> Expr:
+        """That member by name, such as Gamma(T + 1, n)."""
+        return self.family.written(self.member)
+
+    @property
+    def positive(self) -> Exprs:
+        """What must be positive for that member to be proper."""
+        return tuple(self.family.positive(self.normalised))
+
+    @property
+    def integral(self) -> Expr:
+        """The kernel's integral over `variables`."""
+        return antilog(self.rest) * self.family.normaliser(*self.normalised)
+
+    @property
     def is_logistic(self) -> bool:
         """Whether the variable is 1 / (1 + odds), for some function of the parameter."""
         base, exponent = self.variables[0].as_base_exp()
@@ -49,11 +70,7 @@ class Match(NamedTuple):
 
 
 def recognise(
-    log_kernel: Expr,
-    algebra: Algebra,
-    families: Sequence[Family],
-    *,
-    as_density: bool = False,
+    log_kernel: Expr, algebra: Algebra, families: Sequence[Family], *, as_density: bool = False
 ) -> Iterator[Match]:
     """Each way to recognise a kernel as a named family, those with no change of variable first.
 
@@ -69,6 +86,7 @@ def recognise(
         for owners in permutations(changes)
         for choice in product(*(enumerate(changes[name]) for name in owners))
     ]
+    # Those with the simplest changes of variable come first.
     for _, family, owners, variables in sorted(candidates, key=itemgetter(0)):
         if not all(map(covers, variables, owners, family.ranges)):
             continue
@@ -80,12 +98,9 @@ def recognise(
             yield Match(family, variables, owners, tuple(exponents), rest)
 
 
-def integral(log_integrand: Expr, variable: Symbol, space: Space) -> tuple[Expr, Match] | None:
-    """The integral over the variable's range, if the integrand is the kernel of a named family."""
-    algebra = Algebra(space, [variable])
-    for match in recognise(log_integrand, algebra, SCALAR, as_density=True):
-        return antilog(match.rest) * match.family.normaliser(*match.normalised), match
-    return None
+def named_density(log_density: Expr, variable: Symbol, space: Space) -> Match | None:
+    """A density of one variable, known up to a constant, as the kernel of a named family."""
+    return next(recognise(log_density, Algebra(space, [variable]), SCALAR, as_density=True), None)
 
 
 def _changes(name: Symbol, terms: Sequence[Expr], space: Space) -> Iterator[Expr]:

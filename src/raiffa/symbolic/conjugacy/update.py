@@ -1,16 +1,14 @@
 """The conjugate update in letters: (α, β) before the data, and (αₙ, βₙ) after."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import sympy
 from sympy import Expr, S, Symbol
 
-from raiffa.errors import InputError
 from raiffa.symbolic.conjugacy import families
-from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.families import Exprs, Summary
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.moments import moments
@@ -20,7 +18,7 @@ from raiffa.symbolic.expressions.calculus import derivative, roots
 from raiffa.symbolic.expressions.evaluation import evaluate
 from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
 from raiffa.symbolic.expressions.space import Space, scatter
-from raiffa.symbolic.time_limit import time_limit
+from raiffa.symbolic.time_limit import optional
 
 
 def after(letter: Symbol) -> Symbol:
@@ -36,31 +34,40 @@ class Update:
     a function ψ(θ) of a bound, the second letter is the bound b on θ itself, so that β = ψ(b).
     """
 
-    def __init__(self, a: Analysis) -> None:
-        self.a, self.family = a, a.named.family
-        self.is_bound_on_parameter = bool(a.form.bounds) and a.named.variables != a.model.parameters
-        self.before = (a.prior[0], a.fresh("b", "c")) if self.is_bound_on_parameter else a.prior
+    def __init__(self, analysis: ConjugateAnalysis) -> None:
+        self.analysis, self.family = analysis, analysis.family
+        self.is_bound_on_parameter = (
+            bool(analysis.form.bounds) and analysis.variables != analysis.parameters
+        )
+        self.before = (
+            (analysis.prior[0], analysis.new_symbol("b", "c"))
+            if self.is_bound_on_parameter
+            else analysis.prior
+        )
         self.after = tuple(map(after, self.before))
-        self.values = self._updated(self.before, a.exponents, a.extremes)
+        self.values = self._updated(self.before, analysis.exponents, analysis.extremes)
 
     def member(self, letters: Exprs) -> Exprs:
         """The named family's parameters."""
         if not self.is_bound_on_parameter:
             return letters
-        [variable], [theta] = self.a.named.variables, self.a.named.owners
+        [variable], [theta] = self.analysis.variables, self.analysis.owners
         return letters[0], variable.xreplace({theta: letters[1]})
 
     def in_prior_parameters(self, expr: Expr) -> Expr:
         """A formula in the letters as one in the family's own parameters and the statistics."""
         expr = expr.xreplace(dict(zip(self.after, self.values, strict=True)))
         if self.is_bound_on_parameter:
-            return expr.xreplace({self.before[1]: self.a.original(self.a.prior[1:])[0]})
+            return expr.xreplace(
+                {self.before[1]: self.analysis.parameters_at(self.analysis.prior[1:])[0]}
+            )
         return expr
 
     def _updated(self, letters: Exprs, exponents: Exprs, extremes: Exprs) -> Exprs:
+        """The letters once a kernel with these exponents, or these extremes, is multiplied in."""
         if not self.is_bound_on_parameter:
             return self.family.update(*letters, *exponents)
-        tighter = sympy.Max if self.a.form.bounds[0].above else sympy.Min
+        tighter = sympy.Max if self.analysis.form.bounds[0].above else sympy.Min
         return letters[0] + exponents[0], tighter(letters[1], *extremes, evaluate=False)
 
     @cached_property
@@ -68,19 +75,19 @@ class Update:
         """The model's space, with all the letters."""
         ranges = list(self.family.keywords.values())
         if self.is_bound_on_parameter:
-            ranges[1] = self.a.model.space.sets[self.a.model.parameters[0]]
+            ranges[1] = self.analysis.model.space.sets[self.analysis.parameters[0]]
         letters = zip((*self.before, *self.after), ranges * 2, strict=True)
-        return self.a.space().including(dict(letters))
+        return self.analysis.data_space().including(dict(letters))
 
     def density(self, letters: Exprs) -> Expr:
         """The density of the model's own parameters, with any Jacobian."""
-        log_density = self.a.log_density_of_parameters(self.member(letters))
+        log_density = self.analysis.log_density_of_parameters(self.member(letters))
         return merged(antilog(Algebra(self.space, self.space.sets).simplified(log_density)))
 
     @cached_property
     def base(self) -> tuple[Expr, Expr]:
         """What one observation's density has beside the kernel: a constant, and a factor in x."""
-        return split_base(self.a.named.rest)
+        return split_base(self.analysis.match.rest)
 
     @cached_property
     def normaliser_ratio(self) -> Expr:
@@ -90,11 +97,12 @@ class Update:
     @cached_property
     def predictive(self) -> Expr:
         """The density of one more observation."""
-        extremes = tuple(bound.term for bound in self.a.form.bounds)
-        next_one = self._updated(self.after, self.a.named.exponents, extremes)
+        extremes = tuple(bound.term for bound in self.analysis.form.bounds)
+        next_one = self._updated(self.after, self.analysis.match.exponents, extremes)
         return self._ratio(tuple(map(shortest, next_one)), self.after, sympy.Mul(*self.base))
 
     def _ratio(self, above: Exprs, below: Exprs, factor: Expr) -> Expr:
+        """`factor` times the ratio of two members' normalising constants."""
         first, second = (self.family.normaliser(*self.member(each)) for each in (above, below))
         ratio = factor * first / second
         if self.is_bound_on_parameter:
@@ -110,47 +118,50 @@ class Update:
         assert self.family.summaries is not None
         return self.family.summaries(*self.member(self.after))
 
-    @cached_property
+    @property
     def summaries(self) -> list[Summary]:
         """The same for each of the model's own parameters."""
-        named, found = self.a.named, {}
-        for theta, variable, summary in zip(
-            named.owners, named.variables, self.variable_summaries, strict=True
-        ):
-            found[theta] = summary if variable == theta else self._summary(theta, variable)
-        return [found[theta] for theta in self.a.model.parameters]
+        found = dict(zip(self.analysis.variables, self.variable_summaries, strict=True))
+        found |= integrated_summaries(self) or {}
+        return [found.get(theta, Summary(None, None, None)) for theta in self.analysis.parameters]
 
-    def _summary(self, theta: Symbol, variable: Expr) -> Summary:
-        """Of a parameter that is not itself the family's variable, from its density."""
-        if len(self.a.model.parameters) == 1:
-            density = self.density(self.after)
-        elif variable == self.a.named.variables[1]:
-            marginal, letters = families.INVERSE_GAMMA, self.after[2:]
-            jacobian = self.a.model.space.magnitude(derivative(variable, theta))
-            density = antilog(marginal.log_kernel(variable, *letters)) * jacobian
-            density /= marginal.normaliser(*letters)
-        else:
-            return Summary(None, None, None)
-        space = self.space.with_last(theta, self.a.range_under(theta, self.member(self.after)))
-        with suppress(InputError), time_limit(0.2):
-            mean, variance = moments(density, theta, space)
-            return Summary(mean, self._mode(density, theta, space), variance)
-        return Summary(None, None, None)
 
-    def _mode(self, density: Expr, theta: Symbol, space: Space) -> ClosedForm | None:
-        """A stationary point or an end that beats a grid: always, or given shapes above 1."""
-        log_density, where = Algebra(space, [theta]).log(density), space.sets[theta]
-        grid = scatter(where, np.linspace(-9, 9, 73)[:, None], space.points)
-        highest = np.fmax.reduce(evaluate(log_density, {**space.points, theta: grid}))
-        shapes = [letter - 1 for letter in self.after if letter.name.startswith("alpha")]
-        shapes += [self.after[1] - 1] * (self.family is families.BETA)
-        stationary = map(shortest, roots(derivative(log_density, theta), theta))
-        for mode in (*stationary, *(end for end in where.ends if end.has(*self.after))):
-            is_best = space.values(log_density.xreplace({theta: mode})) > highest - 1e-9
-            for positive in ((), tuple(shapes)):
-                if is_best[space.indices(positive)].all():
-                    return ClosedForm(mode, positive)
-        return None
+@optional
+def integrated_summaries(update: Update) -> dict[Symbol, Summary]:
+    """The posterior summaries of a parameter that is not itself a variable of the named family.
+
+    They come from its density. Of a normal mean and variance, only the variance's is simple enough.
+    """
+    analysis, letters = update.analysis, update.after
+    theta, variable = analysis.owners[-1], analysis.variables[-1]
+    if variable == theta:
+        return {}
+    if analysis.has_several_parameters:
+        marginal, jacobian = families.INVERSE_GAMMA, derivative(variable, theta)
+        density = antilog(marginal.log_kernel(variable, *letters[2:]))
+        density *= analysis.model.space.magnitude(jacobian) / marginal.normaliser(*letters[2:])
+    else:
+        density = update.density(letters)
+    space = update.space.with_last(theta, analysis.range_under(theta, update.member(letters)))
+    mean, variance = moments(density, theta, space)
+    return {theta: Summary(mean, _mode(update, density, theta, space), variance)}
+
+
+def _mode(update: Update, density: Expr, theta: Symbol, space: Space) -> ClosedForm | None:
+    """A stationary point or an end that beats a grid: always, or given shapes above 1."""
+    log_density, where = Algebra(space, [theta]).log(density), space.sets[theta]
+    grid = scatter(where, np.linspace(-9, 9, 73)[:, None], space.points)
+    highest = np.fmax.reduce(evaluate(log_density, {**space.points, theta: grid}))
+    shapes = [letter for letter in update.after if letter.name.startswith("alpha")]
+    if update.family is families.BETA:
+        shapes.append(update.after[1])
+    stationary = map(shortest, roots(derivative(log_density, theta), theta))
+    for mode in (*stationary, *(end for end in where.ends if end.has(*update.after))):
+        is_best = space.values(log_density.xreplace({theta: mode})) > highest - 1e-9
+        for positive in ((), tuple(shape - 1 for shape in shapes)):
+            if is_best[space.indices(positive)].all():
+                return ClosedForm(mode, positive)
+    return None
 
 
 def split_base(log_base: Expr) -> tuple[Expr, Expr]:

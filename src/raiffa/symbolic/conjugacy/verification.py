@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import sympy
 from sympy import Add, Expr, S, Symbol
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import AccuracyError
 from raiffa.numerics.elementwise import quiet
 from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.integrals import diverges
 from raiffa.symbolic.conjugacy.model import Model, X
 from raiffa.symbolic.expressions.algebra import Algebra
@@ -34,9 +36,11 @@ def is_expectation(
             return not integrator.converges(log_density + Algebra(space, [variable]).log(function))
         if np.isnan(found := integrator.expectation(function, log_density)):
             continue
-        if not np.isclose(found, value(claim.value, values), rtol=2e-6, atol=1e-7):
+        if np.isclose(found, value(claim.value, values), rtol=2e-6, atol=1e-7):
+            agreements += 1
+        elif not integrator.has_unreachable_mass(log_density + sympy.log(abs(function))):
             return False
-        if (agreements := agreements + 1) == 2:
+        if agreements == 2:
             break
     return agreements > 0
 
@@ -60,16 +64,14 @@ def is_convergence_confirmed(
     A condition may be more than is needed, so divergence is tried only if they never all hold.
     """
     holds = np.all([space.values(expr) > 0 for expr in (S.One, *positive)], axis=0)
-    failing = [index for index in space.indices() if not holds[index]]
 
     def converges(index: int) -> bool:
-        return Integrator(variable, space.sets[variable], space.point(index)).converges(
-            log_integrand
-        )
+        integrator = Integrator(variable, space.sets[variable], space.point(index))
+        return integrator.converges(log_integrand)
 
-    return all(map(converges, space.indices(positive)[:1])) and not (
-        len(failing) == len(space.indices()) and any(map(converges, failing[:1]))
-    )
+    if not holds[space.indices()].any():
+        return not any(map(converges, space.indices()[:1]))
+    return all(map(converges, space.indices(positive)[:1]))
 
 
 def confirm_cumulants(cumulants: Expr, tilt: Expr, model: Model, at: Mapping[Symbol, Expr]) -> None:
@@ -83,6 +85,7 @@ def confirm_cumulants(cumulants: Expr, tilt: Expr, model: Model, at: Mapping[Sym
 
 
 def unconfirmed(what: str) -> AccuracyError:
+    """The error for a result of the algebra that its numerical check contradicts."""
     return AccuracyError(
         f"the derivation could not be confirmed: {what} differs from its numerical value. "
         "Writing the formula in another way may help"
@@ -100,38 +103,36 @@ def verify(analysis: Analysis) -> None:
     usable = _keeps_its_digits(model) & (np.abs(typed) < 500) & np.isfinite(values).all(axis=0)
     values = values[:, usable]
     _require_close("the log density", values.sum(axis=0), typed[usable], np.abs(values).sum(axis=0))
-    if analysis.match is not None:
+    if isinstance(analysis, ConjugateAnalysis):
         _verify_evidence(analysis)
 
 
 def _keeps_its_digits(model: Model) -> Array:
     """Where the formula as typed does not cancel: its sixth differences are then next to 0."""
-    points, exact = model.space.points, [X] * (model.is_piecewise and model.support.is_discrete)
-    moved = (
-        {s: v * (1 + k * 1e-3 * (s not in exact)) for s, v in points.items()} for k in range(8)
-    )
+    points = model.space.points
+    fixed = {X: points[X]} if model.is_piecewise and model.support.is_discrete else {}
+    moved = ({name: v * (1 + k * 1e-3) for name, v in points.items()} | fixed for k in range(8))
     logs = [np.log(evaluate(model.density, at) + 0 * points[X])[:MODERATE] for at in moved]
     return np.asarray((np.abs(np.diff(logs, 6, axis=0)) < 1e-9).all(axis=0))
 
 
-def _verify_evidence(a: Analysis) -> None:
+def _verify_evidence(analysis: ConjugateAnalysis) -> None:
     """Integrate likelihood × prior for three observations, over each parameter in turn.
 
     Any other parameter stays fixed, so the integral is compared with that of the posterior.
     """
-    model, space = a.model, a.model.space
+    model, space = analysis.model, analysis.model.space
     fixed = space.point(space.indices()[0])
     sample = space.sample(X, fixed)
     sample = sample[np.isfinite(evaluate(model.log_density, {**fixed, X: sample}) + sample)]
     rows = {**fixed, X: sample}
-    values = {
-        **fixed,
-        **dict(zip(a.prior, (1.3, 2.1, 2.7, 1.6), strict=False)),
-        **a.statistics_of(rows),
-    }
-    base = np.sum(evaluate(a.named.rest, rows) + 0 * sample)
-    terms = [value(term, values) for term in Add.make_args(a.log_evidence(a.prior))]
-    log_prior, log_posterior = map(a.log_density_of_parameters, (a.prior, a.posterior))
+    prior = dict(zip(analysis.prior, (1.3, 2.1, 2.7, 1.6), strict=False))
+    values = {**fixed, **prior, **analysis.statistics_of(rows)}
+    base = np.sum(evaluate(analysis.match.rest, rows) + 0 * sample)
+    terms = [value(term, values) for term in Add.make_args(analysis.log_evidence(analysis.prior))]
+    log_prior, log_posterior = map(
+        analysis.log_density_of_parameters, (analysis.prior, analysis.posterior)
+    )
     for theta in model.parameters:
 
         def log_joint(points: Array, theta: Symbol = theta) -> Floats:
@@ -139,13 +140,12 @@ def _verify_evidence(a: Analysis) -> None:
             each = (evaluate(model.log_density, {**at, X: x}) for x in sample)
             return sum(each) + evaluate(log_prior, at)
 
-        integrator = Integrator(theta, a.range_under(theta, a.posterior), values)
+        integrator = Integrator(theta, analysis.range_under(theta, analysis.posterior), values)
         found = integrator.log_total(log_joint)
         if len(model.parameters) > 1:
             found -= integrator.log_integral(log_posterior)
-        _require_close(
-            "the evidence", sum(terms) + base, found, 1e3 + sum(map(abs, terms)) + abs(base)
-        )
+        size = 1e3 + sum(map(abs, terms)) + abs(base)
+        _require_close("the evidence", sum(terms) + base, found, size)
 
 
 def _require_close(what: str, derived: Floats, direct: Floats, size: Floats) -> None:

@@ -13,6 +13,7 @@ from raiffa.symbolic.expressions.simplification import (
     HIGHEST_POWER,
     Terms,
     antilog,
+    as_gammas,
     collected,
     has_low_powers,
     rationally,
@@ -46,8 +47,8 @@ class Algebra:
                 return sympy.log(abs(expr.p)) - sympy.log(expr.q)
             case sympy.binomial(args=(n, k)) if self._varies(expr):
                 return self.log(sympy.gamma(n + 1) / sympy.gamma(k + 1) / sympy.gamma(n - k + 1))
-            case sympy.beta(args=(a, b)) if self._varies(expr):
-                return self.log(sympy.gamma(a) * sympy.gamma(b) / sympy.gamma(a + b))
+            case sympy.beta() if self._varies(expr):
+                return self.log(as_gammas(expr))
             case sympy.Add() if self._varies(expr) and not (product := self._factor(expr)).is_Add:
                 sums = (self._log_of_factor(*f.as_base_exp()) for f in Mul.make_args(product))
                 return Add(*sums)
@@ -88,10 +89,8 @@ class Algebra:
         """`expr` as a sum of terms that are linearly independent of each other and of 1."""
         expanded = self._expand(expr)
         simplest_first = sorted(expanded, key=lambda t: (t.count_ops(), sympy.default_sort_key(t)))
-        total = collected(
-            _scaled(self._in_known_terms(term), expanded[term]) for term in simplest_first
-        )
-        return {term: c for term, c in total.items() if not self.space.is_zero(c)}
+        found = collected(_scaled(self._in_known_terms(t), expanded[t]) for t in simplest_first)
+        return {term: c for term, c in found.items() if not self.space.is_zero(c)}
 
     def simplified(self, expr: Expr, *, constant: bool = True) -> Expr:
         """`expr` with like terms collected, and without its constant unless that is wanted."""
@@ -148,11 +147,9 @@ class Algebra:
                 return self._raised(base, exponent)
             case sympy.Abs(args=(inner,)):
                 sign = self.space.sign(inner)
-                return (
-                    self._expand(sign * inner)
-                    if sign
-                    else self._raised(inner, S.One, absolute=True)
-                )
+                if sign:
+                    return self._expand(sign * inner)
+                return self._raised(inner, S.One, absolute=True)
             case sympy.log(args=(inner,)) if (logs := self.log(inner)) != expr:
                 return self._expand(logs)
             case sympy.sin(args=(angle,)) | sympy.cos(args=(angle,)):
@@ -171,10 +168,12 @@ class Algebra:
         )
 
     def _exponential(self, exponent: Terms) -> Terms:
+        """The exponential of a sum, as one term whose coefficient takes the constant part."""
         constant = exponent.pop(S.One, S.Zero)
         return {antilog(total(exponent)): antilog(constant)}
 
     def _raised(self, base: Expr, exponent: Expr, *, absolute: bool = False) -> Terms:
+        """A power with a constant exponent, of the base or of its `absolute` value, expanded."""
         inner = self._expand(base)
         is_whole = exponent.is_Integer and not absolute
         if is_whole and 0 < exponent <= HIGHEST_POWER:

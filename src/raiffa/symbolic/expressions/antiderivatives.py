@@ -8,7 +8,7 @@ from sympy import Expr, S, Symbol
 
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import derivative
-from raiffa.symbolic.expressions.evaluation import evaluate
+from raiffa.symbolic.expressions.evaluation import Values, evaluate
 from raiffa.symbolic.expressions.simplification import antilog, shortest
 from raiffa.symbolic.expressions.space import Space
 
@@ -76,8 +76,7 @@ def _varies(weight: Expr, variable: Symbol, space: Space) -> bool:
     """Whether a few values show that a formula depends on the variable."""
     for index in space.indices()[:1]:
         others = space.point(index)
-        logs = np.log(
-            np.abs(evaluate(weight, {**others, variable: space.sample(variable, others)}))
-        )
+        sample: Values = {**others, variable: space.sample(variable, others)}
+        logs = np.log(np.abs(evaluate(weight, sample)))
         return bool(np.size(logs) and 1e-3 < np.ptp(logs) < np.inf)
     return False

@@ -12,21 +12,19 @@ from raiffa.text.sets import POSITIVE, Set
 
 
 def convergence(
-    log_integrand: Expr, t: Symbol, space: Space, is_sure: Callable[[Expr], bool]
+    log_integrand: Expr, t: Symbol, space: Space, is_positive: Callable[[Expr], bool]
 ) -> list[Expr] | None:
     """Expressions such that ∫ exp(log_integrand) dt is finite if they are all positive.
 
-    None means that it cannot be decided, as on the whole real line. `is_sure` says whether an
+    None means that it cannot be decided, as on the whole real line. `is_positive` says whether an
     expression is positive whatever the data.
     """
     where = space.sets[t]
     if where.is_discrete or all(end.is_infinite for end in where.ends):
         return None
     if where.ends != POSITIVE.ends:
-        log_integrand, space = (
-            _on_positives(log_integrand, t, where),
-            space.including({t: POSITIVE}),
-        )
+        log_integrand = _on_positives(log_integrand, t, where)
+        space = space.including({t: POSITIVE})
     # Over log t the integrand gains a factor t, and must decay in both directions.
     algebra = Algebra(space, [t])
     at_zero, at_infinity = (
@@ -34,10 +32,11 @@ def convergence(
     )
     if at_zero is None or at_infinity is None:
         return None
-    poles = {c: k for c, k in _shifted_powers(log_integrand, t, algebra) if not is_sure(c)}
+    # A shift c that the data may make 0 adds a pole at t = 0, which the decay there must outweigh.
+    poles = {c: k for c, k in _shifted_powers(log_integrand, t, algebra) if not is_positive(c)}
     together = (some for size in range(len(poles)) for some in combinations(poles, size + 1))
-    possible = (some for some in together if not is_sure(sum(some)))
-    is_safe = all(is_sure(at_zero + sum(poles[c] for c in some)) for some in possible)
+    possible = (some for some in together if not is_positive(sum(some)))
+    is_safe = all(is_positive(at_zero + sum(poles[c] for c in some)) for some in possible)
     return [at_zero, at_infinity, *([] if is_safe else poles)]
 
 
@@ -54,9 +53,8 @@ def _shifted_powers(expr: Expr, t: Symbol, algebra: Algebra) -> Iterator[tuple[E
     for term, power in algebra.terms(expr).items():
         if isinstance(term, log):
             [inner] = term.args
-            inner, power = (
-                (inner.args[0], -power) if isinstance(inner, sympy.gamma) else (inner, power)
-            )
+            if isinstance(inner, sympy.gamma):
+                inner, power = inner.args[0], -power
             if (shift := inner.xreplace({t: S.Zero})) != 0 and algebra.space.sign(power) <= 0:
                 yield shift, power
 

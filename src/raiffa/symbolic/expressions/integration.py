@@ -36,9 +36,8 @@ class Integrator:
 
     def log_integral(self, log_integrand: Expr) -> float:
         """log ∫ exp(log_integrand)."""
-        return self.log_total(
-            self.function(log_integrand), breakpoints(log_integrand, self.variable)
-        )
+        breaks = breakpoints(log_integrand, self.variable)
+        return self.log_total(self.function(log_integrand), breaks)
 
     @quiet
     def expectation(self, formula: Expr, log_density: Expr) -> float:
@@ -109,9 +108,8 @@ class Integrator:
         masses, is_lost = np.exp(logs) * np.gradient(z), logs == -inf
         errors = [*masses[1:][is_lost[:-1]], *masses[:-1][is_lost[1:]]]
         for end, inwards in zip(density.exact_range, (1.0, -1.0), strict=True):
-            last, nearer, nearest = density(
-                end[:, None] + inwards * np.arange(3), density.batch_index
-            )[0]
+            points = end[:, None] + inwards * np.arange(3)
+            last, nearer, nearest = density(points, density.batch_index)[0]
             slope, curvature = nearer - last, last - 2 * nearer + nearest
             errors.append(np.exp(last) * abs(curvature) / slope**3)
         return bool((np.array(errors) > _TOLERANCE / 10).any())
@@ -125,6 +123,7 @@ def _unconstrained(log_f: LogDensity, lower: float, upper: float) -> Unconstrain
 
 
 def _log_piece(log_f: LogDensity, lower: float, upper: float) -> float:
+    """The log of the integral between two points, where the integrand has no break."""
     density = _unconstrained(log_f, lower, upper)
     if np.all(density(np.sinh(_SCAN / 20)[None], density.batch_index) == -inf):
         return -inf

@@ -20,9 +20,7 @@ def cases(expr: Expr, unknown: Sequence[Symbol]) -> Iterator[tuple[Boolean, Expr
 
     A condition on an `unknown` symbol stays within the formula.
     """
-    parts = (
-        part for part in sympy.preorder_traversal(expr) if isinstance(part, Piecewise | Indicator)
-    )
+    parts = (p for p in sympy.preorder_traversal(expr) if isinstance(p, Piecewise | Indicator))
     conditions = (p.args[0] if isinstance(p, Indicator) else p.args[0].cond for p in parts)
     condition = next((c for c in conditions if not c.has(*unknown)), None)
     if condition is None:
@@ -66,14 +64,9 @@ def smooth_pieces(expr: Expr, variable: Symbol, space: Space) -> list[tuple[Set,
     None means that the breakpoints do not keep one order.
     """
     where = space.sets[variable]
-    inner = [
-        point
-        for point in breakpoints(expr, variable, kinks=True)
-        if (
-            (space.values(where.lower) < (at := space.values(point)))
-            & (at < space.values(where.upper))
-        ).any()
-    ]
+    least, most = map(space.values, where.ends)
+    candidates = ((p, space.values(p)) for p in breakpoints(expr, variable, kinks=True))
+    inner = [point for point, at in candidates if ((least < at) & (at < most)).any()]
     points = [where.lower, *sorted(inner, key=lambda p: space.values(p)[0]), where.upper]
     pieces = []
     for lower, upper in pairwise(points):
@@ -128,7 +121,8 @@ def _cut(where: Set, condition: Boolean, variable: Symbol, space: Space) -> Set 
         if where.step is not None:
             if not space.is_whole((bound - where.origin) / where.step):
                 return None
-            bound, is_closed = bound + (not is_closed) * where.step * (1 - 2 * is_upper), True
+            if not is_closed:
+                bound, is_closed = bound - where.step if is_upper else bound + where.step, True
         where = bounded(where, bound, space, is_upper=is_upper, is_closed=is_closed)
     return where
 

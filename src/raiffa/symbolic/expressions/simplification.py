@@ -76,9 +76,8 @@ def merged(product: Expr) -> Expr:
     for i, high in enumerate(gammas):
         for low in gammas[:i]:
             if (gap := high.args[0] - low.args[0]) in range(1, HIGHEST_POWER):
-                product = product.xreplace(
-                    {high: low * Mul(*(low.args[0] + k for k in range(gap)))}
-                )
+                rising = Mul(*(low.args[0] + k for k in range(gap)))
+                product = product.xreplace({high: low * rising})
                 break
     factors = Mul.make_args(product)
     exponentials = [f for f in factors if isinstance(f, sympy.exp)]

@@ -25,10 +25,11 @@ _COUNT = MODERATE + len(_WIDE)
 class Space:
     """Symbols, each in a set whose ends may depend on the symbols before it.
 
-    `points` has values for each: the first `MODERATE` of everyday size, the rest of all sizes.
-    The logs of the moderate ones go up to `reach` either way.
-    A symbol that is `tied` takes the values of a formula in those before it. One that has
-    `breakpoints` takes values at them and to each side, so that no case of a formula is missed.
+    Attributes:
+        points: test values of each symbol. The first `MODERATE` have logs between ±`largest_log`,
+            and the rest are of all sizes.
+        tied: the symbols that take the values of a formula in those before them.
+        breakpoints: where a formula changes case. A symbol takes values there and to each side.
     """
 
     def __init__(
@@ -37,14 +38,14 @@ class Space:
         tied: Mapping[Symbol, Expr] | None = None,
         breakpoints: Mapping[Symbol, Sequence[Expr]] | None = None,
         *,
-        reach: float = 2.0,
+        largest_log: float = 2.0,
     ) -> None:
         self.sets, self.tied, self.breakpoints = dict(sets), tied or {}, breakpoints or {}
         self.points: dict[Symbol, Array] = {}
         rng = np.random.default_rng(0)
         for symbol, where in sets.items():
             moderate = (rng.permutation(MODERATE) + rng.uniform(size=MODERATE)) / MODERATE
-            spread = np.r_[reach * (2 * moderate - 1), rng.permutation(_WIDE)]
+            spread = np.r_[largest_log * (2 * moderate - 1), rng.permutation(_WIDE)]
             if symbol in self.tied:
                 self.points[symbol] = self.values(self.tied[symbol])
             else:
@@ -52,7 +53,7 @@ class Space:
                 self._visit_breakpoints(symbol)
 
     def _visit_breakpoints(self, symbol: Symbol) -> None:
-        """Move the last of the moderate points."""
+        """Move the last of the moderate points to the symbol's breakpoints, and beside them."""
         where, points = self.sets[symbol], self.points[symbol]
         visits = [(p, side) for p in self.breakpoints.get(symbol, ()) for side in (-1, 0, 1)]
         for index, (point, side) in zip(range(MODERATE - 1, 5, -1), visits, strict=False):
@@ -62,9 +63,8 @@ class Space:
             if where.step is None:
                 at += side * 0.01 * (abs(at) or 1)
             else:
-                at = origin + float(where.step) * (
-                    np.round((at - origin) / float(where.step)) + side
-                )
+                step = float(where.step)
+                at = origin + step * (np.round((at - origin) / step) + side)
             is_inside = lower <= at <= upper if where.step else lower < at < upper
             points[index] = at if is_inside and not where.points else points[index]
 
@@ -78,12 +78,10 @@ class Space:
         Whatever depended on it before depends on a stand-in.
         """
         renamed = {symbol: sympy.Dummy()}
-        sets = {
-            renamed.get(name, name): s._replace(
-                lower=s.lower.xreplace(renamed), upper=s.upper.xreplace(renamed)
-            )
-            for name, s in self.sets.items()
-        }
+        sets = {}
+        for name, old in self.sets.items():
+            lower, upper = (end.xreplace(renamed) for end in old.ends)
+            sets[renamed.get(name, name)] = old._replace(lower=lower, upper=upper)
         tied = {name: formula.xreplace(renamed) for name, formula in self.tied.items()}
         breakpoints = {
             k: [p.xreplace(renamed) for p in points] for k, points in self.breakpoints.items()
@@ -118,13 +116,13 @@ class Space:
     def negatives(self, expr: Expr) -> Array:
         """Where `expr` is below zero by more than the rounding of its terms can explain."""
 
-        def extent(part: Expr) -> Array:
+        def size_of_terms(part: Expr) -> Array:
             if not (part.is_Add or part.is_Mul):
                 return np.abs(self.values(part))
-            sizes = np.array([extent(each) for each in part.args])
+            sizes = np.array([size_of_terms(each) for each in part.args])
             return np.asarray(sizes.sum(axis=0) if part.is_Add else sizes.prod(axis=0))
 
-        return self.values(expr) < -1e-12 * np.maximum(extent(expr), 1.0)
+        return self.values(expr) < -1e-12 * np.maximum(size_of_terms(expr), 1.0)
 
     def direction(self, expr: Expr, symbol: Symbol) -> int:
         """1 if `expr` rises with `symbol`, −1 if it falls, and otherwise 0."""
@@ -160,10 +158,10 @@ class Space:
         factors = []
         for factor in sympy.Mul.make_args(product):
             base, power = factor.as_base_exp()
-            is_turned = (
-                base.is_Add and power.is_Integer and factor != product and self.sign(base) < 0
-            )
-            factors += [(-1) ** abs(power), (-base) ** power] if is_turned else [factor]
+            if base.is_Add and power.is_Integer and factor != product and self.sign(base) < 0:
+                factors += [(-1) ** abs(power), (-base) ** power]
+            else:
+                factors.append(factor)
         return sympy.Mul(*factors)
 
     def magnitude(self, expr: Expr) -> Expr:

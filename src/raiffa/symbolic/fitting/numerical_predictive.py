@@ -1,4 +1,8 @@
-"""The distribution of an observation that has no name: its density, averaged over a posterior."""
+"""The distribution of an observation that has no name: its density, averaged over a posterior.
+
+The densities are averaged first, and that average is integrated once. A `compound` would average
+tail probabilities, each of which is an integral here, and that takes twenty times as long or more.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
@@ -96,9 +100,10 @@ class _BoundedIntegral(ObservationDensity):
         upper: Floats = inf
         for _, above, term in self.bounds:
             limit = evaluate(term, dict(zip(names, (x, *self.constants), strict=True)))
-            lower, upper = (
-                (np.fmax(lower, limit), upper) if above else (lower, np.fmin(upper, limit))
-            )
+            if above:
+                lower = np.fmax(lower, limit)
+            else:
+                upper = np.fmin(upper, limit)
 
         def log_f(*values: Array) -> Floats:
             symbols = (*model.parameters, *names)
@@ -141,16 +146,13 @@ def numerical_predictive(
         probes += [rough.ppf(1e-10), rough.isf(1e-10)]
     density = _averaged(model, constants, posterior, _DEPTH, probes)
     # X takes a heavy tail from the parameter's, or from its own at an end of the parameter's range.
-    indices = [
-        density.tail_indices(np.abs(probes[1]) + np.abs(probes[2] - probes[0]) / 100 + 1e-300)
-    ]
+    unit = np.abs(probes[1]) + np.abs(probes[2] - probes[0]) / 100 + 1e-300
+    indices = [density.tail_indices(unit)]
     if isinstance(posterior, Continuous):
         transform = posterior.unconstrained()[1]
         far = (density_at(model, [transform(z)], constants) for z in (-30.0, 30.0))
         indices += [each.tail_indices(1e40) for each in far]
-    left, right = (
-        np.min(np.broadcast_arrays(*side), axis=0) for side in zip(*indices, strict=True)
-    )
+    left, right = (reduce(np.minimum, side) for side in zip(*indices, strict=True))
     # A moment that only just exists draws on parameters of far less weight than the rest do.
     margins = (np.min(1 - k / i, where=i > k, initial=1.0) for i in (left, right) for k in (1, 2))
     depth = _DEPTH / 2 / max(min(margins), LEAST_MARGIN)

@@ -1,7 +1,7 @@
 """Kernels whose named family is that of a function of the parameter, such as σ² or log θ."""
 
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -29,7 +29,7 @@ from raiffa.distributions import (
 from raiffa.errors import InputError
 from raiffa.kernels import Kernel, NormalKernel
 from raiffa.kernels.base import Estimate, Index, as_scalar, not_a_weighted_average, share
-from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.expressions.calculus import PSI, derivative
 from raiffa.symbolic.expressions.evaluation import Values, evaluate, value
@@ -38,9 +38,9 @@ from raiffa.text.symbols import number
 
 def transformed_by(expr: Expr, variable: Symbol, distribution: Scalar, values: Values) -> Scalar:
     """The distribution of a formula in which a variable with the given one appears once."""
-    return reduce(
-        lambda d, step: d.transformed(step), transforms(expr, variable, values), distribution
-    )
+    for step in transforms(expr, variable, values):
+        distribution = distribution.transformed(step)
+    return distribution
 
 
 def transforms(expr: Expr, variable: Symbol, values: Values) -> list[Transform]:
@@ -62,55 +62,55 @@ def transforms(expr: Expr, variable: Symbol, values: Values) -> list[Transform]:
     raise InputError(f"the distribution of {expr} has no closed form")
 
 
-def member(a: Analysis, parameters: Exprs) -> Distribution:
+def named_distribution(analysis: ConjugateAnalysis, parameters: Exprs) -> Distribution:
     """The distribution in the named family with these parameters, which may make it improper."""
-    family = a.named.family
+    family = analysis.family
     values = dict(zip(family.keywords, map(value, parameters), strict=True))
     if "variance" in values:
         values["sd"] = values.pop("variance") ** 0.5
     return family.distribution.unchecked(**values)
 
 
-def _keeps_its_variables(a: Analysis) -> bool:
+def _keeps_its_variables(analysis: ConjugateAnalysis) -> bool:
     """With two parameters, priors and posteriors are always those of the family's variables."""
-    return len(a.inverses) > 1 or a.inverses == (PSI,)
+    return len(analysis.inverses) > 1 or analysis.inverses == (PSI,)
 
 
-def in_parameter(a: Analysis, named: Distribution) -> Distribution:
+def in_parameter(analysis: ConjugateAnalysis, named: Distribution) -> Distribution:
     """A member of the named family as a distribution of the parameter. `in_family` undoes it."""
-    if _keeps_its_variables(a):
+    if _keeps_its_variables(analysis):
         return named
     if everywhere(named.is_proper):
-        simplified = transformed_by(a.inverses[0], PSI, as_scalar(named), {})
-        if in_family(a, simplified) is not None:
+        simplified = transformed_by(analysis.inverses[0], PSI, as_scalar(named), {})
+        if in_family(analysis, simplified) is not None:
             return simplified
-    return Transformed(named, Chain(*transforms(a.inverses[0], PSI, {}))).pooled(named.pool)
+    return Transformed(named, Chain(*transforms(analysis.inverses[0], PSI, {}))).pooled(named.pool)
 
 
-def in_family(a: Analysis, distribution: Distribution) -> Distribution | None:
+def in_family(analysis: ConjugateAnalysis, distribution: Distribution) -> Distribution | None:
     """A distribution of the parameter as a member of the named family, or None if it is not one."""
-    if _keeps_its_variables(a):
+    if _keeps_its_variables(analysis):
         return distribution
-    scalar, undo = as_scalar(distribution), Chain(*transforms(a.inverses[0], PSI, {}))
-    (lower, upper), (least, most) = a.range_of(*a.named.owners), scalar.support()
+    scalar, undo = as_scalar(distribution), Chain(*transforms(analysis.inverses[0], PSI, {}))
+    (lower, upper), (least, most) = analysis.range_of(*analysis.owners), scalar.support()
     found: Distribution
     if isinstance(scalar, Transformed) and scalar.transform == undo:
         found = scalar.base
     elif anywhere((least < lower) | (most > upper)):
         return None
     else:
-        found = transformed_by(a.named.variables[0], a.named.owners[0], scalar, {}).canonical()
-    return found if isinstance(found, a.named.family.distribution) else None
+        found = transformed_by(analysis.variables[0], analysis.owners[0], scalar, {}).canonical()
+    return found if isinstance(found, analysis.family.distribution) else None
 
 
 @lru_cache(maxsize=64)
-def conjugate_prior(a: Analysis, log_density: Expr) -> Distribution | None:
+def conjugate_prior(analysis: ConjugateAnalysis, log_density: Expr) -> Distribution | None:
     """A density of the family's variables as a conjugate prior for `fit`, if it is one."""
-    found = a.member(log_density)
-    return None if found is None else in_parameter(a, member(a, found))
+    found = analysis.member(log_density)
+    return None if found is None else in_parameter(analysis, named_distribution(analysis, found))
 
 
-def improper_power(a: Analysis, scale: Expr, prior: object) -> Distribution | None:
+def improper_power(analysis: ConjugateAnalysis, scale: Expr, prior: object) -> Distribution | None:
     """An improper prior that is a power of `scale`, as a conjugate prior of the parameter."""
     if isinstance(prior, Flat):
         power = 0.0
@@ -118,48 +118,51 @@ def improper_power(a: Analysis, scale: Expr, prior: object) -> Distribution | No
         power = (1 if isinstance(prior, Gamma) else -1) * float(prior.parts[0]) - 1
     else:
         return None
-    log_density = number(power) * a.in_theta.log(scale) - a.log_jacobian
-    return conjugate_prior(a, log_density + a.in_theta.log(derivative(scale, *a.named.owners)))
+    log_density = number(power) * analysis.in_theta.log(scale) - analysis.log_jacobian
+    return conjugate_prior(
+        analysis, log_density + analysis.in_theta.log(derivative(scale, *analysis.owners))
+    )
 
 
 class ReparameterisedKernel(Kernel):
     """The kernel `inner`, whose variables are functions of the parameters."""
 
-    def __init__(self, a: Analysis, inner: Kernel) -> None:
-        self.a, self.inner, self.family = a, inner, inner.family
+    def __init__(self, analysis: ConjugateAnalysis, inner: Kernel) -> None:
+        self.analysis, self.inner, self.family = analysis, inner, inner.family
 
     def __getitem__(self, index: Index) -> Self:
-        return type(self)(self.a, self.inner[index])
+        return type(self)(self.analysis, self.inner[index])
 
     def joint_log_likelihood(self, theta: Sequence[Floats]) -> Floats:
-        values = dict(zip(self.a.model.parameters, theta, strict=True))
-        return self.inner.joint_log_likelihood(
-            [evaluate(v, values) for v in self.a.named.variables]
-        )
+        values = dict(zip(self.analysis.parameters, theta, strict=True))
+        variables = [evaluate(variable, values) for variable in self.analysis.variables]
+        return self.inner.joint_log_likelihood(variables)
 
     def maximum(self) -> Estimate:
-        a, inner = self.a, self.inner.maximum()
+        analysis, inner = self.analysis, self.inner.maximum()
         assert not isinstance(inner, dict)
-        found = zip(a.inverses, inner if isinstance(inner, tuple) else [inner], strict=True)
+        found = zip(analysis.inverses, inner if isinstance(inner, tuple) else [inner], strict=True)
         values = [evaluate(inverse, {PSI: estimate}) for inverse, estimate in found]
-        ordered = tuple(values[a.named.owners.index(name)] for name in a.model.parameters)
-        return ordered if ordered[1:] else ordered[0]
+        ordered = tuple(values[analysis.owners.index(name)] for name in analysis.parameters)
+        return ordered if analysis.has_several_parameters else ordered[0]
 
     def conjugate(self, prior: object) -> Distribution | None:
         return self._flat() if isinstance(prior, Flat) else super().conjugate(prior)
 
     def _flat(self) -> Distribution | None:
         """The prior that is flat in the parameters, if that is conjugate."""
-        return conjugate_prior(self.a, -self.a.log_jacobian)
+        return conjugate_prior(self.analysis, -self.analysis.log_jacobian)
 
     def update(self, prior: Distribution) -> Distribution:
-        return in_parameter(self.a, self.inner.update(in_family(self.a, prior) or prior))
+        return in_parameter(
+            self.analysis, self.inner.update(in_family(self.analysis, prior) or prior)
+        )
 
     def log_evidence(self, prior: Distribution) -> Floats:
-        return self.inner.log_evidence(in_family(self.a, prior) or prior)
+        return self.inner.log_evidence(in_family(self.analysis, prior) or prior)
 
     def __repr__(self) -> str:
-        return f"{self.inner!r} in {self.a.named.variables}"
+        return f"{self.inner!r} in {self.analysis.variables}"
 
 
 class ReparameterisedScalarKernel(ReparameterisedKernel):
@@ -169,10 +172,10 @@ class ReparameterisedScalarKernel(ReparameterisedKernel):
     `InverseGamma(...).sqrt()`.
     """
 
-    def __init__(self, a: Analysis, inner: Kernel) -> None:
-        super().__init__(a, inner)
-        [self.theta], [self.variable] = a.named.owners, a.named.variables
-        self.support = a.range_of(self.theta)
+    def __init__(self, analysis: ConjugateAnalysis, inner: Kernel) -> None:
+        super().__init__(analysis, inner)
+        [self.theta], [self.variable] = analysis.owners, analysis.variables
+        self.support = analysis.range_of(self.theta)
         self.family = None if self._flat() is None else Transformed
 
     def log_likelihood(self, theta: Floats) -> Floats:
@@ -183,26 +186,32 @@ class ReparameterisedScalarKernel(ReparameterisedKernel):
 
     def conjugate(self, prior: object) -> Distribution | None:
         if isinstance(prior, Flat):
-            return None if self.family is None and self.a.kernel is None else self.flat()
-        if isinstance(prior, Continuous) and in_family(self.a, prior) is not None:
+            return (
+                None
+                if self.family is None and self.analysis.normalised_likelihood is None
+                else self.flat()
+            )
+        if isinstance(prior, Continuous) and in_family(self.analysis, prior) is not None:
             return prior
-        return improper_power(self.a, self.theta, prior)
+        return improper_power(self.analysis, self.theta, prior)
 
     def update(self, prior: Distribution) -> Distribution:
         if not isinstance(prior, Flat):
             return super().update(prior)
         # The Jacobian exp(−slope × variable) is no normal prior, but it shifts a Gaussian kernel.
         assert isinstance(self.inner, NormalKernel)
-        slope = derivative(self.a.log_jacobian, self.theta) / derivative(self.variable, self.theta)
-        shift = share(np.float64(self.a.model.space.values(slope)[0]), self.inner.precision)
+        slope = derivative(self.analysis.log_jacobian, self.theta) / derivative(
+            self.variable, self.theta
+        )
+        shift = share(np.float64(self.analysis.model.space.values(slope)[0]), self.inner.precision)
         shifted = NormalKernel(self.inner.precision, self.inner.mean - shift, 0.0)
-        return in_parameter(self.a, shifted.update(shifted.flat()))
+        return in_parameter(self.analysis, shifted.update(shifted.flat()))
 
     def in_conjugate_variable(self) -> Kernel:
         return self.inner
 
     def to_parameter(self, distribution: Scalar) -> Scalar:
-        return transformed_by(self.a.inverses[0], PSI, distribution, {})
+        return transformed_by(self.analysis.inverses[0], PSI, distribution, {})
 
     def prior_weight(self, prior: Distribution) -> Floats:
         raise not_a_weighted_average(f"for {self.theta}, but only for {self.variable}")

@@ -10,6 +10,7 @@ from sympy import Expr, Symbol
 
 from raiffa.sufficient.terms import Condition, Term, absolute, floor
 from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.evaluation import compiled, compiled_condition, value
 from raiffa.symbolic.fitting.threshold import threshold
@@ -30,14 +31,14 @@ class Requirement(NamedTuple):
     holds: _Test
 
 
-def requirements(a: Analysis) -> Iterator[Requirement]:
-    """Those of each constant, and then of x."""
-    model = a.model
+def requirements(analysis: Analysis) -> Iterator[Requirement]:
+    """Each constant and x must lie in its set, and x must be possible for some parameter."""
+    model = analysis.model
     for name in (*model.constants, X):
         where = model.space.sets[name]
         for test in _membership(name, where, set(model.parameters)):
             yield Requirement(name, f"in {TEXT.write(where)}", test)
-    for theta, above, term in a.form.bounds:
+    for theta, above, term in analysis.form.bounds:
         if theta not in model.parameters:
             continue
         where = model.space.sets[theta]
@@ -47,23 +48,25 @@ def requirements(a: Analysis) -> Iterator[Requirement]:
             order = (operator.lt, operator.le) if above else (operator.gt, operator.ge)
             test = _comparison(order[is_closed], term, end)
             yield Requirement(X, f"possible for some {theta}", test)
-    for log in a.form.log_base.atoms(sympy.log):
+    for log in analysis.form.log_base.atoms(sympy.log):
         if isinstance(log.args[0], Indicator):
-            yield Requirement(
-                X, "where the density is not 0", compiled_condition(log.args[0].args[0])
-            )
+            test = compiled_condition(log.args[0].args[0])
+            yield Requirement(X, "where the density is not 0", test)
 
 
-def overflow_requirements(a: Analysis) -> Iterator[Requirement]:
+def overflow_requirements(analysis: Analysis) -> Iterator[Requirement]:
     """What x must satisfy for the sufficient statistics to be finite."""
-    for term in a.match.exponents if a.match and not threshold(a) else a.form.statistics:
+    terms = analysis.form.statistics
+    if isinstance(analysis, ConjugateAnalysis) and not threshold(analysis):
+        terms = analysis.match.exponents
+    for term in terms:
         for power in (f for f in sympy.Mul.make_args(term) if isinstance(f, sympy.exp)):
             test = _comparison(operator.lt, sympy.Abs(power.exp, evaluate=False), _LARGEST_LOG)
             yield Requirement(X, f"so near 0 that a double holds {TEXT.write(power)}", test)
 
 
 def _membership(name: Symbol, where: Set, unknown: set[Symbol]) -> Iterator[_Test]:
-    """An end that depends on an `unknown` parameter is left to the kernel."""
+    """Tests that a value is in a set. The kernel sees to an end that is an `unknown` parameter."""
     if points := [value(point) for point in where.points]:
         yield lambda values: reduce(operator.or_, [values[name] == point for point in points])
         return

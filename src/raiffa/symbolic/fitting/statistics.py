@@ -1,7 +1,6 @@
 """What to keep of each row, and the fields of the kernel that those statistics make."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -33,6 +32,7 @@ from raiffa.sufficient import (
 from raiffa.sufficient.terms import Term
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.recognition import Match
 from raiffa.symbolic.fitting.threshold import threshold
@@ -49,37 +49,49 @@ class Reduction(NamedTuple):
     fields: Callable[[Statistics], tuple[Floats, ...]]
 
 
-def reduction(a: Analysis) -> Reduction:
+def reduction(analysis: Analysis) -> Reduction:
     """A named kernel's fields are its exponents. Any other's are the sums, then the extremes."""
-    if a.gaussian is not None:
-        return _centred(a, a.gaussian)
-    summing = partial(_summing, a)
-    if a.match is None:
-        kinds = [*map(summing, a.form.statistics)]
-        kinds += [(Maximum, (term if above else -term,)) for _, above, term in a.form.bounds]
-        names = [name.name for name in (*a.sums, *a.extremes)]
-        statistics = dict(zip(names, kinds, strict=True))
-        is_smooth = not (a.form.bounds or a.model.space.sets[a.model.parameters[0]].is_discrete)
-        if is_smooth and len(a.model.parameters) == 1 and len(names) <= _MOST_SCORE_TERMS:
-            statistics["scores"] = Products.of, tuple(a.form.statistics)
-        return Reduction(
-            statistics, a.form.log_base, lambda totals: tuple(totals[name] for name in names)
-        )
-    family, _, _, (first, second), rest = a.match
-    if bound := threshold(a):
+    if analysis.gaussian is not None:
+        return _centred(analysis, analysis.gaussian)
+    return _named(analysis) if isinstance(analysis, ConjugateAnalysis) else _unnamed(analysis)
+
+
+def _unnamed(analysis: Analysis) -> Reduction:
+    """A sum of each statistic and a maximum for each bound, with a minimum as that of −term."""
+    kinds = [_summing(analysis, term) for term in analysis.form.statistics]
+    kinds += [(Maximum, (term if above else -term,)) for _, above, term in analysis.form.bounds]
+    names = [name.name for name in analysis.sufficient]
+    statistics = dict(zip(names, kinds, strict=True))
+    is_smooth = not (
+        analysis.form.bounds or analysis.model.space.sets[analysis.parameters[0]].is_discrete
+    )
+    if is_smooth and not analysis.has_several_parameters and len(names) <= _MOST_SCORE_TERMS:
+        statistics["scores"] = Products.of, analysis.form.statistics
+    return Reduction(
+        statistics, analysis.form.log_base, lambda totals: tuple(totals[n] for n in names)
+    )
+
+
+def _named(analysis: ConjugateAnalysis) -> Reduction:
+    """The two exponents of a named kernel. A Pareto kernel's second is a maximum."""
+    family, _, _, (first, second), rest = analysis.match
+    if bound := threshold(analysis):
         second = bound.least
-    last = (Maximum, (second,)) if family is families.PARETO else summing(second)
-    statistics = {"a": summing(first), "b": last}
-    if not (bound or family is families.PARETO):
-        statistics["scores"] = Products.of, (first, second)
+    statistics = {"a": _summing(analysis, first)}
+    if family is families.PARETO:
+        statistics["b"] = Maximum, (second,)
+    else:
+        statistics |= {"b": _summing(analysis, second), "scores": (Products.of, (first, second))}
     return Reduction(statistics, rest, itemgetter("a", "b"))
 
 
-def _summing(a: Analysis, term: Expr) -> tuple[Callable[..., Statistic], Exprs]:
-    return Count if a.model.support.is_discrete and a.model.space.is_whole(term) else Sum, (term,)
+def _summing(analysis: Analysis, term: Expr) -> tuple[Callable[..., Statistic], Exprs]:
+    return Count if analysis.model.support.is_discrete and analysis.model.space.is_whole(
+        term
+    ) else Sum, (term,)
 
 
-def _centred(a: Analysis, match: Match) -> Reduction:
+def _centred(analysis: Analysis, match: Match) -> Reduction:
     """Complete the square in each row, so that no raw sum of squares is ever formed.
 
     The fields are a weight, a mean and centred squares, then the power of any learned variance.
@@ -96,8 +108,8 @@ def _centred(a: Analysis, match: Match) -> Reduction:
     if not of_variance:
         scores = {} if weight.is_number else {"scores": (_under_squared_weight, (y, weight))}
         statistics = {"x": (_moments, (y, weight)), **scores}
-        return Reduction(statistics, a.in_x.simplified(rest + square), fields)
-    power, scale = of_variance[0], a.in_x.simplified(of_variance[1] - square)
+        return Reduction(statistics, analysis.in_x.simplified(rest + square), fields)
+    power, scale = of_variance[0], analysis.in_x.simplified(of_variance[1] - square)
     sums = {"a": (Sum, (power,)), "b": (Sum, (scale,))}
     return Reduction({"x": (_moments, (y, weight)), **sums}, rest, fields)
 

@@ -24,6 +24,7 @@ from raiffa.kernels import Kernel
 from raiffa.kernels.base import as_scalar
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.calculus import PSI, inverse
 from raiffa.symbolic.expressions.evaluation import Values, evaluate, value
@@ -31,7 +32,10 @@ from raiffa.symbolic.fitting.reparameterisation import transformed_by
 
 
 class Threshold(NamedTuple):
-    """One row has the kernel exp(−rate × slope × θ), for slope × θ ≥ `least`(x)."""
+    """One row has the kernel exp(−rate × slope × θ), for slope × θ ≥ `least`(x).
+
+    `undo` gives x from `least`, which is its `PSI`.
+    """
 
     slope: float
     rate: Expr
@@ -43,24 +47,24 @@ class Threshold(NamedTuple):
 
     def predictive(self, posterior: Distribution, values: Values) -> Scalar:
         """`least` is an exponential step down from slope × θ, so it has two exponential sides."""
-        (up, start), down = (
-            _shifted_exponential(posterior, self.slope) or (np.nan, np.nan),
-            evaluate(self.rate, values),
-        )
+        up, start = _shifted_exponential(posterior, self.slope) or (np.nan, np.nan)
+        down = evaluate(self.rate, values)
         sides = [start + Exponential(rate=up), start - Exponential(rate=down)]
         weights = np.stack(np.broadcast_arrays(down / (up + down), up / (up + down)), axis=-1)
         return transformed_by(self.undo, PSI, as_scalar(Mixture(sides, weights=weights)), values)
 
 
-def threshold(a: Analysis) -> Threshold | None:
+def threshold(analysis: Analysis) -> Threshold | None:
     """The analysis as one of a threshold, if that is what it is."""
-    if a.match is None or a.match.family is not families.PARETO or a.model.support.is_discrete:
+    if not isinstance(analysis, ConjugateAnalysis):
         return None
-    _, [variable], [theta], (rate, bound), _ = a.match
-    slope, least = a.in_theta.log(variable) / theta, a.in_x.log(bound)
+    if analysis.family is not families.PARETO or analysis.model.support.is_discrete:
+        return None
+    _, [variable], [theta], (rate, bound), _ = analysis.match
+    slope, least = analysis.in_theta.log(variable) / theta, analysis.in_x.log(bound)
     if slope.has(theta) or rate.has(X) or least.count(X) != 1:
         return None
-    return Threshold(value(slope), rate, least, inverse(least, X, a.model.space))
+    return Threshold(value(slope), rate, least, inverse(least, X, analysis.model.space))
 
 
 class _ThresholdKernel(Kernel):
@@ -97,8 +101,10 @@ class _ThresholdKernel(Kernel):
 
 def _shifted_exponential(of_theta: Distribution, slope: Floats) -> tuple[Floats, Floats] | None:
     """The rate and the start of slope × θ, or None if it is not a shifted exponential."""
-    if not isinstance(of_theta, Continuous) or isinstance(of_theta, Flat):
-        return (0.0, -inf) if isinstance(of_theta, Flat) else None
+    if isinstance(of_theta, Flat):
+        return 0.0, -inf
+    if not isinstance(of_theta, Continuous):
+        return None
     scaled = of_theta * float(np.ravel(slope)[0])
     start = scaled.support()[0]
     excess = (scaled - start).canonical() if everywhere(start > -inf) else None

@@ -21,6 +21,7 @@ from raiffa.sufficient import Centred
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.evaluation import evaluate, value
+from raiffa.symbolic.fitting.typed import TypedLikelihood
 from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.sets import Set
 
@@ -29,92 +30,87 @@ _CENTRED = sympy.symbols("weight mean squares power", cls=sympy.Dummy)
 _NATURAL = sympy.Dummy("natural")
 
 
-class AnalysedLikelihood(Likelihood):
-    """What a kernel needs of a derived likelihood."""
-
-    analysis: Analysis
-
-
-def unnamed_kernel(model: AnalysedLikelihood, *fields: Floats) -> NaturalKernel:
+def unnamed_kernel(model: TypedLikelihood, *fields: Floats) -> NaturalKernel:
     """The kernel of a `Derived` likelihood, from n and the fields of its `reduction`."""
-    if model.analysis.model.parameters[1:]:
+    if model.analysis.has_several_parameters:
         return _Pair(model, *fields, 0.0)
     return (_OnPoints if _range(model.analysis).is_discrete else _Single)(model, *fields)
 
 
-def _range(a: Analysis) -> Set:
-    return a.model.space.sets[a.model.parameters[0]]
+def _range(analysis: Analysis) -> Set:
+    return analysis.model.space.sets[analysis.parameters[0]]
 
 
-def advice(a: Analysis) -> str:
-    """The priors that will do, where there is no named family."""
+def usable_priors(analysis: Analysis) -> str:
+    """In words for a message, the priors that can be given where there is no named family."""
     imagined = "a few plausible values, each worth some rows, as in "
     imagined += "PseudoObservations([0.2, 0.7], weight=1)"
-    if a.model.parameters[1:]:
+    if analysis.has_several_parameters:
         return imagined
-    where = f"{a.model.parameters[0]} in {TEXT.write(_range(a))}"
-    if _range(a).is_discrete:
+    where = f"{analysis.parameters[0]} in {TEXT.write(_range(analysis))}"
+    if _range(analysis).is_discrete:
         return f"a discrete distribution of {where}"
-    return f"a proper distribution of {where}" + f", or {imagined}" * (
-        not a.has_no_proper_conjugate
-    )
+    proper = f"a proper distribution of {where}"
+    return proper if analysis.has_no_proper_conjugate else f"{proper}, or {imagined}"
 
 
-def imagined_fields(a: Analysis, count: float, *sums: float) -> list[Floats]:
+def imagined_fields(analysis: Analysis, count: float, *sums: float) -> list[Floats]:
     """The fields for rows of which only the sums are known."""
-    if a.gaussian is None:
-        return [*sums, *[-inf] * len(a.extremes)]
-    values = dict(zip((a.n, *a.sums), (count, *sums), strict=True))
-    total, weight, *of_variance = (evaluate(a.summed(e), values) for e in a.gaussian.exponents)
+    if analysis.gaussian is None:
+        return [*sums, *[-inf] * len(analysis.extremes)]
+    values = dict(zip((analysis.n, *analysis.sums), (count, *sums), strict=True))
+    total, weight, *of_variance = (
+        evaluate(analysis.summed(e), values) for e in analysis.gaussian.exponents
+    )
     mean = share(total, weight)
     squares = 2 * of_variance[1] - total * mean if of_variance else 0.0
     return [weight, mean, squares, *of_variance[:1]]
 
 
 @lru_cache(maxsize=32)
-def _formula(a: Analysis) -> Expr:
+def _log_kernel_formula(analysis: Analysis) -> Expr:
     """The log of the kernel. A Gaussian one is written about its mean, where nothing cancels."""
-    if a.gaussian is None:
-        return a.log_kernel + _NATURAL * a.log_natural_jacobian
-    (weight, mean, squares, power), (location, *scale) = _CENTRED, a.gaussian.variables
+    if analysis.gaussian is None:
+        return analysis.log_kernel + _NATURAL * analysis.log_natural_jacobian
+    (weight, mean, squares, power), (location, *scale) = _CENTRED, analysis.gaussian.variables
     variance = sympy.Mul(*scale)
     exponent = -(weight * (location - mean) ** 2 + squares) / (2 * variance)
-    return exponent - power * sympy.log(variance) + _NATURAL * a.log_natural_jacobian
+    return exponent - power * sympy.log(variance) + _NATURAL * analysis.log_natural_jacobian
 
 
 class _Unnamed(NaturalKernel):
-    """What the kernels of one parameter and of two have in common."""
+    """The kernel as a formula in the parameters, whose other symbols, `names`, take its `sums`."""
 
     def __init__(self, model: Likelihood, *fields: Floats) -> None:
         super().__init__(model, *fields)
-        assert isinstance(model, AnalysedLikelihood)
+        assert isinstance(model, TypedLikelihood)
         self.likelihood = model
-        self.a = a = model.analysis
-        self.names = (a.n, *(_CENTRED if a.gaussian else a.sums), _NATURAL)
-        count = len(fields) - len(a.extremes)
+        self.analysis = analysis = model.analysis
+        self.names = (analysis.n, *(_CENTRED if analysis.gaussian else analysis.sums), _NATURAL)
+        count = len(fields) - len(analysis.extremes)
         self.sums, self.extremes = self.totals[:count], self.totals[count:]
 
     def flat(self) -> Natural:
-        fields = imagined_fields(self.a, *np.zeros(1 + len(self.a.sums)))
+        fields = imagined_fields(self.analysis, *np.zeros(1 + len(self.analysis.sums)))
         return unnamed_kernel(self.likelihood, 0.0, *fields).normalised()
 
     def times(self, other: NaturalKernel) -> Self:
         assert isinstance(other, _Unnamed)
         sums = list(map(np.add, self.sums, other.sums))
-        if self.a.gaussian:
+        if self.analysis.gaussian:
             both = self.sums[1:4], other.sums[1:4]
             mine, theirs = (Centred(m, weight=w, products=[squares]) for w, m, squares in both)
             sums[1:4] = map(np.asarray, mine.merge(theirs).parts().values())
         return type(self)(self.model, *sums, *map(np.maximum, self.extremes, other.extremes))
 
     def _at(self, expr: Expr, theta: Sequence[Floats], sums: Sequence[Floats]) -> Floats:
-        names = (*self.a.model.parameters, *self.names)
+        names = (*self.analysis.parameters, *self.names)
         return evaluate(expr, dict(zip(names, (*theta, *sums), strict=False))) + 0 * sums[0]
 
     @quiet
     def _log_kernel(self, *theta: Floats) -> Floats:
         """0 without data, and −inf where the formula overflows."""
-        logs = self._at(_formula(self.a), theta, self.sums)
+        logs = self._at(_log_kernel_formula(self.analysis), theta, self.sums)
         return np.where(np.any(self.sums, axis=0), np.where(logs < inf, logs, -inf), 0.0)[()]
 
 
@@ -125,9 +121,9 @@ class _Single(_Unnamed):
 
     def __init__(self, model: Likelihood, *fields: Floats) -> None:
         super().__init__(model, *fields)
-        self.support = self.a.range_of(*self.a.model.parameters)
+        self.support = self.analysis.range_of(*self.analysis.parameters)
         self.lower, self.upper = (np.full(self.shape, end) for end in self.support)
-        for bound, extreme in zip(self.a.form.bounds, self.extremes, strict=True):
+        for bound, extreme in zip(self.analysis.form.bounds, self.extremes, strict=True):
             if bound.above:
                 self.lower = np.maximum(self.lower, extreme)
             else:
@@ -149,7 +145,7 @@ class _Single(_Unnamed):
         allowed = (self.lower <= theta) & (theta <= self.upper)
         if self.support == (-inf, inf):
             # Far from 0, terms may cancel to noise that would pass for a peak.
-            terms = sympy.Add.make_args(_formula(self.a))
+            terms = sympy.Add.make_args(_log_kernel_formula(self.analysis))
             size = sum(np.abs(self._at(term, [theta], self.sums)) for term in terms)
             allowed &= 1e-15 * size < 1 + np.abs(logs)
         return np.where(allowed, logs, -inf)[()]
@@ -157,18 +153,15 @@ class _Single(_Unnamed):
     def unconstrained(self) -> UnconstrainedDensity:
         """The kernel is smooth at an end that the data set, so it is not extrapolated there."""
         density = super().unconstrained()
-        for reach, end, own, sign in zip(
-            density.exact_range, (density.lower, density.upper), self.support, (-1, 1), strict=True
-        ):
-            reach[end != own] = sign * self.farthest
+        density.exact_range[0][density.lower != self.support[0]] = -self.farthest
+        density.exact_range[1][density.upper != self.support[1]] = self.farthest
         return density
 
     @quiet
     def maximum(self) -> Floats:
-        density, score = (
-            self.unconstrained(),
-            derivative(_formula(self.a), *self.a.model.parameters),
-        )
+        """The root of the score that is nearest the mode, or an end if that is higher."""
+        density = self.unconstrained()
+        score = derivative(_log_kernel_formula(self.analysis), *self.analysis.parameters)
 
         def negative_score(theta: Array, *sums: Array) -> tuple[Array, Array]:
             nudge = 1e-6 * theta + 1e-100
@@ -184,6 +177,10 @@ class _Single(_Unnamed):
     def is_integrable(self) -> Flags:
         return self.unconstrained().is_integrable().reshape(self.shape) & (self.lower < self.upper)
 
+    @property
+    def _advice(self) -> str:
+        return usable_priors(self.analysis)
+
     def conjugate(self, prior: object) -> Natural | None:
         if isinstance(prior, Flat):
             self._require_proper_conjugate()
@@ -194,10 +191,10 @@ class _Single(_Unnamed):
         return super().as_prior()
 
     def _require_proper_conjugate(self) -> None:
-        if self.a.has_no_proper_conjugate:
+        if self.analysis.has_no_proper_conjugate:
             raise ImproperError(
                 "the likelihood tends to a positive constant, so under a flat prior or imagined "
-                f"data the posterior is improper, whatever the rows: give {advice(self.a)}"
+                f"data the posterior is improper, whatever the rows: give {self._advice}"
             )
 
 
@@ -210,11 +207,11 @@ class _OnPoints(_Single):
     def conjugate(self, prior: object) -> None:
         if isinstance(prior, Continuous | Flat):
             raise InputError(
-                f"the parameter takes separate values, unlike {prior!r}: give {advice(self.a)}"
+                f"the parameter takes separate values, unlike {prior!r}: give {self._advice}"
             )
 
     def as_prior(self) -> NoReturn:
-        raise InputError(f"imagined data give no prior on separate values: give {advice(self.a)}")
+        raise InputError(f"imagined data give no prior on separate values: give {self._advice}")
 
     def log_likelihood(self, theta: Floats) -> Floats:
         below, above = self._neighbours(theta)
@@ -228,7 +225,7 @@ class _OnPoints(_Single):
 
     def _neighbours(self, theta: Floats) -> tuple[Floats, Floats]:
         """The possible values next below θ and next above it."""
-        where = _range(self.a)
+        where = _range(self.analysis)
         if where.step is None:
             points = np.array([value(point) for point in where.points])
             above = np.clip(np.searchsorted(points, theta), 1, len(points) - 1)
@@ -252,25 +249,22 @@ class _Pair(_Unnamed, PairKernel):
         """The kernel as a function of the second parameter, at each value of the first."""
         first, *fields = map(np.ravel, np.broadcast_arrays(first, *self.fields))
         flat = type(self)(self.model, *fields)
-        return UnconstrainedDensity(
-            lambda x, rows: flat[rows].log_joint(first[rows], x), 0 * first, inf
-        )
+        return UnconstrainedDensity(lambda x, i: flat[i].log_joint(first[i], x), 0 * first, inf)
 
     @quiet
     def is_integrable(self) -> Flags:
         """Whether the kernel decays along its ridge, and to each side of that."""
         flat = type(self)(self.model, *map(np.ravel, self.fields))
 
-        def ridge(first: Array, rows: Array) -> Floats:
-            across = flat[rows]._conditional_density(first)
+        def ridge(first: Array, batch_index: Array) -> Floats:
+            across = flat[batch_index]._conditional_density(first)
             centres, sds = across.modes()
             heights = across(centres[:, None], across.batch_index)[:, 0] + np.log(sds)
             return heights.reshape(first.shape)
 
         # Further out, the kernel's terms would cancel to noise.
-        z = np.array([-24.0, -18, 18, 24]) * (2 if self.a.gaussian else 1) + np.zeros(
-            (*flat.shape, 1)
-        )
+        far = np.array([-24.0, -18, 18, 24]) * (2 if self.analysis.gaussian else 1)
+        z = np.tile(far, (*flat.shape, 1))
         logs = ridge(np.exp(z), np.arange(len(z))[:, None]) + z
         falls = ((logs[:, [0, 3]] < logs[:, [1, 2]] - 0.1) | (logs[:, [0, 3]] == -inf)).all(axis=1)
         sides = (flat._conditional_density(first).is_integrable() for first in (1e-6, 1.0))
@@ -279,7 +273,10 @@ class _Pair(_Unnamed, PairKernel):
     @quiet
     def maximum(self) -> tuple[Floats, Floats]:
         """Where the slope of the profile is zero, the second being at its best for each first."""
-        scores = [derivative(_formula(self.a), name) for name in self.a.model.parameters]
+        scores = [
+            derivative(_log_kernel_formula(self.analysis), name)
+            for name in self.analysis.parameters
+        ]
 
         def best_second(first: Floats, *totals: Floats) -> Floats:
             return _falling_root(lambda x, at, *t: self._at(scores[1], [at, x], t), first, *totals)

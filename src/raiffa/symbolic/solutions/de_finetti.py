@@ -12,14 +12,15 @@ from raiffa._typing import Array
 from raiffa.distributions import Distribution
 from raiffa.errors import InputError, RaiffaError
 from raiffa.numerics.elementwise import quiet
-from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.arguments import checked_constants
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.model import X, checked_space
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.evaluation import evaluate
 from raiffa.symbolic.expressions.simplification import antilog
 from raiffa.symbolic.expressions.space import MODERATE, Space
-from raiffa.symbolic.likelihood import Derived, checked_constants
+from raiffa.symbolic.likelihood import Derived
 from raiffa.symbolic.time_limit import time_limit
 from raiffa.symbolic.typesetting.steps import Explanation, Math, Step
 from raiffa.text.mathematics import read_formula
@@ -73,9 +74,11 @@ def de_finetti(
                 likelihood = Derived(str(formula), support=support, learn=learn, known=known)
             except RaiffaError:
                 continue
-            if (prior := _solve(likelihood.analysis, samples, truth)) is not None:
-                steps = _steps(density, u, h, likelihood.analysis, prior)
-                family = likelihood.analysis.named.family
+            analysis = likelihood.analysis
+            if isinstance(analysis, ConjugateAnalysis) and (
+                prior := _solve(analysis, samples, truth)
+            ):
+                steps, family = _steps(density, u, h, analysis, prior), analysis.family
                 member = family.distribution(**dict(zip(family.keywords, prior, strict=True)))
                 return Representation(likelihood, member, steps)
     raise InputError(
@@ -91,10 +94,12 @@ def _samples(space: Space) -> list[Array]:
 
 
 def _sums(term: Expr, samples: list[Array]) -> Array:
+    """The sum of a function of x over each sample."""
     return np.array([np.sum(evaluate(term, {X: x}) + 0 * x) for x in samples])
 
 
 def _log_joint(density: Expr, u: Expr, h: Expr, samples: list[Array]) -> Array:
+    """The log of the joint density of each sample, which is NaN if the formula is negative."""
     algebra = Algebra(Space({N: POSITIVE, SUM: POSITIVE}), [])
     values = {N: _sums(S.One, samples), SUM: _sums(u, samples)}
     logs = algebra.log(density).replace(sympy.log, lambda z: sympy.log(abs(z) if z.is_Add else z))
@@ -122,10 +127,8 @@ def _sampling_models(u: Expr, h: Expr, space: Space) -> Iterator[tuple[Expr, str
     slope = algebra.log(derivative(u, X)) if u.has(X) else S.Zero
     if found := algebra.combination(algebra.log(h) - slope, [u**2, u]):
         precision = -2 * found[0]
-        normal = sympy.sqrt(precision / (2 * sympy.pi)) * sympy.exp(
-            -precision * (u - THETA) ** 2 / 2
-        )
-        yield normal * antilog(slope), "(-inf, inf)"
+        kernel = sympy.exp(-precision * (u - THETA) ** 2 / 2)
+        yield sympy.sqrt(precision / (2 * sympy.pi)) * kernel * antilog(slope), "(-inf, inf)"
 
 
 def _counting_models(u: Expr, h: Expr, support: Set) -> Iterator[tuple[Expr, str]]:
@@ -145,22 +148,27 @@ def _counting_models(u: Expr, h: Expr, support: Set) -> Iterator[tuple[Expr, str
 
 
 @quiet
-def _solve(a: Analysis, samples: list[Array], truth: Array) -> list[float] | None:
+def _solve(analysis: ConjugateAnalysis, samples: list[Array], truth: Array) -> list[float] | None:
     """The hyperparameters under which the evidence of each sample is `truth`, if there are any."""
     from scipy.optimize import least_squares
 
-    if a.match is None or not np.isfinite(truth).all():
+    if not np.isfinite(truth).all():
         return None
-    terms = (S.One, *a.form.statistics)
-    totals = {name: _sums(term, samples) for name, term in zip((a.n, *a.sums), terms, strict=True)}
-    wanted, log_evidence = truth - _sums(a.match.rest, samples), a.log_evidence(a.prior)
-    is_positive = np.array([where == POSITIVE for where in a.match.family.keywords.values()])
+    terms = (S.One, *analysis.form.statistics)
+    totals = {
+        name: _sums(term, samples)
+        for name, term in zip((analysis.n, *analysis.sums), terms, strict=True)
+    }
+    wanted, log_evidence = (
+        truth - _sums(analysis.match.rest, samples),
+        analysis.log_evidence(analysis.prior),
+    )
+    is_positive = np.array([where == POSITIVE for where in analysis.family.keywords.values()])
 
     def misfit(prior: Iterable[float]) -> Array:
-        values = totals | dict(zip(a.prior, map(float, prior), strict=True))
-        return np.nan_to_num(
-            (evaluate(log_evidence, values) - wanted) / (1 + np.abs(truth)), nan=1e3
-        )
+        values = totals | dict(zip(analysis.prior, map(float, prior), strict=True))
+        errors = (evaluate(log_evidence, values) - wanted) / (1 + np.abs(truth))
+        return np.nan_to_num(errors, nan=1e3)
 
     def constrained(free: Array) -> Array:
         return np.where(is_positive, np.exp(np.clip(free, -30, 30)), free)
@@ -180,22 +188,27 @@ def _solve(a: Analysis, samples: list[Array], truth: Array) -> list[float] | Non
     return None
 
 
-def _steps(density: Expr, u: Expr, h: Expr, a: Analysis, prior: list[float]) -> list[Step]:
-    family, xi = a.named.family, {X: sympy.Symbol("x_i")}
+def _steps(
+    density: Expr, u: Expr, h: Expr, analysis: ConjugateAnalysis, prior: list[float]
+) -> list[Step]:
+    family, xi = analysis.family, {X: sympy.Symbol("x_i")}
     base = Math("") if h == 1 else Math(" ∏ {}", h.xreplace(xi))
-    own = a.form.statistics[0].xreplace(xi)
-    evidence = antilog(a.log_evidence(a.prior)) * antilog(a.named.rest).as_independent(X)[0] ** a.n
+    own = analysis.form.statistics[0].xreplace(xi)
+    evidence = (
+        antilog(analysis.log_evidence(analysis.prior))
+        * antilog(analysis.match.rest).as_independent(X)[0] ** analysis.n
+    )
     member = family.written([number(float(f"{value:.12g}")) for value in prior])
     return [
         Step("The joint density", "It is the same in any order of the observations.").showing(
             Math("p(data) = {}{},  {} = ∑ {}", density, base, SUM, u.xreplace(xi))
         ),
         Step("The sampling model", "Try the exponential family with this statistic.").showing(
-            Math("f({} | {}) = {}", X, THETA, a.model.density)
+            Math("f({} | {}) = {}", X, THETA, analysis.model.density)
         ),
         Step("The evidence").saying(
             "Under the prior {}, the evidence depends on {} and {} through this factor.",
-            family.written(a.prior), a.n, Math("{} = ∑ {}", *a.sums, own),
+            family.written(analysis.prior), analysis.n, Math("{} = ∑ {}", *analysis.sums, own),
         ).showing(Math("{}", evidence)),
         Step("The prior").saying(
             "Solve for the hyperparameters that make the evidence equal the joint density. The two "

@@ -5,14 +5,15 @@ from sympy import Expr, S
 
 from raiffa.errors import InputError, unknown
 from raiffa.symbolic.conjugacy import families
-from raiffa.symbolic.conjugacy.families import Exprs, named
-from raiffa.symbolic.conjugacy.recognition import integral, recognise_student
+from raiffa.symbolic.conjugacy.families import named
+from raiffa.symbolic.conjugacy.recognition import Match, named_density, recognise_student
 from raiffa.symbolic.conjugacy.verification import confirm_density, unconfirmed
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
 from raiffa.symbolic.expressions.space import Space
+from raiffa.symbolic.solutions.phrases import given_data
 from raiffa.symbolic.solutions.result import Result
-from raiffa.symbolic.solutions.setting import Setting, given_data
+from raiffa.symbolic.solutions.setting import ConjugateSetting
 from raiffa.symbolic.typesetting.steps import (
     Chain,
     Math,
@@ -39,81 +40,87 @@ class MarginalPosterior(Result):
     law: Expr
 
 
-def marginal(s: Setting, name: str) -> MarginalPosterior:
-    a, letters = s.a, s.update.after
-    if a.named.family is not _FAMILY:
-        raise InputError(
-            "this model has one parameter, whose posterior is in the derivation itself"
-        )
-    owners = {canonical(key): value.free_symbols for key, value in s.names.items()}
-    at = next(
-        (i for i, p in enumerate(a.named.owners) if owners.get(canonical(str(name))) == {p}), None
-    )
-    if at is None:
-        raise InputError(unknown("parameter", name, s.keywords or map(str, a.model.parameters)))
-    kept, other = s.variables[at], s.variables[1 - at]
-    ranges = dict(
-        zip((*letters, *s.variables), (*_FAMILY.keywords.values(), REAL, POSITIVE), strict=True)
-    )
+def marginal(setting: ConjugateSetting, name: str) -> MarginalPosterior:
+    """Integrate the other variable out of the joint posterior, as the kernel of a named family."""
+    analysis, letters = setting.analysis, setting.update.after
+    is_variance = _position(setting, name) == 1
+    kept, other = setting.variables[::-1] if is_variance else setting.variables
+    ranges = dict(zip(letters, _FAMILY.keywords.values(), strict=True))
+    ranges.update(zip(setting.variables, (REAL, POSITIVE), strict=True))
     space = Space(ranges).with_last(other, ranges[other])
-    log_joint = _FAMILY.log_kernel(*s.variables, *letters)
-    if (found := integral(log_joint, other, space)) is None:
-        raise unconfirmed("the marginal posterior")
-    total, conditional = found
+    conditional = _named(_FAMILY.log_kernel(*setting.variables, *letters), other, space)
+    total = conditional.integral
     space = space.with_last(kept, ranges[kept])
     algebra = Algebra(space, [kept])
     log_kernel = algebra.simplified(algebra.log(total), constant=False)
     density = merged(total / _FAMILY.normaliser(*letters))
     confirm_density(density, kept, space, letters[1:])
+    kernel = merged(total).as_independent(kept, as_Add=False)[1]
+    working = Chain(
+        Math("p({})", given_data(kept)),
+        Math("∝ ∫ p({}) d{}", given_data(*setting.variables), other),
+        Math("∝ {}", antilog(log_kernel) if is_variance else kernel),
+    )
     steps = [
-        Step(
-            "The joint posterior", "Under the conjugate prior {}:", (_FAMILY.written(a.prior),)
-        ).showing(
-            Math("p({}) ∝ {}", given_data(*s.variables), s.kernel(letters)),
-            *s.definitions_of_letters,
-            *side_by_side(equations(letters, s.posterior)),
+        Step("The joint posterior")
+        .saying("Under the conjugate prior {}:", _FAMILY.written(analysis.prior))
+        .showing(Math("p({}) ∝ {}", given_data(*setting.variables), setting.kernel(letters)))
+        .showing(
+            *setting.definitions_of_letters, *side_by_side(equations(letters, setting.posterior))
         ),
         Step("Integrate one parameter out")
-        .saying(
-            "As a function of {}, that is the kernel of {}.",
-            other,
-            conditional.family.written([*map(shortest, conditional.normalised)]),
-        )
+        .saying("As a function of {}, that is the kernel of {}.", other, conditional.distribution)
         .saying("So its integral is that distribution's normalising constant.")
-        .showing(
-            Chain(
-                Math("p({})", given_data(kept)),
-                Math("∝ ∫ p({}) d{}", given_data(*s.variables), other),
-                Math(
-                    "∝ {}",
-                    antilog(log_kernel)
-                    if at
-                    else merged(total).as_independent(kept, as_Add=False)[1],
-                ),
-            )
-        ),
+        .showing(working),
     ]
-    reference = a.member(-sympy.log(a.named.variables[1]), given_data=True)
+    reference = analysis.member(-sympy.log(analysis.variables[1]), given_data=True)
     assert reference is not None
-    in_reference = dict(zip(letters, map(s.shown, reference), strict=True))
-    law, more = (_variance if at else _mean)(s, log_kernel, space, in_reference)
-    final = dict(zip(letters, a.posterior, strict=True)) | s.changes
-    variable = s.changes.get(kept, kept)
+    in_reference = dict(zip(letters, map(setting.shown, reference), strict=True))
+    distribution, more = (_variance if is_variance else _mean)(
+        setting, log_kernel, space, in_reference
+    )
+    final = dict(zip(letters, analysis.posterior, strict=True)) | setting.changes
+    variable, density = setting.changes.get(kept, kept), density.xreplace(final)
     return MarginalPosterior(
-        s, steps + more, variable=variable, density=density.xreplace(final), law=law.xreplace(final)
+        setting, steps + more, variable=variable, density=density, law=distribution.xreplace(final)
     )
 
 
-def _reference_step(s: Setting) -> Step:
-    prior = Math("p({}) ∝ {}", listed(s.variables), 1 / s.variables[1])
-    limit = equations(s.a.prior[1:], (S.Zero, -S.Half, S.Zero))
-    return Step("The reference prior").saying("The prior {} is the limit {}.", prior, listed(limit))
+def _position(setting: ConjugateSetting, name: str) -> int:
+    """0 if `name` is the parameter that sets the mean, and 1 if it sets the variance."""
+    if setting.family is not _FAMILY:
+        raise InputError(
+            "this model has one parameter, whose posterior is in the derivation itself"
+        )
+    for word, meaning in setting.names.items():
+        if canonical(word) == canonical(str(name)) and meaning.has(*setting.analysis.owners):
+            return int(meaning.has(setting.analysis.owners[1]))
+    raise InputError(
+        unknown("parameter", name, setting.keywords or map(str, setting.analysis.parameters))
+    )
+
+
+def _named(log_kernel: Expr, variable: Expr, space: Space) -> Match:
+    if (match := named_density(log_kernel, variable, space)) is None:
+        raise unconfirmed("the marginal posterior")
+    return match
+
+
+def _reference_step(setting: ConjugateSetting) -> Step:
+    prior = Math("p({}) ∝ {}", listed(setting.variables), 1 / setting.variables[1])
+    limit = equations(setting.analysis.prior[1:], (S.Zero, -S.Half, S.Zero))
+    return (
+        Step("The reference prior")
+        .saying("The prior {} is the limit {}.", prior, listed(limit))
+        .saying("The posterior intervals are then the classical ones, from the same pivot.")
+    )
 
 
 def _mean(
-    s: Setting, log_kernel: Expr, space: Space, in_reference: dict[Expr, Expr]
+    setting: ConjugateSetting, log_kernel: Expr, space: Space, in_reference: dict[Expr, Expr]
 ) -> tuple[Expr, list[Step]]:
-    mean, n = s.variables[0], s.a.n
+    """The mean's Student t, and its steps. `in_reference` has the letters under 1 / variance."""
+    mean, n = setting.variables[0], setting.analysis.n
     if (student := recognise_student(log_kernel, mean, space)) is None:
         raise unconfirmed("the marginal posterior")
     df, location, squared_scale = student
@@ -122,41 +129,34 @@ def _mean(
         return Math("{} ∼ {}", given_data(Ratio(mean - location, scale)), named("StudentT", df))
 
     scale = sympy.sqrt(squared_scale, evaluate=False)
-    classical: Exprs = tuple(shortest(part.xreplace(in_reference)) for part in student)
-    sd = s.a.fresh("s", "s_x")
-    in_sd = sympy.powdenest(
-        sympy.sqrt(shortest(classical[2].xreplace({s.squares: (n - 1) * sd**2}))), force=True
-    )
-    definitions = [Math("{} = {}", sd**2, s.squares / (n - 1))] * in_sd.has(sd)
+    classical_df, centre, squared_error = (shortest(p.xreplace(in_reference)) for p in student)
+    sd = setting.analysis.new_symbol("s", "s_x")
+    in_sd = shortest(squared_error.xreplace({setting.squares: (n - 1) * sd**2}))
+    error = sympy.powdenest(sympy.sqrt(in_sd), force=True)
+    classical = [standardised(classical_df, centre, error)]
+    if error.has(sd):
+        classical.append(Math("{} = {}", sd**2, setting.squares / (n - 1)))
+    df_given_data = df.xreplace(dict(zip(setting.update.after, setting.posterior, strict=True)))
     steps = [
         Step("Student's t")
-        .saying(
-            "This is the kernel of Student's t, with {} degrees of freedom.",
-            Math("{} = {}", df, df.xreplace(dict(zip(s.update.after, s.posterior, strict=True)))),
-        )
+        .saying("This is the kernel of Student's t,")
+        .saying("with ${} = {}$ degrees of freedom.", df, df_given_data)
         .showing(standardised(df, location, scale)),
-        _reference_step(s)
-        .saying("The posterior intervals are then the classical ones, from the same pivot.")
-        .showing(*side_by_side([standardised(classical[0], classical[1], in_sd), *definitions])),
+        _reference_step(setting).showing(*side_by_side(classical)),
     ]
     return named("StudentT", df, location, scale), steps
 
 
 def _variance(
-    s: Setting, log_kernel: Expr, space: Space, in_reference: dict[Expr, Expr]
+    setting: ConjugateSetting, log_kernel: Expr, space: Space, in_reference: dict[Expr, Expr]
 ) -> tuple[Expr, list[Step]]:
-    variance = s.variables[1]
-    if (found := integral(log_kernel, variance, space)) is None:
-        raise unconfirmed("the marginal posterior")
-    member = [shortest(p) for p in found[1].normalised]
-    law = found[1].family.written(member)
-    df, squares = (shortest(2 * p.xreplace(in_reference)) for p in member)
-    steps = [
-        Step("Its name", "That is the kernel of a named family.").showing(
-            Math("{} ∼ {}", given_data(variance), law)
-        ),
-        _reference_step(s)
-        .saying("The posterior intervals are then the classical ones, from the same pivot.")
-        .showing(Math("{} ∼ {}", given_data(squares / variance), named("ChiSquared", df))),
+    """The same for the variance's inverse gamma distribution."""
+    variance = setting.variables[1]
+    match = _named(log_kernel, variance, space)
+    df, squares = (shortest(2 * p.xreplace(in_reference)) for p in match.member)
+    name = Math("{} ∼ {}", given_data(variance), match.distribution)
+    pivot = Math("{} ∼ {}", given_data(squares / variance), named("ChiSquared", df))
+    return match.distribution, [
+        Step("Its name", "That is the kernel of a named family.").showing(name),
+        _reference_step(setting).showing(pivot),
     ]
-    return law, steps

@@ -10,15 +10,16 @@ from raiffa.errors import InputError
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.verification import unconfirmed
 from raiffa.symbolic.expressions.simplification import antilog, as_gammas, merged
+from raiffa.symbolic.solutions.phrases import given_data
 from raiffa.symbolic.solutions.result import Result
-from raiffa.symbolic.solutions.setting import Setting, given_data
+from raiffa.symbolic.solutions.setting import ConjugateSetting
 from raiffa.symbolic.solutions.typed_priors import read_member
 from raiffa.symbolic.typesetting.numbers import weighted_sum
 from raiffa.symbolic.typesetting.steps import Math, Step, equations, listed
 from raiffa.text.mathematics import read_formula
 from raiffa.text.symbols import meanings, number, variables_of, with_numbers
 
-MOST_COMPONENTS = 10
+_MOST_COMPONENTS = 10
 
 
 class MixturePosterior(Result):
@@ -29,51 +30,49 @@ class MixturePosterior(Result):
 
 
 def mixture(
-    s: Setting, components: Sequence[str], weights: Sequence[float | str] | None
+    setting: ConjugateSetting, components: Sequence[str], weights: Sequence[float | str] | None
 ) -> MixturePosterior:
-    if isinstance(components, str) or not 2 <= len(components) <= MOST_COMPONENTS:
-        raise InputError(f"a mixture needs a list of 2 to {MOST_COMPONENTS} components")
-    a, family, variables = s.a, s.a.named.family, s.a.named.variables
-    names, priors = meanings({name: name for name in a.model.constants}), []
+    """Update each component, and weight it by its old weight times its evidence."""
+    if isinstance(components, str) or not 2 <= len(components) <= _MOST_COMPONENTS:
+        raise InputError(f"a mixture needs a list of 2 to {_MOST_COMPONENTS} components")
+    analysis, family, variables = setting.analysis, setting.family, setting.analysis.variables
+    names, priors = meanings({name: name for name in analysis.model.constants}), []
     for text in components:
-        priors.append(read_member(a, family, text, names))
+        priors.append(read_member(analysis, family, text, names))
         names |= {name.name: name for p in priors[-1] for name in variables_of(p)}
     shares = _read_weights(weights, len(priors))
     # Only ratios of evidence matter, and in those the gamma functions mostly cancel.
-    logs = [a.log_evidence(prior) for prior in priors]
+    logs = [analysis.log_evidence(prior) for prior in priors]
     ratios = [sympy.factor_terms(merged(as_gammas(antilog(log - logs[0])))) for log in logs]
-    space = a.space(*logs)
+    space = analysis.data_space(*logs)
     for ratio, log in zip(ratios, logs, strict=True):
         gap = space.values(sympy.log(ratio) - log + logs[0])[space.indices()]
         if (np.isfinite(gap) & (abs(gap) > 1e-6)).any():
             raise unconfirmed("a ratio of evidence")
-    masses = _cleared([share * ratio for share, ratio in zip(shares, ratios, strict=True)])
+    masses = _without_denominators(
+        [share * ratio for share, ratio in zip(shares, ratios, strict=True)]
+    )
     new_weights = [mass / Add(*masses) for mass in masses]
-    posteriors = [family.written(a.updated(prior)) for prior in priors]
-    letters = a.numbered("w", len(priors))
+    posteriors = [family.written(analysis.updated(prior)) for prior in priors]
+    letters = analysis.new_symbols("w", len(priors))
     shown = equations(letters, new_weights)
     if any(mass.has(sympy.gamma, sympy.exp) for mass in masses):
         evidences = (share * merged(antilog(log)) for share, log in zip(shares, logs, strict=True))
         shown = [Math("{} ∝ {}", *pair) for pair in zip(letters, evidences, strict=True)]
+    prior = weighted_sum(shares, [family.written(member) for member in priors])
     steps = [
-        Step("The prior", "It is a mixture of conjugate priors.").showing(
-            Math(
-                "{} ∼ {}",
-                listed(variables),
-                weighted_sum(shares, [family.written(p) for p in priors]),
-            )
-        ),
-        Step(
-            "The posterior", "Each component is updated on its own, so it is a mixture too."
-        ).showing(
-            Math("{} ∼ {}", given_data(*variables), weighted_sum(letters, posteriors)),
-            *s.definitions_of_sums,
-        ),
-        Step(
-            "The weights", "Each is proportional to the old weight times that component's evidence."
-        ).showing(*shown),
+        Step("The prior")
+        .saying("It is a mixture of conjugate priors.")
+        .showing(Math("{} ∼ {}", listed(variables), prior)),
+        Step("The posterior")
+        .saying("Each component is updated on its own, so it is a mixture too.")
+        .showing(Math("{} ∼ {}", given_data(*variables), weighted_sum(letters, posteriors)))
+        .showing(*setting.definitions_of_sums),
+        Step("The weights")
+        .saying("Each is proportional to the old weight times that component's evidence.")
+        .showing(*shown),
     ]
-    return MixturePosterior(s, steps, weights=new_weights, components=posteriors)
+    return MixturePosterior(setting, steps, weights=new_weights, components=posteriors)
 
 
 def _read_weights(weights: Sequence[float | str] | None, count: int) -> list[Expr]:
@@ -90,7 +89,7 @@ def _read_weights(weights: Sequence[float | str] | None, count: int) -> list[Exp
     return shares
 
 
-def _cleared(fractions: list[Expr]) -> list[Expr]:
+def _without_denominators(fractions: list[Expr]) -> list[Expr]:
     """The same proportions, multiplied through by each denominator."""
     for i in range(len(fractions)):
         scale = Mul(*(factor.as_numer_denom()[1] for factor in Mul.make_args(fractions[i])))

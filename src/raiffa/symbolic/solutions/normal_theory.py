@@ -12,13 +12,14 @@ from raiffa.symbolic.conjugacy.families import named
 from raiffa.symbolic.conjugacy.integrals import closed_integral, tidied
 from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.observation import named_statistic
-from raiffa.symbolic.conjugacy.recognition import integral, recognise_student
+from raiffa.symbolic.conjugacy.recognition import named_density, recognise_student
 from raiffa.symbolic.conjugacy.verification import confirm_cumulants, confirm_density, unconfirmed
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.simplification import antilog, shortest
 from raiffa.symbolic.expressions.space import Space
-from raiffa.symbolic.solutions.setting import XI, Setting
+from raiffa.symbolic.solutions.phrases import XI
+from raiffa.symbolic.solutions.setting import ConjugateSetting, Setting
 from raiffa.symbolic.typesetting.steps import Math, Ratio, Step
 from raiffa.text.sets import POSITIVE, REAL, Set
 
@@ -45,21 +46,23 @@ def _chi_squared(cumulants: Expr, space: Space) -> Expr:
 
 
 def known_variance(
-    s: Setting, total: Symbol, mean: Expr, variance: Expr, pivots: Pivots
+    setting: Setting, total: Symbol, mean: Expr, variance: Expr, pivots: Pivots
 ) -> Iterator[Step]:
     """The z pivots for one sample and for two, given that `total` is N(mean, variance)."""
-    n, m = s.a.n, s.a.fresh("m", "n_y")
+    n, m = setting.analysis.n, setting.analysis.new_symbol("m", "n_y")
     mu, variance = shortest(mean / n), shortest(variance / n)
-    average = s.mean if s.averaged is not None else total / n
+    average = setting.mean if setting.averaged is not None else total / n
     pivots[sqrt(n) * (average - mu) / sqrt(variance)] = _STANDARD
     yield (
         Step("The z pivot")
         .saying("Subtract the mean of {} and divide by its standard deviation.", average)
-        .showing(Math("{} ∼ {}", _standardised(average - mu, _root(s, variance), n), _STANDARD))
+        .showing(
+            Math("{} ∼ {}", _standardised(average - mu, _root(setting, variance), n), _STANDARD)
+        )
     )
     first = (_DELTA + mu) * _T1 + Symbol("sigma_x") ** 2 / n * _T1**2 / 2
     second = -mu * _T1 + Symbol("sigma_y") ** 2 / m * _T1**2 / 2
-    space = s.a.space(first, second).including({_T1: REAL})
+    space = setting.analysis.data_space(first, second).including({_T1: REAL})
     centre, spread = map(sympy.expand, _recognised(first + second, _T1, space).distribution.args)
     yield (
         Step("Two samples")
@@ -75,23 +78,27 @@ def _standardised(deviation: Expr, sd: Expr, n: Symbol) -> Math:
     return Ratio(deviation, Math("{}/{}", sd, sqrt(n)))
 
 
-def _root(s: Setting, variance: Expr) -> Expr:
+def _root(setting: Setting, variance: Expr) -> Expr:
     """A standard deviation as it is written: σ, and not √(σ²)."""
-    return sympy.powdenest(sqrt(variance.xreplace(s.aliases)), force=True)
+    return sympy.powdenest(sqrt(variance.xreplace(setting.aliases)), force=True)
 
 
-def unknown_variance(s: Setting, pivots: Pivots) -> Iterator[Step]:
+def unknown_variance(setting: ConjugateSetting, pivots: Pivots) -> Iterator[Step]:
     """The sample mean and variance: their distributions and independence, and Student's t."""
-    a, n, statistic = s.a, s.a.n, named_statistic(s.a)
+    analysis, n, statistic = setting.analysis, setting.analysis.n, named_statistic(setting.analysis)
     assert statistic is not None
     # The statistic that is shown may be a shift or a multiple of the one that has the mean μ.
-    y = statistic.term if s.averaged is None else s.averaged
-    slope, intercept = a.in_x.combination(statistic.term, [y]) or (1, 0)
-    mu = shortest((a.named.variables[0] - intercept) / slope)
-    variance = shortest(a.named.variables[1] / statistic.constant / slope**2)
-    sigma, sd, space = _root(s, variance), a.fresh("s", "s_x"), a.space().including(_NEGATIVE)
+    y = statistic.term if setting.averaged is None else setting.averaged
+    slope, intercept = analysis.in_x.combination(statistic.term, [y]) or (1, 0)
+    mu = shortest((analysis.variables[0] - intercept) / slope)
+    variance = shortest(analysis.variables[1] / statistic.constant / slope**2)
+    sigma, sd, space = (
+        _root(setting, variance),
+        analysis.new_symbol("s", "s_x"),
+        analysis.data_space().including(_NEGATIVE),
+    )
 
-    one = _standard_cumulants(s, (y - mu) / sqrt(variance), space)
+    one = _standard_cumulants(setting, (y - mu) / sqrt(variance), space)
     joint = sympy.Add(*(n * term.xreplace({_T1: _T1 / sqrt(n)}) for term in one.args))
     z = Ratio(y.xreplace({X: XI}) - mu, sigma)
     yield (
@@ -105,8 +112,8 @@ def unknown_variance(s: Setting, pivots: Pivots) -> Iterator[Step]:
 
     normal = _recognised(joint.xreplace({_T2: S.Zero}), _T1, space).distribution
     squares = _chi_squared(joint.xreplace({_T1: S.Zero}), space)
-    pivots[sqrt(n) * (s.mean - mu) / sqrt(variance)] = normal
-    pivot = _standardised(s.mean - mu, sigma, n)
+    pivots[sqrt(n) * (setting.mean - mu) / sqrt(variance)] = normal
+    pivot = _standardised(setting.mean - mu, sigma, n)
     yield (
         Step("Each on its own")
         .saying("With $t₂ = 0$, that is the function of a normal distribution. With $t₁ = 0$ it")
@@ -120,11 +127,11 @@ def unknown_variance(s: Setting, pivots: Pivots) -> Iterator[Step]:
     pivots[(n - 1) * sd**2 / variance] = named("ChiSquared", df)
     yield (
         Step("The sample variance")
-        .saying("Let ${} = {}$, so that $Q = Z² + {}$.", sd**2, s.squares / (n - 1), scaled)
+        .saying("Let ${} = {}$, so that $Q = Z² + {}$.", sd**2, setting.squares / (n - 1), scaled)
         .saying("As $Z$ is one standard normal, the pair $(Z, Z²)$ has the function above with")
         .saying("${} = 1$. What is left of $K$ is free of $t₁$, so it belongs to a variable $W$", n)
         .saying("that is added to $Z²$ and is independent of $Z$.")
-        .saying("So {} is independent of {}.", sd**2, s.mean)
+        .saying("So {} is independent of {}.", sd**2, setting.mean)
         .showing(Math("K(t₁, t₂) − [{}] = {}", one, rest), Math("W = {} ∼ χ²({})", scaled, df))
     )
 
@@ -135,24 +142,26 @@ def unknown_variance(s: Setting, pivots: Pivots) -> Iterator[Step]:
         .showing(Math("E(W) = {},  E({}) = {}", mean, sd**2, shortest(mean * variance / (n - 1))))
     )
 
-    yield _student(s)
-    pivots[sqrt(n) * (s.mean - mu) / sd] = named("StudentT", df)
+    yield _student(setting)
+    pivots[sqrt(n) * (setting.mean - mu) / sd] = named("StudentT", df)
     yield (
         Step("The t pivot")
         .saying("Take $V = W$ and $k = {}$. The unknown {} cancels.", df, sigma)
-        .showing(Math("{} ∼ t({})", _standardised(s.mean - mu, sd, n), df))
+        .showing(Math("{} ∼ t({})", _standardised(setting.mean - mu, sd, n), df))
     )
-    yield from _two_samples(n, a.fresh("m", "n_y"), df, rest)
+    yield from _two_samples(n, analysis.new_symbol("m", "n_y"), df, rest)
 
 
-def _standard_cumulants(s: Setting, z: Expr, space: Space) -> Expr:
+def _standard_cumulants(setting: ConjugateSetting, z: Expr, space: Space) -> Expr:
     """The joint K of z and z² for one observation, which is the same for all parameters."""
-    a = s.a
-    first, second = (a.in_x.combination(term, a.form.statistics) or () for term in (z, z**2))
+    analysis = setting.analysis
+    first, second = (
+        analysis.in_x.combination(term, analysis.form.statistics) or () for term in (z, z**2)
+    )
     *shifts, constant = (_T1 * p + _T2 * q for p, q in zip(first, second, strict=True))
-    if (found := cumulant_function(a, shifts)) is None:
+    if (found := cumulant_function(analysis, shifts)) is None:
         raise unconfirmed("a cumulant generating function")
-    standard = zip(a.model.parameters, a.original((S.Zero, S.One)), strict=True)
+    standard = zip(analysis.parameters, analysis.parameters_at((S.Zero, S.One)), strict=True)
     at_standard = (found + constant).xreplace({name: root.doit() for name, root in standard})
     # Each logarithm is taken relative to its value at t₂ = 0, where K is 0.
     rational, logs = S.Zero, S.Zero
@@ -162,23 +171,25 @@ def _standard_cumulants(s: Setting, z: Expr, space: Space) -> Expr:
         else:
             rational += (weight * term).replace(log, lambda _: S.Zero)
     cumulants = sympy.factor(rational) + logs
-    confirm_cumulants(cumulants, _T1 * z + _T2 * z**2, a.model, {_T1: S.One / 3, _T2: -S.One / 5})
+    confirm_cumulants(
+        cumulants, _T1 * z + _T2 * z**2, analysis.model, {_T1: S.One / 3, _T2: -S.One / 5}
+    )
     return cumulants
 
 
-def _student(s: Setting) -> Step:
+def _student(setting: Setting) -> Step:
     """The density of Z / √(V / k), by integrating V out."""
     space = Space({_K: POSITIVE, _T: REAL, _V: POSITIVE})
     gamma, member = families.GAMMA, (_K / 2, S.Half)
     chi_squared = antilog(gamma.log_kernel(_V, *member)) / gamma.normaliser(*member)
     normal = sqrt(_V / (2 * sympy.pi * _K)) * sympy.exp(-_V * _T**2 / (2 * _K))
-    found = integral(Algebra(space, [_V]).log(normal * chi_squared), _V, space)
+    found = named_density(Algebra(space, [_V]).log(normal * chi_squared), _V, space)
     variance = closed_integral(_K / _V * chi_squared, _V, POSITIVE, space)
     space = space.with_last(_T, REAL)
-    student = found and recognise_student(Algebra(space, [_T]).log(found[0]), _T, space)
+    student = found and recognise_student(Algebra(space, [_T]).log(found.integral), _T, space)
     if not (found and variance and student == (_K, 0, 1)):
         raise unconfirmed("the density of Student's t")
-    constant = tidied(found[0].xreplace({_T: S.Zero}), space)
+    constant = tidied(found.integral.xreplace({_T: S.Zero}), space)
     kernel = (1 + _T**2 / _K) ** (-(_K + 1) / 2)
     confirm_density(constant * kernel, _T, space, (_K,))
     return (
@@ -189,12 +200,14 @@ def _student(s: Setting) -> Step:
         .saying("$k$ grows. It is symmetric, so its mean is 0 if $k > 1$.")
         .saying("Its variance is infinite for $1 < k ≤ 2$.")
         .showing(Math("p(t) = ∫ p(t | V) p(V) d{} = {} × {}", _V, constant, kernel))
-        .showing(Math("Var(t) = E(k/V) = {}{}", variance.value, s.provided(variance.positive)))
+        .showing(
+            Math("Var(t) = E(k/V) = {}{}", variance.value, setting.provided(variance.positive))
+        )
     )
 
 
 def _two_samples(n: Symbol, m: Symbol, df: Expr, cumulants: Expr) -> Iterator[Step]:
-    """`cumulants` is the K of chi-squared with `df` degrees of freedom."""
+    """The steps to the pooled t pivot. `cumulants` is the K of χ² with `df` degrees of freedom."""
     each = shortest(cumulants / df)
     total = _chi_squared(_J * each + _K * each, Space({_J: POSITIVE, _K: POSITIVE, **_NEGATIVE}))
     terms = [(size * each).xreplace({_T2: _T}) for size in (_J, _K, total)]

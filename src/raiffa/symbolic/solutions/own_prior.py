@@ -6,19 +6,22 @@ import sympy
 from sympy import Expr, S, Symbol
 
 from raiffa.errors import InputError
+from raiffa.symbolic.conjugacy.conditions import conditions_for_proper, inequalities
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.conjugacy.integrals import closed_integral, unevaluated
-from raiffa.symbolic.conjugacy.recognition import integral
+from raiffa.symbolic.conjugacy.recognition import named_density
 from raiffa.symbolic.conjugacy.verification import is_expectation
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.integration import Integrator
 from raiffa.symbolic.expressions.piecewise import bounded
-from raiffa.symbolic.expressions.simplification import antilog, factored, merged, shortest
+from raiffa.symbolic.expressions.simplification import antilog, factored, merged
 from raiffa.symbolic.expressions.space import Space
 from raiffa.symbolic.solutions.conjugate import prior_times_likelihood, proper_if, summary_formulas
+from raiffa.symbolic.solutions.phrases import given_data
 from raiffa.symbolic.solutions.result import Result
-from raiffa.symbolic.solutions.setting import Setting, given_data
+from raiffa.symbolic.solutions.setting import Setting
 from raiffa.symbolic.solutions.typed_priors import read_prior
 from raiffa.symbolic.typesetting.steps import Math, Step
 from raiffa.text.sets import Set
@@ -49,39 +52,44 @@ class OwnPosterior(Result):
     conditions: Exprs | None
 
 
-def with_prior(s: Setting, text: str) -> OwnPosterior:
-    a = s.a
-    if a.form.mixed:
+def with_prior(setting: Setting, text: str) -> OwnPosterior:
+    """Multiply the prior in `text` by the likelihood, and normalise the product."""
+    analysis = setting.analysis
+    if analysis.form.mixed:
         raise InputError(
             "no sufficient statistics were found for this density, so its posterior has no formula "
             "without the data: work through some, with this prior"
         )
-    prior, where, space = read_prior(a, text, s.names)
-    if a.model.parameters[1:]:
-        return _of_several(s, prior, space)
-    [theta] = a.model.parameters
+    prior, where, space = read_prior(analysis, text, setting.names)
+    if analysis.has_several_parameters:
+        return _of_several(setting, prior, space)
+    [theta] = analysis.parameters
     steps = [_prior_step(prior, theta, space)]
-    for bound, extreme in zip(a.form.bounds, a.extremes, strict=True):
+    for bound, extreme in zip(analysis.form.bounds, analysis.extremes, strict=True):
         if bound.end != theta:
             raise InputError(f"the ends of the support could not be solved for {theta}")
         where = bounded(where, extreme, space, is_upper=not bound.above)
     space = space.including({theta: where})
     algebra = Algebra(space, [theta])
-    kernel = prior * antilog(a.log_kernel)
+    kernel = prior * antilog(analysis.log_kernel)
     if not prior.has(sympy.Piecewise, Indicator):
-        kernel = antilog(algebra.simplified(algebra.log(prior) + a.log_kernel, constant=False))
+        kernel = antilog(
+            algebra.simplified(algebra.log(prior) + analysis.log_kernel, constant=False)
+        )
     collected = Math("{},  {} ∈ {}", kernel, theta, where)
-    product = prior_times_likelihood((theta,), prior, antilog(a.log_kernel), collected)
-    steps.append(_MULTIPLY.showing(product, *s.definitions_of_sums))
-    return _normalised(s, steps, kernel, space, a.model.space.sets[theta])
+    product = prior_times_likelihood((theta,), prior, antilog(analysis.log_kernel), collected)
+    steps.append(_MULTIPLY.showing(product, *setting.definitions_of_sums))
+    return _normalised(setting, steps, kernel, space, analysis.model.space.sets[theta])
 
 
 def _prior_step(prior: Expr, theta: Symbol, space: Space) -> Step:
+    """The step that shows the prior, and says whether it is normalised or improper."""
     where, log_prior = space.sets[theta], Algebra(space, [theta]).log(prior)
     integrators = [Integrator(theta, where, space.point(index)) for index in space.indices()[:3]]
     relation, remark = "∝", "Its constant does not matter."
     if not any(integrator.converges(log_prior) for integrator in integrators):
-        remark = f"It is improper{' for the values tried' * (len(variables_of(prior)) > 1)}."
+        has_letters = len(variables_of(prior)) > 1
+        remark = "It is improper for the values tried." if has_letters else "It is improper."
     elif all(abs(integrator.log_integral(log_prior)) < 1e-6 for integrator in integrators):
         relation, remark = "=", f"It {'sums' if where.is_discrete else 'integrates'} to 1."
     density = Math(f"p({{}}) {relation} {{}},  {{}} ∈ {{}}", theta, prior, theta, where)
@@ -89,31 +97,28 @@ def _prior_step(prior: Expr, theta: Symbol, space: Space) -> Step:
 
 
 def _normalised(
-    s: Setting, steps: list[Step], kernel: Expr, space: Space, whole: Set
+    setting: Setting, steps: list[Step], kernel: Expr, space: Space, whole: Set
 ) -> OwnPosterior:
     """Divide by the total: from a named family, in another closed form, or left undone."""
-    [theta], step = s.a.model.parameters, Step("The constant")
+    [theta], step = setting.analysis.parameters, Step("The constant")
     where, log_kernel = space.sets[theta], Algebra(space, [theta]).log(kernel)
-    variable, law, summary = theta, None, list[Math]()
+    variable, distribution, summary = theta, None, list[Math]()
     total: ClosedForm | None
-    if named := integral(log_kernel, theta, space):
-        family, member = named[1].family, tuple(map(shortest, named[1].normalised))
-        total = ClosedForm(named[0], tuple(family.positive(member)))
-        [variable], law = named[1].variables, family.written(member)
-        summary = [Math("{} ∼ {}", given_data(variable), law)]
-        summary += (
-            summary_formulas(s, variable, *family.summaries(*member)) if family.summaries else []
-        )
+    if match := named_density(log_kernel, theta, space):
+        total = ClosedForm(match.integral, tuple(match.family.positive(match.member)))
+        [variable], distribution = match.variables, match.distribution
+        summary = [Math("{} ∼ {}", given_data(variable), distribution)]
+        if match.family.summaries:
+            summary += summary_formulas(setting, variable, *match.family.summaries(*match.member))
         step = step.saying("The kernel is that of a named family, which gives its constant.")
     else:
         total = closed_integral(kernel, theta, where, space, parent=whole)
         total = total and total._replace(value=factored(total.value))
-        step = _name_truncation(
-            step.saying("Divide by the total."), log_kernel, theta, space, whole
-        )
+        step = step.saying("Divide by the total.")
+        step = _name_truncation(step, log_kernel, theta, space, whole)
     if total and not is_expectation(total, S.One, log_kernel, theta, space):
-        total, variable, law, summary = None, theta, None, []
-    step, conditions = _propriety(s, step, total, log_kernel, space)
+        total, variable, distribution, summary = None, theta, None, []
+    step, conditions = _propriety(setting, step, total, log_kernel, space)
     density = None
     if conditions != [S.false]:
         density = (
@@ -123,22 +128,27 @@ def _normalised(
             step = step.saying(sentence) if density.has(function) else step
         step = step.showing(Math("p({}) = {}", given_data(theta), density), *summary)
         density = sympy.Piecewise((density, _within(theta, where, whole)), (0, True))
-    law = None if density is None else law
+    distribution = None if density is None else distribution
     return OwnPosterior(
-        s, [*steps, step], density=density, variable=variable, law=law, conditions=conditions
+        setting,
+        [*steps, step],
+        density=density,
+        variable=variable,
+        law=distribution,
+        conditions=conditions,
     )
 
 
 def _propriety(
-    s: Setting, step: Step, total: ClosedForm | None, log_kernel: Expr, space: Space
+    setting: Setting, step: Step, total: ClosedForm | None, log_kernel: Expr, space: Space
 ) -> tuple[Step, list[Expr] | None]:
     """Add a sentence on when the posterior is proper, and give the conditions if they are known."""
-    [theta] = s.a.model.parameters
+    [theta] = setting.analysis.parameters
     where = space.sets[theta]
     if total is not None:
         # The prior's range may leave no room beyond a bound that the data set.
         room = [] if any(end.is_infinite for end in where.ends) else [where.upper - where.lower]
-        conditions = s.a.inequalities((*total.positive, *room))
+        conditions = inequalities(setting.analysis, (*total.positive, *room))
         return proper_if(step, "The posterior", conditions), conditions
     if any(Integrator(theta, where, space.point(i)).converges(log_kernel) for i in space.indices()):
         return step.saying(_NO_CLOSED_FORM), None
@@ -148,51 +158,56 @@ def _propriety(
 def _name_truncation(step: Step, log_kernel: Expr, theta: Symbol, space: Space, whole: Set) -> Step:
     """Say what the kernel would be on the parameter's whole range, if it has a name there."""
     where, wider = space.sets[theta], space.including({theta: whole})
-    if where.ends == whole.ends or (named := integral(log_kernel, theta, wider)) is None:
+    match = None if where.ends == whole.ends else named_density(log_kernel, theta, wider)
+    if match is None or match.variables != (theta,) or min(map(wider.sign, match.positive)) <= 0:
         return step
-    family, member = named[1].family, tuple(map(shortest, named[1].normalised))
-    if named[1].variables != (theta,) or min(map(wider.sign, family.positive(member))) <= 0:
-        return step
-    return step.saying("The posterior is {}, truncated to {}.", family.written(member), where)
+    return step.saying("The posterior is {}, truncated to {}.", match.distribution, where)
 
 
 def _within(theta: Symbol, where: Set, whole: Set) -> sympy.And:
     """The conditions on θ beyond those of its whole range."""
     above = sympy.Rel(theta, where.lower, ">=" if where.closed[0] else ">")
     below = sympy.Rel(theta, where.upper, "<=" if where.closed[1] else "<")
-    return sympy.And(
-        *[above] * (where.lower != whole.lower), *[below] * (where.upper != whole.upper)
-    )
+    return sympy.And(where.lower == whole.lower or above, where.upper == whole.upper or below)
 
 
-def _of_several(s: Setting, prior: Expr, space: Space) -> OwnPosterior:
+def _of_several(setting: Setting, prior: Expr, space: Space) -> OwnPosterior:
     """With several parameters, the posterior is named only if the prior is conjugate."""
-    a, parameters = s.a, s.a.model.parameters
-    collected = Math("{}{}", sympy.powsimp(prior * s.likelihood, combine="exp"), s.bounds())
+    analysis, parameters = setting.analysis, setting.analysis.parameters
+    collected = Math(
+        "{}{}", sympy.powsimp(prior * setting.likelihood, combine="exp"), setting.bounds()
+    )
     steps = [
-        _AS_READ.showing(Math("p({}) ∝ {}", s.theta, prior)),
-        _MULTIPLY.showing(prior_times_likelihood(parameters, prior, s.likelihood, collected)),
+        _AS_READ.showing(Math("p({}) ∝ {}", setting.theta, prior)),
+        _MULTIPLY.showing(prior_times_likelihood(parameters, prior, setting.likelihood, collected)),
     ]
     log_prior = Algebra(space, parameters).log(prior)
-    member = a.member(log_prior - a.log_jacobian, given_data=True) if a.match else None
-    if member is None:
-        kernel = prior * antilog(a.log_kernel)
-        for (end, above, _), extreme in zip(a.form.bounds, a.extremes, strict=True):
+    if not (
+        isinstance(analysis, ConjugateAnalysis)
+        and (member := analysis.member(log_prior - analysis.log_jacobian, given_data=True))
+    ):
+        kernel = prior * antilog(analysis.log_kernel)
+        for (end, above, _), extreme in zip(analysis.form.bounds, analysis.extremes, strict=True):
             kernel *= Indicator(end >= extreme if above else end <= extreme)
         total = reduce(lambda f, p: unevaluated(f, p, space.sets[p]), parameters[::-1], kernel)
         steps.append(Step("The constant", f"Divide by the total. {_NO_CLOSED_FORM}"))
         return OwnPosterior(
-            s, steps, density=kernel / total, variable=parameters, law=None, conditions=None
+            setting, steps, density=kernel / total, variable=parameters, law=None, conditions=None
         )
-    family, variables = a.named.family, a.named.variables
-    conditions, density, law = a.conditions(family, member), None, None
+    family, variables = analysis.family, analysis.variables
+    conditions, density, distribution = conditions_for_proper(analysis, member), None, None
     step = Step("The constant", "The kernel is that of the conjugate family.")
-    step = proper_if(step, "The posterior", [s.shown_condition(c) for c in conditions])
+    step = proper_if(step, "The posterior", [setting.shown_condition(c) for c in conditions])
     if conditions != [S.false]:
-        kernel = antilog(family.log_kernel(*variables, *member) + a.log_jacobian)
-        density, law = kernel / family.normaliser(*member), family.written(member)
-        shown = family.written([s.shown(p) for p in member])
+        kernel = antilog(family.log_kernel(*variables, *member) + analysis.log_jacobian)
+        density, distribution = kernel / family.normaliser(*member), family.written(member)
+        shown = family.written([setting.shown(p) for p in member])
         step = step.showing(Math("{} ∼ {}", given_data(*variables), shown))
     return OwnPosterior(
-        s, [*steps, step], density=density, variable=variables, law=law, conditions=conditions
+        setting,
+        [*steps, step],
+        density=density,
+        variable=variables,
+        law=distribution,
+        conditions=conditions,
     )

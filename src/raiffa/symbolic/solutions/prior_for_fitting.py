@@ -19,10 +19,11 @@ from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.modes import best_start, find_modes
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis, for_fitting
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.evaluation import evaluate, value
 from raiffa.symbolic.expressions.piecewise import breakpoints
-from raiffa.symbolic.fitting.reparameterisation import in_parameter, member
+from raiffa.symbolic.fitting.reparameterisation import in_parameter, named_distribution
 from raiffa.symbolic.solutions.typed_priors import TypedPrior
 from raiffa.text.sets import Set
 from raiffa.text.symbols import Indicator, variables_of
@@ -31,16 +32,16 @@ _MOST_POINTS = 2000
 _SEARCH_GRID = np.sinh(np.linspace(-25, 25, 201))
 
 
-def prior_for_fitting(a: Analysis, prior: TypedPrior) -> Distribution:
+def prior_for_fitting(analysis: Analysis, prior: TypedPrior) -> Distribution:
     """The prior in the conjugate family, if it is in that, and otherwise normalised numerically."""
-    [theta, *others], where = a.model.parameters, prior.where
+    [theta, *others], where = analysis.parameters, prior.where
     letters = set().union(*map(variables_of, (prior.density, *where.ends))) - {theta, *others}
     if letters:
         raise InputError(
             f"with data, the prior needs a number in place of {min(map(str, letters))}"
         )
-    log_density = Algebra(prior.space, a.model.parameters).log(prior.density)
-    if (conjugate := _conjugate(a.for_fitting, log_density, where)) is not None:
+    log_density = Algebra(prior.space, analysis.parameters).log(prior.density)
+    if (conjugate := _conjugate(for_fitting(analysis), log_density, where)) is not None:
         return conjugate
     if others:
         raise InputError(
@@ -49,22 +50,28 @@ def prior_for_fitting(a: Analysis, prior: TypedPrior) -> Distribution:
         )
     if where.is_discrete:
         return _on_points(log_density, theta, where)
-    is_flat = not prior.density.has(theta) and where.ends == a.model.space.sets[theta].ends
+    is_flat = not prior.density.has(theta) and where.ends == analysis.model.space.sets[theta].ends
     return Flat() if is_flat else _on_interval(log_density, theta, where)
 
 
-def _conjugate(a: Analysis, log_density: Expr, where: Set) -> Distribution | None:
-    if a.match is None or log_density.has(sympy.Piecewise, Indicator):
+def _conjugate(analysis: Analysis, log_density: Expr, where: Set) -> Distribution | None:
+    """The prior as a member of the named family, unless it is none or is truncated."""
+    if not isinstance(analysis, ConjugateAnalysis) or log_density.has(sympy.Piecewise, Indicator):
         return None
-    if (parameters := a.member(log_density - a.log_jacobian)) is None:
+    if (parameters := analysis.member(log_density - analysis.log_jacobian)) is None:
         return None
-    whole = a.model.space.sets[a.model.parameters[0]]
-    if a.match.family is families.PARETO and a.match.variables == a.model.parameters:
+    whole = analysis.model.space.sets[analysis.parameters[0]]
+    if analysis.family is families.PARETO and analysis.variables == analysis.parameters:
         whole, parameters = whole._replace(lower=where.lower), (parameters[0], where.lower)
-    return in_parameter(a, member(a, parameters)) if where.ends == whole.ends else None
+    return (
+        in_parameter(analysis, named_distribution(analysis, parameters))
+        if where.ends == whole.ends
+        else None
+    )
 
 
 def _on_points(log_density: Expr, theta: Symbol, where: Set) -> Distribution:
+    """A prior on separate values, as a mixture of point masses."""
     points = np.array([value(point) for point in where.members(_MOST_POINTS)])
     if not points.size:
         raise InputError(
@@ -77,6 +84,7 @@ def _on_points(log_density: Expr, theta: Symbol, where: Set) -> Distribution:
 
 @quiet
 def _on_interval(log_density: Expr, theta: Symbol, where: Set) -> Distribution:
+    """A prior on an interval, normalised by quadrature that breaks at its mode and its kinks."""
     lower, upper = map(value, where.ends)
     density = UnconstrainedDensity(
         lambda x, _: np.asarray(evaluate(log_density, {theta: x}) + 0 * x), lower, upper

@@ -18,11 +18,16 @@ class Result(Explanation):
     """
 
     def __init__(
-        self, s: Setting, steps: Iterable[Step], declared: Iterable[Symbol] = (), /, **found: object
+        self,
+        setting: Setting,
+        steps: Iterable[Step],
+        declared: Iterable[Symbol] = (),
+        /,
+        **found: object,
     ) -> None:
         """`declared` are any symbols that the user has named for this derivation alone."""
-        premises = sampling_model.model(s), sampling_model.likelihood(s)
-        super().__init__(steps, premises, s.aliases | squares(declared))
+        premises = sampling_model.model(setting), sampling_model.likelihood(setting)
+        super().__init__(steps, premises, setting.aliases | squares(declared))
         vars(self).update({name: _public(value) for name, value in found.items()})
 
 

@@ -7,6 +7,7 @@ from sympy import Expr, S, Symbol
 
 from raiffa.errors import InputError
 from raiffa.symbolic.conjugacy import families
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.cumulants import Recognised, cumulant_function, recognise_cumulants
 from raiffa.symbolic.conjugacy.families import named
 from raiffa.symbolic.conjugacy.integrals import closed_integral
@@ -18,9 +19,10 @@ from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.piecewise import at_point
 from raiffa.symbolic.expressions.simplification import shortest
 from raiffa.symbolic.solutions.normal_theory import Pivots, known_variance, unknown_variance
+from raiffa.symbolic.solutions.phrases import indexed, is_short
 from raiffa.symbolic.solutions.result import Result
-from raiffa.symbolic.solutions.setting import Setting, is_short
-from raiffa.symbolic.typesetting.steps import Math, Step, side_by_side
+from raiffa.symbolic.solutions.setting import ConjugateSetting, Setting
+from raiffa.symbolic.typesetting.steps import Math, Step, equations, side_by_side
 from raiffa.text.sets import Set
 
 _DESCRIPTIONS = {
@@ -44,138 +46,158 @@ class SamplingDistribution(Result):
     pivots: dict[Expr, Expr]
 
 
-def sampling_distribution(s: Setting) -> SamplingDistribution:
-    a, distributions, pivots = s.a, Pivots(), Pivots()
-    if a.match and a.match.family is families.NORMAL_INVERSE_GAMMA and named_statistic(a):
-        steps = list(unknown_variance(s, pivots))
-    elif len(a.form.categories) > 2:
-        steps = [_multinomial(s, distributions)]
-    elif len(a.extremes) == 1 and not (a.form.mixed or a.sums):
-        steps = list(_extreme(s, pivots))
-    elif statistic_means(a) is not None:
-        steps = [_cumulants(s)]
-        for index in range(len(a.sums)):
-            steps += _sum(s, index, distributions, pivots)
+def sampling_distribution(setting: Setting) -> SamplingDistribution:
+    """Derive it by the method that suits: normal theory, counts, an extreme, or cumulants."""
+    analysis, distributions, pivots = setting.analysis, Pivots(), Pivots()
+    if isinstance(setting, ConjugateSetting) and _is_normal_with_variance(setting.analysis):
+        steps = list(unknown_variance(setting, pivots))
+    elif len(analysis.form.categories) > 2:
+        steps = [_multinomial(setting, distributions)]
+    elif len(analysis.extremes) == 1 and not (analysis.form.mixed or analysis.sums):
+        steps = list(_extreme(setting, pivots))
+    elif statistic_means(analysis) is not None:
+        steps = [_cumulants(setting)]
+        for index in range(len(analysis.sums)):
+            steps += _sum(setting, index, distributions, pivots)
     else:
         raise InputError(
             "no sampling distribution was found. It is derived for counts, for the extreme that "
             "sets a bound, and in an exponential family with one statistic for each parameter"
         )
-    return SamplingDistribution(s, steps, distributions=distributions, pivots=pivots)
+    return SamplingDistribution(setting, steps, distributions=distributions, pivots=pivots)
 
 
-def _cumulants(s: Setting) -> Step:
-    a = s.a
-    natural = [
-        Math("{} = {}", Symbol("phi" + f"_{i + 1}" * (len(a.sums) > 1)), phi)
-        for i, phi in enumerate(a.form.natural)
-    ]
-    t, total = a.fresh("t", "u"), a.fresh("T") if a.sums[1:] else a.sums[0]
+def _is_normal_with_variance(analysis: ConjugateAnalysis) -> bool:
     return (
-        Step("Cumulants")
-        .saying("Since the density integrates to 1 for every natural parameter $φ$, one")
-        .saying(
-            "observation's statistic has the cumulant generating function $A(φ + {}) − A(φ)$.", t
-        )
-        .saying("Those of independent variables add, so for the sum:")
-        .showing(Math("K({}) = log E[exp({} {})] = {} [A(φ + {}) − A(φ)]", t, t, total, a.n, t))
-        .showing(*side_by_side([*natural, Math("A = {}", a.form.log_normaliser)]))
-        .showing(*s.definitions_of_sums)
+        analysis.family is families.NORMAL_INVERSE_GAMMA and named_statistic(analysis) is not None
     )
 
 
-def _sum(s: Setting, index: int, distributions: Pivots, pivots: Pivots) -> Iterator[Step]:
+def _cumulants(setting: Setting) -> Step:
+    analysis = setting.analysis
+    natural = equations(indexed("phi", len(analysis.sums)), analysis.form.natural)
+    t, total = (
+        analysis.new_symbol("t", "u"),
+        analysis.new_symbol("T") if len(analysis.sums) > 1 else analysis.sums[0],
+    )
+    return (
+        Step("Cumulants")
+        .saying("Since the density integrates to 1 for every natural parameter $φ$, one")
+        .saying("observation's statistic has the cumulant generating function")
+        .saying("$A(φ + {}) − A(φ)$. Those of independent variables add, so for the sum:", t)
+        .showing(
+            Math("K({}) = log E[exp({} {})] = {} [A(φ + {}) − A(φ)]", t, t, total, analysis.n, t)
+        )
+        .showing(*side_by_side([*natural, Math("A = {}", analysis.form.log_normaliser)]))
+        .showing(*setting.definitions_of_sums)
+    )
+
+
+def _sum(setting: Setting, index: int, distributions: Pivots, pivots: Pivots) -> Iterator[Step]:
     """Find and recognise K for one of the sums."""
-    a, total, t = s.a, s.a.sums[index], s.a.fresh("t", "u")
-    step = Step("The distribution of a sum" if a.sums[1:] else "The distribution of the sum")
-    one = cumulant_function(a, [t * int(j == index) for j in range(len(a.sums))])
+    analysis, total, t = (
+        setting.analysis,
+        setting.analysis.sums[index],
+        setting.analysis.new_symbol("t", "u"),
+    )
+    step = Step(
+        "The distribution of a sum" if len(analysis.sums) > 1 else "The distribution of the sum"
+    )
+    one = cumulant_function(analysis, [t * int(j == index) for j in range(len(analysis.sums))])
     if one is None:
-        yield step.saying("No formula was found for $K$, as $φ$ was not solved for {}.", s.theta)
+        yield step.saying(
+            "No formula was found for $K$, as $φ$ was not solved for {}.", setting.theta
+        )
         return
     # K is finite on one side of 0 for a statistic that is bounded on the other, and near 0 for any.
     near = S.One / 1000
     for where in (Set(-S.One, S.Zero), Set(S.Zero, S.One), Set(S.Zero, near)):
-        space = a.space().including({t: where})
-        if (found := recognise_cumulants(a.n * one, t, space)) is not None:
+        space = analysis.data_space().including({t: where})
+        if (found := recognise_cumulants(analysis.n * one, t, space)) is not None:
             break
     else:
         cumulants = Algebra(space, [t]).simplified(one)
-        confirm_cumulants(cumulants, t * a.sufficient[total], a.model, {t: near})
-        formula = [Math("K({}) = {}", t, a.n * cumulants)] * is_short(cumulants)
-        mean = Math("E({}) = K′(0) = {}", total, a.n * (statistic_means(a) or ())[index])
-        yield step.saying(
-            "For {}, no named distribution was found with this function.", total
-        ).showing(*formula, mean)
+        confirm_cumulants(cumulants, t * analysis.sufficient[total], analysis.model, {t: near})
+        step = step.saying("For {}, no named distribution was found with this function.", total)
+        if is_short(cumulants):
+            step = step.showing(Math("K({}) = {}", t, analysis.n * cumulants))
+        mean = analysis.n * (statistic_means(analysis) or ())[index]
+        yield step.showing(Math("E({}) = K′(0) = {}", total, mean))
         return
-    confirm_cumulants(
-        found.cumulants.xreplace({a.n: S.One}),
-        t * a.sufficient[total],
-        a.model,
-        {t: (where.lower + where.upper) / 4},
-    )
+    of_one, inside = found.cumulants.xreplace({analysis.n: S.One}), (where.lower + where.upper) / 4
+    confirm_cumulants(of_one, t * analysis.sufficient[total], analysis.model, {t: inside})
     variable = shortest((total - found.shift) / found.scale)
     distributions[variable] = found.distribution
     yield step.saying(
         f"This is the cumulant generating function of {_DESCRIPTIONS[found.distribution.name]}."
     ).showing(Math("K({}) = {}", t, found.cumulants), Math("{} ∼ {}", variable, found.distribution))
-    yield from _pivot(s, total, found, pivots)
+    yield from _pivot(setting, total, found, pivots)
 
 
-def _pivot(s: Setting, total: Symbol, found: Recognised, pivots: Pivots) -> Iterator[Step]:
+def _pivot(setting: Setting, total: Symbol, found: Recognised, pivots: Pivots) -> Iterator[Step]:
+    """The steps to a z pivot for a normal sum, or a chi-squared pivot for a gamma one."""
     name, parameters = found.distribution.name, found.distribution.args
     if name == "N":
-        yield from known_variance(s, total, parameters[0], parameters[1], pivots)
-    elif name == "Gamma" and not parameters[0].has(*s.a.model.parameters):
+        yield from known_variance(setting, total, parameters[0], parameters[1], pivots)
+    elif name == "Gamma" and not parameters[0].has(*setting.analysis.parameters):
         shape, rate = parameters
         pivot = 2 * rate * shortest((total - found.shift) / found.scale)
         pivots[pivot] = named("ChiSquared", 2 * shape)
         yield (
             Step("A pivot")
             .saying("$χ²(k)$ is $Gamma(k/2, 1/2)$. So this multiple has a distribution that is")
-            .saying("free of {}, and its quantiles give a confidence interval.", s.theta)
+            .saying("free of {}, and its quantiles give a confidence interval.", setting.theta)
             .showing(Math("{} ∼ {}", pivot, pivots[pivot]))
         )
 
 
-def _multinomial(s: Setting, distributions: Pivots) -> Step:
-    a = s.a
+def _multinomial(setting: Setting, distributions: Pivots) -> Step:
+    analysis = setting.analysis
     chances = [
-        shortest(sum(at_point(a.model.density, X, x) for x in points))
-        for points in a.form.categories
+        shortest(sum(at_point(analysis.model.density, X, x) for x in points))
+        for points in analysis.form.categories
     ]
     distributions |= {
-        count: named("Binomial", a.n, p) for count, p in zip(a.sums, chances, strict=False)
+        count: named("Binomial", analysis.n, p)
+        for count, p in zip(analysis.sums, chances, strict=False)
     }
     formulas = [Math("{} ∼ {}", *pair) for pair in distributions.items()]
     return (
         Step("The distribution of the counts")
         .saying("Each observation falls in one category, independently of the rest.")
         .saying("So the counts are multinomial, and each one is binomial.")
-        .showing(*side_by_side(formulas), *s.definitions_of_sums)
+        .showing(*side_by_side(formulas), *setting.definitions_of_sums)
     )
 
 
-def _extreme(s: Setting, pivots: Pivots) -> Iterator[Step]:
+def _extreme(setting: Setting, pivots: Pivots) -> Iterator[Step]:
     """The maximum is below m only if every observation is, and likewise for the minimum."""
-    a, model = s.a, s.a.model
-    [extreme], [bound], m, support = a.extremes, a.form.bounds, a.fresh("m"), model.support
-    is_upper = support.upper.has(*model.parameters)
+    analysis, model = setting.analysis, setting.analysis.model
+    [extreme], [bound], m, support = (
+        analysis.extremes,
+        analysis.form.bounds,
+        analysis.new_symbol("m"),
+        model.support,
+    )
+    is_upper, found = support.upper.has(*model.parameters), None
     if bound.term == X or bound.term == sympy.Abs(X):
         lower = support.lower if bound.term == X else -m
         part = support._replace(lower=lower, upper=m) if is_upper else support._replace(lower=m)
         space = model.space.with_last(m, support if bound.term == X else Set(S.Zero, support.upper))
         found = closed_integral(model.density, X, part, space)
-    else:
-        found = None
-    if found is None or not is_expectation(
-        found, S.One, model.log_density, X, space.with_last(X, part)
-    ):
+        within = space.with_last(X, part)
+    if not (found and is_expectation(found, S.One, model.log_density, X, within)):
         raise InputError(f"no closed form was found for the distribution of {extreme}")
     (sign, limit), one = ("≤", "most") if is_upper else ("≥", "least"), found.value
-    power = sympy.Pow(one, a.n, evaluate=False)
+    power = sympy.Pow(one, analysis.n, evaluate=False)
     yield (
         Step("The distribution of the extreme")
-        .saying(f"{{}} is at {limit} {{}} exactly when all {{}} observations are.", extreme, m, a.n)
+        .saying(
+            f"{{}} is at {limit} {{}} exactly when all {{}} observations are.",
+            extreme,
+            m,
+            analysis.n,
+        )
         .showing(Math(f"P({{}} {sign} {{}}) = {{}}", extreme, m, power))
     )
     if not support.is_discrete:
@@ -183,7 +205,7 @@ def _extreme(s: Setting, pivots: Pivots) -> Iterator[Step]:
         pivots[pivot] = named("Uniform", 0, 1)
         yield (
             Step("A pivot")
-            .saying("Taken at {} itself, that is uniform whatever {} is.", extreme, s.theta)
+            .saying("Taken at {} itself, that is uniform whatever {} is.", extreme, setting.theta)
             .saying("Its quantiles give a confidence interval.")
             .showing(Math("{} ∼ {}", pivot, pivots[pivot]))
         )

@@ -12,30 +12,33 @@ from raiffa.symbolic.conjugacy.update import split_base
 from raiffa.symbolic.conjugacy.verification import fewest_statistics
 from raiffa.symbolic.expressions.simplification import antilog, shortest
 from raiffa.symbolic.solutions.estimates import estimate_step, information_step
-from raiffa.symbolic.solutions.setting import XI, Setting, all_of, as_power, is_short, over_rows
+from raiffa.symbolic.solutions.phrases import XI, all_of, as_power, indexed, is_short, over_rows
+from raiffa.symbolic.solutions.setting import Setting
+from raiffa.symbolic.time_limit import stopped_search
 from raiffa.symbolic.typesetting.steps import Math, Raised, Step, equations, listed, side_by_side
 
 # A density is said to be no exponential family only if it needs more statistics than this.
-MOST_STATISTICS = 4
+_MOST_STATISTICS = 4
 
 
-def sampling_model(s: Setting) -> Iterator[Step]:
-    yield model(s)
-    yield _moments(s)
-    if s.a.form.bounds:
-        yield _moving_support(s)
-    elif s.a.form.mixed:
-        yield _no_form(s)
+def sampling_model(setting: Setting) -> Iterator[Step]:
+    """The steps that every full derivation begins with."""
+    yield model(setting)
+    yield _moments(setting)
+    if setting.analysis.form.bounds:
+        yield _moving_support(setting)
+    elif setting.analysis.form.mixed:
+        yield _no_form(setting)
     else:
-        yield _form(s)
-    yield likelihood(s)
-    yield estimate_step(s)
-    yield information_step(s)
+        yield _form(setting)
+    yield likelihood(setting)
+    yield estimate_step(setting)
+    yield information_step(setting)
 
 
-def model(s: Setting) -> Step:
+def model(setting: Setting) -> Step:
     """The density, as it was read."""
-    m = s.a.model
+    m = setting.analysis.model
     ranges = (
         Math("{} ∈ {}", name, m.space.sets[name]) for name in (X, *m.parameters, *m.constants)
     )
@@ -46,50 +49,41 @@ def model(s: Setting) -> Step:
     if m.observation != X:
         step = step.saying("From here on, {} is written {}.", m.observation, X)
     if m.constants:
-        is_are = "are" if m.constants[1:] else "is"
-        step = step.saying(
-            f"Here {{}} {is_are} known, and the same for every observation.", all_of(m.constants)
-        )
-    return step.showing(Math("f({} | {}) = {}", X, s.theta, m.density), *side_by_side(ranges))
+        verb = "are" if len(m.constants) > 1 else "is"
+        step = step.saying(f"Here {{}} {verb} known,", all_of(m.constants))
+        step = step.saying("and the same for every observation.")
+    return step.showing(Math("f({} | {}) = {}", X, setting.theta, m.density), *side_by_side(ranges))
 
 
-def _moments(s: Setting) -> Step:
+def _moments(setting: Setting) -> Step:
+    """The step for the mean and the variance of one observation."""
     step, formulas, missing = Step("Mean and variance"), list[Math](), list[str]()
-    for noun, operator, found in zip(
-        ("mean", "variance"), ("E", "Var"), sampling_moments(s.a) or Moments(), strict=True
-    ):
+    mean, variance = sampling_moments(setting.analysis) or Moments()
+    for noun, operator, found in (("mean", "E", mean), ("variance", "Var", variance)):
         if found is None or not is_short(found.value):
             missing.append(noun)
-        elif diverges(found, s.a.model.space):
-            return step.saying(f"The {noun} does not exist: its integral diverges.").showing(
-                *formulas
-            )
+        elif diverges(found, setting.analysis.model.space):
+            step = step.saying(f"The {noun} does not exist: its integral diverges.")
+            return step.showing(*formulas)
         else:
-            formulas.append(
-                Math(
-                    f"{operator}(X | {{}}) = {{}}{{}}",
-                    s.theta,
-                    found.value,
-                    s.provided(found.positive),
-                )
-            )
+            name = Math(operator + "(X | {})", setting.theta)
+            formulas.append(Math("{} = {}{}", name, found.value, setting.provided(found.positive)))
     if missing:
         step = step.saying(f"No short closed form was found for the {' or the '.join(missing)}.")
+    if sampling_moments.was_stopped(setting.analysis):
+        step = step.saying(stopped_search())
     step = step.saying("For one observation:") if formulas else step
     return step.showing(*side_by_side(formulas))
 
 
-def has_finite_support(s: Setting) -> bool:
-    """Whether x takes a fixed, finite number of values."""
-    support = s.a.model.support
-    return support.is_discrete and not (s.a.form.bounds or any(e.is_infinite for e in support.ends))
-
-
-def _moving_support(s: Setting) -> Step:
-    a = s.a
-    moving = [name for name in a.model.parameters if any(b.end.has(name) for b in a.form.bounds)]
+def _moving_support(setting: Setting) -> Step:
+    analysis = setting.analysis
+    moving = [
+        name for name in analysis.parameters if any(b.end.has(name) for b in analysis.form.bounds)
+    ]
     bounds = (
-        Math("{} ≥ {}" if above else "{} ≤ {}", end, term) for end, above, term in a.form.bounds
+        Math("{} ≥ {}" if above else "{} ≤ {}", end, term)
+        for end, above, term in analysis.form.bounds
     )
     return (
         Step("The support")
@@ -99,43 +93,46 @@ def _moving_support(s: Setting) -> Step:
     )
 
 
-def _no_form(s: Setting) -> Step:
-    if has_finite_support(s):
-        return _form_in_counts(s)
+def _no_form(setting: Setting) -> Step:
+    """The step for a log density that could not be separated into x and the parameters."""
+    if setting.analysis.model.has_finite_support:
+        return _form_in_counts(setting)
     step = Step("Exponential family").saying(
         "No way was found to write this part of the log density as a sum of functions of {} times "
-        "functions of {}.", s.theta, X,
+        "functions of {}.", setting.theta, X,
     )  # fmt: skip
-    if fewest_statistics(s.a.model) > MOST_STATISTICS:
+    if fewest_statistics(setting.analysis.model) > _MOST_STATISTICS:
         step = step.saying(
             "The rank of a table of its values shows that this is not an exponential family with "
-            f"{MOST_STATISTICS} statistics or fewer."
+            f"{_MOST_STATISTICS} statistics or fewer."
         )
-    return step.showing(Math("{}", s.a.form.mixed))
+    return step.showing(Math("{}", setting.analysis.form.mixed))
 
 
-def _form_in_counts(s: Setting) -> Step:
+def _form_in_counts(setting: Setting) -> Step:
     return (
         Step("Exponential family")
         .saying("The support is finite, so this is an exponential family whose statistics say")
         .saying("which value {} takes.", X)
-        .showing(Math("log f({} | {}) = ∑ₖ I({} = k) log f(k | {})", X, s.theta, X, s.theta))
+        .showing(
+            Math("log f({} | {}) = ∑ₖ I({} = k) log f(k | {})", X, setting.theta, X, setting.theta)
+        )
     )
 
 
-def _form(s: Setting) -> Step:
-    a, form = s.a, s.a.form
-    rank, count = len(form.natural), len(a.model.parameters)
+def _form(setting: Setting) -> Step:
+    """The step that writes log f as φ(θ) u(x) − A(θ) + h(x)."""
+    analysis, form = setting.analysis, setting.analysis.form
+    rank, count = len(form.natural), len(analysis.parameters)
     if len(form.categories) > 2:
-        return _form_in_counts(s)
-    indices = [f"_{i + 1}" * (rank > 1) for i in range(rank)]
-    phis = [Math("{}({})", Symbol(f"phi{index}"), s.theta) for index in indices]
-    us = [Math("{}({})", Symbol(f"u{index}"), X) for index in indices]
-    plural = "s" * (rank > 1)
+        return _form_in_counts(setting)
+    phis = [Math("{}({})", phi, setting.theta) for phi in indexed("phi", rank)]
+    us = [Math("{}({})", u, X) for u in indexed("u", rank)]
+    plural = "s" if rank > 1 else ""
     step = Step("Exponential family").saying(
         "Take logs and separate {} from {}. This is an exponential family, with natural "
-        f"parameter{plural} {{}}, statistic{plural} {{}} and log normaliser {{}}.",
-        X, s.theta, Math("φ"), Math("u"), Math("A"),
+        f"parameter{plural} $φ$, statistic{plural} $u$ and log normaliser $A$.",
+        X, setting.theta,
     )  # fmt: skip
     if rank > count:
         step = step.saying("It is curved: there are more statistics than parameters.")
@@ -144,20 +141,17 @@ def _form(s: Setting) -> Step:
             "With fewer statistics than parameters, data cannot tell them all apart."
         )
     products = listed((Math("{} {}", phi, u) for phi, u in zip(phis, us, strict=True)), " + ")
-    pairs = zip(
-        equations(phis, map(_as_log_odds, form.natural)),
-        equations(us, form.statistics),
-        strict=True,
-    )
-    constant, power = as_power(a, split_base(form.log_base)[0])
+    natural = equations(phis, map(_as_log_odds, form.natural))
+    pairs = zip(natural, equations(us, form.statistics), strict=True)
+    constant, power = as_power(analysis, split_base(form.log_base)[0])
     base = sympy.expand_mul(form.log_base).as_independent(X, as_Add=True)[1]
     base = shortest(base) if base.is_polynomial(X) else sympy.collect(base, sympy.log(X))
     base += power * sympy.log(constant, evaluate=constant == 1 or isinstance(constant, sympy.exp))
     return step.showing(
-        Math("log f({} | {}) = {} − A({}) + h({})", X, s.theta, products, s.theta, X),
+        Math("log f({} | {}) = {} − A({}) + h({})", X, setting.theta, products, setting.theta, X),
         *(listed(pair, ",  ") for pair in pairs),
         *side_by_side(
-            [Math("A({}) = {}", s.theta, form.log_normaliser), Math("h({}) = {}", X, base)]
+            [Math("A({}) = {}", setting.theta, form.log_normaliser), Math("h({}) = {}", X, base)]
         ),
     )
 
@@ -170,32 +164,37 @@ def _as_log_odds(expr: Expr) -> Expr:
     return expr
 
 
-def likelihood(s: Setting) -> Step:
+def likelihood(setting: Setting) -> Step:
     """The likelihood, and the statistics that are sufficient by the factorisation theorem."""
-    a, product = s.a, Math("L({}) = ∏ f({} | {})", s.theta, XI, s.theta)
+    analysis, product = (
+        setting.analysis,
+        Math("L({}) = ∏ f({} | {})", setting.theta, XI, setting.theta),
+    )
     step = Step("The likelihood").saying(
-        "Multiply the densities of {} independent observations.", a.n
+        "Multiply the densities of {} independent observations.", analysis.n
     )
     n_k = Symbol("n_k")
-    if a.form.mixed and not has_finite_support(s):
-        if is_short(a.model.density, a.model.density) and not (
-            a.form.bounds or a.model.is_piecewise
-        ):
-            product = Math("{} = {}", product, over_rows("∏", a.model.density))
+    if analysis.form.mixed and not setting.analysis.model.has_finite_support:
+        density, has_cases = (
+            analysis.model.density,
+            analysis.form.bounds or analysis.model.is_piecewise,
+        )
+        if is_short(density, density) and not has_cases:
+            product = Math("{} = {}", product, over_rows("∏", density))
         return step.saying(
             "No sufficient statistic was found that is shorter than the ordered sample."
         ).showing(product)
-    if a.form.mixed or (a.form.categories and not is_short(s.likelihood)):
+    if analysis.form.mixed or (analysis.form.categories and not is_short(setting.likelihood)):
         return step.saying(
             "The data enter only through the count {} of each value, so the counts are sufficient.",
             n_k,
-        ).showing(Math("{} = ∏ₖ {}", product, Raised(Math("f(k | {})", s.theta), n_k)))
-    names = [name for name in s.statistics if name != Symbol("y_i")]
-    through = Math("{}", n_k) if names == [n_k] else all_of([a.n, *names])
-    step = step.saying(
-        f"The data enter only through {'the counts ' * (names == [n_k])}{{}},", through
-    )
+        ).showing(Math("{} = ∏ₖ {}", product, Raised(Math("f(k | {})", setting.theta), n_k)))
+    names = [name for name in setting.statistics if name != Symbol("y_i")]
+    if names == [n_k]:
+        step = step.saying("The data enter only through the counts {},", n_k)
+    else:
+        step = step.saying("The data enter only through {},", all_of([analysis.n, *names]))
     return step.saying("which are therefore sufficient.").showing(
-        Math("{} ∝ {}{}", product, s.likelihood, s.bounds()),
-        *side_by_side(equations(s.statistics, s.statistics.values())),
+        Math("{} ∝ {}{}", product, setting.likelihood, setting.bounds()),
+        *side_by_side(equations(setting.statistics, setting.statistics.values())),
     )

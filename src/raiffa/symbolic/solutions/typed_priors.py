@@ -32,11 +32,11 @@ class TypedPrior(NamedTuple):
     space: Space
 
 
-def read_prior(a: Analysis, text: str, names: Names) -> TypedPrior:
+def read_prior(analysis: Analysis, text: str, names: Names) -> TypedPrior:
     """A prior of the model's parameters. That of a single one may cut its range short."""
-    [theta, *others], density = a.model.parameters, _read_density(a, text, names)
-    refuse_reserved(a, [density], (*a.model.parameters, *a.model.constants))
-    space, where = a.space(density), a.model.space.sets[theta]
+    [theta, *others], density = analysis.parameters, _read_density(analysis, text, names)
+    refuse_reserved(analysis, [density], (*analysis.parameters, *analysis.model.constants))
+    space, where = analysis.data_space(density), analysis.model.space.sets[theta]
     if not others:
         space = space.with_last(theta, where)
         density, where = truncated(density, theta, space)
@@ -47,8 +47,8 @@ def read_prior(a: Analysis, text: str, names: Names) -> TypedPrior:
     return TypedPrior(density, where, space)
 
 
-def read_member(a: Analysis, family: Family, text: str, names: Names) -> Exprs:
-    """The parameters of a proper member of a family."""
+def read_member(analysis: Analysis, family: Family, text: str, names: Names) -> Exprs:
+    """The parameters of the member of a family that `text` names, which must be proper."""
     name, positional, named = read_call(text, names)
     if _SYNONYMS.get(name, name) != family.name:
         raise InputError(f"the conjugate family here is {family.name}, not {name}")
@@ -62,16 +62,16 @@ def read_member(a: Analysis, family: Family, text: str, names: Names) -> Exprs:
     if not len(given) == len(positional) + len(named) == len(family.keywords):
         raise InputError(f"{name} takes {', '.join(family.keywords)}, each once")
     parameters = tuple(given[keyword] for keyword in family.keywords)
-    refuse_reserved(a, parameters, a.model.constants)
+    refuse_reserved(analysis, parameters, analysis.model.constants)
     if any(with_numbers(value).is_positive is False for value in family.positive(parameters)):
         raise InputError(f"{text} is not a proper prior")
     return parameters
 
 
-def _read_density(a: Analysis, text: str, names: Names) -> Expr:
+def _read_density(analysis: Analysis, text: str, names: Names) -> Expr:
     """A formula; or the density of a named family, which as a formula would be Γ or B."""
     call = _ONE_CALL.fullmatch(str(text)[: MAX_LENGTH + 1])
-    name, theta = call[1] if call else "", a.model.parameters[0]
+    name, theta = call[1] if call else "", analysis.parameters[0]
     if name in ("Uniform", "U"):
         _, ends, named = read_call(text, names)
         if len(ends) != 2 or named:
@@ -79,7 +79,7 @@ def _read_density(a: Analysis, text: str, names: Names) -> Expr:
         return Indicator((theta > ends[0]) & (theta < ends[1])) / (ends[1] - ends[0])
     if (family := _FAMILIES.get(_SYNONYMS.get(name, name))) is None:
         return read_formula(text, names, allow_new=True)
-    member, where = read_member(a, family, text, names), family.ranges[0] or REAL
+    member, where = read_member(analysis, family, text, names), family.ranges[0] or REAL
     lower = member[1] if family is families.PARETO else where.lower
     above = S.true if lower.is_infinite else theta > lower
     below = S.true if where.upper.is_infinite else theta < where.upper
@@ -87,9 +87,9 @@ def _read_density(a: Analysis, text: str, names: Names) -> Expr:
     return density * Indicator(above & below)
 
 
-def refuse_reserved(a: Analysis, formulas: Iterable[Expr], allowed: Iterable[Expr]) -> None:
+def refuse_reserved(analysis: Analysis, formulas: Iterable[Expr], allowed: Iterable[Expr]) -> None:
     """Refuse a name that stands for x, n, a statistic or a parameter, unless it is `allowed`."""
-    reserved = {canonical(name.name) for name in set(a.space().sets) - set(allowed)}
+    reserved = {canonical(name.name) for name in set(analysis.data_space().sets) - set(allowed)}
     for name in (name for formula in formulas for name in variables_of(formula)):
         if canonical(name.name) in reserved:
             raise InputError(f"{name} already stands for a parameter or the data: use another name")

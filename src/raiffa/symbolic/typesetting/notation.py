@@ -26,6 +26,9 @@ _SIGNS = {operation: sign for sign, operation in RELATIONS.items()}
 _CONSTANTS = {S.Pi: "π", S.Exp1: "e", S.Infinity: "∞", -S.Infinity: "−∞"}
 _FUNCTIONS = {"gamma": "Γ", "beta": "B", "zeta": "ζ", "Max": "max", "Min": "min"}
 _FUNCTIONS |= {"lowergamma": "γ", "uppergamma": "Γ", "ChiSquared": "χ²", "StudentT": "t"}
+# A number with at most one letter after it; and a bracket, or a letter that starts no function.
+_COEFFICIENT = re.compile(r"[\d.]+[^\W\d]?")
+_LETTER_OR_BRACKET = re.compile(r"\(|[^\W\d](?![a-z(₀-₉]*\()")
 
 
 class Estimate(sympy.Function):  # type: ignore[misc]
@@ -62,12 +65,11 @@ class Text:
         """Factors with spaces between, but none in 2πθ or 2(a + b), and × before a number."""
         text = factors[0]
         for factor in factors[1:]:
-            is_tight = re.fullmatch(r"[\d.]+[^\W\d]?", text) and re.match(
-                r"\(|[^\W\d](?![a-z(₀-₉]*\()", factor
-            )
-            text += (
-                " × " if factor[0].isdigit() or text in ("0", "1") else "" if is_tight else " "
-            ) + factor
+            if factor[0].isdigit() or text in ("0", "1"):
+                text += " × "
+            elif not (_COEFFICIENT.fullmatch(text) and _LETTER_OR_BRACKET.match(factor)):
+                text += " "
+            text += factor
         return text
 
     def raised(self, base: str, exponent: Expr) -> str:
@@ -109,9 +111,7 @@ class Text:
         return opening + ", ".join(items) + closing
 
     def cases(self, pieces: list[tuple[str, str]], otherwise: str) -> str:
-        return (
-            "".join(f"{formula} if {condition} else " for formula, condition in pieces) + otherwise
-        )
+        return "".join(f"{formula} if {holds} else " for formula, holds in pieces) + otherwise
 
     def over_range(self, sign: str, body: str, variable: str, lower: str, upper: str) -> str:
         """An integral or a sum."""
@@ -183,7 +183,7 @@ class Text:
             case sympy.polygamma(args=(order, inner)) if order in (0, 1):
                 return self.literal(("digamma", "trigamma")[order]), (inner,)
             case sympy.betainc(args=(a, b, lower, upper)):
-                return self.literal("B"), (*[lower] * (lower != 0), upper, a, b)
+                return self.literal("B"), (upper, a, b) if lower == 0 else (lower, upper, a, b)
         name = type(expr).__name__
         return self.literal(_FUNCTIONS.get(name, name)), expr.args
 
@@ -204,10 +204,8 @@ class Text:
             return self.fenced(opening, [lower, upper], closing)
         if members := where.points or where.members(4):
             return self.fenced("{", list(map(self.write, members)), "}")
-        dots, first = (
-            self.literal("…"),
-            [self.write(where.origin + k * (where.step or 1)) for k in (0, 1)],
-        )
+        dots = self.literal("…")
+        first = [self.write(where.origin + k * (where.step or 1)) for k in (0, 1)]
         if where.lower.is_infinite:
             listed = [dots, *first, dots] if where.upper.is_infinite else [dots, upper]
         else:
@@ -250,11 +248,7 @@ class Text:
         base, exponent = expr.args
         if exponent in (2, 3) and base.is_Symbol and self.aliases.get(base, base).is_Pow:
             return self.factor(self.aliases[base] ** exponent)
-        if (
-            exponent == 2
-            and base.is_Add
-            and {(has_data(t), is_negative(t)) for t in base.args} == {(True, True), (False, False)}
-        ):
+        if exponent == 2 and base.is_Add and _subtracts_data(base):
             base = -base  # (x − μ)², not (μ − x)²
         return self.root(base) if exponent == S.Half else self.raised(self.operand(base), exponent)
 
@@ -262,12 +256,16 @@ class Text:
         """The base of a power, or the like: in brackets unless it is one letter, number or call."""
         if expr in self.aliases:
             return self.operand(self.aliases[expr])
-        is_plain = expr.is_Atom and not (
-            expr.is_Number and (expr < 0 or expr.as_numer_denom()[1] > 1)
-        )
+        is_signed_or_fraction = expr.is_Number and (expr < 0 or expr.as_numer_denom()[1] > 1)
+        is_plain = expr.is_Atom and not is_signed_or_fraction
         is_call = isinstance(expr, sympy.core.function.Application)
         is_plain |= is_call and not isinstance(expr, sympy.factorial | sympy.Piecewise | sympy.exp)
         return self.write(expr) if is_plain else self.group(self.write(expr))
+
+
+def _subtracts_data(total: Expr) -> bool:
+    """Whether a sum takes observations or statistics from something else, as μ − x does."""
+    return {(has_data(t), is_negative(t)) for t in total.args} == {(True, True), (False, False)}
 
 
 TEXT = Text()

@@ -37,27 +37,23 @@ def quotient(expr: Expr) -> tuple[int, list[Expr], list[Expr]]:
         else:
             above.append(factor)
     sign = -1 if coefficient < 0 else 1
-    # A minus sign comes out of a sum that has nothing else, and goes into one that has both.
+    # A minus sign comes out of a sum that has nothing else, and goes into one that has both signs.
     for test in (all, any):
         for side in (above, below):
             for i, factor in enumerate(side):
-                if (
-                    factor.is_Add
-                    and (test is all or sign < 0)
-                    and test(map(is_negative, factor.args))
-                    and not _is_usual_difference(factor)
-                ):
+                may_turn = factor.is_Add and (test is all or sign < 0)
+                if may_turn and test(map(is_negative, factor.args)) and not _is_usual(factor):
                     sign, side[i] = -sign, -factor
     above, below = (sorted((f for f in s if f != 1), key=_place_in_product) for s in (above, below))
     return sign, above or [S.One], below
 
 
-def _is_usual_difference(total: Expr) -> bool:
+def _is_usual(total: Expr) -> bool:
     """Whether a sum is 1 − θ or n − 1, which would look odd the other way round."""
     constant, rest = total.as_coeff_Add()
-    return bool(not rest.is_Add and is_negative(rest) and constant > 0) or (
-        str(rest) == "n" and constant < 0
-    )
+    if constant < 0:
+        return str(rest) == "n"
+    return bool(constant > 0 and not rest.is_Add and is_negative(rest))
 
 
 def _under_one_root(expr: Expr) -> tuple[Expr, list[Expr]]:

@@ -37,9 +37,8 @@ class Math:
 
     def written(self, notation: Text) -> str:
         letter = TEXT.write(notation.aliases.get(DENSITY_LETTER, DENSITY_LETTER))
-        first, *rest = map(
-            notation.literal, re.sub(r"\bp\(", f"{letter}(", self.template).split("{}")
-        )
+        template = re.sub(r"\bp\(", f"{letter}(", self.template)
+        first, *rest = map(notation.literal, template.split("{}"))
         pairs = zip(self.parts, rest, strict=True)
         return first + "".join(_written(part, notation) + text for part, text in pairs)
 
@@ -107,11 +106,13 @@ class Chain(Math):
 
 
 def listed(parts: Iterable[Part], between: str = ", ") -> Math:
+    """The parts in a row, with a separator `between` them."""
     items = list(parts)
     return Math(between.join(["{}"] * len(items)), *items)
 
 
 def equations(names: Iterable[Part], values: Iterable[Part]) -> list[Math]:
+    """name = value, for each pair."""
     return [Math("{} = {}", name, value) for name, value in zip(names, values, strict=True)]
 
 
