@@ -98,10 +98,12 @@ class TypedSums(TypedLikelihood):
         return numerical_sampling(self.analysis.model, [theta], self._constants(companions))
 
     def expectation(self, theta: Floats | Distribution) -> Quantity:
-        """In closed form, if the mean is a formula in one parameter."""
-        mean = self._mean
-        used = [] if mean is None else list(variables_of(mean))
-        if mean is not None and len(used) == 1 and used[0].name in self.parameters:
+        """In closed form, if the mean is a formula in one parameter and is always finite."""
+        found, space = self._mean, self.analysis.model.space
+        if found is None or any(space.sign(each) <= 0 for each in found.positive):
+            return super().expectation(theta)
+        mean, used = found.value, list(variables_of(found.value))
+        if len(used) == 1 and used[0] in self.analysis.parameters:
             if not isinstance(theta, Distribution):
                 return evaluate(mean, {used[0]: theta})
             if mean.count(used[0]) == 1:
