@@ -76,7 +76,13 @@ def find_modes(
 
 
 @quiet
-def local_modes(log_f: LogDensity, starts: Coordinates, scales: Coordinates) -> Modes:
+def local_modes(
+    log_f: LogDensity,
+    starts: Coordinates,
+    scales: Coordinates,
+    *,
+    iterations: int = _MAX_ITERATIONS,
+) -> Modes:
     """The mode that is reached from each start, as in `find_modes`. One may come several times.
 
     In one dimension, a start is passed over if a neighbour within four scales is higher.
@@ -95,7 +101,7 @@ def local_modes(log_f: LogDensity, starts: Coordinates, scales: Coordinates) -> 
             chosen[:, :-1] &= is_apart | (heights[:, :-1] >= heights[:, 1:])
         chosen[np.arange(size), heights.argmax(axis=1)] = True
     axes = widths[:, chosen].T[:, None] * np.eye(dimensions)
-    return _climb(log_f, chosen.nonzero()[0], points[:, chosen].T, axes)
+    return _climb(log_f, chosen.nonzero()[0], points[:, chosen].T, axes, iterations)
 
 
 @quiet
@@ -135,13 +141,13 @@ def bracketed_maxima(f: Callable[[Array, Array], Array], brackets: Array) -> Arr
     return found
 
 
-def _climb(log_f: LogDensity, batch_index: Array, x: Array, axes: Array) -> Modes:
+def _climb(log_f: LogDensity, batch_index: Array, x: Array, axes: Array, iterations: int) -> Modes:
     """Newton's method from the points `x`, with first stencils along the columns of `axes`."""
     size, dimensions = x.shape
     modes = Modes(x.copy(), np.empty(size), axes.copy(), np.zeros(size, dtype=bool), batch_index)
     active, stalled = np.arange(size), np.zeros(size, dtype=bool)
     max_log_stretch, last_log_stretch = np.full(size, np.log(_MAX_STRETCH)), np.zeros(size)
-    for _ in range(_MAX_ITERATIONS):
+    for _ in range(iterations):
         points, heights = _sample_stencil(log_f, batch_index[active], x, axes)
         top = heights.max(axis=1)
         # Differences are measured in a unit that stays above the rounding of a very large log.

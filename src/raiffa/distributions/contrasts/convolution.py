@@ -6,6 +6,7 @@ two values of F. The second checks that the grid has seen all of f.
 """
 
 from collections.abc import Callable
+from math import inf
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -39,7 +40,7 @@ Boundary: TypeAlias = Callable[[Array, Array], tuple[Array, Floats, Floats]]
 
 
 class Convolution:
-    """An `GridCdf` with `size` nodes over Y, for a flat batch.
+    """A `GridCdf` with `size` nodes over Y, for a flat batch.
 
     The grid spans the effective support of Y, or an `interval` of it that is known to hold `mass`.
     """
@@ -54,6 +55,8 @@ class Convolution:
         mass: Floats = 1.0,
     ) -> None:
         self._x, self._is_analytic, self._boundary = x.distribution, x.is_analytic, boundary
+        least, _, _, most = x.effective_support
+        self._x_ends = np.stack([x.transform(least), x.transform(most)], axis=-1)
         self._rule = rule = gauss_legendre(size)
         interval = interval or y.effective_support.shifted_to_steep_side()
         interval, y = EffectiveSupport(*(field[:, None] for field in interval)), y[:, None]
@@ -67,13 +70,18 @@ class Convolution:
         self._weighted_pdf = density * rule.weights
         self.mass = np.vecdot(density, rule.weights)
         self._error = rule.error(density.T, y.is_analytic, extrapolate=True)
-        self._error += OUTSIDE_MASS + abs(self.mass - mass)
+        self._error += 2 * OUTSIDE_MASS + abs(self.mass - mass)
 
     def __call__(self, z: Array, batch_index: Array) -> CdfWithError:
         """P(X ≤ g(z, Y), and Y is within the grid), its derivative in z, and its error."""
         d, z = self._x[batch_index[:, None]], z[:, None]
         x, dx_dy, dx_dz = self._boundary(z, self._y[batch_index])
-        first, last = np.transpose(d.cdf(self._boundary(z, self._y_ends[batch_index])[0]))
+        ends, (least, most) = (
+            self._boundary(z, self._y_ends[batch_index])[0],
+            np.hsplit(self._x_ends[batch_index], 2),
+        )
+        # The cdf is the dearest step, and outside the effective support of X it is known.
+        first, last = np.transpose(d.cdf(np.select([ends < least, ends > most], [-inf, inf], ends)))
         density, weighted_pdf = density_on_grid(d, x), self._weighted_pdf[batch_index]
         integrand = density * (dx_dy * self._dy[batch_index])
         missed = abs(np.vecdot(integrand, self._rule.weights) - (last - first))

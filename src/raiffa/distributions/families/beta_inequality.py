@@ -4,12 +4,15 @@ A count's tail is an event about an order statistic, which is a beta variable. S
 tails of the counts whose chance is itself beta, at a cost that does not grow with the count.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics import beta
 from raiffa.numerics.special import log1mexp
+from raiffa.numerics.threads import for_chunks
 
 _MAX_TERMS = 20_000
 _TERMS_IN_MEMORY = 2**16
@@ -51,9 +54,12 @@ def _series(a: Array, b: Array, c: Array, d: Array) -> Array:
     """
     totals = np.full(a.size, np.nan)
     rows = np.flatnonzero(1 / (1 / a + 1 / b + 1 / c + 1 / d) < (_MAX_TERMS / 10) ** 2)
-    for start in range(0, rows.size, _TERMS_IN_MEMORY // 16):
-        chunk = rows[start : start + _TERMS_IN_MEMORY // 16]
-        totals[chunk] = _sum(a[chunk], b[chunk], c[chunk], d[chunk])
+
+    def fill(chunk: slice) -> None:
+        some = rows[chunk]
+        totals[some] = _sum(a[some], b[some], c[some], d[some])
+
+    for_chunks(fill, rows.size, _TERMS_IN_MEMORY // 32, parallel=True)
     return _log_overlap(a, b, c, d) + np.log((a + b + c + d - 1) / d * totals) - np.log(a)
 
 
@@ -65,7 +71,7 @@ def _sum(a: Array, b: Array, c: Array, d: Array) -> Array:
         j = done + 1 + np.arange(min(_TERMS_IN_MEMORY // rows.size, 64 + done))[:, None]
         terms = (b - j) / (a + j) * ((c - j) / (d + j))
         terms[0] *= last
-        np.cumprod(terms, axis=0, out=terms)
+        _multiply_down_columns(terms)
         negligible = abs(terms[-1:]) * j[-1] < 1e-16 * abs(total)
         if j[-1] > np.minimum(b, c).min():
             # Once negligible, terms may grow again as their signs alternate, but they then cancel.
@@ -79,6 +85,15 @@ def _sum(a: Array, b: Array, c: Array, d: Array) -> Array:
         state = rows, a, b, c, d, total, terms[-1]
         rows, a, b, c, d, total, last = (each[active] for each in state)
     return sums
+
+
+def _multiply_down_columns(table: Array) -> None:
+    """Replace a table by its running products. Across many columns, a loop beats `np.cumprod`."""
+    if table.shape[1] < 256:
+        np.cumprod(table, axis=0, out=table)
+    else:
+        for above, row in pairwise(table):
+            row *= above
 
 
 def _integral(a: Array, b: Array, c: Array, d: Array) -> Floats:

@@ -137,6 +137,24 @@ class Tabulated(NumericalDistribution):
     # Whether the density of a bare function is known to have no kink.
     is_analytic = Field[bool]()
 
+    @classmethod
+    def of(
+        cls,
+        table: DensityTable,
+        batch_index: Floats,
+        *,
+        extrapolate: bool,
+        tails: tuple[Tail, Tail] | None = None,
+        is_logarithm: bool = False,
+        analytic: bool = False,
+    ) -> Self:
+        """The members of `table` at `batch_index`. The keywords are as in `normalise`.
+
+        `is_logarithm` says that exp(Z) must stay a double where the tails are measured.
+        """
+        stated = tuple((tail.order, tail.rate, tail.power) for tail in tails or ())
+        return cls(table, batch_index, extrapolate, stated, is_logarithm, analytic)
+
     @property
     def _extrapolates(self) -> bool:
         return self._is_extrapolated
@@ -313,9 +331,15 @@ def normalise(
     """
     table = DensityTable(log_f, breakpoints, scales, lower, upper)
     transform = Chain() if transform is None else transform
-    stated = tuple((tail.order, tail.rate, tail.power) for tail in tails or ())
     batch_index = np.where(proper, np.arange(prod(table.shape)).reshape(table.shape), -1.0)
-    z = Tabulated(table, batch_index, False, stated, bool(transform.steps), analytic)
+    z = Tabulated.of(
+        table,
+        batch_index,
+        extrapolate=False,
+        tails=tails,
+        is_logarithm=bool(transform.steps),
+        analytic=analytic,
+    )
     log_total = np.where(proper, table.log_total.reshape(table.shape), inf)
     return _Constrained.of(z, transform), log_total[()]
 
@@ -365,4 +389,4 @@ def _tabulate_density(d: NumericalDistribution) -> Continuous:
             f"the density of {d!r} has too narrow a peak or too heavy a tail to be integrated again"
         )
     batch_index = np.arange(prod(shape), dtype=float).reshape(shape)
-    return _Constrained.of(Tabulated(table, batch_index, True, (), False, False), transform)
+    return _Constrained.of(Tabulated.of(table, batch_index, extrapolate=True), transform)

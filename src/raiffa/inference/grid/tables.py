@@ -54,8 +54,7 @@ class MarginalTable:
     def distribution(self, tails: tuple[Tail, Tail]) -> Continuous:
         """The whole batch, in which a group that has no table stands on another's."""
         table = self._table or DensityTable(_standard_normal, np.zeros((1, 1)), 1.0)
-        stated = tuple((tail.order, tail.rate, tail.power) for tail in tails)
-        return Tabulated(table, self._places, True, stated, False, False)
+        return Tabulated.of(table, self._places, extrapolate=True, tails=tails)
 
 
 class _Integrand:

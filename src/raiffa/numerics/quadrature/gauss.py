@@ -19,6 +19,8 @@ SCALE_IN_SDS = 3.5
 
 MODE_CENTRED_NODES = 56
 _MODE_CENTRED_DEPTH = 27.0
+# An integrand whose mode takes longer to find is seldom one that the grid can serve.
+_MODE_ITERATIONS = 8
 
 
 class GaussLegendre(NamedTuple):
@@ -103,7 +105,9 @@ def log_integral_about_mode(
     precisions = (narrowest / scales) ** 2
     precision = precisions.sum(axis=1, keepdims=True)
     start = (breakpoints * precisions).sum(axis=1, keepdims=True) / precision
-    modes = local_modes(log_f, start, narrowest / np.sqrt(precision) / SCALE_IN_SDS)
+    modes = local_modes(
+        log_f, start, narrowest / np.sqrt(precision) / SCALE_IN_SDS, iterations=_MODE_ITERATIONS
+    )
     mode, sd = modes.location, modes.factor[:, 0]
 
     # Where the log is concave, a secant from the mode overshoots the point of a given drop.
