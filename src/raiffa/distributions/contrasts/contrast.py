@@ -33,9 +33,9 @@ from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 _GRIDS = ((56, False), (56, True), (80, False), (160, False), (384, True), (384, False))
 # A grid that is tried before those, where both operands are nearly normal.
 _COARSE_GRID = 40, False
-# Both operands' values on the first grid. The finer grids keep its number of points in a chunk,
-# since each Newton step has a fixed cost.
-_VALUES_PER_POINT = 2 * _GRIDS[0][0]
+# A grid with more nodes than this still takes as many points in a chunk, since each Newton step has
+# a fixed cost.
+_MAX_VALUES_PER_POINT = 112
 # Up to this probit the lower tail has digits enough, so a usual interval needs no upper tail.
 _HIGHEST_FROM_CDF = 2.6
 
@@ -213,7 +213,9 @@ class Contrast(NumericalDistribution):
         def attempts(grids: Iterable[tuple[int, bool]], applies: Flags) -> Iterator[Attempt]:
             for (size, wider), first in product(grids, (False, True)):
                 chosen = applies & (first_is_narrower == (first != wider))
-                yield Attempt(partial(estimate, size, first), _VALUES_PER_POINT, chosen)
+                yield Attempt(
+                    partial(estimate, size, first), min(size, _MAX_VALUES_PER_POINT), chosen
+                )
 
         is_easy = (members._first.is_nearly_normal & members._second.is_nearly_normal)[owners]
         pending = np.flatnonzero(wanted)

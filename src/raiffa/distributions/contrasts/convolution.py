@@ -66,7 +66,7 @@ class Convolution:
         self._y = np.asarray(y.transform(t))
         self._y_ends = np.asarray(y.transform(np.hstack([interval.lower, interval.upper])))
         self._dy = np.exp(y.transform.log_jacobian(t)) * jacobian
-        self._weighted_sf = serial_matmul(rule.upper_integrals, density.T).T * rule.weights
+        self._weighted_sf = serial_matmul(rule.upper_integrals * rule.weights[:, None], density.T).T
         self._weighted_pdf = density * rule.weights
         self.mass = np.vecdot(density, rule.weights)
         self._error = rule.error(density.T, y.is_analytic, extrapolate=True)
@@ -74,23 +74,30 @@ class Convolution:
 
     def __call__(self, z: Array, batch_index: Array) -> CdfWithError:
         """P(X ≤ g(z, Y), and Y is within the grid), its derivative in z, and its error."""
-        d, z = self._x[batch_index[:, None]], z[:, None]
-        x, dx_dy, dx_dz = self._boundary(z, self._y[batch_index])
-        ends, (least, most) = (
-            self._boundary(z, self._y_ends[batch_index])[0],
-            np.hsplit(self._x_ends[batch_index], 2),
+        tables = (
+            self._y,
+            self._dy,
+            self._weighted_pdf,
+            self._weighted_sf,
+            self._y_ends,
+            self._x_ends,
         )
+        y, dy, weighted_pdf, weighted_sf, y_ends, x_ends = (t.take(batch_index, 0) for t in tables)
+        d, z = self._x[batch_index[:, None]], z[:, None]
+        (x, dx_dy, dx_dz), (ends, _, _) = self._boundary(z, y), self._boundary(z, y_ends)
         # The cdf is the dearest step, and outside the effective support of X it is known.
-        first, last = np.transpose(d.cdf(np.select([ends < least, ends > most], [-inf, inf], ends)))
-        density, weighted_pdf = density_on_grid(d, x), self._weighted_pdf[batch_index]
-        integrand = density * (dx_dy * self._dy[batch_index])
+        ends = np.where(ends < x_ends[:, :1], -inf, np.where(ends > x_ends[:, 1:], inf, ends))
+        first, last = np.transpose(d.cdf(ends))
+        density, integrand = density_on_grid(d, x), dy
+        integrand *= dx_dy
+        integrand *= density
         missed = abs(np.vecdot(integrand, self._rule.weights) - (last - first))
         truncation = self._rule.error(integrand.T, self._is_analytic, extrapolate=True)
         # A distribution that is narrow beside its distance from 0 moves when its nodes are rounded.
         mean_density = np.vecdot(density, weighted_pdf)
         rounding = 2e-16 * abs(x[:, x.shape[1] // 2]) * mean_density
         return CdfWithError(
-            first * self.mass[batch_index] + np.vecdot(integrand, self._weighted_sf[batch_index]),
+            first * self.mass[batch_index] + np.vecdot(integrand, weighted_sf),
             np.vecdot(density * dx_dz, weighted_pdf) if np.ndim(dx_dz) else mean_density * dx_dz,
             self._error[batch_index] + 3 * missed + truncation + rounding,
         )

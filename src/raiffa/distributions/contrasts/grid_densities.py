@@ -7,7 +7,7 @@ from functools import singledispatch
 
 import numpy as np
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine
@@ -29,10 +29,12 @@ def density_on_grid(d: Continuous, x: Array) -> Array:
 def _of_beta(d: Beta, x: Array) -> Array:
     """The density at the mean m, times (x / m)^(a − 1) ((1 − x) / (1 − m))^(b − 1)."""
     a, b = d._alpha, d._beta
-    mean, inside = a / (a + b), (x > 0) & (x < 1)
+    mean = a / (a + b)
     # Both powers come from one rounded ratio to the mean, whose error then cancels.
-    ratio = np.where(inside, x, mean) / mean
-    logs = np.log1p((ratio - 1) * (mean / (mean - 1)))
+    ratio, inside = _ratio_to_mean(x, mean, 1.0)
+    logs = ratio - 1
+    logs *= mean / (mean - 1)
+    np.log1p(logs, out=logs)
     logs *= b - 1
     return _times_power(logs, ratio, a - 1, beta.logpdf(mean, a, b), inside)
 
@@ -40,20 +42,26 @@ def _of_beta(d: Beta, x: Array) -> Array:
 @density_on_grid.register
 def _of_gamma(d: Gamma, x: Array) -> Array:
     """The density at the mean m, times (x / m)^(shape − 1) exp(shape × (1 − x / m))."""
-    mean, inside = d.mean(), x > 0
-    ratio = np.where(inside, x, mean) / mean
+    ratio, inside = _ratio_to_mean(x, mean := d.mean(), np.inf)
     return _times_power((1 - ratio) * d._shape, ratio, d._shape - 1, d.logpdf(mean), inside)
 
 
-def _times_power(logs: Array, base: Array, power: Floats, constant: Floats, inside: Array) -> Array:
+def _ratio_to_mean(x: Array, mean: Floats, upper: float) -> tuple[Array, Flags]:
+    """x / mean, and whether x is between 0 and `upper`. Where it is not, the ratio is 1."""
+    if x.min(initial=upper) > 0 and x.max(initial=0.0) < upper:
+        return x / mean, True
+    inside = (x > 0) & (x < upper)
+    return np.where(inside, x, mean) / mean, inside
+
+
+def _times_power(logs: Array, base: Array, power: Floats, constant: Floats, inside: Flags) -> Array:
     """exp(logs + constant) × base^power where `inside` and 0 elsewhere, computed in place."""
     np.log(base, out=base)
     base *= power
     logs += base
     logs += constant
     _exponentiate(logs)
-    logs *= inside
-    return logs
+    return logs if inside is True else logs * inside
 
 
 @singledispatch

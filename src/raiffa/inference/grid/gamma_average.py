@@ -16,8 +16,10 @@ from raiffa.distributions import (
     NodeCompound,
     NodeMixing,
     Nodes,
+    NumericalDistribution,
     Tail,
     Transformed,
+    is_analytic,
 )
 from raiffa.numerics import gamma
 from raiffa.numerics.probit import to_probit
@@ -60,7 +62,7 @@ class LogGammas(NamedTuple):
         return tails
 
 
-class GammaAverage(NodeCompound):
+class GammaAverage(NodeCompound, NumericalDistribution):
     """An average over nodes that hold the fields of `LogGammas`, with a stated upper tail."""
 
     __slots__ = ()
@@ -77,6 +79,9 @@ class GammaAverage(NodeCompound):
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         return Tail(), Tail(self._order, rate=self._rate)
+
+    def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
+        return self._quantile(q, upper)
 
     def _interval(self, mass: Floats) -> Interval:
         tail = np.broadcast_to((1 - mass) / 2, self._shape_with("mass", mass))
@@ -126,3 +131,6 @@ def _cumulants(nodes: Nodes) -> Array:
 
 def _log_gamma(shape: Floats, slope: Floats, shift: Floats) -> Continuous:
     return Transformed(Gamma.unchecked(shape=shape, rate=1.0).log(), Affine(slope, shift))
+
+
+is_analytic.register(GammaAverage, lambda d: True)
