@@ -7,6 +7,7 @@ hazard a + b t passes through all its values only as a and b both shrink or grow
 
 from collections.abc import Callable, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,29 @@ from raiffa.inference.grid.frames import Axis
 
 # The formula is probed at the corners of boxes of these half-widths, in standard deviations.
 _BOXES = np.array([2.0, 4.0])
+# Along each line it is probed at these multiples of a step.
+_MULTIPLES = -25.0, -8.0, -1.0, 0.0, 1.0, 8.0, 25.0
 # The step of a gradient, in standard deviations.
 _STEP = 1e-4
+
+
+class _Merit(NamedTuple):
+    """What makes a direction good, the most important first.
+
+    Attributes:
+        monotone, linear: the shares of the probes at which the formula is so.
+        is_smooth: whether the density has no kink in any coordinate that moves.
+        one_signed: the share of the groups in which the slope has the same sign at every probe.
+        evenness: the least slope on a line over the greatest. It is near 0 if the formula levels
+            off, and negative if it turns back far out.
+    """
+
+    monotone: float
+    is_smooth: bool
+    linear: float
+    one_signed: float
+    evenness: float
+    slope: float
 
 
 def best_direction(
@@ -25,8 +47,9 @@ def best_direction(
     factor: Array,
     axes: Sequence[Axis],
     named: Sequence[int],
-) -> Array:
-    """For each group, a step of about one standard deviation along the best lines.
+) -> tuple[Array, bool]:
+    """For each group, a step of about one standard deviation along the best lines; and whether the
+    formula seems to be linear along them.
 
     Args:
         formula_at: gives the formula at points that have the groups first and the coordinates last.
@@ -37,41 +60,41 @@ def best_direction(
     corners = np.kron(np.c_[_BOXES], list(product((-1.0, 1.0), repeat=dimensions)))
     probes = centre[:, None] + corners @ factor.mT
 
-    def changes(steps: Array, multiples: Sequence[float]) -> Array:
-        """From each multiple of each step to the next, by (multiple, group, step, probe)."""
+    def slopes(steps: Array, multiples: Sequence[float]) -> Array:
+        """Between successive multiples of each step, by (multiple, group, step, probe)."""
         moves = np.multiply.outer(steps[:, :, None], multiples).swapaxes(-1, -2)
-        return np.moveaxis(np.diff(formula_at(probes[:, None, :, None] + moves)), -1, 0)
+        changes = np.diff(formula_at(probes[:, None, :, None] + moves))
+        return np.moveaxis(changes / np.diff(multiples), -1, 0)
 
-    def merits(steps: Array) -> list[tuple[float, ...]]:
-        each = zip(steps.swapaxes(0, 1), *changes(steps, [-1, 0, 1]).swapaxes(1, 2), strict=True)
-        return [_merit(first, second, step, axes) for step, first, second in each]
+    def merits(steps: Array) -> list[_Merit]:
+        found = slopes(steps, _MULTIPLES)
+        return [_merit(found[:, :, k], steps[:, k], axes) for k in range(steps.shape[1])]
 
     steps = sds[:, None] * np.eye(dimensions)[list(named)]
     found = merits(steps)
     smooth = [k for k, j in enumerate(named) if axes[j].is_smooth]
-    if len(smooth) > 1 and max(found)[:3] != (1, True, 1):
-        gradients = changes(steps[:, smooth], [-_STEP, _STEP])[0].mT
+    if len(smooth) > 1 and not any(m.is_smooth and m.linear == 1 for m in found):
+        gradients = slopes(steps[:, smooth], [-_STEP, _STEP])[0].mT
         oblique = _rounded(_oblique(gradients) @ steps[:, smooth], sds)
         steps, found = np.hstack([steps, oblique]), found + merits(oblique)
-    return np.asarray(steps[:, found.index(max(found))])
+    best = max(found)
+    return steps[:, found.index(best)], best.linear == 1
 
 
-def _merit(first: Array, second: Array, step: Array, axes: Sequence[Axis]) -> tuple[float, ...]:
-    """What makes a direction good, the most important first.
-
-    `first` and `second` are the formula's changes over two successive steps through each probe.
-    """
+def _merit(slopes: Array, step: Array, axes: Sequence[Axis]) -> _Merit:
+    """From the formula's slopes along the line through each probe of each group."""
+    first, second = slopes[2:4]
     is_monotone = first * second > 0
     is_linear = is_monotone & (abs(second - first) < 1e-6 * abs(first))
-    sizes = abs(np.hstack([first, second]))
-    evenness = np.fmin.reduce(sizes, axis=1) / np.fmax.reduce(sizes, axis=1)
-    return (
+    rising = slopes * np.sign(first)
+    evenness = np.fmin.reduce(rising) / np.fmax.reduce(np.where(rising < np.inf, rising, np.nan))
+    return _Merit(
         is_monotone.mean().round(1),
         all(axis.is_smooth for axis, moves in zip(axes, step.any(axis=0), strict=True) if moves),
         is_linear.mean().round(1),
         (first * first[:, :1] > 0).all(axis=1).mean().round(1),
-        np.nan_to_num(evenness).mean().round(3),
-        np.nan_to_num(np.median(sizes)),
+        np.nan_to_num(evenness).clip(-1, 1).min(axis=1).mean().round(3),
+        np.nan_to_num(np.median(abs(first))),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -84,6 +84,8 @@ class Formula:
         return from_unconstrained(*self.bounds)
 
     # The equation `unconstrained` = y, which a subclass may put in a form that is quicker to solve.
+
+    is_explicit: ClassVar[bool] = True
 
     def left_side(self, y: Floats, theta: Theta) -> Floats:
         """It rises with the formula."""
@@ -209,6 +211,8 @@ class OfModel(Formula):
 
 class _ImplicitQuantile(OfModel):
     """A quantile that would take a search. It is x where the pivot of x is the pivot's quantile."""
+
+    is_explicit = False
 
     @cached_property
     def _pivot_quantile(self) -> tuple[Floats, Floats]:

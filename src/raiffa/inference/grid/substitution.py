@@ -8,7 +8,7 @@ Far out in a ratio, the slices crowd towards a divisor of 0. So a divisor that t
 stretched with y, as the radius is in polar coordinates.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import inf
 
 import numpy as np
@@ -18,17 +18,15 @@ from raiffa.inference.grid.density import JointDensity, reordered
 from raiffa.inference.grid.directions import best_direction
 from raiffa.inference.grid.formulas import Formula, Operation, Parameter
 from raiffa.inference.grid.frames import Axis, heights, kinks_at
+from raiffa.inference.grid.line_roots import nearest_roots
 from raiffa.inference.grid.slices import Sliced
 from raiffa.kernels.theta import Theta
 from raiffa.numerics.integrand import LogDensity
-from raiffa.numerics.roots import solve
 
 # The step of a central difference, in standard deviations.
 _STEP = 1e-4
 # A formula is taken as linear, or as solved, if it is so to this share of its change.
 _EXACT = 1e-9
-# A line on which the search has taken this many steps has no root.
-_MOST_STEPS = 30
 # A divisor within this many standard deviations of 0 makes a kink there.
 _NEAR_ZERO = 12.0
 # A formula must be monotone on lines at these standard deviations from the mode, at these along
@@ -51,24 +49,22 @@ class Substitution:
         self.sds = np.linalg.norm(factor, axis=2)
         self.root_steps, self.is_parameter = np.zeros(len(groups)), isinstance(formula, Parameter)
         named = [j for j, name in enumerate(density.names) if name in formula.parameters]
-        self.step = self.sds * (np.arange(len(density.names)) == named[0])
-        if len(named) > 1:
-            self.step = best_direction(self._at, self.centre, factor, density.axes, named)
+        self.pivot, self._moving = named[0], named[:1]
+        self.divisor: int | None = None
+        if self.is_parameter:
+            self.rest = [j for j in density.nesting() if j != self.pivot]
+            location, factor, *_ = self.modes
+            self._at_modes = location[..., self.pivot], factor[..., self.pivot, :]
+            return
+        self.step, is_linear = best_direction(self._at, self.centre, factor, density.axes, named)
+        self._is_linear = is_linear and formula.is_explicit
         shares = np.nan_to_num(abs(self.step / self.sds)).sum(axis=0)
         self.pivot = max(named, key=shares.__getitem__)
         self._moving = [j for j in named if j == self.pivot or shares[j]]
         self.rest = [j for j in density.nesting() if j != self.pivot]
-        self.divisor = self._divisor()
-        if self.is_parameter:
-            self._at_modes = (
-                self.modes.location[..., self.pivot],
-                self.modes.factor[..., self.pivot, :],
-            )
-            return
         y, slopes = self._at_modes = self._linearised()
-        self._usual_sign = np.sign(
-            np.vecdot(slopes[:, 0], np.matvec(np.linalg.inv(factor), self.step))
-        )
+        self._gradient = np.vecmat(slopes[:, 0], np.linalg.inv(factor))
+        self.divisor = self._divisor()
         if self.divisor is not None:
             self.rest.sort(key=lambda j: j != self.divisor)
             size = abs(self.centre[:, self.divisor]) / self.sds[:, self.divisor]
@@ -139,33 +135,39 @@ class Substitution:
             theta = self._theta(self._moved(z, distance, index), index)
             return np.asarray(self.formula.left_side(y, theta))
 
-        # One secant step solves a formula that is linear, as most are. A third point tests that.
         arguments, target = (y, index, *z), self.formula.right_side(y)
-        here = left_side(0.0, *arguments)
-        slope = left_side(1.0, *arguments) - here
-        root = (target - here) / slope
-        third = np.where(abs(root * (root - 1)) < 0.01, 0.5, root)
-        miss = abs(left_side(third, *arguments) - (here + slope * third))
-        unsolved = ~(miss <= _EXACT * abs(slope) + 1e-13 * (abs(target) + abs(here)))
-        if not unsolved.any():
-            return root, slope
+        if not self._is_linear:
+            root, slope, unsolved = self._predicted(y, z, index), np.ones(1), np.array(True)
+        else:
+            # One secant step then finds the root, and a third point tests that it has.
+            here = left_side(0.0, *arguments)
+            slope = left_side(1.0, *arguments) - here
+            root = (target - here) / slope
+            third = np.where(abs(root * (root - 1)) < 0.01, 0.5, root)
+            miss = abs(left_side(third, *arguments) - (here + slope * third))
+            unsolved = ~(miss <= _EXACT * abs(slope) + 1e-13 * (abs(target) + abs(here)))
+            unsolved &= np.isfinite(root)
+            if not unsolved.any():
+                return root, slope
         unsolved, root, slope = map(np.array, np.broadcast_arrays(unsolved, root, slope, *z)[:3])
-        here, target, *columns = (
-            np.broadcast_to(x, unsolved.shape)[unsolved] for x in (here, target, *arguments)
+        target, *columns = (
+            np.broadcast_to(x, unsolved.shape)[unsolved] for x in (target, *arguments)
         )
-        sign, owner = np.sign(slope[unsolved]), columns[1]
-        # Where the formula overflows at the start, it most likely runs as it does at the mode.
-        sign = np.where(abs(sign) == 1, sign, self._usual_sign[owner])
 
         def excess(distance: Array, rows: Array) -> Array:
-            self.root_steps += np.bincount(owner[rows], minlength=len(self.groups))
-            values = left_side(distance, *(x[rows] for x in columns))
-            return np.asarray(sign[rows] * (values - target[rows]))
+            self.root_steps += np.bincount(columns[1][rows], minlength=len(self.groups))
+            return np.asarray(left_side(distance, *(x[rows] for x in columns)) - target[rows])
 
-        root[unsolved], slope[unsolved] = _secant_roots(
-            excess, sign * (here - target), root[unsolved]
-        )
+        root[unsolved], slope[unsolved] = nearest_roots(excess, root[unsolved])
         return root, slope
+
+    def _predicted(self, y: Array, z: list[Array], index: Array) -> Array:
+        """The steps to the root if the formula were linear, but no further than that is likely."""
+        change = y - self._at_modes[0][index, 0]
+        for j in self.rest:
+            change = change - self._gradient[index, j] * (z[j] - self.centre[index, j])
+        steps = change / np.vecdot(self._gradient, self.step)[index]
+        return np.asarray(8 * np.arcsinh(np.nan_to_num(steps) / 8))
 
     def _moved(self, z: Sequence[Array], distance: Floats, index: Array) -> list[Array]:
         """The points that are so many steps along the lines from z."""
@@ -199,39 +201,3 @@ class Substitution:
                 if bounds == (-inf, inf) and j not in self._moving and is_near.any():
                     return j
         return None
-
-
-def _secant_roots(
-    f: Callable[[Array, Array], Array], at_zero: Array, guess: Array
-) -> tuple[Array, Array]:
-    """The roots of rising functions `f(x, rows)`, or NaN, and the slopes there.
-
-    The functions are known at 0, and change by about as much over each unit.
-    """
-    everyone, steps = np.arange(len(guess)), iter(range(_MOST_STEPS))
-    last_x, last_value = np.zeros(len(guess)), at_zero.copy()
-
-    def secant(x: Array, rows: Array) -> tuple[Array, Array]:
-        if next(steps, None) is None:
-            return x * np.nan, x
-        # A point at which the formula has overflowed is taken to be beyond the root.
-        value = f(x, rows)
-        value = np.where(np.isnan(value), x * inf, value)
-        slope = (value - last_value[rows]) / (x - last_x[rows])
-        # After a long stride the slope may be far too steep, and a short step is then no proof.
-        is_false_stop = (abs(value) < 1e-5 * slope) & (abs(x - last_x[rows]) > 0.1 + 1e-6 * abs(x))
-        last_x[rows], last_value[rows] = x, value
-        return value, np.where(is_false_stop, abs(value) / 1e-4, slope)
-
-    lower, upper = np.where(at_zero < 0, 0.0, -inf), np.where(at_zero > 0, 0.0, inf)
-    start = np.where(np.isfinite(guess) & (guess != 0), np.clip(guess, -20, 20), -np.sign(at_zero))
-    roots = np.asarray(
-        solve(secant, np.nan_to_num(start), lower, upper, args=[everyone], tolerance=1e-6)
-    )
-    slopes, found = np.full(len(roots), np.nan), np.flatnonzero(np.isfinite(roots))
-    if found.size:
-        x = roots[found]
-        step = _STEP + 1e-9 * abs(x)
-        behind, ahead = np.split(f(np.r_[x - step, x + step], np.tile(found, 2)), 2)
-        slopes[found] = np.where((behind < 0) & (ahead > 0), (ahead - behind) / (2 * step), np.nan)
-    return np.where(np.isnan(slopes), np.nan, roots), slopes

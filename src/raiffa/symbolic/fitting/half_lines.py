@@ -23,12 +23,11 @@ from raiffa.numerics.tolerances import NESTED_QUADRATURE, ROUNDING
 
 # The drop in log density that sets the scale of a rule, and the drop at which the rule ends.
 _FIRST_DROP, _LAST_DROP = 2.0, 32.0
-_SIZES = 32, 64, 160
 # Below the first, a log density stands for the log of its tail, from which it differs little.
 # Below the second, a tail is not worth the adaptive rule.
 _LOG_FAR, _LOG_NEGLIGIBLE = -1e9, -100.0
-# A density that has not fallen by this t, where the distance is scale × sinh(t), has no integral.
-_LARGEST_T = 150.0
+# The values of t at which that drop is sought, where the distance is scale × sinh(t).
+_LADDER = np.array([0, 1.2, 1.8, 2.4, 3, 3.6, 4.4, 6, 10, 35, 150])
 
 
 def log_falling_tail(density: UnconstrainedDensity, x: Array) -> tuple[Array, Array]:
@@ -74,29 +73,28 @@ def _log_half_lines(
         return density(z, members[index]) + np.log((rising + falling) / 2)
 
     everyone = np.arange(len(starts))
-    log_heights = log_f(np.zeros((len(starts), 1)), everyone[:, None])[:, 0]
+    logs = evaluate(log_f, np.tile(_LADDER, (1, len(starts), 1)), everyone)
+    log_heights = logs[:, 0]
+    log_drops = np.log(np.fmax(log_heights[:, None] - logs, 0.5) / _LAST_DROP)
+    # The rule ends after the last rung that is too high, as the log of the drop is nearly linear.
+    beyond = np.minimum(len(_LADDER) - (log_drops[:, ::-1] < 0).argmax(axis=1), len(_LADDER) - 1)
+    before, after = log_drops[everyone, beyond - 1], log_drops[everyone, beyond]
+    shortfall = np.where(after < np.inf, after / (after - before), 0.0)
+    rungs = _LADDER[beyond]
+    ends = rungs - shortfall * (rungs - _LADDER[beyond - 1])
 
-    def excess_drop(t: Array, index: Array) -> tuple[Array, Array]:
-        drop = np.fmax(log_heights[index] - log_f(t[:, None], index[:, None])[:, 0], 0.5)
-        excess = np.where((t > _LARGEST_T) & (drop < _LAST_DROP), np.nan, np.log(drop / _LAST_DROP))
-        # The slope is that of the secant from the first drop, which is at t = asinh(1).
-        slope = np.log(np.maximum(drop / _FIRST_DROP, 2.0)) / np.maximum(t - np.arcsinh(1), 0.1)
-        return np.where(abs(excess) < 0.2, 0.0, excess), slope
-
-    ends = np.asarray(solve(excess_drop, 2.6, 0.0, args=[everyone], tolerance=1e-3))
-
-    def by_gauss(size: int, index: Array) -> Array:
+    def by_gauss(size: int, ends: Array, index: Array) -> Array:
         rule, half = gauss_legendre(size), ends[index] / 2
         logs = evaluate(log_f, np.outer(half, rule.nodes + 1)[None], index)
         values = np.exp(logs - log_heights[index, None])
         areas, allowed = values @ rule.weights, NESTED_QUADRATURE + ROUNDING * abs(logs[:, 0])
-        is_accurate = rule.error(values.T, extrapolate=True) < allowed * areas
+        is_accurate = rule.error(values.T, extrapolate=True) + values[:, -1] < allowed * areas
         return np.where(is_accurate, log_heights[index] + np.log(areas * half), np.nan)
 
     def adaptively(index: Array) -> Array:
         """For a kink or a jump. One integral that fails takes the others with it."""
         with suppress(AccuracyError):
-            limits = np.zeros(len(index)), ends[index]
+            limits = np.zeros(len(index)), rungs[index]
             return np.asarray(
                 log_integrate(
                     lambda t, i: log_f(t, index[i]), 0.0, 1.0, *limits, tolerance=NESTED_QUADRATURE
@@ -104,7 +102,8 @@ def _log_half_lines(
             )
         return np.full(len(index), np.nan)
 
-    attempts = [Attempt(partial(by_gauss, size), size) for size in _SIZES]
+    rules = (32, ends), (64, (ends + rungs) / 2), (200, rungs)
+    attempts = [Attempt(partial(by_gauss, size, end), size) for size, end in rules]
     attempts.append(Attempt(adaptively, 1, applies=log_heights > _LOG_NEGLIGIBLE))
-    pending = np.flatnonzero(np.isfinite(log_heights + ends + scales))
+    pending = np.flatnonzero(np.isfinite(log_heights + scales) & (after >= 0))
     return np.asarray(refine(attempts, len(starts), pending=pending) + np.log(abs(scales)))
