@@ -53,6 +53,12 @@ class Block:
         return Block(x, self.weights, self.given, self.layout)
 
     @cached_property
+    def by_entry(self) -> tuple["Block", "Block"]:
+        """The rows that were followed from the start, and those that entered late."""
+        is_late = self.given[ENTRY] > -inf
+        return self.where(~is_late), self.where(is_late)
+
+    @cached_property
     def weight(self) -> Array:
         """The total weight in each group."""
         return self.layout.sum(self.weights)
@@ -170,7 +176,7 @@ class Rows(Kernel):
         right, left: those whose value is above their x, and at most their x.
         interval: those whose value is above x and at most `given[UPPER]`.
         late: those seen only because they outlived an age, which is their x here. If there are
-            any, the rows of the other kinds have that age as `given[ENTRY]`.
+            any, the rows of the other kinds have that age, or −∞, as `given[ENTRY]`.
     """
 
     def __init__(self, kept: RaggedRows, least: float) -> None:
@@ -184,7 +190,7 @@ class Rows(Kernel):
         self.late = rows.at(entry).where(entry > least)
         self.left = rows.at(upper).where(is_bracketed & (x <= least))
         if self.late.x.size:
-            given = given | {ENTRY: entry}
+            given = given | {ENTRY: np.where(entry > least, entry, -inf)}
             rows = Block(x, kept.weights, given, rows.layout)
         self.exact = rows.where(upper == x)
         self.right = rows.where((upper == inf) & (x > least))

@@ -140,15 +140,14 @@ class RowModel(GridModel[Rows]):
         kinds = [(data.exact, self.log_density), (data.right, self.log_survival)]
         kinds.append((data.interval, self._log_between))
         if data.late.x.size:
-            kinds = [(rows, partial(self._given_entry, term)) for rows, term in kinds]
+            late = [(rows.by_entry[1], partial(self._given_entry, term)) for rows, term in kinds]
+            kinds = [(rows.by_entry[0], term) for rows, term in kinds] + late
         kinds.append((data.left, self.log_cdf))
         return sum(rows.sum(term, theta, groups) for rows, term in kinds if rows.x.size)
 
     def _given_entry(self, term: RowTerm, x: Floats, theta: Theta, given: Given) -> Floats:
         """Row by row, since the two logs may be equal and so large as to swamp the other rows."""
-        is_late = given[ENTRY] > self.observation_range[0]
-        log_survival = self.log_survival(np.where(is_late, given[ENTRY], x), theta, given)
-        return term(x, theta, given) - np.where(is_late, log_survival, 0.0)
+        return term(x, theta, given) - self.log_survival(given[ENTRY], theta, given)
 
     def _log_between(self, x: Floats, theta: Theta, given: Given) -> Floats:
         """log P(x < X ≤ upper). Near 1, the log of a survival has the digits of the cdf."""

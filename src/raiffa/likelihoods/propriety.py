@@ -7,7 +7,15 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Continuous, Distribution, Flat, Gamma, InverseGamma, Pareto
+from raiffa.distributions import (
+    Continuous,
+    Distribution,
+    Flat,
+    Gamma,
+    InverseGamma,
+    LogNormal,
+    Pareto,
+)
 from raiffa.kernels.rows import Block
 from raiffa.numerics.elementwise import quiet
 
@@ -36,6 +44,8 @@ def tail_orders(prior: Distribution, ends: tuple[float, float]) -> tuple[Floats,
             return shape, np.where(rate == 0, -shape, inf)
         case InverseGamma(parts=(shape, scale)) | Pareto(parts=(shape, scale)) if ends == (0, inf):
             return np.where(scale == 0, -shape, inf), shape
+        case LogNormal():
+            return inf, inf
         case Continuous():
             sides = zip(prior._tail_decay(), prior.support(), ends, strict=True)
             first, last = (np.where(own == end, tail.order, inf) for tail, own, end in sides)
