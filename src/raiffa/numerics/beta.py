@@ -289,7 +289,7 @@ SHAPE_COORDINATES = ShapeCoordinates(
     _width_and_asymmetry,
     _shapes_at,
     lambda a, b: np.log(a / b),
-    edges=((0, 0.3, 0.7, 1.42, 2.01), (-1, -0.8, 0.8, 1)),
+    edges=((0, 0.12, 0.35, 0.7, 1.05, 1.42, 2.01), (-1, -0.8, 0.8, 1)),
 )
 
 

@@ -26,7 +26,7 @@ _FIRST_NODES, _MAX_NODES = 13, 44
 # The last coefficients along an axis, which must all be negligible.
 _CHECKED = 3
 # The rows that are sorted into cells at a time, and those whose powers fit in the cache.
-_CHUNK, _BLOCK = 2**16, 8000
+_CHUNK, _BLOCK = 2**17, 8000
 
 # The ends of a cell in each coordinate.
 _Cell: TypeAlias = tuple[tuple[float, float], ...]

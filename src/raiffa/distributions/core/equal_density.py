@@ -7,6 +7,7 @@ So only the width has to be solved for.
 """
 
 from functools import lru_cache, partial
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -84,7 +85,7 @@ def _interval_from_end(d: "Continuous", mass: Floats) -> Interval:
 def _interval_around_peak(form: EqualDensityForm, mass: Floats) -> Interval:
     """The interval whose ends have equal density. In a large batch, they are interpolated."""
     family, offsets, batch = type(form.kernel), form.offsets, form.kernel.batch_shape
-    if np.prod(batch) >= MIN_ROWS_TO_INTERPOLATE and not any(map(np.ndim, (mass, *offsets))):
+    if prod(batch) >= MIN_ROWS_TO_INTERPOLATE and not any(map(np.ndim, (mass, *offsets))):
         interpolant = _interpolant(form.kernel._of(*offsets), float(mass))
         shapes = [np.broadcast_to(shape, batch).ravel() for shape in form.kernel.parts]
         left, right = interpolant(*shapes).reshape(2, *batch)
@@ -130,9 +131,12 @@ def _equal_density_ends(
     shapes = tuple(map(np.add, kernel_shapes, offsets))
     target = normal.isf((1 - mass) / 2)
     # The width of a normal's interval, unless a shape of the kernel is small. Its log density then
-    # falls at that slow rate on one side, by about −log(1 − mass) as an exponential's does.
-    if_exponential = -np.log1p(-mass) * sum(1 / shape for shape in kernel_shapes)
-    start = np.log(np.maximum(2 * target * family._of(*shapes)._std(), if_exponential))
+    # falls at that slow rate on one side, as far as on the other, where all of 1 − mass lies: by
+    # −log(1 − mass) times the ratio of the kernel's shape on that side to the variable's.
+    ratios = list(map(np.divide, kernel_shapes, shapes))
+    distances = (prod(ratios) / (r * rate) for r, rate in zip(ratios, kernel_shapes, strict=True))
+    if_skewed = -np.log1p(-mass) * sum(distances)
+    start = np.log(np.maximum(2 * target * family._of(*shapes)._std(), if_skewed))
     args = target, *kernel_shapes, *shapes
     width = np.exp(roots.solve(log_deviate_error, start, args=args, tolerance=1e-7))
     lower = family._of(*kernel_shapes)._equal_density_point(width)
