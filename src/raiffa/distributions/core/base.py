@@ -100,11 +100,13 @@ class Distribution(Batched):
 
     def _with(self, *values: object) -> Self:
         """This distribution with other parts, and the same dependence."""
-        return self._of(*values).pooled(self.pool)
+        other = self._of(*values)
+        other._pool = self.pool
+        return other
 
     def _rearranged(self, shape: Shape, move: Rearrangement, *, nested: bool = False) -> Self:
-        moved, pool = super()._rearranged(shape, move, nested=nested), self.pool
-        if isinstance(pool, Batched):
+        moved = super()._rearranged(shape, move, nested=nested)
+        if isinstance(pool := moved.pool, Batched):
             moved._pool = pool._rearranged(shape, move, nested=True)
         return moved
 

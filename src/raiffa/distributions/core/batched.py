@@ -152,19 +152,14 @@ class Batched:
         keep_floats = nested or bool(self.batch_shape)
 
         def moved(part: object, axes: int) -> object:
-            if keep_floats and type(part) is float:
-                return part
+            if isinstance(part, float) and not keep_floats:
+                part = np.array(part)
+            if isinstance(part, np.ndarray):
+                own = part.shape[part.ndim - axes :]
+                return move(part if part.shape == shape + own else repeated(part, shape + own), own)
             if isinstance(part, Batched):
                 return part._rearranged(shape, move, nested=keep_floats)
-            if isinstance(part, tuple):
-                return tuple(moved(each, axes) for each in part)
-            if isinstance(part, np.ndarray) or (isinstance(part, float) and not keep_floats):
-                array = np.asarray(part)
-                own = array.shape[array.ndim - axes :]
-                if array.shape != shape + own:
-                    array = repeated(array, shape + own)
-                return move(array, own)
-            return part
+            return tuple([moved(each, axes) for each in part]) if isinstance(part, tuple) else part
 
         return self._with(*map(moved, self._held, self._own_axes()))
 
