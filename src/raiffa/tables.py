@@ -125,6 +125,7 @@ def convert(result: "pl.DataFrame", backend: Backend) -> "IntoDataFrame":
 
 
 def _series(name: str, column: object, size: int) -> "pl.Series":
+    """One column of `table` as a series."""
     import polars as pl
 
     if isinstance(column, pl.Series):

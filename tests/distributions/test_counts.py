@@ -104,3 +104,17 @@ def test_many_counts_of_one_distribution_are_looked_up_rightly():
     k = d.sample((50, 20), rng=0)
     for method in d.pmf, d.cdf, d.logsf:
         assert_allclose(method(k)[:3], method(k[:3]), rtol=1e-13)
+
+
+@pytest.mark.parametrize("q", [1e-30, 0.025, 0.5, 1 - 1e-9])
+def test_a_quantile_is_the_first_count_whether_or_not_its_approximation_is_close(q):
+    a, b = 10 ** np.random.default_rng(0).uniform(-2, 4, (2, 300))
+    for d in (
+        rf.Poisson(a),
+        rf.NegativeBinomial(successes=a, mean=b),
+        rf.Binomial(trials=np.ceil(a), probability=b / (b + 10)),
+        rf.BetaBinomial(trials=40, alpha=a, beta=b),
+    ):
+        lower, upper = d.ppf(q), d.isf(q)
+        assert ((d.cdf(lower - 1) < q) & (q <= d.cdf(lower))).all()
+        assert ((d.sf(upper) <= q) & (q < d.sf(upper - 1))).all()

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import raiffa as rf
 from raiffa.numerics import beta, gamma
 from raiffa.numerics.interpolation import MIN_ROWS_TO_INTERPOLATE, Interpolant
 from tests.numerics.test_standard_families import FAMILIES, interfaces
@@ -66,6 +67,35 @@ def test_a_kink_or_a_row_out_of_range_is_not_interpolated():
         Interpolant(function, beta.SHAPE_COORDINATES, count=1)(a, b), function(a, b)
     )
 
-    # These shapes have a width within the bands, but no place on the chart.
+    # These shapes have a width within the cells, but an asymmetry outside them.
     mode = Interpolant(lambda a, b: [np.log(abs(a / b))], beta.SHAPE_COORDINATES, count=1)
     assert mode(np.array([-4.0]), np.array([2.0])) == np.log(2)
+
+
+@pytest.mark.parametrize("levels", [[0.025, 0.5, 0.975], [1e-9]])
+@pytest.mark.parametrize("family", ["gamma", "student"])
+def test_usual_shapes_are_all_interpolated(family, levels):
+    quantiles, sizes = FAMILIES[family][0]._QUANTILES, []
+
+    def function(shape):
+        sizes.append(shape.size)
+        return quantiles.without_interpolation(False, np.c_[levels], shape)
+
+    Interpolant(function, quantiles.coordinates, count=len(levels))(np.geomspace(0.5, 1e6, 20_000))
+    assert sum(sizes) < 300
+
+
+def test_rows_keep_their_places_across_chunks_and_cells():
+    a, b = many_shapes(2, 300_000)
+    a[::3], b[::3] = 40.0, 2000.0  # One cell holds many blocks.
+    some = slice(None, None, 331)
+    np.testing.assert_allclose(
+        beta.ppf(0.975, a, b)[some], beta.ppf(0.975, a[some], b[some]), 3e-11, 1e-310
+    )
+
+
+@pytest.mark.parametrize("mass", [0.5, 0.95])
+def test_shortest_intervals_of_a_batch_agree_with_its_rows(mass):
+    d = rf.Beta(*1 + 10 ** np.random.default_rng(0).uniform(-4, 5, (2, 3000)))
+    by_row = np.array(d.hdi(np.full(3000, mass)))
+    assert (abs(d.hdi(mass) - by_row) < 1e-10 * np.diff(by_row, axis=0)).all()

@@ -164,3 +164,13 @@ def test_arrays_broadcast_and_agree_with_floats(module, prefix, count, ends, axi
         assert all(isinstance(value, float) for value in singly)
         np.testing.assert_allclose(function(first, *shapes), np.reshape(singly, rows.shape), 1e-12)
         assert function(np.empty(0), *[2.0] * count).shape == (0,)
+
+
+@pytest.mark.parametrize("t", [-1e6, -800.0, -40.0, 0.3, 699.0, 705.0, 800.0, 1e6])
+@pytest.mark.parametrize(("a", "b"), [(1e-3, 1e12), (2.0, 2.0), (3e4, 0.5), (1e-100, 1e100)])
+def test_the_density_of_a_logit_where_its_exponential_overflows(t, a, b):
+    def exact(t, a, b):
+        with mp.workdps(300):
+            return a * t - (a + b) * mp.log1p(mp.exp(t)) - mp.log(mp.beta(a, b))
+
+    assert_accurate(beta.logit_logpdf(t, a, b), exact, t, a, b)

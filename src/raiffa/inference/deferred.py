@@ -13,6 +13,7 @@ from raiffa.likelihoods.normal import SharedVarianceNormal
 
 @register(Continuous)
 def _nonconjugate(prior: Continuous, problem: Problem) -> Analysis:
+    """Any continuous prior on a single parameter, by quadrature."""
     from raiffa.inference.nonconjugate import Nonconjugate
 
     likelihood, stated = problem.likelihood, problem.stated_prior
@@ -37,6 +38,7 @@ def _shared_variance(prior: object, problem: Problem) -> Analysis:
 @register(dict, GridModel)
 @register(object, RowModel)
 def _on_grid(prior: object, problem: Problem) -> Analysis:
+    """Independent priors, or any prior for a model that keeps its rows."""
     likelihood = problem.likelihood
     if len(likelihood.parameters) == 1 and not isinstance(likelihood, RowModel):
         assert isinstance(prior, dict)

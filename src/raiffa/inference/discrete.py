@@ -21,7 +21,7 @@ from raiffa.kernels import Kernel
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.roots import first_integer
 
-_MOST_POINTS = 100_000
+_MAX_POINTS = 100_000
 # The log of the share of the posterior that may be cut from the tail of an unbounded prior.
 _LOG_NEGLIGIBLE = -100.0
 
@@ -59,11 +59,11 @@ def _as_point_masses(prior: Discrete, problem: Problem) -> Analysis:
     require_within(problem.likelihood, problem.kernel, prior)
     counts, transform = prior.parts if isinstance(prior, TransformedDiscrete) else (prior, Chain())
     least, most = np.min(counts.support()[0]), np.max(counts.support()[1])
-    if least > -inf and most - least >= _MOST_POINTS and not prior.batch_shape:
-        most = _truncation_point(counts, transform, problem.kernel, least + _MOST_POINTS)
-    if most - least >= _MOST_POINTS:
+    if least > -inf and most - least >= _MAX_POINTS and not prior.batch_shape:
+        most = _truncation_point(counts, transform, problem.kernel, least + _MAX_POINTS)
+    if most - least >= _MAX_POINTS:
         raise InputError(
-            f"a discrete prior must have its mass on at most {_MOST_POINTS:,} values, unlike "
+            f"a discrete prior must have its mass on at most {_MAX_POINTS:,} values, unlike "
             f"{prior!r}: give a continuous prior"
         )
     points = np.arange(least, most + 1)

@@ -84,6 +84,7 @@ def register(
 
 
 def _rule_for(likelihood: Likelihood, prior: object) -> _Rule:
+    """The rule for the most specific likelihood, and then for the most specific prior."""
     classes = type(likelihood), type(prior)
     if (rule := _FOUND.get(classes)) is None:
         pairs = product(*(each.__mro__ for each in classes))
@@ -119,6 +120,7 @@ def independently(likelihood: Likelihood, kernel: Kernel, prior: object) -> Anal
 
 
 def _solve(problem: Problem) -> Analysis:
+    """The analysis under the stated prior, unless that rules out the data."""
     analysis = analysis_under(problem.stated_prior, problem)
     if analysis.is_impossible():
         raise DataError(f"these data are impossible under the prior {problem.stated_prior!r}")
@@ -150,6 +152,7 @@ def require_single(prior: object) -> None:
 
 @register(NoneType)
 def _reference_prior(_: None, problem: Problem) -> Analysis:
+    """With no prior stated, the likelihood's reference prior, or its defaults on a grid."""
     likelihood = problem.likelihood
     if likelihood.reference_prior is not None:
         return analysis_under(likelihood.reference_prior, problem)

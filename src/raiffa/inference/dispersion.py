@@ -90,6 +90,7 @@ def estimate(likelihood: Likelihood, statistics: Statistics) -> Dispersion | Non
 
 
 def _scores(likelihood: Likelihood, statistics: Statistics) -> Scores | None:
+    """The scores of the rows: from the rows themselves if they were kept, or from their sums."""
     if isinstance(likelihood, RowModel) and len(likelihood.parameters) == 1:
         from raiffa.inference.grid.scores import scores_of_rows
 

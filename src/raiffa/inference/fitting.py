@@ -74,6 +74,7 @@ def fit(
 
 
 def _not_a_likelihood(given: object) -> str:
+    """The message for a first argument that is not a likelihood."""
     kind = given if isinstance(given, type) else type(given)
     if issubclass(kind, Likelihood):
         return f"call the likelihood: write lk.{kind.__name__}()"

@@ -51,6 +51,7 @@ def refuse_shared_content(first: Provenance, second: Provenance) -> None:
 def _counted_twice(
     part: "Fingerprint", whole: "Fingerprint", unnamed_part: str, unnamed_whole: str
 ) -> DataError:
+    """The error for content that is all or the start of other content, which may have no name."""
     shorter = part.stamp.name if part.stamp else unnamed_part
     longer = whole.stamp.name if whole.stamp else unnamed_whole
     if part.stamp and shorter == longer:

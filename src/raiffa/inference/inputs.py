@@ -112,6 +112,7 @@ def _observe_labels(
 def _from_moments(
     likelihood: Likelihood, moments: Moments, companions: Mapping[str, object]
 ) -> tuple[Declaration, list[Column]]:
+    """The declaration and the columns of rows that each stand for several observations."""
     if likelihood.mean_range is None:
         raise InputError(f"{likelihood!r} needs the rows themselves: Moments are not enough")
     if extra := companions.keys() - {"weights"}:

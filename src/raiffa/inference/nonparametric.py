@@ -7,7 +7,7 @@ import numpy as np
 
 from raiffa._typing import Array
 
-_MOST_ITERATIONS, _TOLERANCE = 5000, 1e-7
+_MAX_ITERATIONS, _TOLERANCE = 5000, 1e-7
 
 
 class SurvivalSteps(NamedTuple):
@@ -52,7 +52,7 @@ def turnbull(x: Array, upper: Array, entry: Array, weights: Array) -> SurvivalSt
     stop = ages.searchsorted(upper, "right")
     entered = np.minimum(ages.searchsorted(entry, "right"), first)
     mass = np.full(len(ages), 1 / len(ages))
-    for _ in range(_MOST_ITERATIONS):
+    for _ in range(_MAX_ITERATIONS):
         beyond = np.r_[mass[::-1].cumsum()[::-1], 0.0]
         seen = _covering(first, stop, weights / (beyond[first] - beyond[stop]), len(ages))
         lost = _covering(0 * entered, entered, weights / beyond[entered], len(ages))

@@ -97,6 +97,7 @@ def _name(key: object) -> str:
 
 
 def _reduce_in_memory(declaration: Declaration, columns: Sequence[Column], by: object) -> Reduction:
+    """`reduce_rows` for columns and keys that are given as values."""
     keys = key_columns(by)
     labelled = {f"key {name!r}": key for name, key in keys.items()}
     require_aligned({column.label: column.values for column in columns} | labelled)

@@ -124,6 +124,7 @@ def record_one_row(
 
 
 def _observed(likelihood: Likelihood, request: Request) -> Recorded:
+    """The statistics of the requested rows, with what `update` will need to read more of them."""
     values, companions, data, by, where, unit, group_predictors = request
     if data is not None or by is not None:
         require_threads()

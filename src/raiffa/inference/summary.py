@@ -46,8 +46,8 @@ def summarise(
     parts = [estimates(batch, mass, interval) for batch in batches]
     columns = {key: tables.woven([part[key] for part in parts], rows) for key in ESTIMATES}
     # On a grid, a moment is NaN where it could not be computed, and so is null here.
-    is_cut = np.tile([isinstance(marginal, WithFaults) for marginal in marginals], size)
-    said = list(remarks(columns, proper, is_cut))
+    on_grid = np.tile([isinstance(marginal, WithFaults) for marginal in marginals], size)
+    said = list(remarks(columns, proper, on_grid))
     found = dispersion.estimate(fit.likelihood, fit.statistics)
     overdispersed = dispersion.remarks(fit.likelihood, found)
     said += [(np.repeat(flags, len(names)), text) for flags, text in overdispersed]
@@ -59,9 +59,9 @@ def summarise(
         if faults := marginal.faults() or fit.analysis.faults():
             places = np.multiply(list(faults), len(names)) + position
             note.scatter(places, list(map(str, faults.values())))
-    if is_cut.any() or not proper.all():
+    if on_grid.any() or not proper.all():
         columns = {
-            k: np.ma.masked_array(x, ~proper | (is_cut & np.isnan(x))) for k, x in columns.items()
+            k: np.ma.masked_array(x, ~proper | (on_grid & np.isnan(x))) for k, x in columns.items()
         }
     heads = tables.for_each(tables.table(fit.groups, counts(fit)), "parameter", names, before="n")
     return heads.hstack(tables.series(columns | {"note": note}, proper.size))
@@ -87,6 +87,7 @@ def counts(fit: "Fit") -> dict[str, Floats]:
 
 
 def _names(fit: "Fit", on: str | Sequence[str] | None) -> Sequence[str]:
+    """The parameters or formulas that get a row for each group."""
     if on is None:
         return fit.likelihood.parameters
     if not isinstance(on, list | tuple):
@@ -97,6 +98,7 @@ def _names(fit: "Fit", on: str | Sequence[str] | None) -> Sequence[str]:
 
 
 def _marginal(fit: "Fit", name: str, predictors: object) -> Scalar:
+    """The posterior of one parameter or formula, which must be of a single number."""
     marginal = fit.marginal(name, predictors=predictors)
     if not isinstance(marginal, Scalar):
         return fit.likelihood.scalar_marginal(fit.posterior, name)  # It raises the error.
@@ -138,9 +140,12 @@ def estimates(batch: Scalar, mass: float, interval: str) -> dict[str, Floats]:
     return dict(zip(ESTIMATES, (batch.mean(), batch.std(), median, lower, upper), strict=True))
 
 
-def remarks(columns: dict[str, Array], proper: Array, is_cut: Array) -> Iterator[tuple[Flags, str]]:
+def remarks(
+    columns: dict[str, Array], proper: Array, on_grid: Array
+) -> Iterator[tuple[Flags, str]]:
+    """The notes on estimates that are missing or infinite. `on_grid` flags rows from a grid."""
     yield ~proper, "improper posterior: needs more data or a proper prior"
     for name in ("mean", "sd"):
         yield np.isinf(columns[name]), f"the {name} is infinite"
-        yield np.isnan(columns[name]) & ~is_cut, f"the {name} is undefined"
-        yield np.isnan(columns[name]) & is_cut, f"no {name}: the far tails would decide it"
+        yield np.isnan(columns[name]) & ~on_grid, f"the {name} is undefined"
+        yield np.isnan(columns[name]) & on_grid, f"no {name}: the far tails would decide it"

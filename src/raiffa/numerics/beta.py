@@ -2,7 +2,7 @@
 
 T is exact where X underflows or rounds to 1. Inside this module a point is (x, y, t), with
 y = 1 − x, each as exact as the caller's argument allows. Only lower tails are written out, since
-1 − X is Beta(b, a).
+1 − X is Beta(b, a). `families.standard` looks up the public functions by name.
 """
 
 from functools import cache

@@ -1,7 +1,7 @@
 """The Gamma distribution of X with shape a and rate 1, and (`loggamma_*`) that of T = log X.
 
 T is exact where X underflows. Inside this module a point is (x, t), each as exact as the caller's
-argument allows.
+argument allows. `families.standard` looks up the public functions by name.
 """
 
 import numpy as np
@@ -189,7 +189,7 @@ def _log_far_upper(x: Floats, t: Floats, a: Floats) -> Floats:
 
 
 SHAPE_COORDINATES = ShapeCoordinates(
-    lambda a: [1 / np.sqrt(a)], lambda s: [1 / (s * s)], np.log, edges=((0, 1.42, 3.2),)
+    lambda a: [1 / np.sqrt(a)], lambda s: [1 / (s * s)], np.log, edges=((0, 0.35, 0.8, 1.42, 3.2),)
 )
 
 

@@ -70,7 +70,7 @@ class Interpolant:
     ) -> None:
         self._function, self._coordinates, self._count = function, coordinates, count
         self._edges = [np.array(edges)[:, None] for edges in coordinates.edges]
-        # A row's code counts the edges below it in each coordinate. Some codes are for no cell.
+        # A row's code is one byte, whose digits count the edges below it in each coordinate.
         self._cells: dict[int, _Cell] = {0: ()}
         for edges in coordinates.edges:
             self._cells = {
@@ -133,24 +133,21 @@ class Interpolant:
         """Find each cell's polynomial, or that it has none. One call serves all at each attempt."""
         pending = {cell: [_FIRST_NODES] * len(cell) for cell in sorted(cells)}
         while pending:
-            grids = [_nodes(cell, sizes) for cell, sizes in pending.items()]
-            points = np.concatenate(grids, axis=1)
+            attempts, pending = pending, {}
+            points = np.concatenate([_nodes(*attempt) for attempt in attempts.items()], axis=1)
             shapes, width = self._coordinates.to_shapes(*points), points[0]
-            values = np.asarray(self._function(*shapes)) / width
-            both = np.array([values, values - self._coordinates.centre(*shapes) / width])
-            by_cell = np.split(
-                both, np.cumsum([grid.shape[1] for grid in grids[:-1]], dtype=int), 2
-            )
-            attempts, pending = zip(pending.items(), by_cell, strict=True), {}
-            for (cell, sizes), (whole, centred) in attempts:
+            values = np.asarray(self._function(*shapes))
+            centred, stop = (values - self._coordinates.centre(*shapes)) / width, 0
+            for cell, sizes in attempts.items():
+                own = slice(stop, stop := stop + prod(sizes))
                 # Values that are all small keep their relative accuracy.
-                allowed = INTERPOLATED_QUANTILE * np.minimum(1, abs(whole).max(axis=1))
-                series = _along_axes(_to_chebyshev, centred.reshape(-1, *sizes))
-                needed = _terms_needed(abs(series.T / np.maximum(allowed, 1e-300)).max(axis=-1).T)
+                scale = abs(values[:, own] / width[own]).max(axis=1).clip(1e-280, 1.0)
+                allowed = INTERPOLATED_QUANTILE * scale
+                series = _along_axes(_to_chebyshev, centred[:, own].reshape(-1, *sizes))
+                needed = _terms_needed(abs(series.T / allowed).max(axis=-1).T)
                 wanted = np.maximum(sizes, np.add(needed, _CHECKED)).tolist()
                 if wanted == sizes:
-                    kept = series[:, *map(slice, needed)]
-                    self._polynomials[cell] = _in_powers(kept, allowed)
+                    self._polynomials[cell] = _in_powers(series[:, *map(slice, needed)], allowed)
                 elif max(wanted) <= _MAX_NODES:
                     pending[cell] = wanted
                 else:

@@ -78,15 +78,23 @@ def _log_far_tail(x: Floats, df: Floats) -> Floats:
 
 
 def _scipy_is_accurate(q: Floats, df: Floats) -> Flags:
-    """Whether SciPy's inverse is accurate: away from the far tails and the smallest df."""
-    return (absolute(q - 0.5) < 0.5 - 1e-12) & (df >= 0.2)
+    """Whether SciPy's inverse is accurate: away from the far tails and the smallest df.
+
+    At a huge df, it also loses digits just beside the median.
+    """
+    distance = absolute(q - 0.5)
+    keeps_digits = (df < 1e8) | (distance > 1e-4) | (distance == 0)
+    return (distance < 0.5 - 1e-12) & (df >= 0.2) & keeps_digits
 
 
 class _StudentQuantiles(Quantiles):
     """The unconstrained variable is asinh(X / √df), whose tails are exponential."""
 
     coordinates = ShapeCoordinates(
-        lambda df: [1 / np.sqrt(df)], lambda s: [1 / (s * s)], lambda df: 0, edges=((0, 1, 2.2),)
+        lambda df: [1 / np.sqrt(df)],
+        lambda s: [1 / (s * s)],
+        lambda df: 0,
+        edges=((0, 0.25, 0.55, 1, 2.2),),
     )
     scipy_is_accurate = staticmethod(_scipy_is_accurate)
 

@@ -70,6 +70,7 @@ class Batched:
     _names: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
+        """Collect the fields of the class, after those that it inherits."""
         declared = {name: value for name, value in vars(cls).items() if isinstance(value, Field)}
         if not declared:
             return

@@ -62,11 +62,12 @@ class Discrete(Scalar):
         That is usually the approximation or the next number. One tail and one probability show
         whether it is, and only the members for which it is not are searched.
         """
-        k = np.rint(self._approximate_quantile(q, upper)) + 0.0
+        k: Floats = np.rint(self._approximate_quantile(q, upper)) + 0.0
         surplus, (least, most) = self._surplus(k, q, upper), self._support()
         reached = surplus >= 0
         k = select(reached, k, k + 1)
         probability = self.pmf(k)
+        # The margin leaves to the search any case that the error of a tail could decide.
         is_first = abs(surplus) < probability - PROMISED_RELATIVE * (q + probability)
         least = select(reached, least, np.fmax(k, least))
         most = select(reached, np.fmin(k, most), most)

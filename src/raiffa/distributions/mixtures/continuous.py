@@ -1,6 +1,6 @@
 """Mixtures of densities, and the search for their quantiles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import inf, prod
 from typing import TYPE_CHECKING, Self
 
@@ -39,6 +39,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         def components(self) -> tuple[Continuous, ...]: ...
         @property
         def stacks(self) -> Sequence[Continuous]: ...
+        def _spans(self) -> Iterator[tuple[Continuous, slice]]: ...
         def pruned(self) -> Self: ...
         def with_stacks(self, stacks: Sequence[Distribution]) -> Self: ...
         def unconstrained(self) -> tuple[Self, Transform]: ...
@@ -53,6 +54,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         return to_support(mixture._solve_quantile(q, upper))
 
     def _interval(self, mass: Floats) -> Interval:
+        """Both ends are solved for on the unconstrained scale."""
         (mixture, to_support), tail = self._solving_scale(), (1 - mass) / 2
         is_small = prod(self.batch_shape) <= _SMALL_BATCH and not np.ndim(mass)
         if is_small and tail >= _MODERATE_TAIL and all(map(has_closed_form, mixture.stacks)):
