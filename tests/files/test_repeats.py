@@ -17,7 +17,7 @@ def log():
     user = event // 10
     return pl.DataFrame(
         {
-            "User ID": user,
+            "user_id": user,
             "arm": np.where(user % 2, "B", "A"),
             "step": event % 10,
             "time": np.datetime64("2026-01-01T09:00", "ms") + 1000 * event,
@@ -26,9 +26,13 @@ def log():
     )
 
 
-@pytest.fixture(params=["csv", "parquet"])
+@pytest.fixture(params=["csv", "parquet", "polars", "pandas", "arrow"])
 def saved(request, tmp_path):
     def saved(rows):
+        if request.param == "polars":
+            return rows
+        if request.param in ("pandas", "arrow"):
+            return getattr(rows, f"to_{request.param}")()
         getattr(rows, f"write_{request.param}")(tmp_path / "log")
         return tmp_path / "log"
 
@@ -37,8 +41,8 @@ def saved(request, tmp_path):
 
 def test_a_missed_unit_is_a_warning_and_takes_the_verdict_out_of_the_headline(log, saved):
     fit = rf.fit(lk.Bernoulli(), "clicked", by="arm", data=saved(log))
-    assert "90% of them repeat a User ID" in repr(fit)
-    assert "give unit=" in rf.compare(fit)["note"][0]
+    assert "90% of them repeat a user_id" in repr(fit)
+    assert "give unit=" in str(rf.compare(fit)["note"][0])
     assert headline(View(fit, baseline="A").readout).startswith("There is no firm verdict")
     assert headline(View(fit, baseline="A", trust_model=True).readout).startswith("B beats A")
 
@@ -50,6 +54,11 @@ def test_there_is_no_warning_if_each_person_counts_once_in_a_group(log, saved, o
     assert not rf.fit(
         lk.Bernoulli(), "clicked", data=saved(log), **options
     ).provenance.rows.warnings
+
+
+def test_a_column_that_cannot_be_compared_is_no_obstacle(log):
+    rows = log.to_pandas().assign(extra=["text"] * 1999 + [["a", "list"]])
+    assert rf.fit(lk.Bernoulli(), "clicked", unit="user_id", data=rows).statistics["n"] == 200
 
 
 def test_events_that_were_logged_twice_are_a_warning_only_if_they_have_a_time(log, saved):

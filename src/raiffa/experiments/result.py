@@ -23,7 +23,7 @@ from raiffa.experiments.estimates import Layout
 from raiffa.experiments.planning import one_number, units_times_squared_lift
 from raiffa.experiments.scan import ARM, Scan, scan
 from raiffa.experiments.split import check_split, differs_between_segments
-from raiffa.sufficient import Groups
+from raiffa.sufficient import Groups, repeats
 from raiffa.sufficient.selection import Selection, key_names
 
 if TYPE_CHECKING:
@@ -99,7 +99,11 @@ def experiment(
             raise InputError(f"{across!r} gives the arms, so it cannot also be in {keyword}=")
     if shrink and not selection.by:
         raise InputError("shrink=True pools the lifts of segments: name them, with by=")
-    return Experiment(design, scan(data, design, force), tables.backend_of(data))
+    scanned = scan(data, design, force)
+    formulas = [text for metric in named.values() for text in metric.outcomes]
+    if warnings := repeats.in_frame(data, selection, formulas):
+        scanned = scanned._replace(rows=scanned.rows._replace(warnings=warnings))
+    return Experiment(design, scanned, tables.backend_of(data))
 
 
 class Experiment:

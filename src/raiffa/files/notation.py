@@ -137,7 +137,7 @@ def is_number(cell: str) -> bool:
 
 def may_be_readable(text: str) -> str:
     """The SQL condition that some other notation may cover a cell."""
-    return _is(f"{_NUMBER}|{WORD}|.*{_UNIT}.*|[(][0-9.,]+[)]", text)
+    return _is(f"{_NUMBER}|{WORD}|.*{_UNIT}.*", text)
 
 
 def unit_of(name: str, cells: Iterable[str]) -> str:

@@ -21,7 +21,8 @@ _ADVICE = {
         ". For the time between two dates, write days(start, end)"
     ),
     "[0-9]:[0-9]{2}:[0-9]{2}": ". For a duration, write days(x) or hours(x)",
-    "^[A-Z]{0,3}[$€£¥]? ?[0-9][0-9., ]*[A-Za-z]*$": (
+    "^[(][0-9.,]+[)]$|^[0-9.,]+-$": ". If it is negative, save it with a minus sign in front",
+    "^[0-9][0-9., ]*[A-Za-z°µ]+$|^[A-Z]{1,3}[$ ] ?[0-9]": (
         ". Of units, only % and a currency symbol are read: remove any other from the column"
     ),
     "": ". If it means that the value is missing, say so with --missing or "

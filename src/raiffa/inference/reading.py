@@ -53,12 +53,14 @@ def reduce_rows(
         reduce = partial(reduce_prepared, declaration)
         reduction = reduce_files(reduce, columns, data, Selection.of(by, where, unit), per_unit)
     else:
+        from raiffa.sufficient import repeats
         from raiffa.sufficient.frames import reduce_frame
 
         require_aligned({"data": data, **arrays})
-        reduction = reduce_frame(
-            declaration, columns, data, Selection.of(by, where, unit), per_unit
-        )
+        selection = Selection.of(by, where, unit)
+        reduction = reduce_frame(declaration, columns, data, selection, per_unit)
+        warnings = repeats.in_frame(data, selection, arrays.values())
+        reduction = reduction._replace(rows=reduction.rows._replace(warnings=warnings))
     within_range(reduction.statistics)
     return reduction
 

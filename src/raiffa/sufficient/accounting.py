@@ -10,7 +10,7 @@ from raiffa.sufficient.statistics import Statistics
 FILTERED = "filtered"
 NO_UNIT = "no unit"
 # The start of the warning that a table seems to need `unit=`.
-NOT_INDEPENDENT = "the rows were counted as independent"
+NOT_INDEPENDENT = "The rows were counted as independent"
 
 
 class RowCounts(NamedTuple):

@@ -1,0 +1,93 @@
+"""Warnings of rows that are counted as independent, though their table suggests that they are not.
+
+No statistic can show that a unit was forgotten, or that events were logged twice. Both are looked
+for in the first rows of a frame in memory, or of a file.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+
+import narwhals.stable.v2 as nw
+from narwhals.stable.v2.typing import IntoDataFrame, IntoSeries
+
+from raiffa.sufficient.accounting import NOT_INDEPENDENT
+from raiffa.sufficient.selection import Selection
+
+ROWS_SEARCHED = 50_000
+TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
+
+# A few identical events, or a few people who come back, change no decision.
+_FEW_DUPLICATES, _FEW_RETURNING = 0.001, 0.05
+_PEOPLE = "user|visitor|customer|member|patient|subject|participant|anonymous"
+_PERSON = re.compile(f"(?i) *(?:(?:{_PEOPLE})[ _]?id|user) *")
+
+
+def in_frame(data: object, selection: Selection, formulas: Iterable[object]) -> tuple[str, ...]:
+    """The warnings about `data`, which has none unless it is a frame in memory."""
+    frame = nw.from_native(data, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return ()
+    if selection.unit:
+        return duplicated_events(frame.head(ROWS_SEARCHED))
+    if (person := person_among(frame.columns)) is None:
+        return ()
+    labels = _mentioned(frame.columns, [*selection.by.values(), selection.where])
+    if person in labels or _mentioned([person], formulas):
+        return ()
+    return forgotten_unit(frame[:ROWS_SEARCHED, [person, *labels]], person)
+
+
+def person_among(names: Iterable[object]) -> str | None:
+    """The first name, such as `user_id`, that seems to identify a person."""
+    return next((name for name in names if isinstance(name, str) and _PERSON.fullmatch(name)), None)
+
+
+def forgotten_unit(rows: nw.DataFrame[IntoDataFrame], person: str) -> tuple[str, ...]:
+    """A warning if people repeat. The first column names them, and the others name their group."""
+    rows = rows.drop_nulls(rows.columns[:1])
+    if (repeats := _count_repeats(rows)) <= _FEW_RETURNING * len(rows):
+        return ()
+    return (
+        f"{NOT_INDEPENDENT}, but {repeats / len(rows):.0%} of them repeat a {person}, so the "
+        f"intervals may be far too narrow. Give {person} as the unit (--unit or unit=), and roll "
+        "its rows up, as in sum(x) or any(x > 0)",
+    )
+
+
+def duplicated_events(rows: nw.DataFrame[IntoDataFrame]) -> tuple[str, ...]:
+    """A warning if rows are equal in every column. Without a time of day, that may be chance."""
+    if not any(map(_has_times_of_day, rows.head(10).iter_columns())):
+        return ()
+    if (repeats := _count_repeats(rows)) <= _FEW_DUPLICATES * len(rows):
+        return ()
+    return (
+        f"{repeats:,} of the {len(rows):,} rows searched repeat another in every column, time "
+        "included, and all were counted. If events were logged twice, remove the copies",
+    )
+
+
+def _count_repeats(rows: nw.DataFrame[IntoDataFrame]) -> int:
+    """The rows that equal an earlier one: 0 if a column holds objects that cannot be compared."""
+    if not any(kind.is_nested() or kind == nw.Object for kind in rows.schema.dtypes()):
+        # A pandas column of text may hold anything further down, and Arrow cannot hash every type.
+        with suppress(TypeError, ValueError, NotImplementedError):
+            return len(rows) - len(rows.unique())
+    return 0
+
+
+def _has_times_of_day(column: nw.Series[IntoSeries]) -> bool:
+    """Whether some cell has a time that is not on the hour, as dates and hourly totals are."""
+    if column.dtype not in (nw.Datetime, nw.String):
+        return False
+    times = (TIME_OF_DAY.search(str(cell)) for cell in column.to_list())
+    return any(time and not time[0].endswith(":00:00") for time in times)
+
+
+def _mentioned(names: Collection[object], formulas: Iterable[object]) -> Sequence[str]:
+    text = " ".join(formula for formula in formulas if isinstance(formula, str))
+    return [
+        name
+        for name in names
+        if isinstance(name, str) and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)
+    ]
