@@ -67,7 +67,7 @@ def _sample_adaptively(
     for _ in range(MAX_BISECTIONS):
         is_open, largest_t = panels.stop == np.inf, panels.largest_t()
         # The first outermost panel is long enough to take a normal density to the table's depth.
-        farther = np.maximum(_GROWTH * panels.start, 3.3)
+        farther = np.maximum(_GROWTH * panels.start, 3.3 if extent is None else 0.0)
         if extent is not None and not accepted:
             ends = extent[(panels.scale > 0).astype(int), panels.batch_index]
             farther = np.arcsinh((ends - panels.centre) / panels.scale)

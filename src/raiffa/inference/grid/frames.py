@@ -206,15 +206,15 @@ def without_repeats(location: Array, factor: Array) -> tuple[Array, Array]:
 def distance_to_drop(depth: float, steps: Array, drops: Array) -> Array:
     """How far from a mode the log density has dropped by `depth`, or at most the last of `steps`.
 
-    `drops` has the drop at each step along its last axis. Its square root is interpolated, as that
-    is linear for a normal density.
+    `drops` has the drop at each step along its last axis, and the steps are in standard deviations.
+    The log of the drop is interpolated, which errs on the far side unless the tail is very steep.
     """
-    roots, target = np.sqrt(np.fmax(np.insert(drops, 0, 0.0, axis=-1), 0.0)), np.sqrt(depth)
+    logs, target = np.log(np.fmax(np.insert(drops, 0, 0.5, axis=-1), 0.5)), np.log(depth)
     # Each step counts in full up to the last that falls short, and the next one in part.
-    is_short = np.logical_or.accumulate(roots[..., ::-1] < target, axis=-1)[..., ::-1]
-    share = np.where(roots[..., 1:] < inf, (target - roots[..., :-1]) / np.diff(roots), 1.0)
+    is_short = np.logical_or.accumulate(logs[..., ::-1] < target, axis=-1)[..., ::-1]
+    share = np.where(logs[..., 1:] < inf, (target - logs[..., :-1]) / np.diff(logs), 1.0)
     share = np.where(is_short[..., 1:], 1.0, np.where(is_short[..., :-1], share, 0.0))
-    return np.asarray(np.fmax(share, 0.0) @ np.diff(steps, prepend=0.0))
+    return np.asarray(1 + share @ np.diff(steps, prepend=1.0))
 
 
 def first_true(flags: Array) -> Array:

@@ -29,7 +29,7 @@ _DEGREES = {
 _ROW_COST = 2.0
 _FEWEST_ROWS = {1: 2000, 2: 80, 3: 80, 4: 80}
 # The ellipsoid ends on each axis at this drop in log density, if that is within these steps.
-_AXIS_DEPTH, _AXIS_STEPS = DEPTH + 45, np.array([8.0, 12.0, 17.0, 27.0])
+_AXIS_DEPTH, _AXIS_STEPS = DEPTH + 45, np.array([7.0, 11.0, 17.0, 27.0])
 # The error that is allowed at the mode. It grows as the fourth root of the density falls.
 _TOLERANCE = tolerances.PROMISED_GRID / 20
 

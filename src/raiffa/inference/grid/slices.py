@@ -41,7 +41,7 @@ _SLICE_DEPTH = 20.0
 # The fewest slices in a run. Of this many, every other has its modes sought, and the rest checked.
 _SHORTEST_RUN = 9
 # The standard deviations beyond the outermost breakpoints at which the tails are first tried.
-_TAIL_STEPS = np.array([7.0, 12.0, 20.0])
+_TAIL_STEPS = np.array([4.5, 9.0, 18.0])
 # With panels of this scale, two on each side of a mode hold a normal density down to `DEPTH`.
 _PANEL_SCALE = 2.1
 # Kinks further than this many standard deviations from a mode are left for bisection to find.
@@ -105,7 +105,7 @@ class Sliced(NamedTuple):
         else:
             logs = self._slices(y.ravel(), owner).modes.log_mass
         drops = self.drop(y.ravel(), logs, owner).reshape(y.shape)
-        distance = np.maximum(distance_to_drop(depth, _TAIL_STEPS, drops), 2.0)
+        distance = distance_to_drop(depth, _TAIL_STEPS, drops)
         return np.asarray(points[outermost] + unit * distance)
 
     def drop(self, y: Array, log_density: Array, members: Array) -> Array:
@@ -151,7 +151,7 @@ class Sliced(NamedTuple):
         drop = self.drop(y, logs, members)
         # Far out, less accuracy will do, and in the end the Laplace approximation.
         if (some := np.flatnonzero(drop < 10 * DEPTH)).size:
-            slack = np.exp(np.clip(drop[some] / 2 - 10, 0.0, 10.0))
+            slack = np.exp(np.clip(drop[some] / 5, 0.0, 10.0))
             found = slices.take(some).log_totals(
                 tolerances.TRAPEZOID * slack, persist=drop[some] < DEPTH + 10
             )

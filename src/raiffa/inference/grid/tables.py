@@ -129,7 +129,7 @@ def _tabulated(integrand_of: Callable[[Array], _Integrand], groups: Array) -> De
     if not groups.size:
         return None
     integrand = integrand_of(groups)
-    breakpoints, extent = integrand.sliced.breakpoints(), integrand.sliced.extent(_DEPTH + 3)
+    breakpoints, extent = integrand.sliced.breakpoints(), integrand.sliced.extent(_DEPTH + 2)
     table = DensityTable(integrand, *breakpoints, tolerance=_TOLERANCE, depth=_DEPTH, extent=extent)
     try:
         _ = table.log_total
