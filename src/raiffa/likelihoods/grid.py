@@ -11,7 +11,7 @@ import numpy as np
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import Distribution, Gamma, Interval, LogNormal, Scalar
 from raiffa.kernels import Kernel
-from raiffa.kernels.rows import ENTRY, UPPER, Block, Given, Rows, RowTerm, X
+from raiffa.kernels.rows import ENTRY, UPPER, Block, Given, Products, Rows, RowTerm, X
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.base import Likelihood
 from raiffa.likelihoods.parameters import Rescaling
@@ -137,13 +137,20 @@ class RowModel(GridModel[Rows]):
         return Rows(statistics["rows"], self.observation_range[0])
 
     def log_likelihood(self, data: Rows, theta: Theta, groups: Array) -> Floats:
-        kinds = [(data.exact, self.log_density), (data.right, self.log_survival)]
-        kinds.append((data.interval, self._log_between))
+        kinds = [(data.right, self.log_survival), (data.interval, self._log_between)]
+        exact: Floats = 0.0
         if data.late.x.size:
+            kinds.append((data.exact, self.log_density))
             late = [(rows.by_entry[1], partial(self._given_entry, term)) for rows, term in kinds]
             kinds = [(rows.by_entry[0], term) for rows, term in kinds] + late
+        elif data.exact.x.size:
+            exact = data.exact.sum_of_products(self.log_density_products, theta, groups)
         kinds.append((data.left, self.log_cdf))
-        return sum(rows.sum(term, theta, groups) for rows, term in kinds if rows.x.size)
+        return exact + sum(rows.sum(term, theta, groups) for rows, term in kinds if rows.x.size)
+
+    def log_density_products(self, x: Floats, theta: Theta, given: Given) -> Products:
+        """`log_density` in parts, where those are quicker to sum over the rows one by one."""
+        return [(1.0, self.log_density(x, theta, given))]
 
     def _given_entry(self, term: RowTerm, x: Floats, theta: Theta, given: Given) -> Floats:
         """Row by row, since the two logs may be equal and so large as to swamp the other rows."""

@@ -134,27 +134,6 @@ class Frame(NamedTuple):
         return [j for j, axis in enumerate(self.axes) if axis.is_location]
 
 
-def interpolated_frames(modes: ModeSet, y: Array, u: Array, columns: Array) -> Frame:
-    """A frame for each entry of a table of y, from the heaviest `modes` in some of its `columns`.
-
-    Along a row, each number of the frame is linear in y plus a polynomial in u, a function of y.
-    The numbers are the centre, the logs of the factor's diagonal, and its columns over that.
-    """
-    factor, dimensions = modes.factor[:, 0], modes.factor.shape[2]
-    sds = np.diagonal(factor, axis1=1, axis2=2)
-    slopes = (factor / sds[:, None]).reshape(len(sds), -1)
-    known = np.hstack([modes.location[:, 0], np.log(sds), slopes]).reshape(len(y), len(columns), -1)
-    share = (y - y[:, columns[:1]]) / (y[:, columns[-1:]] - y[:, columns[:1]])
-    secant = known[:, :1] + share[..., None] * (known[:, -1:] - known[:, :1])
-    lagrange = np.ones((*y.shape, len(columns)))
-    for k, column in enumerate(columns):
-        ratios = (u - u[:, [column]])[..., None] / (u[:, None, columns] - u[:, None, [column]])
-        lagrange *= np.where(np.arange(len(columns)) == k, 1.0, ratios)
-    numbers = (secant + lagrange @ (known - secant[:, columns])).reshape(y.size, -1)
-    centre, log_sds, slopes = np.hsplit(numbers, [dimensions, 2 * dimensions])
-    return Frame(centre, slopes.reshape(-1, dimensions, dimensions) * np.exp(log_sds)[:, None])
-
-
 def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
     """The distinct modes that are reached from `starts`, and are not negligible.
 
@@ -254,3 +233,11 @@ def kinks_at(z: Array, groups: Array, size: int) -> Block:
     order = np.flatnonzero(~np.isnan(z))
     order = order[groups[order].argsort(kind="stable")]
     return Block(z[order], np.ones(len(order)), {}, Ragged.of_rows(groups[order], size))
+
+
+def padded(points: Block, groups: Array) -> Array:
+    """A row with the kinks or the peaks of each of `groups`, filled up with NaN."""
+    sizes = points.layout.sizes[groups, None]
+    slots = np.arange(sizes.max(initial=0))
+    at = np.where(slots < sizes, points.layout.starts[groups, None] + slots, -1)
+    return np.asarray(np.append(points.x, np.nan)[at])

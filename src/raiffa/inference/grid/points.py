@@ -61,7 +61,7 @@ class _RowsKernel(Kernel):
         column = values.reshape(-1, 1).astype(float)
         at = Theta.of({self.model.parameters[0]: column})
         logs = self.model.log_likelihood(self.rows, at, groups.ravel()) + np.zeros_like(column)
-        return logs.reshape(groups.shape)[()]
+        return np.fmax(logs, -np.inf).reshape(groups.shape)[()]
 
     def maximum(self) -> Floats:
         """A parameter on whole numbers takes the better of those about the maximum between them."""

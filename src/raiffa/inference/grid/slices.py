@@ -1,8 +1,11 @@
 """Integrals over slices of a density, on each of which its first coordinate is fixed.
 
 Each slice is integrated about its own modes, at its own scale, so a funnel or a curved ridge costs
-no more than an ellipse. The rule is the sinh-trapezoid. Where that fails its check, or a coordinate
-has kinks, the next coordinate is integrated adaptively over slices of the slice.
+no more than an ellipse. Three methods are tried in turn, and each takes what the last could not:
+
+1. one Gauss-Hermite rule for a run of neighbouring slices;
+2. the sinh-trapezoid rule, refined on each slice;
+3. adaptive quadrature in the next coordinate, over slices of the slice. Kinks need this.
 """
 
 from collections.abc import Sequence
@@ -18,41 +21,31 @@ from raiffa.inference.grid.frames import (
     Axis,
     Frame,
     ModeSet,
-    along,
-    climb,
     distance_to_drop,
-    highest,
-    interpolated_frames,
+    heights,
     kinks_at,
-    sweep,
-    without_repeats,
+    padded,
 )
-from raiffa.kernels.rows import Block
+from raiffa.inference.grid.slice_modes import interpolated_frames, modes_of_slices
 from raiffa.numerics import tolerances
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
+from raiffa.numerics.modes import Modes
 from raiffa.numerics.quadrature import SinhTrapezoid, adaptive_nodes, log_integrate, refine
 from raiffa.numerics.ragged import runs
 
 # By the number of coordinates, the largest trapezoid rule that is tried for a slice.
 _MOST_NODES = {1: 200, 2: 200**2, 3: 70**3}
-# The nodes on each axis of the first rule, which are enough for a slice that is nearly normal.
-_FIRST_NODES = 16
-_SLICE_DEPTH = 20.0
+# The nodes on each axis of its first grid, and the drop in log density to which it reaches.
+_FIRST_NODES, _SLICE_DEPTH = 16, 20.0
 # The fewest slices in a run. Of this many, every other has its modes sought, and the rest checked.
 _SHORTEST_RUN = 9
+# The scale of the sinh map about a breakpoint, in standard deviations.
+_PANEL_SCALE = 2.1
 # The standard deviations beyond the outermost breakpoints at which the tails are first tried.
 _TAIL_STEPS = np.array([4.5, 9.0, 18.0])
-# With panels of this scale, two on each side of a mode hold a normal density down to `DEPTH`.
-_PANEL_SCALE = 2.1
-# Kinks further than this many standard deviations from a mode are left for bisection to find.
-_KINK_RANGE = 8.0
-# A peak is far off at this many panel scales. One this much higher than a start replaces it.
-_FAR_PEAK, _MUCH_HIGHER = 100.0, 5.0
-# The shares of the way along a mode's regression line at which a slice's own mode may be.
-_SHARES = np.array([1.0, 0.5, 0.2, 0.0])
-# The standard deviations along each axis of the main mode from which a thorough search climbs.
-_FURTHER_STARTS = np.array([-4.0, -2.0, 2.0, 4.0])
-_RESCUE_STEPS = np.outer([-1, 1], 3.0 ** np.arange(8)).ravel()
+# In standard deviations from a mode: a kink or a peak is near within the first, and a rule about
+# the mode may miss a peak beyond the second.
+_NEAR, _FAR = 8.0, 200.0
 
 
 class Sliced(NamedTuple):
@@ -81,7 +74,7 @@ class Sliced(NamedTuple):
         for block, reach in (self.axes[0].kinks, _KINK_RANGE), (self.axes[0].peaks, inf):
             if block is None:
                 continue
-            x = _padded(block, self.groups)
+            x = padded(block, self.groups)
             distances = abs(x[..., None] - self.modes.location[:, None, :, 0])
             is_near = (distances < reach * self.modes.factor[:, None, :, 0, 0]).any(axis=2)
             near = np.sort(np.where(is_near, x, np.nan))[:, : is_near.sum(axis=1).max(initial=0)]
@@ -115,7 +108,10 @@ class Sliced(NamedTuple):
         return np.asarray(self.modes.log_mass[members] - log_density - log_width)
 
     def log_marginal(self, y: Array, batch_index: Array) -> Array:
-        """The log of the integral over the slice at each y, which is NaN if that fails."""
+        """The log of the integral over the slice at each y, which is NaN if that fails.
+
+        Each row of y is a run: its values rise or fall, as the nodes of a panel do.
+        """
         if len(self.axes) == 1:
             return evaluate_or_zero(self.log_f, y[None], batch_index[:, 0])
         logs, members = np.full(y.shape, np.nan), np.broadcast_to(batch_index, y.shape)
@@ -127,8 +123,7 @@ class Sliced(NamedTuple):
         return logs
 
     def _by_runs(self, y: Array, members: Array) -> Array:
-        """`log_marginal` by Gauss-Hermite rules, where each row of y is a run of rising or falling
-        values. It is NaN for a run whose slices are too irregular.
+        """`log_marginal` by Gauss-Hermite rules, or NaN for a run whose slices are too irregular.
 
         Modes are sought on a few slices of a run, and interpolated for the others. The rule's error
         is then smooth along the run, so a table of the result does not take it for noise.
@@ -159,16 +154,14 @@ class Sliced(NamedTuple):
         return logs
 
     def log_totals(self, tolerance: Array, persist: Array) -> Array:
-        """The log of each integral. Where the trapezoid rule fails, only some `persist`."""
-        size, logs = len(self.groups), np.full(len(self.groups), np.nan)
-        if all(axis.is_smooth for axis in self.axes):
-            frame = Frame(self.modes.location[:, 0], self.modes.factor[:, 0], self.axes)
-            log_f = frame.density(self.log_f, np.arange(size))
-            rule = SinhTrapezoid.around(log_f, *frame.starts(self.modes), depth=_SLICE_DEPTH)
-            attempts = rule.attempts(log_f, tolerance, first_size=_FIRST_NODES)
-            most, compact = _MOST_NODES[len(self.axes)], np.flatnonzero(self._is_compact())
-            logs = refine(attempts, size, outputs=(2,), pending=compact, max_nodes=most)[0]
+        """The log of each integral, to a relative `tolerance`, or NaN.
+
+        Where the trapezoid rule fails, only those that `persist` go on to adaptive quadrature.
+        """
+        is_smooth = all(axis.is_smooth for axis in self.axes)
+        logs = self._by_trapezoid(tolerance) if is_smooth else np.full(len(tolerance), np.nan)
         pending = np.flatnonzero(np.isnan(logs) & persist)
+        # The adaptive rule takes one tolerance, so they are rounded down to powers of 100.
         for hundreds, some in runs(np.log10(tolerance[pending] / tolerances.TRAPEZOID) // 2):
             rest, allowed = self.take(pending[some]), tolerances.TRAPEZOID / 10 * 100**hundreds
             logs[pending[some]] = log_integrate(
@@ -176,12 +169,30 @@ class Sliced(NamedTuple):
             )
         return logs
 
+    def _by_trapezoid(self, tolerance: Array) -> Array:
+        """`log_totals` by the sinh-trapezoid rule, in the frame of each heaviest mode."""
+        location, factor, _, found = self.modes
+        frame, members = Frame(location[:, 0], factor[:, 0], self.axes), np.arange(len(found))
+        log_f = frame.density(self.log_f, members)
+        if location.shape[1] == 1:
+            origin = np.zeros(location.shape)
+            unit = origin + np.eye(len(self.axes))
+            modes = Modes(origin[:, 0], heights(log_f, origin, members)[:, 0], unit, found, members)
+            rule = SinhTrapezoid.about(log_f, modes, _SLICE_DEPTH)
+        else:
+            rule = SinhTrapezoid.around(log_f, *frame.starts(self.modes), depth=_SLICE_DEPTH)
+        attempts = rule.attempts(log_f, tolerance, first_size=_FIRST_NODES)
+        most, compact = _MOST_NODES[len(self.axes)], np.flatnonzero(self._is_compact())
+        return np.asarray(
+            refine(attempts, len(found), outputs=(2,), pending=compact, max_nodes=most)[0]
+        )
+
     def _is_compact(self) -> Array:
         """Whether each has no peak so far off that a rule about the mode could miss it."""
         if self.axes[0].peaks is None:
             return np.ones(len(self.groups), dtype=bool)
         points, scales = self.breakpoints()
-        return np.asarray(np.ptp(points, axis=1) < _FAR_PEAK * scales[:, 0])
+        return np.asarray(np.ptp(points, axis=1) < _FAR * scales[:, 0] / _PANEL_SCALE)
 
     def nodes(self) -> tuple[Array, list[Array], Array]:
         """Nested adaptive rules, as the member, the coordinates and the log weight of each node."""
@@ -207,56 +218,12 @@ class Sliced(NamedTuple):
         return log_f
 
     def _slices(self, y: Array, members: Array) -> "Sliced":
-        """The densities of the other coordinates. Each mode's regression line leads to theirs."""
-        log_f = self._at(y, members)
-        location, factor, *_ = self.modes.take(members)
-        size, count, dimensions = location.shape
-        is_new, places = without_repeats(location, factor)
-        sds = (y[:, None] - location[..., 0]) / factor[..., 0, 0]
-        shift, factor = factor[..., 1:, 0] * sds[..., None], factor[..., 1:, 1:]
-        trials = location[..., None, 1:] + _SHARES[:, None] * shift[..., None, :]
-        if power := self.axes[1].spread_power:
-            # In a funnel, a location is far out only where the spread is large.
-            widening = np.log(np.hypot(1, sds / 2))[..., None] / power
-            widened = trials[..., :1, :].copy()
-            widened[..., 0] = location[..., 1:2] + widening
-            trials = np.concatenate([trials, widened], axis=2)
-        owner = is_new.nonzero()[0]
-        starts, logs = highest(log_f, trials[is_new], owner)
-        if (lost := np.flatnonzero(logs == -inf)).size:
-            centres = location[is_new][lost, 1:]
-            widths = np.linalg.norm(factor[is_new][lost], axis=2)
-            choices = centres.T[..., None] + widths.T[..., None] * _RESCUE_STEPS
-            starts[lost] = sweep(log_f, centres, owner[lost], dict(enumerate(choices)))
-        for j, peaks in enumerate(axis.peaks for axis in self.axes[1:]):
-            if peaks is not None and peaks.x.size:
-                values = _padded(peaks, self.groups[members[owner]])
-                top, log_top = highest(log_f, along(starts, j, values), owner)
-                starts = np.where((log_top > logs + _MUCH_HIGHER)[:, None], top, starts)
-        starts = starts[places].reshape(size, count, -1)
-        if power:
-            spread = np.exp(np.clip(power * (starts[..., :1] - location[..., 1:2]), -200, 200))
-            factor = (
-                factor * np.where([a.is_location for a in self.axes[1:]], spread, 1.0)[..., None]
-            )
-        if self.is_thorough:
-            whole = self.modes.factor[members, 0, 1:]
-            shifts = np.kron(np.c_[_FURTHER_STARTS], np.eye(dimensions)) @ whole.mT
-            starts = np.hstack([starts, location[:, :1, 1:] + shifts])
-            factor = np.hstack([factor, factor[:, :1].repeat(shifts.shape[1], axis=1)])
-        modes = climb(log_f, starts, factor)
-        axes, groups = self.axes[1:], self.groups[members]
+        """The densities of the other coordinates, with their modes, on the slices at y."""
+        log_f, axes, groups = self._at(y, members), self.axes[1:], self.groups[members]
+        modes = modes_of_slices(log_f, y, self.modes.take(members), axes, groups, self.is_thorough)
         if any(axis.moving_kink for axis in axes):
-            axes, groups = [_on_slices(axis, y, groups) for axis in axes], np.arange(size)
+            axes, groups = [_on_slices(axis, y, groups) for axis in axes], np.arange(len(y))
         return Sliced(log_f, modes, axes, groups)
-
-
-def _padded(points: Block, groups: Array) -> Array:
-    """A row with the points of each of `groups`, filled up with NaN."""
-    sizes = points.layout.sizes[groups, None]
-    slots = np.arange(sizes.max(initial=0))
-    at = np.where(slots < sizes, points.layout.starts[groups, None] + slots, -1)
-    return np.asarray(np.append(points.x, np.nan)[at])
 
 
 def _on_slices(axis: Axis, y: Array, groups: Array) -> Axis:

@@ -17,7 +17,7 @@ from raiffa.errors import AccuracyError
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.integrand import Coordinates, LogDensity, evaluate_or_zero
-from raiffa.numerics.modes import local_modes
+from raiffa.numerics.modes import Modes, local_modes
 from raiffa.numerics.quadrature.driver import Attempt, refine
 
 # z is nearly linear in t out to this many standard deviations, and exponential beyond.
@@ -75,7 +75,12 @@ class SinhTrapezoid:
         `starts` and `scales` are as in `find_modes`. The rule also covers the other modes that are
         reached from them, unless they are lighter by more than that depth.
         """
-        modes = local_modes(log_f, starts, scales)
+        return cls.about(log_f, local_modes(log_f, starts, scales), depth)
+
+    @classmethod
+    @quiet
+    def about(cls, log_f: LogDensity, modes: Modes, depth: Floats) -> Self:
+        """`around`, for modes that are already known."""
         main = modes.heaviest()
         rule = cls(main.location, main.factor, depth, main.converged)
         rule._search_limits(log_f, main.log_height)

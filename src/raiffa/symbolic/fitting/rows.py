@@ -8,7 +8,8 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Interval
-from raiffa.kernels.rows import Block, Rows
+from raiffa.kernels.rows import Block, Given, Products, Rows
+from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.grid import RowModel
 from raiffa.likelihoods.parameters import Rescaling
 from raiffa.numerics.ragged import Ragged
@@ -43,6 +44,10 @@ class TypedRows(TypedLikelihood, RowModel):
                 first, second = (of_z(location, spread, *at) for at in ((0.3, 0.7), (1.1, 1.9)))
                 if np.isfinite(first).all() and np.allclose(first, second, 0, 1e-9):
                     self.locations, self.spread = (location,), spread
+
+    def log_density_products(self, x: Floats, theta: Theta, given: Given) -> Products:
+        values, known = self._ordered(theta), self._known(theta, given)
+        return self.vectorised.log_density_products(x, *values, **known)
 
     def limits(self, data: Rows) -> dict[str, Interval]:
         """A censored row allows whatever some value between its bounds does."""

@@ -1,21 +1,23 @@
 """Any typed density as NumPy functions, for a fit that has no sufficient statistics."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from math import inf
 
 import numpy as np
 import sympy
-from sympy import Expr, Symbol
+from sympy import Expr, S, Symbol
 
 from raiffa._typing import Floats
 from raiffa.distributions import Interval
+from raiffa.kernels.rows import Products
 from raiffa.symbolic.conjugacy.exponential_form import support_bounds
 from raiffa.symbolic.conjugacy.model import Model, X
 from raiffa.symbolic.expressions.evaluation import evaluate, value
 from raiffa.symbolic.expressions.piecewise import breakpoints
 from raiffa.text.sets import Set
-from raiffa.text.symbols import variables_of
+from raiffa.text.symbols import Indicator, variables_of
 
 
 class VectorisedDensity:
@@ -29,9 +31,10 @@ class VectorisedDensity:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._logs = {sympy.log(name): Symbol(f"log({name})") for name in model.parameters}
-        self._log_density, self._exponents = _with_named_exponents(
-            self._for_any_size(model.log_density)
+        formula, self._exponents = _with_named_exponents(
+            self._for_any_size(_with_differences(model.log_density, model))
         )
+        self._products = _as_products(formula, {X, *model.constants, *self._exponents.values()})
         self.parameters = tuple(name.name for name in model.parameters)
         self.constants = tuple(name.name for name in model.constants)
         self.sets: dict[str, Set] = {name.name: model.space.sets[name] for name in model.parameters}
@@ -39,19 +42,23 @@ class VectorisedDensity:
 
     def log_density(self, x: Floats, /, *theta: Floats, **constants: Floats) -> Floats:
         """log f(x | θ), which is −∞ beyond an end of the support, and where it has no value."""
-        values = self._values(theta, constants)
+        with np.errstate(invalid="ignore", over="ignore"):
+            logs = sum(a * b for a, b in self.log_density_products(x, *theta, **constants))
+        return np.fmax(logs, -inf)
+
+    def log_density_products(self, x: Floats, /, *theta: Floats, **constants: Floats) -> Products:
+        """`log_density` as a sum of products, which may be NaN where that is −∞."""
+        values = {**self._values(theta, constants), X: x}
+        values |= {name: evaluate(exponent, values) for exponent, name in self._exponents.items()}
+        for factor, rest in self._products:
+            yield evaluate(factor, values), evaluate(rest, values)
         lower, upper = (evaluate(end, values) for end in self.model.support.ends)
-        logs = self._log_formula({**values, X: x})
         is_possible = (lower <= x) & (x <= upper)
         for name, each, moves in zip(self.parameters, theta, self._has_moving_range, strict=True):
             if moves:
                 least, most = self.range(name, *theta, **constants)
                 is_possible = is_possible & (least <= each) & (each <= most)
-        # The least is NaN if any is, and finding it is the quickest pass over the table of terms.
-        is_sound = np.all(is_possible) and not np.isnan(np.min(logs, initial=inf))
-        if is_sound and np.shape(logs) == np.broadcast(logs, is_possible).shape:
-            return logs
-        return np.fmax(np.where(is_possible, logs, -inf), -inf)
+        yield 1.0, np.where(is_possible, 0.0, -inf)
 
     def support(self, *theta: Floats, **constants: Floats) -> Interval:
         """The ends of the set in which x lies."""
@@ -117,13 +124,47 @@ class VectorisedDensity:
             logs = {self._logs[sympy.log(name)]: np.log(each) for name, each in values.items()}
         return values | logs | {Symbol(name): number for name, number in constants.items()}
 
-    def _log_formula(self, values: dict[Symbol, Floats]) -> Floats:
-        exponents = {name: evaluate(exponent, values) for exponent, name in self._exponents.items()}
-        return evaluate(self._log_density, values | exponents)
-
     def _for_any_size(self, formula: Expr) -> Expr:
         """The formula in the logs of the parameters where it can be, as those do not overflow."""
         return _with_one_power(formula, self._logs).xreplace(self._logs)
+
+
+def _with_differences(formula: Expr, model: Model) -> Expr:
+    """The formula with powers of x − θ put back, wherever the algebra has multiplied them out.
+
+    x² − 2θx + θ² cancels to nothing if the rows lie far from 0. The differences that are tried are
+    those of the density as it was typed, in which a parameter stands with a constant factor.
+    """
+    stand_in = sympy.Dummy()
+
+    def restored(difference: Expr, theta: Symbol, total: Expr) -> Expr:
+        if not total.is_polynomial(theta) or sympy.degree(total, theta) < 2:
+            return total
+        root = sympy.expand(theta + (stand_in - difference) / difference.diff(theta))
+        shifted = sympy.expand(total.xreplace({theta: root}), log=False, power_exp=False)
+        is_shorter = len(sympy.Add.make_args(shifted)) < len(total.args)
+        return shifted.xreplace({stand_in: difference}) if is_shorter else total
+
+    sums = sorted(model.density.atoms(sympy.Add), key=sympy.default_sort_key)
+    for difference, theta in product(sums, model.parameters):
+        slope = difference.diff(theta)
+        if difference.has(X) and slope != 0 and not slope.has(*model.parameters):
+            formula = formula.replace(lambda e: e.is_Add, partial(restored, difference, theta))
+    return formula
+
+
+def _as_products(total: Expr, of_rows: set[Symbol]) -> list[tuple[Expr, Expr]]:
+    """The terms of a sum, each as its factors without any of the symbols `of_rows`, and the rest.
+
+    Those with no such symbol come first, as one term. A product with an indicator stays whole,
+    since its other factors may have no value where the condition fails.
+    """
+    terms = sympy.Add.make_args(total)
+    products = [(sympy.Add(*(term for term in terms if not term.has(*of_rows))), S.One)]
+    for term in (term for term in terms if term.has(*of_rows)):
+        is_whole = term.has(Indicator)
+        products.append((S.One, term) if is_whole else term.as_independent(*of_rows, as_Add=False))
+    return products
 
 
 def _with_named_exponents(total: Expr) -> tuple[Expr, dict[Expr, Symbol]]:
