@@ -149,7 +149,7 @@ def _has_converged(fitted: FittedPanels, log_total: Array, tolerance: float, dep
     """
     panels, error = fitted.panels, np.minimum(fitted.error, 1.0)
     drop = log_total - fitted.logs.max(axis=1)
-    widening = np.clip(np.exp(drop / 4), 1, 100) + np.exp(drop - 0.75 * depth)
+    widening = np.clip(np.exp(drop / 4), 1, 100) + np.exp(drop - depth + max(depth / 4, 20))
     # The last coefficients understate the error of a jump or a pole, which is cheap to isolate.
     error_bound = error * np.where(error > 1e-6, 100, 1) * np.minimum(panels.stop - panels.start, 1)
     converged = ~(drop < depth) | (

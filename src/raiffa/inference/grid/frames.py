@@ -14,6 +14,7 @@ from raiffa.numerics.ragged import Ragged
 
 # The drop in log density to which results reach. It leaves out less than 1e-16 of the mass.
 DEPTH = 40.0
+_MOST_CUSPS = 4
 
 
 class Axis(NamedTuple):
@@ -36,6 +37,16 @@ class Axis(NamedTuple):
     @property
     def is_smooth(self) -> bool:
         return self.kinks is None and self.moving_kink is None
+
+    def has_cusps(self, groups: Array) -> Array:
+        """Whether each group has so few peaks that its marginal density may have a cusp at each.
+
+        With n Cauchy rows, that of the location has a term in |location − row|^(n − 2).
+        """
+        if self.peaks is None:
+            return np.zeros(len(groups), dtype=bool)
+        counts = self.peaks.layout.sizes[groups]
+        return np.asarray((counts > 0) & (counts <= _MOST_CUSPS))
 
 
 class ModeSet(NamedTuple):

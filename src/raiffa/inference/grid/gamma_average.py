@@ -63,7 +63,10 @@ class LogGammas(NamedTuple):
 
 
 class GammaAverage(NodeCompound, NumericalDistribution):
-    """An average over nodes that hold the fields of `LogGammas`, with a stated upper tail."""
+    """An average over nodes that hold the fields of `LogGammas`, with a stated upper tail.
+
+    Each value of it is a sum over the nodes, so inside another integral a table stands in for it.
+    """
 
     __slots__ = ()
     _order = Field[Floats]()

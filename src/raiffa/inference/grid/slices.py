@@ -71,15 +71,18 @@ class Sliced(NamedTuple):
     def breakpoints(self) -> tuple[Array, Array]:
         """The modes and kinks along the first coordinate and their scales, for adaptive rules."""
         points, sds = self.modes.location[..., 0], self.modes.factor[..., 0, 0]
-        for block, reach in (self.axes[0].kinks, _KINK_RANGE), (self.axes[0].peaks, inf):
+        axis, is_cusp = self.axes[0], self.axes[0].has_cusps(self.groups)[:, None]
+        for block in axis.kinks, axis.peaks:
             if block is None:
                 continue
             x = padded(block, self.groups)
             distances = abs(x[..., None] - self.modes.location[:, None, :, 0])
-            is_near = (distances < reach * self.modes.factor[:, None, :, 0, 0]).any(axis=2)
-            near = np.sort(np.where(is_near, x, np.nan))[:, : is_near.sum(axis=1).max(initial=0)]
-            points = np.c_[points, np.where(np.isnan(near), points[:, :1], near)]
-            sds = np.c_[sds, np.broadcast_to(sds[:, :1], near.shape)]
+            is_near = (distances < _NEAR * self.modes.factor[:, None, :, 0, 0]).any(axis=2)
+            # Bisection finds a kink that is far out, and a smooth peak that is near a mode.
+            is_needed = is_near if block is axis.kinks else (is_cusp | ~is_near) & ~np.isnan(x)
+            x = np.sort(np.where(is_needed, x, np.nan))[:, : is_needed.sum(axis=1).max(initial=0)]
+            points = np.c_[points, np.where(np.isnan(x), points[:, :1], x)]
+            sds = np.c_[sds, np.broadcast_to(sds[:, :1], x.shape)]
         return points, _PANEL_SCALE * sds
 
     def extent(self, depth: float) -> Array:

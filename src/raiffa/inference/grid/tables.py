@@ -10,7 +10,7 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import Continuous, Tabulated, Tail
 from raiffa.errors import AccuracyError
 from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.formulas import Formula, Parameter
+from raiffa.inference.grid.formulas import Formula, OfModel, Parameter
 from raiffa.inference.grid.frames import DEPTH
 from raiffa.inference.grid.substitution import Substitution
 from raiffa.numerics import tolerances
@@ -19,8 +19,8 @@ from raiffa.numerics.density_table import DensityTable
 # By the number of coordinates, the values of one group's density after which it is refused.
 # A step in the search for a formula's root counts as half of one.
 _BUDGET = {1: 3e4, 2: 3e6, 3: 2e7, 4: 3e7}
-# A table's check is on the last coefficients of its log density, which is over ten times further
-# off than any probability. It reaches a drop in log density beyond which lies under 1e-15.
+# A table is checked by the last coefficients of its log density, which are over ten times the error
+# in any probability. Less than 1e-15 of the mass lies beyond the drop to which it reaches.
 _TOLERANCE, _DEPTH = tolerances.PROMISED_GRID, 36.0
 # Past this coordinate, a power of a bounded parameter may overflow and so cut the density off.
 # Where there is mass so far out, the density must still be a number four times further.
@@ -38,6 +38,9 @@ class MarginalTable:
         self, density: JointDensity, formula: Formula, groups: Array, thorough: bool
     ) -> None:
         self.log_total, self._places = np.full(density.size, np.nan), np.zeros(density.size)
+        self._is_analytic = isinstance(formula, Parameter | OfModel) and all(
+            axis.is_smooth and not axis.has_cusps(groups).any() for axis in density.axes
+        )
         if not isinstance(formula, Parameter):
             groups = _substitutable(density, formula, groups)
         integrand_of = partial(_Integrand, density, formula, thorough=thorough)
@@ -54,7 +57,9 @@ class MarginalTable:
     def distribution(self, tails: tuple[Tail, Tail]) -> Continuous:
         """The whole batch, in which a group that has no table stands on another's."""
         table = self._table or DensityTable(_standard_normal, np.zeros((1, 1)), 1.0)
-        return Tabulated.of(table, self._places, extrapolate=True, tails=tails)
+        return Tabulated.of(
+            table, self._places, extrapolate=True, tails=tails, analytic=self._is_analytic
+        )
 
 
 class _Integrand:
