@@ -49,8 +49,8 @@ def modes_of_slices(
         choices = centres.T[..., None] + widths.T[..., None] * _RESCUE_STEPS
         starts[lost] = sweep(log_f, centres, owner[lost], dict(enumerate(choices)))
     for j, peaks in enumerate(axis.peaks for axis in axes):
-        if peaks is not None and peaks.x.size:
-            top, log_top = highest(log_f, along(starts, j, padded(peaks, groups[owner])), owner)
+        if peaks is not None and (values := padded(peaks, groups[owner])).size:
+            top, log_top = highest(log_f, along(starts, j, values), owner)
             starts = np.where((log_top > logs + _MUCH_HIGHER)[:, None], top, starts)
     starts = starts[places].reshape(location.shape)
     if power:
