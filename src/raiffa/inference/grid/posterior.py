@@ -112,27 +112,23 @@ class Integrals:
             if average is not None:
                 return GridMarginal.of(average, to_support, faults)
         faults, table = self.checked_faults, self._table(formula)
-        if (table.log_total < self.log_total - tolerances.PROMISED_GRID).any():
-            # Mass is missing, most likely at a second mode on some of the slices.
-            table = self._tabulate(formula, thorough=True)
         agrees = abs(table.log_total - self.log_total) < tolerances.PROMISED_GRID
         message = _NOT_CONVERGED if isinstance(formula, Parameter) else _BAD_FORMULA
         faults = faults.adding(~agrees, AccuracyError, message)
         return GridMarginal.of(table.distribution(tails), to_support, faults)
 
     def _table(self, formula: Formula) -> MarginalTable:
+        """The first table gives `log_total`. Later ones leave out the groups in which it failed."""
         if formula not in self._tables:
-            self._tables[formula] = self._tabulate(formula, thorough=False)
+            density = self.density
+            if self.collapsed and self.collapsed.name not in formula.parameters:
+                density = self.collapsed
+            is_sound, expected = (self.faults.code == 0) & density.modes.found, np.array(np.nan)
+            if "log_total" in vars(self):
+                is_sound, expected = is_sound & ~np.isnan(self.log_total), self.log_total
+            groups = np.flatnonzero(is_sound)
+            self._tables[formula] = MarginalTable(density, formula, groups, expected)
         return self._tables[formula]
-
-    def _tabulate(self, formula: Formula, *, thorough: bool) -> MarginalTable:
-        density = self.density
-        if self.collapsed and self.collapsed.name not in formula.parameters:
-            density = self.collapsed
-        is_sound = (self.faults.code == 0) & density.modes.found
-        if "log_total" in vars(self):
-            is_sound &= ~np.isnan(self.log_total)
-        return MarginalTable(density, formula, np.flatnonzero(is_sound), thorough)
 
 
 class ModelIntegrals(Integrals):

@@ -22,28 +22,54 @@ _BUDGET = {1: 3e4, 2: 3e6, 3: 2e7, 4: 3e7}
 # A table is checked by the last coefficients of its log density, which are over ten times the error
 # in any probability. Less than 1e-15 of the mass lies beyond the drop to which it reaches.
 _TOLERANCE, _DEPTH = tolerances.PROMISED_GRID, 36.0
+# A density that takes more panels than this, beside four for each breakpoint, is taken to be noisy.
+_MOST_PANELS = 60
 # Past this coordinate, a power of a bounded parameter may overflow and so cut the density off.
 # Where there is mass so far out, the density must still be a number four times further.
 _LARGEST_COORDINATE = 200.0
+# A log density this far above that at the mode is the sign of an improper posterior.
+_LARGEST_RISE = 30.0
 
 
 class MarginalTable:
     """The density of a formula on its unconstrained scale, for those of `groups` that allow it.
+
+    A slice may have a second mode where the joint density has one. If that is found on only some
+    slices the marginal density is noisy, and if on none its mass falls short of that `expected`.
+    For such a group the table is made again, with a thorough search on every slice.
 
     Attributes:
         log_total: the log of each group's integral. It is NaN for any that failed or was left out.
     """
 
     def __init__(
-        self, density: JointDensity, formula: Formula, groups: Array, thorough: bool
+        self, density: JointDensity, formula: Formula, groups: Array, expected: Floats
     ) -> None:
-        self.log_total, self._places = np.full(density.size, np.nan), np.zeros(density.size)
+        """`expected` is the log of each group's integral, or NaN if that is not yet known."""
         self._is_analytic = isinstance(formula, Parameter | OfModel) and all(
             axis.is_smooth and not axis.has_cusps(groups).any() for axis in density.axes
         )
         if not isinstance(formula, Parameter):
             groups = _substitutable(density, formula, groups)
-        integrand_of = partial(_Integrand, density, formula, thorough=thorough)
+        is_noisy = self._build(density, formula, groups, np.zeros(density.size, dtype=bool))
+        is_short = self.log_total < expected - tolerances.PROMISED_GRID
+        if len(density.names) > 1 and (is_noisy | is_short).any():
+            self._build(density, formula, groups, is_noisy | is_short)
+
+    def distribution(self, tails: tuple[Tail, Tail]) -> Continuous:
+        """The whole batch, in which a group that has no table stands on another's."""
+        table = self._table or DensityTable(_standard_normal, np.zeros((1, 1)), 1.0)
+        return Tabulated.of(
+            table, self._places, extrapolate=True, tails=tails, analytic=self._is_analytic
+        )
+
+    def _build(
+        self, density: JointDensity, formula: Formula, groups: Array, is_thorough: Array
+    ) -> Array:
+        """Set the table and its totals. The result flags the groups that were given up as noisy."""
+        self.log_total, self._places = np.full(density.size, np.nan), np.zeros(density.size)
+        is_noisy = np.zeros(density.size, dtype=bool)
+        integrand_of = partial(_Integrand, density, formula, is_thorough)
         self._table = _tabulated(integrand_of, groups)
         if self._table is None and len(groups) > 1:
             groups = _tabulable(integrand_of, groups)
@@ -53,13 +79,9 @@ class MarginalTable:
             assert isinstance(integrand, _Integrand)
             self.log_total[groups] = np.where(integrand.failed, np.nan, self._table.log_total)
             self._places[groups] = np.arange(len(groups))
-
-    def distribution(self, tails: tuple[Tail, Tail]) -> Continuous:
-        """The whole batch, in which a group that has no table stands on another's."""
-        table = self._table or DensityTable(_standard_normal, np.zeros((1, 1)), 1.0)
-        return Tabulated.of(
-            table, self._places, extrapolate=True, tails=tails, analytic=self._is_analytic
-        )
+            is_noisy[groups] = integrand.panels_left < 0
+            integrand.panels_left[:] = inf  # Later calls are for single points.
+        return is_noisy
 
 
 class _Integrand:
@@ -69,54 +91,62 @@ class _Integrand:
     """
 
     def __init__(
-        self, density: JointDensity, formula: Formula, groups: Array, thorough: bool
+        self, density: JointDensity, formula: Formula, is_thorough: Array, groups: Array
     ) -> None:
         self.substitution = Substitution(density, formula, groups)
-        self.sliced = self.substitution.sliced(self._log_f)._replace(is_thorough=thorough)
+        self.sliced = self.substitution.sliced(self._log_f)
+        self.breakpoints, self.is_thorough = self.sliced.breakpoints(), is_thorough[groups]
         self.failed = np.zeros(len(groups), dtype=bool)
+        most_panels = _MOST_PANELS + 4 * self.breakpoints[0].shape[1]
+        self.panels_left = np.where(self.is_thorough | (len(density.names) == 1), inf, most_panels)
         kinks = sum(a.kinks.layout.sizes[groups] for a in density.axes if a.kinks is not None)
         self.budget = _BUDGET[len(density.names)] * (1 + kinks / 10 + np.zeros(len(groups)))
         factor, log_mass = self.substitution.modes.factor[:, 0], self.substitution.modes.log_mass
-        self.log_peak = log_mass - np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
-        self.may_overflow = [
-            j
-            for j, (ends, axis) in enumerate(
-                zip(density.bounds.values(), density.axes, strict=True)
-            )
-            if np.isfinite(np.broadcast_arrays(*ends)).any() and not axis.is_location
+        self._log_peak = log_mass - np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
+        is_bounded = [np.isfinite(np.hstack(ends)).any() for ends in density.bounds.values()]
+        self._may_overflow = [
+            j for j, axis in enumerate(density.axes) if is_bounded[j] and not axis.is_location
         ]
 
     def __call__(self, y: Array, batch_index: Array) -> Array:
-        logs, rows = np.zeros(y.shape), ~self.failed[batch_index[:, 0]]
-        if rows.any():
-            logs[rows] = self.sliced.log_marginal(y[rows], batch_index[rows])
-            # Far more mass than the mode has is the sign of an improper posterior.
-            is_wrong = rows & ~(self.sliced.drop(y, logs, batch_index) > -30).all(axis=1)
-            self.failed[batch_index[is_wrong]] = True
+        logs, members = np.zeros(y.shape), batch_index[:, 0]
+        np.subtract.at(self.panels_left, members, 1)
+        self.failed |= self.panels_left < 0
+        for is_thorough in False, True:
+            if (rows := ~self.failed[members] & (self.is_thorough[members] == is_thorough)).any():
+                sliced = self.sliced._replace(is_thorough=is_thorough)
+                logs[rows] = sliced.log_marginal(y[rows], batch_index[rows])
+        is_sound = (self.sliced.drop(y, logs, batch_index) > -_LARGEST_RISE).all(axis=1)
+        self.failed[members[~is_sound]] = True
         modes = self.sliced.modes
         z = (y - modes.location[batch_index, 0, 0]) / modes.factor[batch_index, 0, 0, 0]
         return np.where(self.failed[batch_index], modes.log_mass[batch_index] - z * z / 2, logs)
 
     def _log_f(self, *arguments: Array) -> Floats:
+        """The joint density of the formula and the other coordinates, within a budget."""
         index, substitution = arguments[-1], self.substitution
-        shape = np.broadcast_shapes(*map(np.shape, arguments))
+        shape = np.broadcast(*arguments).shape
         np.subtract.at(self.budget, index[:, 0], shape[1])
         self.failed[index] |= self.budget[index] < substitution.root_steps[index] / 2
         if self.failed[index].all():
             return np.full(shape, -inf)
         z, log_slope = substitution.coordinates(*arguments)
         logs = substitution.density(*z, substitution.groups[index])
-        for j in self.may_overflow:
-            if (is_far := abs(z[j]) > _LARGEST_COORDINATE).any():
-                has_mass = is_far & (logs > self.log_peak[index] - DEPTH / 2) & (logs < inf)
-                if has_mass.any():
-                    further = [4 * x if k == j else x for k, x in enumerate(z)]
-                    is_cut = ~np.isfinite(
-                        substitution.density(*further, substitution.groups[index])
-                    )
-                    self.failed[index[(has_mass & is_cut).any(axis=1)]] = True
+        self._fail_if_cut_off(z, logs, index)
         logs = logs - log_slope
         return np.where(self.failed[index], -inf, logs) if self.failed.any() else logs
+
+    def _fail_if_cut_off(self, z: list[Array], logs: Floats, index: Array) -> None:
+        """Flag the groups that have mass so far out that the density overflows beyond it."""
+        density, groups = self.substitution.density, self.substitution.groups
+        for j in self._may_overflow:
+            if not (is_far := abs(z[j]) > _LARGEST_COORDINATE).any():
+                continue
+            has_mass = is_far & (logs > self._log_peak[index] - DEPTH / 2) & (logs < inf)
+            if has_mass.any():
+                further = [4 * x if k == j else x for k, x in enumerate(z)]
+                is_cut = ~np.isfinite(density(*further, groups[index]))
+                self.failed[index[(has_mass & is_cut).any(axis=1)]] = True
 
 
 def _substitutable(density: JointDensity, formula: Formula, groups: Array) -> Array:
@@ -134,7 +164,7 @@ def _tabulated(integrand_of: Callable[[Array], _Integrand], groups: Array) -> De
     if not groups.size:
         return None
     integrand = integrand_of(groups)
-    breakpoints, extent = integrand.sliced.breakpoints(), integrand.sliced.extent(_DEPTH + 2)
+    breakpoints, extent = integrand.breakpoints, integrand.sliced.extent(_DEPTH + 2)
     table = DensityTable(integrand, *breakpoints, tolerance=_TOLERANCE, depth=_DEPTH, extent=extent)
     try:
         _ = table.log_total
