@@ -29,7 +29,7 @@ RESULTS = Group("Results", sort_key=4)
 ROWS_SHOWN = 60
 PICTURES = ("png", "svg", "pdf")
 PAGES = ("html", "htm", "")
-# Endings that promise something else than a saved fit.
+# File endings that would mislead as the name of a saved fit.
 NOT_FITS = ("csv", "tsv", "json", "jsonl", "txt", "xls", "xlsx", "gz", "html", *PICTURES)
 
 # The command line that is running, for a report to quote.
@@ -286,7 +286,7 @@ def emit(
 
 
 def _print(content: str | bytes) -> None:
-    """A reader that closes the pipe has all that it wants, so that is no failure."""
+    """Write to standard output. A pipe that its reader has closed, as `head` does, is no error."""
     if not hasattr(sys.stdout, "buffer"):  # as in a notebook
         sys.stdout.write(content if isinstance(content, str) else content.decode())
         return

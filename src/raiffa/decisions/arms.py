@@ -1,4 +1,4 @@
-"""What the functions that compare independent distributions accept."""
+"""Checks that the arms given to `prob_greater` and the like are scalar and independent."""
 
 from collections.abc import Hashable, Iterable
 from itertools import combinations, product

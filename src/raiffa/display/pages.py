@@ -168,7 +168,7 @@ def _embedded(draw: Callable[["Figure"], object]) -> str:
 
 
 def _survival_picture(view: View) -> str | None:
-    """For one group of lifetimes that kept its rows, so that the model can be judged by them."""
+    """The survival plot, if the fit is of one group of lifetimes and has kept its rows."""
     from raiffa.display.survival import plot_survival
 
     if view.fit.groups is None and "rows" in view.fit.statistics:

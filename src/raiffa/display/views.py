@@ -62,7 +62,7 @@ class View:
 
     @property
     def summarised(self) -> tuple[str, ...]:
-        """What the table has, if not just the parameters: a formula that is drawn is there too."""
+        """The quantities to summarise, or () for the parameters. A formula in `on` is added."""
         parameters = self.fit.likelihood.parameters
         return self.only or (() if self.on in (None, *parameters) else (*parameters, str(self.on)))
 

@@ -24,7 +24,7 @@ class Metric:
         covariates: formulas that predict the metric and that the treatment cannot have changed,
             such as spending before the experiment. They narrow the intervals (CUPED).
         best: whether the highest or the lowest is wanted.
-        guardrail: the relative change for the worse that can be borne, such as 0.02 for 2%. The
+        guardrail: the largest change for the worse that is acceptable, such as 0.02 for 2%. The
             verdict is then "safe" or "harmed", in place of "better" or "worse".
 
     >>> Metric("sum(ms)", per="count()", best="lowest", guardrail=0.02)

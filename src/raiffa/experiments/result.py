@@ -54,14 +54,14 @@ def experiment(
     Args:
         data: a path, or any frame or table that `fit` takes.
         across: the column or formula that gives each row's arm.
-        baseline: the arm that the others are set against.
-        unit: the columns that tell what was randomised, such as a user. None if each row is one.
+        baseline: the arm to compare the others with.
+        unit: the ID of what was randomised, such as "user_id". None if each row is one unit.
         metrics: for each name, a `Metric` or the formula of a unit's value, such as `sum(x)`.
-        by: the keys of segments, each of which is read out by itself.
+        by: columns, such as "country", whose segments each get a result of their own.
         strata: values of a unit, such as the week it joined, within which arms are compared. The
             allocation may then differ between strata, as in a ramp.
         split: each arm's intended share of the units. By default they are equal.
-        where: a formula that is true of the rows to keep.
+        where: a condition that the rows to keep must meet.
         prior: a distribution of the log lift, or a dict of them by metric. It shrinks the lift, and
             replaces the Bayes factor's default, which is normal with an sd of 0.1.
         shrink: shrink each segment's lift towards those of the others, by a hierarchy.
@@ -78,7 +78,7 @@ def experiment(
     if not isinstance(across, str):
         raise InputError(f"across= must name the column of the arms, not {across!r:.60}")
     if baseline is None:
-        raise InputError("name the arm that the others are set against, with baseline=")
+        raise InputError("name the arm to compare the others with, as baseline=")
     require_one_mass(mass)
     selection, named = Selection.of(by, where, unit), named_metrics(metrics)
     design = Design(
@@ -110,8 +110,8 @@ class Experiment:
     """The result of `experiment`. Printing it gives the readout.
 
     Attributes:
-        split_pvalue: that of the arms' sizes under the intended split. Below 0.001, every verdict
-            is "invalid". It is None if there are strata, and no split was given.
+        split_pvalue: the p-value of the arms' sizes under the intended split. Below 0.001, every
+            verdict is "invalid". It is None if there are strata, and no split was given.
         n_crossed: the units that were left out for being seen in two arms.
         n_unassigned: the rows that were left out for having no arm.
         rows: how many rows were `read`, and how many were `left_out` for each other reason.

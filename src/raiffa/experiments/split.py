@@ -26,7 +26,7 @@ class Split(NamedTuple):
 
     @property
     def pvalue(self) -> float:
-        """That of Pearson's chi-squared test."""
+        """The p-value of Pearson's chi-squared test."""
         expected = self.intended * self.counts.sum()
         return float(chdtrc(len(self.arms) - 1, np.sum((self.counts - expected) ** 2 / expected)))
 
@@ -36,7 +36,7 @@ class Split(NamedTuple):
 
 
 def check_split(scan: Scan, design: Design) -> Split | None:
-    """None with strata and no stated split, since each stratum may have had its own."""
+    """The arms' sizes. None if there are strata and no split, as each may have had its own."""
     if design.split is None and design.strata:
         return None
     arms, codes = Groups.of(scan.keys.select(ARM))

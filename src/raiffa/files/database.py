@@ -1,4 +1,4 @@
-"""The DuckDB instance that scans files, and its complaints in plain words."""
+"""The DuckDB instance that scans files, and its errors in plain words."""
 
 import os
 import re

@@ -68,6 +68,7 @@ class Delimited:
         return [shard._replace(left_out={**shard.left_out, OTHER_TABLES: others})]
 
     def _shard(self, request: Request) -> Shard:
+        """Find the header, the title and the notes, and sample the rows between them."""
         head = self._head
         layout = find_layout(head, request.names, self._file.options.decimal)
         layout.refuse_doubt(head)
@@ -129,7 +130,7 @@ class Delimited:
     def _start_of_notes(
         self, rows: Sequence[Row], lines: Sequence[str], layout: Layout, request: Request
     ) -> int:
-        """Where the notes start, unless they are damaged rows, which DuckDB will then refuse."""
+        """Where the notes start. Damaged rows are not taken for notes, so DuckDB refuses them."""
         if not rows or rows[-1].end < len(lines):
             return len(rows)
         words = self._file.options.missing_words
@@ -144,7 +145,7 @@ class Delimited:
         return len(rows) if has_open_quote or separated_otherwise > 1 else cut
 
     def _table(self, layout: Layout, start: int, notes: Sequence[str]) -> Path:
-        """The file, or a copy of it in which nothing around the rows can trouble DuckDB."""
+        """The file or, if it has notes or quotes in its title, a copy without those."""
         top = "".join(self._head[:start])
         # DuckDB skips rows and not lines, and can lose the whole file to a stray quote among them.
         is_plain = '"' not in top or (
@@ -169,6 +170,7 @@ def _columns(layout: Layout) -> tuple[Column, ...]:
 
 
 def _whole(rows: Sequence[Row], layout: Layout) -> list[list[str]]:
+    """The cells of the rows that are as wide as the header, and not blank."""
     width = len(layout.names)
     return [row.cells for row in rows if len(row.cells) == width and not is_blank(row.cells)]
 

@@ -59,7 +59,7 @@ class Layout(NamedTuple):
 
 
 def split(lines: Sequence[str], separator: str, start: int = 0) -> Iterator[Row]:
-    """The rows from a line on, as far as they make sense."""
+    """The rows from the line `start` on, up to the first that cannot be parsed."""
     rest = islice(lines, start, None)
     reader = csv.reader(
         (line.strip() + "\n" for line in rest) if separator == ALIGNED else rest,
@@ -100,7 +100,7 @@ def find_layout(lines: Sequence[str], wanted: Collection[str], decimal: str | No
 
     separator, header = best(_separated(lines, starts))
     found, _ = merit(header.cells, wanted)
-    # Spaces part the words of every title, so they separate columns only as a last resort.
+    # Every title has spaces between its words, so spaces are tried as the separator last.
     if found < len(wanted):
         for spaced in sorted(_spaced(lines, starts), key=lambda c: -len(c[1].cells)):
             if merit(spaced[1].cells, wanted)[0] > found:

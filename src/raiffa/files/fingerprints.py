@@ -3,9 +3,9 @@
 A fingerprint is the length and the SHA-256 of a file, once unzipped. Only a file's start is hashed
 when it is read. The rest waits until another file starts alike, or until the fit is saved.
 
-A log is also recognised at another stage of its growth. If the longer stage is on disk, its start
-is hashed to the length of the shorter. If not, their trails are compared: a trail lists the digests
-of ever longer starts of a text file, so a later stage's trail begins with an earlier one's.
+A log that has grown is recognised too. If the longer file is on disk, its start is hashed to the
+length of the shorter. If not, their trails are compared. A trail lists the digests of ever longer
+prefixes of a text file, so the trail of a grown log begins with the trail that it had before.
 """
 
 import hashlib

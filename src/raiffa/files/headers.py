@@ -60,7 +60,7 @@ def merit(row: Sequence[str], wanted: Iterable[str]) -> tuple[int, int]:
 
 def mentioning(lines: Sequence[str], wanted: Collection[str], least: int) -> list[int]:
     """The lines in which at least so many of the wanted names appear, and so may be a header."""
-    # One call folds them all. Unicode reserves the character that parts them.
+    # Folding the lines in one call is quicker. They are joined by a character that text never has.
     folded = fold.__wrapped__("\uffff".join(lines)).split("\uffff", len(lines) - 1)
     counts = Counter(
         at for name in set(map(fold, wanted)) for at, line in enumerate(folded) if name in line
@@ -121,6 +121,6 @@ def count_subheader(rows: Sequence[Sequence[str]]) -> int:
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """A name without what people vary in it. NumPy starts a header with `# `."""
+    """A name without letter case, spaces, underscores, quotes, or the `# ` that NumPy writes."""
     words = unicodedata.normalize("NFKC", name).removeprefix("# ").split()
     return "".join(words).replace("_", "").replace('"', "").casefold()

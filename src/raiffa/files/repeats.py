@@ -23,10 +23,10 @@ def repeats_in(shard: Shard, wanted: Wanted, database: DuckDBPyConnection) -> li
 
     found: Sequence[str] = ()
     if wanted.units:
-        if any(_may_hold_times(shard, column) for column in shard.columns):
-            rows = first_rows([f"{column.stored}::VARCHAR" for column in shard.columns])
-            is_filled = nw.any_horizontal(nw.all() != "", ignore_nulls=True)
-            found = repeats.duplicated_events(rows.filter(is_filled))
+        if times := [f"{c.stored}::VARCHAR" for c in shard.columns if _may_hold_times(shard, c)]:
+            digest = f"hash({', '.join(column.stored for column in shard.columns)})"
+            rows = first_rows([*times, digest])
+            found = repeats.duplicated_events(rows.filter(nw.nth(0) != ""))
     elif name := repeats.person_among(shard.names):
         used, person = columns_of(shard, wanted), shard.columns[shard.names.index(name)]
         measured = set(wanted.numbers) - set(wanted.selectors)

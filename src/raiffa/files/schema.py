@@ -66,7 +66,7 @@ class FileHeader:
             return find(name, [column.name for column in preview.columns])
 
     def _type_of_cells(self, cells: Iterable[Cell]) -> DataType:
-        """Numbers, if at least half of the cells with a value are."""
+        """A column is numeric if at least half of its cells that have a value are numbers."""
         words = self._file.file.options.missing_words
         are_numbers = [
             not isinstance(cell, str) or is_number(cell)

@@ -1,4 +1,4 @@
-"""One table of one file, in the terms in which every format hands it to DuckDB."""
+"""A shard is one table of one file. Every format describes its shards to DuckDB in these terms."""
 
 import enum
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ Cell: TypeAlias = str | float | None
 
 
 class Care(enum.Flag):
-    """The slower measures that a scan takes, once a quicker one has shown them to be needed."""
+    """Slower steps that a scan adds only once a file has shown that it needs them."""
 
     NONE = 0
     LINES = enum.auto()  # Read a copy of the text with its line ends tidied and its quotes checked.

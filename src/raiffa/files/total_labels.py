@@ -36,7 +36,7 @@ _SOUGHT_THROUGHOUT = ("Total", "TOTAL")
 
 
 class Sums(NamedTuple):
-    """Of one column in some rows: the sum, the cells filled and non-zero, and the largest."""
+    """One column in some rows: its sum, its `filled` cells, its non-zero `terms`, the largest."""
 
     total: float = 0.0
     filled: int = 0
@@ -55,7 +55,7 @@ class Sums(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Rows that have the same kinds of label, given with their columns, and one such label."""
+    """Rows with the same `kinds` of label, each as (column, kind), and one such `label`."""
 
     kinds: frozenset[tuple[str, str]]
     label: str

@@ -29,7 +29,7 @@ from raiffa.files.total_labels import (
 
 # With fewer terms than this, a row with no label may be their sum by chance, as 3 is of 1 and 2.
 LEAST_TERMS = 4
-# Cells with decimals are often saved as displayed, and their total before rounding.
+# Cells with decimals are often saved rounded, while their total was summed before rounding.
 ROUNDING = 1e-3
 # "Total knee" may be an arm, so a phrase is suspect only with this share of the other rows' sum.
 NEARLY = 0.9
@@ -123,7 +123,7 @@ def _kinds_in(groups: Iterable[Rows]) -> list[tuple[str, str]]:
 
 
 def _choices(groups: Sequence[Rows]) -> Iterator[set[tuple[str, str]]]:
-    """The sets of kinds that may be the totals, largest first. The others are honest labels."""
+    """The sets of kinds that may be the totals, largest first. The others name real groups."""
     pairs = _kinds_in(groups)[:_MOST_KINDS_COMBINED]
     for count in range(len(pairs), 0, -1):
         yield from map(set, combinations(pairs, count))
@@ -148,7 +148,11 @@ def _parted(groups: Sequence[Rows], pairs: set[tuple[str, str]]) -> tuple[Rows, 
 
 
 def _add_up(rows: Rows, others: Rows) -> bool:
-    """Whether `rows` sum the others in each column that they fill, once for each level."""
+    """Whether `rows` are the totals of the `others`, in each column that they fill.
+
+    With subtotals and a grand total, they add up to a whole multiple of the others: one for each
+    level.
+    """
     filled = [(a, b) for a, b in zip(rows.sums, others.sums, strict=False) if a.filled]
     is_plain_total = rows.size == 1 and {kind for _, kind in rows.kinds} == {"total"}
     if not filled:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 import narwhals.stable.v2 as nw
-from narwhals.stable.v2.typing import IntoDataFrame, IntoSeries
+from narwhals.stable.v2.typing import IntoDataFrameT
 
 from raiffa.sufficient.accounting import NOT_INDEPENDENT
 from raiffa.sufficient.selection import Selection
@@ -43,7 +43,7 @@ def person_among(names: Iterable[object]) -> str | None:
     return next((name for name in names if isinstance(name, str) and _PERSON.fullmatch(name)), None)
 
 
-def forgotten_unit(rows: nw.DataFrame[IntoDataFrame], person: str) -> tuple[str, ...]:
+def forgotten_unit(rows: nw.DataFrame[IntoDataFrameT], person: str) -> tuple[str, ...]:
     """A warning if people repeat. The first column names them, and the others name their group."""
     rows = rows.drop_nulls(rows.columns[:1])
     if (repeats := _count_repeats(rows)) <= _FEW_RETURNING * len(rows):
@@ -55,9 +55,9 @@ def forgotten_unit(rows: nw.DataFrame[IntoDataFrame], person: str) -> tuple[str,
     )
 
 
-def duplicated_events(rows: nw.DataFrame[IntoDataFrame]) -> tuple[str, ...]:
+def duplicated_events(rows: nw.DataFrame[IntoDataFrameT]) -> tuple[str, ...]:
     """A warning if rows are equal in every column. Without a time of day, that may be chance."""
-    if not any(map(_has_times_of_day, rows.head(10).iter_columns())):
+    if not _has_times_of_day(rows.head(10)):
         return ()
     if (repeats := _count_repeats(rows)) <= _FEW_DUPLICATES * len(rows):
         return ()
@@ -67,7 +67,7 @@ def duplicated_events(rows: nw.DataFrame[IntoDataFrame]) -> tuple[str, ...]:
     )
 
 
-def _count_repeats(rows: nw.DataFrame[IntoDataFrame]) -> int:
+def _count_repeats(rows: nw.DataFrame[IntoDataFrameT]) -> int:
     """The rows that equal an earlier one: 0 if a column holds objects that cannot be compared."""
     if not any(kind.is_nested() or kind == nw.Object for kind in rows.schema.dtypes()):
         # A pandas column of text may hold anything further down, and Arrow cannot hash every type.
@@ -76,11 +76,10 @@ def _count_repeats(rows: nw.DataFrame[IntoDataFrame]) -> int:
     return 0
 
 
-def _has_times_of_day(column: nw.Series[IntoSeries]) -> bool:
+def _has_times_of_day(rows: nw.DataFrame[IntoDataFrameT]) -> bool:
     """Whether some cell has a time that is not on the hour, as dates and hourly totals are."""
-    if column.dtype not in (nw.Datetime, nw.String):
-        return False
-    times = (TIME_OF_DAY.search(str(cell)) for cell in column.to_list())
+    columns = (column for column in rows.iter_columns() if column.dtype in (nw.Datetime, nw.String))
+    times = (TIME_OF_DAY.search(str(cell)) for column in columns for cell in column.to_list())
     return any(time and not time[0].endswith(":00:00") for time in times)
 
 
