@@ -8,8 +8,9 @@ import numpy as np
 from raiffa import tables
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import OPEN_UNIT, Scalar
-from raiffa.errors import InputError, unknown
+from raiffa.errors import AccuracyError, InputError, unknown
 from raiffa.inference import dispersion
+from raiffa.inference.analysis import Pooled
 from raiffa.inference.faults import WithFaults
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ INTERVALS = ("equal-tailed", "hdi")
 
 # Beyond this mass, rounding (1 + mass) / 2 would move the upper end, which then needs `isf`.
 _LARGEST_MASS_BY_PPF = 0.9999
+_PARTS_AFTER_A_FAILURE = 16
 
 
 def summarise(
@@ -42,9 +44,11 @@ def summarise(
     marginals = [_marginal(fit, name, predictors) for name in names]
     batches = _stacked(marginals, size)
     rows = size * len(names) // len(batches)
+    pools = fit.analysis.pools.codes if isinstance(fit.analysis, Pooled) else np.zeros(1)
+    parts = [estimates_by_pool(batch, pools, mass, interval) for batch in batches]
+    columns = {key: tables.woven([part[key] for part, _ in parts], rows) for key in ESTIMATES}
     proper = tables.woven([np.broadcast_to(batch.is_proper, rows) for batch in batches], rows)
-    parts = [estimates(batch, mass, interval) for batch in batches]
-    columns = {key: tables.woven([part[key] for part in parts], rows) for key in ESTIMATES}
+    failures = {row * len(parts) + k: why for k, p in enumerate(parts) for row, why in p[1].items()}
     # On a grid, a moment is NaN where it could not be computed, and so is null here.
     on_grid = np.tile([isinstance(marginal, WithFaults) for marginal in marginals], size)
     said = list(remarks(columns, proper, on_grid))
@@ -59,6 +63,9 @@ def summarise(
         if faults := marginal.faults() or fit.analysis.faults():
             places = np.multiply(list(faults), len(names)) + position
             note.scatter(places, list(map(str, faults.values())))
+    if failures:
+        note.scatter(list(failures), list(failures.values()))
+        proper = proper & ~np.isin(np.arange(proper.size), list(failures))
     if on_grid.any() or not proper.all():
         columns = {
             k: np.ma.masked_array(x, ~proper | (on_grid & np.isnan(x))) for k, x in columns.items()
@@ -138,6 +145,30 @@ def estimates(batch: Scalar, mass: float, interval: str) -> dict[str, Floats]:
     else:
         median, (lower, upper) = batch.median(), batch.interval(mass)
     return dict(zip(ESTIMATES, (batch.mean(), batch.std(), median, lower, upper), strict=True))
+
+
+def estimates_by_pool(
+    batch: Scalar, pools: Array, mass: float, interval: str
+) -> tuple[dict[str, Floats], dict[int, str]]:
+    """`estimates`, and the error of each member whose pool cannot be computed while others can.
+
+    `pools` has the pool of each member. A batch that fails is divided until the cause stands alone.
+    """
+    try:
+        return estimates(batch, mass, interval), {}
+    except AccuracyError:
+        if len(distinct := np.unique(pools)) == 1:
+            raise
+    found, failures = np.zeros((len(ESTIMATES), len(pools))), dict[int, str]()
+    for some in np.array_split(distinct, min(len(distinct), _PARTS_AFTER_A_FAILURE)):
+        at = np.flatnonzero(np.isin(pools, some))
+        try:
+            columns, own = estimates_by_pool(batch[at], pools[at], mass, interval)
+            found[:, at] = list(columns.values())
+        except AccuracyError as error:
+            own = dict.fromkeys(range(len(at)), str(error))
+        failures |= {int(at[row]): why for row, why in own.items()}
+    return dict(zip(ESTIMATES, found, strict=True)), failures
 
 
 def remarks(

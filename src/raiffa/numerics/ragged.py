@@ -104,6 +104,18 @@ def chunks(rows: int, columns: int, cells: int = _TERMS_IN_CACHE) -> Iterator[sl
     return (slice(first, min(first + step, rows)) for first in range(0, rows, step))
 
 
+def alike_chunks(sizes: Array, cells: int) -> Iterator[Array]:
+    """The positions of some rows of these sizes, in chunks of at most about `cells` cells.
+
+    The rows of a chunk are of like size, so padding them to a table wastes little.
+    """
+    if sizes.size * sizes.max(initial=0) <= cells:
+        yield from [np.arange(sizes.size)] * (sizes.size > 0)
+        return
+    for _, rows in runs(np.frexp(sizes**2.0)[1]):
+        yield from (rows[part] for part in chunks(len(rows), sizes[rows].max(), cells))
+
+
 def runs(keys: Array) -> Iterator[tuple[int, Array]]:
     """Each distinct whole number among `keys`, and the positions at which it stands."""
     if keys.size and keys.min() == keys.max():

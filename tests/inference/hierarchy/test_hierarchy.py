@@ -288,7 +288,8 @@ def test_pools_are_fitted_apart_and_an_improper_one_gets_nulls():
     assert "improper" in table["note"][2]
     assert numbers(fit)[4:] == pytest.approx(numbers(alone))
     assert fit.new_group.is_proper.tolist() == [True, False, True]
-    assert fit["z", "a"].hyperposterior["rate"].median() == alone.hyperposterior["rate"].median()
+    medians = [each.hyperposterior["rate"].median() for each in (fit["z", "a"], alone)]
+    assert medians[0] == pytest.approx(medians[1], rel=1e-12)
     assert fit.ranks()["mean_rank"].is_null().to_list() == table["mean"].is_null().to_list()
 
 
@@ -335,6 +336,33 @@ def test_a_hyperposterior_too_diffuse_to_integrate_is_refused():
     fit = poisson([0], [1], rf.Hierarchy(rf.Gamma, shape=vague, rate=vague))
     with pytest.raises(rf.AccuracyError, match="less diffuse hyperpriors"):
         fit.summary()
+
+
+def test_a_pool_that_cannot_be_integrated_gets_nulls_beside_the_others():
+    prior = rf.Hierarchy(rf.Gamma, mean=2, shape=rf.Gamma(shape=1e-5, rate=1e-5))
+    counts, keys = [9, 1, 3, 0, 5], {"site": list("xxxxxy"), "unit": np.arange(6)}
+    fit = rf.fit(lk.Poisson(), [*counts, 0], by=keys, pool="unit", prior=prior)
+    for table, answered in (fit.summary(), 5), (fit.population(), 2):
+        assert table["median"].is_null().arg_max() == table["median"].count() == answered
+        assert "could not be integrated" in table["note"][-1]
+    assert numbers(fit)[:5] == pytest.approx(numbers(poisson(counts, np.ones(5), prior)))
+
+
+@pytest.mark.parametrize(("fit_of", "family"), [(binomial, rf.Beta), (poisson, rf.Gamma)])
+def test_ragged_pools_in_one_batch_get_the_answers_that_each_gets_alone(fit_of, family):
+    rng, pool = np.random.default_rng(6), np.repeat([0, 1, 2, 3], [3, 120, 30, 15])
+    sizes = np.ceil(rng.lognormal(4, 1.2, pool.size)).astype(int)
+    counts = rng.binomial(sizes, np.where(pool == 3, 0.1, rng.beta(4, 36, pool.size)))
+    keys, prior = {"pool": pool, "item": np.arange(pool.size)}, rf.Hierarchy(family)
+    model, size = (lk.Binomial(), "trials") if family is rf.Beta else (lk.Poisson(), "exposure")
+    fit = rf.fit(model, counts, **{size: sizes}, by=keys, pool="item", prior=prior)
+    groups, populations = numbers(fit), fit.population()["median", "lower", "upper"].to_numpy()
+    for code in range(4):
+        alone = fit_of(counts[pool == code], sizes[pool == code], prior)
+        assert groups[pool == code] == pytest.approx(numbers(alone), rel=1e-6)
+        expected = alone.population()["median", "lower", "upper"].to_numpy()
+        assert populations[3 * code :][:3] == pytest.approx(expected, rel=1e-6)
+        assert fit.log_evidence[code] == pytest.approx(alone.log_evidence, abs=1e-8)
 
 
 def test_merging_refits_the_hyperparameters_and_the_defaults():

@@ -35,9 +35,9 @@ from raiffa.errors import AccuracyError
 from raiffa.numerics.chebyshev import PiecewiseChebyshev
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import log_integrate
-from raiffa.numerics.ragged import chunks
+from raiffa.numerics.ragged import alike_chunks
 
-_MEMBERS_PER_MIXTURE = 2**13
+_TERMS_PER_MIXTURE = 2**17
 
 
 @quiet
@@ -250,15 +250,18 @@ class NodeCompound(ContinuousCompound):
     def _in_chunks(self, formula: Callable[[Self, Floats], Floats], x: Floats) -> Floats:
         """`formula(self, x)` in bounded memory. Levels that the batch shares stay shared."""
         shape, axes = self._shape_with("x", x), len(self.batch_shape)
-        if (size := prod(self.batch_shape)) <= _MEMBERS_PER_MIXTURE:
+        assert isinstance(self.mixing, NodeMixing)
+        nodes, rows = self.mixing.nodes()
+        sizes = nodes.layout.sizes[rows]
+        if prod(self.batch_shape) * sizes.max(initial=0) <= _TERMS_PER_MIXTURE:
             return formula(self, x)
         leading, own = shape[: len(shape) - axes], shape[len(shape) - axes :]
-        members, size = self.flattened(own), prod(own)
+        members, found = self.flattened(own), np.empty((*leading, prod(own)))
         is_shared = np.size(x) == prod(leading) and prod(np.shape(x)[-axes:]) == 1
         flat = np.reshape(x if is_shared else np.broadcast_to(x, shape), (*leading, -1))
-        parts = chunks(size, 1, _MEMBERS_PER_MIXTURE)
-        found = [formula(members[part], flat if is_shared else flat[..., part]) for part in parts]
-        return np.concatenate(found, axis=-1).reshape(shape)
+        for part in alike_chunks(np.broadcast_to(sizes, own).ravel(), _TERMS_PER_MIXTURE):
+            found[..., part] = formula(members[part], flat if is_shared else flat[..., part])
+        return found.reshape(shape)
 
 
 class _LogCompound(Transformed):

@@ -14,7 +14,7 @@ from raiffa.distributions.core.continuous import Continuous
 from raiffa.errors import AccuracyError
 from raiffa.numerics import tolerances
 from raiffa.numerics.quadrature import log_integrate
-from raiffa.numerics.ragged import Ragged, chunks
+from raiffa.numerics.ragged import Ragged, alike_chunks
 from raiffa.numerics.special import logsumexp
 
 # A value of each variable that is averaged over.
@@ -22,6 +22,7 @@ Point: TypeAlias = tuple[Floats, ...]
 # A function of a `Point`, and then of other arguments.
 Term: TypeAlias = Callable[..., Floats]
 
+_TERMS_PER_CHUNK = 2**16
 # Nodes hold a moment if the outermost ones add no more than this share of it.
 _OUTERMOST_SHARE = tolerances.PROMISED_GRID / 30
 
@@ -225,7 +226,7 @@ class NodeMixing(Mixing):
         rows, *spread = np.broadcast_arrays(rows, *args)
         flat, columns = rows.ravel(), [arg.flatten()[:, None] for arg in spread]
         results = np.empty((count, flat.size))
-        for part in chunks(flat.size, nodes.layout.sizes.max(initial=0)):
+        for part in alike_chunks(nodes.layout.sizes[flat], _TERMS_PER_CHUNK):
             at, log_weights = nodes.table(flat[part])
             values = f(nodes.point(at), *(column[part] for column in columns))
             found = sums(np.atleast_2d(values), log_weights, nodes.is_outermost[at])

@@ -1,8 +1,4 @@
-"""The joint posterior of the two hyperparameters of every pool, and integrals over it.
-
-The integrals are nested. For each value of one hyperparameter, the other has a sinh-trapezoid rule
-about its own conditional mode. That follows ridges and funnels, which defeat a single grid.
-"""
+"""The joint posterior of the two hyperparameters of every pool, and integrals over it."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -13,20 +9,22 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.distributions import Tail
-from raiffa.errors import AccuracyError
 from raiffa.inference.hierarchy.families import Family
 from raiffa.inference.hierarchy.groups import GroupLikelihood
 from raiffa.inference.hierarchy.hyperpriors import LOCATION, SPREAD, Hyperpriors
+from raiffa.inference.hierarchy.nested import NestedRule, Starts
 from raiffa.inference.hierarchy.pools import PoolData
 from raiffa.inference.hierarchy.populations import Population
 from raiffa.inference.hierarchy.populations.base import LARGEST_LOG, LogLikelihood
-from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.modes import Modes, find_modes
-from raiffa.numerics.quadrature import Integrand, SinhTrapezoid
+from raiffa.numerics.ragged import chunks
 
 # A function of x on the axes of the location and the spread, and of the number of the integral.
 LogFactor: TypeAlias = Callable[[Array, Array, Array], Array]
+
+# The drop in log density to which the grids reach, and that of a grid for far tails.
+DEPTH, FAR_DEPTH = 32.0, 92.0
+_DEPTH_WITH_FACTOR = 25.0
 
 NOT_INTEGRATED = (
     "the hyperparameters could not be integrated out to 1e-6: where the data say little, "
@@ -68,6 +66,11 @@ class Hyperposterior:
         """The tails of the posterior of x on one axis."""
         return self.tail_rates.of_hyperparameter(which, pools)
 
+    @property
+    def pools_per_batch(self) -> int:
+        """How many pools are integrated together: enough to repay NumPy's cost for each call."""
+        return 512 if all(axis.is_free for axis in self.priors.axes) else 1024
+
     @cached_property
     def edges(self) -> Array:
         """The values of z at which a bounded or fixed location leaves a kink in the groups."""
@@ -88,21 +91,11 @@ class Hyperposterior:
 
     @cached_property
     def _log_likelihood(self) -> LogLikelihood:
-        return self.family.population.log_likelihood(self.data)
-
-    def log_conditional(self, along: int, other: Array, pools: Array) -> Integrand:
-        """The unnormalised log density `along` one axis, for each `other` value and its pool."""
-
-        def log_density(x: Array, batch_index: Array) -> Array:
-            return self.log_density(
-                *ordered(along, x, other[batch_index]), pools[batch_index[:, 0]]
-            )
-
-        return log_density
+        return self.family.population.log_likelihood(self.data, tabulate=True)
 
     @quiet
-    def starts(self, along: int, other: Array | None, pools: Array) -> tuple[Array, Array]:
-        """Starting points for the search for a `log_conditional`'s mode, and rough sds there.
+    def starts(self, along: int, other: Array | None, pools: Array) -> Starts:
+        """Starting points for the search for a mode `along` one axis, and rough sds there.
 
         They span the hyperprior. One more location puts the population at the centre of the data,
         given the `other` value or else a typical one.
@@ -128,69 +121,43 @@ class Hyperposterior:
         """For each pool, the total precision of its groups' estimates, and their number."""
         return self.data.total(self.data.groups.estimate()[1]), self.data.total(1.0)
 
-    def conditional_modes(self, along: int, other: Array, pools: Array) -> Modes:
-        """The mode of each `log_conditional`: of several, the one with the most mass."""
-        return find_modes(
-            self.log_conditional(along, other, pools), *self.starts(along, other, pools)
-        )
+    def nested(self, outer: int, pools: Array, depth: float = DEPTH) -> NestedRule:
+        """The nested rule for these pools whose outer variable is the axis numbered `outer`."""
+        if (key := (outer, depth, pools.tobytes())) not in self._rules:
+            self._rules[key] = self._nested(outer, pools, depth, None)
+        return self._rules[key]
 
-    def laplace_log_marginal(self, along: int, pools: Array) -> Integrand:
-        """The log density on one axis, with the other integrated out by Laplace's method."""
+    @cached_property
+    def _rules(self) -> dict[tuple[int, float, bytes], NestedRule]:
+        return {}
 
-        def log_marginal(x: Array, batch_index: Array) -> Array:
-            each = pools[batch_index[:, 0]].repeat(x.shape[1])
-            return self.conditional_modes(1 - along, x.ravel(), each).log_mass.reshape(x.shape)
+    def _nested(
+        self, outer: int, pools: Array, depth: float, factor: LogFactor | None
+    ) -> NestedRule:
+        """The nested rule for prior × likelihood × exp(`factor`)."""
 
-        if self.priors.axes[1 - along].is_free:
-            return log_marginal
-        return self.log_conditional(along, np.zeros(len(pools)), pools)
+        def log_f(x: Array, y: Array, batch_index: Array) -> Array:
+            location, spread = ordered(outer, x, y)
+            logs = self.log_density(location, spread, pools[batch_index[:, 0]])
+            return logs + factor(location, spread, batch_index) if factor else logs
 
-    def log_marginal(self, along: int, pools: Array, factor: LogFactor | None = None) -> Integrand:
-        """The log density on one axis, times any `factor`, with the other integrated out.
+        def across(x: Array, members: Array) -> Starts:
+            return self.starts(1 - outer, x, pools[members])
 
-        Each point gets its own sinh-trapezoid rule on the other axis, refined until it converges.
-        """
-        highest = np.full(len(pools), -inf)
+        along = self.starts(outer, None, pools) if self.priors.axes[outer].is_free else None
+        if along and factor:  # It may raise a mode far outside the prior.
+            beyond = along[0].max(axis=1, keepdims=True) + np.arange(1, 8)
+            along = np.c_[along[0], beyond], np.c_[along[1], np.ones(beyond.shape)]
+        inner = across if self.priors.axes[1 - outer].is_free else None
+        is_smooth = all(axis.is_smooth for axis in self.priors.axes)
+        failure = _DIVERGENT if factor else NOT_INTEGRATED
+        return NestedRule(log_f, len(pools), along, inner, depth, is_smooth, failure)
 
-        def log_marginal(x: Array, batch_index: Array) -> Array:
-            members, other = batch_index[:, 0].repeat(x.shape[1]), x.ravel()
-            inner = self.log_conditional(1 - along, other, pools[members])
-
-            def log_f(y: Array, at: Array) -> Array:
-                extra = factor(*ordered(along, other[at], y), members[at]) if factor else 0.0
-                return np.asarray(inner(y, at) + extra)
-
-            rows = np.arange(x.size)[:, None]
-            if not self.priors.axes[1 - along].is_free:
-                return log_f(np.zeros(rows.shape), rows).reshape(x.shape)
-            rule = SinhTrapezoid.around(log_f, *self.starts(1 - along, other, pools[members]))
-            rough = log_f(rule.centre, rows)[:, 0] + np.log(
-                np.sqrt(2 * np.pi) * rule.factor[:, 0, 0]
-            )
-            np.fmax.at(highest, members, rough)
-            # An integral far below the highest needs few digits, and may be too noisy for more.
-            drop = highest[members] - rough
-            tolerance = tolerances.TRAPEZOID * np.exp(np.minimum(drop / 4, 10))
-            logs = rule.converge(log_f, tolerance=tolerance, strict=False)[0]
-            if (np.isnan(logs) & (drop < tolerances.TRAPEZOID_DEPTH)).any():
-                raise AccuracyError(_DIVERGENT if factor else NOT_INTEGRATED)
-            return np.where(np.isnan(logs), np.fmax(rough, -inf), logs).reshape(x.shape)
-
-        return log_marginal
-
-    @quiet
-    def log_integral(self, pools: Array, factor: LogFactor | None = None) -> Array:
-        """The log of the integral of prior × likelihood × exp(`factor`), for each of `pools`."""
-        log_f = self.log_marginal(self.outer, pools, factor)
-        if not self.priors.axes[self.outer].is_free:
-            return np.ravel(log_f(np.zeros((len(pools), 1)), np.arange(len(pools))[:, None]))
-        starts, scales = self.starts(self.outer, None, pools)
-        if factor:  # It may raise a mode far outside the prior.
-            beyond = starts.max(axis=1, keepdims=True) + np.arange(1, 8)
-            starts, scales = np.c_[starts, beyond], np.c_[scales, np.ones(beyond.shape)]
-        logs = SinhTrapezoid.around(log_f, starts, scales).converge(log_f, strict=False)[0]
-        if not np.isfinite(logs).all():
-            raise AccuracyError(_DIVERGENT if factor else NOT_INTEGRATED)
+    def log_integral(self, pools: Array) -> Array:
+        """The log of the integral of prior × likelihood, for each of `pools`."""
+        logs = np.empty(len(pools))
+        for part in chunks(len(pools), 1, self.pools_per_batch):
+            logs[part] = self.nested(self.outer, pools[part]).log_integral()
         return logs
 
     def log_average(self, log_f: LogFactor, pools: Array) -> Array:
@@ -209,7 +176,8 @@ class Hyperposterior:
             return np.where(is_clipped | (logs > 1e10), -inf, logs)
 
         distinct, inverse = np.unique(pools, return_inverse=True)
-        return np.asarray(self.log_integral(pools, factor) - self.log_integral(distinct)[inverse])
+        rule = self._nested(self.outer, pools, _DEPTH_WITH_FACTOR, factor)
+        return np.asarray(rule.log_integral() - self.log_integral(distinct)[inverse])
 
 
 def ordered(along: int, x: Array, other: Array) -> tuple[Array, Array]:

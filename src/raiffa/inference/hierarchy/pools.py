@@ -9,14 +9,10 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.inference.hierarchy.groups import GroupLikelihood, NormalGroups
 from raiffa.kernels import NormalInverseGammaKernel
-from raiffa.numerics.quadrature.golub_welsch import gauss_rules
-from raiffa.numerics.ragged import Ragged, chunks, runs
+from raiffa.numerics.ragged import Ragged
 from raiffa.sufficient import Pools
 
 Groups = TypeVar("Groups", bound=GroupLikelihood)
-
-_NODES_PER_BIN = 8
-_WORTH_CONDENSING = 16 * _NODES_PER_BIN
 
 
 class PoolData(Generic[Groups]):
@@ -100,52 +96,6 @@ class WithinVariance(NamedTuple):
         )
         estimate = np.where(squares > 0, squares / np.maximum(count - groups, count / 1000), 1.0)
         return cls(estimate, count, squares / estimate)
-
-
-class SmoothSum:
-    """Σ weight × f(x, value) over each pool's groups, in a time that does not grow with them.
-
-    f must vanish at a value of 0, and be analytic off the negative axis, as log Γ(x + value) −
-    log Γ(x) is. A short Gauss rule in the log of the value then stands for all the values within a
-    factor of e, to rounding.
-    """
-
-    def __init__(self, pools: Ragged, values: Array, weights: Array) -> None:
-        size, counted = len(pools.sizes), (values > 0) & (weights > 0)
-        layout, firsts, inverse = distinct(pools.rows[counted], size, values[counted])
-        values, weights = values[counted][firsts], np.bincount(inverse, weights[counted])
-        pool = layout.rows
-        if (many := layout.sizes[pool] >= _WORTH_CONDENSING).any():
-            logs = np.log(values[many])
-            _, heads, bin_of = distinct(pool[many], size, np.floor(logs))
-            bins = Ragged.of_rows(bin_of, len(heads))
-            nodes, masses = gauss_rules(bins, logs, weights[many], _NODES_PER_BIN)
-            held = masses > 0
-            pool = np.append(pool[~many], pool[many][heads].repeat(held.sum(axis=1)))
-            order = pool.argsort(kind="stable")
-            layout = Ragged.of_rows(pool[order], size)
-            values = np.append(values[~many], np.exp(nodes[held]))[order]
-            weights = np.append(weights[~many], masses[held])[order]
-        # Each pool's row is padded with a value of 1 that has no weight.
-        self._sizes, slots = layout.sizes, np.arange(layout.sizes.max(initial=0))
-        is_held = slots < self._sizes[:, None]
-        self._values, self._weights = np.ones(is_held.shape), np.zeros(is_held.shape)
-        self._values[is_held], self._weights[is_held] = values, weights
-
-    def __call__(self, f: Callable[[Array, Array], Array], x: Array, pools: Array) -> Array:
-        """The sum at each x, whose rows belong to `pools`. Pools of like size go together."""
-        sums, sizes = np.empty(x.shape), self._sizes[pools]
-        if len(self._sizes) == 1:  # The rows share their values, and any function of those alone.
-            for part in chunks(len(x), self._values.size * x.shape[1]):
-                sums[part] = self._weights[0] @ f(x[part, None], self._values.T)
-            return sums
-        for _, rows in runs(np.frexp(sizes)[1]):
-            size = sizes[rows].max()
-            for part in chunks(len(rows), size * x.shape[1]):
-                at, own = rows[part], (pools[rows[part]], slice(size))
-                terms = f(x[at, None], self._values[own][..., None])
-                sums[at] = np.vecmat(self._weights[own], terms)
-        return sums
 
 
 def distinct(pools: Array, size: int, *columns: Array) -> tuple[Ragged, Array, Array]:

@@ -30,29 +30,25 @@ def population(fit: "Fit", mass: float, interval: str, most: int | None = None) 
     size, count = min(pools.size, most or pools.size), len(marginals)
     if not count:
         raise InputError("this prior fixes every hyperparameter: see new_group_at")
-    has_answer = analysis.obstacles[:size] == ""
-    batches = [
-        each.broadcast_to((pools.size,))[np.flatnonzero(has_answer)] for each in marginals.values()
-    ]
-    parts = [summary.estimates(batch, mass, interval) for batch in batches]
+    reasons = analysis.obstacles[:size, None].repeat(count, axis=1)
+    found, proper = np.zeros((len(summary.ESTIMATES), size, count)), np.zeros((size, count), bool)
+    codes = np.flatnonzero(reasons[:, 0] == "")
+    for place, marginal in enumerate(marginals.values()):
+        batch = marginal.broadcast_to((pools.size,))[codes]
+        estimates, failures = summary.estimates_by_pool(batch, codes, mass, interval)
+        found[:, codes, place], proper[codes, place] = list(estimates.values()), batch.is_proper
+        reasons[codes[list(failures)], place] = list(failures.values())
+    reasons, proper = reasons.ravel(), (proper & (reasons == "")).ravel()
+    columns = dict(zip(summary.ESTIMATES, found.reshape(len(found), size * count), strict=True))
 
-    answered = has_answer.repeat(count)
-    proper, columns = answered.copy(), {key: np.zeros(size * count) for key in summary.ESTIMATES}
-    proper[answered] = tables.woven(
-        [np.asarray(batch.is_proper) for batch in batches], has_answer.sum()
-    )
-    for key, column in columns.items():
-        column[answered] = tables.woven([part[key] for part in parts], has_answer.sum())
     remarks = list(summary.remarks(columns, proper, np.zeros(size * count, dtype=bool)))
     remarks += [
         (np.repeat(flags, count)[: size * count] & proper, text)
         for flags, text in analysis.pool_remarks()
     ]
     note = tables.notes(size * count, remarks)
-    if not has_answer.all():
-        note.scatter(
-            np.flatnonzero(~answered), list(analysis.obstacles[:size][~has_answer].repeat(count))
-        )
+    if (unanswered := np.flatnonzero(reasons != "")).size:
+        note.scatter(unanswered, list(reasons[unanswered]))
 
     totals = {
         name: np.asarray(pools.total(values)).astype(np.asarray(values).dtype)

@@ -27,6 +27,8 @@ from raiffa.numerics.elementwise import Formula
 
 # Up to this many nodes, a sum of closed forms is quicker than a table of the density.
 _FEW_NODES = 40
+# A smaller tail than this takes the nodes that reach further.
+_FAR_TAIL = 1e-4
 # A Newton step of this many sds leaves an error of less than its square.
 _LAST_STEP = 4e-4
 
@@ -106,7 +108,74 @@ class _GivenHyperparameters:
         return population.posterior(groups) if groups.has_data.any() else population.distribution()
 
 
-class GroupPosterior(FromTables, NodeCompound):
+class OnPoolNodes(NodeCompound):
+    """A compound over a pool's nodes. One with no data of its own has finer nodes for its tails.
+
+    Those cost much more, so central probabilities and quantiles do without them. Densities always
+    use them, since such a distribution may be the prior of data that lie far out in a tail.
+    """
+
+    __slots__ = ()
+
+    @property
+    def _has_data(self) -> Flags:
+        raise NotImplementedError
+
+    def _on_far_nodes(self) -> Self:
+        """The same distribution, with the finer nodes for the members that have no data."""
+        raise NotImplementedError
+
+    def _own_log_density(self, x: Floats) -> Floats:
+        return NodeCompound._log_density(self, x)
+
+    def _own_log_tail(self, x: Floats, upper: bool) -> Floats:
+        return self._in_chunks(lambda some, x: some.as_mixture()._log_tail(x, upper), x)
+
+    def _own_quantile(self, q: Floats, upper: bool) -> Floats:
+        return NodeCompound._quantile(self, q, upper)
+
+    def _may_hide_mass(self, t: Floats) -> Array:
+        """Whether E[exp(tX)] may have mass beyond the nodes, with no sign at the outermost."""
+        raise NotImplementedError
+
+    def _log_density(self, x: Floats) -> Floats:
+        return self._on_far_nodes()._own_log_density(x)
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return np.exp(self._log_tail(x, upper))
+
+    def _log_tail(self, x: Floats, upper: bool) -> Floats:
+        logs = self._own_log_tail(x, upper)
+        is_far = np.minimum(np.exp(logs), -np.expm1(logs)) < _FAR_TAIL
+        is_far &= np.isfinite(x) & np.logical_not(self._has_data)
+        return self._evaluate_where(
+            is_far, logs, lambda d, x: d._on_far_nodes()._own_log_tail(x, upper), x
+        )
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        is_far = np.any(np.minimum(q, 1 - q) < _FAR_TAIL)
+        return (self._on_far_nodes() if is_far else self)._own_quantile(q, upper)
+
+    def _cgf(self, t: Floats) -> Floats:
+        """log E[exp(tX)], by a new integral wherever the nodes may miss its mass."""
+
+        def afresh(d: Self, t: Floats) -> Floats:
+            assert isinstance(d.mixing, NodeMixing)
+            term = d._term(lambda given, t: given._cgf(t), 1)
+            return d.mixing.far_log_average(term, t, *d.arguments)
+
+        hidden = self._may_hide_mass(t)
+        found = self._evaluate_where(~hidden, np.nan, NodeCompound._cgf, t)
+        return self._evaluate_where(hidden, found, afresh, t)
+
+    def _cgf_second_difference(self, t: Floats) -> Floats:
+        """K(2t) − 2K(t) for the cgf K, which gives the variance of exp(tX) without cancellation."""
+        hidden = self._may_hide_mass(2 * t)
+        found = self._evaluate_where(~hidden, np.nan, NodeCompound._cgf_second_difference, t)
+        return self._evaluate_where(hidden, found, Continuous._cgf_second_difference, t)
+
+
+class GroupPosterior(FromTables, OnPoolNodes):
     """The posterior of z in some groups. Each entry is a distinct group, or a pool's new group.
 
     Moments are sums over the nodes wherever the conditionals have closed forms. So are
@@ -118,7 +187,7 @@ class GroupPosterior(FromTables, NodeCompound):
     entry = Field[Floats]()
 
     @classmethod
-    def of(cls, tables: GroupTables, entry: Array) -> "GroupPosterior":
+    def of(cls, tables: GroupTables, entry: Array) -> Self:
         mixing = HyperposteriorMixing(tables.nodes, tables.node_rows[entry].astype(float))
         fields = tuple(column[entry] for column in tables.groups.columns)
         conditional = _GivenHyperparameters(tables.hyperposterior)
@@ -129,9 +198,20 @@ class GroupPosterior(FromTables, NodeCompound):
         return self._hyperposterior.family.population.is_conjugate
 
     @property
+    def _has_data(self) -> Array:
+        return self._hyperposterior.family.groups(*self.arguments).has_data
+
+    def _on_far_nodes(self) -> Self:
+        size = self._hyperposterior.data.size
+        first_new, entry = len(self.tables.pools) - 2 * size, np.asarray(self.entry, dtype=int)
+        return self.of(
+            self.tables, np.where(entry < first_new, entry, first_new + size + self._pools)
+        )
+
+    @property
     def _has_closed_form(self) -> Flags:
         """Whether the posterior at a node is a named family. A new group's always is."""
-        return self.is_conjugate or ~self._hyperposterior.family.groups(*self.arguments).has_data
+        return self.is_conjugate or ~self._has_data
 
     def _has_few_nodes(self, _: Floats) -> Flags:
         """Whether a sum over the nodes is the quicker way to a probability."""
@@ -163,16 +243,18 @@ class GroupPosterior(FromTables, NodeCompound):
         """A density, tail or quantile: by the nodes if they are few, and else by the table."""
         return self._either(GroupPosterior._has_few_nodes, by_nodes, by_table, x)
 
-    def _log_density(self, x: Floats) -> Floats:
-        return self._probability_by(NodeCompound._log_density, FromTables._log_density, x)
+    # `FromTables` comes first among the bases, but these choose the nodes before a table is read.
+    _log_density, _log_tail = OnPoolNodes._log_density, OnPoolNodes._log_tail
+    _quantile = OnPoolNodes._quantile
 
-    def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        def by_nodes(d: Self, x: Floats) -> Floats:
-            return d._in_chunks(lambda some, x: some.as_mixture()._log_tail(x, upper), x)
+    def _own_log_density(self, x: Floats) -> Floats:
+        return self._probability_by(OnPoolNodes._own_log_density, FromTables._log_density, x)
 
+    def _own_log_tail(self, x: Floats, upper: bool) -> Floats:
+        by_nodes = partial(OnPoolNodes._own_log_tail, upper=upper)
         return self._probability_by(by_nodes, partial(FromTables._log_tail, upper=upper), x)
 
-    def _quantile(self, q: Floats, upper: bool) -> Floats:
+    def _own_quantile(self, q: Floats, upper: bool) -> Floats:
         def by_nodes(d: Self, q: Floats) -> Floats:
             x = d._in_chunks(lambda some, q: some._newton_quantile(q, upper), q)
             return d._evaluate_where(
@@ -239,33 +321,18 @@ class GroupPosterior(FromTables, NodeCompound):
             found = d._cgf_on_table(t)
             return d._evaluate_where(np.isnan(found), found, Continuous._cgf, t)
 
-        def afresh(d: Self, t: Floats) -> Floats:
-            assert isinstance(d.mixing, NodeMixing)
-            return d.mixing.far_log_average(
-                d._term(lambda given, t: given._cgf(t), 1), t, *d.arguments
-            )
-
-        def by_nodes(d: Self, t: Floats) -> Floats:
-            hidden = d._may_hide_mass(t)
-            found = d._evaluate_where(~hidden, np.nan, NodeCompound._cgf, t)
-            return d._evaluate_where(hidden, found, afresh, t)
-
-        return self._moment_by(by_nodes, by_table, t)
+        return self._moment_by(OnPoolNodes._cgf, by_table, t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
-        """K(2t) − 2K(t) for the cgf K, which gives the variance of exp(tz) without cancellation."""
-
-        def has_plain_sum(d: Self, t: Floats) -> Flags:
-            return d._has_closed_form & ~d._may_hide_mass(2 * t)
-
-        formulas = NodeCompound._cgf_second_difference, Continuous._cgf_second_difference
-        return self._either(has_plain_sum, *formulas, t)
+        formulas = OnPoolNodes._cgf_second_difference, Continuous._cgf_second_difference
+        return self._moment_by(*formulas, t)
 
     def _may_hide_mass(self, t: Floats) -> Array:
-        """Whether E[exp(t z)] may have mass beyond the nodes, with no sign at the outermost."""
         left, right = self._tail_decay()
         rate = np.where(np.less(t, 0), left.rate, right.rate)
-        return np.asarray(np.abs(t) > self._hyperposterior.tail_rates.monotone_share * rate)
+        # A Gauss rule has no outermost nodes, and only a new group's variance is checked on it.
+        is_unchecked = ~self._has_data & (np.abs(t) > 2)
+        return is_unchecked | (np.abs(t) > self._hyperposterior.tail_rates.monotone_share * rate)
 
 
 class Parameter(Transformed):

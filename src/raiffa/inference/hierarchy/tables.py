@@ -1,4 +1,4 @@
-"""Tables of a hierarchy's posterior densities, built a block at a time when first needed."""
+"""Tables of a hierarchy's posterior densities, built in batches when first needed."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -17,24 +17,29 @@ from raiffa.distributions import (
     Transform,
 )
 from raiffa.errors import AccuracyError
+from raiffa.inference.hierarchy.batches import Batches
 from raiffa.inference.hierarchy.densities import PosteriorDensities
-from raiffa.inference.hierarchy.grids import DEPTH, FAR_DEPTH
-from raiffa.inference.hierarchy.hyperposterior import NOT_INTEGRATED, Hyperposterior
+from raiffa.inference.hierarchy.hyperposterior import (
+    DEPTH,
+    FAR_DEPTH,
+    NOT_INTEGRATED,
+    Hyperposterior,
+)
 from raiffa.inference.hierarchy.selection import PoolNodes
 from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.modes import local_modes
-from raiffa.numerics.ragged import Ragged, runs
+from raiffa.numerics.ragged import chunks
 
 _TOLERANCE = tolerances.PROMISED_GRID / 30
-_GROUPS_PER_BLOCK, _POOLS_PER_BLOCK = 512, 32
-_BLOCKS_KEPT = 64
+_GROUPS_PER_BATCH, _TABLES_KEPT = 512, 2**16
 _POINTS_PER_CALL = 2**13
 
 
 class Tables:
     """A density for each entry. All slices of a posterior share this, and so its work.
+
+    Entries are tabulated `step` at a time, and only with others of the same one of the `kinds`.
 
     Attributes:
         pools: the pool of each entry.
@@ -42,10 +47,10 @@ class Tables:
     """
 
     def __init__(
-        self, hyperposterior: Hyperposterior, pools: Array, blocks: Array, name: str
+        self, hyperposterior: Hyperposterior, pools: Array, kinds: Array, step: int, name: str
     ) -> None:
         self.hyperposterior, self.pools, self.name = hyperposterior, pools, name
-        self._blocks, self._tables = blocks, dict[int, tuple[Array, DensityTable]]()
+        self._batches = Batches(quiet(self._build), kinds, step, _TABLES_KEPT)
 
     def read(self, method: Callable[..., object], entry: Floats, *args: Floats) -> Array:
         """`method(table, *args, batch_index)` for each entry, with any axis of its own first."""
@@ -53,25 +58,11 @@ class Tables:
         entries, columns = entry.ravel().astype(int), [arg.ravel() for arg in spread]
         gives_both_tails = getattr(method, "func", method) is DensityTable.log_tails
         results = np.empty((2, entries.size) if gives_both_tails else entries.size)
-        for block, positions in runs(self._blocks[entries]):
-            held, table = self._table(block)
-            for at in np.array_split(positions, len(positions) // _POINTS_PER_CALL + 1):
-                found = np.asarray(
-                    method(table, *(c[at] for c in columns), held.searchsorted(entries[at]))
-                )
-                results[..., at] = found
+        for table, members, at in self._batches(entries):
+            for part in chunks(len(at), 1, _POINTS_PER_CALL):
+                found = method(table, *(column[at[part]] for column in columns), members[part])
+                results[..., at[part]] = np.asarray(found)
         return results.reshape(results.shape[:-1] + entry.shape)
-
-    @quiet
-    def _table(self, block: int) -> tuple[Array, DensityTable]:
-        """A block's proper entries and their table. Only so many blocks are cached."""
-        if block not in self._tables:
-            if len(self._tables) == _BLOCKS_KEPT:
-                self._tables.popitem()
-            entries = np.arange(*self._blocks.searchsorted([block, block + 1]))
-            entries = entries[self.hyperposterior.is_proper[self.pools[entries]]]
-            self._tables[block] = entries, self._build(entries)
-        return self._tables[block]
 
     def _build(self, entries: Array) -> DensityTable:
         """Interpolate the log densities of these entries."""
@@ -79,7 +70,9 @@ class Tables:
 
 
 class GroupTables(Tables):
-    """The entries are the distinct groups that have data, and then each pool's new group.
+    """The entries are the distinct groups that have data, and then a new group for each pool.
+
+    Last comes each new group again, on the nodes that resolve its far tails.
 
     Attributes:
         groups: the data of each entry.
@@ -88,14 +81,13 @@ class GroupTables(Tables):
 
     def __init__(self, nodes: PoolNodes) -> None:
         data, self.nodes = nodes.hyperposterior.data, nodes
-        with_data, new = data.layout.rows, np.arange(data.size)
+        new = np.arange(2 * data.size)
         self.groups = type(data.groups)(*(np.append(x, 0.0 * new) for x in data.groups.columns))
-        self.node_rows = np.append(with_data, data.size + new)
-        # A block ends after so many groups, or so many pools.
-        keys = np.arange(len(with_data)) // _GROUPS_PER_BLOCK + with_data // _POOLS_PER_BLOCK
-        blocks = np.append(keys, keys.max(initial=0) + 1 + new // _POOLS_PER_BLOCK)
+        self.node_rows = np.append(data.layout.rows, new)
+        kinds = np.append(0 * data.layout.rows, 1 + (new >= data.size))
+        pools = np.append(data.layout.rows, np.tile(new[: data.size], 2))
         name = "averaged over the hyperposterior"
-        super().__init__(nodes.hyperposterior, np.append(with_data, new), blocks, name)
+        super().__init__(nodes.hyperposterior, pools, kinds, _GROUPS_PER_BATCH, name)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.nodes,)
@@ -103,31 +95,24 @@ class GroupTables(Tables):
     def _build(self, entries: Array) -> DensityTable:
         """Interpolate each group's mixture over its pool's nodes, and check that it totals 1."""
         rows, row_of = np.unique(self.node_rows[entries], return_inverse=True)
-        starts, groups = Ragged.of_rows(row_of, len(rows)).starts, self.groups[entries]
 
-        @cache
-        def densities(row: int) -> PosteriorDensities:
-            nodes = self.nodes.take(rows[[row]])
+        @cache  # It is large, so it is dropped once the table is built.
+        def densities() -> PosteriorDensities:
+            nodes = self.nodes.take(rows)
             population = self.hyperposterior.population(*nodes.points)
-            own = groups[starts[row] : starts[row + 1]]
-            return PosteriorDensities(population, nodes.log_weights, own)
+            return PosteriorDensities(population, nodes, self.groups[entries], row_of)
 
-        def log_density(z: Array, batch_index: Array) -> Array:
-            logs = np.empty(z.shape)
-            for row, at in runs(row_of[batch_index[:, 0]]):
-                logs[at] = densities(row)(z[at], batch_index[at, 0] - starts[row])
-            return logs
-
-        centres, scales = np.hstack([densities(row).breakpoints() for row in range(len(rows))])
-        edges = np.tile(self.hyperposterior.edges, (len(entries), 1))
-        depth = DEPTH if groups.has_data.any() else FAR_DEPTH
+        centres, scales = densities().breakpoints()
         table = DensityTable(
-            log_density, np.c_[centres, edges], scales[:, None], tolerance=_TOLERANCE, depth=depth
+            lambda z, batch_index: densities()(z, batch_index),
+            np.c_[centres, np.tile(self.hyperposterior.edges, (len(entries), 1))],
+            scales[:, None],
+            tolerance=_TOLERANCE,
+            depth=FAR_DEPTH if rows[0] >= self.hyperposterior.data.size else DEPTH,
         )
-        is_whole = abs(table.log_total) < tolerances.TRAPEZOID
-        densities.cache_clear()
-        if not is_whole.all():
+        if not (abs(table.log_total) < tolerances.TRAPEZOID).all():
             raise AccuracyError(NOT_INTEGRATED)
+        densities.cache_clear()
         return table
 
 
@@ -137,29 +122,19 @@ class HyperparameterTables(Tables):
     def __init__(self, hyperposterior: Hyperposterior, axis: int) -> None:
         self.axis, pools = axis, np.arange(hyperposterior.data.size)
         name = f"the posterior of {hyperposterior.priors.form[:2][axis]}"
-        is_nested = hyperposterior.priors.axes[1 - axis].is_free
-        blocks = pools // (_POOLS_PER_BLOCK if is_nested else _GROUPS_PER_BLOCK)
-        super().__init__(hyperposterior, pools, blocks, name)
+        super().__init__(hyperposterior, pools, 0 * pools, hyperposterior.pools_per_batch, name)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.hyperposterior, self.axis)
 
     def _build(self, entries: Array) -> DensityTable:
         """Interpolate each pool's log marginal density, with a breakpoint at every mode."""
-        hyperposterior, axis = self.hyperposterior, self.axis
-        rough = hyperposterior.laplace_log_marginal(axis, entries)
-        modes = local_modes(rough, *hyperposterior.starts(axis, None, entries))
-        highest = modes.heaviest()
-        if not highest.converged.all():
+        rule = self.hyperposterior.nested(self.axis, entries)
+        modes, sds = rule.modes
+        table = DensityTable(rule.log_marginal, modes, 1.5 * sds, tolerance=_TOLERANCE, depth=DEPTH)
+        if not np.isfinite(table.log_total).all():  # This builds it, so a failure is not cached.
             raise AccuracyError(NOT_INTEGRATED)
-        # Every mode of some weight is a breakpoint. A pool with fewer repeats its last.
-        held = np.flatnonzero(modes.log_mass >= highest.log_mass[modes.batch_index] - DEPTH)
-        layout = Ragged.of_rows(modes.batch_index[held], len(entries))
-        slots = np.minimum(np.arange(layout.sizes.max()), layout.sizes[:, None] - 1)
-        at = held[layout.starts[:-1, None] + slots]
-        log_f = hyperposterior.log_marginal(axis, entries)
-        breakpoints, scales = modes.location[at, 0], 3 * modes.factor[at, 0, 0]
-        return DensityTable(log_f, breakpoints, scales, tolerance=_TOLERANCE, depth=DEPTH)
+        return table
 
 
 class FromTables(NumericalDistribution):

@@ -14,7 +14,7 @@ from raiffa._typing import Array
 from raiffa.distributions import InverseGamma, Tail
 from raiffa.inference.hierarchy.design import Design, outer
 from raiffa.inference.hierarchy.families import Family
-from raiffa.inference.hierarchy.hyperposterior import Hyperposterior, LogFactor
+from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
 from raiffa.inference.hierarchy.hyperpriors import HALF_LINE, SPREAD, Axis, Form, Hyperpriors, axis
 from raiffa.inference.hierarchy.maximum import Maximum
 from raiffa.inference.hierarchy.pooling import Tally
@@ -22,9 +22,11 @@ from raiffa.inference.hierarchy.pools import distinct
 from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import weighted_nodes
+from raiffa.numerics.ragged import Ragged
 
 NO_VARIANCE = "no group has two rows that differ, so nothing tells the variance within them"
 _EM_STEPS = 200
+_STRIP = 16
 
 
 class CoefficientPriors(NamedTuple):
@@ -106,14 +108,6 @@ class Collapsed(Hyperposterior):
         return np.asarray(logs + self.priors.axes[SPREAD].log_prior(spread, pools))
 
     @quiet
-    def log_integral(self, pools: Array, factor: LogFactor | None = None) -> Array:
-        if any(each.is_free for each in self.priors.axes):
-            return super().log_integral(pools, factor)
-        zeros, rows = np.zeros((len(pools), 1)), np.arange(len(pools))[:, None]
-        logs = self.log_density(zeros, zeros, pools) + (factor(zeros, zeros, rows) if factor else 0)
-        return np.ravel(logs)
-
-    @quiet
     def point(self, within: Array, spread: Array, pools: Array) -> tuple[Array, ...]:
         """All that the conditional posteriors need, at tables of x whose rows belong to `pools`.
 
@@ -133,11 +127,9 @@ class Collapsed(Hyperposterior):
         within, ratio = np.broadcast_arrays(within, np.exp(between - within))
 
         def terms(row: Array, at: Array) -> Array:
-            gain = self._precisions[at, None] * ratio[row]
-            found = np.empty((len(at), 1 + self._products.shape[1], gain.shape[1]))
-            found[:, 0] = self._counts[at, None] * np.log1p(gain)
-            np.divide(self._products[at, :, None], (1 + gain)[:, None], out=found[:, 1:])
-            return found
+            gain = self._precisions[at, :, None] * ratio[row, None]
+            logs = self._counts[at, None] @ np.log1p(gain)
+            return np.concatenate([logs, self._products[at] @ (1 / (1 + gain))], axis=1)
 
         size = len(self.free) + 1
         sums = self._layout.sum_terms(pools, terms, (1 + self._products.shape[1], ratio.shape[1]))
@@ -156,15 +148,27 @@ class Collapsed(Hyperposterior):
         return within, np.clip(between, -LARGEST_LOG, LARGEST_LOG)
 
     def _set_origin(self, origin: Array) -> None:
-        """Groups of one precision have one weight, so their products are summed once for all."""
+        """Groups of one precision have one weight, so their products are summed once for all.
+
+        Each pool's precisions are laid out in strips of equal length, padded with zeros, so that
+        the sum over a strip is a matrix product.
+        """
         data, matrix = self.data, self.design.matrix
         estimates, precisions = data.groups.estimate()
         residuals = estimates - np.vecdot(matrix, origin[data.layout.rows])
         products = outer(np.c_[matrix[:, self.free], residuals])
         products = products[:, *np.triu_indices(len(self.free) + 1)].T * data.copies * precisions
-        self._layout, firsts, inverse = distinct(data.layout.rows, data.size, precisions)
-        self._precisions, self._counts = precisions[firsts], np.bincount(inverse, data.copies)
-        self._products = np.transpose([np.bincount(inverse, each) for each in products])
+        layout, firsts, inverse = distinct(data.layout.rows, data.size, precisions)
+        width = int(np.clip(layout.sizes.max(initial=0), 1, _STRIP))
+        self._layout = strips = Ragged.of_sizes(-(-layout.sizes // width))
+        slots = np.arange(len(firsts)) + (width * strips.starts - layout.starts)[layout.rows]
+
+        def in_strips(at: Array, values: Array) -> Array:
+            return np.bincount(at, values, width * strips.starts[-1]).reshape(-1, width)
+
+        self._precisions = in_strips(slots, precisions[firsts])
+        self._counts = in_strips(slots[inverse], data.copies)
+        self._products = np.stack([in_strips(slots[inverse], each) for each in products], axis=1)
         self.origin = origin
 
     def _least_squares(

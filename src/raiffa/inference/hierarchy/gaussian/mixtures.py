@@ -8,13 +8,11 @@ import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
-    Continuous,
     Distribution,
     Field,
     Generator,
     Interval,
     Joint,
-    NodeCompound,
     NodeMixing,
     Scalar,
     Shape,
@@ -24,10 +22,8 @@ from raiffa.errors import InputError, unknown
 from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed
 from raiffa.inference.hierarchy.gaussian.nodes import Quantity, VarianceNodes, given_variances
 from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
+from raiffa.inference.hierarchy.posteriors import OnPoolNodes
 from raiffa.inference.hierarchy.tables import FromTables
-
-# A smaller tail than this takes the nodes that reach further.
-_FAR_TAIL = 1e-4
 
 
 class VarianceMixing(NodeMixing):
@@ -55,7 +51,7 @@ class VarianceMixing(NodeMixing):
         return model.log_average(factor, flat).reshape(pools.shape)
 
 
-class NormalMixture(NodeCompound):
+class NormalMixture(OnPoolNodes):
     """The posterior of a `Quantity`."""
 
     __slots__ = ()
@@ -103,48 +99,16 @@ class NormalMixture(NodeCompound):
         tail = Tail(order, rate=np.where(order < inf, 0.0, rate * (1 + 1e-9)))
         return tail, tail
 
-    def _on_far_nodes(self) -> NodeCompound:
-        """The same distribution, on nodes that resolve the far tails of whatever has no data."""
-        size = self.model.data.size
-        rows = self.mixing.pools + size * np.equal(self.quantity.precision, 0)
+    @property
+    def _has_data(self) -> Flags:
+        return self.quantity.precision > 0
+
+    def _on_far_nodes(self) -> Self:
+        rows = self.mixing.pools + self.model.data.size * np.logical_not(self._has_data)
         mixing = VarianceMixing(self.mixing.source, rows.astype(float))
         return type(self)(mixing, self.conditional, self.arguments)
 
-    def _log_density(self, x: Floats) -> Floats:
-        return NodeCompound._log_density(self._on_far_nodes(), x)
-
-    def _tail(self, x: Floats, upper: bool) -> Floats:
-        return np.exp(self._log_tail(x, upper))
-
-    def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        def log_tail(d: NodeCompound, x: Floats) -> Floats:
-            return d._in_chunks(lambda some, x: some.as_mixture()._log_tail(x, upper), x)
-
-        logs = log_tail(self, x)
-        is_far = (np.minimum(np.exp(logs), -np.expm1(logs)) < _FAR_TAIL) & (
-            self.quantity.precision == 0
-        )
-        return self._evaluate_where(is_far, logs, lambda d, x: log_tail(d._on_far_nodes(), x), x)
-
-    def _quantile(self, q: Floats, upper: bool) -> Floats:
-        is_far = np.any(np.minimum(q, 1 - q) < _FAR_TAIL)
-        return NodeCompound._quantile(self._on_far_nodes() if is_far else self, q, upper)
-
-    def _cgf(self, t: Floats) -> Floats:
-        def afresh(d: Self, t: Floats) -> Floats:
-            term = d._term(lambda given, t: given._cgf(t), 1)
-            return d.mixing.far_log_average(term, t, *d.arguments)
-
-        near = self._evaluate_where(~self._may_hide_mass(t), np.nan, NodeCompound._cgf, t)
-        return self._evaluate_where(np.isnan(near), near, afresh, t)
-
-    def _cgf_second_difference(self, t: Floats) -> Floats:
-        hidden, evaluate = self._may_hide_mass(2 * t), self._evaluate_where
-        near = evaluate(~hidden, np.nan, NodeCompound._cgf_second_difference, t)
-        return evaluate(hidden, near, Continuous._cgf_second_difference, t)
-
     def _may_hide_mass(self, t: Floats) -> Array:
-        """Whether E[exp(t X)] may have mass beyond the nodes, with no sign at the outermost."""
         return np.asarray(np.abs(t) > 0.7 * self._tail_decay()[0].rate)
 
     def __repr__(self) -> str:

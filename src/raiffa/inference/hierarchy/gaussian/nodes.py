@@ -1,7 +1,7 @@
 """Nodes for a `Collapsed` hyperposterior, and the normal posteriors at each node."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from math import inf, isqrt
 from typing import NamedTuple
 
@@ -11,20 +11,20 @@ from scipy import special
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Nodes, Normal
 from raiffa.errors import AccuracyError
+from raiffa.inference.hierarchy.batches import Batches
 from raiffa.inference.hierarchy.design import outer
 from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed
-from raiffa.inference.hierarchy.grids import DEPTH, FAR_DEPTH, MAX_NODES_PER_POOL, Grids
-from raiffa.inference.hierarchy.hyperposterior import NOT_INTEGRATED
+from raiffa.inference.hierarchy.grids import LEVELS, MAX_NODES_PER_POOL, Grids
+from raiffa.inference.hierarchy.hyperposterior import DEPTH, FAR_DEPTH
+from raiffa.inference.hierarchy.selection import Candidate, first_converged, in_order
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.quadrature import Attempt, refine
-from raiffa.numerics.ragged import Ragged, runs
+from raiffa.numerics.ragged import Ragged
 
-_POOLS_PER_BLOCK, _POOLS_PER_SLOW_BLOCK = 1024, 32
-_LEVELS = 12
 _MANY_ROWS = 30  # From these degrees of freedom, the variance within groups has light tails.
-# With this many more groups than flat coefficients, Gauss rules are worth trying.
-_MANY_GROUPS, _GAUSS_COUNTS = 16, (2, 3, 4, 6, 9, 12, 16, 21)
+_MANY_GROUPS = 12
+# The sizes of the Gauss rules, and the fewest spare groups for which each is worth trying.
+_GAUSS_COUNTS = {2: 1000, 3: 300, 4: 100, 6: 50} | dict.fromkeys((9, 13, 18, 25), _MANY_GROUPS)
 # Where two grids are compared, in units of a quantity's scale: across its bulk, and along a tail.
 _ACROSS, _ALONG = np.array([-3, -1.3, -0.4, 0.1, 0.8, 2]), 2.0 ** np.arange(-1, 20)
 _LEAST_LOG_TAIL = -FAR_DEPTH / 2
@@ -105,33 +105,35 @@ class NormalPairs(NamedTuple):
 
 
 class VarianceNodes:
-    """The nodes of every pool, which are found a block of pools at a time, when first needed.
+    """The nodes of every pool, which are chosen when they are first needed.
 
     As a `NodeSource`, row i serves pool i. The rows after those reach further, and resolve the far
     tails of the coefficients and of new groups, which may be the priors of data in conflict.
     """
 
     def __init__(self, model: Collapsed) -> None:
-        self.model, self._blocks = model, dict[tuple[int, bool], _Block]()
+        self.model, kinds = model, np.arange(2).repeat(model.data.size)
+        self._batches = Batches(self._choose, kinds, model.pools_per_batch)
+        self._is_known = not any(each.is_free for each in model.priors.axes)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.model,)
 
     def take(self, rows: Array) -> Nodes:
-        """The nodes of the given rows, which are in ascending order."""
-        size = self.model.data.size
-        bulk, far = (
-            self._by_block(rows[rows < size]),
-            self._by_block(rows[rows >= size] - size, True),
-        )
-        parts = [block.nodes.take(members) for block, members in (*bulk, *far)]
+        """The nodes of the given rows."""
+        parts = ((nodes.take(members), at) for nodes, members, at in self._batches(rows))
         width = self.model.origin.shape[1]
-        empty = np.ones((2 + width + width * width, 0, 0))
-        return Nodes.joined(parts) if parts else Nodes.of_table(list(empty), empty[0])
+        return in_order(parts, 2 + width + width * width)
 
     def for_pairs(self, pools: Array, level: int) -> Nodes:
-        """Nodes in the variances alone, which multiply as `level` rises."""
-        return Nodes.joined([b.for_pairs(members, level) for b, members in self._by_block(pools)])
+        """Nodes in the variances alone, which multiply as `level` rises.
+
+        A small difference of two groups is not smooth at an sd of 0, so this is no Gauss rule.
+        """
+        grid = partial(
+            Grids.trapezoid, level=level + 1, depth=_JOINT_DEPTH + level, near_zero=False
+        )
+        return self._on_grid(grid, pools)
 
     @quiet
     def with_coefficients(self, pools: Array, level: int) -> Nodes:
@@ -141,7 +143,10 @@ class VarianceNodes:
         unless the groups move with it by more than their own spread. Their order may do so with a
         slope, and a trapezoid rule then resolves that.
         """
-        nodes = Nodes.joined([b.gauss(members, level) for b, members in self._by_block(pools)])
+        count = round(
+            (3 if _spare_groups(self.model, pools).min() >= _MANY_GROUPS else 4) * 1.45**level
+        )
+        nodes = self._on_grid(partial(Grids.gauss_in_sds, count=count), pools)
         width, row, logs = self.model.origin.shape[1], nodes.layout.rows, nodes.log_weights
         table = np.transpose(nodes.points)
         points, covariance = table[:, : 2 + width], table[:, 2 + width :].reshape(-1, width, width)
@@ -171,139 +176,98 @@ class VarianceNodes:
         layout = Ragged.of_rows(row, len(pools))
         return Nodes(layout, tuple(points.T), logs - layout.log_sum(logs)[row], logs > inf)
 
-    def _by_block(self, pools: Array, is_far: bool = False) -> Iterator[tuple["_Block", Array]]:
-        """Each block that holds some of `pools`, with their positions in it."""
-        is_slow = is_far or self.model.within is not None
-        size = _POOLS_PER_SLOW_BLOCK if is_slow else _POOLS_PER_BLOCK
-        for number, at in runs(pools // size):
-            if (number, is_far) not in self._blocks:
-                held = number * size + np.flatnonzero(self.model.is_proper[number * size :][:size])
-                self._blocks[number, is_far] = _Block(self.model, held, is_far)
-            block = self._blocks[number, is_far]
-            yield block, block.pools.searchsorted(pools[at])
-
-
-class _Block:
-    """Some proper pools. Grids are tried until two in a row agree on some test quantities."""
-
-    def __init__(self, model: Collapsed, pools: Array, is_far: bool) -> None:
-        self._model, self.pools, self._is_far = model, pools, is_far
-        spare = model.data.total(1.0)[pools] - len(model.flat)
-        self._has_many = (spare >= _MANY_GROUPS) & (not is_far)
-        self._is_known = not any(each.is_free for each in model.priors.axes)
-
-    @cached_property
-    def _grids(self) -> Grids:
-        return Grids(self._model, self.pools, FAR_DEPTH if self._is_far else DEPTH)
-
-    def gauss(self, members: Array, level: int) -> Nodes:
-        """A Gauss rule in the sds, whose size grows with `level`."""
+    def _on_grid(self, grid: Callable[[Grids, Array], Nodes], pools: Array) -> Nodes:
+        """One of the grids of `Grids`, or a single node if both variances are known."""
         if self._is_known:
-            return self.nodes.take(members)
-        count = round((3 if self._has_many[members].all() else 4) * 1.45**level)
-        return self._expanded(self._grids.gauss(members, count, 2 + level, in_sd=True), members)
+            return self.take(pools)
+        return self._expanded(grid(Grids(self.model, pools), np.arange(len(pools))), pools)
 
-    def for_pairs(self, members: Array, level: int) -> Nodes:
-        """A small difference is not smooth at an sd of 0, so this is no Gauss rule."""
-        if self._is_known:
-            return self.nodes.take(members)
-        nodes = self._grids.trapezoid(members, level + 1, _JOINT_DEPTH + level, near_zero=False)
-        return self._expanded(nodes, members)
-
-    @cached_property
-    @quiet
-    def nodes(self) -> Nodes:
-        """The first grid of each pool whose test quantities' tails agree with the grid before."""
-        size = len(self.pools)
-        if self._is_known:
-            zeros = np.zeros((size, 1))
-            return self._expanded(Nodes.of_table([zeros, zeros], zeros), np.arange(size))
-        arguments, points = self._test_cases()
-        last, chosen = (
-            np.full((*points.shape[:2], points.shape[2] + 1), np.nan),
-            list[tuple[Array, Nodes]](),
-        )
-
-        def attempt(grid: Callable[[Array], Nodes], tolerance: float, members: Array) -> Array:
-            nodes = self._expanded(grid(members), members)
-            owner, weights = members[nodes.layout.rows], np.exp(nodes.log_weights)
-            point = (x[:, None, None] for x in nodes.points)
-            mean, sd = given_variances(*point, *arguments[:, owner, :, None]).parts
-            tails = nodes.layout.sum(
-                special.ndtr((mean - points[owner]) / sd) * weights[:, None, None]
-            )
-            found = self._on_checked_scale(tails)
-            # A Gauss rule has no outermost nodes to show that it misses part of a variance.
-            log_variances = np.log(nodes.layout.sum(sd**2 * weights[:, None, None]))
-            checked = np.where(self._has_many[members, None, None], log_variances / 10, 0.0)
-            found = np.concatenate([found, checked], axis=2)
-            passed = abs(found - last[members]).max(axis=(1, 2)) <= tolerance
-            last[members] = found
-            chosen.append((members[passed], nodes.take(np.flatnonzero(passed))))
-            return np.where(passed, 1.0, np.nan)
-
-        attempts = (
-            Attempt(partial(attempt, grid, tolerance), nodes, applies)
-            for grid, tolerance, nodes, applies in self._candidates()
-        )
-        refine(attempts, size, failure=NOT_INTEGRATED)
-        members, parts = zip(*chosen, strict=True)
-        return Nodes.joined(parts).take(np.concatenate(members).argsort())
-
-    def _on_checked_scale(self, tails: Array) -> Array:
-        """Far tails must agree in their logs. With two variances, the furthest get less care."""
-        if not self._is_far:
-            return tails
-        logs = np.maximum(np.log(tails), _LEAST_LOG_TAIL)
-        return np.asarray(logs if self._model.within is None else np.exp(logs / 4))
-
-    def _candidates(self) -> Iterator[tuple[Callable[[Array], Nodes], float, int, Array | None]]:
-        """Each grid, its tolerance, about how many nodes it has, and the pools that it may suit.
-
-        Agreement shows that the finer grid is far better only between two trapezoid rules.
-        """
-        grids, tolerance = self._grids, tolerances.TRAPEZOID / 20
-        within = self._model.within
-        has_many_rows = within is not None and bool(within.misfit[self.pools].min() >= _MANY_ROWS)
-        for count in _GAUSS_COUNTS:
-            grid = partial(grids.gauss, count=count, finer=2, in_sd=True)
-            yield grid, tolerance, 200, self._has_many
-        first_level = 3 if self._is_far else 2 if within is None else 1
-        for level in range(first_level, _LEVELS):
-            grid = partial(grids.trapezoid, level=level, depth=DEPTH, near_zero=False)
-            if self._is_far:
-                grid = partial(grids.along_spread, level=level, gauss_across=has_many_rows)
-            yield grid, tolerance, (100 if within is None else 3000) << level // 2, None
-            tolerance = tolerances.TRAPEZOID
-
-    def _expanded(self, nodes: Nodes, members: Array) -> Nodes:
+    def _expanded(self, nodes: Nodes, pools: Array) -> Nodes:
         """Add to each node the coefficients' conditional means and covariances."""
         within, spread = (x[:, None] for x in nodes.points)
-        point = self._model.point(within, spread, self.pools[members][nodes.layout.rows])
-        points = tuple(x[:, 0] for x in point)
+        points = tuple(x[:, 0] for x in self.model.point(within, spread, pools[nodes.layout.rows]))
         return Nodes(nodes.layout, points, nodes.log_weights, nodes.is_outermost)
 
-    def _test_cases(self) -> tuple[Array, Array]:
-        """The arguments of some quantities, at [argument, pool, quantity]; and points for each.
+    @quiet
+    def _choose(self, rows: Array) -> Nodes:
+        """The first grid of each row whose test quantities agree with those of the grid before."""
+        is_far, pools = bool(rows[0] >= self.model.data.size), rows % self.model.data.size
+        if self._is_known:
+            zeros = np.zeros((len(pools), 1))
+            return self._expanded(Nodes.of_table([zeros, zeros], zeros), pools)
+        grids = Grids(self.model, pools, FAR_DEPTH if is_far else DEPTH)
 
-        They are a new group, the free coefficients, and the groups that the variances move most.
-        """
-        model, pools, width = self._model, self.pools, self._model.origin.shape[1]
-        (within, spread), (within_sd, spread_sd) = self._grids.mode, self._grids.sd
+        def expanded(grid: Callable[[Array], Nodes], members: Array) -> Nodes:
+            return self._expanded(grid(members), pools[members])
+
+        candidates = (
+            each._replace(grid=partial(expanded, each.grid))
+            for each in _candidates(self.model, grids, is_far)
+        )
+        return first_converged(candidates, _TestQuantities(self.model, grids, is_far), len(pools))[
+            0
+        ]
+
+
+def _spare_groups(model: Collapsed, pools: Array) -> Array:
+    """How many more groups than flat coefficients each pool has."""
+    return np.asarray(model.data.total(1.0)[pools] - len(model.flat))
+
+
+def _candidates(model: Collapsed, grids: Grids, is_far: bool) -> Iterator[Candidate]:
+    """The grids to try. Only between two trapezoid rules is the finer known to be far better."""
+    within, tolerance = model.within, tolerances.TRAPEZOID / 20
+    has_many_rows = within is not None and bool(within.misfit[grids.pools].min() >= _MANY_ROWS)
+    if not is_far:
+        for count, fewest in _GAUSS_COUNTS.items():
+            applies = _spare_groups(model, grids.pools) >= fewest
+            yield Candidate(partial(grids.gauss_in_sds, count=count), 200, applies, tolerance)
+    for level in range(3 if is_far else 2 if within is None else 1, LEVELS):
+        grid = partial(grids.trapezoid, level=level, depth=DEPTH, near_zero=False)
+        if is_far:
+            grid = partial(grids.along_spread, level=level, gauss_across=has_many_rows)
+        yield Candidate(grid, (100 if within is None else 3000) << level // 2, None, tolerance)
+        tolerance = tolerances.TRAPEZOID
+
+
+class _TestQuantities:
+    """Some quantities of each pool, whose tails and variances show whether a grid is fine enough.
+
+    They are a new group, the free coefficients, and the groups that the variances move most.
+    """
+
+    def __init__(self, model: Collapsed, grids: Grids, is_far: bool) -> None:
+        pools, width = grids.pools, model.origin.shape[1]
+        (within, spread), (within_sd, spread_sd) = grids.mode, grids.sd
         table = np.c_[within, within - within_sd], np.c_[spread, spread + spread_sd]
         point = model.point(*table, pools)
-        shared = np.zeros((4 + width, len(pools), 1 + len(model.free)))
-        shared[[0, 4], :, 0] = 1.0
-        shared[4 + model.free, :, 1 + np.arange(len(model.free))] = 1.0
+        arguments = np.zeros((4 + width, len(pools), 1 + len(model.free)))
+        arguments[[0, 4], :, 0] = 1.0
+        arguments[4 + model.free, :, 1 + np.arange(len(model.free))] = 1.0
         layout, at = model.data.layout.take(pools)
-        if at.size and not self._is_far:
+        if at.size and not is_far:
             estimate, precision = model.data.groups[at].estimate()
             groups = np.vstack([1 + 0 * at, estimate, precision, 0 * at, model.design.matrix[at].T])
             given = given_variances(*(x[layout.rows] for x in point), *groups[..., None])
             move = np.diff(given.mean())[:, 0] / np.asarray(given.std())[:, 0]
             picked = np.transpose([layout.argmax(score) for score in (move, -move, -precision)])
-            shared = np.concatenate([shared, groups[:, picked]], axis=2)
-        given = given_variances(*(x[:, None] for x in point), *shared[..., None])
+            arguments = np.concatenate([arguments, groups[:, picked]], axis=2)
+        given = given_variances(*(x[:, None] for x in point), *arguments[..., None])
         mean, sd = np.broadcast_arrays(*given.parts)
         scale = np.hypot(sd[..., :1], np.diff(mean))
-        return shared, mean[..., :1] + scale * (_ALONG if self._is_far else _ACROSS)
+        self._model, self._is_far, self._arguments = model, is_far, arguments
+        self._points = mean[..., :1] + scale * (_ALONG if is_far else _ACROSS)
+        self._may_be_gauss = (_spare_groups(model, pools) >= _MANY_GROUPS) & (not is_far)
+
+    def __call__(self, nodes: Nodes, members: Array) -> Array:
+        owner, weights = members[nodes.layout.rows], np.exp(nodes.log_weights)[:, None, None]
+        point = (x[:, None, None] for x in nodes.points)
+        mean, sd = given_variances(*point, *self._arguments[:, owner, :, None]).parts
+        tails = nodes.layout.sum(special.ndtr((mean - self._points[owner]) / sd) * weights)
+        if self._is_far:  # They must agree in their logs. With two variances, less closely.
+            logs = np.maximum(np.log(tails), _LEAST_LOG_TAIL)
+            tails = logs if self._model.within is None else np.exp(logs / 4)
+        # A Gauss rule has no outermost nodes to show that it misses part of a variance.
+        log_variances = np.log(nodes.layout.sum(sd**2 * weights))
+        checked = np.where(self._may_be_gauss[members, None, None], log_variances / 10, 0.0)
+        return np.concatenate([tails, checked], axis=2).reshape(len(members), -1)

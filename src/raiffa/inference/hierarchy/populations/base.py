@@ -62,8 +62,11 @@ class Population(Generic[Groups]):
         raise NotImplementedError
 
     @classmethod
-    def log_likelihood(cls, data: PoolData[Groups]) -> LogLikelihood:
-        """The sum of `log_evidence` over the groups of a pool."""
+    def log_likelihood(cls, data: PoolData[Groups], *, tabulate: bool = False) -> LogLikelihood:
+        """The sum of `log_evidence` over the groups of a pool.
+
+        With `tabulate`, it may be interpolated, which repays thousands of evaluations in each pool.
+        """
 
         def total(location: Array, log_concentration: Array, pools: Array) -> Array:
             population = cls(*np.broadcast_arrays(location, log_concentration))

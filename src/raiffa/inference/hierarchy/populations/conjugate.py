@@ -5,16 +5,18 @@ summed over a pool by a `SmoothSum`, so the likelihood of a million groups costs
 of a hundred.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, gammaln
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Array
 from raiffa.distributions import Beta, Continuous, Gamma
 from raiffa.inference.hierarchy.groups import BinomialGroups, PoissonGroups
-from raiffa.inference.hierarchy.pools import Groups, PoolData, SmoothSum
+from raiffa.inference.hierarchy.pools import Groups, PoolData
 from raiffa.inference.hierarchy.populations.base import LogLikelihood, Population
+from raiffa.inference.hierarchy.smooth_sums import PoolSums, SmoothSum
 from raiffa.numerics import counts
 from raiffa.numerics.elementwise import branch, patch
 from raiffa.numerics.special import log_beta
@@ -36,22 +38,18 @@ class _Conjugate(Population[Groups]):
         raise NotImplementedError
 
     @classmethod
-    def _by_terms(cls, data: PoolData[Groups]) -> LogLikelihood:
+    def _by_terms(cls, data: PoolData[Groups], tabulate: bool) -> LogLikelihood:
         """The log likelihood as a sum of one `SmoothSum` for each statistic, which is quick."""
         raise NotImplementedError
 
     @classmethod
-    def _by_groups(cls, data: PoolData[Groups]) -> LogLikelihood:
-        """The log likelihood as a sum of each group's log probability, which never cancels."""
-        return super().log_likelihood(data)
-
-    @classmethod
-    def log_likelihood(cls, data: PoolData[Groups]) -> LogLikelihood:
+    def log_likelihood(cls, data: PoolData[Groups], *, tabulate: bool = False) -> LogLikelihood:
+        """By terms, but where those would cancel, as a sum of each group's log probability."""
         is_large = cls._count(data.groups) > _LARGE_COUNT
         if not is_large.any():
-            return cls._by_terms(data)
-        small, large = cls._by_terms(data.where(~is_large)), data.where(is_large)
-        by_terms, by_groups = cls._by_terms(large), cls._by_groups(large)
+            return cls._by_terms(data, tabulate)
+        small, large = cls._by_terms(data.where(~is_large), tabulate), data.where(is_large)
+        by_terms, by_groups = cls._by_terms(large, tabulate), super().log_likelihood(large)
 
         def total(location: Array, log_concentration: Array, pools: Array) -> Array:
             logs = by_terms(location, log_concentration, pools)
@@ -66,13 +64,15 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
     """The location is the logit of the mean, and the concentration is alpha + beta."""
 
     @cached_property
+    def _log_shapes(self) -> tuple[Array, Array]:
+        log_sum = self.clipped_log_concentration - np.log1p(np.exp(-abs(self.location)))
+        log_alpha = log_sum + np.minimum(self.location, 0.0)
+        log_beta = log_sum - np.maximum(self.location, 0.0)
+        return np.maximum(log_alpha, -690.0), np.maximum(log_beta, -690.0)
+
+    @cached_property
     def _shapes(self) -> tuple[Array, Array]:
-        log_strength = self.clipped_log_concentration
-        alpha, beta = (
-            np.exp(np.maximum(log_strength + _log_expit(sign * self.location), -690.0))
-            for sign in (1, -1)
-        )
-        return alpha, beta
+        return np.exp(self._log_shapes[0]), np.exp(self._log_shapes[1])
 
     def _shapes_given(self, groups: BinomialGroups | None) -> tuple[Array, Array]:
         alpha, beta = self._shapes
@@ -93,42 +93,29 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
 
     def log_evidence(self, groups: BinomialGroups) -> Array:
         """The beta-binomial log probability of each group's counts."""
-        if (
-            groups.batch_shape[1:] == (1,)
-            and self.location.ndim == 1
-            and groups.trials.max() <= _LARGE_COUNT
-        ):
-            # Many groups meet one row of populations, and their counts repeat.
-            alpha, beta = self._shapes
-            terms = (
-                (alpha, groups.successes),
-                (beta, groups.failures),
-                (alpha + beta, groups.trials),
-            )
-            first, second, both = (_table_of_log_multisets(*term) for term in terms)
-            return np.asarray(first + second - both)
-        arguments = np.broadcast_arrays(groups.successes, groups.trials, *self._shapes)
-        return np.asarray(counts.beta_binomial_logpmf(*arguments))
+        alpha, beta = self._shapes
+        if groups.trials.max(initial=0) > _LARGE_COUNT:
+            arguments = np.broadcast_arrays(groups.successes, groups.trials, alpha, beta)
+            return np.asarray(counts.beta_binomial_logpmf(*arguments))
+        both = _log_multiset(alpha, groups.successes) + _log_multiset(beta, groups.failures)
+        return np.asarray(both - _log_multiset(alpha + beta, groups.trials))
 
     @staticmethod
     def _count(groups: BinomialGroups) -> Array:
         return groups.trials
 
     @classmethod
-    def _by_terms(cls, data: PoolData[BinomialGroups]) -> LogLikelihood:
+    def _by_terms(cls, data: PoolData[BinomialGroups], tabulate: bool) -> LogLikelihood:
         successes, failures, trials = (
-            SmoothSum(data.layout, values, data.copies)
+            _sum(_log_multiset_by_log, data, values, data.copies, tabulate)
             for values in (data.groups.successes, data.groups.failures, data.groups.trials)
         )
 
         def total(location: Array, log_concentration: Array, pools: Array) -> Array:
             population = cls(location, log_concentration)
-            (alpha, beta), strength = (
-                population._shapes,
-                np.exp(population.clipped_log_concentration),
-            )
-            both = successes(_log_multiset, alpha, pools) + failures(_log_multiset, beta, pools)
-            return np.asarray(both - trials(_log_multiset, strength, pools))
+            log_alpha, log_beta = population._log_shapes
+            both = successes(log_alpha, pools) + failures(log_beta, pools)
+            return np.asarray(both - trials(population.clipped_log_concentration, pools))
 
         return total
 
@@ -175,18 +162,29 @@ class GammaPopulation(_Conjugate[PoissonGroups]):
         return groups.events
 
     @classmethod
-    def _by_terms(cls, data: PoolData[PoissonGroups]) -> LogLikelihood:
+    def _by_terms(cls, data: PoolData[PoissonGroups], tabulate: bool) -> LogLikelihood:
         (events, exposure), copies = data.groups.columns, data.copies
-        by_events = SmoothSum(data.layout, events, copies)
-        by_exposure = SmoothSum(data.layout, exposure, copies)
-        by_exposure_of_events = SmoothSum(data.layout, exposure, copies * events)
+        log_most = np.log(exposure.max(initial=1e-300))
+
+        def log_share_of_rate(log_rate: Array, exposure: Array) -> Array:
+            """log(rate / (rate + exposure)), scaled so that it keeps its digits as it vanishes."""
+            log_rate = np.minimum(log_rate, log_most + 100)
+            scale = 1 + np.exp(log_rate - log_most)
+            return np.asarray(_log_expit(log_rate - np.log(exposure)) * scale)
+
+        def log_share_of_exposure(log_rate: Array, exposure: Array) -> Array:
+            return _log_expit(np.log(exposure) - log_rate)
+
+        by_events = _sum(_log_multiset_by_log, data, events, copies, tabulate)
+        by_rate = _sum(log_share_of_rate, data, exposure, copies, tabulate)
+        by_exposure = _sum(log_share_of_exposure, data, exposure, copies * events, tabulate)
         unexposed_events = data.total(events * (exposure == 0))
 
         def total(location: Array, log_concentration: Array, pools: Array) -> Array:
-            shape, log_rate = cls(location, log_concentration)._shape_and_log_rate()
-            logs = shape * by_exposure(lambda x, e: _log_expit(x - np.log(e)), log_rate, pools)
-            logs += by_exposure_of_events(lambda x, e: _log_expit(np.log(e) - x), log_rate, pools)
-            logs += by_events(_log_multiset, shape, pools)
+            log_shape = cls(location, log_concentration).clipped_log_concentration
+            log_rate = log_shape - location
+            logs = np.exp(log_shape + _log_expit(log_most - log_rate)) * by_rate(log_rate, pools)
+            logs += by_exposure(log_rate, pools) + by_events(log_shape, pools)
             return np.asarray(logs - unexposed_events[pools, None] * log_rate)
 
         return total
@@ -198,6 +196,17 @@ class GammaPopulation(_Conjugate[PoissonGroups]):
     @staticmethod
     def change_in_statistics(origin: Array, step: Array) -> tuple[Array, Array]:
         return step, -np.expm1(step)
+
+
+def _sum(
+    term: Callable[[Array, Array], Array],
+    data: PoolData[Groups],
+    values: Array,
+    weights: Array,
+    tabulate: bool,
+) -> PoolSums:
+    sums = SmoothSum(term, data.layout, values, weights)
+    return sums.tabulated() if tabulate else sums
 
 
 def _log_expit(x: Array) -> Array:
@@ -231,26 +240,14 @@ def _log_multiset(shape: Array, count: Array) -> Array:
     def by_gamma_function(shape: Array, count: Array) -> Array:
         return np.asarray(gammaln(shape + count) - gammaln(shape) - gammaln(count + 1))
 
-    def by_either(shape: Array, count: Array) -> Array:
-        is_large = shape >= _STIRLING_FROM
-        return np.where(is_large, by_stirling(shape, count), by_gamma_function(shape, count))
-
-    def unless_all_large(shape: Array, count: Array) -> Floats:
-        has_large = (shape >= _STIRLING_FROM).any(tuple(range(1, shape.ndim)), keepdims=True)
-        return branch(has_large, by_either, by_gamma_function, shape, count)
-
-    # Few rows have shapes on both sides of the threshold, so most need only one formula.
-    all_large = (shape >= _STIRLING_FROM).all(tuple(range(1, shape.ndim)), keepdims=True)
-    logs = np.asarray(branch(all_large, by_stirling, unless_all_large, shape, count))
+    logs = np.asarray(branch(shape >= _STIRLING_FROM, by_stirling, by_gamma_function, shape, count))
     if count.max(initial=0) <= 1000:
         return logs
     return np.asarray(patch(logs, count > np.maximum(shape, 1000), by_beta_function, shape, count))
 
 
-def _table_of_log_multisets(shapes: Array, column: Array) -> Array:
-    """`_log_multiset` at [count, shape], computed once for each distinct count."""
-    distinct, inverse = np.unique(column[:, 0], return_inverse=True)
-    return np.asarray(_log_multiset(shapes, distinct[:, None])[inverse])
+def _log_multiset_by_log(log_shape: Array, count: Array) -> Array:
+    return _log_multiset(np.exp(log_shape), count)
 
 
 def _log_moment(shape: Array, log_rate: Array, events: Array) -> Array:

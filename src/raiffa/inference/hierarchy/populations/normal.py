@@ -49,7 +49,9 @@ class NormalPopulation(_Gaussian[NormalGroups]):
         return np.asarray(-(squares + np.log1p(groups.precision * variance)) / 2)
 
     @classmethod
-    def log_likelihood(cls, data: PoolData[NormalGroups]) -> LogLikelihood:
+    def log_likelihood(
+        cls, data: PoolData[NormalGroups], *, tabulate: bool = False
+    ) -> LogLikelihood:
         """The log likelihood is quadratic in the location, so each variance takes one pass."""
 
         def total(location: Array, log_concentration: Array, pools: Array) -> Array:

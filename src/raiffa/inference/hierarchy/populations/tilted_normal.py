@@ -89,7 +89,15 @@ class TiltedNormal(NumericalDistribution):
             score, information = type(groups)(*data).score_and_information(z)
             return (z - mean) * precision - score, precision + information
 
-        start, sd = normal_update(prior_mean, prior_sd, *groups.estimate())
+        estimate, precision = groups.estimate()
+        start, sd = normal_update(prior_mean, prior_sd, estimate, precision)
+        # Under a wide prior, a likelihood with a plateau has its mode far out on that plateau,
+        # where a score that vanishes exponentially balances the pull of the prior.
+        left, right = groups.decay_rates()
+        side = np.sign(right) - np.sign(left)
+        gap = side * (prior_mean - estimate)
+        balance = np.minimum(gap, np.log1p(np.maximum(gap, 0.0)) + 1 - 2 * np.log(prior_sd))
+        start = np.where((side != 0) & (prior_sd > 2), estimate + side * balance, start)
         args = prior_mean, prior_sd**-2.0, *groups.columns
         mode = roots.solve(descent, start, args=args, scale=np.minimum(sd, 1), tolerance=0.03)
         return np.asarray(mode), descent(np.asarray(mode), *args)[1] ** -0.5
