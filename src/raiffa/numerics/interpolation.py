@@ -15,7 +15,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics import chebyshev
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import Formula, quiet
 from raiffa.numerics.threads import for_chunks, serial_matmul
 from raiffa.numerics.tolerances import INTERPOLATED_QUANTILE
 
@@ -25,12 +25,11 @@ MIN_ROWS_TO_INTERPOLATE = 1000
 _FIRST_NODES, _MAX_NODES = 13, 44
 # The last coefficients along an axis, which must all be negligible.
 _CHECKED = 3
-# The rows that are sorted into cells at a time, and those whose powers fit in the cache.
-_CHUNK, _BLOCK = 2**17, 8000
+# The rows that are sorted into cells at a time, and those that are evaluated at a time.
+_CHUNK, _BLOCK = 2**17, 16_000
 
-# The ends of a cell in each coordinate.
+# The ends of a cell in each coordinate. `()` stands for all that is outside the cells.
 _Cell: TypeAlias = tuple[tuple[float, float], ...]
-_Rows: TypeAlias = Array | slice
 
 
 class ShapeCoordinates(NamedTuple):
@@ -79,21 +78,17 @@ class Interpolant:
                 for below, ends in enumerate(pairwise(edges), start=1)
             }
         self._codes = np.arange(prod(len(edges) + 1 for edges in self._edges) + 1, dtype=np.uint8)
-        self._polynomials: dict[_Cell, Array | None] = {}
+        self._polynomials: dict[_Cell, Array | None] = {(): None}
 
     @quiet
-    def __call__(
-        self, *shapes: Array, then: Callable[..., Floats] = lambda values, *_: values
-    ) -> Array:
+    def __call__(self, *shapes: Array, then: Formula = lambda values, *_: values) -> Array:
         """`then(function(*shapes), *shapes)`. It is applied while the values are in the cache."""
         results = np.empty((self._count, shapes[0].size))
 
         def fill(rows: slice) -> None:
-            some, values = [shape[rows] for shape in shapes], results[:, rows]
-            self._interpolate(some, out=values)
-            values[...] = then(values, *some)
+            self._interpolate([shape[rows] for shape in shapes], then, out=results[:, rows])
 
-        for_chunks(fill, shapes[0].size, _CHUNK, parallel=False)
+        for_chunks(fill, shapes[0].size, _CHUNK, parallel=True)
         if (missed := np.isnan(results[0]).nonzero()[0]).size:
             left = [shape[missed] for shape in shapes]
             _, first, inverse = np.unique(left[0] + 1j * left[-1], True, True)
@@ -102,32 +97,47 @@ class Interpolant:
             results[:, missed] = np.take(solved, inverse, axis=1)
         return results
 
-    def _interpolate(self, shapes: Sequence[Array], out: Array) -> None:
-        """Write the interpolated values into `out`, with NaN for rows that no polynomial covers."""
+    def _interpolate(self, shapes: Sequence[Array], then: Formula, out: Array) -> None:
+        """Write the results into `out`, with NaN for the rows that no polynomial covers."""
         points = list(map(np.asarray, self._coordinates.from_shapes(*shapes)))
-        blocks = list(self._blocks(points))
-        self._fit({cell for cell, _ in blocks} - self._polynomials.keys())
-        out.fill(np.nan)
-        for cell, rows in blocks:
-            if (coefficients := self._polynomials[cell]) is not None:
-                sums = _evaluate(coefficients, cell, [point[rows] for point in points])
-                for target, source in zip(out, sums, strict=True):
-                    target[rows] = source
-        out *= points[0]
-        out += self._coordinates.centre(*shapes)
+        places, starts = self._sorted_by_cell(points)
+        in_order = np.empty((len(points), places.size))
+        for target, point in zip(in_order, points, strict=True):
+            target[places] = point
+        standardised = self._evaluate_cells(in_order, starts)
+        for rows in _blocks(0, places.size):
+            values, some = standardised.take(places[rows], axis=1), [s[rows] for s in shapes]
+            values *= points[0][rows]
+            values += self._coordinates.centre(*some)
+            out[:, rows] = then(values, *some)
 
-    def _blocks(self, points: Sequence[Array]) -> Iterator[tuple[_Cell, _Rows]]:
-        """The rows that lie in each cell, a block at a time."""
-        codes = np.zeros(points[0].size, np.uint8)
+    def _sorted_by_cell(self, points: Sequence[Array]) -> tuple[Array, list[int]]:
+        """Each row's place once the rows are sorted by code, and where each code then starts."""
+        codes, places = np.zeros(points[0].size, np.uint8), np.arange(points[0].size)
         for point, edges in zip(points, self._edges, strict=True):
             codes *= len(edges) + 1
             codes += (point > edges).view(np.uint8).sum(axis=0, dtype=np.uint8)
-        order = None if codes.min() == codes.max() else codes.argsort(kind="stable")
-        starts = codes.searchsorted(self._codes, sorter=order).tolist()
-        for code, cell in self._cells.items():
-            for start in range(starts[code], starts[code + 1], _BLOCK):
-                block = slice(start, min(start + _BLOCK, starts[code + 1]))
-                yield cell, block if order is None else order[block]
+        order, span = None, range(codes.min(), codes.max() + 1)
+        if len(span) > 1:
+            # A few passes that each find one code are quicker than a radix sort.
+            found = ((codes == code).nonzero()[0] for code in span)
+            order = np.concatenate(list(found)) if len(span) < 5 else codes.argsort(kind="stable")
+            places[order] = places.copy()
+        return places, codes.searchsorted(self._codes, sorter=order).tolist()
+
+    def _evaluate_cells(self, points: Array, starts: Sequence[int]) -> Array:
+        """(value − centre) / width, at points that are sorted by code."""
+        runs = [(code, *run) for code, run in enumerate(pairwise(starts)) if run[0] < run[1]]
+        cells = [self._cells.get(code, ()) for code, _, _ in runs]
+        self._fit(set(cells) - self._polynomials.keys())
+        values = np.empty((self._count, points.shape[1]))
+        for cell, (_, start, stop) in zip(cells, runs, strict=True):
+            if (coefficients := self._polynomials[cell]) is None:
+                values[:, start:stop] = np.nan
+                continue
+            for rows in _blocks(start, stop):
+                _evaluate(coefficients, cell, points[:, rows], out=values[:, rows])
+        return values
 
     def _fit(self, cells: set[_Cell]) -> None:
         """Find each cell's polynomial, or that it has none. One call serves all at each attempt."""
@@ -147,7 +157,8 @@ class Interpolant:
                 needed = _terms_needed(abs(series.T / allowed).max(axis=-1).T)
                 wanted = np.maximum(sizes, np.add(needed, _CHECKED)).tolist()
                 if wanted == sizes:
-                    self._polynomials[cell] = _in_powers(series[:, *map(slice, needed)], allowed)
+                    kept = series[:, *map(slice, needed)]
+                    self._polynomials[cell] = _in_powers(kept, cell, allowed)
                 elif max(wanted) <= _MAX_NODES:
                     pending[cell] = wanted
                 else:
@@ -192,31 +203,38 @@ def _along_axes(matrix: Callable[[int], Array], array: Array) -> Array:
     return array
 
 
-def _in_powers(series: Array, allowed: Array) -> Array | None:
-    """The coefficients of the powers, which cost half as much as Chebyshev polynomials to evaluate.
+def _in_powers(series: Array, cell: _Cell, allowed: Array) -> Array | None:
+    """A series in powers of the distances from the middle of its cell, with the width's axis last.
 
-    The width's axis is moved last. It is None if rounding in their sum would exceed `allowed`.
+    Those cost half as much as Chebyshev polynomials. It is None if rounding would exceed `allowed`.
     """
     powers = _along_axes(chebyshev.to_powers, series)
-    rounding = 2.0**-53 * abs(powers).reshape(len(powers), -1).sum(axis=1)
-    return np.moveaxis(powers, 1, -1).copy() if (rounding <= allowed).all() else None
+    if (2.0**-53 * abs(powers).reshape(len(powers), -1).sum(axis=1) > allowed).any():
+        return None
+    for (low, high), degrees in zip(cell, np.indices(powers.shape[1:]), strict=True):
+        powers *= (2 / (high - low)) ** degrees
+    return np.moveaxis(powers, 1, -1).copy()
 
 
-def _evaluate(coefficients: Array, cell: _Cell, points: Sequence[Array]) -> Array:
-    """A cell's polynomial at points in it, by a matrix product over the powers of the width."""
+def _evaluate(coefficients: Array, cell: _Cell, points: Array, out: Array) -> None:
+    """Write a cell's polynomial into `out`, by a matrix product over the powers of the width."""
     count, *sizes = coefficients.shape
     of_width, *others = map(_powers, points, cell, reversed(sizes))
-    sums = serial_matmul(coefficients.reshape(-1, sizes[-1]), of_width)
+    sums = serial_matmul(coefficients.reshape(-1, sizes[-1]), of_width, None if others else out)
     for powers in others:
-        sums = np.einsum("kin,in->kn", sums.reshape(count, *powers.shape), powers)
-    return sums
+        np.einsum("kin,in->kn", sums.reshape(count, *powers.shape), powers, out=out)
 
 
 def _powers(x: Array, ends: tuple[float, float], size: int) -> Array:
-    """The first `size` powers, a row each, of x mapped from between `ends` to [−1, 1]."""
-    (low, high), table = ends, np.empty((size, x.size))
+    """The first `size` powers, a row each, of the distance of x from the middle of `ends`."""
+    table = np.empty((size, x.size))
     table[0] = 1.0
-    power = across = np.multiply(x - (low + high) / 2, 2 / (high - low), out=table[1])
+    power = distance = np.subtract(x, (ends[0] + ends[1]) / 2, out=table[1])
     for row in table[2:]:
-        power = np.multiply(power, across, out=row)
+        power = np.multiply(power, distance, row)
     return table
+
+
+def _blocks(start: int, stop: int) -> Iterator[slice]:
+    """The rows from `start` to `stop`, a block at a time."""
+    return (slice(first, min(first + _BLOCK, stop)) for first in range(start, stop, _BLOCK))

@@ -39,15 +39,15 @@ def serial_matmul(small: Array, wide: Array, out: Array | None = None) -> Array:
     Its threads gain little here, and on a busy machine each call waits milliseconds for them.
     """
     result = np.empty_like(wide, float, shape=(len(small), wide.shape[1])) if out is None else out
-    # A power of two suits the processor's vectors.
-    columns, step = wide.shape[1], 2 ** (max(1, _SERIAL_PRODUCTS // small.size).bit_length() - 1)
-    rest = columns if columns <= step else columns % step
+    if small.size * wide.shape[1] <= _SERIAL_PRODUCTS:
+        return np.asarray(np.matmul(small, wide, out=result))
+    step = 2 ** (max(1, _SERIAL_PRODUCTS // small.size).bit_length() - 1)  # It suits SIMD.
+    rest = wide.shape[1] % step
 
     def blocks(array: Array) -> Array:
         """A view of the columns after the `rest` as a stack of blocks, which one call takes."""
         return array[:, rest:].reshape(len(array), -1, step).swapaxes(0, 1)
 
     np.matmul(small, wide[:, :rest], out=result[:, :rest])
-    if rest < columns:
-        np.matmul(small, blocks(wide), out=blocks(result))
+    np.matmul(small, blocks(wide), out=blocks(result))
     return result
