@@ -89,6 +89,9 @@ class Wrapper(Likelihood):
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
         return self.model.log_density(x, *self.inner(theta, given))
 
+    def unconstrained_log_density(self, x: Unconstrained, theta: Theta, given: Given) -> Floats:
+        return self.model.unconstrained_log_density(x, *self.inner(theta, given))
+
     def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
         return self.model.log_survival(x, *self.inner(theta, given))
 

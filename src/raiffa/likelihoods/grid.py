@@ -89,6 +89,10 @@ class GridModel(Likelihood, Generic[Data]):
         """
         return inf
 
+    def exact_counts(self, data: Data) -> Floats:
+        """How many rows of each group are known to be exact values."""
+        return 0.0
+
     def limits(self, data: Data) -> Mapping[str, Interval]:
         """The narrower ranges that the rows allow, where the support moves with a parameter."""
         return {}
@@ -132,6 +136,9 @@ class RowModel(GridModel[Rows]):
 
     def start(self, data: Rows) -> Mapping[str, Floats]:
         return {}
+
+    def exact_counts(self, data: Rows) -> Floats:
+        return data.exact.weight
 
     def kernel(self, statistics: Statistics) -> Rows:
         return Rows(statistics["rows"], self.observation_range[0])

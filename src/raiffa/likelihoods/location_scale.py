@@ -13,7 +13,7 @@ import numpy as np
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import Affine, Continuous, Distribution, Exp, Scalar, Transformed
 from raiffa.kernels.rows import Block, Given, Rows
-from raiffa.kernels.theta import Theta
+from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.censoring import ContinuousRows
 from raiffa.likelihoods.grid import Priors
 from raiffa.likelihoods.parameters import Rescaling
@@ -79,6 +79,11 @@ class LocationScale(ContinuousRows):
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
         logs = self.standard_log_density(self.standardised(x, theta)) - self.log_spread(theta)
         return logs - np.log(x) if self.is_on_logs else logs
+
+    def unconstrained_log_density(self, x: Unconstrained, theta: Theta, given: Given) -> Floats:
+        log_spread = self.log_spread(theta)
+        z = (x.z - self.location(theta)) * np.exp(-log_spread)
+        return self.standard_log_density(z) - log_spread
 
     def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
         return self.standard_log_survival(self.standardised(x, theta))

@@ -204,6 +204,9 @@ class MeanAndVariance(Wrapper, GridModel[NormalInverseGammaKernel]):
     def start(self, data: NormalInverseGammaKernel) -> dict[str, Floats]:
         return dict(zip(self.parameters, data.maximum(), strict=True))
 
+    def exact_counts(self, data: NormalInverseGammaKernel) -> Floats:
+        return data.n
+
     def improper(
         self, data: NormalInverseGammaKernel, priors: Priors
     ) -> Iterator[tuple[Flags, str]]:

@@ -10,7 +10,7 @@ from raiffa.distributions import Continuous, Distribution, Gamma, Mixture, Scala
 from raiffa.errors import InputError
 from raiffa.kernels.base import as_scalar
 from raiffa.kernels.rows import Given
-from raiffa.kernels.theta import Theta
+from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.parameters import Parameterised
 
 # A known value, or the distribution of an unknown one. Arithmetic is the same on both.
@@ -50,6 +50,10 @@ class SamplingModel(Parameterised):
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
         """The log of the density, or of the probability, of an exact value."""
         return self.distribution(theta, given).log_density(x)
+
+    def unconstrained_log_density(self, x: Unconstrained, theta: Theta, given: Given) -> Floats:
+        """The log density of `x.z`. A subclass keeps it exact where x itself would overflow."""
+        return self.log_density(x.value(), theta, given) + x.log_jacobian()
 
     def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
         """log P(X > x), which keeps its digits when it is near 0."""

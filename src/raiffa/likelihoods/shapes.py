@@ -14,7 +14,7 @@ from raiffa.distributions import POSITIVE, Affine, Continuous, Exp, Flat, Scalar
 from raiffa.errors import InputError
 from raiffa.kernels import Kernel
 from raiffa.kernels.rows import Given
-from raiffa.kernels.theta import Theta
+from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.base import Density, Likelihood, constant
 from raiffa.likelihoods.grid import SCALE_PRIOR, SHAPE_PRIOR, GammaForm, GridModel, Priors
 from raiffa.likelihoods.lifetimes import PowerOfGamma
@@ -111,6 +111,9 @@ class _TwoPositive(GridModel[_Pair]):
     def predictive(self, posterior: "NaturalPair", /) -> Scalar:
         return posterior.predictive()
 
+    def exact_counts(self, data: _Pair) -> Floats:
+        return data.totals[0]
+
     def improper(self, data: _Pair, priors: Priors) -> Iterator[tuple[Flags, str]]:
         flat = [name for name, prior in priors.items() if not prior.is_proper]
         if flat:
@@ -142,7 +145,10 @@ class _UnknownShapeAndRate(Gamma, _TwoPositive["ShapeRateKernel"]):
         return Transformed(log_value, Exp())
 
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
-        return gamma.loggamma_logpdf(np.log(x) + theta.log("rate"), theta["shape"]) - np.log(x)
+        return self.unconstrained_log_density(Unconstrained(np.log(x)), theta, given) - np.log(x)
+
+    def unconstrained_log_density(self, x: Unconstrained, theta: Theta, given: Given) -> Floats:
+        return gamma.loggamma_logpdf(x.z + theta.log("rate"), theta["shape"])
 
     def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
         return gamma.loggamma_logsf(*_standardised(x, theta))

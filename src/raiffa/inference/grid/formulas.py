@@ -228,9 +228,8 @@ class _ImplicitQuantile(OfModel):
         return -self._pivot_quantile[0]
 
     def log_gap_slope(self, y: Floats, theta: Theta) -> Floats:
-        x = Unconstrained(y, *self.bounds)
-        log_density = self.model.log_density(x.value(), theta, dict(self.conditions))
-        return log_density + x.log_jacobian() - self._pivot_quantile[1]
+        x, given = Unconstrained(y, *self.bounds), dict(self.conditions)
+        return self.model.unconstrained_log_density(x, theta, given) - self._pivot_quantile[1]
 
 
 class _Survival(Transform):

@@ -1,6 +1,6 @@
 """The distribution of the next observation: the sampling model, averaged over a grid."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, prod
 from typing import Self
@@ -20,13 +20,14 @@ from raiffa.distributions import (
     Tail,
 )
 from raiffa.errors import AccuracyError
-from raiffa.inference.grid.augmented import rough_parameters, rough_predictive
+from raiffa.inference.grid.augmented import augmented_predictive, is_rough
 from raiffa.inference.grid.density import Standardised
 from raiffa.inference.grid.formulas import Parameter
 from raiffa.inference.grid.frames import DEPTH
 from raiffa.inference.grid.model_density import ModelDensity
 from raiffa.inference.grid.posterior import ModelIntegrals
 from raiffa.inference.grid.substitution import Substitution
+from raiffa.kernels.rows import RowTerm
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.grid import MOST_PARAMETERS
@@ -41,9 +42,8 @@ from raiffa.numerics.special import logsumexp
 _LEVELS = np.array([1e-3, 0.05, 0.3, 0.6, 0.9, 0.999])
 # The lightest nodes, up to this mass in all, must add nothing to a moment for it to be given.
 _OUTERMOST_MASS = 1e-12
-# In two dimensions, a long and curved funnel is left to nested rules past this many nodes in each
-# group, unless all the groups together have no more than the second number.
-_MOST_BEFORE_NESTING, _FEW_IN_ALL = 300**2, 700**2
+# The most nodes in one grid for each group, and in all of them together if they are few.
+_MOST_NODES, _FEW_IN_ALL = 300**2, 700**2
 # Two grids must agree on the log of a density to ten times the tolerance of a probability.
 _DENSITY_SHARE = 0.1
 
@@ -52,13 +52,21 @@ _DENSITY_SHARE = 0.1
 def predictive(integrals: ModelIntegrals, members: Array, given: Mapping[str, Floats]) -> Scalar:
     """For the groups `members`, all of which have a posterior. `given` broadcasts with them."""
     density, model = integrals.density, integrals.density.model
-    if rough_parameters(density) and len(density.names) < MOST_PARAMETERS:
-        middle = density.theta([0.0] * len(density.names), members)
-        if not isinstance(model.distribution(middle, given), Discrete):
-            return rough_predictive(integrals, given)[members]
+    is_count = _is_count(density, given)
+    can_augment = not is_count and len(density.names) < MOST_PARAMETERS
+    if can_augment and is_rough(density):
+        return augmented_predictive(integrals, members, given)
     groups, places = np.unique(members, return_inverse=True)
     checks = _Checks(density, groups, places.reshape(members.shape), given)
-    z, log_weights = _one_grid(checks) or _nested_grid(checks)
+    # Nested rules resolve the posterior, and so an observation that is like one that it has seen.
+    has_seen = np.all((model.exact_counts(density.data) + np.zeros(density.size))[groups] >= 1)
+    if can_augment and not has_seen:
+        if (grid := _one_grid(checks, _MOST_NODES * 10 ** (len(density.names) - 2))) is None:
+            return augmented_predictive(integrals, members, given)
+    else:
+        most = max(_MOST_NODES, _FEW_IN_ALL / len(groups)) if len(density.names) <= 2 else inf
+        grid = _one_grid(checks, most)
+    z, log_weights = grid or _nested_grid(checks)
     parts = _flat(density.theta(z, groups[:, None]))
     # An end that is a float stays one, as `Unconstrained` needs.
     sampling = _Sampling(model, density.names, tuple(given), _constants(parts))
@@ -66,64 +74,69 @@ def predictive(integrals: ModelIntegrals, members: Array, given: Mapping[str, Fl
     index = np.broadcast_to(integrals.tail_index("observation"), density.size)[members]
     rows = places.reshape(members.shape).astype(float)
     mixing = _GridMixing(_nodes(varying, log_weights), rows, index)
-    is_count = isinstance(sampling(*mixing.typical(), *given.values()), Discrete)
     return (_Counts if is_count else _Measurements)(mixing, sampling, tuple(given.values()))
 
 
+def _is_count(density: ModelDensity, given: Mapping[str, Floats]) -> bool:
+    middle = density.theta([0.0] * len(density.names), np.zeros((), dtype=int))
+    return isinstance(density.model.distribution(middle, given), Discrete)
+
+
 class _Checks:
-    """Some probabilities of the next observation, whose averages must converge."""
+    """Some probabilities and densities of the next observation, whose averages must converge."""
 
     def __init__(
         self, density: ModelDensity, groups: Array, places: Array, given: Mapping[str, Floats]
     ) -> None:
-        self.density, self.groups = density, groups
-        self.sampling = _Sampling(density.model, density.names, tuple(given))
-        at_mode = _flat(density.theta(list(density.modes.location[groups, 0].T), groups))
-        self.conditions = _extreme_conditions(places, len(groups), given)
-        self.values = [
-            np.asarray(self.sampling(*at_mode, *each).ppf(_LEVELS[:, None]))
-            for each in self.conditions
-        ]
+        self.density, self.groups, self._are_counts = density, groups, _is_count(density, given)
+        at_mode = density.theta(list(density.modes.location[groups, 0].T), groups)
+        # Each set of conditions, with the values to check under it.
+        self._points: list[tuple[dict[str, Array], Array]] = []
+        for columns in _extreme_conditions(places, len(groups), given):
+            conditions = dict(zip(given, columns, strict=True))
+            sampling = density.model.distribution(at_mode, conditions)
+            self._points.append((conditions, np.asarray(sampling.ppf(_LEVELS[:, None]))))
 
-    def __call__(self, z: Sequence[Array], index: Array) -> Iterator[Array]:
-        for d, values in self._at(z, index):
-            for x in values:
-                terms = np.exp(d._log_density(x)) if isinstance(d, Discrete) else d._tail(x, False)
-                yield np.nan_to_num(terms)
+    def probabilities(self, z: Sequence[Array], index: Array) -> list[Array]:
+        """That of each count, or of a measurement below each value."""
+        model = self.density.model
+        return self._at(model.log_density if self._are_counts else model.log_cdf, z, index)
 
-    def densities(self, z: Sequence[Array], index: Array) -> Iterator[Array]:
-        """The densities at the two central values. They converge more slowly than probabilities."""
-        for d, values in self._at(z, index):
-            for x in () if isinstance(d, Discrete) else values[2:4]:
-                yield np.nan_to_num(np.exp(d._log_density(x)), posinf=0.0)
+    def densities(self, z: Sequence[Array], index: Array) -> list[Array]:
+        """Those at the two central values. They converge more slowly than probabilities do."""
+        log_density = self.density.model.log_density
+        return [] if self._are_counts else self._at(log_density, z, index, slice(2, 4))
 
-    def _at(self, z: Sequence[Array], index: Array) -> Iterator[tuple[Scalar, Array]]:
-        """Under each of the conditions, the sampling model at z and the values to check."""
-        point = _flat(self.density.theta(z, self.groups[index]))
-        for each, values in zip(self.conditions, self.values, strict=True):
-            yield self.sampling(*point, *(column[index] for column in each)), values[:, index]
+    def _at(
+        self, log_term: RowTerm, z: Sequence[Array], index: Array, levels: slice = slice(None)
+    ) -> list[Array]:
+        theta = self.density.theta(z, self.groups[index])
+        logs = (
+            log_term(x[index], theta, {name: column[index] for name, column in given.items()})
+            for given, values in self._points
+            for x in values[levels]
+        )
+        return [np.nan_to_num(np.exp(each), posinf=0.0) for each in logs]
 
 
-def _one_grid(checks: _Checks) -> tuple[list[Array], Array] | None:
-    """The coordinates and log weights of a trapezoid rule, unless nested rules are to be tried."""
+def _one_grid(checks: _Checks, most_nodes: float) -> tuple[list[Array], Array] | None:
+    """The coordinates and log weights of a trapezoid rule, unless it needs too many nodes."""
     standard = Standardised(checks.density, checks.groups)
-    can_nest = len(checks.density.names) <= 2
 
     def averages(grid: Grid) -> Array:
-        nodes = grid.log_weights.shape[1]
-        if can_nest and nodes > max(_MOST_BEFORE_NESTING, _FEW_IN_ALL / len(checks.groups)):
-            raise AccuracyError("nested rules need fewer nodes")
+        if grid.log_weights.shape[1] > most_nodes:
+            raise AccuracyError("another method needs fewer nodes")
         is_used, index = (grid.log_weights > 5 - DEPTH).any(axis=0), grid.batch_index[:, None]
         z = standard.coordinates(list(grid.points[..., is_used]), index)
         weights = np.exp(grid.log_weights[:, is_used])
-        probabilities = [np.vecdot(weights, terms) for terms in checks(z, index)]
+        probabilities = [np.vecdot(weights, terms) for terms in checks.probabilities(z, index)]
         densities = [np.vecdot(weights, terms) for terms in checks.densities(z, index)]
         return np.array([*probabilities, *(_DENSITY_SHARE * np.log(x + 1e-300) for x in densities)])
 
     try:
         grid = weighted_nodes(standard.log_f, *standard.starts, depth=DEPTH - 4, probes=averages)
     except AccuracyError:
-        if can_nest:
+        if most_nodes < inf:
             return None
         raise
     return standard.coordinates(list(grid.points), grid.batch_index[:, None]), grid.log_weights
@@ -137,7 +150,12 @@ def _nested_grid(checks: _Checks) -> tuple[list[Array], Array]:
 
     def tilted(*arguments: Array) -> Floats:
         (z, _), index = order.coordinates(*arguments), arguments[-1]
-        return density(*z, groups[index]) + np.log1p(sum(checks(z, index)))
+        logs = np.array(density(*z, groups[index]))
+        matters = (logs > density.modes.log_mass[groups[index]] - 2 * DEPTH).any(axis=1)
+        if matters.any():
+            some = [x[matters] for x in z]
+            logs[matters] += np.log1p(sum(checks.probabilities(some, index[matters])))
+        return logs
 
     owner, points, log_weights = order.sliced(tilted).nodes()
     z = np.array(order.coordinates(*points, owner)[0])
@@ -161,11 +179,11 @@ class _Sampling:
     model: Likelihood
     names: tuple[str, ...]
     conditions: tuple[str, ...]
-    constants: tuple[float | None, ...] = ()
+    constants: tuple[float | None, ...]
 
     def __call__(self, *arguments: Floats) -> Scalar:
-        rest, constants = iter(arguments), self.constants or (None,) * (3 * len(self.names))
-        parts = [next(rest) if constant is None else constant for constant in constants]
+        rest = iter(arguments)
+        parts = [next(rest) if constant is None else constant for constant in self.constants]
         numbers = {n: Unconstrained(*parts[3 * j : 3 * j + 3]) for j, n in enumerate(self.names)}
         return self.model.distribution(
             Theta(numbers), dict(zip(self.conditions, rest, strict=True))

@@ -1,0 +1,134 @@
+"""Densities from the literature, typed: their tails and their formulas, against SciPy's twins."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import raiffa as rf
+from tests.likelihoods.reference import POSITIVE, REAL, Model, typed
+
+SHAPE, SIZE = rf.LogNormal(mean_log=0.5, sd_log=0.4), rf.LogNormal(mean_log=1, sd_log=0.5)
+BIRNBAUM = "(sqrt(x/b) + sqrt(b/x)) / (2*a*x*sqrt(2*pi)) * exp(-(x/b + b/x - 2) / (2*a^2))"
+LIFETIMES = {
+    "Gompertz": (
+        "a * exp(b*x) * exp(-a * (exp(b*x) - 1) / b)",
+        (SIZE / 15, SHAPE / 5),
+        lambda a, b: stats.gompertz(a / b, scale=1 / b),
+    ),
+    "Lomax": (
+        "a/b * (1 + x/b)^(-a - 1)",
+        (SHAPE + 1.5, SIZE),
+        lambda a, b: stats.lomax(a, scale=b),
+    ),
+    "Burr": ("a*b * x^(a - 1) / (1 + x^a)^(b + 1)", (SHAPE + 1, SHAPE + 1), stats.burr12),
+    "Frechet": (
+        "a/b * (x/b)^(-1 - a) * exp(-(x/b)^(-a))",
+        (SHAPE + 1.5, SIZE),
+        lambda a, b: stats.invweibull(a, scale=b),
+    ),
+    "exponentiated exponential": (
+        "a/b * (1 - exp(-x/b))^(a - 1) * exp(-x/b)",
+        (SHAPE, SIZE),
+        lambda a, b: stats.exponweib(a, 1, scale=b),
+    ),
+    "inverse Gaussian": (
+        "sqrt(b / (2*pi*x^3)) * exp(-b * (x - a)^2 / (2*a^2*x))",
+        (SIZE, 2 * SIZE),
+        lambda a, b: stats.invgauss(a / b, scale=b),
+    ),
+    "Birnbaum-Saunders": (BIRNBAUM, (SHAPE / 3, SIZE), lambda a, b: stats.fatiguelife(a, scale=b)),
+}
+
+
+def model_of(name):
+    density, (a, b), twin = LIFETIMES[name]
+    return Model(typed(density, POSITIVE, a=POSITIVE, b=POSITIVE), {"a": a, "b": b}, twin)
+
+
+# SciPy's inverse Gaussian quantiles are rough in the far tails, where any point will do.
+@pytest.mark.filterwarnings("ignore:Error in function boost")
+@pytest.mark.parametrize("name", LIFETIMES)
+def test_both_tails_keep_their_digits(name):
+    model, levels = model_of(name), np.c_[[1e-10, 1e-5, 0.3]]
+    density = model.likelihood.vectorised
+    theta = [prior.ppf(np.array([0.01, 0.5, 0.99])) for prior in model.priors.values()]
+    twin = model.twin(*theta)
+    for upper, x in (False, twin.ppf(levels)), (True, twin.isf(levels)):
+        small = twin.sf(x) if upper else twin.cdf(x)
+        assert density.log_tail(x, upper, *theta) == pytest.approx(np.log(small), abs=1e-8)
+        assert density.log_tail(x, not upper, *theta) == pytest.approx(np.log1p(-small), rel=1e-8)
+
+
+def test_a_tail_holds_a_component_that_lies_beyond_a_valley():
+    def part(mean):
+        return f"exp(-(x - {mean})^2 / ({mean}^2 * x / 2000)) * sqrt(1000 / (2*pi*x^3))"
+
+    density = typed(f"{part('a')} + {part('b')}", POSITIVE, a=POSITIVE, b=POSITIVE)().vectorised
+    x, parts = np.array([0.95, 1.1, 4.0, 9.5]), stats.invgauss(np.c_[[1, 9]] / 4000, scale=4000)
+    assert np.exp(density.log_tail(x, True, 1.0, 9.0)) == pytest.approx(parts.sf(x).mean(axis=0))
+    assert density.mean(1.0, 9.0) == pytest.approx(5)
+
+
+def test_the_mean_of_a_density_on_the_whole_line():
+    skewed = "exp(-(x - m)^2 / (2*s^2)) / (s*sqrt(2*pi)) * (1 + erf(sqrt(2) * (x - m) / s))"
+    density, s = typed(skewed, REAL, m=REAL, s=POSITIVE)().vectorised, np.array([1e-3, 1, 1e4])
+    assert density.mean(-s, s) == pytest.approx(stats.skewnorm(2, -s, s).mean(), rel=1e-8)
+
+
+@np.errstate(all="ignore")
+def probability_below(model, rows, quantity, value):
+    """P(quantity(twin) ≤ value), by Gauss rules in the priors' normal scores.
+
+    The axes are turned so that the quantity rises along the inner one, which is cut at the root.
+    """
+    t, weights = special.roots_legendre(120)
+
+    def parameters(scores):
+        pairs = zip(model.priors.values(), scores, strict=True)
+        return [prior.ppf(special.ndtr(np.clip(z, -8, 8))) for prior, z in pairs]
+
+    near = quantity(model.twin(*parameters([np.array([0, 0.1, 0]), np.array([0, 0, 0.1])])))
+    cos, sin = (near[1:] - near[0]) / np.hypot(*(near[1:] - near[0]))
+
+    def at(along):
+        across = 7 * t[:, None]
+        return cos * along - sin * across, sin * along + cos * across
+
+    root = np.zeros((len(t), 1))
+    for step in 3.5 / 2.0 ** np.arange(30):
+        root += np.where(quantity(model.twin(*parameters(at(root)))) < value, step, -step)
+
+    def mass(upper):
+        a, b = at(-7 + (upper + 7) * (t + 1) / 2)
+        logs = model.log_likelihood(rows, parameters([a, b])) - (a * a + b * b) / 2
+        return weights @ (np.exp(logs) * (upper + 7)) @ weights
+
+    return mass(root) / mass(7)
+
+
+FORMULAS = {
+    "quantile(0.1)": lambda d: d.ppf(0.1),
+    "survival(1.5)": lambda d: d.sf(1.5),
+    "expectation()": lambda d: d.mean(),
+    "quantile(0.9) - quantile(0.1)": lambda d: d.ppf(0.9) - d.ppf(0.1),
+}
+QUICK = {("Gompertz", "quantile(0.1)")}
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"),
+    [
+        pytest.param(name, formula, marks=() if (name, formula) in QUICK else pytest.mark.accuracy)
+        for name in LIFETIMES
+        for formula in FORMULAS
+        # SciPy is too slow for these.
+        if (name not in ("Gompertz", "exponentiated exponential") or formula != "expectation()")
+        and (name != "inverse Gaussian" or "quantile" not in formula)
+    ],
+)
+def test_formulas_match_quadrature(name, formula):
+    model = model_of(name)
+    theta = [prior.median() for prior in model.priors.values()]
+    rows = model.simulate(theta, 6, np.random.default_rng(0))
+    value = model.fit(rows).marginal(formula).ppf(0.3)
+    assert probability_below(model, rows, FORMULAS[formula], value) == pytest.approx(0.3, abs=1e-6)
