@@ -81,12 +81,17 @@ def test_each_arm_is_its_own_regression(units, covariates, is_ratio, has_gaps):
     assert found.skew * np.sqrt(found.n) == pytest.approx(pooled_skewness(residuals), rel=1e-8)
 
 
-def test_an_arm_that_is_small_for_its_skewness_takes_the_shared_slopes(units):
+def test_a_small_skewed_arm_keeps_its_own_slopes_and_allows_for_their_error(units, monkeypatch):
     units = units.with_columns(y=pl.col("y") + (pl.col("z") * 1.5).exp() * 10)
     found = estimates(units, rf.Metric("y", covariates=["x"]))
     design = np.column_stack([units["arm"] == "A", units["arm"] == "B", units["x"]]) * 1.0
     design[:, 2] -= design[:, 2].mean()
-    assert found.mean == pytest.approx(np.linalg.lstsq(design, units["y"])[0][:2])
+    shared = np.linalg.lstsq(design, units["y"])[0][:2]
+    own = np.linalg.lstsq(np.hstack([design[:, :2], design[:, :2] * design[:, 2:]]), units["y"])[0]
+    assert found.mean == pytest.approx(own[:2])
+    monkeypatch.setattr("raiffa.experiments.estimates._MOST_SKEW_FOR_SOUND_SLOPES", np.inf)
+    plain = estimates(units, rf.Metric("y", covariates=["x"]))
+    assert found.variance - plain.variance == pytest.approx((own[:2] - shared) ** 2)
 
 
 def test_strata_are_weighted_by_their_share_of_all_units(units):

@@ -5,9 +5,9 @@ by the arm's own regression to the covariates' mean in all arms (Lin, 2013). A r
 such means. By the delta method, its error is that of the mean of one residual for each unit.
 
 An arm's own slopes follow its few largest units, so residuals about them are too small. Residuals
-are therefore taken about the slopes that the segment's arms share. An arm that is small for its
-skewness takes its mean from the shared slopes too, as in CUPED (Deng et al., 2013): the error in
-its own slopes is in no variance, and would double the false calls on one side.
+are therefore taken about the slopes that the segment's arms share. In an arm that is small for its
+skewness, the error in its own slopes would double the false calls on one side. Its variance
+therefore gains the squared distance from its mean to the one that the shared slopes give.
 """
 
 from collections.abc import Sequence
@@ -28,8 +28,8 @@ from raiffa.sufficient import Groups
 # A combination of standardised covariates with less variance than this is taken as constant.
 _COLLINEAR = 1e-9
 _BALANCE_LEVEL = 0.001
-# An arm keeps its own slopes while the skewness of its mean, skewness / √n, is within this.
-_MOST_SKEW_FOR_OWN_SLOPES = 0.15
+# The error in an arm's own slopes is negligible while skewness / √n is within this.
+_MOST_SKEW_FOR_SOUND_SLOPES = 0.15
 
 
 class Layout:
@@ -136,19 +136,19 @@ def estimate(moments: MetricMoments, layout: Layout) -> Estimates:
     squares, cubes = (total(is_used * each) for each in moments.squares_and_cubes(coefficients))
     skewness = pooled_skewness(n * is_known, squares, cubes, segments).value
     skew = skewness * total(weights**3 / np.maximum(sizes, 1) ** 2) / total(shares) ** 1.5
-    has_own_slopes = ~(abs(skew) > _MOST_SKEW_FOR_OWN_SLOPES)
-    extrapolation = 1 + has_own_slopes * adjusted.distance / within_df
+    extrapolation = 1 + adjusted.distance / within_df
+    slope_error = np.where(abs(skew) > _MOST_SKEW_FOR_SOUND_SLOPES, adjusted.slope_effect**2, 0.0)
     # Since |Σ e³| ≤ max |e| Σ e², the largest residual is at least |cubes| / squares.
     largest_share = cubes**2 / squares**3
     return Estimates(
         n,
         n_informative,
-        np.where(has_own_slopes, adjusted.mean, adjusted.mean_by_shared_slopes),
+        adjusted.mean,
         df,
-        variance * extrapolation,
+        variance * extrapolation + slope_error,
         unit_variance,
         pooled,
-        pooled * total(shares) * extrapolation,
+        pooled * total(shares) * extrapolation + slope_error,
         skew,
         largest_share,
         _is_unbalanced(adjusted, n, df, segments),
@@ -160,13 +160,14 @@ class _Adjusted(NamedTuple):
 
     Attributes:
         mean: the arm's mean, adjusted by its own slopes.
+        slope_effect: how far that lies from its mean by the shared slopes.
         coefficients: for each cell, those of the terms in a unit's residual.
         rank: the number of slopes that were fitted.
         distance: from the arm's mean covariates to the segment's, in squared standard errors.
     """
 
     mean: Array
-    mean_by_shared_slopes: Array
+    slope_effect: Array
     coefficients: Array
     rank: Array
     distance: Array
@@ -205,7 +206,7 @@ def _adjust(
     residual = np.hstack([gradient, -np.vecdot(shared, gradient[:, None, :])])
     coefficients = np.einsum("ci,cij->cj", residual[layout.group], filling)
     distance = np.einsum("gi,gij,gj->g", gaps, inverse, gaps)
-    return _Adjusted(mean, by_shared, coefficients, rank, distance)
+    return _Adjusted(mean, mean - by_shared, coefficients, rank, distance)
 
 
 def _value_and_gradient(outcomes: Array) -> tuple[Array, Array]:
