@@ -10,6 +10,7 @@ from scipy import integrate, special, stats
 import raiffa as rf
 from raiffa import Arm, Predictive, Rule, Trial
 from raiffa import likelihoods as lk
+from raiffa.decisions.trial.sample_size import SampleSizeSearch
 
 NODES, WEIGHTS = special.roots_legendre(24)
 THETA, WEIGHTS = (np.arange(30)[:, None] + (NODES + 1) / 2).ravel() / 30, np.tile(WEIGHTS, 30) / 60
@@ -288,3 +289,50 @@ def test_a_power_out_of_reach_is_said_to_be_so_under_a_predictive_rule():
     )
     with pytest.raises(rf.InputError, match="no n up to"):
         trial.sample_size(0.8, treatment=0.15)
+
+
+@pytest.mark.parametrize(
+    ("trial", "truth", "n"),
+    [
+        (
+            rf.Trial(
+                lk.Bernoulli(),
+                treatment=rf.Arm(n=[1, 2, 3]),
+                control=rf.Arm(n=[1, 2, 3]),
+                success=[rf.Rule(probability=[1, 0.99, 0.975])],
+            ),
+            (0.55, 0.5),
+            1200,
+        ),
+        (
+            rf.Trial(
+                lk.Poisson(),
+                treatment=rf.Arm(n=[2, 5]),
+                control=rf.Arm(n=[3, 7]),
+                success=[rf.Rule(lift=-0.03, probability=0.97, alternative="less")],
+                futility=[rf.Rule(probability=0.5)],
+            ),
+            (0.4, 0.5),
+            500,
+        ),
+    ],
+)
+def test_the_sawtooth_of_several_looks_is_bounded_to_within_a_count(trial, truth, n):
+    search = SampleSizeSearch(trial._looks, trial._truths(*truth), 0.8, 10, 10**6)
+    sizes = np.arange(n, n + search._block(n))
+    assert len(sizes) > 40
+    upper, lower = (search._bound(sizes, side)[::5] for side in (1, -1))
+    power = np.array([search.power(int(size), 0) for size in sizes[::5]])
+    one_count = search.power(n, 1) - search.power(n, 0)
+    assert (lower < power).all()
+    assert (power < upper).all()
+    assert (upper - lower < one_count).all()
+
+
+def test_a_large_trial_of_several_looks_has_the_least_size_that_works():
+    arm, truth = rf.Arm(n=[1, 2]), {"treatment": 0.38, "control": 0.3}
+    rule = rf.Rule(probability=[0.995, 0.975])
+    trial = rf.Trial(lk.Bernoulli(), treatment=arm, control=arm, success=[rule])
+    n = trial.sample_size(0.85, **truth)
+    *smaller, enough = (trial.resized(size).prob_success(**truth) for size in range(n - 30, n + 1))
+    assert max(smaller) < 0.85 <= enough

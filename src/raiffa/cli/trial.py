@@ -1,5 +1,6 @@
 """`raiffa trial`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -62,7 +63,7 @@ def trial(
         success: A rule, such as "Rule(probability=0.975)". Repeat it for several. All must hold.
         futility: Likewise, or "Predictive(below=0.05)".
         assume: The treatment's true parameter and then the control's, as numbers or distributions:
-            "0.5, 0.25". Repeat it for several cases. By default, the arms' priors.
+            "0.5, 0.25" or "log(0.7)". Repeat it for several cases. By default, the arms' priors.
         power: Resize the trial to reach this power, in the last case of --assume.
         calibrate: Tune the first rule to this type I error, in the first case of --assume. With
             --power, the trial meets both.
@@ -84,12 +85,9 @@ def trial(
         futility=[_read("--futility", text, futility_rules) for text in futility],
     )
     cases = [_assumptions(text, design) for text in assume] or [{}]
-    is_asked = not stopping_rules or calibrate is not None or power is not None
-    if (
-        is_asked
-        and not assume
-        and any(a.prior is None for a in (design.treatment, design.control) if a)
-    ):
+    needs_assumptions = not stopping_rules or calibrate is not None or power is not None
+    has_priors = all(arm.prior is not None for arm in (design.treatment, design.control) if arm)
+    if needs_assumptions and not (assume or has_priors):
         raise InputError("say what is assumed of each arm, with --assume, or give each a prior")
     design = _tuned(design, cases, calibrate, power)
 
@@ -115,6 +113,7 @@ def trial(
 
 
 def _read(flag: str, text: str, kinds: Sequence[type[_Part]]) -> _Part:
+    """The arm or the rule that a flag's text describes."""
     from raiffa.saving.vocabulary import read_prior
 
     part = read_prior(text, {kind.__name__: kind for kind in kinds})
@@ -126,9 +125,10 @@ def _read(flag: str, text: str, kinds: Sequence[type[_Part]]) -> _Part:
 
 
 def _assumptions(text: str, design: "Trial") -> dict[str, object]:
+    """One case of --assume, as the keywords `treatment` and `control`."""
     from raiffa.saving.vocabulary import read_prior
 
-    given = read_prior(text)
+    given = read_prior(text, {"log": math.log})
     truths = given if isinstance(given, tuple) else (given,)
     needs_control = design.control is not None and any(design.control.sizes)
     if not 1 + needs_control <= len(truths) <= 1 + (design.control is not None):
@@ -184,6 +184,7 @@ def _chances(design: "Trial", cases: Sequence[dict[str, object]]) -> "pl.DataFra
 
 
 def _heading(design: "Trial") -> Iterator[tuple[str, str]]:
+    """The design in words, to print above its table."""
     yield "model", repr(design.likelihood)
     for name, arm in (("treatment", design.treatment), ("control", design.control)):
         if arm is not None:

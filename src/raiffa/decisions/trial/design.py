@@ -17,7 +17,7 @@ from raiffa.decisions.trial.protocol import Stop, stops
 from raiffa.decisions.trial.sample_size import SampleSizeSearch
 from raiffa.decisions.trial.several_looks import evaluator
 from raiffa.decisions.trial.specification import Arm, Predictive, Rule
-from raiffa.decisions.trial.validation import check_looks, check_threshold, listed
+from raiffa.decisions.trial.validation import as_rules, check_looks, check_threshold
 from raiffa.distributions import OPEN_UNIT, POSITIVE_WHOLE, REAL, WHOLE, PointMass, Scalar, require
 from raiffa.errors import InputError
 from raiffa.likelihoods import Likelihood
@@ -72,8 +72,8 @@ class Trial:
         for name, arm in self._arms.items():
             if not isinstance(arm, Arm):
                 raise InputError(f"the {name} is an Arm(n=, prior=), not {arm!r}")
-        object.__setattr__(self, "success", listed("success", self.success, Rule))
-        object.__setattr__(self, "futility", listed("futility", self.futility, Rule, Predictive))
+        object.__setattr__(self, "success", as_rules("success", self.success, Rule))
+        object.__setattr__(self, "futility", as_rules("futility", self.futility, Rule, Predictive))
         check_looks(self.treatment, self.control, self.success, self.futility)
         looks = self._looks()
         for look in looks[0], looks[-1]:

@@ -7,8 +7,9 @@ from math import prod
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.decisions.trial.boundary import Boundary
+from raiffa.decisions.trial.boundary import FEW_CONTROLS, Boundary
 from raiffa.decisions.trial.outcomes import ArmModel, Look
+from raiffa.decisions.trial.sawtooth import Linearised, Sensitivity
 from raiffa.distributions import Discrete, Scalar
 from raiffa.errors import AccuracyError
 from raiffa.numerics.elementwise import quiet
@@ -65,8 +66,24 @@ class OneLook:
         first, last = self._likely_controls
         return last - first + 1
 
+    @property
+    def can_be_linearised(self) -> bool:
+        """Whether the control has so many likely counts that `linearised` is accurate and pays."""
+        return self.terms > FEW_CONTROLS
+
+    def linearised(self, side: int) -> Linearised:
+        """For a trial of counts. With no futility to be lenient with, it serves either `side`."""
+        assert isinstance(self.treatment, Discrete)
+        assert isinstance(self.control, Discrete)
+        controls, *cuts = self._cuts
+        whole, fractional = np.array([cuts, self.boundary.fractional(controls)])
+        weights = self.control.pmf(controls) * self.treatment.pmf(whole + 1)
+        spread = min(self.treatment.std(), self.control.std())
+        sensitivity = Sensitivity(controls, whole, fractional, np.asarray(weights), spread)
+        return Linearised(float(self.prob_success()), [sensitivity])
+
     @cached_property
-    def cuts(self) -> tuple[Array, Array, Array]:
+    def _cuts(self) -> tuple[Array, Array, Array]:
         """The control's likely counts along a first axis, and the floor and ceiling for each."""
         first, last = self._likely_controls
         if self.terms > _LONG_SUM:
@@ -83,7 +100,7 @@ class OneLook:
     @property
     def is_near_its_limit(self) -> bool:
         """Whether a trial of counts twice as large might have too many terms."""
-        return self.terms > _LONG_SUM and len(self.cuts[0]) > self._most_terms / 4
+        return self.terms > _LONG_SUM and len(self._cuts[0]) > self._most_terms / 4
 
     @property
     def _most_terms(self) -> int:
@@ -98,8 +115,8 @@ class OneLook:
     def _sum(self, control: Discrete, leniency: int) -> Floats:
         """Σ P(the control's count) × P(floor < the treatment's outcome ≤ ceiling)."""
         total, step = np.zeros(self._shape), max(1, _TERMS_AT_ONCE // prod(self._shape))
-        for start in range(0, len(self.cuts[0]), step):
-            controls, floor, ceiling = (part[start : start + step] for part in self.cuts)
+        for start in range(0, len(self._cuts[0]), step):
+            controls, floor, ceiling = (part[start : start + step] for part in self._cuts)
             within = np.asarray(self.treatment.sf(floor - leniency))
             if self._has_ceiling:
                 within = np.maximum(within - self.treatment.sf(ceiling + leniency), 0.0)

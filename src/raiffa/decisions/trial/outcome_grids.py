@@ -19,6 +19,8 @@ from raiffa.errors import AccuracyError
 MOST_NODES = 5000
 # The probability of the outcomes that are left out, in each tail and at each look.
 _NEGLIGIBLE = 1e-13
+# Summing over so many counts is quicker than finding which of them are negligible.
+_FEW_COUNTS = 100
 
 
 class OutcomeGrid(NamedTuple):
@@ -30,9 +32,11 @@ class OutcomeGrid(NamedTuple):
     @classmethod
     def covering(cls, outcome: Scalar, step: float | None) -> Self:
         """The grid on which every member of a batch all but surely falls."""
-        return cls.spanning(
-            *np.atleast_1d(outcome.ppf(_NEGLIGIBLE), outcome.isf(_NEGLIGIBLE)), step
-        )
+        ends = outcome.support()
+        if not (step is None and np.max(ends[1]) - np.min(ends[0]) <= _FEW_COUNTS):
+            ends = outcome.ppf(_NEGLIGIBLE), outcome.isf(_NEGLIGIBLE)
+        lowest, highest = np.broadcast_arrays(*np.atleast_1d(*ends))
+        return cls.spanning(lowest, highest, step)
 
     @classmethod
     def spanning(cls, lowest: Array, highest: Array, step: float | None) -> Self:
@@ -84,9 +88,8 @@ class Region:
     def with_endpoints(cls, cuts: Array, is_endpoint: Array) -> Self:
         """The region whose endpoints are the flagged `cuts`."""
         rows = max(2, 2 * -(-is_endpoint.sum(axis=0).max() // 2))
-        padded = np.vstack(
-            [np.where(is_endpoint, cuts, np.inf), np.full((2, cuts.shape[1]), np.inf)]
-        )
+        padding = np.full((2, cuts.shape[1]), np.inf)
+        padded = np.vstack([np.where(is_endpoint, cuts, np.inf), padding])
         return cls(np.sort(padded, axis=0)[:rows])
 
     def __and__(self, other: "Region") -> "Region":

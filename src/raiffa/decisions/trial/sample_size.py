@@ -14,7 +14,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from raiffa._typing import Array, Floats
-from raiffa.decisions.trial.boundary import FEW_CONTROLS
 from raiffa.decisions.trial.one_look import OneLook
 from raiffa.decisions.trial.outcomes import Look
 from raiffa.decisions.trial.sawtooth import bound_on_power
@@ -47,6 +46,7 @@ class SampleSizeSearch:
     ) -> None:
         self._looks_of, self._truths = looks_of, truths
         self._target, self._smallest, self.largest = target, smallest, largest
+        # Counts have a sawtooth, which moving the boundary by one of them bounds. Means have none.
         self._leniency = int(looks_of(smallest)[0].treatment.is_discrete)
         self._trial = lru_cache(8)(self._trial_of)
         self.power = cache(self._power)
@@ -137,6 +137,7 @@ class SampleSizeSearch:
         return short, enough
 
     def _next_size(self, n: int, leniency: int) -> int:
+        """The next size of the geometric scan, which takes shorter steps near the target."""
         growth = min(max(exp(abs(self._excess(n, leniency)) / 2), _LEAST_GROWTH), _MOST_GROWTH)
         size = min(ceil(n * growth), self.largest)
         if self._leniency and self._trial(size).is_near_its_limit:
@@ -146,17 +147,17 @@ class SampleSizeSearch:
     def _block(self, n: int) -> int:
         """How many sizes near n to try at once."""
         trial = self._trial(n)
-        if not (self._leniency and isinstance(trial, OneLook)):
-            return 1
-        if trial.terms > FEW_CONTROLS:
+        if self._leniency and trial.can_be_linearised:
             return 2 * isqrt(n)
-        return int(min(_TERMS_AHEAD // trial.terms, 32 + n // 8))
+        if self._leniency and isinstance(trial, OneLook):
+            return int(min(_TERMS_AHEAD // trial.terms, 32 + n // 8))
+        return 1
 
     def _first_of(self, sizes: range, reaching: bool) -> int | None:
         """The first of a block of sizes that reaches the target, or that does not."""
-        trial, candidates = self._trial(sizes[0]), np.array(sizes)
-        if isinstance(trial, OneLook) and len(sizes) > 3:
-            if trial.terms > FEW_CONTROLS:
+        candidates = np.array(sizes)
+        if len(sizes) > 3:
+            if self._trial(sizes[0]).can_be_linearised:
                 power = self._bound(candidates, 1 if reaching else -1)
             else:
                 power = np.ravel(self._trial_of(candidates).prob_success())
@@ -165,10 +166,9 @@ class SampleSizeSearch:
         return next(tried, None)
 
     def _bound(self, sizes: Array, side: int) -> Array:
-        trials = (self._trial(int(n)) for n in sizes[[0, len(sizes) // 2, -1]])
-        anchors = [trial for trial in trials if isinstance(trial, OneLook)]
-        (look,) = self._looks_of(sizes)
-        return bound_on_power(anchors, sizes, np.asarray(look.control.n), side)
+        """A close bound on the power at adjacent sizes: from above if `side` is 1, else below."""
+        anchors = [self._trial(int(n)).linearised(side) for n in sizes[[0, len(sizes) // 2, -1]]]
+        return bound_on_power(anchors, self._looks_of(sizes), self._truths[1].median(), side)
 
     def _trial_of(self, n: Floats) -> OneLook | SeveralLooks:
         return evaluator(self._looks_of(n), self._truths)

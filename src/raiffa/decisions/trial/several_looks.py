@@ -10,14 +10,16 @@ So one recursion serves a power, a whole curve of them, and an assurance. It is 
 Armitage, McPherson and Rowe (1969), in two dimensions and conditional on the outcomes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from raiffa._typing import Array
+from raiffa.decisions.trial.boundary import Boundary
 from raiffa.decisions.trial.one_look import OneLook, likely_outcomes
-from raiffa.decisions.trial.outcome_grids import MOST_NODES, OutcomeGrid
+from raiffa.decisions.trial.outcome_grids import MOST_NODES, OutcomeGrid, Region
 from raiffa.decisions.trial.outcomes import ArmModel, Look
+from raiffa.decisions.trial.sawtooth import Linearised, Sensitivity
 from raiffa.decisions.trial.stopping import final_outcome, stopping_regions
 from raiffa.distributions import Discrete, Normal, Scalar
 from raiffa.errors import AccuracyError
@@ -27,6 +29,8 @@ from raiffa.numerics.elementwise import quiet
 # is enough for a normal integrand, whose sinc interpolant is off by exp(−(2π)² / 2).
 _DENSITIES = (2.0, 2.6, 4.0, 6.5, 10.0, 16.0)
 _TOLERANCE_FOR_MEANS = 2e-8
+# The power is nearly linear in a boundary if the control has this many likely counts at each look.
+_COUNTS_TO_LINEARISE = 100
 
 
 def evaluator(looks: Sequence[Look], truths: Sequence[Scalar]) -> "OneLook | SeveralLooks":
@@ -49,7 +53,7 @@ class SeveralLooks:
         """The chances of stopping for success and for futility, with the looks on a first axis."""
         previous = None
         for density in _DENSITIES:
-            chances = self._recursion(density, leniency)
+            chances = _Recursion(self._looks, self._truths, density).chances(leniency)
             converged = (
                 previous is not None and abs(chances - previous).max() < _TOLERANCE_FOR_MEANS
             )
@@ -74,24 +78,79 @@ class SeveralLooks:
                 outcomes.append(final_outcome(now, final, extremes))
         return any(np.ptp(likely_outcomes(outcome)) > MOST_NODES / 2.5 for outcome in outcomes)
 
-    def _recursion(self, density: float, leniency: int) -> Array:
-        looks = self._looks
-        treatment = _Path([look.treatment for look in looks], self._truths[0], density)
-        control = _Path([look.control for look in looks], self._truths[1], density)
-        running = np.ones((len(treatment.grids[0].nodes), len(control.grids[0].nodes)))
+    @property
+    def can_be_linearised(self) -> bool:
+        """Whether the control has so many likely counts that `linearised` is accurate."""
+        first = self._looks[0].control.outcome_distribution(self._truths[1])
+        return bool(np.ptp(likely_outcomes(first)) > _COUNTS_TO_LINEARISE)
+
+    @quiet
+    def linearised(self, side: int) -> Linearised:
+        """For a trial of counts, with the boundary of futility moved a count in favour of `side`.
+
+        Just outside the boundary of success, a pair of outcomes would gain its whole probability by
+        stopping, and lose its chance of success at a later look. That chance is found backwards.
+        """
+        recursion = _Recursion(self._looks, self._truths, 1.0)
+        treatment, control = recursion.treatment, recursion.control
+        stages = [
+            (regions, *recursion.at_boundary(index, running))
+            for index, regions, running, _ in recursion.forward((0, side))
+        ]
+        later, found = np.zeros(1), list[Sensitivity]()
+        for index, (regions, rows, reached) in reversed(list(enumerate(stages))):
+            success, futility = (region.weights(treatment.grids[index]) for region in regions)
+            masses = np.outer(treatment.masses(index), control.masses(index))
+            later = later * (1 - futility)
+            gains = np.take_along_axis(masses - later, rows, axis=0)
+            found.insert(0, reached._replace(weights=reached.weights * gains))
+            later = np.where(success > 0, masses, later)
+            if index:
+                later = treatment.transition(index) @ later @ control.transition(index).T
+        return Linearised(float(later.sum()), found)
+
+
+class _Recursion:
+    """The recursion on grids that have, for means, `density` nodes in each standard deviation."""
+
+    def __init__(self, looks: Sequence[Look], truths: Sequence[Scalar], density: float) -> None:
+        self._looks, self._density = looks, density
+        self.treatment = _Path([look.treatment for look in looks], truths[0], density)
+        self.control = _Path([look.control for look in looks], truths[1], density)
+
+    def chances(self, leniency: int) -> Array:
+        """The chances of stopping for success and for futility, with the looks on a second axis."""
         chances = []
-        for index, look in enumerate(looks):
+        for index, _, _, stopped in self.forward((leniency, leniency)):
+            treatments, controls = self.treatment.masses(index), self.control.masses(index)
+            chances.append([np.vecdot(treatments @ part, controls) for part in stopped])
+        return np.swapaxes(chances, 0, 1)
+
+    def forward(
+        self, leniency: tuple[int, int]
+    ) -> Iterator[tuple[int, tuple[Region, Region], Array, list[Array]]]:
+        """Each look's index, its `stopping_regions`, `running`, and the part of that in each."""
+        treatment, control, last = self.treatment, self.control, self._looks[-1]
+        running = np.ones((len(treatment.grids[0].nodes), len(control.grids[0].nodes)))
+        for index, look in enumerate(self._looks):
             if index:
                 running = treatment.transition(index).T @ running @ control.transition(index)
-            treatments, controls = treatment.grids[index], control.grids[index]
-            regions = stopping_regions(
-                look, looks[-1], treatments, controls.nodes, density, leniency
-            )
+            treatments, controls = treatment.grids[index], control.grids[index].nodes
+            regions = stopping_regions(look, last, treatments, controls, self._density, leniency)
             stopped = [running * region.weights(treatments) for region in regions]
-            treatment_masses, control_masses = treatment.masses(index), control.masses(index)
-            chances.append([np.vecdot(treatment_masses @ part, control_masses) for part in stopped])
+            yield index, regions, running, stopped
             running -= sum(stopped)
-        return np.swapaxes(chances, 0, 1)
+
+    def at_boundary(self, index: int, running: Array) -> tuple[Array, Sensitivity]:
+        """The rows just outside a look's boundary of success, weighted by `running` there."""
+        look, controls = self._looks[index], self.control.grids[index].nodes
+        first, last = self.treatment.grids[index].nodes[[0, -1]]
+        boundary = Boundary.around(*look.arms, look.success, first, last)
+        whole, fractional = np.array([boundary(controls), boundary.fractional(controls)])
+        rows = (np.clip([whole[0], whole[1] + 1], first, last) - first).astype(np.intp)
+        spread = min(path.outcomes[index].std() for path in (self.treatment, self.control))
+        reached = np.take_along_axis(running, rows, axis=0)
+        return rows, Sensitivity(controls, whole, fractional, reached, spread)
 
 
 class _Path:
@@ -99,15 +158,15 @@ class _Path:
 
     def __init__(self, arms: Sequence[ArmModel], truth: Scalar, density: float) -> None:
         self._arms = arms
-        self._outcomes = [arm.outcome_distribution(truth) for arm in arms]
+        self.outcomes = [arm.outcome_distribution(truth) for arm in arms]
         self.grids = [
             OutcomeGrid.covering(outcome, None if arm.is_discrete else self._width(index) / density)
-            for index, (arm, outcome) in enumerate(zip(arms, self._outcomes, strict=True))
+            for index, (arm, outcome) in enumerate(zip(arms, self.outcomes, strict=True))
         ]
 
     def masses(self, index: int) -> Array:
         """The probability of each outcome at a look, on a last axis after the batch's."""
-        return np.moveaxis(self.grids[index].masses(self._outcomes[index]), 0, -1)
+        return np.moveaxis(self.grids[index].masses(self.outcomes[index]), 0, -1)
 
     def transition(self, index: int) -> Array:
         """P(the outcome at the look before | the outcome at this one), in rows and columns."""

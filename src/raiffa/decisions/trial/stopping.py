@@ -21,7 +21,7 @@ def stopping_regions(
     treatments: OutcomeGrid,
     controls: Array,
     density: float,
-    leniency: int = 0,
+    leniency: tuple[int, int] = (0, 0),
 ) -> tuple[Region, Region]:
     """Where the trial stops for success, and where it otherwise stops for futility.
 
@@ -30,9 +30,9 @@ def stopping_regions(
         last: the trial's last look, which a `Predictive` rule forecasts.
         treatments, controls: the outcomes that matter.
         density: for means, the nodes of a grid in each standard deviation of its integrand.
-        leniency: by how many counts to move each boundary in favour of success.
+        leniency: by how many counts to widen the first region, and to narrow the second.
     """
-    success = _where_all_hold(look, look.success, treatments, controls).widened(leniency)
+    success = _where_all_hold(look, look.success, treatments, controls).widened(leniency[0])
     if not look.futility:
         return success, Region.between(*np.full((2, len(controls)), np.inf))
     conditions = (
@@ -41,7 +41,7 @@ def stopping_regions(
         else _where_success_is_unlikely(look, last, rule.levels[0], treatments, controls, density)
         for rule in look.futility
     )
-    return success, reduce(and_, conditions).widened(-leniency) - success
+    return success, reduce(and_, conditions).widened(-leniency[1]) - success
 
 
 def _where_all_hold(
@@ -80,15 +80,13 @@ def _where_success_is_unlikely(
             return np.sign(slope) * score(chance), abs(slope)
 
         lower, upper = treatments.nodes[rows], treatments.nodes[rows + 1]
-        slope = (score(chances[rows + 1, columns]) - score(chances[rows, columns])) / (
-            upper - lower
-        )
+        rise = score(chances[rows + 1, columns]) - score(chances[rows, columns])
         cuts[rows + 1, columns] = solve(
             value_and_slope,
             (lower + upper) / 2,
             lower,
             upper,
-            args=[columns, slope],
+            args=[columns, rise / (upper - lower)],
             scale=look.treatment.unit,
             tolerance=1e-9,
         )

@@ -6,7 +6,7 @@ from raiffa.decisions.trial.specification import Arm, Predictive, Rule
 from raiffa.errors import InputError
 
 
-def listed(name: str, given: object, *kinds: type) -> tuple[object, ...]:
+def as_rules(name: str, given: object, *kinds: type) -> tuple[object, ...]:
     """One rule or several, as a tuple."""
     rules = tuple(given) if isinstance(given, Iterable) else (given,)
     if not all(isinstance(rule, kinds) for rule in rules):
