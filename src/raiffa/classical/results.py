@@ -1,4 +1,4 @@
-"""The result of a test, read both ways."""
+"""The result of a test: its p-value and interval, and the matching posterior."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -23,6 +23,9 @@ Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 DEFAULT_SCALE = 2**-0.5
+
+_OVERFLOW = "its statistic overflows: give the data in other units"
+_IMPROPER = "improper posterior: a sample has no variance"
 
 
 class Pivot(NamedTuple):
@@ -70,17 +73,15 @@ class Result:
         self.groups, self.baseline = samples.groups, samples.baseline
         self._pivot, self._samples, self._backend = pivot, samples, tables.backend_of(data)
         self._faults: list[tuple[Flags, str]] = []
-        self._sound: np.bool_ | Array = np.True_
+        self._is_testable: np.bool_ | Array = np.True_
         for flags, text in (*pivot.faults, (~np.isfinite(pivot.statistic), _OVERFLOW)):
-            if anywhere(flags := self._sound & flags):
+            if anywhere(flags := self._is_testable & flags):
                 if not np.ndim(flags):
                     raise DataError(f"the {self.name} cannot be run: {text}")
                 self._faults.append((flags, text))
-                self._sound = self._sound & np.logical_not(flags)
+                self._is_testable = self._is_testable & np.logical_not(flags)
         numbers = pivot.estimate, pivot.statistic, pivot.df
-        self.estimate, self.statistic, self.df = (
-            self._where(self._sound, _same, x) for x in numbers
-        )
+        self.estimate, self.statistic, self.df = map(self._if_testable, numbers)
         self.n_missing = np.int64(samples.n_missing) if self._is_batch else int(samples.n_missing)
 
     @cached_property
@@ -91,36 +92,31 @@ class Result:
         """
 
         def pvalue(distribution: Scalar) -> Floats:
-            if self.alternative == "two-sided":
-                return np.minimum(
-                    2 * np.minimum(distribution.cdf(self.null), distribution.sf(self.null)), 1.0
-                )
-            return (
-                distribution.cdf(self.null)
-                if self.alternative == "greater"
-                else distribution.sf(self.null)
-            )
+            if self.alternative == "greater":
+                return distribution.cdf(self.null)
+            if self.alternative == "less":
+                return distribution.sf(self.null)
+            smaller = np.minimum(distribution.cdf(self.null), distribution.sf(self.null))
+            return np.minimum(2 * smaller, 1.0)
 
-        return self._where(self._sound, pvalue, self._pivot.confidence)
+        return self._where(self._is_testable, pvalue, self._pivot.confidence)
 
     def interval(self, mass: float = 0.95) -> tuple[Floats, Floats]:
         """The confidence interval. That of a one-sided test is open towards the alternative."""
         mass = constant(OPEN_UNIT, "mass", mass)
-        distribution = self._pivot.confidence
-        lower, upper = np.asarray(
-            self._where(self._sound, partial(self._limits, mass=mass), distribution)
-        )
+        limits = partial(self._limits, mass=mass)
+        lower, upper = np.asarray(self._where(self._is_testable, limits, self._pivot.confidence))
         if not self._is_batch:
             return float(lower), float(upper)
         return lower, upper
 
     @property
     def posterior(self) -> Scalar:
-        """The Bayesian twin: the posterior of the quantity under test, by the reference prior.
+        """The posterior of the quantity under test, under the reference prior.
 
-        Its intervals are the test's, but for Welch's, whose twin is Behrens and Fisher's.
+        Its intervals are the test's, except for Welch's test: there it is Behrens and Fisher's.
         """
-        return _contrast(*self._twins)
+        return _difference(*self._posteriors)
 
     @property
     def has_bayes_factor(self) -> bool:
@@ -142,14 +138,16 @@ class Result:
             )
         scale, side = constant(POSITIVE, "scale", scale), SIDES[self.alternative]
         factor = partial(log_bayes_factor, scale=scale, side=side)
-        return self._where(self._sound, factor, self.statistic, self.df, self._pivot.effective_n)
+        return self._where(
+            self._is_testable, factor, self.statistic, self.df, self._pivot.effective_n
+        )
 
     def summary(
         self, mass: float = 0.95, *, bayesian: bool = False, scale: float = DEFAULT_SCALE
     ) -> "IntoDataFrame":
         """A frame with a row for each test: pandas or Arrow if that came in.
 
-        `bayesian` adds the twin's `prob_above_null` and credible interval, and the
+        `bayesian` adds the posterior's `prob_above_null` and credible interval, and the
         `log_bayes_factor` at this `scale` if there is one.
         """
         return tables.convert(self.table(mass, bayesian=bayesian, scale=scale), self._backend)
@@ -161,13 +159,13 @@ class Result:
         numbers |= {"pvalue": self.pvalue, "confidence_lower": lower, "confidence_upper": upper}
         remarks = list(self._faults)
         if bayesian:
-            numbers |= self._twin_columns(mass, scale)
-            remarks.append((self._sound & np.isnan(numbers["prob_above_null"]), _IMPROPER))
+            numbers |= self._bayesian_columns(mass, scale)
+            remarks.append((self._is_testable & np.isnan(numbers["prob_above_null"]), _IMPROPER))
         columns = {
             **({} if self.baseline is None else {"baseline": self._baselines()}),
             **{name: s.n for name, s in zip(("n", "n_baseline"), self._samples.each, strict=False)},
             "n_missing": self.n_missing,
-            **{name: _nulled(column) for name, column in numbers.items()},
+            **{name: _masked(column) for name, column in numbers.items()},
             "note": tables.notes(np.size(self.statistic), remarks),
         }
         return tables.table(self.groups, columns)
@@ -193,26 +191,21 @@ class Result:
         return isinstance(self._pivot.statistic, np.ndarray)
 
     @property
-    def _twins(self) -> tuple[Scalar, ...]:
+    def _posteriors(self) -> tuple[Scalar, ...]:
         return self._pivot.means or (self._pivot.confidence,)
 
-    def _twin_columns(self, mass: float, scale: float) -> dict[str, Floats]:
-        def reading(*distributions: Scalar) -> tuple[Floats, ...]:
-            posterior = _contrast(*distributions)
+    def _bayesian_columns(self, mass: float, scale: float) -> dict[str, Floats]:
+        def summaries(*distributions: Scalar) -> tuple[Floats, ...]:
+            posterior = _difference(*distributions)
             return posterior.sf(self.null), *self._limits(posterior, mass)
 
-        proper = self._sound
-        for twin in self._twins:
-            proper = proper & twin.is_proper
+        proper = self._is_testable
+        for posterior in self._posteriors:
+            proper = proper & posterior.is_proper
         nothing = np.full((3, *np.shape(proper)), np.nan)
-        values = self._where(proper, reading, *self._twins) if anywhere(proper) else nothing
-        columns = dict(
-            zip(
-                ("prob_above_null", "credible_lower", "credible_upper"),
-                np.asarray(values),
-                strict=True,
-            )
-        )
+        values = self._where(proper, summaries, *self._posteriors) if anywhere(proper) else nothing
+        names = "prob_above_null", "credible_lower", "credible_upper"
+        columns = dict(zip(names, np.asarray(values), strict=True))
         if self.has_bayes_factor:
             columns["log_bayes_factor"] = self.log_bayes_factor(scale)
         return columns
@@ -227,11 +220,12 @@ class Result:
         if self.alternative == "two-sided":
             return distribution.interval(mass)
         least, most = distribution.support()
-        return (
-            (distribution.isf(mass), most)
-            if self.alternative == "greater"
-            else (least, distribution.ppf(mass))
-        )
+        if self.alternative == "greater":
+            return distribution.isf(mass), most
+        return least, distribution.ppf(mass)
+
+    def _if_testable(self, values: Floats) -> Floats:
+        return self._where(self._is_testable, lambda same: same, values)
 
     @quiet
     def _where(
@@ -247,23 +241,15 @@ class Result:
         return spread
 
 
-_OVERFLOW = "its statistic overflows: give the data in other units"
-_IMPROPER = "improper posterior: a sample has no variance"
-
-
 def _taken(batch: object, rows: Flags) -> object:
     return batch[np.asarray(rows)] if isinstance(batch, Scalar) else np.asarray(batch)[rows]
 
 
-def _same(value: Floats) -> Floats:
-    return value
-
-
-def _nulled(column: Floats) -> Array:
+def _masked(column: Floats) -> Array:
     return np.ma.masked_array(np.atleast_1d(column), np.isnan(column))
 
 
-def _contrast(first: Scalar, second: Scalar | None = None) -> Scalar:
+def _difference(first: Scalar, second: Scalar | None = None) -> Scalar:
     if second is None:
         return first
     from raiffa.distributions import subtract

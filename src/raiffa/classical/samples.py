@@ -120,8 +120,10 @@ def _gather(
     return _samples([part.statistics for part in parts])._replace(rows=parts[0].rows)
 
 
-def _samples(parts: list[Statistics], baseline: object = None, unplaced: Floats = 0.0) -> Samples:
-    missing = sum(part["n_missing"] for part in parts) + unplaced
+def _samples(
+    parts: list[Statistics], baseline: object = None, n_without_arm: Floats = 0.0
+) -> Samples:
+    missing = sum(part["n_missing"] for part in parts) + n_without_arm
     return Samples(tuple(map(Sample.of, parts)), missing, parts[0].groups, baseline)
 
 
@@ -170,7 +172,7 @@ def _split(x: object, rows: Rows, across: str, baseline: object, pair: str | Non
     cells = rows._replace(by={name: by.get(name, name) for name in names}).moments(x)
     layout = _Layout(cells.statistics, across, baseline)
     if pair is None:
-        samples = _samples([layout.arms, layout.baselines], layout.baseline, layout.unplaced)
+        samples = _samples([layout.arms, layout.baselines], layout.baseline, layout.n_without_arm)
     else:
         samples = _matched(layout, pair)
     samples = samples._replace(rows=cells.rows)
@@ -185,7 +187,7 @@ class _Layout:
 
     Attributes:
         arms, baselines: the statistics of the row's own arm, and of its segment's baseline.
-        unplaced: the size of what its segment has with no arm.
+        n_without_arm: the number of its segment's rows that have no arm.
     """
 
     def __init__(self, cells: Statistics, across: str, baseline: object) -> None:
@@ -215,8 +217,8 @@ class _Layout:
             at = grid[rows, column]
             return cells.map(lambda part: np.append(part, 0.0)[at], groups)
 
-        self.arms, self.baselines, armless = taken(columns), taken(base), taken(-1)
-        self.unplaced = armless["n"] + armless["n_missing"]
+        self.arms, self.baselines, without_arm = taken(columns), taken(base), taken(-1)
+        self.n_without_arm = without_arm["n"] + without_arm["n_missing"]
 
 
 def _position(levels: Groups, baseline: object) -> int:

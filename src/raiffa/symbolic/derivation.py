@@ -11,7 +11,7 @@ from raiffa.errors import InputError
 from raiffa.inference import fit
 from raiffa.likelihoods.base import Density, Likelihood
 from raiffa.symbolic.arguments import analysed, checked_density, stated_density
-from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis, for_fitting
+from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.expressions.evaluation import value
 from raiffa.symbolic.likelihood import Derived, rebuilt
 from raiffa.symbolic.results import Results
@@ -110,15 +110,11 @@ class Derivation(Explanation, Results):
             raise InputError(
                 f"sums must list one number for each of the statistics {self.statistics}"
             )
-        totals = {analysis.n: float(NONNEGATIVE("count", count))}
-        totals |= {
-            name: float(REAL("sums", total))
-            for name, total in zip(analysis.sums, sums, strict=True)
-        }
-        own = [
-            value(analysis.summed(term), totals) for term in for_fitting(analysis).form.statistics
-        ]
-        return likelihood.imagined_prior(totals[analysis.n], own)
+        count = float(NONNEGATIVE("count", count))
+        totals = dict(zip(analysis.sums, np.asarray(REAL("sums", sums)), strict=True))
+        terms = map(analysis.summed, likelihood.analysis.form.statistics)
+        own = [value(term, totals | {analysis.n: count}) for term in terms]
+        return likelihood.imagined_prior(count, own)
 
     def worked(
         self,

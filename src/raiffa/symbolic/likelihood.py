@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-import sympy
-
 from raiffa.distributions import Distribution, Scalar
 from raiffa.errors import InputError
 from raiffa.inference.grid.posterior import OnGrid
@@ -173,16 +171,15 @@ def _has_kernel(analysis: Analysis) -> bool:
     """
     model, form = analysis.model, analysis.form
     ranges = [model.space.sets[name] for name in model.parameters]
-    of_theta = sympy.Tuple(*form.terms, *(end for where in ranges for end in where.ends))
-    of_theta += (
-        analysis.variables
-        if isinstance(analysis, ConjugateAnalysis)
-        else (*form.natural, form.log_normaliser)
-    )
-    is_positive_pair = [where.ends for where in ranges] == [POSITIVE.ends] * 2 and not form.bounds
+    of_theta = [*form.terms, *(end for where in ranges for end in where.ends)]
+    if isinstance(analysis, ConjugateAnalysis):
+        of_theta += analysis.variables
+    elif len(ranges) == 1 or ([r.ends for r in ranges] == [POSITIVE.ends] * 2 and not form.bounds):
+        of_theta += [*form.natural, form.log_normaliser]
+    else:
+        return False
     return (
-        not (form.mixed or of_theta.has(*model.constants))
+        not (form.mixed or any(formula.has(*model.constants) for formula in of_theta))
         and (len(form.natural) >= len(ranges) or bool(form.bounds))
-        and (isinstance(analysis, ConjugateAnalysis) or len(ranges) == 1 or is_positive_pair)
         and all(bound.end in model.parameters for bound in form.bounds)
     )

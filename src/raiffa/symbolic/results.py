@@ -60,9 +60,8 @@ class Results:
     def __init__(self, setting: Setting) -> None:
         self._setting, self._analysis = setting, setting.analysis
         analysis, form = setting.analysis, setting.analysis.form
-        self.is_exponential_family = analysis.model.has_finite_support or not (
-            form.mixed or form.bounds
-        )
+        is_separated = not (form.mixed or form.bounds)
+        self.is_exponential_family = is_separated or analysis.model.has_finite_support
         self.natural_parameters, self.statistics = _all(form.natural), _all(form.statistics)
         self.log_normaliser, self.log_base = _all((form.log_normaliser, form.log_base))
         self.mixed_term = public(form.mixed)
@@ -71,14 +70,11 @@ class Results:
             self._name_the_family(analysis)
 
     def _name_the_family(self, analysis: ConjugateAnalysis) -> None:
-        self.prior_family, self.variable = (
-            analysis.family.distribution,
-            _one_or_all(analysis.variables),
-        )
-        self.prior_parameters = dict(zip(analysis.family.keywords, analysis.prior, strict=True))
-        self.posterior_parameters = dict(
-            zip(analysis.family.keywords, _all(analysis.posterior), strict=True)
-        )
+        self.prior_family = analysis.family.distribution
+        self.variable = _one_or_all(analysis.variables)
+        keywords = analysis.family.keywords
+        self.prior_parameters = dict(zip(keywords, analysis.prior, strict=True))
+        self.posterior_parameters = dict(zip(keywords, _all(analysis.posterior), strict=True))
         self.prior_weight = _one_or_all([analysis.prior_weight])
         if (kernel := analysis.normalised_likelihood) is not None:
             self.kernel = public(analysis.family.written(kernel))
@@ -130,9 +126,8 @@ class Results:
     def fisher_information(self) -> Expr | sympy.ImmutableMatrix | None:
         """Of one observation: a matrix for several parameters, and None for a model not regular."""
         analysis = self._analysis
-        if (matrix := information.fisher_information(analysis)) is None and information.is_regular(
-            analysis
-        ):
+        matrix = information.fisher_information(analysis)
+        if matrix is None and information.is_regular(analysis):
             scores = [information.score(analysis, name) for name in analysis.parameters]
             entries = [self._expectation(None, p * q) for p in scores for q in scores]
             if None not in entries:

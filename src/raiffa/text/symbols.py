@@ -29,7 +29,7 @@ NAME = re.compile(r"\\?(?P<stem>[^\W\d_]\w{0,39}?)(?P<square>²|(?:\^|\*\*)(?:2|
 _LARGEST_EXACT = 100
 
 
-class Indicator(sympy.Function):  # type: ignore[misc]
+class Indicator(sympy.Function):
     """1 where a condition holds, and 0 elsewhere. Unlike `Piecewise`, SymPy never rearranges it."""
 
     is_commutative = True

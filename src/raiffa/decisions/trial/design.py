@@ -331,4 +331,5 @@ class Trial:
 
 
 def _plain(values: Array) -> Floats:
+    """A float in place of an array with no axes."""
     return values if values.ndim else float(values)

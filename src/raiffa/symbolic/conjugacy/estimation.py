@@ -37,10 +37,10 @@ def maximum_likelihood(analysis: Analysis) -> Exprs | None:
     if analysis.form.mixed or not analysis.sufficient:
         return None
     trials = list(_trial_samples(analysis))
-    confirmed = (
-        e for e in _proposals(analysis) if all(_is_maximum(analysis, e, *trial) for trial in trials)
-    )
-    return next(confirmed, None)
+    for estimate in _proposals(analysis):
+        if all(_is_maximum(analysis, estimate, *trial) for trial in trials):
+            return estimate
+    return None
 
 
 def is_estimated_by_median(analysis: Analysis, parameter: Symbol) -> bool:
@@ -62,9 +62,8 @@ def _proposals(analysis: Analysis) -> Iterator[Exprs]:
     """The named kernel's own maximum, and then the stationary points within the bounds."""
     parameters, space = analysis.parameters, analysis.model.space
     if isinstance(analysis, ConjugateAnalysis) and not analysis.match.is_logistic:
-        estimate = analysis.parameters_at(
-            tuple(map(shortest, analysis.family.maximum(*analysis.exponents)))
-        )
+        peak = analysis.family.maximum(*analysis.exponents)
+        estimate = analysis.parameters_at(tuple(map(shortest, peak)))
         yield estimate
         if analysis.family is families.VON_MISES:
             start = space.sets[parameters[0]].lower
@@ -73,9 +72,8 @@ def _proposals(analysis: Analysis) -> Iterator[Exprs]:
     free = [name for name in parameters if name not in reached]
     if any(space.sets[name].is_discrete for name in free) or len(analysis.form.natural) < len(free):
         return
-    for values in product(
-        *(_cut_off(analysis, name, extreme) for name, extreme in reached.items())
-    ):
+    at_bounds = (_cut_off(analysis, name, extreme) for name, extreme in reached.items())
+    for values in product(*at_bounds):
         fixed = dict(zip(reached, values, strict=True))
         for order in permutations(free):
             for found in _stationary_points(analysis, analysis.log_kernel.xreplace(fixed), order):
@@ -101,19 +99,14 @@ def _stationary_points(
     *inner, last = order
     if (profile := eliminate((derivative(log_kernel, name), name) for name in inner)) is None:
         return
-    found = [
-        shortest(root).replace(
-            lambda part: part.is_Mul, analysis.data_space().with_positive_factors
-        )
-        for root in roots(derivative(log_kernel, last).xreplace(profile), last)
-    ]
+    score, space = derivative(log_kernel, last).xreplace(profile), analysis.data_space()
+    found = list(map(shortest, roots(score, last)))
+    found = [root.replace(lambda part: part.is_Mul, space.with_positive_factors) for root in found]
     if analysis.model.space.sign(last) < 0:
         found += [-root for root in found]  # Even roots were taken to be positive.
-    values = [
-        v
-        for root in found
-        for v in (*_cut_off(analysis, last, root), *_with_mean_cut_off(analysis, root))
-    ]
+    values: list[Expr] = []
+    for root in found:
+        values += [*_cut_off(analysis, last, root), *_with_mean_cut_off(analysis, root)]
     for value in sorted(dict.fromkeys(values), key=_count_clamps):
         others = {name: shortest(root.xreplace({last: value})) for name, root in profile.items()}
         yield {**others, last: value}
@@ -178,7 +171,7 @@ def _trial_samples(analysis: Analysis) -> Iterator[tuple[Values, Array]]:
 @quiet
 def _is_maximum(analysis: Analysis, estimate: Exprs, data: Values, is_usable: Array) -> bool:
     """Whether the estimate is in range on every sample, and best on those of moderate size."""
-    sets, at = analysis.model.space.sets, dict(data)
+    sets, log_kernel, at = analysis.model.space.sets, analysis.log_kernel, dict(data)
     for name, formula in zip(analysis.parameters, estimate, strict=True):
         at[name] = evaluate(formula, data) + np.zeros(is_usable.shape)
     if not _is_allowed(analysis, at, 1e-9)[is_usable].all():
@@ -190,16 +183,12 @@ def _is_maximum(analysis: Analysis, estimate: Exprs, data: Values, is_usable: Ar
             lower, upper = (evaluate(end, at) for end in sets[name].ends)
             inside = lower + 1e-13 * (1 + np.abs(lower)), upper - 1e-13 * (1 + np.abs(upper))
             at[name] = np.select([at[name] <= lower, at[name] >= upper], inside, at[name])
-    terms = np.broadcast_arrays(
-        *(evaluate(term, at) for term in Add.make_args(analysis.log_kernel))
-    )
+    terms = np.broadcast_arrays(*(evaluate(term, at) for term in Add.make_args(log_kernel)))
     reached = np.fmax(np.sum(terms, axis=0) + 1e-7 * (1 + np.abs(terms).sum(axis=0)), -np.inf)
     for name in analysis.parameters:
         for grid in (at[name] * np.array([[0.99], [1.01]]), scatter(sets[name], _GRID, at)):
             rival = {**at, name: grid}
-            is_better = (evaluate(analysis.log_kernel, rival) > reached) & _is_allowed(
-                analysis, rival, 0.0
-            )
+            is_better = (evaluate(log_kernel, rival) > reached) & _is_allowed(analysis, rival, 0.0)
             if (is_better & is_usable)[..., :MODERATE].any():
                 return False
     return True
@@ -208,9 +197,8 @@ def _is_maximum(analysis: Analysis, estimate: Exprs, data: Values, is_usable: Ar
 def _is_allowed(analysis: Analysis, values: Values, tolerance: float) -> Array:
     """Whether the parameters are within their ranges, and within the bounds that the data set."""
     sets = analysis.model.space.sets
-    ordered = [
-        pair for p in analysis.parameters for pair in ((sets[p].lower, p), (p, sets[p].upper))
-    ]
+    ordered = [(sets[name].lower, name) for name in analysis.parameters]
+    ordered += [(name, sets[name].upper) for name in analysis.parameters]
     for bound, extreme in zip(analysis.form.bounds, analysis.extremes, strict=True):
         ordered.append((extreme, bound.end) if bound.above else (bound.end, extreme))
     allowed = np.ones(np.shape(values[X]), dtype=bool)

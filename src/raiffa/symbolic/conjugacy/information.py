@@ -76,11 +76,8 @@ def _by_curvature(analysis: Analysis, p: Symbol, q: Symbol) -> ClosedForm | None
     if analysis.form.mixed or analysis.form.categories:
         return None
     weights = analysis.in_x.combination(-derivative(score(analysis, p), q), [X**2, X])
-    if (
-        weights is None
-        or not (found := sampling_moments(analysis))
-        or not (found.mean and found.variance)
-    ):
+    found = None if weights is None else sampling_moments(analysis)
+    if not (weights and found and found.mean and found.variance):
         return None
     mean, (square, slope, constant) = found.mean.value, weights
     return ClosedForm(shortest(square * (found.variance.value + mean**2) + slope * mean + constant))

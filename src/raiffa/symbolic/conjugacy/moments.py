@@ -87,9 +87,8 @@ def statistic_means(analysis: Analysis) -> Exprs | None:
 
 def _natural_gradient(analysis: Analysis, function: Expr) -> Exprs | None:
     """The derivatives of a function of θ with respect to φ, by the chain rule and Cramer's."""
-    rows = [
-        [derivative(f, p) for f in (*analysis.form.natural, function)] for p in analysis.parameters
-    ]
+    functions = (*analysis.form.natural, function)
+    rows = [[derivative(f, p) for f in functions] for p in analysis.parameters]
 
     def determinant(replaced: int | None) -> Expr:
         square = [[row[-1 if j == replaced else j] for j in range(len(rows))] for row in rows]

@@ -36,14 +36,11 @@ class Update:
 
     def __init__(self, analysis: ConjugateAnalysis) -> None:
         self.analysis, self.family = analysis, analysis.family
-        self.is_bound_on_parameter = (
-            bool(analysis.form.bounds) and analysis.variables != analysis.parameters
-        )
-        self.before = (
-            (analysis.prior[0], analysis.new_symbol("b", "c"))
-            if self.is_bound_on_parameter
-            else analysis.prior
-        )
+        is_transformed = analysis.variables != analysis.parameters
+        self.is_bound_on_parameter = is_transformed and bool(analysis.form.bounds)
+        self.before = analysis.prior
+        if self.is_bound_on_parameter:
+            self.before = analysis.prior[0], analysis.new_symbol("b", "c")
         self.after = tuple(map(after, self.before))
         self.values = self._updated(self.before, analysis.exponents, analysis.extremes)
 
@@ -58,9 +55,8 @@ class Update:
         """A formula in the letters as one in the family's own parameters and the statistics."""
         expr = expr.xreplace(dict(zip(self.after, self.values, strict=True)))
         if self.is_bound_on_parameter:
-            return expr.xreplace(
-                {self.before[1]: self.analysis.parameters_at(self.analysis.prior[1:])[0]}
-            )
+            [bound] = self.analysis.parameters_at(self.analysis.prior[1:])
+            return expr.xreplace({self.before[1]: bound})
         return expr
 
     def _updated(self, letters: Exprs, exponents: Exprs, extremes: Exprs) -> Exprs:

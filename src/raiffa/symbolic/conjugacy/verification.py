@@ -50,9 +50,8 @@ def confirm_density(
 ) -> None:
     """Raise `AccuracyError` unless the density integrates to 1, where its conditions hold."""
     log_density = Algebra(space, [variable]).log(density)
-    if space.indices(positive) and not is_expectation(
-        ClosedForm(S.One, positive), S.One, log_density, variable, space
-    ):
+    one = ClosedForm(S.One, positive)
+    if space.indices(positive) and not is_expectation(one, S.One, log_density, variable, space):
         raise unconfirmed("the total of the density")
 
 
@@ -130,9 +129,8 @@ def _verify_evidence(analysis: ConjugateAnalysis) -> None:
     values = {**fixed, **prior, **analysis.statistics_of(rows)}
     base = np.sum(evaluate(analysis.match.rest, rows) + 0 * sample)
     terms = [value(term, values) for term in Add.make_args(analysis.log_evidence(analysis.prior))]
-    log_prior, log_posterior = map(
-        analysis.log_density_of_parameters, (analysis.prior, analysis.posterior)
-    )
+    log_prior = analysis.log_density_of_parameters(analysis.prior)
+    log_posterior = analysis.log_density_of_parameters(analysis.posterior)
     for theta in model.parameters:
 
         def log_joint(points: Array, theta: Symbol = theta) -> Floats:

@@ -104,7 +104,7 @@ def inverse(expr: Expr, variable: Symbol, space: Space) -> Expr | None:
     return undo if space.direction(expr, variable) and returns.mean() > 0.7 else None
 
 
-class ZetaDerivative(sympy.Function):  # type: ignore[misc]
+class ZetaDerivative(sympy.Function):
     """ZetaDerivative(k, s) is the kth derivative of ζ at s, for which SymPy has no function."""
 
     def fdiff(self, argindex: int = 2) -> Expr:

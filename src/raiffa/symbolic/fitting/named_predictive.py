@@ -80,10 +80,8 @@ def named_observation(analysis: ConjugateAnalysis) -> NamedObservation | None:
     if undo is None or analysis.model.support.is_discrete:
         return None
     middle, (lower, upper) = undo.xreplace({PSI: S.Zero}), analysis.model.support.ends
-    gaps = [
-        each - each.xreplace({X: 2 * middle - X})
-        for each in (statistic.term, analysis.model.log_density)
-    ]
+    mirrored = {X: 2 * middle - X}
+    gaps = [each - each.xreplace(mirrored) for each in (statistic.term, analysis.model.log_density)]
     gaps.append(S.Zero if lower == -upper == -sympy.oo else lower + upper - 2 * middle)
     if not np.isfinite(space.values(middle + gaps[-1])).any() or not all(map(space.is_zero, gaps)):
         return None

@@ -29,6 +29,7 @@ from raiffa.distributions import (
 from raiffa.errors import InputError
 from raiffa.kernels import Kernel, NormalKernel
 from raiffa.kernels.base import Estimate, Index, as_scalar, not_a_weighted_average, share
+from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.families import Exprs
 from raiffa.symbolic.expressions.calculus import PSI, derivative
@@ -110,8 +111,10 @@ def conjugate_prior(analysis: ConjugateAnalysis, log_density: Expr) -> Distribut
     return None if found is None else in_parameter(analysis, named_distribution(analysis, found))
 
 
-def improper_power(analysis: ConjugateAnalysis, scale: Expr, prior: object) -> Distribution | None:
+def improper_power(analysis: Analysis, scale: Expr, prior: object) -> Distribution | None:
     """An improper prior that is a power of `scale`, as a conjugate prior of the parameter."""
+    if not isinstance(analysis, ConjugateAnalysis):
+        return None
     if isinstance(prior, Flat):
         power = 0.0
     elif isinstance(prior, Gamma | InverseGamma) and not prior.batch_shape and not prior.parts[1]:
@@ -119,9 +122,8 @@ def improper_power(analysis: ConjugateAnalysis, scale: Expr, prior: object) -> D
     else:
         return None
     log_density = number(power) * analysis.in_theta.log(scale) - analysis.log_jacobian
-    return conjugate_prior(
-        analysis, log_density + analysis.in_theta.log(derivative(scale, *analysis.owners))
-    )
+    log_density += analysis.in_theta.log(derivative(scale, *analysis.owners))
+    return conjugate_prior(analysis, log_density)
 
 
 class ReparameterisedKernel(Kernel):
@@ -154,9 +156,8 @@ class ReparameterisedKernel(Kernel):
         return conjugate_prior(self.analysis, -self.analysis.log_jacobian)
 
     def update(self, prior: Distribution) -> Distribution:
-        return in_parameter(
-            self.analysis, self.inner.update(in_family(self.analysis, prior) or prior)
-        )
+        posterior = self.inner.update(in_family(self.analysis, prior) or prior)
+        return in_parameter(self.analysis, posterior)
 
     def log_evidence(self, prior: Distribution) -> Floats:
         return self.inner.log_evidence(in_family(self.analysis, prior) or prior)
@@ -186,11 +187,8 @@ class ReparameterisedScalarKernel(ReparameterisedKernel):
 
     def conjugate(self, prior: object) -> Distribution | None:
         if isinstance(prior, Flat):
-            return (
-                None
-                if self.family is None and self.analysis.normalised_likelihood is None
-                else self.flat()
-            )
+            is_named = self.family is not None or self.analysis.normalised_likelihood is not None
+            return self.flat() if is_named else None
         if isinstance(prior, Continuous) and in_family(self.analysis, prior) is not None:
             return prior
         return improper_power(self.analysis, self.theta, prior)
@@ -200,9 +198,8 @@ class ReparameterisedScalarKernel(ReparameterisedKernel):
             return super().update(prior)
         # The Jacobian exp(−slope × variable) is no normal prior, but it shifts a Gaussian kernel.
         assert isinstance(self.inner, NormalKernel)
-        slope = derivative(self.analysis.log_jacobian, self.theta) / derivative(
-            self.variable, self.theta
-        )
+        slope = derivative(self.analysis.log_jacobian, self.theta)
+        slope /= derivative(self.variable, self.theta)
         shift = share(np.float64(self.analysis.model.space.values(slope)[0]), self.inner.precision)
         shifted = NormalKernel(self.inner.precision, self.inner.mean - shift, 0.0)
         return in_parameter(self.analysis, shifted.update(shifted.flat()))

@@ -58,18 +58,15 @@ def reduction(analysis: Analysis) -> Reduction:
 
 def _unnamed(analysis: Analysis) -> Reduction:
     """A sum of each statistic and a maximum for each bound, with a minimum as that of −term."""
-    kinds = [_summing(analysis, term) for term in analysis.form.statistics]
-    kinds += [(Maximum, (term if above else -term,)) for _, above, term in analysis.form.bounds]
+    form = analysis.form
+    kinds = [_summing(analysis, term) for term in form.statistics]
+    kinds += [(Maximum, (term if above else -term,)) for _, above, term in form.bounds]
     names = [name.name for name in analysis.sufficient]
     statistics = dict(zip(names, kinds, strict=True))
-    is_smooth = not (
-        analysis.form.bounds or analysis.model.space.sets[analysis.parameters[0]].is_discrete
-    )
+    is_smooth = not (form.bounds or analysis.model.space.sets[analysis.parameters[0]].is_discrete)
     if is_smooth and not analysis.has_several_parameters and len(names) <= _MOST_SCORE_TERMS:
-        statistics["scores"] = Products.of, analysis.form.statistics
-    return Reduction(
-        statistics, analysis.form.log_base, lambda totals: tuple(totals[n] for n in names)
-    )
+        statistics["scores"] = Products.of, form.statistics
+    return Reduction(statistics, form.log_base, lambda totals: tuple(totals[n] for n in names))
 
 
 def _named(analysis: ConjugateAnalysis) -> Reduction:
@@ -86,9 +83,8 @@ def _named(analysis: ConjugateAnalysis) -> Reduction:
 
 
 def _summing(analysis: Analysis, term: Expr) -> tuple[Callable[..., Statistic], Exprs]:
-    return Count if analysis.model.support.is_discrete and analysis.model.space.is_whole(
-        term
-    ) else Sum, (term,)
+    is_count = analysis.model.support.is_discrete and analysis.model.space.is_whole(term)
+    return Count if is_count else Sum, (term,)
 
 
 def _centred(analysis: Analysis, match: Match) -> Reduction:

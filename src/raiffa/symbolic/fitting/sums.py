@@ -130,12 +130,7 @@ class TypedSums(TypedLikelihood):
             theta, formula = self._read_scale(scale)
             if (undo := inverse(formula, theta, analysis.model.space)) is None:
                 raise InputError(f"{scale!r} must rise or fall steadily with {theta}")
-            improper = (
-                improper_power(analysis, formula, prior)
-                if isinstance(analysis, ConjugateAnalysis)
-                else None
-            )
-            if improper is not None:
+            if (improper := improper_power(analysis, formula, prior)) is not None:
                 return improper
             if not isinstance(prior, Scalar):
                 raise InputError(f"a prior on {scale} is a proper distribution, unlike {prior!r}")
@@ -158,11 +153,12 @@ class ConjugateSums(TypedSums):
     def _prepare(self) -> None:
         super()._prepare()
         analysis = self.analysis
-        self._threshold = threshold(analysis)
-        self._observation = None if self._threshold else named_observation(analysis)
-        self.reference_prior = (
-            Flat() if self._threshold else conjugate_prior(analysis, log_reference_prior(analysis))
-        )
+        self._threshold, self._observation = threshold(analysis), None
+        if self._threshold:
+            self.reference_prior = Flat()
+            return
+        self._observation = named_observation(analysis)
+        self.reference_prior = conjugate_prior(analysis, log_reference_prior(analysis))
 
     def default_prior_on_grid(self) -> Distribution | None:
         """The reference prior of one parameter. A grid takes θ^(k − 1) as an improper gamma."""
@@ -192,13 +188,11 @@ class ConjugateSums(TypedSums):
         analysis = self.analysis
         if analysis.form.bounds or self.companions:
             raise InputError(f"sums do not fix this prior: give a {analysis.family.name} instead")
-        imagined = dict(
-            zip((analysis.n, *analysis.sums), map(sympy.Float, (count, *sums)), strict=True)
-        )
+        totals = map(sympy.Float, (count, *sums))
+        imagined = dict(zip((analysis.n, *analysis.sums), totals, strict=True))
         exponents = [exponent.xreplace(imagined) for exponent in analysis.exponents]
-        return in_parameter(
-            analysis, named_distribution(analysis, analysis.family.normalised(exponents))
-        )
+        member = named_distribution(analysis, analysis.family.normalised(exponents))
+        return in_parameter(analysis, member)
 
     def predictive(self, posterior: Distribution, /, **companions: Floats) -> Distribution:
         if self._threshold:
@@ -222,9 +216,8 @@ class ConjugateSums(TypedSums):
         analysis = self.analysis
         if self._observation is None or analysis.has_several_parameters:
             return super().sampling(theta, **companions)
-        return self._named_sampling(
-            evaluate(analysis.variables[0], {analysis.owners[0]: theta}), **companions
-        )
+        variable = evaluate(analysis.variables[0], {analysis.owners[0]: theta})
+        return self._named_sampling(variable, **companions)
 
     def _named_sampling(self, variable: Floats, /, **companions: Floats) -> Scalar:
         assert self._observation is not None

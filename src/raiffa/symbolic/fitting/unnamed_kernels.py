@@ -59,9 +59,8 @@ def imagined_fields(analysis: Analysis, count: float, *sums: float) -> list[Floa
     if analysis.gaussian is None:
         return [*sums, *[-inf] * len(analysis.extremes)]
     values = dict(zip((analysis.n, *analysis.sums), (count, *sums), strict=True))
-    total, weight, *of_variance = (
-        evaluate(analysis.summed(e), values) for e in analysis.gaussian.exponents
-    )
+    exponents = map(analysis.summed, analysis.gaussian.exponents)
+    total, weight, *of_variance = (evaluate(exponent, values) for exponent in exponents)
     mean = share(total, weight)
     squares = 2 * of_variance[1] - total * mean if of_variance else 0.0
     return [weight, mean, squares, *of_variance[:1]]
@@ -273,10 +272,8 @@ class _Pair(_Unnamed, PairKernel):
     @quiet
     def maximum(self) -> tuple[Floats, Floats]:
         """Where the slope of the profile is zero, the second being at its best for each first."""
-        scores = [
-            derivative(_log_kernel_formula(self.analysis), name)
-            for name in self.analysis.parameters
-        ]
+        formula = _log_kernel_formula(self.analysis)
+        scores = [derivative(formula, name) for name in self.analysis.parameters]
 
         def best_second(first: Floats, *totals: Floats) -> Floats:
             return _falling_root(lambda x, at, *t: self._at(scores[1], [at, x], t), first, *totals)

@@ -57,31 +57,25 @@ def transformed(setting: ConjugateSetting, formula: str) -> TransformedPosterior
     density = merged(kernel / family.normaliser(*letters))
     confirm_density(density, phi, space, tuple(family.positive(letters)))
     steps = [
-        Step(
-            "The posterior", "Under the conjugate prior {}:", (family.written(analysis.prior),)
-        ).showing(
-            Math("{} ∼ {}", given_data(variable), family.written(letters)),
-            *side_by_side(equations(letters, map(setting.shown, analysis.posterior))),
-        ),
+        Step("The posterior")
+        .saying("Under the conjugate prior {}:", family.written(analysis.prior))
+        .showing(Math("{} ∼ {}", given_data(variable), family.written(letters)))
+        .showing(*side_by_side(equations(letters, map(setting.shown, analysis.posterior)))),
         Step("Change of variable")
-        .saying("Let {}.", Math("{} = {}", phi, new))
-        .saying(
-            "Substitute {} in the density, and multiply by the size of its derivative.",
-            Math("{} = {}", variable, variable.xreplace(substitution)),
-        )
+        .saying("Let ${} = {}$.", phi, new)
+        .saying("Substitute ${} = {}$ in the density,", variable, variable.xreplace(substitution))
+        .saying("and multiply by the size of its derivative.")
         .showing(Math("p({}) = {},  {} ∈ {}", given_data(phi), density, phi, where)),
     ]
-    updated, law = dict(zip(letters, analysis.posterior, strict=True)), None
+    updated, name = dict(zip(letters, analysis.posterior, strict=True)), None
     if (match := named_density(log_kernel, phi, space)) and match.variables == (phi,):
-        law = match.distribution.xreplace(updated)
+        name = match.distribution.xreplace(updated)
+        step = Step("Its name", "That density is of a named family.")
         steps.append(
-            Step("Its name", "That density is of a named family.").showing(
-                Math("{} ∼ {}", given_data(new), law), *setting.definitions_of_sums
-            )
+            step.showing(Math("{} ∼ {}", given_data(new), name), *setting.definitions_of_sums)
         )
-    return TransformedPosterior(
-        setting, steps, variable=phi, density=density.xreplace(updated), law=law
-    )
+    density = density.xreplace(updated)
+    return TransformedPosterior(setting, steps, variable=phi, density=density, law=name)
 
 
 def chi_squared(setting: ConjugateSetting) -> ChiSquaredUpdate:

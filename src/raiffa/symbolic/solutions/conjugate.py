@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from sympy import Expr, S, Symbol
+from sympy import Expr, S, Symbol, Tuple
 
 from raiffa.symbolic.conjugacy import families
+from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.conditions import conditions_for_proper
 from raiffa.symbolic.conjugacy.families import Exprs, Family, Summary
 from raiffa.symbolic.conjugacy.integrals import diverges
@@ -13,7 +14,7 @@ from raiffa.symbolic.conjugacy.recognition import named_density
 from raiffa.symbolic.conjugacy.update import integrated_summaries
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
-from raiffa.symbolic.solutions.phrases import XI, all_of, given_data, is_short, over_rows
+from raiffa.symbolic.solutions.phrases import XI, all_of, given_data, is_short, summed
 from raiffa.symbolic.solutions.predictive import evidence, predictive
 from raiffa.symbolic.solutions.setting import ConjugateSetting, Setting
 from raiffa.symbolic.time_limit import stopped_search
@@ -88,20 +89,16 @@ def _flat_prior(setting: ConjugateSetting, kernel: Exprs) -> Step:
     if update.is_bound_on_parameter:
         letters = dict(zip(update.after, (kernel[0], *analysis.extremes), strict=True))
         density = update.density(update.after).xreplace(letters)
-        return step.showing(
-            Math("p({}) = {}{}", given_data(setting.theta), density, setting.bounds())
-        )
+        formula = Math("p({}) = {}{}", given_data(setting.theta), density, setting.bounds())
+        return step.showing(formula)
     member = family.written([setting.shown(p) for p in kernel])
     return step.showing(Math("{} ∼ {}", given_data(*setting.variables), member))
 
 
-def imagined_letters(setting: Setting) -> tuple[Exprs, dict[Expr, Expr]]:
+def imagined_letters(analysis: Analysis) -> tuple[Exprs, dict[Expr, Expr]]:
     """Letters for the sums and the number of some imagined observations, and what each replaces."""
-    letters = (
-        *setting.analysis.new_symbols("a", len(setting.analysis.sums)),
-        setting.analysis.new_symbol("d"),
-    )
-    return letters, dict(zip((*setting.analysis.sums, setting.analysis.n), letters, strict=True))
+    letters = (*analysis.new_symbols("a", len(analysis.sums)), analysis.new_symbol("d"))
+    return letters, dict(zip((*analysis.sums, analysis.n), letters, strict=True))
 
 
 def _prior(setting: ConjugateSetting) -> Step:
@@ -124,22 +121,19 @@ def _prior(setting: ConjugateSetting) -> Step:
         step = with_parameter_names(step, family)
     log_kernel = family.log_kernel(*setting.variables, *analysis.prior)
     density = merged(antilog(log_kernel) / family.normaliser(*analysis.prior))
-    formulas = [
-        Math("{} ∼ {}", listed(setting.variables), family.written(analysis.prior)),
-        Math(
-            "p({}) = {}{}", listed(setting.variables), density, setting.bounds(analysis.prior[1:])
-        ),
-    ]
-    step = step.showing(*side_by_side(formulas))
+    variables, bounds = listed(setting.variables), setting.bounds(analysis.prior[1:])
+    name = Math("{} ∼ {}", variables, family.written(analysis.prior))
+    step = step.showing(*side_by_side([name, Math("p({}) = {}{}", variables, density, bounds)]))
     if setting.changes or analysis.form.bounds or len(analysis.sums) > 1:
         return step
     if (natural := analysis.natural_hyperparameters) is None or S.Zero in natural:
         return step
-    letters, _ = imagined_letters(setting)
-    return step.saying(
-        "It is proportional to the likelihood of {} imagined observations with {}.",
-        letters[-1], Math("{} = {}", over_rows("∑", analysis.form.statistics[0]), letters[0]),
-    ).showing(*side_by_side(equations(letters, natural)))  # fmt: skip
+    letters, _ = imagined_letters(analysis)
+    return (
+        step.saying("It is proportional to the likelihood of {} imagined observations", letters[-1])
+        .saying("with ${} = {}$.", summed(analysis.form.statistics[0]), letters[0])
+        .showing(*side_by_side(equations(letters, natural)))
+    )
 
 
 def _posterior(setting: ConjugateSetting) -> Step:
@@ -195,11 +189,9 @@ def summary_formulas(setting: Setting, variable: Expr, summary: Summary) -> list
     """The mean, mode and variance that have short closed forms, each with its conditions."""
     formulas = []
     for operator, found in zip(("E", "mode", "Var"), summary, strict=True):
-        if (
-            found
-            and is_short(found.value)
-            and not diverges(found, setting.analysis.data_space(*found.positive))
-        ):
+        if found is None or not is_short(found.value):
+            continue
+        if not diverges(found, setting.analysis.data_space(*found.positive)):
             name = Math(operator + "({})", given_data(variable))
             formulas.append(Math("{} = {}{}", name, found.value, setting.provided(found.positive)))
     return side_by_side(formulas)
@@ -217,47 +209,39 @@ def _summaries(setting: ConjugateSetting) -> Step:
         described[analysis.parameters[0]] = update.summaries[0]
         step = step.saying("These follow from the posterior's parameters.")
         if integrated_summaries.was_stopped(update):
-            step = step.saying("Those of {} itself are missing.", setting.theta).saying(
-                stopped_search()
-            )
-    return step.showing(
-        *(line for pair in described.items() for line in summary_formulas(setting, *pair))
-    )
+            step = step.saying("Those of {} itself are missing. " + stopped_search(), setting.theta)
+    for variable, summary in described.items():
+        step = step.showing(*summary_formulas(setting, variable, summary))
+    return step
 
 
 def _weighted_average(setting: ConjugateSetting) -> Step:
     analysis, family, variable = setting.analysis, setting.family, setting.variables[0]
-    w, estimate = (
-        analysis.new_symbol("w"),
-        setting.shown(shortest(family.maximum(*analysis.exponents)[0])),
-    )
+    w = analysis.new_symbol("w")
+    estimate = setting.shown(shortest(family.maximum(*analysis.exponents)[0]))
     term = Math("({})" if estimate.is_Add or is_negative(estimate) else "{}", estimate)
     step = Step("A weighted average").saying(
         "The posterior mean is a weighted average of the prior mean and the maximum likelihood "
         "estimate"
     )
-    step = (
-        step.saying(", if {}", analysis.prior[0] > 1) if family is families.INVERSE_GAMMA else step
-    )
+    if family is families.INVERSE_GAMMA:
+        step = step.saying(", if {}", analysis.prior[0] > 1)
     mean = Math("E({}) = {} E({}) + (1 − {}) × {}", given_data(variable), w, variable, w, term)
     step = step.saying(". The prior's weight {} falls as data arrive.", w)
-    return step.showing(
-        *side_by_side([mean, Math("{} = {}", w, setting.shown(analysis.prior_weight))])
-    )
+    weight = Math("{} = {}", w, setting.shown(analysis.prior_weight))
+    return step.showing(*side_by_side([mean, weight]))
 
 
 def varying_constants(setting: ConjugateSetting) -> Iterator[Step]:
     """The update if the symbolic constants differ between rows, as `fit` lets them."""
     analysis, family = setting.analysis, setting.family
-    constants = [
-        c for c in analysis.model.constants if any(e.has(c) for e in analysis.match.exponents)
-    ]
+    constants = [c for c in analysis.model.constants if Tuple(*analysis.match.exponents).has(c)]
     if not constants or any(v.has(*analysis.model.constants) for v in analysis.variables):
         return
     if family not in families.SCALAR:
         return
     of_row = {X: XI} | {c: _indexed(setting.aliases.get(c, c)) for c in constants}
-    first, second = (over_rows("∑", shortest(e).xreplace(of_row)) for e in analysis.match.exponents)
+    first, second = (summed(shortest(e).xreplace(of_row)) for e in analysis.match.exponents)
     (p, q), (p_n, q_n) = analysis.prior, setting.update.after
     if family is families.NORMAL:
         updates = [(1 / q_n, 1 / q, second), (p_n / q_n, p / q, first)]

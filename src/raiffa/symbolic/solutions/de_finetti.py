@@ -75,9 +75,9 @@ def de_finetti(
             except RaiffaError:
                 continue
             analysis = likelihood.analysis
-            if isinstance(analysis, ConjugateAnalysis) and (
-                prior := _solve(analysis, samples, truth)
-            ):
+            if not isinstance(analysis, ConjugateAnalysis):
+                continue
+            if prior := _solve(analysis, samples, truth):
                 steps, family = _steps(density, u, h, analysis, prior), analysis.family
                 member = family.distribution(**dict(zip(family.keywords, prior, strict=True)))
                 return Representation(likelihood, member, steps)
@@ -154,15 +154,10 @@ def _solve(analysis: ConjugateAnalysis, samples: list[Array], truth: Array) -> l
 
     if not np.isfinite(truth).all():
         return None
-    terms = (S.One, *analysis.form.statistics)
-    totals = {
-        name: _sums(term, samples)
-        for name, term in zip((analysis.n, *analysis.sums), terms, strict=True)
-    }
-    wanted, log_evidence = (
-        truth - _sums(analysis.match.rest, samples),
-        analysis.log_evidence(analysis.prior),
-    )
+    terms = {analysis.n: S.One, **analysis.sufficient}
+    totals = {name: _sums(term, samples) for name, term in terms.items()}
+    wanted = truth - _sums(analysis.match.rest, samples)
+    log_evidence = analysis.log_evidence(analysis.prior)
     is_positive = np.array([where == POSITIVE for where in analysis.family.keywords.values()])
 
     def misfit(prior: Iterable[float]) -> Array:
@@ -194,24 +189,20 @@ def _steps(
     family, xi = analysis.family, {X: sympy.Symbol("x_i")}
     base = Math("") if h == 1 else Math(" ∏ {}", h.xreplace(xi))
     own = analysis.form.statistics[0].xreplace(xi)
-    evidence = (
-        antilog(analysis.log_evidence(analysis.prior))
-        * antilog(analysis.match.rest).as_independent(X)[0] ** analysis.n
-    )
+    constant = antilog(analysis.match.rest).as_independent(X)[0]
+    evidence = antilog(analysis.log_evidence(analysis.prior)) * constant**analysis.n
     member = family.written([number(float(f"{value:.12g}")) for value in prior])
     return [
-        Step("The joint density", "It is the same in any order of the observations.").showing(
-            Math("p(data) = {}{},  {} = ∑ {}", density, base, SUM, u.xreplace(xi))
-        ),
-        Step("The sampling model", "Try the exponential family with this statistic.").showing(
-            Math("f({} | {}) = {}", X, THETA, analysis.model.density)
-        ),
-        Step("The evidence").saying(
-            "Under the prior {}, the evidence depends on {} and {} through this factor.",
-            family.written(analysis.prior), analysis.n, Math("{} = ∑ {}", *analysis.sums, own),
-        ).showing(Math("{}", evidence)),
-        Step("The prior").saying(
-            "Solve for the hyperparameters that make the evidence equal the joint density. The two "
-            f"then agree on samples of {_SIZES[0]} to {_SIZES[-1]} observations."
-        ).showing(Math("{} ∼ {}", THETA, member)),
+        Step("The joint density", "It is the same in any order of the observations.")
+        .showing(Math("p(data) = {}{},  {} = ∑ {}", density, base, SUM, u.xreplace(xi))),
+        Step("The sampling model", "Try the exponential family with this statistic.")
+        .showing(Math("f({} | {}) = {}", X, THETA, analysis.model.density)),
+        Step("The evidence")
+        .saying("Under the prior {}, the evidence depends on", family.written(analysis.prior))
+        .saying("{} and ${} = ∑ {}$ through this factor.", analysis.n, *analysis.sums, own)
+        .showing(Math("{}", evidence)),
+        Step("The prior")
+        .saying("Solve for the hyperparameters that make the evidence equal the joint density.")
+        .saying(f"The two then agree on samples of {_SIZES[0]} to {_SIZES[-1]} observations.")
+        .showing(Math("{} ∼ {}", THETA, member)),
     ]  # fmt: skip

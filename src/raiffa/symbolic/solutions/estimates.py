@@ -27,11 +27,9 @@ from raiffa.symbolic.typesetting.steps import Math, Ratio, Step, equations, list
 
 def estimate_step(setting: Setting) -> Step:
     """The step for the likelihood equations, and their root within the range."""
-    analysis, parameters, step = (
-        setting.analysis,
-        setting.analysis.parameters,
-        Step("Maximum likelihood"),
-    )
+    analysis = setting.analysis
+    parameters = setting.analysis.parameters
+    step = Step("Maximum likelihood")
     scores = _likelihood_equations(setting)
     if (estimate := maximum_likelihood(analysis)) is None:
         return _without_a_formula(setting, step, scores)
@@ -105,11 +103,8 @@ def _score(setting: Setting, parameter: Symbol) -> Math:
 def _with_mean(setting: Setting, value: Expr) -> Math:
     """A formula in Σx and n, and then in x̄ if it is a function of that."""
     analysis = setting.analysis
-    in_mean = shortest(
-        value.xreplace(
-            {t: analysis.n * setting.mean for t in analysis.sums if analysis.sufficient[t] == X}
-        )
-    )
+    totals = [name for name in analysis.sums if analysis.sufficient[name] == X]
+    in_mean = shortest(value.xreplace(dict.fromkeys(totals, analysis.n * setting.mean)))
     is_simpler = in_mean != value and not in_mean.has(analysis.n) and not value.has(setting.mean)
     return Math("{} = {}", value, in_mean) if is_simpler else Math("{}", value)
 
@@ -128,11 +123,9 @@ def _irregular(setting: Setting, step: Step) -> Step:
 
 def information_step(setting: Setting) -> Step:
     """The step for the Fisher information and Jeffreys's prior, or the reason for having none."""
-    analysis, parameters, step = (
-        setting.analysis,
-        setting.analysis.parameters,
-        Step("Fisher information"),
-    )
+    analysis = setting.analysis
+    parameters = setting.analysis.parameters
+    step = Step("Fisher information")
     if not is_regular(analysis):
         return _irregular(setting, step).saying("So neither this nor Jeffreys's prior is defined.")
     information, prior = fisher_information(analysis), jeffreys_prior(analysis)
@@ -147,18 +140,12 @@ def information_step(setting: Setting) -> Step:
         step = step.saying("In one observation it is the covariance matrix")
         step = step.saying("of the derivatives of $log f$.")
     else:
-        formulas = [
-            Math("I({}) = E[(∂ log f/∂{})²] = {}", setting.theta, setting.theta, information[0])
-        ]
+        formulas = [Math("I({}) = E[(∂ log f/∂{})²] = {}", *parameters, *parameters, *information)]
         step = step.saying("This is the information in one observation.")
     step = step.showing(*side_by_side(formulas))
     if prior == 0:
         return step.saying("It is singular, so there is no Jeffreys's prior.")
-    root = (
-        "the square root of its determinant"
-        if analysis.has_several_parameters
-        else "its square root"
-    )
+    root = "its square root" if len(parameters) == 1 else "the square root of its determinant"
     step = step.saying(f"Jeffreys's prior is proportional to {root}.")
     if prior is None or not is_short(prior):
         return step.saying(stopped_search()) if jeffreys_prior.was_stopped(analysis) else step
@@ -174,8 +161,5 @@ def _with_name_of_prior(setting: ConjugateSetting, step: Step, prior: Expr) -> S
         return step
     if conditions_for_proper(analysis, member) == [S.false] or S.Infinity in member:
         return step.saying("That prior is improper.")
-    return (
-        step
-        if setting.changes
-        else step.saying("That prior is {}.", analysis.family.written(member))
-    )
+    name = analysis.family.written(member)
+    return step if setting.changes else step.saying("That prior is {}.", name)

@@ -54,9 +54,8 @@ def hierarchy(
     analysis, family, variables = setting.analysis, setting.family, setting.analysis.variables
     lam, member, weight, space = _read(analysis, prior, learn, hyperprior)
     algebra = Algebra(space, [lam])
-    log_posterior = algebra.simplified(
-        algebra.log(weight) + analysis.log_evidence(member), constant=False
-    )
+    log_posterior = algebra.log(weight) + analysis.log_evidence(member)
+    log_posterior = algebra.simplified(log_posterior, constant=False)
     density = antilog(log_posterior)
     conditional = family.written(analysis.updated(member))
     steps = [

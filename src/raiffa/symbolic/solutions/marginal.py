@@ -76,9 +76,8 @@ def marginal(setting: ConjugateSetting, name: str) -> MarginalPosterior:
     reference = analysis.member(-sympy.log(analysis.variables[1]), given_data=True)
     assert reference is not None
     in_reference = dict(zip(letters, map(setting.shown, reference), strict=True))
-    distribution, more = (_variance if is_variance else _mean)(
-        setting, log_kernel, space, in_reference
-    )
+    name_it = _variance if is_variance else _mean
+    distribution, more = name_it(setting, log_kernel, space, in_reference)
     final = dict(zip(letters, analysis.posterior, strict=True)) | setting.changes
     variable, density = setting.changes.get(kept, kept), density.xreplace(final)
     return MarginalPosterior(

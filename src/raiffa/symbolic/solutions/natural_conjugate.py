@@ -19,7 +19,7 @@ _MOST_IMAGINED_SUMS = 3
 def without_a_named_family(setting: Setting) -> Iterator[Step]:
     """The steps for the natural conjugate prior, where that is of use, and else for any prior."""
     analysis, form = setting.analysis, setting.analysis.form
-    any_prior = Math("p({}) ∝ p({}) L({})", given_data(setting.theta), setting.theta, setting.theta)
+    theta, likelihood = setting.theta, Math("L({})", setting.theta)
     step = Step("The posterior").saying(
         "No named family of priors was found with the shape of this likelihood, on this range."
     )
@@ -30,33 +30,25 @@ def without_a_named_family(setting: Setting) -> Iterator[Step]:
             "its shape is always improper. So is the posterior under a flat prior.", setting.theta,
         )  # fmt: skip
     elif (
-        not (form.mixed or form.bounds or form.categories[2:] or is_discrete)
+        not (form.mixed or form.bounds or len(form.categories) > 2 or is_discrete)
         and is_short(setting.likelihood, setting.likelihood)
         and len(analysis.parameters) <= len(analysis.sums) <= _MOST_IMAGINED_SUMS
     ):
         yield from _natural_conjugate(setting)
         return
     if not form.mixed and is_short(setting.likelihood):
-        any_prior = Math(
-            "p({}) ∝ p({}) × {}{}",
-            given_data(setting.theta),
-            setting.theta,
-            setting.likelihood,
-            setting.bounds(),
-        )
+        likelihood = Math("× {}{}", setting.likelihood, setting.bounds())
     total = "sum" if is_discrete else "integral"
     yield step.saying(
         f"Multiply a proper prior by the likelihood, and divide by the {total}, found numerically."
-    ).showing(any_prior)
+    ).showing(Math("p({}) ∝ p({}) {}", given_data(theta), theta, likelihood))
 
 
 def _natural_conjugate(setting: Setting) -> Iterator[Step]:
     """The steps under the prior that is the likelihood of imagined data, with a normaliser Z."""
-    analysis, (letters, imagined), z = (
-        setting.analysis,
-        imagined_letters(setting),
-        sympy.Function("Z"),
-    )
+    analysis = setting.analysis
+    letters, imagined = imagined_letters(setting.analysis)
+    z = sympy.Function("Z")
     updated, jacobian = tuple(map(after, letters)), antilog(analysis.log_natural_jacobian)
     grown = [letter + total for total, letter in imagined.items()]
 
@@ -71,11 +63,10 @@ def _natural_conjugate(setting: Setting) -> Iterator[Step]:
     )  # fmt: skip
     if jacobian != 1:
         step = step.saying(", times {}, the Jacobian of the natural parameters", jacobian)
-    yield step.saying(
-        ". It is proper only where its normaliser {}, found numerically, is finite.", Math("Z")
-    ).showing(
-        Math("p({}) = {}", setting.theta, kernel(letters) / z(*letters)),
-        *setting.definitions_of_sums,
+    yield (
+        step.saying(". It is proper only where its normaliser $Z$, found numerically, is finite.")
+        .showing(Math("p({}) = {}", setting.theta, kernel(letters) / z(*letters)))
+        .showing(*setting.definitions_of_sums)
     )
     factors = kernel(letters), antilog(analysis.log_kernel)
     yield (

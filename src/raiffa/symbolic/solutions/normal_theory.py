@@ -53,12 +53,11 @@ def known_variance(
     mu, variance = shortest(mean / n), shortest(variance / n)
     average = setting.mean if setting.averaged is not None else total / n
     pivots[sqrt(n) * (average - mu) / sqrt(variance)] = _STANDARD
+    pivot = _standardised(average - mu, _root(setting, variance), n)
     yield (
         Step("The z pivot")
         .saying("Subtract the mean of {} and divide by its standard deviation.", average)
-        .showing(
-            Math("{} ∼ {}", _standardised(average - mu, _root(setting, variance), n), _STANDARD)
-        )
+        .showing(Math("{} ∼ {}", pivot, _STANDARD))
     )
     first = (_DELTA + mu) * _T1 + Symbol("sigma_x") ** 2 / n * _T1**2 / 2
     second = -mu * _T1 + Symbol("sigma_y") ** 2 / m * _T1**2 / 2
@@ -92,11 +91,9 @@ def unknown_variance(setting: ConjugateSetting, pivots: Pivots) -> Iterator[Step
     slope, intercept = analysis.in_x.combination(statistic.term, [y]) or (1, 0)
     mu = shortest((analysis.variables[0] - intercept) / slope)
     variance = shortest(analysis.variables[1] / statistic.constant / slope**2)
-    sigma, sd, space = (
-        _root(setting, variance),
-        analysis.new_symbol("s", "s_x"),
-        analysis.data_space().including(_NEGATIVE),
-    )
+    sigma = _root(setting, variance)
+    sd = analysis.new_symbol("s", "s_x")
+    space = analysis.data_space().including(_NEGATIVE)
 
     one = _standard_cumulants(setting, (y - mu) / sqrt(variance), space)
     joint = sympy.Add(*(n * term.xreplace({_T1: _T1 / sqrt(n)}) for term in one.args))
@@ -155,9 +152,8 @@ def unknown_variance(setting: ConjugateSetting, pivots: Pivots) -> Iterator[Step
 def _standard_cumulants(setting: ConjugateSetting, z: Expr, space: Space) -> Expr:
     """The joint K of z and z² for one observation, which is the same for all parameters."""
     analysis = setting.analysis
-    first, second = (
-        analysis.in_x.combination(term, analysis.form.statistics) or () for term in (z, z**2)
-    )
+    statistics = analysis.form.statistics
+    first, second = (analysis.in_x.combination(term, statistics) or () for term in (z, z**2))
     *shifts, constant = (_T1 * p + _T2 * q for p, q in zip(first, second, strict=True))
     if (found := cumulant_function(analysis, shifts)) is None:
         raise unconfirmed("a cumulant generating function")
@@ -171,9 +167,8 @@ def _standard_cumulants(setting: ConjugateSetting, z: Expr, space: Space) -> Exp
         else:
             rational += (weight * term).replace(log, lambda _: S.Zero)
     cumulants = sympy.factor(rational) + logs
-    confirm_cumulants(
-        cumulants, _T1 * z + _T2 * z**2, analysis.model, {_T1: S.One / 3, _T2: -S.One / 5}
-    )
+    at = {_T1: S.One / 3, _T2: -S.One / 5}
+    confirm_cumulants(cumulants, _T1 * z + _T2 * z**2, analysis.model, at)
     return cumulants
 
 

@@ -73,9 +73,8 @@ def with_prior(setting: Setting, text: str) -> OwnPosterior:
     algebra = Algebra(space, [theta])
     kernel = prior * antilog(analysis.log_kernel)
     if not prior.has(sympy.Piecewise, Indicator):
-        kernel = antilog(
-            algebra.simplified(algebra.log(prior) + analysis.log_kernel, constant=False)
-        )
+        log_kernel = algebra.log(prior) + analysis.log_kernel
+        kernel = antilog(algebra.simplified(log_kernel, constant=False))
     collected = Math("{},  {} ∈ {}", kernel, theta, where)
     product = prior_times_likelihood((theta,), prior, antilog(analysis.log_kernel), collected)
     steps.append(_MULTIPLY.showing(product, *setting.definitions_of_sums))
@@ -129,13 +128,9 @@ def _normalised(
         step = step.showing(Math("p({}) = {}", given_data(theta), density), *summary)
         density = sympy.Piecewise((density, _within(theta, where, whole)), (0, True))
     distribution = None if density is None else distribution
+    steps.append(step)
     return OwnPosterior(
-        setting,
-        [*steps, step],
-        density=density,
-        variable=variable,
-        law=distribution,
-        conditions=conditions,
+        setting, steps, density=density, variable=variable, law=distribution, conditions=conditions
     )
 
 
@@ -174,9 +169,8 @@ def _within(theta: Symbol, where: Set, whole: Set) -> sympy.And:
 def _of_several(setting: Setting, prior: Expr, space: Space) -> OwnPosterior:
     """With several parameters, the posterior is named only if the prior is conjugate."""
     analysis, parameters = setting.analysis, setting.analysis.parameters
-    collected = Math(
-        "{}{}", sympy.powsimp(prior * setting.likelihood, combine="exp"), setting.bounds()
-    )
+    product = sympy.powsimp(prior * setting.likelihood, combine="exp")
+    collected = Math("{}{}", product, setting.bounds())
     steps = [
         _AS_READ.showing(Math("p({}) ∝ {}", setting.theta, prior)),
         _MULTIPLY.showing(prior_times_likelihood(parameters, prior, setting.likelihood, collected)),
@@ -203,11 +197,7 @@ def _of_several(setting: Setting, prior: Expr, space: Space) -> OwnPosterior:
         density, distribution = kernel / family.normaliser(*member), family.written(member)
         shown = family.written([setting.shown(p) for p in member])
         step = step.showing(Math("{} ∼ {}", given_data(*variables), shown))
+    steps.append(step)
     return OwnPosterior(
-        setting,
-        [*steps, step],
-        density=density,
-        variable=variables,
-        law=distribution,
-        conditions=conditions,
+        setting, steps, density=density, variable=variables, law=distribution, conditions=conditions
     )

@@ -63,11 +63,9 @@ def _conjugate(analysis: Analysis, log_density: Expr, where: Set) -> Distributio
     whole = analysis.model.space.sets[analysis.parameters[0]]
     if analysis.family is families.PARETO and analysis.variables == analysis.parameters:
         whole, parameters = whole._replace(lower=where.lower), (parameters[0], where.lower)
-    return (
-        in_parameter(analysis, named_distribution(analysis, parameters))
-        if where.ends == whole.ends
-        else None
-    )
+    if where.ends != whole.ends:
+        return None
+    return in_parameter(analysis, named_distribution(analysis, parameters))
 
 
 def _on_points(log_density: Expr, theta: Symbol, where: Set) -> Distribution:

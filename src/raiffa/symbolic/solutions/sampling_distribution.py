@@ -68,18 +68,14 @@ def sampling_distribution(setting: Setting) -> SamplingDistribution:
 
 
 def _is_normal_with_variance(analysis: ConjugateAnalysis) -> bool:
-    return (
-        analysis.family is families.NORMAL_INVERSE_GAMMA and named_statistic(analysis) is not None
-    )
+    return analysis.family is families.NORMAL_INVERSE_GAMMA and bool(named_statistic(analysis))
 
 
 def _cumulants(setting: Setting) -> Step:
     analysis = setting.analysis
     natural = equations(indexed("phi", len(analysis.sums)), analysis.form.natural)
-    t, total = (
-        analysis.new_symbol("t", "u"),
-        analysis.new_symbol("T") if len(analysis.sums) > 1 else analysis.sums[0],
-    )
+    t = analysis.new_symbol("t", "u")
+    total = analysis.new_symbol("T") if len(analysis.sums) > 1 else analysis.sums[0]
     return (
         Step("Cumulants")
         .saying("Since the density integrates to 1 for every natural parameter $φ$, one")
@@ -95,14 +91,10 @@ def _cumulants(setting: Setting) -> Step:
 
 def _sum(setting: Setting, index: int, distributions: Pivots, pivots: Pivots) -> Iterator[Step]:
     """Find and recognise K for one of the sums."""
-    analysis, total, t = (
-        setting.analysis,
-        setting.analysis.sums[index],
-        setting.analysis.new_symbol("t", "u"),
-    )
-    step = Step(
-        "The distribution of a sum" if len(analysis.sums) > 1 else "The distribution of the sum"
-    )
+    analysis = setting.analysis
+    total = setting.analysis.sums[index]
+    t = setting.analysis.new_symbol("t", "u")
+    step = Step(f"The distribution of {'a' if len(analysis.sums) > 1 else 'the'} sum")
     one = cumulant_function(analysis, [t * int(j == index) for j in range(len(analysis.sums))])
     if one is None:
         yield step.saying(
@@ -157,10 +149,8 @@ def _multinomial(setting: Setting, distributions: Pivots) -> Step:
         shortest(sum(at_point(analysis.model.density, X, x) for x in points))
         for points in analysis.form.categories
     ]
-    distributions |= {
-        count: named("Binomial", analysis.n, p)
-        for count, p in zip(analysis.sums, chances, strict=False)
-    }
+    for count, chance in zip(analysis.sums, chances, strict=False):
+        distributions[count] = named("Binomial", analysis.n, chance)
     formulas = [Math("{} ∼ {}", *pair) for pair in distributions.items()]
     return (
         Step("The distribution of the counts")
@@ -173,12 +163,10 @@ def _multinomial(setting: Setting, distributions: Pivots) -> Step:
 def _extreme(setting: Setting, pivots: Pivots) -> Iterator[Step]:
     """The maximum is below m only if every observation is, and likewise for the minimum."""
     analysis, model = setting.analysis, setting.analysis.model
-    [extreme], [bound], m, support = (
-        analysis.extremes,
-        analysis.form.bounds,
-        analysis.new_symbol("m"),
-        model.support,
-    )
+    [extreme] = analysis.extremes
+    [bound] = analysis.form.bounds
+    m = analysis.new_symbol("m")
+    support = model.support
     is_upper, found = support.upper.has(*model.parameters), None
     if bound.term == X or bound.term == sympy.Abs(X):
         lower = support.lower if bound.term == X else -m
@@ -192,12 +180,8 @@ def _extreme(setting: Setting, pivots: Pivots) -> Iterator[Step]:
     power = sympy.Pow(one, analysis.n, evaluate=False)
     yield (
         Step("The distribution of the extreme")
-        .saying(
-            f"{{}} is at {limit} {{}} exactly when all {{}} observations are.",
-            extreme,
-            m,
-            analysis.n,
-        )
+        .saying(f"{{}} is at {limit} {{}}", extreme, m)
+        .saying("exactly when all {} observations are.", analysis.n)
         .showing(Math(f"P({{}} {sign} {{}}) = {{}}", extreme, m, power))
     )
     if not support.is_discrete:

@@ -78,9 +78,8 @@ def _moments(setting: Setting) -> Step:
 
 def _moving_support(setting: Setting) -> Step:
     analysis = setting.analysis
-    moving = [
-        name for name in analysis.parameters if any(b.end.has(name) for b in analysis.form.bounds)
-    ]
+    ends = sympy.Tuple(*(bound.end for bound in analysis.form.bounds))
+    moving = [name for name in analysis.parameters if ends.has(name)]
     bounds = (
         Math("{} ≥ {}" if above else "{} ≤ {}", end, term)
         for end, above, term in analysis.form.bounds
@@ -147,13 +146,10 @@ def _form(setting: Setting) -> Step:
     base = sympy.expand_mul(form.log_base).as_independent(X, as_Add=True)[1]
     base = shortest(base) if base.is_polynomial(X) else sympy.collect(base, sympy.log(X))
     base += power * sympy.log(constant, evaluate=constant == 1 or isinstance(constant, sympy.exp))
-    return step.showing(
-        Math("log f({} | {}) = {} − A({}) + h({})", X, setting.theta, products, setting.theta, X),
-        *(listed(pair, ",  ") for pair in pairs),
-        *side_by_side(
-            [Math("A({}) = {}", setting.theta, form.log_normaliser), Math("h({}) = {}", X, base)]
-        ),
-    )
+    theta = setting.theta
+    rest = [Math("A({}) = {}", theta, form.log_normaliser), Math("h({}) = {}", X, base)]
+    step = step.showing(Math("log f({} | {}) = {} − A({}) + h({})", X, theta, products, theta, X))
+    return step.showing(*(listed(pair, ",  ") for pair in pairs), *side_by_side(rest))
 
 
 def _as_log_odds(expr: Expr) -> Expr:
@@ -166,19 +162,14 @@ def _as_log_odds(expr: Expr) -> Expr:
 
 def likelihood(setting: Setting) -> Step:
     """The likelihood, and the statistics that are sufficient by the factorisation theorem."""
-    analysis, product = (
-        setting.analysis,
-        Math("L({}) = ∏ f({} | {})", setting.theta, XI, setting.theta),
-    )
-    step = Step("The likelihood").saying(
-        "Multiply the densities of {} independent observations.", analysis.n
-    )
+    analysis = setting.analysis
+    product = Math("L({}) = ∏ f({} | {})", setting.theta, XI, setting.theta)
+    step = Step("The likelihood")
+    step = step.saying("Multiply the densities of {} independent observations.", analysis.n)
     n_k = Symbol("n_k")
     if analysis.form.mixed and not setting.analysis.model.has_finite_support:
-        density, has_cases = (
-            analysis.model.density,
-            analysis.form.bounds or analysis.model.is_piecewise,
-        )
+        density = analysis.model.density
+        has_cases = analysis.form.bounds or analysis.model.is_piecewise
         if is_short(density, density) and not has_cases:
             product = Math("{} = {}", product, over_rows("∏", density))
         return step.saying(

@@ -48,11 +48,9 @@ class Setting:
         if "p" in map(stem, own):
             self.aliases[DENSITY_LETTER] = Symbol("pi")
         self.theta = listed(analysis.parameters)
-        self.averaged, self.mean, self.squares = (
-            self._averaged(),
-            Symbol("xbar"),
-            analysis.new_symbol("S", "Q"),
-        )
+        self.averaged = self._averaged()
+        self.mean = Symbol("xbar")
+        self.squares = analysis.new_symbol("S", "Q")
         self._substitution: dict[Symbol, Expr] = {}
         self.statistics = {name: summed(analysis.sufficient[name]) for name in analysis.sums}
         for name, bound in zip(analysis.extremes, analysis.form.bounds, strict=True):
@@ -65,15 +63,12 @@ class Setting:
     def _averaged(self) -> Expr | None:
         """The function of x whose mean and spread are all that a Gaussian kernel needs."""
         analysis = self.analysis
-        if (
-            analysis.form.mixed
-            or analysis.gaussian is None
-            or analysis.gaussian.exponents[1].has(X)
-        ):
+        gaussian = None if analysis.form.mixed else analysis.gaussian
+        if gaussian is None or gaussian.exponents[1].has(X):
             return None
         y = analysis.form.statistics[0]
         is_enough = all(analysis.in_x.combination(u, [y, y**2]) for u in analysis.form.statistics)
-        return y if is_enough and analysis.in_x.combination(analysis.gaussian.centre, [y]) else None
+        return y if is_enough and analysis.in_x.combination(gaussian.centre, [y]) else None
 
     def _use_mean_and_squares(self, y: Expr) -> None:
         """Show the mean of y and its sum of squared deviations, in place of the raw sums."""
@@ -116,9 +111,8 @@ class Setting:
     def definitions_of_sums(self) -> list[Math]:
         """For a step in the plain sums, those that `statistics` has not defined."""
         hidden = [] if self.counts else [t for t in self.analysis.sums if t not in self.statistics]
-        return side_by_side(
-            equations(hidden, (summed(self.analysis.sufficient[t]) for t in hidden))
-        )
+        definitions = (summed(self.analysis.sufficient[name]) for name in hidden)
+        return side_by_side(equations(hidden, definitions))
 
     @cached_property
     def likelihood(self) -> Expr:
@@ -131,9 +125,8 @@ class Setting:
     def _gaussian_kernel(self, variables: Exprs) -> Expr:
         """The likelihood in these variables, with the square completed about the mean."""
         assert self.analysis.gaussian is not None
-        total, weight, *spread = (
-            self.shown(self.analysis.summed(e)) for e in self.analysis.gaussian.exponents
-        )
+        exponents = map(self.analysis.summed, self.analysis.gaussian.exponents)
+        total, weight, *spread = map(self.shown, exponents)
         distance = weight * (shortest(total / weight) - variables[0]) ** 2
         if not spread:
             return sympy.exp(-distance / 2)
@@ -142,11 +135,8 @@ class Setting:
 
     def bounds(self, limits: Iterable[Expr] | None = None) -> Math:
         """The bounds that the extremes, or other `limits`, set: to follow a formula."""
-        pairs = zip(
-            self.analysis.form.bounds,
-            self.analysis.extremes if limits is None else limits,
-            strict=False,
-        )
+        limits = self.analysis.extremes if limits is None else limits
+        pairs = zip(self.analysis.form.bounds, limits, strict=False)
         return listed(
             (Math(",  {} ≥ {}" if b.above else ",  {} ≤ {}", b.end, m) for b, m in pairs), ""
         )
@@ -218,9 +208,8 @@ class ConjugateSetting(Setting):
         """The conjugate density with these parameters, without its normalising constant."""
         family, update = self.family, self.update
         if update.is_bound_on_parameter:
-            log_kernel = (
-                family.log_kernel(*self.analysis.variables, *letters) + self.analysis.log_jacobian
-            )
+            log_kernel = family.log_kernel(*self.analysis.variables, *letters)
+            log_kernel += self.analysis.log_jacobian
             algebra = Algebra(update.space, self.analysis.parameters)
             return antilog(algebra.simplified(log_kernel, constant=False))
         if family is families.NORMAL:

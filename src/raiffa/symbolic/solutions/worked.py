@@ -72,15 +72,11 @@ def worked(
 
 def _member(setting: ConjugateSetting, distribution: object) -> list[float] | None:
     """The parameters of a prior or a posterior in the named family, if it is in that."""
-    if (
-        not isinstance(for_fitting(setting.analysis), ConjugateAnalysis)
-        or setting.update.is_bound_on_parameter
-    ):
+    is_fitted_by_name = isinstance(for_fitting(setting.analysis), ConjugateAnalysis)
+    if setting.update.is_bound_on_parameter or not is_fitted_by_name:
         return None
-    member = (
-        in_family(setting.analysis, distribution)
-        if isinstance(distribution, Distribution)
-        else None
-    )
-    is_named = member is not None and type(member) is setting.family.distribution
+    if not isinstance(distribution, Distribution):
+        return None
+    member = in_family(setting.analysis, distribution)
+    is_named = type(member) is setting.family.distribution
     return parameters_of(member) if member is not None and is_named else None

@@ -48,12 +48,8 @@ class WorkedSteps:
 
     def __init__(self, setting: Setting, fit: Fit, table: Array, typed: TypedPrior | None) -> None:
         self.typed = typed
-        self.setting, self.analysis, self.fit, model = (
-            setting,
-            setting.analysis,
-            fit,
-            setting.analysis.model,
-        )
+        self.setting, self.analysis, self.fit = setting, setting.analysis, fit
+        model = setting.analysis.model
         is_missing = np.isnan(table).any(axis=0)
         x, self.weights, *constants = table[:, ~is_missing & (table[1] > 0)]
         if not x.size:
@@ -74,19 +70,15 @@ class WorkedSteps:
         def total(term: Expr) -> float:
             return float(np.sum(self.weights * evaluate(term, self.rows)))
 
-        found = {analysis.n: total(sympy.S.One)} | {
-            c: self.rows[c][0] for c in analysis.model.constants
-        }
-        found |= {
-            name: total(term) for name, term in (setting.counts or analysis.sufficient).items()
-        }
+        terms = {analysis.n: sympy.S.One, **(setting.counts or analysis.sufficient)}
+        found = {name: total(term) for name, term in terms.items()}
+        found |= {name: self.rows[name][0] for name in analysis.model.constants}
         for name, bound in zip(analysis.extremes, analysis.form.bounds, strict=True):
             found[name] = (np.max if bound.above else np.min)(evaluate(bound.term, self.rows))
         if setting.averaged is not None:
             found[setting.mean] = total(setting.averaged) / found[analysis.n]
-            found[setting.squares] = (
-                self.weights @ (evaluate(setting.averaged, self.rows) - found[setting.mean]) ** 2
-            )
+            deviations = evaluate(setting.averaged, self.rows) - found[setting.mean]
+            found[setting.squares] = self.weights @ deviations**2
         return found
 
     def _shown(self, values: Mapping[Symbol, float]) -> dict[Symbol, Expr]:
@@ -94,20 +86,14 @@ class WorkedSteps:
 
     def data(self) -> Step:
         setting, analysis, numbers = self.setting, self.analysis, self._shown(self.values)
-        names = [
-            name
-            for name in setting.counts or setting.statistics
-            if name in numbers and not analysis.form.mixed
-        ]
+        statistics = () if analysis.form.mixed else setting.counts or setting.statistics
+        names = [name for name in statistics if name in numbers]
         words = "They have these statistics." if names else "The likelihood keeps every value."
         step = Step("The data", words)
         if self.skipped:
             step = step.saying(f"Missing values were skipped in {self.skipped:,} of the rows.")
-        names = [
-            analysis.n,
-            *names,
-            *(analysis.model.constants if self.has_common_constants else ()),
-        ]
+        constants = analysis.model.constants if self.has_common_constants else ()
+        names = [analysis.n, *names, *constants]
         return step.showing(*side_by_side(equations(names, map(numbers.__getitem__, names))))
 
     def update(self) -> Iterator[Step]:
@@ -152,20 +138,15 @@ class WorkedSteps:
         if is_mixture and isinstance(self.fit.posterior, Continuous):
             step = step.saying("Each weight of the mixture is multiplied by its evidence.")
         likelihood = Math("L({})", setting.theta)
-        if (
-            self.has_common_constants
-            and not self.analysis.form.mixed
-            and is_short(setting.likelihood)
-        ):
-            likelihood = Substituted(
-                Math("{}{}", setting.likelihood, setting.bounds()), self._shown(self.values)
-            )
+        has_formula = self.has_common_constants and not self.analysis.form.mixed
+        if has_formula and is_short(setting.likelihood):
+            formula = Math("{}{}", setting.likelihood, setting.bounds())
+            likelihood = Substituted(formula, self._shown(self.values))
         prior = Math("p({})", setting.theta)
         if self.typed and not (self.typed.density.is_Add or self.typed.density.is_Piecewise):
             prior = Math("{}", self.typed.density)
-        product = Math(
-            "p({}) ∝ {} × {}{}", given_data(setting.theta), prior, likelihood, self._limits()
-        )
+        subject, limits = given_data(setting.theta), self._limits()
+        product = Math("p({}) ∝ {} × {}{}", subject, prior, likelihood, limits)
         return step.saying("Then normalise.").showing(product)
 
     def estimates(self) -> Step:
@@ -240,10 +221,8 @@ class ConjugateSteps(WorkedSteps):
 
     def update(self) -> Iterator[Step]:
         setting = self.setting
-        prior, variables = (
-            self._stated_prior().showing(*setting.definitions_of_letters),
-            listed(setting.variables),
-        )
+        prior = self._stated_prior().showing(*setting.definitions_of_letters)
+        variables = listed(setting.variables)
         if self.limit:
             name = setting.family.written(tuple(self.limit.values()))
             prior = prior.saying("It is improper: the limit {} of the conjugate family.", name)
@@ -273,18 +252,15 @@ class ConjugateSteps(WorkedSteps):
         result = Math("{}{}", setting.kernel(letters.after), setting.bounds(letters.after[1:]))
         step = Step("The posterior", "Multiply the prior by the likelihood, and collect the terms.")
         if not self.has_common_constants:
-            posterior = Math(
-                "p({}) ∝ {}", given_data(*setting.variables), Substituted(result, numbers)
-            )
+            subject = given_data(*setting.variables)
+            posterior = Math("p({}) ∝ {}", subject, Substituted(result, numbers))
             updated = equations(letters.after, map(numbers.__getitem__, letters.after))
             return step.showing(*side_by_side(updated), posterior)
         formulas = [formula.xreplace(self.limit) for formula in setting.posterior]
         if not np.allclose([value(each, values) for each in formulas], self.after, 1e-6, 1e-9):
             raise unconfirmed("the posterior")
-        factors = (
-            setting.kernel(letters.before).xreplace(self.limit),
-            setting.likelihood_in_variables,
-        )
+        prior = setting.kernel(letters.before).xreplace(self.limit)
+        factors = prior, setting.likelihood_in_variables
         step = step.showing(prior_times_likelihood(setting.variables, *factors, result, numbers))
         for letter, formula in zip(letters.after, formulas, strict=True):
             is_worked = is_short(formula, formula) and not formula.is_Atom

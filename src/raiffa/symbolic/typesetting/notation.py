@@ -31,7 +31,7 @@ _COEFFICIENT = re.compile(r"[\d.]+[^\W\d]?")
 _LETTER_OR_BRACKET = re.compile(r"\(|[^\W\d](?![a-z(₀-₉]*\()")
 
 
-class Estimate(sympy.Function):  # type: ignore[misc]
+class Estimate(sympy.Function):
     """A parameter with a hat on."""
 
 
