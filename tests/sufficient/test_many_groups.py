@@ -52,6 +52,32 @@ def test_sums_of_scattered_rows_are_compensated(chunk, monkeypatch):
     assert fit.statistics["total"].tolist() == [math.fsum([0.1] * 15_000)] * 2
 
 
+@each()
+@pytest.mark.parametrize("weights", [None, "weights"])
+def test_chunks_on_threads_give_what_one_pass_gives(example, weights, monkeypatch):
+    frame, names = example.untidy_table()
+    arguments = {**names, "weights": weights, "data": frame, "prior": example.prior}
+    whole = rf.fit(example.likelihood, **arguments)
+    monkeypatch.setattr(arrays, "_CHUNK", 4)
+    assert_same_statistics(rf.fit(example.likelihood, **arguments), whole)
+
+
+@pytest.mark.parametrize("groups", [1, 9_001])
+def test_long_columns_give_the_sums_of_products(groups):
+    rng = np.random.default_rng(0)
+    trials, key = rng.integers(1, 50, 29_999), np.arange(29_999) % groups * 2
+    x = rng.binomial(trials, 0.3)
+    by = {"by": np.tile(key, 11)} if groups > 1 else {}
+    fit = rf.fit(lk.Binomial(), np.tile(x, 11), trials=np.tile(trials, 11), **by)
+    products = x * x, x * (trials - x), (trials - x) ** 2
+    for found, product in zip(fit.statistics["scores"], products, strict=True):
+        np.testing.assert_array_equal(found, 11 * np.bincount(key // 2, product))
+
+
+def test_values_whose_sum_overflows_are_still_finite():
+    assert rf.fit(lk.Uniform(), [1e308, 1.5e308]).statistics["largest"] == 1.5e308
+
+
 def test_a_fault_is_counted_over_all_chunks(monkeypatch):
     monkeypatch.setattr(arrays, "_CHUNK", 4)
     with pytest.raises(rf.DataError, match="but 10 rows are not"):

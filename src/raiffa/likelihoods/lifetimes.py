@@ -10,7 +10,7 @@ from raiffa.kernels import GammaKernel
 from raiffa.likelihoods.base import RIGHT_CENSORING, Density, Likelihood, constant
 from raiffa.likelihoods.sampling import Quantity
 from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics, Sum
-from raiffa.sufficient.terms import Term, log, log1p, times, where
+from raiffa.sufficient.terms import Term, is_constant, log, log1p, times, where
 
 _THETA = {"theta": "(0, inf)"}
 # Under a survival of exp(−θ u(x)), these companions change only the sums.
@@ -53,11 +53,14 @@ class _TransformedGamma(Likelihood):
         return {
             "n_events": Count(events),
             "total": Sum(u),
-            "scores": Products(times(self.order, power), times(power, u), row.squared(u)),
+            "scores": Products(times(self.order, power), (power, u), row.square(u)),
         }
 
     def log_base(self, row: Row) -> Term:
-        return where(row.observed > 0, self.log_factor(row.x), 0.0)
+        factor = self.log_factor(row.x)
+        if is_constant(factor) and factor == 0:
+            return 0.0
+        return where(row.observed > 0, factor, 0.0)
 
     def kernel(self, statistics: Statistics) -> GammaKernel:
         return GammaKernel(self.order * statistics["n_events"], statistics["total"])

@@ -16,7 +16,7 @@ from raiffa.likelihoods.sampling import Quantity
 from raiffa.numerics.counts import poisson_logpmf
 from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.rows import COUNT
-from raiffa.sufficient.terms import Term, indicator, is_count, log, log_gamma, times
+from raiffa.sufficient.terms import Term, indicator, is_count, log, log_gamma
 
 
 class Poisson(Likelihood):
@@ -39,7 +39,7 @@ class Poisson(Likelihood):
         yield row.x, "0 where there is no exposure", (row.x == 0) | (row.exposure > 0)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
-        squares = row.squared(row.x), times(row.x, row.exposure), row.exposure * row.exposure
+        squares = row.square(row.x), (row.x, row.exposure), (row.exposure, row.exposure)
         return {
             "n": Count(indicator(row.exposure > 0)),
             "count": Count(row.x),

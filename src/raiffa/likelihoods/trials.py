@@ -23,7 +23,7 @@ from raiffa.likelihoods.sampling import Quantity
 from raiffa.numerics import special
 from raiffa.sufficient import Count, Products, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.rows import COUNT, FLAG
-from raiffa.sufficient.terms import Term, indicator, is_count, is_flag, log_choose, times
+from raiffa.sufficient.terms import Term, indicator, is_count, is_flag, log_choose
 
 _THETA = {"theta": "(0, 1)"}
 
@@ -116,7 +116,7 @@ class Binomial(_FixedTrials):
             "n": Count(indicator(row.trials > 0)),
             "successes": Count(x),
             "failures": Count(failures),
-            "scores": Products(x * x, x * failures, failures * failures),
+            "scores": Products((x, x), (x, failures), (failures, failures)),
         }
 
     def log_base(self, row: Row) -> Term:
@@ -191,7 +191,7 @@ class Geometric(InverseSampling):
         return {
             "n_events": Count(events),
             "failures": Count(failures),
-            "scores": Products(events, times(events, failures), row.squared(failures)),
+            "scores": Products(events, (events, failures), row.square(failures)),
         }
 
     def kernel(self, statistics: Statistics) -> BetaKernel:

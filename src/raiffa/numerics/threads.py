@@ -1,7 +1,8 @@
 """Threads for chunks of work that spend their time in ufuncs, which release the GIL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from os import cpu_count
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,14 +10,22 @@ from raiffa._typing import Array
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.memory import reuse_freed_memory
 
+_Result = TypeVar("_Result")
+
 _MAX_THREADS = 4
 # The multiplications up to which OpenBLAS does not start its threads.
 _SERIAL_PRODUCTS = 2**18
 
 
-@quiet
 def for_chunks(fill: Callable[[slice], None], size: int, step: int, *, parallel: bool) -> None:
-    """Call `fill` on each slice of `step` entries out of `size`, in any order if `parallel`.
+    """Call `fill` on each slice of `step` entries out of `size`, in any order if `parallel`."""
+    list(map_chunks(fill, size, step, parallel=parallel))
+
+
+def map_chunks(
+    function: Callable[[slice], _Result], size: int, step: int, *, parallel: bool
+) -> Iterator[_Result]:
+    """The function of each slice of `step` entries out of `size`, in order.
 
     The slices are the same on any number of cores, and so are the results.
     """
@@ -27,10 +36,9 @@ def for_chunks(fill: Callable[[slice], None], size: int, step: int, *, parallel:
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(min(cpu_count() or 1, _MAX_THREADS)) as pool:
-            list(pool.map(quiet(fill), chunks))
+            yield from pool.map(quiet(function), chunks)
     else:
-        for chunk in chunks:
-            fill(chunk)
+        yield from map(quiet(function), chunks)
 
 
 def serial_matmul(small: Array, wide: Array, out: Array | None = None) -> Array:

@@ -10,14 +10,14 @@ from raiffa.errors import DataError
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient.engines.base import Function, Table, Total
 from raiffa.sufficient.expressions import Expression, Reference, Term, is_null_without
-from raiffa.sufficient.kinds import Centred, Centring, Statistic, pairs
+from raiffa.sufficient.kinds import Centred, Centring, Reducer, Statistic, pairs
 from raiffa.sufficient.terms import is_constant, where
 
 # At a mean of this many standard deviations, a sum of raw cubes gives a skewness to about 1e-3.
 _FARTHEST_MEAN = 1e4
 
 
-class Aggregation:
+class Aggregation(Reducer):
     """A `Reducer` that gathers what is asked of it into one grouped query.
 
     Each statistic is reduced twice. In `run`, that only notes which totals it asks for. In

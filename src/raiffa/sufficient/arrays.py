@@ -1,21 +1,23 @@
 """Validation and reduction of rows held in memory, by NumPy."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import chain
-from typing import SupportsFloat
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
 from raiffa._typing import Array
 from raiffa.errors import DataError
 from raiffa.numerics.memory import reuse_freed_memory
+from raiffa.numerics.threads import map_chunks
 from raiffa.sufficient import distinct
 from raiffa.sufficient.dense import DenseKeys
 from raiffa.sufficient.groups import Groups
-from raiffa.sufficient.kinds import Count, Products, Reducer, Sum
+from raiffa.sufficient.kinds import Count, Products, Reducer, Statistic, Sum
 from raiffa.sufficient.reducers import RunningSums, Scattered, Segments, Whole
 from raiffa.sufficient.rows import (
     NUMBER_PATTERN,
@@ -32,8 +34,8 @@ from raiffa.sufficient.rows import (
 from raiffa.sufficient.statistics import Statistics
 from raiffa.sufficient.terms import Term, is_constant
 
-# Rows at a time, so that the temporaries stay in the processor's cache.
-_CHUNK = 2**17
+# Rows at a time: few enough for the processor's cache, and enough that threads seldom need the GIL.
+_CHUNK = 2**18
 
 
 def row_of_numbers(given: Mapping[str, object]) -> Row | None:
@@ -65,7 +67,6 @@ def reduce_arrays(
     """The statistics of each group or, without `keys`, of all rows as one."""
     rows = _Rows(declaration, columns, keys)
     if rows.size > _CHUNK:
-        reuse_freed_memory()
         try:
             return rows.reduced_in_chunks()
         except distinct.TooManyRowsError:
@@ -91,13 +92,14 @@ class _Rows:
 
     def reduced(self, rows: slice) -> Statistics:
         """The statistics of some of the rows."""
-        arrays = [array[rows] for array in self._arrays]
-        row, kept, missing = _screen(self._declaration, self._columns, arrays)
+        row, kept, missing, whole = self._screened(rows)
 
         def over(chosen: Array | None, weight: Term) -> Reducer:
-            if self._keys is None:
-                return Whole(len(arrays[0]) if chosen is None else int(chosen.sum()), weight)
-            return Scattered(_among(self._keys.codes(rows), chosen), self._n_groups, weight)
+            if self._keys is not None:
+                return Scattered(_among(self._keys.codes(rows), chosen), self._n_groups, weight)
+            if chosen is None and is_constant(weight):
+                return whole
+            return Whole(whole.size if chosen is None else np.count_nonzero(chosen), weight)
 
         counted = over(kept, row.weight)
         kinds = {name: k.reduce(counted) for name, k in declared(self._declaration, row).items()}
@@ -110,25 +112,33 @@ class _Rows:
         no_rows = assemble(self._columns, [np.zeros(0)] * len(self._columns))
         kinds = declared(self._declaration, no_rows)
         if self._keys is not None and all(isinstance(k, Sum | Products) for k in kinds.values()):
-            return Statistics(kinds).with_columns(self._running_sums(self._keys), self._groups)
+            return self._running_sums(self._keys, kinds, not is_constant(no_rows.weight))
         # A merge passes over all the groups and distinct rows so far, so a chunk must have more.
         merged = distinct.MOST_DISTINCT_ROWS if distinct.kept_terms(kinds) else 4 * self._n_groups
-        return reduce(Statistics.merge, map(self.reduced, self._chunks(merged)))
+        # Larger chunks than `_CHUNK` take much memory, so threads do not hold several at once.
+        step = max(_CHUNK, merged)
+        parts = map_chunks(self.reduced, self.size, step, parallel=step == _CHUNK)
+        return reduce(Statistics.merge, parts)
 
-    def _running_sums(self, keys: DenseKeys) -> dict[str, Array]:
-        sums = RunningSums(self._n_groups)
-        # A chunk brings all of a sum into the cache, so it should have as many rows as that.
-        for rows in self._chunks(self._n_groups):
-            arrays, codes = [array[rows] for array in self._arrays], keys.codes(rows)
-            row, kept, missing = _screen(self._declaration, self._columns, arrays)
-            sums.add(declared(self._declaration, row), _among(codes, kept), row.weight)
+    def _running_sums(
+        self, keys: DenseKeys, kinds: Mapping[str, Statistic], is_weighted: bool
+    ) -> Statistics:
+        reuse_freed_memory()
+        # The skipped rows are counted apart, as they are usually few.
+        summed = {name: kind for name, kind in kinds.items() if name != "n_missing"}
+        sums, skipped = RunningSums(summed, self._n_groups, is_weighted), np.zeros(self._n_groups)
+        for start in range(0, self.size, step := max(_CHUNK // 4, 1)):
+            rows = slice(start, start + step)
+            (row, kept, missing, _), codes = self._screened(rows), keys.codes(rows)
+            of_rows = declared(self._declaration, row)
+            sums.add({name: of_rows[name] for name in summed}, _among(codes, kept), row.weight)
             if missing is not None:
-                sums.add({"n_missing": Count(1.0)}, codes[missing], 1.0)
-        return sums.columns()
+                np.add.at(skipped, codes[missing], 1.0)
+        columns = sums.columns() | {"n_missing": skipped}
+        return Statistics(dict(kinds)).with_columns(columns, self._groups)
 
-    def _chunks(self, least: int) -> list[slice]:
-        step = max(_CHUNK, least)
-        return [slice(start, start + step) for start in range(0, self.size, step)]
+    def _screened(self, rows: slice) -> "_Screened":
+        return _screen(self._declaration, self._columns, [array[rows] for array in self._arrays])
 
 
 def _among(codes: Array, chosen: Array | None) -> Array:
@@ -140,7 +150,7 @@ def reduce_runs(
 ) -> tuple[Statistics, Array, Array]:
     """For runs of rows of these sizes: the statistics of those with a row that counts, a mask of
     which they are, and the number of missing rows in every run."""
-    row, kept, missing = _screen(declaration, columns, arrays)
+    row, kept, missing, _ = _screen(declaration, columns, arrays)
     skipped: Array = np.zeros(len(sizes))
     if kept is not None and missing is not None:
         runs = Segments(sizes, 1.0)
@@ -150,18 +160,33 @@ def reduce_runs(
     return Statistics(kinds), sizes > 0, skipped
 
 
+class _Screened(NamedTuple):
+    """The terms of the rows that count.
+
+    Attributes:
+        kept: a mask of those rows, or None if no row is set aside.
+        missing: likewise, a mask of the rows that have a missing value.
+        whole: a reducer over all the rows, unweighted, which has summed each column of floats.
+    """
+
+    row: Row
+    kept: Array | None
+    missing: Array | None
+    whole: Whole
+
+
 def _screen(
     declaration: Declaration, columns: Sequence[Column], arrays: Sequence[Array]
-) -> tuple[Row, Array | None, Array | None]:
-    """Set aside the rows that have a missing value or no weight, and check the rest.
-
-    The masks of the rows kept and of those missing are None if no row is set aside.
-    """
+) -> _Screened:
+    """Set aside the rows that have a missing value or no weight, and check the rest."""
     terms = [array.astype(float, copy=False) for array in arrays]
+    # A finite sum proves every value finite, and the model often needs that sum anyway.
+    whole = Whole(len(terms[0]), 1.0)
     suspects = [
         position
         for position, (column, array) in enumerate(zip(columns, arrays, strict=True))
-        if array.dtype.kind == "f" and not (column.may_be_missing or np.isfinite(array).all())
+        if array.dtype.kind == "f"
+        and not (column.may_be_missing or math.isfinite(whole.sum(terms[position])))
     ]
     row, kept, missing = assemble(columns, terms), None, None
     if suspects or not (is_constant(row.weight) or np.asarray(row.weight).all()):
@@ -180,7 +205,7 @@ def _screen(
             raise broken(
                 label, requirement, int((~holds).sum()), float(np.asarray(subject)[~holds][0])
             )
-    return row, kept, missing
+    return _Screened(row, kept, missing, whole)
 
 
 def as_numbers(values: object, label: str) -> Array:

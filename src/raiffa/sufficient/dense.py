@@ -51,8 +51,7 @@ class DenseKeys:
 
     def codes(self, rows: slice) -> Array:
         """The position among the `distinct` keys of each of these rows."""
-        cells = self._cells(rows)
-        return cells if self._positions is None else self._positions.take(cells).astype(np.intp)
+        return self._cells(rows) if self._codes is None else self._codes[rows].astype(np.intp)
 
     @cached_property
     def _columns(self) -> list[Array]:
@@ -61,17 +60,24 @@ class DenseKeys:
     @cached_property
     def _is_present(self) -> Array:
         is_present = np.zeros(self.n_cells, bool)
-        for start in range(0, self._keys.height, _ROWS_AT_ONCE):
-            is_present[self._cells(slice(start, start + _ROWS_AT_ONCE))] = True
+        for rows in self._chunks():
+            is_present[self._cells(rows)] = True
         return is_present
 
     @cached_property
-    def _positions(self) -> Array | None:
-        """Each cell's position among those that have rows, or None if all have."""
+    def _codes(self) -> Array | None:
+        """Those of all rows, in one pass, for the sake of the cache. None if they are the cells."""
         if self._is_present.all():
             return None
-        # The narrower the table, the more of it stays in the processor's cache.
-        return self._is_present.cumsum(dtype=np.min_scalar_type(self.n_cells)) - 1
+        positions = self._is_present.cumsum(dtype=np.min_scalar_type(self.n_cells)) - 1
+        codes = np.empty(self._keys.height, positions.dtype)
+        for rows in self._chunks():
+            codes[rows] = positions.take(self._cells(rows))
+        return codes
+
+    def _chunks(self) -> list[slice]:
+        starts = range(0, self._keys.height, _ROWS_AT_ONCE)
+        return [slice(start, start + _ROWS_AT_ONCE) for start in starts]
 
     def _cells(self, rows: slice) -> Array:
         """The rows' places in a table that has an axis for each key."""

@@ -16,7 +16,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet, select
-from raiffa.sufficient.terms import Condition, Term, is_constant, times, where
+from raiffa.sufficient.terms import Condition, Factors, Term, is_constant, times, where
 
 Centring: TypeAlias = tuple[Floats, Sequence[Floats], Sequence[Floats], Sequence[Floats]]
 
@@ -25,6 +25,10 @@ class Reducer(Protocol):
     """Totals over weighted rows, as some engine computes them."""
 
     def sum(self, term: Term, *, compensated: bool = True) -> Floats: ...
+
+    def dot(self, first: Term, second: Term) -> Floats:
+        """The rough sum of a product."""
+        return self.sum(times(first, second), compensated=False)
 
     def maximum(self, term: Term) -> Floats: ...
 
@@ -140,36 +144,40 @@ class RoughSum(Sum):
 class Products(Statistic):
     """The rough sums of the products of some terms, one for each of their `pairs`.
 
-    Those of the terms that make a row's score give the dispersion.
+    Those of the terms that make a row's score give the dispersion. A row may give a product as its
+    two factors, which spares arrays a pass.
     """
 
-    __slots__ = ("sums",)
+    __slots__ = ("_products",)
 
     is_rough = True
 
-    sums: tuple[Floats, ...]
-
-    def __init__(self, *sums: Term) -> None:
-        self.sums = cast("tuple[Floats, ...]", sums)
+    def __init__(self, *products: Term | Factors) -> None:
+        self._products = products
 
     @classmethod
     def of(cls, *terms: Term) -> Self:
         """The products of one row's terms."""
-        return cls(*[times(terms[i], terms[j]) for i, j in pairs(len(terms))])
+        return cls(*[(terms[i], terms[j]) for i, j in pairs(len(terms))])
+
+    @property
+    def sums(self) -> tuple[Floats, ...]:
+        return tuple(_part(times(*p) if isinstance(p, tuple) else p) for p in self._products)
 
     @property
     def value(self) -> tuple[Floats, ...]:
         return self.sums
 
     def parts(self) -> dict[str, Floats]:
-        size = isqrt(2 * len(self.sums))
+        size = isqrt(2 * len(self._products))
         return {f"[{i},{j}]": total for (i, j), total in zip(pairs(size), self.sums, strict=True)}
 
     def with_parts(self, parts: Sequence[Term]) -> Self:
         return type(self)(*parts)
 
     def reduce(self, over: Reducer) -> Self:
-        return type(self)(*[over.sum(term, compensated=False) for term in self.sums])
+        factors = (p if isinstance(p, tuple) else (p, 1.0) for p in self._products)
+        return type(self)(*[over.dot(*pair) for pair in factors])
 
     def merge(self, other: Self) -> Self:
         return type(self)(*map(add, self.sums, other.sums))

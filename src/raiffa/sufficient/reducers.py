@@ -3,16 +3,16 @@
 The products of p columns take an engine p²/2 passes over the rows. Here, one matrix product.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.sufficient.distinct import tally
-from raiffa.sufficient.kinds import Centred, Centring, Statistic, Sum, pairs
+from raiffa.sufficient.kinds import Centred, Centring, Reducer, Statistic, Sum, pairs
+from raiffa.sufficient.statistics import Statistics
 from raiffa.sufficient.terms import Term, is_constant, times
 
 _Gaps: TypeAlias = tuple[Sequence[Floats], Sequence[Floats]]
@@ -23,33 +23,38 @@ _PIECE = 1024
 _VALUES_AT_ONCE = 1 << 17
 # NumPy hands a matrix times its own transpose to a routine that is slow up to this width.
 _NARROW = 16
+# A longer dot product would start OpenBLAS's own threads. NumPy releases the GIL only for many.
+_SERIAL_DOT, _DOT_PIECE = 10_000, 256
+# The doubles in a line of the processor's cache, and a number of table rows that stay in it.
+_LINE, _CACHED_ROWS = 8, 2**12
 # The sign, the exponent and the first 24 significant bits of a double.
 _HIGH_BITS = -1 << 29
 
 
-class _InMemory:
+class _InMemory(Reducer):
     """What is common to reducers of rows in memory."""
 
     _centred: tuple[Floats, Term, Term]
 
     def __init__(self, weight: Term, n_groups: int) -> None:
         self._weight, self._n_groups = weight, n_groups
-        self._sums: dict[int, tuple[Term, Floats]] = {}
+        # The terms are kept with their sums, or a new term could be given the same id.
+        self._sums: dict[tuple[int, bool], tuple[Term, Floats]] = {}
 
     def sum(self, term: Term, *, compensated: bool = True) -> Floats:
-        # The scores may ask again for a count that has been summed.
-        if compensated or id(term) not in self._sums:
-            is_careful = compensated or not is_constant(self._weight)
+        """A term that is asked for again, as the scores do for a count, is summed only once."""
+        is_careful = compensated or not is_constant(self._weight)
+        found = self._sums.get((id(term), True)) or self._sums.get((id(term), is_careful))
+        if found is None:
             total = self._careful_total if is_careful else self._total
-            self._sums[id(term)] = term, total(times(self._weight, term))
-        return self._sums[id(term)][1]
+            found = self._sums[id(term), is_careful] = term, total(times(self._weight, term))
+        return found[1]
 
     def centre(self, weight: Term, terms: Sequence[Term]) -> Centring:
-        weight = times(self._weight, weight)
-        total = self._careful_total(weight)
+        total = self.sum(weight)
         divisor = total + (total == 0)
-        means = [self._total(times(weight, term)) / divisor for term in terms]
-        sums, products = self._gaps(weight, terms, means)
+        means = [self.sum(times(weight, term), compensated=False) / divisor for term in terms]
+        sums, products = self._gaps(times(self._weight, weight), terms, means)
         # What rounding left in each mean shows as a mean gap that is not zero.
         errors = [gap / divisor for gap in sums]
         products = [
@@ -99,21 +104,31 @@ class Whole(_InMemory):
 
     def __init__(self, size: int, weight: Term) -> None:
         super().__init__(weight, 1)
-        self._size = size
+        self.size = size
+
+    def dot(self, first: Term, second: Term) -> Floats:
+        if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
+            return super().dot(first, second)
+        left = np.asarray(times(self._weight, first))
+        if self.size <= _SERIAL_DOT:
+            return float(left @ second)
+        rest = self.size % _DOT_PIECE
+        pieces = np.vecdot(*(each[rest:].reshape(-1, _DOT_PIECE) for each in (left, second)))
+        return float(np.add.reduce(pieces) + left[:rest] @ second[:rest])
 
     def maximum(self, term: Term) -> float:
-        return float(np.max(np.broadcast_to(np.asarray(term), self._size), initial=-np.inf))
+        return float(np.max(np.broadcast_to(np.asarray(term), self.size), initial=-np.inf))
 
     def _total(self, term: Term) -> float:
-        return float(term * self._size if is_constant(term) else np.add.reduce(np.asarray(term)))
+        return float(term * self.size if is_constant(term) else np.add.reduce(np.asarray(term)))
 
     def _group_index(self) -> Array:
-        return np.zeros(self._size, np.intp)
+        return np.zeros(self.size, np.intp)
 
     def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
-        if len(terms) <= _FEW_TERMS or not self._size:
+        if len(terms) <= _FEW_TERMS or not self.size:
             return super()._gaps(weight, terms, means)
-        one = Segments(np.array([self._size]), self._weight)
+        one = Segments(np.array([self.size]), self._weight)
         sums, products = one._gaps(weight, terms, [np.array([mean]) for mean in means])
         return np.array(sums).ravel().tolist(), np.array(products).ravel().tolist()
 
@@ -153,29 +168,48 @@ class Scattered(_InMemory):
 class RunningSums:
     """Statistics that are all sums, to which chunks of scattered rows are added in place.
 
-    Unlike a merge, adding a chunk makes no new arrays for the groups.
+    Unlike a merge, adding a chunk makes no new arrays for the groups. Each group's sums lie side
+    by side, and a few rows are added at a time, so that a row waits for memory only once.
+
+    Args:
+        kinds: the statistics of any rows, which show what sums there are.
     """
 
-    def __init__(self, n_groups: int) -> None:
-        self._sums: dict[str, Array] = defaultdict(partial(np.zeros, n_groups))
-        self._low_bits: dict[str, Array] = defaultdict(partial(np.zeros, n_groups))
+    def __init__(self, kinds: Mapping[str, Statistic], n_groups: int, is_weighted: bool) -> None:
+        self._names, self._careful = [], []
+        for name, kind in kinds.items():
+            self._names += (names := [name + suffix for suffix in kind.parts()])
+            if is_weighted or (isinstance(kind, Sum) and kind.compensated):
+                self._careful += names
+        self._table = _in_cache_lines(n_groups, len(self._names) + len(self._careful))
 
     def add(self, kinds: Mapping[str, Statistic], codes: Array, weight: Term) -> None:
         """Add the statistics of each row to those of the group that its code numbers."""
-        for name, kind in kinds.items():
-            is_careful = (isinstance(kind, Sum) and kind.compensated) or not is_constant(weight)
-            for suffix, part in kind.parts().items():
-                sums, term = self._sums[name + suffix], np.asarray(times(weight, part), float)
-                if not (term.ndim or term):
-                    continue
-                if is_careful:
-                    term, low = _split(term)
-                    np.add.at(self._low_bits[name + suffix], codes, low)
-                np.add.at(sums, codes, term)
+        terms = {n: times(weight, part) for n, part in Statistics(dict(kinds)).columns().items()}
+        low_bits = []
+        for name in self._careful:
+            terms[name], low = _split(terms[name])
+            low_bits.append(low)
+        additions = [
+            (sums, np.broadcast_to(np.asarray(term, float), codes.shape))
+            for sums, term in zip(self._table.T, [*terms.values(), *low_bits], strict=True)
+            if np.ndim(term) or term
+        ]
+        for start in range(0, len(codes), _CACHED_ROWS):
+            rows = slice(start, start + _CACHED_ROWS)
+            some = codes[rows]
+            for sums, values in additions:
+                np.add.at(sums, some, values[rows])
 
     def columns(self) -> dict[str, Array]:
         """The totals, named as in `Statistics.columns`."""
-        return self._sums | {name: self._sums[name] + low for name, low in self._low_bits.items()}
+        totals = np.empty(self._table.shape, order="F")
+        for start in range(0, len(totals), _CACHED_ROWS):
+            totals[start : start + _CACHED_ROWS] = self._table[start : start + _CACHED_ROWS]
+        columns = dict(zip(self._names, totals.T, strict=False))
+        for name, low_bits in zip(self._careful, totals.T[len(self._names) :], strict=True):
+            columns[name] += low_bits
+        return columns
 
 
 class Segments(_InMemory):
@@ -230,6 +264,14 @@ class Segments(_InMemory):
         return (
             products if len(owners) == len(counts) else np.add.reduceat(products, firsts, axis=-1)
         )
+
+
+def _in_cache_lines(rows: int, columns: int) -> Array:
+    """A table of zeros, each of whose rows starts a line of the cache."""
+    width = -(-columns // _LINE) * _LINE
+    zeros = np.zeros(rows * width + _LINE)
+    start = -zeros.ctypes.data // zeros.itemsize % _LINE
+    return zeros[start : start + rows * width].reshape(rows, width)[:, :columns]
 
 
 def _split(term: Term) -> tuple[Array, Array]:

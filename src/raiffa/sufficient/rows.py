@@ -7,7 +7,16 @@ from typing import NamedTuple, Protocol, TypeAlias
 from raiffa.errors import DataError, InputError
 from raiffa.sufficient.kinds import Count, RoughSum, Statistic
 from raiffa.sufficient.statistics import Statistics
-from raiffa.sufficient.terms import Condition, Term, indicator, is_count, is_finite, is_flag, where
+from raiffa.sufficient.terms import (
+    Condition,
+    Factors,
+    Term,
+    indicator,
+    is_count,
+    is_finite,
+    is_flag,
+    where,
+)
 
 # The column that the rule is about, what its values must be, and where they are.
 Rule: TypeAlias = tuple[Term, str, Condition]
@@ -72,6 +81,10 @@ class Row:
     def squared(self, term: Term) -> Term:
         """The mean square of a term that is `x` plus a constant, over the row's observations."""
         return term * term + self.variance if self.has("sd") else term * term
+
+    def square(self, term: Term) -> Term | Factors:
+        """`squared`, as `Products` best takes it."""
+        return self.squared(term) if self.has("sd") else (term, term)
 
 
 class Declaration(Protocol):

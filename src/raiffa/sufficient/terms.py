@@ -7,7 +7,7 @@ A likelihood writes its rules and statistics once, with these functions, arithme
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TypeGuard, TypeVar
+from typing import TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from scipy import special
@@ -18,6 +18,8 @@ from raiffa.sufficient.expressions import Expression, is_whole
 from raiffa.sufficient.expressions import Term as Term
 
 _Item = TypeVar("_Item")
+# A product that has yet to be computed.
+Factors: TypeAlias = tuple[Term, Term]
 
 _CONSTANT = (float, int, np.generic)
 _TABULATED = 2**15
