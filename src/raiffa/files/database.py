@@ -102,6 +102,8 @@ def _instance(process: int) -> duckdb.DuckDBPyConnection:
             "python_enable_replacements": False,
             # A cache would make memory follow the rows.
             "enable_external_file_cache": False,
+            # This would plan and scan twice for the first rows of a file.
+            "disabled_optimizers": "late_materialization",
             "temp_directory": str(Path(tempfile.gettempdir(), f"raiffa-spill-{process}")),
         }
     )

@@ -95,12 +95,11 @@ class Parquet:
         rows = f"SELECT {terms} FROM {self._reader.table([path])}"
         size = f"(SELECT num_rows FROM parquet_file_metadata({sql.paths([path])}))"
         last = f"file_row_number >= greatest({FIRST_ROWS}, {size} - {LAST_ROWS})"
+        query = (
+            f"{rows} LIMIT {FIRST_ROWS}) UNION ALL ({rows} WHERE {last} ORDER BY file_row_number"
+        )
         with complaining(_DAMAGED):
-            sample = self._database.sql(f"{rows} LIMIT {FIRST_ROWS}").fetchall()
-            if len(sample) == FIRST_ROWS:
-                ending = f"{rows} WHERE {last} ORDER BY file_row_number"
-                sample += self._database.sql(ending).fetchall()
-        return list(sample)
+            return list(self._database.execute(f"({query})").fetchall())
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from raiffa._typing import Floats
 from raiffa.errors import DataError
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient.engines.base import Function, Table, Total
-from raiffa.sufficient.expressions import Expression, Reference, Term, is_null_without
+from raiffa.sufficient.expressions import Expression, Reference, Term, condition_of, is_null_without
 from raiffa.sufficient.kinds import Centred, Centring, Reducer, Statistic, pairs
 from raiffa.sufficient.terms import is_constant, where
 
@@ -80,6 +80,9 @@ class Aggregation(Reducer):
     def sum(self, term: Term, *, compensated: bool = True) -> Floats:
         if is_constant(term):
             return term * self._n
+        if is_constant(self._weight) and (condition := condition_of(term)) is not None:
+            # An indicator mostly holds, and engines pass quickly over the nulls of the other rows.
+            return self._n - self._total("count", Expression("where", condition, None, 1.0))
         # A rough sum of a term that has been summed already is not asked of the engine again.
         if compensated or id(term) not in self._sums:
             careful = compensated or not is_constant(self._weight)

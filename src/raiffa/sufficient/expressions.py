@@ -105,6 +105,14 @@ def transform(
     return {name: visit(term) for name, term in terms.items()}
 
 
+def condition_of(term: Term) -> Operand:
+    """The condition of a term that is 1 where that holds, and 0 elsewhere. Otherwise None."""
+    match term:
+        case Expression(operation="where", operands=(condition, float(1.0), float(0.0))):
+            return condition
+    return None
+
+
 def is_whole(term: Operand) -> bool:
     """Whether the term is a whole number in every row that has it, whatever the rows hold."""
 

@@ -104,7 +104,9 @@ def folded(combine: Callable[[_Item, _Item], _Item], terms: Sequence[_Item]) -> 
 
 def is_finite(x: Term) -> Condition:
     """Whether x is neither infinite nor missing."""
-    return Expression("is_finite", x) if isinstance(x, Expression) else np.isfinite(x)
+    if not isinstance(x, Expression):
+        return np.isfinite(x)
+    return ~x.is_null() if is_whole(x) else Expression("is_finite", x)
 
 
 def is_count(x: Term) -> Condition:
@@ -125,29 +127,20 @@ def log_choose(a: Term, b: Term) -> Term:
     if isinstance(top, Expression):
         return Expression("log_choose", a, b)
     is_small = (top.max(initial=0) if isinstance(top, np.ndarray) else top) < _TABULATED
-    return _log_choose_of_small(top, a, b) if is_small else log_choose_of_any_size(a, b)
-
-
-def log_choose_by_size(a: Term, b: Term) -> Term:
-    """`log_choose` for an engine that computes only the branch that a row takes."""
-    top, few = a + b + 1.0, where(a < b, a, b)
-    large = _log_rising_by_stirling(top, few) - log_gamma(few + 1.0)
-    return where(top < _TABULATED, _log_choose_of_small(top, a, b), large)
-
-
-def _log_choose_of_small(top: Term, a: Term, b: Term) -> Term:
+    if not is_small:
+        return log_choose_of_any_size(a, b)
     return log_gamma(top) - log_gamma(a + 1.0) - log_gamma(b + 1.0)
 
 
 def log_choose_of_any_size(a: Term, b: Term) -> Term:
     """`log_choose`, by Stirling's formula where the difference of log-gammas would cancel."""
     top, few = a + b + 1.0, where(a < b, a, b)
-    small, large = log_gamma(top) - log_gamma(top - few), _log_rising_by_stirling(top, few)
+    small, large = log_gamma(top) - log_gamma(top - few), log_rising_by_stirling(top, few)
     return where(top < _TABULATED, small, large) - log_gamma(few + 1.0)
 
 
-def _log_rising_by_stirling(top: Term, few: Term) -> Term:
-    """log Γ(top) − log Γ(top − few), for a large `top` and `few` of at most half of it."""
+def log_rising_by_stirling(top: Term, few: Term) -> Term:
+    """log Γ(top) − log Γ(top − few), for a `top` over 4,000 and `few` of at most half of it."""
     many = top - few
     return (many - 0.5) * log1p(few / many) + few * (log(top) - 1.0 - 1.0 / (12.0 * top * many))
 

@@ -1,5 +1,6 @@
 """The few things that a query does to a lazy table."""
 
+import operator
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +15,22 @@ from raiffa.sufficient.schema import DataType
 
 Function: TypeAlias = Literal["count", "sum", "compensated", "mean", "min", "max", "var"]
 Definitions: TypeAlias = Mapping[str, Callable[..., Operand]]
+
+# The operations for which an engine's own expressions take Python's operators.
+OPERATORS: Mapping[str, Callable[..., object]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "negate": operator.neg,
+    "equal": operator.eq,
+    "unequal": operator.ne,
+    "less": operator.lt,
+    "at_most": operator.le,
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": operator.invert,
+}
 
 # Multiplying by this splits a double into 24 high bits and the rest (Veltkamp).
 _SPLITTER = 2.0**29 + 1
@@ -100,7 +117,9 @@ class Table(ABC):
 
     def aggregate(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
         """For each group, its keys, its number of `rows` and the totals."""
-        columns = self.select(keys, {name: total.term for name, total in totals.items()})
+        terms = {name: total.term for name, total in totals.items()}
+        is_ready = all(isinstance(t, Reference) and t.name == name for name, t in terms.items())
+        columns = self if is_ready else self.select(keys, terms)
         how = {name: total.function for name, total in totals.items()}
         group = columns._group_compensated if "compensated" in how.values() else columns._group
         return group(keys, how)

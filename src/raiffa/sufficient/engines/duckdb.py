@@ -1,5 +1,6 @@
 """DuckDB, which reads all files, and users' own relations."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
@@ -9,9 +10,9 @@ from duckdb import DuckDBPyRelation
 
 from raiffa.sufficient.engines.base import Definitions, Function, Total
 from raiffa.sufficient.engines.sql import SqlTable, aggregate_list
-from raiffa.sufficient.expressions import Expression, Operand, is_whole
+from raiffa.sufficient.expressions import Expression, Operand, Term, is_whole
 from raiffa.sufficient.schema import DataType
-from raiffa.sufficient.terms import log1p_by_log, log_choose_by_size
+from raiffa.sufficient.terms import log1p_by_log, log_gamma, log_rising_by_stirling, where
 from raiffa.sufficient.times import ISO_LOCAL, ISO_ZONED
 
 _INTEGERS = ("tinyint", "smallint", "integer", "bigint", "hugeint")
@@ -26,6 +27,30 @@ _TYPES = {
     "timestamp with time zone": DataType.ZONED,
     "interval": DataType.DURATION,
 }
+_LISTED = 4096
+# A list in a column is shared by all the rows. One in a constant is copied for each batch of them.
+_LOG_GAMMAS = f"(SELECT list(lgamma(i) ORDER BY i) FROM range(1, {_LISTED + 1}) t(i)) AS log_gammas"
+
+
+def _looked_up(x: Term) -> Expression:
+    """log Γ(x) of a whole number above 0, at a third of the cost. It is null past the list."""
+    return Expression("listed_log_gamma", x)
+
+
+def _log_gamma(x: Term) -> Expression:
+    computed = Expression("lgamma", x)
+    return _looked_up(x).otherwise(computed) if is_whole(x) else computed
+
+
+def _log_choose(a: Term, b: Term) -> Term:
+    """DuckDB computes only the branch that a row takes."""
+    top, few = a + b + 1.0, Expression("least", a, b)
+    large = log_rising_by_stirling(top, few) - Expression("lgamma", few + 1.0)
+    if is_whole(a) and is_whole(b):
+        listed = _looked_up(top) - _looked_up(a + 1.0) - _looked_up(b + 1.0)
+        # Without this condition, DuckDB would compute the parts that `large` repeats in every row.
+        return listed.otherwise(Expression("where", top > _LISTED, large, None))
+    return where(top <= _LISTED, log_gamma(top) - log_gamma(a + 1.0) - log_gamma(b + 1.0), large)
 
 
 def _escaped(pattern: str) -> str:
@@ -36,18 +61,17 @@ class DuckDBTable(SqlTable):
     is_local = True
     definitions: ClassVar[Definitions] = {
         "log1p": log1p_by_log,
-        "log_choose": log_choose_by_size,
-        "log_gamma": lambda x: Expression("lgamma_of_whole" if is_whole(x) else "lgamma", x),
+        "log_choose": _log_choose,
+        "log_gamma": _log_gamma,
     }
     templates: ClassVar[Mapping[str, str]] = {
         **SqlTable.templates,
         "is_finite": "isfinite({})",
         # DuckDB would answer isnan from a Parquet file's statistics, which pass over NaN.
         "is_number": "(isfinite({0}) OR abs({0}) = 'inf'::DOUBLE)",
+        "least": "least({}, {})",
         "lgamma": "lgamma({})",
-        # A list halves the cost. DuckDB copies it for each batch of rows, so it must be short.
-        "lgamma_of_whole": """CASE WHEN {0} BETWEEN 1 AND 256
-            THEN [lgamma(i) FOR i IN range(1, 257)][{0}::BIGINT] ELSE lgamma({0}) END""",
+        "listed_log_gamma": "log_gammas[try_cast({} AS BIGINT)]",
         "matches": "regexp_full_match({}, {})",
         **dict.fromkeys(
             ("from_date", "from_timestamp", "from_zoned", "from_duration"), "epoch_us({})::DOUBLE"
@@ -120,14 +144,24 @@ class DuckDBTable(SqlTable):
         )
 
     def _project(self, terms: Mapping[str, Operand], *, keep: bool) -> Self:
-        columns = ["*"] * keep + self._select_list(terms)
-        return type(self)(self.relation.project(", ".join(columns)))
+        relation, columns = self.relation, self._select_list(terms)
+        kept = relation.columns if keep else []
+        if any("log_gammas[" in column for column in columns):
+            relation = relation.project(f"*, {_LOG_GAMMAS}")
+        return type(self)(relation.project(", ".join([*kept, *columns])))
 
     def _group(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
         columns = ", ".join([*keys, *aggregate_list(totals)])
         return type(self)(self.relation.aggregate(columns, ", ".join(keys)))
 
     _group_compensated = _group  # DuckDB has Kahan's summation, as fsum.
+
+    @staticmethod
+    def _double(value: float) -> str:
+        """A number with an exponent is a double, and is much quicker to parse than a cast."""
+        if not math.isfinite(value):
+            return f"'{value}'::DOUBLE"
+        return repr(value) if "e" in repr(value) else f"{value!r}e0"
 
     @staticmethod
     def _string(text: str) -> str:

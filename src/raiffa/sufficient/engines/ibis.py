@@ -5,7 +5,6 @@ its digits to a large mean.
 """
 
 import math
-import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
@@ -18,7 +17,7 @@ from ibis.expr.types import Table as IbisRelation
 from ibis.expr.types import Value
 
 from raiffa.errors import DataError, InputError
-from raiffa.sufficient.engines.base import Definitions, Function, Table, Total
+from raiffa.sufficient.engines.base import OPERATORS, Definitions, Function, Table, Total
 from raiffa.sufficient.engines.duckdb import DuckDBTable
 from raiffa.sufficient.expressions import Expression, Operand, Reference, transform
 from raiffa.sufficient.schema import DataType
@@ -73,18 +72,7 @@ def _data_type(stored: datatypes.DataType) -> DataType:
 
 class IbisTable(Table):
     operations: ClassVar[Operations] = {
-        "add": operator.add,
-        "subtract": operator.sub,
-        "multiply": operator.mul,
-        "divide": operator.truediv,
-        "negate": operator.neg,
-        "equal": operator.eq,
-        "unequal": operator.ne,
-        "less": operator.lt,
-        "at_most": operator.le,
-        "and": operator.and_,
-        "or": operator.or_,
-        "not": operator.invert,
+        **OPERATORS,
         # Ibis's own floor is an integer, which cannot hold a large or an infinite double.
         **{name: partial(_call, name) for name in ("abs", "cos", "floor", "power", "sin", "sqrt")},
         "exp": partial(_call, "exp"),

@@ -1,6 +1,5 @@
 """Polars, which reduces its own lazy frames and every frame in memory."""
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
@@ -9,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from raiffa.sufficient import terms as functions
-from raiffa.sufficient.engines.base import Definitions, Function, Table, Total
+from raiffa.sufficient.engines.base import OPERATORS, Definitions, Function, Table, Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference, Term, transform
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.times import DAY, ISO_LOCAL, ISO_ZONED
@@ -75,19 +74,9 @@ def _date(days: pl.Expr) -> pl.Expr:
 
 
 _OPERATIONS: dict[str, Callable[..., pl.Expr]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
+    **OPERATORS,
     "divide": _divide,
-    "power": operator.pow,
-    "negate": operator.neg,
-    "equal": operator.eq,
-    "unequal": operator.ne,
-    "less": operator.lt,
-    "at_most": operator.le,
-    "and": operator.and_,
-    "or": operator.or_,
-    "not": operator.invert,
+    "power": pl.Expr.pow,
     **{
         name: getattr(pl.Expr, name)
         for name in ("abs", "cos", "exp", "floor", "log", "log1p", "sin", "sqrt")

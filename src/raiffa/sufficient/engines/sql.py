@@ -42,6 +42,10 @@ class SqlTable(Table):
     def _string(text: str) -> str:
         """A constant whose value is `text`, whatever characters that holds."""
 
+    @staticmethod
+    def _double(value: float) -> str:
+        return f"CAST('{value!r}' AS DOUBLE)"
+
     def _select_list(self, terms: Mapping[str, Operand]) -> list[str]:
         def write(node: Expression, operands: list[str]) -> str:
             return self.templates[node.operation].format(*operands)
@@ -55,7 +59,7 @@ class SqlTable(Table):
             return self._string(term)
         if isinstance(term, bool):
             return str(term)
-        return f"CAST('{float(term)!r}' AS DOUBLE)" if is_constant(term) else "NULL"
+        return self._double(float(term)) if is_constant(term) else "NULL"
 
 
 def aggregate_list(totals: Mapping[str, Function]) -> list[str]:

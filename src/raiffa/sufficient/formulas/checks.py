@@ -82,9 +82,10 @@ class Checks(NamedTuple):
         return [m for i, m in enumerate(self.matches) if not sums[f"{self.prefix}_equal{i}"]]
 
     def _sums(self, table: Table) -> dict[str, float]:
-        tallies = self.tallies() or {"one": 1.0}
+        tallies = self.tallies()
+        table = table.select_shared([], tallies) if tallies else table
         totals = {name: Total("sum", Reference(name)) for name in tallies}
-        return table.select_shared([], tallies).aggregate([], totals).collect().row(0, named=True)
+        return table.aggregate([], totals).collect().row(0, named=True)
 
 
 def count_of(condition: Expression) -> Expression:

@@ -34,6 +34,7 @@ from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.families import Exprs
+from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.conjugacy.recognition import Match
 from raiffa.symbolic.fitting.threshold import threshold
 
@@ -78,7 +79,10 @@ def _named(analysis: ConjugateAnalysis) -> Reduction:
     if family is families.PARETO:
         statistics["b"] = Maximum, (second,)
     else:
-        statistics |= {"b": _summing(analysis, second), "scores": (Products.of, (first, second))}
+        statistics["b"] = _summing(analysis, second)
+        # A row that is one success or one failure cannot be overdispersed.
+        if not (family is families.BETA and (first, second) == (X, 1 - X)):
+            statistics["scores"] = Products.of, (first, second)
     return Reduction(statistics, rest, itemgetter("a", "b"))
 
 
