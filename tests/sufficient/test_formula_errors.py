@@ -20,7 +20,11 @@ FRAME = pl.DataFrame({"x": [3, 5], "link clicks": [4, 6], "a.b": [1, 2], "site":
         ("open('made', 'w')", "unknown function 'open'"),
         ("(lambda: 1)()", "not allowed"),
         ("x +", "cannot read 'x \\+'"),
-        ("log(x, 2)", "log takes 1 unnamed argument"),
+        ("log(x, 2)", "log takes 1 argument"),
+        ("missing(site = 'a')", "write == to compare"),
+        ("count(x)", r"sum\(not missing\(x\)\)"),
+        ("avg(x)", "write mean"),
+        ("median(x)", "no quantile"),
         ("sum(x)", "needs unit="),
         ("x + `link clics`", "unknown column 'link clics'; did you mean 'link clicks'"),
         ("link clics", "unknown column 'link clics'; did you mean 'link clicks'"),
@@ -42,6 +46,11 @@ FRAME = pl.DataFrame({"x": [3, 5], "link clicks": [4, 6], "a.b": [1, 2], "site":
 def test_what_a_formula_may_not_say(formula, message):
     with pytest.raises(rf.InputError, match=message):
         rf.fit(lk.Normal(), formula, data=FRAME)
+
+
+def test_amounts_in_a_frame_point_to_the_file():
+    with pytest.raises(rf.DataError, match=r"'\$1,200': convert the column, or give the path"):
+        rf.fit(lk.Normal(), "x", data=pl.DataFrame({"x": ["$1,200"]}))
 
 
 def test_filters_and_units_need_a_table():
@@ -126,7 +135,10 @@ def test_checks_reach_past_the_first_rows_of_a_table_that_is_filtered(upload):
     size = 25_000
     data = upload(pl.DataFrame({"s": ["a"] * size + ["b", "C"], "x": [1] * size + [2, 0]}))
     fit = rf.fit(lk.Poisson(), "x", data=data, where="s == 'b'")
-    assert (fit.statistics["count"], fit.provenance.rows) == (2, (size + 2, {"filtered": size + 1}))
+    assert (fit.statistics["count"], fit.provenance.rows[:2]) == (
+        2,
+        (size + 2, {"filtered": size + 1}),
+    )
     with pytest.raises(rf.DataError, match="never 'c', but it is 'C'"):
         rf.fit(lk.Poisson(), "x", data=data, where="s != 'c'")
     with pytest.raises(rf.DataError, match="more than 0, but 1 row"):

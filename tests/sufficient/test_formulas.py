@@ -63,6 +63,12 @@ def test_a_missing_operand_makes_a_missing_result(upload):
     assert_values(upload(numbered(a=[4, 9, 1, 2], b=[-1.5, 12.0, None, NAN])), expected)
 
 
+def test_spellings_of_a_key_can_be_merged(upload):
+    data = upload(pl.DataFrame({"arm": ["Été", " été ", "B", None], "x": [1, 2, 4, 8]}))
+    fit = rf.fit(lk.Poisson(), "x", data=data, by={"arm": "lower(trim(arm))"})
+    assert summary(fit, "arm", "total") == [("b", 4), ("été", 3), (None, 8)]
+
+
 def test_logic_has_three_values(upload):
     expected = {
         "a > 0 and b": [1, None, 0, 0],

@@ -85,7 +85,9 @@ def test_a_fault_is_counted_over_all_chunks(monkeypatch):
 
 
 def test_the_evidence_of_integer_columns_at_every_size(upload):
-    rows = [(x, n) for n in (0, 1, 255, 4094, 4095, 4096, 32766, 32767, 10**5) for x in {0, n // 9, n}]
+    rows = [
+        (x, n) for n in (0, 1, 255, 4094, 4095, 4096, 32766, 32767, 10**5) for x in {0, n // 9, n}
+    ]
     frame = pl.DataFrame([*rows, (None, 3)], ["x", "n"], orient="row")
     data = upload(frame.with_columns(key=pl.int_range(pl.len())))
     fit = rf.fit(lk.Binomial(), "x", trials="n", by="key", data=data)

@@ -104,15 +104,15 @@ class MomentQuery:
     def __init__(self, outcomes: Sequence[Expression], covariates: Sequence[Expression]) -> None:
         self._n_outcomes, self._n_covariates = len(outcomes), len(covariates)
         self._n_values = len(outcomes) + len(covariates)
-        self._has_value = folded(and_, [~outcome.is_null() for outcome in outcomes])
+        has_value = folded(and_, [~outcome.is_null() for outcome in outcomes])
         terms = [*outcomes, *(x.otherwise(0.0) for x in covariates)]
         terms += [count_of(x.is_null()) for x in covariates]
-        self._terms = terms if len(terms) == 1 else [t.only_if(self._has_value) for t in terms]
+        self._terms = terms if len(terms) == 1 else [t.only_if(has_value) for t in terms]
 
     def totals(self) -> dict[str, Total]:
         """What to ask of each cell."""
         terms, outcomes = self._terms, self._terms[: self._n_outcomes]
-        totals = {"n": Total("sum", count_of(self._has_value))}
+        totals = {"n": Total("count", terms[0])}
         if self._n_outcomes == 1:
             totals["not_binary"] = Total("sum", count_of(terms[0] * terms[0] != terms[0]))
         else:

@@ -8,9 +8,10 @@ import polars as pl
 from raiffa._typing import Floats
 from raiffa.errors import DataError
 from raiffa.numerics.elementwise import quiet
+from raiffa.sufficient.centred import Centred
 from raiffa.sufficient.engines.base import Function, Table, Total
 from raiffa.sufficient.expressions import Expression, Reference, Term, condition_of, is_null_without
-from raiffa.sufficient.kinds import Centred, Centring, Reducer, Statistic, pairs
+from raiffa.sufficient.kinds import Centring, Reducer, Statistic, pairs
 from raiffa.sufficient.terms import is_constant, where
 
 # At a mean of this many standard deviations, a sum of raw cubes gives a skewness to about 1e-3.

@@ -44,8 +44,10 @@ class DenseKeys:
         offsets = np.unravel_index(np.flatnonzero(self._is_present), list(map(len, self._ranges)))
         return pl.DataFrame(
             [
-                pl.Series(key.name, offset + span.start).cast(key.dtype)
-                for key, offset, span in zip(self._keys, offsets, self._ranges, strict=True)
+                pl.Series(key.name, (offset + span.start).astype(column.dtype))
+                for key, column, offset, span in zip(
+                    self._keys, self._columns, offsets, self._ranges, strict=True
+                )
             ]
         )
 

@@ -48,7 +48,7 @@ def reduce_frame(
         return reduce_prepared(declaration, Preparation(source, columns, selection, per_unit))
 
     columns = [column._replace(values=source.numbers(column.values)) for column in columns]
-    if keys := {title: source.frame[name] for title, name in selection.by.items()}:
+    if keys := {title: source.frame.get_column(name) for title, name in selection.by.items()}:
         return Reduction(reduce_keyed(declaration, columns, keys), RowCounts(len(source.frame)))
     return Reduction(reduce_arrays(declaration, columns), RowCounts(len(source.frame)))
 
@@ -113,13 +113,13 @@ class FrameSource(Source):
         """A column by its name, or a constant, as an array. Anything else is as it was given."""
         if not isinstance(values, str):
             return np.broadcast_to(values, len(self.frame)) if is_constant(values) else values
-        series = self.frame[values]
-        if series.dtype in (nw.Decimal, nw.Int128, nw.Boolean):
+        series = self.frame.get_column(values)
+        kind = type(series.dtype)
+        if kind in (nw.Decimal, nw.Int128, nw.Boolean):
             series = series.cast(nw.Float64)
-        is_category = series.dtype in (nw.Categorical, nw.Enum)
-        return (self._series(values) if is_category else series).to_numpy()
+        return (self._series(values) if kind in (nw.Categorical, nw.Enum) else series).to_numpy()
 
     def _series(self, name: str) -> pl.Series:
         if name not in self._converted:
-            self._converted[name] = as_series(self.frame[name])
+            self._converted[name] = as_series(self.frame.get_column(name))
         return self._converted[name]

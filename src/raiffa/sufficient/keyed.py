@@ -38,7 +38,7 @@ def reduce_keyed(
         {f"key {keys[alias]!r}": len(series) for alias, series in labels.items()}
         | {inputs[alias].label: len(array) for alias, array in numbers.items() if array.ndim}
     )
-    numbers = {alias: np.broadcast_to(array, size) for alias, array in numbers.items()}
+    numbers = {alias: a if a.ndim else np.broadcast_to(a, size) for alias, a in numbers.items()}
     named = pl.DataFrame([series.alias(keys[alias]) for alias, series in labels.items()])
     is_wide = any(column.is_one_of_several for column in columns)
     dense = None if is_wide else DenseKeys.of(named)

@@ -10,8 +10,9 @@ from typing import TypeAlias
 import numpy as np
 
 from raiffa._typing import Array, Floats
+from raiffa.sufficient.centred import Centred
 from raiffa.sufficient.distinct import tally
-from raiffa.sufficient.kinds import Centred, Centring, Reducer, Statistic, Sum, pairs
+from raiffa.sufficient.kinds import Centring, Reducer, Statistic, Sum, pairs
 from raiffa.sufficient.statistics import Statistics
 from raiffa.sufficient.terms import Term, is_constant, times
 

@@ -1,6 +1,7 @@
 """What a row holds, the rules that it must keep, and how a model declares its statistics."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -115,6 +116,7 @@ class Column(NamedTuple):
 NUMBER_PATTERN = (
     "[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?|[iI]nf(inity)?|INF|[nN][aA][nN])"
 )
+_AMOUNT = "[-+$€£¥ ]*[0-9][0-9., ]*[%$€£¥]?"
 COUNT = "a whole number, 0 or more"
 FLAG = "true or false (1 or 0)"
 
@@ -194,7 +196,11 @@ def broken(label: str, requirement: str, rows: int, example: object, advice: str
 
 def not_numbers(label: str, example: object) -> DataError:
     """The error for a column of another type."""
-    return DataError(f"{label} must hold numbers, but holds {example!r:.80}")
+    advice = ": convert the column, or give the path of its file, where such numbers are read"
+    is_amount = isinstance(example, str) and re.fullmatch(_AMOUNT, example)
+    return DataError(
+        f"{label} must hold numbers, but holds {example!r:.80}{advice * bool(is_amount)}"
+    )
 
 
 def nested_key(name: str) -> InputError:

@@ -13,7 +13,8 @@ from raiffa.sufficient.rows import nested_key
 
 def as_series(values: Iterable[object]) -> pl.Series:
     """The values, with null for None and NA. Those of mixed or unknown types become text."""
-    given = nw.from_native(values, series_only=True, pass_through=True)
+    is_wrapped = isinstance(values, nw.Series)
+    given = values if is_wrapped else nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(given, nw.Series):
         if isinstance(values, np.ndarray) and values.dtype.kind != "O":
             return pl.Series(_in_polars_units(values))

@@ -7,8 +7,9 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import InputError
+from raiffa.sufficient.centred import Centred
 from raiffa.sufficient.groups import Groups
-from raiffa.sufficient.kinds import Centred, Statistic
+from raiffa.sufficient.kinds import Statistic
 
 if TYPE_CHECKING:
     from raiffa.sufficient.distinct import RaggedRows

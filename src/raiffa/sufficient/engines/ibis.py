@@ -83,7 +83,8 @@ class IbisTable(Table):
         "constant": lambda x: x,
         "to_text": lambda x: x.cast("string"),
         "trim": partial(_call, "trim", result="string"),
-        "fold": lambda text: text.replace(" ", "").lower(),
+        "lower": lambda text: text.lower(),
+        "without_spaces": lambda text: text.replace(" ", ""),
     }
 
     def __init__(self, relation: IbisRelation) -> None:
@@ -206,8 +207,8 @@ def _log_gamma(x: float) -> float:
     return math.lgamma(x)
 
 
-def _fold(text: str) -> str:
-    return str(text).replace(" ", "").lower()
+def _lower(text: str) -> str:
+    return str(text).lower()
 
 
 def _read_time(text: str, time_format: str) -> float | None:
@@ -238,7 +239,7 @@ class SqliteTable(IbisTable):
     operations: ClassVar[Operations] = {
         **IbisTable.operations,
         "log_gamma": ibis.udf.scalar.python(_log_gamma),
-        "fold": ibis.udf.scalar.python(_fold),
+        "lower": ibis.udf.scalar.python(_lower),
         "matches": ibis.udf.scalar.python(_matches),
         "to_number": lambda x: x.cast("float64") * 1.0,
         "stray_text": _stray_text,

@@ -34,7 +34,8 @@ class SqlTable(Table):
         "constant": "{}",
         "to_number": "CAST({} AS DOUBLE)",
         "to_text": "CAST({} AS STRING)",
-        "fold": "lower(replace({}, ' ', ''))",
+        "lower": "lower({})",
+        "without_spaces": "replace({}, ' ', '')",
     }
 
     @staticmethod

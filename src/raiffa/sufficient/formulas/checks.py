@@ -121,5 +121,8 @@ def _near_miss(match: TextMatch) -> Fault:
             "in case or spaces: write the value as the data have it"
         )
 
-    is_near = Expression("fold", match.subject) == Expression("fold", match.literal)
-    return Fault(is_near, match.subject, error)
+    subject, literal = (
+        Expression("lower", Expression("without_spaces", text))
+        for text in (match.subject, match.literal)
+    )
+    return Fault(subject == literal, match.subject, error)

@@ -26,6 +26,7 @@ from raiffa.text.syntax import not_allowed, quote
 FUNCTIONS: dict[str, tuple[int, int, Type | None]] = {
     **dict.fromkeys(("log", "exp", "sqrt", "abs", "floor", "year"), (1, 1, Type.NUMBER)),
     **dict.fromkeys(("min", "max"), (1, 2, None)),
+    **dict.fromkeys(("lower", "trim"), (1, 1, Type.TEXT)),
     "fill": (2, 2, None),
     "missing": (1, 1, Type.FLAG),
     "date": (1, 2, Type.DATE),
@@ -36,6 +37,11 @@ FUNCTIONS: dict[str, tuple[int, int, Type | None]] = {
     "any": (1, 1, Type.FLAG),
     "only": (1, 1, None),
     "count": (0, 0, Type.NUMBER),
+}
+# What to say of the functions that are expected from SQL and spreadsheets.
+_INSTEAD_OF = {
+    **dict.fromkeys(("avg", "average"), "write mean"),
+    **dict.fromkeys(("median", "quantile", "percentile"), "no quantile of a unit's rows is kept"),
 }
 
 _Binary = Callable[[Expression, Expression], Expression]
@@ -254,6 +260,8 @@ class Compiler:
                     holds, requirement = _DOMAINS[name]
                     value = value.restricted(holds, f"{quote(x)} in {quote(node)}", requirement)
                 return _apply(partial(Expression, name), value)
+            case "lower" | "trim", [text]:
+                return _apply(partial(Expression, name), self.value(text, Type.TEXT))
             case "min" | "max", [first, second]:
                 if wanted is Type.FLAG:
                     return self._call(node, name, arguments, Type.NUMBER).as_flag(quote(node))
@@ -349,12 +357,18 @@ _UNITS = {"days": times.DAY, "hours": times.HOUR}
 
 def _signature(name: str, call: ast.Call) -> Type | None:
     """Check a call's arguments, and give the type of its result if that is fixed."""
+    if name in _INSTEAD_OF:
+        raise InputError(f"unknown function {name!r}: {_INSTEAD_OF[name]}")
     if name not in FUNCTIONS:
         raise InputError(unknown("function", name, FUNCTIONS))
+    if call.keywords:
+        raise InputError(f"{name} takes no named arguments: write == to compare")
+    if name == "count" and call.args:
+        raise InputError("count() counts a unit's rows, and sum(not missing(x)) its values of x")
     fewest, most, result = FUNCTIONS[name]
-    if call.keywords or not fewest <= len(call.args) <= most:
+    if not fewest <= len(call.args) <= most:
         count = f"{fewest} or {most}" if fewest < most else str(most)
-        raise InputError(f"{name} takes {count} unnamed argument{'s' * (count != '1')}")
+        raise InputError(f"{name} takes {count} argument{'s' * (count != '1')}")
     return result
 
 
