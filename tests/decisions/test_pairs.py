@@ -326,3 +326,35 @@ def test_quantiles_from_a_cornish_fisher_start_agree_with_adaptive_quadrature(co
 def test_a_ratio_has_quantiles_where_the_median_of_its_denominator_is_zero():
     standard = rf.Normal(mean=0, sd=1)
     assert rf.ratio(standard, standard).ppf(0.75) == pytest.approx(1, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("contrast", "x", "y"),
+    [
+        (rf.difference, rf.StudentT(1).exp(), rf.Mixture([rf.Beta(0.5, 3), rf.Beta(3000, 2000)])),
+        (rf.difference, rf.Beta(0.01, 10), rf.InverseGamma(shape=0.5, scale=2)),
+        (rf.difference, rf.StudentT(5), rf.LogNormal(mean_log=0, sd_log=30)),
+        (rf.ratio, rf.Uniform(-1, 2), rf.LogNormal(mean_log=0, sd_log=30)),
+        (rf.ratio, rf.StudentT(4, location=3, scale=0.2), rf.StudentT(4, location=0.1, scale=1)),
+    ],
+)
+def test_quantiles_that_lie_decades_apart(contrast, x, y):
+    result, levels = contrast(x, y), np.array([0.025, 0.3, 0.975])
+    assert result.cdf(result.ppf(levels)) == pytest.approx(levels, abs=1e-9)
+
+
+@pytest.mark.parametrize("df", [1, 5])
+def test_a_narrow_operand_far_from_the_end_of_a_wide_one(df):
+    """The gamma's cdf is linear across the t, whose symmetry then leaves the cdf as it is."""
+    wide, z = rf.Gamma(shape=3, rate=1e-13), np.array([1e13, 3e13, 7e13])
+    assert rf.difference(wide, rf.StudentT(df)).cdf(z) == pytest.approx(wide.cdf(z), abs=1e-10)
+
+
+def test_a_quantile_beyond_the_doubles_is_infinite_or_zero():
+    lift = rf.ratio(rf.StudentT(0.5).exp(), rf.Gamma(shape=3, rate=1))
+    assert lift.interval(0.99) == (0, np.inf)
+
+
+def test_empty_batches_have_products_and_ratios():
+    x, y = rf.StudentT(df=np.ones(0)), rf.Beta(np.ones(0), 2)
+    assert rf.product(x, y).median().shape == rf.ratio(x, y).median().shape == (0,)

@@ -90,3 +90,24 @@ def test_a_sharp_peak_is_found_on_every_turn(angle, ends):
 def test_a_sharp_predictive_is_normal():
     distribution = rf.fit(lk.VonMises(concentration=1e12), [2.0, 2.0]).predictive()
     assert_allclose(distribution.cdf(2 + np.sqrt(1.5e-12)), special.ndtr(1), atol=1e-9)
+
+
+def test_a_posterior_with_jumps_is_wrapped_about_its_mean_direction():
+    """The prior's lower end falls on the far side of the turn, beyond a gap."""
+    fit = rf.fit(lk.VonMises(concentration=1), [2.8, 3.0], prior=rf.Uniform(-2, 3))
+    direction, predictive = fit.marginal("direction"), fit.predictive()
+
+    def integral(lower, upper, factor=lambda t: 1):
+        return mp.quad(
+            lambda t: mp.exp(mp.cos(t - 2.8) + mp.cos(t - 3)) * factor(t), [lower, upper]
+        )
+
+    start, total = direction.support()[0], integral(-2, 3)
+    assert -2 < start < 0
+    expected = [float(integral(start, end) / total) for end in (1, 3)]
+    assert_allclose(direction.cdf([1, 3.5]), expected, atol=1e-10)
+    density = (
+        integral(-2, 3, lambda t: mp.exp(mp.cos(t - 0.3))) / total / (2 * np.pi * special.i0(1))
+    )
+    assert predictive.pdf(0.3) == pytest.approx(float(density), rel=1e-9)
+    assert_allclose(predictive.cdf(predictive.interval()), [0.025, 0.975], atol=1e-10)

@@ -1,6 +1,7 @@
 """The hurdle likelihood, and the expected value of it and of a log-normal."""
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import integrate, special, stats
 
@@ -108,3 +109,9 @@ def test_refusals():
     assert rf.fit(lk.Hurdle(lk.Geometric(start=1)), [0, 2]).predictive().pmf(0) == pytest.approx(
         0.5
     )
+
+
+def test_groups_with_too_few_nonzero_values_are_compared_as_nulls():
+    data = pl.DataFrame({"arm": ["A", "A", "B", "B"], "spent": [0, 11.0, 0, 0]})
+    fit = rf.fit(lk.Hurdle(lk.Normal()), "spent", data=data, by="arm")
+    assert rf.compare(fit, "arm", baseline="A", trust_model=True)["prob_best"].is_null().all()

@@ -135,6 +135,7 @@ if TYPE_CHECKING:
     )
     from raiffa.distributions.integrated.numerical import Tabulated as Tabulated
     from raiffa.distributions.integrated.numerical import normalise as normalise
+    from raiffa.distributions.integrated.numerical import table_error as table_error
     from raiffa.distributions.integrated.numerical import tabulated as tabulated
     from raiffa.distributions.integrated.unconstrained import (
         UnconstrainedDensity as UnconstrainedDensity,
@@ -227,6 +228,7 @@ _LAZY = {
     "NumericalDistribution": "integrated.numerical",
     "Tabulated": "integrated.numerical",
     "normalise": "integrated.numerical",
+    "table_error": "integrated.numerical",
     "tabulated": "integrated.numerical",
     "UnconstrainedDensity": "integrated.unconstrained",
     "Wrapped": "integrated.wrapped",

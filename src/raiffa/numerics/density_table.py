@@ -108,6 +108,7 @@ class DensityTable:
         self.log_f, self.tolerance, self.depth, self._extent = log_f, tolerance, depth, extent
         self.breakpoints, self.scales = ranges[:2]
         self.lower, self.upper = ranges[2:, :, 0]
+        self.has_limits = bool(np.isfinite(ranges[2:]).any())
 
     @property
     def log_total(self) -> Array:
@@ -117,17 +118,19 @@ class DensityTable:
     @quiet
     def log_pdf(self, x: Array, batch_index: Array, *, extrapolate: bool = False) -> Array:
         """The log of the normalised density."""
-        inside = (self.lower[batch_index] <= x) & (x <= self.upper[batch_index]) & np.isfinite(x)
-        logs = np.where(np.isnan(x), np.nan, -np.inf)
-        x, members = x[inside], batch_index[inside]
-        if extrapolate:
-            rows, (at, t, drop) = self._contents.rows, self._locate(x, members)
-            log_jacobian = np.log(rows.scale[at] * np.cosh(t))
-            logs[inside] = _log_density_of_t(rows, at, t) - log_jacobian - drop.sum(axis=0)
-        else:
-            unnormalised = evaluate(self.log_f, x[None, :, None], members)[:, 0]
-            logs[inside] = unnormalised - self.log_total[members]
-        return logs
+        inside = np.isfinite(x)
+        if self.has_limits:
+            inside &= (self.lower[batch_index] <= x) & (x <= self.upper[batch_index])
+        if not inside.all():
+            logs = np.where(np.isnan(x), np.nan, -np.inf)
+            logs[inside] = self.log_pdf(x[inside], batch_index[inside], extrapolate=extrapolate)
+            return logs
+        if not extrapolate:
+            unnormalised = evaluate(self.log_f, x[None, :, None], batch_index)[:, 0]
+            return np.asarray(unnormalised - self.log_total[batch_index])
+        rows, (at, t, drop) = self._contents.rows, self._locate(x, batch_index)
+        log_jacobian = np.log(rows.scale[at] * np.cosh(t))
+        return np.asarray(_log_density_of_t(rows, at, t) - log_jacobian - drop[0] - drop[1])
 
     @quiet
     def log_tails(
@@ -263,9 +266,15 @@ class DensityTable:
         rows, ends = self._contents.rows, self._contents.ends
         at = self._search(self._contents.by_x, x, batch_index)
         t = np.arcsinh((x - rows.centre[at]) / rows.scale[at])
-        distance = (x - ends.x[:, batch_index]) * [[-1], [1]]
-        drop = np.where(distance > 0, distance * ends.decay[:, batch_index], 0.0)
-        return at, np.clip(t, rows.start[at], rows.stop[at]), drop
+        clipped, drop = (
+            np.minimum(np.maximum(t, rows.start[at]), rows.stop[at]),
+            np.zeros((2, len(x))),
+        )
+        if (outside := np.flatnonzero(clipped != t)).size:
+            members = batch_index[outside]
+            distance = (x[outside] - ends.x[:, members]) * [[-1], [1]]
+            drop[:, outside] = np.where(distance > 0, distance * ends.decay[:, members], 0.0)
+        return at, clipped, drop
 
     def _is_unresolved(
         self, at: Array, t: Array, side: Array, tail: Array, x: Floats = 0.0

@@ -88,16 +88,20 @@ def invert_probit(probit: Probit, search: ProbitSearch, *, last_step: float = 1e
         is_near |= (curvature[which] * value * value <= 2 * NEWTON_PROBIT) & (slope > 0)
         step, is_near = np.where(is_near, step, 0.0), is_near | (abs(value) <= 1e-12)
         final_steps[which[is_near]] = step[is_near]
+        # Beside a pole, a step is tiny however far off the root is. With no slope, it is bisected.
+        slope = np.where((abs(value) > 1e-4) & (abs(value) < 1e-15 * abs(x) * slope), np.nan, slope)
         return np.where(is_near, 0.0, value), np.where(is_near, 1.0, slope)
 
     def miss_while_linear(x: Array, which: Array) -> tuple[Array, Array]:
-        value, slope = miss(x, which)
-        is_far = abs(np.log(slope * scale[which])) > np.log(_FAR_FROM_LINEAR)
-        spans_decades[which] = stops = (
-            is_far & (0.1 * slope * abs(x) < abs(value)) & (abs(value) < 1)
-        )
-        return np.where(stops, 0.0, value), _steep_enough(value, slope, 2 * (scale[which] + abs(x)))
+        """`miss`, which ends a search that needs long steps where the probit is not linear."""
+        (value, slope), sd = miss(x, which), scale[which]
+        is_curved = (abs(np.log(slope * sd)) > np.log(_FAR_FROM_LINEAR)) & (abs(value) < 1)
+        is_curved |= (x != 0) & (abs(np.log(abs(x) / sd)) > 50)
+        is_curved |= (least[which] == 0) & (value > 5 * slope * x)
+        spans_decades[which] = stops = is_curved & (abs(value) > 0.1 * slope * abs(x))
+        return np.where(stops, 0.0, value), _steep_enough(value, slope, 2 * (sd + abs(x)))
 
+    start = np.where((start == 0) & (least == 0), 1e-300, np.clip(start, -1e300, 1e300))
     start = np.where((least < start) & (start < most), start, np.clip(0.0, least, most))
     x = roots.solve(
         miss_while_linear, start, least, most, args=[every], scale=scale, tolerance=1e-17
@@ -105,37 +109,38 @@ def invert_probit(probit: Probit, search: ProbitSearch, *, last_step: float = 1e
     x = np.asarray(x)
     spans_decades |= np.isnan(final_steps) & (abs(np.log10(abs(x) / scale) - 4) > 8)
     if (some := np.flatnonzero(spans_decades)).size:
-        x[some] = _solve_in_logs(lambda x, i: miss(x, some[i]), target[some], x[some], scale[some])
+        so_far = search._replace(start=x, scale=scale).take(some)
+        x[some] = _solve_in_logs(lambda x, which: miss(x, some[which]), so_far)
     return np.asarray(x - np.nan_to_num(final_steps))
 
 
-def _solve_in_logs(miss: Probit, target: Array, near: Array, scale: Array) -> Array:
-    """The roots of `miss`, a probit less its `target`, by Newton's method on log |x|.
+def _solve_in_logs(miss: Probit, search: ProbitSearch) -> Array:
+    """The roots of `miss`, a probit less its target, by Newton's method on log |x|.
 
-    The search starts from `near` if that has the right sign. A root beyond the doubles is infinite.
+    A root that is too large or too small for a double is infinite, or 0.
     """
-    at_zero = miss(np.zeros(target.size), np.arange(target.size))[0]
+    target, near, least, most, scale, _ = search
+    at_zero = np.where(least >= 0, -np.inf, np.inf)
+    if (signed := np.flatnonzero((least < 0) & (most > 0))).size:
+        at_zero[signed] = miss(np.zeros(signed.size), signed)[0]
     sign, logs, beyond = -np.sign(at_zero), np.zeros(target.size), np.zeros(target.size)
+    smallest, largest = _LOG_RANGE_OF_DOUBLES
 
     def error(log: Array, which: Array, sign: Array) -> tuple[Array, Array]:
-        size = np.exp(np.clip(log, *_LOG_RANGE_OF_DOUBLES))
+        size, goal = np.exp(np.clip(log, smallest, largest)), sign * target[which]
         value, slope = miss(sign * size, which)
-        probit, goal, origin = (
-            sign * (target[which] + each) for each in (value, 0, at_zero[which])
-        )
+        probit, origin = goal + sign * value, goal + sign * at_zero[which]
         found, rate = log_probit_error(probit, slope * size, goal, origin)
-        is_beyond = np.where(
-            found < 0, log >= _LOG_RANGE_OF_DOUBLES[1], log <= _LOG_RANGE_OF_DOUBLES[0]
-        )
-        beyond[which] = np.where(is_beyond & (value != 0), -np.inf * found, 0.0)
-        return np.where(is_beyond | (value == 0), 0.0, found), _steep_enough(
-            found, rate, 10 + abs(log)
-        )
+        rate[(abs(value) > 1e-4) & (abs(found) < 1e-10 * rate)] = np.nan  # As beside a pole.
+        is_beyond = np.where(found < 0, log >= largest, log <= smallest) & (value != 0)
+        beyond[which] = np.where(is_beyond, -np.inf * found, 0.0)
+        found[is_beyond | (value == 0)] = 0.0
+        return found, _steep_enough(found, rate, 10 + abs(log))
 
     if (some := np.flatnonzero(abs(sign) == 1)).size:
         start = np.log(np.where(sign * near > 0, abs(near), scale))[some]
         logs[some] = roots.solve(error, start, args=[some, sign[some]], tolerance=1e-11)
-    return np.asarray(sign * np.exp(np.clip(logs, *_LOG_RANGE_OF_DOUBLES) + beyond))
+    return np.asarray(sign * np.exp(np.clip(logs, smallest, largest) + beyond))
 
 
 def _steep_enough(value: Array, slope: Array, longest_step: Array) -> Array:

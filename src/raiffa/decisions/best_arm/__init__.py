@@ -12,7 +12,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.decisions.best_arm import adaptive, grid
-from raiffa.distributions import Scalar, tabulated
+from raiffa.distributions import Scalar, table_error, tabulated
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import everywhere, quiet
 
@@ -33,6 +33,7 @@ class IndependentArms:
     @quiet
     def __init__(self, stacks: Sequence[Scalar], tolerance: Floats = tolerances.BEST_ARM) -> None:
         self._stacks = grid.near_zero([tabulated(stack) for stack in stacks])
+        tolerance = np.maximum(tolerance, table_error(tuple(self._stacks)))
         self._on_grid = grid.integrate(self._stacks, tolerance)
 
     @quiet

@@ -86,6 +86,8 @@ def divide(x: Scalar, y: Scalar) -> Scalar:
         case LogNormal(), LogNormal():
             return subtract(x.log(), y.log()).exp()
         case Continuous(), Continuous():
+            if 0 in (shape := np.broadcast_shapes(x.batch_shape, y.batch_shape)):
+                return x.broadcast_to(shape)  # An empty batch has no sign.
             if _is_negative(x):
                 return -divide(-x, y)
             if _is_negative(y):
@@ -105,6 +107,8 @@ def multiply(x: Scalar, y: Scalar) -> Scalar:
         case PointMass(), Continuous():
             return multiply(y, x)
         case Continuous(), Continuous():
+            if 0 in (shape := np.broadcast_shapes(x.batch_shape, y.batch_shape)):
+                return x.broadcast_to(shape)  # An empty batch has no sign.
             if _is_negative(x):
                 return -multiply(-x, y)
             if _is_negative(y):

@@ -19,7 +19,6 @@ from raiffa.distributions.core.domains import everywhere
 from raiffa.numerics.quadrature import log_integrate
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 from raiffa.numerics.special import log1mexp
-from raiffa.numerics.tolerances import NESTED_QUADRATURE
 
 # Below this, the rounding of a log integrand defeats refinement.
 _NEGLIGIBLE_LOG = -1e4
@@ -111,7 +110,7 @@ class Restriction(Batched):
         s = self._s_of(support, z)
         scale = scale * np.exp(-self._z_of(support.point(s))[1])
         widest = np.full(s.shape, SCALE_IN_SDS if any(support.is_bounded) else inf)
-        return s, np.minimum(scale, widest)
+        return s, np.minimum(np.maximum(scale, 1e-14 * abs(s)), widest)
 
     def effective_ends(self, support: CommonSupport) -> Array:
         """The ends of the effective support in s, along a first axis: NaN outside `support`."""
@@ -152,6 +151,7 @@ def log_expectation(
     x: Restriction,
     y: Restriction,
     log_f: Callable[[Restriction, SupportPoint], Floats],
+    tolerance: float,
 ) -> Floats:
     """log ∫ exp(log_f(x, point)) × the density of `y`, over each support of a flat batch.
 
@@ -170,7 +170,7 @@ def log_expectation(
         integrand,
         *valid_breakpoints(*both),
         rule="gauss" if is_easy else "adaptive",
-        tolerance=NESTED_QUADRATURE,
+        tolerance=tolerance,
         negligible=_NEGLIGIBLE_LOG,
     )
 

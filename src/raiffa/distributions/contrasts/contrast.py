@@ -21,7 +21,7 @@ from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.transforms import from_unconstrained
 from raiffa.distributions.families.standard import has_closed_form
-from raiffa.distributions.integrated.numerical import NumericalDistribution
+from raiffa.distributions.integrated.numerical import NumericalDistribution, table_error
 from raiffa.errors import AccuracyError
 from raiffa.numerics import normal, tolerances
 from raiffa.numerics.elementwise import quiet
@@ -29,15 +29,27 @@ from raiffa.numerics.probit import ProbitSearch, invert_probit, to_probit
 from raiffa.numerics.quadrature import Attempt, refine
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 
+FINEST_GRID = 384
 # The grids to try in turn: their nodes, and whether they span the wider operand or the narrower.
-_GRIDS = ((56, False), (56, True), (80, False), (160, False), (384, True), (384, False))
+_GRIDS = (
+    (56, False),
+    (56, True),
+    (80, False),
+    (160, False),
+    (FINEST_GRID, True),
+    (FINEST_GRID, False),
+)
 # A grid that is tried before those, where both operands are nearly normal.
 _COARSE_GRID = 40, False
+# For a few points the cost is in the number of attempts, so only these are made.
+_FEW_POINTS, _GRIDS_FOR_FEW = 32, ((80, False), (FINEST_GRID, True), (FINEST_GRID, False))
 # A grid with more nodes than this still takes as many points in a chunk, since each Newton step has
 # a fixed cost.
 _MAX_VALUES_PER_POINT = 112
 # Up to this probit the lower tail has digits enough, so a usual interval needs no upper tail.
 _HIGHEST_FROM_CDF = 2.6
+# The relative error allowed in the density for a Newton step.
+_ROUGH = 1e-5
 
 
 class MarginalQuantiles(NamedTuple):
@@ -74,6 +86,10 @@ class Contrast(NumericalDistribution):
         """The distributions of X and Y."""
         return self._first.distribution, self._second.distribution
 
+    def _tolerance(self, own: float) -> float:
+        """An error to allow in a probability: `own`, or more if an operand is less accurate."""
+        return max(own, *map(table_error, self._terms))
+
     @quiet
     def cdf_and_pdf(self, x: Array, tolerance: Floats) -> tuple[Array, Array]:
         """The cdf to within an absolute `tolerance`, and a density good enough for Newton's method.
@@ -88,7 +104,9 @@ class Contrast(NumericalDistribution):
         cdf, pdf = self._try_grids(on_grid, 2, x, tolerance, where=~np.isnan(x))
         failed = np.isnan(cdf) & ~np.isnan(x)
         cdf = np.where(failed, np.exp(self._adaptively(x, False, failed)), cdf)
-        return cdf, np.asarray(self._evaluate_where(failed, pdf, Continuous.pdf, x))
+        return cdf, np.asarray(
+            self._evaluate_where(failed, pdf, lambda d, x: np.exp(d._log_slope(x)), x)
+        )
 
     # What each contrast states.
 
@@ -108,7 +126,7 @@ class Contrast(NumericalDistribution):
         """The cdf of a flat batch, from a grid of `size` nodes over X or over Y."""
         raise NotImplementedError
 
-    def _log_integral(self, z: Array, upper: bool | None) -> Floats:
+    def _log_integral(self, z: Array, upper: bool | None, tolerance: float) -> Floats:
         """By adaptive quadrature, the log of a tail, or of the density if `upper` is None.
 
         The batch is flat, and each z is inside its member's support.
@@ -118,9 +136,17 @@ class Contrast(NumericalDistribution):
     # Densities, probabilities and quantiles.
 
     def _log_density(self, x: Floats) -> Floats:
+        return self._log_density_within(x, tolerances.NESTED_QUADRATURE)
+
+    def _log_slope(self, x: Floats) -> Floats:
+        """The log density to the few digits that a Newton step needs, or NaN if it has none."""
+        return self._log_density_within(x, _ROUGH)
+
+    def _log_density_within(self, x: Floats, tolerance: float) -> Floats:
+        """The log density by adaptive quadrature, to a relative tolerance."""
         # Where an end of one support meets an end of the other, the density may be infinite.
         is_pole = np.array([(x == z) & (order <= 1) for z, order in self._corners()]).any(axis=0)
-        return np.where(is_pole, inf, self._adaptively(x, None, ~is_pole))
+        return np.where(is_pole, inf, self._adaptively(x, None, ~is_pole, tolerance))
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         """By convolution on a grid where that is accurate, and by adaptive quadrature elsewhere."""
@@ -128,8 +154,9 @@ class Contrast(NumericalDistribution):
         def on_grid(grid_cdf: GridCdf, members: Array, x: Array) -> Array:
             cdf, _, error = grid_cdf(x, members)
             logs = np.log1p(-cdf) if upper else np.log(cdf)
-            return np.where(_is_accurate(error, cdf), logs, np.nan)
+            return np.where(_is_accurate(error, cdf, allowed), logs, np.nan)
 
+        allowed = self._tolerance(tolerances.CONVOLUTION)
         (logs,) = self._try_grids(on_grid, 1, x)
         return np.where(np.isnan(logs), self._adaptively(x, upper, np.isnan(logs)), logs)
 
@@ -146,12 +173,13 @@ class Contrast(NumericalDistribution):
         shape, scale = self._shape_with("q", q), np.add(*self._sd_contributions())
         fields = probit, guess, *self._support(), scale, curvature
         search = ProbitSearch(*(np.full(shape, field).ravel() for field in fields))
+        allowed = self._tolerance(tolerances.CONVOLUTION)
 
         def on_grid(grid_cdf: GridCdf, members: Array, points: Array) -> Array:
             def probit(x: Array, which: Array) -> tuple[Array, Array]:
                 cdf, pdf, error = grid_cdf(x, members[which])
                 value, slope = to_probit(cdf, pdf)
-                if (is_rough := ~(error <= tolerances.CONVOLUTION)).any():
+                if (is_rough := ~(error <= allowed)).any():
                     at = points[which]
                     step = (value - search.target[at]) / slope
                     helps = is_rough & (error < 0.01) & (abs(step) < search.scale[at] + abs(x) / 3)
@@ -161,7 +189,7 @@ class Contrast(NumericalDistribution):
             return invert_probit(probit, search.take(points), last_step=1e-5)
 
         points = np.arange(prod(shape)).reshape(shape)
-        (x,) = self._try_grids(on_grid, 1, points, where=_is_accurate(tolerances.CONVOLUTION, q))
+        (x,) = self._try_grids(on_grid, 1, points, where=_is_accurate(allowed, q, allowed))
         x = x.ravel()
         if (failed := np.flatnonzero(np.isnan(x))).size:
             x[failed] = self.flattened(shape)[failed]._adaptive_quantile(search.take(failed))
@@ -174,11 +202,13 @@ class Contrast(NumericalDistribution):
             d, high = self[which], search.target[which] > _HIGHEST_FROM_CDF
             logs = np.where(high, d._adaptively(x, True, high), d._adaptively(x, False, ~high))
             score = special.ndtri_exp(logs)
-            return np.where(high, -score, score), np.exp(d.logpdf(x) - normal.logpdf(score))
+            return np.where(high, -score, score), np.exp(d._log_slope(x) - normal.logpdf(score))
 
         return invert_probit(probit, search)
 
-    def _adaptively(self, x: Floats, upper: bool | None, where: Flags = True) -> Floats:
+    def _adaptively(
+        self, x: Floats, upper: bool | None, where: Flags = True, tolerance: float | None = None
+    ) -> Floats:
         """`_log_integral` at any points, which is computed only `where` it is wanted."""
         least, most = self._support()
         shape = np.broadcast_shapes(self._shape_with("x", x), np.shape(where))
@@ -187,7 +217,10 @@ class Contrast(NumericalDistribution):
         inside = np.broadcast_to(where & (least < x) & (x < most), shape)
         if inside.any():
             members = self.flattened(shape)[inside.ravel()]
-            logs[inside] = members._log_integral(np.broadcast_to(x, shape)[inside], upper)
+            tolerance = tolerance or self._tolerance(tolerances.NESTED_QUADRATURE)
+            logs[inside] = members._log_integral(
+                np.broadcast_to(x, shape)[inside], upper, tolerance
+            )
         return logs if upper is None else np.minimum(logs, 0.0)
 
     def _try_grids(
@@ -219,8 +252,9 @@ class Contrast(NumericalDistribution):
 
         is_easy = (members._first.is_nearly_normal & members._second.is_nearly_normal)[owners]
         pending = np.flatnonzero(wanted)
+        grids = _GRIDS if pending.size > _FEW_POINTS else _GRIDS_FOR_FEW
         results = refine(
-            chain(attempts([_COARSE_GRID], is_easy), attempts(_GRIDS, True)),
+            chain(attempts([_COARSE_GRID], is_easy), attempts(grids, True)),
             owners.size,
             outputs=(outputs,),
             pending=pending[owners[pending].argsort(kind="stable")],
@@ -259,11 +293,7 @@ class Contrast(NumericalDistribution):
         return np.unique(np.where((lower < points) & (points < upper), points, middle), axis=0)
 
     def _table_breakpoints(self) -> Array:
-        """The peak from each pair of the operands' peaks, and the kinks.
-
-        A kink's scale is so small that the density is a polynomial within it, to the tolerance.
-        Beyond that scale the sinh map is a logarithm, in which a power of the distance is smooth.
-        """
+        """The peak from each pair of the operands' peaks, and the kinks."""
         to_z, whole = from_unconstrained(*self._support()).inverse, super()._table_breakpoints()
         (centre,), (scale,) = whole
         x, y = (
@@ -277,9 +307,11 @@ class Contrast(NumericalDistribution):
         found = [without_needless(np.hstack([whole, peaks])) if len(left) > 1 else whole]
         for x_at_kink, order in self._kinks():
             z = to_z(x_at_kink) + 0 * centre
-            width = np.maximum(scale * 1e-5 ** (1 / np.maximum(order - 1, 0.5)), 1e-10 * abs(z))
             if anywhere(is_sharp := np.isfinite(z) & (order < 6)):
-                found.append(np.where(is_sharp, [[z], [width]], found[0][:, :1]))
+                width = np.maximum(scale * _kink_width(order), 1e-10 * abs(z))
+                # A third breakpoint starts the tail beyond the kink on the usual scale.
+                both = [z, z + np.where(z < centre, -scale, scale) / 2], [width, scale]
+                found.append(np.where(is_sharp, both, found[0][:, :1]))
         return np.hstack(found)
 
     def _of_pairs(self, x: Array, y: Array) -> Array:
@@ -309,7 +341,20 @@ class Contrast(NumericalDistribution):
         return self._combine(*(d._sample(shape, rng) for d in self._terms))
 
 
-def _is_accurate(error: Floats, cdf: Floats) -> Flags:
-    """Whether an absolute error keeps the promises on both tails, the relative one included."""
-    relative = tolerances.PROMISED_RELATIVE / 2 * np.minimum(cdf, 1 - cdf)
-    return error <= np.minimum(tolerances.CONVOLUTION, relative)
+def _is_accurate(error: Floats, cdf: Floats, allowed: float) -> Flags:
+    """Whether an absolute error is within that `allowed`, and small beside both tails.
+
+    The relative promise on the tails is loosened in the same proportion as the absolute one.
+    """
+    relative = tolerances.PROMISED_RELATIVE / 2 / tolerances.CONVOLUTION * np.minimum(cdf, 1 - cdf)
+    return error <= allowed * np.minimum(relative, 1.0)
+
+
+def _kink_width(order: Floats) -> Floats:
+    """The scale for a kink of this order, as a share of the distribution's.
+
+    Within it the singular term of the density is negligible, or else the mass is. Beyond it the
+    sinh map is a logarithm, in which a power of the distance is smooth.
+    """
+    is_smooth_within = np.log(1e-5) / np.maximum(order - 1, 1e-3)
+    return np.exp(np.maximum(np.maximum(is_smooth_within, -tolerances.TABLE_DEPTH / order), -600))

@@ -131,8 +131,10 @@ def convolve_on_common_support(
     # Past either end of the grid, one distribution or the other must have no mass left.
     outside = x_cdf_start * (1 - y_sf_start) + (1 - x_cdf_stop) * y_sf_stop
     y_sf = y_sf_stop + serial_matmul(rule.upper_integrals, y_density)
+    # Farther out than this, the sum of the logs is lost in rounding, and so is the mass.
+    log_product = np.where(abs(s) < 1e12, log_x + log_y - point.log_jacobian, -inf)
     return CdfWithError(
         x_cdf_start + rule.weights @ (x_density * y_sf),
-        rule.weights @ (np.exp(log_x + log_y - point.log_jacobian) * jacobian),
+        rule.weights @ (np.exp(log_product) * jacobian),
         truncation + 3 * missed + outside,
     )

@@ -1,5 +1,6 @@
 """The difference of two independent variables."""
 
+from functools import reduce
 from math import inf, prod
 
 import numpy as np
@@ -10,7 +11,7 @@ from raiffa.distributions.contrasts.common_support import (
     Restriction,
     log_expectation,
 )
-from raiffa.distributions.contrasts.contrast import Contrast
+from raiffa.distributions.contrasts.contrast import FINEST_GRID, Contrast
 from raiffa.distributions.contrasts.convolution import (
     CdfWithError,
     Convolution,
@@ -23,6 +24,7 @@ from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete
+from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
 
@@ -105,9 +107,14 @@ class Difference(_Subtraction, Contrast):
         return self._first.centre_and_sd()[1], self._second.centre_and_sd()[1]
 
     def _grid_cdf(self, size: int, over_first: bool) -> GridCdf:
-        """By convolution over one operand, or on the common support if its ends are in the way."""
+        """By convolution over one operand, or on the common support if its ends are in the way.
+
+        The finest grid over the narrower operand is kept for where the trouble is a heavy tail.
+        """
         x, y = (self._second, self._first) if over_first else (self._first, self._second)
-        if size > _MAX_SMOOTH_NODES and np.isfinite(np.array(x.distribution.support())).any():
+        is_over_narrower = everywhere(np.less(*self._sd_contributions()) == over_first)
+        has_ends = not has_no_ends(x.distribution)
+        if has_ends and size > _MAX_SMOOTH_NODES and not (size == FINEST_GRID and is_over_narrower):
             return lambda z, members: convolve_on_common_support(*self[members]._overlap(z), size)
         convolution = Convolution(x, y, lambda z, y: (z + y, 1.0, 1.0), size)
 
@@ -117,25 +124,44 @@ class Difference(_Subtraction, Contrast):
 
         return reflected if over_first else convolution
 
+    def _log_slope(self, x: Floats) -> Floats:
+        """So far from 0 that rounding blurs an operand with no ends, a search must bisect."""
+        pairs = zip(self._terms, self._sd_contributions(), strict=True)
+        sd = reduce(np.minimum, (sd for d, sd in pairs if has_no_ends(d)), inf)
+        return self._evaluate_where(abs(x) < 1e10 * sd, np.nan, Contrast._log_slope, x)
+
     def _overlap(self, z: Array) -> tuple[CommonSupport, Restriction, Restriction]:
-        """The common support of X − z and Y, and both distributions restricted to it."""
+        """The common support of X − z and Y, and both distributions restricted to it.
+
+        If X has the shorter support, Y is shifted instead, lest a large z round that away.
+        """
         (x_least, x_most), (y_least, y_most) = (d.support() for d in self._terms)
+        x_shift = np.where(x_most - x_least < y_most - y_least, 0.0, z)
+        y_shift = x_shift - z
+        lower = np.maximum(y_least - y_shift, x_least - x_shift)
+        upper = np.minimum(y_most - y_shift, x_most - x_shift)
         # The ends are subtracted first, so that a tiny z is not lost where they are equal.
         below, above = (y_least - x_least) + z, (x_most - y_most) - z
         return (
-            CommonSupport(np.maximum(y_least, x_least - z), np.minimum(y_most, x_most - z)),
-            Restriction.of(self._first, below, above, shift=z),
-            Restriction.of(self._second, -below, -above),
+            CommonSupport(lower, upper),
+            Restriction.of(self._first, below, above, shift=x_shift),
+            Restriction.of(self._second, -below, -above, shift=y_shift),
         )
 
-    def _log_integral(self, z: Array, upper: bool | None) -> Floats:
+    def _log_integral(self, z: Array, upper: bool | None, tolerance: float) -> Floats:
         """The mean over Y of the density or the tail of X at z + Y."""
         support, x, y = self._overlap(z)
         if upper is None:
-            return log_expectation(support, x, y, lambda x, at: x.log_density(at) - at.log_jacobian)
+            return log_expectation(
+                support, x, y, lambda x, at: x.log_density(at) - at.log_jacobian, tolerance
+            )
+        if has_no_ends(self._terms[1]) and not has_no_ends(self._terms[0]):
+            # Far from the end of X's support, rounding blurs Y. That spoils its density, but
+            # hardly moves its tail.
+            x, y, upper = y, x, not upper
         # Past one end of the common support, that tail of X is 1.
         certain = y.log_tail(support.point(np.full(z.shape, -inf if upper else inf)), not upper)
-        within = log_expectation(support, x, y, lambda x, at: x.log_tail(at, upper))
+        within = log_expectation(support, x, y, lambda x, at: x.log_tail(at, upper), tolerance)
         return np.logaddexp(certain, within)
 
     def _cgf(self, t: Floats) -> Floats:

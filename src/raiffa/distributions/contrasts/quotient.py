@@ -20,6 +20,7 @@ from raiffa.distributions.contrasts.cornish_fisher import Expansion, expand_diff
 from raiffa.distributions.contrasts.difference import Difference
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.continuous import Continuous
+from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transforms import Log, Transform
@@ -98,15 +99,19 @@ class Quotient(Contrast):
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         """By Fieller's equation (x − r y)² = dx² + r² dy², for the quantiles' distances dx and dy.
 
-        Where the denominator may be near 0, it is by the delta method, with that kept away from 0.
+        Where that fails, X and 1 / Y add their distances from their medians in quadrature.
         """
         side, x, y, x_quantile, y_quantile = self._marginal_quantiles(q, upper)
-        size = np.hypot(y, self._second.centre_and_sd()[1] / 4)
-        middle = x / size * (y / size)
-        delta = middle + side * np.hypot(x_quantile - x, middle * (y_quantile - y)) / size
         room = 1 - (y_quantile / y - 1) ** 2
         distance = np.sqrt(room * ((x_quantile - x) / y) ** 2 + (1 - room) * (x / y) ** 2)
-        return np.where((room > 0.1) & (x > 0) & (y > 0), (x / y + side * distance) / room, delta)
+        fieller = (x / y + side * distance) / room
+        if everywhere(holds := (room > 0.1) & (x > 0) & (y > 0)):
+            return fieller
+        denominator, level = self._terms[1], np.where(np.not_equal(x < 0, upper), 1 - q, q)
+        middle, end = (reciprocal_quantile(denominator, p) for p in (0.5, level))
+        size = np.hypot(x, self._first.centre_and_sd()[1] / 2)
+        distance = np.hypot((x_quantile - x) * middle, size * (end - middle))
+        return np.where(holds, fieller, x * middle + side * distance)
 
     def _expansion(self, probit: Floats) -> Expansion:
         """By that of log X − log Y, which is NaN unless both are far above 0."""
@@ -133,7 +138,7 @@ class Quotient(Contrast):
 
         return from_inverse
 
-    def _log_integral(self, z: Array, upper: bool | None) -> Floats:
+    def _log_integral(self, z: Array, upper: bool | None, tolerance: float) -> Floats:
         """The sum over the signs of Y and z, each of which reduces to the case of positive ones."""
         total, is_zero = np.full(z.shape, -inf), z == 0
         if is_zero.any():
@@ -148,19 +153,20 @@ class Quotient(Contrast):
                     some._second if y_sign > 0 else -some._second,
                 )
                 side = upper if upper is None else upper == (z_sign > 0)
-                total[chosen] = np.logaddexp(total[chosen], _log_positive_part(*signed, size, side))
+                part = _log_positive_part(*signed, size, side, tolerance)
+                total[chosen] = np.logaddexp(total[chosen], part)
         return total
 
-    def _log_density(self, x: Floats) -> Floats:
+    def _log_density_within(self, x: Floats, tolerance: float) -> Floats:
         def at_zero(d: Quotient, zero: Floats) -> Floats:
             """The density of X at 0, times E|Y|."""
             (numerator, denominator), order = d._terms, d._magnitude_orders()[0]
             is_finite = (order == 1) & (magnitude_orders(denominator)[1] > 1)
-            size = denominator._evaluate_where(is_finite, inf, lambda y: y._expect(np.abs))
+            size = denominator._evaluate_where(is_finite, inf, _mean_size)
             otherwise = np.where(order > 1, -inf, inf)
             return np.where(is_finite, numerator.logpdf(zero) + np.log(size), otherwise)
 
-        elsewhere = self._evaluate_where(x != 0, 0.0, Contrast._log_density, x)
+        elsewhere = self._evaluate_where(x != 0, 0.0, Contrast._log_density_within, x, tolerance)
         return self._evaluate_where(x == 0, elsewhere, at_zero, x)
 
     def __repr__(self) -> str:
@@ -214,6 +220,18 @@ class NormalQuotient(Quotient):
         return estimate
 
 
+def _mean_size(d: Continuous) -> Floats:
+    """E|X|."""
+    lower, upper = d._support()
+    return abs(d.mean()) if everywhere((lower >= 0) | (upper <= 0)) else d._expect(np.abs)
+
+
+def reciprocal_quantile(y: Continuous, q: Floats) -> Floats:
+    """The q-quantile of 1 / Y, for a Y of either sign."""
+    excess = q - y.cdf(0.0)
+    return 1 / np.where(excess < 0, y.ppf(np.abs(excess)), y.isf(np.abs(excess)))
+
+
 def magnitude_orders(d: Continuous) -> tuple[Floats, Floats]:
     """The powers at which P(|X| < ε) and P(|X| > 1 / ε) vanish with ε."""
     (lower, upper), (left, right) = d._support(), d._tail_decay()
@@ -224,7 +242,9 @@ def magnitude_orders(d: Continuous) -> tuple[Floats, Floats]:
     return small, np.minimum(*large)
 
 
-def _log_positive_part(x: Operand, y: Operand, z: Array, upper: bool | None) -> Array:
+def _log_positive_part(
+    x: Operand, y: Operand, z: Array, upper: bool | None, tolerance: float
+) -> Array:
     """log P(X > zY, Y > 0) for z > 0; or with X ≤ zY; or, if `upper` is None, its z-derivative."""
     # Comparing X / z with Y, or X with zY, whichever shrinks, keeps their ends from overflowing.
     x_factor, y_factor = np.minimum(1 / z, 1.0), np.minimum(z, 1.0)
@@ -245,7 +265,9 @@ def _log_positive_part(x: Operand, y: Operand, z: Array, upper: bool | None) -> 
         return x.log_density(at) - at.log_jacobian + log_x
 
     if upper is None:
-        logs[overlaps] = log_expectation(support, scaled_x, scaled_y, log_x_times_density)
+        logs[overlaps] = log_expectation(
+            support, scaled_x, scaled_y, log_x_times_density, tolerance
+        )
         logs[overlaps] -= np.log(z[overlaps])
         return logs
     # Past one end of the common support the event is certain, so long as Y is positive.
@@ -255,7 +277,9 @@ def _log_positive_part(x: Operand, y: Operand, z: Array, upper: bool | None) -> 
         negative = y.distribution[overlaps].logcdf(0.0)
         certain = certain + log1mexp(np.fmin(negative - certain, 0))
         certain = np.where(first[overlaps] > 0, certain, -inf)
-    within = log_expectation(support, scaled_x, scaled_y, lambda x, at: x.log_tail(at, upper))
+    within = log_expectation(
+        support, scaled_x, scaled_y, lambda x, at: x.log_tail(at, upper), tolerance
+    )
     logs[overlaps] = np.logaddexp(certain, within)
     return logs
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.contrasts.quotient import Quotient, magnitude_orders
+from raiffa.distributions.contrasts.quotient import Quotient, magnitude_orders, reciprocal_quantile
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
@@ -35,10 +35,8 @@ class Reciprocal(Continuous):
         return np.where((x < 0) & (tail < 1e-6) & (y.cdf(0.0) > 1e-3), -y.pdf(0.5 / x) / x, tail)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        y = -self.denominator if upper else self.denominator
-        excess = q - y.cdf(0.0)
-        x = 1 / np.where(excess < 0, y.ppf(np.abs(excess)), y.isf(np.abs(excess)))
-        return -x if upper else x
+        y = self.denominator
+        return -reciprocal_quantile(-y, q) if upper else reciprocal_quantile(y, q)
 
     def _breakpoints(self) -> Array:
         levels = np.linspace(0.05, 0.95, 7).reshape(-1, *[1] * len(self.batch_shape))

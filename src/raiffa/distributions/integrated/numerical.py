@@ -23,7 +23,7 @@ from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.integrand import Integrand
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 
-_POINTS_PER_CHUNK = 4096
+_POINTS_PER_CHUNK = 8192
 _REPR = "Numeric(<density normalised by quadrature>)"
 
 
@@ -58,10 +58,11 @@ class NumericalDistribution(Continuous):
 
     def _table_breakpoints(self) -> Array:
         """That variable's peaks and kinks along a first axis, stacked on their scales."""
-        to_z = from_unconstrained(*self._support()).inverse
-        quantiles = (self._approximate_quantile(np.float64(0.16), upper) for upper in (False, True))
-        left, right = (np.broadcast_to(to_z(x), self.batch_shape) for x in quantiles)
-        return np.array([[(left + right) / 2], [SCALE_IN_SDS * (right - left) / 2]])
+        levels = np.reshape([0.16, 0.5, 0.84], (3,) + (1,) * len(self.batch_shape))
+        z = from_unconstrained(*self._support()).inverse(self._approximate_quantile(levels, False))
+        left, centre, right = np.broadcast_to(z, (3, *self.batch_shape))
+        # A skewed density needs the scale of its steep side.
+        return np.array([[centre], [SCALE_IN_SDS * np.minimum(centre - left, right - centre)]])
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return np.exp(self._log_tail(x, upper))
@@ -208,6 +209,8 @@ class Tabulated(NumericalDistribution):
         return self._batch_index >= 0
 
     def _support(self) -> Interval:
+        if not self._table.has_limits:
+            return -inf, inf
         return self._table.lower[self._members], self._table.upper[self._members]
 
     def _log_density(self, x: Floats) -> Floats:
@@ -358,6 +361,17 @@ def tabulated(distribution: Scalar) -> Scalar:
     result = _with_tables(distribution)
     assert isinstance(result, Scalar)
     return result
+
+
+def table_error(part: object) -> float:
+    """An error in probability that is small beside that of the roughest table in a distribution.
+
+    A table that is built to a loose tolerance has small jumps, which no integral need resolve.
+    """
+    if isinstance(part, DensityTable):
+        return part.tolerance / 30
+    parts = part._held if isinstance(part, Batched) else part if isinstance(part, tuple) else ()
+    return max(map(table_error, parts), default=0.0)
 
 
 def _with_tables(part: object) -> object:

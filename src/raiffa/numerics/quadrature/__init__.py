@@ -162,8 +162,11 @@ def _with_floor(log_f: Integrand, ranges: Array, log_area: float) -> Integrand:
         return log_f
 
     def floored(x: Array, batch_index: Array) -> Array:
-        centre, scale = ranges[:2, batch_index, 0]
-        bump = log_area - np.log(scale) - 4 * np.log(np.hypot(1, (x - centre) / scale))
-        return np.asarray(np.logaddexp(log_f(x, batch_index), bump))
+        logs, (centre, scale) = np.array(log_f(x, batch_index)), ranges[:2, batch_index, 0]
+        peak = log_area - np.log(scale)
+        low = logs.max(axis=1) < peak[:, 0] + 40  # On any other panel the bump is lost in rounding.
+        bump = peak[low] - 4 * np.log(np.hypot(1, (x[low] - centre[low]) / scale[low]))
+        logs[low] = np.logaddexp(logs[low], bump)
+        return logs
 
     return floored
