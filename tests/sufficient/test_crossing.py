@@ -76,6 +76,16 @@ def test_keys_that_a_file_holds_as_text(log, tmp_path):
     assert_alike(compared(fit_of(tmp_path / "log.csv")), compared(fit_of(log)))
 
 
+@pytest.mark.parametrize(
+    "dtype", [pl.Boolean, pl.Float32, pl.Date, pl.Categorical, pl.Enum(["0", "1"])]
+)
+def test_arms_of_any_type(log, dtype):
+    arm = pl.col("arm").replace_strict({"A": 0, "B": 1}, default=None)
+    is_text = dtype in (pl.Categorical, pl.Enum)
+    log = log.with_columns((arm.cast(pl.String) if is_text else arm).cast(dtype))
+    assert fit_of(log).provenance.rows.crossed == {"arm": 3, "day": 1}
+
+
 def test_trusting_the_model_counts_them_and_says_so(log):
     table = compared(fit_of(log), trust_model=True)
     assert table["n"].sum() == 63

@@ -14,7 +14,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.sufficient.accounting import Reduction
-from raiffa.sufficient.engines import Table, Total
+from raiffa.sufficient.engines.base import Table, extents
 from raiffa.sufficient.expressions import Expression, Reference, Term
 from raiffa.sufficient.groups import Groups
 from raiffa.sufficient.statistics import Statistics
@@ -37,16 +37,15 @@ def with_crossings(
     table: Table, unit: Sequence[str], labels: Mapping[str, Expression]
 ) -> tuple[Table, dict[str, Crossing]]:
     """The rolled-up `table` with what gives the `Crossing` of each label. A null is no label."""
-    totals, crossings = {}, {}
+    terms, crossings = {}, {}
     for name, label in labels.items():
-        least, greatest, parts = (Reference(f"{name}_{each}") for each in ("min", "max", "parts"))
-        totals[least.name], totals[greatest.name] = Total("min", label), Total("max", label)
-        totals[parts.name] = Total("count", label)
+        terms[column := f"{name}_label"] = label
+        least, greatest, parts = (Reference(total) for total, _, _ in extents([column]))
         # The inner test is then made only in the few rows that pass the outer one.
         is_crossed = (~label.is_null()).only_if(least != greatest)
         share = 1.0 / where(parts > 1.0, Expression("to_number", parts), 1.0)
         crossings[name] = Crossing(is_crossed, share)
-    return table.with_repeats(unit, totals), crossings
+    return table.with_repeats(unit, terms), crossings
 
 
 def crossing_bits(crossings: Sequence[Crossing]) -> Expression:

@@ -3,7 +3,7 @@
 import operator
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
@@ -41,6 +41,12 @@ class Total(NamedTuple):
 
     function: Function
     term: Operand
+
+
+def extents(names: Iterable[str]) -> Iterator[tuple[str, Function, str]]:
+    """The least, greatest and number of each column's values: as (name, function, column)."""
+    functions: tuple[Function, ...] = "min", "max", "count"
+    return ((f"{name}_{function}", function, name) for name in names for function in functions)
 
 
 class Table(ABC):
@@ -87,10 +93,11 @@ class Table(ABC):
         """
 
     @abstractmethod
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
-        """`with_totals` in one scan, for keys that seldom repeat.
+    def with_repeats(self, keys: Sequence[str], terms: Mapping[str, Operand]) -> Self:
+        """Each row with the `extents` of each term in its group, from one scan.
 
-        A row that is alone in its group, or has a null key, may get nulls.
+        The keys are expected to repeat seldom. A row that is alone in its group, or has a null key,
+        may get nulls.
         """
 
     @abstractmethod

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import polars as pl
 from duckdb import DuckDBPyRelation
 
-from raiffa.sufficient.engines.base import Definitions, Function, Total
+from raiffa.sufficient.engines.base import Definitions, Function, Total, extents
 from raiffa.sufficient.engines.sql import SqlTable, aggregate_list
 from raiffa.sufficient.expressions import Expression, Operand, Term, is_whole
 from raiffa.sufficient.schema import DataType
@@ -118,18 +118,15 @@ class DuckDBTable(SqlTable):
         flagged = self.select_shared(self.relation.columns, {"passes": condition})
         return type(self)(flagged.relation.filter("passes").project("* EXCLUDE (passes)"))
 
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
+    def with_repeats(self, keys: Sequence[str], terms: Mapping[str, Operand]) -> Self:
         """Joining the few groups that repeat costs a fraction of what a window does."""
-        terms = self._select_list(self._defined({name: t.term for name, t in totals.items()}))
-        wanted = aggregate_list({name: total.function for name, total in totals.items()})
-        by = ", ".join(keys)
+        by, columns = ", ".join(keys), ", ".join(self._select_list(self._defined(terms)))
+        totals = ", ".join(f"{how}({column}) AS {name}" for name, how, column in extents(terms))
         query = f"""
             WITH r AS MATERIALIZED (FROM raiffa_rows),
             repeated AS (SELECT {by} FROM r GROUP BY ALL HAVING count(*) > 1),
-            terms AS (SELECT {by}, {", ".join(terms)} FROM r SEMI JOIN repeated USING ({by})),
-            g AS (SELECT {by}, {", ".join(wanted)} FROM terms GROUP BY ALL)
-            SELECT r.*, {", ".join(f"g.{name}" for name in totals)}
-            FROM r LEFT JOIN g USING ({by})"""
+            terms AS (SELECT {by}, {columns} FROM r SEMI JOIN repeated USING ({by}))
+            FROM r LEFT JOIN (SELECT {by}, {totals} FROM terms GROUP BY ALL) USING ({by})"""
         joined = self.relation.query("raiffa_rows", query)
         assert joined is not None  # Only a statement that gives no rows has no relation.
         return type(self)(joined)

@@ -17,7 +17,7 @@ from ibis.expr.types import Table as IbisRelation
 from ibis.expr.types import Value
 
 from raiffa.errors import DataError, InputError
-from raiffa.sufficient.engines.base import OPERATORS, Definitions, Function, Table, Total
+from raiffa.sufficient.engines.base import OPERATORS, Definitions, Function, Table, Total, extents
 from raiffa.sufficient.engines.duckdb import DuckDBTable
 from raiffa.sufficient.expressions import Expression, Operand, Reference, transform
 from raiffa.sufficient.schema import DataType
@@ -113,8 +113,9 @@ class IbisTable(Table):
         totalled = {n: _total(rows[n], total.function).over(window) for n, total in totals.items()}
         return type(self)(rows.mutate(**totalled))
 
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
-        return self.with_totals(keys, totals)
+    def with_repeats(self, keys: Sequence[str], terms: Mapping[str, Operand]) -> Self:
+        totals = {name: Total(how, Reference(column)) for name, how, column in extents(terms)}
+        return self._project(self._defined(terms), keep=True).with_totals(keys, totals)
 
     def _project(self, terms: Mapping[str, Operand], *, keep: bool) -> Self:
         def apply(node: Expression, operands: list[Value]) -> Value:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from raiffa.sufficient import terms as functions
-from raiffa.sufficient.engines.base import OPERATORS, Definitions, Function, Table, Total
+from raiffa.sufficient.engines.base import OPERATORS, Definitions, Function, Table, Total, extents
 from raiffa.sufficient.expressions import Expression, Operand, Reference, Term, transform
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.times import DAY, ISO_LOCAL, ISO_ZONED
@@ -90,7 +90,7 @@ _OPERATIONS: dict[str, Callable[..., pl.Expr]] = {
     "coalesce": pl.coalesce,
     "constant": lambda x: x,
     "to_number": lambda x: x.cast(pl.Float64, strict=False),
-    "to_text": lambda x: x.cast(pl.String),
+    "to_text": lambda x: x.cast(pl.String, strict=False),
     "trim": lambda text: text.str.strip_chars(" "),
     "lower": lambda text: text.str.to_lowercase(),
     "without_spaces": lambda text: text.str.replace_all(" ", "", literal=True),
@@ -154,10 +154,13 @@ class PolarsTable(Table):
         flagged = self.select_shared(self.frame.collect_schema().names(), {"passes": condition})
         return type(self)(flagged.frame.filter("passes").drop("passes"))
 
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
-        terms = self._defined({name: total.term for name, total in totals.items()})
-        windows = [_total(name, total.function).over(keys) for name, total in totals.items()]
-        return type(self)(self._project(terms, keep=True).frame.with_columns(windows))
+    def with_repeats(self, keys: Sequence[str], terms: Mapping[str, Operand]) -> Self:
+        """Joining the few groups that repeat costs a fraction of what a window does."""
+        rows = self.frame.cache()
+        repeated = type(self)(rows.filter(pl.len().over(keys) > 1)).select(keys, terms)
+        totals = {name: _total(column, how) for name, how, column in extents(terms)}
+        groups = repeated.frame.group_by(keys).agg(**totals)
+        return type(self)(rows.join(groups, on=keys, how="left"))
 
     def write_parquet(self, folder: Path, rows_at_once: int) -> None:
         path = folder / "rows.parquet"

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql.functions import expr
 
 from raiffa.errors import InputError
-from raiffa.sufficient.engines.base import Definitions, Function, Total
+from raiffa.sufficient.engines.base import Definitions, Function, Total, extents
 from raiffa.sufficient.engines.sql import SqlTable, aggregate_list
 from raiffa.sufficient.expressions import Expression, Operand
 from raiffa.sufficient.schema import DataType
@@ -113,12 +113,10 @@ class SparkTable(SqlTable):
         joined = self.frame.join(groups, expr(match), "left")
         return type(self)(joined.drop(*(f"group_{key}" for key in keys)))
 
-    def with_repeats(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
-        terms = self._defined({name: total.term for name, total in totals.items()})
-        _, *wanted = aggregate_list({name: total.function for name, total in totals.items()})
-        windows = [expr(t.rpartition(" AS ")[0]).over(Window.partitionBy(*keys)) for t in wanted]
-        rows = self._project(terms, keep=True).frame
-        return type(self)(rows.withColumns(dict(zip(totals, windows, strict=True))))
+    def with_repeats(self, keys: Sequence[str], terms: Mapping[str, Operand]) -> Self:
+        rows, group = self._project(self._defined(terms), keep=True), Window.partitionBy(*keys)
+        totals = {name: expr(f"{how}({x})").over(group) for name, how, x in extents(terms)}
+        return type(self)(rows.frame.withColumns(totals))
 
     def select(self, kept: Sequence[str], terms: Mapping[str, Operand]) -> Self:
         """Spark writes out a repeated part each time, and the JVM compiles no method past 8,000
