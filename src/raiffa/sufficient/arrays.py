@@ -1,12 +1,11 @@
 """Validation and reduction of rows held in memory, by NumPy."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import chain
-from typing import NamedTuple, SupportsFloat
+from typing import SupportsFloat, TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from raiffa.numerics.threads import map_chunks
 from raiffa.sufficient import distinct
 from raiffa.sufficient.dense import DenseKeys
 from raiffa.sufficient.groups import Groups
-from raiffa.sufficient.kinds import Count, Products, Reducer, Statistic, Sum
+from raiffa.sufficient.kinds import Count, Products, Reducer, Statistic, Sum, all_finite
 from raiffa.sufficient.reducers import RunningSums, Scattered, Segments, Whole
 from raiffa.sufficient.rows import (
     NUMBER_PATTERN,
@@ -36,6 +35,10 @@ from raiffa.sufficient.terms import Term, is_constant
 
 # Rows at a time: few enough for the processor's cache, and enough that threads seldom need the GIL.
 _CHUNK = 2**18
+
+# The terms of the rows that count, and masks of the rows kept and of those that have a missing
+# value. Both masks are None if no row is set aside.
+_Screened: TypeAlias = tuple[Row, Array | None, Array | None]
 
 
 def row_of_numbers(given: Mapping[str, object]) -> Row | None:
@@ -92,7 +95,7 @@ class _Rows:
 
     def reduced(self, rows: slice) -> Statistics:
         """The statistics of some of the rows."""
-        row, kept, missing, whole = self._screened(rows)
+        whole, (row, kept, missing) = self._screened(rows)
 
         def over(chosen: Array | None, weight: Term) -> Reducer:
             if self._keys is not None:
@@ -129,7 +132,7 @@ class _Rows:
         sums, skipped = RunningSums(summed, self._n_groups, is_weighted), np.zeros(self._n_groups)
         for start in range(0, self.size, step := max(_CHUNK // 4, 1)):
             rows = slice(start, start + step)
-            (row, kept, missing, _), codes = self._screened(rows), keys.codes(rows)
+            (_, (row, kept, missing)), codes = self._screened(rows), keys.codes(rows)
             of_rows = declared(self._declaration, row)
             sums.add({name: of_rows[name] for name in summed}, _among(codes, kept), row.weight)
             if missing is not None:
@@ -137,8 +140,11 @@ class _Rows:
         columns = sums.columns() | {"n_missing": skipped}
         return Statistics(dict(kinds)).with_columns(columns, self._groups)
 
-    def _screened(self, rows: slice) -> "_Screened":
-        return _screen(self._declaration, self._columns, [array[rows] for array in self._arrays])
+    def _screened(self, rows: slice) -> tuple[Whole, _Screened]:
+        """The reducer that has screened these rows, and what it found."""
+        arrays = [array[rows] for array in self._arrays]
+        whole = Whole(len(arrays[0]), 1.0)
+        return whole, _screen(self._declaration, self._columns, arrays, whole)
 
 
 def _among(codes: Array, chosen: Array | None) -> Array:
@@ -150,43 +156,31 @@ def reduce_runs(
 ) -> tuple[Statistics, Array, Array]:
     """For runs of rows of these sizes: the statistics of those with a row that counts, a mask of
     which they are, and the number of missing rows in every run."""
-    row, kept, missing, _ = _screen(declaration, columns, arrays)
+    over = Segments(sizes, 1.0)
+    row, kept, missing = _screen(declaration, columns, arrays, over)
     skipped: Array = np.zeros(len(sizes))
     if kept is not None and missing is not None:
-        runs = Segments(sizes, 1.0)
-        sizes, skipped = np.asarray(runs.sum(kept), np.intp), np.asarray(runs.sum(missing))
-    over = Segments(sizes[sizes > 0], row.weight)
+        sizes, skipped = np.asarray(over.sum(kept), np.intp), np.asarray(over.sum(missing))
+    if kept is not None or not is_constant(row.weight):
+        over = Segments(sizes[sizes > 0], row.weight)
     kinds = {name: kind.reduce(over) for name, kind in declared(declaration, row).items()}
     return Statistics(kinds), sizes > 0, skipped
 
 
-class _Screened(NamedTuple):
-    """The terms of the rows that count.
-
-    Attributes:
-        kept: a mask of those rows, or None if no row is set aside.
-        missing: likewise, a mask of the rows that have a missing value.
-        whole: a reducer over all the rows, unweighted, which has summed each column of floats.
-    """
-
-    row: Row
-    kept: Array | None
-    missing: Array | None
-    whole: Whole
-
-
 def _screen(
-    declaration: Declaration, columns: Sequence[Column], arrays: Sequence[Array]
+    declaration: Declaration, columns: Sequence[Column], arrays: Sequence[Array], over: Reducer
 ) -> _Screened:
-    """Set aside the rows that have a missing value or no weight, and check the rest."""
+    """Set aside the rows that have a missing value or no weight, and check the rest.
+
+    A finite sum proves every value finite. It is taken `over` all the rows, unweighted, by a
+    reducer that will remember it if the model needs it too.
+    """
     terms = [array.astype(float, copy=False) for array in arrays]
-    # A finite sum proves every value finite, and the model often needs that sum anyway.
-    whole = Whole(len(terms[0]), 1.0)
     suspects = [
         position
         for position, (column, array) in enumerate(zip(columns, arrays, strict=True))
         if array.dtype.kind == "f"
-        and not (column.may_be_missing or math.isfinite(whole.sum(terms[position])))
+        and not (column.may_be_missing or all_finite(over.sum(terms[position])))
     ]
     row, kept, missing = assemble(columns, terms), None, None
     if suspects or not (is_constant(row.weight) or np.asarray(row.weight).all()):
@@ -205,7 +199,7 @@ def _screen(
             raise broken(
                 label, requirement, int((~holds).sum()), float(np.asarray(subject)[~holds][0])
             )
-    return _Screened(row, kept, missing, whole)
+    return row, kept, missing
 
 
 def as_numbers(values: object, label: str) -> Array:

@@ -80,7 +80,7 @@ class Statistic:
 
     def overflows(self) -> bool:
         """Whether a part that a posterior depends on is not finite."""
-        return not (self.is_rough or all(map(_is_finite, self.parts().values())))
+        return not (self.is_rough or all(map(all_finite, self.parts().values())))
 
     def only(self, condition: Condition) -> "Statistic":
         """The statistic of one row, which is that of no rows unless `condition` holds there."""
@@ -122,7 +122,7 @@ class Sum(_Single):
         return type(self)(self.value * factor)
 
     def overflows(self) -> bool:
-        return not (self.is_rough or _is_finite(self.value))
+        return not (self.is_rough or all_finite(self.value))
 
 
 class Count(Sum):
@@ -207,7 +207,8 @@ class Maximum(_Single):
         return False
 
 
-def _is_finite(part: Floats) -> bool:
+def all_finite(part: Floats) -> bool:
+    """Whether a number, or each of an array, is finite."""
     return math.isfinite(part) if isinstance(part, float) else bool(np.isfinite(part).all())
 
 
