@@ -206,6 +206,15 @@ def test_imagined_rows_give_one_prior_however_two_parameters_are_written():
     assert not rf.fit(by_scale, SIZES, prior=rf.Flat()).posterior.is_proper
 
 
+def test_the_predictive_of_two_parameters_without_a_named_family():
+    values, prior = [0.2, 0.55, 0.8, 0.4], rf.PseudoObservations([0.3, 0.6, 0.7])
+    mine, theirs = (rf.fit(each, values, prior=prior) for each in (likelihood("beta"), lk.Beta()))
+    predictive, gain = mine.predictive(), mine.update(0.9).log_evidence - mine.log_evidence
+    assert predictive.logpdf(0.9) == pytest.approx(gain, abs=1e-6)
+    assert predictive.mean() == pytest.approx(theirs.predictive().mean(), abs=1e-7)
+    assert predictive.var() == pytest.approx(theirs.predictive().var(), abs=1e-7)
+
+
 def test_a_positive_mean_and_a_variance_far_from_zero():
     case = Case("exp(-(x - m)**2/(2*v))/sqrt(2*pi*v)", REAL, {"m": POSITIVE, "v": POSITIVE}, 2)
     imagined, values = 1e4 + np.array(SIZES), 1e4 + np.array(ERRORS)

@@ -143,11 +143,12 @@ def derive(
 ) -> None:
     """Derive the conjugate analysis of a density, step by step.
 
-    Example: `raiffa derive "θ(1-θ)^(x-1)" --support "{1, 2, ...}" --learn "0 < θ < 1"`
+    Example: `raiffa derive "θ(1-θ)^(x-1), x = 1, 2, ..., 0 < θ < 1"`
 
     Args:
-        density: The density of one observation x, as you would write it.
-        model: In place of a density: a built-in model, which explains itself.
+        density: The density of one observation x, as you would write it. Where x lies and each
+            parameter's range may follow it after commas, in place of --support and --learn.
+        model: In place of a density: a built-in model, such as Poisson.
         style: How to write the derivation. By default, as --output ends: .md, .tex, or else text.
         output: Write it here, and not to standard output.
     """
@@ -173,14 +174,14 @@ def _without_collecting() -> Iterator[None]:
 def _steps(density: str | None, model: str | None, space: Space, request: Request) -> "Explanation":
     if request.chosen() == "de_finetti":
         if density is None or space.support is None or model or space.learn:
-            raise InputError("--de-finetti takes a joint density and --support, and learns no more")
+            raise InputError("--de-finetti takes a joint density and --support, and no --model or --learn")
         terms = {"statistic": request.statistic, "base": request.base, "support": space.support}
         return raiffa.de_finetti(density, **terms, known=space.constants())
     if density is not None and model is None:
         return request.answer(space.derive(density))
     if density is None and model is not None and space == Space():
         return request.answer(raiffa.derive(read_likelihood(model)))
-    raise InputError("give a density with --support and --learn, or else only --model")
+    raise InputError("give a density with its ranges, or else only --model")
 
 
 def _flag(name: str | None) -> str:

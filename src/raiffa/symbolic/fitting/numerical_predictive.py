@@ -19,7 +19,6 @@ from raiffa.distributions import (
     UnconstrainedDensity,
     log_average_between,
 )
-from raiffa.inference.grid.natural import NaturalPair
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Grid, weighted_nodes
 from raiffa.numerics.special import logsumexp
@@ -133,10 +132,10 @@ def density_at(
 def numerical_predictive(
     model: Model,
     bounds: Sequence[Bound],
-    posterior: Continuous | NaturalPair,
+    posterior: Continuous,
     constants: Mapping[Symbol, Floats],
 ) -> Scalar:
-    """The distribution of X, where the parameters have the distribution `posterior`."""
+    """The distribution of X, where the one parameter has the distribution `posterior`."""
     if bounds:
         integral = _BoundedIntegral(model, tuple(constants.values()), frozenset(bounds), posterior)
         return integral.distribution(integral.tail_indices(1e40)).pooled(posterior.pool)
@@ -148,15 +147,13 @@ def numerical_predictive(
     # X takes a heavy tail from the parameter's, or from its own at an end of the parameter's range.
     unit = np.abs(probes[1]) + np.abs(probes[2] - probes[0]) / 100 + 1e-300
     indices = [density.tail_indices(unit)]
-    if isinstance(posterior, Continuous):
-        transform = posterior.unconstrained()[1]
-        far = (density_at(model, [transform(z)], constants) for z in (-30.0, 30.0))
-        indices += [each.tail_indices(1e40) for each in far]
+    transform = posterior.unconstrained()[1]
+    indices += [density_at(model, [transform(z)], constants).tail_indices(1e40) for z in (-30, 30)]
     left, right = (reduce(np.minimum, side) for side in zip(*indices, strict=True))
     # A moment that only just exists draws on parameters of far less weight than the rest do.
     margins = (np.min(1 - k / i, where=i > k, initial=1.0) for i in (left, right) for k in (1, 2))
     depth = _DEPTH / 2 / max(min(margins), LEAST_MARGIN)
-    if depth > _DEPTH and isinstance(posterior, Continuous):
+    if depth > _DEPTH:
         density = _averaged(model, constants, posterior, depth, probes)
     return density.distribution((left, right)).pooled(posterior.pool)
 
@@ -164,7 +161,7 @@ def numerical_predictive(
 def _averaged(
     model: Model,
     constants: Mapping[Symbol, Floats],
-    posterior: Continuous | NaturalPair,
+    posterior: Continuous,
     depth: float,
     probes: Sequence[Floats] = (),
 ) -> _WeightedSum:
@@ -174,14 +171,11 @@ def _averaged(
     flat = posterior.flattened(shape)
 
     def on_grid(grid: Grid) -> _WeightedSum:
-        if isinstance(flat, Continuous):
-            # The formula may be 0/0 at the centre of the unconstrained scale.
-            z = np.where(abs(grid.points[0]) < 1e-8, 1e-8, grid.points[0])
-            nodes = [flat[grid.batch_index[:, None]].unconstrained()[1](z)]
-        else:
-            nodes = list(np.exp(grid.points))
+        # The formula may be 0/0 at the centre of the unconstrained scale.
+        z = np.where(abs(grid.points[0]) < 1e-8, 1e-8, grid.points[0])
+        theta = flat[grid.batch_index[:, None]].unconstrained()[1](z)
         own = tuple(column[grid.batch_index] for column in columns[: len(constants)])
-        return _WeightedSum(model, own, tuple(nodes), grid.log_weights)
+        return _WeightedSum(model, own, (theta,), grid.log_weights)
 
     def at_probes(grid: Grid) -> Array:
         density = on_grid(grid)
@@ -190,20 +184,12 @@ def _averaged(
         return np.nan_to_num(logs, posinf=0.0, neginf=0.0)
 
     tolerance, checks = (_TOLERANCE, at_probes) if probes else (_ROUGH, None)
-    if isinstance(flat, Continuous):
-        base = flat.unconstrained()[0]
-        lower, upper = (np.asarray(end)[:, None] for end in base.interval(0.5))
-        grid = weighted_nodes(
-            lambda z, i: base[i].logpdf(z), (lower + upper) / 2, upper - lower,
-            tolerance=tolerance, depth=depth, probes=checks,
-        )  # fmt: skip
-    else:
-        kernel = flat.kernel
-        starts = tuple(np.nan_to_num(np.log(np.asarray(kernel.maximum())))[..., None])
-        grid = weighted_nodes(
-            lambda a, b, i: kernel[i].log_joint(np.exp(a), np.exp(b)) + a + b, starts, 0.1,
-            tolerance=tolerance, probes=checks,
-        )  # fmt: skip
+    base = flat.unconstrained()[0]
+    lower, upper = (np.asarray(end)[:, None] for end in base.interval(0.5))
+    grid = weighted_nodes(
+        lambda z, i: base[i].logpdf(z), (lower + upper) / 2, upper - lower,
+        tolerance=tolerance, depth=depth, probes=checks,
+    )  # fmt: skip
     found = on_grid(grid)
     *nodes, log_weights = (each.reshape(*shape, -1) for each in (*found.nodes, found.log_weights))
     return _WeightedSum(model, tuple(constants.values()), tuple(nodes), log_weights)

@@ -22,6 +22,7 @@ from raiffa.errors import InputError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.dispatch import Problem, analysis_under, register
 from raiffa.inference.grid.natural import NaturalPair
+from raiffa.inference.grid.predictive import predictive
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import as_scalar
 from raiffa.likelihoods.sampling import Quantity
@@ -88,9 +89,12 @@ class TypedSums(TypedLikelihood):
         return unnamed_kernel(self, count, *imagined_fields(self.analysis, count, *sums)).as_prior()
 
     def averaged(self, posterior: Distribution, /, **companions: Floats) -> Distribution:
-        assert isinstance(posterior, Continuous | NaturalPair)
-        model, bounds = self.analysis.model, self.analysis.form.bounds
-        return numerical_predictive(model, bounds, posterior, self._constants(companions))
+        model, constants = self.analysis.model, self._constants(companions)
+        if isinstance(posterior, NaturalPair):
+            given = {name.name: number for name, number in constants.items()}
+            return predictive(posterior.integrals, posterior.members, given)
+        assert isinstance(posterior, Continuous)
+        return numerical_predictive(model, self.analysis.form.bounds, posterior, constants)
 
     def sampling(self, theta: Floats, /, **companions: Floats) -> Distribution:
         if self.analysis.has_several_parameters:

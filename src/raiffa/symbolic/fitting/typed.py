@@ -1,6 +1,6 @@
 """A likelihood that knows only the formula of its density: what every derived one builds on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from math import inf
 
@@ -59,7 +59,7 @@ class TypedLikelihood(Likelihood):
         constants = self._constants(self._named(given))
         if model.support.is_discrete:
             return numerical_sampling(model, values, constants)
-        return _AtParameters(self.vectorised, values, tuple(constants.values()))
+        return _AtParameters(self.analysis, self.vectorised, values, tuple(constants.values()))
 
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
         return self.vectorised.log_density(x, *self._ordered(theta), **self._known(theta, given))
@@ -132,6 +132,7 @@ class _AtParameters(Continuous):
     """A typed density at values of its parameters and its constants."""
 
     __slots__ = ()
+    _analysis = Field[Analysis]()
     _density = Field[IntegrableDensity]()
     _theta = Field[tuple[Floats, ...]]()
     _constants = Field[tuple[Floats, ...]]()
@@ -158,6 +159,21 @@ class _AtParameters(Continuous):
             return super()._quantile(q, upper)
         z, to_support = self.unconstrained()
         return to_support(invert_cdf(z, q, upper, lambda *_: QuantileSearch(0.0, -inf, inf, 1e-8)))
+
+    def _mean(self) -> Floats:
+        return self._closed((sampling_moments(self._analysis) or Moments()).mean, super()._mean)
+
+    def _var(self) -> Floats:
+        return self._closed((sampling_moments(self._analysis) or Moments()).variance, super()._var)
+
+    def _closed(self, moment: ClosedForm | None, by_quadrature: Callable[[], Floats]) -> Floats:
+        """A moment by its formula, if one was found that is always finite."""
+        model = self._density.model
+        if moment is None or any(model.space.sign(each) <= 0 for each in moment.positive):
+            return by_quadrature()
+        symbols, values = (*model.parameters, *model.constants), (*self._theta, *self._constants)
+        at = dict(zip(symbols, values, strict=True))
+        return evaluate(moment.value, at) + np.zeros(self.batch_shape)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         model = self._density.model
