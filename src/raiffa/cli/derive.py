@@ -174,7 +174,7 @@ def _without_collecting() -> Iterator[None]:
 def _steps(density: str | None, model: str | None, space: Space, request: Request) -> "Explanation":
     if request.chosen() == "de_finetti":
         if density is None or space.support is None or model or space.learn:
-            raise InputError("--de-finetti takes a joint density and --support, and no --model or --learn")
+            raise InputError("--de-finetti takes a joint density and --support, but no --learn")
         terms = {"statistic": request.statistic, "base": request.base, "support": space.support}
         return raiffa.de_finetti(density, **terms, known=space.constants())
     if density is not None and model is None:

@@ -76,11 +76,6 @@ class Search(Generic[_Subject, _Found]):
             return None, isinstance(error, TooIntricateError)
 
 
-def optional(find: Callable[[_Subject], _Found]) -> Search[_Subject, _Found]:
-    """Make a function a `Search`."""
-    return Search(find)
-
-
 def stopped_search() -> str:
     """What to tell the user of a search that `was_stopped`."""
     return (

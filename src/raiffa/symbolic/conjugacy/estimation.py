@@ -24,14 +24,14 @@ from raiffa.symbolic.expressions.calculus import derivative, eliminate, roots
 from raiffa.symbolic.expressions.evaluation import Values, evaluate
 from raiffa.symbolic.expressions.simplification import shortest, total
 from raiffa.symbolic.expressions.space import MODERATE, Space, scatter
-from raiffa.symbolic.time_limit import optional
+from raiffa.symbolic.time_limit import Search
 from raiffa.text.sets import REAL
 
 _GRID = np.linspace(-14, 14, 113)[:, None]
 _ROWS = sympy.symbols("row:7", cls=sympy.Dummy)
 
 
-@optional
+@Search
 def maximum_likelihood(analysis: Analysis) -> Exprs | None:
     """The estimate of each parameter, in n and the statistics, if a closed form is found."""
     if analysis.form.mixed or not analysis.sufficient:

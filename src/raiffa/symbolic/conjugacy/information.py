@@ -17,7 +17,7 @@ from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.piecewise import breakpoints
 from raiffa.symbolic.expressions.simplification import antilog, cancelled, factored, shortest
-from raiffa.symbolic.time_limit import optional
+from raiffa.symbolic.time_limit import Search
 
 # A longer determinant would take seconds to factor, and would not fit a page.
 _MOST_OPERATIONS = 120
@@ -39,7 +39,7 @@ def score(analysis: Analysis, parameter: Symbol) -> Expr:
     return derivative(analysis.model.log_density, parameter)
 
 
-@optional
+@Search
 def fisher_information(analysis: Analysis) -> ImmutableMatrix | None:
     """The covariance matrix of the scores, if each entry has a closed form that is confirmed."""
     if not is_regular(analysis):
@@ -93,7 +93,7 @@ def _by_integration(analysis: Analysis, product: Expr) -> ClosedForm | None:
     return fitted_formula(model, product)
 
 
-@optional
+@Search
 def jeffreys_prior(analysis: Analysis) -> Expr | None:
     """√det I(θ) up to a constant factor, or 0 if the information is singular."""
     if (information := fisher_information(analysis)) is None:

@@ -20,7 +20,7 @@ from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.calculus import derivative, invert
 from raiffa.symbolic.expressions.simplification import as_gammas, cancelled, factored, shortest
 from raiffa.symbolic.expressions.space import Space
-from raiffa.symbolic.time_limit import optional
+from raiffa.symbolic.time_limit import Search
 from raiffa.text.sets import Set
 
 # The sets of powers of the parameter that `fitted_formula` tries, the simplest first.
@@ -34,7 +34,7 @@ class Moments(NamedTuple):
     variance: ClosedForm | None = None
 
 
-@optional
+@Search
 def sampling_moments(analysis: Analysis) -> Moments:
     """The mean and the variance of one observation, as functions of the parameters."""
     model = analysis.model

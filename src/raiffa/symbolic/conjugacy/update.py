@@ -18,7 +18,7 @@ from raiffa.symbolic.expressions.calculus import derivative, roots
 from raiffa.symbolic.expressions.evaluation import evaluate
 from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
 from raiffa.symbolic.expressions.space import Space, scatter
-from raiffa.symbolic.time_limit import optional
+from raiffa.symbolic.time_limit import Search
 
 
 def after(letter: Symbol) -> Symbol:
@@ -122,7 +122,7 @@ class Update:
         return [found.get(theta, Summary(None, None, None)) for theta in self.analysis.parameters]
 
 
-@optional
+@Search
 def integrated_summaries(update: Update) -> dict[Symbol, Summary]:
     """The posterior summaries of a parameter that is not itself a variable of the named family.
 

@@ -20,7 +20,7 @@ from raiffa.symbolic.expressions.piecewise import smooth_pieces
 from raiffa.symbolic.expressions.space import Space, scatter
 from raiffa.symbolic.fitting import half_lines
 from raiffa.symbolic.fitting.vectorised import VectorisedDensity
-from raiffa.symbolic.time_limit import optional
+from raiffa.symbolic.time_limit import Search
 from raiffa.text.sets import Set
 
 # A flat array of values for each symbol.
@@ -178,7 +178,7 @@ def _mixture_components(model: Model) -> list[Expr]:
     return []
 
 
-@optional
+@Search
 def _closed_tails(model: Model) -> list[ClosedTail]:
     """Candidates for each tail. About kinks, a tail has one formula only on the outermost piece."""
     if not (pieces := smooth_pieces(model.density, X, model.space)):
