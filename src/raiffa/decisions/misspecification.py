@@ -17,7 +17,7 @@ from raiffa.decisions.columns import TAIL_LEFT_OUT, Remark
 from raiffa.decisions.segments import Segments
 from raiffa.distributions import NormalInverseGamma, Scalar, StudentT
 from raiffa.errors import DataError, InputError, NoMaximumError
-from raiffa.inference import Fit, dispersion
+from raiffa.inference import Fit, dispersion, survivors
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispersion import Dispersion, Null
 from raiffa.inference.grid.marginal import CutMarginal, GridMarginal
@@ -84,10 +84,15 @@ def refuse_many_blanks(fit: Fit) -> None:
     # A filter acts on rows, before they are rolled up into units.
     column = re.sub(r"^(?:mean|min|max)\((.*)\)$", r"\1", values)
     column = column if fit.provenance.reading.selection.unit else values
+    skipped = (
+        f"{blank:,.0f} of the {blank + counted:,.0f} rows of {fit.groups[worst]!r} were skipped"
+    )
+    if np.asarray(survivors.may_be_lost(fit))[worst]:
+        raise DataError(f"{skipped} as missing, and {survivors.ADVICE}. Or give {_TRUST}")
     raise DataError(
-        f"{blank:,.0f} of the {blank + counted:,.0f} rows of {fit.groups[worst]!r} were skipped as "
-        f'missing, so say what a blank means. If it is 0, fit "fill({values}, 0)". To compare only '
-        f'the rows that have a value, fit with where="not missing({column})", or give {_TRUST}'
+        f'{skipped} as missing, so say what a blank means. If it is 0, fit "fill({values}, 0)". '
+        f'To compare only the rows that have a value, fit with where="not missing({column})", '
+        f"or give {_TRUST}"
     )
 
 
@@ -111,7 +116,8 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
     if isinstance(likelihood, Hurdle) and on != likelihood.parameters[0]:
         statistics, likelihood = likelihood.of_nonzero(statistics), likelihood.positive
     n = np.asarray(statistics["n"])
-    if (own := dispersion.estimate(likelihood, statistics)) is None:
+    direction = dispersion.direction_of(fit, on)
+    if (own := dispersion.estimate(likelihood, statistics, direction)) is None:
         return Corrected(fit, np.full(n.shape, np.nan), np.ones(n.shape), [], [])
     remarks: list[Remark] = [(dispersion.is_approximate(statistics), dispersion.APPROXIMATE)]
     if trust:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, StrMethodFormatter
-from scipy.interpolate import PchipInterpolator
+from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from raiffa._typing import Array
 from raiffa.display.canvas import (
@@ -31,17 +31,16 @@ from raiffa.display.intervals import IntervalRule
 from raiffa.display.views import View
 from raiffa.distributions import POSITIVE, Scalar
 from raiffa.errors import InputError, unknown
-from raiffa.inference import Fit, vectors
+from raiffa.inference import Fit, survivors, vectors
 from raiffa.inference.nonparametric import SurvivalSteps, kaplan_meier, turnbull
 from raiffa.kernels.rows import Rows
-from raiffa.kernels.theta import Theta
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.base import constant
 from raiffa.numerics.elementwise import quiet
 
 Scales: TypeAlias = Literal["both", "linear", "weibull"]
 
-_DRAWS, _KNOTS, _POINTS, _MOST_MARKERS = 8000, 24, 200, 200
+_KNOTS, _POINTS, _MOST_MARKERS = 7, 200, 200
 _FRACTIONS_FAILED = np.array([*10.0 ** np.arange(-8, -1), 0.03, 0.1, 0.3, 0.632, 0.9, 0.999])
 _MIDDLE_FRACTIONS = np.array([0.002, 0.005, 0.02, 0.05, 0.2, 0.5])
 
@@ -95,14 +94,23 @@ def plot_survival(
     bands = [_band(curve, ages, intervals) for curve in curves]
 
     kinds = ("linear", "weibull") if scales == "both" else (scales,)
-    axes, name = panels(ax, len(kinds), 3.8), fit.provenance.reading.columns.get("values")
-    is_bound = "upper" in fit.provenance.companions
+    axes = panels(ax, len(kinds), 3.8)
     for each, kind in zip(axes, kinds, strict=True):
         draw = _on_linear_scales if kind == "linear" else _on_weibull_scales
         draw(each, ages, bands, [steps for steps, _ in estimates])
-        name_axis(each, short(name) if isinstance(name, str) and not is_bound else "age")
+        name_axis(each, _age_label(fit))
     legend(axes[0], _key(curves, intervals, {method for _, method in estimates}))
     return axes[0]
+
+
+def _age_label(fit: Fit) -> str:
+    """The name of the values, unless that is a formula of dates or only the lower of two bounds."""
+    name, unit = fit.provenance.reading.columns.get("values"), survivors.time_unit(fit)
+    if unit:
+        return f"age in {unit}"
+    return (
+        short(name) if isinstance(name, str) and "upper" not in fit.provenance.companions else "age"
+    )
 
 
 def _curves(fit: Fit, predictors: object) -> list[_Curve]:
@@ -187,21 +195,23 @@ def _marginal(curve: _Curve, formula: str) -> Scalar:
 def _band(curve: _Curve, ages: Array, intervals: IntervalRule) -> Array:
     """The median and the interval of the log cumulative hazard, at each age.
 
-    They are quantiles over fixed independent draws, which is within the width of a line. A group
-    whose posterior is improper gets NaN, which is not drawn.
+    They are those of `survival(t)` at a few ages. Between those, the median and the squares of its
+    distances from the ends are interpolated, as they are polynomials in log age for a Weibull
+    whose posterior is normal. A group whose posterior is improper gets NaN, which is not drawn.
     """
-    likelihood, tail = curve.fit.likelihood, (1 - intervals.mass) / 2
-    if not curve.is_proper:
+    least, tail = curve.fit.likelihood.observation_range[0], (1 - intervals.mass) / 2
+    knots, found = np.geomspace(ages[0] - least, ages[-1] - least, _KNOTS), list[Array]()
+    for gap in knots if curve.is_proper else ():
+        survival = _marginal(curve, f"survival({float(least + gap)!r})")
+        levels = survival.isf([0.5, tail, 1 - tail]) if survival.is_proper else np.full(3, np.nan)
+        found.append(_log_cumulative_hazard(np.clip(levels, 1e-300, 1 - 1e-15)))
+    is_known = np.isfinite(np.reshape(found, (-1, 3))).all(axis=1)
+    if is_known.sum() < 2:
         return np.full((3, len(ages)), np.nan)
-    draws = curve.fit.analysis.sample((_DRAWS,), np.random.default_rng(0))
-    columns = draws.values() if isinstance(draws, Mapping) else [draws]
-    theta = Theta.of(dict(zip(likelihood.parameters, map(np.asarray, columns), strict=True)))
-    least = likelihood.observation_range[0]
-    gaps = np.geomspace(ages[0] - least, ages[-1] - least, _KNOTS)
-    logs = np.log(-likelihood.log_survival(least + gaps[:, None], theta, curve.predictors or {}))
-    knots = np.nanquantile(np.clip(logs, -700, 7), [0.5, tail, 1 - tail], axis=1)
-    band = PchipInterpolator(np.log(gaps), knots, axis=1)
-    return np.asarray(band(np.log(ages - least)))
+    (median, *ends), x = np.array(found)[is_known].T, np.log(knots[is_known])
+    middle = PchipInterpolator(x, median)(at := np.log(ages - least))
+    squares = CubicSpline(x, (ends - median) ** 2, axis=1)(at)
+    return np.vstack([middle, middle + [[-1], [1]] * np.sqrt(np.maximum(squares, 0.0))])
 
 
 def _log_cumulative_hazard(survival: Array) -> Array:

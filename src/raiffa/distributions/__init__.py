@@ -40,6 +40,8 @@ from raiffa.distributions.core.domains import broadcast_shape as broadcast_shape
 from raiffa.distributions.core.domains import everywhere as everywhere
 from raiffa.distributions.core.domains import require as require
 from raiffa.distributions.core.family import Family as Family
+from raiffa.distributions.core.inversion import QuantileSearch as QuantileSearch
+from raiffa.distributions.core.inversion import invert_cdf as invert_cdf
 from raiffa.distributions.core.scalar import Interval as Interval
 from raiffa.distributions.core.scalar import Scalar
 from raiffa.distributions.core.tails import Tail as Tail

@@ -19,6 +19,8 @@ from raiffa.sufficient import Centred, Products, Statistics
 if TYPE_CHECKING:
     import polars as pl
 
+    from raiffa.inference.fitted import Fit
+
 # Where a note has this, `filled` writes the row's own dispersion.
 FIGURE = "{dispersion}"
 APPROXIMATE = (
@@ -73,13 +75,19 @@ class Dispersion(NamedTuple):
 
 
 @quiet
-def estimate(likelihood: Likelihood, statistics: Statistics) -> Dispersion | None:
+def estimate(
+    likelihood: Likelihood, statistics: Statistics, direction: Array | None = None
+) -> Dispersion | None:
     """The dispersion of each group, or None if the likelihood has none or no group has two rows.
 
-    For n rows of one size, it is Pearson's χ² over n − 1.
+    For n rows of one size, it is Pearson's χ² over n − 1. A model of several parameters has one
+    only along a `direction`, which `direction_of` gives.
     """
     n = np.atleast_1d(statistics["n"])
-    if not (has_two := n >= 2).any() or (scores := _scores(likelihood, statistics)) is None:
+    if (
+        not (has_two := n >= 2).any()
+        or (scores := _scores(likelihood, statistics, direction)) is None
+    ):
         return None
     value = np.atleast_1d(scores.ratio / (1 - scores.leverage))
     is_known = has_two & (scores.leverage < 1 - 1e-12) & (value < np.inf)
@@ -89,16 +97,32 @@ def estimate(likelihood: Likelihood, statistics: Statistics) -> Dispersion | Non
     return Dispersion(value, n, scores)
 
 
-def _scores(likelihood: Likelihood, statistics: Statistics) -> Scores | None:
-    """The scores of the rows: from the rows themselves if they were kept, or from their sums."""
-    if isinstance(likelihood, RowModel) and len(likelihood.parameters) == 1:
-        from raiffa.inference.grid.scores import scores_of_rows
+def direction_of(fit: "Fit", on: str | None) -> Array | None:
+    """For a model of several parameters that keeps its rows, the direction that decides `on`."""
+    model = fit.likelihood
+    if not isinstance(model, RowModel) or len(model.parameters) == 1:
+        return None
+    from raiffa.inference.grid.scores import least_favourable_direction
 
-        return scores_of_rows(likelihood, statistics)
+    return least_favourable_direction(model, fit.posterior, on or "expectation()")
+
+
+def _scores(
+    likelihood: Likelihood, statistics: Statistics, direction: Array | None
+) -> Scores | None:
+    """The scores of the rows: from the rows themselves if they were kept, or from their sums."""
     if isinstance(likelihood, WithPredictors) and isinstance(likelihood.model, Binomial | Poisson):
         from raiffa.inference.grid.scores import scores_of_regression
 
         return scores_of_regression(likelihood, statistics)
+    if isinstance(likelihood, RowModel) and (
+        direction is not None or len(likelihood.parameters) == 1
+    ):
+        from raiffa.inference.grid.scores import scores_of_rows
+
+        return scores_of_rows(
+            likelihood, statistics, np.ones(1) if direction is None else direction
+        )
     return likelihood.scores(statistics)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from raiffa import tables
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import OPEN_UNIT, Scalar
+from raiffa.distributions import OPEN_UNIT, Scalar, anywhere
 from raiffa.errors import AccuracyError, InputError, unknown
-from raiffa.inference import dispersion
+from raiffa.inference import dispersion, survivors
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.faults import WithFaults
 
@@ -56,6 +56,8 @@ def summarise(
     overdispersed = dispersion.remarks(fit.likelihood, found)
     said += [(np.repeat(flags, len(names)), text) for flags, text in overdispersed]
     said += [(np.repeat(flags, len(names)), text) for flags, text in fit.analysis.remarks()]
+    if anywhere(is_suspect := survivors.may_be_lost(fit)):
+        said.append((np.repeat(is_suspect, len(names)), survivors.ADVICE))
     note = tables.notes(proper.size, said)
     if found is not None:
         note = dispersion.filled(note, np.repeat(found.value, len(names)))

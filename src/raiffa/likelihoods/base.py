@@ -66,6 +66,7 @@ class Likelihood(SamplingModel):
         reference_prior: the prior used when none is given.
         mean_range: where the mean may lie, if `Moments` can stand in for rows.
         allows_dispersion: what a note advises for rows that vary more than this model allows.
+        why_uncensored: the reason and the way on, if a measurement cannot be censored.
     """
 
     companions: tuple[str, ...] = ()
@@ -75,6 +76,7 @@ class Likelihood(SamplingModel):
     reference_prior: Distribution | None = None
     mean_range: tuple[float, float] | None = None
     allows_dispersion: str | None = None
+    why_uncensored: str | None = None
     _given: tuple[tuple[object, ...], dict[str, object]]
 
     def __new__(cls, *values: object, **named: object) -> Self:
@@ -122,6 +124,8 @@ class Likelihood(SamplingModel):
 
         accepted = [*self.all_companions, "weights"]
         for role in roles:
+            if role in HOW_SEEN and self.why_uncensored:
+                raise InputError(f"{self!r} takes no {role}, as {self.why_uncensored}")
             if role not in accepted:
                 raise InputError(f"{self!r} takes no {role}: {unknown('argument', role, accepted)}")
         is_new = "predictors" in roles and "predictors" not in self.companions

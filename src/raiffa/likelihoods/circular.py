@@ -36,6 +36,8 @@ class VonMises(Likelihood):
     array([2.589, 3.594])
     """
 
+    why_uncensored = "angles have no order: on a circle, every value lies beyond every other"
+
     def __new__(cls, **known: object) -> "VonMises":
         form = _KnownConcentration if known.get("direction") is None else _KnownDirection
         return super().__new__(form)

@@ -57,7 +57,7 @@ class LocationScale(ContinuousRows):
 
     def exact_rules(self, row: Row) -> Iterator[Rule]:
         if self.is_on_logs:
-            yield row.x, "more than 0", row.x > 0
+            yield row.x, "more than 0 (for a failure at age 0, give upper=)", row.x > 0
 
     def location(self, theta: Theta) -> Floats:
         [name] = self.locations

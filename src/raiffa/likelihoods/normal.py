@@ -268,7 +268,11 @@ class _UnknownMeanAndVariance(Normal, MeanAndVariance):
 class SharedVarianceNormal(_UnknownMeanAndVariance):
     """What `Normal(shared_variance=True)` gives."""
 
-    is_continuous = False  # Censored rows would leave the groups no shared conjugate variance.
+    is_continuous = False
+    why_uncensored = (
+        "censored rows would tie every group's mean to all the others. For up to three groups, fit "
+        "Regression() with a 0/1 predictor for each but the first. For more, fit Normal()"
+    )
 
     @property
     def declared_as(self) -> type[Likelihood]:

@@ -30,8 +30,9 @@ from raiffa.sufficient.terms import Term
 class WithPredictors(NamedColumns, Wrapper, RowModel):
     """What a likelihood becomes when `fit` is given `predictors`.
 
-    The parameters are "intercept", one for each predictor, and the others of `model`. The
-    predictors take the `names` of their columns, or else x0, x1, ... They are not centred.
+    The parameters are "intercept" (unless that is false), one for each predictor, and the others
+    of `model`. The predictors take the `names` of their columns, or else x0, x1, ... They are not
+    centred.
 
     >>> lk.WithPredictors(lk.Weibull(), names=["volts"]).parameters
     ('intercept', 'volts', 'shape')
@@ -40,16 +41,21 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
     vector_role = "predictors"
 
     def __init__(
-        self, model: Likelihood | None = None, *, names: Sequence[Hashable] | None = None
+        self,
+        model: Likelihood | None = None,
+        *,
+        intercept: bool = True,
+        names: Sequence[Hashable] | None = None,
     ) -> None:
         if not isinstance(model, Likelihood):
             raise InputError(f"WithPredictors takes a likelihood such as Poisson(), not {model!r}")
         self.model = model = model.row_form() if model.is_continuous else model
         if model.link is None:
             raise InputError(f"{model!r} takes no predictors")
-        self._link, self.known = model.link, {"model": model}
+        self._link, self._has_intercept = model.link, bool(intercept)
+        self.known = {"model": model} if intercept else {"model": model, "intercept": False}
         self.predictors = self._take_names(names)
-        self._coefficients = (INTERCEPT, *self.predictors)
+        self._coefficients = (*[INTERCEPT] * self._has_intercept, *self.predictors)
         self._others = tuple(name for name in model.parameters if name != self._link.parameter)
         self.parameters = (*self._coefficients, *self._others)
         self.companions = (*model.companions, "predictors")
@@ -74,7 +80,7 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
                 f'another, as in predictors={{"new_name": {label!r}}}'
             )
         if len(self.parameters) > MOST_PARAMETERS:
-            most = MOST_PARAMETERS - 1 - len(self._others)
+            most = MOST_PARAMETERS - self._has_intercept - len(self._others)
             raise InputError(
                 f"at most {MOST_PARAMETERS} parameters can be integrated, so {self.model!r} takes "
                 f"up to {most} predictors, not {len(self.predictors)}: drop some, or fit the "
@@ -85,19 +91,23 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
 
     def named(self, names: Sequence[Hashable]) -> Self:
         """Numbered predictors keep their numbers, since the rows are kept under them."""
-        return type(self)(self.model, names=list(names)) if self.names is None else self
+        return self._with_names(names) if self.names is None else self
 
     def reordered(
         self, names: Sequence[Hashable], prior: object, statistics: Statistics
     ) -> tuple[Self, object, Statistics]:
-        likelihood = type(self)(self.model, names=list(names))
+        likelihood = self._with_names(names)
         if isinstance(prior, Joint):
             prior = prior.marginal([self.parameters.index(name) for name in likelihood.parameters])
         return likelihood, prior, statistics
 
+    def _with_names(self, names: Sequence[Hashable]) -> Self:
+        return type(self)(self.model, intercept=self._has_intercept, names=list(names))
+
     def __repr__(self) -> str:
+        intercept = "" if self._has_intercept else ", intercept=False"
         names = "" if self.names is None else f", names={list(self.names)}"
-        return f"WithPredictors({self.model!r}{names})"
+        return f"WithPredictors({self.model!r}{intercept}{names})"
 
     # The rows.
 
@@ -118,7 +128,9 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
     def inner(self, theta: Theta, given: Given) -> tuple[Theta, Given]:
         if missing := [name for name in self.predictors if name not in given]:
             raise InputError(f"{self!r} needs predictors= here, with a value of {missing[0]!r}")
-        linear = sum((theta[name] * given[name] for name in self.predictors), theta[INTERCEPT])
+        linear = sum(
+            (theta[name] * given[name] for name in self.predictors), theta.get(INTERCEPT, 0.0)
+        )
         name, slope = self._link
         linked = Unconstrained(linear if slope == 1 else slope * linear, *self._linked_range)
         values = {**theta.unconstrained, name: linked}
@@ -131,12 +143,15 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
         rows, values = data.all, propriety.midpoints(self.model.link_bounds(data))
         columns = np.stack([*(rows.given[name] for name in self.predictors), values], axis=1)
         means, sds = np.stack([rows.mean_and_sd(column) for column in columns.T], axis=-1)
+        if not self._has_intercept:
+            means, sds = 0 * means, np.hypot(means, sds)
         sds = np.where(sds > 0, sds, 1.0)
         scaled = ((columns - means[rows.layout.rows]) / sds[rows.layout.rows])[:, None]
         gram = rows.layout.sum(rows.weights[:, None, None] * scaled * scaled.mT)
         slopes = np.matvec(np.linalg.pinv(gram[:, :-1, :-1]), gram[:, :-1, -1])
         slopes *= sds[:, -1:] / sds[:, :-1]
-        estimates = [means[:, -1] - np.vecdot(slopes, means[:, :-1]), *slopes.T]
+        intercept = means[:, -1] - np.vecdot(slopes, means[:, :-1])
+        estimates = [*[intercept] * self._has_intercept, *slopes.T]
         others = self.model.start(data) if isinstance(self.model, GridModel) else {}
         found = {name: others[name] for name in self._others if name in others}
         return dict(zip(self._coefficients, estimates, strict=True)) | found
@@ -171,7 +186,10 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
             suspects = model.spread_orders(priors)[0] <= surplus
             columns = [rows.given[name] for name in self.predictors]
             cause = f"the predictors fit every row exactly: {give_priors(*self._others)}"
-            yield propriety.perfectly_fitted(rows, columns, bounds, suspects), cause
+            yield (
+                propriety.perfectly_fitted(rows, columns, self._has_intercept, bounds, suspects),
+                cause,
+            )
 
     def tail_index(self, quantity: str, data: Rows, priors: Priors) -> Floats:
         if isinstance(self.model, LocationScale) and quantity not in self._coefficients:

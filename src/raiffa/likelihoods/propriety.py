@@ -108,16 +108,20 @@ def separated(
 
 
 def perfectly_fitted(
-    rows: Block, columns: Sequence[Array], bounds: tuple[Array, Array], suspects: Array
+    rows: Block,
+    columns: Sequence[Array],
+    has_intercept: bool,
+    bounds: tuple[Array, Array],
+    suspects: Array,
 ) -> Array:
-    """Whether some intercept and slopes put every row within its bounds, among the `suspects`."""
+    """Whether some coefficients put every row within its bounds, among the `suspects`."""
     lower, upper = bounds
     is_exact, typical = lower == upper, midpoints(bounds)
     exact = [column[is_exact] for column in (*columns, typical)]
-    found = suspects & collinear(rows.where(is_exact), exact, has_intercept=True)
-    design = _standardised(rows, columns, has_intercept=True)
+    found = suspects & collinear(rows.where(is_exact), exact, has_intercept)
+    design = _standardised(rows, columns, has_intercept)
     for group, own in _slices(rows, found):
-        centre, unit = np.mean(typical[own]), np.std(typical[own]) or 1.0
+        centre, unit = np.mean(typical[own]) * has_intercept, np.std(typical[own]) or 1.0
         # Without an exact row, bounds that only touch leave no volume.
         margin = 0.0 if is_exact[own].any() else 1e3 * _ROUNDING
         # The unknowns are the coefficients times t > 0, and t.

@@ -40,12 +40,13 @@ class Regression(GaussianColumns):
 
     companions = ("predictors",)
     vector_role = "predictors"
+    is_continuous = True
 
     def __init__(self, intercept: bool = True, *, names: Sequence[Hashable] | None = None) -> None:
         if intercept not in (True, False):
             raise InputError(f"intercept must be True or False, not {intercept!r}")
         self.known, self._leading = {} if intercept else {"intercept": False}, int(intercept)
-        labels, self.is_continuous = self._take_names(names), bool(intercept)
+        self.predictors = labels = self._take_names(names)
         for label in {INTERCEPT, "variance"}.intersection(labels):
             raise InputError(f"the predictor {label!r} is named like a parameter: rename it")
         self.parameters = (*[INTERCEPT] * self._leading, *labels, "variance")
@@ -65,7 +66,7 @@ class Regression(GaussianColumns):
 
     def row_form(self) -> RowModel:
         """Tobit regression, if the rows are censored."""
-        return WithPredictors(Normal(), names=self.names)
+        return WithPredictors(Normal(), intercept=bool(self._leading), names=self.names)
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         return {"x": Centred(*(row.predictors if self.names else ()), row.x)}

@@ -154,3 +154,38 @@ def test_a_formula_that_is_monotone_in_no_parameter_is_refused():
     fit = rf.fit(Gaussian(), ROWS - ROWS.mean())
     with pytest.raises(rf.AccuracyError, match="rise or fall steadily"):
         fit.marginal("location^2 + log(scale / 2)^2").median()
+
+
+def test_the_hazard_of_a_weibull():
+    failed = np.asarray(FAILED, dtype=bool)
+    found = rf.fit(lk.Weibull(), HOURS, events=failed).marginal("hazard(40)")
+    exact = weibull_cdf(HOURS, failed, 0, lambda k: 0.01 / (k * 40 ** (k - 1)))
+    assert found.cdf(0.01) == pytest.approx(exact, abs=1e-6)
+
+
+def test_a_mean_that_may_be_infinite_is_refused():
+    with pytest.raises(rf.AccuracyError, match="must be finite"):
+        rf.fit(lk.LogLogistic(), HOURS).marginal("expectation()").median()
+
+
+def test_formulas_of_several_probabilities():
+    fit = rf.fit(lk.Multinomial(), {"a": [12, 0], "b": [5, 3], "c": [20, 1]}, by=[0, 1])
+    a, b, c = np.array([[12.5, 0.5], [5.5, 3.5], [20.5, 1.5]])
+    difference = fit.marginal("probability[a] - probability[b]")
+    assert difference.cdf(0) == pytest.approx(stats.beta(a, b).cdf(0.5), abs=1e-9)
+    share = fit.marginal("probability[a] / (probability[a] + probability[b])")
+    assert share.cdf(0.6) == pytest.approx(stats.beta(a, b).cdf(0.6), abs=1e-6)
+    odds = fit.marginal("(probability[a] + probability[b]) / probability[c]")
+    assert odds.cdf(1.2) == pytest.approx(stats.betaprime(a + b, c).cdf(1.2), abs=1e-6)
+
+
+def test_a_quantile_of_a_regression_is_a_noncentral_t():
+    design, row = np.c_[np.ones(6), [0, 1, 1, 2, 4, 5]], np.array([1, 3])
+    coefficients, (squares,), *_ = np.linalg.lstsq(design, ROWS)
+    root_leverage = np.sqrt(row @ np.linalg.solve(design.T @ design, row))
+    t = stats.nct(4, stats.norm.ppf(0.9) / root_leverage).ppf(0.8)
+    bound = row @ coefficients + t * root_leverage * np.sqrt(squares / 4)
+    at = {"predictors": {"dose": 3}}
+    assert REGRESSION.marginal("quantile(0.9)", **at).cdf(bound) == pytest.approx(0.8, abs=1e-6)
+    assert REGRESSION.marginal(f"survival({bound})", **at).cdf(0.1) == pytest.approx(0.8, abs=1e-6)
+    assert REGRESSION.marginal("expectation()", **at) == REGRESSION.posterior.combination(row)

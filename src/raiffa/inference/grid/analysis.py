@@ -20,7 +20,7 @@ from raiffa.distributions import (
 from raiffa.errors import ImproperError, InputError
 from raiffa.inference.analysis import Analysis, require_evidence
 from raiffa.inference.dispatch import Problem, require_single
-from raiffa.inference.grid.formulas import complete_conditions
+from raiffa.inference.grid.formula_reader import complete_conditions
 from raiffa.inference.grid.maximum import maximum
 from raiffa.inference.grid.model_density import ModelDensity
 from raiffa.inference.grid.posterior import GridPosterior, ModelIntegrals, OnGrid

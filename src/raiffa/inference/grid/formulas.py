@@ -1,9 +1,9 @@
 """Formulas of a model's parameters, such as `quantile(0.1)` or `-intercept / dose`."""
 
-import ast
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from math import inf
 from typing import ClassVar, TypeAlias
 
@@ -12,21 +12,15 @@ from scipy import special
 
 from raiffa._typing import Flags, Floats
 from raiffa.distributions import (
-    OPEN_UNIT,
-    REAL,
     Chain,
     Continuous,
     Field,
     Transform,
     from_unconstrained,
 )
-from raiffa.errors import InputError, unknown
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.special import log1mexp
-from raiffa.sufficient import Row
-from raiffa.text.formulas import MAX_LENGTH, formula_tree
-from raiffa.text.syntax import not_allowed, quote, reading
 
 Bounds: TypeAlias = tuple[float, float]
 
@@ -45,13 +39,6 @@ OPERATORS: dict[str, Callable[[Floats, Floats], Floats]] = {
     "/": np.divide,
     "^": np.power,
 }
-_SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
-# The functions of the sampling model, each as it is called.
-_OF_MODEL = {
-    "quantile": "quantile(0.1)",
-    "survival": "survival(100)",
-    "expectation": "expectation()",
-}
 
 
 @dataclass(frozen=True)
@@ -62,7 +49,15 @@ class Formula:
 
     @property
     def parameters(self) -> frozenset[str]:
-        return frozenset()
+        return frozenset().union(*(each.parameters for each in self.quantities()))
+
+    def quantities(self) -> Iterator["Formula"]:
+        """Each parameter and each function of the sampling model, as often as it is named."""
+        yield self
+
+    def replacing(self, new: Callable[["Formula"], "Formula"]) -> "Formula":
+        """The same formula of other `quantities`."""
+        return new(self)
 
     def value(self, theta: Theta) -> Floats:
         raise NotImplementedError
@@ -101,6 +96,12 @@ class Formula:
 
 @dataclass(frozen=True)
 class Constant(Formula):
+    def quantities(self) -> Iterator[Formula]:
+        return iter(())
+
+    def replacing(self, new: Callable[[Formula], Formula]) -> Formula:
+        return self
+
     def value(self, theta: Theta) -> Floats:
         return self.bounds[0]
 
@@ -127,9 +128,11 @@ class Function(Formula):
     name: str
     operand: Formula
 
-    @property
-    def parameters(self) -> frozenset[str]:
-        return self.operand.parameters
+    def quantities(self) -> Iterator[Formula]:
+        return self.operand.quantities()
+
+    def replacing(self, new: Callable[[Formula], Formula]) -> Formula:
+        return replace(self, operand=self.operand.replacing(new))
 
     def value(self, theta: Theta) -> Floats:
         if self.name == "log" and self.operand.bounds[0] >= 0:
@@ -148,9 +151,11 @@ class Operation(Formula):
     left: Formula
     right: Formula
 
-    @property
-    def parameters(self) -> frozenset[str]:
-        return self.left.parameters | self.right.parameters
+    def quantities(self) -> Iterator[Formula]:
+        return chain(self.left.quantities(), self.right.quantities())
+
+    def replacing(self, new: Callable[[Formula], Formula]) -> Formula:
+        return replace(self, left=self.left.replacing(new), right=self.right.replacing(new))
 
     def value(self, theta: Theta) -> Floats:
         return OPERATORS[self.symbol](self.left.value(theta), self.right.value(theta))
@@ -170,7 +175,7 @@ class Operation(Formula):
 
 @dataclass(frozen=True)
 class OfModel(Formula):
-    """`quantile(argument)`, `survival(argument)` or `expectation()` of one observation."""
+    """`quantile`, `survival` or `hazard` at `argument`, or `expectation()`, of one observation."""
 
     name: str
     argument: float
@@ -193,6 +198,9 @@ class OfModel(Formula):
         model, given = self.model, dict(self.conditions)
         if self.name == "survival":
             return model.log_survival(self.argument, theta, given)
+        if self.name == "hazard":
+            log_density = model.log_density(self.argument, theta, given)
+            return log_density - model.log_survival(self.argument, theta, given)
         if self.name == "quantile":
             return model.log_quantile(self.argument, theta, given)
         return model.log_expected_value(theta, given)
@@ -209,7 +217,7 @@ class OfModel(Formula):
         return Chain(_Survival(self.model.pivot_distribution()))
 
 
-class _ImplicitQuantile(OfModel):
+class ImplicitQuantile(OfModel):
     """A quantile that would take a search. It is x where the pivot of x is the pivot's quantile."""
 
     is_explicit = False
@@ -253,163 +261,3 @@ class _Survival(Transform):
 
     def expression(self, operand: str) -> str:
         return f"{self.standard!r}.sf({operand})"
-
-
-class Reader:
-    """It reads formulas of one likelihood's parameters.
-
-    Args:
-        bounds_of: gives the range of a parameter.
-        observation_range: gives that of an observation.
-        conditions: the predictors and companions at which the sampling model is taken.
-    """
-
-    def __init__(
-        self,
-        model: Likelihood,
-        bounds_of: Callable[[str], Bounds],
-        observation_range: Callable[[Mapping[str, float]], Bounds],
-        conditions: Mapping[str, float],
-    ) -> None:
-        self.model, self.conditions = model, conditions
-        self.bounds_of, self.observation_range = bounds_of, observation_range
-
-    def read(self, text: str) -> Formula:
-        with reading(text, MAX_LENGTH):
-            formula = self._node(formula_tree(text))
-            if not formula.parameters:
-                raise InputError(f"it has none of the parameters {list(self.model.parameters)}")
-        return formula
-
-    def _node(self, node: ast.expr) -> Formula:
-        match node:
-            case ast.Constant(int() | float() as number):
-                return _constant(number if abs(number) < 1e308 else inf)
-            case ast.Name(name):
-                return self._name(name)
-            case ast.UnaryOp(ast.UAdd(), operand):
-                return self._node(operand)
-            case ast.UnaryOp(ast.USub(), operand):
-                return _operation("*", _constant(-1), self._node(operand))
-            case ast.BinOp(left, operator, right) if type(operator) in _SYMBOLS:
-                return _operation(_SYMBOLS[type(operator)], self._node(left), self._node(right))
-            case ast.Call(ast.Name(name), arguments, keywords) if name in _OF_MODEL:
-                return self._of_model(name, arguments, keywords)
-            case ast.Call(ast.Name(name), [operand], []) if name in FUNCTIONS:
-                return _function(name, self._node(operand))
-            case ast.Call(ast.Name(name)) if name in FUNCTIONS:
-                raise InputError(f"{name} takes one argument")
-            case ast.Call(ast.Name(name)):
-                raise InputError(unknown("function", name, [*_OF_MODEL, *FUNCTIONS]))
-        raise not_allowed(node)
-
-    def _name(self, name: str) -> Formula:
-        if name in self.model.parameters:
-            return Parameter(self.bounds_of(name), name)
-        if name not in (rescalings := self.model.rescalings()):
-            known = [*self.model.parameters, *rescalings]
-            written = [each if each.isidentifier() else f"`{each}`" for each in known]
-            raise InputError(unknown("parameter", name, written))
-        parameter, power = rescalings[name]
-        return _operation("^", self._name(parameter), _constant(power))
-
-    def _number(self, node: ast.expr) -> float:
-        if not isinstance(formula := self._node(node), Constant):
-            raise InputError(f"{quote(node)} must be a number")
-        return formula.bounds[0]
-
-    def _of_model(
-        self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]
-    ) -> Formula:
-        if len(arguments) != (name != "expectation"):
-            raise InputError(f"write {name} as in {_OF_MODEL[name]}")
-        argument = self._number(arguments[0]) if arguments else 0.0
-        if name == "quantile":
-            OPEN_UNIT("the probability of a quantile", argument)
-        own = {str(keyword.arg): self._number(keyword.value) for keyword in keywords}
-        given = complete_conditions(self.model, {**self.conditions, **own})
-        conditions = {role: float(value) for role, value in given.items()}
-        lower, upper = self.observation_range(conditions)
-        if name == "survival" and not lower <= argument < upper:
-            raise InputError(
-                f"an observation lies from {lower:g} to {upper:g}, unlike {argument:g}"
-            )
-        bounds = (0.0, 1.0) if name == "survival" else (lower, upper)
-        is_implicit = self.model.is_continuous and not self.model.has_closed_quantile
-        kind = _ImplicitQuantile if name == "quantile" and is_implicit else OfModel
-        return kind(bounds, name, argument, self.model, tuple(conditions.items()))
-
-
-def complete_conditions(model: Likelihood, stated: Mapping[str, Floats]) -> dict[str, Floats]:
-    """The `given` of one observation: each predictor and companion, as stated or by default."""
-    companions = [role for role in model.conditions if role != model.vector_role]
-    for role in stated.keys() - {*companions, *model.predictors}:
-        raise InputError(unknown("condition", role, [*model.predictors, *companions]))
-    if missing := [name for name in model.predictors if name not in stated]:
-        raise InputError(
-            f"give the value of each predictor, as in predictors={{{missing[0]!r}: 1}}"
-        )
-    # Without a number of trials, an observation is one trial.
-    defaults = {role: getattr(Row, role, 1.0 if role == "trials" else None) for role in companions}
-    given = {**defaults, **stated}
-    for role in given.keys() - {role for role, value in given.items() if value is not None}:
-        raise InputError(f"an observation from {model!r} needs {role}=")
-    return {role: REAL(role, value) for role, value in given.items()}
-
-
-def _constant(number: Floats) -> Constant:
-    if not np.isfinite(number):
-        raise InputError("a constant in it is infinite or undefined")
-    return Constant((float(number), float(number)))
-
-
-def _function(name: str, operand: Formula) -> Formula:
-    if isinstance(operand, Constant):
-        return _constant(FUNCTIONS[name](operand.bounds[0]))
-    if name == "sqrt":
-        return _operation("^", operand, _constant(0.5))
-    lower, upper = operand.bounds
-    if name == "abs":
-        return Function((max(lower, -upper, 0.0), max(upper, -lower)), name, operand)
-    first, last = np.asarray(FUNCTIONS[name](np.array(operand.bounds)))
-    return Function((float(np.fmax(first, -inf)), float(np.fmin(last, inf))), name, operand)
-
-
-def _is_below(first: Formula, second: Formula) -> bool:
-    """Whether they are two quantiles, or two survival probabilities, and the first is the less."""
-    if not (isinstance(first, OfModel) and isinstance(second, OfModel)):
-        return False
-    if (first.name, first.conditions) != (second.name, second.conditions):
-        return False
-    gap = second.argument - first.argument
-    return gap > 0 if first.name == "quantile" else gap < 0
-
-
-def _operation(symbol: str, left: Formula, right: Formula) -> Formula:
-    """The operation, with its bounds by interval arithmetic."""
-    if isinstance(left, Constant) and isinstance(right, Constant):
-        return _constant(OPERATORS[symbol](left.bounds[0], right.bounds[0]))
-    if (0, 0) in (left.bounds, right.bounds):
-        if symbol == "*" or (symbol == "/" and left.bounds == (0, 0)):
-            return _constant(0)
-        if symbol in "/^":
-            return _constant(inf if symbol == "/" else float(right.bounds == (0, 0)))
-    if symbol == "*" and left == right:
-        return _operation("^", left, _constant(2))
-    if symbol == "/" and _is_below(left, right) and left.bounds[0] >= 0:
-        return Operation((0.0, 1.0), symbol, left, right)
-    if symbol == "-" and _is_below(right, left):
-        return Operation((0.0, left.bounds[1] - right.bounds[0]), symbol, left, right)
-    if symbol == "^" and left.bounds[0] < 0 and isinstance(right, Constant):
-        if right.bounds[0] % 2 == 0:
-            left = _function("abs", left)
-        elif right.bounds[0] % 1:
-            return Operation((0.0, inf), symbol, left, right)
-    # An end at 0 takes the sign of the side from which it is approached.
-    (a, b), (c, d) = ((lower + 0.0, -(0.0 - upper)) for lower, upper in (left.bounds, right.bounds))
-    corners = np.asarray(OPERATORS[symbol](np.array([a, a, b, b]), np.array([c, d, c, d])))
-    has_pole = (symbol == "/" and c < 0 < d) or (symbol == "^" and a < 0 and c < 0)
-    bounds = float(np.fmin.reduce(corners)) + 0.0, float(np.fmax.reduce(corners)) + 0.0
-    return Operation(
-        (-inf, inf) if has_pole or np.isnan(corners).all() else bounds, symbol, left, right
-    )

@@ -1,6 +1,7 @@
 """Formulas of parameters whose joint posterior is already known, as a conjugate one is."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from math import prod
 from operator import methodcaller
@@ -11,21 +12,24 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import (
     Affine,
     Continuous,
+    Dirichlet,
     Distribution,
     Interval,
     NormalInverseGamma,
     Pair,
     Scalar,
     VectorNormalInverseGamma,
+    mean_score,
 )
 from raiffa.errors import ImproperError, InputError
 from raiffa.inference.faults import Faults
 from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.formulas import Constant, Formula, Operation, Parameter
+from raiffa.inference.grid.formulas import Constant, Formula, OfModel, Operation, Parameter
 from raiffa.inference.grid.frames import Axis, ModeSet, climb
 from raiffa.inference.grid.posterior import Integrals
+from raiffa.inference.grid.shares import SharesDensity
 from raiffa.kernels.theta import Theta
-from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods import Likelihood, Normal
 from raiffa.likelihoods.grid import MOST_PARAMETERS
 
 # The coordinates, about the median, at which a formula of one parameter is tested for linearity.
@@ -34,19 +38,55 @@ _OFFSETS = np.array([-6.0, 6.0, -2.5, 0.0, 1.5])
 
 def of_known_posterior(model: Likelihood, posterior: Distribution, formula: Formula) -> Scalar:
     """The distribution of a formula that is no change of one variable."""
+    density: JointDensity
     if isinstance(posterior, VectorNormalInverseGamma):
-        weights = _linear_weights(formula, model.parameters[:-1])
-        if weights is not None:
+        if (weights := _linear_weights(formula, model.parameters[:-1])) is not None:
             return posterior.combination(weights[1:]) + weights[0]
-    density = _KnownDensity(model, posterior, formula)
-    if isinstance(posterior, Continuous) and (exact := density.if_linear(formula)) is not None:
-        return exact
+        if any(isinstance(each, OfModel) for each in formula.quantities()):
+            return _at_one_row(model, posterior, formula)
+    if isinstance(posterior, Dirichlet):
+        if (weights := _linear_weights(formula, model.parameters)) is not None:
+            return mean_score(posterior, weights[1:]) + weights[0]
+        density = SharesDensity(posterior, model.parameters, formula.parameters)
+    else:
+        density = _KnownDensity(model, posterior, formula)
+        if isinstance(posterior, Continuous) and (exact := density.if_linear(formula)) is not None:
+            return exact
+    if len(density.names) > MOST_PARAMETERS:
+        raise InputError(f"a formula that is not linear takes {MOST_PARAMETERS} parameters at most")
     is_improper = ~np.ravel(posterior.is_proper)
     message = "improper posterior: needs more data or a proper prior"
     faults = Faults(np.zeros(density.size), ()).adding(is_improper, ImproperError, message)
     integrals = Integrals(density, faults)
     integrals.log_total = np.zeros(density.size)
     return integrals.marginal(formula)[np.arange(density.size).reshape(posterior.batch_shape)]
+
+
+def _at_one_row(model: Likelihood, posterior: VectorNormalInverseGamma, formula: Formula) -> Scalar:
+    """A formula of a regression's observation, which is normal about the mean at its predictors."""
+    of_model = [each for each in formula.quantities() if isinstance(each, OfModel)]
+    named = {each.name for each in formula.quantities() if isinstance(each, Parameter)}
+    if len({each.conditions for each in of_model}) > 1 or named - {"variance"}:
+        raise InputError(
+            "in a regression, a formula that is not linear takes one set of predictors, and no "
+            "coefficient beside quantile(), survival() or expectation()"
+        )
+    mean = posterior.combination(_design_row(of_model[0], model.parameters[:-1]))
+    (_, location, spread), (shape, scale) = mean.parts, posterior.marginal("variance").parts
+    strength, normal = scale / (shape * spread * spread), Normal()
+    reduced = NormalInverseGamma.unchecked(
+        mean=location, strength=strength, shape=shape, scale=scale
+    )
+
+    def of_normal(each: Formula) -> Formula:
+        return replace(each, model=normal, conditions=()) if isinstance(each, OfModel) else each
+
+    return of_known_posterior(normal, reduced, formula.replacing(of_normal))
+
+
+def _design_row(quantity: OfModel, coefficients: Sequence[str]) -> Array:
+    """The value that each coefficient multiplies: its predictor's, or 1 for the intercept."""
+    return np.array([dict(quantity.conditions).get(name, 1.0) for name in coefficients])
 
 
 class _KnownDensity(JointDensity):
@@ -64,10 +104,6 @@ class _KnownDensity(JointDensity):
         elif not isinstance(posterior, Continuous | NormalInverseGamma | Pair):
             raise InputError(
                 f"under {model!r}, a formula may name one parameter, once: for more, use draws"
-            )
-        if len(names) > MOST_PARAMETERS:
-            raise InputError(
-                f"a formula that is not linear takes {MOST_PARAMETERS} parameters at most"
             )
         size, is_proper = prod(posterior.batch_shape), np.ravel(self.whole.is_proper)
         # An improper member has a fault, and the density of a proper one stands in for its own.
@@ -138,6 +174,8 @@ def _linear_weights(formula: Formula, names: Sequence[str]) -> Array | None:
             return np.append(number, np.zeros(len(names)))
         case Parameter(name=name) if name in names:
             return np.eye(len(names) + 1)[1 + names.index(name)]
+        case OfModel(name="expectation") if "variance" in formula.parameters:
+            return np.append(0.0, _design_row(formula, names))
         case Operation(symbol=symbol, left=left, right=right):
             a, b = weights(left), weights(right)
             if a is None or b is None:

@@ -4,7 +4,7 @@ The formula is cut at its turning points into monotone pieces. A probability is 
 pieces of the quantity's own probabilities, and a density the sum of f(x) / |slope| at the roots.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -42,17 +42,8 @@ _DERIVATIVES: dict[str, Callable[[Floats], Floats]] = {
 
 def repeated_quantity(formula: Formula) -> Formula | None:
     """The parameter or function of the model, if the formula has just one, and more than once."""
-    found = list(_quantities(formula))
+    found = list(formula.quantities())
     return found[0] if len(found) > 1 and len(set(found)) == 1 else None
-
-
-def _quantities(formula: Formula) -> Iterator[Formula]:
-    if isinstance(formula, Function):
-        yield from _quantities(formula.operand)
-    elif isinstance(formula, Operation):
-        yield from (*_quantities(formula.left), *_quantities(formula.right))
-    elif not isinstance(formula, Constant):
-        yield formula
 
 
 def _value_and_slope(formula: Formula, x: Floats) -> tuple[Floats, Floats]:

@@ -25,6 +25,7 @@ from raiffa.distributions import (
 )
 from raiffa.errors import InputError
 from raiffa.inference.grid.folded import Folded
+from raiffa.inference.grid.formula_reader import Reader
 from raiffa.inference.grid.formulas import (
     Bounds,
     Constant,
@@ -33,7 +34,6 @@ from raiffa.inference.grid.formulas import (
     OfModel,
     Operation,
     Parameter,
-    Reader,
 )
 from raiffa.inference.grid.known import of_known_posterior
 from raiffa.inference.grid.piecewise import Pieces, PiecewiseMonotone, repeated_quantity
@@ -53,11 +53,18 @@ def posterior_of(
 ) -> Scalar:
     """The distribution of a formula. It depends on every other that is made from this posterior."""
     assert isinstance(model, Likelihood)
+    formula = read_formula(model, posterior, text, stated)
+    pool = Coordinate(posterior, (), formula) if posterior.pool is None else posterior.pool
+    return _Source(model, posterior).distribution(formula).pooled(pool)
+
+
+def read_formula(
+    model: Likelihood, posterior: Distribution, text: str, stated: Mapping[str, object]
+) -> Formula:
+    """The formula, with the bounds that this posterior gives its parameters."""
     source = _Source(model, posterior)
     conditions = {role: constant(REAL, role, value) for role, value in stated.items()}
-    formula = Reader(model, source.bounds_of, source.observation_range, conditions).read(text)
-    pool = Coordinate(posterior, (), formula) if posterior.pool is None else posterior.pool
-    return source.distribution(formula).pooled(pool)
+    return Reader(model, source.bounds_of, source.observation_range, conditions).read(text)
 
 
 class _Source:

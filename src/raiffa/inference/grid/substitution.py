@@ -32,6 +32,8 @@ _NEAR_ZERO = 12.0
 # A formula must be monotone on lines at these standard deviations from the mode, at these along
 # each, down to this drop in log density. The check of the total mass is far slower to refuse.
 _LINES, _OFFSETS, _NEAR_MODE = np.linspace(-3, 3, 5), np.linspace(-3, 3, 19), 10.0
+# It must be finite at these standard deviations of each coordinate, down to the same drop.
+_RADII = np.linspace(-7, 7, 57)
 
 
 class Substitution:
@@ -89,8 +91,23 @@ class Substitution:
         first = self.density.axes[pivot] if self.is_parameter else Axis()
         return Sliced(log_f, modes, [first, *axes], self.groups)
 
-    def turns(self) -> Array:
-        """Flags the groups in which the formula rises and falls on some line."""
+    def is_unsuitable(self) -> Array:
+        """Flags the groups in which the formula is soon seen not to be finite, or not monotone."""
+        return np.asarray(self._is_infinite() | self._turns())
+
+    def _is_infinite(self) -> Array:
+        """Whether it has no finite value at some point near the mode, on the way along an axis."""
+        factor = self.modes.factor[:, 0]
+        along = factor @ factor.mT / self.sds[..., None]
+        points = self.centre[:, None] + np.hstack([k * along for k in _RADII])
+        is_infinite = ~np.isfinite(self._at(points))
+        if is_infinite.any():
+            logs = heights(self.density, points, self.groups)
+            is_infinite &= logs > logs.max(axis=1, keepdims=True) - _NEAR_MODE
+        return np.asarray(is_infinite.any(axis=1))
+
+    def _turns(self) -> Array:
+        """Whether it rises and falls on some line near the mode."""
         size, dimensions = self.centre.shape
         shifts = np.kron(np.c_[_LINES], np.eye(dimensions)) @ self.modes.factor[:, 0].mT
         along = np.c_[_OFFSETS] * self.step[:, None, None]
@@ -195,9 +212,9 @@ class Substitution:
     def _divisor(self) -> int | None:
         """The coordinate that the formula is divided by, if it may be near 0 in some group."""
         match self.formula:
-            case Operation(symbol="/", right=Parameter(bounds=bounds, name=name)):
-                j = self.density.names.index(name)
+            case Operation(symbol="/", right=Parameter() as right) if right.bounds == (-inf, inf):
+                j = self.density.names.index(right.name)
                 is_near = abs(self.centre[:, j]) < _NEAR_ZERO * self.sds[:, j]
-                if bounds == (-inf, inf) and j not in self._moving and is_near.any():
+                if j not in self._moving and is_near.any():
                     return j
         return None

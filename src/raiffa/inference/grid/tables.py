@@ -156,7 +156,9 @@ def _substitutable(density: JointDensity, formula: Formula, groups: Array) -> Ar
     substitution = Substitution(density, formula, groups)
     modes = substitution.sliced(density).modes
     log_sds = np.log(np.diagonal(modes.factor, axis1=2, axis2=3))
-    return groups[np.isfinite(modes.location + log_sds).all(axis=(1, 2)) & ~substitution.turns()]
+    return groups[
+        np.isfinite(modes.location + log_sds).all(axis=(1, 2)) & ~substitution.is_unsuitable()
+    ]
 
 
 def _tabulated(integrand_of: Callable[[Array], _Integrand], groups: Array) -> DensityTable | None:

@@ -1,6 +1,8 @@
 """The tail probabilities and the mean of a typed density: in closed form, or else by quadrature."""
 
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import product
 from math import inf
 from typing import NamedTuple, TypeAlias
 
@@ -184,7 +186,7 @@ def _closed_tails(model: Model) -> list[ClosedTail]:
     if not (pieces := smooth_pieces(model.density, X, model.space)):
         return []
     found = _closed_tail(model, pieces[0][0], False), _closed_tail(model, pieces[-1][0], True)
-    return [tail for tail in found if tail]
+    return [tail for tail in found if tail] or list(_normal_tails(model))
 
 
 def _closed_tail(model: Model, piece: Set, is_upper: bool) -> ClosedTail | None:
@@ -198,6 +200,18 @@ def _closed_tail(model: Model, piece: Set, is_upper: bool) -> ClosedTail | None:
         return ClosedTail(_from_end(log, support.ends[not is_upper], space), is_upper)
     holds = piece.lower <= _T if is_upper else piece.upper >= _T
     return ClosedTail(sympy.Piecewise((log, holds), (sympy.nan, True)), is_upper)
+
+
+def _normal_tails(model: Model) -> Iterator[ClosedTail]:
+    """Guesses that X is a monotone function of a normal z, where the density has exp(−z² / 2)."""
+    powers = [
+        factor.exp for factor in Mul.make_args(model.density) if isinstance(factor, sympy.exp)
+    ]
+    square = sympy.factor(-Add(*powers).xreplace({X: _T}))
+    half_z = Mul(*(base ** (power / S(2)) for base, power in square.as_powers_dict().items()))
+    for sign, is_upper in product((1, -1), (True, False)) if half_z.has(_T) else ():
+        log_tail = sympy.log(sympy.erfc(sign * half_z, evaluate=False), evaluate=False)
+        yield ClosedTail(log_tail - sympy.log(2), is_upper)
 
 
 def _from_end(log_tail: Expr, end: Expr, space: Space) -> Expr:

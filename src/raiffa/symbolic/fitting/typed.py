@@ -13,12 +13,13 @@ from raiffa.distributions import (
     Continuous,
     Field,
     Interval,
+    QuantileSearch,
     Scalar,
     Tail,
     everywhere,
+    invert_cdf,
     require,
 )
-from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.errors import InputError, unknown
 from raiffa.kernels.rows import Given
 from raiffa.kernels.theta import Theta
