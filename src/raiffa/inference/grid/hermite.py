@@ -108,7 +108,7 @@ def _rule(size: int, dimensions: int) -> _Rule:
     2^−size times as large. A hundredth of that is taken, since they do decay.
     """
     t, weights = special.roots_hermitenorm(size)
-    a, c = 120 / size, min(1.0, (10 / size) ** 0.25)
+    a, c = max(120 / size, 1e4 / size**3), min(1.0, (10 / size) ** 0.25)
     z, log_weights = a * np.sinh(c * t / a), np.log(weights * c * np.cosh(c * t / a)) + t * t / 2
     at = np.indices((size,) * dimensions).reshape(dimensions, -1)
     at = at[:, np.linalg.norm(t[at], axis=0) <= max(_RADIUS, 1.1 * t[-1])]
