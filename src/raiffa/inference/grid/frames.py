@@ -146,7 +146,7 @@ class Frame(NamedTuple):
 
 
 def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
-    """The distinct modes that are reached from `starts`, and are not negligible.
+    """The distinct modes that Newton's method reaches from `starts`, and are not negligible.
 
     The arguments are shaped like a `ModeSet`'s location and factor. A start may be NaN.
     """
@@ -166,20 +166,37 @@ def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
     if count == 1:
         return ModeSet(location, factor, log_mass[:, 0], converged[:, 0])
 
+    # A search that did not converge, and went much higher than any that did, has found no end.
     log_height = found.log_height - np.log(np.diagonal(frame.factor, axis1=1, axis2=2)).sum(axis=1)
     log_height = np.fmax(log_height, -inf).reshape(size, count)
     is_found = np.where(converged, log_height, -inf).max(axis=1) > log_height.max(axis=1) - 1
     order = np.arange(size)[:, None], np.lexsort((-log_mass, ~converged))
     location, factor, log_mass = location[order], factor[order], log_mass[order]
-    # A mode is another's double if it is within a standard deviation of that heavier one, and
-    # is about as wide.
+    kept = converged[order] & ~_is_double(location, factor) & (log_mass > log_mass[:, :1] - DEPTH)
+    if (others := kept & (np.arange(count) > 0)).any():
+        kept[others] = _is_as_wide(log_f, location[others], factor[others], others.nonzero()[0])
+    chosen = order[0], first_true(kept)
+    return ModeSet(location[chosen], factor[chosen], log_mass[:, 0], is_found)
+
+
+def _is_double(location: Array, factor: Array) -> Array:
+    """Whether each mode is within a standard deviation of an earlier one, and about as wide."""
     gaps = np.linalg.solve(factor, (location[:, None] - location[:, :, None]).mT)
     log_volume = np.log(np.diagonal(factor, axis1=2, axis2=3)).sum(axis=2)
     is_alike = abs(log_volume[:, None] - log_volume[..., None]) < 2
-    is_double = np.triu((abs(gaps).max(axis=2) < 1) & is_alike, 1).any(axis=1)
-    kept = converged[order] & ~is_double & (log_mass > log_mass[:, :1] - DEPTH)
-    chosen = order[0], first_true(kept)
-    return ModeSet(location[chosen], factor[chosen], log_mass[:, 0], is_found)
+    return np.asarray(np.triu((abs(gaps).max(axis=2) < 1) & is_alike, 1).any(axis=1))
+
+
+def _is_as_wide(log_f: LogDensity, location: Array, factor: Array, members: Array) -> Array:
+    """Whether the density about each mode is nearly as wide as its `factor` says.
+
+    A search may end in the neck of a funnel, on a spike that is far narrower and holds no mass.
+    """
+    steps = np.hstack([np.zeros_like(factor[:, :1]), factor.mT, -factor.mT]) / 10
+    logs = heights(log_f, location[:, None] + steps, members)
+    ahead, behind = np.hsplit(logs[:, 1:], 2)
+    higher = np.maximum(ahead, behind)
+    return np.asarray(((higher > logs[:, :1] - 5) | (higher == -inf)).all(axis=1))
 
 
 def without_repeats(location: Array, factor: Array) -> tuple[Array, Array]:

@@ -4,8 +4,8 @@ Each slice is integrated about its own modes, at its own scale, so a funnel or a
 no more than an ellipse. Three methods are tried in turn, and each takes what the last could not:
 
 1. one Gauss-Hermite rule for a run of neighbouring slices;
-2. the sinh-trapezoid rule, refined on each slice;
-3. adaptive quadrature in the next coordinate, over slices of the slice. Kinks need this.
+2. the sinh-trapezoid rule, refined on each slice, or small Gauss rules between many kinks;
+3. adaptive quadrature in the next coordinate, over slices of the slice.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ from raiffa.inference.grid.frames import (
     kinks_at,
     padded,
 )
+from raiffa.inference.grid.kinked import log_integrals_between_kinks
 from raiffa.inference.grid.slice_modes import interpolated_frames, modes_of_slices
 from raiffa.numerics import tolerances
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
@@ -39,6 +40,8 @@ _MOST_NODES = {1: 200, 2: 200**2, 3: 70**3}
 _FIRST_NODES, _SLICE_DEPTH = 16, 20.0
 # The fewest slices in a run. Of this many, every other has its modes sought, and the rest checked.
 _SHORTEST_RUN = 9
+# Beyond this drop in log density lies so little mass that a tail may be extrapolated.
+FAR_TAIL = 17.0
 # The scale of the sinh map about a breakpoint, in standard deviations.
 _PANEL_SCALE = 2.1
 # The standard deviations beyond the outermost breakpoints at which the tails are first tried.
@@ -52,6 +55,7 @@ class Sliced(NamedTuple):
     """A batch of densities, with their modes and axes. `groups` are their rows of the kinks.
 
     A slice may have a second mode where the density has one. It is sought if `is_thorough`.
+    A slice in a far tail that is too narrow for doubles is given the integral `log_unresolved`.
     """
 
     log_f: LogDensity
@@ -59,6 +63,7 @@ class Sliced(NamedTuple):
     axes: Sequence[Axis]
     groups: Array
     is_thorough: bool = False
+    log_unresolved: float = -inf
 
     def take(self, members: Array) -> "Sliced":
         def log_f(*arguments: Array) -> Floats:
@@ -143,26 +148,37 @@ class Sliced(NamedTuple):
         return hermite.log_integrals(log_f, len(slices.axes), log_peak, checked, runs)
 
     def _one_by_one(self, y: Array, members: Array) -> Array:
-        """`log_marginal` for flat arrays, with a search for modes and a check on every slice."""
+        """`log_marginal` for flat arrays, with a search for modes and a check on every slice.
+
+        Far out, less accuracy will do, and in the end the Laplace approximation. In the neck of a
+        funnel, a slice may be so narrow that rounding would spoil its values, and is not tried.
+        """
         slices = self._slices(y, members)
-        logs = slices.modes.log_mass.copy()
-        drop = self.drop(y, logs, members)
-        # Far out, less accuracy will do, and in the end the Laplace approximation.
-        if (some := np.flatnonzero(drop < 10 * DEPTH)).size:
-            slack = np.exp(np.clip(drop[some] / 5, 0.0, 10.0))
-            found = slices.take(some).log_totals(
-                tolerances.TRAPEZOID * slack, persist=drop[some] < DEPTH + 10
-            )
-            logs[some] = np.where(np.isnan(found) & (drop[some] >= DEPTH + 10), logs[some], found)
+        location, factor, log_mass, _ = slices.modes
+        drop = self.drop(y, log_mass, members)
+        tolerance = tolerances.TRAPEZOID * np.exp(np.clip(drop / 5, 0.0, 10.0))
+        sds = np.diagonal(factor[:, 0], axis1=1, axis2=2)
+        rounding = (np.spacing(abs(location[:, 0])) / sds).max(axis=1)
+        is_resolved = rounding < np.where(drop > FAR_TAIL, tolerance, 0.01)
+        unresolved = np.where(drop > FAR_TAIL, self.log_unresolved, np.nan)
+        logs = np.where(is_resolved | (drop > DEPTH + 10), log_mass, unresolved)
+        if (some := np.flatnonzero((drop < 10 * DEPTH) & is_resolved)).size:
+            matters = drop[some] < DEPTH + 10
+            found = slices.take(some).log_totals(tolerance[some], persist=matters)
+            logs[some] = np.where(np.isnan(found) & ~matters, logs[some], found)
         return logs
 
     def log_totals(self, tolerance: Array, persist: Array) -> Array:
         """The log of each integral, to a relative `tolerance`, or NaN.
 
-        Where the trapezoid rule fails, only those that `persist` go on to adaptive quadrature.
+        Where the fixed rules fail, only those that `persist` go on to adaptive quadrature.
         """
-        is_smooth = all(axis.is_smooth for axis in self.axes)
-        logs = self._by_trapezoid(tolerance) if is_smooth else np.full(len(tolerance), np.nan)
+        if all(axis.is_smooth for axis in self.axes):
+            logs = self._by_trapezoid(tolerance)
+        elif len(self.axes) == 1:
+            logs = log_integrals_between_kinks(self.log_f, *self.breakpoints(), tolerance)
+        else:
+            logs = np.full(len(tolerance), np.nan)
         pending = np.flatnonzero(np.isnan(logs) & persist)
         # The adaptive rule takes one tolerance, so they are rounded down to powers of 100.
         for hundreds, some in runs(np.log10(tolerance[pending] / tolerances.TRAPEZOID) // 2):

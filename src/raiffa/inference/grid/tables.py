@@ -13,6 +13,7 @@ from raiffa.inference.grid.density import JointDensity
 from raiffa.inference.grid.formulas import Formula, OfModel, Parameter
 from raiffa.inference.grid.frames import DEPTH
 from raiffa.inference.grid.substitution import Substitution
+from raiffa.inference.grid.tail_lines import UNRESOLVED, TailLines
 from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
 
@@ -97,6 +98,7 @@ class _Integrand:
         self.sliced = self.substitution.sliced(self._log_f)
         self.breakpoints, self.is_thorough = self.sliced.breakpoints(), is_thorough[groups]
         self.failed = np.zeros(len(groups), dtype=bool)
+        self._tails = TailLines(self.sliced)
         most_panels = _MOST_PANELS + 4 * self.breakpoints[0].shape[1]
         self.panels_left = np.where(self.is_thorough | (len(density.names) == 1), inf, most_panels)
         kinks = sum(a.kinks.layout.sizes[groups] for a in density.axes if a.kinks is not None)
@@ -109,13 +111,18 @@ class _Integrand:
         ]
 
     def __call__(self, y: Array, batch_index: Array) -> Array:
-        logs, members = np.zeros(y.shape), batch_index[:, 0]
+        members = batch_index[:, 0]
         np.subtract.at(self.panels_left, members, 1)
         self.failed |= self.panels_left < 0
+        logs, is_pending = np.zeros(y.shape), ~self.failed[members]
+        is_pending &= np.isnan(self._tails.at(y, members)).any(axis=1)
         for is_thorough in False, True:
-            if (rows := ~self.failed[members] & (self.is_thorough[members] == is_thorough)).any():
-                sliced = self.sliced._replace(is_thorough=is_thorough)
+            if (rows := is_pending & (self.is_thorough[members] == is_thorough)).any():
+                sliced = self.sliced._replace(is_thorough=is_thorough, log_unresolved=UNRESOLVED)
                 logs[rows] = sliced.log_marginal(y[rows], batch_index[rows])
+        self._tails.record(y[is_pending], logs[is_pending], members[is_pending])
+        continued = self._tails.at(y, members)
+        logs = np.where(np.isnan(continued), logs, continued)
         is_sound = (self.sliced.drop(y, logs, batch_index) > -_LARGEST_RISE).all(axis=1)
         self.failed[members[~is_sound]] = True
         modes = self.sliced.modes
