@@ -1,5 +1,7 @@
 """A parameter that has a gamma distribution given the others, and is integrated out exactly."""
 
+from functools import partial
+
 import numpy as np
 from scipy import special
 
@@ -12,8 +14,8 @@ from raiffa.inference.grid.gamma_average import GammaAverage, LogGammas
 from raiffa.inference.grid.model_density import ModelDensity, climb_from
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.grid import GammaForm
-from raiffa.numerics import gamma
-from raiffa.numerics.quadrature import Grid, SinhTrapezoid, refine
+from raiffa.numerics import gamma, tolerances
+from raiffa.numerics.quadrature import Attempt, SinhTrapezoid, refine
 from raiffa.numerics.ragged import chunks
 from raiffa.numerics.special import log_rising
 
@@ -22,8 +24,12 @@ from raiffa.numerics.special import log_rising
 _PROBES = np.array([[-4.5, -3, -1.5, 0, 1.5, 3, 4.5], [1, -1, 1, -1.5, 1.5, -1, 1]])
 # A formula that is this much narrower given the other parameter would need too many nodes.
 _MOST_NARROWING = 12.0
-# The nodes of the first grid, and its ends in the rule's t, which lie 13 standard deviations out.
-_FIRST_NODES, _FIRST_LIMITS = 36, (-6.5, 6.5)
+# The sizes of the grids, all odd, and how closely each must agree with every other of its nodes.
+# The error falls exponentially in the nodes, so that of the whole grid is about its square.
+_SIZES, _TOLERANCE = (55, 83, 125, 187, 281, 421, 631, 1261, 2521), 3 * tolerances.PROMISED_GRID
+# The ends of the first grid in the rule's t, 13 standard deviations out. One that cuts off mass is
+# moved out by the second number.
+_FIRST_LIMITS, _WIDENING = (-6.5, 6.5), 2.5
 # The groups that are computed together.
 _AT_ONCE = 512
 
@@ -50,18 +56,14 @@ class Collapsed(JointDensity):
         if (prior := whole.factors[name].gamma) is None:
             return None
         collapsed = cls(whole, name, prior)
-        if any(prior):
-            # Such a prior is a gamma density of λ only if λ is the parameter itself.
-            groups = np.arange(min(whole.size, 1))
-            theta = collapsed.theta(
-                [np.zeros((len(groups), 1))] * len(collapsed.names), groups[:, None]
-            )
-            if (
-                np.ndim(power := whole.model.gamma_form(whole.data, theta, groups).power)
-                or power != 1
-            ):
-                return None
-        return collapsed
+        return collapsed if not any(prior) or collapsed._is_rate() else None
+
+    def _is_rate(self) -> bool:
+        """Whether λ is the parameter itself. Only then is a proper gamma prior one on λ."""
+        groups = np.arange(min(self.size, 1))
+        theta = self.theta([np.zeros((len(groups), 1))] * len(self.names), groups[:, None])
+        power = self._form(theta, groups).power
+        return not np.ndim(power) and bool(power == 1)
 
     def log_density(self, theta: Theta, groups: Array) -> Floats:
         """Given the other parameters, λ is Gamma(events + a, total + b) under its prior (a, b)."""
@@ -114,34 +116,36 @@ class Collapsed(JointDensity):
         mean, sd = near.moments()
         if not (abs(mean[:, 4] - mean[:, 2]) < 3 * _MOST_NARROWING * sd[:, 3]).all():
             return None
-        probes = (mean + sd * _PROBES[1]).T[..., None]
-        tried, members, kept = list[tuple[Array, Array]](), list[Array](), list[Nodes]()
+        probes, members, kept = (mean + sd * _PROBES[1]).T[..., None], list[Array](), list[Nodes]()
 
         def log_f(z: Array, index: Array) -> Floats:
             return self(z, groups[index])
 
-        def densities(grid: Grid) -> Array:
-            at = grid.batch_index
-            given = self._given(formula, grid.points[0], groups[at])
-            tried[:] = [(at, np.array(np.broadcast_arrays(*given)))]
-            terms, _ = given.density(probes[:, at])
-            return np.asarray(np.vecdot(terms, np.exp(grid.log_weights)) * sd[at].T)
-
-        def keep(grid: Grid) -> None:
-            [(at, fields)] = tried
-            _, slope, shift = fields = fields[:, at.searchsorted(grid.batch_index)]
-            is_used = np.isfinite(shift / slope) & (grid.log_weights > -DEPTH - 5)
-            members.append(grid.batch_index)
-            kept.append(Nodes.of_table(list(fields), np.where(is_used, grid.log_weights, -np.inf)))
+        def on_grid(size: int, at: Array) -> Array:
+            """Keep the nodes, if half of them give the same total and the same probes."""
+            _, (z,), log_weights, _ = rule.grid(log_f, size, at)
+            given = self._given(formula, z, groups[at])
+            densities = np.fmax(np.exp(given.log_density(probes[:, at])[0]), 0.0)
+            terms = np.append(densities * sd[at].T[..., None], [np.ones(z.shape)], axis=0)
+            change = np.vecdot(terms, np.exp(log_weights) * (-1) ** np.arange(size))
+            is_cut = log_weights[:, [0, -1]] > 4 - DEPTH
+            rule.limits[at, 0] += is_cut * [-_WIDENING, _WIDENING]
+            passed = (abs(change).max(axis=0) < _TOLERANCE) & ~is_cut.any(axis=1)
+            is_used = np.isfinite(given.shift / given.slope) & (log_weights > -DEPTH - 5)
+            columns = np.broadcast_arrays(*given, np.where(is_used, log_weights, -np.inf))
+            *fields, log_weights = np.array(columns)[:, passed]
+            members.append(at[passed])
+            kept.append(Nodes.of_table(fields, log_weights))
+            return np.where(passed, 1.0, np.nan)
 
         if modes.is_single.all():
-            # The rule moves its limits out by itself, where it finds mass at them.
-            rule = SinhTrapezoid(centres[:, :1], modes.factor[:, 0], DEPTH - 4, modes.found)
+            rule = SinhTrapezoid(centres[:, :1], modes.factor[:, 0], DEPTH, modes.found)
             rule.limits[...] = _FIRST_LIMITS
         else:
-            rule = SinhTrapezoid.around(log_f, centres, sds, depth=DEPTH - 4)
-        attempts = rule.attempts(log_f, probes=densities, keep=keep, first_size=_FIRST_NODES)
-        if np.isnan(refine(attempts, len(groups), outputs=(2,))[0]).any():
+            rule = SinhTrapezoid.around(log_f, centres, sds, depth=DEPTH)
+        fewest = np.ptp(rule.limits[:, 0], axis=1) / rule.max_step
+        attempts = (Attempt(partial(on_grid, size), size, size > fewest) for size in _SIZES)
+        if np.isnan(refine(attempts, len(groups))).any():
             return None
         return Nodes.joined(kept).take(np.concatenate(members).argsort()) if kept[1:] else kept[0]
 
@@ -160,4 +164,4 @@ class Collapsed(JointDensity):
         if check:
             miss = abs(shift + slope * log_gamma[2:] - y[2:]).max(axis=0)
             slope = np.where(miss < 1e-10 * abs(slope) + 1e-13 * abs(shift), slope, np.nan)
-        return LogGammas(count, slope, shift)
+        return LogGammas.of(count, slope, shift)

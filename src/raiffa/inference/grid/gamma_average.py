@@ -33,24 +33,31 @@ _LAST_STEP = 2e-3
 
 
 class LogGammas(NamedTuple):
-    """The distributions of shift + slope × log Gamma(shape), with a rate of 1."""
+    """The distributions of shift + slope × log Gamma(shape), with a rate of 1.
+
+    `log_peak` is the log density at the mode, which is computed once as it is the costly part.
+    """
 
     shape: Floats
     slope: Array
     shift: Array
+    log_peak: Floats
+
+    @classmethod
+    def of(cls, shape: Floats, slope: Array, shift: Array) -> "LogGammas":
+        log_peak = gamma.loggamma_logpdf(np.log(shape), shape) - np.log(abs(slope))
+        return cls(shape, slope, shift, log_peak)
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and roughly the standard deviation."""
         sd = abs(self.slope) * np.sqrt(1 / self.shape + 0.6 / self.shape**2)
         return self.shift + self.slope * special.digamma(self.shape), sd
 
-    def density(self, y: Array) -> tuple[Array, Array]:
-        """The density, to the few digits that a check or a step needs, and its derivative."""
-        log_shape = np.log(self.shape)
-        u = np.minimum((y - self.shift) / self.slope - log_shape, 300.0)
-        log_peak, excess = gamma.loggamma_logpdf(log_shape, self.shape), np.expm1(u)
-        density = np.fmax(np.exp(log_peak - self.shape * (excess - u)) / abs(self.slope), 0.0)
-        return density, -density * self.shape * excess / self.slope
+    def log_density(self, y: Floats) -> tuple[Array, Array]:
+        """The log density, and its derivative."""
+        u = np.minimum((y - self.shift) / self.slope - np.log(self.shape), 300.0)
+        excess = np.expm1(u)
+        return self.log_peak - self.shape * (excess - u), -self.shape / self.slope * excess
 
     def tail(self, y: Array, is_upper: Array) -> Array:
         """The mass above y where `is_upper`, and else that below it, for flat arrays."""
@@ -86,6 +93,13 @@ class GammaAverage(NodeCompound, NumericalDistribution):
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         return self._quantile(q, upper)
 
+    def _log_density(self, x: Floats) -> Floats:
+        def term(point: tuple[Floats, ...], y: Floats) -> Floats:
+            return LogGammas(*map(np.asarray, point)).log_density(y)[0]
+
+        logs = self.mixing.log_average(term, np.clip(x, -1e100, 1e100), bounded=True)
+        return np.where(np.isinf(x), -inf, logs)
+
     def _interval(self, mass: Floats) -> Interval:
         tail = np.broadcast_to((1 - mass) / 2, self._shape_with("mass", mass))
         lower, upper = self._solve(tail, np.reshape([False, True], (2,) + (1,) * tail.ndim))
@@ -103,7 +117,10 @@ class GammaAverage(NodeCompound, NumericalDistribution):
         def miss(y: Array, rows: Array, sign: Array, target: Array) -> tuple[Array, Array, Array]:
             layout, at = nodes.layout.take(rows)
             given, y = LogGammas(*nodes.point(at)), y[layout.rows]
-            terms = np.array([given.tail(y, sign[layout.rows] < 0), *given.density(y)])
+            logs, log_slopes = given.log_density(y)
+            densities = np.exp(logs)
+            tails = given.tail(y, sign[layout.rows] < 0)
+            terms = np.array([tails, densities, densities * log_slopes])
             mass, density, derivative = layout.sum((weights[at] * terms).T).T
             probit, slope = to_probit(mass, density)
             curvature = slope * (derivative / density + sign * probit * slope)
@@ -132,7 +149,7 @@ def _cumulants(nodes: Nodes) -> Array:
     return np.array([mean, np.sqrt(variance), skewness, np.exp(log_sd)])
 
 
-def _log_gamma(shape: Floats, slope: Floats, shift: Floats) -> Continuous:
+def _log_gamma(shape: Floats, slope: Floats, shift: Floats, _: Floats) -> Continuous:
     return Transformed(Gamma.unchecked(shape=shape, rate=1.0).log(), Affine(slope, shift))
 
 

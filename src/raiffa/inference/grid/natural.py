@@ -54,10 +54,10 @@ class NaturalPair(Natural, OnGrid):
         return Faults(0.0, ()).adding(is_improper, ImproperError, message)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 @quiet
 def _integrals(flat: NaturalPair) -> ModelIntegrals:
-    """The last few are kept, since a posterior and its evidence each make their own copy."""
+    """The last few are kept: a posterior and its evidence each make a copy, as a mixture's do."""
     model, priors = flat.kernel.model, dict.fromkeys(flat.kernel.model.parameters, Flat())
     assert isinstance(model, GridModel)
     density = ModelDensity(model, flat.kernel, flat.batch_shape[0], priors)
