@@ -201,7 +201,7 @@ def test_imagined_rows_give_one_prior_however_two_parameters_are_written():
     prior, by_scale = rf.PseudoObservations([1.0, 2.5, 0.7]), likelihood("gamma by its scale")
     mine, theirs = (rf.fit(each, SIZES, prior=prior) for each in (by_scale, lk.Gamma()))
     assert mine.log_evidence == pytest.approx(theirs.log_evidence, rel=1e-8)
-    assert mine.marginal("s").cdf(0.5) == pytest.approx(theirs.marginal("rate").sf(2), abs=1e-6)
+    assert mine.marginal("s").cdf(0.5) == pytest.approx(theirs.marginal("rate").sf(2), abs=1e-9)
     # Flat in the scale, the integral over it diverges for shapes below 1/n.
     assert not rf.fit(by_scale, SIZES, prior=rf.Flat()).posterior.is_proper
 

@@ -41,6 +41,7 @@ class Collapsed(JointDensity):
         """`prior` is the conjugate parameter's, as `PriorFactor.gamma` has it."""
         super().__init__({n: ends for n, ends in whole.bounds.items() if n != name}, whole.size)
         self.whole, self.name, self.prior = whole, name, prior
+        self.is_cheap = whole.is_cheap
         self._kept = [j for j, other in enumerate(whole.names) if other != name]
         self.axes = [whole.axes[j] for j in self._kept]
         # With one coordinate left, its few values are computed from the rows.

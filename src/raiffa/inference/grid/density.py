@@ -23,7 +23,11 @@ class JointDensity:
         axes: what is known along each coordinate.
         row_counts: the rows that a value of each group's density sums over. Where they are many,
             it is interpolated once its mode has been found.
+        is_cheap: whether a value takes no sum over rows. Each slice then gets a rule of its own,
+            and tables are finer, which leaves errors of about 1e-10.
     """
+
+    is_cheap = False
 
     def __init__(self, bounds: Mapping[str, Interval], size: int) -> None:
         self.bounds, self.names, self.size = bounds, tuple(bounds), size

@@ -59,6 +59,7 @@ class ModelDensity(JointDensity):
         self.skipped = np.zeros(size, dtype=bool)
         for lower, upper in self.bounds.values():
             self.skipped |= np.logical_not(lower < upper)
+        self.is_cheap = not isinstance(data, Rows)
         if isinstance(data, Rows):
             self.row_counts = data.all.layout.sizes
         kinks, peaks = model.kinks(data), model.peaks(data)

@@ -52,10 +52,13 @@ _NEAR, _FAR = 8.0, 200.0
 
 
 class Sliced(NamedTuple):
-    """A batch of densities, with their modes and axes. `groups` are their rows of the kinks.
+    """A batch of densities, with their modes and axes.
 
-    A slice may have a second mode where the density has one. It is sought if `is_thorough`.
-    A slice in a far tail that is too narrow for doubles is given the integral `log_unresolved`.
+    Attributes:
+        groups: each density's row of the kinks and the peaks.
+        is_thorough: whether to seek a second mode on the slices where the density has one.
+        in_runs: whether neighbouring slices may share a Gauss-Hermite rule.
+        log_unresolved: the log integral of a slice in a far tail that is too narrow for doubles.
     """
 
     log_f: LogDensity
@@ -63,6 +66,7 @@ class Sliced(NamedTuple):
     axes: Sequence[Axis]
     groups: Array
     is_thorough: bool = False
+    in_runs: bool = True
     log_unresolved: float = -inf
 
     def take(self, members: Array) -> "Sliced":
@@ -124,7 +128,7 @@ class Sliced(NamedTuple):
             return evaluate_or_zero(self.log_f, y[None], batch_index[:, 0])
         logs, members = np.full(y.shape, np.nan), np.broadcast_to(batch_index, y.shape)
         is_smooth = all(axis.is_smooth for axis in self.axes[1:])
-        if is_smooth and not self.is_thorough and y.shape[1] >= _SHORTEST_RUN:
+        if is_smooth and self.in_runs and not self.is_thorough and y.shape[1] >= _SHORTEST_RUN:
             logs = self._by_runs(y, members)
         if (rest := np.isnan(logs)).any():
             logs[rest] = self._one_by_one(y[rest], members[rest])

@@ -95,7 +95,8 @@ class _Integrand:
         self, density: JointDensity, formula: Formula, is_thorough: Array, groups: Array
     ) -> None:
         self.substitution = Substitution(density, formula, groups)
-        self.sliced = self.substitution.sliced(self._log_f)
+        self.sliced = self.substitution.sliced(self._log_f)._replace(in_runs=not density.is_cheap)
+        self.tolerance = _TOLERANCE / 10 if density.is_cheap else _TOLERANCE
         self.breakpoints, self.is_thorough = self.sliced.breakpoints(), is_thorough[groups]
         self.failed = np.zeros(len(groups), dtype=bool)
         self._tails = TailLines(self.sliced)
@@ -173,8 +174,10 @@ def _tabulated(integrand_of: Callable[[Array], _Integrand], groups: Array) -> De
     if not groups.size:
         return None
     integrand = integrand_of(groups)
-    breakpoints, extent = integrand.breakpoints, integrand.sliced.extent(_DEPTH + 2)
-    table = DensityTable(integrand, *breakpoints, tolerance=_TOLERANCE, depth=_DEPTH, extent=extent)
+    tolerance, extent = integrand.tolerance, integrand.sliced.extent(_DEPTH + 2)
+    table = DensityTable(
+        integrand, *integrand.breakpoints, tolerance=tolerance, depth=_DEPTH, extent=extent
+    )
     try:
         _ = table.log_total
     except AccuracyError:
