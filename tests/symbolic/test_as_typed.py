@@ -133,6 +133,9 @@ def test_an_improper_prior_is_worked_without_infinities():
     [
         ("f(x|θ) = θ^r x^(r-1) e^(-θx)/Γ(r), x > 0, θ > 0", {"known": "r = 3"}),
         ("θ^r x^(r-1) e^(-θx)/Γ(r), θ > 0, r > 0, x > 0", {"known": {"r": 3}}),
+        ("f(x;θ) = θ³x² e^(-θx)/2; x > 0; θ > 0", {}),
+        ("θ³x² e^(-θx)/2 for x > 0, where θ > 0, and 0 otherwise.", {}),
+        ("θ^r x^(r-1) e^(-θx)/Γ(r), for x > 0 and r, θ > 0", {"known": "r = 3"}),
         ("θ³y² e^(-θy)/2, 0 < y < ∞, θ ∈ (0, ∞)", {}),
         ("θ³x² e^(-θx)/2, x > 0, θ > 0", {"learn": {"θ": "(0, inf)"}}),
         ("θ³x² e^(-θx)/2", {"support": "x > 0", "learn": "θ > 0"}),

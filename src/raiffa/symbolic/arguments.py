@@ -49,7 +49,10 @@ def checked_density(text: object, support: object, learn: object, known: object)
     if not (isinstance(text, str) and isinstance(support, str)):
         raise InputError('give the density and its support as text, as in "θe^(-θx), x > 0"')
     if not (isinstance(learn, Mapping) and _statements(list(learn.values()))):
-        raise InputError('learn must give each parameter its range, such as "θ > 0"')
+        raise InputError(
+            'learn must give each parameter its range, such as "θ > 0". Or state the support and '
+            'the ranges after the density: "θe^(-θx), x > 0, θ > 0"'
+        )
     return Density(text, support, dict(learn), checked_constants(known))
 
 

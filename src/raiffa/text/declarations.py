@@ -7,9 +7,12 @@ from raiffa.errors import InputError
 from raiffa.text.formulas import split_at_commas
 from raiffa.text.mathematics import MAX_LENGTH, read_formula
 from raiffa.text.sets import subject_of
-from raiffa.text.symbols import value_of
+from raiffa.text.symbols import NAME, value_of
 from raiffa.text.syntax import shorten
 from raiffa.text.tokens import respelled
+
+# A word that shows a density to be given in cases.
+_CASE = re.compile(r"\b(if|for|else|otherwise|cases)\b")
 
 
 def declarations(texts: Iterable[str], flag: str, taken: Iterable[str] = ()) -> dict[str, str]:
@@ -44,15 +47,37 @@ def trailing_ranges(text: str) -> tuple[str, dict[str, str]]:
     """
     if len(text) > MAX_LENGTH:
         return text, {}
-    first, *clauses = split_at_commas(text.replace(r"\,", " "))
+    first, *clauses = _clauses(text)
     formula, ranges = [first], dict[str, list[str]]()
     current = formula
     for clause in clauses:
-        is_case = re.search(r"\b(if|for|otherwise)\b", clause)
-        if not is_case and (name := subject_of(clause)):
+        if not _CASE.search(clause) and (name := subject_of(clause)):
             current = ranges.setdefault(name, [])
         current.append(clause)
     return ", ".join(formula), {name: ", ".join(parts) for name, parts in ranges.items()}
+
+
+def _clauses(text: str) -> list[str]:
+    """The parts of a sentence such as `2x/θ² for 0 < x < θ, where θ > 0, and 0 otherwise.`
+
+    >>> _clauses("f for x > 0, where a, b > 0.")
+    ['f', 'x > 0', 'a > 0', 'b > 0']
+    """
+    text = re.sub(r"\\[,;]|(?<!\.)\.\s*$", " ", text)
+    plain = re.sub(r"[,;]?\s*(and\s+)?\b0,?\s+(otherwise|elsewhere)\s*$", "", text)
+    plain = re.sub(r",?\s*\bfor\b", ",", plain, count=1)
+    if not _CASE.search(plain):
+        text = re.sub(r"[,;]?\s*\bwhere\b|;", ",", plain)
+    first, *others = split_at_commas(text)
+    clauses = [first]
+    for clause in others:
+        clauses += [clause] if _CASE.search(clause) else re.split(r"\s+and\s+", clause)
+    # In `a, b > 0`, a name shares the range of the next one. After dots, it ends a list.
+    for i in range(len(clauses) - 2, 0, -1):
+        relation = re.fullmatch(rf"{NAME.pattern}\s*(?P<range>[<>≤≥∈].*)", clauses[i + 1])
+        if relation and NAME.fullmatch(clauses[i]) and ".." not in respelled(clauses[i - 1]):
+            clauses[i] += " " + relation["range"]
+    return clauses
 
 
 def number_or_set(text: str) -> float | str:
