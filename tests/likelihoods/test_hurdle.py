@@ -112,6 +112,6 @@ def test_refusals():
 
 
 def test_groups_with_too_few_nonzero_values_are_compared_as_nulls():
-    data = pl.DataFrame({"arm": ["A", "A", "B", "B"], "spent": [0, 11.0, 0, 0]})
+    data = pl.DataFrame({"arm": ["A", "A", "B", "B"], "spent": [0.0, 11.0, 0.0, 0.0]})
     fit = rf.fit(lk.Hurdle(lk.Normal()), "spent", data=data, by="arm")
     assert rf.compare(fit, "arm", baseline="A", trust_model=True)["prob_best"].is_null().all()

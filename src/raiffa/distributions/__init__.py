@@ -122,6 +122,7 @@ if TYPE_CHECKING:
         is_small_mixture as is_small_mixture,
     )
     from raiffa.distributions.contrasts.grid_densities import write_density as write_density
+    from raiffa.distributions.contrasts.normal_ratio import normal_ratio as normal_ratio
     from raiffa.distributions.contrasts.operand import Operand as Operand
     from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT as SkewCorrectedT
     from raiffa.distributions.integrated.compound import ContinuousCompound as ContinuousCompound
@@ -132,13 +133,13 @@ if TYPE_CHECKING:
     from raiffa.distributions.integrated.compound import log_average_between as log_average_between
     from raiffa.distributions.integrated.mixing import NodeMixing as NodeMixing
     from raiffa.distributions.integrated.mixing import Nodes as Nodes
+    from raiffa.distributions.integrated.nesting import table_error as table_error
+    from raiffa.distributions.integrated.nesting import tabulated as tabulated
     from raiffa.distributions.integrated.numerical import (
         NumericalDistribution as NumericalDistribution,
     )
     from raiffa.distributions.integrated.numerical import Tabulated as Tabulated
     from raiffa.distributions.integrated.numerical import normalise as normalise
-    from raiffa.distributions.integrated.numerical import table_error as table_error
-    from raiffa.distributions.integrated.numerical import tabulated as tabulated
     from raiffa.distributions.integrated.unconstrained import (
         UnconstrainedDensity as UnconstrainedDensity,
     )
@@ -217,6 +218,7 @@ _LAZY = {
     "is_analytic": "contrasts.effective_support",
     "write_density": "contrasts.grid_densities",
     "MAX_BREAKPOINTS": "contrasts.breakpoints",
+    "normal_ratio": "contrasts.normal_ratio",
     "Operand": "contrasts.operand",
     "SkewCorrectedT": "contrasts.skew_corrected",
     "ContinuousCompound": "integrated.compound",
@@ -230,8 +232,8 @@ _LAZY = {
     "NumericalDistribution": "integrated.numerical",
     "Tabulated": "integrated.numerical",
     "normalise": "integrated.numerical",
-    "table_error": "integrated.numerical",
-    "tabulated": "integrated.numerical",
+    "table_error": "integrated.nesting",
+    "tabulated": "integrated.nesting",
     "UnconstrainedDensity": "integrated.unconstrained",
     "Wrapped": "integrated.wrapped",
     "mean_score": "joint.mean_score",

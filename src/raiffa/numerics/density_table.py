@@ -286,7 +286,7 @@ class DensityTable:
         if (tail >= _BULK_TAIL).all():
             return np.zeros(len(tail), dtype=bool)
         rows = self._contents.rows
-        rounding = 4e-16 * abs(t) - 4e-15 * abs(x) / (rows.scale[at] * np.cosh(t))
+        rounding = 4e-16 * abs(t) - 4e-15 * np.abs(x) / (rows.scale[at] * np.cosh(t))
         error = rows.error[at] * tail + rows.error_beyond[side, at]
         error += rounding * np.exp(_log_density_of_t(rows, at, t))
         return np.asarray((tail < _BULK_TAIL) & ~(error < 100 * self.tolerance * tail))

@@ -82,6 +82,19 @@ def log1mexp(x: Floats) -> Floats:
     return select(x > -math.log(2), np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
 
 
+def log_abs_expm1(x: Floats) -> Floats:
+    """log |exp(x) − 1|, without overflow."""
+    return np.maximum(x, 0.0) + np.log(-np.expm1(-np.abs(x)))
+
+
+def log_add_exp(x: Floats, y: Floats) -> Floats:
+    """log(exp x + exp y), several times as fast as `np.logaddexp`."""
+    if np.all(y == -math.inf):
+        return x
+    # The gap between two infinities is NaN, and the exponential is slow where it underflows.
+    return np.maximum(x, y) + np.log1p(np.exp(-np.fmin(np.abs(x - y), 700.0)))
+
+
 @quiet
 def logsumexp(x: Floats, axis: int = -1) -> Floats:
     """log Σ exp(x) along an axis: SciPy's function, without its overhead on each call."""

@@ -9,14 +9,14 @@ from functools import partial
 from math import inf
 
 import numpy as np
-from scipy import special
 
 from raiffa._typing import Array
-from raiffa.distributions import Continuous, Normal, Transform, effective_support, write_density
-from raiffa.numerics import normal, tolerances
+from raiffa.distributions import Continuous, Transform, effective_support, write_density
+from raiffa.numerics import tolerances
 from raiffa.numerics.quadrature import Attempt, refine
 from raiffa.numerics.quadrature.gauss import EffectiveSupport
 from raiffa.numerics.quadrature.piecewise_gauss import PiecewiseGauss
+from raiffa.numerics.special import log_abs_expm1, log_add_exp
 
 _SIZES = (32, 52, 88, 160, 320)
 # The scale on which log(1 + exp(t)) bends.
@@ -132,7 +132,7 @@ class PositivePairs:
     def ratio_tail(self, first: Array, nodes: Array, y: Array, tolerance: Array) -> Array:
         """The same for P(log(A / B) > exp(y))."""
         log_r = np.exp(y)
-        line = log_r, self._log_lower + _log_expm1(log_r)
+        line = log_r, self._log_lower + np.asarray(log_abs_expm1(log_r))
         return self._tail(first, nodes, line, (log_r, self._log_lower + y), tolerance)
 
     def _tail(
@@ -151,7 +151,7 @@ class PositivePairs:
         p, q = np.array([log_r, 0 * log_r]), np.array([log_x, np.full(len(nodes), -inf)])
         if self._is_bounded:
             p = np.array([0 * log_r, log_r]) - np.log(-np.expm1(log_x))
-            q = np.array([log_x, np.logaddexp(_log_expm1(log_r), log_x)]) + p[0]
+            q = np.array([log_x, np.logaddexp(log_abs_expm1(log_r), log_x)]) + p[0]
         sign = np.array([[1.0], [-1.0]])
 
         def to_t(signed_z: Array) -> Array:
@@ -173,7 +173,7 @@ class PositivePairs:
             def along(k: int) -> tuple[Array, Array, Array]:
                 """An arm's z on the line, its density there, and its masses in t."""
                 straight = sign[k] * t + p[k, at]
-                z = _log_add_exp(straight, q[k, at])
+                z = np.asarray(log_add_exp(straight, q[k, at]))
                 density = self._arms.density(arm[k, at], nodes[at], np.zeros(()), sign[k] * z)
                 return z, density, density * np.exp(straight - z) * grid.jacobian
 
@@ -190,36 +190,3 @@ class PositivePairs:
         attempts = (Attempt(partial(estimate, n), 4 * n) for n in _SIZES)
         found = refine(attempts, len(nodes), outputs=(2,), pending=pending)
         return np.where(is_possible & ~is_certain, found, [is_certain & is_possible, 0 * first])
-
-
-def normal_ratio_tail(
-    pairs: Normal, pivot: Array, first: Array, nodes: Array, y: Array, _: Array
-) -> Array:
-    """P(A / B > pivot + exp(y)), or P(A / B < pivot − exp(y)) if `first` is 1; and minus its slope.
-
-    A / B > r just when A − rB and B have one sign. That is a sum of two bivariate normal orthants,
-    which Owen's T function gives (Owen, 1956). The density is Hinkley's (1969).
-    """
-    (mean_a, mean_b), (sd_a, sd_b) = (np.asarray(x)[:, nodes] for x in pairs.params.values())
-    mean_b, step = np.where(mean_b == 0, 1e-14 * sd_b, mean_b), (1 - 2 * first) * np.exp(y)
-    pivot = pivot[nodes]
-    sd = np.hypot(sd_a, (pivot + step) * sd_b)
-    h, k = ((mean_a - pivot * mean_b) - step * mean_b) / sd, mean_b / sd_b
-    # The mean of B over its sd, given that A = rB.
-    score = k * (sd_a / sd) + mean_a / sd_a * ((pivot + step) * sd_b / sd)
-    below = 2 * (special.owens_t(h, score / h) + special.owens_t(k, mean_a / sd_a / k))
-    below += np.signbit(h) != np.signbit(k)
-    size = score * special.erf(score / np.sqrt(2)) + 2 * np.exp(normal.logpdf(score))
-    density = np.exp(normal.logpdf(h) + y) * size * (sd_a / sd) * (sd_b / sd)
-    return np.array([np.where(first, below, 1 - below), density])
-
-
-def _log_expm1(x: Array) -> Array:
-    return np.asarray(x + np.log(-np.expm1(-x)))
-
-
-def _log_add_exp(x: Array, y: Array) -> Array:
-    """NumPy's `logaddexp`, several times as fast."""
-    if (y == -inf).all():
-        return x
-    return np.asarray(np.maximum(x, y) + np.log1p(np.exp(-np.minimum(abs(x - y), 700.0))))

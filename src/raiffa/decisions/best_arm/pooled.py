@@ -14,7 +14,7 @@ from scipy import special
 
 from raiffa._typing import Array
 from raiffa.decisions.best_arm import BestArm, has_finite_loss
-from raiffa.decisions.best_arm.conditional import Arms, PositivePairs, best_arm, normal_ratio_tail
+from raiffa.decisions.best_arm.conditional import Arms, PositivePairs, best_arm
 from raiffa.decisions.best_arm.independent import Contrasts
 from raiffa.distributions import (
     Continuous,
@@ -24,6 +24,7 @@ from raiffa.distributions import (
     Normal,
     Scalar,
     divide,
+    normal_ratio,
     subtract,
 )
 from raiffa.errors import InputError
@@ -31,7 +32,8 @@ from raiffa.inference.analysis import Pooled
 from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
 from raiffa.inference.hierarchy.gaussian.mixtures import NormalMixture
 from raiffa.inference.hierarchy.gaussian.nodes import NormalPairs
-from raiffa.numerics import normal, roots, tolerances
+from raiffa.numerics import roots, tolerances
+from raiffa.numerics.probit import log_probit_error, to_probit
 from raiffa.numerics.quadrature import Attempt, refine
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 from raiffa.numerics.ragged import chunks
@@ -214,17 +216,13 @@ def _contrast(pairs: Continuous, is_ratio: bool) -> _Contrast:
             positive.ratio_tail, np.exp, np.log(middle[0] / middle[1]), np.hypot(*sd / middle)
         )
 
-    contrast, pivot = (divide, 1.0) if is_ratio else (subtract, 0.0)
-    if is_ratio and isinstance(pairs, Normal):
-        return _Contrast(
-            partial(normal_ratio_tail, pairs, np.ones(gap.shape)),
-            partial(np.add, 1.0),
-            gap / middle[1],
-            spread / abs(middle[1]),
-        )
-    unit = middle[1] if is_ratio else 1.0
-    tail = _tail_of(contrast(pairs[0], pairs[1]), pivot)
-    return _Contrast(tail, partial(np.add, pivot), gap / unit, spread / abs(unit))
+    if not is_ratio:
+        return _Contrast(_tail_of(subtract(pairs[0], pairs[1]), 0.0), np.positive, gap, spread)
+    if isinstance(pairs, Normal):
+        tail = _normal_ratio_tail(pairs[0], pairs[1], np.ones(gap.shape))
+    else:
+        tail = _tail_of(divide(pairs[0], pairs[1]), 1.0)
+    return _Contrast(tail, partial(np.add, 1.0), gap / middle[1], spread / abs(middle[1]))
 
 
 def _correlated_contrast(pairs: NormalPairs, is_ratio: bool) -> _Contrast:
@@ -239,10 +237,8 @@ def _correlated_contrast(pairs: NormalPairs, is_ratio: bool) -> _Contrast:
         )
     slope = pairs.covariance / sd**2
     residual_sd = np.sqrt(np.maximum(spread**2 - slope * pairs.covariance, 1e-14 * spread**2))
-    both = Normal.unchecked(
-        mean=np.array([gap - slope * mean, mean]), sd=np.array([residual_sd, sd])
-    )
-    tail, unit = partial(normal_ratio_tail, both, -slope), np.asarray(mean)
+    residual = Normal.unchecked(mean=gap - slope * mean, sd=residual_sd)
+    tail, unit = _normal_ratio_tail(residual, pairs.baseline, -slope), np.asarray(mean)
     return _Contrast(tail, partial(np.add, 1.0), gap / unit, spread / abs(unit))
 
 
@@ -254,6 +250,17 @@ def _tail_of(given: Scalar, pivot: float) -> Tail:
         assert isinstance(d, Continuous)
         cdf, pdf = d.cdf_and_pdf(x, tolerance) if isinstance(d, Contrast) else (d.cdf(x), d.pdf(x))
         return np.array([np.where(first, cdf, 1 - cdf), pdf * np.exp(y)])
+
+    return tail
+
+
+def _normal_ratio_tail(x: Normal, y: Normal, pivot: Array) -> Tail:
+    """The `Tail` of X / Y, which keeps the digits of a distance that is tiny beside the pivot."""
+
+    def tail(first: Array, nodes: Array, log_distance: Array, tolerance: Array) -> Array:
+        distance = np.exp(log_distance)
+        cdf, pdf = normal_ratio(x[nodes], y[nodes], pivot[nodes], (1 - 2 * first) * distance)
+        return np.array([np.where(first, cdf, 1 - cdf), pdf * distance])
 
     return tail
 
@@ -270,12 +277,8 @@ class _QuantileSearch:
     """
 
     def __init__(self, contrast: _Contrast, nodes: Nodes, allowed: Array, tolerance: float) -> None:
-        self.contrast, self._nodes, self._allowed, self._tolerance = (
-            contrast,
-            nodes,
-            allowed,
-            tolerance,
-        )
+        self.contrast, self._nodes = contrast, nodes
+        self._allowed, self._tolerance = allowed, tolerance
         pairs = np.arange(len(nodes.layout.sizes))
         self.chance: Array = self._tail(0 * pairs, pairs, np.full(len(pairs), -inf))[0]
 
@@ -300,10 +303,9 @@ class _QuantileSearch:
         guess = np.log(np.fmax(side * (centre + special.ndtri(levels) * sd), sd * (whole - target)))
         is_resumed = (side == last_side) & np.isfinite(last_y)
         start = np.where(is_resumed, last_y, np.nan_to_num(guess, posinf=0.0, neginf=0.0)).ravel()
-        # For a normal contrast, the log of the distance in probits from the pivot is linear in y.
-        origin = special.ndtri(np.minimum(whole, 1 - 1e-4 * (1 - target))).ravel()
         first, pair = (side < 0).astype(int).ravel(), np.indices(side.shape)[1].ravel()
         target, (misses, last_steps) = target.ravel(), np.full((2, side.size), np.nan)
+        goal, at_pivot = -special.ndtri(target), -special.ndtri(np.clip(whole, 0, 1)).ravel()
 
         def excess(y: Array, at: Array) -> tuple[Array, Array]:
             tail, density = self._tail(first[at], pair[at], y)
@@ -313,10 +315,8 @@ class _QuantileSearch:
                 density * np.fmin(rounding, 1e-3), posinf=1.0
             )
             misses[at] = np.where(np.isnan(misses[at]), miss, misses[at])
-            probit = special.ndtri(np.clip(tail, 0.0, 1.0))
-            distance = np.maximum(origin[at] - probit, 0.0)
-            value = np.log(distance / (origin[at] - special.ndtri(target[at])))
-            slope = density * np.exp(-normal.logpdf(probit)) / distance
+            probit, rate = to_probit(tail, density)
+            value, slope = log_probit_error(-probit, rate, goal[at], at_pivot[at])
             # One more Newton step leaves about the square of a small error, and needs no check.
             is_near = (abs(value) < 1e-3) & (abs(value) * miss < self._tolerance / 100)
             is_done = is_near | (miss < self._tolerance / 50)

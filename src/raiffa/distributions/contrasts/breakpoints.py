@@ -3,9 +3,11 @@
 Breakpoints and their scales lie along a first axis. Each costs the rule about a hundred nodes.
 """
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
 from raiffa.distributions.contrasts.effective_support import (
     effective_support,
     has_no_ends,
@@ -13,12 +15,15 @@ from raiffa.distributions.contrasts.effective_support import (
     is_small_mixture,
 )
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import everywhere
+from raiffa.distributions.core.domains import anywhere, everywhere
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.integrated.numerical import Tabulated
 from raiffa.distributions.mixtures.continuous import ContinuousMixture
+from raiffa.numerics.tolerances import TABLE_DEPTH
 
 MAX_BREAKPOINTS = 24
+# A kink of this order or more needs no breakpoint.
+_SMOOTH_ORDER = 6
 
 
 def breakpoints_of(z: Continuous, centre: Array, scale: Array) -> Array:
@@ -65,9 +70,26 @@ def without_needless(peaks: Array) -> Array:
     is_needless = np.zeros(points.shape, dtype=bool)
     for k in range(1, len(points)):
         is_needless[k] = (~is_needless[:k] & (abs(points[:k] - points[k]) <= scales[k])).any(axis=0)
-    is_used = ~is_needless.reshape(len(points), -1).all(axis=1)
-    is_used[0] = True
+    is_used = [k == 0 or not everywhere(flags) for k, flags in enumerate(is_needless)]
     return np.where(is_needless, peaks[:, :1], peaks)[:, is_used]
+
+
+def breakpoints_at_kinks(kinks: Iterable[tuple[Floats, Floats]], peak: Array) -> Iterator[Array]:
+    """Breakpoints for each (z, order) near which a density has a term in |distance|^(order − 1).
+
+    The scale is so small that within it this term is negligible, or else the mass is. Beyond it the
+    sinh map is a logarithm, in which a power is smooth. A second breakpoint, further from the
+    density's `peak`, starts the tail on the usual scale.
+    """
+    (centre,), (scale,) = peak
+    for point, order in kinks:
+        z = np.broadcast_to(point, np.shape(centre))
+        if anywhere(is_sharp := np.isfinite(z) & (order < _SMOOTH_ORDER)):
+            term_is_negligible = np.log(1e-5) / np.maximum(order - 1, 1e-3)
+            mass_is_negligible = np.maximum(-TABLE_DEPTH / order, -600.0)
+            width = scale * np.exp(np.maximum(term_is_negligible, mass_is_negligible))
+            points = z, z + np.where(z < centre, -scale, scale) / 2
+            yield np.where(is_sharp, [points, (np.maximum(width, 1e-10 * np.abs(z)), scale)], peak)
 
 
 def valid_breakpoints(breakpoints: Array, scales: Array) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ from raiffa.distributions.core.batched import Batched, Field
 from raiffa.distributions.core.domains import everywhere
 from raiffa.numerics.quadrature import log_integrate
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
-from raiffa.numerics.special import log1mexp
+from raiffa.numerics.special import log1mexp, log_add_exp
 
 # Below this, the rounding of a log integrand defeats refinement.
 _NEGLIGIBLE_LOG = -1e4
@@ -122,13 +122,13 @@ class Restriction(Batched):
         log_factor = self.log_factor
         has_lower = everywhere(self.log_gap_below < inf)
         has_upper = everywhere(self.log_gap_above < inf)
-        below = _log_add(point.log_below, self.log_gap_below) - log_factor if has_lower else inf
-        above = _log_add(point.log_above, self.log_gap_above) - log_factor if has_upper else inf
+        below = log_add_exp(point.log_below, self.log_gap_below) - log_factor if has_lower else inf
+        above = log_add_exp(point.log_above, self.log_gap_above) - log_factor if has_upper else inf
         z = _unconstrain(
             point.x / np.exp(log_factor) + self.shift, below, above, has_lower, has_upper
         )
         if has_lower and has_upper:
-            return z, point.log_jacobian - log_factor + _log_add(-below, -above)
+            return z, point.log_jacobian - log_factor + log_add_exp(-below, -above)
         log_distance = below if has_lower else above if has_upper else 0.0
         return z, point.log_jacobian - log_factor - log_distance
 
@@ -187,13 +187,6 @@ def _unconstrain(
 def _is_finite(end: Floats) -> bool:
     """Whether this end is finite throughout the batch."""
     return everywhere(np.isfinite(end))
-
-
-def _log_add(a: Floats, b: Floats) -> Floats:
-    """log(exp a + exp b), several times as fast as `np.logaddexp`."""
-    if everywhere(b == -inf):
-        return a
-    return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0.0)))
 
 
 def _log_subtract(a: Floats, b: Floats) -> Floats:

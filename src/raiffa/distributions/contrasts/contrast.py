@@ -1,8 +1,7 @@
 """What the difference and the ratio of two independent continuous variables have in common."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import chain, product
+from collections.abc import Iterator
+from itertools import product
 from math import inf, prod
 from typing import NamedTuple, Self
 
@@ -10,9 +9,14 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.contrasts.breakpoints import spread_breakpoints, without_needless
+from raiffa.distributions.contrasts.breakpoints import (
+    breakpoints_at_kinks,
+    spread_breakpoints,
+    without_needless,
+)
 from raiffa.distributions.contrasts.convolution import GridCdf
 from raiffa.distributions.contrasts.cornish_fisher import Expansion
+from raiffa.distributions.contrasts.grid_sequence import try_grids
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
@@ -21,31 +25,14 @@ from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.transforms import from_unconstrained
 from raiffa.distributions.families.standard import has_closed_form
-from raiffa.distributions.integrated.numerical import NumericalDistribution, table_error
+from raiffa.distributions.integrated.nesting import table_error
+from raiffa.distributions.integrated.numerical import NumericalDistribution
 from raiffa.errors import AccuracyError
 from raiffa.numerics import normal, tolerances
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.probit import ProbitSearch, invert_probit, to_probit
-from raiffa.numerics.quadrature import Attempt, refine
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 
-FINEST_GRID = 384
-# The grids to try in turn: their nodes, and whether they span the wider operand or the narrower.
-_GRIDS = (
-    (56, False),
-    (56, True),
-    (80, False),
-    (160, False),
-    (FINEST_GRID, True),
-    (FINEST_GRID, False),
-)
-# A grid that is tried before those, where both operands are nearly normal.
-_COARSE_GRID = 40, False
-# For a few points the cost is in the number of attempts, so only these are made.
-_FEW_POINTS, _GRIDS_FOR_FEW = 32, ((80, False), (FINEST_GRID, True), (FINEST_GRID, False))
-# A grid with more nodes than this still takes as many points in a chunk, since each Newton step has
-# a fixed cost.
-_MAX_VALUES_PER_POINT = 112
 # Up to this probit the lower tail has digits enough, so a usual interval needs no upper tail.
 _HIGHEST_FROM_CDF = 2.6
 # The relative error allowed in the density for a Newton step.
@@ -101,12 +88,11 @@ class Contrast(NumericalDistribution):
             cdf, pdf, error = grid_cdf(x, members)
             return np.where(error <= tolerance, [cdf, pdf], np.nan)
 
-        cdf, pdf = self._try_grids(on_grid, 2, x, tolerance, where=~np.isnan(x))
+        cdf, pdf = try_grids(self, on_grid, 2, x, tolerance, where=~np.isnan(x))
         failed = np.isnan(cdf) & ~np.isnan(x)
         cdf = np.where(failed, np.exp(self._adaptively(x, False, failed)), cdf)
-        return cdf, np.asarray(
-            self._evaluate_where(failed, pdf, lambda d, x: np.exp(d._log_slope(x)), x)
-        )
+        logs = self._evaluate_where(failed, 0.0, type(self)._log_slope, x)
+        return cdf, np.where(failed, np.exp(logs), pdf)
 
     # What each contrast states.
 
@@ -157,7 +143,7 @@ class Contrast(NumericalDistribution):
             return np.where(_is_accurate(error, cdf, allowed), logs, np.nan)
 
         allowed = self._tolerance(tolerances.CONVOLUTION)
-        (logs,) = self._try_grids(on_grid, 1, x)
+        (logs,) = try_grids(self, on_grid, 1, x)
         return np.where(np.isnan(logs), self._adaptively(x, upper, np.isnan(logs)), logs)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
@@ -189,7 +175,7 @@ class Contrast(NumericalDistribution):
             return invert_probit(probit, search.take(points), last_step=1e-5)
 
         points = np.arange(prod(shape)).reshape(shape)
-        (x,) = self._try_grids(on_grid, 1, points, where=_is_accurate(allowed, q, allowed))
+        (x,) = try_grids(self, on_grid, 1, points, where=_is_accurate(allowed, q, allowed))
         x = x.ravel()
         if (failed := np.flatnonzero(np.isnan(x))).size:
             x[failed] = self.flattened(shape)[failed]._adaptive_quantile(search.take(failed))
@@ -223,45 +209,6 @@ class Contrast(NumericalDistribution):
             )
         return logs if upper is None else np.minimum(logs, 0.0)
 
-    def _try_grids(
-        self, on_grid: Callable[..., Array], outputs: int, *args: Floats, where: Flags = True
-    ) -> Array:
-        """`outputs` results at each point, from the first of `_GRIDS` that gives no NaN there.
-
-        `on_grid(grid_cdf, members, *args)` is given flat points, and the grid_cdf's member for
-        each. The points of one member are kept together, so that they share its grid.
-        """
-        batch = self.batch_shape
-        shape = np.broadcast_shapes(batch, *map(np.shape, args))
-        owners = np.arange(prod(batch)).reshape(batch)
-        owners, wanted, *flat = (np.broadcast_to(a, shape).ravel() for a in (owners, where, *args))
-        members = self.flattened()
-        first_is_narrower = np.less(*members._sd_contributions())[owners]
-
-        def estimate(size: int, over_first: bool, points: Array) -> Array:
-            distinct, inverse = np.unique(owners[points], return_inverse=True)
-            grid_cdf = members[distinct]._grid_cdf(size, over_first)
-            return on_grid(grid_cdf, inverse, *(a[points] for a in flat))
-
-        def attempts(grids: Iterable[tuple[int, bool]], applies: Flags) -> Iterator[Attempt]:
-            for (size, wider), first in product(grids, (False, True)):
-                chosen = applies & (first_is_narrower == (first != wider))
-                yield Attempt(
-                    partial(estimate, size, first), min(size, _MAX_VALUES_PER_POINT), chosen
-                )
-
-        is_easy = (members._first.is_nearly_normal & members._second.is_nearly_normal)[owners]
-        pending = np.flatnonzero(wanted)
-        grids = _GRIDS if pending.size > _FEW_POINTS else _GRIDS_FOR_FEW
-        results = refine(
-            chain(attempts([_COARSE_GRID], is_easy), attempts(grids, True)),
-            owners.size,
-            outputs=(outputs,),
-            pending=pending[owners[pending].argsort(kind="stable")],
-            parallel=all(map(has_closed_form, self._terms)),
-        )
-        return results.reshape(outputs, *shape)
-
     def _marginal_quantiles(self, q: Floats, upper: bool) -> MarginalQuantiles:
         """Each operand's median, and its quantile on the side that moves the contrast to q."""
         (x, y), side = self._terms, np.sign(0.5 - q if upper else q - 0.5)
@@ -294,25 +241,17 @@ class Contrast(NumericalDistribution):
 
     def _table_breakpoints(self) -> Array:
         """The peak from each pair of the operands' peaks, and the kinks."""
-        to_z, whole = from_unconstrained(*self._support()).inverse, super()._table_breakpoints()
-        (centre,), (scale,) = whole
-        x, y = (
-            [np.asarray(each.transform(z + side * width / SCALE_IN_SDS)) for side in (-1, 1)]
-            for each in (self._first, self._second)
-            for z, width in [each.breakpoints]
-        )
-        left, right = to_z(self._of_pairs(x[0], y[1])), to_z(self._of_pairs(x[1], y[0]))
-        peaks = np.array([(left + right) / 2, SCALE_IN_SDS * abs(right - left) / 2])
-        peaks = np.where(np.isfinite(peaks).all(axis=0) & (peaks[1] > 0), peaks, whole)
-        found = [without_needless(np.hstack([whole, peaks])) if len(left) > 1 else whole]
-        for x_at_kink, order in self._kinks():
-            z = to_z(x_at_kink) + 0 * centre
-            if anywhere(is_sharp := np.isfinite(z) & (order < 6)):
-                width = np.maximum(scale * _kink_width(order), 1e-10 * abs(z))
-                # A third breakpoint starts the tail beyond the kink on the usual scale.
-                both = [z, z + np.where(z < centre, -scale, scale) / 2], [width, scale]
-                found.append(np.where(is_sharp, both, found[0][:, :1]))
-        return np.hstack(found)
+        to_z, peaks = from_unconstrained(*self._support()).inverse, super()._table_breakpoints()
+        kinks = [(to_z(x), order) for x, order in self._kinks()]
+        about_kinks = breakpoints_at_kinks(kinks, peaks)
+        (x_below, x_above), (y_below, y_above) = self._first.flanks(), self._second.flanks()
+        if len(x_below) * len(y_below) > 1:
+            left = to_z(self._of_pairs(x_below, y_above))
+            right = to_z(self._of_pairs(x_above, y_below))
+            pairs = np.array([(left + right) / 2, SCALE_IN_SDS * np.abs(right - left) / 2])
+            pairs = np.where(np.isfinite(pairs).all(axis=0) & (pairs[1] > 0), pairs, peaks)
+            peaks = without_needless(np.hstack([peaks, pairs]))
+        return np.hstack([peaks, *about_kinks])
 
     def _of_pairs(self, x: Array, y: Array) -> Array:
         """The contrast of each x with each y, which lie along first axes."""
@@ -348,13 +287,3 @@ def _is_accurate(error: Floats, cdf: Floats, allowed: float) -> Flags:
     """
     relative = tolerances.PROMISED_RELATIVE / 2 / tolerances.CONVOLUTION * np.minimum(cdf, 1 - cdf)
     return error <= allowed * np.minimum(relative, 1.0)
-
-
-def _kink_width(order: Floats) -> Floats:
-    """The scale for a kink of this order, as a share of the distribution's.
-
-    Within it the singular term of the density is negligible, or else the mass is. Beyond it the
-    sinh map is a logarithm, in which a power of the distance is smooth.
-    """
-    is_smooth_within = np.log(1e-5) / np.maximum(order - 1, 1e-3)
-    return np.exp(np.maximum(np.maximum(is_smooth_within, -tolerances.TABLE_DEPTH / order), -600))

@@ -1,17 +1,16 @@
 """The difference of two independent variables."""
 
-from functools import reduce
 from math import inf, prod
 
 import numpy as np
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.contrasts.common_support import (
     CommonSupport,
     Restriction,
     log_expectation,
 )
-from raiffa.distributions.contrasts.contrast import FINEST_GRID, Contrast
+from raiffa.distributions.contrasts.contrast import Contrast
 from raiffa.distributions.contrasts.convolution import (
     CdfWithError,
     Convolution,
@@ -20,6 +19,7 @@ from raiffa.distributions.contrasts.convolution import (
 )
 from raiffa.distributions.contrasts.cornish_fisher import Expansion, expand_difference
 from raiffa.distributions.contrasts.effective_support import has_no_ends, is_analytic
+from raiffa.distributions.contrasts.grid_sequence import FINEST_GRID
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
@@ -126,9 +126,10 @@ class Difference(_Subtraction, Contrast):
 
     def _log_slope(self, x: Floats) -> Floats:
         """So far from 0 that rounding blurs an operand with no ends, a search must bisect."""
-        pairs = zip(self._terms, self._sd_contributions(), strict=True)
-        sd = reduce(np.minimum, (sd for d, sd in pairs if has_no_ends(d)), inf)
-        return self._evaluate_where(abs(x) < 1e10 * sd, np.nan, Contrast._log_slope, x)
+        is_resolved: Flags = True
+        for d, sd in zip(self._terms, self._sd_contributions(), strict=True):
+            is_resolved = is_resolved & (not has_no_ends(d) or np.abs(x) < 1e10 * sd)
+        return self._evaluate_where(is_resolved, np.nan, Contrast._log_slope, x)
 
     def _overlap(self, z: Array) -> tuple[CommonSupport, Restriction, Restriction]:
         """The common support of X − z and Y, and both distributions restricted to it.

@@ -14,7 +14,7 @@ from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.normal import StandardNormal, StandardT
 from raiffa.distributions.integrated.numerical import Tabulated
-from raiffa.distributions.mixtures.mixture import Mixture
+from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
 from raiffa.numerics.tolerances import OUTSIDE_MASS
 
@@ -30,6 +30,8 @@ _FEW_COMPONENTS = 16
 @singledispatch
 def effective_support(d: Continuous) -> EffectiveSupport:
     """Where `d` has its mass, by quantiles or a quicker bound. Fields broadcast to the batch."""
+    if is_small_mixture(d) and (mixture := as_mixture(d))._has_no_ends():
+        return _of_components(mixture)
     levels = np.reshape([OUTSIDE_MASS, 0.16], (2,) + (1,) * len(d.batch_shape))
     (lower, left), (upper, right) = np.asarray(d.ppf(levels)), np.asarray(d.isf(levels))
     return EffectiveSupport(lower, left / 2 + right / 2, SCALE_IN_SDS * (right - left) / 2, upper)
@@ -80,11 +82,8 @@ def _of_logit_beta(d: LogitBeta) -> EffectiveSupport:
     return _about_mode(np.log(a[0] / b[0]), *(distance - (drop - _DROP) / slope))
 
 
-@effective_support.register(Mixture)
-def _of_mixture(d: "ContinuousMixture") -> EffectiveSupport:
+def _of_components(d: "ContinuousMixture") -> EffectiveSupport:
     """The span of a few components, about their mean centre and on their mean scale."""
-    if not (is_small_mixture(d) and d._has_no_ends()):
-        return effective_support.dispatch(Continuous)(d)
     fields = np.empty((4, *d.weights.shape))
     for stack, span in d._spans():
         for field, values in zip(fields, effective_support(stack), strict=True):

@@ -11,7 +11,7 @@ from raiffa.distributions.core.batched import Batched, Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.transforms import Affine, Chain, Transform
-from raiffa.distributions.integrated.numerical import tabulated
+from raiffa.distributions.integrated.nesting import tabulated
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
 
 
@@ -85,6 +85,12 @@ class Operand(Batched):
         """Whether Z is analytic, and some member's effective support is within 100 sds."""
         lower, _, scale, upper = self.effective_support
         return self.is_analytic and anywhere(upper - lower < 100 * (scale / SCALE_IN_SDS))
+
+    def flanks(self) -> tuple[Array, Array]:
+        """The values of X a standard deviation below each breakpoint, and above it."""
+        z, scale = self.breakpoints
+        sd = scale / SCALE_IN_SDS
+        return np.asarray(self.transform(z - sd)), np.asarray(self.transform(z + sd))
 
     def centre_and_sd(self) -> tuple[Floats, Floats]:
         """A central value of X, and a rough standard deviation that is always finite."""

@@ -5,7 +5,6 @@ from itertools import product
 from math import inf
 
 import numpy as np
-from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.contrasts.common_support import (
@@ -18,13 +17,14 @@ from raiffa.distributions.contrasts.contrast import Contrast
 from raiffa.distributions.contrasts.convolution import CdfWithError, Convolution, GridCdf
 from raiffa.distributions.contrasts.cornish_fisher import Expansion, expand_difference
 from raiffa.distributions.contrasts.difference import Difference
+from raiffa.distributions.contrasts.normal_ratio import normal_ratio
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transforms import Log, Transform
-from raiffa.numerics import normal
+from raiffa.distributions.families.normal import Normal
 from raiffa.numerics.special import log1mexp
 
 _SMALLEST_RATIO = 1e-308
@@ -198,24 +198,16 @@ class PositiveQuotient(Quotient):
 
 
 class NormalQuotient(Quotient):
-    """X / Y for normal X and Y, whose cdf is a sum of Owen's T functions (Marsaglia, 1965)."""
+    """X / Y for normal X and Y, where a closed form takes the place of every grid."""
 
     __slots__ = ()
 
     def _grid_cdf(self, size: int, over_first: bool) -> GridCdf:
-        (x, x_sd), (y, y_sd) = ((np.asarray(d.mean()), np.asarray(d.std())) for d in self._terms)
-        a, b, unit = x / x_sd, np.where(y == 0, 1e-150, y / y_sd), x_sd / y_sd
-        constant = 2 * special.owens_t(b, a / b)
-
-        def estimate(z: Array, i: Array) -> CdfWithError:
-            """X / Y ≤ z where X − zY and Y differ in sign, which is a bivariate normal event."""
-            t = z / unit[i]
-            length = np.hypot(1, t)
-            h, q = (b[i] * t - a[i]) / length, (b[i] + a[i] * t) / length
-            cdf = (np.signbit(h) == (b[i] < 0)) + constant[i] - 2 * special.owens_t(h, q / h)
-            folded_mean = q * special.erf(q / np.sqrt(2)) + 2 * np.exp(normal.logpdf(q))
-            pdf = np.exp(normal.logpdf(h)) * folded_mean / length / length / unit[i]
-            return CdfWithError(cdf, pdf, np.full(z.shape, 1e-15))
+        def estimate(z: Array, members: Array) -> CdfWithError:
+            x, y = (d[members] for d in self._terms)
+            assert isinstance(x, Normal)
+            assert isinstance(y, Normal)
+            return CdfWithError(*normal_ratio(x, y, 0.0, z), np.full(z.shape, 1e-15))
 
         return estimate
 
@@ -223,7 +215,7 @@ class NormalQuotient(Quotient):
 def _mean_size(d: Continuous) -> Floats:
     """E|X|."""
     lower, upper = d._support()
-    return abs(d.mean()) if everywhere((lower >= 0) | (upper <= 0)) else d._expect(np.abs)
+    return np.abs(d.mean()) if everywhere((lower >= 0) | (upper <= 0)) else d._expect(np.abs)
 
 
 def reciprocal_quantile(y: Continuous, q: Floats) -> Floats:

@@ -36,6 +36,7 @@ from raiffa.numerics.chebyshev import PiecewiseChebyshev
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import log_integrate
 from raiffa.numerics.ragged import alike_chunks
+from raiffa.numerics.special import log_abs_expm1
 
 _TERMS_PER_MIXTURE = 2**17
 
@@ -242,8 +243,8 @@ class NodeCompound(ContinuousCompound):
 
         def log_share(d: Continuous, t: Floats, cgf: Floats) -> Floats:
             log_ratio = d._cgf(t) - cgf
-            within = 2 * log_ratio + _log_abs_expm1(d._cgf_second_difference(t))
-            return np.logaddexp(within, 2 * _log_abs_expm1(log_ratio))
+            within = 2 * log_ratio + log_abs_expm1(d._cgf_second_difference(t))
+            return np.logaddexp(within, 2 * log_abs_expm1(log_ratio))
 
         return np.logaddexp(0.0, self.log_average(log_share, t, self._cgf(t)))
 
@@ -316,11 +317,6 @@ class _Logged:
 
 def _transformed(d: Scalar, transform: Transform | None) -> Scalar:
     return d if transform is None else d.transformed(transform)
-
-
-def _log_abs_expm1(x: Floats) -> Floats:
-    """log |exp(x) − 1|, without overflow."""
-    return np.maximum(x, 0.0) + np.log(-np.expm1(-np.abs(x)))
 
 
 def _search(z: Scalar, tail: Floats, upper: bool) -> QuantileSearch:

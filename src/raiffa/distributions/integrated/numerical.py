@@ -4,14 +4,14 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from math import inf, prod
-from typing import Self, overload
+from typing import Self
 
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions.core.batched import Batched, Field, Rearrangement, Shape
+from raiffa.distributions.core.batched import Field, Rearrangement, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.scalar import Interval, Scalar
+from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed
 from raiffa.distributions.core.transforms import Chain, Transform, from_unconstrained
@@ -345,47 +345,6 @@ def normalise(
     )
     log_total = np.where(proper, table.log_total.reshape(table.shape), inf)
     return _Constrained.of(z, transform), log_total[()]
-
-
-@overload
-def tabulated(distribution: Continuous) -> Continuous: ...
-@overload
-def tabulated(distribution: Scalar) -> Scalar: ...
-@quiet
-def tabulated(distribution: Scalar) -> Scalar:
-    """The distribution, with a table in the place of each numerical one that it is made of.
-
-    This is the form to use inside another integral. Its tails are accurate down to 1e-36, and fall
-    exponentially on the unconstrained scale beyond the table. No table is ever made of a table.
-    """
-    result = _with_tables(distribution)
-    assert isinstance(result, Scalar)
-    return result
-
-
-def table_error(part: object) -> float:
-    """An error in probability that is small beside that of the roughest table in a distribution.
-
-    A table that is built to a loose tolerance has small jumps, which no integral need resolve.
-    """
-    if isinstance(part, DensityTable):
-        return part.tolerance / 30
-    parts = part._held if isinstance(part, Batched) else part if isinstance(part, tuple) else ()
-    return max(map(table_error, parts), default=0.0)
-
-
-def _with_tables(part: object) -> object:
-    """`tabulated`, for any part of a distribution."""
-    if isinstance(part, NumericalDistribution):
-        table = part._tabulate()
-        return table if table is part else table.pooled(part.pool)
-    if not isinstance(part, Batched | tuple):
-        return part
-    parts = part if isinstance(part, tuple) else part._held
-    tables = tuple(map(_with_tables, parts))
-    if all(table is each for table, each in zip(tables, parts, strict=True)):
-        return part
-    return tables if isinstance(part, tuple) else part._with(*tables)
 
 
 @quiet

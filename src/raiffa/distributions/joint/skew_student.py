@@ -11,7 +11,8 @@ from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.tails import Tail
-from raiffa.distributions.integrated.numerical import NumericalDistribution, tabulated
+from raiffa.distributions.integrated.nesting import tabulated
+from raiffa.distributions.integrated.numerical import NumericalDistribution
 from raiffa.distributions.joint.normal_inverse_gamma import NormalInverseGamma
 from raiffa.numerics import normal
 from raiffa.numerics.elementwise import quiet
