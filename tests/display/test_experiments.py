@@ -61,8 +61,24 @@ def test_a_segment_is_named_if_it_goes_against_the_overall_verdict(users):
     assert segment.text.startswith("Worse: B (3)")
 
 
-def test_there_is_no_overall_result_of_overlapping_or_separate_segments(users):
-    daily = run(pl.concat(users.with_columns(day=day) for day in (1, 2)), by="day")
+@pytest.mark.parametrize("is_file", [False, True])
+def test_segments_that_share_units_have_the_overall_result_too(users, tmp_path, is_file):
+    log = pl.concat(users.with_columns(day=day, y=pl.col("y") + day) for day in (1, 2))
+    log.write_csv(tmp_path / "log.csv")
+    daily = run(tmp_path / "log.csv" if is_file else log, "sum(y)", by="day")
+    assert_frame_equal(daily.overall.table, run(log, "sum(y)").table, rel_tol=1e-7)
+    assert said(daily) == "Overall: B beats A on sum(y)."
+    assert not readout_of(daily).warnings
+
+
+def test_the_readout_says_that_higher_was_taken_as_better(users):
+    assert "best='lowest'" in dict(readout_of(run(users)).facts)["best"]
+    assert "best" not in dict(readout_of(run(users, rf.Metric("y", best="lowest"))).facts)
+
+
+def test_there_is_no_overall_result_of_daily_values_or_separate_segments(users):
+    days = (users.with_columns(day=day, y=pl.col("y") + day) for day in (1, 2))
+    daily = run(pl.concat(days), by="day")
     assert daily.overall is None
     assert "no overall result" in readout_text(readout_of(daily), 500)
     assert run(users, by="part", unit=["part", "user"]).overall is None

@@ -224,7 +224,7 @@ def test_a_result_can_be_pickled():
         ({"metrics": "y * 1e200"}, "must be finite"),
         ({"metrics": rf.Metric("count()", covariates="y"), "unit": "user > 7"}, "constant within"),
         ({"metrics": "count()", "unit": "part"}, "every unit was seen in more than one arm"),
-        ({"where": "y > 99"}, "no units in the 400 rows"),
+        ({"where": "y > 99"}, "none of the 400 rows meets the filter 'y > 99'"),
         ({"shrink": True}, "by="),
         ({"mass": 95}, "mass"),
         ({"prior": rf.Flat()}, "proper distribution"),

@@ -88,7 +88,7 @@ def _warnings(result: Experiment) -> Iterator[str]:
             f"{anonymous:.1%} of the rows have no unit, and are left out. That biases the results "
             "if an arm changes who gets one, as a new way to sign in would."
         )
-    if scan.has_units_in_several_segments:
+    if scan.has_units_in_several_segments and scan.whole is None:
         yield (
             "Units are in several segments, so there is no overall result here, and each segment "
             "has only a part of the evidence. To decide, read the experiment without segments."
@@ -125,20 +125,19 @@ def _mismatch(split: Split, design: Design) -> str:
 
 
 def _rule(design: Design, comparisons: int) -> str:
-    chance = percent(1 - design.mass)
+    chance, expected = percent(1 - design.mass), comparisons * (1 - design.mass)
+    here = f" (about {expected:,.0f} of these {comparisons:,})" if expected >= 1 else ""
     if design.final:
         rule = (
             f"This is the one planned look, so the {percent(design.mass)} intervals decide. With "
-            f"no real effect, {chance} of comparisons get a verdict by chance."
+            f"no real effect, {chance} of comparisons get a verdict by chance{here}."
         )
     else:
         rule = (
             f"You may check the verdicts every day: with no real effect, at most {chance} of "
-            "comparisons ever get one. That takes more evidence than an interval that excludes 0, "
-            "which is enough only at one planned look (final=True or --final)."
+            f"comparisons ever get one{here}. That takes more evidence than an interval that "
+            "excludes 0, which is enough only at one planned look (final=True or --final)."
         )
-    if (expected := comparisons * (1 - design.mass)) >= 1:
-        rule += f" That is about {expected:,.0f} of these {comparisons:,}."
     if design.shrink or design.priors:
         how = "across the segments" if design.shrink else "by the prior"
         rule += f" Lifts are shrunk {how}, but the values are not."
@@ -151,6 +150,8 @@ def _facts(result: Experiment) -> Iterator[tuple[str, str]]:
         prior = f"; prior on the log lift {design.priors[name]!r}" if name in design.priors else ""
         named = f"{name}: " * (name != metric.default_name)
         yield "" if position else "metrics", named + _definition(metric) + prior
+    if all(metric.sign > 0 for metric in design.metrics.values()):
+        yield "best", "the highest; where lower is better, give Metric(..., best='lowest')"
     units = f"{result.scan.assignments.sum():,.0f}"
     units += f" by {', '.join(unit)}" if unit else ", one for each row"
     crossed = f"; left out: {result.n_crossed:,} seen in more than one arm"

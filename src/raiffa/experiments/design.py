@@ -110,6 +110,9 @@ class Design(NamedTuple):
         """Whether a key of the segments is part of the unit, as for experiments in one log."""
         return any(key in self.selection.unit for key in self.selection.by.values())
 
+    def without_segments(self) -> "Design":
+        return self._replace(selection=self.selection._replace(by={}), shrink=False)
+
 
 def named_metrics(given: object) -> dict[str, Metric]:
     """Each metric under its name. One that has none is named by its formulas."""

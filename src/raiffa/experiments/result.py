@@ -142,18 +142,17 @@ class Experiment:
 
     @cached_property
     def overall(self) -> "Experiment | None":
-        """With `by=`, the result that there would be without it, from the same scan.
+        """With `by=`, the result that there would be without it.
 
-        It is None where the segments cannot be added up: if they are separate experiments, if a
-        unit is in several, or if the arms' shares differ between them.
+        It is None if the segments are separate experiments, if the arms' shares differ between
+        them, or if a unit is in several and a metric does not say how to roll those up.
         """
-        selection, scan = self.design.selection, self.scan
-        if not selection.by or self.design.has_separate_segments:
+        design, scan = self.design, self.scan
+        if not scan.segments or design.has_separate_segments or differs_between_segments(scan):
             return None
-        if scan.has_units_in_several_segments or differs_between_segments(scan):
+        if (whole := scan.without_segments()) is None:
             return None
-        design = self.design._replace(selection=selection._replace(by={}), shrink=False)
-        return Experiment(design, scan.without_segments(), self._backend)
+        return Experiment(design.without_segments(), whole, self._backend)
 
     def sample_size(self, metric: str, *, lift: float, power: float = 0.8) -> int:
         """The units in each of two equal arms for one final look to find `lift`, as 0.02 is 2%."""

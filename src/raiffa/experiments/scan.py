@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from raiffa.inference.forks import require_threads
 from raiffa.inference.reading import is_path, reduce_files
 from raiffa.inference.recording import counting
 from raiffa.sufficient import Groups, Statistics, Sum
-from raiffa.sufficient.accounting import Reduction, RowCounts
+from raiffa.sufficient.accounting import FILTERED, Reduction, RowCounts
 from raiffa.sufficient.engines import Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference
 from raiffa.sufficient.formulas.preparation import Preparation
@@ -40,6 +40,7 @@ class Scan(NamedTuple):
         units: the number of units in each cell.
         assignments: the same, with a unit that is in k segments counted as 1 / k in each.
         inputs: the files that were read, each with the options that it was given.
+        whole: a second scan, without segments, if some unit is in several of them.
     """
 
     keys: pl.DataFrame
@@ -52,13 +53,16 @@ class Scan(NamedTuple):
     n_crossed: int
     n_unassigned: int
     inputs: Mapping[Path, Mapping[str, object]]
+    whole: "Scan | None" = None
 
     @property
     def has_units_in_several_segments(self) -> bool:
         return bool(self.units.sum() > self.assignments.sum() + 0.5)
 
-    def without_segments(self) -> "Scan":
-        """The segments taken as one. A unit that was in several counts once for each."""
+    def without_segments(self) -> "Scan | None":
+        """The segments taken as one, or None if that would count some unit twice."""
+        if self.has_units_in_several_segments:
+            return self.whole
         cells, codes = Groups.of(self.keys.drop(self.segments))
         return self._replace(
             keys=cells.frame,
@@ -72,15 +76,34 @@ class Scan(NamedTuple):
 def scan(data: object, design: Design, force: bool) -> Scan:
     """Read the log. Units in two arms, and rows with no arm, are left out and counted."""
     require_threads()
+    if not is_path(data):
+        return _scan_with_whole(data, design, {})
+    keys = [*design.selection.by.values(), design.across, *design.strata]
+    with counting(data, keys, force) as (files, _):
+        inputs = {file.path.absolute(): file.options.options for file in files}
+        return _scan_with_whole(files, design, inputs)
+
+
+def _scan_with_whole(
+    data: object, design: Design, inputs: Mapping[Path, Mapping[str, object]]
+) -> Scan:
+    """Segments that share units, as days do, cannot be added up, so the log is then read again."""
+    found = _scan(data, design, inputs)
+    if found.has_units_in_several_segments:
+        # A metric may have one value on each of a unit's days, but none for the whole unit.
+        with suppress(DataError):
+            return found._replace(whole=_scan(data, design.without_segments(), inputs))
+    return found
+
+
+def _scan(data: object, design: Design, inputs: Mapping[Path, Mapping[str, object]]) -> Scan:
     segments = {f"segment{i}": text for i, text in enumerate(design.selection.by.values())}
     strata = {f"stratum{i}": text for i, text in enumerate(design.strata)}
     selection = design.selection._replace(by={**segments, ARM: design.across, **strata})
-    query, inputs = _Query(design), {}
+    query = _Query(design)
     with _advising(design):
         if is_path(data):
-            with counting(data, selection.by.values(), force) as (files, _):
-                inputs = {file.path.absolute(): file.options.options for file in files}
-                reduction = reduce_files(query.reduce, query.columns, files, selection, strata)
+            reduction = reduce_files(query.reduce, query.columns, data, selection, strata)
         else:
             reduction = query.reduce(Preparation(source_of(data), query.columns, selection, strata))
 
@@ -193,5 +216,7 @@ def _why_no_units(design: Design, rows: RowCounts, n_crossed: int, n_unassigned:
         )
     if n_unassigned:
         return f"no row has an arm: {design.across!r} is always missing"
+    if rows.left_out.get(FILTERED) == rows.read:
+        return f"none of the {rows.read:,} rows meets the filter {design.selection.where!r}"
     reasons = ", ".join(f"{reason}: {count:,}" for reason, count in rows.left_out.items())
     return f"there are no units in the {rows.read:,} rows read" + f" ({reasons})" * bool(reasons)
