@@ -21,7 +21,7 @@ _SCORES = np.array([-5.0, -2.5, -0.9, 0.0, 0.9, 2.5, 5.0])
 _SHARES = np.array([0.1, 0.5, 2.0, 2.0, 2.0, 0.5, 0.1])
 _LEAST_POINTS, _TOP_POINTS = 64, 96
 # A grid is as fine as this many tail probabilities allow, in all or for each distinct group.
-_TERMS, _TERMS_PER_GROUP, _TERMS_PER_CHUNK = 2**19, 24, 2**18
+_TERMS, _TERMS_PER_GROUP, _TERMS_PER_CHUNK = 2**20, 24, 2**18
 # A probability of being above z is interpolated between these, which are closest near 0 and 1.
 _CHANCES = np.sin(np.linspace(0, np.pi / 2, 257)) ** 2
 
@@ -40,6 +40,26 @@ def strata(nodes: Nodes, count: int) -> tuple[Array, tuple[Array, ...]]:
     which = np.unique(np.minimum(middles * count, count - 1).astype(int), return_inverse=True)[1]
     totals = np.bincount(which, weights[order])
     return totals, tuple(np.bincount(which, (weights * x)[order]) / totals for x in nodes.points)
+
+
+def mixed_quantiles(weights: Array, ranks: Array, scores: Array, levels: Array) -> Array:
+    """The quantiles of each group's rank, at [level, group], in a mixture of some strata.
+
+    `ranks` has them at [stratum, score, group] for these rising normal `scores`. Within a stratum,
+    the probit of the cdf is interpolated between them. The mixture is inverted by bisection.
+    """
+    own = ranks[:, abs(scores - special.ndtri(levels)[:, None]).argmin(axis=1)]
+    lower, upper = own.min(axis=0), own.max(axis=0)
+    while (upper - lower).max() > 0.1:
+        middle = (lower + upper) / 2
+        count = np.stack([(ranks <= each).sum(axis=1) for each in middle], axis=1)
+        after = np.clip(count, 1, len(scores) - 1)
+        left, right = (np.take_along_axis(ranks, at, axis=1) for at in (after - 1, after))
+        share = np.clip((middle - left) / np.maximum(right - left, 1e-9), 0.0, 1.0)
+        probits = scores[after - 1] + share * (scores[after] - scores[after - 1])
+        is_below = np.tensordot(weights, special.ndtr(probits), 1) < levels[:, None]
+        lower, upper = np.where(is_below, middle, lower), np.where(is_below, upper, middle)
+    return np.asarray((lower + upper) / 2)
 
 
 class _Terms(NamedTuple):
@@ -61,9 +81,13 @@ class _Terms(NamedTuple):
 
 
 class ManyRanks:
-    """The ranks of a flat batch of independent groups, where the highest has rank 1."""
+    """The ranks of a flat batch of independent groups, where the highest has rank 1.
 
-    def __init__(self, groups: Continuous) -> None:
+    They are one of so many `strata`, which share the budget for the grid.
+    """
+
+    def __init__(self, groups: Continuous, strata: int = 1) -> None:
+        self._budget = _TERMS // min(strata, 8)
         if all(np.min(end) == np.max(end) for end in groups.support()):
             groups = groups.unconstrained()[0]
         groups = tabulated(groups)
@@ -137,7 +161,7 @@ class ManyRanks:
         points = self._quantiles.ravel()[order]
         shares = np.outer(_SHARES, self._copies).ravel()[order]
         cumulative, size = shares.cumsum() - shares / 2, 16 * self.size
-        budget = max(_TERMS, _TERMS_PER_GROUP * len(self._copies))
+        budget = max(self._budget, _TERMS_PER_GROUP * len(self._copies))
         lower, upper = (np.interp(ends, points, cumulative) for ends in self._quantiles[[0, -1]])
         size = int(np.clip(budget * shares.sum() / (upper - lower).sum(), _LEAST_POINTS, size))
         # The spacing closes towards each end, where one rank is a larger part of the answer.

@@ -6,7 +6,6 @@ one product at each z serves every i, divided by that group's own factor.
 """
 
 from collections.abc import Callable, Iterator
-from math import inf
 from typing import TypeAlias
 
 import numpy as np
@@ -34,35 +33,24 @@ def independent_rank_probabilities(groups: Continuous) -> Array:
 
 
 def pooled_rank_probabilities(
-    conditionals: Conditionals, max_nodes: float = inf
-) -> tuple[Array, float]:
-    """The same for groups that share nodes, which are refined until the ranks converge.
-
-    The second result is then 0. If the next level would have more than `max_nodes`, refinement
-    stops, and it is the last change in any cumulative probability, an estimate of the error.
-    That estimate needs two levels, so the first two may have five times as many.
-    """
+    conditionals: Conditionals, tolerance: float = PROMISED_GRID
+) -> Array:
+    """The same for groups that share nodes, which are refined until the ranks converge."""
     table, change = np.full((1, 1), np.nan), np.nan
     for level in range(_LEVELS):
-        weights, groups = conditionals(level)
-        if len(weights) > max_nodes and level >= 2:
-            return table, change
-        if len(weights) > 5 * max_nodes:
-            raise AccuracyError(
-                "these groups are too nearly determined by their predictors to be ranked: use "
-                "fewer predictors, or EmpiricalBayes"
-            )
-        last, last_change, table = table, change, _average(weights, groups)
+        last, last_change, table = table, change, _average(*conditionals(level), tolerance)
         change = float(abs((table - last).cumsum(axis=1)).max())
         # The change is about the last level's error, and each level gains more digits than the one
         # before. So a change just above the tolerance will do, if it is falling fast.
-        is_near = change < 10 * PROMISED_GRID and change**2 < last_change * PROMISED_GRID / 10
-        if change < PROMISED_GRID or is_near:
-            return table, 0.0
-    raise AccuracyError("the ranks could not be averaged over what the groups share to 1e-6")
+        is_near = change < 10 * tolerance and change**2 < last_change * tolerance / 10
+        if change < tolerance or is_near:
+            return table
+    raise AccuracyError(
+        f"the ranks could not be averaged over what the groups share to {tolerance:g}"
+    )
 
 
-def _average(weights: Array, groups: Continuous) -> Array:
+def _average(weights: Array, groups: Continuous, tolerance: float = PROMISED_GRID) -> Array:
     """The rank probabilities, averaged over nodes at which `groups` are independent.
 
     Nodes of like weight are integrated together, since a light one needs fewer digits.
@@ -72,18 +60,18 @@ def _average(weights: Array, groups: Continuous) -> Array:
     order, size = np.argsort(-weights), groups.batch_shape[1]
     table = np.zeros((size, size))
     for part in chunks(len(order), max(size, 16), cells=16 * _NODES_AT_ONCE):
-        table += _weighted_sum(weights[order[part]], groups[order[part]])
+        table += _weighted_sum(weights[order[part]], groups[order[part]], tolerance)
     return table
 
 
-def _weighted_sum(weights: Array, groups: Continuous) -> Array:
+def _weighted_sum(weights: Array, groups: Continuous, tolerance: float) -> Array:
     """The rank probabilities at some nodes, times their weights, by Gauss-Legendre panels in z.
 
     Every row and column of the table must add up to the total weight. The panels are halved until
     they do.
     """
     size, share = groups.batch_shape[1], weights.sum()
-    allowed = 0.1 * PROMISED_GRID * (share**0.5 + 0.1)
+    allowed = 0.1 * tolerance * (share**0.5 + 0.1)
     panels, masses = _panels(groups, min(allowed / share, 0.01))
     panels = panels.take(masses * weights[panels.batch_index] > _NEGLIGIBLE / 10)
     for halvings in range(_HALVINGS):

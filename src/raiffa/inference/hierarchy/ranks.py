@@ -4,14 +4,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
 from raiffa import tables
 from raiffa._typing import Array
 from raiffa.distributions import OPEN_UNIT, POSITIVE_WHOLE, Continuous
 from raiffa.errors import InputError, unknown
 from raiffa.inference.analysis import Pooled
-from raiffa.inference.hierarchy.many_ranks import ManyRanks, strata
-from raiffa.inference.hierarchy.pooling import FromPopulation
+from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
+from raiffa.inference.hierarchy.many_ranks import ManyRanks, mixed_quantiles, strata
 from raiffa.inference.hierarchy.rank_probabilities import (
     independent_rank_probabilities,
     pooled_rank_probabilities,
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
     from raiffa.inference.fitted import Fit
 
 MOST_EXACT = 1000
-# Ranks change sharply with a meta-regression's slopes, and may need endless nodes to converge.
-_MAX_NODES_WITH_SLOPES = 4000
+# What is claimed for probabilities among more groups than that, and with several slopes.
+_ERROR_AMONG_MANY, _ERROR_WITH_SLOPES = 0.01, 0.002
+_FIRST_SCATTERED = 256
+_SCORES = np.linspace(-4.2, 4.2, 13)
 _COLUMNS = ("mean_rank", "median_rank", "lower", "upper", "prob_top")
 
 
@@ -51,23 +54,16 @@ def ranks(fit: "Fit", mass: float, best: str, on: str | None, top: int | None) -
 
     found, proper = np.zeros((len(_COLUMNS), size)), np.broadcast_to(posterior.is_proper, size)
     ranked = np.bincount(codes, ~proper)[codes] == 0
-    is_many = np.bincount(codes)[codes] > MOST_EXACT
-    errors = np.zeros(size)
+    notes = np.full(size, "", dtype=object)
+    notes[~ranked] = "ranked with a group whose posterior is improper"
     for pool, members in runs(codes):
-        if not ranked[members[0]]:
-            continue
-        ranking = _Ranking(analysis, posterior, pool, members, best == "lowest")
-        describe = ranking.approximate if is_many[members[0]] else ranking.exact
-        found[:, members] = describe(levels, top)
-        errors[members] = ranking.error
+        if ranked[members[0]]:
+            ranking = _Ranking(analysis, posterior, pool, members, best == "lowest")
+            describe = ranking.among_many if len(members) > MOST_EXACT else ranking.from_table
+            found[:, members], notes[members] = describe(levels, top)
     values = found[0], *found[1:4].astype(np.int64), *found[4 : 4 + (top is not None)]
     columns = {k: np.ma.array(v, mask=~ranked) for k, v in zip(_COLUMNS, values, strict=False)}
-    remarks = [
-        (~ranked, "ranked with a group whose posterior is improper"),
-        (ranked & is_many, f"approximate, among over {MOST_EXACT:,} groups"),
-        (errors > 0, f"approximate: probabilities are within about {errors.max(initial=0):.1g}"),
-    ]
-    note = tables.notes(size, remarks)
+    note = tables.notes(size, [(notes == text, text) for text in set(notes) - {""}])
     return tables.table(fit.groups, {"n": fit.statistics["n"], **columns, "note": note})
 
 
@@ -83,61 +79,79 @@ def _parameter(fit: "Fit", on: str | None) -> str:
 
 
 class _Ranking:
-    """The `members` of one pool. Both methods give the `_COLUMNS`, along a first axis.
-
-    Attributes:
-        error: that of the probabilities, if `exact` had to stop before they converged.
-    """
+    """The `members` of one pool. Both methods give the `_COLUMNS` along a first axis, and a note."""
 
     def __init__(
         self, analysis: object, posterior: Continuous, pool: int, members: Array, is_reversed: bool
     ) -> None:
         self._pooled = analysis if isinstance(analysis, Pooled) else None
-        self._posterior, self._pool = posterior, np.array([pool])
+        self._posterior, self._pool = posterior, pool
         self._members, self._is_reversed = members, is_reversed
-        self.error = 0.0
+        self._regression: Gaussian | None = None
+        if isinstance(analysis, Gaussian) and analysis.has_unknown_slopes:
+            self._regression = analysis
 
-    def exact(self, levels: Array, top: int | None) -> Array:
+    def from_table(self, levels: Array, top: int | None) -> tuple[Array, str]:
         """From the distribution of each rank. A quantile is the least rank to reach its level."""
+        note = ""
         if self._pooled is None:
             table = independent_rank_probabilities(self._posterior)
+        elif self._regression is None or len(self._regression.predictors) == 1:
+            table = pooled_rank_probabilities(partial(self._at_nodes, self._pooled))
         else:
-            conditionals = partial(self._conditionals, self._pooled)
-            has_slopes = isinstance(self._pooled, FromPopulation) and self._pooled.predictors
-            max_nodes = _MAX_NODES_WITH_SLOPES if has_slopes else np.inf
-            table, self.error = pooled_rank_probabilities(conditionals, max_nodes)
+            at_points = partial(self._at_scattered, self._regression)
+            table = pooled_rank_probabilities(at_points, _ERROR_WITH_SLOPES)
+            note = f"probabilities are within {_ERROR_WITH_SLOPES}, with several predictors"
         table = table[:, ::-1] if self._is_reversed else table
         below = table.cumsum(axis=1)[:, :-1] + PROMISED_GRID
         quantiles = [1 + (below < level).sum(axis=1) for level in levels]
         mean = table @ np.arange(1, len(table) + 1)
-        return np.array([mean, *quantiles, np.clip(table[:, :top].sum(axis=1), 0.0, 1.0)])
+        return np.array([mean, *quantiles, np.clip(table[:, :top].sum(axis=1), 0.0, 1.0)]), note
 
-    def approximate(self, levels: Array, top: int | None) -> Array:
-        """The results for independent groups, averaged over a few strata of what they share."""
+    def among_many(self, levels: Array, top: int | None) -> tuple[Array, str]:
+        """The results for independent groups, mixed over a few strata of what they share."""
         size = len(self._members)
-        weights, each = np.ones(1), iter([self._posterior])
+        weights, each, count = np.ones(1), iter([self._posterior]), 2 + 20_000 // size
         if (pooled := self._pooled) is not None:
-            weights, points = strata(pooled.nodes(self._pool, 0), 2 + 20_000 // size)
+            if self._regression is None:
+                weights, points = strata(pooled.nodes(np.array([self._pool]), 0), count)
+            else:
+                weights = np.full(6 * count, 1 / (6 * count))
+                points = self._regression.scattered(self._pool, len(weights))
             points_in_turn = (tuple(x[[k]] for x in points) for k in range(len(weights)))
-            each = (self._given(pooled, point, self._members) for point in points_in_turn)
-        found = np.zeros((len(_COLUMNS), size))
+            each = (_given(pooled, point, self._members) for point in points_in_turn)
+        scores = np.union1d(special.ndtri(levels), _SCORES if len(weights) > 1 else [])
+        mean, chance, ranks = np.zeros(size), np.zeros(size), []
         for weight, groups in zip(weights, each, strict=True):
-            many = ManyRanks(-groups if self._is_reversed else groups)
-            chance = np.zeros(size) if top is None else many.prob_top(top)
-            found += weight * np.array([many.mean(), *many.quantiles(levels), chance])
-        found[1:4] = found[1:4].round()
-        return found
+            many = ManyRanks(-groups if self._is_reversed else groups, len(weights))
+            mean += weight * many.mean()
+            chance += 0.0 if top is None else weight * many.prob_top(top)
+            ranks.append(many.quantiles(special.ndtr(scores)))
+        quantiles = mixed_quantiles(weights, np.array(ranks), scores, levels).round()
+        note = (
+            f"probabilities are within about {_ERROR_AMONG_MANY}, among over {MOST_EXACT:,} groups"
+        )
+        return np.array([mean, *quantiles, chance]), note
 
-    def _conditionals(self, analysis: Pooled, level: int) -> tuple[Array, Continuous]:
+    def _at_nodes(self, analysis: Pooled, level: int) -> tuple[Array, Continuous]:
         """The weights of the pool's nodes, and the members' posteriors at [node, group]."""
-        nodes = analysis.nodes(self._pool, level)
-        groups = np.tile(self._members, (len(nodes.log_weights), 1))
-        given = self._given(analysis, tuple(x[:, None] for x in nodes.points), groups)
-        return np.exp(nodes.log_weights), given
+        nodes = analysis.nodes(np.array([self._pool]), level)
+        return np.exp(nodes.log_weights), self._at(analysis, nodes.points, len(nodes.log_weights))
 
-    @staticmethod
-    def _given(analysis: Pooled, point: tuple[Array, ...], groups: Array) -> Continuous:
-        likelihood = analysis.likelihood
-        given = likelihood.marginal(analysis.given(point, groups), likelihood.parameters[0])
-        assert isinstance(given, Continuous)
-        return given.pooled(None)
+    def _at_scattered(self, analysis: Gaussian, level: int) -> tuple[Array, Continuous]:
+        """The same at quasi-random points, whose number doubles with each level."""
+        count = _FIRST_SCATTERED << level
+        points = analysis.scattered(self._pool, count)
+        return np.full(count, 1 / count), self._at(analysis, points, count)
+
+    def _at(self, analysis: Pooled, points: tuple[Array, ...], count: int) -> Continuous:
+        columns = tuple(x[:, None] for x in points)
+        return _given(analysis, columns, np.tile(self._members, (count, 1)))
+
+
+def _given(analysis: Pooled, point: tuple[Array, ...], groups: Array) -> Continuous:
+    """The posteriors of what is ranked, which are independent given the point."""
+    likelihood = analysis.likelihood
+    given = likelihood.marginal(analysis.given(point, groups), likelihood.parameters[0])
+    assert isinstance(given, Continuous)
+    return given.pooled(None)

@@ -116,6 +116,14 @@ class Gaussian(FromPopulation):
     def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> Nodes:
         return self._nodes.with_coefficients(pools, level)
 
+    @property
+    def has_unknown_slopes(self) -> bool:
+        return bool(self._model.free.any())
+
+    def scattered(self, pool: int, count: int) -> tuple[Array, ...]:
+        """Quasi-random points of equal weight, which stand in for one pool's `nodes`."""
+        return self._nodes.scattered(pool, count)
+
     @quiet
     def pairs(self, arms: Array, baselines: Array, level: int) -> tuple[Nodes, NormalPairs]:
         """Nodes in the variances for each pair of groups in one pool, and the pair at each node."""
@@ -157,12 +165,8 @@ class Gaussian(FromPopulation):
             variance, point = posterior[firsts].draw_variances(rng.random(shape))
         else:
             variance, point = None, self._means[firsts].mixing.draw(shape, rng)
-        width, table = model.origin.shape[1], np.stack(point, axis=-1)
-        covariance = table[..., 2 + width :].reshape(*shape, width, width)
-        factor = np.linalg.cholesky(covariance[..., model.free[:, None], model.free])
-        table[..., 2 + model.free] += np.matvec(factor, rng.standard_normal(factor.shape[:-1]))
-        drawn = tuple(np.moveaxis(table[..., codes, : 2 + width], -1, 0))
-        means = self._given(drawn, np.arange(codes.size))
+        drawn = model.with_coefficients(point, rng.standard_normal((*shape, len(model.free))))
+        means = self._given(tuple(x[..., codes] for x in drawn), np.arange(codes.size))
         if variance is None:
             return self.kernel.to_parameter(means).sample(rng=rng)
         return {"mean": means.sample(rng=rng), "variance": np.asarray(variance)[..., codes]}

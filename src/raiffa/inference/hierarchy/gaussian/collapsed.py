@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
 from raiffa.distributions import InverseGamma, Tail
 from raiffa.inference.hierarchy.design import Design, outer
 from raiffa.inference.hierarchy.families import Family
@@ -120,6 +120,17 @@ class Collapsed(Hyperposterior):
         mean[..., self.free], covariance[..., self.free[:, None], self.free] = shift, inverse
         columns = mean + self.origin[pools, None], covariance.reshape(*shape, width * width)
         return within, between, *np.moveaxis(np.concatenate(columns, axis=-1), -1, 0)
+
+    def with_coefficients(self, point: tuple[Floats, ...], scores: Array) -> tuple[Array, ...]:
+        """The two log variances of a `point`, and the coefficients at some normal scores given it.
+
+        `scores` has those of the free coefficients along a last axis.
+        """
+        width, table = self.origin.shape[1], np.stack(point, axis=-1)
+        covariance = table[..., 2 + width :].reshape(*table.shape[:-1], width, width)
+        factor = np.linalg.cholesky(covariance[..., self.free[:, None], self.free])
+        table[..., 2 + self.free] += np.matvec(factor, scores)
+        return tuple(np.moveaxis(table[..., : 2 + width], -1, 0))
 
     def weighted_sums(self, within: Array, between: Array, pools: Array) -> tuple[Array, Array]:
         """At tables of the two log variances: the log likelihood but for its exponent; and the

@@ -1,5 +1,6 @@
 """Nodes for a `Collapsed` hyperposterior, and the normal posteriors at each node."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import inf, isqrt
@@ -17,7 +18,7 @@ from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed
 from raiffa.inference.hierarchy.grids import LEVELS, MAX_NODES_PER_POOL, Grids
 from raiffa.inference.hierarchy.hyperposterior import DEPTH, FAR_DEPTH
 from raiffa.inference.hierarchy.selection import Candidate, first_converged, in_order
-from raiffa.numerics import tolerances
+from raiffa.numerics import roots, tolerances
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.ragged import Ragged
 
@@ -140,8 +141,8 @@ class VarianceNodes:
         """Nodes in the two log variances and the coefficients, given which groups are independent.
 
         Each coefficient in turn is expanded, given those before it. It gets a Gauss-Hermite rule,
-        unless the groups move with it by more than their own spread. Their order may do so with a
-        slope, and a trapezoid rule then resolves that.
+        unless it is a slope that moves the groups by more than their own spread. Their order then
+        changes abruptly with it, and `_trapezoid_in_slope` resolves that.
         """
         count = round(
             (3 if _spare_groups(self.model, pools).min() >= _MANY_GROUPS else 4) * 1.45**level
@@ -150,31 +151,41 @@ class VarianceNodes:
         width, row, logs = self.model.origin.shape[1], nodes.layout.rows, nodes.log_weights
         table = np.transpose(nodes.points)
         points, covariance = table[:, : 2 + width], table[:, 2 + width :].reshape(-1, width, width)
-        hermite, hermite_weights = special.roots_hermitenorm(round(3 * 1.35**level))
         for column in self.model.free[::-1]:
             sd = np.sqrt(covariance[:, column, column])
-            spread = np.exp(points[:, 1] / 2) / sd / 2
+            # In sds of the coefficient: the move that reorders the groups, and where it is 0.
+            spread, zero = np.exp(points[:, 1] / 2) / sd / 2, -points[:, 2 + column] / sd
             is_sharp = (spread < 2) & bool(column)
-            steps = np.minimum(spread, 1.0) * 1.2 ** (1 - level)
-            counts = np.where(is_sharp, np.ceil(2 * _REACH_IN_SDS / steps), len(hermite))
-            if not np.bincount(row, counts).max() < MAX_NODES_PER_POOL:
-                raise AccuracyError(
-                    "these groups are too nearly determined by their predictors to be compared "
-                    "to 1e-6: use fewer predictors, or EmpiricalBayes"
-                )
-            layout = Ragged.of_sizes(counts.astype(int))
-            at = layout.rows
-            place = np.arange(len(at)) - layout.starts[at]
-            even, slot = (place - (counts[at] - 1) / 2) * steps[at], place % len(hermite)
-            z = np.where(is_sharp[at], even, hermite[slot])
-            own = np.where(is_sharp[at], -z * z / 2, np.log(hermite_weights)[slot])
-            logs = logs[at] + own - layout.log_sum(own)[at]
+            smooth, sharp = np.flatnonzero(~is_sharp), np.flatnonzero(is_sharp)
+            hermite, weights = special.roots_hermitenorm(3 + level * (1 + bool(column)))
+            which, z, own = _trapezoid_in_slope(
+                spread[sharp], zero[sharp] if width == 2 else None, level, row[sharp]
+            )
+            at = np.append(smooth.repeat(len(hermite)), sharp[which])
+            order = at.argsort(kind="stable")
+            at, z = at[order], np.append(np.tile(hermite, len(smooth)), z)[order]
+            own = np.append(np.tile(np.log(weights), len(smooth)), own)[order]
+            logs = logs[at] + own - Ragged.of_rows(at, len(logs)).log_sum(own)[at]
             held, direction = logs > -_JOINT_DEPTH - level, covariance[:, column] / sd[:, None]
             at, z, logs = at[held], z[held], logs[held]
             row, points, covariance = row[at], points[at], (covariance - outer(direction))[at]
             points[:, 2:] += z[:, None] * direction[at]
         layout = Ragged.of_rows(row, len(pools))
         return Nodes(layout, tuple(points.T), logs - layout.log_sum(logs)[row], logs > inf)
+
+    def scattered(self, pool: int, count: int) -> tuple[Array, ...]:
+        """`count` points of equal weight in the same variables, for where no grid is affordable.
+
+        They take the nodes in the variances in turn, by their weights. The coefficients follow a
+        Kronecker sequence, in which each axis steps by the root of a prime, and in antithetic pairs.
+        """
+        nodes, steps = self.take(np.array([pool])), np.arange(count)
+        order = nodes.points[1].argsort()
+        at = order[np.exp(nodes.log_weights[order]).cumsum().searchsorted((steps + 0.5) / count)]
+        primes = (n for n in itertools.count(2) if all(n % k for k in range(2, n)))
+        strides = np.sqrt(list(itertools.islice(primes, len(self.model.free))))[::-1]
+        scores = special.ndtri((steps[:, None] // 2 + 1) * strides % 1) * (-1) ** steps[:, None]
+        return self.model.with_coefficients(nodes.point(at), scores)
 
     def _on_grid(self, grid: Callable[[Grids, Array], Nodes], pools: Array) -> Nodes:
         """One of the grids of `Grids`, or a single node if both variances are known."""
@@ -207,6 +218,45 @@ class VarianceNodes:
         return first_converged(candidates, _TestQuantities(self.model, grids, is_far), len(pools))[
             0
         ]
+
+
+def _trapezoid_in_slope(
+    spread: Array, zero: Array | None, level: int, pools: Array
+) -> tuple[Array, Array, Array]:
+    """Rules for a standard normal z, and functions that change over a distance of `spread`.
+
+    A lone slope reorders the groups only as it passes `zero`. So its nodes are equally spaced in
+    t = z + arcsinh((z − zero) / spread), which puts them close together only there. With several
+    slopes, `zero` is None, and they are close everywhere. The result is each node's rule, its z
+    and its log weight.
+    """
+    weight = 0.0 if zero is None else 1.0
+    centre = np.zeros(len(spread)) if zero is None else zero
+    rate = 1 / np.minimum(spread, 1.0) if zero is None else np.ones(len(spread))
+
+    def t_and_slope(z: Array, at: Array) -> tuple[Array, Array]:
+        distance = z - centre[at]
+        t = rate[at] * z + weight * np.arcsinh(distance / spread[at])
+        return t, rate[at] + weight / np.hypot(distance, spread[at])
+
+    step, every = 1.2 ** (1 - level), np.arange(len(spread))
+    first, last = (t_and_slope(0 * spread + z, every)[0] for z in (-_REACH_IN_SDS, _REACH_IN_SDS))
+    counts = np.ceil((last - first) / step)
+    if not (np.bincount(pools, counts) < MAX_NODES_PER_POOL).all():
+        raise AccuracyError(
+            "these groups are too nearly determined by their predictors to be compared to 1e-6: "
+            "use ranks(top=1), fewer predictors, or EmpiricalBayes"
+        )
+    layout = Ragged.of_sizes(counts.astype(int))
+    which = layout.rows
+    targets = first[which] + step * (np.arange(len(which)) - layout.starts[which] + 0.5)
+
+    def excess(z: Array, at: Array, target: Array) -> tuple[Array, Array]:
+        t, slope = t_and_slope(z, at)
+        return t - target, slope
+
+    z = np.asarray(roots.solve(excess, 0 * targets, args=[which, targets], scale=spread[which]))
+    return which, z, -z * z / 2 - np.log(t_and_slope(z, which)[1])
 
 
 def _spare_groups(model: Collapsed, pools: Array) -> Array:
