@@ -125,6 +125,7 @@ def compared(
         means[proper] = independent.mean()
         quantity = partial(fit.likelihood.quantity, on=on)
         comparator = Dependent(analysis, quantity, posteriors, means, sign)
+        remarks = [*remarks, *analysis.remarks_on_comparisons()]
     columns, on_columns = compare_posteriors(
         independent, proper, segments, sign=sign, mass=mass, comparator=comparator
     )

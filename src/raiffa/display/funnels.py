@@ -1,10 +1,12 @@
 """Funnel plots: each group's own estimate against its precision, within limits that narrow.
 
 Studies are drawn against their standard errors, where asymmetry suggests publication bias. Counts
-are drawn against their volume, as institutions are compared (Spiegelhalter, 2005).
+are drawn against their volume, as institutions are compared (Spiegelhalter, 2005). With
+predictors, each estimate is first adjusted to what it would be at their average.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +19,7 @@ from raiffa.display.intervals import IntervalRule, percent
 from raiffa.display.pooled_forest import axis_name
 from raiffa.display.terminal import short
 from raiffa.display.views import View
+from raiffa.distributions import Scalar
 from raiffa.errors import InputError
 from raiffa.inference import Fit
 from raiffa.inference.hierarchy.groups import BinomialGroups, NormalGroups
@@ -29,7 +32,7 @@ _SIZES, _BISECTIONS, _MOST_NAMED, _MOST_DRAWN = 40, 22, 6, 5000
 
 
 def has_funnel(fit: Fit) -> bool:
-    """Whether the fit is one pool of means, probabilities or rates about one centre."""
+    """Whether the fit is one pool of means, probabilities or rates."""
     return _obstacle(fit) is None
 
 
@@ -40,17 +43,49 @@ def _obstacle(fit: Fit) -> str | None:
         return "groups, named with by=, under a Hierarchy or EmpiricalBayes"
     if (count := analysis.pools.size) != 1:
         return f"one pool, and this fit has {count:,}: fit one of them, picked with where="
-    if analysis.predictors:
-        return (
-            "one centre, and predictors give each group its own: use with_prior to drop them, "
-            "or draw the forest"
-        )
     kernel = analysis.kernel
     if kernel.in_conjugate_variable() is not kernel or isinstance(kernel, InverseGammaKernel):
         return f"means, probabilities or rates, which {fit.likelihood!r} does not have"
-    if not (analysis.group_counts[0] > 0 and np.all(analysis.new_group().is_proper)):
+    if not (analysis.group_counts[0] > 0 and np.all(_average_group(analysis).is_proper)):
         return "a proper posterior: see the notes of population()"
     return None
+
+
+def _average_group(analysis: FromPopulation) -> Scalar:
+    """A new group of the one pool, whose predictors are the average of the others'."""
+    data = analysis.tally.data
+    average = np.average(data.predictors, axis=0, weights=data.copies)
+    return analysis.new_groups(average, np.zeros(1, dtype=int))[0]
+
+
+class _Dots(NamedTuple):
+    """Each group's estimate, and its `size`: a standard error, trials or an exposure."""
+
+    estimate: Array
+    size: Array
+    size_name: str
+    cdf: Callable[[Array, Array, Array], Array]
+
+
+def _dots(analysis: FromPopulation, members: Array, middle: float) -> _Dots:
+    """The groups at these positions, moved from their own fitted medians to the `middle`.
+
+    That move scales a count's distance and its volume by the ratio of the two variances, so that it
+    stays as many standard errors away. For rates, it is indirect standardisation.
+    """
+    groups, centres = analysis.tally.data.groups[analysis.tally.positions[members]], middle
+    if analysis.predictors:
+        fitted = analysis.new_groups(analysis.tally.predictors[members], 0 * members)
+        centres = fitted.median()
+    first, second = groups.columns
+    if isinstance(groups, NormalGroups):
+        return _Dots(middle + (second - centres), first**-0.5, "standard error", _normal_cdf)
+    ratio, effective = centres / middle, "equivalent " * bool(analysis.predictors)
+    if not isinstance(groups, BinomialGroups):
+        return _Dots(first / second / ratio, second * ratio, effective + "exposure", _poisson_cdf)
+    ratio, trials = ratio * (1 - centres) / (1 - middle), first + second
+    shares = np.clip(middle + (first / trials - centres) / ratio, 0.0, 1.0)
+    return _Dots(shares, trials * ratio, effective + "trials", _binomial_cdf)
 
 
 def funnel(view: View, where: Axes | Figure | None) -> Axes:
@@ -60,27 +95,17 @@ def funnel(view: View, where: Axes | Figure | None) -> Axes:
         raise InputError(f"a funnel plot needs {needed}")
     analysis = fit.analysis
     assert isinstance(analysis, FromPopulation)
-    members = np.flatnonzero(analysis.tally.positions >= 0)
-    groups = analysis.tally.data.groups[analysis.tally.positions[members]]
-    first, second = groups.columns
-    cdf: Callable[[Array, Array, Array], Array]
-    if is_study := isinstance(groups, NormalGroups):
-        own, size, cdf = second, first**-0.5, _normal_cdf
+    members, new_group = np.flatnonzero(analysis.tally.positions >= 0), _average_group(analysis)
+    thetas = np.asarray(new_group.ppf(special.ndtr(_SCORES)))
+    middle, weights = thetas[len(thetas) // 2], special.softmax(-(_SCORES**2) / 2)
+    own, size, size_name, cdf = _dots(analysis, members, middle)
+    if is_study := cdf is _normal_cdf:
         sizes = np.linspace(1e-3, 1.1, _SIZES) * size.max()
     else:
-        is_binomial = isinstance(groups, BinomialGroups)
-        size, cdf = (first + second, _binomial_cdf) if is_binomial else (second, _poisson_cdf)
-        own, sizes = (
-            first / size,
-            np.geomspace(size[size > 0].min() / 1.2, size.max() * 1.1, _SIZES),
-        )
-    thetas = np.asarray(analysis.new_group().flattened().ppf(special.ndtr(_SCORES)))
-    middle, weights = thetas[len(thetas) // 2], special.softmax(-(_SCORES**2) / 2)
+        sizes = np.geomspace(size[size > 0].min() / 1.2, size.max() * 1.1, _SIZES)
     seen = np.r_[own[np.isfinite(own)], np.interp([-2.5, 2.5], _SCORES, thetas)]
     margin = np.ptp(seen) / 2 + 3 * size.max() * is_study
-    ends = np.clip(
-        [seen.min() - margin, seen.max() + margin], *analysis.new_group().flattened()[0].support()
-    )
+    ends = np.clip([seen.min() - margin, seen.max() + margin], *new_group.support())
 
     def limits(mass: float, thetas: Array, weights: Array) -> Array:
         return _quantiles(lambda x: cdf(x[..., None], sizes[:, None], thetas) @ weights, mass, ends)
@@ -107,16 +132,17 @@ def funnel(view: View, where: Axes | Figure | None) -> Axes:
         x, y = (size[at], own[at])[::flip]
         name = short(view.name(members[at]))
         ax.annotate(name, (x, y), (4, 3), textcoords="offset points", fontsize=8, **as_written())
+    adjusted = ", at average predictors" * bool(analysis.predictors)
     if is_study:
-        ax.set(ylim=(sizes[-1], 0), ylabel="standard error")
-        name_axis(ax, axis_name(fit))
+        ax.set(ylim=(sizes[-1], 0), ylabel=size_name)
+        name_axis(ax, axis_name(fit) + adjusted)
     else:
         ax.set_ylim(max(ends[0], seen.min() - margin / 2), min(ends[1], seen.max() + margin / 2))
         ax.set(
-            ylabel=fit.likelihood.parameters[0],
+            ylabel=fit.likelihood.parameters[0] + adjusted,
             xscale="log" if sizes[-1] > 50 * sizes[0] else "linear",
         )
-        name_axis(ax, "trials" if cdf is _binomial_cdf else "exposure")
+        name_axis(ax, size_name)
     legend(ax, entries)
     return ax
 

@@ -75,14 +75,11 @@ def notes_on_intervals(table: pl.DataFrame) -> list[str]:
 def shrunken_estimates(fit: Fit, count: int) -> list[str]:
     """The median and the 95% interval of the first groups of a hierarchy, in words.
 
-    The list is empty under any other prior, and unless each of those groups has an answer. It
-    is also empty under a population that is not conjugate, whose groups are too slow for a repr.
+    The list is empty under any other prior, and unless each of those groups has an answer.
     """
-    from raiffa.inference.hierarchy.families import FAMILIES
-    from raiffa.inference.hierarchy.pooling import FamilyPrior
+    from raiffa.inference.hierarchy.pooling import FromPopulation
 
-    prior = fit.stated_prior
-    if isinstance(prior, FamilyPrior) and FAMILIES[prior.family].population.is_conjugate:
+    if isinstance(fit.analysis, FromPopulation):
         name = fit.likelihood.parameters[0]
         with suppress(InputError, AccuracyError):
             first = fit.likelihood.scalar_marginal(fit.posterior[:count], name)

@@ -122,6 +122,10 @@ class Pooled(Analysis):
         """Never: a population has mass wherever the kernel has."""
         return False
 
+    def remarks_on_comparisons(self) -> Iterable[tuple[Flags, str]]:
+        """Notes that belong to `compare`'s table alone, with a flag for each group."""
+        return ()
+
     def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> "Nodes":
         """Quadrature over what the groups of a pool share, given which they are independent.
 

@@ -72,6 +72,7 @@ class EmpiricalBayes(FamilyPrior):
         failed = found.reasons != ""
         analysis.obstacles[failed] = "the evidence has no maximum, since " + found.reasons[failed]
         analysis.caution = "these intervals are too narrow: use a Hierarchy"
+        analysis.is_empirical = True
         return analysis
 
     def _maximum(self, tally: Tally, design: Design) -> Maximum:
@@ -139,7 +140,7 @@ class PluggedIn(FromPopulation):
         super().__init__(stated, pools, tally)
         self.likelihood, self.kernel, self._members = problem.likelihood, problem.kernel, members
         if self.predictors or pools.keys is not None:
-            prior = self._new_group(tally.predictors, pools.codes)
+            prior = self.new_groups(tally.predictors, pools.codes)
         else:
             prior = self.new_group()
         self.prior, has_prior = prior, prior.is_proper
@@ -155,7 +156,7 @@ class PluggedIn(FromPopulation):
         self.posterior = self._alone.posterior.pooled(self.shared(pools.codes))
 
     @quiet
-    def _new_group(self, predictors: Array, pools: Array) -> Scalar:
+    def new_groups(self, predictors: Array, pools: Array) -> Scalar:
         return self.kernel.to_parameter(self._members(predictors, pools)).broadcast_to(pools.shape)
 
     def member(self, position: int) -> Self:

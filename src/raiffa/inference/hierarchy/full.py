@@ -298,7 +298,7 @@ class Hierarchical(FromPopulation):
         theta = self._joint.family.parameter(GroupPosterior.of(self._tables, np.asarray(entries)))
         return self.kernel.to_parameter(Parameter.of(theta)).pooled(self.shared(pools))
 
-    def _new_group(self, predictors: Array, pools: Array) -> Scalar:
+    def new_groups(self, predictors: Array, pools: Array) -> Scalar:
         return self._parameter(self._first_new + pools, pools)
 
     @cached_property

@@ -204,7 +204,7 @@ class Grids:
         return self._nodes(members, rows, across, self._depth)
 
     @property
-    def has_funnel(self) -> Array:
+    def reaches_neck(self) -> Array:
         """Flags the pools whose groups may be all but equal, with a chance that matters."""
         return np.asarray(self._funnel[1] > tolerances.TRAPEZOID / 100)
 

@@ -24,7 +24,7 @@ from raiffa.sufficient import Pools
 Predictors: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
 
 NEW_GROUP = "new_group"
-_FEW_GROUPS = 4
+_FEW_GROUPS, _ENOUGH_TO_PLUG_IN = 4, 20
 
 
 class Tally(NamedTuple):
@@ -150,6 +150,7 @@ class FromPopulation(Pooled):
         group_counts: how many groups have data, in each pool.
         obstacles: why each pool has no answer, where that is known, or else "".
         caution: what to say of a pool of few groups, if the population's spread was learned.
+        is_empirical: whether the hyperparameters were estimated, and are then taken as known.
     """
 
     def __init__(self, stated: FamilyPrior, pools: Pools, tally: Tally) -> None:
@@ -158,7 +159,7 @@ class FromPopulation(Pooled):
         self.group_counts = tally.data.total(1.0)
         self.obstacles = np.full(pools.size, "", dtype=object)
         self.caution: str | None = None
-        data = tally.data
+        self.is_empirical, data = False, tally.data
         statistics = data.layout.starts, *data.groups.columns, data.predictors, data.copies
         self._shared = Dependence.of_pools(repr(stated), statistics, np.arange(pools.size))
 
@@ -166,7 +167,7 @@ class FromPopulation(Pooled):
         """What ties together the distributions that come from the numbered pools."""
         return self._shared[pools] if self._shared.batch_shape else self._shared
 
-    def _new_group(self, predictors: Array, pools: Array) -> Scalar:
+    def new_groups(self, predictors: Array, pools: Array) -> Scalar:
         """A new group of each of `pools`, with which its vector of predictors broadcasts."""
         raise NotImplementedError
 
@@ -181,7 +182,7 @@ class FromPopulation(Pooled):
             raise InputError(
                 f"a new group depends on its predictors: use new_group_at(predictors={{{example}}})"
             )
-        return self._new_group(np.zeros(0), self.each_pool)
+        return self.new_groups(np.zeros(0), self.each_pool)
 
     def new_group_at(self, predictors: Mapping[str, object]) -> Scalar:
         if not self.predictors:
@@ -194,7 +195,7 @@ class FromPopulation(Pooled):
         shapes = self.each_pool.shape, *map(np.shape, values)
         shape = broadcast_shape("the pools and the predictors", *shapes)
         vectors = np.stack([np.broadcast_to(value, shape) for value in values], axis=-1)
-        return self._new_group(vectors, np.broadcast_to(self.each_pool, shape))
+        return self.new_groups(vectors, np.broadcast_to(self.each_pool, shape))
 
     def hyperposterior(self) -> Mapping[str, Scalar]:
         if not self.hyperparameters:
@@ -210,6 +211,12 @@ class FromPopulation(Pooled):
     def remarks(self) -> Iterator[tuple[Flags, str]]:
         for flags, text in self.pool_remarks():
             yield np.asarray(flags)[self.pools.codes], text
+
+    def remarks_on_comparisons(self) -> Iterator[tuple[Flags, str]]:
+        spare = (self.group_counts - len(self.predictors))[self.pools.codes]
+        is_overstated = self.is_empirical & (spare > _FEW_GROUPS) & (spare < _ENOUGH_TO_PLUG_IN)
+        advice = f"with under {_ENOUGH_TO_PLUG_IN} groups, EmpiricalBayes overstates the certainty"
+        yield is_overstated, f"{advice}: use a Hierarchy"
 
     def faults(self) -> Mapping[int, RaiffaError | str]:
         reasons = np.atleast_1d(self.obstacles[self.pools.codes]).astype(object)

@@ -11,7 +11,7 @@ from raiffa._typing import Array
 from raiffa.distributions import OPEN_UNIT, POSITIVE_WHOLE, Continuous
 from raiffa.errors import InputError, unknown
 from raiffa.inference.analysis import Pooled
-from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
+from raiffa.inference.hierarchy.gaussian.analysis import ERROR_WITH_SLOPES, Gaussian
 from raiffa.inference.hierarchy.many_ranks import ManyRanks, mixed_quantiles, strata
 from raiffa.inference.hierarchy.rank_probabilities import (
     independent_rank_probabilities,
@@ -28,9 +28,7 @@ if TYPE_CHECKING:
     from raiffa.inference.fitted import Fit
 
 MOST_EXACT = 1000
-# What is claimed for probabilities among more groups than that, and with several slopes.
-_ERROR_AMONG_MANY, _ERROR_WITH_SLOPES = 0.01, 0.002
-_FIRST_SCATTERED = 256
+_ERROR_AMONG_MANY = 0.01  # In a probability, among more groups than that.
 _SCORES = np.linspace(-4.2, 4.2, 13)
 _COLUMNS = ("mean_rank", "median_rank", "lower", "upper", "prob_top")
 
@@ -79,13 +77,13 @@ def _parameter(fit: "Fit", on: str | None) -> str:
 
 
 class _Ranking:
-    """The `members` of one pool. Both methods give the `_COLUMNS` along a first axis, and a note."""
+    """The `members` of one pool. Each method gives the `_COLUMNS` as rows, and a note."""
 
     def __init__(
         self, analysis: object, posterior: Continuous, pool: int, members: Array, is_reversed: bool
     ) -> None:
         self._pooled = analysis if isinstance(analysis, Pooled) else None
-        self._posterior, self._pool = posterior, pool
+        self._posterior, self._pool = posterior, np.array([pool])
         self._members, self._is_reversed = members, is_reversed
         self._regression: Gaussian | None = None
         if isinstance(analysis, Gaussian) and analysis.has_unknown_slopes:
@@ -96,12 +94,12 @@ class _Ranking:
         note = ""
         if self._pooled is None:
             table = independent_rank_probabilities(self._posterior)
-        elif self._regression is None or len(self._regression.predictors) == 1:
+        elif self._regression is None:
             table = pooled_rank_probabilities(partial(self._at_nodes, self._pooled))
         else:
-            at_points = partial(self._at_scattered, self._regression)
-            table = pooled_rank_probabilities(at_points, _ERROR_WITH_SLOPES)
-            note = f"probabilities are within {_ERROR_WITH_SLOPES}, with several predictors"
+            at_nodes = partial(self._at_nodes, self._regression)
+            table = pooled_rank_probabilities(at_nodes, ERROR_WITH_SLOPES)
+            note = f"probabilities are within {ERROR_WITH_SLOPES}"
         table = table[:, ::-1] if self._is_reversed else table
         below = table.cumsum(axis=1)[:, :-1] + PROMISED_GRID
         quantiles = [1 + (below < level).sum(axis=1) for level in levels]
@@ -114,10 +112,10 @@ class _Ranking:
         weights, each, count = np.ones(1), iter([self._posterior]), 2 + 20_000 // size
         if (pooled := self._pooled) is not None:
             if self._regression is None:
-                weights, points = strata(pooled.nodes(np.array([self._pool]), 0), count)
+                weights, points = strata(pooled.nodes(self._pool, 0), count)
             else:
-                weights = np.full(6 * count, 1 / (6 * count))
-                points = self._regression.scattered(self._pool, len(weights))
+                nodes = self._regression.scattered(self._pool, 6 * count)
+                weights, points = np.exp(nodes.log_weights), nodes.points
             points_in_turn = (tuple(x[[k]] for x in points) for k in range(len(weights)))
             each = (_given(pooled, point, self._members) for point in points_in_turn)
         scores = np.union1d(special.ndtri(levels), _SCORES if len(weights) > 1 else [])
@@ -135,18 +133,10 @@ class _Ranking:
 
     def _at_nodes(self, analysis: Pooled, level: int) -> tuple[Array, Continuous]:
         """The weights of the pool's nodes, and the members' posteriors at [node, group]."""
-        nodes = analysis.nodes(np.array([self._pool]), level)
-        return np.exp(nodes.log_weights), self._at(analysis, nodes.points, len(nodes.log_weights))
-
-    def _at_scattered(self, analysis: Gaussian, level: int) -> tuple[Array, Continuous]:
-        """The same at quasi-random points, whose number doubles with each level."""
-        count = _FIRST_SCATTERED << level
-        points = analysis.scattered(self._pool, count)
-        return np.full(count, 1 / count), self._at(analysis, points, count)
-
-    def _at(self, analysis: Pooled, points: tuple[Array, ...], count: int) -> Continuous:
-        columns = tuple(x[:, None] for x in points)
-        return _given(analysis, columns, np.tile(self._members, (count, 1)))
+        nodes = analysis.nodes(self._pool, level)
+        groups = np.tile(self._members, (len(nodes.log_weights), 1))
+        given = _given(analysis, tuple(x[:, None] for x in nodes.points), groups)
+        return np.exp(nodes.log_weights), given
 
 
 def _given(analysis: Pooled, point: tuple[Array, ...], groups: Array) -> Continuous:

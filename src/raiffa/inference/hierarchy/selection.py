@@ -112,7 +112,7 @@ class PoolNodes:
         """
         parts, depth = [], min(19.0 + 2 * level, DEPTH)
         for (_, grids, counts), members, at in self._batches(pools):
-            counts = counts[members] * ~grids.has_funnel[members] if counts.any() else 0 * members
+            counts = counts[members] * ~grids.reaches_neck[members] if counts.any() else 0 * members
             for count, some in runs(counts):
                 if count:
                     nodes = grids.gauss(members[some], round(count * 1.45**level))

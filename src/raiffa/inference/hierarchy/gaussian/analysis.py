@@ -1,11 +1,11 @@
 """The analysis of normal means whose coefficients are integrated out in closed form."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 
-from raiffa._typing import Array, Floats
+from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
     Continuous,
     Distribution,
@@ -19,6 +19,7 @@ from raiffa.distributions import (
     Shape,
 )
 from raiffa.errors import ImproperError
+from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispatch import Problem
 from raiffa.inference.hierarchy.design import COLLINEAR, INTERCEPT
 from raiffa.inference.hierarchy.gaussian.collapsed import NO_VARIANCE, Collapsed
@@ -31,6 +32,11 @@ from raiffa.inference.hierarchy.posteriors import HyperparameterPosterior
 from raiffa.kernels.base import Estimate
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Pools
+
+# The order of a meta-regression's groups changes abruptly with its slopes. So this is the error in
+# the probabilities of its ranks, and of a comparison too where several slopes defeat a grid.
+ERROR_WITH_SLOPES = 0.002
+_FIRST_SCATTERED = 256
 
 
 class Gaussian(FromPopulation):
@@ -68,7 +74,7 @@ class Gaussian(FromPopulation):
         quantity = Quantity(is_group, 0.0, 0.0, 0.0, row)
         return NormalMixture.of(self._nodes, pools, quantity).pooled(self.shared(pools))
 
-    def _new_group(self, predictors: Array, pools: Array) -> Scalar:
+    def new_groups(self, predictors: Array, pools: Array) -> Scalar:
         mean = self._mixture(1.0, self._row(predictors, pools), pools)
         return self.kernel.to_parameter(mean) if self._model.within is None else mean
 
@@ -114,15 +120,25 @@ class Gaussian(FromPopulation):
         return means, (within.estimate * within.misfit / within.n)[self.pools.codes]
 
     def nodes(self, pools: Array, level: int, *, near_zero: bool = False) -> Nodes:
+        if self._nodes.is_too_sharp:
+            return self.scattered(pools, _FIRST_SCATTERED << level)
         return self._nodes.with_coefficients(pools, level)
+
+    @cached_property
+    def tolerance(self) -> float:
+        return ERROR_WITH_SLOPES if self._nodes.is_too_sharp else Pooled.tolerance
+
+    def remarks_on_comparisons(self) -> Iterator[tuple[Flags, str]]:
+        yield from super().remarks_on_comparisons()
+        yield self._nodes.is_too_sharp, f"probabilities are within {ERROR_WITH_SLOPES}"
 
     @property
     def has_unknown_slopes(self) -> bool:
         return bool(self._model.free.any())
 
-    def scattered(self, pool: int, count: int) -> tuple[Array, ...]:
-        """Quasi-random points of equal weight, which stand in for one pool's `nodes`."""
-        return self._nodes.scattered(pool, count)
+    def scattered(self, pools: Array, count: int) -> Nodes:
+        """`count` quasi-random points of equal weight, which stand in for each pool's `nodes`."""
+        return self._nodes.scattered(pools, count)
 
     @quiet
     def pairs(self, arms: Array, baselines: Array, level: int) -> tuple[Nodes, NormalPairs]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from math import inf, isqrt
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ _ACROSS, _ALONG = np.array([-3, -1.3, -0.4, 0.1, 0.8, 2]), 2.0 ** np.arange(-1, 
 _LEAST_LOG_TAIL = -FAR_DEPTH / 2
 _JOINT_DEPTH = 21.0
 _REACH_IN_SDS = 6.0
+_MOST_SLOPES = 3  # A product rule in more than these has too many nodes.
 
 
 class Quantity(NamedTuple):
@@ -173,19 +174,34 @@ class VarianceNodes:
         layout = Ragged.of_rows(row, len(pools))
         return Nodes(layout, tuple(points.T), logs - layout.log_sum(logs)[row], logs > inf)
 
-    def scattered(self, pool: int, count: int) -> tuple[Array, ...]:
+    def scattered(self, pools: Array, count: int) -> Nodes:
         """`count` points of equal weight in the same variables, for where no grid is affordable.
 
-        They take the nodes in the variances in turn, by their weights. The coefficients follow a
-        Kronecker sequence, in which each axis steps by the root of a prime, and in antithetic pairs.
+        They take the nodes in the variances in turn, by their weights. The coefficients come in
+        antithetic pairs from a Kronecker sequence, whose axes step by the roots of the primes.
         """
-        nodes, steps = self.take(np.array([pool])), np.arange(count)
-        order = nodes.points[1].argsort()
-        at = order[np.exp(nodes.log_weights[order]).cumsum().searchsorted((steps + 0.5) / count)]
+        nodes, steps = self.take(pools), np.arange(count)
+        order = np.lexsort((nodes.points[1], nodes.layout.rows))
+        levels = np.arange(len(pools))[:, None] + (steps + 0.5) / count
+        at = order[np.exp(nodes.log_weights[order]).cumsum().searchsorted(levels)]
         primes = (n for n in itertools.count(2) if all(n % k for k in range(2, n)))
         strides = np.sqrt(list(itertools.islice(primes, len(self.model.free))))[::-1]
         scores = special.ndtri((steps[:, None] // 2 + 1) * strides % 1) * (-1) ** steps[:, None]
-        return self.model.with_coefficients(nodes.point(at), scores)
+        points = self.model.with_coefficients(nodes.point(at), scores)
+        return Nodes.of_table(points, np.zeros(at.shape))
+
+    @cached_property
+    @quiet
+    def is_too_sharp(self) -> bool:
+        """Whether several slopes may so nearly determine the groups that no grid is affordable."""
+        model, width = self.model, self.model.origin.shape[1]
+        if width <= 2 or not (slopes := model.free[model.free > 0]).size:
+            return False
+        nodes = self.take(np.flatnonzero(model.is_proper))
+        variances = np.array(nodes.points[2 + width :])[slopes * (width + 1)]
+        is_sharp = np.exp(nodes.points[1]) < variances.max(axis=0)
+        chances = nodes.layout.sum(np.exp(nodes.log_weights) * is_sharp)
+        return len(slopes) > _MOST_SLOPES or bool((chances > 10 * tolerances.PROMISED_GRID).any())
 
     def _on_grid(self, grid: Callable[[Grids, Array], Nodes], pools: Array) -> Nodes:
         """One of the grids of `Grids`, or a single node if both variances are known."""
