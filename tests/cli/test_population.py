@@ -29,3 +29,10 @@ def test_the_population_can_take_the_place_of_the_groups(raiffa):
 
 def test_there_is_no_population_without_a_hierarchy(raiffa):
     assert "Hierarchy" in raiffa(STUDIES + "Flat --population").refusal
+
+
+def test_ranks_can_take_the_place_of_the_summary(raiffa):
+    run = raiffa(STUDIES + "'Normal(mean=0, sd=1)' --ranks lowest --top 3 --format csv")
+    assert run.column("mean_rank") == sorted(run.column("mean_rank"))
+    assert sum(run.column("prob_top")) == pytest.approx(3)
+    assert run.rows[0]["study"] == "S08"

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
@@ -79,19 +80,38 @@ def test_a_printed_fit_gives_each_shrunken_estimate():
     assert list(map(float, printed)) == pytest.approx(expected, abs=1e-3)
 
 
-def test_a_funnel_of_a_meta_regression_is_refused_with_advice_that_works():
+def test_a_funnel_of_a_meta_regression_shows_the_residuals():
     prior = rf.Hierarchy(rf.Normal, predictors=["weeks"])
     data = "examples/teacher_expectancy.csv"
     fit = rf.fit(
         lk.Estimate(), "effect", standard_error="standard_error", by="study", data=data, prior=prior
     )
-    with pytest.raises(rf.InputError, match="with_prior to drop them"):
-        fit.plot(Figure(), funnel=True)
-    assert fit.with_prior(PRIOR).plot(Figure(), funnel=True).get_ylabel() == "standard error"
+    rows, slope = pl.read_csv(data).sort("study"), fit.hyperposterior["weeks"].median()
+    adjusted = rows["effect"] - slope * (rows["weeks"] - rows["weeks"].mean())
+    dots = fit.plot(Figure(), funnel=True).lines[-1].get_xydata()
+    assert dots == pytest.approx(np.c_[adjusted, rows["standard_error"]], abs=0.01)
 
 
-def test_a_forest_of_few_studies_carries_the_caution():
-    few, more = transplants(where="standard_error < 0.7"), transplants()
-    for fit, is_few in (few, True), (more, False):
-        texts = [text.get_text() for text in fit.plot(Figure()).texts]
-        assert any("rests on the hyperprior" in text for text in texts) == is_few
+def test_a_funnel_of_rates_with_predictors_is_indirectly_standardised():
+    rows = {"ward": list("abcdef"), "age": [1, 2, 3, 4, 5, 6], "falls": [2, 19, 8, 60, 31, 170]}
+    prior = rf.EmpiricalBayes(rf.Gamma, predictors=["age"])
+    fit = rf.fit(lk.Poisson(), "falls", by="ward", data=pl.DataFrame(rows), prior=prior)
+    exposures, rates = fit.plot(Figure(), funnel=True).lines[-1].get_xydata().T
+    typical = fit.new_group_at(predictors={"age": 3.5}).median()
+    assert rates == pytest.approx(typical * np.divide(rows["falls"], fit.prior.median()))
+    assert rates * exposures == pytest.approx(rows["falls"])
+
+
+@pytest.mark.parametrize("prior", [rf.Hierarchy(rf.LogNormal), rf.EmpiricalBayes(rf.Gamma)])
+def test_a_printed_fit_holds_no_placeholder_or_array(prior):
+    keys = {"site": list("xxxyyy"), "ward": list("abcabc")}
+    fit = rf.fit(
+        lk.Poisson(),
+        [20, 90, 41, 0, 0, 0],
+        by=keys,
+        pool="ward",
+        prior=prior,
+        exposure=[1, 1, 1, 0, 0, 0],
+    )
+    assert not set("<[") & set(repr(fit))
+    assert "('y', 'a'): rate unknown" in repr(fit)

@@ -186,6 +186,10 @@ class Summary(Illustrated):
     """Equal tails, or the shortest interval."""
     population: bool = False
     """Under a hierarchy, write what it has learned of each pool, in place of the groups."""
+    ranks: Literal["highest", "lowest"] | None = None
+    """Write each group's rank in place of its summary. Say which end has rank 1."""
+    top: int | None = None
+    """With --ranks, add the chance of being among this many of the best."""
     funnel: bool = False
     """Under a hierarchy, let --plot draw a funnel, in place of a forest."""
     on: Annotated[
@@ -203,6 +207,10 @@ class Summary(Illustrated):
     def guard(self, inputs: Sequence[Local], save: str | None = None) -> None:
         super().guard(inputs, save)
         guard_picture(self.survival_plot, "--survival-plot")
+        if self.top is not None and not self.ranks:
+            raise InputError("--top needs --ranks highest, or --ranks lowest")
+        if self.ranks and (self.population or len(self.on) > 1):
+            raise InputError("--ranks goes with at most one --on, and not with --population")
 
     def _illustrations(self, shown: "View | Readout") -> list[AbstractContextManager[None]]:
         from raiffa.display.views import View
@@ -224,7 +232,8 @@ class Summary(Illustrated):
             view = View(
                 fit, mass=self.mass, interval=self.interval, only=self.on, funnel=self.funnel
             )
-            (self._present_population if self.population else self.present)(view, save, force)
+            is_other = self.population or self.ranks
+            (self._present_other_table if is_other else self.present)(view, save, force)
         except (ImproperError, NoMaximumError) as error:
             if save is None:
                 raise
@@ -233,11 +242,19 @@ class Summary(Illustrated):
             end_progress()
             print(f"raiffa: saved, but there is no summary yet: {error}", file=sys.stderr)
 
-    def _present_population(self, view: "View", save: str | None, force: bool) -> None:
+    def _present_other_table(self, view: "View", save: str | None, force: bool) -> None:
+        """Write the ranks or the population, in place of the summary."""
         from raiffa.inference.hierarchy.population import population
+        from raiffa.inference.hierarchy.ranks import ranks
         from raiffa.saving.saved import saving
 
-        table = population(view.fit, view.mass, view.interval)
+        if self.ranks:
+            on = self.on[0] if self.on else None
+            table = ranks(view.fit, view.mass, self.ranks, on, self.top).sort(
+                "mean_rank", nulls_last=True
+            )
+        else:
+            table = population(view.fit, view.mass, view.interval)
         drafts = [] if save is None else [saving(view.fit, save, force)]
         self.write(table, view.keys, view.heading, [*drafts, *self._illustrations(view)])
 

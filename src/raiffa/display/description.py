@@ -38,7 +38,10 @@ def facts(fit: Fit) -> Iterator[tuple[str, str]]:
     """What must be known to read any result of the fit, as labels and text."""
     yield "model", repr(fit.likelihood)
     remark = " (the reference prior)" * (fit.stated_prior is None)
-    yield "prior", repr(from_scipy(fit.prior)) + remark
+    prior = from_scipy(fit.prior)
+    if isinstance(fit.analysis, Pooled) and getattr(prior, "batch_shape", ()):
+        prior = fit.stated_prior or prior  # Empirical Bayes found one for each group.
+    yield "prior", repr(prior) + remark
     n, skipped = (float(np.sum(fit.statistics[name])) for name in ("n", "n_missing"))
     rows = f"n = {n:,.12g}" + " after discounting" * fit.provenance.discounted
     if fit.groups is not None:
@@ -103,7 +106,7 @@ def _posteriors(fit: Fit) -> Iterator[tuple[str, str]]:
         shrunken = shrunken_estimates(fit, GROUPS_SHOWN)
     for position, key in enumerate(fit.groups[:GROUPS_SHOWN]):
         named = f"{names} ~ {_distribution(fit.posterior[position])}"
-        text = shrunken[position] if shrunken and "<" in named else named
+        text = shrunken[position] if shrunken else named
         yield "" if position else "posterior", f"{key!r}: {text}"
         yield from _weights(fit, position)
     if len(fit.groups) > GROUPS_SHOWN:

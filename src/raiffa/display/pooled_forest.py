@@ -64,9 +64,11 @@ def pooled_forest(view: View, learned: Learned, where: Axes | Figure | None) -> 
 
 
 def axis_name(fit: Fit) -> str:
-    """The user's name for the estimates, or else the parameter's."""
+    """The user's name for the estimates, unless that is a long formula; or else the parameter's."""
     values, name = fit.provenance.reading.columns.get("values"), fit.likelihood.parameters[0]
-    return short(values) if isinstance(values, str) and name == "mean" else name
+    if not isinstance(values, str) or name != "mean":
+        return name
+    return "estimate" if "(" in values and short(values) != values else short(values)
 
 
 def centre(analysis: FromPopulation, table: pl.DataFrame) -> Array | None:

@@ -1,9 +1,9 @@
 """What a hierarchy has learned, as a short table and in words."""
 
 from contextlib import suppress
+from math import isnan
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from raiffa.display import terminal
@@ -75,7 +75,7 @@ def notes_on_intervals(table: pl.DataFrame) -> list[str]:
 def shrunken_estimates(fit: Fit, count: int) -> list[str]:
     """The median and the 95% interval of the first groups of a hierarchy, in words.
 
-    The list is empty under any other prior, and unless each of those groups has an answer.
+    The list is empty under any other prior, or if they cannot be computed.
     """
     from raiffa.inference.hierarchy.pooling import FromPopulation
 
@@ -83,9 +83,10 @@ def shrunken_estimates(fit: Fit, count: int) -> list[str]:
         name = fit.likelihood.parameters[0]
         with suppress(InputError, AccuracyError):
             first = fit.likelihood.scalar_marginal(fit.posterior[:count], name)
-            if np.all(first.is_proper):
-                rows = IntervalRule(0.95, "equal-tailed").estimates(first).T.tolist()
-                return [f"{name} {with_interval(x, low, high, 0.95)}" for x, low, high in rows]
+            return [
+                f"{name} {'unknown' if isnan(x) else with_interval(x, low, high, 0.95)}"
+                for x, low, high in IntervalRule(0.95, "equal-tailed").estimates(first).T.tolist()
+            ]
     return []
 
 

@@ -139,7 +139,7 @@ class Fit:
 
         The `best` value of the parameter (`on`, if there are several) has rank 1. Pooled groups
         are ranked within their pool, and others all together. `top=k` adds `prob_top`, the chance
-        of a rank of k or better. Among more than 1,000 groups the results are approximate.
+        of a rank of k or better. A note gives the accuracy where it is not 1e-6.
         """
         from raiffa.inference.hierarchy.ranks import ranks
 

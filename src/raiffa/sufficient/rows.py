@@ -196,11 +196,12 @@ def broken(label: str, requirement: str, rows: int, example: object, advice: str
 
 def not_numbers(label: str, example: object) -> DataError:
     """The error for a column of another type."""
-    advice = ": convert the column, or give the path of its file, where such numbers are read"
-    is_amount = isinstance(example, str) and re.fullmatch(_AMOUNT, example)
-    return DataError(
-        f"{label} must hold numbers, but holds {example!r:.80}{advice * bool(is_amount)}"
-    )
+    advice = ""
+    if isinstance(example, str) and re.fullmatch(_AMOUNT, example):
+        advice = ": convert the column, or give the path of its file, where such numbers are read"
+    elif "predictor" in label:
+        advice = ": a category needs an indicator, such as \"region == 'US'\""
+    return DataError(f"{label} must hold numbers, but holds {example!r:.80}{advice}")
 
 
 def nested_key(name: str) -> InputError:

@@ -175,11 +175,9 @@ def fitted(prior, groups):
     return rf.fit(likelihood, values, by=np.arange(len(groups)), prior=prior, **{companion: sizes})
 
 
-def errors(model, data):
+def errors_of(fit, case, groups):
     """The error in each kind of result, in the units of its tolerance's statement."""
-    prior, (log_prior, given, to_line, *grid) = MODELS[model]
-    groups = groups_of(model)[data]
-    fit, case = fitted(prior, groups), ref.Case(log_prior, given, to_line, groups, *grid)
+    prior = fit.prior
     found = {"evidence": [fit.log_evidence - case.grid()[2]], "probability": [], "moment": []}
     for d, group in (
         (fit.posterior[0], groups[0]),
@@ -224,8 +222,26 @@ def errors(model, data):
     ],
 )
 def test_against_a_dense_grid(model, data, within):
-    for kind, error in errors(model, data).items():
+    prior, (log_prior, given, to_line, *grid) = MODELS[model]
+    groups = groups_of(model)[data]
+    case = ref.Case(log_prior, given, to_line, groups, *grid)
+    for kind, error in errors_of(fitted(prior, groups), case, groups).items():
         within(f"hierarchies, {kind}", error, 1e-7)  # The promise, with a margin of ten.
+
+
+@pytest.mark.accuracy
+@pytest.mark.parametrize("model", ["beta", "gamma", "beta by shapes"])
+@pytest.mark.parametrize(("size", "strength"), [(14, 15), (14, 1e6), (30, 150)])
+def test_gauss_rules_against_a_dense_grid(model, size, strength, within):
+    """From a dozen groups they stand in for the trapezoid rule, even in the neck of the funnel."""
+    rng = np.random.default_rng(size)
+    trials = rng.integers(10, 120, size)
+    counts = rng.binomial(trials, rng.beta(0.2 * strength, 0.8 * strength, size))
+    prior, (log_prior, given, to_line, _, spreads) = MODELS[model]
+    groups, locations = list(zip(counts, trials, strict=True)), cuts(-9, -2.3, -0.6, 6, step=0.1)
+    case = ref.Case(log_prior, given, to_line, groups, locations, spreads)
+    for kind, error in errors_of(fitted(prior, groups), case, groups).items():
+        within(f"hierarchies, {kind}", error, 1e-7)
 
 
 @pytest.mark.parametrize("family", [rf.Beta, rf.Gamma])

@@ -88,3 +88,30 @@ def test_the_gradient_vanishes_however_many_groups_there_are(copies):
     for shape, seen in ((alpha, hits), (beta, trials - hits)):
         slope = shape * (digamma(shape + seen) - digamma(shape) + both)
         assert np.average(slope, weights=count) == pytest.approx(0, abs=1e-8)
+
+
+def test_a_comparison_of_a_few_groups_warns_of_its_certainty():
+    counts, prior = [0, 2, 9, 21, 5, 14], rf.EmpiricalBayes(rf.Gamma)
+    fit = rf.fit(lk.Poisson(), counts, by=list("abcdef"), prior=prior)
+    assert "overstates the certainty: use a Hierarchy" in rf.compare(fit)["note"][0]
+    assert fit.summary()["note"][0] is None
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "family"),
+    [
+        (lk.Poisson(), rf.Gamma),
+        (lk.Poisson(), rf.LogNormal),
+        (lk.Normal(mean=0), rf.InverseGamma),
+        (lk.Geometric(start=0), rf.Beta),
+        (lk.Geometric(start=0), rf.LogitNormal),
+        (lk.Normal(sd=1), rf.Normal),
+    ],
+)
+def test_in_every_family_a_pool_with_no_maximum_spares_the_others(likelihood, family):
+    keys, prior = {"site": list("xxxyyy"), "ward": list("abcabc")}, rf.EmpiricalBayes(family)
+    fit = rf.fit(likelihood, [2, 900, 41, 5, 5, 5], by=keys, pool="ward", prior=prior)
+    alone = rf.fit(likelihood, [2, 900, 41], by=list("abc"), prior=prior)
+    expected = [*alone.summary()["median"], None, None, None]
+    assert fit.summary()["median"].to_list() == pytest.approx(expected, rel=1e-5)
+    assert fit.population()["median"].null_count() == 3

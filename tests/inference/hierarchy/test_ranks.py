@@ -113,7 +113,7 @@ def test_the_approximation_for_many_groups_is_near_the_exact_ranks(
     allowed = {"mean_rank": size / 2000, "median_rank": 2, "lower": 2, "upper": 2, "prob_top": 2e-3}
     errors = {name: (near[name] - exact[name]).abs().max() for name in allowed}
     assert all(errors[name] <= most for name, most in allowed.items()), errors
-    assert "approximate" in near["note"][0]
+    assert "within about 0.01" in near["note"][0]
 
 
 def test_a_hundred_thousand_groups_of_two_kinds():
@@ -128,20 +128,34 @@ def test_a_hundred_thousand_groups_of_two_kinds():
     assert table["prob_top"].sum() == pytest.approx(100, rel=1e-3)
 
 
-def test_ranks_of_a_meta_regression_stop_short_and_state_their_error(monkeypatch):
-    monkeypatch.setattr("raiffa.inference.hierarchy.ranks._MAX_NODES_WITH_SLOPES", 1000)
-    data = pl.DataFrame(
-        {"study": list("abcdef"), "x": [0, 1, 2, 3, 4, 5], "y": [0.1, 0, 0.3, 0.2, 0.5, 0.3]}
-    )
-    prior = rf.Hierarchy(rf.Normal, predictors=["x"], sd=rf.HalfNormal(scale=0.3))
-    fit = rf.fit(lk.Estimate(), "y", standard_error=0.2, by="study", data=data, prior=prior)
-    table = fit.ranks(top=1)
-    error = float(table["note"][0].removeprefix("approximate: probabilities are within about "))
-    assert error < 0.02
-    draws = fit.analysis.sample((200_000,), np.random.default_rng(0))
-    shares = np.bincount(draws.argmax(axis=1)) / len(draws)
-    assert table["prob_top"].to_numpy() == pytest.approx(shares, abs=0.004)
+def regression(x, y, standard_error, predictors):
+    data = pl.DataFrame({"study": np.arange(len(x)), "x": x, "y": y, "se": standard_error})
+    prior = rf.Hierarchy(rf.Normal, predictors=predictors, sd=rf.HalfNormal(scale=0.3))
+    return rf.fit(lk.Estimate(), "y", standard_error="se", by="study", data=data, prior=prior)
 
-    monkeypatch.setattr("raiffa.inference.hierarchy.ranks._MAX_NODES_WITH_SLOPES", 10)
-    with pytest.raises(rf.AccuracyError, match="fewer predictors"):
-        fit.ranks()
+
+def simulated_ranks(fit, count):
+    return 1 + (-fit.analysis.sample((count,), np.random.default_rng(0))).argsort().argsort()
+
+
+@pytest.mark.parametrize("predictors", [["x"], ["x", "x > 2"]])
+def test_a_meta_regression_is_ranked_and_compared_to_the_stated_accuracy(predictors):
+    fit = regression(np.arange(6), [0.1, 0, 0.3, 0.2, 0.5, 0.3], 0.2, predictors)
+    ranks, compared, drawn = fit.ranks(top=2), rf.compare(fit), simulated_ranks(fit, 500_000)
+    assert ranks["note"][0] == "probabilities are within 0.002"
+    assert ranks["prob_top"].to_numpy() == pytest.approx((drawn <= 2).mean(axis=0), abs=0.003)
+    assert compared["prob_best"].to_numpy() == pytest.approx((drawn == 1).mean(axis=0), abs=0.003)
+    assert ("within 0.002" in (compared["note"][0] or "")) == (len(predictors) > 1)
+
+
+def test_ranks_of_many_groups_allow_for_an_uncertain_slope_and_spread(monkeypatch):
+    """The groups are alike but for the slope, whose very sign is in doubt."""
+    monkeypatch.setattr("raiffa.inference.hierarchy.ranks.MOST_EXACT", 10)
+    rng = np.random.default_rng(1)
+    x, errors = rng.normal(size=1000), rng.lognormal(-1.5, 0.6, 1000)
+    fit = regression(x, rng.normal(0.004 * x, errors), errors, ["x"])
+    table, drawn = fit.ranks(), simulated_ranks(fit, 5000)
+    for column, level in ("lower", 0.025), ("upper", 0.975):
+        end = table[column].to_numpy()
+        misses = (drawn < end - 1).mean(axis=0) - level, level - (drawn <= end + 1).mean(axis=0)
+        assert np.max(misses) < 0.01 + 0.006  # The second term is for the simulation.

@@ -117,8 +117,11 @@ def _members(
 ) -> Continuous:
     """The populations at the maximum. Where there is none, the parameters are NaN."""
     location = np.vecdot(design.rows(predictors, pools), found.coefficients[pools])
-    log_concentration = found.log_concentration[pools] + 0 * location
-    return family.parameter(family.population(location, log_concentration).distribution())
+    point = location, found.log_concentration[pools] + 0 * location
+    member = family.parameter(family.population(*map(np.nan_to_num, point)).distribution())
+    if (is_found := ~np.isnan(location)).all():
+        return member
+    return member._of(*(np.where(is_found, np.asarray(x), np.nan) for x in member.parts))
 
 
 class PluggedIn(FromPopulation):

@@ -174,7 +174,7 @@ class Grids:
         for size in {fewer, count}:
             wide = across.take(sizes == size)
             nodes = nodes.merged(wide.condensed(size, wide.x, lambda x, _: x))
-        return self._nodes(members, rows, nodes, _GAUSS_DEPTH + 5, has_edges=False)
+        return self._nodes(members, rows, nodes, DEPTH, has_edges=False)
 
     @quiet
     def gauss_in_sds(self, members: Array, count: int) -> Nodes:
@@ -190,7 +190,7 @@ class Grids:
             rows, count = self._gauss_in_sd(SPREAD, rows, self._all, count), _fewer(count)
         across = self._strips(rows, *self._inner_rules(rows, level)).points
         across = self._gauss_in_sd(hyperposterior.inner, across, rows.owner, count)
-        return self._nodes(members, rows, across, _GAUSS_DEPTH + 7, has_edges=False)
+        return self._nodes(members, rows, across, DEPTH, has_edges=False)
 
     @quiet
     def along_spread(self, members: Array, level: int, *, gauss_across: bool) -> Nodes:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Chain, Field, InverseGamma, NodeMixing, Nodes
+from raiffa.distributions import Beta, Chain, Field, InverseGamma, NodeMixing, Nodes
 from raiffa.inference.hierarchy.batches import Batches
 from raiffa.inference.hierarchy.densities import PosteriorDensities
 from raiffa.inference.hierarchy.grids import LEVELS, Grids
@@ -129,11 +129,15 @@ class PoolNodes:
         sizes = self.hyperposterior.data.layout.sizes[pools] * (not is_far)
 
         def candidates() -> Iterator[Candidate]:
-            candidate = partial(Candidate, negligible=tolerances.TRAPEZOID / 10)
+            # Only between two trapezoid rules is the finer known to be far better.
+            tolerance, negligible = tolerances.TRAPEZOID / 3, tolerances.TRAPEZOID / 10
             for count, fewest in _GAUSS_COUNTS.items():
-                yield candidate(partial(grids.gauss, count=count), 50 * count, sizes >= fewest)
+                grid = partial(grids.gauss, count=count)
+                yield Candidate(grid, 50 * count, sizes >= fewest, tolerance, negligible)
             for level in range(LEVELS - 2):
-                yield candidate(partial(grids.overlapping, level=level), 1000 << level)
+                grid = partial(grids.overlapping, level=level)
+                yield Candidate(grid, 1000 << level, None, tolerance, negligible)
+                tolerance = tolerances.TRAPEZOID
 
         nodes, numbers = first_converged(candidates(), _TestGroups(grids, is_far), len(pools))
         return _Batch(nodes, grids, np.array([*_GAUSS_COUNTS, *[0] * LEVELS])[numbers])
@@ -198,10 +202,12 @@ class _TestGroups:
         # The moments that are finite, and are found from these nodes: see `_log_moments`.
         family, tails = hyperposterior.family, hyperposterior.tail_rates.of_groups
         left, right = tails(groups[:, 0], grids.pools)
-        rate = (left if family.distribution is InverseGamma else right).rate
-        rate = rate * np.ones(len(mode)) if family.groups is PoissonGroups else np.zeros(len(mode))
-        order = np.broadcast_to(np.minimum(left.order, right.order), rate.shape)
-        self._is_finite = np.c_[order > 2, rate > 1, rate > 2] & (not is_far)
+        order, rate = np.minimum(left.order, right.order), np.zeros(len(mode))
+        if family.groups is PoissonGroups:
+            rate += (left if family.distribution is InverseGamma else right).rate
+        elif family.distribution is Beta:
+            rate += np.inf
+        self._is_finite = np.c_[order + 0 * mode[:, 0] > 2, rate > 1, rate > 2] & (not is_far)
 
     def __call__(self, nodes: Nodes, members: Array) -> Array:
         """The cdfs by Riemann sums, whose error cancels between two grids; then the moments."""
@@ -210,11 +216,20 @@ class _TestGroups:
         population = self._hyperposterior.population(*nodes.points)
         densities = PosteriorDensities(population, nodes, groups, pools)
         logs = densities(points, np.arange(len(points))[:, None])
-        cdfs = (np.exp(logs) * np.gradient(points, axis=1)).cumsum(axis=1)
-        return np.c_[cdfs.reshape(len(members), -1), self._log_moments(nodes, members)]
+        masses = np.exp(logs) * np.gradient(points, axis=1)
+        values, family = masses.cumsum(axis=1), self._hyperposterior.family
+        if not family.population.is_conjugate:
+            # The moments of θ then come from these densities, and may hang on their tails.
+            theta = Chain(*family.to_parameter)(np.minimum(points, 300.0))
+            squares = (theta - theta[:, [points.shape[1] // 2]]) ** 2
+            is_bounded = groups.has_data | (family.groups is not PoissonGroups)
+            values = np.c_[
+                values, np.where(is_bounded, np.log(np.vecdot(masses, squares) + 1e-300) / 2, 0.0)
+            ]
+        return np.c_[values.reshape(len(members), -1), self._log_moments(nodes, members)]
 
     def _log_moments(self, nodes: Nodes, members: Array) -> Array:
-        """The logs of a new group's rough sd of z, and of its mean and sd if it is a rate or scale.
+        """The logs of a new group's rough sd of z, and of its mean and sd of θ in closed form.
 
         These are checked apart from the cdfs, since they may depend on nodes of negligible weight.
         One that is infinite, or has mass beyond the nodes, is given as 0.
