@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from narwhals.stable.v2.typing import IntoDataFrame
 
 Backend: TypeAlias = Literal["polars", "pandas", "pyarrow"]
+# A part of the `note` column: the rows that it applies to, and its text.
+Remark: TypeAlias = tuple[Flags, str]
 
 
 def backend_of(data: object) -> Backend:
@@ -61,8 +63,8 @@ def for_each(rows: "pl.DataFrame", name: str, labels: Sequence[str], before: str
     return rows.clone().insert_column(rows.get_column_index(before), column)
 
 
-def woven(columns: Sequence[Floats], size: int) -> Array:
-    """The first value of each column, then the second of each, and so on. A number fills one."""
+def interleaved(columns: Sequence[Floats], size: int) -> Array:
+    """The first value of each column, then the second of each, and so on. A number is repeated."""
     if len(columns) == 1:
         return np.broadcast_to(columns[0], size)
     result = np.empty((size, len(columns)), np.result_type(columns[0]))
@@ -71,13 +73,14 @@ def woven(columns: Sequence[Floats], size: int) -> Array:
     return result.ravel()
 
 
-def notes(size: int, remarks: Iterable[tuple[Flags, str]]) -> "pl.Series":
+def notes(size: int, remarks: Iterable[Remark]) -> "pl.Series":
     """For each row, the remarks whose flag is set there, joined; null if none is."""
     import polars as pl
 
     raised = [(flags, text) for flags, text in remarks if np.any(flags)]
     if not raised:
         return pl.Series([None], dtype=pl.String).new_from_index(0, size)
+    # Each row's remarks are the bits of a number, which picks its text from all the combinations.
     combination = np.zeros(size, dtype=np.int64)
     for bit, (flags, _) in enumerate(raised):
         combination |= np.asarray(flags, dtype=np.int64) << bit
@@ -92,12 +95,12 @@ def scattered(values: Floats, where: Array) -> Floats:
     """A column with `values` in the rows flagged by `where`, and null in the rest."""
     if where.all():
         return values
-    column = np.ma.masked_array(np.zeros(where.shape), True)
+    column = np.ma.masked_array(np.zeros(where.shape), mask=True)
     column[where] = values
     return column
 
 
-def interleave(tables: Sequence["pl.DataFrame"]) -> "pl.DataFrame":
+def interleaved_rows(tables: Sequence["pl.DataFrame"]) -> "pl.DataFrame":
     """The first row of each table, then the second of each, and so on."""
     import polars as pl
 

@@ -166,22 +166,24 @@ def test_arrays_are_never_taken_for_repeats():
 
 @pytest.mark.parametrize("size", [100, LONG])
 def test_no_more_is_recorded_than_was_there_before_the_scan(monkeypatch, size):
-    before, observe = Path(log("log.csv", size)).stat().st_size, recording.observe
+    before, reduce_request = Path(log("log.csv", size)).stat().st_size, recording.reduce_request
 
     def growing(*arguments):
-        found = observe(*arguments)
+        found = reduce_request(*arguments)
         log("log.csv", size + 50)
         return found
 
-    monkeypatch.setattr(recording, "observe", growing)
+    monkeypatch.setattr(recording, "reduce_request", growing)
     counts("log.csv").save("fit.parquet")
     sources = json.loads(pl.read_parquet_metadata("fit.parquet")["raiffa"])["sources"]
     assert sources[0].startswith(f"{before}:")
 
 
 def test_a_file_that_is_replaced_during_the_scan_is_refused(monkeypatch):
-    observe = recording.observe
-    monkeypatch.setattr(recording, "observe", lambda *a: (log("a.csv", 9, 5), observe(*a))[1])
+    reduce_request = recording.reduce_request
+    monkeypatch.setattr(
+        recording, "reduce_request", lambda *a: (log("a.csv", 9, 5), reduce_request(*a))[1]
+    )
     with pytest.raises(rf.DataError, match=r"a\.csv was replaced"):
         counts(log("a.csv", 5))
 

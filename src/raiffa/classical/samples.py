@@ -9,9 +9,9 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.inference.alignment import require_aligned
-from raiffa.inference.inputs import column_of, observe
+from raiffa.inference.inputs import Request, column_of, reduce_request
 from raiffa.inference.reading import is_path, reduce_rows
-from raiffa.inference.recording import counting
+from raiffa.inference.recording import fingerprinted
 from raiffa.likelihoods import Normal
 from raiffa.sufficient import Centred, Groups, Maximum, Moments, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.accounting import Reduction, RowCounts
@@ -73,8 +73,9 @@ class Rows(NamedTuple):
     def moments(self, values: object) -> Reduction:
         """The moments of one sample in each group."""
         weights = {"weights": self.weights}
-        observed = observe(_NORMAL, values, weights, self.data, self.by, self.where, self.unit)
-        return Reduction(observed.statistics, observed.rows)
+        request = Request(values, weights, self.data, self.by, self.where, self.unit)
+        _, reduction = reduce_request(_NORMAL, request)
+        return reduction
 
 
 def gather(
@@ -92,7 +93,7 @@ def gather(
     if not is_path(rows.data):
         return _gather(x, y, paired, rows, across, baseline, pair)
     keys = [*Selection.of(rows.by).by.values(), *filter(None, [across, pair])]
-    with counting(rows.data, keys, rows.force) as (files, _):
+    with fingerprinted(rows.data, keys, rows.force) as (files, _):
         return _gather(x, y, paired, rows._replace(data=files), across, baseline, pair)
 
 

@@ -28,7 +28,7 @@ def independent(arms: Iterable[object]) -> list[Scalar]:
     distributions = [scalar(arm) for arm in arms]
     broadcast_shape("the arms", *(d.batch_shape for d in distributions))
     for first, second in combinations([d.pool for d in distributions if d.pool is not None], 2):
-        require_independent(first, second)
+        _require_independent(first, second)
     return distributions
 
 
@@ -40,14 +40,14 @@ def scalar(arm: object) -> Scalar:
     if isinstance(d, Distribution):
         d.require_proper()
     if not isinstance(d, Scalar):
-        advice = ": give its .posterior, or use compare" * hasattr(arm, "posterior")
+        advice = ": give its .posterior, or use compare" if hasattr(arm, "posterior") else ""
         raise InputError(
             f"an arm is a distribution, a number or an array, not {type(arm).__name__}{advice}"
         )
     return d
 
 
-def require_independent(first: Hashable, second: Hashable) -> None:
+def _require_independent(first: Hashable, second: Hashable) -> None:
     """Refuse two arms if the `pool` of each shows that they depend on each other."""
     mine, theirs = Dependence.joined([first]), Dependence.joined([second])
     if mine.shares_a_pool(theirs):

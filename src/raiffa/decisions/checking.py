@@ -1,6 +1,6 @@
 """`fit.check()`: whether the data are at odds with the prior, or with the likelihood."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,50 +25,61 @@ _CONFLICT = "the data point far"
 @quiet
 def check(fit: Fit) -> "pl.DataFrame":
     """A row for each group and parameter, with Box's (1980) prior predictive p-value."""
-    likelihood, statistics, prior = fit.likelihood, fit.statistics, fit.analysis.prior
+    likelihood, statistics = fit.likelihood, fit.statistics
     n = np.atleast_1d(statistics["n"])
-    tails = np.full((len(likelihood.parameters), 2, n.size), np.nan)
-    if fit.stated_prior is None:
-        reason = "no prior was stated"
-    elif isinstance(prior, Mapping):
-        proper = np.all([each.is_proper for each in prior.values()])
-        reason = "this model has no exact test" if proper else "the prior is improper"
-    elif not isinstance(prior, Distribution):
-        reason = "the prior is learned from these data"
-    else:
-        proper = np.all(prior.is_proper)
-        reason = "this model has no exact test" if proper else "the prior is improper"
-        uncensored = statistics["n_events"] == n if fit.provenance.censored else True
-        factors = fit.analysis.factors()
-        tails = np.concatenate(
-            [_tails(f.likelihood, f.kernel, f.prior, uncensored, n.size) for f in factors]
-        )
+    estimate = dispersion.estimate(likelihood, statistics)
+    measures = _dispersion_columns(estimate, n.size) if len(likelihood.parameters) == 1 else {}
+    on_dispersion = [
+        *dispersion.remarks(likelihood, estimate),
+        (dispersion.is_approximate(statistics), dispersion.APPROXIMATE),
+    ]
+    level = _FALSE_ALARMS / max(n.size * len(likelihood.parameters), 1)
+    all_tails, why_untested = _prior_predictive_tails(fit, n)
 
-    found, measures = dispersion.estimate(likelihood, statistics), {}
-    if len(likelihood.parameters) == 1:
-        value = np.full(n.size, np.nan) if found is None else found.value
-        variance = 1.0 if found is None else found.null().variance
-        measures = {"dispersion": value, "dispersion_z": (value - 1) / np.sqrt(variance)}
-
-    def rows(name: str, tails: Array) -> "pl.DataFrame":
+    frames = []
+    for name, tails in zip(likelihood.parameters, all_tails, strict=False):
         pvalue = np.minimum(2 * tails.min(axis=0), 1.0)
-
-        def remarks() -> Iterator[tuple[Flags, str]]:
-            yield np.isnan(pvalue), f"no prior_pvalue: {reason}"
-            conflict = pvalue < _FALSE_ALARMS / max(n.size * len(likelihood.parameters), 1)
-            for tail, side in zip(tails, ("higher", "lower"), strict=True):
-                claim = f"{_CONFLICT} {side} than the prior"
-                yield conflict & (tail < 0.5), f"{claim}: check the units, or robustify the prior"
-            yield from dispersion.remarks(likelihood, found)
-            yield dispersion.is_approximate(statistics), dispersion.APPROXIMATE
-
+        remarks: list[tables.Remark] = [(np.isnan(pvalue), f"no prior_pvalue: {why_untested}")]
+        for tail, side in zip(tails, ("higher", "lower"), strict=True):
+            text = f"{_CONFLICT} {side} than the prior: check the units, or robustify the prior"
+            remarks.append(((pvalue < level) & (tail < 0.5), text))
+        note = tables.notes(n.size, remarks + on_dispersion)
+        if estimate is not None:
+            note = dispersion.with_figures(note, estimate.value)
         figures = {"prior_pvalue": pvalue, **measures}
-        known = {column: np.ma.masked_invalid(values) for column, values in figures.items()}
-        note = tables.notes(n.size, remarks())
-        note = note if found is None else dispersion.filled(note, found.value)
-        return tables.table(fit.groups, {"parameter": name, "n": n, **known, "note": note})
+        columns = {column: np.ma.masked_invalid(values) for column, values in figures.items()}
+        frames.append(
+            tables.table(fit.groups, {"parameter": name, "n": n, **columns, "note": note})
+        )
+    return tables.interleaved_rows(frames)
 
-    return tables.interleave(list(map(rows, likelihood.parameters, tails)))
+
+def _dispersion_columns(estimate: dispersion.Dispersion | None, size: int) -> dict[str, Array]:
+    """Each group's dispersion, and its excess over 1 in standard errors."""
+    if estimate is None:
+        return dict.fromkeys(("dispersion", "dispersion_z"), np.full(size, np.nan))
+    z = (estimate.value - 1) / np.sqrt(estimate.null().variance)
+    return {"dispersion": estimate.value, "dispersion_z": z}
+
+
+def _prior_predictive_tails(fit: Fit, n: Array) -> tuple[Array, str]:
+    """`_tails` for all the parameters of a fit, and the reason for any that are NaN."""
+    prior = fit.analysis.prior
+    untested = np.full((len(fit.likelihood.parameters), 2, n.size), np.nan)
+    if fit.stated_prior is None:
+        return untested, "no prior was stated"
+    if isinstance(prior, Mapping):
+        tails, is_proper = untested, np.all([each.is_proper for each in prior.values()])
+    elif isinstance(prior, Distribution):
+        uncensored = fit.statistics["n_events"] == n if fit.provenance.censored else True
+        of_factors = [
+            _tails(factor.likelihood, factor.kernel, factor.prior, uncensored, n.size)
+            for factor in fit.analysis.factors()
+        ]
+        tails, is_proper = np.concatenate(of_factors), np.all(prior.is_proper)
+    else:
+        return untested, "the prior is learned from these data"
+    return tails, "this model has no exact test" if is_proper else "the prior is improper"
 
 
 def conflicts_with_prior(fit: Fit) -> "pl.Series":
@@ -76,8 +87,9 @@ def conflicts_with_prior(fit: Fit) -> "pl.Series":
     size = np.size(fit.statistics["n"])
     if fit.stated_prior is None:
         return tables.notes(size, [])
-    found = check(fit)["note"].str.extract(f"({_CONFLICT}[^;]*)")
-    return found.reshape((size, -1)).arr.to_list().list.drop_nulls().list.first()
+    conflicts = check(fit)["note"].str.extract(f"({_CONFLICT}[^;]*)")
+    # A group has a row for each parameter, and the first with a conflict speaks for it.
+    return conflicts.reshape((size, -1)).arr.to_list().list.drop_nulls().list.first()
 
 
 def _tails(
@@ -85,7 +97,9 @@ def _tails(
 ) -> Array:
     """The prior predictive P(T ≥ t) and P(T ≤ t), for each parameter's statistic T seen as t.
 
-    The shape is (parameters, 2, groups), with NaN where the kernel has no pivot.
+    Each is the probability that the parameter, drawn from its prior, lies beyond a draw from a
+    confidence distribution, which the kernel's `pivots` give. The shape is (parameters, 2, groups),
+    with NaN where the kernel has none.
     """
     if isinstance(prior, JointMixture):
         each = [_tails(likelihood, kernel, part, uncensored, size) for part in prior.components]

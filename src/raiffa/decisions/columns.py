@@ -1,19 +1,18 @@
 """The columns that rank arms and set them against a baseline, from the arms' posteriors."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from raiffa import tables
-from raiffa._typing import Array, Flags
+from raiffa._typing import Array
 from raiffa.decisions.best_arm.independent import Comparator, Independent
 from raiffa.decisions.segments import Segments
 from raiffa.distributions import OPEN_UNIT, Scalar, tabulated
 from raiffa.errors import InputError
 from raiffa.numerics.elementwise import quiet
-
-Remark: TypeAlias = tuple[Flags, str]
+from raiffa.tables import Remark
 
 LIFT_MISLEADS = "the baseline may be 0 or negative, so lift misleads: read the difference"
 # Remarks on columns that not every table shows.
@@ -22,7 +21,11 @@ INFINITE_LOSS = "the expected loss is infinite"
 TAIL_LEFT_OUT = "mean and expected_loss ignore a tail of probability 1e-15 that makes them infinite"
 
 _SIGNS = {"highest": 1, "lowest": -1}
-_INTERVALS = [name + end for name in ("difference", "lift") for end in ("", "_lower", "_upper")]
+_CONTRASTS = (
+    "prob_beats_baseline",
+    *("difference", "difference_lower", "difference_upper"),
+    *("lift", "lift_lower", "lift_upper"),
+)
 
 
 class Compared(NamedTuple):
@@ -71,15 +74,15 @@ def compare_posteriors(
     if comparator is None:
         posteriors = tabulated(posteriors)
         comparator = Independent(posteriors, positions, sign)
-    ranked = segments.everywhere(present) & (segments.sizes > 1)
-    standings = np.empty((2, len(present)))
-    for groups in segments.by_size(ranked):
-        standings[:, groups] = comparator.best_arm(groups)
+    is_ranked = segments.everywhere(present) & (segments.sizes > 1)
+    prob_best, expected_loss = np.empty((2, len(present)))
+    for groups in segments.by_size(is_ranked):
+        prob_best[groups], expected_loss[groups] = comparator.best_arm(groups)
     columns = {
         "mean": np.asanyarray(means),
         "median": np.asanyarray(tables.scattered(posteriors.median(), present)),
-        "prob_best": np.ma.masked_array(standings[0], ~ranked),
-        "expected_loss": np.ma.masked_array(standings[1], ~ranked),
+        "prob_best": np.ma.masked_array(prob_best, ~is_ranked),
+        "expected_loss": np.ma.masked_array(expected_loss, ~is_ranked),
     }
     if not segments.has_baseline:
         return Compared(columns, list(_remarks(columns, segments)))
@@ -87,14 +90,14 @@ def compare_posteriors(
     baselines, tail = segments.baselines, (1 - mass) / 2
     is_rival = (baselines >= 0) & (baselines != np.arange(len(present)))
     arms = np.flatnonzero(is_rival & present & present[baselines])
-    results = np.full((1 + len(_INTERVALS), len(present)), np.nan)
+    contrasts = np.full((len(_CONTRASTS), len(present)), np.nan)
     may_be_negative = np.zeros(len(present), dtype=bool)
     if arms.size:
         levels = np.array([[0.5], [tail], [(1 + mass) / 2]])
         beats, difference, ratio = comparator.contrasts(arms, baselines[arms], levels)
-        results[:, arms] = np.vstack([beats, difference, ratio - 1])
+        contrasts[:, arms] = np.vstack([beats, difference, ratio - 1])
         may_be_negative[arms] = posteriors[positions[baselines[arms]]].cdf(0.0) > tail
-    for name, values in zip(["prob_beats_baseline", *_INTERVALS], results, strict=True):
+    for name, values in zip(_CONTRASTS, contrasts, strict=True):
         columns[name] = np.ma.masked_array(values, np.isnan(values))
     no_lift = np.ma.getmaskarray(columns["lift"]) & ~np.ma.getmaskarray(columns["difference"])
     remarks = [
@@ -107,6 +110,7 @@ def compare_posteriors(
 
 
 def _remarks(columns: dict[str, Array], segments: Segments) -> Iterator[Remark]:
+    """Why an arm has no rank, or a number that is not finite."""
     yield segments.sizes == 1, "no other arm in this segment"
     values = {name: np.ma.filled(column, 0.0) for name, column in columns.items()}
     yield np.isinf(values["mean"]), INFINITE_MEAN

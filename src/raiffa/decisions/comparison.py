@@ -10,7 +10,7 @@ from raiffa import tables
 from raiffa._typing import Array
 from raiffa.decisions import misspecification
 from raiffa.decisions.best_arm.pooled import Dependent
-from raiffa.decisions.columns import Remark, compare_posteriors, require_one_mass, sign_of
+from raiffa.decisions.columns import compare_posteriors, require_one_mass, sign_of
 from raiffa.decisions.crossed import without_crossed_units
 from raiffa.decisions.segments import Segments, arm_key, has_arm, spelled_alike
 from raiffa.distributions import Distribution, Scalar
@@ -21,6 +21,7 @@ from raiffa.kernels import BetaKernel, GammaKernel
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups
 from raiffa.sufficient.accounting import NOT_INDEPENDENT
+from raiffa.tables import Remark
 
 if TYPE_CHECKING:
     import polars as pl
@@ -146,7 +147,7 @@ def compared(
         *crossed,
     ]
     note, doubt = (
-        dispersion.filled(tables.notes(len(groups), each), spread.factor)
+        dispersion.with_figures(tables.notes(len(groups), each), spread.factor)
         for each in (remarks, doubts)
     )
     if not proper.all() and (faults := analysis.faults()):

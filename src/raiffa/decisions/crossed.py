@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from raiffa.decisions.columns import Remark
 from raiffa.decisions.misspecification import are_many_blanks
 from raiffa.errors import DataError
 from raiffa.inference import Fit
+from raiffa.tables import Remark
 
 _KEEP = "To count them in each of their arms, give trust_model=True"
 

@@ -33,10 +33,10 @@ def log_bayes_factor(a: Fit, b: Fit) -> float:
             raise InputError(f"a Bayes factor compares two fits, not {type(fit).__name__}")
         if fit.groups is None and fit.posterior.batch_shape:
             raise InputError("a Bayes factor needs one prior in each fit, or one for each group")
-    if len(units := {fit.analysis.evidence_unit for fit in (a, b)}) > 1:
+    if len(improper := {fit.analysis.improper_factor for fit in (a, b)}) > 1:
         raise ImproperError(
             "a Bayes factor needs proper priors, or the same improper part in both fits, "
-            f"but they have {' and '.join(sorted(unit or 'none' for unit in units))}"
+            f"but they have {' and '.join(sorted(each or 'none' for each in improper))}"
         )
     factor = float(np.sum(a.log_evidence) - np.sum(b.log_evidence))
     _require_same_rows(a, b)
@@ -44,6 +44,7 @@ def log_bayes_factor(a: Fit, b: Fit) -> float:
 
 
 def _require_same_rows(a: Fit, b: Fit) -> None:
+    """Refuse fits that differ in a statistic that both keep. Across groupings, totals are used."""
     for name, other in _in_common(a, b):
         first, second = a.statistics.kinds[name], b.statistics.kinds[other]
         if a.groups != b.groups:
@@ -60,7 +61,7 @@ def _agree(x: Floats, y: Floats) -> bool:
     """What is unknown, and so NaN, agrees with anything."""
     if np.isnan(x).any() or np.isnan(y).any():
         return True
-    return np.shape(x) == np.shape(y) and np.allclose(x, y, 1e-9, 1e-9)
+    return np.shape(x) == np.shape(y) and np.allclose(x, y, rtol=1e-9, atol=1e-9)
 
 
 def _exact_parts(kind: Statistic) -> list[Floats]:
@@ -72,9 +73,10 @@ def _in_common(a: Fit, b: Fit) -> Iterator[tuple[str, str]]:
     """The statistics that both fits keep, by their name in each."""
     # Two regressions of the same rows may have different predictors.
     if a.likelihood == b.likelihood and a.likelihood.vector_role != "predictors":
-        is_rebuilt = any("pairs" in fit.statistics for fit in (a, b))
-        names = a.statistics.keys() & b.statistics.keys()
-        names -= {"n_missing", "pairs", "scores"} if is_rebuilt else {"n_missing"}
+        names = (a.statistics.keys() & b.statistics.keys()) - {"n_missing"}
+        # A saved fit of format 1 has "pairs", from which its scores are only approximate.
+        if any("pairs" in fit.statistics for fit in (a, b)):
+            names -= {"pairs", "scores"}
         yield from ((name, name) for name in a.statistics if name in names)
     else:
         mine, theirs = _by_probe_values(a.likelihood), _by_probe_values(b.likelihood)

@@ -13,17 +13,18 @@ import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.decisions import skewness
-from raiffa.decisions.columns import TAIL_LEFT_OUT, Remark
+from raiffa.decisions.columns import TAIL_LEFT_OUT
 from raiffa.decisions.segments import Segments
 from raiffa.distributions import NormalInverseGamma, Scalar, StudentT
 from raiffa.errors import DataError, InputError, NoMaximumError
 from raiffa.inference import Fit, dispersion, survivors
 from raiffa.inference.analysis import Pooled
-from raiffa.inference.dispersion import Dispersion, Null
+from raiffa.inference.dispersion import Dispersion, NullDistribution
 from raiffa.inference.grid.marginal import CutMarginal, GridMarginal
 from raiffa.likelihoods import Hurdle, LogNormal, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
+from raiffa.tables import Remark
 
 _LEVEL = 0.05
 _FEW_ROWS = 10
@@ -39,7 +40,7 @@ class Corrected(NamedTuple):
 
     Attributes:
         dispersion: each group's own, or NaN.
-        factor: what a remark's `dispersion.FIGURE` stands for in each group.
+        factor: what a remark's `dispersion.PLACEHOLDER` stands for in each group.
     """
 
     fit: Fit
@@ -130,7 +131,9 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
     factor = np.where(is_dispersed, np.fmax(np.fmax(own.value, pooled), 1.0), 1.0)
     if not is_dispersed.any():
         return Corrected(fit, own.value, factor, remarks, [])
-    widened = f"overdispersed, so its variance was taken as {dispersion.FIGURE} times the model's"
+    widened = (
+        f"overdispersed, so its variance was taken as {dispersion.PLACEHOLDER} times the model's"
+    )
     remarks += [
         (is_dispersed, widened),
         (
@@ -161,12 +164,12 @@ def without_far_tails(posteriors: Scalar, present: Array) -> tuple[Scalar, list[
     return (cut, [(is_changed, TAIL_LEFT_OUT)]) if is_changed.any() else (posteriors, [])
 
 
-def _pooled(own: Dispersion, segments: Segments) -> tuple[Array, Null]:
+def _pooled(own: Dispersion, segments: Segments) -> tuple[Array, NullDistribution]:
     """The mean of each segment's dispersions, weighted by their degrees of freedom."""
     total = partial(segments.total, where=np.isfinite(own.value))
     weight, (variance, third_cumulant, step) = (own.n - 1) / total(own.n - 1), own.null()
     cumulants = total(weight**2 * variance), total(weight**3 * third_cumulant)
-    return total(weight * own.value), Null(*cumulants, step=total(weight**2 * step))
+    return total(weight * own.value), NullDistribution(*cumulants, step=total(weight**2 * step))
 
 
 @quiet

@@ -18,7 +18,7 @@ class _Integrated(NamedTuple):
     """The distributions that a caller gave, their integrals, and the shape of a result."""
 
     given: Sequence[Scalar]
-    arms: IndependentArms
+    integrals: IndependentArms
     shape: Shape
 
 
@@ -37,7 +37,7 @@ def prob_best(arms: object) -> Array:
     >>> prob_best(rf.Beta([101, 124, 119], [901, 878, 883])).round(6)
     array([0.020209, 0.622382, 0.357409])
     """
-    _, integrals, shape = _integrate(arms, "prob_best", then="expected_loss")
+    _, integrals, shape = _integrate(arms, "prob_best", keep_for="expected_loss")
     return integrals.prob_best().T.reshape(shape)
 
 
@@ -49,15 +49,15 @@ def expected_loss(arms: object) -> Array:
     >>> expected_loss([rf.Normal(mean=0, sd=3), rf.Normal(mean=0, sd=4)]).round(6)
     array([1.994711, 1.994711])
     """
-    _, integrals, shape = _integrate(arms, "expected_loss", then="prob_best")
+    _, integrals, shape = _integrate(arms, "expected_loss", keep_for="prob_best")
     return integrals.expected_loss().T.reshape(shape)
 
 
-def _integrate(arms: object, caller: str, *, then: str) -> _Integrated:
+def _integrate(arms: object, caller: str, *, keep_for: str) -> _Integrated:
     """The arms, checked, and their integrals.
 
     Those that the last call left for this `caller` are reused if the arms are the same objects.
-    Otherwise they are computed, and left for the function named by `then`.
+    Otherwise they are computed, and left for the function named by `keep_for`.
     """
     if isinstance(arms, Mapping):
         raise InputError("the result is an array, so give the arms in order: list(arms.values())")
@@ -73,7 +73,7 @@ def _integrate(arms: object, caller: str, *, then: str) -> _Integrated:
     if last is not None and len(last.given) == len(given) and all(map(is_, last.given, given)):
         return last
     stacks, shape = _stack_list(given) if len(given) > 1 else _stack_batch(given[0])
-    integrated = _shared_integrals[then] = _Integrated(given, IndependentArms(stacks), shape)
+    integrated = _shared_integrals[keep_for] = _Integrated(given, IndependentArms(stacks), shape)
     return integrated
 
 

@@ -30,16 +30,17 @@ class Segments:
         self.codes = groups.pools([across]).codes
         self.sizes = np.bincount(self.codes)[self.codes]
         if self.sizes.max(initial=0) < 2:
-            where = " in some segment" * (len(groups.names) > 1)
+            in_some, in_each = (" in some segment", " in each") if groups.names[1:] else ("", "")
             raise InputError(
-                f"a comparison needs two arms or more{where}, but {across!r} has only one value"
-                + " in each" * bool(where)
+                f"a comparison needs two arms or more{in_some}, but {across!r} has only one value"
+                + in_each
             )
-        self.has_baseline, self.baselines = baseline is not None, np.full(len(groups), -1)
-        if baseline is not None:
+        self.has_baseline = baseline is not None
+        by_segment = np.full(len(groups), -1)
+        if self.has_baseline:
             positions = _positions(groups, across, baseline)
-            self.baselines[self.codes[positions]] = positions
-            self.baselines = self.baselines[self.codes]
+            by_segment[self.codes[positions]] = positions
+        self.baselines = by_segment[self.codes]
 
     def everywhere(self, flags: Array) -> Array:
         """For each group, whether the flag is set throughout its segment."""

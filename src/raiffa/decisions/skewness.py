@@ -31,11 +31,11 @@ def pooled_skewness(n: Array, squares: Array, cubes: Array, segments: Segments) 
     It is tested against the variance that it has for normal observations (Fisher, 1930).
     """
     weights = n * (squares / n) ** 1.5
-    counts = (n > 2) & (weights > 0) & np.isfinite(weights + cubes)
-    total = segments.total(weights, where=counts)
-    value = np.where(total > 0, segments.total(cubes, where=counts) / total, 0.0)
+    is_usable = (n > 2) & (weights > 0) & np.isfinite(weights + cubes)
+    total = segments.total(weights, where=is_usable)
+    value = np.where(total > 0, segments.total(cubes, where=is_usable) / total, 0.0)
     variances = 6 * (n - 2) / ((n + 1) * (n + 3))
-    variance = segments.total((weights / total) ** 2 * variances, where=counts)
+    variance = segments.total((weights / total) ** 2 * variances, where=is_usable)
     return Skewness(value, value**2 > ndtri(_LEVEL / 2) ** 2 * variance)
 
 

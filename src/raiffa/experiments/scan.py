@@ -13,9 +13,9 @@ from raiffa.decisions.segments import has_arm
 from raiffa.errors import DataError
 from raiffa.experiments.design import Design
 from raiffa.experiments.moments import MetricMoments, MomentQuery, total_by
-from raiffa.inference.forks import require_threads
+from raiffa.inference.forks import refuse_forked_process
 from raiffa.inference.reading import is_path, reduce_files
-from raiffa.inference.recording import counting
+from raiffa.inference.recording import fingerprinted
 from raiffa.sufficient import Groups, Statistics, Sum
 from raiffa.sufficient.accounting import FILTERED, Reduction, RowCounts
 from raiffa.sufficient.engines import Total
@@ -75,11 +75,11 @@ class Scan(NamedTuple):
 
 def scan(data: object, design: Design, force: bool) -> Scan:
     """Read the log. Units in two arms, and rows with no arm, are left out and counted."""
-    require_threads()
+    refuse_forked_process()
     if not is_path(data):
         return _scan_with_whole(data, design, {})
     keys = [*design.selection.by.values(), design.across, *design.strata]
-    with counting(data, keys, force) as (files, _):
+    with fingerprinted(data, keys, force) as (files, _):
         inputs = {file.path.absolute(): file.options.options for file in files}
         return _scan_with_whole(files, design, inputs)
 

@@ -2,9 +2,9 @@
 
 # Importing these registers their rules with `dispatch`.
 from raiffa.inference import (  # noqa: F401
-    deferred,
     discrete,
     factored,
+    lazy_rules,
     mixed,
     pseudo_observations,
     rescaled,

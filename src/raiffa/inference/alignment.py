@@ -1,4 +1,4 @@
-"""pandas matches rows by label, and raiffa by position. The two must not disagree unseen."""
+"""pandas matches rows by label, and raiffa by position. These guard against a silent mismatch."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def require_aligned(given: Mapping[str, object]) -> None:
-    """Refuse pandas objects, each under its name in messages, that put one label in two places.
+    """Refuse pandas objects whose indexes put one label in two places. The keys name them.
 
     Indexes with no label in common, as two halves of a table have, say nothing of the order.
     """
@@ -39,7 +39,7 @@ def aligned_prior(prior: object, groups: Groups | None) -> object:
     index: pd.Index[str] | None = getattr(prior, "batch_labels", None)
     if index is None:
         return prior
-    if type(index).__name__ == "RangeIndex" and index.name is None:
+    if type(index).__name__ == "RangeIndex" and index.name is None:  # pandas' default: no labels.
         return prior
     labels, keys = _as_text(index), _as_text(groups)
     if set(labels).isdisjoint(keys) and set(index.names).isdisjoint(groups.names):
@@ -60,7 +60,7 @@ def _overlap(first: pd.Index[str], second: pd.Index[str]) -> bool:
 
 
 def _as_text(keys: pd.Index[str] | Groups) -> list[tuple[str, ...]]:
-    """Keys that were read from a file may be numbers where labels are text, or dates for times."""
+    """Keys as text, in which 1.0 is 1 and a midnight is its date, as a file may have them."""
     rows = (key if isinstance(key, tuple) else (key,) for key in keys)
     return [
         tuple(str(part).removesuffix(".0").removesuffix(" 00:00:00") for part in row)

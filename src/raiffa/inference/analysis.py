@@ -56,7 +56,7 @@ class Analysis:
         return (self,)
 
     @property
-    def evidence_unit(self) -> str | None:
+    def improper_factor(self) -> str | None:
         """The prior's improper factor, if any. A Bayes factor needs the same one in both fits."""
         return None
 
@@ -69,6 +69,7 @@ class Analysis:
         return self.posterior.sample(size, rng=rng)
 
     def prior_weight(self) -> Floats:
+        """The weight of the prior mean in the posterior mean, as in `Fit.prior_weight`."""
         raise InputError("there is a prior_weight only under a conjugate prior")
 
     def hyperposterior(self) -> Mapping[str, Scalar]:

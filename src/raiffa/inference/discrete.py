@@ -27,7 +27,7 @@ _LOG_NEGLIGIBLE = -100.0
 
 
 @register(PointMass)
-class Certain(Analysis):
+class UnderPointMass(Analysis):
     """A point mass is its own posterior, and its evidence is the likelihood at that point."""
 
     __slots__ = ("_log_likelihood",)

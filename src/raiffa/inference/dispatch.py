@@ -56,9 +56,9 @@ class _Rule(NamedTuple):
     pooled: bool
 
 
-# By the classes of a likelihood and a prior: the rules as registered, and as found for subclasses.
+# Both are keyed by the classes of a likelihood and a prior. The cache also has their subclasses.
 _RULES: dict[tuple[type, type], _Rule] = {}
-_FOUND: dict[tuple[type, type], _Rule] = {}
+_RULE_CACHE: dict[tuple[type, type], _Rule] = {}
 _Function = TypeVar("_Function", bound=Callable[..., Analysis])
 
 
@@ -77,7 +77,7 @@ def register(
 
     def add(function: _Function) -> _Function:
         _RULES[likelihood, prior] = _Rule(function, pooled)
-        _FOUND.clear()
+        _RULE_CACHE.clear()
         return function
 
     return add
@@ -86,9 +86,9 @@ def register(
 def _rule_for(likelihood: Likelihood, prior: object) -> _Rule:
     """The rule for the most specific likelihood, and then for the most specific prior."""
     classes = type(likelihood), type(prior)
-    if (rule := _FOUND.get(classes)) is None:
+    if (rule := _RULE_CACHE.get(classes)) is None:
         pairs = product(*(each.__mro__ for each in classes))
-        rule = _FOUND[classes] = next(_RULES[pair] for pair in pairs if pair in _RULES)
+        rule = _RULE_CACHE[classes] = next(_RULES[pair] for pair in pairs if pair in _RULES)
     return rule
 
 
@@ -108,7 +108,9 @@ def analyse(
         and prior.batch_shape not in ((), (len(groups),))
     ):
         raise InputError(f"a batch of priors must have one for each of the {len(groups):,} groups")
-    analysis = _solve(Problem(likelihood, likelihood.kernel(statistics), prior, statistics, pool))
+    analysis = _analyse_problem(
+        Problem(likelihood, likelihood.kernel(statistics), prior, statistics, pool)
+    )
     if pool and not is_pooled(likelihood, prior):
         raise InputError("pool= goes with a Hierarchy, EmpiricalBayes or a shared variance")
     return analysis
@@ -116,10 +118,10 @@ def analyse(
 
 def independently(likelihood: Likelihood, kernel: Kernel, prior: object) -> Analysis:
     """The analysis of each member of a kernel's batch on its own."""
-    return _solve(Problem(likelihood, kernel, prior))
+    return _analyse_problem(Problem(likelihood, kernel, prior))
 
 
-def _solve(problem: Problem) -> Analysis:
+def _analyse_problem(problem: Problem) -> Analysis:
     """The analysis under the stated prior, unless that rules out the data."""
     analysis = analysis_under(problem.stated_prior, problem)
     if analysis.is_impossible():
@@ -131,17 +133,10 @@ def analysis_under(prior: object, problem: Problem) -> Analysis:
     """The conjugate analysis if there is one, and otherwise that of the prior's rule."""
     likelihood, kernel = problem.likelihood, problem.kernel
     rule = _rule_for(likelihood, prior)
-    if prior is not None and not rule.pooled and (member := kernel.conjugate(prior)) is not None:
-        return Conjugate(likelihood, kernel, member, kernel.update(member))
+    conjugate = None if prior is None or rule.pooled else kernel.conjugate(prior)
+    if conjugate is not None:
+        return Conjugate(likelihood, kernel, conjugate, kernel.update(conjugate))
     return rule.analyse(prior, problem)
-
-
-def scipy_as_own(prior: object) -> object:
-    """A SciPy distribution as one of raiffa's, and anything else as it is."""
-    converted = from_scipy(prior)
-    if converted is not prior:
-        require_single(converted)
-    return converted
 
 
 def require_single(prior: object) -> None:
@@ -167,10 +162,11 @@ def _reference_prior(_: None, problem: Problem) -> Analysis:
 
 @register(object)
 def _any_other(prior: object, problem: Problem) -> Analysis:
-    """What no class can be registered for: SciPy's distributions, and mappings that are no dict."""
+    """The priors that have no one class: SciPy's distributions, and mappings other than dict."""
     if isinstance(prior, Mapping):
         return analysis_under(dict(prior), problem)
-    if (converted := scipy_as_own(prior)) is not prior:
+    if (converted := from_scipy(prior)) is not prior:
+        require_single(converted)
         return analysis_under(converted, problem)
     raise InputError(f"{problem.stated_prior!r} is not a prior for {problem.likelihood!r}")
 

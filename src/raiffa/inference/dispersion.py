@@ -15,25 +15,26 @@ from raiffa.likelihoods import Binomial, Likelihood, Poisson, WithPredictors
 from raiffa.likelihoods.grid import RowModel
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Centred, Products, Statistics
+from raiffa.tables import Remark
 
 if TYPE_CHECKING:
     import polars as pl
 
     from raiffa.inference.fitted import Fit
 
-# Where a note has this, `filled` writes the row's own dispersion.
-FIGURE = "{dispersion}"
+# Where a note has this, `with_figures` writes the row's own dispersion.
+PLACEHOLDER = "{dispersion}"
 APPROXIMATE = (
     "the dispersion is from what format 1 kept, which takes the rows to be of one size: "
     "fit them again for the exact one"
 )
 
-# A summary notes a dispersion of at least this, if chance would give it to any group of so large a
-# table less often than `_FALSE_ALARMS`.
+# A summary notes a dispersion only if it is at least this large, and significant at this level
+# after Bonferroni's correction for the number of groups.
 _WORTH_NOTING, _FALSE_ALARMS = 1.5, 1e-4
 
 
-class Null(NamedTuple):
+class NullDistribution(NamedTuple):
     """How an estimate of the dispersion would vary about 1 if the model held.
 
     Attributes:
@@ -63,15 +64,17 @@ class Dispersion(NamedTuple):
     scores: Scores
 
     @quiet
-    def null(self, groups: Array | slice = slice(None)) -> Null:
+    def null(self, groups: Array | slice = slice(None)) -> NullDistribution:
         """The distribution of these groups' estimates under the model."""
-        _, leverage, rows, step = (np.broadcast_to(x, self.n.shape)[groups] for x in self.scores)
-        df, step = np.maximum(rows - 1, 1.0), step / (1 - leverage)
+        _, leverage, effective_rows, step = (
+            np.broadcast_to(x, self.n.shape)[groups] for x in self.scores
+        )
+        df, step = np.maximum(effective_rows - 1, 1.0), step / (1 - leverage)
         # Unequal rows make the estimate more skewed than a χ² on `df`, up to a χ² on 1. The factor
         # is that for log-normal sizes. Rare counts add the skewness of a Poisson number of steps.
         skewness = np.sqrt(8 * np.minimum(((self.n[groups] - 1) / df) ** 2 / df, 1.0))
         variance = 2 / df
-        return Null(variance, variance * (skewness * np.sqrt(variance) + step), step)
+        return NullDistribution(variance, variance * (skewness * np.sqrt(variance) + step), step)
 
 
 @quiet
@@ -84,10 +87,9 @@ def estimate(
     only along a `direction`, which `direction_of` gives.
     """
     n = np.atleast_1d(statistics["n"])
-    if (
-        not (has_two := n >= 2).any()
-        or (scores := _scores(likelihood, statistics, direction)) is None
-    ):
+    has_two = n >= 2
+    scores = _scores(likelihood, statistics, direction) if has_two.any() else None
+    if scores is None:
         return None
     value = np.atleast_1d(scores.ratio / (1 - scores.leverage))
     is_known = has_two & (scores.leverage < 1 - 1e-12) & (value < np.inf)
@@ -115,14 +117,12 @@ def _scores(
         from raiffa.inference.grid.scores import scores_of_regression
 
         return scores_of_regression(likelihood, statistics)
-    if isinstance(likelihood, RowModel) and (
-        direction is not None or len(likelihood.parameters) == 1
-    ):
+    if direction is None and len(likelihood.parameters) == 1:
+        direction = np.ones(1)
+    if isinstance(likelihood, RowModel) and direction is not None:
         from raiffa.inference.grid.scores import scores_of_rows
 
-        return scores_of_rows(
-            likelihood, statistics, np.ones(1) if direction is None else direction
-        )
+        return scores_of_rows(likelihood, statistics, direction)
     return likelihood.scores(statistics)
 
 
@@ -141,26 +141,27 @@ def is_approximate(statistics: Statistics) -> Flags:
 
 
 @quiet
-def remarks(likelihood: Likelihood, found: Dispersion | None) -> list[tuple[Flags, str]]:
+def remarks(likelihood: Likelihood, found: Dispersion | None) -> list[Remark]:
     """The groups whose variance is beyond the model's by far more than chance could explain."""
     if found is None:
         return []
     noted, level = found.value >= _WORTH_NOTING, _FALSE_ALARMS / found.n.size
-    # The normal tail is the lighter and far the quicker, so it clears most of a large table.
+    # The normal tail is below the exact one and far quicker, so it first rules out most groups.
     excess, rows = found.value - 1, np.maximum(found.scores.effective_rows - 1, 1.0)
     noted &= excess * excess * rows > 2 * ndtri(level) ** 2
     noted[noted] = found.null(noted).pvalue(found.value[noted]) < level
     remedy = likelihood.allows_dispersion or "compare, or Normal() for a mean,"
-    claim = f"overdispersed: the rows vary {FIGURE} times as much as the model allows"
+    claim = f"overdispersed: the rows vary {PLACEHOLDER} times as much as the model allows"
     return [(noted, f"{claim}, so the posterior is too narrow ({remedy} allows for that)")]
 
 
-def filled(notes: "pl.Series", values: Array) -> "pl.Series":
-    """The notes, with each row's value in the place of `FIGURE`."""
+def with_figures(notes: "pl.Series", values: Array) -> "pl.Series":
+    """The notes, with each row's value in the place of `PLACEHOLDER`."""
     if notes.null_count() == len(notes):
         return notes
     import polars as pl
 
     figures = pl.Series(values).round_sig_figs(3).cast(pl.String).str.strip_suffix(".0")
-    parts = notes.str.split_exact(FIGURE, 1).struct.unnest()
-    return (parts[:, 0] + figures + parts[:, 1]).fill_null(notes).alias(notes.name)
+    parts = notes.str.split_exact(PLACEHOLDER, 1).struct.unnest()
+    before, after = parts.get_columns()
+    return (before + figures + after).fill_null(notes).alias(notes.name)

@@ -10,7 +10,7 @@ from raiffa.errors import RaiffaError
 
 
 class Faults(Batched):
-    """For each member a `code`: 0 if it is sound, and otherwise 1 + the place of its error."""
+    """For each member a `code`: 0 if it has a posterior, and k if `errors[k - 1]` applies."""
 
     __slots__ = ()
     code = Field[Floats]()

@@ -1,4 +1,4 @@
-"""What `fit` returns."""
+"""`Fit`, which `fit` returns: the results, and the ways to make a new fit from it."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -16,9 +16,10 @@ from raiffa.inference.alignment import aligned_prior
 from raiffa.inference.analysis import Analysis, Pooled
 from raiffa.inference.dispatch import analyse, is_pooled
 from raiffa.inference.group_predictors import formulas_of
+from raiffa.inference.inputs import Request
 from raiffa.inference.joining import joined, rows_to_merge
-from raiffa.inference.provenance import PLAIN, Provenance
-from raiffa.inference.recording import Recorded, Request, record, record_one_row
+from raiffa.inference.provenance import FROM_ARRAYS, Provenance
+from raiffa.inference.recording import Recorded, record, record_one_row
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups, Statistics
@@ -60,7 +61,7 @@ class Fit:
         prior: object,
         statistics: Statistics,
         pool: tuple[str, ...] = (),
-        provenance: Provenance = PLAIN,
+        provenance: Provenance = FROM_ARRAYS,
     ) -> None:
         self.likelihood, self.stated_prior, self.statistics = likelihood, prior, statistics
         self.pool, self.provenance = pool, provenance
@@ -77,7 +78,7 @@ class Fit:
 
     @property
     def analysis(self) -> Analysis:
-        """How the prior meets the statistics."""
+        """What computes the posterior under this kind of prior: see `dispatch`."""
         if isinstance(self._analysis, NoMaximumError):
             raise self._analysis.with_traceback(None)
         return self._analysis
@@ -204,7 +205,7 @@ class Fit:
         evidence = self.analysis.log_evidence(self.statistics["log_base"])
         if np.isnan(self.statistics["log_base"]).any():
             raise InputError(f"the evidence under {self.likelihood!r} needs rows, not Moments")
-        return _plain(evidence)
+        return _float_or_array(evidence)
 
     def predictive(self, **companions: object) -> Distribution:
         """The distribution of the next observation, at the given `trials`, `exposure` and so on."""
@@ -228,14 +229,16 @@ class Fit:
         """The maximum likelihood estimate (NaN without data); for several parameters, a dict."""
         estimate = self.analysis.maximum()
         if isinstance(estimate, tuple):
-            return dict(zip(self.likelihood.parameters, map(_plain, estimate), strict=True))
-        return dict(estimate) if isinstance(estimate, dict) else _plain(estimate)
+            return dict(
+                zip(self.likelihood.parameters, map(_float_or_array, estimate), strict=True)
+            )
+        return dict(estimate) if isinstance(estimate, dict) else _float_or_array(estimate)
 
     @property
     @quiet
     def prior_weight(self) -> Floats:
         """w such that posterior mean = w × prior mean + (1 − w) × `mle`, where there is one."""
-        return _plain(self.analysis.prior_weight())
+        return _float_or_array(self.analysis.prior_weight())
 
     def update(
         self,
@@ -253,15 +256,14 @@ class Fit:
         Unless `force` is true, it refuses a file that was already counted, rows that lack a
         companion which the earlier ones had, and a fit of units, since a unit may recur.
         """
-        if data is by is where is unit is None and (
-            row := record_one_row(self.likelihood, values, companions)
-        ):
+        has_no_table = data is None and by is None and where is None and unit is None
+        if has_no_table and (row := record_one_row(self.likelihood, values, companions)):
             return self._with_rows(row, force)
-        reading = self.provenance.reading
-        request = Request(values, companions, data, by, where, unit)
-        request = request.following(reading, self.statistics.key_names)
-        request = request._replace(group_predictors=formulas_of(self.stated_prior))
-        return self._with_rows(record(self.likelihood, request, force, reading), force)
+        earlier = self.provenance.reading
+        request = Request(values, companions, data, by, where, unit, formulas_of(self.stated_prior))
+        request = request.with_defaults(earlier, self.statistics.key_names)
+        recorded = record(self.likelihood, request, force=force, earlier=earlier)
+        return self._with_rows(recorded, force)
 
     def merge(self, other: "Fit", *, force: bool = False) -> "Fit":
         """The fit to the rows of both, with the groups of both. The prior counts once.
@@ -349,7 +351,7 @@ class Fit:
         return to_arviz(self, draws, chains, rng)
 
     def require_whole(self) -> None:
-        """Refuse one group of a pooled fit, whose own statistics do not make its posterior."""
+        """Refuse one group of a pooled fit, which lacks the others' statistics. All else passes."""
 
     def require_answer(self) -> "Fit":
         """This fit, unless empirical Bayes found no prior for it."""
@@ -363,13 +365,13 @@ class Fit:
         statistics = self.statistics.map(lambda column: float(column[position]))
         provenance = self.provenance.of_group(self.groups.frame.row(position, named=True))
         if isinstance(self.analysis, Pooled):
-            return _Member(self, position, statistics, provenance)
+            return _PooledGroup(self, position, statistics, provenance)
         prior = self.stated_prior
         if isinstance(prior, Distribution) and prior.batch_shape:
             prior = prior[position]
         return Fit(self.likelihood, prior, statistics, (), provenance)
 
-    __iter__ = None
+    __iter__ = None  # Or Python would iterate by calling `__getitem__` with 0, 1, 2 and so on.
 
     def __reduce__(self) -> tuple[object, ...]:
         model = self.likelihood, self.stated_prior
@@ -388,12 +390,13 @@ class Fit:
         return fit_html(self)
 
     def _with_rows(self, new: Recorded, force: bool) -> "Fit":
+        """The fit to the rows of this one and the `new` ones."""
         self.require_whole()
         likelihood, statistics, provenance = joined(self, new, force)
         return Fit(likelihood, self.stated_prior, statistics, self.pool, provenance)
 
 
-class _Member(Fit):
+class _PooledGroup(Fit):
     """One group of a pooled fit."""
 
     __slots__ = ("_position", "_whole")
@@ -426,13 +429,13 @@ class _Member(Fit):
         raise InputError("this group is pooled with others: ask the whole fit, then pick the group")
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _Member, (self._whole, self._position, self.statistics, self.provenance)
+        return _PooledGroup, (self._whole, self._position, self.statistics, self.provenance)
 
     def _own(self, values: Floats) -> float:
-        return float(
-            values[self._position] if isinstance(values, np.ndarray) and values.ndim else values
-        )
+        """This group's value, from those of all the groups."""
+        by_group = np.asarray(values)
+        return float(by_group[self._position] if by_group.ndim else by_group)
 
 
-def _plain(value: Floats) -> Floats:
+def _float_or_array(value: Floats) -> Floats:
     return value if np.ndim(value) else float(value)

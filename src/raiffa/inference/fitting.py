@@ -7,9 +7,9 @@ from raiffa.errors import InputError
 from raiffa.inference.alignment import aligned_prior
 from raiffa.inference.fitted import Fit
 from raiffa.inference.group_predictors import formulas_of
-from raiffa.inference.inputs import no_rows
-from raiffa.inference.provenance import PLAIN
-from raiffa.inference.recording import Request, record, record_one_row
+from raiffa.inference.inputs import Request, no_rows
+from raiffa.inference.provenance import FROM_ARRAYS
+from raiffa.inference.recording import record, record_one_row
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.sufficient.selection import key_names
@@ -57,20 +57,19 @@ def fit(
     """
     if not isinstance(likelihood, Likelihood):
         raise InputError(_not_a_likelihood(likelihood))
-    if data is by is where is unit is None and (
-        row := record_one_row(likelihood, values, companions)
-    ):
+    has_no_table = data is None and by is None and where is None and unit is None
+    if has_no_table and (row := record_one_row(likelihood, values, companions)):
         likelihood, statistics, provenance = row
     elif values is None and data is None and by is None and not (companions or where or unit):
         if isinstance(likelihood, NamedColumns):
             likelihood = likelihood.before_data(prior)
-        statistics, provenance = no_rows(likelihood), PLAIN
+        statistics, provenance = no_rows(likelihood), FROM_ARRAYS
     else:
         request = Request(values, companions, data, by, where, unit, formulas_of(prior))
-        likelihood, statistics, provenance = record(likelihood, request, force)
+        likelihood, statistics, provenance = record(likelihood, request, force=force)
         prior = aligned_prior(prior, statistics.groups)
-    pooled = () if pool is None else tuple(key_names(pool))
-    return Fit(likelihood, prior, statistics, pooled, provenance).require_answer()
+    pool_keys = () if pool is None else tuple(key_names(pool))
+    return Fit(likelihood, prior, statistics, pool_keys, provenance).require_answer()
 
 
 def _not_a_likelihood(given: object) -> str:

@@ -6,7 +6,7 @@ from functools import cache
 from raiffa.errors import InputError
 
 
-def require_threads() -> None:
+def refuse_forked_process() -> None:
     """Call this before using Polars. It refuses in a fork of a process that has called it."""
     if _first_process() != os.getpid():
         raise InputError(
@@ -17,4 +17,5 @@ def require_threads() -> None:
 
 @cache
 def _first_process() -> int:
+    """The ID of the process that first called this. A fork inherits the cached value."""
     return os.getpid()

@@ -29,7 +29,9 @@ def with_group_predictors(
     """The declaration and the columns of a reduction that also keeps these formulas."""
     if not formulas:
         return declaration, columns
-    added = [Column(_ROLE, f"predictor {text!r}", text, True) for text in formulas]
+    added = [
+        Column(_ROLE, f"predictor {text!r}", text, is_one_of_several=True) for text in formulas
+    ]
     return _WithPredictors(declaration, formulas), [*columns, *added]
 
 
@@ -56,10 +58,13 @@ def group_values(statistics: Statistics, formulas: Sequence[str]) -> Array:
 
 
 def _names(formula: str) -> tuple[str, str]:
+    """The names of the statistics for a formula's greatest value, and for its least negated."""
     return f"max({formula})", f"max(-({formula}))"
 
 
 class _WithPredictors(NamedTuple):
+    """A model's declaration, which also keeps the range of each formula."""
+
     model: Declaration
     formulas: Sequence[str]
 

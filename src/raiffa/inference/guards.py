@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from raiffa.errors import DataError, InputError
-from raiffa.inference.provenance import Provenance, purpose
+from raiffa.inference.provenance import Provenance, canonical_role
 from raiffa.sufficient import Moments, Statistics
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def refuse_repeats_among(sources: "Sequence[Fingerprint]") -> None:
     # In reverse, so that of two copies the later is named as the repeat.
     for part, whole in contained(sources, reversed(sources)):
         if part is not whole:
-            raise _counted_twice(part, whole, "", "")
+            raise _counted_twice(part, whole)
 
 
 def refuse_shared_content(first: Provenance, second: Provenance) -> None:
@@ -41,19 +41,23 @@ def refuse_shared_content(first: Provenance, second: Provenance) -> None:
     from raiffa.files.fingerprints import comparable, contained
 
     both, size = comparable(first.sources + second.sources), len(first.fingerprints)
+    of_first, of_second = both[:size], both[size:]
     old, new = "a file that the fit has already counted", "a file of the other fit"
-    for part, whole in contained(both[:size], both[size:]):
-        raise _counted_twice(part, whole, old, new)
-    for part, whole in contained(both[size:], both[:size]):
-        raise _counted_twice(part, whole, new, old)
+    for part, whole in contained(of_first, of_second):
+        raise _counted_twice(part, whole, call_part=old, call_whole=new)
+    for part, whole in contained(of_second, of_first):
+        raise _counted_twice(part, whole, call_part=new, call_whole=old)
 
 
 def _counted_twice(
-    part: "Fingerprint", whole: "Fingerprint", unnamed_part: str, unnamed_whole: str
+    part: "Fingerprint", whole: "Fingerprint", *, call_part: str = "", call_whole: str = ""
 ) -> DataError:
-    """The error for content that is all or the start of other content, which may have no name."""
-    shorter = part.stamp.name if part.stamp else unnamed_part
-    longer = whole.stamp.name if whole.stamp else unnamed_whole
+    """The error for a `part` that is all or the start of a `whole`.
+
+    A loaded fit does not know its files' names, so the keywords say what to call them then.
+    """
+    shorter = part.stamp.name if part.stamp else call_part
+    longer = whole.stamp.name if whole.stamp else call_whole
     if part.stamp and shorter == longer:
         shorter += " as it was counted before"
     if not part.length:
@@ -70,7 +74,7 @@ def _counted_twice(
 def refuse_missing_companions(having: Provenance, lacking: Provenance, rows: Statistics) -> None:
     """Refuse `rows` that came without a companion which others had: its default is a guess."""
     for role in sorted(having.companions - lacking.companions):
-        if purpose(role) not in map(purpose, lacking.companions) and has_rows(rows):
+        if canonical_role(role) not in map(canonical_role, lacking.companions) and has_rows(rows):
             raise InputError(
                 f"some of the rows came with {role}, and others would be added without it. Give "
                 f"{role} for all of them or, if its default is right for those rows, {FORCE}"
@@ -82,11 +86,12 @@ def refuse_different_columns(first: Provenance, second: Provenance) -> None:
     for key, text in first.reading.selection.by.items():
         if (other_text := second.reading.selection.by.get(key, text)) != text:
             raise _different(f"the key {key!r} from {text!r}", f"from {other_text!r}")
-    theirs = {purpose(role): (role, named) for role, named in second.reading.columns.items()}
-    for role, named in first.reading.columns.items():
-        other_role, other = theirs.get(purpose(role), (role, named))
-        if _texts(named) and _texts(other) and (role, _texts(named)) != (other_role, _texts(other)):
-            raise _different(f"{role}={named!r}", f"{other_role}={other!r}")
+    theirs = {canonical_role(role): (role, spec) for role, spec in second.reading.columns.items()}
+    for role, spec in first.reading.columns.items():
+        other_role, other_spec = theirs.get(canonical_role(role), (role, spec))
+        texts, other_texts = _texts(spec), _texts(other_spec)
+        if texts and other_texts and (role, texts) != (other_role, other_texts):
+            raise _different(f"{role}={spec!r}", f"{other_role}={other_spec!r}")
 
 
 def _different(first: str, second: str) -> InputError:
@@ -95,13 +100,18 @@ def _different(first: str, second: str) -> InputError:
     )
 
 
-def _texts(named: object) -> set[str]:
-    """The columns and formulas, in any order. A constant has none."""
-    if isinstance(named, Moments):
-        return _texts(named.mean)
-    if isinstance(named, dict):
-        return set(named.values())
-    return {named} if isinstance(named, str) else set(named) if isinstance(named, list) else set()
+def _texts(spec: object) -> set[str]:
+    """The columns and formulas that a `ColumnSpec` names. A constant has none."""
+    match spec:
+        case str():
+            return {spec}
+        case list():
+            return set(spec)
+        case dict():
+            return set(spec.values())
+        case Moments():
+            return _texts(spec.mean)
+    return set()
 
 
 def refuse_units(first: Provenance, second: Provenance, rows: Sequence[Statistics]) -> None:

@@ -6,6 +6,7 @@ from raiffa.distributions import Distribution
 from raiffa.errors import InputError
 from raiffa.inference import guards
 from raiffa.inference.recording import Recorded
+from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups, Statistics
@@ -18,31 +19,39 @@ if TYPE_CHECKING:
 def rows_to_merge(fit: "Fit", other: "Fit", force: bool) -> Recorded:
     """The rows of `other`, with their columns in the order of `fit`'s. The models must agree."""
     likelihood, prior, statistics = other.likelihood, other.stated_prior, other.statistics
-    wider = None
+    widened = None  # The likelihood with the categories of both, if they differ.
     if isinstance(fit.likelihood, NamedColumns) and isinstance(likelihood, NamedColumns):
         names, others = fit.likelihood.names or (), likelihood.names or ()
         if names != others and set(names) == set(others):
             likelihood, prior, statistics = likelihood.reordered(names, prior, statistics)
         elif fit.stated_prior is None and prior is None:
-            wider = fit.likelihood.widened(likelihood)
+            widened = fit.likelihood.widened(likelihood)
     if type(likelihood) is not type(fit.likelihood) and repr(likelihood) == repr(fit.likelihood):
         raise InputError(
             f"one fit of {likelihood!r} kept its rows, for their censoring or late entry, and the "
             "other only their sums: fit all the rows together"
         )
-    if wider is None:
-        default = fit.likelihood.reference_prior
-        for what, mine, theirs in (
-            ("likelihoods", fit.likelihood, likelihood),
-            ("priors", *(default if each is None else each for each in (fit.stated_prior, prior))),
-            ("pools", set(fit.pool), set(other.pool)),
-        ):
-            if mine != theirs:
-                raise InputError(f"cannot merge fits of different {what}: {mine!r} and {theirs!r}")
+    if widened is None:
+        _require_same_model(fit, likelihood, prior, other.pool)
     if not force:
         guards.refuse_different_columns(fit.provenance, other.provenance)
         guards.refuse_missing_companions(other.provenance, fit.provenance, fit.statistics)
-    return Recorded(wider or fit.likelihood, statistics, other.provenance)
+    return Recorded(widened or fit.likelihood, statistics, other.provenance)
+
+
+def _require_same_model(
+    fit: "Fit", likelihood: Likelihood, prior: object, pool: tuple[str, ...]
+) -> None:
+    """Refuse to merge with a fit that has another likelihood, prior or pool."""
+    default = fit.likelihood.reference_prior
+    own_prior, prior = (default if each is None else each for each in (fit.stated_prior, prior))
+    for what, mine, theirs in (
+        ("likelihoods", fit.likelihood, likelihood),
+        ("priors", own_prior, prior),
+        ("pools", set(fit.pool), set(pool)),
+    ):
+        if mine != theirs:
+            raise InputError(f"cannot merge fits of different {what}: {mine!r} and {theirs!r}")
 
 
 @quiet
@@ -53,8 +62,10 @@ def joined(fit: "Fit", new: Recorded, force: bool) -> Recorded:
         guards.refuse_missing_companions(fit.provenance, new.provenance, new.statistics)
         guards.refuse_units(fit.provenance, new.provenance, (old, new.statistics))
         guards.refuse_shared_content(fit.provenance, new.provenance)
-    if type(new.likelihood) is not type(fit.likelihood) and not _are_alike(old, new.statistics):
-        # A companion has changed the likelihood's form. Only a prior alone can follow it.
+    if type(new.likelihood) is not type(fit.likelihood) and not _have_same_columns(
+        old, new.statistics
+    ):
+        # A companion has changed the likelihood's form, which only a fit with no rows can adopt.
         if guards.has_rows(old):
             raise InputError(
                 f"with these companions, {fit.likelihood!r} needs statistics that were not kept "
@@ -72,7 +83,7 @@ def joined(fit: "Fit", new: Recorded, force: bool) -> Recorded:
     return Recorded(new.likelihood, statistics, provenance)
 
 
-def _are_alike(first: Statistics, second: Statistics) -> bool:
+def _have_same_columns(first: Statistics, second: Statistics) -> bool:
     return first.columns().keys() == second.columns().keys()
 
 
@@ -90,14 +101,16 @@ def _keys_spelled_as(statistics: Statistics, others: Groups | None) -> Statistic
     for name in set(groups.names) & set(others.names):
         mine, theirs = groups.frame[name], others.frame[name]
         if theirs.dtype == pl.String and (mine.dtype == pl.String or mine.dtype.is_integer()):
-            long = theirs.filter(theirs.str.contains(r"^-?[0-9]+\.0$")).unique()
-            if long.is_empty():
+            decimals = theirs.filter(theirs.str.contains(r"^-?[0-9]+\.0$")).unique()
+            if decimals.is_empty():
                 continue
             mine = mine.cast(pl.String)
-            long = long.filter(~long.is_in(mine.implode()))
-            short = long.str.strip_suffix(".0")
-            free = ~short.is_in(theirs.implode())
-            respelled.append(mine.replace(short.filter(free), long.filter(free)))
+            decimals = decimals.filter(~decimals.is_in(mine.implode()))
+            integers = decimals.str.strip_suffix(".0")
+            is_unambiguous = ~integers.is_in(theirs.implode())
+            respelled.append(
+                mine.replace(integers.filter(is_unambiguous), decimals.filter(is_unambiguous))
+            )
     if not respelled:
         return statistics
     groups, positions = Groups.of(groups.frame.with_columns(respelled))

@@ -6,6 +6,7 @@ there are. The small result is then turned into a count for each category.
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from raiffa.errors import DataError, InputError
 from raiffa.likelihoods import Categorical
 from raiffa.sufficient import Count, Groups, RoughSum, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.rows import ROLE_RULES
+
+_MOST_LISTED = 12
 
 
 class Tally:
@@ -33,45 +36,48 @@ class Tally:
 def pivoted(
     likelihood: Categorical, tally: Statistics, column: str
 ) -> tuple[Categorical, Statistics]:
-    """The likelihood with its categories, and the statistics of a tally whose last key is the
-    label. `column` names that in messages."""
+    """The likelihood with its categories, and its statistics: a count of each in each group.
+
+    The last key of the `tally` is the label, which messages call `column`.
+    """
     assert tally.groups is not None
-    *keys, last = tally.groups.names
-    labels, codes = Groups.of(tally.groups.frame.select(last))
-    missing = labels[last].is_null().to_numpy()[codes]
-    weights = np.where(missing, 0.0, tally["weight"])
+    *keys, label_key = tally.groups.names
+    labels, codes = Groups.of(tally.groups.frame.select(label_key))
+    is_missing = labels[label_key].is_null().to_numpy()[codes]
+    weights = np.where(is_missing, 0.0, tally["weight"])
     seen = np.flatnonzero(np.bincount(codes, weights))
     if len(seen) > likelihood.most:
         raise DataError(
             f"{column} has {len(seen):,} categories, and at most {likelihood.most:,} can be fitted"
         )
-    found = labels[last].gather(seen).to_list()
+    found = labels[label_key].gather(seen).to_list()
     if likelihood.names is None:
         if len(found) < 2:
-            raise DataError(f"{column} has only the categories {found}: {_declare(found)}")
+            raise DataError(f"{column} has only the categories {found}: {_advice(found)}")
         likelihood = likelihood.named(_in_order(found))
 
     names, positions = likelihood.names or (), [likelihood.labels.find(label) for label in found]
     if None in positions:
-        strangers = [label for label, at in zip(found, positions, strict=True) if at is None]
-        rows = np.asarray(tally["n"])[np.isin(codes, seen[[at is None for at in positions]])].sum()
+        is_unknown = [position is None for position in positions]
+        unknown = list(compress(found, is_unknown))
+        rows = np.asarray(tally["n"])[np.isin(codes, seen[is_unknown])].sum()
         raise DataError(
             f"{column} must be one of the categories {_listed(names)}, but {rows:,.0f} "
-            f"row{'s are' if rows != 1 else ' is'} not, such as {strangers[0]!r}: "
-            + _declare([*names, *strangers])
+            f"{'row is' if rows == 1 else 'rows are'} not, such as {unknown[0]!r}: "
+            + _advice([*names, *unknown])
         )
     category = np.zeros(len(labels), dtype=np.intp)
     category[seen] = np.array(positions)
 
     groups, group = Groups.of(tally.groups.frame.select(keys)) if keys else (None, 0 * codes)
-    shape = len(names), 1 if groups is None else len(groups)
-    counts = _totals(category[codes] * shape[1] + group, weights, shape)
-    skipped = _totals(group, tally["n_missing"] + missing * tally["n"], shape[1:])
+    size = 1 if groups is None else len(groups)
+    counts = _totals(category[codes] * size + group, weights, (len(names), size))
+    skipped = _totals(group, tally["n_missing"] + is_missing * tally["n"], (size,))
     kinds = {
         "n": Count(counts.sum(axis=0)),
         "n_missing": Count(skipped),
         **likelihood.counted(list(counts)),
-        "log_base": RoughSum(np.zeros(shape[1])),
+        "log_base": RoughSum(np.zeros(size)),
     }
     statistics = Statistics(kinds, groups)
     return likelihood, statistics if keys else statistics.at(0)
@@ -98,13 +104,19 @@ def _in_order(labels: list[str]) -> Sequence[Hashable]:
 
 
 def _totals(cells: Array, weights: Array, shape: tuple[int, ...]) -> Array:
+    """A table of this shape, with the total weight that falls in each of its flat `cells`."""
     return np.bincount(cells, weights, np.prod(shape)).astype(float, copy=False).reshape(shape)
 
 
-def _declare(labels: Sequence[Hashable]) -> str:
-    advice = "declare them all in the first fit, as in Categorical(categories={})"
-    return advice.format(_listed(labels, more=len(labels) < 2))
+def _advice(labels: Sequence[Hashable]) -> str:
+    """How to declare these categories, and another if there is only one."""
+    categories = _listed(labels, has_more=len(labels) < 2)
+    return f"declare them all in the first fit, as in Categorical(categories={categories})"
 
 
-def _listed(labels: Sequence[Hashable], more: bool = False) -> str:
-    return f"[{', '.join([*map(repr, labels[:12]), *['...'] * (more or len(labels) > 12)])}]"
+def _listed(labels: Sequence[Hashable], *, has_more: bool = False) -> str:
+    """The first few labels, written as a list."""
+    shown = [repr(label) for label in labels[:_MOST_LISTED]]
+    if has_more or len(labels) > _MOST_LISTED:
+        shown.append("...")
+    return f"[{', '.join(shown)}]"

@@ -17,7 +17,7 @@ from raiffa.distributions import (
 )
 from raiffa.errors import AccuracyError, ImproperError
 from raiffa.inference.analysis import Analysis
-from raiffa.inference.product import PriorTimesKernel
+from raiffa.inference.prior_times_kernel import PriorTimesKernel
 from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet

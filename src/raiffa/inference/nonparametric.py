@@ -1,4 +1,4 @@
-"""The survival curve that the rows show on their own, to set beside a model's."""
+"""Nonparametric estimates of a survival curve, which plots set beside a model's."""
 
 from math import inf
 from typing import NamedTuple

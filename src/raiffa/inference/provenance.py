@@ -1,4 +1,4 @@
-"""What a fit remembers of how its rows came."""
+"""What a fit remembers of where its rows came from, and how they were read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from raiffa.files.sources import Option
 
 # What can stand for the values or a companion in any table: columns, formulas or a constant.
-Named: TypeAlias = str | float | list[str] | dict[str, str] | Moments
+ColumnSpec: TypeAlias = str | float | list[str] | dict[str, str] | Moments
 
 
 class Reading(NamedTuple):
@@ -30,45 +30,51 @@ class Reading(NamedTuple):
         decimal_marks: those that the files were given, or were found to have.
     """
 
-    columns: Mapping[str, Named] = {}
+    columns: Mapping[str, ColumnSpec] = {}
     selection: Selection = Selection()
     options: Mapping[str, "Option"] = {}
     decimal_marks: frozenset[str] = frozenset()
 
     @property
     def defaults(self) -> Mapping[str, "Option"]:
-        """The options for the next file, which may hold only numbers such as 1.300.
+        """The options of `File` with which to read the next file.
 
-        So it takes a decimal comma that was found, and neither mark if the files have had both.
+        That file may hold only ambiguous numbers, such as 1.300. So it inherits a decimal comma
+        that was found in the earlier files, and no mark if they have had both.
         """
         if len(self.decimal_marks) > 1:
             return {name: value for name, value in self.options.items() if name != "decimal"}
         return {"decimal": ",", **self.options} if "," in self.decimal_marks else self.options
 
-    def is_like(self, other: "Reading") -> bool:
+    def is_equivalent_to(self, other: "Reading") -> bool:
         """Whether both would read the next file in the same way."""
         mine, theirs = ((each.columns, each.selection, each.defaults) for each in (self, other))
         return mine == theirs
 
     def followed_by(self, later: "Reading") -> "Reading":
-        """The first reading, with any companion, unit or notation that only the later one names.
+        """This reading, with any companion, unit or notation that only the later one names.
 
-        Other options are about one file. Given for the next, they could misread it unseen.
+        The later one's other options, such as its sheet, are not kept. They describe one file, and
+        could silently misread the next.
         """
         marks = self.decimal_marks | later.decimal_marks
         if not self.columns and self.selection.where is None:
             return later._replace(options={**later.options, **self.options}, decimal_marks=marks)
-        covered = {"weights", *map(purpose, self.columns)}
-        added = {role: v for role, v in later.columns.items() if purpose(role) not in covered}
+        covered = {"weights", *map(canonical_role, self.columns)}
+        added = {
+            role: v for role, v in later.columns.items() if canonical_role(role) not in covered
+        }
         selection = self.selection._replace(unit=self.selection.unit or later.selection.unit)
         notation = {k: v for k, v in later.options.items() if k in ("decimal", "missing")}
         return Reading({**self.columns, **added}, selection, {**notation, **self.options}, marks)
 
-    def recall(self, given: Mapping[str, object]) -> dict[str, object]:
+    def columns_with(self, given: Mapping[str, object]) -> dict[str, object]:
         """The values and companions for the next table: those `given`, and the rest as before."""
-        replaced = set(map(purpose, given))
+        replaced = set(map(canonical_role, given))
         kept = {
-            role: named for role, named in self.columns.items() if purpose(role) not in replaced
+            role: named
+            for role, named in self.columns.items()
+            if canonical_role(role) not in replaced
         }
         return {**kept, **given}
 
@@ -92,7 +98,7 @@ class Provenance(NamedTuple):
         rows: the account of the tables that were read. Arrays and files of format 1 have none.
         backend: the kind of frame that results are given in.
         discounted: whether any rows have been discounted.
-        fingerprints: those of the files that were counted. `sources` allows for `group`.
+        fingerprints: those of the files that were counted, whole. See also `sources`.
         group: the keys of a group that was picked out of a fit.
         inputs: the files that were read, which nothing may overwrite.
         repeatable: whether the same reading of those files gives all the rows again.
@@ -120,7 +126,7 @@ class Provenance(NamedTuple):
 
     @property
     def sources(self) -> "tuple[Fingerprint, ...]":
-        """The content that was counted."""
+        """The fingerprints, each limited to the rows of `group` if one was picked out."""
         if not self.group:
             return self.fingerprints
         return tuple(each.within(self.group) for each in self.fingerprints)
@@ -142,20 +148,25 @@ class Provenance(NamedTuple):
             discounted=self.discounted or other.discounted,
             fingerprints=self.sources + other.sources,
             inputs=self.inputs + other.inputs,
-            repeatable=self.repeatable and other.repeatable and self.reading.is_like(other.reading),
+            repeatable=(
+                self.repeatable
+                and other.repeatable
+                and self.reading.is_equivalent_to(other.reading)
+            ),
             loaded=tuple(dict.fromkeys(self.loaded + other.loaded)),
         )
 
 
 @cache
-def of_arrays(*roles: str) -> Provenance:
+def provenance_of_arrays(*roles: str) -> Provenance:
     """The provenance of rows that were given as arrays, with these companions."""
     return Provenance(companions=frozenset(roles) - {"weights"})
 
 
-PLAIN = of_arrays()
+# The provenance of arrays with no companions, and of no rows at all.
+FROM_ARRAYS = provenance_of_arrays()
 
 
-def purpose(role: str) -> str:
-    """What a companion is for. The ways of giving censoring stand in for one another."""
+def canonical_role(role: str) -> str:
+    """The role, or "censoring" for any of the interchangeable ways of giving that."""
     return "censoring" if role in CENSORING else role

@@ -7,7 +7,7 @@ from raiffa.distributions import NONNEGATIVE, Distribution, Mixture, PseudoObser
 from raiffa.errors import DataError, InputError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.dispatch import Problem, analysis_under, register
-from raiffa.inference.inputs import no_rows, observe
+from raiffa.inference.inputs import Request, no_rows, reduce_request
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.censoring import Censored
 from raiffa.numerics.elementwise import quiet
@@ -54,10 +54,10 @@ def _as_distribution(prior: PseudoObservations, problem: Problem) -> Distributio
         raise InputError("all groups share the same PseudoObservations")
     values, weight = prior.parts
     try:
-        statistics = observe(likelihood, values, {"weights": weight}).statistics
+        _, reduction = reduce_request(likelihood, Request(values, {"weights": weight}))
     except DataError as error:
         raise InputError(f"in PseudoObservations, {error}") from None
-    kernel = likelihood.kernel(statistics)
+    kernel = likelihood.kernel(reduction.statistics)
     assert isinstance(kernel, NaturalKernel)
     return kernel.as_prior()
 

@@ -1,4 +1,4 @@
-"""From columns and `data=` to statistics, wherever the rows live."""
+"""From columns and `data=` to statistics, by the engine that suits where the rows live."""
 
 from __future__ import annotations
 
@@ -94,6 +94,7 @@ def key_columns(by: object) -> Mapping[str, Iterable[object]]:
 
 
 def _name(key: object) -> str:
+    """The name of a series, or "group" for an array that has none."""
     name = getattr(key, "name", None)
     return name if name and isinstance(name, str) else "group"
 
@@ -118,7 +119,11 @@ def reduce_files(
     selection: Selection,
     per_unit: Collection[str],
 ) -> Reduction:
-    """What `reduce_prepared` makes of the rows of files. It may be called more than once."""
+    """What `reduce_prepared` makes of the rows of files.
+
+    A scan first asks which columns are wanted, given the header. It then hands over a relation of
+    those, more than once if the files turn out to need slower reading.
+    """
     from raiffa.files.scanning import scan
     from raiffa.sufficient.engines.duckdb import DuckDBTable
     from raiffa.sufficient.formulas.preparation import Preparation
@@ -128,9 +133,12 @@ def reduce_files(
 
     def choose(header: Header) -> Wanted:
         headers.append(header)
-        preparation = Preparation(source := FileSource(header), columns, selection, per_unit)
-        Preparation(measured := FileSource(header), columns, Selection(unit=selection.unit))
-        wanted, summed = source.wanted(), measured.wanted().numbers
+        # A source notes the columns that are asked of it while formulas are compiled. Compiling
+        # again without the keys and the filter shows which numbers are summed, and which select.
+        source, unselected = FileSource(header), FileSource(header)
+        preparation = Preparation(source, columns, selection, per_unit)
+        Preparation(unselected, columns, Selection(unit=selection.unit))
+        wanted, summed = source.wanted(), unselected.wanted().numbers
         return wanted._replace(
             is_filtered=selection.where is not None,
             literals=preparation.filter_literals,

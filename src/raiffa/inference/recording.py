@@ -4,14 +4,21 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from raiffa import tables
 from raiffa.errors import InputError
 from raiffa.inference import guards
-from raiffa.inference.forks import require_threads
-from raiffa.inference.inputs import observe
-from raiffa.inference.provenance import PLAIN, Named, Provenance, Reading, of_arrays
+from raiffa.inference.forks import refuse_forked_process
+from raiffa.inference.inputs import Request, reduce_request
+from raiffa.inference.provenance import (
+    FROM_ARRAYS,
+    ColumnSpec,
+    Provenance,
+    Reading,
+    provenance_of_arrays,
+)
 from raiffa.inference.reading import is_path
 from raiffa.likelihoods import Categorical, Likelihood
 from raiffa.sufficient import Moments, Statistics
@@ -23,34 +30,6 @@ if TYPE_CHECKING:
     from raiffa.files.sources import Local, Option, Source
 
 
-class Request(NamedTuple):
-    """The arguments of `fit` or `update` that say which rows to read."""
-
-    values: object
-    companions: dict[str, object]
-    data: object = None
-    by: object = None
-    where: str | None = None
-    unit: object = None
-    group_predictors: tuple[str, ...] = ()
-
-    def following(self, reading: Reading, keys: Sequence[str]) -> "Request":
-        """This request, with what it leaves out taken from an earlier `reading` by `keys`."""
-        if self.data is None:
-            unnamed = self.by is not None and not isinstance(self.by, Mapping) and len(keys) == 1
-            return self._replace(by={keys[0]: self.by}) if unnamed else self
-        given = self.companions | ({} if self.values is None else {"values": self.values})
-        companions, before = reading.recall(given), reading.selection
-        return Request(
-            companions.pop("values", None),
-            companions,
-            self.data,
-            {key: before.by.get(key, key) for key in keys} if self.by is None else self.by,
-            before.where if self.where is None else self.where or None,
-            (before.unit or None) if self.unit is None else self.unit,
-        )
-
-
 class Recorded(NamedTuple):
     """Some rows, as a fit keeps them. The likelihood has any names that the rows gave it."""
 
@@ -60,42 +39,46 @@ class Recorded(NamedTuple):
 
 
 def record(
-    likelihood: Likelihood, request: Request, force: bool, before: Reading = PLAIN.reading
+    likelihood: Likelihood, request: Request, *, force: bool, earlier: Reading = FROM_ARRAYS.reading
 ) -> Recorded:
-    """Read the rows. A file takes the options of the reading `before`, unless it has its own."""
+    """Reduce the rows, and note their provenance.
+
+    A file takes the options of the `earlier` reading, unless it has its own.
+    """
     data = request.data
     if request.values is None:
         raise InputError("give the values: with data=, the name of their column")
     if not is_path(data):
-        return _observed(likelihood, request)
+        return _read(likelihood, request)
 
     from raiffa.files.sources import with_defaults
 
     keys = Selection.of(request.by).by.values()
-    data_as_before = with_defaults(data, before.defaults, before.decimal_marks)
-    with counting(data_as_before, keys, force) as (files, sources):
-        likelihood, statistics, provenance = _observed(likelihood, request._replace(data=files))
+    source = with_defaults(data, earlier.defaults, earlier.decimal_marks)
+    with fingerprinted(source, keys, force) as (files, fingerprints):
+        likelihood, statistics, provenance = _read(likelihood, request._replace(data=files))
     inputs = tuple(file.path.absolute() for file in files)
-    plain = isinstance(data, str | PathLike) and not any(
+    # A report quotes the command that repeats the fit, if these arguments can be written as one.
+    fits_a_command = isinstance(data, str | PathLike) and not any(
         isinstance(named, Moments | dict) for named in provenance.reading.columns.values()
     )
     provenance = provenance._replace(
         reading=provenance.reading._replace(options=_shared_options(files)),
-        fingerprints=tuple(sources),
+        fingerprints=tuple(fingerprints),
         inputs=inputs,
-        repeatable=plain and not before.defaults and all(path.exists() for path in inputs),
+        repeatable=fits_a_command and not earlier.defaults and all(map(Path.exists, inputs)),
     )
     return Recorded(likelihood, statistics, provenance)
 
 
 @contextmanager
-def counting(
+def fingerprinted(
     data: "Source", keys: Collection[str], force: bool
 ) -> "Iterator[tuple[list[Local], list[Fingerprint]]]":
-    """The files to read in the block, and a list that afterwards holds their fingerprints.
+    """Open the files to read in the block, with a list that afterwards holds their fingerprints.
 
     Unless `force` is true, files that repeat one another are then refused. `keys` are the columns
-    that make the groups: twins in folders that are named for one of them are no repeats.
+    that make the groups: equal files are allowed in folders such as `site=a` and `site=b`.
     """
     from raiffa.files import fingerprints
     from raiffa.files.sources import opened
@@ -113,41 +96,55 @@ def counting(
 def record_one_row(
     likelihood: Likelihood, x: object, companions: dict[str, object]
 ) -> Recorded | None:
-    """A single observation of plain numbers, spared the cost of arrays; or None."""
+    """One observation of plain numbers, reduced without arrays. It is None for any other input."""
     if likelihood.vector_role or isinstance(likelihood, Categorical):
         return None
     if (row := row_of_numbers({"x": x, **companions})) is None:
         return None
     likelihood = likelihood.with_companions(companions)
     statistics = reduce_row(likelihood, row)
-    return None if statistics is None else Recorded(likelihood, statistics, of_arrays(*companions))
+    return (
+        None
+        if statistics is None
+        else Recorded(likelihood, statistics, provenance_of_arrays(*companions))
+    )
 
 
-def _observed(likelihood: Likelihood, request: Request) -> Recorded:
+def _read(likelihood: Likelihood, request: Request) -> Recorded:
     """The statistics of the requested rows, with what `update` will need to read more of them."""
-    values, companions, data, by, where, unit, group_predictors = request
+    values, companions, data, by, where, unit, _ = request
     if data is not None or by is not None:
-        require_threads()
-    observed = observe(likelihood, values, companions, data, by, where, unit, group_predictors)
-    likelihood, statistics, rows, decimal_marks, uncrossed = observed
-    provenance = of_arrays(*[role for role, value in companions.items() if value is not None])
+        refuse_forked_process()
+    likelihood, reduction = reduce_request(likelihood, request)
+    provenance = provenance_of_arrays(
+        *[role for role, value in companions.items() if value is not None]
+    )
     if data is not None:
-        found = ((role, _named(value)) for role, value in {"values": values, **companions}.items())
-        columns = {role: named for role, named in found if named is not None}
-        reading = Reading(columns, Selection.of(by, where, unit), decimal_marks=decimal_marks)
-        backend = tables.backend_of(data)
-        provenance = Provenance(reading, provenance.companions, rows, backend, uncrossed=uncrossed)
-    return Recorded(likelihood, statistics, provenance)
+        specs = (
+            (role, _as_spec(given)) for role, given in {"values": values, **companions}.items()
+        )
+        reading = Reading(
+            columns={role: spec for role, spec in specs if spec is not None},
+            selection=Selection.of(by, where, unit),
+            decimal_marks=reduction.decimal_marks,
+        )
+        provenance = provenance._replace(
+            reading=reading,
+            rows=reduction.rows,
+            backend=tables.backend_of(data),
+            uncrossed=reduction.uncrossed,
+        )
+    return Recorded(likelihood, reduction.statistics, provenance)
 
 
-def _named(value: object) -> Named | None:
-    """Names, formulas and constants hold for the next table too. Arrays do not, and give None."""
+def _as_spec(value: object) -> ColumnSpec | None:
+    """A name, formula or constant, which holds for the next table too. An array gives None."""
     if isinstance(value, str):
         return value
     if isinstance(value, Real):
         return float(value)
     if isinstance(value, Moments):
-        fields = {field: _named(given) for field, given in value.given.items()}
+        fields = {field: _as_spec(given) for field, given in value.given.items()}
         return None if None in fields.values() else Moments(**fields)
     if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
         return list(value)

@@ -32,7 +32,7 @@ def on_parameter(likelihood: Likelihood, scale: str, prior: object) -> object:
     if scale not in rescalings:
         return likelihood.prior_on(scale, prior)
     power = rescalings[scale].power
-    # A power of the variable keeps the improper densities x^(a − 1) in that form, and so conjugate.
+    # An improper prior that is a power of x stays one under x^power, so it stays conjugate.
     match prior:
         case Flat():
             return InverseGamma(shape=-power, scale=0)

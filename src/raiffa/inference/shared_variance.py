@@ -54,11 +54,11 @@ class SharedVariance(Pooled, Conjugate):
         elif type(prior) is not NormalInverseGamma or prior.batch_shape:
             raise InputError(f"{likelihood!r} takes one NormalInverseGamma prior, not {prior!r}")
         self.pools = pools
-        alone, variance = kernel.update(prior).params, kernel.of_variance(prior)
+        unpooled, variance = kernel.update(prior).params, kernel.of_variance(prior)
         self._variance = InverseGammaKernel(pools.total(variance.a), pools.total(variance.b))
         posterior = NormalInverseGamma.unchecked(
-            mean=alone["mean"],
-            strength=alone["strength"],
+            mean=unpooled["mean"],
+            strength=unpooled["strength"],
             shape=prior.params["shape"] + pools.spread(self._variance.a),
             scale=prior.params["scale"] + pools.spread(self._variance.b),
         )

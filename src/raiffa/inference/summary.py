@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from raiffa import tables
-from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import OPEN_UNIT, Scalar, anywhere
+from raiffa._typing import Array, Floats
+from raiffa.distributions import OPEN_UNIT, Scalar
 from raiffa.errors import AccuracyError, InputError, unknown
 from raiffa.inference import dispersion, survivors
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.faults import WithFaults
+from raiffa.numerics.elementwise import anywhere
+from raiffa.tables import Remark
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 ESTIMATES = ("mean", "sd", "median", "lower", "upper")
 COLUMNS = ("parameter", "n", "n_missing", *ESTIMATES, "note")
 INTERVALS = ("equal-tailed", "hdi")
+IMPROPER = "improper posterior: needs more data or a proper prior"
 
 # Beyond this mass, rounding (1 + mass) / 2 would move the upper end, which then needs `isf`.
 _LARGEST_MASS_BY_PPF = 0.9999
@@ -34,7 +37,10 @@ def summarise(
     on: str | Sequence[str] | None = None,
     predictors: object = None,
 ) -> "pl.DataFrame":
-    """A group whose posterior is improper gets nulls and a note. Without groups, that raises."""
+    """The table of `Fit.summary`, as a Polars frame.
+
+    A group whose posterior is improper gets nulls and a note. Without groups, that raises.
+    """
     require_interval(mass, interval)
     if fit.groups is None:
         fit.posterior.require_proper()
@@ -42,38 +48,56 @@ def summarise(
             raise InputError("a summary needs one prior, or one for each group")
     names, size = _names(fit, on), 1 if fit.groups is None else len(fit.groups)
     marginals = [_marginal(fit, name, predictors) for name in names]
-    batches = _stacked(marginals, size)
-    rows = size * len(names) // len(batches)
-    pools = fit.analysis.pools.codes if isinstance(fit.analysis, Pooled) else np.zeros(1)
-    parts = [estimates_by_pool(batch, pools, mass, interval) for batch in batches]
-    columns = {key: tables.woven([part[key] for part, _ in parts], rows) for key in ESTIMATES}
-    proper = tables.woven([np.broadcast_to(batch.is_proper, rows) for batch in batches], rows)
-    failures = {row * len(parts) + k: why for k, p in enumerate(parts) for row, why in p[1].items()}
-    # On a grid, a moment is NaN where it could not be computed, and so is null here.
+    columns, proper, failures = _estimates_by_row(fit, marginals, size, mass, interval)
     on_grid = np.tile([isinstance(marginal, WithFaults) for marginal in marginals], size)
-    said = list(remarks(columns, proper, on_grid))
-    found = dispersion.estimate(fit.likelihood, fit.statistics)
-    overdispersed = dispersion.remarks(fit.likelihood, found)
-    said += [(np.repeat(flags, len(names)), text) for flags, text in overdispersed]
-    said += [(np.repeat(flags, len(names)), text) for flags, text in fit.analysis.remarks()]
-    if anywhere(is_suspect := survivors.may_be_lost(fit)):
-        said.append((np.repeat(is_suspect, len(names)), survivors.ADVICE))
-    note = tables.notes(proper.size, said)
-    if found is not None:
-        note = dispersion.filled(note, np.repeat(found.value, len(names)))
-    for position, marginal in enumerate(marginals):
-        if faults := marginal.faults() or fit.analysis.faults():
-            places = np.multiply(list(faults), len(names)) + position
-            note.scatter(places, list(map(str, faults.values())))
+    note = _notes(fit, marginals, list(remarks(columns, proper, on_grid)), proper.size)
     if failures:
         note.scatter(list(failures), list(failures.values()))
         proper = proper & ~np.isin(np.arange(proper.size), list(failures))
     if on_grid.any() or not proper.all():
+        # On a grid, a moment is NaN where it could not be computed, and so is null here.
         columns = {
-            k: np.ma.masked_array(x, ~proper | (on_grid & np.isnan(x))) for k, x in columns.items()
+            name: np.ma.masked_array(column, ~proper | (on_grid & np.isnan(column)))
+            for name, column in columns.items()
         }
-    heads = tables.for_each(tables.table(fit.groups, counts(fit)), "parameter", names, before="n")
-    return heads.hstack(tables.series(columns | {"note": note}, proper.size))
+    keys_and_counts = tables.table(fit.groups, counts(fit))
+    rows = tables.for_each(keys_and_counts, "parameter", names, before="n")
+    return rows.hstack(tables.series(columns | {"note": note}, proper.size))
+
+
+def _estimates_by_row(
+    fit: "Fit", marginals: list[Scalar], groups: int, mass: float, interval: str
+) -> tuple[dict[str, Array], Array, dict[int, str]]:
+    """The `ESTIMATES` in each row, whether its posterior is proper, and why any rows failed."""
+    batches = _stacked(marginals, groups)
+    size = groups * len(marginals) // len(batches)
+    pools = fit.analysis.pools.codes if isinstance(fit.analysis, Pooled) else np.zeros(1)
+    parts, failures = [], {}
+    for position, batch in enumerate(batches):
+        part, failed = estimates_by_pool(batch, pools, mass, interval)
+        parts.append(part)
+        failures |= {member * len(batches) + position: why for member, why in failed.items()}
+    columns = {key: tables.interleaved([part[key] for part in parts], size) for key in ESTIMATES}
+    proper = tables.interleaved([np.broadcast_to(batch.is_proper, size) for batch in batches], size)
+    return columns, proper, failures
+
+
+def _notes(fit: "Fit", marginals: list[Scalar], on_rows: list[Remark], size: int) -> "pl.Series":
+    """The `note` column: the remarks `on_rows`, then those on each group; or else its fault."""
+    per_group = len(marginals)
+    estimate = dispersion.estimate(fit.likelihood, fit.statistics)
+    on_groups = [*dispersion.remarks(fit.likelihood, estimate), *fit.analysis.remarks()]
+    if anywhere(may_lack_survivors := survivors.may_be_lost(fit)):
+        on_groups.append((may_lack_survivors, survivors.ADVICE))
+    repeated = [(np.repeat(flags, per_group), text) for flags, text in on_groups]
+    note = tables.notes(size, on_rows + repeated)
+    if estimate is not None:
+        note = dispersion.with_figures(note, np.repeat(estimate.value, per_group))
+    for position, marginal in enumerate(marginals):
+        if faults := marginal.faults() or fit.analysis.faults():
+            rows = np.multiply(list(faults), per_group) + position
+            note.scatter(rows, list(map(str, faults.values())))
+    return note
 
 
 def require_interval(mass: float, interval: str) -> None:
@@ -110,7 +134,8 @@ def _marginal(fit: "Fit", name: str, predictors: object) -> Scalar:
     """The posterior of one parameter or formula, which must be of a single number."""
     marginal = fit.marginal(name, predictors=predictors)
     if not isinstance(marginal, Scalar):
-        return fit.likelihood.scalar_marginal(fit.posterior, name)  # It raises the error.
+        # This raises the error for a name that is not of a single number.
+        return fit.likelihood.scalar_marginal(fit.posterior, name)
     if fit.groups is None:
         marginal.require_proper()
     return marginal
@@ -125,7 +150,7 @@ def _stacked(marginals: list[Scalar], size: int) -> list[Scalar]:
     if len(marginals) == 1 or not family.forms or any(type(m) is not family for m in marginals):
         return marginals
     columns = zip(*(marginal.parts for marginal in marginals), strict=True)
-    interleaved = (tables.woven(column, size) for column in columns)
+    interleaved = (tables.interleaved(column, size) for column in columns)
     return [family.unchecked(**dict(zip(marginals[0].params, interleaved, strict=True)))]
 
 
@@ -143,7 +168,8 @@ def estimates(batch: Scalar, mass: float, interval: str) -> dict[str, Floats]:
         median, (lower, upper) = batch.median(), batch.hdi(mass)
     elif batch.batch_shape and mass <= _LARGEST_MASS_BY_PPF:
         # In one call, the three quantiles share their tables.
-        median, lower, upper = np.asarray(batch.ppf(np.c_[[0.5, (1 - mass) / 2, (1 + mass) / 2]]))
+        levels = np.array([[0.5], [(1 - mass) / 2], [(1 + mass) / 2]])
+        median, lower, upper = np.asarray(batch.ppf(levels))
     else:
         median, (lower, upper) = batch.median(), batch.interval(mass)
     return dict(zip(ESTIMATES, (batch.mean(), batch.std(), median, lower, upper), strict=True))
@@ -159,25 +185,24 @@ def estimates_by_pool(
     try:
         return estimates(batch, mass, interval), {}
     except AccuracyError:
-        if len(distinct := np.unique(pools)) == 1:
+        distinct = np.unique(pools)
+        if len(distinct) == 1:
             raise
     found, failures = np.zeros((len(ESTIMATES), len(pools))), dict[int, str]()
     for some in np.array_split(distinct, min(len(distinct), _PARTS_AFTER_A_FAILURE)):
         at = np.flatnonzero(np.isin(pools, some))
         try:
-            columns, own = estimates_by_pool(batch[at], pools[at], mass, interval)
+            columns, failed = estimates_by_pool(batch[at], pools[at], mass, interval)
             found[:, at] = list(columns.values())
         except AccuracyError as error:
-            own = dict.fromkeys(range(len(at)), str(error))
-        failures |= {int(at[row]): why for row, why in own.items()}
+            failed = dict.fromkeys(range(len(at)), str(error))
+        failures |= {int(at[row]): why for row, why in failed.items()}
     return dict(zip(ESTIMATES, found, strict=True)), failures
 
 
-def remarks(
-    columns: dict[str, Array], proper: Array, on_grid: Array
-) -> Iterator[tuple[Flags, str]]:
+def remarks(columns: dict[str, Array], proper: Array, on_grid: Array) -> Iterator[Remark]:
     """The notes on estimates that are missing or infinite. `on_grid` flags rows from a grid."""
-    yield ~proper, "improper posterior: needs more data or a proper prior"
+    yield ~proper, IMPROPER
     for name in ("mean", "sd"):
         yield np.isinf(columns[name]), f"the {name} is infinite"
         yield np.isnan(columns[name]) & ~on_grid, f"the {name} is undefined"

@@ -45,16 +45,19 @@ def split(values: object, *, one_row: bool) -> Columns:
 
 
 def matched(likelihood: Likelihood, columns: Columns) -> tuple[Likelihood, Columns]:
-    """The likelihood, with its names fixed by the first columns to have any; and those in order."""
+    """The likelihood with its columns' names, and the columns in that order.
+
+    The first columns that have names give them to the likelihood. Unnamed ones match by position.
+    """
     assert isinstance(likelihood, NamedColumns)
     names = likelihood.names
     if names is not None and set(columns) == set(names):
         return likelihood, {name: columns[name] for name in names}
-    if names is None or (_are_numbers(names) and len(names) == len(columns)):
+    if names is None or (_are_positions(names) and len(names) == len(columns)):
         return likelihood.named(list(columns)), columns
-    if _are_numbers(list(columns)) and len(names) == len(columns):
+    if _are_positions(list(columns)) and len(names) == len(columns):
         return likelihood, dict(zip(names, columns.values(), strict=True))
-    given = f"{len(columns)} unnamed ones" if _are_numbers(list(columns)) else list(columns)
+    given = f"{len(columns)} unnamed ones" if _are_positions(list(columns)) else list(columns)
     raise InputError(f"{likelihood!r} takes the columns {list(names)}, not {given}")
 
 
@@ -65,9 +68,9 @@ def points(likelihood: Likelihood, role: str, values: object) -> Array:
     """
     assert isinstance(likelihood, NamedColumns)
     names = likelihood.names or ()
-    alone = len(names) == 1 and not (isinstance(values, list | tuple) and len(values) == 1)
-    columns = split(values, one_row=not alone)
-    if not _are_numbers(list(columns)) and set(names) <= set(columns):
+    is_one_column = len(names) == 1 and not (isinstance(values, list | tuple) and len(values) == 1)
+    columns = split(values, one_row=not is_one_column)
+    if not _are_positions(list(columns)) and set(names) <= set(columns):
         columns = {name: columns[name] for name in names}
     arrays = [REAL(role, column) for column in matched(likelihood, columns)[1].values()]
     broadcast_shape(role, *map(np.shape, arrays))
@@ -83,7 +86,7 @@ def _is_column(item: object) -> bool:
     return isinstance(item, str) or (hasattr(item, "__array__") and np.asarray(item).ndim == 1)
 
 
-def _are_numbers(names: Sequence[object]) -> bool:
+def _are_positions(names: Sequence[object]) -> bool:
     return all(isinstance(name, int) for name in names)
 
 

@@ -56,19 +56,20 @@ class UnderZellner(Conjugate):
         if not isinstance(kernel, RegressionKernel):
             raise InputError(f"{prior!r} is a prior for a Regression, not for {likelihood!r}")
         self._g = kernel.n if prior.g is None else prior.g
-        member = kernel.g_prior(self._g)
-        super().__init__(likelihood, kernel, member, kernel.update(member))
+        conjugate = kernel.g_prior(self._g)
+        super().__init__(likelihood, kernel, conjugate, kernel.update(conjugate))
 
     def log_evidence(self, log_base: Floats) -> Floats:
+        """The evidence, up to the constant of the improper factor. Each slope costs √(1 + g)."""
         self.posterior.require_proper()
-        shape, scale = self.posterior.parts[2:4]
+        _, _, shape, scale, _ = self.posterior.parts
         intercepts = self.kernel.intercepts
         slopes = (self.kernel.size - intercepts) * np.log1p(self._g)
         log_occam_factor = (intercepts * np.log(math.tau / self.kernel.n) - slopes) / 2
         return log_base + log_occam_factor + special.gammaln(shape) - shape * np.log(scale)
 
     @property
-    def evidence_unit(self) -> str:
+    def improper_factor(self) -> str:
         return f"1/variance, with{'' if self.kernel.intercepts else 'out'} an intercept"
 
     def prior_weight(self) -> Floats:

@@ -12,7 +12,7 @@ from raiffa.files.fingerprints import Fingerprint, from_entries, to_entries
 from raiffa.files.sources import File, Option
 from raiffa.inference import Fit
 from raiffa.inference.inputs import no_rows
-from raiffa.inference.provenance import Named, Provenance, Reading, purpose
+from raiffa.inference.provenance import ColumnSpec, Provenance, Reading, canonical_role
 from raiffa.likelihoods import Binomial, Likelihood, Poisson
 from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
 from raiffa.sufficient import Count, Maximum, Moments, RoughSum, Statistics, Sum
@@ -137,7 +137,7 @@ class Metadata:
         return provenance
 
     def _companions(
-        self, likelihood: Likelihood, statistics: Statistics, columns: Mapping[str, Named]
+        self, likelihood: Likelihood, statistics: Statistics, columns: Mapping[str, ColumnSpec]
     ) -> set[str]:
         """Format 1 did not list those given as arrays, but they show in the statistics."""
         if not self._is_format_1:
@@ -163,7 +163,7 @@ class Metadata:
 def likelihood_in_form(text: str, companions: Iterable[str]) -> Likelihood:
     """The likelihood that `text` names, in the form that it takes for these companions."""
     likelihood = read_likelihood(text)
-    roles = {purpose(role): role for role in sorted(companions)}.values()
+    roles = {canonical_role(role): role for role in sorted(companions)}.values()
     return likelihood.with_companions({*likelihood.required_companions, *roles})
 
 
@@ -181,13 +181,13 @@ def _option(name: str, value: object) -> Option:
     raise DataError(f"{name}={value!r:.60} is no option of a file")
 
 
-def _to_json(named: Named) -> object:
+def _to_json(named: ColumnSpec) -> object:
     if isinstance(named, Moments):
         return named.given
     return {"formulas": named} if isinstance(named, dict) else named
 
 
-def _from_json(value: object) -> Named:
+def _from_json(value: object) -> ColumnSpec:
     match value:
         case str() | int() | float():
             return value

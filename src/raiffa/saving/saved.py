@@ -22,7 +22,7 @@ from raiffa.files.sources import (
 )
 from raiffa.files.writing import drafted, locked, refuse_to_overwrite
 from raiffa.inference import Fit
-from raiffa.inference.forks import require_threads
+from raiffa.inference.forks import refuse_forked_process
 from raiffa.inference.guards import FORCE
 from raiffa.inference.provenance import Provenance, SavedFile
 from raiffa.numerics.elementwise import quiet
@@ -41,7 +41,7 @@ def save(fit: Fit, target: PathLike, force: bool) -> None:
 @contextmanager
 def saving(fit: Fit, target: PathLike, force: bool) -> Iterator[None]:
     """Save `fit` if the block ends well. Any refusal, or a full disk, comes before the block."""
-    require_threads()
+    refuse_forked_process()
     fit.require_whole()
     refuse_to_overwrite(target, fit.provenance.inputs)
     content, checksum = envelope.pack(to_table(fit.statistics), describe(fit))
@@ -58,7 +58,7 @@ def saving(fit: Fit, target: PathLike, force: bool) -> Iterator[None]:
 
 def load(path: PathLike | Local) -> Fit:
     """The fit that `Fit.save` or `--save` wrote to `path`."""
-    require_threads()
+    refuse_forked_process()
     with opened(path) as files:
         if len(files) > 1:
             raise InputError(f"{path} names {len(files)} files: load each, and merge them")

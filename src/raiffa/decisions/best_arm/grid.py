@@ -102,15 +102,20 @@ def _support_of_highest(stacks: Sequence[Continuous]) -> EffectiveSupport:
     for table, stack in zip(tables, stacks, strict=True):
         table[0], table[1], table[2], table[3] = effective_support(stack)
     fields = np.concatenate(tables, axis=1) if len(tables) > 1 else tables[0]
-    lower, centre, scale = fields[:3, fields[0].argmax(axis=0), np.arange(fields.shape[2])]
-    return EffectiveSupport(lower, centre, scale, fields[3].max(axis=0)).shifted_to_steep_side()
+    lower, centre, scale, upper = fields
+    leader = lower.argmax(axis=0), np.arange(lower.shape[1])
+    support = EffectiveSupport(lower[leader], centre[leader], scale[leader], upper.max(axis=0))
+    return support.shifted_to_steep_side()
 
 
 def _on_grid(
     stacks: Sequence[Continuous], support: EffectiveSupport, size: int
 ) -> tuple[Array, Array, Array, Array]:
-    """The nodes, each arm's probability of being highest, the mass of the maximum at each node, and
-    the error. Each has the segments along its last axis."""
+    """One attempt, on a grid of `size` nodes.
+
+    It gives the nodes, each arm's probability of being highest, the mass of the maximum at each
+    node, and the error. Each has the segments along its last axis.
+    """
     rule, arms, stop = gauss_legendre(size), sum(stack.batch_shape[0] for stack in stacks), 0
     density, cdf = np.empty((2, size, arms, len(support.centre)))
     z, jacobian = support.grid(rule.nodes[:, None, None])

@@ -11,8 +11,11 @@ from raiffa.distributions import Scalar, atom_at_zero
 
 
 class Contrasts(NamedTuple):
-    """For each pair of an arm and its baseline: the probability that the arm is the better, and the
-    quantiles of their difference and their ratio, on a first axis. A ratio may be NaN."""
+    """Each arm against its baseline, with a column for each pair.
+
+    `beats` is the probability that the arm is the better. The others are quantiles, a row for each
+    level. A ratio is NaN where the baseline may be exactly 0.
+    """
 
     beats: Array
     difference: Array

@@ -1,4 +1,4 @@
-"""The rules whose analyses need quadrature, which is imported on first use."""
+"""The rules whose analyses are imported on first use, which keeps `import raiffa` quick."""
 
 from collections.abc import Mapping
 
@@ -44,12 +44,12 @@ def _on_grid(prior: object, problem: Problem) -> Analysis:
         assert isinstance(prior, dict)
         return named_scale(prior, problem)
     assert isinstance(likelihood, GridModel)
-    alone = prior.get(likelihood.parameters[0]) if isinstance(prior, dict) else prior
-    is_discrete = len(likelihood.parameters) == 1 and isinstance(alone, Discrete)
+    own_prior = prior.get(likelihood.parameters[0]) if isinstance(prior, dict) else prior
+    is_discrete = len(likelihood.parameters) == 1 and isinstance(own_prior, Discrete)
     if is_discrete or likelihood.has_discrete_parameter:
         from raiffa.inference.grid.points import on_points
 
-        return on_points(alone, problem)
+        return on_points(own_prior, problem)
     from raiffa.inference.grid.analysis import GridAnalysis
 
     return GridAnalysis(prior, problem)

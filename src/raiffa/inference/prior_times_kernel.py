@@ -16,20 +16,21 @@ _TINY, _HUGE = 1e-300, 1e300
 class PriorTimesKernel:
     """log(prior × kernel) − `log_constant`, as a function of the prior's unconstrained variable z.
 
-    The batch is flat, and it is called as `numerics.integrand` says. Where the kernel is
-    proportional to a density, which is the posterior under a flat prior, that density takes its
-    place: the kernel's own terms grow with the data, and a billion rows would leave them seven
-    digits. A member whose posterior `diverges`, or whose data are impossible, has the prior alone.
+    The batch is flat, and it is called as `numerics.integrand` describes.
+
+    The kernel's own terms grow with the data, and a billion rows would leave their sum only seven
+    digits. So where the kernel is proportional to a density (the posterior under a flat prior),
+    that density takes its place, and their ratio goes into `log_constant`. A member whose posterior
+    `diverges`, or whose data are impossible, has the prior alone.
     """
 
     def __init__(self, prior: Continuous, kernel: Kernel) -> None:
         groups = np.shape(kernel.log_likelihood(np.float64(0.5)))
         self.shape: Shape = np.broadcast_shapes(groups, prior.batch_shape)
-        size, (prior_of_z, transform) = prod(self.shape), prior.unconstrained()
-        self._prior, self._prior_of_z = (
-            prior.flattened(self.shape),
-            prior_of_z.flattened(self.shape),
-        )
+        size = prod(self.shape)
+        prior_of_z, transform = prior.unconstrained()
+        self._prior = prior.flattened(self.shape)
+        self._prior_of_z = prior_of_z.flattened(self.shape)
         self.transform = transform.flattened(self.shape)
         group = np.broadcast_to(np.arange(prod(groups)).reshape(groups), self.shape).ravel()
         self._kernel = kernel[np.unravel_index(group, groups)] if groups else kernel[None][group]
@@ -63,6 +64,7 @@ class PriorTimesKernel:
 
         If the data allow no z, the evidence becomes 0 and the posterior is left as the prior.
         """
+        # `first` and `third` are quartiles. The kernel of an angle repeats on each turn.
         points, (first, third) = self._prior_of_z._breakpoints(), self._prior_of_z.interval(0.5)
         width, repeats = np.asarray(third - first), np.array(self._kernel.repeats)[:, None]
         everyone, some = np.arange(width.size), np.flatnonzero(self._has_density)
@@ -102,6 +104,7 @@ class PriorTimesKernel:
         if not is_zero.any():
             return False
         logs = self._prior[is_zero].logpdf(posterior.flattened()[is_zero].median())
+        # The log of the least double is about −745.
         return anywhere((logs > -900) & (logs < -600))
 
     def _normalise_kernel(self, density: object) -> None:
@@ -123,7 +126,8 @@ class PriorTimesKernel:
         gap = np.where(self._has_density, self._estimate - end, 0.0)
         gap[gap != 0] *= self._density[gap != 0].logpdf(end[gap != 0]) < -LARGE_LOG
         if gap.any():
-            self._side_of_data, radii = np.sign(gap), (abs(gap) / 16, abs(gap) / 1e6)
+            self._side_of_data = np.sign(gap)
+            radii = abs(gap) / 16, abs(gap) / 1e6
             self._near_end = LocalPolynomial(
                 lambda theta, members: self._density[members].logpdf(theta),
                 end,
