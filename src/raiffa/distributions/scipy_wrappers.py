@@ -160,6 +160,7 @@ class _SciPyDiscrete(_SciPyScalar, Discrete):
         return self._source("logpmf", x)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
+        """By SciPy's formula if it has one, and otherwise by a sum of probabilities."""
         if self._source.has_formula("_cdf") or (upper and self._source.has_formula("_sf")):
             return super()._tail(x, upper)
         least, most = self._source.support
@@ -232,7 +233,7 @@ class _SciPyContinuous(_SciPyScalar, Continuous):
         return self._source("logsf" if upper else "logcdf", x)
 
     def _breakpoints(self) -> Array:
-        quantiles = self._quantile(np.array([0.02, 0.2, 0.4, 0.6, 0.8, 0.98]), False)
+        quantiles = self._quantile(np.array([0.02, 0.2, 0.4, 0.6, 0.8, 0.98]), upper=False)
         return np.add.outer(quantiles, self._zeros)
 
     def _to_unconstrained(self, to_support: Transform) -> Continuous:
@@ -265,8 +266,9 @@ class _SciPyUnconstrained(Transformed):
 
     @classmethod
     def of(cls, d: _SciPyContinuous, to_support: Transform) -> Self:
+        """With each cut as near its end as x can be told from it, and the slope measured there."""
         ends, inward = d._source.support, np.array([1, -1])
-        spread = np.ptp(d._quantile(np.array([0.25, 0.75]), False))
+        spread = np.ptp(d._quantile(np.array([0.25, 0.75]), upper=False))
         gaps = np.maximum(1e-10 * np.minimum(abs(ends), spread), 1e-13 * abs(ends) + 1e-140)
         x = np.where(np.isinf(ends), np.sign(ends) * 1e140, ends + gaps * inward)
         cuts = np.asarray(to_support.inverse(x))

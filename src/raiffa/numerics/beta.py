@@ -25,7 +25,7 @@ from raiffa.numerics.elementwise import (
     select,
 )
 from raiffa.numerics.interpolation import ShapeCoordinates
-from raiffa.numerics.quantiles import Quantiles
+from raiffa.numerics.quantiles import LOWER, UPPER, Quantiles
 from raiffa.numerics.special import STIRLING, log_beta, log_beta_height_at_mode
 from raiffa.numerics.tails import TINY, invert_log_concave_tail, log_continued_fraction, log_tail
 
@@ -71,15 +71,15 @@ def logsf(x: Floats, a: Floats, b: Floats) -> Floats:
 def ppf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
     if type(a) is float and _scipy_is_accurate(q, a, b) is True:  # The quickest path.
-        return _QUANTILES.scipy_quantile(False, q, a, b)
-    return _QUANTILES.quantile(False, q, a, b)
+        return _QUANTILES.scipy_quantile(LOWER, q, a, b)
+    return _QUANTILES.quantile(LOWER, q, a, b)
 
 
 def isf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The x with P(X > x) = q."""
     if type(a) is float and _scipy_is_accurate(q, a, b) is True:
-        return _QUANTILES.scipy_quantile(True, q, a, b)
-    return _QUANTILES.quantile(True, q, a, b)
+        return _QUANTILES.scipy_quantile(UPPER, q, a, b)
+    return _QUANTILES.quantile(UPPER, q, a, b)
 
 
 def interval(tail: float, a: float, b: float) -> tuple[float, float]:
@@ -120,12 +120,12 @@ def logit_logsf(t: Floats, a: Floats, b: Floats) -> Floats:
 
 def logit_ppf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The t with P(T ≤ t) = q."""
-    return _QUANTILES.unconstrained_quantile(False, q, a, b)
+    return _QUANTILES.unconstrained_quantile(LOWER, q, a, b)
 
 
 def logit_isf(q: Floats, a: Floats, b: Floats) -> Floats:
     """The t with P(T > t) = q."""
-    return _QUANTILES.unconstrained_quantile(True, q, a, b)
+    return _QUANTILES.unconstrained_quantile(UPPER, q, a, b)
 
 
 # On arrays, these two are quicker than SciPy's logit and expit.
@@ -137,6 +137,11 @@ def _logit(x: Floats) -> Floats:
 def _point_at(t: Floats) -> tuple[Floats, Floats, Floats]:
     """The point (x, y, t) whose logit is t."""
     return 1 / (1 + np.exp(-t)), 1 / (1 + np.exp(t)), t
+
+
+def _logit_score(t: Floats, a: Floats, b: Floats) -> Floats:
+    """The slope of the log density of T."""
+    return a - (a + b) * special.expit(t)
 
 
 def _logpdf_small(x: Floats, a: Floats, b: Floats) -> Floats:
@@ -243,7 +248,8 @@ def _scipy_tail_from_x(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
 def _scipy_tail_from_y(x: Floats, y: Floats, a: Floats, b: Floats) -> Floats:
     """1 − I(y; b, a), which is the same probability."""
     tail = 1 - _betainc(b, a, y)
-    return patch(tail, tail < 0.01, special.betaincc, b, a, y)  # Which is several times slower.
+    # The complement keeps a small tail's digits, but is several times slower.
+    return patch(tail, tail < 0.01, special.betaincc, b, a, y)
 
 
 def _nudge_integer_shapes(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -251,7 +257,8 @@ def _nudge_integer_shapes(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 
     SciPy has special cases for whole shapes, which lose (a + b) ulps or fail outright.
     """
-    if (large := a + b > 1e4) is False or not anywhere(large):
+    large = a + b > 1e4
+    if large is False or not anywhere(large):  # The first test spares floats a call.
         return a, b
     if anywhere((a + b > _LARGEST) & (a + b < np.inf)):
         raise AccuracyError(
@@ -286,9 +293,9 @@ def _shapes_at(s: Array, r: Array) -> tuple[Array, Array]:
 
 
 SHAPE_COORDINATES = ShapeCoordinates(
-    _width_and_asymmetry,
-    _shapes_at,
-    lambda a, b: np.log(a / b),
+    from_shapes=_width_and_asymmetry,
+    to_shapes=_shapes_at,
+    centre=lambda a, b: np.log(a / b),
     edges=((0, 0.12, 0.35, 0.7, 1.05, 1.42, 2.01), (-1, -0.8, 0.8, 1)),
 )
 
@@ -316,6 +323,7 @@ class _BetaQuantiles(Quantiles):
 
     def scipy_unconstrained_quantile(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
         t = _logit(self.scipy_quantile(upper, q, a, b))
+        # Near x = 1 the logit needs the digits of 1 − x, which is a quantile of Beta(b, a).
         return patch(
             t, t > 3, lambda q, a, b: -_logit(self.scipy_quantile(not upper, q, b, a)), q, a, b
         )
@@ -323,19 +331,17 @@ class _BetaQuantiles(Quantiles):
     def solve(self, upper: bool, q: Floats, a: Floats, b: Floats) -> Floats:
         """By Halley's method on the log of the tail, from a Cornish-Fisher approximation."""
         if upper:
-            return -self.solve(False, q, b, a)
-        z, (width, asymmetry), log_norm = (
-            special.ndtri(q),
-            _width_and_asymmetry(a, b),
-            log_beta(a, b),
-        )
+            return -self.solve(LOWER, q, b, a)
+        z, log_norm = special.ndtri(q), log_beta(a, b)
+        width, asymmetry = _width_and_asymmetry(a, b)
         # Cornish and Fisher's expansion, within the bounds that the two exponential tails set.
         guess = np.log(a / b) + width * (z + width * asymmetry * (z * z + 2) / 6)
         least = (np.log(q) + np.log(a) + log_norm) / a
         most = -(np.log1p(-q) + np.log(b) + log_norm) / b
         start = np.minimum(np.maximum(guess, least), most)
-        formulas = logit_logcdf, logit_logpdf, lambda t, a, b: a - (a + b) * special.expit(t)
-        return invert_log_concave_tail(*formulas, q, a, b, upper=False, start=start, width=width)
+        return invert_log_concave_tail(
+            logit_logcdf, logit_logpdf, _logit_score, q, a, b, upper=False, start=start, width=width
+        )
 
     def from_unconstrained(self, t: Floats, a: Floats, b: Floats) -> Floats:
         odds = np.exp(np.minimum(t, 40.0))  # From there on, x rounds to 1.

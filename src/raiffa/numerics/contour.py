@@ -85,9 +85,11 @@ def _along_steepest_descent(a: Array, e: Array) -> Array:
     """The same integral along the path x(y) + iy on which the integrand is real and positive."""
 
     def phase(x: Array, y: Array, which: Array) -> tuple[Array, Array]:
+        """The argument of the integrand at x + iy, which is 0 on the path, and its slope in x."""
         real, imaginary = 1 - x * e[:, which], y * e[:, which]
         slope = e[:, which] * imaginary / (real * real + imaginary * imaginary)
-        return (a[:, which] * np.arctan2(imaginary, real)).sum(0), (a[:, which] * slope).sum(0)
+        angles = np.arctan2(imaginary, real)
+        return (a[:, which] * angles).sum(axis=0), (a[:, which] * slope).sum(axis=0)
 
     def log_integrand(y: Array, which: Array) -> Array:
         x = solve(phase, 0.0, args=[y, which], scale=y + 0.01, tolerance=1e-7)

@@ -40,20 +40,13 @@ def negative_binomial_logpmf(k: Floats, r: Floats, logit: Floats) -> Floats:
 @quiet
 def beta_binomial_logpmf(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
     """log P(K = k) for the successes in n trials, whose chance is Beta(a, b)."""
-    log = branch(
-        n <= _FEW_TRIALS,
-        _beta_binomial_by_rising_factorials,
-        _beta_binomial_by_densities,
-        k,
-        n,
-        a,
-        b,
-    )
-    return patch(log, log > -0.1, _beta_binomial_by_densities, k, n, a, b)
+    log = branch(n <= _FEW_TRIALS, _by_rising_factorials, _by_densities, k, n, a, b)
+    # Near a probability of 1, only the densities keep the relative accuracy of its log.
+    return patch(log, log > -0.1, _by_densities, k, n, a, b)
 
 
-def _beta_binomial_by_rising_factorials(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
-    """The log probability as a ratio of rising factorials, which is quick for few trials."""
+def _by_rising_factorials(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
+    """The beta-binomial as a ratio of rising factorials, which is quick for few trials."""
 
     def ways(k: Floats, a: Floats) -> Floats:
         return log_rising(a, k) - special.gammaln(k + 1.0)
@@ -61,8 +54,8 @@ def _beta_binomial_by_rising_factorials(k: Floats, n: Floats, a: Floats, b: Floa
     return ways(k, a) + ways(n - k, b) - ways(n, a + b)
 
 
-def _beta_binomial_by_densities(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
-    """The log probability as likelihood × prior / posterior, which is exact for any trials."""
+def _by_densities(k: Floats, n: Floats, a: Floats, b: Floats) -> Floats:
+    """The beta-binomial as likelihood × prior / posterior, which is exact for any trials."""
     failures = n - k
     t, log_ratio = _prior_over_posterior(k, failures, a, b)
     # C(n, k) = n / (k (n − k) B(k, n − k)) between the ends.

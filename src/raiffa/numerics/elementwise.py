@@ -53,7 +53,10 @@ def select(condition: Flags, if_true: Floats, if_false: Floats) -> Floats:
 
 
 def patch(value: Floats, where: Flags, formula: Formula, *args: Floats) -> Floats:
-    """`value`, with `formula(*args)` written over it in place where the mask holds."""
+    """`value`, with `formula(*args)` written over it in place where the mask holds.
+
+    The formula is given only those entries of its arguments, and is not called if there are none.
+    """
     if not isinstance(where, np.ndarray):
         return formula(*args) if where else value
     if np.count_nonzero(where):

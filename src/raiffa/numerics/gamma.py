@@ -10,7 +10,7 @@ from scipy import special
 from raiffa._typing import Flags, Floats
 from raiffa.numerics.elementwise import Formula, absolute, branch, patch, quiet, select
 from raiffa.numerics.interpolation import ShapeCoordinates
-from raiffa.numerics.quantiles import Quantiles
+from raiffa.numerics.quantiles import LOWER, UPPER, Quantiles
 from raiffa.numerics.special import STIRLING, log_height_at_mode
 from raiffa.numerics.tails import TINY, invert_log_concave_tail, log_continued_fraction, log_tail
 
@@ -58,14 +58,14 @@ def ppf(q: Floats, a: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
     if type(a) is float and _scipy_is_accurate(q, a) is True:  # The quickest path.
         return _gammaincinv(a, q)
-    return _QUANTILES.quantile(False, q, a)
+    return _QUANTILES.quantile(LOWER, q, a)
 
 
 def isf(q: Floats, a: Floats) -> Floats:
     """The x with P(X > x) = q."""
     if type(a) is float and _scipy_is_accurate(q, a) is True:
         return _gammainccinv(a, q)
-    return _QUANTILES.quantile(True, q, a)
+    return _QUANTILES.quantile(UPPER, q, a)
 
 
 @quiet
@@ -100,12 +100,17 @@ def loggamma_logsf(t: Floats, a: Floats) -> Floats:
 
 def loggamma_ppf(q: Floats, a: Floats) -> Floats:
     """The t with P(T ≤ t) = q."""
-    return _QUANTILES.unconstrained_quantile(False, q, a)
+    return _QUANTILES.unconstrained_quantile(LOWER, q, a)
 
 
 def loggamma_isf(q: Floats, a: Floats) -> Floats:
     """The t with P(T > t) = q."""
-    return _QUANTILES.unconstrained_quantile(True, q, a)
+    return _QUANTILES.unconstrained_quantile(UPPER, q, a)
+
+
+def _loggamma_score(t: Floats, a: Floats) -> Floats:
+    """The slope of the log density of T."""
+    return a - np.exp(t)
 
 
 def _logpdf_small(x: Floats, a: Floats) -> Floats:
@@ -189,7 +194,10 @@ def _log_far_upper(x: Floats, t: Floats, a: Floats) -> Floats:
 
 
 SHAPE_COORDINATES = ShapeCoordinates(
-    lambda a: [1 / np.sqrt(a)], lambda s: [1 / (s * s)], np.log, edges=((0, 0.35, 0.8, 1.42, 3.2),)
+    from_shapes=lambda a: [1 / np.sqrt(a)],
+    to_shapes=lambda width: [1 / (width * width)],
+    centre=np.log,
+    edges=((0, 0.35, 0.8, 1.42, 3.2),),
 )
 
 
@@ -217,13 +225,10 @@ class _GammaQuantiles(Quantiles):
         # Wilson and Hilferty's cube, above the bound that the exponential lower tail sets.
         guess = np.log(a) + 3 * np.log1p(width * z / 3 - 1 / (9 * a))
         least = ((np.log1p(-q) if upper else np.log(q)) + special.gammaln(a + 1)) / a
-        formulas = (
-            loggamma_logsf if upper else loggamma_logcdf,
-            loggamma_logpdf,
-            lambda t, a: a - np.exp(t),
-        )
+        start = np.fmax(guess, least)
+        logtail = loggamma_logsf if upper else loggamma_logcdf
         return invert_log_concave_tail(
-            *formulas, q, a, upper=upper, start=np.fmax(guess, least), width=width
+            logtail, loggamma_logpdf, _loggamma_score, q, a, upper=upper, start=start, width=width
         )
 
     def from_unconstrained(self, t: Floats, a: Floats) -> Floats:

@@ -82,7 +82,7 @@ class Interpolant:
 
     @quiet
     def __call__(self, *shapes: Array, then: Formula = lambda values, *_: values) -> Array:
-        """`then(function(*shapes), *shapes)`. It is applied while the values are in the cache."""
+        """`then(function(*shapes), *shapes)`. `then` runs on each block while it is in cache."""
         results = np.empty((self._count, shapes[0].size))
 
         def fill(rows: slice) -> None:
@@ -91,7 +91,8 @@ class Interpolant:
         for_chunks(fill, shapes[0].size, _CHUNK, parallel=True)
         if (missed := np.isnan(results[0]).nonzero()[0]).size:
             left = [shape[missed] for shape in shapes]
-            _, first, inverse = np.unique(left[0] + 1j * left[-1], True, True)
+            pairs = left[0] + 1j * left[-1]  # One or two shapes, as a single number that sorts.
+            _, first, inverse = np.unique(pairs, return_index=True, return_inverse=True)
             distinct = [shape[first] for shape in left]
             solved = then(np.asarray(self._function(*distinct)), *distinct)
             results[:, missed] = np.take(solved, inverse, axis=1)
@@ -127,11 +128,14 @@ class Interpolant:
 
     def _evaluate_cells(self, points: Array, starts: Sequence[int]) -> Array:
         """(value − centre) / width, at points that are sorted by code."""
-        runs = [(code, *run) for code, run in enumerate(pairwise(starts)) if run[0] < run[1]]
-        cells = [self._cells.get(code, ()) for code, _, _ in runs]
-        self._fit(set(cells) - self._polynomials.keys())
+        runs = [
+            (self._cells.get(code, ()), start, stop)
+            for code, (start, stop) in enumerate(pairwise(starts))
+            if start < stop
+        ]
+        self._fit({cell for cell, _, _ in runs} - self._polynomials.keys())
         values = np.empty((self._count, points.shape[1]))
-        for cell, (_, start, stop) in zip(cells, runs, strict=True):
+        for cell, start, stop in runs:
             if (coefficients := self._polynomials[cell]) is None:
                 values[:, start:stop] = np.nan
                 continue
@@ -140,7 +144,7 @@ class Interpolant:
         return values
 
     def _fit(self, cells: set[_Cell]) -> None:
-        """Find each cell's polynomial, or that it has none. One call serves all at each attempt."""
+        """Find each cell's polynomial, or that it has none. Each round calls the function once."""
         pending = {cell: [_FIRST_NODES] * len(cell) for cell in sorted(cells)}
         while pending:
             attempts, pending = pending, {}
@@ -149,7 +153,8 @@ class Interpolant:
             values = np.asarray(self._function(*shapes))
             centred, stop = (values - self._coordinates.centre(*shapes)) / width, 0
             for cell, sizes in attempts.items():
-                own = slice(stop, stop := stop + prod(sizes))
+                start, stop = stop, stop + prod(sizes)
+                own = slice(start, stop)
                 # Values that are all small keep their relative accuracy.
                 scale = abs(values[:, own] / width[own]).max(axis=1).clip(1e-280, 1.0)
                 allowed = INTERPOLATED_QUANTILE * scale

@@ -9,6 +9,9 @@ from raiffa._typing import Array, Flags, Floats, narrowable
 from raiffa.numerics.elementwise import Formula, branch, patch, quiet
 from raiffa.numerics.interpolation import MIN_ROWS_TO_INTERPOLATE, Interpolant, ShapeCoordinates
 
+# The values of the argument `upper`, which comes first so that `partial` can fix it.
+LOWER, UPPER = False, True
+
 _MAX_LEVELS = 32
 
 
@@ -51,13 +54,9 @@ class Quantiles(ABC):
         """The quantile of X."""
         if _should_interpolate(q, shapes):
             return self._interpolated(upper, q, shapes, self.from_unconstrained)
-        scipy_quantile, from_unconstrained = (
-            partial(self.scipy_quantile, upper),
-            partial(self._from_unconstrained_quantile, upper),
-        )
-        return branch(
-            self.scipy_is_accurate(q, *shapes), scipy_quantile, from_unconstrained, q, *shapes
-        )
+        by_scipy = partial(self.scipy_quantile, upper)
+        by_solver = partial(self._from_unconstrained_quantile, upper)
+        return branch(self.scipy_is_accurate(q, *shapes), by_scipy, by_solver, q, *shapes)
 
     @quiet
     def unconstrained_quantile(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
@@ -77,11 +76,9 @@ class Quantiles(ABC):
 
     def without_interpolation(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """The quantile of T, with no interpolation."""
-        scipy_quantile, solved = (
-            partial(self.scipy_unconstrained_quantile, upper),
-            partial(self._solve_at_any_level, upper),
-        )
-        return branch(self.scipy_is_accurate(q, *shapes), scipy_quantile, solved, q, *shapes)
+        by_scipy = partial(self.scipy_unconstrained_quantile, upper)
+        by_solver = partial(self._solve_at_any_level, upper)
+        return branch(self.scipy_is_accurate(q, *shapes), by_scipy, by_solver, q, *shapes)
 
     @quiet
     def _from_unconstrained_quantile(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
@@ -91,6 +88,7 @@ class Quantiles(ABC):
     def _solve_at_any_level(self, upper: bool, q: Floats, *shapes: Floats) -> Floats:
         """`solve` at any level, from whichever tail is the smaller."""
         end = np.inf if upper else -np.inf
+        # The zero gives t the shape of the batch.
         t: Floats = np.where(q == 0, end, np.where(q == 1, -end, np.nan)) + 0 * sum(shapes)
         t = patch(t, (q > 0) & (q <= 0.5), partial(self.solve, upper), q, *shapes)
         return patch(t, (q > 0.5) & (q < 1), partial(self.solve, not upper), 1 - q, *shapes)

@@ -110,9 +110,11 @@ def alike_chunks(sizes: Array, cells: int) -> Iterator[Array]:
     The rows of a chunk are of like size, so padding them to a table wastes little.
     """
     if sizes.size * sizes.max(initial=0) <= cells:
-        yield from [np.arange(sizes.size)] * (sizes.size > 0)
+        if sizes.size:
+            yield np.arange(sizes.size)
         return
-    for _, rows in runs(np.frexp(sizes**2.0)[1]):
+    _, size_classes = np.frexp(sizes**2.0)  # The sizes in a class differ by a factor under √2.
+    for _, rows in runs(size_classes):
         yield from (rows[part] for part in chunks(len(rows), sizes[rows].max(), cells))
 
 

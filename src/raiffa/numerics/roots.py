@@ -54,19 +54,19 @@ def solve(
         new = x - step
         trusted = (lower <= new) & (new <= upper) & (abs(step) <= before_last / 2)
         trusted &= np.isfinite(new) & (slope < np.inf)
-        enough = tolerance * scale
+        small_step = tolerance * scale
         if not everywhere(trusted):
-            enough = np.where(trusted, enough, min(tolerance, 1e-13) * scale)
+            small_step = np.where(trusted, small_step, min(tolerance, 1e-13) * scale)
             new = np.where(trusted, new, _bisection_point(lower, upper, scale))
             new[np.isnan(value)] = np.nan
         before_last, last = last, abs(new - x)
         roots[rows] = x = new
-        going = (last > enough + 4e-16 * abs(x)) & np.isfinite(x)
-        if not anywhere(going):
+        is_active = (last > small_step + 4e-16 * abs(x)) & np.isfinite(x)
+        if not anywhere(is_active):
             return _shaped(roots, shape)
-        if not everywhere(going):
+        if not everywhere(is_active):
             state = x, rows, lower, upper, scale, last, before_last, *args
-            x, rows, lower, upper, scale, last, before_last, *args = (v[going] for v in state)
+            x, rows, lower, upper, scale, last, before_last, *args = (v[is_active] for v in state)
     raise AccuracyError(f"a root was not found in {_MAX_STEPS} steps")
 
 
@@ -74,10 +74,8 @@ def _bisection_point(lower: Array, upper: Array, scale: Array) -> Array:
     """A point that splits the bracket: by magnitude if it is wide, by a stride if infinite."""
     low, high = _to_asinh(lower, scale), _to_asinh(upper, scale)
     middle = np.where(high - low > 2, _from_asinh((low + high) / 2, scale), lower / 2 + upper / 2)
-    above, below = (
-        _from_asinh(low + 1 + abs(low) / 2, scale),
-        _from_asinh(high - 1 - abs(high) / 2, scale),
-    )
+    above = _from_asinh(low + 1 + abs(low) / 2, scale)
+    below = _from_asinh(high - 1 - abs(high) / 2, scale)
     middle = np.where(upper == np.inf, above, np.where(lower == -np.inf, below, middle))
     is_infinite = (lower >= _LARGEST) | (upper <= -_LARGEST)
     return np.where(is_infinite, lower + upper, np.clip(middle, -_LARGEST, _LARGEST))
@@ -115,21 +113,20 @@ def first_integer(
     """
     shape, (k, lower, upper, *args) = _flatten(start, lower, upper, *args)
     k = np.clip(np.nan_to_num(np.rint(k)), lower, upper, dtype=float)
-    false, true = lower - 1.0, upper
+    last_false, first_true = lower - 1.0, upper
     found, rows = np.empty(k.size), np.arange(k.size)
     stride = np.ones(k.size)
     while rows.size:
         held = holds(k, *args)
-        false, true = np.where(held, false, k), np.where(held, k, true)
-        found[rows] = true
+        last_false, first_true = np.where(held, last_false, k), np.where(held, k, first_true)
+        found[rows] = first_true
         stride = np.maximum(stride, np.spacing(abs(k)))
-        middle = np.floor(false / 2 + true / 2)
+        middle = np.floor(last_false / 2 + first_true / 2)
         k = np.where(held, np.fmax(k - stride, middle), np.fmin(k + stride, middle))
         stride *= np.where(stride < 2**20, 2, 2**10)
-        going = (false < k) & (k < true)
-        k, rows, false, true, stride, *args = (
-            v[going] for v in (k, rows, false, true, stride, *args)
-        )
+        is_active = (last_false < k) & (k < first_true)
+        state = k, rows, last_false, first_true, stride, *args
+        k, rows, last_false, first_true, stride, *args = (v[is_active] for v in state)
     return _shaped(found, shape)
 
 

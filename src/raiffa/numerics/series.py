@@ -62,6 +62,7 @@ def _tail_integral(f: Integrand, start: Array, stop: Array, size: Array, toleran
     cutoff = np.maximum(_LARGEST_INDEX, 1e4 * abs(start))
     heights = np.transpose(f(np.outer(cutoff, np.exp([-2, -1, 0])), np.arange(len(start))[:, None]))
     orders = np.where(heights[-1] == 0, 1.0, -np.diff(np.log(abs(heights)), axis=0) - 1)
+    # Two estimates of the integral beyond the cutoff, from the order at two places.
     rough, beyond = heights[-1] * cutoff / orders
     is_known = (orders > 1e-4).all(axis=0) & np.isinf(stop)
     is_known &= abs(rough - beyond) <= tolerance * (size + abs(beyond))

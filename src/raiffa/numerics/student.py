@@ -10,7 +10,7 @@ from raiffa._typing import Flags, Floats
 from raiffa.numerics import beta
 from raiffa.numerics.elementwise import Formula, absolute, patch, quiet
 from raiffa.numerics.interpolation import ShapeCoordinates
-from raiffa.numerics.quantiles import Quantiles
+from raiffa.numerics.quantiles import LOWER, Quantiles
 from raiffa.numerics.special import log_rising
 from raiffa.numerics.tails import TINY, log_tail
 
@@ -59,7 +59,7 @@ def ppf(q: Floats, df: Floats) -> Floats:
     """The x with P(X ≤ x) = q. Levels on an axis of their own share their work."""
     if type(df) is float and _scipy_is_accurate(q, df) is True:  # The quickest path.
         return _stdtrit(df, q)
-    return _QUANTILES.quantile(False, q, df)
+    return _QUANTILES.quantile(LOWER, q, df)
 
 
 def isf(q: Floats, df: Floats) -> Floats:
@@ -91,9 +91,9 @@ class _StudentQuantiles(Quantiles):
     """The unconstrained variable is asinh(X / √df), whose tails are exponential."""
 
     coordinates = ShapeCoordinates(
-        lambda df: [1 / np.sqrt(df)],
-        lambda s: [1 / (s * s)],
-        lambda df: 0,
+        from_shapes=lambda df: [1 / np.sqrt(df)],
+        to_shapes=lambda width: [1 / (width * width)],
+        centre=lambda df: 0,
         edges=((0, 0.25, 0.55, 1, 2.2),),
     )
     scipy_is_accurate = staticmethod(_scipy_is_accurate)

@@ -21,12 +21,12 @@ def log_tail(tail: Floats, log_far: Formula, other: Formula, *args: Floats) -> F
 
 def log_continued_fraction(first: Floats, terms: Callable[[int], tuple[Floats, Floats]]) -> Floats:
     """log(first + p₁ / (q₁ + p₂ / (q₂ + …))), where `terms(n)` is (pₙ, qₙ), by Lentz's method."""
-    value, up = first, first
-    down: Floats = 0.0
+    value, c = first, first
+    d: Floats = 0.0  # As in Lentz, c and d are ratios of successive numerators and denominators.
     for n in range(1, _MAX_TERMS):
         p, q = terms(n)
-        up, down = q + p / up, 1 / (q + p * down)
-        change = up * down
+        c, d = q + p / c, 1 / (q + p * d)
+        change = c * d
         value = value * change
         if not np.count_nonzero(absolute(change - 1) > 1e-14):
             return np.log(value)
@@ -50,10 +50,12 @@ def invert_log_concave_tail(
     """
     sign = -1.0 if upper else 1.0
 
-    def gap(t: Array, target: Array, *shapes: Array) -> tuple[Array, Array, Array]:
+    def log_tail_error(t: Array, target: Array, *shapes: Array) -> tuple[Array, Array, Array]:
         log = log_tail(t, *shapes)
         # A difference of huge logs has no digits left: the solver then bisects.
         hazard = np.where(log > -1e10, np.exp(logpdf(t, *shapes) - log), np.nan)
         return sign * (log - target), hazard, hazard * (score(t, *shapes) - sign * hazard)
 
-    return solve(gap, start, args=[np.log(q), *shapes], scale=np.minimum(width, 1), tolerance=1e-5)
+    return solve(
+        log_tail_error, start, args=[np.log(q), *shapes], scale=np.minimum(width, 1), tolerance=1e-5
+    )

@@ -87,11 +87,15 @@ class Distribution(Batched):
 
     @property
     def pool(self) -> Hashable:
-        """None, or what this distribution shares with others: a `Dependence`, or any token."""
+        """What this distribution shares with others, or None if it is independent of them all.
+
+        It is a `Dependence` for the groups of a pooled fit, a `Coordinate` for a marginal of a
+        joint distribution, or any other token. Functions that assume independence compare these.
+        """
         return getattr(self, "_pool", None)
 
     def pooled(self, token: Hashable) -> Self:
-        """A copy whose `pool` is `token`."""
+        """A copy whose `pool` is `token`. With None, it counts as independent of all others."""
         if token is self.pool:
             return self
         copy = self._of(*self._held)
@@ -111,11 +115,8 @@ class Distribution(Batched):
         return moved
 
     def __reduce__(self) -> tuple[object, ...]:
-        return (
-            self._of,
-            self._held,
-            (None, {"_pool": self.pool, "_batch_labels": self.batch_labels}),
-        )
+        slots = {"_pool": self.pool, "_batch_labels": self.batch_labels}
+        return self._of, self._held, (None, slots)
 
     @property
     def is_proper(self) -> Flags:
@@ -155,9 +156,9 @@ class Distribution(Batched):
         except (TypeError, ValueError):
             raise InputError(f"rng must be a seed from 0 up, or a generator, not {rng!r}") from None
         draws = self._sample(shape, rng)
-        return (
-            float(draws) if isinstance(draws, float | np.ndarray) and not np.ndim(draws) else draws
-        )
+        if isinstance(draws, float | np.ndarray) and not np.ndim(draws):
+            return float(draws)
+        return draws
 
     def _sample(self, shape: Shape, rng: Generator) -> Draws:
         """Draws of the given shape, which ends in the batch's."""

@@ -86,6 +86,7 @@ class Batched:
 
     def _hold(self, values: tuple[object, ...]) -> None:
         """Store the parts, with arrays made read-only."""
+        # Plain floats, the usual case, need no more. None leaves the shape to be found on demand.
         self._batch_shape: Shape | None = ()
         for value in values:
             if type(value) is not float:
@@ -148,7 +149,11 @@ class Batched:
         return self._rearranged(shape, lambda array, own: array.reshape(size, *own))
 
     def _rearranged(self, shape: Shape, move: Rearrangement, *, nested: bool = False) -> Self:
-        """This value with each array broadcast to the batch `shape`, and then passed to `move`."""
+        """This value with each array broadcast to the batch `shape`, and then passed to `move`.
+
+        Indexing, broadcasting and flattening all go through here. `nested` says that this value is
+        a part of another, whose arrays carry the shape.
+        """
         # Floats stay floats, unless there is no array to carry the new shape.
         keep_floats = nested or bool(self.batch_shape)
 

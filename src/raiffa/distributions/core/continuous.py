@@ -148,4 +148,4 @@ class Continuous(Scalar):
 def _search_whole_support(d: Continuous, tail: Floats, upper: bool) -> QuantileSearch:
     """A search for a quantile about which nothing is known, to full relative accuracy."""
     least, most = d._support()
-    return QuantileSearch(d._interior(), least, most, 1e-295)
+    return QuantileSearch(d._interior(), least, most, last_step=1e-295)

@@ -42,7 +42,9 @@ class Dependence(Batched):
     def joined(cls, pools: Iterable[Hashable]) -> "Dependence":
         """All that several distributions depend on, given the `pool` of each."""
         each = [
-            pool if isinstance(pool, cls) else cls((), frozenset({pool} - {None})) for pool in pools
+            pool if isinstance(pool, cls) else cls((), frozenset({pool}))
+            for pool in pools
+            if pool is not None
         ]
         labels = tuple(label for pool in each for label in pool.labels)
         return cls(labels, frozenset().union(*(pool.tokens for pool in each)))
@@ -53,8 +55,10 @@ class Dependence(Batched):
 
     def repeats_a_pool(self) -> bool:
         """Whether two members that differ only along the last axis are in the same pool."""
-        if not self.labels or not all(np.shape(label)[-1:] > (1,) for label in self.labels):
-            return bool(self.labels)
+        if not self.labels:
+            return False
+        if not all(np.shape(label)[-1:] > (1,) for label in self.labels):
+            return True  # A label that does not vary along that axis is shared by all.
         # One member may have the same label twice, which is no repeat.
         labels = np.sort(np.broadcast_arrays(*self.labels), axis=0)
         labels[1:][labels[1:] == labels[:-1]] = np.nan

@@ -62,7 +62,7 @@ class Discrete(Scalar):
         That is usually the approximation or the next number. One tail and one probability show
         whether it is, and only the members for which it is not are searched.
         """
-        k: Floats = np.rint(self._approximate_quantile(q, upper)) + 0.0
+        k: Floats = np.rint(self._approximate_quantile(q, upper)) + 0.0  # Turns −0 into 0.
         surplus, (least, most) = self._surplus(k, q, upper), self._support()
         reached = surplus >= 0
         k = select(reached, k, k + 1)
@@ -258,7 +258,8 @@ class PointMass(Family, Discrete):
         return function(self._value, *args)
 
     def _hdi(self, mass: Floats) -> Interval:
-        return (self._quantile(mass, False),) * 2
+        value = self._quantile(mass, upper=False)
+        return value, value
 
     def _unimodal(self) -> Flags:
         return True

@@ -103,9 +103,9 @@ def shortest_interval(d: "Discrete", mass: Floats, transform: Transform = _IDENT
     for members, k, pmf in _pmf_tables(d, *_range_of_shortest(d, mass, transform)):
         cumulative = np.cumsum(pmf, axis=0)
         stop = search_columns(cumulative, cumulative - pmf + mass[members] - 1e-12)
-        fits, stop = stop < len(k), np.minimum(stop, len(k) - 1)
+        holds_mass, stop = stop < len(k), np.minimum(stop, len(k) - 1)
         x = np.asarray(transform[members](k))
-        length = np.where(fits, abs(np.take_along_axis(x, stop, 0) - x), inf)
+        length = np.where(holds_mass, abs(np.take_along_axis(x, stop, 0) - x), inf)
         held = (np.take_along_axis(cumulative, stop, 0) - cumulative + pmf).round(12)
         best = np.where(length == length.min(axis=0), held, 0).argmax(axis=0)
         ends[:, members] = k[0] + np.array([best, stop[best, np.arange(len(members))]])

@@ -97,7 +97,10 @@ def _interval_around_peak(form: EqualDensityForm, mass: Floats) -> Interval:
 
 @lru_cache(maxsize=32)
 def _interpolant(offsets: "LogStandard", mass: float) -> Interpolant:
-    """The ends as a function of the kernel's shapes. `offsets` has those of the form as its own."""
+    """The ends as a function of the kernel's shapes.
+
+    The form's offsets come as the shapes of a member of its family, which makes one hashable key.
+    """
     ends = partial(_equal_density_ends, type(offsets), offsets.parts, mass)
     coordinates = offsets._module.SHAPE_COORDINATES._replace(edges=_EDGES[: len(offsets.parts)])
     return Interpolant(ends, coordinates, count=2)
@@ -117,22 +120,22 @@ def _equal_density_ends(
         width = np.exp(log_width)
         lower = kernel._equal_density_point(width)
         upper = lower + width
-        outside = np.minimum(variable._tail(lower, False) + variable._tail(upper, True), 1)
+        below, above = variable._tail(lower, upper=False), variable._tail(upper, upper=True)
+        outside = np.minimum(below + above, 1)
         deviate = normal.isf(outside / 2)
         # The derivatives in log width: of the lower end, and through both ends of the deviate.
         widened = kernel._equal_density_point(width * (1 + _DIFFERENCE_STEP))
         drift = (widened - lower) / _DIFFERENCE_STEP
-        left, right = np.exp(
-            variable._log_density(np.array([lower, upper])) - normal.logpdf(deviate)
-        )
+        log_densities = variable._log_density(np.array([lower, upper]))
+        left, right = np.exp(log_densities - normal.logpdf(deviate))
         slope = (right * (drift + width) - left * drift) / (2 * np.abs(deviate))
         return np.log(deviate / target), slope
 
     shapes = tuple(map(np.add, kernel_shapes, offsets))
     target = normal.isf((1 - mass) / 2)
-    # The width of a normal's interval, unless a shape of the kernel is small. Its log density then
-    # falls at that slow rate on one side, as far as on the other, where all of 1 − mass lies: by
-    # −log(1 − mass) times the ratio of the kernel's shape on that side to the variable's.
+    # The search starts from the width of a normal interval, or from that of a skewed one if wider.
+    # Where a shape of the kernel is small, nearly all of 1 − mass lies in the opposite tail, so the
+    # log density drops by a multiple of −log(1 − mass) on both sides, and on one at that slow rate.
     ratios = list(map(np.divide, kernel_shapes, shapes))
     distances = (prod(ratios) / (r * rate) for r, rate in zip(ratios, kernel_shapes, strict=True))
     if_skewed = -np.log1p(-mass) * sum(distances)

@@ -149,6 +149,7 @@ class _MonotonePieces:
         self._spread = upper_quartile - lower_quartile + np.zeros(d.batch_shape)
         self.points = self._grid(lower_quartile + self._spread / 2)
 
+        # Each turning point of the grid is moved to the peak or trough that it brackets.
         rising = np.diff(self.log_density(self.points, slice(None)), axis=0) > 0
         before, members = np.nonzero(rising[:-1] != rising[1:])
         brackets = self.points[before + np.arange(3)[:, None], members]

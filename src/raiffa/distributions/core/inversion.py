@@ -57,7 +57,8 @@ def solve_tail(
     """
     shape = d._shape_with("q", tail)
     is_flat = not d.batch_shape or (d.batch_shape == shape and len(shape) == 1)
-    members, size = d if is_flat else d.flattened(shape), prod(shape)
+    members = d if is_flat else d.flattened(shape)
+    size = prod(shape)
 
     def probit_error(
         x: Array, batch_index: Array, target: Array, last_step: Array

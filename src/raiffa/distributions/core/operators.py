@@ -119,6 +119,7 @@ class RandomVariable(Distribution):
             return self.transformed(Affine(power, 0.0))
         lower, upper = self._support()
         if anywhere(lower < 0) and everywhere((lower < 0) & (upper <= 0) & (power % 1 == 0)):
+            # For a negative X and a whole power p, X^p is (−X)^p × (−1)^p.
             return cast(Kind, self.transformed(Affine(-1.0, 0.0)) ** power * (-1.0) ** power)
         if anywhere(lower < 0) and everywhere((power > 0) & (power % 2 == 1)):
             return self.transformed(OddPower(power))

@@ -190,7 +190,8 @@ class Scalar(RandomVariable):
 
     def _interval(self, mass: Floats) -> Interval:
         """The equal-tailed interval."""
-        return self._quantile((1 - mass) / 2, False), self._quantile((1 - mass) / 2, True)
+        tail = (1 - mass) / 2
+        return self._quantile(tail, upper=False), self._quantile(tail, upper=True)
 
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
         """E[function(X, *args)]."""
@@ -250,7 +251,7 @@ class Scalar(RandomVariable):
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
         """Draws by inverse transform sampling."""
-        return self._quantile(rng.random(shape), False)
+        return self._quantile(rng.random(shape), upper=False)
 
     def _scipy(self, stats: ModuleType) -> SciPyFrozen:
         """The frozen distribution from `stats`, which is `scipy.stats`, loaded on first use."""
@@ -283,6 +284,7 @@ class Scalar(RandomVariable):
         inside = (x > least) & (x < most)
         if everywhere(inside):
             return self._result(formula(self, x, upper))
+        # The lower end may hold an atom, so the formula is asked there too.
         inside |= (x == least) & (least > -inf) & (x < most)
         zero_or_one = np.where(np.isnan(x), x, (x >= most) != upper)
         outside = np.log(zero_or_one) if log else zero_or_one
@@ -325,10 +327,14 @@ class Scalar(RandomVariable):
         lower, upper = self._support()
         left, right = (tail.order for tail in self._tail_decay())
         at_zero = (p < 0) & (anywhere(p < 0) and self._moment_diverges_at_zero(p))
-        below = (lower < 0) & (at_zero | ((lower == -inf) & (p > 0) & (p >= left)))
-        above = at_zero & ((upper > 0) | (lower == 0)) | ((upper == inf) & (p > 0) & (p >= right))
+        in_left_tail = (lower == -inf) & (p > 0) & (p >= left)
+        in_right_tail = (upper == inf) & (p > 0) & (p >= right)
+        below = (lower < 0) & (at_zero | in_left_tail)
+        above = (at_zero & ((upper > 0) | (lower == 0))) | in_right_tail
+        # This is 0 where neither part diverges, and NaN where they do with opposite signs.
         divergent = np.where(below, (-1.0) ** p * inf, 0.0) + np.where(above, inf, 0.0)
         divergent = np.where((lower < 0) & (p % 1 != 0), np.nan, divergent)
+        # Adding 1 gives the value for p = 0, and changes no infinity or NaN.
         return self._evaluate_where((divergent == 0) & (p != 0), divergent + 1, formula, *args)
 
 

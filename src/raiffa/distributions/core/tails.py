@@ -18,7 +18,8 @@ class Tail:
     __slots__ = ("order", "power", "rate")
 
     def __init__(self, order: Floats = inf, *, rate: Floats = inf, power: Floats = 1.0) -> None:
-        self.order, self.rate, self.power = order, rate, np.where(order < inf, 0.0, power)
+        self.order, self.rate = order, rate
+        self.power = np.where(order < inf, 0.0, power)
 
     def scaled(self, factor: Floats) -> "Tail":
         """The tail of factor × T."""
@@ -40,8 +41,8 @@ class Tail:
 
     def where(self, flags: Flags, otherwise: "Tail") -> "Tail":
         """This tail for the flagged members of a batch, and the other for the rest."""
-        order, power, rate = (
-            np.where(flags, getattr(self, name), getattr(otherwise, name))
-            for name in self.__slots__
+        return Tail(
+            np.where(flags, self.order, otherwise.order),
+            rate=np.where(flags, self.rate, otherwise.rate),
+            power=np.where(flags, self.power, otherwise.power),
         )
-        return Tail(order, rate=rate, power=power)

@@ -34,7 +34,7 @@ from raiffa.distributions.core.transforms import (
     Power,
     Transform,
 )
-from raiffa.distributions.families.fast_path import PLAIN, FloatFastPath
+from raiffa.distributions.families.fast_path import PLAIN_NUMBERS, FloatFastPath
 from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.positive import ScaleFamily
 from raiffa.distributions.families.standard import LogStandard, Standard
@@ -86,7 +86,8 @@ class Beta(FloatFastPath, Standard):
         strength: Numbers | None = None,
         sd: Numbers | None = None,
     ) -> None:
-        if mean is strength is sd is None and type(alpha) in PLAIN and type(beta) in PLAIN:
+        is_canonical = mean is None and strength is None and sd is None
+        if is_canonical and type(alpha) in PLAIN_NUMBERS and type(beta) in PLAIN_NUMBERS:
             self._hold((NONNEGATIVE("alpha", alpha), NONNEGATIVE("beta", beta)))
         else:
             self._configure(alpha=alpha, beta=beta, mean=mean, strength=strength, sd=sd)

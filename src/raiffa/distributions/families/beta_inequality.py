@@ -17,6 +17,7 @@ from raiffa.numerics.threads import for_chunks
 _MAX_TERMS = 20_000
 _TERMS_IN_MEMORY = 2**16
 _MAX_CANCELLATION = 10
+_SWAPPED = [2, 3, 0, 1]  # Reorders (a, b, c, d) so that X and Y change places.
 
 
 def _log_overlap(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
@@ -36,10 +37,10 @@ def log_prob_less(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     shape, table = table.shape[1:], table.reshape(4, -1)
     # The difference of the logits is log-concave, so either side of its mean holds 1/e or more.
     likely = np.array([1, -1, -1, 1]) @ special.digamma(table) < 0
-    table = np.where(likely, table[[2, 3, 0, 1]], table)
+    table = np.where(likely, table[_SWAPPED], table)
     rare = _series(*table)
     if (failed := np.isnan(rare)).any():
-        other = log1mexp(_series(*table[[2, 3, 0, 1]][:, failed]))
+        other = log1mexp(_series(*table[_SWAPPED][:, failed]))
         rare[failed] = np.where(other > -np.log(100), other, np.nan)
     if (failed := np.isnan(rare)).any():
         rare[failed] = _integral(*table[:, failed])

@@ -82,6 +82,7 @@ class Binomial(Count):
         self._configure(trials=trials, probability=probability)
 
     def _support(self) -> Interval:
+        # With a probability of 0 or 1, only one count is possible.
         return self._trials * np.floor(self._chance), self._trials * np.ceil(self._chance)
 
     def _log_pmf(self, k: Floats) -> Floats:
@@ -89,7 +90,7 @@ class Binomial(Count):
 
     def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
         # P(K > k) = P(Beta(k + 1, trials − k) ≤ chance).
-        return tail_of(beta, not upper, log)(self._chance, k + 1, self._trials - k)
+        return tail_of(beta, upper=not upper, log=log)(self._chance, k + 1, self._trials - k)
 
     def _mean(self) -> Floats:
         return self._trials * self._chance
@@ -132,7 +133,7 @@ class Poisson(Count):
 
     def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
         # P(K > k) = P(Gamma(k + 1) ≤ mean).
-        return tail_of(gamma, not upper, log)(self._expected, k + 1)
+        return tail_of(gamma, upper=not upper, log=log)(self._expected, k + 1)
 
     def _mean(self) -> Floats:
         return self._expected
@@ -200,7 +201,7 @@ class NegativeBinomial(Count):
     def _count_tail(self, k: Floats, upper: bool, log: bool) -> Floats:
         # P(K ≤ k) = P(Beta(successes, k + 1) ≤ the chance of a success), here in logits.
         logit = np.log(self._odds_of_success())
-        return tail_of(beta, upper, log, "logit_")(logit, self._successes, k + 1)
+        return tail_of(beta, upper, log, prefix="logit_")(logit, self._successes, k + 1)
 
     def _mean(self) -> Floats:
         return self._expected

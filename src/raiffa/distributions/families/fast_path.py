@@ -7,7 +7,7 @@ from raiffa.distributions.core.family import Family
 from raiffa.distributions.core.scalar import Interval
 
 # The types of a plain number, which a constructor can take without looking through its forms.
-PLAIN = frozenset({int, float})
+PLAIN_NUMBERS = frozenset({int, float})
 
 
 class FloatFastPath(Family, Continuous):

@@ -27,7 +27,7 @@ from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen, repl
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine, Chain, Exp, Log, Power, Transform
-from raiffa.distributions.families.fast_path import PLAIN, FloatFastPath
+from raiffa.distributions.families.fast_path import PLAIN_NUMBERS, FloatFastPath
 from raiffa.distributions.families.positive import ScaleFamily
 from raiffa.distributions.families.standard import LogStandard, Standard
 from raiffa.numerics import gamma
@@ -169,7 +169,8 @@ class Gamma(FloatFastPath, TransformedContinuous):
         mean: Numbers | None = None,
         sd: Numbers | None = None,
     ) -> None:
-        if scale is mean is sd is None and type(shape) in PLAIN and type(rate) in PLAIN:
+        is_canonical = scale is None and mean is None and sd is None
+        if is_canonical and type(shape) in PLAIN_NUMBERS and type(rate) in PLAIN_NUMBERS:
             self._hold((REAL("shape", shape), NONNEGATIVE("rate", rate)))
         else:
             self._configure(shape=shape, rate=rate, scale=scale, mean=mean, sd=sd)
@@ -208,6 +209,7 @@ class Gamma(FloatFastPath, TransformedContinuous):
             case Affine(scale) if transform.is_linear_in_logs:
                 return Gamma._of(self._shape, self._rate / scale)
             case Power(exponent) if everywhere(exponent == -1):
+                # Multiplying by 1 in this form keeps the shape of the transform's batch.
                 return InverseGamma._of(self._shape, self._rate * -exponent)
         return super()._transformed(transform)
 

@@ -43,7 +43,7 @@ class Decreasing(Continuous):
         return 0.0
 
     def _hdi(self, mass: Floats) -> Interval:
-        upper = self._quantile(mass, False)
+        upper = self._quantile(mass, upper=False)
         return np.zeros_like(upper), upper
 
 

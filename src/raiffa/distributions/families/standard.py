@@ -16,7 +16,7 @@ from raiffa.distributions.core.transformed import TransformedScalar
 
 def tail_of(module: ModuleType, upper: bool, log: bool, prefix: str = "") -> Callable[..., Floats]:
     """The module's `cdf`, `sf`, `logcdf` or `logsf`."""
-    return getattr(module, prefix + "log" * log + ("sf" if upper else "cdf"))
+    return getattr(module, prefix + ("log" if log else "") + ("sf" if upper else "cdf"))
 
 
 def quantile_of(module: ModuleType, upper: bool, prefix: str = "") -> Callable[..., Floats]:
@@ -25,7 +25,11 @@ def quantile_of(module: ModuleType, upper: bool, prefix: str = "") -> Callable[.
 
 
 class Standard(Family, Continuous):
-    """A family in standard form. `_module` has its `<_prefix>cdf(x, *parameters)`, and so on."""
+    """A family with no location or scale, whose formulas are the functions of a module.
+
+    With `_module = numerics.beta` and `_prefix = "logit_"`, its cdf is `beta.logit_cdf(x,
+    *parameters)`, and likewise its `logpdf`, `sf`, `logcdf`, `logsf`, `ppf` and `isf`.
+    """
 
     __slots__ = ()
 
@@ -36,10 +40,10 @@ class Standard(Family, Continuous):
         return getattr(self._module, self._prefix + "logpdf")(x, *self._values)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        return tail_of(self._module, upper, False, self._prefix)(x, *self._values)
+        return tail_of(self._module, upper, log=False, prefix=self._prefix)(x, *self._values)
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        return tail_of(self._module, upper, True, self._prefix)(x, *self._values)
+        return tail_of(self._module, upper, log=True, prefix=self._prefix)(x, *self._values)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         # Those functions are quickest on Python's own floats.
@@ -51,7 +55,7 @@ class Standard(Family, Continuous):
             return super()._interval(mass)
         # In a large batch, two levels asked together are interpolated together.
         levels = np.reshape([(1 - mass) / 2, (1 + mass) / 2], (2,) + (1,) * len(self.batch_shape))
-        lower, upper = np.asarray(self._quantile(levels, False))
+        lower, upper = np.asarray(self._quantile(levels, upper=False))
         return lower, upper
 
 

@@ -22,7 +22,8 @@ class Symmetric(Continuous):
     __slots__ = ()
 
     def _mean(self) -> Floats:
-        return np.where(self._tail_decay()[1].order > 1, 0.0, np.nan)[()]
+        _, right = self._tail_decay()
+        return np.where(right.order > 1, 0.0, np.nan)[()]
 
     def _unimodal(self) -> Flags:
         return True
@@ -31,7 +32,7 @@ class Symmetric(Continuous):
         return 0.0
 
     def _interval(self, mass: Floats) -> Interval:
-        upper = self._quantile((1 - mass) / 2, True)
+        upper = self._quantile((1 - mass) / 2, upper=True)
         return -upper, upper
 
     _hdi = _interval
@@ -44,25 +45,28 @@ class Symmetrised(Continuous):
     _distance = Field[Continuous]()
 
     def _support(self) -> Interval:
-        farthest = self._distance._support()[1]
+        _, farthest = self._distance._support()
         return -farthest, farthest
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        return (self._distance._tail_decay()[1],) * 2
+        _, far = self._distance._tail_decay()
+        return far, far
 
     def _log_density(self, x: Floats) -> Floats:
         return self._distance._log_density(np.abs(x)) - np.log(2)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        beyond = self._distance._tail(np.abs(x), True) / 2
+        beyond = self._distance._tail(np.abs(x), upper=True) / 2
         return np.where((x > 0) == upper, beyond, 1 - beyond)
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
-        beyond = self._distance._log_tail(np.abs(x), True) - np.log(2)
+        beyond = self._distance._log_tail(np.abs(x), upper=True) - np.log(2)
         return np.where((x > 0) == upper, beyond, np.log1p(-np.exp(beyond)))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        distance = self._distance._quantile(np.where(q == 0.5, q, 2 * np.minimum(q, 1 - q)), True)
+        # At the median the sign below is 0, so any level within (0, 1) will do.
+        both_tails = np.where(q == 0.5, q, 2 * np.minimum(q, 1 - q))
+        distance = self._distance._quantile(both_tails, upper=True)
         return np.sign(0.5 - q if upper else q - 0.5) * distance
 
     def _mean(self) -> Floats:

@@ -20,7 +20,7 @@ from raiffa.distributions.mixtures.scalar import ScalarMixture
 from raiffa.distributions.mixtures.shortest import shortest_interval
 from raiffa.numerics.ragged import sort_keys
 
-# A closed-form cdf up to 1 less this has digits enough to stand for the upper tail as well.
+# Down to this size, an upper tail keeps enough digits as 1 − cdf, if the cdf has a closed form.
 _MODERATE_TAIL = 0.01
 _SMALL_BATCH = 50
 _PROBIT_OFFSETS = np.array([-0.5, 0.0, 0.5])
@@ -60,7 +60,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         if is_small and tail >= _MODERATE_TAIL and all(map(has_closed_form, mixture.stacks)):
             # In a small batch the cost is in the number of steps, so both ends take them together.
             levels = np.array([tail, 1 - tail]).reshape((2,) + (1,) * len(self.batch_shape))
-            ends = solve_tail(mixture, levels, False, type(self)._search)
+            ends = solve_tail(mixture, levels, upper=False, plan=type(self)._search)
             lower, upper = np.asarray(to_support(ends))
             return lower, upper
         lower, upper = (to_support(mixture._solve_quantile(tail, side)) for side in (False, True))
@@ -93,9 +93,11 @@ class ContinuousMixture(ScalarMixture, Continuous):
 
         For an upper tail the work is done on −X, whose quantiles rise with the probit.
         """
-        sign, probit = -1.0 if upper else 1.0, np.asarray(special.ndtri(tail))
+        sign = -1.0 if upper else 1.0
+        probit = np.asarray(special.ndtri(tail))
         offsets = _PROBIT_OFFSETS.reshape((3,) + (1,) * len(self._shape_with("q", tail)))
         levels = np.where(offsets, special.ndtr(probit + offsets), tail)
+        # Each component's quantile at the level, and half a probit to either side of it.
         before, at, after = sign * self.per_component(lambda d, q: d._quantile(q, upper), levels)
         least = self._where_weighted(at, inf).min(axis=-1)
         most = self._where_weighted(at, -inf).max(axis=-1)
@@ -121,7 +123,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         return Continuous._to_unconstrained(mixture, to_support)
 
     def _breakpoints(self) -> Array:
-        """Those of each component, and on each side its end, if that is inside, or its 1% point."""
+        """Each component's own, and its ends if they are inside, or else its 1% and 99% points."""
         points: list[Floats] = []
         resolutions: list[Floats] = []
         lower, upper = (np.asarray(end)[..., None] for end in self._support())

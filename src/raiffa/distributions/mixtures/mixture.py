@@ -1,4 +1,4 @@
-"""Mixtures: how their components are held, and what holds for those of any kind."""
+"""`Mixture`, and what all its kinds share. `scalar` and `continuous` add the scalar methods."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -175,9 +175,8 @@ class Mixture(Distribution):
         batch, count = self.batch_shape, self.weights.shape[-1]
         members = np.broadcast_to(np.arange(prod(batch)).reshape(batch), shape).ravel()
         # Member i's cumulative weights run from i to i + 1, so that one search serves the batch.
-        cumulative = (
-            self.weights.reshape(-1, count).cumsum(axis=1) + np.arange(prod(batch))[:, None]
-        )
+        offsets = np.arange(prod(batch))[:, None]
+        cumulative = self.weights.reshape(-1, count).cumsum(axis=1) + offsets
         picks = np.searchsorted(cumulative.ravel(), members + rng.random(members.size), "right")
         picks = np.clip(picks - members * count, 0, count - 1)
         places, draws = [], []
@@ -285,7 +284,7 @@ def _from_stacks(
 
 @cache
 def _scalar_classes() -> "tuple[type[ScalarMixture], ...]":
-    """They are subclasses of `Mixture`, and load on first use."""
+    """The kinds of scalar mixture, which extend `Mixture` and so are imported on first use."""
     from raiffa.distributions.mixtures.continuous import ContinuousMixture
     from raiffa.distributions.mixtures.scalar import CountMixture
     from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab

@@ -23,7 +23,7 @@ _TERMS_IN_MEMORY = 2**16
 
 
 class ScalarMixture(Mixture, Scalar):
-    """Whatever is a weighted sum over the components. One that weighs 0 counts for nothing."""
+    """A mixture of scalars: each formula is a weighted sum, which skips components of weight 0."""
 
     __slots__ = ()
 
@@ -109,7 +109,7 @@ class ScalarMixture(Mixture, Scalar):
         """The heaviest of the tails of the components that reach each end."""
 
         def heaviest(side: int, end: Floats, ends: Array) -> Tail:
-            """The least order, then the least power, then the least rate, of those at this end."""
+            """The least order, then power, then rate, of those at the lower (0) or upper end."""
             tied = (ends == np.expand_dims(end, -1)) & (self.log_weights > -inf)
             least = {}
             for name in ("order", "power", "rate"):
@@ -206,10 +206,9 @@ class CountMixture(ScalarMixture, Discrete):
     @staticmethod
     def admits(d: Distribution) -> bool:
         if isinstance(d, TransformedDiscrete):
-            affine = d.transform
-            return isinstance(affine, Affine) and everywhere(
-                affine.scale % 1 + affine.shift % 1 == 0
-            )
+            if not isinstance(affine := d.transform, Affine):
+                return False
+            return everywhere((affine.scale % 1 == 0) & (affine.shift % 1 == 0))
         if isinstance(d, PointMass):
             return everywhere(d.mean() % 1 == 0)
         return isinstance(d, Discrete)

@@ -40,7 +40,6 @@ _DIFFERENCE_STEP, _STENCIL = 1e-4, np.array([-1.0, 0.0, 1.0])[:, None, None]
 # Beyond this mass, the error of `_SparseCdf` would show in the ends.
 _MAX_MASS = 0.999
 _COMPONENTS_PER_CHUNK = 2**12
-_SIDES = False, True  # The lower tail, and the upper.
 
 
 @in_chunks
@@ -90,9 +89,9 @@ class _SparseCdf:
     def __init__(self, mixture: "ContinuousMixture") -> None:
         self._stacks = []
         for stack, span in mixture._spans():
-            weights, (lower, _, _, upper) = mixture.weights[:, span], effective_support(stack)
+            weights, support = mixture.weights[:, span], effective_support(stack)
             table = np.empty((3, *weights.shape))
-            table[0], table[1], table[2] = weights, lower, upper
+            table[0], table[1], table[2] = weights, support.lower, support.upper
             self._stacks.append((stack.flattened(weights.shape), table))
 
     def __call__(self, z: Array, members: Array) -> Array:
@@ -102,9 +101,10 @@ class _SparseCdf:
             positions = count * members[:, None] + np.arange(count)
             for rows in chunks(len(z), weights.size):
                 x = z[rows, :, None]
-                at, cdf = ((lower < x) & (x < upper)).ravel().nonzero()[0], 1.0 * (x >= upper)
+                cdf = 1.0 * (x >= upper)
+                (at,) = ((lower < x) & (x < upper)).ravel().nonzero()
                 within = components[positions.take(at % weights.size)]
-                cdf.put(at, within._tail(x.take(at // count), False))
+                cdf.put(at, within._tail(x.take(at // count), upper=False))
                 total[rows] += np.vecdot(cdf, weights)
         return total
 
@@ -194,10 +194,11 @@ def _from_tables(mixture: "ContinuousMixture", to_support: Transform, outside: A
         some = members[inside]
         problem = mixture[some], partial(cdf, members=some), to_support[some], outside[some]
         z[:, inside] = _equalise_densities(*problem, z[:, inside], errors[:, inside])
-    for side in _SIDES:
-        if anywhere(from_other_end := np.isinf(z[1 - side])):
-            some = members[from_other_end]
-            z[int(side), from_other_end] = mixture[some]._solve_quantile(outside[some], side)
+    # An interval that runs to one end of the support has all of `outside` beyond its other end.
+    for end, other_end, upper in (z[0], z[1], False), (z[1], z[0], True):
+        if anywhere(is_one_sided := np.isinf(other_end)):
+            some = members[is_one_sided]
+            end[is_one_sided] = mixture[some]._solve_quantile(outside[some], upper)
     ends = highest_density.shortest_of_each(np.asarray(to_support[members](z)), members)
     ends[:, members[np.isnan(z).any(axis=0)]] = np.nan
     return ends
@@ -227,6 +228,7 @@ def _equalise_densities(
         step = (1 - outside - (above - below)) * per_mass + log_ratio * per_log_ratio
         is_small = (abs(step) < 1e-4 * scale).all(axis=0) & (abs(log_ratio) < 1e-3)
 
+        # The second-order changes that this step makes to the mass and to the log densities.
         half_square = np.minimum(abs(step), scale) ** 2 / 2
         mass = half_square * density * (of_z[2] - of_z[0]) / (2 * h)
         rise = half_square * (left + right - 2 * here) / (h * h)

@@ -92,7 +92,7 @@ class SpikeAndSlab(ScalarMixture):
     def _tails_at_spikes(self, upper: bool) -> Array:
         """P(X > x) if `upper`, and P(X ≤ x) if not, at each spike."""
         (values, masses), (slab, weight) = self.spikes(), self.slab()
-        tails = np.flip(np.flip(masses, -1).cumsum(-1), -1) - masses if upper else masses.cumsum(-1)
+        tails = masses[..., ::-1].cumsum(-1)[..., ::-1] - masses if upper else masses.cumsum(-1)
         if slab is not None:
             tails += weight[..., None] * slab[..., None]._probability(values, upper, log=False)
         return tails
@@ -147,10 +147,10 @@ class SpikeAndSlab(ScalarMixture):
         values, masses = (np.take_along_axis(each, order, 1) for each in (values, masses))
         needed = (masses > 0) & (masses.cumsum(axis=1) - masses < mass[:, None] - _ROUNDING)
 
-        pieces, left = [], mass - masses.sum(axis=1)
-        members = np.flatnonzero(left > _ROUNDING)
+        pieces, remaining = [], mass - masses.sum(axis=1)
+        members = np.flatnonzero(remaining > _ROUNDING)
         if slab is not None and members.size:
-            for lower, upper in np.array(slab[members].hdr(left[members] / weight[members])):
+            for lower, upper in np.array(slab[members].hdr(remaining[members] / weight[members])):
                 covered = (lower[:, None] <= values[members]) & (values[members] <= upper[:, None])
                 needed[members] &= ~covered
                 pieces.append([each[~np.isnan(lower)] for each in (members, lower, upper)])
