@@ -112,6 +112,7 @@ def test_in_every_family_a_pool_with_no_maximum_spares_the_others(likelihood, fa
     keys, prior = {"site": list("xxxyyy"), "ward": list("abcabc")}, rf.EmpiricalBayes(family)
     fit = rf.fit(likelihood, [2, 900, 41, 5, 5, 5], by=keys, pool="ward", prior=prior)
     alone = rf.fit(likelihood, [2, 900, 41], by=list("abc"), prior=prior)
-    expected = [*alone.summary()["median"], None, None, None]
-    assert fit.summary()["median"].to_list() == pytest.approx(expected, rel=1e-5)
+    medians = fit.summary()["median"].to_list()
+    assert medians[:3] == pytest.approx(alone.summary()["median"].to_list(), rel=1e-5)
+    assert medians[3:] == [None] * 3
     assert fit.population()["median"].null_count() == 3
