@@ -123,6 +123,8 @@ def test_users_text_stays_text(raiffa):
         (SHIPS.replace("--exposure", "--exposrue"), "--exposure"),
         (SHIPS.replace("--exposure", "--trials"), "takes no trials"),
         (SHIPS.replace("incidents", "type"), "column 'type' holds 'A'"),
+        (SHIPS.replace("incidents", "type"), "compare it, as in type == 'A'"),
+        (SHIPS.replace("--exposure", "--standard-error"), "use Estimate()"),
         (SHIPS.replace("incidents", "incidents,year"), "one column"),
         (SHIPS.replace("fit", "fti"), "fit"),
         (f"{SHIPS} --mass 95", "mass"),

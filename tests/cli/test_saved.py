@@ -65,7 +65,9 @@ def test_a_log_that_has_grown_is_not_counted_again(raiffa, state, start, more):
     Path("log").write_text(start + more)
     Path("log.gz").write_bytes(gzip.compress(Path("log").read_bytes()))
     for grown in ("log", "log.gz"):
-        assert f"{grown} starts with the content" in raiffa(f"update state {grown}").refusal
+        refusal = raiffa(f"update state {grown}").refusal
+        assert f"{grown} starts with the content" in refusal
+        assert "Fit the longer file afresh" in refusal
     assert raiffa("update state log --force --format csv").column("n") == [3, 2]
 
 

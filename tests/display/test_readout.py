@@ -141,3 +141,9 @@ def test_dates_are_plotted_in_order_of_time(dtype):
     np.testing.assert_allclose(lifts.lines[0].get_ydata(), expected)
     forest = rf.fit(lk.Poisson(), x[:100], by=days.astype(dtype)).plot(Figure())
     np.testing.assert_array_equal(forest.lines[1].get_xdata(), x[:100])
+
+
+def test_a_ranking_that_is_cut_short_starts_with_its_leader():
+    fit = rf.fit(lk.Binomial(), np.arange(100, 200), trials=1000, by=np.arange(100))
+    lines = readout_text(View(fit, best="highest").readout).splitlines()
+    assert [line.split()[0] for line in lines if "1,000" in line][:3] == ["99", "98", "97"]

@@ -1,5 +1,6 @@
 """A fit in a few lines of words."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +19,11 @@ LONGEST_NAME = 160
 WARNING = "warning"
 _WARNINGS_SHOWN = 3
 
+# Each way to give censoring, its opposite, and the names of columns that suggest the opposite.
+_OPPOSITES = (
+    ("censored", "events", "fail(ed|ure)?|event|dead|death|died|churn(ed)?|observed"),
+    ("events", "censored", "censored|suspended|survived|alive|running|active"),
+)
 _LEFT_OUT = {
     FILTERED: ("row", "by the filter"),
     TOTALS: ("row", "of totals"),
@@ -51,7 +57,25 @@ def facts(fit: Fit) -> Iterator[tuple[str, str]]:
     account = fit.provenance.rows
     if account.left_out or account.read not in (0, n):
         yield "rows", account_of(account)
+    if account.read and not n and not fit.provenance.discounted:
+        yield WARNING, "No row was counted, so the posterior is only the prior."
+    yield from _censoring(fit, n)
     yield from warnings_of(account)
+
+
+def _censoring(fit: Fit, n: float) -> Iterator[tuple[str, str]]:
+    """How a column of censoring was read, since one given the wrong way round fits just as well."""
+    for role, opposite, names in _OPPOSITES:
+        if isinstance(column := fit.provenance.reading.columns.get(role), str):
+            events = float(np.sum(fit.statistics["n_events"]))
+            counts = {
+                "events": f"{events:,.12g} observed",
+                "censored": f"{n - events:,.12g} censored",
+            }
+            yield "censoring", f"{counts[role]} (where {column}), and {counts[opposite]}"
+            if re.fullmatch(f"(?i)(is[ _]?)?({names})", column):
+                swap = f"give it as {opposite}= (--{opposite})"
+                yield WARNING, f"{column} was given as {role}. If it means what it says, {swap}."
 
 
 def warnings_of(rows: RowCounts) -> list[tuple[str, str]]:

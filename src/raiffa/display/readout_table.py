@@ -53,12 +53,15 @@ class ShortTable(NamedTuple):
 def short_table(readout: Readout, max_rows: int | None) -> ShortTable:
     """The first rows. A note is split into its remarks, and each remark is given once.
 
-    Those about a column that is not shown are left out.
+    Those about a column that is not shown are left out. A ranking that is too long to show whole
+    starts with its leaders.
     """
     every_row = readout.rows
     if readout.overall is not None:
         overall = readout.overall.rows.with_columns(segment=-1)
         every_row = pl.concat([overall, every_row], how="vertical_relaxed")
+    if readout.baseline is None and max_rows is not None and every_row.height > max_rows:
+        every_row = every_row.sort("segment", -pl.col("prob_best"), nulls_last=True)
     rows = every_row[:max_rows]
     unseen = [INFINITE_MEAN, UNDEFINED_MEAN]
     if readout.baseline is not None:

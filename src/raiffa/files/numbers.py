@@ -25,9 +25,10 @@ _ADVICE = {
     "^[0-9][0-9., ]*[A-Za-z°µ]+$|^[A-Z]{1,3}[$ ] ?[0-9]": (
         ". Of units, only % and a currency symbol are read: remove any other from the column"
     ),
-    "": ". If it means that the value is missing, say so with --missing or "
-    "File(path, missing=[...]). If it is a label, compare it, as in status == 'Dead'",
 }
+_IF_MISSING = (
+    ". If it means that the value is missing, say so with --missing or File(path, missing=[...])"
+)
 
 
 class Number(NamedTuple):
@@ -88,7 +89,9 @@ class Number(NamedTuple):
             f"WHEN regexp_matches({cell}, '{start}') THEN {sql.literal(text)}"
             for start, text in _ADVICE.items()
         )
-        return f"({cause} || CASE {' '.join(advice)} END)"
+        name = self.name if self.name.isidentifier() else f"`{self.name}`"
+        if_label = sql.literal(f"{_IF_MISSING}. If it is a label, compare it, as in {name} == ")
+        return f"({cause} || CASE {' '.join(advice)} ELSE {if_label} || {sql.quoted(cell)} END)"
 
 
 def numbers_of(

@@ -39,8 +39,12 @@ def columns(types: Mapping[str, str]) -> str:
 
 def message(before: str, cell: str, after: str) -> str:
     """One line about the row's file, which quotes the start of `cell`."""
-    shown = rf"regexp_replace(left({cell}, 60), '[\x00-\x1f]', ' ', 'g')"
-    return f"concat(file, ': ', {literal(before)}, '''', {shown}, '''', {literal(after)})"
+    return f"concat(file, ': ', {literal(before)}, {quoted(cell)}, {literal(after)})"
+
+
+def quoted(cell: str) -> str:
+    """The start of `cell` on one line, in quotes."""
+    return rf"concat('''', regexp_replace(left({cell}, 60), '[\x00-\x1f]', ' ', 'g'), '''')"
 
 
 def refusal(message: str) -> str:

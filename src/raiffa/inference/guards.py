@@ -66,6 +66,10 @@ def _counted_twice(
         cause = f"{longer} has the same content as {shorter}"
     else:
         cause = f"{longer} starts with the content of {shorter}, as a log does once it has grown"
+        return DataError(
+            f"{cause}, so those rows would count twice. Fit the longer file afresh, which may be "
+            f"saved over the old fit. Or pick its new rows with where= (--where), and {FORCE}"
+        )
     return DataError(
         f"{cause}, so those rows would count twice. If they really are different rows, {FORCE}"
     )

@@ -26,6 +26,11 @@ RIGHT_CENSORING = ("censored", "events")
 CENSORING = (*RIGHT_CENSORING, "upper")
 # The companions that say how a value was seen. They are not conditions of the next one.
 HOW_SEEN = (*CENSORING, "entry")
+# What to do with a companion that was given to the wrong model.
+_WHERE_TAKEN = {
+    "standard_error": "for values that each have one, use Estimate()",
+    "predictors": "use Regression() or, for studies, Hierarchy(Normal, predictors=[...])",
+}
 
 
 class Density(NamedTuple):
@@ -127,7 +132,8 @@ class Likelihood(SamplingModel):
             if role in HOW_SEEN and self.why_uncensored:
                 raise InputError(f"{self!r} takes no {role}, as {self.why_uncensored}")
             if role not in accepted:
-                raise InputError(f"{self!r} takes no {role}: {unknown('argument', role, accepted)}")
+                advice = _WHERE_TAKEN.get(role) or unknown("argument", role, accepted)
+                raise InputError(f"{self!r} takes no {role}: {advice}")
         is_new = "predictors" in roles and "predictors" not in self.companions
         return WithPredictors(self) if is_new else self.row_form()
 
