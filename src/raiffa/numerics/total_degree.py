@@ -45,7 +45,7 @@ class Polynomials:
 
     >>> x, y = nodes(3, 2)
     >>> cubic = Polynomials.through((x * x * y + 1)[None], 3, 2)
-    >>> cubic([np.array([[2.0]]), np.array([[3.0]])], np.array([0])).round(9)
+    >>> cubic.at(np.array([[2.0], [3.0]])).round(9)
     array([[13.]])
     """
 
@@ -67,7 +67,16 @@ class Polynomials:
                 coefficients[some] = tensor[at]
         return cls(coefficients, degree, dimensions)
 
-    def __call__(self, x: Sequence[Array], members: Array) -> Array:
+    def take(self, members: Array) -> "Polynomials":
+        """Those that a mask or an index selects."""
+        return Polynomials(self.coefficients[members], self.degree, self.dimensions)
+
+    def at(self, points: Array) -> Array:
+        """Every polynomial at the same points, which have the shape (variables, points)."""
+        size = len(self.coefficients)
+        return self([np.broadcast_to(x, (size, len(x))) for x in points], np.arange(size))
+
+    def __call__(self, x: Sequence[Array] | Array, members: Array) -> Array:
         """The values at points of shape (rows, nodes), each row of which is for one of `members`.
 
         A polynomial is a bilinear form in the monomials of each half of its variables. So each

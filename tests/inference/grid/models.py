@@ -51,6 +51,16 @@ class Cauchy(Shifted):
         return {"location": data.all}
 
 
+class Gumbel(Shifted):
+    """Skewed slices, with a wall on one side."""
+
+    locations, spread = ("location",), Rescaling("scale", 1.0)
+
+    def log_density(self, x, theta, given):
+        z = self.standardised(x, theta)
+        return -z - np.exp(-z) - theta.log("scale")
+
+
 class Laplace(Shifted):
     """A kink at every row."""
 

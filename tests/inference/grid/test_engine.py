@@ -291,7 +291,7 @@ def test_the_predictive_of_a_long_funnel_is_a_ratio_of_evidences():
     assert before.predictive().pmf(2) == pytest.approx(np.exp(log_ratio[0]), abs=1e-6)
 
 
-def test_a_batch_that_is_shared_among_threads_keeps_each_group_apart():
+def test_a_batch_keeps_each_group_apart():
     keys = np.arange(70).repeat(12)
     x = np.random.default_rng(0).normal(keys, 1 + keys / 10)
     fit, exact = rf.fit(Gaussian(), x, by=keys), rf.fit(lk.Normal(), x, by=keys)

@@ -1,7 +1,11 @@
 """Posteriors of up to four parameters, and formulas of them, by quadrature that checks its error.
 
-docs/numerics.md gives the method. A model's declaration and its `priors` make a `density`, whose
-modes `starts` and `frames` find. `marginals` tabulates the density of a parameter or of one of the
-`formulas`: `substitution` makes it the first coordinate, and `slices` integrates out the others.
-`conjugacy` does that in closed form where it can. `posterior` and `analysis` hold the results.
+docs/numerics.md gives the method. From the bottom up:
+
+- `model_density` makes a `density` of a model's declaration and its `priors`. `frames` finds the
+  modes, and `interpolation` puts a polynomial in the place of a sum over many rows.
+- `tables` tabulates the density of a parameter or of one of the `formulas`. `substitution` makes
+  that the first coordinate, and `slices` integrates out the others.
+- `conjugacy` integrates out a parameter in closed form, where it can.
+- `posterior`, `marginal` and `analysis` hold the results.
 """

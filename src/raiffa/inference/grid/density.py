@@ -8,7 +8,7 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Interval
 from raiffa.inference.grid.frames import Axis, Frame, ModeSet
-from raiffa.inference.grid.interpolation import Interpolant
+from raiffa.inference.grid.interpolation import DensityInterpolant
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.modes import lower_triangular
@@ -46,7 +46,7 @@ class JointDensity:
     def modes(self) -> ModeSet:
         """They are found on first use, and the density is then interpolated where that repays."""
         self.modes = modes = self.find_modes()
-        is_costly = modes.is_single & Interpolant.may_repay(len(self.names), self.row_counts)
+        is_costly = modes.is_single & DensityInterpolant.may_repay(len(self.names), self.row_counts)
         if is_costly.any() and all(axis.is_smooth for axis in self.axes):
             self._interpolated = _Interpolated(self, np.flatnonzero(is_costly))
         return modes
@@ -114,12 +114,12 @@ class Standardised:
 
 
 class _Interpolated:
-    """An `Interpolant` for some groups of a density, in that density's own coordinates."""
+    """An `DensityInterpolant` for some groups of a density, in that density's own coordinates."""
 
     def __init__(self, density: JointDensity, groups: Array) -> None:
         self._standard = standard = Standardised(density, groups)
         row_counts = density.row_counts[groups]
-        self._interpolant = Interpolant(standard.log_f, len(density.names), row_counts)
+        self._interpolant = DensityInterpolant(standard.log_f, len(density.names), row_counts)
         self._places = np.full(density.size, -1)
         self._places[groups] = np.where(self._interpolant.is_fitted, np.arange(len(groups)), -1)
 

@@ -27,14 +27,16 @@ _DEGREES = {
 }
 # A degree is tried if its polynomial is cheaper than the rows are at so many nanoseconds each.
 _ROW_COST = 2.0
+# With fewer rows, a polynomial seldom passes its tests, or costs more than the rows do.
 _FEWEST_ROWS = {1: 2000, 2: 80, 3: 80, 4: 80}
 # The ellipsoid ends on each axis at this drop in log density, if that is within these steps.
 _AXIS_DEPTH, _AXIS_STEPS = DEPTH + 45, np.array([7.0, 11.0, 17.0, 27.0])
-# The error that is allowed at the mode. It grows as the fourth root of the density falls.
+_SURFACE_POINTS = {1: 2, 2: 100, 3: 800, 4: 3000}
+# The error that is allowed at the mode. Elsewhere it grows as density^(−1/7).
 _TOLERANCE = tolerances.PROMISED_GRID / 20
 
 
-class Interpolant:
+class DensityInterpolant:
     """For each density that allows it, a polynomial on an ellipsoid that holds all of its mass.
 
     Beyond the ellipsoid, the density is taken to fall as a normal one does. The degree is raised
@@ -84,10 +86,10 @@ class Interpolant:
 
     def _fit(self, members: Array, row_counts: Array) -> None:
         """Raise the degree for each member until it passes the tests, or costs too much."""
-        tests, on_surface = _test_points(self._dimensions)
-        exact = self._values(tests, members)
-        is_going = (exact[:, on_surface] < -DEPTH - 15).all(axis=1) & (exact > -inf).all(axis=1)
-        values = np.empty((len(members), 0))
+        tests = _test_points(self._dimensions)
+        exact, values = self._values(tests, members), np.empty((len(members), 0))
+        is_going = (exact > -inf).all(axis=1)
+        is_going &= (exact[:, np.linalg.norm(tests, axis=0) > 0.99] < -DEPTH - 15).all(axis=1)
         for degree in _DEGREES[self._dimensions]:
             cost = total_degree.cost(degree, self._dimensions)
             is_going &= cost < _ROW_COST * row_counts[members]
@@ -97,15 +99,20 @@ class Interpolant:
             new = total_degree.nodes(degree, self._dimensions)[:, values.shape[1] :]
             values = np.hstack([values, self._values(new, members)])
             fitted = Polynomials.through(values, degree, self._dimensions)
-            found = fitted(np.repeat(tests[:, None], len(members), 1), np.arange(len(members)))
             noise = np.minimum(10 * tolerances.ROUNDING * abs(self._log_peak[members]), _TOLERANCE)
             allowed = np.minimum((_TOLERANCE + noise[:, None]) * np.exp(-exact / 7), 1.0)
-            passed = (abs(found - exact) < allowed).all(axis=1)
-            self._batch[members[passed]] = len(self._polynomials)
-            self._place[members[passed]] = np.arange(passed.sum())
-            kept = Polynomials(fitted.coefficients[passed], degree, self._dimensions)
-            self._polynomials.append(kept)
+            passed = (abs(fitted.at(tests) - exact) < allowed).all(axis=1)
+            self._keep(members[passed], fitted.take(passed))
             is_going = ~passed & (values > -inf).all(axis=1)
+
+    def _keep(self, members: Array, fitted: Polynomials) -> None:
+        """Keep those that are low all over the surface, which a curved ridge might cross."""
+        if members.size:
+            surface = _directions(self._dimensions, _SURFACE_POINTS[self._dimensions])
+            is_held = fitted.at(surface).max(axis=1) < -DEPTH
+            self._batch[members[is_held]] = len(self._polynomials)
+            self._place[members[is_held]] = np.arange(is_held.sum())
+            self._polynomials.append(fitted.take(is_held))
 
     def _values(self, v: Array, members: Array) -> Array:
         """The log density less that at the mode, at the same points of each member's ellipsoid."""
@@ -114,11 +121,15 @@ class Interpolant:
         return np.asarray(logs - self._log_peak[members, None])
 
 
-@cache
-def _test_points(dimensions: int) -> tuple[Array, Array]:
-    """Points in the unit ball, in scattered directions, and flags for those on its surface."""
+def _test_points(dimensions: int) -> Array:
+    """Points of shape (coordinates, points) in the unit ball. A third are on its surface."""
     count = 8 * dimensions**2
-    directions = np.random.default_rng(0).normal(size=(dimensions, count // 2))
-    directions = np.stack([directions, -directions], axis=2).reshape(dimensions, count)
-    radii = np.minimum(np.linspace(0.08, 1.5, count), 1.0)
-    return directions / np.linalg.norm(directions, axis=0) * radii, radii == 1
+    return np.asarray(_directions(dimensions, count) * np.minimum(np.linspace(0.08, 1.5, count), 1))
+
+
+@cache
+def _directions(dimensions: int, count: int) -> Array:
+    """Scattered unit vectors, in opposite pairs. They are the same in every run."""
+    vectors = np.random.default_rng(0).normal(size=(dimensions, count // 2))
+    vectors = np.stack([vectors, -vectors], axis=2).reshape(dimensions, count)
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=0))
