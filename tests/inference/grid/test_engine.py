@@ -237,7 +237,7 @@ def test_a_wrong_prior_is_named(prior, message):
 
 
 @pytest.mark.parametrize("size", [4, pytest.param(100, marks=pytest.mark.accuracy)])
-def test_weibull_samples_of_every_size_and_censoring(size):
+def test_weibull_samples_of_every_size_and_censoring(size, within):
     """With the rate integrated out, and again by slices: a prior of 1 / scale, but in disguise."""
     rng = np.random.default_rng(size)
     lives = [rng.weibull(rng.lognormal(), 2 + int(rng.lognormal(2, 1))) for _ in range(size)]
@@ -257,8 +257,7 @@ def test_weibull_samples_of_every_size_and_censoring(size):
                     )
 
                 worst = max(worst, abs(weibull_average(below, x, events) - level))
-    print(f"posteriors on a grid: {worst:.1e}")
-    assert worst < 1e-6
+    within("posteriors on a grid", worst, 1e-6)
 
 
 def test_a_narrow_component_of_a_prior_is_not_missed():

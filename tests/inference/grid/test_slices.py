@@ -16,17 +16,21 @@ SIZES = [2, 3, 5, 15, 40, 150]
 
 
 def dense_rule(quantiles, cuts, reach, panels):
-    """Gauss-Legendre panels in a sinh scale, with an edge at each quantile and each cut."""
+    """Gauss-Legendre panels in a sinh scale, with an edge at each quantile and each cut.
+
+    They reach that far from the median on each side.
+    """
     nodes, weights = special.roots_legendre(12)
     centre, scale = quantiles[3], (quantiles[4] - quantiles[2]) / 2
     wanted = np.arcsinh((np.r_[quantiles, cuts] - centre) / scale)
-    edges = np.unique(np.r_[np.linspace(-reach, reach, panels), wanted])
+    edges = np.unique(np.r_[np.arcsinh(reach / scale) * np.linspace(-1, 1, panels), wanted])
     halves = np.diff(edges)[:, None] / 2
     t = edges[:-1, None] + halves * (nodes + 1)
     return (centre + scale * np.sinh(t)).ravel(), (halves * weights * scale * np.cosh(t)).ravel()
 
 
-def assert_matches_a_dense_grid(model, standard, samples):
+def worst_error(model, standard, samples):
+    """In the evidence, probabilities and moments of a location and a log scale, by a dense grid."""
     keys = np.arange(len(samples)).repeat(list(map(len, samples)))
     fit, worst = rf.fit(model, np.hstack(samples), by=keys, prior=PRIOR), 0.0
     marginals = fit.marginal("location"), fit.marginal("scale").log()
@@ -35,8 +39,8 @@ def assert_matches_a_dense_grid(model, standard, samples):
     for group, x in enumerate(samples):
         of_location, of_scale = quantiles[..., group]
         few = len(x) < 10
-        m, m_weights = dense_rule(of_location, x if few else [], 7, 90 if few else 24)
-        u, u_weights = dense_rule(of_scale, [], 4.2, 24)
+        m, m_weights = dense_rule(of_location, x if few else [], 300, 100 if few else 30)
+        u, u_weights = dense_rule(of_scale, [], 10, 28)
         logs = stats.norm.logpdf(m[:, None], 0, 30) + stats.norm.logpdf(u)
         with np.errstate(over="ignore"):
             logs = sum((standard((row - m[:, None]) * np.exp(-u)) - u for row in x), logs)
@@ -49,8 +53,7 @@ def assert_matches_a_dense_grid(model, standard, samples):
             sd = np.sqrt(weights @ (values - mean) ** 2)
             errors += list((moments[axis, :, group] - [mean, sd]) / sd)
         worst = max(worst, np.abs(errors).max())
-    print(f"posteriors on a grid: {worst:.1e}")
-    assert worst < 1e-6
+    return worst
 
 
 SEEDS = pytest.mark.parametrize(
@@ -59,17 +62,21 @@ SEEDS = pytest.mark.parametrize(
 
 
 @SEEDS
-def test_skewed_groups_of_every_size(seed):
+def test_skewed_groups_of_every_size(seed, within):
     rng = np.random.default_rng(seed)
     samples = [rng.gumbel(5, rng.lognormal(), size) for size in SIZES]
-    assert_matches_a_dense_grid(Gumbel(), lambda z: -z - np.exp(-z), samples)
+    within("posteriors on a grid", worst_error(Gumbel(), lambda z: -z - np.exp(-z), samples), 1e-6)
 
 
 @SEEDS
-def test_heavy_tailed_groups_of_every_size(seed):
+def test_heavy_tailed_groups_of_every_size(seed, within):
     rng = np.random.default_rng(seed)
     samples = [3 + rng.standard_cauchy(size) for size in SIZES]
-    assert_matches_a_dense_grid(Cauchy(), lambda z: -np.log(np.pi * (1 + z * z)), samples)
+    within(
+        "posteriors on a grid",
+        worst_error(Cauchy(), lambda z: -np.log(np.pi * (1 + z * z)), samples),
+        1e-6,
+    )
 
 
 def test_many_kinks():
@@ -84,6 +91,13 @@ def test_many_kinks():
     assert fit.marginal("scale").cdf(1.1) == pytest.approx(below, abs=1e-6)
     left = mass[:62].sum() / mass.sum()
     assert fit.marginal("location").cdf(x[62]) == pytest.approx(left, abs=1e-6)
+
+
+def test_too_many_kinks_are_refused_with_the_way_on():
+    x = np.random.default_rng(0).laplace(size=30_000)
+    with pytest.raises(rf.DataError, match="round the values"):
+        rf.fit(Laplace(), x).summary()
+    assert rf.fit(Laplace(), x.round(2)).marginal("scale").median() == pytest.approx(1, abs=0.02)
 
 
 def test_one_row_leaves_a_neck_that_is_too_narrow_for_doubles():

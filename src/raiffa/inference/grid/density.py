@@ -76,6 +76,11 @@ class JointDensity:
         lower, upper = (x[index] if isinstance(x, np.ndarray) else x for x in self.bounds[name])
         return lower, upper
 
+    def kink_counts(self) -> Array:
+        """The number of kinks in each group, over all the coordinates."""
+        counts = (axis.kinks.layout.sizes for axis in self.axes if axis.kinks is not None)
+        return np.asarray(sum(counts, np.zeros(self.size)))
+
     def nesting(self) -> list[int]:
         """The coordinates from the outermost integral inwards: any with kinks, then the spread."""
         ranks = [(axis.is_smooth, not axis.spread_power) for axis in self.axes]

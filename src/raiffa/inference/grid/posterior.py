@@ -42,6 +42,12 @@ _BAD_FORMULA = (
     "finite, and rise or fall steadily with one of the parameters, as a count's quantile does not. "
     "Compute it from draws instead"
 )
+# Each kink near the mode takes values of its own, so the time grows as the rows to the power 1.5.
+_MOST_KINKS = 20_000
+_TOO_MANY_KINKS = (
+    f"this likelihood has a kink at each distinct value, and at most {_MOST_KINKS:,} in a group "
+    "can be integrated: round the values"
+)
 
 
 class Integrals:
@@ -153,6 +159,7 @@ class ModelIntegrals(Integrals):
         faults = faults.adding(
             density.skipped, DataError, "the rows are impossible under the prior"
         )
+        faults = faults.adding(density.kink_counts() > _MOST_KINKS, DataError, _TOO_MANY_KINKS)
         density.skipped = np.asarray(faults.code > 0)
         super().__init__(density, faults)
         self.collapsed = Collapsed.of(density)

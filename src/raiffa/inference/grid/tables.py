@@ -102,8 +102,7 @@ class _Integrand:
         self._tails = TailLines(self.sliced)
         most_panels = _MOST_PANELS + 4 * self.breakpoints[0].shape[1]
         self.panels_left = np.where(self.is_thorough | (len(density.names) == 1), inf, most_panels)
-        kinks = sum(a.kinks.layout.sizes[groups] for a in density.axes if a.kinks is not None)
-        self.budget = _BUDGET[len(density.names)] * (1 + kinks / 10 + np.zeros(len(groups)))
+        self.budget = _BUDGET[len(density.names)] * (1 + density.kink_counts()[groups] / 10)
         factor, log_mass = self.substitution.modes.factor[:, 0], self.substitution.modes.log_mass
         self._log_peak = log_mass - np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
         is_bounded = [np.isfinite(np.hstack(ends)).any() for ends in density.bounds.values()]
