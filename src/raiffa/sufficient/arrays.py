@@ -102,7 +102,7 @@ class _Rows:
                 return Scattered(_among(self._keys.codes(rows), chosen), self._n_groups, weight)
             if chosen is None and is_constant(weight):
                 return whole
-            return Whole(whole.size if chosen is None else np.count_nonzero(chosen), weight)
+            return Whole(whole.size if chosen is None else int(chosen.sum()), weight)
 
         counted = over(kept, row.weight)
         kinds = {name: k.reduce(counted) for name, k in declared(self._declaration, row).items()}
@@ -130,7 +130,8 @@ class _Rows:
         # The skipped rows are counted apart, as they are usually few.
         summed = {name: kind for name, kind in kinds.items() if name != "n_missing"}
         sums, skipped = RunningSums(summed, self._n_groups, is_weighted), np.zeros(self._n_groups)
-        for start in range(0, self.size, step := max(_CHUNK // 4, 1)):
+        # The table of sums needs most of the cache, so these chunks are smaller.
+        for start in range(0, self.size, step := _CHUNK // 4):
             rows = slice(start, start + step)
             (_, (row, kept, missing)), codes = self._screened(rows), keys.codes(rows)
             of_rows = declared(self._declaration, row)

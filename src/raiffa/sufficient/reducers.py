@@ -110,7 +110,7 @@ class Whole(_InMemory):
     def dot(self, first: Term, second: Term) -> Floats:
         if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
             return super().dot(first, second)
-        left = np.asarray(times(self._weight, first))
+        left = np.asarray(times(self._weight, first), float)
         if self.size <= _SERIAL_DOT:
             return float(left @ second)
         rest = self.size % _DOT_PIECE
@@ -186,15 +186,16 @@ class RunningSums:
 
     def add(self, kinds: Mapping[str, Statistic], codes: Array, weight: Term) -> None:
         """Add the statistics of each row to those of the group that its code numbers."""
-        terms = {n: times(weight, part) for n, part in Statistics(dict(kinds)).columns().items()}
+        parts = Statistics(dict(kinds)).columns().items()
+        terms = {name: np.asarray(times(weight, part), float) for name, part in parts}
         low_bits = []
         for name in self._careful:
             terms[name], low = _split(terms[name])
             low_bits.append(low)
         additions = [
-            (sums, np.broadcast_to(np.asarray(term, float), codes.shape))
+            (sums, np.broadcast_to(term, codes.shape))
             for sums, term in zip(self._table.T, [*terms.values(), *low_bits], strict=True)
-            if np.ndim(term) or term
+            if term.ndim or term
         ]
         for start in range(0, len(codes), _CACHED_ROWS):
             rows = slice(start, start + _CACHED_ROWS)

@@ -5,7 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -16,21 +16,7 @@ from raiffa.sufficient.schema import DataType
 Function: TypeAlias = Literal["count", "sum", "compensated", "mean", "min", "max", "var"]
 Definitions: TypeAlias = Mapping[str, Callable[..., Operand]]
 
-# The operations for which an engine's own expressions take Python's operators.
-OPERATORS: Mapping[str, Callable[..., object]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "negate": operator.neg,
-    "equal": operator.eq,
-    "unequal": operator.ne,
-    "less": operator.lt,
-    "at_most": operator.le,
-    "and": operator.and_,
-    "or": operator.or_,
-    "not": operator.invert,
-}
+_Native = TypeVar("_Native")
 
 # Multiplying by this splits a double into 24 high bits and the rest (Veltkamp).
 _SPLITTER = 2.0**29 + 1
@@ -41,6 +27,24 @@ class Total(NamedTuple):
 
     function: Function
     term: Operand
+
+
+def operators(kind: type[_Native]) -> dict[str, Callable[..., _Native]]:
+    """The operations for which an engine's own `kind` of expression takes Python's operators."""
+    return {
+        "add": operator.add,
+        "subtract": operator.sub,
+        "multiply": operator.mul,
+        "divide": operator.truediv,
+        "negate": operator.neg,
+        "equal": operator.eq,
+        "unequal": operator.ne,
+        "less": operator.lt,
+        "at_most": operator.le,
+        "and": operator.and_,
+        "or": operator.or_,
+        "not": operator.invert,
+    }
 
 
 def extents(names: Iterable[str]) -> Iterator[tuple[str, Function, str]]:

@@ -17,7 +17,7 @@ from ibis.expr.types import Table as IbisRelation
 from ibis.expr.types import Value
 
 from raiffa.errors import DataError, InputError
-from raiffa.sufficient.engines.base import OPERATORS, Definitions, Function, Table, Total, extents
+from raiffa.sufficient.engines.base import Definitions, Function, Table, Total, extents, operators
 from raiffa.sufficient.engines.duckdb import DuckDBTable
 from raiffa.sufficient.expressions import Expression, Operand, Reference, transform
 from raiffa.sufficient.schema import DataType
@@ -72,7 +72,7 @@ def _data_type(stored: datatypes.DataType) -> DataType:
 
 class IbisTable(Table):
     operations: ClassVar[Operations] = {
-        **OPERATORS,
+        **operators(Value),
         # Ibis's own floor is an integer, which cannot hold a large or an infinite double.
         **{name: partial(_call, name) for name in ("abs", "cos", "floor", "power", "sin", "sqrt")},
         "exp": partial(_call, "exp"),

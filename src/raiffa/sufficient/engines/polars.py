@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from raiffa.sufficient import terms as functions
-from raiffa.sufficient.engines.base import OPERATORS, Definitions, Function, Table, Total, extents
+from raiffa.sufficient.engines.base import Definitions, Function, Table, Total, extents, operators
 from raiffa.sufficient.expressions import Expression, Operand, Reference, Term, transform
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.times import DAY, ISO_LOCAL, ISO_ZONED
@@ -74,7 +74,7 @@ def _date(days: pl.Expr) -> pl.Expr:
 
 
 _OPERATIONS: dict[str, Callable[..., pl.Expr]] = {
-    **OPERATORS,
+    **operators(pl.Expr),
     "divide": _divide,
     "power": pl.Expr.pow,
     **{
