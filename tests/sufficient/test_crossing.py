@@ -2,6 +2,7 @@
 
 import pickle
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -84,6 +85,17 @@ def test_arms_of_any_type(log, dtype):
     is_text = dtype in (pl.Categorical, pl.Enum)
     log = log.with_columns((arm.cast(pl.String) if is_text else arm).cast(dtype))
     assert fit_of(log).provenance.rows.crossed == {"arm": 3, "day": 1}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "least"), [(pl.Int8, -128), (pl.UInt8, 63), (pl.Int64, -3), (pl.UInt64, 2**64 - 99)]
+)
+def test_units_that_duckdb_finds_in_blocks(dtype, least):
+    """Of 99 neighbours, one is in two arms and one in three."""
+    users = pl.Series([least + i for i in (*range(99), 0, 64, 64)], dtype=dtype)
+    log = pl.DataFrame({"user": users, "arm": [0] * 99 + [1, 1, 2], "x": 1})
+    fit = fit_of(duckdb.from_arrow(log), lk.Poisson(), by=["arm"])
+    assert fit.provenance.rows.crossed == {"arm": 2}
 
 
 def test_trusting_the_model_counts_them_and_says_so(log):

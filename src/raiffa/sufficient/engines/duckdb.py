@@ -30,6 +30,12 @@ _TYPES = {
 _LISTED = 4096
 # A list in a column is shared by all the rows. One in a constant is copied for each batch of them.
 _LOG_GAMMAS = f"(SELECT list(lgamma(i) ORDER BY i) FROM range(1, {_LISTED + 1}) t(i)) AS log_gammas"
+# The rows of r in those blocks of 64 consecutive integers that have more rows than keys. A block's
+# keys are the bits of one word, so numbered users need a far smaller hash table than one each.
+_IN_BLOCKS_THAT_REPEAT = """r SEMI JOIN (
+    SELECT {key} >> 6 AS block FROM r GROUP BY ALL
+    HAVING count({key}) > bit_count(bit_or(1::UBIGINT << ({key} & 63)::UBIGINT))
+) ON {key} >> 6 = block"""
 
 
 def _looked_up(x: Term) -> Expression:
@@ -122,9 +128,11 @@ class DuckDBTable(SqlTable):
         """Joining the few groups that repeat costs a fraction of what a window does."""
         by, columns = ", ".join(keys), ", ".join(self._select_list(self._defined(terms)))
         totals = ", ".join(f"{how}({column}) AS {name}" for name, how, column in extents(terms))
+        is_integer = len(keys) == 1 and dict(self.schema())[keys[0]] is DataType.INTEGER
+        suspects = _IN_BLOCKS_THAT_REPEAT.format(key=keys[0]) if is_integer else "r"
         query = f"""
             WITH r AS MATERIALIZED (FROM raiffa_rows),
-            repeated AS (SELECT {by} FROM r GROUP BY ALL HAVING count(*) > 1),
+            repeated AS (SELECT {by} FROM {suspects} GROUP BY ALL HAVING count(*) > 1),
             terms AS (SELECT {by}, {columns} FROM r SEMI JOIN repeated USING ({by}))
             FROM r LEFT JOIN (SELECT {by}, {totals} FROM terms GROUP BY ALL) USING ({by})"""
         joined = self.relation.query("raiffa_rows", query)
