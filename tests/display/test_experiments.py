@@ -7,9 +7,9 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import raiffa as rf
-from raiffa.display.decision import findings, headline
 from raiffa.display.experiments import readout_of
 from raiffa.display.readout_table import readout_text
+from raiffa.display.verdicts import findings, headline
 
 N = 4000
 

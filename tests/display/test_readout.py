@@ -12,9 +12,9 @@ from rich.cells import cell_len
 
 import raiffa as rf
 from raiffa import likelihoods as lk
-from raiffa.display.decision import findings, headline
 from raiffa.display.pages import report
 from raiffa.display.readout_table import readout_text
+from raiffa.display.verdicts import findings, headline
 from raiffa.display.views import View
 
 ARMS = ["control", "new", "old", "same"]

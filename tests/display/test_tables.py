@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from raiffa.display.formatting import number
 from raiffa.display.records import to_csv, to_json
-from raiffa.display.terminal import number, table
+from raiffa.display.terminal import table
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 

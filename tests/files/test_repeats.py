@@ -6,7 +6,7 @@ import pytest
 
 import raiffa as rf
 from raiffa import likelihoods as lk
-from raiffa.display.decision import headline
+from raiffa.display.verdicts import headline
 from raiffa.display.views import View
 
 

@@ -39,9 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             application(arguments)
         sys.stdout.flush()
     except (RaiffaError, CycloptsError) as error:
-        from raiffa.display.terminal import harmless
+        from raiffa.display.formatting import printable
 
-        print(f"raiffa: {harmless(_message(error))}", file=sys.stderr)
+        print(f"raiffa: {printable(_message(error))}", file=sys.stderr)
         return BAD_INPUT
     except BrokenPipeError:
         # The reader has all that it wants. Python would complain on flushing the rest at exit.

@@ -4,28 +4,28 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from raiffa.cli.inputs import Columns, Model, Paths, Reading, given_prior
-from raiffa.cli.outputs import Illustrated, Target
+from raiffa.cli.inputs import Columns, FileOptions, Model, Paths, given_prior
+from raiffa.cli.outputs import IllustratedOutput, Target
 from raiffa.errors import InputError
 
-Choice = Parameter(group=Group("Comparison", sort_key=0))
+_COMPARISON = Parameter(group=Group("Comparison", sort_key=0))
 
 
 def compare(
     paths: Paths,
     /,
     *,
-    across: Annotated[str | None, Choice, Parameter(metavar="COLUMN")] = None,
-    baseline: Annotated[str | None, Choice, Parameter(metavar="ARM")] = None,
-    best: Annotated[Literal["highest", "lowest"], Choice] = "highest",
-    on: Annotated[str | None, Choice, Parameter(metavar="PARAMETER")] = None,
-    mass: Annotated[float, Choice] = 0.95,
-    trust_model: Annotated[bool, Choice] = False,
-    metric: Annotated[str | None, Choice, Parameter(metavar="NAME")] = None,
+    across: Annotated[str | None, _COMPARISON, Parameter(metavar="COLUMN")] = None,
+    baseline: Annotated[str | None, _COMPARISON, Parameter(metavar="ARM")] = None,
+    best: Annotated[Literal["highest", "lowest"], _COMPARISON] = "highest",
+    on: Annotated[str | None, _COMPARISON, Parameter(metavar="PARAMETER")] = None,
+    mass: Annotated[float, _COMPARISON] = 0.95,
+    trust_model: Annotated[bool, _COMPARISON] = False,
+    metric: Annotated[str | None, _COMPARISON, Parameter(metavar="NAME")] = None,
     model: Model = Model(),
     columns: Columns = Columns(),
-    reading: Reading = Reading(),
-    output: Illustrated = Illustrated(),
+    reading: FileOptions = FileOptions(),
+    output: IllustratedOutput = IllustratedOutput(),
     save: Target = None,
     force: bool = False,
 ) -> None:
@@ -58,7 +58,7 @@ def compare(
         if not any(saved.is_saved_fit(file.path) for file in files):
             if across is None:
                 raise InputError("name the column of the arms, with --across")
-            fit = model.fit(files, columns, [across], force)
+            fit = model.fit(files, columns, [across], force=force)
         elif len(files) > 1 or (model, columns) != (Model(prior=model.prior), Columns()):
             raise InputError("a saved fit comes alone, and has its model: only --prior can change")
         else:
@@ -74,4 +74,4 @@ def compare(
             trust_model=trust_model,
             metric=metric,
         )
-        output.present(view, save, force)
+        output.present(view, save, force=force)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Group, Parameter
 
 import raiffa
-from raiffa.cli.inputs import Assignments, Formula, Space, given_prior
+from raiffa.cli.inputs import Assignments, DensitySpace, Formula, given_prior
 from raiffa.cli.outputs import RESULTS, Target, emit, ending_of
 from raiffa.errors import InputError
 from raiffa.saving.vocabulary import read_likelihood
@@ -136,7 +136,7 @@ def derive(
     /,
     *,
     model: str | None = None,
-    space: Space = Space(),
+    space: DensitySpace = DensitySpace(),
     request: Request = Request(),
     style: Annotated[Style | None, Parameter(name="--format", group=RESULTS)] = None,
     output: Target = None,
@@ -171,7 +171,9 @@ def _without_collecting() -> Iterator[None]:
         gc.enable()
 
 
-def _steps(density: str | None, model: str | None, space: Space, request: Request) -> "Explanation":
+def _steps(
+    density: str | None, model: str | None, space: DensitySpace, request: Request
+) -> "Explanation":
     if request.chosen() == "de_finetti":
         if density is None or space.support is None or model or space.learn:
             raise InputError("--de-finetti takes a joint density and --support, but no --learn")
@@ -179,7 +181,7 @@ def _steps(density: str | None, model: str | None, space: Space, request: Reques
         return raiffa.de_finetti(density, **terms, known=space.constants())
     if density is not None and model is None:
         return request.answer(space.derive(density))
-    if density is None and model is not None and space == Space():
+    if density is None and model is not None and space == DensitySpace():
         return request.answer(raiffa.derive(read_likelihood(model)))
     raise InputError("give a density with its ranges, or else only --model")
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Group, Parameter
 
 from raiffa.cli.inputs import (
+    ColumnList,
+    FileOptions,
     Formula,
     Paths,
-    Reading,
-    Several,
     column_names,
     given_prior,
     named_keys,
 )
-from raiffa.cli.outputs import Illustrated
+from raiffa.cli.outputs import IllustratedOutput
 from raiffa.errors import InputError
 from raiffa.text import read_model
 from raiffa.text.formulas import split_at_commas
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 # A name may hold brackets, as in "latency (ms)=...", but no comparison and no open bracket.
 _NAMED = re.compile(r"((?:[^=<>!(`]|\([^=()]*\))+)=([^=].*)", re.DOTALL)
 
-Design = Parameter(group=Group("Experiment", sort_key=0))
-Judging = Parameter(group=Group("Verdicts", sort_key=1))
+_DESIGN = Parameter(group=Group("Experiment", sort_key=0))
+_VERDICTS = Parameter(group=Group("Verdicts", sort_key=1))
 Pairs = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
@@ -36,20 +36,20 @@ def experiment(
     paths: Paths,
     /,
     *,
-    across: Annotated[str, Design, Parameter(metavar="COLUMN")],
-    baseline: Annotated[str, Design, Parameter(metavar="ARM")],
-    unit: Annotated[Several, Design],
-    metric: Annotated[Pairs, Design, Parameter(metavar="NAME=FORMULA")],
-    by: Annotated[Several, Design] = (),
-    strata: Annotated[Several, Design] = (),
-    split: Annotated[Pairs, Design, Parameter(metavar="ARM=SHARE")] = (),
-    where: Annotated[Formula, Design] = None,
-    prior: Annotated[str | None, Judging] = None,
-    shrink: Annotated[bool, Judging] = False,
-    final: Annotated[bool, Judging] = False,
-    mass: Annotated[float, Judging] = 0.95,
-    reading: Reading = Reading(),
-    output: Illustrated = Illustrated(),
+    across: Annotated[str, _DESIGN, Parameter(metavar="COLUMN")],
+    baseline: Annotated[str, _DESIGN, Parameter(metavar="ARM")],
+    unit: Annotated[ColumnList, _DESIGN],
+    metric: Annotated[Pairs, _DESIGN, Parameter(metavar="NAME=FORMULA")],
+    by: Annotated[ColumnList, _DESIGN] = (),
+    strata: Annotated[ColumnList, _DESIGN] = (),
+    split: Annotated[Pairs, _DESIGN, Parameter(metavar="ARM=SHARE")] = (),
+    where: Annotated[Formula, _DESIGN] = None,
+    prior: Annotated[str | None, _VERDICTS] = None,
+    shrink: Annotated[bool, _VERDICTS] = False,
+    final: Annotated[bool, _VERDICTS] = False,
+    mass: Annotated[float, _VERDICTS] = 0.95,
+    reading: FileOptions = FileOptions(),
+    output: IllustratedOutput = IllustratedOutput(),
     force: bool = False,
 ) -> None:
     """Read out an A/B/n test from its event log, with no model to choose.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from raiffa.cli.inputs import Columns, Model, Paths, Reading
-from raiffa.cli.outputs import Summary, Target
+from raiffa.cli.inputs import Columns, FileOptions, Model, Paths
+from raiffa.cli.outputs import SummaryOutput, Target
 from raiffa.errors import ImproperError
 
 
@@ -13,8 +13,8 @@ def fit(
     *,
     model: Model = Model(),
     columns: Columns = Columns(),
-    reading: Reading = Reading(),
-    summary: Summary = Summary(),
+    reading: FileOptions = FileOptions(),
+    summary: SummaryOutput = SummaryOutput(),
     save: Target = None,
     force: bool = False,
 ) -> None:
@@ -32,7 +32,7 @@ def fit(
         summary.guard(files, save)
         fitted = model.fit(files, columns, force=force)
         try:
-            summary.show(fitted, save, force)
+            summary.show(fitted, save, force=force)
         except ImproperError as error:
             if np.any(fitted.statistics["n"]):
                 raise

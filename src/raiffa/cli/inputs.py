@@ -1,4 +1,8 @@
-"""The options that say what to read and how to model it, shared by the commands."""
+"""The options that say what to read and how to model it, shared by the commands.
+
+Cyclopts makes a flag of each field of these dataclasses, and takes its help from the string below
+it. So the classes have no docstrings of their own.
+"""
 
 import math
 import re
@@ -22,6 +26,7 @@ from raiffa.text.formulas import split_at_commas
 if TYPE_CHECKING:
     from raiffa.symbolic.derivation import Derivation
 
+# NAME=FORMULA, but not a formula with a comparison, such as a==b or a<=b.
 _NAMED_KEY = re.compile(r"""([^=<>!'"`(]+)=([^=].*)""", re.DOTALL)
 
 MODEL = Group("Model", sort_key=1)
@@ -32,12 +37,12 @@ Assignments = Annotated[
 ]
 Formula = Annotated[str | None, Parameter(metavar="FORMULA", allow_leading_hyphen=True)]
 Column = Annotated[str | None, Parameter(metavar="COLUMN")]
-Several = Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)]
+ColumnList = Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)]
 
 
-@Parameter(name="*", group=Group("Reading", sort_key=3))
+@Parameter(name="*", group=Group("FileOptions", sort_key=3))
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class FileOptions:
     sheet: str | None = None
     """Which sheet of a workbook to read, or "*" for all of them."""
     encoding: str | None = None
@@ -55,19 +60,19 @@ class Reading:
 
     def open(self, paths: Sequence[str]) -> AbstractContextManager[list[Local]]:
         """The files at `paths`."""
-        options = self.sheet, self.encoding, self.decimal, self.missing or None, self.totals
-        return opened([File(path, *options, self.table) for path in paths])
+        options = asdict(self) | {"missing": self.missing or None}
+        return opened([File(path, **options) for path in paths])
 
 
 @Parameter(name="*", group=Group("Columns", sort_key=2))
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    values: Several = ()
+    values: ColumnList = ()
     """The column of observations. Any COLUMN may also be a formula, such as "days(a, b)".
     For a model of several columns, repeat it or use commas."""
     where: Formula = None
     """Keep only the rows that meet this condition, such as "site != 'pilot'"."""
-    unit: Several = ()
+    unit: ColumnList = ()
     """The ID, such as user_id, whose rows make one observation. Say how in --values, as in
     "sum(revenue)" or "any(revenue > 0)"."""
     trials: Column = None
@@ -84,7 +89,7 @@ class Columns:
     """The value is known only to lie between --values and this. Blank means no limit."""
     entry: Column = None
     """The age at which each subject entered the study, if it had to survive until then."""
-    predictors: Several = ()
+    predictors: ColumnList = ()
     """The predictors of a regression: columns, formulas or NAME=FORMULA."""
     weights: Column = None
     """How many observations each row counts for."""
@@ -98,8 +103,8 @@ class Columns:
     def arguments(self, file: Local, values: object = None) -> dict[str, object]:
         """What was given, as `fit` takes it. `values` stand in if none were."""
         given = {role: text for role, text in asdict(self).items() if text not in (None, ())}
-        summarised = given.keys() & {"n", "mean", "sd"}
-        if summarised and (self.values or not summarised >= {"n", "mean"}):
+        moments = given.keys() & {"n", "mean", "sd"}
+        if moments and (self.values or not moments >= {"n", "mean"}):
             raise InputError("--n and --mean go together, with any --sd, in place of --values")
         for role in given.keys() & {"values", "unit"}:
             given[role] = column_names(given[role], file)
@@ -109,20 +114,20 @@ class Columns:
             given["predictors"] = column_names(self.predictors, file) if is_plain else named
         if names := given.pop("values", None):
             values = names[0] if len(names) == 1 else names
-        elif summarised:
+        elif moments:
             values = self.mean
         if values is None:
             raise InputError("name the column of observations, with --values")
         for role in given.keys() & {"trials", "exposure", "standard_error", "entry", "n", "sd"}:
             given[role] = _column_or_number(given[role], file)
-        if summarised:
-            values = Moments(**{name: given.pop(name) for name in summarised})
+        if moments:
+            values = Moments(**{name: given.pop(name) for name in moments})
         return {"values": values, **given}
 
 
 @Parameter(name="*", group=MODEL)
 @dataclass(frozen=True, kw_only=True)
-class Space:
+class DensitySpace:
     support: Formula = None
     """Where x lies, such as "(0, inf)" or "{0, 1, ...}"."""
     learn: Assignments = ()
@@ -153,20 +158,21 @@ class Model:
     """The likelihood, such as Poisson or "Normal(sd=2)". `raiffa models` lists them."""
     prior: str | None = None
     """The prior, such as "Beta(2, 8)" or "Hierarchy(Gamma)". By default, the reference prior."""
-    by: Several = ()
+    by: ColumnList = ()
     """Split the rows into groups by a column, a formula or NAME=FORMULA. For several, repeat it
     or use commas."""
-    pool: Several = ()
+    pool: ColumnList = ()
     """With several --by columns: the ones that a hierarchy or a shared variance pools across."""
     density: Formula = None
     """In place of --model: the density of one observation x, with the next three options."""
-    space: Space = Space()
+    space: DensitySpace = DensitySpace()
 
     def fit(
         self,
         files: Sequence[Local],
         columns: Columns,
         keys: Sequence[str] = (),
+        *,
         force: bool = False,
     ) -> Fit:
         """The fit to `files`, grouped by `--by` and by any further `keys`."""
@@ -192,7 +198,7 @@ class Model:
         if self.density is not None:
             derived: Likelihood = self.space.derive(self.density).likelihood
             return derived
-        if self.space != Space():
+        if self.space != DensitySpace():
             raise InputError("--support, --learn and --known go with --density")
         return read_likelihood(self.model or "")
 
@@ -219,6 +225,7 @@ def named_keys(given: Sequence[str], file: Local) -> dict[str, str]:
 
 
 def _column_or_number(text: str, file: Local) -> str | float:
+    """A finite number, unless a column has that name; and otherwise the text."""
     try:
         number = float(text)
     except ValueError:

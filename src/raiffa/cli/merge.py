@@ -1,13 +1,18 @@
 """`raiffa merge`."""
 
 from raiffa.cli.inputs import Paths
-from raiffa.cli.outputs import Summary, Target
+from raiffa.cli.outputs import SummaryOutput, Target
 from raiffa.errors import RaiffaError
 from raiffa.files.sources import opened
 
 
 def merge(
-    paths: Paths, /, *, force: bool = False, summary: Summary = Summary(), save: Target = None
+    paths: Paths,
+    /,
+    *,
+    force: bool = False,
+    summary: SummaryOutput = SummaryOutput(),
+    save: Target = None,
 ) -> None:
     """Join saved fits of different rows into one fit of all the rows.
 
@@ -25,9 +30,9 @@ def merge(
         summary.guard(files, save)
         merged = load(files[0])
         for file in files[1:]:
-            shard = load(file)
+            other = load(file)
             try:
-                merged = merged.merge(shard, force=force)
+                merged = merged.merge(other, force=force)
             except RaiffaError as error:
                 raise type(error)(f"merging {file.name}: {error}") from None
-    summary.show(merged, save, force)
+    summary.show(merged, save, force=force)

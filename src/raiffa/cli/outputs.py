@@ -1,4 +1,8 @@
-"""The options that say what to write and where, shared by the commands."""
+"""The options that say what to write and where, shared by the commands.
+
+`Output` writes a table, `IllustratedOutput` adds a plot and a report, and `SummaryOutput` adds the
+options of a fit's summary.
+"""
 
 import os
 import shutil
@@ -26,11 +30,11 @@ if TYPE_CHECKING:
     from raiffa.display.views import View
 
 RESULTS = Group("Results", sort_key=4)
-ROWS_SHOWN = 60
-PICTURES = ("png", "svg", "pdf")
-PAGES = ("html", "htm", "")
+_ROWS_SHOWN = 60
+_PICTURES = ("png", "svg", "pdf")
+_PAGES = ("html", "htm", "")
 # File endings that would mislead as the name of a saved fit.
-NOT_FITS = ("csv", "tsv", "json", "jsonl", "txt", "xls", "xlsx", "gz", "html", *PICTURES)
+_NOT_FITS = ("csv", "tsv", "json", "jsonl", "txt", "xls", "xlsx", "gz", "html", *_PICTURES)
 
 # The command line that is running, for a report to quote.
 ARGUMENTS: ContextVar[Sequence[str]] = ContextVar("ARGUMENTS")
@@ -68,7 +72,7 @@ class Output:
     @property
     def _rows_shown(self) -> int | None:
         """The most rows of a table for people: in a file, all of them."""
-        return None if self.output else ROWS_SHOWN
+        return None if self.output else _ROWS_SHOWN
 
     def guard(self, inputs: Sequence[Local], save: str | None = None) -> None:
         """Before any work, refuse targets that would lose a file, or that are misnamed."""
@@ -81,7 +85,7 @@ class Output:
         takes_only_text = sys.stdout.isatty() or not hasattr(sys.stdout, "buffer")
         if self.kind == "parquet" and self.output in (None, "-") and takes_only_text:
             raise InputError("Parquet is not for a terminal: name a file, with --output")
-        if save is not None and ending_of(save) in NOT_FITS:
+        if save is not None and ending_of(save) in _NOT_FITS:
             raise InputError(
                 f"--save writes the fit as Parquet, so {save} would be misnamed: end it with "
                 ".parquet. For the table of results, use --output"
@@ -95,26 +99,26 @@ class Output:
         drafts: Iterable[AbstractContextManager[None]] = (),
         preface: str = "",
     ) -> None:
-        """Write a table of results. Only people get its `heading` on standard output, or `preface`.
+        """Write a table of results, and put the files of `drafts` in place as `emit` describes.
 
-        The files of `drafts` are put in place with it, as `emit` describes.
+        In a table for people, the `heading` and the `preface` come first. In any other format, the
+        heading goes to standard error.
         """
         from raiffa.display import records, terminal
+        from raiffa.display.formatting import printable
 
-        title = "".join(f"{label:<10}{terminal.harmless(text)}\n" for label, text in heading)
-        content: str | bytes
+        title = "".join(f"{label:<10}{printable(text)}\n" for label, text in heading)
         if self.kind in records.FORMATS:
-            content = records.FORMATS[self.kind](frame)
+            emit(records.FORMATS[self.kind](frame), self.output, drafts)
+            print(title, end="", file=sys.stderr)
         else:
             rows = terminal.table(frame, keys, self._rows_shown)
-            content, title = f"{title}\n{preface}{rows}\n".lstrip("\n"), ""
-        emit(content, self.output, drafts)
-        print(title, end="", file=sys.stderr)
+            emit(f"{title}\n{preface}{rows}\n".lstrip("\n"), self.output, drafts)
 
 
 @Parameter(name="*", group=RESULTS)
 @dataclass(frozen=True, kw_only=True)
-class Illustrated(Output):
+class IllustratedOutput(Output):
     plot: Target = None
     """Also draw the results here, as .png, .svg or .pdf."""
     report: Target = None
@@ -129,10 +133,10 @@ class Illustrated(Output):
         if "-" in (self.report, save):
             raise InputError("--report and --save write files, and not standard output")
         guard_picture(self.plot)
-        if self.report is not None and ending_of(self.report) not in PAGES:
+        if self.report is not None and ending_of(self.report) not in _PAGES:
             raise InputError(f"--report writes .html, so {self.report} would be misnamed")
 
-    def present(self, view: "View", save: str | None, force: bool = False) -> None:
+    def present(self, view: "View", save: str | None, *, force: bool = False) -> None:
         """Write the table, and the plot, report and fit that were asked for: all, or none."""
         from raiffa.saving.saved import saving
 
@@ -171,7 +175,7 @@ class Illustrated(Output):
             files[self.plot] = canvas.picture(partial(plots.plot_view, shown), ending_of(self.plot))
         if self.report is not None:
             from raiffa.display import pages
-            from raiffa.display.terminal import command_line
+            from raiffa.display.commands import command_line
 
             files[self.report] = pages.report(shown, command_line(["raiffa", *ARGUMENTS.get()]))
         return [drafted(target, content) for target, content in files.items()]
@@ -179,7 +183,7 @@ class Illustrated(Output):
 
 @Parameter(name="*", group=RESULTS)
 @dataclass(frozen=True, kw_only=True)
-class Summary(Illustrated):
+class SummaryOutput(IllustratedOutput):
     mass: float = 0.95
     """The probability within each interval."""
     interval: Literal["equal-tailed", "hdi"] = "equal-tailed"
@@ -224,7 +228,7 @@ class Summary(Illustrated):
             drafts.append(drafted(self.survival_plot, picture))
         return drafts
 
-    def show(self, fit: Fit, save: str | None = None, force: bool = False) -> None:
+    def show(self, fit: Fit, save: str | None = None, *, force: bool = False) -> None:
         """Write the summary of `fit`, and save the fit unless that fails."""
         from raiffa.display.views import View
 
@@ -232,8 +236,10 @@ class Summary(Illustrated):
             view = View(
                 fit, mass=self.mass, interval=self.interval, only=self.on, funnel=self.funnel
             )
-            is_other = self.population or self.ranks
-            (self._present_other_table if is_other else self.present)(view, save, force)
+            if self.population or self.ranks:
+                self._present_other_table(view, save, force=force)
+            else:
+                self.present(view, save, force=force)
         except (ImproperError, NoMaximumError) as error:
             if save is None:
                 raise
@@ -242,7 +248,7 @@ class Summary(Illustrated):
             end_progress()
             print(f"raiffa: saved, but there is no summary yet: {error}", file=sys.stderr)
 
-    def _present_other_table(self, view: "View", save: str | None, force: bool) -> None:
+    def _present_other_table(self, view: "View", save: str | None, *, force: bool) -> None:
         """Write the ranks or the population, in place of the summary."""
         from raiffa.inference.hierarchy.population import population
         from raiffa.inference.hierarchy.ranks import ranks
@@ -250,9 +256,8 @@ class Summary(Illustrated):
 
         if self.ranks:
             on = self.on[0] if self.on else None
-            table = ranks(view.fit, view.mass, self.ranks, on, self.top).sort(
-                "mean_rank", nulls_last=True
-            )
+            table = ranks(view.fit, view.mass, self.ranks, on, self.top)
+            table = table.sort("mean_rank", nulls_last=True)
         else:
             table = population(view.fit, view.mass, view.interval)
         drafts = [] if save is None else [saving(view.fit, save, force)]
@@ -266,8 +271,8 @@ def ending_of(target: str) -> str:
 
 def guard_picture(target: str | None, flag: str = "--plot") -> None:
     """Refuse a name for a plot that is not a picture's."""
-    if target is not None and ending_of(target) not in PICTURES:
-        raise InputError(f"{flag} writes .{', .'.join(PICTURES)}, and {target} is none of them")
+    if target is not None and ending_of(target) not in _PICTURES:
+        raise InputError(f"{flag} writes .{', .'.join(_PICTURES)}, and {target} is none of them")
 
 
 def guard_targets(inputs: Sequence[Local], *targets: str | None) -> None:

@@ -31,6 +31,7 @@ def end_progress() -> None:
 
 
 def _watch(done: threading.Event) -> None:
+    """Draw the bar, once the work has proved slow, until it is `done`."""
     if not _becomes_busy(done):
         return
     from rich.console import Console

@@ -1,11 +1,13 @@
 """`raiffa show`."""
 
 from raiffa.cli.inputs import given_prior
-from raiffa.cli.outputs import Summary
+from raiffa.cli.outputs import SummaryOutput
 from raiffa.files.sources import on_disk
 
 
-def show(state: str, /, *, prior: str | None = None, summary: Summary = Summary()) -> None:
+def show(
+    state: str, /, *, prior: str | None = None, summary: SummaryOutput = SummaryOutput()
+) -> None:
     """Summarise a saved fit.
 
     Args:

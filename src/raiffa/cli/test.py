@@ -10,11 +10,11 @@ from cyclopts import Group, Parameter
 import raiffa
 from raiffa.cli.inputs import (
     Column,
+    ColumnList,
     Columns,
+    FileOptions,
     Formula,
     Paths,
-    Reading,
-    Several,
     column_names,
     named_keys,
 )
@@ -32,7 +32,7 @@ _FLAGS = {"mean": "--known-mean", "sd": "--known-sd", "y": "a second column"}
 @Parameter(name="*", group=Group("Columns", sort_key=2))
 @dataclass(frozen=True, kw_only=True)
 class Samples:
-    values: Several = ()
+    values: ColumnList = ()
     """The measurements: one column, or two for x − y. Repeat it, or use commas."""
     across: Column = None
     """The column that names the arms. Each arm is compared with the baseline."""
@@ -40,11 +40,11 @@ class Samples:
     """The arm that is subtracted from the others. By default, the first in sorted order."""
     pair: Column = None
     """With --across: the key that matches rows into pairs, for a paired test."""
-    by: Several = ()
+    by: ColumnList = ()
     """Run a separate test in each segment of these columns."""
     where: Formula = None
     """Keep only the rows that meet this condition, such as "site != 'pilot'"."""
-    unit: Several = ()
+    unit: ColumnList = ()
     """The ID, such as user_id, whose rows make one observation, as in --values "mean(x)"."""
     weights: Column = None
     """How many observations each row counts for."""
@@ -95,7 +95,8 @@ class Hypothesis:
         given |= {"equal_variance": self.equal_variance or None, "paired": self.paired or None}
         given["sd"] = self.known_sd[0] if len(self.known_sd) == 1 else self.known_sd or None
         given = {name: value for name, value in given.items() if value is not None}
-        kind = "variance" if self.on == "variance" else "z" if self.known_sd else "t"
+        test_of_mean = "z" if self.known_sd else "t"
+        kind = "variance" if self.on == "variance" else test_of_mean
         run = getattr(raiffa.classical, f"{kind}_test")
         for name in sorted(given.keys() - signature(run).parameters.keys()):
             flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
@@ -110,7 +111,7 @@ def test(
     *,
     hypothesis: Hypothesis = Hypothesis(),
     samples: Samples = Samples(),
-    reading: Reading = Reading(),
+    reading: FileOptions = FileOptions(),
     results: Output = Output(),
     mass: Annotated[float, Parameter(group=RESULTS)] = 0.95,
     scale: Annotated[float, Parameter(group=RESULTS)] = 2**-0.5,

@@ -1,7 +1,7 @@
 """`raiffa update`."""
 
-from raiffa.cli.inputs import Columns, Paths, Reading
-from raiffa.cli.outputs import Summary, Target
+from raiffa.cli.inputs import Columns, FileOptions, Paths
+from raiffa.cli.outputs import SummaryOutput, Target
 from raiffa.errors import InputError
 from raiffa.files.sources import Local, on_disk, with_defaults
 from raiffa.files.writing import locked, refuse_to_overwrite
@@ -16,8 +16,8 @@ def update(
     discount: float = 1.0,
     force: bool = False,
     columns: Columns = Columns(),
-    reading: Reading = Reading(),
-    summary: Summary = Summary(),
+    reading: FileOptions = FileOptions(),
+    summary: SummaryOutput = SummaryOutput(),
     save: Target = None,
 ) -> None:
     """Add new data to a saved fit, which remembers its model and how its rows were read.
@@ -36,22 +36,24 @@ def update(
 
     target = save or state
     with reading.open(paths) as files:
-        saved = _the_file(state)
+        saved = _saved_file(state)
         summary.guard([saved])
         summary.guard(files, save)
         refuse_to_overwrite(target, [file.path for file in files])
         with locked(target):
             old = load(state).discount(discount)
-            before = old.provenance.reading
-            first = on_disk(with_defaults(files[0], before.defaults))[0]
-            arguments = columns.arguments(first, before.columns.get("values"))
+            earlier = old.provenance.reading
+            first = on_disk(with_defaults(files[0], earlier.defaults))[0]
+            arguments = columns.arguments(first, earlier.columns.get("values"))
+            # These two are passed by name, since their types differ from the companions'.
             arguments.pop("where", None)
             unit = key_names(arguments.pop("unit", None)) or None
             new = old.update(data=files, where=columns.where, unit=unit, force=force, **arguments)
-            summary.show(new, target, force)
+            summary.show(new, target, force=force)
 
 
-def _the_file(state: str) -> Local:
+def _saved_file(state: str) -> Local:
+    """The saved fit to update, which must not be a glob or a stream."""
     found = on_disk(state)
     if [file.name for file in found] != [state]:
         raise InputError(f"the saved fit to update must be one file, named in full, not {state}")

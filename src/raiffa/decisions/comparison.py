@@ -12,11 +12,13 @@ from raiffa.decisions import misspecification
 from raiffa.decisions.best_arm.pooled import Dependent
 from raiffa.decisions.columns import compare_posteriors, require_one_mass, sign_of
 from raiffa.decisions.crossed import without_crossed_units
+from raiffa.decisions.misspecification import Notes
 from raiffa.decisions.segments import Segments, arm_key, has_arm, spelled_alike
 from raiffa.distributions import Distribution, Scalar
 from raiffa.errors import InputError
 from raiffa.inference import Fit, dispersion
 from raiffa.inference.analysis import Pooled
+from raiffa.inference.summary import IMPROPER
 from raiffa.kernels import BetaKernel, GammaKernel
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups
@@ -82,13 +84,16 @@ def compare(
     >>> [round(row[name], 4) for name in ("prob_best", "lift_lower", "lift", "lift_upper")]
     [0.9486, -0.0405, 0.2284, 0.5769]
     """
-    comparison = compared(fit, across, baseline, best, on, mass, trust_model)
+    comparison = compared(
+        fit, across, baseline=baseline, best=best, on=on, mass=mass, trust_model=trust_model
+    )
     return tables.convert(comparison.table, fit.provenance.backend)
 
 
 def compared(
     fit: Fit,
     across: str | None,
+    *,
     baseline: object,
     best: str,
     on: str | None,
@@ -103,53 +108,54 @@ def compared(
     sign, across = sign_of(best), arm_key(fit.groups, across)
     require_one_mass(mass)
     groups = fit.groups
-    fit, crossed, many_crossed = without_crossed_units(fit, across, trust_model)
-    fit, groups, unassigned = _of_arms(fit, groups, across)
+    fit, on_crossed = without_crossed_units(fit, across, trust_model=trust_model)
+    fit, groups, on_unassigned = _of_arms(fit, groups, across)
     segments = Segments(groups, across, baseline)
+
+    # Test the model against the rows, and correct the posteriors where it fails.
     if not trust_model:
         misspecification.refuse_assumed_shape(fit, on)
         misspecification.refuse_many_blanks(fit)
-
-    spread = misspecification.allow_for_dispersion(fit, segments, on, trust_model)
-    posteriors, proper = _quantity(spread.fit, on, len(groups))
-    remarks, doubts, comparator = spread.remarks, spread.doubts, None
+    tempered = misspecification.allow_for_dispersion(fit, segments, on, trust_model=trust_model)
+    posteriors, proper = _quantity(tempered.fit, on, len(groups))
+    on_model = tempered.notes
     if not trust_model:
-        posteriors, said, doubted = misspecification.allow_for_skewness(
+        posteriors, on_skew = misspecification.allow_for_skewness(
             fit, segments, on, posteriors, proper
         )
-        remarks, doubts = remarks + said, doubts + doubted
-        posteriors, said = misspecification.without_far_tails(posteriors, proper)
-        remarks += said
-    analysis, independent = spread.fit.analysis, posteriors.pooled(None)
+        posteriors, on_tails = misspecification.without_far_tails(posteriors, proper)
+        on_model = on_model.merge(on_skew).merge(on_tails)
+
+    # Rank the arms. Those of one pool are dependent, so what they share is integrated over.
+    analysis, marginals, comparator = tempered.fit.analysis, posteriors.pooled(None), None
     if isinstance(analysis, Pooled) and segments.lie_within(analysis.pools):
         means = np.zeros(len(groups))
-        means[proper] = independent.mean()
+        means[proper] = marginals.mean()
         quantity = partial(fit.likelihood.quantity, on=on)
         comparator = Dependent(analysis, quantity, posteriors, means, sign)
-        remarks = [*remarks, *analysis.remarks_on_comparisons()]
+        on_model = on_model.merge(Notes(list(analysis.remarks_on_comparisons())))
     columns, on_columns = compare_posteriors(
-        independent, proper, segments, sign=sign, mass=mass, comparator=comparator
+        marginals, proper, segments, sign=sign, mass=mass, comparator=comparator
     )
 
-    doubts += _resting_on_prior(fit, columns, on, sign) + many_crossed
+    # Gather the notes, in the order in which they are read.
+    doubts = [*on_model.doubts, *_resting_on_prior(fit, columns, on, sign), *on_crossed.doubts]
     if not trust_model and any(NOT_INDEPENDENT in text for text in fit.provenance.rows.warnings):
         doubts.append((True, "one person seems to have several rows, so give unit="))
     remarks = [
-        (~proper, "improper posterior: needs more data or a proper prior"),
+        (~proper, IMPROPER),
         (proper & ~segments.everywhere(proper), "another arm's posterior is improper"),
         *on_columns,
-        *remarks,
+        *on_model.remarks,
         (misspecification.has_many_blanks(fit), "many rows were skipped as missing"),
         *analysis.remarks(),
         *doubts,
         *_on_names(groups[across]),
-        *unassigned,
-        *crossed,
+        *on_unassigned,
+        *on_crossed.remarks,
     ]
-    note, doubt = (
-        dispersion.with_figures(tables.notes(len(groups), each), spread.factor)
-        for each in (remarks, doubts)
-    )
+    note = dispersion.with_figures(tables.notes(len(groups), remarks), tempered.factor)
+    doubt = dispersion.with_figures(tables.notes(len(groups), doubts), tempered.factor)
     if not proper.all() and (faults := analysis.faults()):
         note.scatter(list(faults), list(map(str, faults.values())))
     table = {
@@ -157,10 +163,10 @@ def compared(
         "n": fit.statistics["n"],
         "n_missing": np.asarray(fit.statistics["n_missing"], dtype=np.int64),
         **columns,
-        "dispersion": np.ma.masked_invalid(spread.dispersion),
+        "dispersion": np.ma.masked_invalid(tempered.dispersion),
         "note": note,
     }
-    return Comparison(tables.table(groups, table), across, fit, independent, doubt)
+    return Comparison(tables.table(groups, table), across, fit, marginals, doubt)
 
 
 def _of_arms(fit: Fit, groups: Groups, across: str) -> tuple[Fit, Groups, list[Remark]]:
@@ -215,22 +221,24 @@ def _resting_on_prior(
     if fit.stated_prior is not None:
         return []
     chance, kernel = np.ma.filled(columns["prob_best"], np.nan), fit.analysis.kernel
-    n, is_discounted = np.asarray(fit.statistics["n"]), fit.provenance.discounted
-    events = n
+    n = events = np.asarray(fit.statistics["n"])
     if isinstance(counts := kernel.in_conjugate_variable(), BetaKernel | GammaKernel):
         events = np.minimum(counts.a, counts.b if isinstance(counts, BetaKernel) else np.inf)
-    is_starved = is_discounted & (events < 1)
-    at_an_end: Array = np.zeros(n.shape, dtype=bool)
-    is_open = chance > _CLEAR
+    has_under_one_event = fit.provenance.discounted & (events < 1)
+    is_at_an_end: Array = np.zeros(n.shape, dtype=bool)
+    prior_matters = chance > _CLEAR
     if kernel.support is not None:
         mle = np.asarray(fit.mle)
-        if (at_an_end := np.isin(mle, kernel.support)).any() or is_starved.any():
+        is_at_an_end = np.isin(mle, kernel.support)
+        if is_at_an_end.any() or has_under_one_event.any():
             estimate = mle if on else np.asarray(fit.likelihood.expectation(mle))
             prior_favours = sign * (np.ma.filled(columns["median"], np.nan) - estimate) > 0
-            is_open &= prior_favours | (chance < 1 - _CLEAR) | (n < 1)
+            prior_matters &= prior_favours | (chance < 1 - _CLEAR) | (n < 1)
+    is_ranked_without_rows = (n == 0) & ~np.isnan(chance)
+    is_discounted_away = has_under_one_event & (n > 0)
     claim = "its standing rests mostly on the default prior"
     advice = "as discounting has left it less than one event: give a proper prior="
     return [
-        ((((n == 0) & (chance >= 0)) | (at_an_end & is_open)) & ~(is_starved & (n > 0)), claim),
-        (is_starved & (n > 0) & is_open, f"{claim}, {advice}"),
+        (is_ranked_without_rows | (is_at_an_end & prior_matters & ~is_discounted_away), claim),
+        (is_discounted_away & prior_matters, f"{claim}, {advice}"),
     ]

@@ -2,23 +2,20 @@
 
 import numpy as np
 
-from raiffa.decisions.misspecification import are_many_blanks
+from raiffa.decisions.misspecification import Notes, are_many_blanks
 from raiffa.errors import DataError
 from raiffa.inference import Fit
-from raiffa.tables import Remark
 
 _KEEP = "To count them in each of their arms, give trust_model=True"
 
 
-def without_crossed_units(
-    fit: Fit, across: str, trust_model: bool
-) -> tuple[Fit, list[Remark], list[Remark]]:
-    """The fit to the other units, a remark that counts these, and doubts where they were many."""
+def without_crossed_units(fit: Fit, across: str, *, trust_model: bool) -> tuple[Fit, Notes]:
+    """The fit to the other units, with a remark that counts these, and a doubt if they are many."""
     if not (count := fit.provenance.rows.crossed.get(across)):
-        return fit, [], []
+        return fit, Notes()
     units = f"{count:,} unit{'s' * (count != 1)} seen in more than one arm"
     if trust_model:
-        return fit, [(True, f"counted in each of their arms: {units}")], []
+        return fit, Notes([(True, f"counted in each of their arms: {units}")])
     if (others := fit.provenance.uncrossed.get(across)) is None:
         raise DataError(
             f"this fit holds {units} of {across!r}, and cannot leave any out once it has been "
@@ -33,4 +30,4 @@ def without_crossed_units(
     doubt = "over a fifth of an arm's units were also in another, so the rest may not be typical"
     rest = Fit(fit.likelihood, fit.stated_prior, others, fit.pool, fit.provenance)
     remark = True, f"left out of the whole table: {units}"
-    return rest, [remark], [(True, doubt)] if are_many.any() else []
+    return rest, Notes([remark], [(True, doubt)] if are_many.any() else [])

@@ -6,6 +6,7 @@ their skewness. Rows that agree with the model keep their exact posterior.
 """
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -35,23 +36,37 @@ _TRUST = "trust_model=True"
 _NOT_KEPT = ", since Moments and fits saved in format 1 do not keep enough: fit the rows themselves"
 
 
-class Corrected(NamedTuple):
-    """A fit to compare, with remarks on what was done to it, and `doubts` that it was enough.
+class Notes(NamedTuple):
+    """What a step of `compare` adds to the table's notes.
+
+    Attributes:
+        remarks: what was done, or could not be checked.
+        doubts: why the numbers may still mislead. A readout gives no firm verdict on those rows.
+    """
+
+    remarks: Sequence[Remark] = ()
+    doubts: Sequence[Remark] = ()
+
+    def merge(self, other: "Notes") -> "Notes":
+        return Notes([*self.remarks, *other.remarks], [*self.doubts, *other.doubts])
+
+
+class Tempered(NamedTuple):
+    """A fit whose likelihood is raised to a power, in the groups that are overdispersed.
 
     Attributes:
         dispersion: each group's own, or NaN.
-        factor: what a remark's `dispersion.PLACEHOLDER` stands for in each group.
+        factor: the dispersion that each group's notes quote.
     """
 
     fit: Fit
     dispersion: Array
     factor: Array
-    remarks: list[Remark]
-    doubts: list[Remark]
+    notes: Notes = Notes()
 
 
 def refuse_assumed_shape(fit: Fit, on: str | None) -> None:
-    """Refuse an expected value that would stay wrong, however many the rows, if a shape were."""
+    """Refuse an expected value that rests on an assumed shape, which no amount of data mends."""
     likelihood = fit.likelihood
     if on is None and likelihood.declared_as in (Hurdle, LogNormal):
         raise InputError(
@@ -62,7 +77,7 @@ def refuse_assumed_shape(fit: Fit, on: str | None) -> None:
 
 
 def has_many_blanks(fit: Fit) -> Array:
-    """Whether so many of an arm's rows were missing that the rest may not speak for it."""
+    """Whether so many of an arm's rows were missing that the rest may not be typical."""
     return are_many_blanks(fit.statistics["n_missing"], fit.statistics["n"])
 
 
@@ -106,7 +121,9 @@ def as_formula(values: object) -> str:
 
 
 @quiet
-def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bool) -> Corrected:
+def allow_for_dispersion(
+    fit: Fit, segments: Segments, on: str | None, *, trust_model: bool
+) -> Tempered:
     """Raise the likelihood to the power 1 / dispersion, in segments where it is beyond chance.
 
     Each arm takes the largest of 1, its own dispersion and the pooled one. Its own alone is too low
@@ -119,10 +136,11 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
     n = np.asarray(statistics["n"])
     direction = dispersion.direction_of(fit, on)
     if (own := dispersion.estimate(likelihood, statistics, direction)) is None:
-        return Corrected(fit, np.full(n.shape, np.nan), np.ones(n.shape), [], [])
+        return Tempered(fit, np.full(n.shape, np.nan), np.ones(n.shape))
     remarks: list[Remark] = [(dispersion.is_approximate(statistics), dispersion.APPROXIMATE)]
-    if trust:
-        return Corrected(fit, own.value, own.value, remarks, dispersion.remarks(likelihood, own))
+    if trust_model:
+        doubts = dispersion.remarks(likelihood, own)
+        return Tempered(fit, own.value, own.value, Notes(remarks, doubts))
 
     unchecked = dispersion.was_not_kept(statistics) & (n >= 2)
     remarks.append((unchecked, f"the dispersion was not checked{_NOT_KEPT}"))
@@ -130,7 +148,7 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
     is_dispersed = null.pvalue(pooled) < _LEVEL
     factor = np.where(is_dispersed, np.fmax(np.fmax(own.value, pooled), 1.0), 1.0)
     if not is_dispersed.any():
-        return Corrected(fit, own.value, factor, remarks, [])
+        return Tempered(fit, own.value, factor, Notes(remarks))
     widened = (
         f"overdispersed, so its variance was taken as {dispersion.PLACEHOLDER} times the model's"
     )
@@ -142,64 +160,67 @@ def allow_for_dispersion(fit: Fit, segments: Segments, on: str | None, trust: bo
         ),
     ]
     too_few = f"allowing for overdispersion may not be enough with under {_FEW_ROWS} rows"
+    doubts = [(is_dispersed & (n < _FEW_ROWS), too_few)]
     tempered = fit.statistics.scaled(1 / factor)
     fit = Fit(fit.likelihood, fit.stated_prior, tempered, fit.pool, fit.provenance)
     try:
         fit.require_answer()
     except NoMaximumError as error:
         raise NoMaximumError(f"once the rows' overdispersion is allowed for, {error}") from None
-    return Corrected(fit, own.value, factor, remarks, [(is_dispersed & (n < _FEW_ROWS), too_few)])
+    return Tempered(fit, own.value, factor, Notes(remarks, doubts))
 
 
-def without_far_tails(posteriors: Scalar, present: Array) -> tuple[Scalar, list[Remark]]:
+def without_far_tails(posteriors: Scalar, present: Array) -> tuple[Scalar, Notes]:
     """Posteriors from a grid, with a finite mean where only a negligible tail makes it infinite.
 
     Under `NegativeBinomial()`, say, the mean is infinite however many the rows, because no data can
     rule out a shape near 0. No decision should rest on that.
     """
     if not isinstance(posteriors, GridMarginal):
-        return posteriors, []
+        return posteriors, Notes()
     cut, is_changed = CutMarginal.of_marginal(posteriors), np.zeros_like(present)
     is_changed[present] = np.isinf(posteriors.mean()) & np.isfinite(cut.mean())
-    return (cut, [(is_changed, TAIL_LEFT_OUT)]) if is_changed.any() else (posteriors, [])
+    if not is_changed.any():
+        return posteriors, Notes()
+    return cut, Notes([(is_changed, TAIL_LEFT_OUT)])
 
 
 def _pooled(own: Dispersion, segments: Segments) -> tuple[Array, NullDistribution]:
     """The mean of each segment's dispersions, weighted by their degrees of freedom."""
     total = partial(segments.total, where=np.isfinite(own.value))
-    weight, (variance, third_cumulant, step) = (own.n - 1) / total(own.n - 1), own.null()
-    cumulants = total(weight**2 * variance), total(weight**3 * third_cumulant)
-    return total(weight * own.value), NullDistribution(*cumulants, step=total(weight**2 * step))
+    weight, each = (own.n - 1) / total(own.n - 1), own.null()
+    null = NullDistribution(
+        variance=total(weight**2 * each.variance),
+        third_cumulant=total(weight**3 * each.third_cumulant),
+        step=total(weight**2 * each.step),
+    )
+    return total(weight * own.value), null
 
 
 @quiet
 def allow_for_skewness(
     fit: Fit, segments: Segments, on: str | None, means: Scalar, present: Array
-) -> tuple[Scalar, list[Remark], list[Remark]]:
-    """Correct the `means` of the groups `present`, in segments whose skewness is beyond chance.
-
-    It gives the posteriors, the remarks and the doubts.
-    """
+) -> tuple[Scalar, Notes]:
+    """Correct the `means` of the groups `present`, in segments whose skewness is beyond chance."""
     moments = fit.statistics.kinds.get("x")
-    if not (isinstance(fit.likelihood, Normal) and isinstance(moments, Skewed)):
-        return means, [], []
-    if on not in (None, "mean"):
-        return means, [], []
+    is_normal_mean = isinstance(fit.likelihood, Normal) and on in (None, "mean")
+    if not (is_normal_mean and isinstance(moments, Skewed)):
+        return means, Notes()
     n, cubes = np.asarray(moments.weight), np.asarray(moments.cubes)
     pooled, is_skewed = skewness.pooled_skewness(n, np.asarray(moments.squares), cubes, segments)
     remarks: list[Remark] = [(np.isnan(cubes), f"the skewness was not checked{_NOT_KEPT}")]
     if not (is_skewed & present).any():
-        return means, remarks, []
+        return means, Notes(remarks)
     if not isinstance(means, StudentT) or isinstance(fit.analysis, Pooled):
-        uneven: Flags = is_skewed & (abs(pooled) > _NEGLIGIBLE_SKEW * np.sqrt(n))
+        is_material: Flags = is_skewed & (abs(pooled) > _NEGLIGIBLE_SKEW * np.sqrt(n))
         doubt = "skewed, and this prior or pooling allows no correction for that: use experiment"
-        return means, remarks, [(uneven, doubt)]
+        return means, Notes(remarks, [(is_material, doubt)])
     # A prior that counts as some rows adds to the mean's weight, but nothing to its third moment.
     posterior = fit.posterior
-    strength = posterior.parts[1] if isinstance(posterior, NormalInverseGamma) else n
+    strength = posterior.params["strength"] if isinstance(posterior, NormalInverseGamma) else n
     skew = np.where(is_skewed, pooled * n / strength**1.5, 0.0)
     df, location, scale = (np.asarray(part) for part in means.parts)
     capped = np.zeros(present.shape, dtype=bool)
     corrected, capped[present] = skewness.corrected_mean(df, location, scale, skew[present])
     remarks.append((is_skewed & present, "skewed, so its mean was corrected for that"))
-    return corrected, remarks, [(capped, skewness.CAPPED)]
+    return corrected, Notes(remarks, [(capped, skewness.CAPPED)])

@@ -1,4 +1,4 @@
-"""Where plots go: panels, colours, text that stays text, and files."""
+"""What all plots share: panels, legends, users' text, and saving as a picture."""
 
 import io
 import warnings
@@ -12,11 +12,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from raiffa.display.colours import BLUE as BLUE
-from raiffa.display.colours import COLOURS as COLOURS
-from raiffa.display.colours import GREY as GREY
-from raiffa.display.colours import ORANGE as ORANGE
-from raiffa.display.terminal import short as short
 from raiffa.errors import InputError
 
 DASHES = ("-", "--", "-.", ":")
@@ -74,7 +69,7 @@ def panels(
 
 
 def as_written() -> TextProperties:
-    """The properties of users' text: no formulas, and a font for as many letters as can be."""
+    """The properties with which users' text is drawn literally, in a font that has its letters."""
     installed = font_manager.get_font_names()
     families = [*mpl.rcParams["font.family"], *(name for name in _CJK_FONTS if name in installed)]
     return {"parse_math": False, "fontfamily": families}
@@ -97,17 +92,16 @@ def inches(ax: Axes) -> tuple[float, float]:
 
 def legend(ax: Axes, entries: Legend, indent: int = 0) -> None:
     """A legend above the plot, in as many columns as fit beside `indent` letters of labels."""
-    room, each = (
-        inches(ax)[0] - _LETTER_WIDTH * indent,
-        0.5 + _LETTER_WIDTH * max(map(len, entries)),
-    )
+    width, _ = inches(ax)
+    room = width - _LETTER_WIDTH * indent
+    entry_width = 0.5 + _LETTER_WIDTH * max(map(len, entries))
     key = ax.legend(
         entries.values(),
         entries.keys(),
         loc="lower left",
         bbox_to_anchor=(0, 1),
         borderaxespad=0,
-        ncols=max(1, int(room / each)),
+        ncols=max(1, int(room / entry_width)),
         columnspacing=1.2,
         frameon=False,
         fontsize=9,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.display.decision import NO_ANSWER, headline
 from raiffa.display.intervals import IntervalRule, with_interval
+from raiffa.display.verdicts import NO_ANSWER, headline
 from raiffa.display.views import NUISANCE, View
 
 _MOST_NAMED = 4
@@ -16,14 +16,14 @@ def conclusion(view: View) -> str:
         return headline(view.readout)
     names = [view.on] if view.on else list(view.fit.likelihood.parameters)
     if "intercept" in names:
-        names.sort(key=NUISANCE.__contains__)
+        names.sort(key=lambda name: name in NUISANCE)  # A regression's slopes come first.
     if view.fit.groups is not None:
         return (view.population.sentence() if view.population else "") + _extremes(view, names[0])
     parts = [
         f"the {name} is about {_about(view, _estimates(view, name)[:, 0])}"
         for name in names[:_MOST_NAMED]
     ]
-    more = f" The table has {len(names) - len(parts):,} more." * (len(names) > len(parts))
+    more = f" The table has {len(names) - len(parts):,} more." if len(names) > len(parts) else ""
     return f"Given these data, {'; '.join(parts)}.{more}"
 
 
@@ -38,10 +38,12 @@ def _estimates(view: View, name: str) -> Array:
 
 
 def _extremes(view: View, name: str) -> str:
+    """A sentence on the groups with the highest and the lowest median of one parameter."""
     estimates = _estimates(view, name)
-    if not (known := np.count_nonzero(~np.isnan(estimates[0]))):
+    medians, _, _ = estimates
+    if not (known := np.count_nonzero(~np.isnan(medians))):
         return NO_ANSWER
-    order = np.argsort(estimates[0], kind="stable")
+    order = np.argsort(medians, kind="stable")
     least, most = (
         f"{view.name(group)}, at {_about(view, estimates[:, group])}"
         for group in (order[0], order[known - 1])

@@ -5,7 +5,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from raiffa._typing import Array, Floats
-from raiffa.display.canvas import BLUE, entries_of, legend, name_axis, short
+from raiffa.display.canvas import entries_of, legend, name_axis
+from raiffa.display.colours import BLUE
+from raiffa.display.formatting import shortened
 from raiffa.display.intervals import IntervalRule
 from raiffa.distributions import (
     Continuous,
@@ -81,7 +83,8 @@ class Densities:
             if np.isinf(continuous.pdf(end)):
                 sets_scale &= abs(x - end) > (self.upper - self.lower) / 100
         peak = y[sets_scale].max(initial=0.0)
-        self._main_peak = max(self._main_peak, peak * main)
+        if main:
+            self._main_peak = max(self._main_peak, peak)
         self._highest_peak = max(self._highest_peak, peak)
         y = np.minimum(y, 10 * peak)
         (self.entries[label],) = self.ax.plot(x, y, c=colour, ls=dash, lw=2 if main else 1.5)
@@ -108,13 +111,13 @@ class Densities:
             self._probability_axes.autoscale(axis="y")
             self._probability_axes.set(ylabel="probability", ylim=(0, None))
         if not self._is_discrete:
-            ax.set(ylabel="density" + " of the logarithm" * self._is_log, yticks=[])
+            ax.set(ylabel="density of the logarithm" if self._is_log else "density", yticks=[])
             top = 1.06 * min(self._highest_peak, _HEADROOM * self._main_peak)
             ax.set_ylim(0, max(top, self._earlier_top) or None)
             ax.spines["left"].set_visible(False)
         if self._probability_axes is None:
             ax.set_xlim(self.lower, self.upper)
-        name_axis(ax, short(self.name))
+        name_axis(ax, shortened(self.name))
         legend(ax, self.entries)
 
     def _draw_point_masses(
@@ -133,7 +136,7 @@ class Densities:
         y, few = distribution.pmf(x), x.size < _MOST_BARS / 2
         if not shaded:
             dash = "" if isinstance(distribution, SpikeAndSlab) else dash
-            return ax.plot(x, y, c=colour, ls=dash, marker="o" * few, ms=4, mfc="w")[0]
+            return ax.plot(x, y, c=colour, ls=dash, marker="o" if few else "", ms=4, mfc="w")[0]
         if isinstance(distribution, SpikeAndSlab) or x.size < 2:
             ax.vlines(x, 0, y, color=colour, lw=2)
             return ax.plot(x, y, "o" if few else ",", c=colour)[0]
@@ -165,6 +168,7 @@ def _is_positive(distribution: Scalar) -> bool:
 
 
 def _is_skewed(distribution: Scalar) -> bool:
+    """Whether the upper tail is so long that only a log axis would show the bulk."""
     upper_quantile = distribution.isf(0.025)
     return bool(_SKEWED * distribution.median() < upper_quantile < distribution.support()[1] / 2)
 

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from raiffa import distributions
-from raiffa.distributions import from_scipy
+from raiffa.display.formatting import counted
+from raiffa.distributions import Distribution, from_scipy
 from raiffa.files.shards import NOTES, OTHER_TABLES, TITLE, TOTALS
 from raiffa.inference import Fit
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.mixed import Mixed
 from raiffa.sufficient.accounting import FILTERED, RowCounts
 
-GROUPS_SHOWN = 10
-WEIGHTS_SHOWN = 10
-LONGEST_NAME = 160
+_GROUPS_SHOWN = 10
+_WEIGHTS_SHOWN = 10
+_LONGEST_NAME = 160
 WARNING = "warning"
 _WARNINGS_SHOWN = 3
 
@@ -43,17 +44,17 @@ def describe(fit: Fit) -> str:
 def facts(fit: Fit) -> Iterator[tuple[str, str]]:
     """What must be known to read any result of the fit, as labels and text."""
     yield "model", repr(fit.likelihood)
-    remark = " (the reference prior)" * (fit.stated_prior is None)
     prior = from_scipy(fit.prior)
     if isinstance(fit.analysis, Pooled) and getattr(prior, "batch_shape", ()):
         prior = fit.stated_prior or prior  # Empirical Bayes found one for each group.
-    yield "prior", repr(prior) + remark
+    yield "prior", f"{prior!r} (the reference prior)" if fit.stated_prior is None else repr(prior)
     n, skipped = (float(np.sum(fit.statistics[name])) for name in ("n", "n_missing"))
-    rows = f"n = {n:,.12g}" + " after discounting" * fit.provenance.discounted
+    rows = f"n = {n:,.12g}"
+    if fit.provenance.discounted:
+        rows += " after discounting"
     if fit.groups is not None:
-        plural = "s" * (len(fit.groups) != 1)
-        rows += f" in {len(fit.groups):,} group{plural} by {', '.join(fit.groups.names)}"
-    yield "data", f"{rows}; {skipped:,.0f} row{'s' * (skipped != 1)} skipped for missing values"
+        rows += f" in {counted(len(fit.groups), 'group')} by {', '.join(fit.groups.names)}"
+    yield "data", f"{rows}; {counted(skipped, 'row')} skipped for missing values"
     account = fit.provenance.rows
     if account.left_out or account.read not in (0, n):
         yield "rows", account_of(account)
@@ -94,10 +95,10 @@ def account_of(rows: RowCounts) -> str:
     """
     parts = []
     for reason in sorted(rows.left_out, key=[*_LEFT_OUT, *rows.left_out].index):
-        count = rows.left_out[reason]
-        unit, cause = _LEFT_OUT.get(reason, ("row", f"with {reason}"))
-        parts.append(f"{count:,} {unit}{'s' * (count != 1)} {cause}")
-    return f"{rows.read:,} read" + f"; left out: {', '.join(parts)}" * bool(parts)
+        noun, cause = _LEFT_OUT.get(reason, ("row", f"with {reason}"))
+        parts.append(f"{counted(rows.left_out[reason], noun)} {cause}")
+    read = f"{rows.read:,} read"
+    return f"{read}; left out: {', '.join(parts)}" if parts else read
 
 
 def posterior_name(fit: Fit) -> Iterator[tuple[str, str]]:
@@ -105,11 +106,13 @@ def posterior_name(fit: Fit) -> Iterator[tuple[str, str]]:
     names, family = ", ".join(fit.likelihood.parameters), type(fit.posterior).__name__
     text = f"{family} in each group" if fit.groups is not None else _distribution(fit.posterior)
     is_named = family in distributions.__all__ or fit.groups is None
-    if is_named and len(text) <= LONGEST_NAME and "<" not in text:
+    # A distribution that is known only numerically has a repr in angle brackets.
+    if is_named and len(text) <= _LONGEST_NAME and "<" not in text:
         yield "posterior", f"{names} ~ {text}"
 
 
 def _population(fit: Fit) -> Iterator[tuple[str, str]]:
+    """What a hierarchy has learned, if there is one."""
     if isinstance(fit.analysis, Pooled):
         from raiffa.display.populations import learned
 
@@ -118,6 +121,7 @@ def _population(fit: Fit) -> Iterator[tuple[str, str]]:
 
 
 def _posteriors(fit: Fit) -> Iterator[tuple[str, str]]:
+    """The posterior, or those of the first few groups."""
     names = ", ".join(fit.likelihood.parameters)
     if fit.groups is None:
         yield "posterior", f"{names} ~ {_distribution(fit.posterior)}"
@@ -127,14 +131,16 @@ def _posteriors(fit: Fit) -> Iterator[tuple[str, str]]:
     if isinstance(fit.analysis, Pooled):
         from raiffa.display.populations import shrunken_estimates
 
-        shrunken = shrunken_estimates(fit, GROUPS_SHOWN)
-    for position, key in enumerate(fit.groups[:GROUPS_SHOWN]):
-        named = f"{names} ~ {_distribution(fit.posterior[position])}"
-        text = shrunken[position] if shrunken else named
+        shrunken = shrunken_estimates(fit, _GROUPS_SHOWN)
+    for position, key in enumerate(fit.groups[:_GROUPS_SHOWN]):
+        if shrunken:
+            text = shrunken[position]
+        else:
+            text = f"{names} ~ {_distribution(fit.posterior[position])}"
         yield "" if position else "posterior", f"{key!r}: {text}"
         yield from _weights(fit, position)
-    if len(fit.groups) > GROUPS_SHOWN:
-        yield "", f"... and {len(fit.groups) - GROUPS_SHOWN:,} more groups: see summary()"
+    if len(fit.groups) > _GROUPS_SHOWN:
+        yield "", f"... and {len(fit.groups) - _GROUPS_SHOWN:,} more groups: see summary()"
 
 
 def _weights(fit: Fit, group: int | tuple[()]) -> Iterator[tuple[str, str]]:
@@ -142,9 +148,9 @@ def _weights(fit: Fit, group: int | tuple[()]) -> Iterator[tuple[str, str]]:
     if isinstance(analysis := fit.analysis, Mixed):
         before, after = np.broadcast_arrays(analysis.prior.weights, analysis.posterior.weights)
         pairs = list(zip(before[group].ravel(), after[group].ravel(), strict=True))
-        moves = ", ".join(f"{old:.3g} → {new:.3g}" for old, new in pairs[:WEIGHTS_SHOWN])
-        yield "  weights", moves + ", ..." * (len(pairs) > WEIGHTS_SHOWN)
+        moves = ", ".join(f"{old:.3g} → {new:.3g}" for old, new in pairs[:_WEIGHTS_SHOWN])
+        yield "  weights", f"{moves}, ..." if len(pairs) > _WEIGHTS_SHOWN else moves
 
 
-def _distribution(posterior: object) -> str:
-    return repr(posterior) + " (improper)" * (not np.all(getattr(posterior, "is_proper", True)))
+def _distribution(posterior: Distribution) -> str:
+    return repr(posterior) if np.all(posterior.is_proper) else f"{posterior!r} (improper)"

@@ -37,13 +37,16 @@ def to_arviz(fit: Fit, draws: int, chains: int, rng: Seed) -> "DataTree | Infere
     parts = sample.values() if isinstance(sample, Mapping) else [sample]
     dims, variables = tuple(coordinates), {}
     columns: list[Array] = []
+    # A vector gives a column for each coordinate, and a covariance matrix one for each variance.
     for part in map(np.asarray, parts):
         if part.ndim == len(dims) + 2:
             variables["covariance"] = (*dims, "row", "column"), part
             part = part.diagonal(axis1=-2, axis2=-1)
         columns += [part] if part.ndim == len(dims) else list(np.moveaxis(part, -1, 0))
     # xarray reads a slash as a path, and a variable cannot be named like a dimension.
-    names = [name.replace("/", "∕") + "_" * (name in dims) for name in fit.likelihood.parameters]
+    names = [
+        f"{name}_" if name in dims else name.replace("/", "∕") for name in fit.likelihood.parameters
+    ]
     named = {name: (dims, column) for name, column in zip(names, columns, strict=True)}
     posterior = xarray.Dataset(named | variables, coordinates)
     if arviz.__version__.startswith("0."):

@@ -1,13 +1,12 @@
 """An experiment in words: what its checks found, how its verdicts were reached, and its rows."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from raiffa._typing import Array
 from raiffa.decisions.misspecification import are_many_blanks
 from raiffa.display import formatting
 from raiffa.display.description import account_of, warnings_of
-from raiffa.display.intervals import percent
+from raiffa.display.formatting import percent
 from raiffa.display.readout import Readout
 from raiffa.experiments import Experiment, Metric
 from raiffa.experiments.analysis import DOUBTS, FEWEST_UNITS
@@ -48,9 +47,10 @@ def readout_of(result: Experiment) -> Readout:
 
 def write_report(result: Experiment, path: PathLike) -> None:
     """Write the report, with the call that gives it."""
+    from raiffa.display.commands import call_for
     from raiffa.display.pages import report, write_page
 
-    write_page(path, report(readout_of(result), _call(result)), result.scan.inputs)
+    write_page(path, report(readout_of(result), call_for(result)), result.scan.inputs)
 
 
 def _warnings(result: Experiment) -> Iterator[str]:
@@ -80,9 +80,11 @@ def _warnings(result: Experiment) -> Iterator[str]:
             "may bias the results: check that the unit is what was randomised."
         )
     if (unassigned := scan.n_unassigned / scan.rows.read) > _FEW_LEFT_OUT:
-        advice = f" If just some of a unit's rows record it, take only({design.across}) as the arm."
-        is_possible = bool(design.selection.unit) and design.across.isidentifier()
-        yield f"{unassigned:.1%} of the rows have no arm, and are left out." + advice * is_possible
+        text = f"{unassigned:.1%} of the rows have no arm, and are left out."
+        if design.selection.unit and design.across.isidentifier():
+            formula = f"only({design.across})"
+            text += f" If just some of a unit's rows record it, take {formula} as the arm."
+        yield text
     if (anonymous := scan.rows.left_out.get(NO_UNIT, 0) / scan.rows.read) > _FEW_LEFT_OUT:
         yield (
             f"{anonymous:.1%} of the rows have no unit, and are left out. That biases the results "
@@ -125,6 +127,7 @@ def _mismatch(split: Split, design: Design) -> str:
 
 
 def _rule(design: Design, comparisons: int) -> str:
+    """How the verdicts were reached, and how many of them chance alone would give."""
     chance, expected = percent(1 - design.mass), comparisons * (1 - design.mass)
     here = f" (about {expected:,.0f} of these {comparisons:,})" if expected >= 1 else ""
     if design.final:
@@ -145,17 +148,19 @@ def _rule(design: Design, comparisons: int) -> str:
 
 
 def _facts(result: Experiment) -> Iterator[tuple[str, str]]:
+    """The metrics, the units, the split and the rows, as labels and text."""
     design, split, (_, where, unit) = result.design, result.split, result.design.selection
     for position, (name, metric) in enumerate(design.metrics.items()):
         prior = f"; prior on the log lift {design.priors[name]!r}" if name in design.priors else ""
-        named = f"{name}: " * (name != metric.default_name)
+        named = "" if name == metric.default_name else f"{name}: "
         yield "" if position else "metrics", named + _definition(metric) + prior
     if all(metric.sign > 0 for metric in design.metrics.values()):
         yield "best", "the highest; where lower is better, give Metric(..., best='lowest')"
     units = f"{result.scan.assignments.sum():,.0f}"
     units += f" by {', '.join(unit)}" if unit else ", one for each row"
-    crossed = f"; left out: {result.n_crossed:,} seen in more than one arm"
-    yield "units", units + crossed * bool(result.n_crossed)
+    if result.n_crossed:
+        units += f"; left out: {result.n_crossed:,} seen in more than one arm"
+    yield "units", units
     if not all(moments.is_binary for moments in result.scan.moments.values()):
         yield "values", "posterior medians, which may differ a little from plain averages"
     if design.strata:
@@ -173,9 +178,9 @@ def _facts(result: Experiment) -> Iterator[tuple[str, str]]:
 
 def _definition(metric: Metric) -> str:
     """What a metric measures, in words."""
-    if not (covariates := metric.covariates):
+    if not metric.covariates:
         return metric.default_name
-    return f"{metric.default_name}, adjusted for {formatting.listed(covariates, len(covariates))}"
+    return f"{metric.default_name}, adjusted for {formatting.listed(metric.covariates)}"
 
 
 def _goal(metric: Metric) -> str:
@@ -196,6 +201,7 @@ def _intended(split: Split) -> str:
 
 
 def _shares(split: Split, shares: Array) -> str:
+    """Each arm's share, in words."""
     named = [
         f"{arm} = {100 * share:.4g}%"
         for arm, share in zip(split.arms, shares.round(4), strict=True)
@@ -205,33 +211,3 @@ def _shares(split: Split, shares: Array) -> str:
 
 def _pvalue(split: Split) -> str:
     return "p < 1e-10" if split.pvalue < 1e-10 else f"p = {split.pvalue:.2g}"
-
-
-def _call(result: Experiment) -> str:
-    """The call that gives this result, less the arguments that are at their defaults."""
-    design, (by, where, unit) = result.design, result.design.selection
-    files = [_file(os.path.relpath(path), given) for path, given in result.scan.inputs.items()]
-    metrics = "".join(f"\n        {name!r}: rf.{m!r}," for name, m in design.metrics.items())
-    priors = ", ".join(f"{name!r}: rf.{prior!r}" for name, prior in design.priors.items())
-    options = {
-        "by": list(by) if all(name == text for name, text in by.items()) else by,
-        "strata": design.strata,
-        "split": design.split,
-        "where": where,
-        "shrink": design.shrink,
-        "final": design.final,
-        "mass": design.mass != 0.95 and design.mass,
-    }
-    arguments = [
-        f"[{', '.join(files)}]" if len(files) > 1 else "".join(files) or "data",
-        f"across={design.across!r}, baseline={design.baseline!r}, unit={list(unit) or None}",
-        f"metrics={{{metrics}\n    }}",
-        *(f"{name}={value!r}" for name, value in options.items() if value),
-        *[f"prior={{{priors}}}"] * bool(priors),
-    ]
-    return "rf.experiment(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
-
-
-def _file(path: str, options: Mapping[str, object]) -> str:
-    given = "".join(f", {name}={value!r}" for name, value in options.items())
-    return f"rf.File({path!r}{given})" if given else repr(path)

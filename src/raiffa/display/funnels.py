@@ -14,10 +14,11 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from raiffa._typing import Array
-from raiffa.display.canvas import BLUE, GREY, ORANGE, Legend, as_written, legend, name_axis, panels
-from raiffa.display.intervals import IntervalRule, percent
+from raiffa.display.canvas import Legend, as_written, legend, name_axis, panels
+from raiffa.display.colours import BLUE, GREY, ORANGE
+from raiffa.display.formatting import percent, shortened
+from raiffa.display.intervals import IntervalRule
 from raiffa.display.pooled_forest import axis_name
-from raiffa.display.terminal import short
 from raiffa.display.views import View
 from raiffa.distributions import Scalar
 from raiffa.errors import InputError
@@ -130,7 +131,7 @@ def funnel(view: View, where: Axes | Figure | None) -> Axes:
     tails = np.minimum(tails, 1 - tails)
     for at in tails.argsort()[: min(np.sum(tails < (1 - _ALARM) / 2), _MOST_NAMED)]:
         x, y = (size[at], own[at])[::flip]
-        name = short(view.name(members[at]))
+        name = shortened(view.name(members[at]))
         ax.annotate(name, (x, y), (4, 3), textcoords="offset points", fontsize=8, **as_written())
     adjusted = ", at average predictors" * bool(analysis.predictors)
     if is_study:

@@ -7,14 +7,15 @@ import polars as pl
 
 from raiffa.classical import Result
 from raiffa.display.description import account_of, warnings_of
-from raiffa.display.terminal import NOTHING, number
+from raiffa.display.formatting import number, percent
+from raiffa.display.terminal import NULL_CELL
 
 _CLAIMS = {"two-sided": "differs from", "greater": "is above", "less": "is below"}
 
 
 def legend(result: Result, subject: str, mass: float, scale: float) -> Iterator[tuple[str, str]]:
     """What was tested, and how to read each number, as labels and text."""
-    null, share, quantity = f"{result.null:.12g}", f"{100 * mass:.12g}%", result.quantity
+    null, share, quantity = f"{result.null:.12g}", percent(mass), result.quantity
     yield "test", f"{result.name}: whether the {quantity} {_CLAIMS[result.alternative]} {null}"
     yield "data", f"{subject}; {np.sum(result.n_missing):,} skipped for missing values"
     if result.rows.left_out:
@@ -26,11 +27,8 @@ def legend(result: Result, subject: str, mass: float, scale: float) -> Iterator[
     yield "", f"prob_above_null: the probability that the {quantity} is above {null}"
     yield "", f"credible interval: the {quantity} lies in it with probability {share}"
     if result.has_bayes_factor:
-        half = "half-" * (result.alternative != "two-sided")
-        yield (
-            "",
-            f"log_bayes_factor: above 0, data favour a {half}Cauchy({scale:.3g}) effect over none",
-        )
+        prior = f"{'' if result.alternative == 'two-sided' else 'half-'}Cauchy({scale:.3g})"
+        yield "", f"log_bayes_factor: above 0, data favour a {prior} effect over none"
 
 
 def side_by_side(summary: pl.DataFrame) -> pl.DataFrame:
@@ -39,7 +37,7 @@ def side_by_side(summary: pl.DataFrame) -> pl.DataFrame:
     spread = row["confidence_upper"] - row["confidence_lower"]
 
     def cell(name: str, spread: float | None = None) -> str:
-        return NOTHING if row.get(name) is None else number(row[name], spread)
+        return NULL_CELL if row.get(name) is None else number(row[name], spread)
 
     def interval(kind: str) -> str:
         return f"{cell(f'{kind}_lower', spread)} to {cell(f'{kind}_upper', spread)}"

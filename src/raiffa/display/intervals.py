@@ -3,7 +3,7 @@
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.display.terminal import number
+from raiffa.display.formatting import number, percent
 from raiffa.distributions import OPEN_UNIT, Scalar
 from raiffa.errors import InputError, unknown
 from raiffa.inference.summary import INTERVALS
@@ -32,8 +32,9 @@ class IntervalRule:
     def estimates(self, batch: Scalar) -> Array:
         """The medians, lower ends and upper ends of a flat batch, with NaN for improper members."""
         proper = np.asarray(batch.is_proper)
-        found, batch = np.full((3, proper.size), np.nan), batch if proper.all() else batch[proper]
+        found = np.full((3, proper.size), np.nan)
         if proper.any():
+            batch = batch if proper.all() else batch[proper]
             found[:, proper] = batch.median(), *self._ends(batch)
         return found
 
@@ -49,7 +50,3 @@ def with_interval(median: float, lower: float, upper: float, mass: float) -> str
     """
     middle, least, most = (number(x, upper - lower) for x in (median, lower, upper))
     return middle if lower == upper else f"{middle} ({percent(mass)} interval {least} to {most})"
-
-
-def percent(mass: float) -> str:
-    return f"{100 * mass:.12g}%"

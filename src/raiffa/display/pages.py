@@ -1,8 +1,7 @@
 """HTML: a report to send to a colleague, and the display in a notebook."""
 
-import os
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -13,32 +12,30 @@ from jinja2.runtime import Macro
 from markupsafe import Markup
 
 from raiffa.display import terminal
+from raiffa.display.commands import command_for
 from raiffa.display.conclusions import conclusion
-from raiffa.display.decision import findings, headline
 from raiffa.display.readout import Readout
 from raiffa.display.readout_table import ShortTable, short_table
-from raiffa.display.terminal import command_line
+from raiffa.display.verdicts import findings, headline
 from raiffa.display.views import View
 from raiffa.distributions import Distribution
 from raiffa.errors import RaiffaError
 from raiffa.files.sources import PathLike
 from raiffa.files.writing import refuse_to_overwrite, write
 from raiffa.inference import Fit
-from raiffa.saving.metadata import likelihood_in_form
 from raiffa.saving.saved import refuse_to_replace_a_fit
-from raiffa.saving.vocabulary import exact_text, read_prior
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _REPORT_ROWS, _NOTEBOOK_ROWS = 200, 20
 _PANEL_WIDTH = 5.0  # inches
-_WARNINGS = "overdispersed[^;]*|the data point[^;]*"
+_WARNING_IN_NOTE = "overdispersed[^;]*|the data point[^;]*"
 
 
 def write_report(view: View, path: PathLike) -> None:
     """Write the report of a fit."""
-    write_page(path, report(view, _command(view)), view.fit.provenance.inputs)
+    write_page(path, report(view, command_for(view)), view.fit.provenance.inputs)
 
 
 def write_page(path: PathLike, page: bytes, inputs: Iterable[Path]) -> None:
@@ -53,29 +50,25 @@ def report(view: View | Readout, command: str) -> bytes:
     from raiffa.display.plots import plot_view
 
     if isinstance(view, Readout):
-        return readout_report(view, command)
+        return _readout_report(view, command)
     if view.compares:
-        return readout_report(view.readout, command, view.interval)
-    page = (
-        _templates()
-        .get_template("report.html")
-        .render(
-            title=view.title,
-            conclusion=conclusion(view),
-            warnings=list(_warnings(view.fit)),
-            picture=_embedded(partial(plot_view, view)),
-            survival=_survival_picture(view),
-            heading=view.heading,
-            population=_population(view),
-            funnel=_funnel(view),
-            sheet=terminal.abridged(view.table, view.keys, _REPORT_ROWS),
-            command=command,
-        )
+        return _readout_report(view.readout, command, view.interval)
+    return _page(
+        "report.html",
+        title=view.title,
+        conclusion=conclusion(view),
+        warnings=list(_warnings(view.fit)),
+        picture=_embedded(partial(plot_view, view)),
+        survival=_survival_picture(view),
+        heading=view.heading,
+        population=_population(view),
+        funnel=_funnel(view),
+        sheet=terminal.abridged(view.table, view.keys, _REPORT_ROWS),
+        command=command,
     )
-    return page.encode(errors="backslashreplace")
 
 
-def readout_report(readout: Readout, command: str, interval: str = "equal-tailed") -> bytes:
+def _readout_report(readout: Readout, command: str, interval: str = "equal-tailed") -> bytes:
     """The page of a comparison. Each panel is a picture, so that on a phone they can stack."""
     from raiffa.display.canvas import panels
     from raiffa.display.readout_plots import Panel, panels_of
@@ -84,22 +77,18 @@ def readout_report(readout: Readout, command: str, interval: str = "equal-tailed
         return _embedded(lambda figure: panel.draw(*panels(figure, 1, panel.height, _PANEL_WIDTH)))
 
     table = short_table(readout, _REPORT_ROWS)
-    page = (
-        _templates()
-        .get_template("readout.html")
-        .render(
-            title=readout.title,
-            readout=readout,
-            headline=headline(readout),
-            findings=findings(readout),
-            warnings=readout.warnings,
-            table=table,
-            colours=_colours(readout, table),
-            pictures=[] if readout.is_invalid else list(map(drawn, panels_of(readout, interval))),
-            command=command,
-        )
+    return _page(
+        "readout.html",
+        title=readout.title,
+        readout=readout,
+        headline=headline(readout),
+        findings=findings(readout),
+        warnings=readout.warnings,
+        table=table,
+        colours=_colours(readout, table),
+        pictures=[] if readout.is_invalid else list(map(drawn, panels_of(readout, interval))),
+        command=command,
     )
-    return page.encode(errors="backslashreplace")
 
 
 def readout_html(readout: Readout) -> str:
@@ -114,7 +103,7 @@ def _colours(readout: Readout, table: ShortTable) -> dict[int, str]:
 
 
 def fit_html(fit: Fit) -> str | None:
-    """None if there is no summary, and a notebook then shows the repr."""
+    """The summary for a notebook. If there is none, it is None, and the repr is shown."""
     with suppress(RaiffaError):
         view = View(fit)
         sheet = terminal.abridged(view.table, view.keys, _NOTEBOOK_ROWS)
@@ -123,7 +112,8 @@ def fit_html(fit: Fit) -> str | None:
     return None
 
 
-def _population(view: View) -> terminal.Sheet | None:
+def _population(view: View) -> terminal.TextTable | None:
+    """The table of what a hierarchy has learned, if there is one."""
     if (found := view.population) is None:
         return None
     sheet = terminal.abridged(found.table, found.keys, None)
@@ -131,6 +121,7 @@ def _population(view: View) -> terminal.Sheet | None:
 
 
 def _funnel(view: View) -> str | None:
+    """A hierarchy's funnel plot, if it has one that is not already the main picture."""
     if view.population is None or view.funnel:
         return None
     from raiffa.display.funnels import funnel, has_funnel
@@ -139,7 +130,7 @@ def _funnel(view: View) -> str | None:
 
 
 def distribution_html(distribution: Distribution) -> str | None:
-    """None for a batch, or a distribution that has no picture."""
+    """The repr and a plot for a notebook, or None for a batch or what has no plot."""
     with suppress(RaiffaError):
         if not distribution.batch_shape:
             return _macro("distribution")(repr(distribution), _embedded(distribution.plot))
@@ -157,11 +148,16 @@ def _templates() -> Environment:
     )
 
 
+def _page(template: str, **values: object) -> bytes:
+    return _templates().get_template(template).render(values).encode(errors="backslashreplace")
+
+
 def _macro(name: str) -> Macro:
     return getattr(_templates().get_template("parts.html").module, name)
 
 
 def _embedded(draw: Callable[["Figure"], object]) -> str:
+    """A plot as the address of an image, which holds the SVG itself."""
     from raiffa.display.canvas import picture
 
     return "data:image/svg+xml;base64," + b64encode(picture(draw, "svg")).decode()
@@ -182,7 +178,7 @@ def _warnings(fit: Fit) -> Iterator[str]:
     from raiffa.decisions.checking import check
 
     table = check(fit)
-    table = table.select("parameter", table["note"].str.extract_all(_WARNINGS))
+    table = table.select("parameter", table["note"].str.extract_all(_WARNING_IN_NOTE))
     found = table.explode("note").drop_nulls()
     # The figure differs from group to group, and is in the table's notes.
     unnumbered = found["note"].str.replace(r"vary \S+ times as much as", "vary more than")
@@ -190,55 +186,3 @@ def _warnings(fit: Fit) -> Iterator[str]:
     for parameter, note, count in found.group_by(found.columns, maintain_order=True).len().rows():
         where = "" if fit.groups is None else f", in {count:,} of {len(fit.groups):,} groups"
         yield f"{note[0].upper()}{note[1:]} ({parameter}{where})."
-
-
-def _command(view: View) -> str:
-    """The command that reads the same files, or else one that reads the saved fit."""
-    fit = view.fit
-    options: dict[str, object] = {"mass": view.mass} | (
-        {
-            "across": view.across or view.keys[0],
-            "baseline": None if view.baseline is None else str(view.baseline),
-            "best": view.best,
-            "on": view.on,
-            "trust_model": view.trust_model,
-            "metric": view.metric,
-        }
-        if view.compares
-        else {"interval": view.interval, "on": view.summarised, "funnel": view.funnel}
-    )
-    with suppress(RaiffaError):
-        if fit.provenance.repeatable and not fit.provenance.discounted:
-            prior = None if fit.stated_prior is None else exact_text(fit.stated_prior, read_prior)
-            columns, (by, where, unit), file_options, _ = fit.provenance.reading
-            in_form = partial(likelihood_in_form, companions=fit.provenance.companions)
-            model: dict[str, object] = {"model": exact_text(fit.likelihood, in_form), **columns}
-            if isinstance(predictors := columns.get("predictors"), dict):
-                model["predictors"] = _named(predictors)
-            model |= {
-                "by": _named(by),
-                "where": where,
-                "unit": unit,
-                "pool": fit.pool,
-                "prior": prior,
-            }
-            model |= {name: value for name, value in file_options.items() if name != "totals"}
-            model["no_totals"] = file_options.get("totals") is False
-            paths = [os.path.relpath(path) for path in fit.provenance.inputs]
-            return _line("compare" if view.compares else "fit", paths, model | options)
-    line = _line("compare" if view.compares else "show", ["fit.parquet"], options)
-    return f'# After fit.save("fit.parquet") in Python:\n{line}'
-
-
-def _named(formulas: Mapping[str, str]) -> list[str]:
-    return [name if name == text else f"{name}={text}" for name, text in formulas.items()]
-
-
-def _line(command: str, paths: list[str], options: dict[str, object]) -> str:
-    flags = [
-        f"--{name.replace('_', '-')}" + f"={value}" * (value is not True)
-        for name, given in options.items()
-        for value in (given if isinstance(given, list | tuple) else [given])
-        if value is not None and value is not False
-    ]
-    return command_line(["raiffa", command, *paths, *flags])

@@ -10,17 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from raiffa._typing import Floats
-from raiffa.display.canvas import (
-    COLOURS,
-    DASHES,
-    GREY,
-    ORANGE,
-    name_axis,
-    panels,
-    short,
-)
+from raiffa.display.canvas import DASHES, name_axis, panels
+from raiffa.display.colours import COLOURS, GREY, ORANGE
 from raiffa.display.densities import Densities
 from raiffa.display.forests import as_times, bars, forest, height
+from raiffa.display.formatting import shortened
 from raiffa.display.intervals import IntervalRule
 from raiffa.display.readout import Readout
 from raiffa.display.readout_plots import plot_readout
@@ -42,6 +36,7 @@ def plot_distribution(
     interval: str,
     name: str | None,
 ) -> Axes:
+    """What `Distribution.plot` draws: bars for labels, a forest for a batch, or else densities."""
     intervals = IntervalRule(mass, interval)
     distribution.require_proper()
     if isinstance(distribution, Categorical) and not distribution.batch_shape:
@@ -57,8 +52,9 @@ def plot_distribution(
         return _one_forest(ax, marginals, intervals)
     axes = panels(ax, len(marginals))
     for each, (title, marginal) in zip(axes, marginals.items(), strict=True):
-        panel = Densities(each, title, [marginal := tabulated(marginal)], intervals)
-        turn = len(panel.entries)
+        marginal = tabulated(marginal)
+        panel = Densities(each, title, [marginal], intervals)
+        turn = len(panel.entries)  # Curves that are already on the Axes keep their own styles.
         style = COLOURS[turn % len(COLOURS)], DASHES[turn % len(DASHES)]
         panel.draw(marginal, intervals.written(marginal), *style, main=True)
         panel.finish()
@@ -66,6 +62,7 @@ def plot_distribution(
 
 
 def _index(shape: tuple[int, ...], position: int) -> str:
+    """The index, as text, of a flat position in a batch."""
     return str([int(place) for place in np.unravel_index(position, shape)])
 
 
@@ -90,6 +87,7 @@ def _coordinates(distribution: Distribution, name: str | None) -> Iterator[tuple
 
 @quiet
 def plot_view(view: View | Readout, ax: Axes | Figure | None) -> Axes:
+    """What `Fit.plot` draws: a comparison, a hierarchy, a forest of groups, or densities."""
     if isinstance(view, Readout):
         return plot_readout(view, ax)
     fit, intervals = view.fit, IntervalRule(view.mass, view.interval)
@@ -106,7 +104,7 @@ def plot_view(view: View | Readout, ax: Axes | Figure | None) -> Axes:
             name: each.broadcast_to((len(fit.groups),)) for name, each in marginals.items()
         }
         in_time = any(as_times(key) is not None for key in fit.groups.frame)
-        return _forests(ax, marginals, _raw_estimates(fit), view.name, intervals, in_time)
+        return _forests(ax, marginals, _raw_estimates(fit), view.name, intervals, in_time=in_time)
     fit.posterior.require_proper()
     if fit.posterior.batch_shape:
         raise InputError("a plot needs one prior, or one for each group")
@@ -125,11 +123,8 @@ def plot_view(view: View | Readout, ax: Axes | Figure | None) -> Axes:
 def _add_likelihood(panel: Densities, fit: Fit, name: str) -> None:
     """Draw the likelihood. Normalised, it is the posterior under a flat prior."""
     likelihood = fit.likelihood
-    if (
-        not fit.statistics["n"]
-        or is_pooled(likelihood, Flat())
-        or name not in likelihood.parameters
-    ):
+    has_rows = bool(fit.statistics["n"])
+    if not has_rows or is_pooled(likelihood, Flat()) or name not in likelihood.parameters:
         return
     with suppress(RaiffaError):
         under_flat = Fit(likelihood, Flat(), fit.statistics).posterior
@@ -144,6 +139,7 @@ def _add_likelihood(panel: Densities, fit: Fit, name: str) -> None:
 
 
 def _add_prior(panel: Densities, fit: Fit, name: str) -> None:
+    """Draw the prior of one parameter, or a hierarchy's new group. An improper one has no scale."""
     prior, kernel = fit.analysis.prior, fit.analysis.kernel
     if isinstance(prior, Mapping):
         if isinstance(own := prior.get(name), Scalar) and own.is_proper:
@@ -183,6 +179,7 @@ def _forests(
     raw: Mapping[str, Floats],
     name: Callable[[int], str],
     intervals: IntervalRule,
+    *,
     in_time: bool = False,
 ) -> Axes:
     """A panel for each of the first few parameters, with a row for each member of its batch."""
@@ -192,7 +189,7 @@ def _forests(
     for each, (title, batch) in zip(axes, shown.items(), strict=True):
         estimates, label = intervals.estimates(batch), f"median, {intervals.name}"
         forest(each, estimates, name, label, raw=raw.get(title), keep_order=in_time)
-        name_axis(each, short(title))
+        name_axis(each, shortened(title))
     if hidden := len(marginals) - len(shown):
         name_axis(axes[-1], f"{axes[-1].get_xlabel()}\n(and {hidden:,} more, not drawn)")
     return axes[0]

@@ -10,11 +10,12 @@ from matplotlib.lines import Line2D
 from scipy.special import expit
 
 from raiffa._typing import Array
-from raiffa.display.canvas import BLUE, GREY, ORANGE, Legend, as_written, legend, name_axis, panels
+from raiffa.display.canvas import Legend, as_written, legend, name_axis, panels
+from raiffa.display.colours import BLUE, GREY, ORANGE
 from raiffa.display.forests import limits
+from raiffa.display.formatting import key_text, shortened
 from raiffa.display.intervals import IntervalRule
 from raiffa.display.populations import Learned, notes_on_intervals
-from raiffa.display.terminal import key_text, short
 from raiffa.display.views import View
 from raiffa.inference import Fit
 from raiffa.inference.hierarchy.pooling import NEW_GROUP, FromPopulation
@@ -68,7 +69,7 @@ def axis_name(fit: Fit) -> str:
     values, name = fit.provenance.reading.columns.get("values"), fit.likelihood.parameters[0]
     if not isinstance(values, str) or name != "mean":
         return name
-    return "estimate" if "(" in values and short(values) != values else short(values)
+    return "estimate" if "(" in values and shortened(values) != values else shortened(values)
 
 
 def centre(analysis: FromPopulation, table: pl.DataFrame) -> Array | None:
@@ -127,7 +128,7 @@ class _Rows:
     def add(self, label: str, *, is_heading: bool = False) -> None:
         """Start the next row, with this label."""
         self.y += 1
-        self._labels.append((self.y, short(label), is_heading))
+        self._labels.append((self.y, shortened(label), is_heading))
 
     def note(self, text: str) -> None:
         """Give a row to a caution, which may run on under the columns of figures."""

@@ -4,13 +4,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from raiffa.display.canvas import BLUE, ORANGE, entries_of, legend, name_axis, panels
+from raiffa.display.canvas import entries_of, legend, name_axis, panels
+from raiffa.display.colours import BLUE, ORANGE
 from raiffa.display.forests import as_times, forest, height
+from raiffa.display.formatting import key_text
 from raiffa.display.funnels import funnel
 from raiffa.display.intervals import IntervalRule
 from raiffa.display.pooled_forest import MOST_ROWS, axis_name, centre, pooled_forest
 from raiffa.display.populations import Learned
-from raiffa.display.terminal import key_text
 from raiffa.display.views import View
 from raiffa.inference.hierarchy.pooling import NEW_GROUP, FromPopulation
 

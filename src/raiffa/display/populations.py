@@ -7,8 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from raiffa.display import terminal
+from raiffa.display.formatting import key_text, printable
 from raiffa.display.intervals import IntervalRule, with_interval
-from raiffa.display.terminal import harmless, key_text
 from raiffa.errors import AccuracyError, InputError
 from raiffa.inference import Fit
 from raiffa.inference.analysis import Pooled
@@ -40,7 +40,7 @@ class Learned(NamedTuple):
         lines = []
         for row in self.table.iter_rows(named=True):
             pool = ", ".join(key_text(row[key]) for key in self.keys) + ": " * bool(self.keys)
-            lines.append(harmless(f"{pool}{row['parameter']} {self._about(row)}"))
+            lines.append(printable(f"{pool}{row['parameter']} {self._about(row)}"))
         return [*lines, *self.more, *notes_on_intervals(self.table)]
 
     def text(self) -> str:

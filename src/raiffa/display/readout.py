@@ -10,10 +10,11 @@ import polars as pl
 from raiffa._typing import Array
 from raiffa.decisions.columns import LIFT_MISLEADS
 from raiffa.display.colours import COLOURS, GREY
-from raiffa.display.terminal import key_text
+from raiffa.display.formatting import key_text
 from raiffa.distributions import Scalar
 from raiffa.sufficient import Groups
 
+# The suffixes of the three columns of an estimate and its interval.
 ENDS = ("", "_lower", "_upper")
 _FIGURES = ["prob_beats_baseline", *(name + end for name in ("lift", "difference") for end in ENDS)]
 
@@ -76,7 +77,13 @@ class Readout:
         return self.rows["metric"].unique(maintain_order=True).to_list()
 
     @property
+    def is_experiment(self) -> bool:
+        """Whether the table is from `experiment`, and not from `compare`."""
+        return self.metric is None
+
+    @property
     def is_invalid(self) -> bool:
+        """Whether the arms' sizes contradict the intended split."""
         return bool((self.rows["verdict"] == "invalid").any())
 
     @cached_property
@@ -86,30 +93,7 @@ class Readout:
         `row` is the position in `table`, and `segment` and `arm` are numbers. `change`, with its
         `_lower` and `_upper`, is the lift where `is_lift`, and otherwise the difference.
         """
-        table, is_experiment = self.table, self.metric is None
-        size, segments = table.height, np.zeros(table.height, dtype=np.intp)
-        if self.keys:
-            _, segments = Groups.of(
-                pl.DataFrame([table[key].alias(str(i)) for i, key in enumerate(self.keys)])
-            )
-        _, arms = Groups.of(table[self.across].to_frame("arm"))
-        nothing = pl.repeat(None, size, dtype=pl.Float64, eager=True)
-        rows = pl.DataFrame(
-            {
-                "row": np.arange(size),
-                "segment": segments,
-                "metric": table["metric"]
-                if is_experiment
-                else pl.repeat(self.metric, size, eager=True),
-                "arm": arms,
-                "value": table["value" if is_experiment else "median"],
-                "n": table["n"] if self.trials is None else self.trials,
-                **{name: table[name] for name in ("prob_best", "expected_loss", "note")},
-                **{name: nothing if self.baseline is None else table[name] for name in _FIGURES},
-                "doubt": nothing.cast(pl.String) if self.doubts is None else self.doubts,
-                "verdict": table["verdict"] if is_experiment else nothing.cast(pl.String),
-            }
-        )
+        rows = self._standard_columns()
         is_baseline = pl.col("arm").eq_missing(self.baseline_number)
         misleads = pl.col("note").str.contains(LIFT_MISLEADS, literal=True).fill_null(False)
         is_lift = pl.col("lift").is_not_null() & ~misleads
@@ -122,18 +106,50 @@ class Readout:
         rows = rows.with_columns(
             is_baseline=is_baseline, is_lift=is_lift, doubt=pl.coalesce("doubt", shared), **changes
         )
-        rows = rows if is_experiment else rows.with_columns(verdict=self._verdicts())
+        if not self.is_experiment:
+            rows = rows.with_columns(verdict=self._verdicts())
         start = pl.col("row").min().over("segment", "metric")
         return rows.sort("segment", start, ~pl.col("is_baseline"), "row")
 
+    def _standard_columns(self) -> pl.DataFrame:
+        """The table under names that `compare` and `experiment` share, null where it has none."""
+        table, size = self.table, self.table.height
+        segments = np.zeros(size, dtype=np.intp)
+        if self.keys:
+            keys = [table[key].alias(str(position)) for position, key in enumerate(self.keys)]
+            _, segments = Groups.of(pl.DataFrame(keys))
+        _, arms = Groups.of(table[self.across].to_frame("arm"))
+        no_number = pl.repeat(None, size, dtype=pl.Float64, eager=True)
+        no_text = no_number.cast(pl.String)
+        if self.is_experiment:
+            metric, value, verdict = table["metric"], table["value"], table["verdict"]
+        else:
+            metric = pl.repeat(self.metric, size, eager=True)
+            value, verdict = table["median"], no_text
+        return pl.DataFrame(
+            {
+                "row": np.arange(size),
+                "segment": segments,
+                "metric": metric,
+                "arm": arms,
+                "value": value,
+                "n": table["n"] if self.trials is None else self.trials,
+                **{name: table[name] for name in ("prob_best", "expected_loss", "note")},
+                **{name: no_number if self.baseline is None else table[name] for name in _FIGURES},
+                "doubt": no_text if self.doubts is None else self.doubts,
+                "verdict": verdict,
+            }
+        )
+
     def arm_name(self, number: int) -> str:
+        """The name of the arm at this position in `arms`."""
         return str(self.arms[number])
 
     def arm_in_words(self, number: int) -> str:
         """An arm's name in a sentence, after its key's if it is a bare number or True or False."""
         dtype = self.table[self.across].dtype
-        is_bare = dtype.is_numeric() or dtype == pl.Boolean
-        return f"{self.across} " * is_bare + self.arm_name(number)
+        is_bare, name = dtype.is_numeric() or dtype == pl.Boolean, self.arm_name(number)
+        return f"{self.across} {name}" if is_bare else name
 
     @property
     def baseline_in_words(self) -> str:
@@ -145,7 +161,8 @@ class Readout:
         baseline = self.baseline_number
         if arm == baseline:
             return GREY
-        return COLOURS[(arm - (baseline is not None and arm > baseline)) % len(COLOURS)]
+        turn = arm - 1 if baseline is not None and arm > baseline else arm
+        return COLOURS[turn % len(COLOURS)]
 
     def segment_name(self, row: int) -> str:
         """The keys of the segment of a row of `table`."""

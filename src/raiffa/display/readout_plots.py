@@ -12,22 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from raiffa._typing import Array
-from raiffa.display.canvas import (
-    DASHES,
-    GREY,
-    Legend,
-    as_percent,
-    as_written,
-    legend,
-    name_axis,
-    panels,
-)
-from raiffa.display.colours import COLOURS
+from raiffa.display.canvas import DASHES, Legend, as_percent, as_written, legend, name_axis, panels
+from raiffa.display.colours import COLOURS, GREY
 from raiffa.display.densities import Densities
 from raiffa.display.forests import as_times, bars, forest, height, limits
+from raiffa.display.formatting import shortened
 from raiffa.display.intervals import IntervalRule
 from raiffa.display.readout import ENDS, Readout
-from raiffa.display.terminal import short
 from raiffa.distributions import Scalar, tabulated
 from raiffa.numerics.elementwise import quiet
 
@@ -63,7 +54,9 @@ def panels_of(readout: Readout, interval: str = "equal-tailed") -> Iterator[Pane
     if readout.baseline is None:
         rows = rows.drop_nulls("prob_best")
         chances = bars(rows["prob_best"].to_numpy())
-        yield _estimates(readout, rows, chances, "chance to be best", "probability", True)
+        yield _estimates(
+            readout, rows, chances, "chance to be best", "probability", is_percent=True
+        )
         return
     rows, label = rows.drop_nulls("change"), IntervalRule(readout.mass, "equal-tailed").name
     # Lifts share a scale, so without segments those of all the metrics share a panel.
@@ -74,10 +67,10 @@ def panels_of(readout: Readout, interval: str = "equal-tailed") -> Iterator[Pane
         name = "lift" if is_lift else "difference"
         part = part.filter("is_lift") if is_lift else part
         estimates = part[[name + end for end in ENDS]].to_numpy().T
-        if readout.metric is None and part["metric"].n_unique() == 1:
-            name += f" in {short(part['metric'][0])}"
-        title = f"{name} against {short(readout.baseline)}"
-        yield _estimates(readout, part, estimates, title, f"median, {label}", is_lift)
+        if readout.is_experiment and part["metric"].n_unique() == 1:
+            name += f" in {shortened(part['metric'][0])}"
+        title = f"{name} against {shortened(readout.baseline)}"
+        yield _estimates(readout, part, estimates, title, f"median, {label}", is_percent=is_lift)
 
 
 @quiet
@@ -88,14 +81,17 @@ def _values(readout: Readout, posteriors: Scalar, intervals: IntervalRule) -> Pa
     is_percent = metric in readout.proportions
     if readout.keys or not 0 < rows.height <= len(COLOURS):
         label, estimates = f"median, {intervals.name}", intervals.estimates(posteriors)
-        return _estimates(readout, rows, estimates, short(metric), label, is_percent, origin=False)
+        return _estimates(
+            readout, rows, estimates, shortened(metric), label, is_percent=is_percent, origin=False
+        )
 
     @quiet
     def draw(ax: Axes) -> None:
         panel = Densities(ax, metric, list(posteriors), intervals)
         for posterior, arm, dash in zip(posteriors, rows["arm"], cycle(DASHES), strict=False):
-            name = short(readout.arm_name(arm))
-            name += f" ({arm + 1})" * (name in panel.entries)  # Long names may be shortened alike.
+            name = shortened(readout.arm_name(arm))
+            if name in panel.entries:  # Long names may be shortened alike.
+                name += f" ({arm + 1})"
             panel.draw(posterior, name, readout.colour(arm), dash, main=True)
         panel.finish()
         if is_percent:
@@ -110,15 +106,16 @@ def _estimates(
     estimates: Array,
     title: str,
     label: str,
+    *,
     is_percent: bool,
     origin: bool = True,
 ) -> Panel:
     """Medians and intervals: over time if the segments are times, and otherwise as a forest."""
     times = [as_times(readout.table[key]) for key in readout.keys]
     if len(times) == 1 and times[0] is not None and 0 < rows["arm"].n_unique() <= len(COLOURS):
-        when = times[0][rows["row"].to_numpy()]
-        draw = partial(_timeline, readout, rows["arm"].to_numpy(), when, estimates, title)
-        return Panel(partial(draw, is_percent, origin), _HEIGHT)
+        arms, when = rows["arm"].to_numpy(), times[0][rows["row"].to_numpy()]
+        draw = partial(_timeline, readout, arms, when, estimates, title)
+        return Panel(partial(draw, is_percent=is_percent, origin=origin), _HEIGHT)
 
     has_arms = rows["arm"].n_unique() > 1 or not (readout.keys or len(readout.metrics) > 1)
     has_metrics = len(readout.metrics) > 1 and rows["metric"].n_unique() > 1
@@ -126,8 +123,12 @@ def _estimates(
 
     def name(position: int) -> str:
         row, metric, arm = rows["row", "metric", "arm"].row(position)
-        parts = [readout.segment_name(row)] * bool(readout.keys) + [metric] * has_metrics
-        return ", ".join(parts + [readout.arm_name(arm)] * has_arms or [metric])
+        parts = [readout.segment_name(row)] if readout.keys else []
+        if has_metrics:
+            parts.append(metric)
+        if has_arms:
+            parts.append(readout.arm_name(arm))
+        return ", ".join(parts or [metric])
 
     def draw_forest(ax: Axes) -> None:
         forest(
@@ -153,9 +154,10 @@ def _timeline(
     times: Array,
     estimates: Array,
     title: str,
+    ax: Axes,
+    *,
     is_percent: bool,
     origin: bool,
-    ax: Axes,
 ) -> None:
     """A line for each arm, within the band of its intervals."""
     entries: Legend = {}
@@ -163,21 +165,21 @@ def _timeline(
         chosen = np.flatnonzero((arms == arm) & ~np.isnat(times))
         chosen = chosen[times[chosen].argsort()]
         x, (median, lower, upper) = times[chosen], estimates[:, chosen]
-        colour, marker = readout.colour(int(arm)), "o" * (chosen.size <= 40)
-        (entries[short(readout.arm_name(int(arm)))],) = ax.plot(
-            x, median, c=colour, marker=marker, ms=3
-        )
+        name, colour = shortened(readout.arm_name(int(arm))), readout.colour(int(arm))
+        marker = "o" if chosen.size <= 40 else ""
+        (entries[name],) = ax.plot(x, median, c=colour, marker=marker, ms=3)
         if readout.baseline is not None or not origin:
             ax.fill_between(x, lower, upper, color=colour, alpha=0.15, lw=0)
     if origin:
         ax.axhline(0, color=GREY, lw=0.8)
-    ax.set_ylim(limits(np.append(estimates[0], [0.0] * origin), *estimates[1:]))
+    median, lower, upper = estimates
+    ax.set_ylim(limits(np.append(median, 0.0) if origin else median, lower, upper))
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     formatter = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
     ax.xaxis.set(major_locator=locator, major_formatter=formatter)
     if is_percent:
         ax.yaxis.set_major_formatter(as_percent)
     ax.set_ylabel(title, **as_written())
-    name_axis(ax, short(readout.keys[0]))
+    name_axis(ax, shortened(readout.keys[0]))
     ax.grid(axis="y", color="0.92")
     legend(ax, entries)

@@ -10,10 +10,10 @@ from rich.cells import cell_len
 
 from raiffa.decisions.columns import INFINITE_LOSS, INFINITE_MEAN, TAIL_LEFT_OUT, UNDEFINED_MEAN
 from raiffa.display import formatting
-from raiffa.display.decision import headline
-from raiffa.display.intervals import percent
+from raiffa.display.formatting import percent, printable, shortened
 from raiffa.display.readout import ENDS, Readout
-from raiffa.display.terminal import NOTHING, aligned, harmless, short
+from raiffa.display.terminal import NULL_CELL, aligned
+from raiffa.display.verdicts import headline
 
 _TO_THE_RIGHT = ("n", "value", "lift", "interval", "chance", "loss")
 _STACKED = ("chance", "loss")
@@ -51,10 +51,9 @@ class ShortTable(NamedTuple):
 
 
 def short_table(readout: Readout, max_rows: int | None) -> ShortTable:
-    """The first rows. A note is split into its remarks, and each remark is given once.
+    """The first rows as text, with the overall result before those of the segments.
 
-    Those about a column that is not shown are left out. A ranking that is too long to show whole
-    starts with its leaders.
+    A ranking that is too long to show whole starts with its leaders.
     """
     every_row = readout.rows
     if readout.overall is not None:
@@ -63,67 +62,91 @@ def short_table(readout: Readout, max_rows: int | None) -> ShortTable:
     if readout.baseline is None and max_rows is not None and every_row.height > max_rows:
         every_row = every_row.sort("segment", -pl.col("prob_best"), nulls_last=True)
     rows = every_row[:max_rows]
+    # These set the digits of the values, alike for all the arms that are compared.
+    spread = (pl.col("difference_upper") - pl.col("difference_lower")).min()
+    size = pl.col("value").abs().max()
+    rows = rows.with_columns(
+        spread=spread.over("segment", "metric"), size=size.over("segment", "metric")
+    )
+    marks, notes = _footnotes(readout, rows["note"])
+    lines = [_line(readout, rows[position], mark) for position, mark in enumerate(marks)]
+    heads = _heads(readout, rows) | ({"note": ""} if any(marks) else {})
+    return ShortTable(heads, lines, notes, every_row.height - rows.height)
+
+
+def _footnotes(readout: Readout, notes: pl.Series) -> tuple[list[str], list[str]]:
+    """Each row's mark, such as "[1,3]", and the footnotes.
+
+    A note is split into its remarks, and each is given once: with no number if all rows have it.
+    Those about a column that is not shown are left out.
+    """
     unseen = [INFINITE_MEAN, UNDEFINED_MEAN]
     if readout.baseline is not None:
         unseen += [INFINITE_LOSS, TAIL_LEFT_OUT]
-    remarks: list[list[str]] = [
+    by_row: list[list[str]] = [
         [remark for remark in note.split("; ") if remark not in unseen] if note else []
-        for note in rows["note"]
+        for note in notes
     ]
-    distinct = list(dict.fromkeys(remark for each in remarks for remark in each))
-    common = [remark for remark in distinct if all(remark in each for each in remarks)]
-    marks = {r: number for number, r in enumerate([r for r in distinct if r not in common], 1)}
-    notes = [f"Note: {harmless(remark)}" for remark in common]
-    notes += [f"[{number}] {harmless(remark)}" for remark, number in marks.items()]
+    distinct = list(dict.fromkeys(remark for remarks in by_row for remark in remarks))
+    common = [remark for remark in distinct if all(remark in remarks for remarks in by_row)]
+    others = [remark for remark in distinct if remark not in common]
+    numbers = {remark: number for number, remark in enumerate(others, start=1)}
+    marks = []
+    for remarks in by_row:
+        own = sorted(numbers[remark] for remark in remarks if remark in numbers)
+        marks.append(f"[{','.join(map(str, own))}]" if own else "")
+    footnotes = [f"Note: {printable(remark)}" for remark in common]
+    footnotes += [f"[{number}] {printable(remark)}" for remark, number in numbers.items()]
+    return marks, footnotes
 
-    spread = (pl.col("difference_upper") - pl.col("difference_lower")).min()
-    scales = {"spread": spread, "size": pl.col("value").abs().max()}
-    rows = rows.with_columns(**{k: v.over("segment", "metric") for k, v in scales.items()})
-    lines = []
-    for position, own in enumerate(remarks):
-        line, numbers = _line(readout, rows[position]), [marks[r] for r in own if r in marks]
-        line.cells["note"] = f"[{','.join(map(str, sorted(numbers)))}]" * bool(numbers)
-        lines.append(line)
+
+def _heads(readout: Readout, rows: pl.DataFrame) -> dict[str, str]:
+    """The heading of each column that these rows need, but for the notes."""
     heads = {
-        # A formula that recodes the arms would be too long a head.
-        "arm": "arm" if " if " in readout.across else harmless(readout.across),
+        # A formula that recodes the arms would be too long a heading.
+        "arm": "arm" if " if " in readout.across else printable(readout.across),
         "n": "n" if readout.trials is None else "trials",
         "value": "value",
     }
     if readout.baseline is None:
         heads |= {"chance": "chance to be best", "loss": "expected loss"}
     else:
-        kinds = set(rows.drop_nulls("change")["is_lift"])
-        heads["lift"] = "difference" if kinds == {False} else "lift"
+        has_only_differences = set(rows.drop_nulls("change")["is_lift"]) == {False}
+        heads["lift"] = "difference" if has_only_differences else "lift"
         heads |= {"interval": f"{percent(readout.mass)} interval", "chance": "chance to beat"}
-    heads |= {"verdict": "verdict"} | ({"note": ""} if marks else {})
-    return ShortTable(heads, lines, notes, every_row.height - rows.height)
+    return heads | {"verdict": "verdict"}
 
 
-def _line(readout: Readout, one_row: pl.DataFrame) -> Line:
+def _line(readout: Readout, one_row: pl.DataFrame, mark: str) -> Line:
+    """The cells of one row, with the `mark` of its footnotes."""
     row = one_row.row(0, named=True)
     is_proportion = row["metric"] in readout.proportions
     cells = dict.fromkeys(("lift", "interval", "chance", "loss"), "")
-    cells |= {"arm": harmless(readout.arm_name(row["arm"])), "n": formatting.count(row["n"])}
-    cells["value"] = NOTHING
+    cells |= {"arm": printable(readout.arm_name(row["arm"])), "n": formatting.count(row["n"])}
+    cells |= {"value": NULL_CELL, "note": mark}
     if row["value"] is not None:
-        cells["value"] = formatting.value(row["value"], is_proportion, row["size"], row["spread"])
+        cells["value"] = formatting.value(
+            row["value"], row["size"], row["spread"], is_proportion=is_proportion
+        )
     if row["change"] is not None:
         estimates = [row["change" + end] for end in ENDS]
-        cells["lift"], lower, upper = formatting.changes(estimates, row["is_lift"], is_proportion)
+        cells["lift"], lower, upper = formatting.changes(
+            estimates, is_lift=row["is_lift"], is_proportion=is_proportion
+        )
         cells["interval"] = f"{lower.removesuffix(' pp')} to {upper}"
     chance = row["prob_best" if readout.baseline is None else "prob_beats_baseline"]
     if chance is not None:
         cells["chance"] = formatting.chance(chance)
     if row["expected_loss"] is not None:
-        cells["loss"] = formatting.loss(row["expected_loss"], is_proportion, row["size"])
+        cells["loss"] = formatting.loss(
+            row["expected_loss"], row["size"], is_proportion=is_proportion
+        )
 
     verdict = cells["verdict"] = "baseline" if row["is_baseline"] else row["verdict"] or ""
     if row["doubt"] is not None and verdict not in ("", "baseline", "undecided", "invalid"):
         verdict, cells["verdict"] = "doubted", f"{verdict}?"
-    return Line(
-        _section(readout, row["segment"], row["row"], row["metric"]), row["arm"], verdict, cells
-    )
+    section = _section(readout, row["segment"], row["row"], row["metric"])
+    return Line(section, row["arm"], verdict, cells)
 
 
 def _section(readout: Readout, segment: int, row: int, metric: str) -> str:
@@ -131,7 +154,7 @@ def _section(readout: Readout, segment: int, row: int, metric: str) -> str:
     heading = f"{metric} ({readout.goals[metric]})" if metric in readout.goals else metric
     if readout.keys:
         heading = f"{'Overall' if segment < 0 else readout.segment_name(row)}: {heading}"
-    return harmless(heading)
+    return printable(heading)
 
 
 def readout_text(readout: Readout, width: int = 80, max_rows: int | None = 60) -> str:
@@ -140,7 +163,7 @@ def readout_text(readout: Readout, width: int = 80, max_rows: int | None = 60) -
     more = f"... and {table.hidden:,} more rows: --format csv, or the table itself, has them all"
     blocks = [
         *(_wrapped([text], width) for text in [headline(readout), *readout.warnings]),
-        [*_fitted(table, width), *_wrapped([more] * bool(table.hidden), width)],
+        [*_fitted(table, width), *_wrapped([more] if table.hidden else [], width)],
         _wrapped(table.notes, width, indent=4),
         _wrapped([readout.rule], width),
         labelled(readout.facts, width),
@@ -158,29 +181,32 @@ def _wrapped(texts: Iterable[str], width: int, indent: int = 0) -> list[str]:
     wrapper = textwrap.TextWrapper(
         max(width, indent + 10), subsequent_indent=" " * indent, break_on_hyphens=False
     )
-    return [line for text in texts for line in wrapper.wrap(harmless(text))]
+    return [line for text in texts for line in wrapper.wrap(printable(text))]
 
 
 def _fitted(table: ShortTable, width: int) -> list[str]:
     """The first of ever narrower layouts that fits, with a heading over each section."""
     for columns, longest_name, gap in _layouts(list(table.heads)):
-        heads = [table.heads[name] for name in columns]
-        # The longest heads take two lines.
-        stacked = [
-            h.partition(" ")[::2] if c in _STACKED else ("", h)
-            for c, h in zip(columns, heads, strict=True)
-        ]
-        cells = [*map(list, zip(*stacked, strict=True))]
+        upper, lower = zip(
+            *(_on_two_lines(name, table.heads[name]) for name in columns), strict=True
+        )
+        cells = [list(upper), list(lower)]
         cells += [[line.cells[name] for name in columns] for line in table.lines]
-        cells = [[short(arm, longest_name), *others] for arm, *others in cells]
+        cells = [[shortened(arm, longest_name), *others] for arm, *others in cells]
         to_the_right = [name in _TO_THE_RIGHT for name in columns]
         rows = [f"  {row}".rstrip() for row in aligned(cells, to_the_right, gap)]
         if max(map(cell_len, rows)) <= width:
             break
     text, body = [row for row in rows[:2] if row], iter(rows[2:])
     for section, lines in table.sections:
-        text += [short(section, width - 1), *(next(body) for _ in lines)]
+        text += [shortened(section, width - 1), *(next(body) for _ in lines)]
     return text
+
+
+def _on_two_lines(column: str, head: str) -> tuple[str, str]:
+    """A heading, of which only the longest have a first word on the upper line."""
+    first, _, rest = head.partition(" ")
+    return (first, rest) if column in _STACKED else ("", head)
 
 
 def _layouts(columns: list[str]) -> Iterator[tuple[list[str], int, int]]:

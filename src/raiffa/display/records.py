@@ -42,5 +42,6 @@ FORMATS = {"csv": to_csv, "json": to_json, "parquet": to_parquet}
 
 
 def _escaped(text: pl.Series) -> pl.Series:
+    """The text, with an apostrophe before each cell that would run as a formula."""
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     return ("'" + text).zip_with(is_formula.fill_null(False), text).alias(text.name)

@@ -17,16 +17,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, StrMetho
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from raiffa._typing import Array
-from raiffa.display.canvas import (
-    COLOURS,
-    GREY,
-    Legend,
-    as_percent,
-    legend,
-    name_axis,
-    panels,
-    short,
-)
+from raiffa.display.canvas import Legend, as_percent, legend, name_axis, panels
+from raiffa.display.colours import COLOURS, GREY
+from raiffa.display.formatting import shortened
 from raiffa.display.intervals import IntervalRule
 from raiffa.display.views import View
 from raiffa.distributions import POSITIVE, Scalar
@@ -109,7 +102,9 @@ def _age_label(fit: Fit) -> str:
     if unit:
         return f"age in {unit}"
     return (
-        short(name) if isinstance(name, str) and "upper" not in fit.provenance.companions else "age"
+        shortened(name)
+        if isinstance(name, str) and "upper" not in fit.provenance.companions
+        else "age"
     )
 
 
@@ -270,7 +265,7 @@ def _on_weibull_scales(
 
 def _key(curves: list[_Curve], intervals: IntervalRule, methods: set[str]) -> Legend:
     entries: Legend = {
-        (short(curve.label) or f"median, {intervals.name}")
+        (shortened(curve.label) or f"median, {intervals.name}")
         + " (no posterior)" * (not curve.is_proper): (
             Patch(color=colour, alpha=0.18, linewidth=0),
             Line2D([], [], color=colour),

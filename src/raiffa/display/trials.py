@@ -13,7 +13,8 @@ from raiffa.decisions.arms import scalar
 from raiffa.decisions.trial import Trial
 from raiffa.decisions.trial.boundary import threshold
 from raiffa.decisions.trial.outcomes import ArmModel
-from raiffa.display.canvas import COLOURS, DASHES, GREY, Legend, as_percent, legend, panels
+from raiffa.display.canvas import DASHES, Legend, as_percent, legend, panels
+from raiffa.display.colours import COLOURS, GREY
 from raiffa.distributions import REAL
 from raiffa.numerics.elementwise import quiet
 
@@ -36,7 +37,8 @@ def plot_trial(trial: Trial, ax: Axes | Figure | None, control: ArrayLike | None
 
     has_looks = len(trial.treatment.sizes) > 1
     axes = panels(ax, 3 if has_looks else 1, 3.8)
-    power, name = axes[has_looks], trial.likelihood.parameters[0]
+    against_truth = axes[1:] if has_looks else axes
+    power, name = against_truth[0], trial.likelihood.parameters[0]
     subject = "treatment" if trial.control is None else "treatment − control"
     entries: Legend = {}
     for truth, (treatments, chances), colour, dash in zip(
@@ -47,11 +49,11 @@ def plot_trial(trial: Trial, ax: Axes | Figure | None, control: ArrayLike | None
         (entries[label],) = power.plot(effects, chances, color=colour, ls=dash, lw=2)
         if has_looks:
             sizes = trial.expected_n(treatment=treatments, control=truth)
-            axes[2].plot(effects, sizes, color=colour, ls=dash, lw=2)
+            axes[-1].plot(effects, sizes, color=colour, ls=dash, lw=2)
     for rule in trial.success:
         if rule.lift is None:
             entries["margin"] = power.axvline(rule.margin, color=GREY, lw=0.8)
-    for panel in axes[has_looks:]:
+    for panel in against_truth:
         panel.set_xlabel(f"true {name}: {subject}")
         panel.grid(axis="y", color="0.92")
         panel.margins(x=0)
@@ -59,7 +61,7 @@ def plot_trial(trial: Trial, ax: Axes | Figure | None, control: ArrayLike | None
     power.yaxis.set_major_formatter(as_percent)
     legend(power, entries)
     if has_looks:
-        axes[2].set(ylabel="expected number of subjects", ylim=(0, None))
+        axes[-1].set(ylabel="expected number of subjects", ylim=(0, None))
         axes[0].set_ylabel(f"observed {name}: {subject}")
         _draw_boundaries(axes[0], trial, model, truths[len(truths) // 2])
     return axes[0]
@@ -97,7 +99,8 @@ def _draw_boundaries(ax: Axes, trial: Trial, model: ArmModel, control: float | N
 def _typical_controls(model: ArmModel) -> ArrayLike:
     """The prior's quartiles, rounded. Without any, a mean of 0 or a rate of 1."""
     if not model.prior.is_proper:
-        return float(model.parameter_range[0] == 0)
+        least, _ = model.parameter_range
+        return 1.0 if least == 0 else 0.0
     quartiles = np.asarray(scalar(model.prior).ppf([0.25, 0.5, 0.75]))
     return np.unique([float(f"{value:.2g}") for value in quartiles])
 
@@ -109,7 +112,7 @@ def _power_curve(
     centres = np.clip([threshold(rule, control or 0.0) for rule in trial.success], least, most)
     sizes = [arm.sizes[-1] for arm in (trial.treatment, trial.control) if arm]
     per_subject = sum(1 / n for n in sizes if n) or 1.0
-    one_count = per_subject * (least == 0)
+    one_count = per_subject if least == 0 else 0.0  # It keeps the error above 0 at a rate of 0.
     error = np.sqrt(per_subject / trial.likelihood.fisher_information(centres)) + one_count
     first = max(min(centres - _HALF_WIDTH * error), least)
     last = min(max(centres + _HALF_WIDTH * error), most)

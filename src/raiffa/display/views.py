@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from raiffa.display.description import WARNING, facts, posterior_name, warnings_of
-from raiffa.display.intervals import percent
+from raiffa.display.formatting import key_text, percent
 from raiffa.display.populations import Learned, learned
 from raiffa.display.readout import Readout
-from raiffa.display.terminal import key_text
 from raiffa.errors import InputError
 from raiffa.inference import Fit
 from raiffa.inference.summary import summarise
@@ -48,6 +47,7 @@ class View:
 
     @property
     def compares(self) -> bool:
+        """Whether it shows a comparison, and not a summary."""
         return any(option is not None for option in (self.across, self.baseline, self.best))
 
     @property
@@ -56,6 +56,7 @@ class View:
 
     @cached_property
     def table(self) -> pl.DataFrame:
+        """The table of `compare`, or of `summary`."""
         if self.compares:
             return self.readout.table
         return summarise(self.fit, self.mass, self.interval, self.summarised or None)
@@ -64,7 +65,9 @@ class View:
     def summarised(self) -> tuple[str, ...]:
         """The quantities to summarise, or () for the parameters. A formula in `on` is added."""
         parameters = self.fit.likelihood.parameters
-        return self.only or (() if self.on in (None, *parameters) else (*parameters, str(self.on)))
+        if self.only or self.on is None or self.on in parameters:
+            return self.only
+        return *parameters, str(self.on)
 
     @cached_property
     def population(self) -> Learned | None:
@@ -77,31 +80,42 @@ class View:
         from raiffa.decisions.checking import conflicts_with_prior
         from raiffa.decisions.comparison import compared
 
-        best, on = self.best or "highest", self.on
-        found = compared(
-            self.fit, self.across, self.baseline, best, on, self.mass, self.trust_model
+        best = self.best or "highest"
+        comparison = compared(
+            self.fit,
+            self.across,
+            baseline=self.baseline,
+            best=best,
+            on=self.on,
+            mass=self.mass,
+            trust_model=self.trust_model,
         )
-        metric, conflicts = self.metric or self._metric_name(), conflicts_with_prior(found.fit)
+        metric, conflicts = self.metric or self._metric_name(), conflicts_with_prior(comparison.fit)
         likelihood, provenance = self.fit.likelihood, self.fit.provenance
-        totals = likelihood.totals(found.fit.statistics) if isinstance(likelihood, Binomial) else {}
+        totals = (
+            likelihood.totals(comparison.fit.statistics) if isinstance(likelihood, Binomial) else {}
+        )
         return Readout(
-            found.table,
-            found.across,
-            [key for key in self.keys if key != found.across],
+            comparison.table,
+            comparison.across,
+            [key for key in self.keys if key != comparison.across],
             baseline=self.baseline,
             mass=self.mass,
             metric=metric,
-            proportions=[metric] * self._quantity().startswith("probability"),
+            proportions=[metric] if self._quantity().startswith("probability") else [],
             goals={metric: "lower is better"} if best == "lowest" else {},
             best=best,
-            doubts=found.doubts.fill_null(conflicts),
+            doubts=comparison.doubts.fill_null(conflicts),
             trials=np.asarray(totals["trials"]) if totals else None,
-            posteriors=found.posteriors,
+            posteriors=comparison.posteriors,
             title=f"Comparison of {metric}",
-            warnings=[*_counted(conflicts), *(text for _, text in warnings_of(provenance.rows))],
+            warnings=[
+                *_conflict_warnings(conflicts),
+                *(text for _, text in warnings_of(provenance.rows)),
+            ],
             rule="" if self.baseline is None else _rule(self.mass),
             facts=[
-                *(fact for fact in facts(self.fit) if fact[0] != WARNING),
+                *((label, text) for label, text in facts(self.fit) if label != WARNING),
                 ("best", f"the {best} {metric}"),
             ],
         )
@@ -110,7 +124,7 @@ class View:
     def title(self) -> str:
         """The model, and the column that it was fitted to."""
         values = self.fit.provenance.reading.columns.get("values")
-        subject = f" of {values}" * isinstance(values, str)
+        subject = f" of {values}" if isinstance(values, str) else ""
         return f"Fit{subject}: {self.fit.likelihood!r}"
 
     @property
@@ -150,6 +164,7 @@ class View:
 
 
 def _rule(mass: float) -> str:
+    """How the verdicts of `compare` are reached, and what they are good for."""
     return (
         f"An arm is better or worse if its {percent(mass)} interval excludes 0. With no real "
         f"effect, {percent(1 - mass)} of such comparisons get a verdict by chance. That holds "
@@ -157,7 +172,7 @@ def _rule(mass: float) -> str:
     )
 
 
-def _counted(conflicts: pl.Series) -> list[str]:
+def _conflict_warnings(conflicts: pl.Series) -> list[str]:
     """Each conflict of the data with the prior as a sentence, with how many groups have it."""
     tally = conflicts.drop_nulls().value_counts(sort=True)
     return [f"In {n:,} of {len(conflicts):,} groups, {text}." for text, n in tally.rows()]

@@ -1,4 +1,4 @@
-"""What a comparison decides, in plain sentences."""
+"""What a comparison decides, in plain sentences: a `headline`, and the `findings` behind it."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,13 +6,13 @@ from typing import NamedTuple
 import polars as pl
 
 from raiffa.display import formatting
-from raiffa.display.intervals import percent
+from raiffa.display.formatting import percent
 from raiffa.display.readout import ENDS, Readout
 
 NO_ANSWER = "There is no answer yet: the groups need more data, or a proper prior."
 
-# How each verdict is said of one arm and of several, the good ones first.
-_SAID = {
+# The verb for each verdict, in the singular and the plural, with the good verdicts first.
+_VERBS = {
     "better": ("beats {baseline}", "beat {baseline}"),
     "safe": ("is safe", "are safe"),
     "worse": ("is worse than {baseline}", "are worse than {baseline}"),
@@ -44,13 +44,13 @@ def headline(readout: Readout) -> str:
     if readout.rows["prob_beats_baseline"].count() == 0:
         return _no_answer(readout)
     sentences = _verdicts(readout) or _no_difference(readout)
-    return " ".join([*sentences, *_undecided_in_doubt(readout), *_open_guardrails(readout)])
+    return " ".join([*sentences, *_undecided_in_doubt(readout), *_undecided_guardrails(readout)])
 
 
 def _no_answer(readout: Readout) -> str:
-    """Why nothing was compared. Only a fit is advised to take a prior, which could help it."""
+    """Why nothing was compared. Only `compare` gets the advice to take a prior."""
     reasons = readout.rows["note"].drop_nulls().unique()
-    if readout.metric is not None:
+    if not readout.is_experiment:
         return NO_ANSWER
     return f"There is no answer: {reasons[0] if len(reasons) == 1 else 'the notes say why'}."
 
@@ -65,16 +65,16 @@ def _unlike_overall(readout: Readout) -> pl.DataFrame:
 
 def _verdicts(readout: Readout) -> list[str]:
     """Sentences for the firm verdicts, and then one for those that are in doubt."""
-    decided = _unlike_overall(readout).filter(pl.col("verdict").is_in(list(_SAID)))
+    decided = _unlike_overall(readout).filter(pl.col("verdict").is_in(list(_VERBS)))
     firm = decided.filter(pl.col("doubt").is_null())
     sentences = list(_verdicts_by_arm(readout, firm))
     if len(sentences) > _MOST_SENTENCES:
         sentences = list(_verdicts_counted(readout, firm))
     elif sentences and readout.keys:
-        subject = f", on {readout.metrics[0]}" * (len(readout.metrics) == 1)
+        subject = f", on {readout.metrics[0]}" if len(readout.metrics) == 1 else ""
         sentences[0] = f"By {' and '.join(readout.keys)}{subject}: {sentences[0]}"
     if (doubted := decided.drop_nulls("doubt")).height:
-        whom = f"{_arms(readout, doubted)} on {_metrics(doubted)}{_somewhere(readout)}"
+        whom = f"{_arms(readout, doubted)} on {_metrics(doubted)}{_in_some_segments(readout)}"
         sentences.append(f"There is no firm verdict for {whom}, as a check casts doubt on it.")
     return sentences
 
@@ -96,17 +96,18 @@ def _no_difference(readout: Readout) -> list[str]:
 
 
 def _undecided_in_doubt(readout: Readout) -> Iterator[str]:
+    """A sentence for the rows that have no verdict, and whose figures may mislead too."""
     if (rows := readout.rows.drop_nulls("doubt").filter(verdict="undecided")).height:
-        whom = f"{_arms(readout, rows)} on {_metrics(rows)}{_somewhere(readout)}"
+        whom = f"{_arms(readout, rows)} on {_metrics(rows)}{_in_some_segments(readout)}"
         yield f"There is no verdict for {whom}, and a check casts doubt on the figures."
 
 
-def _open_guardrails(readout: Readout) -> Iterator[str]:
+def _undecided_guardrails(readout: Readout) -> Iterator[str]:
     """A sentence for each undecided guardrail, since silence would suggest that it is safe."""
     rows = readout.rows.filter(_is_guardrail(readout), verdict="undecided")
     for part in rows.partition_by("metric"):
         verb = "are" if part["arm"].n_unique() > 1 else "is"
-        where = f"{_metrics(part)}{_somewhere(readout)}"
+        where = f"{_metrics(part)}{_in_some_segments(readout)}"
         yield f"{_arms(readout, part)} {verb} not shown to be safe on {where}."
 
 
@@ -119,35 +120,42 @@ def findings(readout: Readout) -> list[Finding]:
 
 
 def _own_findings(readout: Readout) -> list[Finding]:
+    """The findings of a readout's segments, or of the readout itself if it has none."""
     rows = _unlike_overall(readout).drop_nulls(["change", "verdict"])
-    is_few = pl.col("doubt").is_null() & (rows.height <= _MOST_UNDECIDED)
-    is_few &= readout.overall is None
-    shown = rows.filter(pl.col("verdict").is_in(list(_SAID)) | is_few)
+    is_shown = pl.col("verdict").is_in(list(_VERBS))
+    if readout.overall is None and rows.height <= _MOST_UNDECIDED:
+        is_shown |= pl.col("doubt").is_null()
     order = pl.col("verdict").replace_strict({"harmed": 0, "worse": 0, "undecided": 2}, default=1)
-    shown = shown.sort(order, maintain_order=True)
+    shown = rows.filter(is_shown).sort(order, maintain_order=True)
     if shown.height <= _MOST_DETAILED:
         return [_detailed(readout, shown[row]) for row in range(shown.height)]
-    found = []
-    for part in shown.with_columns(pl.col("doubt").is_not_null()).partition_by(
-        "verdict", "metric", "doubt"
-    ):
-        verdict, metric, is_doubted = part["verdict", "metric", "doubt"].row(0)
-        names = [_subject(readout, *ids) for ids in part[:_MOST_LISTED]["arm", "row"].rows()]
-        names += [f"{part.height - len(names):,} more"] * (part.height > len(names))
-        label = f"{verdict.capitalize()} on {metric}{', but in doubt' * is_doubted}"
-        text = f"{label}: {formatting.listed(names, len(names))}."
-        found.append(Finding("doubted" if is_doubted else verdict, text))
-    return found
+    shown = shown.with_columns(is_doubted=pl.col("doubt").is_not_null())
+    return [
+        _by_name(readout, rows) for rows in shown.partition_by("verdict", "metric", "is_doubted")
+    ]
+
+
+def _by_name(readout: Readout, rows: pl.DataFrame) -> Finding:
+    """One finding that lists all the arms and segments with the same verdict on one metric."""
+    verdict, metric, is_doubted = rows["verdict", "metric", "is_doubted"].row(0)
+    names = [_subject(readout, arm, row) for arm, row in rows[:_MOST_LISTED]["arm", "row"].rows()]
+    if rows.height > len(names):
+        names.append(f"{rows.height - len(names):,} more")
+    label = f"{verdict.capitalize()} on {metric}{', but in doubt' if is_doubted else ''}"
+    return Finding("doubted" if is_doubted else verdict, f"{label}: {formatting.listed(names)}.")
 
 
 def _detailed(readout: Readout, row: pl.DataFrame) -> Finding:
+    """The finding for one row, with its estimate and interval unless it is in doubt."""
     verdict, metric, doubt, is_lift = row["verdict", "metric", "doubt", "is_lift"].row(0)
     subject, baseline = _subject(readout, *row["arm", "row"].row(0)), readout.baseline_in_words
     if doubt is not None:
         claim = f'{subject} would be "{verdict}" against {baseline} on {metric}'
         return Finding("doubted", f"In doubt: {claim}. The note says: {doubt}.")
     estimates = row[["change" + end for end in ENDS]].row(0)
-    median, lower, upper = formatting.changes(estimates, is_lift, metric in readout.proportions)
+    median, lower, upper = formatting.changes(
+        estimates, is_lift=is_lift, is_proportion=metric in readout.proportions
+    )
     change = f"{subject} changes {metric} by {median} against {baseline}"
     if verdict == "undecided":
         change = f"the best estimate for {subject} on {metric} is {median} against {baseline}"
@@ -157,40 +165,64 @@ def _detailed(readout: Readout, row: pl.DataFrame) -> Finding:
 
 
 def _subject(readout: Readout, arm: int, row: int) -> str:
-    return readout.arm_in_words(arm) + f" ({readout.segment_name(row)})" * bool(readout.keys)
+    """An arm's name, and its segment's if there are segments."""
+    name = readout.arm_in_words(arm)
+    return f"{name} ({readout.segment_name(row)})" if readout.keys else name
 
 
 def _verdicts_by_arm(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
     """A sentence for each set of arms that have the same verdicts."""
-    tallies = decided.group_by("arm", "verdict", "metric", maintain_order=True).len()
-    outcomes: dict[int, dict[str, list[str]]] = {}
-    segments = readout.rows["segment"].n_unique()
-    has_one_metric = len(readout.metrics) == 1
-    for arm, verdict, metric, count in tallies.sort("arm", maintain_order=True).iter_rows():
-        where = [] if has_one_metric and readout.keys else [f"on {metric}"]
-        where += [f"in {count:,} of {segments:,} segments"] * bool(readout.keys)
-        outcomes.setdefault(arm, {}).setdefault(verdict, []).append(" ".join(where))
-    alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
-    for arm, outcome in outcomes.items():
-        key = tuple((v, formatting.listed(outcome[v], _MOST_NAMED)) for v in _SAID if v in outcome)
-        alike.setdefault(key, []).append(readout.arm_in_words(arm))
-    for key, arms in sorted(alike.items(), key=lambda item: item[0][0][0] not in _GOOD):
+    arms_by_outcome: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for arm, by_verdict in _outcomes(readout, decided).items():
+        outcome = tuple(
+            (verdict, formatting.listed(by_verdict[verdict], _MOST_NAMED))
+            for verdict in _VERBS
+            if verdict in by_verdict
+        )
+        arms_by_outcome.setdefault(outcome, []).append(readout.arm_in_words(arm))
+
+    def has_no_good_news(outcome: tuple[tuple[str, str], ...]) -> bool:
+        return all(verdict not in _GOOD for verdict, _ in outcome)
+
+    for outcome in sorted(arms_by_outcome, key=has_no_good_news):
+        arms = arms_by_outcome[outcome]
         good: list[str] = []
         bad: list[str] = []
-        for verdict, metrics in key:
-            verb = _SAID[verdict][len(arms) > 1].format(baseline=readout.baseline_in_words)
-            (good if verdict in _GOOD else bad).append(f"{verb} {metrics}")
+        for verdict, where in outcome:
+            (good if verdict in _GOOD else bad).append(
+                f"{_verb(readout, verdict, len(arms))} {where}"
+            )
         clauses = ", but ".join(", and ".join(each) for each in (good, bad) if each)
         yield f"{formatting.listed(arms, _MOST_NAMED)} {clauses}."
 
 
+def _outcomes(readout: Readout, decided: pl.DataFrame) -> dict[int, dict[str, list[str]]]:
+    """By arm and verdict, where it has that verdict, as in "on revenue in 2 of 5 segments"."""
+    tallies = decided.group_by("arm", "verdict", "metric", maintain_order=True).len()
+    segments = readout.rows["segment"].n_unique()
+    outcomes: dict[int, dict[str, list[str]]] = {}
+    for arm, verdict, metric, count in tallies.sort("arm", maintain_order=True).iter_rows():
+        where = f"on {metric}"
+        if readout.keys:
+            share = f"in {count:,} of {segments:,} segments"
+            where = share if len(readout.metrics) == 1 else f"{where} {share}"
+        outcomes.setdefault(arm, {}).setdefault(verdict, []).append(where)
+    return outcomes
+
+
+def _verb(readout: Readout, verdict: str, arms: int) -> str:
+    """What is said of so many arms that have this verdict."""
+    singular, plural = _VERBS[verdict]
+    return (plural if arms > 1 else singular).format(baseline=readout.baseline_in_words)
+
+
 def _verdicts_counted(readout: Readout, decided: pl.DataFrame) -> Iterator[str]:
     """A sentence for each verdict, where the arms are too varied to have one each."""
-    for verdict, verbs in _SAID.items():
+    for verdict in _VERBS:
         if (rows := decided.filter(verdict=verdict)).height:
-            verb = verbs[rows["arm"].n_unique() > 1].format(baseline=readout.baseline_in_words)
+            verb = _verb(readout, verdict, rows["arm"].n_unique())
             what = _metrics(rows) if rows["metric"].n_unique() == 1 else "some metrics"
-            yield f"{_arms(readout, rows)} {verb} on {what}{_somewhere(readout)}."
+            yield f"{_arms(readout, rows)} {verb} on {what}{_in_some_segments(readout)}."
 
 
 def _leader(readout: Readout, ranked: pl.DataFrame) -> str:
@@ -207,14 +239,14 @@ def _leader(readout: Readout, ranked: pl.DataFrame) -> str:
         )
         return (
             f"In {len(clear):,} of {segments:,} segments, one {readout.across} is at least "
-            f"{percent(readout.mass)} likely to have {criterion}{': ' * bool(tally)}{tally}."
+            f"{percent(readout.mass)} likely to have {criterion}{': ' if tally else ''}{tally}."
         )
     arm, row, chance, verdict, doubt = ranked["arm", "row", "prob_best", "verdict", "doubt"].row(0)
     leader = _subject(readout, arm, row)
     if doubt is not None:
         return f"There is no clear winner. {leader} leads, but a check casts doubt on that."
     odds = formatting.chance(chance).replace(">", "over ").replace("<", "under ")
-    unclear = "There is no clear winner. " * (verdict is None)
+    unclear = "There is no clear winner. " if verdict is None else ""
     return f"{unclear}The chance that {leader} has {criterion} is {odds}."
 
 
@@ -222,7 +254,7 @@ def _is_guardrail(readout: Readout) -> pl.Expr:
     return pl.col("metric").is_in(list(readout.guardrails))
 
 
-def _somewhere(readout: Readout) -> str:
+def _in_some_segments(readout: Readout) -> str:
     return " in some segments" if readout.keys else ""
 
 
