@@ -69,4 +69,5 @@ def test_events_that_were_logged_twice_are_a_warning_only_if_they_have_a_time(lo
     twice = pl.concat([log, log[:50]])
     assert "50 of the 2,050 rows searched" in " ".join(readout(twice).split())
     assert "searched" not in readout(log)
-    assert "searched" not in readout(twice.with_columns(pl.col("time").dt.truncate("1d")))
+    for period in ("1d", "1m"):
+        assert "searched" not in readout(twice.with_columns(pl.col("time").dt.truncate(period)))

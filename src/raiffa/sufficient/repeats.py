@@ -77,10 +77,10 @@ def _count_repeats(rows: nw.DataFrame[IntoDataFrameT]) -> int:
 
 
 def _has_times_of_day(rows: nw.DataFrame[IntoDataFrameT]) -> bool:
-    """Whether some cell has a time that is not on the hour, as dates and hourly totals are."""
+    """Whether some cell has a time to the second. Distinct events often share a coarser one."""
     columns = (column for column in rows.iter_columns() if column.dtype in (nw.Datetime, nw.String))
     times = (TIME_OF_DAY.search(str(cell)) for column in columns for cell in column.to_list())
-    return any(time and not time[0].endswith(":00:00") for time in times)
+    return any(time and not time[0].endswith(":00") for time in times)
 
 
 def _mentioned(names: Collection[object], formulas: Iterable[object]) -> Sequence[str]:
