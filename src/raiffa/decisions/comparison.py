@@ -18,6 +18,7 @@ from raiffa.distributions import Distribution, Scalar
 from raiffa.errors import InputError
 from raiffa.inference import Fit, dispersion
 from raiffa.inference.analysis import Pooled
+from raiffa.inference.luck import mostly_luck
 from raiffa.inference.summary import IMPROPER
 from raiffa.kernels import BetaKernel, GammaKernel
 from raiffa.numerics.elementwise import quiet
@@ -150,6 +151,7 @@ def compared(
         (misspecification.has_many_blanks(fit), "many rows were skipped as missing"),
         *analysis.remarks(),
         *doubts,
+        *(mostly_luck(fit, on) if baseline is None and len(groups.names) == 1 else ()),
         *_on_names(groups[across]),
         *on_unassigned,
         *on_crossed.remarks,

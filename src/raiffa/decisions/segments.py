@@ -27,6 +27,8 @@ class Segments:
 
     def __init__(self, groups: Groups, across: str | None, baseline: object) -> None:
         self.across = across = arm_key(groups, across)
+        if not len(groups):
+            raise InputError("there are no rows to compare: check the table and its filter")
         self.codes = groups.pools([across]).codes
         self.sizes = np.bincount(self.codes)[self.codes]
         if self.sizes.max(initial=0) < 2:

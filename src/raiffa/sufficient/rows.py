@@ -201,6 +201,8 @@ def not_numbers(label: str, example: object) -> DataError:
         advice = ": convert the column, or give the path of its file, where such numbers are read"
     elif "predictor" in label:
         advice = ": a category needs an indicator, such as \"region == 'US'\""
+    elif isinstance(example, str) and (name := re.fullmatch(r"column '(\w+)'", label)):
+        advice = f'. If it is a label, compare it, as in "{name[1]} == {example!r:.80}"'
     return DataError(f"{label} must hold numbers, but holds {example!r:.80}{advice}")
 
 

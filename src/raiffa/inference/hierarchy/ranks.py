@@ -10,6 +10,7 @@ from raiffa import tables
 from raiffa._typing import Array
 from raiffa.distributions import OPEN_UNIT, POSITIVE_WHOLE, Continuous
 from raiffa.errors import InputError, unknown
+from raiffa.inference import dispersion
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.hierarchy.gaussian.analysis import ERROR_WITH_SLOPES, Gaussian
 from raiffa.inference.hierarchy.many_ranks import ManyRanks, mixed_quantiles, strata
@@ -17,6 +18,7 @@ from raiffa.inference.hierarchy.rank_probabilities import (
     independent_rank_probabilities,
     pooled_rank_probabilities,
 )
+from raiffa.inference.luck import mostly_luck
 from raiffa.likelihoods.base import constant
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.ragged import runs
@@ -61,8 +63,19 @@ def ranks(fit: "Fit", mass: float, best: str, on: str | None, top: int | None) -
             found[:, members], notes[members] = describe(levels, top)
     values = found[0], *found[1:4].astype(np.int64), *found[4 : 4 + (top is not None)]
     columns = {k: np.ma.array(v, mask=~ranked) for k, v in zip(_COLUMNS, values, strict=False)}
-    note = tables.notes(size, [(notes == text, text) for text in set(notes) - {""}])
+    remarks: list[tables.Remark] = [(notes == text, text) for text in set(notes) - {""}]
+    note = _with_dispersion(fit, codes, [*remarks, *mostly_luck(fit, on)])
     return tables.table(fit.groups, {"n": fit.statistics["n"], **columns, "note": note})
+
+
+def _with_dispersion(fit: "Fit", codes: Array, remarks: list[tables.Remark]) -> "pl.Series":
+    """The notes, with a summary's on overdispersion. One such group affects its pool's ranks."""
+    if (found := dispersion.estimate(fit.likelihood, fit.statistics)) is None:
+        return tables.notes(len(codes), remarks)
+    [(is_dispersed, text)] = dispersion.remarks(fit.likelihood, found)
+    too_sure = "overdispersed groups make these ranks too sure: use compare, which allows for that"
+    own = [(is_dispersed, text), (np.bincount(codes, is_dispersed)[codes] > 0, too_sure)]
+    return dispersion.with_figures(tables.notes(len(codes), [*remarks, *own]), found.value)
 
 
 def _parameter(fit: "Fit", on: str | None) -> str:
