@@ -315,6 +315,15 @@ def test_a_power_out_of_reach_is_said_to_be_so_under_a_predictive_rule():
             (0.4, 0.5),
             500,
         ),
+        (
+            rf.Trial(
+                lk.Bernoulli(),
+                treatment=rf.Arm(n=[2, 3, 7]),
+                success=[rf.Rule(margin=0.3, probability=0.99)],
+            ),
+            (0.335, None),
+            1500,
+        ),
     ],
 )
 def test_the_sawtooth_of_several_looks_is_bounded_to_within_a_count(trial, truth, n):

@@ -47,7 +47,10 @@ def _statements(given: object) -> list[str]:
 def checked_density(text: object, support: object, learn: object, known: object) -> Density:
     """The parts of a density as plain text and floats, which print and compare exactly."""
     if not (isinstance(text, str) and isinstance(support, str)):
-        raise InputError('give the density and its support as text, as in "θe^(-θx), x > 0"')
+        raise InputError(
+            'give the density and its support as text: together, as in "θe^(-θx), x > 0", or with '
+            "support= (--support)"
+        )
     if not (isinstance(learn, Mapping) and _statements(list(learn.values()))):
         raise InputError(
             'learn must give each parameter its range, such as "θ > 0". Or state the support and '

@@ -32,7 +32,7 @@ class Sensitivity(NamedTuple):
         controls: the control's likely counts, which are consecutive.
         whole, fractional: the floor and the ceiling at each, with and without rounding to counts.
         weights: what the power gains if that floor falls by one count, or that ceiling rises.
-        spread: the smaller of the two arms' standard deviations, in counts.
+        spread: the least standard deviation of an arm that has subjects, in counts.
     """
 
     controls: Array
@@ -68,7 +68,8 @@ def bound_on_power(
     line = _interpolation_weights(sizes) @ smooth[::2]
     error += 2 * abs(smooth[1] - line[len(sizes) // 2])
     # Rounding the other sizes up to whole subjects moves the smooth part as a larger trial would.
-    rounding = max(np.ptp(np.log(arm.n / sizes)) for look in looks for arm in look.arms)
+    arms = (arm for look in looks for arm in look.arms if not arm.is_empty)
+    rounding = max(np.ptp(np.log(arm.n / sizes)) for arm in arms)
     error += rounding * abs(smooth[2] - smooth[0]) / abs(np.log(sizes[-1] / sizes[0]))
     return line + sawtooth + side * error
 
@@ -91,7 +92,8 @@ def _sawtooth(
     blend = _interpolation_weights(np.asarray(look.treatment.n))
 
     # Rounding the control's size to whole subjects also moves the cuts a little.
-    rounding = (abs(np.tile(offsets, 2)) + len(offsets) / 6) * abs(slopes[0]) / control_sizes[0]
+    distances = abs(np.tile(offsets, 2)) + len(offsets) / 6
+    rounding = distances * abs(slopes[0]) / max(control_sizes[0], 1)
     errors = 2 * abs(cuts[1] - blend[middle] @ cuts[::2]) + rounding + _ROOT_ERROR
     # A cut that lies on a count at every size, as a tie does by symmetry, makes no sawtooth.
     is_tie = (abs(fractions - np.rint(fractions)) < _ROOT_ERROR).all(axis=0)
@@ -121,6 +123,6 @@ def _terms(anchor: Sensitivity, offsets: Array, expected: float) -> Array:
     matters = np.isfinite(whole) & (whole[0] < whole[1]) & (anchor.controls[at] == counts)
     weights = np.where(matters, anchor.weights[:, at] * [[1], [-1]], 0.0)
     whole, fractional = np.nan_to_num([whole, anchor.fractional[:, at]], posinf=0, neginf=0)
-    slopes = np.gradient(fractional, axis=1)
+    slopes = np.gradient(fractional, axis=1) if len(at) > 1 else np.zeros_like(fractional)
     cuts = fractional - slopes * (np.rint(expected) - expected)
     return np.reshape([cuts, slopes, weights, fractional - whole], (4, -1))

@@ -29,7 +29,7 @@ from raiffa.numerics.elementwise import quiet
 # is enough for a normal integrand, whose sinc interpolant is off by exp(−(2π)² / 2).
 _DENSITIES = (2.0, 2.6, 4.0, 6.5, 10.0, 16.0)
 _TOLERANCE_FOR_MEANS = 2e-8
-# The power is nearly linear in a boundary if the control has this many likely counts at each look.
+# The power is nearly linear in a boundary if an arm has this many likely counts at each look.
 _COUNTS_TO_LINEARISE = 100
 
 
@@ -80,9 +80,10 @@ class SeveralLooks:
 
     @property
     def can_be_linearised(self) -> bool:
-        """Whether the control has so many likely counts that `linearised` is accurate."""
-        first = self._looks[0].control.outcome_distribution(self._truths[1])
-        return bool(np.ptp(likely_outcomes(first)) > _COUNTS_TO_LINEARISE)
+        """Whether each arm with subjects has so many likely counts that `linearised` is close."""
+        arms = zip(self._looks[0].arms, self._looks[-1].arms, self._truths, strict=True)
+        outcomes = (first.outcome_distribution(t) for first, last, t in arms if not last.is_empty)
+        return all(np.ptp(likely_outcomes(each)) > _COUNTS_TO_LINEARISE for each in outcomes)
 
     @quiet
     def linearised(self, side: int) -> Linearised:
@@ -148,7 +149,8 @@ class _Recursion:
         boundary = Boundary.around(*look.arms, look.success, first, last)
         whole, fractional = np.array([boundary(controls), boundary.fractional(controls)])
         rows = (np.clip([whole[0], whole[1] + 1], first, last) - first).astype(np.intp)
-        spread = min(path.outcomes[index].std() for path in (self.treatment, self.control))
+        paths = zip((self.treatment, self.control), look.arms, strict=True)
+        spread = min(path.outcomes[index].std() for path, arm in paths if not arm.is_empty)
         reached = np.take_along_axis(running, rows, axis=0)
         return rows, Sensitivity(controls, whole, fractional, reached, spread)
 
