@@ -86,10 +86,10 @@ class Polynomials:
         shape, places = _bilinear_form(self.degree, self.dimensions)
         most = max(_VALUES_IN_CACHE // sum(shape), 256)
         owners, block, slot, length = _blocks(members, ceil(most / width))
-        points = np.zeros((len(x), len(owners), length, width))
-        for coordinate, given in zip(points, x, strict=True):
+        in_blocks = np.zeros((len(x), len(owners), length, width))
+        for coordinate, given in zip(in_blocks, x, strict=True):
             coordinate[block, slot] = given
-        points = points.reshape(len(x), len(owners), -1)
+        points = in_blocks.reshape(len(x), len(owners), -1)
         values = np.empty(points.shape[1:])
         for some in chunks(len(owners), max(points.shape[2], shape[0]), most):
             matrices = np.zeros((some.stop - some.start, *shape))

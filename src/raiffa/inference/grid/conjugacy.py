@@ -157,8 +157,8 @@ class Collapsed(JointDensity):
         count, log_total = form.events + a, np.logaddexp(form.log_total, np.log(b))
 
         # The formula is taken where log Gamma is 0 and 1, and for a check at two likely values.
-        logs = [0.0, 1.0, *(np.log(count) + offset for offset in (-5, 3) if check)]
-        log_gamma = np.array([log + np.zeros(z.shape) for log in logs])
+        logs: list[Floats] = [0.0, 1.0, *(np.log(count) + offset for offset in (-5, 3) if check)]
+        log_gamma = np.array(np.broadcast_arrays(z, *logs)[1:])
         own = Unconstrained((log_gamma - log_total) / form.power, *self.whole.bounds[self.name])
         y = np.asarray(formula.unconstrained(Theta({**theta.unconstrained, self.name: own})))
         shift, slope = y[0], y[1] - y[0]

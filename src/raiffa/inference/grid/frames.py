@@ -14,6 +14,7 @@ from raiffa.numerics.ragged import Ragged
 
 # The drop in log density to which results reach. It leaves out less than 1e-16 of the mass.
 DEPTH = 40.0
+# With more rows than this, the marginal density of a location is smooth enough at each of them.
 _MOST_CUSPS = 4
 
 
@@ -123,13 +124,15 @@ class Frame(NamedTuple):
 
     def starts(self, modes: ModeSet) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         """The w of the modes and their rough widths, as `SinhTrapezoid.around` takes them."""
-        w, _ = self.inverse(np.moveaxis(modes.location, 2, 0), np.c_[: len(self.centre)])
+        w, _ = self.inverse(list(np.moveaxis(modes.location, 2, 0)), np.c_[: len(self.centre)])
         own, main = (np.diagonal(f, axis1=-2, axis2=-1) for f in (modes.factor, self.factor))
         return tuple(w), tuple(np.moveaxis(own / main[:, None], 2, 0))
 
     def _funnel(self, first: Array, factor: Array) -> tuple[Floats, Floats, Floats]:
-        """At the first of the w: the spread over that at the centre, the distance along the ridge
-        of the locations, and the log of the Jacobian."""
+        """The spread, the distance along the ridge and the log Jacobian, at the first of the w.
+
+        The spread is relative to that at the centre.
+        """
         log_jacobian = np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
         if not self._locations:
             return 1.0, first, log_jacobian

@@ -60,8 +60,8 @@ def log_integrals(
         log_peak: of shape (runs, slices). An integral far below this needs less accuracy.
         checked: the slices of each run on which two rules must agree.
     """
-    members = np.arange(log_peak.size).reshape(log_peak.shape)
-    others = np.delete(np.arange(members.shape[1]), checked)
+    members, width = np.arange(log_peak.size).reshape(log_peak.shape), log_peak.shape[1]
+    others = np.delete(np.arange(width), checked)
     logs, errors = np.full((2, *members.shape), np.nan)
 
     def is_accurate(at: tuple[Array, ...]) -> Array:
@@ -71,6 +71,7 @@ def log_integrals(
         )
 
     def by_smaller(smaller: _Rule, larger: _Rule, runs: Array) -> Array:
+        """`logs` holds the smaller rule's checked slices, and is left with the larger one's."""
         at = np.ix_(runs, checked)
         closer = larger.integrate(log_f, members[at])
         errors[at] = np.maximum(errors[at], abs(closer[0] - logs[at]))
@@ -89,10 +90,10 @@ def log_integrals(
         for larger in rules:
             if len(larger.log_weights) > _MOST_NODES:
                 return
-            yield Attempt(partial(by_smaller, smaller, larger), members.shape[1])
+            yield Attempt(partial(by_smaller, smaller, larger), width)
             smaller = larger
 
-    return refine(attempts(), len(logs), outputs=members.shape[1:], pending=runs).T
+    return refine(attempts(), len(logs), outputs=(width,), pending=runs).T
 
 
 @cache

@@ -138,7 +138,7 @@ class _WeightedPowers:
         self.outer, self.inner, (low, high) = quantiles
         self.median, self.scale = (low + high) / 2, SCALE_IN_SDS * (high - low) / 2
         self.centre = np.asarray(self._to_support(self.median))
-        self.unit = np.asarray(abs(self._to_support(high) - self._to_support(low)) / 2)
+        self.unit = np.abs(np.asarray(self._to_support(high) - self._to_support(low))) / 2
 
     def at(self, z: Array, members: Array) -> Array:
         """For the powers 0, 1 and 2 along a first axis. `members` broadcasts with z."""
@@ -168,9 +168,8 @@ class _WeightedPowers:
         """The same by adaptive quadrature, as kinks and separate modes need."""
 
         def integrand(z: Array, batch_index: Array) -> Array:
-            is_square, place = np.divmod(batch_index, len(members))
-            _, first, second = self.at(z, members[place])
-            return np.where(is_square, second, first)
+            _, first, second = self.at(z, members[batch_index % len(members)])
+            return np.asarray(np.where(batch_index < len(members), first, second))
 
         breakpoints = np.broadcast_to(self.median[members, None], (2, len(members), 1))
         limits = self.scale[members, None], *self.inner[:, members]

@@ -134,6 +134,7 @@ class ModelDensity(JointDensity):
         return np.where(self.skipped[:, None, None], np.nan, np.stack(starts, axis=1))
 
     def _centres(self, name: str) -> Array:
+        """Values of a parameter at or between which its prior has its peaks."""
         if self.joint is None:
             return self.factors[name].centres()
         marginal = self.joint.marginal(self.names.index(name))
@@ -186,6 +187,7 @@ class ModelDensity(JointDensity):
         return np.where(is_other[chosen][..., None], points[chosen], np.nan)
 
     def _axis(self, name: str, kinks: Block | None, peaks: Block | None) -> Axis:
+        """What the model and the prior state of a parameter, on the unconstrained scale."""
         spread, factor = self.model.spread, self.factors[name]
         is_plain = factor.bounds == self.model.ranges[name]
         power = spread.power if spread and spread.parameter == name and is_plain else 0.0

@@ -16,13 +16,13 @@ from raiffa.kernels.base import Index
 from raiffa.kernels.rows import Rows
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods import Likelihood
-from raiffa.likelihoods.grid import RowModel
+from raiffa.likelihoods.grid import GridModel
 
 
 def on_points(prior: object, problem: Problem) -> Analysis:
     """Each point is updated on its own, as it is for a model with sufficient statistics."""
     model, rows, statistics = problem.likelihood, problem.kernel, problem.statistics
-    assert isinstance(model, RowModel)
+    assert isinstance(model, GridModel)
     assert isinstance(rows, Rows)
     if not isinstance(prior, Discrete):
         raise InputError(
@@ -39,7 +39,7 @@ def on_points(prior: object, problem: Problem) -> Analysis:
 class _Sampling(Likelihood):
     """The model's `sampling` alone, which no rule sends to the grid."""
 
-    def __init__(self, model: RowModel) -> None:
+    def __init__(self, model: GridModel[Kernel]) -> None:
         self.model, self.parameters = model, model.parameters
 
     def sampling(self, theta: Floats, /, **companions: Floats) -> Scalar:
@@ -52,7 +52,7 @@ class _Sampling(Likelihood):
 class _RowsKernel(Kernel):
     """The likelihood of the rows of some `groups`, as a function of the one parameter."""
 
-    def __init__(self, model: RowModel, rows: Rows, groups: Array) -> None:
+    def __init__(self, model: GridModel[Kernel], rows: Rows, groups: Array) -> None:
         self.model, self.rows, self.groups = model, rows, groups
         [self.support] = model.ranges.values()
 
@@ -65,7 +65,7 @@ class _RowsKernel(Kernel):
 
     def maximum(self) -> Floats:
         """A parameter on whole numbers takes the better of those about the maximum between them."""
-        [found] = maximum(self.model, self.rows, len(self.rows.all.weight))  # type: ignore[arg-type]
+        [found] = maximum(self.model, self.rows, len(self.rows.all.weight))
         best = np.asarray(found)[self.groups]
         if not self.model.has_discrete_parameter:
             return best

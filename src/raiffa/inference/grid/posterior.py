@@ -8,6 +8,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import (
+    Chain,
     Distribution,
     Field,
     Generator,
@@ -83,6 +84,7 @@ class Integrals:
         return self.faults.adding(np.isnan(self.log_total), AccuracyError, _NOT_CONVERGED)
 
     def parameter(self, name: str) -> Parameter:
+        """A parameter as a formula, whose bounds hold in every group."""
         lower, upper = self.density.bounds[name]
         ends = (
             np.fmin.reduce(np.ravel(lower), initial=inf),
@@ -91,6 +93,7 @@ class Integrals:
         return Parameter((float(ends[0]), float(ends[1])), name)
 
     def tail_index(self, quantity: str) -> Floats:
+        """An order from which the moments of a quantity are known to be infinite."""
         return inf
 
     @quiet
@@ -101,18 +104,10 @@ class Integrals:
         return found
 
     def _marginal(self, formula: Formula) -> GridMarginal:
+        """From the conjugate average if there is one, and otherwise from a table of slices."""
         name = formula.name if isinstance(formula, Parameter | OfModel) else ""
         tails = stated_tails(self.tail_index(name) if name else inf, formula.bounds)
-        to_support, faults = formula.to_support(), self.faults
-        if isinstance(formula, Parameter):
-            lower, upper = self.density.bounds[name]
-            if np.ndim(lower) or np.ndim(upper):
-                # A group that the rows leave no range has a fault, and any range will do for it.
-                is_empty = np.logical_not(lower < upper)
-                lower, upper = np.where(
-                    is_empty, np.c_[[*formula.bounds]], np.broadcast_arrays(lower, upper)
-                )
-            to_support = from_unconstrained(lower, upper)
+        to_support, faults = self._to_support(formula), self.faults
         if self.collapsed and self.collapsed.name in formula.parameters:
             average = self.collapsed.average(formula, np.flatnonzero(faults.code == 0), tails)
             if average is not None:
@@ -122,6 +117,17 @@ class Integrals:
         message = _NOT_CONVERGED if isinstance(formula, Parameter) else _BAD_FORMULA
         faults = faults.adding(~agrees, AccuracyError, message)
         return GridMarginal.of(table.distribution(tails), to_support, faults)
+
+    def _to_support(self, formula: Formula) -> Chain:
+        """The transform from the unconstrained scale, on which each group may have its own ends."""
+        if not isinstance(formula, Parameter):
+            return formula.to_support()
+        lower, upper = self.density.bounds[formula.name]
+        if np.ndim(lower) or np.ndim(upper):
+            # A group that the rows leave no range has a fault, and any range will do for it.
+            is_empty, widest = np.logical_not(lower < upper), np.c_[[*formula.bounds]]
+            lower, upper = np.where(is_empty, widest, np.broadcast_arrays(lower, upper))
+        return from_unconstrained(lower, upper)
 
     def _table(self, formula: Formula) -> MarginalTable:
         """The first table gives `log_total`. Later ones leave out the groups in which it failed."""

@@ -111,6 +111,7 @@ class _Integrand:
         ]
 
     def __call__(self, y: Array, batch_index: Array) -> Array:
+        """Each row of y holds the nodes of one panel of the table."""
         members = batch_index[:, 0]
         np.subtract.at(self.panels_left, members, 1)
         self.failed |= self.panels_left < 0

@@ -33,7 +33,11 @@ class TailLines:
 
     def record(self, y: Array, logs: Array, members: Array) -> None:
         """Keep these values, and fit a line for each side on which one is `UNRESOLVED`."""
+        if not members.size:
+            return
         offset = y - self._centre[members, None]
+        # A table is built for a chunk of the members at a time, in order.
+        self._samples = [s for s in self._samples if s[2].max() >= members.min()]
         self._samples.append((offset, logs, members))
         rows, columns = (logs == UNRESOLVED).nonzero()
         for side, member in set(zip(offset[rows, columns] > 0, members[rows], strict=True)):
