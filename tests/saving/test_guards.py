@@ -121,7 +121,7 @@ def test_a_long_file_is_hashed_only_if_it_may_be_a_repeat(monkeypatch):
     monkeypatch.setattr(fingerprints, "_digests", spy)
     fit = counts([log("a.csv", LONG), log("b.csv", LONG + 9, start=1)])
     fit = fit.update(data=log("c.csv", LONG + 19, start=2))
-    assert max(hashed) == fingerprints.START
+    assert max(hashed) == fingerprints.START_BYTES
     fit.save("fit.parquet")
     assert max(hashed) == Path("c.csv").stat().st_size
 

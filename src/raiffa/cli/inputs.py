@@ -15,7 +15,7 @@ from cyclopts import Group, Parameter
 
 import raiffa
 from raiffa.errors import InputError
-from raiffa.files.sources import File, Local, opened
+from raiffa.files.sources import File, LocalFile, opened
 from raiffa.inference import Fit
 from raiffa.likelihoods import Likelihood
 from raiffa.priors.rbest import read_rbest
@@ -58,7 +58,7 @@ class FileOptions:
     table: int | None = None
     """If a file or sheet has several tables, one under another: which to read, counting from 1."""
 
-    def open(self, paths: Sequence[str]) -> AbstractContextManager[list[Local]]:
+    def open(self, paths: Sequence[str]) -> AbstractContextManager[list[LocalFile]]:
         """The files at `paths`."""
         options = asdict(self) | {"missing": self.missing or None}
         return opened([File(path, **options) for path in paths])
@@ -100,7 +100,7 @@ class Columns:
     sd: Column = None
     """The standard deviation of each sample, dividing by n − 1."""
 
-    def arguments(self, file: Local, values: object = None) -> dict[str, object]:
+    def arguments(self, file: LocalFile, values: object = None) -> dict[str, object]:
         """What was given, as `fit` takes it. `values` stand in if none were."""
         given = {role: text for role, text in asdict(self).items() if text not in (None, ())}
         moments = given.keys() & {"n", "mean", "sd"}
@@ -169,7 +169,7 @@ class Model:
 
     def fit(
         self,
-        files: Sequence[Local],
+        files: Sequence[LocalFile],
         columns: Columns,
         keys: Sequence[str] = (),
         *,
@@ -203,7 +203,7 @@ class Model:
         return read_likelihood(self.model or "")
 
 
-def column_names(given: Sequence[str], file: Local) -> list[str]:
+def column_names(given: Sequence[str], file: LocalFile) -> list[str]:
     """Split `a,b` in two, unless that is a column's name."""
     names = []
     for text in given:
@@ -212,7 +212,7 @@ def column_names(given: Sequence[str], file: Local) -> list[str]:
     return names
 
 
-def named_keys(given: Sequence[str], file: Local) -> dict[str, str]:
+def named_keys(given: Sequence[str], file: LocalFile) -> dict[str, str]:
     """The name of each key, and its column or formula. `NAME=FORMULA` gives both."""
     keys: dict[str, str] = {}
     for text in column_names(given, file):
@@ -224,7 +224,7 @@ def named_keys(given: Sequence[str], file: Local) -> dict[str, str]:
     return keys
 
 
-def _column_or_number(text: str, file: Local) -> str | float:
+def _column_or_number(text: str, file: LocalFile) -> str | float:
     """A finite number, unless a column has that name; and otherwise the text."""
     try:
         number = float(text)
@@ -233,7 +233,7 @@ def _column_or_number(text: str, file: Local) -> str | float:
     return text if not math.isfinite(number) or _has_columns(file, [text]) else number
 
 
-def _has_columns(file: Local, names: Sequence[str]) -> bool:
+def _has_columns(file: LocalFile, names: Sequence[str]) -> bool:
     from raiffa.files.scanning import has_columns
 
     return has_columns(file, names)

@@ -19,7 +19,7 @@ from cyclopts import Group, Parameter
 
 from raiffa.cli.progress import end_progress
 from raiffa.errors import DataError, ImproperError, InputError, NoMaximumError
-from raiffa.files.sources import Local, local_path
+from raiffa.files.sources import LocalFile, local_path
 from raiffa.files.writing import drafted, refuse_to_overwrite
 from raiffa.inference import Fit
 
@@ -74,7 +74,7 @@ class Output:
         """The most rows of a table for people: in a file, all of them."""
         return None if self.output else _ROWS_SHOWN
 
-    def guard(self, inputs: Sequence[Local], save: str | None = None) -> None:
+    def guard(self, inputs: Sequence[LocalFile], save: str | None = None) -> None:
         """Before any work, refuse targets that would lose a file, or that are misnamed."""
         from raiffa.saving.saved import refuse_to_replace_a_fit
 
@@ -128,7 +128,7 @@ class IllustratedOutput(Output):
     def targets(self) -> list[str | None]:
         return [self.output, self.plot, self.report]
 
-    def guard(self, inputs: Sequence[Local], save: str | None = None) -> None:
+    def guard(self, inputs: Sequence[LocalFile], save: str | None = None) -> None:
         super().guard(inputs, save)
         if "-" in (self.report, save):
             raise InputError("--report and --save write files, and not standard output")
@@ -208,7 +208,7 @@ class SummaryOutput(IllustratedOutput):
     def targets(self) -> list[str | None]:
         return [*super().targets, self.survival_plot]
 
-    def guard(self, inputs: Sequence[Local], save: str | None = None) -> None:
+    def guard(self, inputs: Sequence[LocalFile], save: str | None = None) -> None:
         super().guard(inputs, save)
         guard_picture(self.survival_plot, "--survival-plot")
         if self.top is not None and not self.ranks:
@@ -275,7 +275,7 @@ def guard_picture(target: str | None, flag: str = "--plot") -> None:
         raise InputError(f"{flag} writes .{', .'.join(_PICTURES)}, and {target} is none of them")
 
 
-def guard_targets(inputs: Sequence[Local], *targets: str | None) -> None:
+def guard_targets(inputs: Sequence[LocalFile], *targets: str | None) -> None:
     """Refuse to write over `inputs`, or twice to one file."""
     named = [target for target in targets if target is not None]
     for target in named:

@@ -20,7 +20,7 @@ from raiffa.cli.inputs import (
 )
 from raiffa.cli.outputs import RESULTS, Output
 from raiffa.errors import InputError
-from raiffa.files.sources import Local
+from raiffa.files.sources import LocalFile
 from raiffa.sufficient import Moments
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Samples:
     sd: Column = None
     """The standard deviation of each sample, dividing by n − 1."""
 
-    def arguments(self, file: Local) -> dict[str, object]:
+    def arguments(self, file: LocalFile) -> dict[str, object]:
         """What was given, as the tests take it."""
         given = Columns(values=self.values, n=self.n, mean=self.mean, sd=self.sd).arguments(file)
         values = given["values"] if isinstance(given["values"], list) else [given["values"]]
@@ -89,7 +89,7 @@ class Hypothesis:
     known_mean: float | None = None
     """The known mean, for a test of the variance."""
 
-    def run(self, files: Sequence[Local], arguments: dict[str, object]) -> "Result":
+    def run(self, files: Sequence[LocalFile], arguments: dict[str, object]) -> "Result":
         """The test that these options call for."""
         given = {"null": self.null, "mean": self.known_mean, **arguments}
         given |= {"equal_variance": self.equal_variance or None, "paired": self.paired or None}

@@ -3,7 +3,7 @@
 from raiffa.cli.inputs import Columns, FileOptions, Paths
 from raiffa.cli.outputs import SummaryOutput, Target
 from raiffa.errors import InputError
-from raiffa.files.sources import Local, on_disk, with_defaults
+from raiffa.files.sources import LocalFile, on_disk, with_defaults
 from raiffa.files.writing import locked, refuse_to_overwrite
 from raiffa.sufficient.selection import key_names
 
@@ -52,7 +52,7 @@ def update(
             summary.show(new, target, force=force)
 
 
-def _saved_file(state: str) -> Local:
+def _saved_file(state: str) -> LocalFile:
     """The saved fit to update, which must not be a glob or a stream."""
     found = on_disk(state)
     if [file.name for file in found] != [state]:

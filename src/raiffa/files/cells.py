@@ -45,7 +45,7 @@ def as_key(cell: str) -> str:
         THEN regexp_replace({as_text(cell)}, '{_WHOLE}', '\1') ELSE {as_text(cell)} END)"""
 
 
-def without(words: Collection[str], cell: str) -> str:
+def null_if_any(words: Collection[str], cell: str) -> str:
     """The SQL of a cell, null if it is one of these words in any case."""
     is_longer = f"length({cell}::VARCHAR) > {max(map(len, words))}"
     return f"CASE WHEN {is_longer} OR lower({cell}::VARCHAR) NOT IN {listed(words)} THEN {cell} END"

@@ -63,8 +63,8 @@ def progress() -> float | None:
 
 
 @contextmanager
-def complaining(problem: str) -> Iterator[None]:
-    """Turn DuckDB's errors into ours."""
+def duckdb_errors_explained(problem: str) -> Iterator[None]:
+    """Turn an error of DuckDB's into a `DataError` that starts with `problem`."""
     try:
         yield
     except duckdb.Error as error:
@@ -78,15 +78,17 @@ def explain(error: Exception) -> str:
     if place is None:
         noise = r"""^[\w :]*Error: |(?: in| of)? [fF]ile (["']).*?\1(?=[,:. ]|$)| Try .*"""
         return re.sub(noise, "", report.splitlines()[0]).strip(" .")
-    line = f"line {place[1]} ({place[2].strip()[:60]!r})"
+    number, text = place.groups()
+    line = f"line {number} ({text.strip()[:60]!r})"
     if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", report):
-        if int(counts[2]) > int(counts[1]):
+        expected, found = map(int, counts.groups())
+        if found > expected:
             return (
-                f"{line} has more cells than the header's {counts[1]}: "
+                f"{line} has more cells than the header's {expected}: "
                 "a value that holds the separator needs quotes around it"
             )
-        advice = f". If it is the title of another table, {CHOOSE_TABLE}" * (counts[2] == "1")
-        return f"{line} has only {counts[2]} of the header's {counts[1]} cells{advice}"
+        advice = f". If it is the title of another table, {CHOOSE_TABLE}" if found == 1 else ""
+        return f"{line} has only {found} of the header's {expected} cells{advice}"
     if "unterminated quote" in report:
         return f"{line} has a quote that does not close at the end of its cell"
     return f"{line} cannot be read: {report[place.end() :].strip().splitlines()[0]}"
@@ -94,7 +96,10 @@ def explain(error: Exception) -> str:
 
 @cache
 def _instance(process: int) -> duckdb.DuckDBPyConnection:
-    """Starting DuckDB costs more than reading a small file. Its threads do not survive a fork."""
+    """The one instance of a process, since starting DuckDB costs more than reading a small file.
+
+    Its threads do not survive a fork, so it is cached by the process's ID.
+    """
     instance = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,

@@ -27,15 +27,15 @@ from raiffa.files.shards import (
     NOTES,
     OTHER_TABLES,
     TITLE,
-    Care,
     Column,
+    Precaution,
     Preview,
     Reader,
-    Request,
     Shard,
+    ShardRequest,
     fields,
 )
-from raiffa.files.sources import Local
+from raiffa.files.sources import LocalFile
 
 # A row whose quotes each enclose a whole cell, on one line. The comma stands for any separator.
 _QUOTED_ROW = r'(?:(?:"[^"\r\n]*")+|[^",]*)(?:[,](?:(?:"[^"\r\n]*")+|[^",]*))*\s*'
@@ -44,7 +44,7 @@ _QUOTED_ROW = r'(?:(?:"[^"\r\n]*")+|[^",]*)(?:[,](?:(?:"[^"\r\n]*")+|[^",]*))*\s
 class Delimited:
     """A file of delimited UTF-8 text. Python reads its two ends, and DuckDB its rows."""
 
-    def __init__(self, file: Local, path: Path, copy: Path) -> None:
+    def __init__(self, file: LocalFile, path: Path, copy: Path) -> None:
         self._file, self._path, self._copy = file, path, copy
         self._head, self._tail = unpacking.ends(path)
         if not "".join(self._head).strip(" \t\r\n,;"):
@@ -53,9 +53,10 @@ class Delimited:
     def preview(self, names: Sequence[str]) -> Preview:
         layout = find_layout(self._head, names, self._file.options.decimal)
         rows = islice(split(self._head, layout.separator, layout.header.end), FIRST_ROWS)
-        return Preview(_columns(layout), _whole(list(rows), layout))
+        return Preview(_columns(layout), _complete_rows(list(rows), layout))
 
-    def shards(self, request: Request) -> list[Shard]:
+    def shards(self, request: ShardRequest) -> list[Shard]:
+        """The file's one table, or a copy of the one that was chosen among several."""
         if (number := self._file.options.table) is None:
             return [self._shard(request)]
         with unpacking.decoding("utf-8"), self._path.open(encoding="utf-8-sig") as text:
@@ -67,11 +68,11 @@ class Delimited:
         others = sum(bool(line.strip(SPACES + SEPARATORS)) for line in lines)
         return [shard._replace(left_out={**shard.left_out, OTHER_TABLES: others})]
 
-    def _shard(self, request: Request) -> Shard:
+    def _shard(self, request: ShardRequest) -> Shard:
         """Find the header, the title and the notes, and sample the rows between them."""
         head = self._head
         layout = find_layout(head, request.names, self._file.options.decimal)
-        layout.refuse_doubt(head)
+        layout.refuse_ambiguity(head)
         separator, header = layout.separator, layout.header
         above = [_cells(line, separator) for line in head[: header.start]]
         title = count_title(above, header.cells, request.names, request.numbers)
@@ -97,21 +98,25 @@ class Delimited:
         path = self._table(layout, start, note_lines)
         if separator == ALIGNED:
             sampled = "".join([*head[start:][:FIRST_ROWS], *ending])
-            if Care.LINES in request.care or re.search(r"(?m)^ |  | \r?$", sampled):
+            if Precaution.TIDY_LINES in request.precautions or re.search(
+                r"(?m)^ |  | \r?$", sampled
+            ):
                 path = unpacking.with_single_spaces(path, self._copy.with_suffix(".aligned"))
         # DuckDB's threads each guess where a row starts, and stop if line breaks in cells mislead
         # them. One thread does not guess, but drops all that follows a quote which never closes.
-        is_serial = Care.LINES in request.care and has_sound_line_breaks(path, separator, start)
+        is_serial = Precaution.TIDY_LINES in request.precautions and has_sound_line_breaks(
+            path, separator, start
+        )
         has_empty_rows = any(row.cells and is_blank(row.cells) for row in rows)
         return Shard(
             self._file,
             path,
             _reader(layout, start, is_serial),
             _columns(layout),
-            sample=_whole(first, layout) + _whole(last, layout)[-LAST_ROWS:],
+            sample=_complete_rows(first, layout) + _complete_rows(last, layout)[-LAST_ROWS:],
             header_width=layout.header_width,
             left_out={TITLE: title + subheader, NOTES: sum(not is_blank(r.cells) for r in notes)},
-            care=Care.ROWS if has_empty_rows else Care.NONE,
+            precautions=Precaution.WHOLE_ROWS if has_empty_rows else Precaution.NONE,
             # Semicolons are the separator wherever the decimal mark is a comma.
             point_by_default=separator != ";" or len(layout.names) == 1,
         )
@@ -128,7 +133,7 @@ class Delimited:
         return lines, None if self._tail else len(self._head) - len(lines)
 
     def _start_of_notes(
-        self, rows: Sequence[Row], lines: Sequence[str], layout: Layout, request: Request
+        self, rows: Sequence[Row], lines: Sequence[str], layout: Layout, request: ShardRequest
     ) -> int:
         """Where the notes start. Damaged rows are not taken for notes, so DuckDB refuses them."""
         if not rows or rows[-1].end < len(lines):
@@ -137,6 +142,7 @@ class Delimited:
         cut = start_of_notes([row.cells for row in rows], layout.names, request, words)
         notes = ["".join(lines[row.start : row.end]) for row in rows[cut:]]
         has_open_quote = any(note.count('"') % 2 and "\n" in note.strip() for note in notes)
+        # Rows of numbers with another separator are data too, though they look like one cell.
         separated_otherwise = sum(
             len(cells := _cells(note, mark)) == len(layout.names) > 1 and any(map(is_number, cells))
             for note in notes
@@ -157,10 +163,12 @@ class Delimited:
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    """The cells of one line."""
     return next((row.cells for row in split([line], separator)), [])
 
 
-def _has_numbers(cells: Sequence[str], layout: Layout, request: Request) -> bool:
+def _has_numbers(cells: Sequence[str], layout: Layout, request: ShardRequest) -> bool:
+    """Whether a row is complete, and has a number in a column that is used as numbers."""
     numeric = positions_of(request.numbers, layout.names)
     return len(cells) == len(layout.names) and any(is_number(cells[at]) for at in numeric)
 
@@ -169,13 +177,14 @@ def _columns(layout: Layout) -> tuple[Column, ...]:
     return tuple(map(Column, layout.names, fields(len(layout.names))))
 
 
-def _whole(rows: Sequence[Row], layout: Layout) -> list[list[str]]:
+def _complete_rows(rows: Sequence[Row], layout: Layout) -> list[list[str]]:
     """The cells of the rows that are as wide as the header, and not blank."""
     width = len(layout.names)
     return [row.cells for row in rows if len(row.cells) == width and not is_blank(row.cells)]
 
 
 def _reader(layout: Layout, skip: int, is_serial: bool) -> Reader:
+    """DuckDB's reader for this layout, with every guess turned off and every cell as text."""
     names = fields(len(layout.names))
     options = (
         f"{sql.columns(dict.fromkeys(names, 'VARCHAR'))}, skip = {skip}, header = false, "

@@ -12,7 +12,13 @@ from typing import NamedTuple
 
 from raiffa.errors import DataError
 from raiffa.files.cells import is_blank
-from raiffa.files.headers import MAX_TITLE_LINES, mentioning, merit, span_of_table
+from raiffa.files.headers import (
+    MAX_TITLE_LINES,
+    count_named,
+    header_score,
+    mentioning,
+    span_of_table,
+)
 from raiffa.files.notation import GIVE_DECIMAL, WITH_MARK, is_number
 
 SEPARATORS = ",;\t|"
@@ -33,6 +39,13 @@ class Row(NamedTuple):
     end: int
 
 
+class _Candidate(NamedTuple):
+    """A row that may be the header, as one separator divides it."""
+
+    separator: str
+    row: Row
+
+
 class Layout(NamedTuple):
     """Where a table starts, and how its rows divide.
 
@@ -48,7 +61,7 @@ class Layout(NamedTuple):
     header_width: int
     may_be_numbers: bool = False
 
-    def refuse_doubt(self, lines: Sequence[str]) -> None:
+    def refuse_ambiguity(self, lines: Sequence[str]) -> None:
         """Raise if the rows can be read in two ways."""
         if self.may_be_numbers:
             example = next(line.strip() for line in lines[self.header.end :] if line.strip())
@@ -69,7 +82,8 @@ def split(lines: Sequence[str], separator: str, start: int = 0) -> Iterator[Row]
     end = start
     with suppress(csv.Error):
         for cells in reader:
-            yield Row(cells, end, end := start + reader.line_num)
+            first, end = end, start + reader.line_num
+            yield Row(cells, first, end)
 
 
 def has_line_breaks(path: Path) -> bool:
@@ -83,6 +97,7 @@ def has_sound_line_breaks(path: Path, separator: str, start: int) -> bool:
     if not has_line_breaks(path):
         return False
     with path.open(encoding="utf-8") as text, suppress(csv.Error):
+        # The row "end" is read as a row of its own only if every quote before it has closed.
         lines = chain(islice(text, start, None), ["\n", "end"])
         rows = csv.reader(lines, delimiter=separator[0], skipinitialspace=separator[0] != " ")
         return deque(rows, maxlen=1).pop() == ["end"]
@@ -92,19 +107,19 @@ def has_sound_line_breaks(path: Path, separator: str, start: int) -> bool:
 def find_layout(lines: Sequence[str], wanted: Collection[str], decimal: str | None) -> Layout:
     """The header and separator that show the most of the `wanted` names; of equals, the first."""
     top = range(min(len(lines), MAX_TITLE_LINES))
-    on_first_line = max(merit(row.cells, wanted)[0] for _, row in _separated(lines, [0]))
+    on_first_line = max(count_named(row.cells, wanted) for _, row in _separated(lines, [0]))
     starts = sorted({0, *_row_starts_mentioning(lines[: top.stop], wanted, max(1, on_first_line))})
 
-    def best(candidates: Iterator[tuple[str, Row]]) -> tuple[str, Row]:
-        return max(candidates, key=lambda candidate: merit(candidate[1].cells, wanted))
+    def best(candidates: Iterator[_Candidate]) -> _Candidate:
+        return max(candidates, key=lambda candidate: header_score(candidate.row.cells, wanted))
 
     separator, header = best(_separated(lines, starts))
-    found, _ = merit(header.cells, wanted)
+    found = count_named(header.cells, wanted)
     # Every title has spaces between its words, so spaces are tried as the separator last.
     if found < len(wanted):
-        for spaced in sorted(_spaced(lines, starts), key=lambda c: -len(c[1].cells)):
-            if merit(spaced[1].cells, wanted)[0] > found:
-                (separator, header), (found, _) = spaced, merit(spaced[1].cells, wanted)
+        for spaces, row in sorted(_spaced(lines, starts), key=lambda each: -len(each.row.cells)):
+            if (named := count_named(row.cells, wanted)) > found:
+                separator, header, found = spaces, row, named
     if not found:
         # The names of this row are suggested to the user.
         separator, header = best(_separated(lines, top[: _ROWS_COMPARED * 2]))
@@ -112,7 +127,7 @@ def find_layout(lines: Sequence[str], wanted: Collection[str], decimal: str | No
             separator, header = next(_spaced(lines, [0]), (separator, header))
     if len(header.cells) == 1:
         return _lone_column(lines, header, decimal)
-    return _against_rows(lines, separator, header)
+    return _layout_under(lines, separator, header)
 
 
 def stacked_table(lines: Sequence[str], wanted: Collection[str], number: int) -> slice:
@@ -137,28 +152,32 @@ def _row_starts_mentioning(lines: Sequence[str], wanted: Collection[str], least:
     return [at for at in found if at not in continuing]
 
 
-def _separated(lines: Sequence[str], starts: Sequence[int]) -> Iterator[tuple[str, Row]]:
+def _separated(lines: Sequence[str], starts: Sequence[int]) -> Iterator[_Candidate]:
+    """The row from each of these lines, as divided by each separator that it holds."""
     for start in starts:
+        unreadable = Row([""], start, start + 1)
         for separator in [mark for mark in SEPARATORS if mark in lines[start]] or SEPARATORS:
-            yield separator, next(split(lines, separator, start), Row([""], start, start + 1))
+            yield _Candidate(separator, next(split(lines, separator, start), unreadable))
 
 
-def _spaced(lines: Sequence[str], starts: Sequence[int]) -> Iterator[tuple[str, Row]]:
+def _spaced(lines: Sequence[str], starts: Sequence[int]) -> Iterator[_Candidate]:
     """The lines that divide at spaces into as many cells as the rows under them."""
     for start in starts:
         if set(re.sub(r'"[^"]*"', "", lines[start])) & set(SEPARATORS):
             continue
-        fits = []
+        best, most_rows = None, 0
         # Single spaces, between which a cell may be empty, serve only if they fit more rows.
         for separator in (ALIGNED, " "):
             for header in islice(split(lines, separator, start), 1):
-                header = header._replace(cells=header.cells[header.cells[:1] == ["#"] :])
-                width = len(_against_rows(lines, separator, header).names)
+                if header.cells[:1] == ["#"]:  # As NumPy writes a header.
+                    header = header._replace(cells=header.cells[1:])
+                width = len(_layout_under(lines, separator, header).names)
                 widths = [len(row.cells) for row in _first_rows(lines, separator, header)]
-                if len(header.cells) > 1 and widths[:1] == [width]:
-                    fits.append((widths.count(width), separator, header))
-        if fits:
-            yield max(fits, key=lambda fit: fit[0])[1:]
+                fits = len(header.cells) > 1 and widths[:1] == [width]
+                if fits and widths.count(width) > most_rows:
+                    best, most_rows = _Candidate(separator, header), widths.count(width)
+        if best is not None:
+            yield best
 
 
 def _first_rows(lines: Sequence[str], separator: str, header: Row) -> list[Row]:
@@ -166,7 +185,7 @@ def _first_rows(lines: Sequence[str], separator: str, header: Row) -> list[Row]:
     return list(islice(filled, _ROWS_COMPARED))
 
 
-def _against_rows(lines: Sequence[str], separator: str, header: Row) -> Layout:
+def _layout_under(lines: Sequence[str], separator: str, header: Row) -> Layout:
     """Allow for the two ways in which every row may differ in width from the header.
 
     Rows, or the header alone, may end with a separator. R gives its row names no heading.
@@ -204,8 +223,9 @@ def _lone_column(lines: Sequence[str], header: Row, decimal: str | None) -> Layo
     # Semicolons seldom occur in a value, so this separator leaves the cells whole.
     whole = Layout(";", header, header.cells, 1)
     values = [lines[row.start] for row in _first_rows(lines, ";", header)]
-    for separator in SEPARATORS + " " * all(value.startswith('"') for value in values):
-        layout = _against_rows(lines, separator, header)
+    are_quoted = all(value.startswith('"') for value in values)
+    for separator in f"{SEPARATORS} " if are_quoted else SEPARATORS:
+        layout = _layout_under(lines, separator, header)
         if len(layout.names) == 1:
             continue
         if decimal is not None and all(map(WITH_MARK[decimal].covers, values)):

@@ -23,13 +23,13 @@ from typing import NamedTuple, TypeAlias
 import polars as pl
 
 from raiffa.errors import DataError
-from raiffa.files.sources import EVERY_SHEET, Local, blaming
+from raiffa.files.sources import EVERY_SHEET, LocalFile, errors_naming
 from raiffa.files.unpacking import BLOCK, PARQUET, WORKBOOKS, is_zipped, unzipped
 
 # The bytes that are hashed when a file is read.
-START = 1 << 16
-# A trail's first start ends this far past the header, since fewer bytes could agree by chance.
-# Each later start is a quarter longer than the last.
+START_BYTES = 1 << 16
+# A trail's first prefix ends this far past the header, since fewer bytes could agree by chance.
+# Each later prefix is a quarter longer than the last.
 _FIRST_MARK = 64
 _DIGITS_PER_MARK = 8
 _LEAST_PARQUET = 256
@@ -43,7 +43,7 @@ _ENTRY = re.compile(r"(?:fit:|([0-9]{1,18}):)?([0-9a-f]+)(?::(.*))?", re.DOTALL)
 Partition: TypeAlias = tuple[tuple[str, str], ...]
 
 
-class Stamp(NamedTuple):
+class FileStamp(NamedTuple):
     """A file on disk, as it was just before it was read.
 
     Attributes:
@@ -71,7 +71,9 @@ class Fingerprint(NamedTuple):
     Attributes:
         length: the bytes that `digest` covers. With 0, `digest` is the checksum of a saved fit,
             which stands for rows that came from no file.
+        trail: short digests of ever longer prefixes, one after another.
         sheet: the sheet that was read, if one was named.
+        partition: the keys that have one value in all the rows, as in a folder `site=north`.
         stamp: the file that was read. A loaded fit has none.
         pending: whether the file goes on past `length`, and the rest may yet be hashed.
     """
@@ -81,7 +83,7 @@ class Fingerprint(NamedTuple):
     trail: str = ""
     sheet: str | None = None
     partition: Partition = ()
-    stamp: Stamp | None = None
+    stamp: FileStamp | None = None
     pending: bool = False
 
     def within(self, partition: Partition) -> "Fingerprint":
@@ -96,34 +98,35 @@ class Fingerprint(NamedTuple):
         return any(values.get(key, value) != value for key, value in self.partition)
 
 
-def before_reading(file: Local, keys: Collection[str]) -> Fingerprint | None:
+def before_reading(file: LocalFile, keys: Collection[str]) -> Fingerprint | None:
     """The fingerprint of a file's start, or None if the file is no more than a header.
 
     A folder such as `site=north` tells a file from its twins elsewhere, if `site` is in `keys`.
     """
-    with blaming(file):
+    with errors_naming(file):
         status, path, zipped = file.path.stat(), file.path.absolute(), is_zipped(file.path)
         with unzipped(path) as stream:
-            start = stream.read(START)
+            start = stream.read(START_BYTES)
         if start.startswith(PARQUET + WORKBOOKS):
             header = None
         elif start.startswith(b"{"):
             header = 0
-        elif len(start) < START and re.fullmatch(rb"[^\r\n]*[\s\0]*", start):
+        elif len(start) < START_BYTES and re.fullmatch(rb"[^\r\n]*[\s\0]*", start):
             return None
         else:
             with unzipped(path) as stream:
                 header = len(stream.readline(BLOCK))
         counted = sys.maxsize if zipped else status.st_size
-        stamp = Stamp(file.name, path, status.st_size, status.st_mtime_ns, header, counted)
-        length, digest, trail = _hashed(stamp, min(START, counted))
+        stamp = FileStamp(file.name, path, status.st_size, status.st_mtime_ns, header, counted)
+        length, digest, trail = _hashed(stamp, min(START_BYTES, counted))
     sheet = file.options.sheet
     sheet = str(sheet).casefold() if sheet is not None and start.startswith(WORKBOOKS) else None
     folders = (folder.partition("=") for folder in path.parent.parts)
     partition = tuple((key, value) for key, sign, value in folders if sign and key in keys)
     if file.options.table is not None and header != 0 and not start.startswith(PARQUET):
         partition += ((_TABLE, str(file.options.table)),)
-    found = Fingerprint(length, digest, trail, sheet, (), stamp, length == START).within(partition)
+    found = Fingerprint(length, digest, trail, sheet, stamp=stamp, pending=length == START_BYTES)
+    found = found.within(partition)
     # Files that are not text are paired by their lengths, and a zipped one does not show its own.
     return completed(found) if zipped and header is None else found
 
@@ -170,12 +173,11 @@ def comparable(fingerprints: Sequence[Fingerprint]) -> list[Fingerprint]:
     widths = {len(each.trail) for each in fingerprints if each.pending}
     starts = Counter(f.trail[:n] for f in fingerprints for n in widths if n <= len(f.trail))
     sizes = Counter(map(size, fingerprints))
-    return [
-        completed(each)
-        if each.pending and (starts[each.trail] if each.trail else sizes[size(each)]) > 1
-        else each
-        for each in fingerprints
-    ]
+
+    def may_have_twin(each: Fingerprint) -> bool:
+        return (starts[each.trail] if each.trail else sizes[size(each)]) > 1
+
+    return [completed(f) if f.pending and may_have_twin(f) else f for f in fingerprints]
 
 
 def contained(
@@ -200,13 +202,15 @@ def contained(
         # A part has no trail if it is very short, or is the start of a file that is not text.
         if whole.stamp and (header := whole.stamp.header) is not None:
             candidates |= {length for length in lengths.get("", ()) if length > header}
-        elif START in lengths.get("", ()):
-            candidates.add(START)
+        elif START_BYTES in lengths.get("", ()):
+            candidates.add(START_BYTES)
         shorter = [length for length in candidates if whole.pending or length < whole.length]
-        starts = _digests_on_disk(whole, shorter) if shorter else set()
-        if starts is None:
-            starts = {s for trail in trails for s in by_trail.get(trail, ()) if s[0] < whole.length}
-        for content in sorted({(whole.length, whole.digest), *starts}):
+        prefixes = _digests_on_disk(whole, shorter) if shorter else set()
+        if prefixes is None:
+            # The file has gone, so a part whose trail begins the whole's is taken to be its prefix.
+            alike = (content for trail in trails for content in by_trail.get(trail, ()))
+            prefixes = {(length, digest) for length, digest in alike if length < whole.length}
+        for content in sorted({(whole.length, whole.digest), *prefixes}):
             for part in by_content.get(content, ()):
                 if not part.is_apart_from(whole):
                     yield part, whole
@@ -241,6 +245,7 @@ def from_entries(entries: Iterable[str]) -> tuple[Fingerprint, ...]:
 
 
 def _pair(text: str) -> tuple[str, str] | None:
+    """A key and its value from JSON, or None if the text is anything else."""
     with suppress(ValueError, RecursionError):
         match json.loads(text):
             case [str(key), str(value)]:
@@ -249,13 +254,14 @@ def _pair(text: str) -> tuple[str, str] | None:
 
 
 def _still_starts(fingerprint: Fingerprint) -> bool:
+    """Whether the file on disk still starts with the content that was hashed."""
     return _digests_on_disk(fingerprint, ()) is not None
 
 
 def _digests_on_disk(
     fingerprint: Fingerprint, lengths: Iterable[int]
 ) -> set[tuple[int, str]] | None:
-    """The digests of starts of what was counted, or None if the file no longer holds that."""
+    """The digests of prefixes of these lengths, or None if the file has changed or gone."""
     if (stamp := fingerprint.stamp) is None:
         return None
     own = fingerprint.length, fingerprint.digest
@@ -263,17 +269,18 @@ def _digests_on_disk(
     with suppress(OSError, DataError):
         if stamp.is_current():
             return set(_digests(stamp.path, sorted(wanted)))
-        if own in (found := set(_digests(stamp.path, sorted({*wanted, own[0]})))):
+        if own in (found := set(_digests(stamp.path, sorted({*wanted, fingerprint.length})))):
             return found
     return None
 
 
-def _hashed(stamp: Stamp, most: int) -> tuple[int, str, str]:
+def _hashed(stamp: FileStamp, most: int) -> tuple[int, str, str]:
     """The length, the digest and the trail of up to `most` bytes of a file."""
     marks: Iterable[int] = ()
     if (header := stamp.header) is not None:
         marks = (header + _FIRST_MARK * 5**step // 4**step for step in count())
-    *passed, (length, digest) = _digests(stamp.path, [*takewhile(most.__ge__, marks), most])
+    lengths = [*takewhile(lambda mark: mark <= most, marks), most]
+    *passed, (length, digest) = _digests(stamp.path, lengths)
     return length, digest, "".join(digest[:_DIGITS_PER_MARK] for _, digest in passed)
 
 

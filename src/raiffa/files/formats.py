@@ -14,13 +14,13 @@ from raiffa.files.delimited import Delimited
 from raiffa.files.headers import positions_of
 from raiffa.files.json_lines import JsonLines
 from raiffa.files.parquet import Parquet
-from raiffa.files.shards import Care, Column, Format, Preview, Request, Shard
-from raiffa.files.sources import Local, blaming
+from raiffa.files.shards import Column, Format, Precaution, Preview, Shard, ShardRequest
+from raiffa.files.sources import LocalFile, errors_naming
 
 _SAVE_AS = "save it as CSV or Parquet, or give it as a frame"
 
 # The first bytes of the formats that are not read, and what to do about each.
-_FOREIGN = {
+_UNSUPPORTED = {
     rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00": f"a Stata file: {_SAVE_AS}",
     rb"HEADER RECORD\*{7}LIB|\x00{12}\xc2\xea\x81\x60": f"a SAS file: {_SAVE_AS}",
     rb"\$FL[23]": f"an SPSS file: {_SAVE_AS}",
@@ -42,28 +42,33 @@ class OpenFile:
     """A file in any format. Any copies of it are made at `copy`, with suffixes added."""
 
     def __init__(
-        self, file: Local, copy: Path, database: duckdb.DuckDBPyConnection, care: Care
+        self,
+        file: LocalFile,
+        copy: Path,
+        database: duckdb.DuckDBPyConnection,
+        precautions: Precaution,
     ) -> None:
         self.file = file
-        with blaming(file):
-            self._format = _open(file, copy, database, care)
+        with errors_naming(file):
+            self._format = _open(file, copy, database, precautions)
         self.is_columnar = isinstance(self._format, Parquet)
 
     def preview(self, names: Sequence[str]) -> Preview:
         """The table that has the most of these columns."""
-        with blaming(self.file):
+        with errors_naming(self.file):
             columns, rows = self._format.preview(names)
         added, values = self._folders(columns)
         return Preview(
             [*columns, *added], [[*row, *values] for row in rows or [[None] * len(columns)]]
         )
 
-    def shards(self, request: Request) -> list[Shard]:
+    def shards(self, request: ShardRequest) -> list[Shard]:
         """The tables to read."""
-        with blaming(self.file):
+        with errors_naming(self.file):
             return list(map(self._with_origin, self._format.shards(request)))
 
     def _with_origin(self, shard: Shard) -> Shard:
+        """The shard, with the name of its file and the columns that its folders give."""
         added, values = self._folders(shard.columns)
         folders = {column.stored: value for column, value in zip(added, values, strict=True)}
         return shard._replace(
@@ -84,7 +89,10 @@ class OpenFile:
         )
 
 
-def _open(file: Local, copy: Path, database: duckdb.DuckDBPyConnection, care: Care) -> Format:
+def _open(
+    file: LocalFile, copy: Path, database: duckdb.DuckDBPyConnection, precautions: Precaution
+) -> Format:
+    """The reader for a file's format, given a copy if it must be unzipped or decoded first."""
     path, encoding = file.path, file.options.encoding or "utf-8"
     if unpacking.is_zipped(path):
         path = unpacking.gunzip(path, copy.with_suffix(".unzipped"))
@@ -95,7 +103,7 @@ def _open(file: Local, copy: Path, database: duckdb.DuckDBPyConnection, care: Ca
         from raiffa.files.workbooks import Workbook
 
         return Workbook(file, path, copy)
-    for start, advice in _FOREIGN.items():
+    for start, advice in _UNSUPPORTED.items():
         if re.match(start, head, re.DOTALL):
             raise DataError(f"this is {advice}")
     with unpacking.decoding(encoding):
@@ -108,7 +116,7 @@ def _open(file: Local, copy: Path, database: duckdb.DuckDBPyConnection, care: Ca
             )
         # DuckDB stops at mixed line ends among the rows, but not among those that it skips.
         is_mixed = b"\r" in head and len(set(re.findall(rb"\r\n?|\n", head.rstrip(b"\r")))) > 1
-        if Care.LINES in care or is_mixed or not is_utf8:
+        if Precaution.TIDY_LINES in precautions or is_mixed or not is_utf8:
             path = unpacking.tidy(path, copy, encoding)
     if re.match(_JSON, unpacking.first_bytes(path)):
         return JsonLines(file, path, database)

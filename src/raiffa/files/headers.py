@@ -48,19 +48,24 @@ def positions_of(wanted: Iterable[str], row: Sequence[str]) -> list[int]:
     return [position for position, cell in enumerate(row) if fold(cell) in folded]
 
 
-def merit(row: Sequence[str], wanted: Iterable[str]) -> tuple[int, int]:
+def count_named(row: Sequence[str], wanted: Iterable[str]) -> int:
+    """How many of the wanted names a row holds."""
+    return len(set(map(fold, wanted)).intersection(map(fold, row)))
+
+
+def header_score(row: Sequence[str], wanted: Iterable[str]) -> tuple[int, int]:
     """How like the header a row is: by the wanted names in it, and then by its filled cells.
 
     A title may mention a column too, but is seldom as full. The first cell is not counted, as it is
     empty where a frame was saved with its index.
     """
-    found = set(map(fold, wanted)).intersection(map(fold, row))
-    return len(found), sum(bool(cell.strip()) for cell in row[1:])
+    return count_named(row, wanted), sum(bool(cell.strip()) for cell in row[1:])
 
 
 def mentioning(lines: Sequence[str], wanted: Collection[str], least: int) -> list[int]:
     """The lines in which at least so many of the wanted names appear, and so may be a header."""
-    # Folding the lines in one call is quicker. They are joined by a character that text never has.
+    # Folding the lines in one call is quicker, and `__wrapped__` keeps that call out of the cache.
+    # They are joined by a character that text never has.
     folded = fold.__wrapped__("\uffff".join(lines)).split("\uffff", len(lines) - 1)
     counts = Counter(
         at for name in set(map(fold, wanted)) for at, line in enumerate(folded) if name in line
@@ -82,7 +87,7 @@ def span_of_table(
             f"there is no table {number}: the number of header rows with all the columns "
             f"{', '.join(map(repr, wanted))} is {len(starts)}"
         )
-    return slice(*[*starts, None][number - 1 : number + 1])
+    return slice(starts[number - 1], starts[number] if number < len(starts) else None)
 
 
 def count_title(
@@ -98,6 +103,7 @@ def count_title(
         below = [other for other in above[start + 1 :] if not is_blank(other)]
         if numeric := positions_of(numbers, row):
             below = [r for r in below if any(is_number(r[at]) for at in numeric if at < len(r))]
+        # A row with the header's own names needs only one row of data to be another table.
         names = set(map(fold, row)) - {""}
         if len(names) > 1 and names <= set(map(fold, header)):
             is_table = len(below) >= 1
@@ -116,7 +122,8 @@ def count_subheader(rows: Sequence[Sequence[str]]) -> int:
 
     Qualtrics writes two: each question's text, and its identifier as JSON.
     """
-    return 2 * (len(rows) > 1 and any(cell.startswith('{"ImportId":') for cell in rows[1]))
+    is_qualtrics = len(rows) > 1 and any(cell.startswith('{"ImportId":') for cell in rows[1])
+    return 2 if is_qualtrics else 0
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,7 @@ from typing import TypeVar
 import duckdb
 
 from raiffa.files import sql, unpacking
-from raiffa.files.database import complaining
+from raiffa.files.database import duckdb_errors_explained
 from raiffa.files.headers import positions_of
 from raiffa.files.shards import (
     FIRST_ROWS,
@@ -20,11 +20,11 @@ from raiffa.files.shards import (
     Column,
     Preview,
     Reader,
-    Request,
     Shard,
+    ShardRequest,
     fields,
 )
-from raiffa.files.sources import Local
+from raiffa.files.sources import LocalFile
 
 Value = TypeVar("Value")
 
@@ -34,7 +34,7 @@ _OBJECTS = Reader("read_json_objects", "compression = 'none', hive_partitioning 
 class JsonLines:
     """A file of JSON objects. Its columns are their keys, in any letter case."""
 
-    def __init__(self, file: Local, path: Path, database: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, file: LocalFile, path: Path, database: duckdb.DuckDBPyConnection) -> None:
         self._file, self._path, self._database = file, path, database
         texts = self._query(f"FROM {_OBJECTS.table([path])} LIMIT {FIRST_ROWS}")
         if len(texts) == FIRST_ROWS:
@@ -42,16 +42,17 @@ class JsonLines:
             texts += (tail or head[FIRST_ROWS:])[-LAST_ROWS:]
         self._objects = list(_parsed(texts))
         self._keys = list(dict.fromkeys(key for found in self._objects for key in found))
-        # DuckDB's reader of records cannot tell such keys apart, and slower paths must.
+        # DuckDB's reader of records cannot tell apart keys that differ only in case. If an object
+        # has such keys, they are read one by one, which is slower.
         self._heeds_case = any(len(_by_lower(found)) < len(found) for found in self._objects)
 
     def preview(self, names: Sequence[str]) -> Preview:
         # A formula is not worth a search of the whole file for a key of that name.
         plain = [name for name in names if not re.search(r"[()<>=*+`]| [-/] |^[\d.]+$", name)]
-        (shard,) = self.shards(Request(plain))
+        (shard,) = self.shards(ShardRequest(plain))
         return Preview(shard.columns, shard.sample)
 
-    def shards(self, request: Request) -> list[Shard]:
+    def shards(self, request: ShardRequest) -> list[Shard]:
         keys = self._keys
         if not all(positions_of([name], keys) for name in request.names):
             keys = list(dict.fromkeys([*keys, *self._all_keys]))
@@ -79,7 +80,7 @@ class JsonLines:
         return self._query(f"SELECT DISTINCT unnest(json_keys(c0)) FROM {table} ORDER BY 1")
 
     def _query(self, query: str) -> list[str]:
-        with complaining("not valid JSON Lines"):
+        with duckdb_errors_explained("not valid JSON Lines"):
             return [text for (text,) in self._database.sql(query).fetchall()]
 
 
@@ -89,6 +90,7 @@ def _value(key: str, value: str) -> Column:
 
 
 def _parsed(texts: Iterable[str]) -> Iterator[dict[str, object]]:
+    """The objects among some lines. Others are skipped here, and refused by the scan."""
     for text in texts:
         with suppress(ValueError, RecursionError):
             if isinstance(found := json.loads(text.strip("[], \r\n"), parse_int=float), dict):

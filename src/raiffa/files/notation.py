@@ -20,7 +20,7 @@ CURRENCIES, PERCENT = "$€£¥₹₩₽₺₪", "%"
 # The patterns are read by both Python and DuckDB, and meet trimmed cells in lower case.
 WORD = "true|false|yes|no|t|f|y|n"
 BINARY = "[01](?:[.,]0)?"
-DOUBTFUL = "[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_AMBIGUOUS = "[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 GROUPING = " '’_\u00a0\u202f"
 _SIGN, _GAP = "[-+−]?", "[ \u00a0\u202f]*"
 _UNIT = f"[{CURRENCIES}{PERCENT}]"
@@ -82,7 +82,7 @@ class Notation(NamedTuple):
 
     def sql(self, text: str, missing: Collection[str], otherwise: str) -> str:
         """Cells of text as doubles, with `otherwise` for those neither covered nor missing."""
-        cell = _normalised(text)
+        cell = _sql_normalised(text)
         if self.words:
             value = f"({cell}[1] IN ('t', 'y', '1'))::DOUBLE"
         else:
@@ -91,13 +91,13 @@ class Notation(NamedTuple):
             if self.unit:
                 value = f"replace(regexp_replace({value}, '^-$', '0'), '%', 'e-2')"
             value += "::DOUBLE"
-        return f"""coalesce({self._cast(text)}, CASE WHEN {_is_missing(text, missing)} THEN NULL
-            WHEN {_is(self.pattern, text)} THEN {value} ELSE {otherwise} END)"""
+        return f"""coalesce({self._cast(text)}, CASE WHEN {_sql_is_missing(text, missing)} THEN NULL
+            WHEN {_sql_matches(self.pattern, text)} THEN {value} ELSE {otherwise} END)"""
 
     def is_unreadable(self, text: str, missing: Collection[str]) -> str:
         """The SQL condition under which `sql` gives its `otherwise`."""
-        return f"""CASE WHEN {self._cast(text)} IS NOT NULL OR {_is_missing(text, missing)}
-            THEN false ELSE NOT {_is(self.pattern, text)} END"""
+        return f"""CASE WHEN {self._cast(text)} IS NOT NULL OR {_sql_is_missing(text, missing)}
+            THEN false ELSE NOT {_sql_matches(self.pattern, text)} END"""
 
     @property
     def _translation(self) -> tuple[str, str, str]:
@@ -137,7 +137,7 @@ def is_number(cell: str) -> bool:
 
 def may_be_readable(text: str) -> str:
     """The SQL condition that some other notation may cover a cell."""
-    return _is(f"{_NUMBER}|{WORD}|.*{_UNIT}.*", text)
+    return _sql_matches(f"{_NUMBER}|{WORD}|.*{_UNIT}.*", text)
 
 
 def unit_of(name: str, cells: Iterable[str]) -> str:
@@ -165,10 +165,10 @@ def unit_of(name: str, cells: Iterable[str]) -> str:
     return "".join(examples)
 
 
-def shown_by(examples: Mapping[str, Iterable[str]]) -> Notation | None:
+def notation_of(examples: Mapping[str, Iterable[str]]) -> Notation | None:
     """The marks that the examples of some columns prove, if they prove any.
 
-    >>> shown_by({"x": ["1,234", "0,5"]})
+    >>> notation_of({"x": ["1,234", "0,5"]})
     Notation(decimal=',', thousands='', words=False, unit='')
     """
     proofs: dict[str, str] = {}
@@ -176,8 +176,9 @@ def shown_by(examples: Mapping[str, Iterable[str]]) -> Notation | None:
     for name, cells in examples.items():
         for cell in cells:
             marks = {mark for mark in OTHER_MARK if mark in cell}
+            # A cell is parsed only if it could add to what is known, which saves time.
             may_add = marks and not marks == seen == proofs.keys()
-            if may_add and (mark := proved_by(cell)):
+            if may_add and (mark := decimal_mark_of(cell)):
                 proofs.setdefault(mark, f"{cell!r} in column {name!r}")
                 seen |= marks
     if len(proofs) > 1:
@@ -187,7 +188,7 @@ def shown_by(examples: Mapping[str, Iterable[str]]) -> Notation | None:
     return None
 
 
-def proved_by(cell: str) -> str | None:
+def decimal_mark_of(cell: str) -> str | None:
     """The decimal mark under which `cell` is a number, if there is just one."""
     has_unit = re.search(_UNIT, cell)
     if has_unit and _matches(_PRICE_IN_THOUSANDS, cell):
@@ -204,11 +205,11 @@ def are_outcomes(cells: Collection[str]) -> bool:
     return all(WORDS.covers(cell) for cell in cells if is_number(cell))
 
 
-def refuse_doubts(name: str, cells: Iterable[str], notation: Notation) -> None:
+def refuse_ambiguous(name: str, cells: Iterable[str], notation: Notation) -> None:
     """Raise at a number such as `1,234`, unless the notation settles it."""
     for cell in cells:
         digits = cell.strip(SPACES + notation.unit)
-        if _matches(DOUBTFUL, digits) and not notation.covers(cell):
+        if _matches(_AMBIGUOUS, digits) and not notation.covers(cell):
             by_point, by_comma = (f"{either.read(digits):g}" for either in WITH_MARK.values())
             raise DataError(
                 f"column {name!r} holds {cell!r}, which could be {by_point} or {by_comma}. "
@@ -217,13 +218,15 @@ def refuse_doubts(name: str, cells: Iterable[str], notation: Notation) -> None:
             )
 
 
-def codes(words: Iterable[str], notation: Notation) -> list[float]:
+def missing_codes(words: Iterable[str], notation: Notation) -> list[float]:
     """The numbers among the words for a missing value, such as -999."""
-    values = (WITH_MARK[proved_by(word) or notation.decimal or "."].read(word) for word in words)
+    values = (
+        WITH_MARK[decimal_mark_of(word) or notation.decimal or "."].read(word) for word in words
+    )
     return [value for value in values if value is not None]
 
 
-def survey(text: str, table: str, missing: Collection[str]) -> str:
+def survey_query(text: str, table: str, missing: Collection[str]) -> str:
     """The query for one example of each kind of cell that the functions above tell apart."""
     patterns = [WORD, BINARY, _PRICE_IN_THOUSANDS, *(each.pattern for each in _WITH_ANY_UNIT)]
     kinds = [f"regexp_full_match(cell, {literal(pattern)})" for pattern in patterns]
@@ -245,16 +248,16 @@ def _to_python(notation: Notation) -> dict[int, int | None]:
     return str.maketrans(*notation._translation)
 
 
-def _is_missing(text: str, words: Collection[str]) -> str:
+def _sql_is_missing(text: str, words: Collection[str]) -> str:
     is_usual = f"coalesce({text}, '') IN ('', 'NA')"
-    return f"{is_usual} OR {_normalised(text)} IN {listed([*MISSING, *words])}"
+    return f"{is_usual} OR {_sql_normalised(text)} IN {listed([*MISSING, *words])}"
 
 
-def _is(pattern: str, text: str) -> str:
-    return f"regexp_full_match({_normalised(text)}, {literal(pattern)})"
+def _sql_matches(pattern: str, text: str) -> str:
+    return f"regexp_full_match({_sql_normalised(text)}, {literal(pattern)})"
 
 
-def _normalised(text: str) -> str:
+def _sql_normalised(text: str) -> str:
     return f"lower({trimmed(text)})"
 
 

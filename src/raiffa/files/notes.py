@@ -6,13 +6,16 @@ from functools import cache
 from raiffa.files.cells import SPACES, is_blank, is_missing
 from raiffa.files.headers import positions_of
 from raiffa.files.notation import WORDS, is_number
-from raiffa.files.shards import Request
+from raiffa.files.shards import ShardRequest
 
 MAX_NOTE_LINES = 200
 
 
 def start_of_notes(
-    rows: Sequence[Sequence[str]], names: Sequence[str], request: Request, missing: Collection[str]
+    rows: Sequence[Sequence[str]],
+    names: Sequence[str],
+    request: ShardRequest,
+    missing: Collection[str],
 ) -> int:
     """Where the notes start among the last `rows` of a table, or their number if there are none.
 

@@ -12,8 +12,8 @@ from raiffa.files import notation, sql
 from raiffa.files.cells import is_missing, trimmed
 from raiffa.files.database import NUMERIC_TYPE
 from raiffa.files.notation import OTHER_MARK, WITH_MARK, WORDS, Notation
-from raiffa.files.shards import Care, Cell, Column, Shard, table_of
-from raiffa.files.sources import Local, blaming
+from raiffa.files.shards import Cell, Column, Precaution, Shard, table_of
+from raiffa.files.sources import LocalFile, errors_naming
 
 # What to do about a cell that is no number, by the first pattern that it fits.
 _ADVICE = {
@@ -54,11 +54,11 @@ class Number(NamedTuple):
             otherwise = sql.refusal(self._complaint) if refusing else "NULL"
             if not self.is_settled:
                 otherwise = f"""CASE WHEN {notation.may_be_readable(self._text)}
-                    THEN {sql.alarm(sql.OUTSIDE_NOTATION)} ELSE {otherwise} END"""
+                    THEN {sql.retry(sql.OUTSIDE_NOTATION)} ELSE {otherwise} END"""
             value = self.notation.sql(self._text, self.missing, otherwise)
             if self.column.number and not self.notation.words:
                 value = f"coalesce({self.column.number}, {value})"
-        if codes := notation.codes(self.missing, self.notation):
+        if codes := notation.missing_codes(self.missing, self.notation):
             listed = ", ".join(f"'{code!r}'::DOUBLE" for code in codes)
             return f"(CASE WHEN {value} NOT IN ({listed}) THEN {value} END)"
         return value
@@ -72,7 +72,7 @@ class Number(NamedTuple):
 
     def read(self, cells: Sequence[Cell]) -> list[float | None]:
         """The value of each cell of the sample, or None where it has none."""
-        read, codes = self.notation.read, notation.codes(self.missing, self.notation)
+        read, codes = self.notation.read, notation.missing_codes(self.missing, self.notation)
         values = (read(cell) if isinstance(cell, str) else cell for cell in cells)
         return [None if value in codes else value for value in values]
 
@@ -82,7 +82,8 @@ class Number(NamedTuple):
 
     @property
     def _complaint(self) -> str:
-        under = " with a decimal comma (see --decimal)" * (self.notation.decimal == ",")
+        """The SQL of the message for a cell that is no number."""
+        under = " with a decimal comma (see --decimal)" if self.notation.decimal == "," else ""
         cell = trimmed(self._text)
         cause = sql.message(f"column {self.name!r} holds ", cell, f", which is not a number{under}")
         advice = (
@@ -97,7 +98,7 @@ class Number(NamedTuple):
 def numbers_of(
     shards: Sequence[Shard],
     columns: Sequence[Mapping[str, Column]],
-    care: Care,
+    precautions: Precaution,
     database: duckdb.DuckDBPyConnection,
 ) -> tuple[list[tuple[Number, ...]], frozenset[str]]:
     """The numeric `columns` of each shard, and the decimal marks that were given or met in them.
@@ -107,35 +108,40 @@ def numbers_of(
     """
     examples, proved = [], []
     for shard, used in zip(shards, columns, strict=True):
-        with blaming(shard.file):
-            found = {name: _examples(shard, name, c, care, database) for name, c in used.items()}
+        with errors_naming(shard.file):
+            found = {
+                name: _examples(shard, name, c, precautions, database) for name, c in used.items()
+            }
             examples.append(found)
             proved.append(_own_notation(shard.file, found))
     known = {marks for marks in proved if marks is not None}
-    with blaming(shards[0].file) if len(shards) == 1 else nullcontext():
+    with errors_naming(shards[0].file) if len(shards) == 1 else nullcontext():
         units = {
             name: notation.unit_of(name, (cell for found in examples for cell in found[name]))
             for name in columns[0]
         }
 
-    numbers, met = [], {marks.decimal for marks in known}
+    numbers, marks_met = [], {marks.decimal for marks in known}
     for shard, used, found, marks in zip(shards, columns, examples, proved, strict=True):
         marks = marks or _borrowed_notation(shard, known)
         if marks.decimal and any(marks.decimal in "".join(cells) for cells in found.values()):
-            met.add(marks.decimal)
+            marks_met.add(marks.decimal)
         notations = {
             name: _of_column(shard, cells, marks._replace(unit=units[name]))
             for name, cells in found.items()
         }
-        if Care.SURVEY in care:
-            with blaming(shard.file):
+        if Precaution.ALL_NUMBERS in precautions:
+            with errors_naming(shard.file):
                 for name, cells in found.items():
-                    notation.refuse_doubts(name, cells, notations[name])
+                    notation.refuse_ambiguous(name, cells, notations[name])
         words = shard.file.options.missing_words
         numbers.append(
-            tuple(Number(n, c, notations[n], words, Care.SURVEY in care) for n, c in used.items())
+            tuple(
+                Number(n, c, notations[n], words, Precaution.ALL_NUMBERS in precautions)
+                for n, c in used.items()
+            )
         )
-    return numbers, frozenset(met)
+    return numbers, frozenset(marks_met)
 
 
 def _of_column(shard: Shard, cells: Sequence[str], marks: Notation) -> Notation:
@@ -153,7 +159,7 @@ def _of_column(shard: Shard, cells: Sequence[str], marks: Notation) -> Notation:
     return marks
 
 
-def _own_notation(file: Local, examples: Mapping[str, Sequence[str]]) -> Notation | None:
+def _own_notation(file: LocalFile, examples: Mapping[str, Sequence[str]]) -> Notation | None:
     """The notation that is given for the file, or else the one that its numbers prove.
 
     A mark remembered from earlier files wins over the proved one, so a conflict is refused.
@@ -161,7 +167,7 @@ def _own_notation(file: Local, examples: Mapping[str, Sequence[str]]) -> Notatio
     given = WITH_MARK.get(file.options.decimal or "")
     if given and "decimal" not in file.remembered:
         return given
-    shown = notation.shown_by(examples)
+    shown = notation.notation_of(examples)
     return given if given and shown else shown
 
 
@@ -186,16 +192,24 @@ def _borrowed_notation(shard: Shard, known: Collection[Notation]) -> Notation:
 def _shows(shard: Shard, mark: str) -> bool:
     """Whether a sampled cell, of any column, proves this decimal mark."""
     cells = {cell for row in shard.sample for cell in row if isinstance(cell, str) and mark in cell}
-    return mark in map(notation.proved_by, cells)
+    return mark in map(notation.decimal_mark_of, cells)
+
+
+def _as_example(cell: str | float) -> str:
+    """A stored number has no notation, so it stands as "0" if it could be an outcome, or as "2"."""
+    if isinstance(cell, str):
+        return cell
+    return "0" if cell in (0, 1) else "2"
 
 
 def _examples(
-    shard: Shard, name: str, column: Column, care: Care, database: duckdb.DuckDBPyConnection
+    shard: Shard,
+    name: str,
+    column: Column,
+    precautions: Precaution,
+    database: duckdb.DuckDBPyConnection,
 ) -> list[str]:
-    """Cells that show how a column is written.
-
-    A stored number has no notation. It stands as "0" if it could be an outcome, and else as "2".
-    """
+    """Cells that show how a column is written: from the sample, or of every kind in the file."""
     if column.type != "VARCHAR":
         if re.fullmatch(NUMERIC_TYPE, column.type):
             return []
@@ -203,14 +217,14 @@ def _examples(
             raise DataError(f"column {name!r} holds durations: give days({name}) or hours({name})")
         raise DataError(f"column {name!r} holds {column.type} values, which are not numbers")
     words = shard.file.options.missing_words
-    if Care.SURVEY not in care:
+    if Precaution.ALL_NUMBERS not in precautions:
         cells = (cell for cell in dict.fromkeys(shard.cells(column)) if cell is not None)
-        texts = {c if isinstance(c, str) else "0" if c in (0, 1) else "2": None for c in cells}
+        texts = dict.fromkeys(map(_as_example, cells))
         return [text for text in texts if not is_missing(text, words)]
     text = column.text
     if number := column.number:
         text = (
             f"(CASE WHEN {number} IN (0, 1) THEN '0' WHEN {number} <> 0 THEN '2' ELSE {text} END)"
         )
-    query = notation.survey(text, table_of([shard]), words)
+    query = notation.survey_query(text, table_of([shard]), words)
     return [cell for (cell,) in database.sql(query).fetchall()]

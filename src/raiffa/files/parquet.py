@@ -11,7 +11,7 @@ import polars as pl
 
 from raiffa.errors import DataError
 from raiffa.files import sql
-from raiffa.files.database import NUMERIC_TYPE, complaining
+from raiffa.files.database import NUMERIC_TYPE, duckdb_errors_explained
 from raiffa.files.headers import positions_of
 from raiffa.files.shards import (
     FIRST_ROWS,
@@ -20,11 +20,11 @@ from raiffa.files.shards import (
     Column,
     Preview,
     Reader,
-    Request,
     Shard,
+    ShardRequest,
     fields,
 )
-from raiffa.files.sources import Local
+from raiffa.files.sources import LocalFile
 
 # Without can_have_nan, DuckDB trusts the file's statistics, which leave NaN out, and finds none.
 _OPTIONS = "hive_partitioning = false, can_have_nan = true"
@@ -35,10 +35,10 @@ class Parquet:
     """A Parquet file, whose columns keep their types."""
 
     def __init__(
-        self, file: Local, path: Path, copy: Path, database: duckdb.DuckDBPyConnection
+        self, file: LocalFile, path: Path, copy: Path, database: duckdb.DuckDBPyConnection
     ) -> None:
         self._file, self._path, self._copy, self._database = file, path, copy, database
-        with complaining(_DAMAGED):
+        with duckdb_errors_explained(_DAMAGED):
             table = database.sql(f"FROM read_parquet({sql.paths([path])}, {_OPTIONS})")
             names, types = table.columns, list(map(str, table.types))
             # Beside `n`, DuckDB renames `N` to `N_1`.
@@ -51,7 +51,7 @@ class Parquet:
     def preview(self, names: Sequence[str]) -> Preview:
         return Preview(self._columns)
 
-    def shards(self, request: Request) -> list[Shard]:
+    def shards(self, request: ShardRequest) -> list[Shard]:
         path, names = self._path, [column.name for column in self._columns]
         for name in (names[at] for at in positions_of(request.names, names)):
             kind = self._arrow.get(name)
@@ -82,7 +82,7 @@ class Parquet:
             nested = max(nested - 1, 0) + (children or 0)
         return names
 
-    def _sample(self, path: Path, request: Request) -> list[Sequence[Cell]]:
+    def _sample(self, path: Path, request: ShardRequest) -> list[Sequence[Cell]]:
         """The text and the numbers used, in the first and last rows."""
         numeric = positions_of(request.numbers, [column.name for column in self._columns])
 
@@ -98,7 +98,7 @@ class Parquet:
         query = (
             f"{rows} LIMIT {FIRST_ROWS}) UNION ALL ({rows} WHERE {last} ORDER BY file_row_number"
         )
-        with complaining(_DAMAGED):
+        with duckdb_errors_explained(_DAMAGED):
             return list(self._database.execute(f"({query})").fetchall())
 
 

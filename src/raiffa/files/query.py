@@ -12,8 +12,8 @@ from raiffa.files import cells, sql
 from raiffa.files.database import INTEGER_TYPE
 from raiffa.files.headers import CHOOSE_TABLE, locate
 from raiffa.files.numbers import Number, numbers_of
-from raiffa.files.shards import Care, Column, Reader, Shard, table_of
-from raiffa.files.sources import blaming
+from raiffa.files.shards import Column, Precaution, Reader, Shard, table_of
+from raiffa.files.sources import errors_naming
 from raiffa.files.total_labels import labelled_columns
 from raiffa.files.totals import Totals, find_totals
 from raiffa.sufficient.schema import Wanted
@@ -41,7 +41,7 @@ def names_in(wanted: Wanted) -> list[str]:
 
 def columns_of(shard: Shard, wanted: Wanted) -> dict[str, Column]:
     """The shard's column for each name that is used."""
-    with blaming(shard.file):
+    with errors_naming(shard.file):
         positions = locate(names_in(wanted), shard.names)
     return {name: shard.columns[position] for name, position in positions.items()}
 
@@ -56,20 +56,23 @@ class Query(NamedTuple):
 
 
 def query_of(
-    shards: Sequence[Shard], wanted: Wanted, care: Care, database: duckdb.DuckDBPyConnection
+    shards: Sequence[Shard],
+    wanted: Wanted,
+    precautions: Precaution,
+    database: duckdb.DuckDBPyConnection,
 ) -> Query:
     """The rows as `wanted` describes them."""
     planned: dict[Plan, list[Shard]] = defaultdict(list)
     used = (columns_of(shard, wanted) for shard in shards)
     numeric = [{name: columns[name] for name in wanted.numbers} for columns in used]
-    numbers, marks = numbers_of(shards, numeric, care, database)
+    numbers, marks = numbers_of(shards, numeric, precautions, database)
     for plan, shard in _plans(zip(shards, numbers, strict=True), wanted, database):
         if plan.totals.doubt:
             if not (wanted.is_filtered and wanted.numbers):
                 raise DataError(f"{shard.file.name}: {plan.totals.doubt}")
-            care |= Care.FAULTS
+            precautions |= Precaution.DEFER_ERRORS
         planned[plan].append(shard)
-    queries = [_query(plan, group, wanted, care) for plan, group in planned.items()]
+    queries = [_query(plan, group, wanted, precautions) for plan, group in planned.items()]
     totals = sum(plan.totals.size * len(group) for plan, group in planned.items())
     warnings = tuple(
         f"{group[0].file.name}: {plan.totals.warning}"
@@ -100,17 +103,17 @@ def _plans(
             yield plan._replace(totals=totals), shard
 
 
-def _query(plan: Plan, shards: Sequence[Shard], wanted: Wanted, care: Care) -> str:
+def _query(plan: Plan, shards: Sequence[Shard], wanted: Wanted, precautions: Precaution) -> str:
     columns = columns_of(shards[0], wanted)
-    terms, cleared = dict(_numbers(plan, wanted, care)), []
-    for alias, term, words in _labels(plan, columns, wanted, care):
+    terms, cleared = dict(_numbers(plan, wanted, precautions)), []
+    for alias, term, words in _labels(plan, columns, wanted, precautions):
         terms[alias] = term
-        cleared += [f"{cells.without(words, alias)} AS {alias}"] if words else []
+        cleared += [f"{cells.null_if_any(words, alias)} AS {alias}"] if words else []
     for i, name in enumerate(wanted.durations):
         terms[f"duration{i}"] = _duration(name, columns[name], plan.missing)
     terms |= {origin: origin for origin in wanted.origins}
 
-    conditions = [_is_row(plan, columns, wanted, care)] if plan.header_width else []
+    conditions = [_is_row(plan, columns, wanted, precautions)] if plan.header_width else []
     conditions += [f"NOT ({plan.totals.left_out})"] if plan.totals.size else []
     selected = ", ".join(f"{term} AS {name}" for name, term in terms.items()) or "1 AS one"
     rows = f"SELECT {selected} FROM {table_of(shards)} WHERE {' AND '.join(conditions) or 'true'}"
@@ -118,7 +121,7 @@ def _query(plan: Plan, shards: Sequence[Shard], wanted: Wanted, care: Care) -> s
 
 
 def _labels(
-    plan: Plan, columns: Mapping[str, Column], wanted: Wanted, care: Care
+    plan: Plan, columns: Mapping[str, Column], wanted: Wanted, precautions: Precaution
 ) -> Iterator[tuple[str, str, Collection[str]]]:
     """For each column of labels: its alias, its SQL, and the words that mean it is missing.
 
@@ -130,7 +133,7 @@ def _labels(
 
     for i, name in enumerate(wanted.keys.values()):
         # Keys are checked once they are grouped, when they are far fewer than the rows.
-        is_tidied = Care.KEYS in care or bool(plan.missing)
+        is_tidied = Precaution.TIDY_KEYS in precautions or bool(plan.missing)
         yield f"key{i}", _key(columns[name], is_tidied), plan.missing
     for i, name in enumerate(wanted.units):
         yield f"unit{i}", _key(columns[name], is_tidied=True), sorted(words(columns[name]))
@@ -152,10 +155,13 @@ def _duration(name: str, column: Column, missing: Collection[str]) -> str:
     return cells.as_duration(text, missing, refusal)
 
 
-def _numbers(plan: Plan, wanted: Wanted, care: Care) -> Iterator[tuple[str, str]]:
+def _numbers(plan: Plan, wanted: Wanted, precautions: Precaution) -> Iterator[tuple[str, str]]:
     by_name = {number.name: number for number in plan.numbers}
     for i, number in enumerate(by_name[name] for name in wanted.numbers):
-        value, fault = number.sql(refusing=Care.FAULTS not in care), number.fault()
+        value, fault = (
+            number.sql(refusing=Precaution.DEFER_ERRORS not in precautions),
+            number.fault(),
+        )
         if re.fullmatch(INTEGER_TYPE, number.column.type) and not number.missing:
             # This tells formulas that they need not look for NaN.
             value = number.column.stored
@@ -164,7 +170,7 @@ def _numbers(plan: Plan, wanted: Wanted, care: Care) -> Iterator[tuple[str, str]
             value = f"CASE WHEN {doubtful} THEN NULL ELSE {value} END"
             fault = f"CASE WHEN {doubtful} THEN {doubt} ELSE {fault} END"
         yield f"number{i}", value
-        if Care.FAULTS in care:
+        if Precaution.DEFER_ERRORS in precautions:
             yield f"unreadable{i}", fault
 
 
@@ -182,18 +188,18 @@ def _text(column: Column) -> str:
     return column.stored if column.is_typed else cells.as_text(column.stored)
 
 
-def _is_row(plan: Plan, used: Mapping[str, Column], wanted: Wanted, care: Care) -> str:
+def _is_row(plan: Plan, used: Mapping[str, Column], wanted: Wanted, precautions: Precaution) -> str:
     """The condition that drops empty rows, and stops at a repeated header or a cell too many.
 
     It reads only the columns that are used anyway, and two at least. If those are all blank, the
-    query stops, to be run again with `Care.ROWS`.
+    query stops, to be run again with `Precaution.WHOLE_ROWS`.
     """
     own = [column for column in plan.columns if column.stored in plan.reader.fields]
     headed, spare = own[: plan.header_width], own[plan.header_width :]
-    witnesses = [column for column in used.values() if column in headed]
-    if len(witnesses) < 2:
-        witnesses = list(dict.fromkeys([*witnesses, *headed[:2]]))
-    first = witnesses[0]
+    checked = [column for column in used.values() if column in headed]
+    if len(checked) < 2:
+        checked = list(dict.fromkeys([*checked, *headed[:2]]))
+    first = checked[0]
 
     cases = []
     if spare:
@@ -203,7 +209,7 @@ def _is_row(plan: Plan, used: Mapping[str, Column], wanted: Wanted, care: Care) 
     # This comparison is quick, and settles nearly every row.
     is_filled = f"{first.stored} BETWEEN '!' AND '~'"
     cases += [f"WHEN {is_filled} AND {first.stored} <> {sql.literal(first.name)} THEN true"]
-    names = {column.stored: column.name.strip(cells.SPACES) for column in witnesses}
+    names = {column.stored: column.name.strip(cells.SPACES) for column in checked}
     if any(names.values()) and not set(names.values()) & set(wanted.literals):
         same = (
             f"contains({field}, {name}) AND {cells.trimmed(field)} = {name}"
@@ -215,10 +221,10 @@ def _is_row(plan: Plan, used: Mapping[str, Column], wanted: Wanted, care: Care) 
     if len(own) == 1:
         # With one column, only quotes tell a missing value from an empty row.
         cases += [f"WHEN {first.stored} <> '' AND {_are_blank(own)} THEN false"]
-    elif Care.ROWS in care or len(witnesses) == len(own):
+    elif Precaution.WHOLE_ROWS in precautions or len(checked) == len(own):
         cases += [f"WHEN {_are_blank(own)} THEN false"]
     else:
-        cases += [f"WHEN {_are_blank(witnesses)} THEN {sql.alarm(sql.EMPTY_ROW)}"]
+        cases += [f"WHEN {_are_blank(checked)} THEN {sql.retry(sql.EMPTY_ROW)}"]
     return f"CASE {' '.join(cases)} ELSE true END"
 
 

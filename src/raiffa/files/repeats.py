@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from raiffa.files.cells import MISSING, without
+from raiffa.files.cells import MISSING, null_if_any
 from raiffa.files.query import columns_of
 from raiffa.files.shards import Column, Shard, table_of
 from raiffa.sufficient import repeats
@@ -32,7 +32,7 @@ def repeats_in(shard: Shard, wanted: Wanted, database: DuckDBPyConnection) -> li
         measured = set(wanted.numbers) - set(wanted.selectors)
         labels = [f"{c.stored}::VARCHAR" for given, c in used.items() if given not in measured]
         if person not in used.values():
-            rows = first_rows([without(MISSING, f"{person.stored}::VARCHAR"), *labels])
+            rows = first_rows([null_if_any(MISSING, f"{person.stored}::VARCHAR"), *labels])
             found = repeats.forgotten_unit(rows, name.strip())
     return [f"{shard.file.name}: {text}" for text in found]
 

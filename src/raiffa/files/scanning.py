@@ -2,7 +2,7 @@
 
 Checking each cell for all that people do to files would double the time of a scan. So a scan
 assumes that a file goes on as it starts, and proves it: anything else stops the scan, which is
-then run again with the `Care` that was lacking.
+then run again with the `Precaution` that was lacking.
 """
 
 import re
@@ -24,8 +24,8 @@ from raiffa.files.formats import OpenFile
 from raiffa.files.query import columns_of, names_in, query_of
 from raiffa.files.repeats import repeats_in
 from raiffa.files.schema import FileHeader
-from raiffa.files.shards import TOTALS, Care, Request, Shard
-from raiffa.files.sources import Local, Source, opened
+from raiffa.files.shards import TOTALS, Precaution, Shard, ShardRequest
+from raiffa.files.sources import LocalFile, Source, opened
 from raiffa.sufficient import Groups, Statistics
 from raiffa.sufficient.accounting import Reduction, RowCounts
 from raiffa.sufficient.schema import Header, Wanted
@@ -48,34 +48,37 @@ def scan(
     """
     with opened(source) as files, _workspace() as (database, scratch):
 
-        def open_all(care: Care) -> list[OpenFile]:
-            return [OpenFile(f, scratch / str(i), database, care) for i, f in enumerate(files)]
+        def open_all(precautions: Precaution) -> list[OpenFile]:
+            return [
+                OpenFile(f, scratch / str(i), database, precautions) for i, f in enumerate(files)
+            ]
 
-        open_files = open_all(Care.NONE)
+        open_files = open_all(Precaution.NONE)
         wanted = choose(FileHeader(open_files[0]))
-        shards = _shards(open_files, wanted, Care.NONE)
+        shards = _shards(open_files, wanted, Precaution.NONE)
         _refuse_unlike_labels(shards, wanted)
         size = sum(shard.path.stat().st_size for shard in shards)
         allow_arrays(database, size, len(wanted.numbers))
-        care = _foreseen(shards, wanted)
+        precautions = _needed_by_samples(shards, wanted)
         while True:
             try:
-                query = query_of(shards, wanted, care, database)
+                query = query_of(shards, wanted, precautions, database)
                 reduction = reduce(query.relation)
             # Polars relays the errors of a query whose result it is reading.
             except (duckdb.Error, pl.exceptions.ComputeError) as error:
                 pass_on_interrupt(error)
-                needed = _called_for(error, wanted)
-                if needed in care and Care.LINES not in care and any(map(_may_mislead, shards)):
-                    needed = Care.LINES
-                if needed in care:
+                needed = _needed_after(error, wanted)
+                is_last_resort = needed in precautions and Precaution.TIDY_LINES not in precautions
+                if is_last_resort and any(map(_may_mislead, shards)):
+                    needed = Precaution.TIDY_LINES
+                if needed in precautions:
                     raise _unreadable(shards, error) from None
-                care |= needed
-                if needed is Care.LINES:
-                    shards = _shards(open_all(care), wanted, care)
+                precautions |= needed
+                if needed is Precaution.TIDY_LINES:
+                    shards = _shards(open_all(precautions), wanted, precautions)
                 continue
             keys = _keys_from_text(reduction.statistics, shards, wanted)
-            if Care.KEYS in care or all(map(are_tidy, keys)):
+            if Precaution.TIDY_KEYS in precautions or all(map(are_tidy, keys)):
                 warnings = (*query.warnings, *repeats_in(shards[0], wanted, database))
                 account = reduction.rows.merge(_left_out(shards, query.totals))
                 return Reduction(
@@ -84,14 +87,14 @@ def scan(
                     query.decimal_marks,
                     {name: _with_integer_keys(s, keys) for name, s in reduction.uncrossed.items()},
                 )
-            care |= Care.KEYS
+            precautions |= Precaution.TIDY_KEYS
 
 
-def has_columns(file: Local, names: Sequence[str]) -> bool:
+def has_columns(file: LocalFile, names: Sequence[str]) -> bool:
     """Whether `file` can be read, and has all these columns."""
     with _workspace() as (database, scratch):
         try:
-            header = FileHeader(OpenFile(file, scratch / "copy", database, Care.NONE))
+            header = FileHeader(OpenFile(file, scratch / "copy", database, Precaution.NONE))
             return all(header.type_of(name) is not None for name in names)
         except DataError:
             return False
@@ -103,34 +106,38 @@ def _workspace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
         yield database, Path(scratch)
 
 
-def _shards(files: Sequence[OpenFile], wanted: Wanted, care: Care) -> list[Shard]:
+def _shards(files: Sequence[OpenFile], wanted: Wanted, precautions: Precaution) -> list[Shard]:
     shards = []
     for place, file in enumerate(files):
         is_sampled = min(place, len(files) - 1 - place) < SAMPLED_FILES
-        request = Request(names_in(wanted), wanted.numbers, care, is_sampled, wanted.durations)
+        request = ShardRequest(
+            names_in(wanted), wanted.numbers, precautions, is_sampled, wanted.durations
+        )
         shards += file.shards(request)
     return shards
 
 
-def _foreseen(shards: Sequence[Shard], wanted: Wanted) -> Care:
-    """The care that the samples show to be needed."""
-    care, labels = Care.NONE, set[str]()
+def _needed_by_samples(shards: Sequence[Shard], wanted: Wanted) -> Precaution:
+    """The precautions that the samples show to be needed."""
+    precautions, labels = Precaution.NONE, set[str]()
     for shard in shards:
-        care |= shard.care
+        precautions |= shard.precautions
         columns = columns_of(shard, wanted)
         for column in (columns[name] for name in wanted.keys.values()):
             if not column.is_typed:
                 labels.update(cell for cell in shard.cells(column) if isinstance(cell, str))
-    return care if are_tidy(pl.Series(list(labels), dtype=pl.String)) else care | Care.KEYS
+    if not are_tidy(pl.Series(list(labels), dtype=pl.String)):
+        precautions |= Precaution.TIDY_KEYS
+    return precautions
 
 
-def _called_for(error: Exception, wanted: Wanted) -> Care:
-    """The care that may mend `error`, which is none if it is final."""
+def _needed_after(error: Exception, wanted: Wanted) -> Precaution:
+    """The precaution that may mend `error`, which is none if the error is final."""
     if sql.REFUSAL in str(error):
-        return Care.FAULTS if wanted.is_filtered else Care.NONE
+        return Precaution.DEFER_ERRORS if wanted.is_filtered else Precaution.NONE
     if sql.OUTSIDE_NOTATION in str(error):
-        return Care.SURVEY
-    return Care.ROWS if sql.EMPTY_ROW in str(error) else Care.LINES
+        return Precaution.ALL_NUMBERS
+    return Precaution.WHOLE_ROWS if sql.EMPTY_ROW in str(error) else Precaution.TIDY_LINES
 
 
 def _may_mislead(shard: Shard) -> bool:

@@ -9,7 +9,7 @@ from raiffa.files.formats import OpenFile
 from raiffa.files.headers import find, fold
 from raiffa.files.notation import is_number
 from raiffa.files.shards import Cell, Preview
-from raiffa.files.sources import blaming
+from raiffa.files.sources import errors_naming
 from raiffa.sufficient.schema import DataType
 
 _SQL_TYPES = {
@@ -26,7 +26,7 @@ _SQL_TYPES = {
 
 
 class FileHeader:
-    """The header of a file. It is the row that holds the names which have been asked about."""
+    """The header of a file, which is found as the row that holds the names asked about so far."""
 
     def __init__(self, file: OpenFile) -> None:
         self._file, self._preview = file, Preview(())
@@ -62,7 +62,7 @@ class FileHeader:
         return self._found[name]
 
     def _find(self, name: str, preview: Preview) -> int | None:
-        with blaming(self._file.file):
+        with errors_naming(self._file.file):
             return find(name, [column.name for column in preview.columns])
 
     def _type_of_cells(self, cells: Iterable[Cell]) -> DataType:

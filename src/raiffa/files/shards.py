@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
 from raiffa.files import sql
-from raiffa.files.sources import Local
+from raiffa.files.sources import LocalFile
 
 # The sample of a table is this many rows from its start, and this many from its end.
 FIRST_ROWS, LAST_ROWS = 100, 20
@@ -17,15 +17,20 @@ TITLE, NOTES, TOTALS, OTHER_TABLES = "title", "notes", "totals", "other tables"
 Cell: TypeAlias = str | float | None
 
 
-class Care(enum.Flag):
+class Precaution(enum.Flag):
     """Slower steps that a scan adds only once a file has shown that it needs them."""
 
     NONE = 0
-    LINES = enum.auto()  # Read a copy of the text with its line ends tidied and its quotes checked.
-    ROWS = enum.auto()  # Look at every cell of a row, to tell whether it is empty.
-    KEYS = enum.auto()  # Bring the spellings of a key to one.
-    SURVEY = enum.auto()  # Work out the notation from all the numbers, and not from the sample.
-    FAULTS = enum.auto()  # Pass on the cells that cannot be read, for a filter to excuse.
+    # Read a copy of the text, with its line ends tidied and its quotes checked.
+    TIDY_LINES = enum.auto()
+    # Look at every cell of a row, to tell whether it is empty.
+    WHOLE_ROWS = enum.auto()
+    # Bring the spellings of a key to one.
+    TIDY_KEYS = enum.auto()
+    # Work out the notation from all the numbers, and not from the sample.
+    ALL_NUMBERS = enum.auto()
+    # Pass on the cells that cannot be read, since a filter may leave out their rows.
+    DEFER_ERRORS = enum.auto()
 
 
 class Column(NamedTuple):
@@ -73,11 +78,11 @@ class Shard(NamedTuple):
         header_width: how many columns a header row spans, or 0 if the format has no such row.
         left_out: how many rows are not at `path`, or are skipped there, for each reason.
         constants: further columns for the reader's table, with their one value.
-        care: the measures that the sample shows to be needed.
+        precautions: those that the sample shows to be needed.
         point_by_default: whether `1.234` has a decimal point if no other number shows the mark.
     """
 
-    file: Local
+    file: LocalFile
     path: Path
     reader: Reader
     columns: tuple[Column, ...]
@@ -85,7 +90,7 @@ class Shard(NamedTuple):
     header_width: int = 0
     left_out: Mapping[str, int] = {}
     constants: Mapping[str, str | None] = {}
-    care: Care = Care.NONE
+    precautions: Precaution = Precaution.NONE
     point_by_default: bool = True
 
     @property
@@ -98,7 +103,7 @@ class Shard(NamedTuple):
         return [row[position] for row in self.sample]
 
 
-class Request(NamedTuple):
+class ShardRequest(NamedTuple):
     """What a scan asks of a file.
 
     Attributes:
@@ -110,7 +115,7 @@ class Request(NamedTuple):
 
     names: Sequence[str]
     numbers: Sequence[str] = ()
-    care: Care = Care.NONE
+    precautions: Precaution = Precaution.NONE
     is_sampled: bool = True
     durations: Sequence[str] = ()
 
@@ -128,7 +133,7 @@ class Format(Protocol):
     def preview(self, names: Sequence[str]) -> Preview:
         """The table that has the most of these columns. Nothing is copied or checked."""
 
-    def shards(self, request: Request) -> list[Shard]:
+    def shards(self, request: ShardRequest) -> list[Shard]:
         """The tables to read."""
 
 

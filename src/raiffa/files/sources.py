@@ -60,7 +60,7 @@ class File(NamedTuple):
         return tuple(word.strip().lower() for word in _words(self.missing) or ())
 
 
-class Local(NamedTuple):
+class LocalFile(NamedTuple):
     """One file, and what to call it in messages.
 
     Attributes:
@@ -75,11 +75,11 @@ class Local(NamedTuple):
     earlier_marks: frozenset[str] = frozenset()
 
 
-Source: TypeAlias = PathLike | File | Local | Sequence[PathLike | File | Local]
+Source: TypeAlias = PathLike | File | LocalFile | Sequence[PathLike | File | LocalFile]
 
 
 @contextmanager
-def opened(source: Source) -> Iterator[list[Local]]:
+def opened(source: Source) -> Iterator[list[LocalFile]]:
     """The files that `source` names. Streams are copied to disk until the block ends."""
     with ExitStack() as stack:
         files = [
@@ -90,7 +90,7 @@ def opened(source: Source) -> Iterator[list[Local]]:
         yield files
 
 
-def on_disk(source: Source) -> list[Local]:
+def on_disk(source: Source) -> list[LocalFile]:
     """The files that `source` names, without its streams."""
     return [file for file in _resolve(source) if not _is_stream(file)]
 
@@ -100,7 +100,7 @@ def with_defaults(
 ) -> Source:
     """`source`, with an earlier fit's options wherever it gives none of its own."""
 
-    def filled(file: Local) -> Local:
+    def filled(file: LocalFile) -> LocalFile:
         own = file.options.options
         merged = {"path": file.options.path, **options, **own}
         return file._replace(
@@ -123,7 +123,7 @@ def local_path(given: PathLike) -> Path:
 
 
 @contextmanager
-def explaining(name: object) -> Iterator[None]:
+def os_errors_explained(name: object) -> Iterator[None]:
     """Turn the system's refusal to read or write a file into a one-line error."""
     try:
         yield
@@ -134,17 +134,18 @@ def explaining(name: object) -> Iterator[None]:
 
 
 @contextmanager
-def blaming(file: Local) -> Iterator[None]:
-    """Start any complaint about the data with the name of the file."""
-    with explaining(file.name):
+def errors_naming(file: LocalFile) -> Iterator[None]:
+    """Start the message of any error about the data with the name of the file."""
+    with os_errors_explained(file.name):
         try:
             yield
         except DataError as error:
             raise DataError(f"{file.name}: {error}") from None
 
 
-def _resolve(source: Source) -> Iterator[Local]:
-    if isinstance(source, Local):
+def _resolve(source: Source) -> Iterator[LocalFile]:
+    """The files of a source of any kind, in order."""
+    if isinstance(source, LocalFile):
         yield source
     elif isinstance(source, File):
         yield from _matches(source)
@@ -157,7 +158,8 @@ def _resolve(source: Source) -> Iterator[Local]:
         raise InputError(f"data must be a frame, a path or a list of paths, not {source!r:.60}")
 
 
-def _matches(options: File) -> list[Local]:
+def _matches(options: File) -> list[LocalFile]:
+    """The files that one path or glob names, once its options are checked."""
     if options.decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {options.decimal!r}")
     if not isinstance(options.totals, bool | None):
@@ -166,24 +168,25 @@ def _matches(options: File) -> list[Local]:
         raise InputError(f"table must be 1, 2, 3 and so on, not {options.table!r}")
     path, name = local_path(options.path), os.fspath(options.path)
     if name == "-":
-        return [Local("standard input", STANDARD_INPUT, options)]
-    with explaining(name):
+        return [LocalFile("standard input", STANDARD_INPUT, options)]
+    with os_errors_explained(name):
         if path.is_dir():
             example = next(path.rglob("[!._]*.*"), path / "*.parquet")
             pattern = path / ("" if example.parent == path else "**") / f"*{example.suffix}"
             raise DataError(f"{name} is a folder: name its files, as in '{pattern}'")
         if path.exists():
-            return [Local(name, path.absolute(), options)]
+            return [LocalFile(name, path.absolute(), options)]
         matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
         files = [
             match for match in matches if match.is_file() and not _MARKER.fullmatch(match.name)
         ]
         if files:
-            return [Local(str(file), file.absolute(), options) for file in files]
+            return [LocalFile(str(file), file.absolute(), options) for file in files]
     raise DataError(f"no file matches {name}" if glob.has_magic(name) else f"{name}: no such file")
 
 
 def _words(given: object) -> list[str] | None:
+    """`missing` as a list of text, from one word or number or from several."""
     if given is None:
         return None
     words = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
@@ -192,22 +195,24 @@ def _words(given: object) -> list[str] | None:
     return list(map(str, words))
 
 
-def _is_stream(file: Local) -> bool:
+def _is_stream(file: LocalFile) -> bool:
     return file.path is STANDARD_INPUT or not file.path.is_file()
 
 
 @contextmanager
-def _spooled(file: Local) -> Iterator[Local]:
+def _spooled(file: LocalFile) -> Iterator[LocalFile]:
+    """A copy on disk of a stream, which a scan may need to read more than once."""
     with TemporaryDirectory(prefix="raiffa-") as scratch:
         spool = Path(scratch, "stream")
-        with explaining(file.name), spool.open("wb") as copy:
+        with os_errors_explained(file.name), spool.open("wb") as copy:
             standard = file.path is STANDARD_INPUT
             with nullcontext(sys.stdin.buffer) if standard else file.path.open("rb") as stream:
                 shutil.copyfileobj(stream, copy)
         yield file._replace(path=spool)
 
 
-def _refuse_repeats(files: list[Local]) -> None:
+def _refuse_repeats(files: list[LocalFile]) -> None:
+    """Refuse a file that is given twice, unless for different sheets or tables."""
     seen: dict[str, list[File]] = {}
     for file in files:
         earlier = seen.setdefault(os.path.realpath(file.path), [])

@@ -63,6 +63,7 @@ def markup_of(content: bytes, sheet: str) -> Markup:
 
 
 def _declared_totals(archive: ZipFile, sheet: str) -> Iterator[Area]:
+    """The last row of each of a sheet's tables that says it has a row of totals."""
     for part in _links(archive, sheet, "/table").values():
         table = fromstring(archive.read(part)).attrib
         if table.get("totalsRowCount") == "1":
@@ -75,10 +76,9 @@ def _links(archive: ZipFile, part: str, kind: str) -> dict[str, str]:
     folder, name = posixpath.split(part)
     if (listing := f"{folder}/_rels/{name}.rels") not in archive.namelist():
         return {}
+    links = (link.attrib for link in fromstring(archive.read(listing)))
     return {
-        link.attrib["Id"]: posixpath.normpath(posixpath.join("/", folder, link.attrib["Target"]))[
-            1:
-        ]
-        for link in fromstring(archive.read(listing))
-        if link.attrib["Type"].endswith(kind)
+        link["Id"]: posixpath.normpath(posixpath.join("/", folder, link["Target"]))[1:]
+        for link in links
+        if link["Type"].endswith(kind)
     }

@@ -52,6 +52,6 @@ def refusal(message: str) -> str:
     return f"error({literal(REFUSAL)} || {message})"
 
 
-def alarm(signal: str) -> str:
-    """An expression that stops the query, so that it can be run again with more care."""
+def retry(signal: str) -> str:
+    """An expression that stops the query, so that it is run again with another `Precaution`."""
     return f"error({literal(signal)})"

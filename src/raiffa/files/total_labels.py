@@ -31,12 +31,17 @@ _PATTERNS = {kind: f"(?i){_MARKS}(?:{label}){_MARKS}" for kind, label in LABELS.
 _ANY_LABEL = f"(?i){_MARKS}(?:{'|'.join(LABELS.values())}){_MARKS}"
 _LONGEST_LABEL = 80
 
-TOP_CELLS = 100_000
+_TOP_CELLS = 100_000
 _SOUGHT_THROUGHOUT = ("Total", "TOTAL")
 
 
 class Sums(NamedTuple):
-    """One column in some rows: its sum, its `filled` cells, its non-zero `terms`, the largest."""
+    """A summary of one numeric column over some rows.
+
+    Attributes:
+        filled, terms: how many cells have a value, and how many have one other than 0.
+        largest: the value that is farthest from 0.
+    """
 
     total: float = 0.0
     filled: int = 0
@@ -54,8 +59,8 @@ class Sums(NamedTuple):
         )
 
 
-class Rows(NamedTuple):
-    """Rows with the same `kinds` of label, each as (column, kind), and one such `label`."""
+class LabelledRows(NamedTuple):
+    """The rows that have the same `kinds` of label, each as (column, kind), with one `label`."""
 
     kinds: frozenset[tuple[str, str]]
     label: str
@@ -75,7 +80,7 @@ def labelled_columns(shards: Sequence[Shard], database: duckdb.DuckDBPyConnectio
     if not columns:
         return set()
     texts = ", ".join(f"{column.text} AS c{place}" for place, column in enumerate(columns))
-    limit = f"LIMIT {TOP_CELLS // len(columns)}"
+    limit = f"LIMIT {_TOP_CELLS // len(columns)}"
     query = f"(SELECT {texts} FROM {table_of(shards)} {limit})"
     if mentioning := [shard for shard in shards if _mentions_total_late(shard)]:
         row = f"concat({', '.join(column.text for column in columns)})"
@@ -121,7 +126,7 @@ def sums_by_label(
     numbers: Sequence[Number],
     kinds: dict[str, str],
     database: duckdb.DuckDBPyConnection,
-) -> list[Rows]:
+) -> list[LabelledRows]:
     """One pass over a shard, which sums the rows of each combination of `kinds` of label."""
     labels = [f"CASE WHEN {kind} IS NOT NULL THEN {column} END" for column, kind in kinds.items()]
     terms = [f"[{', '.join(kinds.values())}] AS kinds"]
@@ -135,7 +140,7 @@ def sums_by_label(
     rows = f"SELECT {', '.join(terms)} FROM {table_of([shard])}"
     query = f"SELECT kinds, min(label), count(){sums} FROM ({rows}) GROUP BY kinds"
     return [
-        Rows(
+        LabelledRows(
             frozenset(pair for pair in zip(kinds, found, strict=True) if pair[1]),
             label.strip(SPACES),
             size,
@@ -148,7 +153,8 @@ def sums_by_label(
 def _kind(text: str, named: Collection[str]) -> str:
     """The SQL of the kind of a label, null for any other cell."""
     cases = [f"WHEN {text} IS NULL OR NOT {_matches(_ANY_LABEL, text)} THEN NULL"]
-    cases += [f"WHEN {trimmed(text)} IN {sql.listed(named)} THEN NULL"] * bool(named)
+    if named:
+        cases.append(f"WHEN {trimmed(text)} IN {sql.listed(named)} THEN NULL")
     cases += [
         f"WHEN {_matches(pattern, text)} THEN '{kind}'" for kind, pattern in _PATTERNS.items()
     ]

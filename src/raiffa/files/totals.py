@@ -9,7 +9,7 @@ the sum of the others, the result carries a warning.
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -17,25 +17,25 @@ from typing import NamedTuple
 import duckdb
 
 from raiffa.files.numbers import Number
-from raiffa.files.shards import Column, Shard
+from raiffa.files.shards import Cell, Column, Shard
 from raiffa.files.total_labels import (
     LABELS,
     MAY_NAME_A_GROUP,
-    Rows,
+    LabelledRows,
     Sums,
     kinds_of_label,
     sums_by_label,
 )
 
 # With fewer terms than this, a row with no label may be their sum by chance, as 3 is of 1 and 2.
-LEAST_TERMS = 4
+_LEAST_TERMS = 4
 # Cells with decimals are often saved rounded, while their total was summed before rounding.
-ROUNDING = 1e-3
+_ROUNDING = 1e-3
 # "Total knee" may be an arm, so a phrase is suspect only with this share of the other rows' sum.
-NEARLY = 0.9
+_NEARLY = 0.9
 _MOST_KINDS_COMBINED = 8
 
-_WAYS_OUT = (
+_ADVICE = (
     "Leave it out with --where or where=, or keep every row with --no-totals or "
     "File(path, totals=False)"
 )
@@ -81,7 +81,7 @@ def find_totals(
     return _by_sum(shard, numbers, named, database)._replace(warning=totals.warning)
 
 
-def _by_label(groups: list[Rows], kinds: dict[str, str]) -> Totals:
+def _by_label(groups: list[LabelledRows], kinds: dict[str, str]) -> Totals:
     """The labelled rows that add up, and what to say of those that do not."""
 
     def condition(pairs: Iterable[tuple[str, str]]) -> str:
@@ -90,23 +90,25 @@ def _by_label(groups: list[Rows], kinds: dict[str, str]) -> Totals:
 
     # In a table of two ways, the totals of one way are taken out, and then those of the other.
     size, totals = sum(group.size for group in groups), set[tuple[str, str]]()
-    while pairs := next((p for p in _choices(groups) if _add_up(*_parted(groups, p))), None):
+    while pairs := _kinds_that_add_up(groups):
         totals |= pairs
         groups = [group for group in groups if not group.kinds & pairs]
     found = Totals(condition(totals), size - sum(group.size for group in groups))
 
     suspects = {
-        pair for pair in _kinds_in(groups) if _is_suspect(pair[1], *_parted(groups, {pair}))
+        (column, kind)
+        for column, kind in _kinds_in(groups)
+        if _is_suspect(kind, *_split_by(groups, {(column, kind)}))
     }
     if refused := {(column, kind) for column, kind in suspects if kind not in MAY_NAME_A_GROUP}:
-        doubt = f"{_mismatch(*_parted(groups, refused))}. {_WAYS_OUT}"
+        doubt = f"{_mismatch(*_split_by(groups, refused))}. {_ADVICE}"
         return found._replace(doubtful=condition(refused), doubt=doubt)
     if suspects:
-        return found._replace(warning=f"{_mismatch(*_parted(groups, suspects))}. {_COUNTED}")
+        return found._replace(warning=f"{_mismatch(*_split_by(groups, suspects))}. {_COUNTED}")
     return found
 
 
-def _mismatch(rows: Rows, others: Rows) -> str:
+def _mismatch(rows: LabelledRows, others: LabelledRows) -> str:
     """Why labelled rows were not taken for totals."""
     sums = [(a.total, b.total) for a, b in zip(rows.sums, others.sums, strict=False) if a.filled]
     figures = (
@@ -116,25 +118,30 @@ def _mismatch(rows: Rows, others: Rows) -> str:
     return f"{rows.label!r} looks like the label of a total, but {cause}"
 
 
-def _kinds_in(groups: Iterable[Rows]) -> list[tuple[str, str]]:
+def _kinds_in(groups: Iterable[LabelledRows]) -> list[tuple[str, str]]:
     """Each column and kind of label that occurs, with the surest signs of a total first."""
     pairs = {pair for group in groups for pair in group.kinds}
     return sorted(pairs, key=lambda pair: (list(LABELS).index(pair[1]), pair[0]))
 
 
-def _choices(groups: Sequence[Rows]) -> Iterator[set[tuple[str, str]]]:
-    """The sets of kinds that may be the totals, largest first. The others name real groups."""
+def _kinds_that_add_up(groups: Sequence[LabelledRows]) -> set[tuple[str, str]]:
+    """The largest set of kinds whose rows are the totals of the rest. It may be empty."""
     pairs = _kinds_in(groups)[:_MOST_KINDS_COMBINED]
     for count in range(len(pairs), 0, -1):
-        yield from map(set, combinations(pairs, count))
+        for chosen in map(set, combinations(pairs, count)):
+            if _add_up(*_split_by(groups, chosen)):
+                return chosen
+    return set()
 
 
-def _parted(groups: Sequence[Rows], pairs: set[tuple[str, str]]) -> tuple[Rows, Rows]:
+def _split_by(
+    groups: Sequence[LabelledRows], pairs: set[tuple[str, str]]
+) -> tuple[LabelledRows, LabelledRows]:
     """The rows that have any of these kinds of label, and the others."""
 
-    def merged(chosen: Sequence[Rows]) -> Rows:
+    def merged(chosen: Sequence[LabelledRows]) -> LabelledRows:
         columns = zip(*(group.sums for group in chosen), strict=True)
-        return Rows(
+        return LabelledRows(
             frozenset(pair for group in chosen for pair in group.kinds & pairs),
             min((group.label for group in chosen), default=""),
             sum(group.size for group in chosen),
@@ -147,7 +154,7 @@ def _parted(groups: Sequence[Rows], pairs: set[tuple[str, str]]) -> tuple[Rows, 
     )
 
 
-def _add_up(rows: Rows, others: Rows) -> bool:
+def _add_up(rows: LabelledRows, others: LabelledRows) -> bool:
     """Whether `rows` are the totals of the `others`, in each column that they fill.
 
     With subtotals and a grand total, they add up to a whole multiple of the others: one for each
@@ -163,7 +170,7 @@ def _add_up(rows: Rows, others: Rows) -> bool:
         return False
     levels = max(1, round(ratios[0])) if ratios else 1
     for own, rest in filled:
-        tolerance = ROUNDING * (own.is_fractional or rest.is_fractional)
+        tolerance = _ROUNDING if own.is_fractional or rest.is_fractional else 0.0
         has_grand_total = rows.size > 1 and math.isclose(own.largest, rest.total, rel_tol=tolerance)
         if not math.isclose(own.total, levels * rest.total, rel_tol=tolerance):
             return False
@@ -172,11 +179,12 @@ def _add_up(rows: Rows, others: Rows) -> bool:
     if is_plain_total:
         return True
     # An arm called "All" may tie with the rest, but is not made of far fewer terms.
-    terms = sum(own.terms for own, _ in filled), sum(rest.terms for _, rest in filled)
-    return 0 < 3 * terms[0] <= 2 * levels * terms[1]
+    own_terms = sum(own.terms for own, _ in filled)
+    other_terms = sum(rest.terms for _, rest in filled)
+    return 0 < 3 * own_terms <= 2 * levels * other_terms
 
 
-def _is_suspect(kind: str, rows: Rows, others: Rows) -> bool:
+def _is_suspect(kind: str, rows: LabelledRows, others: LabelledRows) -> bool:
     """Whether rows that do not add up may be totals all the same."""
     if not others.size:
         return False
@@ -184,7 +192,7 @@ def _is_suspect(kind: str, rows: Rows, others: Rows) -> bool:
         return any(own.filled for own in rows.sums) if rows.sums else rows.size == 1
     sums = zip(rows.sums, others.sums, strict=True)
     are_few = 3 * rows.size <= 2 * others.size
-    return are_few and any(own.total >= NEARLY * rest.total > 0 for own, rest in sums)
+    return are_few and any(own.total >= _NEARLY * rest.total > 0 for own, rest in sums)
 
 
 def _by_sum(
@@ -194,24 +202,21 @@ def _by_sum(
     database: duckdb.DuckDBPyConnection,
 ) -> Totals:
     """A first or last row that is the sum of the others, though no label says so."""
-    if len(shard.sample) <= LEAST_TERMS:
+    if len(shard.sample) <= _LEAST_TERMS:
         return Totals()
     sample = [number.read(shard.cells(number.column)) for number in numbers]
     for end, place, others in (("last", -1, slice(-1)), ("first", 0, slice(1, None))):
         row, rest = shard.sample[place], shard.sample[others]
-        # SQL's ROLLUP leaves one label blank for each level of subtotals.
-        blanks = (at for at, cell in enumerate(row) if cell in ("", None))
-        levels = max(1, sum(2 * sum(bool(r[at]) for r in rest) >= len(rest) for at in blanks))
+        levels = _levels_of_subtotals(row, rest)
         values = {at: value for at, c in enumerate(sample) if (value := c[place]) is not None}
-        if (
-            not any(values.values())
-            or not all(_may_be_sum(v, sample[at][others], levels) for at, v in values.items())
-            or set(row).difference(*rest).intersection(named)
-        ):
+        is_left_to_filter = set(row).difference(*rest).intersection(named)
+        if is_left_to_filter or not any(values.values()):
+            continue
+        if not all(_may_be_sum(value, sample[at][others], levels) for at, value in values.items()):
             continue
         (everything,) = sums_by_label(shard, numbers, {}, database)
         sums = [(value, everything.sums[at]) for at, value in values.items()]
-        if max(whole.terms for _, whole in sums) > LEAST_TERMS and any(
+        if max(whole.terms for _, whole in sums) > _LEAST_TERMS and any(
             all(math.isclose((1 + level) * value, whole.total) for value, whole in sums)
             for level in range(1, levels + 1)
         ):
@@ -219,9 +224,19 @@ def _by_sum(
             return Totals(
                 doubtful=f"{numbers[at].sql(refusing=False)} = '{value!r}'::DOUBLE",
                 doubt=f"the {end} row may be a total: in column {numbers[at].name!r}, "
-                f"{value:.15g} is the sum of the other rows. {_WAYS_OUT}",
+                f"{value:.15g} is the sum of the other rows. {_ADVICE}",
             )
     return Totals()
+
+
+def _levels_of_subtotals(row: Sequence[Cell], others: Sequence[Sequence[Cell]]) -> int:
+    """How many levels a grand total may stand for: SQL's ROLLUP leaves a label blank for each.
+
+    Only blanks in columns that most of the other rows fill are counted.
+    """
+    blanks = (at for at, cell in enumerate(row) if cell in ("", None))
+    filled = (sum(bool(other[at]) for other in others) for at in blanks)
+    return max(1, sum(2 * count >= len(others) for count in filled))
 
 
 def _may_be_sum(value: float, sample: Sequence[float | None], levels: int) -> bool:

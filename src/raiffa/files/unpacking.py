@@ -63,7 +63,9 @@ def is_utf8_beyond_ascii(path: Path) -> bool:
     """Whether a file is valid UTF-8 that any other encoding would read differently."""
     try:
         with path.open(encoding="utf-8") as text:
-            return False in {block.isascii() for block in iter(partial(text.read, BLOCK), "")}
+            # Every block is read, since an invalid byte may come after the first accent.
+            are_ascii = [block.isascii() for block in iter(partial(text.read, BLOCK), "")]
+        return not all(are_ascii)
     except UnicodeError:
         return False
 
@@ -75,7 +77,8 @@ def table_alone(path: Path, copy: Path, top: str, notes: Iterable[str]) -> Path:
     """
     shutil.copyfile(path, copy)
     with copy.open("r+b") as stream:
-        stream.seek(len(codecs.BOM_UTF8) * (stream.read(3) == codecs.BOM_UTF8))
+        if stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+            stream.seek(0)
         stream.write(top.replace('"', "'").encode())
         stream.truncate(path.stat().st_size - len("".join(notes).encode()))
     return copy
@@ -99,7 +102,7 @@ def first_bytes(path: Path) -> bytes:
 
 
 def ends(path: Path) -> tuple[list[str], list[str]]:
-    """The first lines of a UTF-8 file, and the last if the first are not all."""
+    """The first lines of a UTF-8 file, and its last lines, or none if the first are all of it."""
     size = path.stat().st_size
     with path.open("rb") as stream:
         head = stream.read(END_BYTES) + stream.readline(MAX_LINE_BYTES)
@@ -113,7 +116,7 @@ def ends(path: Path) -> tuple[list[str], list[str]]:
     with decoding("utf-8"):
         # The head may stop within a character.
         text = codecs.getincrementaldecoder("utf-8-sig")().decode(head)
-        if "\0" in text[:4]:
+        if "\0" in text[:4]:  # As in UTF-16 without its mark.
             raise UnicodeError
         return StringIO(text, newline="").readlines(), [line.decode() for line in tail]
 

@@ -15,9 +15,10 @@ from raiffa.errors import DataError, unknown
 from raiffa.files.cells import SPACES, is_blank
 from raiffa.files.headers import (
     MAX_TITLE_LINES,
+    count_named,
     count_subheader,
     count_title,
-    merit,
+    header_score,
     positions_of,
     span_of_table,
 )
@@ -34,11 +35,11 @@ from raiffa.files.shards import (
     Column,
     Preview,
     Reader,
-    Request,
     Shard,
+    ShardRequest,
     fields,
 )
-from raiffa.files.sources import EVERY_SHEET, Local
+from raiffa.files.sources import EVERY_SHEET, LocalFile
 from raiffa.files.spreadsheet_xml import Area, markup_of, with_errors_as_text
 
 _HOUR = 3600 * 10**9
@@ -47,9 +48,9 @@ _HOUR = 3600 * 10**9
 class Workbook:
     """An Excel or OpenDocument workbook, read into memory."""
 
-    def __init__(self, file: Local, path: Path, copy: Path) -> None:
+    def __init__(self, file: LocalFile, path: Path, copy: Path) -> None:
         self._file, self._copy = file, copy
-        with _reading():
+        with _errors_explained():
             self._content = with_errors_as_text(path.read_bytes())
             # From bytes, because fastexcel would trust the file's extension.
             self._book = fastexcel.read_excel(self._content)
@@ -57,17 +58,18 @@ class Workbook:
                 name: _rows(pl.DataFrame(self._load(name, "string", MAX_TITLE_LINES)))
                 for name in _chosen(self._book.sheet_names, file.options.sheet)
             }
+        # The first rows of each sheet that is not empty, among which its header must be.
         self._tops = {name: top for name, top in tops.items() if not all(map(is_blank, top))}
         if not self._tops:
             raise DataError("the file is empty")
 
     def preview(self, names: Sequence[str]) -> Preview:
-        top = self._tops[self._likeliest(names)[0]]
+        top = self._tops[self._likeliest_sheets(names)[0]]
         header, *rows = top[_header_row(top, names) :]
         return Preview(_columns(header), rows)
 
-    def shards(self, request: Request) -> list[Shard]:
-        sheets = self._likeliest(request.names)
+    def shards(self, request: ShardRequest) -> list[Shard]:
+        sheets = self._likeliest_sheets(request.names)
         notes = 0
         if self._file.options.sheet == EVERY_SHEET:
             prose = {
@@ -81,19 +83,23 @@ class Workbook:
                 f"the table could be on the sheets {', '.join(map(repr, sheets))}: choose one, or "
                 'all with "*", by --sheet or File(path, sheet=...)'
             )
-        with _reading():
+        with _errors_explained():
             first, *others = (self._shard(name, request) for name in sheets)
         left_out = {**first.left_out, NOTES: first.left_out[NOTES] + notes}
         return [first._replace(left_out=left_out), *others]
 
-    def _likeliest(self, names: Sequence[str]) -> list[str]:
+    def _likeliest_sheets(self, names: Sequence[str]) -> list[str]:
         """The sheets that have the most of these columns in one row."""
-        found = {name: max(merit(r, names)[0] for r in top) for name, top in self._tops.items()}
+        found = {
+            sheet: max(count_named(row, names) for row in top) for sheet, top in self._tops.items()
+        }
         return [name for name in found if found[name] == max(found.values())]
 
-    def _shard(self, sheet: str, request: Request) -> Shard:
+    def _shard(self, sheet: str, request: ShardRequest) -> Shard:
+        """The table on one sheet, copied to Parquet without what surrounds it."""
         top, options = self._tops[sheet], self._file.options
         texts, numbers, indices = self._cells(sheet)
+        # Find the header, and count what lies above it or belongs to other tables.
         if options.table is None:
             header, title_start, others = _header_row(top, request.names), 0, 0
         else:
@@ -107,17 +113,20 @@ class Workbook:
         subheader = count_subheader(top[header + 1 :])
         start = header + 1 + subheader
 
+        # Restore what fastexcel loses: the labels of merged cells, and durations.
         markup, used = markup_of(self._content, sheet), positions_of(request.names, names)
         for at in set(used) - set(positions_of(request.numbers, names)):
             merged = [a for a in markup.merged if a.columns.start == indices[at]]
-            texts.replace_column(at, _filled(texts[:, at], merged, start))
+            texts.replace_column(at, _unmerged(texts[:, at], merged, start))
         for at in positions_of(request.durations, names):
             durations = pl.DataFrame(self._load(sheet, "duration"))[: texts.height, at]
             texts.replace_column(at, _with_durations(texts[:, at], durations))
+
+        # Leave out the notes, any declared totals and the empty rows.
         ending = max(start, texts.height - MAX_NOTE_LINES - LAST_ROWS)
         last = _rows(texts[ending:])
         cut = start_of_notes(last, names, request, options.missing_words)
-        declared = [
+        declared_totals = [
             area.rows.start
             for area in markup.totals
             if start <= area.rows.start < ending + cut
@@ -128,7 +137,7 @@ class Workbook:
         row, has_text = pl.int_range(pl.len()), pl.col(pl.String).str.strip_chars(SPACES) != ""
         table = texts.hstack(numbers).filter(
             row.is_between(start, ending + cut, closed="left"),
-            ~row.is_in(declared),
+            ~row.is_in(declared_totals),
             pl.any_horizontal(has_text),
         )
         path = self._copy.with_suffix(f".sheet{self._book.sheet_names.index(sheet)}")
@@ -145,7 +154,7 @@ class Workbook:
             left_out={
                 TITLE: title + subheader,
                 NOTES: sum(not is_blank(note) for note in last[cut:]),
-                TOTALS: len(declared),
+                TOTALS: len(declared_totals),
                 OTHER_TABLES: others,
             },
             constants={"sheet": sheet},
@@ -179,7 +188,7 @@ class Workbook:
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def _errors_explained() -> Iterator[None]:
     try:
         yield
     except (fastexcel.FastExcelError, BadZipFile, zlib.error, ParseError, KeyError) as error:
@@ -190,6 +199,7 @@ def _reading() -> Iterator[None]:
 
 
 def _chosen(sheets: Sequence[str], sheet: str | None) -> Sequence[str]:
+    """The sheets that `sheet` names. An exact match wins over one that ignores case."""
     if sheet is None or sheet == EVERY_SHEET:
         return sheets
     for name in sorted(sheets, key=lambda name: name != sheet):
@@ -203,15 +213,16 @@ def _rows(texts: pl.DataFrame) -> list[list[str]]:
 
 
 def _header_row(top: Sequence[Sequence[str]], names: Sequence[str]) -> int:
+    """The position of the row that is most like a header with these names."""
     filled = (at for at, row in enumerate(top) if not is_blank(row))
-    return max(filled, key=lambda at: merit(top[at], names))
+    return max(filled, key=lambda at: header_score(top[at], names))
 
 
-def _is_prose(top: Sequence[Sequence[str]], request: Request) -> bool:
+def _is_prose(top: Sequence[Sequence[str]], request: ShardRequest) -> bool:
     """Whether a sheet is a cover or a page of notes, and no table with its columns misspelt."""
     if len(top) == MAX_TITLE_LINES or (not request.numbers and len(top[0]) > 1):
         return False
-    return not any(merit(row, request.names)[0] or any(map(is_number, row)) for row in top)
+    return not any(count_named(row, request.names) or any(map(is_number, row)) for row in top)
 
 
 def _columns(names: Sequence[str]) -> tuple[Column, ...]:
@@ -219,7 +230,7 @@ def _columns(names: Sequence[str]) -> tuple[Column, ...]:
     return tuple(Column(name, text, number=number) for name, text, number in sources)
 
 
-def _filled(labels: pl.Series, merged: Sequence[Area], start: int) -> pl.Series:
+def _unmerged(labels: pl.Series, merged: Sequence[Area], start: int) -> pl.Series:
     """Repeat each merged label in all its rows. A number is not repeated: it would count twice."""
     sources = np.arange(len(labels))
     for rows in (area.rows for area in merged if area.rows.start >= start):
@@ -238,8 +249,11 @@ def _with_durations(texts: pl.Series, durations: pl.Series) -> pl.Series:
 
 
 def _sample(table: pl.DataFrame) -> list[list[Cell]]:
+    """The first and last rows of a table that has its columns of text, then those of numbers."""
     width = table.width // 2
     rows = [*table[:FIRST_ROWS].rows(), *table[FIRST_ROWS:][-LAST_ROWS:].rows()]
-    return [
-        [r[at] if r[width + at] is None else r[width + at] for at in range(width)] for r in rows
-    ]
+    return [list(map(_number_or_text, row[width:], row[:width])) for row in rows]
+
+
+def _number_or_text(number: float | None, text: str | None) -> Cell:
+    return text if number is None else number

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from raiffa.errors import InputError
-from raiffa.files.sources import PathLike, explaining, local_path
+from raiffa.files.sources import PathLike, local_path, os_errors_explained
 
 
 def refuse_to_overwrite(target: PathLike, inputs: Iterable[Path]) -> None:
@@ -35,21 +35,21 @@ def drafted(target: PathLike, content: bytes | memoryview) -> Iterator[None]:
     """
     path, problem = local_path(target), f"cannot write {target}"
     if _is_special(path):
-        with explaining(problem):
+        with os_errors_explained(problem):
             path.write_bytes(content)
         yield
         return
     path = path.resolve()
     draft = path.with_name(f".raiffa-{secrets.token_hex(8)}.tmp")
     try:
-        with explaining(problem), draft.open("xb") as stream:
+        with os_errors_explained(problem), draft.open("xb") as stream:
             if path.exists():
                 shutil.copymode(path, draft)
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
         yield
-        with explaining(problem):
+        with os_errors_explained(problem):
             draft.replace(path)
     finally:
         with suppress(OSError):
@@ -63,7 +63,7 @@ def locked(target: PathLike) -> Iterator[None]:
 
     path = local_path(target).resolve()
     with ExitStack() as stack:
-        with explaining(f"cannot write {target}"):
+        with os_errors_explained(f"cannot write {target}"):
             path.parent.stat()  # The lock would create a mistyped folder.
             if not _is_special(local_path(target)):
                 lock = FileLock(path.with_name(f".{path.name}.lock"), is_singleton=True)
@@ -73,5 +73,5 @@ def locked(target: PathLike) -> Iterator[None]:
 
 def _is_special(path: Path) -> bool:
     """A pipe or a device has no content to keep, and must not be replaced."""
-    with explaining(f"cannot write {path}"):
+    with os_errors_explained(f"cannot write {path}"):
         return path.exists() and not path.is_file()

@@ -27,7 +27,7 @@ from raiffa.sufficient.selection import Selection
 
 if TYPE_CHECKING:
     from raiffa.files.fingerprints import Fingerprint
-    from raiffa.files.sources import Local, Option, Source
+    from raiffa.files.sources import LocalFile, Option, Source
 
 
 class Recorded(NamedTuple):
@@ -74,7 +74,7 @@ def record(
 @contextmanager
 def fingerprinted(
     data: "Source", keys: Collection[str], force: bool
-) -> "Iterator[tuple[list[Local], list[Fingerprint]]]":
+) -> "Iterator[tuple[list[LocalFile], list[Fingerprint]]]":
     """Open the files to read in the block, with a list that afterwards holds their fingerprints.
 
     Unless `force` is true, files that repeat one another are then refused. `keys` are the columns
@@ -153,7 +153,7 @@ def _as_spec(value: object) -> ColumnSpec | None:
     return None
 
 
-def _shared_options(files: "Sequence[Local]") -> "dict[str, Option]":
+def _shared_options(files: "Sequence[LocalFile]") -> "dict[str, Option]":
     """The options that were given, but for those on which the files disagree."""
     given = [pair for file in files for pair in file.options.options.items()]
     shared = dict(given)

@@ -13,12 +13,12 @@ from raiffa.errors import DataError, InputError, RaiffaError
 from raiffa.files.fingerprints import comparable, contained
 from raiffa.files.sources import (
     EVERY_SHEET,
-    Local,
+    LocalFile,
     PathLike,
-    blaming,
-    explaining,
+    errors_naming,
     local_path,
     opened,
+    os_errors_explained,
 )
 from raiffa.files.writing import drafted, locked, refuse_to_overwrite
 from raiffa.inference import Fit
@@ -56,13 +56,13 @@ def saving(fit: Fit, target: PathLike, force: bool) -> Iterator[None]:
                 loaded.checksum = checksum
 
 
-def load(path: PathLike | Local) -> Fit:
+def load(path: PathLike | LocalFile) -> Fit:
     """The fit that `Fit.save` or `--save` wrote to `path`."""
     refuse_forked_process()
     with opened(path) as files:
         if len(files) > 1:
             raise InputError(f"{path} names {len(files)} files: load each, and merge them")
-        with blaming(files[0]), files[0].path.open("rb") as stream:
+        with errors_naming(files[0]), files[0].path.open("rb") as stream:
             table, fields = envelope.unpack(stream)
             try:
                 return _rebuild(table, Metadata(fields), files[0].path.resolve())
@@ -89,7 +89,7 @@ def refuse_to_replace_a_fit(target: PathLike) -> None:
 
 def _loss(path: Path, provenance: Provenance, checksum: str) -> str | None:
     """What would be lost if a fit of this provenance and checksum were saved at `path`."""
-    with explaining(path):
+    with os_errors_explained(path):
         if not path.is_file() or not path.stat().st_size:
             return None
         if not is_saved_fit(path):
