@@ -76,7 +76,8 @@ def invert_probit(probit: Probit, search: ProbitSearch, *, last_step: float = 1e
     """
     target, start, least, most, scale, curvature = search
     scale, every = np.clip(np.nan_to_num(scale), 1e-280, 1e280), np.arange(target.size)
-    final_steps, spans_decades = np.full(target.size, np.nan), np.zeros(target.size, dtype=bool)
+    final_steps, last_misses = np.full((2, target.size), np.nan)
+    spans_decades = np.zeros(target.size, dtype=bool)
 
     def miss(x: Array, which: Array) -> tuple[Array, Array]:
         """The error in the probit and its slope; or 0 and 1, once one more step will do."""
@@ -86,6 +87,10 @@ def invert_probit(probit: Probit, search: ProbitSearch, *, last_step: float = 1e
         # The probit may curve over the distance from 0, however much less that is than `scale`.
         is_near = (abs(value) <= last_step) & (abs(value * step) <= 1e-10 * abs(x)) & (slope > 0)
         is_near |= (curvature[which] * value * value <= 2 * NEWTON_PROBIT) & (slope > 0)
+        # Two misses in a row show the curvature, as the second over the square of the first.
+        error_left = abs(value) * (value / last_misses[which]) ** 2
+        is_near |= (abs(value) <= 1e-5) & (error_left <= NEWTON_PROBIT / 20) & (slope > 0)
+        last_misses[which] = np.where(abs(value) < 0.05, value, np.nan)
         step, is_near = np.where(is_near, step, 0.0), is_near | (abs(value) <= 1e-12)
         final_steps[which[is_near]] = step[is_near]
         # Beside a pole, a step is tiny however far off the root is. With no slope, it is bisected.

@@ -40,6 +40,9 @@ from raiffa.numerics.special import log_abs_expm1
 
 _TERMS_PER_MIXTURE = 2**17
 
+# The size of the sample of nodes from which a search for a quantile starts.
+_NODES_FOR_START = 500
+
 
 @quiet
 def compound(
@@ -320,11 +323,19 @@ def _transformed(d: Scalar, transform: Transform | None) -> Scalar:
 
 
 def _search(z: Scalar, tail: Floats, upper: bool) -> QuantileSearch:
-    """Start from the conditional at a typical point, on the scale that `unconstrained` gave."""
+    """Start from the conditional at a typical point, or from a sample of very many nodes.
+
+    The search is on the scale that `unconstrained` gave.
+    """
     d, step = z._base_and_transform() if isinstance(z, Transformed) else (z, Chain())
     assert isinstance(d, Compound)
     quantiles = map(d._approximate_quantile, (tail, 0.25, 0.25), (upper, False, True))
     start, first, last = map(step, quantiles)
+    if isinstance(d.mixing, NodeMixing):
+        nodes, rows = d.mixing.nodes()
+        if nodes.layout.sizes.max(initial=0) > 8 * _NODES_FOR_START:
+            few = NodeMixing(nodes.thinned(_NODES_FOR_START), rows.astype(float))
+            start = step(NodeCompound(few, d.conditional, d.arguments)._quantile(tail, upper))
     start = np.where(np.isfinite(start), start, first)
     return QuantileSearch(start, -inf, inf, 1e-7 * np.fmax(np.fmin(last - first, 1e300), 1e-290))
 

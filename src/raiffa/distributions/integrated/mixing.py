@@ -83,11 +83,19 @@ class Nodes:
 
     def draw(self, rows: Array, rng: Generator) -> tuple[Array, ...]:
         """A random node from each of `rows`."""
+        return self._at_levels(rows, rng.random(np.shape(rows)))
+
+    def thinned(self, count: int) -> "Nodes":
+        """`count` equally weighted nodes in each row, by systematic resampling."""
+        rows, slots = np.indices((len(self.layout.sizes), count))
+        return Nodes.of_table(self._at_levels(rows, (slots + 0.5) / count), np.zeros(rows.shape))
+
+    def _at_levels(self, rows: Array, levels: Floats) -> tuple[Array, ...]:
+        """The node of each of `rows` at which its cumulative weight reaches a level."""
         # Row i's cumulative weights run from i to i + 1, so one search serves them all.
-        found = np.exp(self.log_weights).cumsum().searchsorted(rows + rng.random(np.shape(rows)))
-        return self.point(
-            np.clip(found, self.layout.starts[rows], self.layout.starts[rows + 1] - 1)
-        )
+        found = np.exp(self.log_weights).cumsum().searchsorted(rows + levels)
+        first, last = self.layout.starts[rows], self.layout.starts[rows + 1] - 1
+        return self.point(np.clip(found, first, last))
 
 
 class NodeSource(Protocol):

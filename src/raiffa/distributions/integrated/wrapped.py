@@ -43,6 +43,9 @@ class Wrapped(Angle, NumericalDistribution):
     def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
         return self._tabulate()._expect(function, *args)
 
+    def _hdi(self, mass: Floats) -> Interval:
+        return self._tabulate()._hdi(mass)
+
     def _breakpoints(self) -> Array:
         points = _peaks_and_jumps(self._base.broadcast_to(self.batch_shape))
         return np.asarray(wrap(points, *self._support()))
