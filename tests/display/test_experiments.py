@@ -69,6 +69,7 @@ def test_segments_that_share_units_have_the_overall_result_too(users, tmp_path, 
     assert_frame_equal(daily.overall.table, run(log, "sum(y)").table, rel_tol=1e-7)
     assert said(daily) == "Overall: B beats A on sum(y)."
     assert not readout_of(daily).warnings
+    assert daily.sample_size("sum(y)", lift=0.01) == daily.overall.sample_size("sum(y)", lift=0.01)
 
 
 def test_the_readout_says_that_higher_was_taken_as_better(users):
@@ -80,6 +81,8 @@ def test_there_is_no_overall_result_of_daily_values_or_separate_segments(users):
     days = (users.with_columns(day=day, y=pl.col("y") + day) for day in (1, 2))
     daily = run(pl.concat(days), by="day")
     assert daily.overall is None
+    with pytest.raises(rf.DataError, match="without by="):
+        daily.sample_size("y", lift=0.01)
     assert "no overall result" in readout_text(readout_of(daily), 500)
     assert run(users, by="part", unit=["part", "user"]).overall is None
 
@@ -169,3 +172,8 @@ def test_common_mistakes_are_refused_with_a_way_on(users):
         run(log, rf.Metric("sum(y)", covariates=["part"]))
     with pytest.raises(rf.InputError, match=r"0\.02 is 2%"):
         run(users).sample_size("y", lift=5)
+
+
+def test_rows_that_repeat_a_user_get_no_firm_verdict(users):
+    assert said(run(users, unit=None)) == "B beats A on y."
+    assert said(run(pl.concat([users] * 3), unit=None)).startswith("There is no firm verdict")

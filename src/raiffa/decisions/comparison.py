@@ -23,7 +23,7 @@ from raiffa.inference.summary import IMPROPER
 from raiffa.kernels import BetaKernel, GammaKernel
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups
-from raiffa.sufficient.accounting import NOT_INDEPENDENT
+from raiffa.sufficient.accounting import GIVE_UNIT
 from raiffa.tables import Remark
 
 if TYPE_CHECKING:
@@ -141,8 +141,8 @@ def compared(
 
     # Gather the notes, in the order in which they are read.
     doubts = [*on_model.doubts, *_resting_on_prior(fit, columns, on, sign), *on_crossed.doubts]
-    if not trust_model and any(NOT_INDEPENDENT in text for text in fit.provenance.rows.warnings):
-        doubts.append((True, "one person seems to have several rows, so give unit="))
+    if not trust_model and fit.provenance.rows.lacks_unit:
+        doubts.append((True, GIVE_UNIT))
     remarks = [
         (~proper, IMPROPER),
         (proper & ~segments.everywhere(proper), "another arm's posterior is improper"),

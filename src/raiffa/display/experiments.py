@@ -14,7 +14,7 @@ from raiffa.experiments.design import Design
 from raiffa.experiments.scan import ARM
 from raiffa.experiments.split import Split, differs_between_segments
 from raiffa.files.sources import PathLike
-from raiffa.sufficient.accounting import NO_UNIT
+from raiffa.sufficient.accounting import GIVE_UNIT, NO_UNIT
 
 _MOST_NAMED = 6
 # Up to this share, what is left out is only counted. Beyond it, it is also a warning. It is low,
@@ -27,6 +27,9 @@ def readout_of(result: Experiment) -> Readout:
     design, table, files = result.design, result.frame, list(result.scan.inputs)
     metrics, is_invalid = design.metrics, result.split is not None and result.split.is_mismatched
     comparisons = table["prob_beats_baseline"].count()
+    doubts = table["note"].str.extract_many(DOUBTS).list.first()
+    if result.rows.lacks_unit:
+        doubts = doubts.fill_null(GIVE_UNIT)
     return Readout(
         table,
         design.across,
@@ -37,7 +40,7 @@ def readout_of(result: Experiment) -> Readout:
         goals={name: goal for name, metric in metrics.items() if (goal := _goal(metric))},
         guardrails=[name for name, metric in metrics.items() if metric.guardrail is not None],
         overall=None if result.overall is None else readout_of(result.overall),
-        doubts=table["note"].str.extract_many(DOUBTS).list.first(),
+        doubts=doubts,
         title=f"Experiment: {files[0].name}" if len(files) == 1 else "Experiment",
         warnings=list(_warnings(result)),
         rule=_rule(design, comparisons) if comparisons and not is_invalid else "",

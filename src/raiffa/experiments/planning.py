@@ -21,9 +21,10 @@ def units_times_squared_lift(scan: Scan, design: Design, metric: str, power: flo
     tail = (1 - design.mass) / 2
     if (power := one_number(OPEN_UNIT, "power", power)) <= tail:
         raise InputError(f"power must be over {tail:g}, which chance alone gives, not {power:g}")
-    scan = scan.without_segments()
-    layout = Layout(scan.keys, scan.strata, design.baseline)
-    estimates = estimate(scan.moments[metric], layout)
+    if (whole := scan.without_segments()) is None:
+        raise DataError("cannot plan from segments that share units: run it again without by=")
+    layout = Layout(whole.keys, whole.strata, design.baseline)
+    estimates = estimate(whole.moments[metric], layout)
     baseline = layout.segments.baselines[0]
     mean, variance = estimates.mean[baseline], estimates.unit_variance[baseline]
     problems = {
