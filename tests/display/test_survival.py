@@ -46,8 +46,13 @@ def test_the_curve_and_the_band_are_those_of_the_posterior(likelihood):
     ends = corners[corners[:, 0] == ages[-1], 1]
     assert ages[-1] == pytest.approx(9000)
     assert exact.cdf([ends.min(), median[-1], ends.max()]) == pytest.approx(
-        [0.05, 0.5, 0.95], abs=0.015
+        [0.05, 0.5, 0.95], abs=1e-6
     )
+    # Between the ages at which it is computed, the band is right to the width of a line.
+    for age in ages[[40, 110, 185]]:
+        ends = corners[corners[:, 0] == age, 1]
+        levels = fit.marginal(f"survival({age})").cdf([ends.min(), ends.max()])
+        assert levels == pytest.approx([0.05, 0.95], abs=1e-3)
 
 
 def test_each_group_and_each_setting_of_the_predictors_has_a_curve():

@@ -103,3 +103,8 @@ def test_a_typed_weibull_has_the_formulas_of_the_built_in_one():
     for formula in "quantile(0.1)", "survival(8000)":
         points = built_in.marginal(formula).ppf([0.05, 0.9])
         assert fit.marginal(formula).cdf(points) == pytest.approx([0.05, 0.9], abs=1e-6)
+
+
+def test_the_chance_of_a_large_count_averages_to_the_predictive():
+    fit = rf.fit(lk.NegativeBinomial(), [0, 3, 1, 7, 2, 0, 4, 12, 1, 2, 5, 3])
+    assert fit.marginal("survival(5)").mean() == pytest.approx(fit.predictive().sf(5), abs=1e-6)

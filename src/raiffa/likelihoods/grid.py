@@ -144,12 +144,13 @@ class RowModel(GridModel[Rows]):
         return Rows(statistics["rows"], self.observation_range[0])
 
     def log_likelihood(self, data: Rows, theta: Theta, groups: Array) -> Floats:
-        kinds = [(data.right, self.log_survival), (data.interval, self._log_between)]
+        kinds: list[tuple[Block, RowTerm]] = [(data.right, self.log_survival)]
+        kinds.append((data.interval, self._log_between))
         exact: Floats = 0.0
         if data.late.x.size:
             kinds.append((data.exact, self.log_density))
             late = [(rows.by_entry[1], partial(self._given_entry, term)) for rows, term in kinds]
-            kinds = [(rows.by_entry[0], term) for rows, term in kinds] + late
+            kinds = [*((rows.by_entry[0], term) for rows, term in kinds), *late]
         elif data.exact.x.size:
             exact = data.exact.sum_of_products(self.log_density_products, theta, groups)
         kinds.append((data.left, self.log_cdf))

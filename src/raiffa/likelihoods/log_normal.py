@@ -5,10 +5,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from raiffa import distributions
 from raiffa._typing import Floats
-from raiffa.distributions import Distribution, Joint, JointMixture, NormalInverseGamma, Scalar
+from raiffa.distributions import (
+    Continuous,
+    Distribution,
+    Joint,
+    JointMixture,
+    NormalInverseGamma,
+    Scalar,
+)
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import as_scalar
+from raiffa.kernels.rows import Given
+from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.base import Density, Likelihood, Link
 from raiffa.likelihoods.normal import MeanAndVariance, Normal
 from raiffa.likelihoods.sampling import Quantity
@@ -61,6 +71,14 @@ class LogNormal(Likelihood):
 
     def sampling(self, theta: Floats, /) -> Scalar:
         return as_scalar(self.on_logs.sampling(theta)).exp()
+
+    def pivot_distribution(self) -> Continuous:
+        return distributions.Normal(mean=0, sd=1)
+
+    def pivot(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        values = {f"{name}_log": x for name, x in self.on_logs.constants.items()} | dict(theta)
+        sd = values["sd_log"] if "sd_log" in values else np.sqrt(values["variance_log"])
+        return (np.log(x) - values["mean_log"]) / sd
 
     def expectation(self, theta: Quantity | Joint | Sequence[Floats]) -> Quantity:
         """exp(mean_log + variance_log / 2)."""

@@ -120,12 +120,19 @@ class _RateAndShape(NegativeBinomial, _Overdispersed):
     def distribution(self, theta: Theta, given: Given) -> Scalar:
         mean = theta["rate"] * NONNEGATIVE("exposure", given.get("exposure", 1.0))
         return distributions.NegativeBinomial.unchecked(
-            successes=theta["shape"], mean=np.minimum(mean, 1e300)
+            successes=np.fmin(np.fmax(theta["shape"], 1e-150), 1e100), mean=np.fmin(mean, 1e300)
         )
 
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
         logit = (theta.log("shape") - theta.log("rate")) - np.log(given.get("exposure", 1.0))
         return counts.negative_binomial_logpmf(x, theta["shape"], logit)
+
+    def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        return self.summed_log_survival(x, theta, given)
+
+    def pivot(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        """The lower tail is a plain sum, so it needs no other form where it is tiny."""
+        return np.log(-self.log_survival(x, theta, given))
 
     def log_expected_value(self, theta: Theta, given: Given) -> Floats:
         return theta.log("rate") + np.log(given.get("exposure", 1.0))

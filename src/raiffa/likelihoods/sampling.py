@@ -6,15 +6,19 @@ from typing import TypeAlias
 import numpy as np
 
 from raiffa._typing import Floats, narrowable
-from raiffa.distributions import Continuous, Distribution, Gamma, Mixture, Scalar
+from raiffa.distributions import Continuous, Distribution, Gamma, Mixture, Scalar, anywhere
 from raiffa.errors import InputError
 from raiffa.kernels.base import as_scalar
 from raiffa.kernels.rows import Given
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.parameters import Parameterised
+from raiffa.numerics.special import log1mexp, logsumexp
 
 # A known value, or the distribution of an unknown one. Arithmetic is the same on both.
 Quantity: TypeAlias = Floats | Scalar
+
+# A count's tail is summed for up to this many terms, and is summed directly below this log.
+_MOST_TERMS, _LOG_SMALL_TAIL = 500, -9.0
 
 
 class SamplingModel(Parameterised):
@@ -58,6 +62,27 @@ class SamplingModel(Parameterised):
     def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
         """log P(X > x), which keeps its digits when it is near 0."""
         return self.distribution(theta, given).logsf(x)
+
+    def summed_log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        """`log_survival` of a count with a least value, from the probabilities of single counts.
+
+        Where it is too near 0 to be one less those up to x, those beyond x are added instead.
+        """
+        if np.ndim(x) or not 0 <= x - (least := self.observation_range[0]) < _MOST_TERMS:
+            return self.distribution(theta, given).logsf(x)
+        axes = (1,) * max(np.ndim(number.z) for number in theta.unconstrained.values())
+
+        def log_sum(first: float, stop: float) -> Floats:
+            counts = np.arange(first, stop).reshape(-1, *axes)
+            return logsumexp(np.asarray(self.log_density(counts, theta, given)), axis=0)
+
+        stop = float(np.floor(x)) + 1
+        logs = log1mexp(np.minimum(log_sum(least, stop), 0.0))
+        if anywhere(is_small := logs < _LOG_SMALL_TAIL):
+            # Under a heavy tail those fall short, and the difference is still the better.
+            beyond = log_sum(stop, 2 * stop - least + 40)
+            logs = np.where(is_small & (np.exp(logs) - np.exp(beyond) < 1e-13), beyond, logs)
+        return logs
 
     def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
         return self.distribution(theta, given).logcdf(x)

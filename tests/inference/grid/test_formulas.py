@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
@@ -189,3 +189,33 @@ def test_a_quantile_of_a_regression_is_a_noncentral_t():
     assert REGRESSION.marginal("quantile(0.9)", **at).cdf(bound) == pytest.approx(0.8, abs=1e-6)
     assert REGRESSION.marginal(f"survival({bound})", **at).cdf(0.1) == pytest.approx(0.8, abs=1e-6)
     assert REGRESSION.marginal("expectation()", **at) == REGRESSION.posterior.combination(row)
+
+
+def test_the_chance_of_failing_between_two_ages():
+    """Given the shape, it exceeds a level for the rates between two roots, if its peak does."""
+    failed, (t, weights) = np.asarray(FAILED, dtype=bool), special.roots_legendre(200)
+    fit, count = rf.fit(lk.Weibull(), HOURS, events=failed), failed.sum()
+
+    def chance(log_rate, k):
+        return np.exp(-np.exp(log_rate) * 60**k) - np.exp(-np.exp(log_rate) * 150**k)
+
+    def peak(k):
+        return np.log(k * np.log(150 / 60) / (150**k - 60**k))
+
+    def density(log_k):
+        k = np.exp(log_k)
+        log_total = np.log((HOURS ** k[:, None]).sum(axis=1))
+        logs = count * (log_k - log_total) + k * np.log(HOURS[failed]).sum() - log_k**2 / 2
+        return np.exp(logs) / k, log_total
+
+    least = np.log(optimize.brentq(lambda k: chance(peak(k), k) - 0.25, 0.1, 9))
+    log_k = least + (3 - least) * (t + 1) ** 2 / 4
+    (heights, log_total), k = density(log_k), np.exp(log_k)
+    ends = np.array([peak(k), peak(k)])
+    for step in 32 / 2.0 ** np.arange(45):
+        ends += np.where(chance(ends, k) > 0.25, step, -step) * np.c_[[-1, 1]]
+    (inside,) = np.diff(special.gammainc(count, np.exp(ends + log_total)), axis=0)
+    exact = weights @ (heights * inside * (t + 1)) * (3 - least) / 2
+    exact /= 5 * weights @ density(5 * t - 2)[0]
+    assert fit.marginal("survival(60) - survival(150)").sf(0.25) == pytest.approx(exact, abs=1e-6)
+    assert fit.marginal("survival(150) - survival(60)").cdf(-0.25) == pytest.approx(exact, abs=1e-6)

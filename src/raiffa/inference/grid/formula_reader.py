@@ -192,6 +192,10 @@ def _operation(symbol: str, left: Formula, right: Formula) -> Formula:
         return Operation((0.0, 1.0), symbol, left, right)
     if symbol == "-" and _is_below(right, left):
         return Operation((0.0, left.bounds[1] - right.bounds[0]), symbol, left, right)
+    if symbol == "-" and _is_below(left, right):
+        return _operation("*", _constant(-1), _operation("-", right, left))
+    if symbol == "/" and _is_below(right, left) and right.bounds[0] >= 0:
+        return _operation("/", _constant(1), _operation("/", right, left))
     if symbol == "^" and left.bounds[0] < 0 and isinstance(right, Constant):
         if right.bounds[0] % 2 == 0:
             left = _function("abs", left)

@@ -23,6 +23,7 @@ from raiffa.distributions import (
 )
 from raiffa.errors import ImproperError, InputError
 from raiffa.inference.faults import Faults
+from raiffa.inference.grid.curved import marginal_of
 from raiffa.inference.grid.density import JointDensity
 from raiffa.inference.grid.formulas import Constant, Formula, OfModel, Operation, Parameter
 from raiffa.inference.grid.frames import Axis, ModeSet, climb
@@ -59,7 +60,8 @@ def of_known_posterior(model: Likelihood, posterior: Distribution, formula: Form
     faults = Faults(np.zeros(density.size), ()).adding(is_improper, ImproperError, message)
     integrals = Integrals(density, faults)
     integrals.log_total = np.zeros(density.size)
-    return integrals.marginal(formula)[np.arange(density.size).reshape(posterior.batch_shape)]
+    members = np.arange(density.size).reshape(posterior.batch_shape)
+    return marginal_of(integrals, formula)[members]
 
 
 def _at_one_row(model: Likelihood, posterior: VectorNormalInverseGamma, formula: Formula) -> Scalar:

@@ -24,6 +24,7 @@ from raiffa.distributions import (
     divide,
 )
 from raiffa.errors import InputError
+from raiffa.inference.grid.curved import marginal_of
 from raiffa.inference.grid.folded import Folded
 from raiffa.inference.grid.formula_reader import Reader
 from raiffa.inference.grid.formulas import (
@@ -129,7 +130,7 @@ class _Source:
 
     def _irreducible(self, formula: Formula, posterior: Distribution) -> Scalar:
         if isinstance(posterior, OnGrid):
-            return posterior.of_formula(formula)
+            return marginal_of(posterior.integrals, formula)[posterior.members]
         if isinstance(formula, OfModel) and formula.name == "expectation":
             # The likelihood's own expectation is of one trial, or of one unit of exposure.
             with suppress(InputError):

@@ -136,7 +136,8 @@ class Substitution:
             z[j] = values
         if self.is_parameter:
             return z, 0.0
-        z[self.pivot], stretch = self.centre[index, self.pivot], np.ones(1)
+        z[self.pivot] = self.centre[index, self.pivot]
+        stretch: Floats = 1.0
         if self.divisor is not None:
             stretch = np.hypot(1, (y - self.ratio[index]) / self.ratio_unit[index])
             z[self.divisor] = z[self.divisor] / stretch
@@ -160,7 +161,7 @@ class Substitution:
             here = left_side(0.0, *arguments)
             slope = left_side(1.0, *arguments) - here
             root = (target - here) / slope
-            third = np.where(abs(root * (root - 1)) < 0.01, 0.5, root)
+            third = np.where(abs(root * root - root) < 0.01, 0.5, root)
             miss = abs(left_side(third, *arguments) - (here + slope * third))
             unsolved = ~(miss <= _EXACT * abs(slope) + 1e-13 * (abs(target) + abs(here)))
             unsolved &= np.isfinite(root)

@@ -65,7 +65,7 @@ class TypedRows(TypedLikelihood, RowModel):
     def kinks(self, data: Rows) -> dict[str, Block]:
         """Those of the density, and where an end of the support passes a bound of censoring."""
         rows, density, found = data.all, self.vectorised, {}
-        is_exact = data.upper == rows.x
+        is_exact, limits = data.upper == rows.x, self.limits(data)
         bounds = np.where(is_exact, np.nan, rows.x), np.where(is_exact, np.nan, data.upper)
         for name in self.parameters:
             points = density.kinks(name, rows.x, **rows.given)
@@ -78,7 +78,11 @@ class TypedRows(TypedLikelihood, RowModel):
                         *density.allowed_range(name, x, **rows.given),
                     )
                 ]
-            if (block := self._within(name, rows, points)).x.size:
+            block = self._within(name, rows, points)
+            if name in limits:
+                lower, upper = (np.take(end, block.layout.rows) for end in limits[name])
+                block = block.where((lower < block.x) & (block.x < upper))
+            if block.x.size:
                 found[name] = block
         return found
 

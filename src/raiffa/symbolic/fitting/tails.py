@@ -66,14 +66,12 @@ class IntegrableDensity(VectorisedDensity):
                 wanted = found if tail.is_upper == upper else log1mexp(found)
                 is_usable = is_pending & (found <= (0.0 if tail.gives_both else _LOG_NEAR_ONE))
                 np.copyto(logs, wanted, where=is_usable)
-                # A special function may have underflowed, and quadrature then does better.
-                is_pending &= ~(is_usable & (tail.gives_both | (found > -inf)))
+                is_pending &= ~is_usable
         if is_pending.any():
             is_pending &= self.log_density(x, *theta, **constants) > -inf
         if is_pending.any():
             columns = {name: np.broadcast_to(v, shape)[is_pending] for name, v in values.items()}
-            found = self._log_tails_by_quadrature(columns)[int(upper)]
-            logs[is_pending] = np.where(np.isnan(found), logs[is_pending], found)
+            logs[is_pending] = self._log_tails_by_quadrature(columns)[int(upper)]
         return logs[()]
 
     @quiet
@@ -82,7 +80,7 @@ class IntegrableDensity(VectorisedDensity):
         values = self._values(theta, constants)
         shape = np.broadcast_shapes(*map(np.shape, values.values()))
         columns = {name: np.broadcast_to(v, shape).ravel() for name, v in values.items()}
-        return sum(self._first_moment(part, columns) for part in self._components).reshape(shape)
+        return np.sum([self._first_moment(c, columns) for c in self._components], 0).reshape(shape)
 
     @cached_property
     def closed_tails(self) -> list[ClosedTail]:
@@ -146,7 +144,8 @@ class IntegrableDensity(VectorisedDensity):
             logs, is_upper = half_lines.log_falling_tail(density, columns[_T])
             log_mass = half_lines.log_total(density) if is_mixture else 0.0
             rest = log_mass + log1mexp(np.minimum(logs - log_mass, 0.0))
-            sums = np.logaddexp(sums, np.where(is_upper, [rest, logs], [logs, rest]))
+            both = np.array([rest, logs])
+            sums = np.logaddexp(sums, np.where(is_upper, both, both[::-1]))
         return np.where(sums > sums[::-1], log1mexp(sums[::-1]), sums)
 
     def _first_moment(self, component: Expr, columns: Columns) -> Array:

@@ -25,6 +25,7 @@ from raiffa.kernels.rows import Given
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.special import log1mexp
 from raiffa.sufficient import Row, Rule
 from raiffa.sufficient.terms import Term
 from raiffa.symbolic.conjugacy.analysis import Analysis
@@ -66,13 +67,15 @@ class TypedLikelihood(Likelihood):
         return self.vectorised.log_density(x, *self._ordered(theta), **self._known(theta, given))
 
     def log_survival(self, x: Floats, theta: Theta, given: Given) -> Floats:
+        if self.analysis.model.support.step == 1:
+            return self.summed_log_survival(x, theta, given)
         if not self.is_continuous:
             return super().log_survival(x, theta, given)
         return self.vectorised.log_tail(x, True, *self._ordered(theta), **self._known(theta, given))
 
     def log_cdf(self, x: Floats, theta: Theta, given: Given) -> Floats:
         if not self.is_continuous:
-            return super().log_cdf(x, theta, given)
+            return log1mexp(self.log_survival(x, theta, given))
         return self.vectorised.log_tail(
             x, False, *self._ordered(theta), **self._known(theta, given)
         )
