@@ -97,10 +97,10 @@ def meta_sampler(data):
     return lambda: list(map(sample, data.partition_by("review")))
 
 
-def categories():
+def categories(prior):
     data = table(50_000).with_columns(category=pl.col("group") // 33)
-    options = {"by": ["category", "group"], "pool": "group", "prior": rf.EmpiricalBayes(rf.Beta)}
-    return rf.fit(lk.Binomial(), "successes", trials="trials", data=data, **options).summary()
+    options = {"by": ["category", "group"], "pool": "group", "prior": prior}
+    return rf.fit(lk.Binomial(), "successes", trials="trials", data=data, **options)
 
 
 def top_ranks():
@@ -139,7 +139,11 @@ def rows():
         faster=100,
         scale_theirs=100,
     )
-    yield limit("`EmpiricalBayes` on 50k items in 1,516 pools", timed(categories), " s", at_most=2)
+    empirical = timed(lambda: categories(rf.EmpiricalBayes(rf.Beta)).summary())
+    yield limit("`EmpiricalBayes` on 50k items in 1,516 pools", empirical, " s", at_most=2)
+    for verb in "summary", "population":
+        taken = timed(lambda verb=verb: getattr(categories(rf.Hierarchy(rf.Beta)), verb)())
+        yield limit(f"the same under `Hierarchy(Beta)`, with `{verb}`", taken, " s", at_most=5)
     yield limit("`ranks` of 100k groups under a Beta hierarchy", timed(top_ranks), " s", at_most=5)
     growth = seconds(1_000_000) / seconds(100_000)
     yield limit("Beta hierarchy: time for 1M groups over that for 100k", growth, "×", at_most=12)

@@ -16,7 +16,7 @@ from raiffa.inference.hierarchy.groups import GroupLikelihood
 from raiffa.inference.hierarchy.pools import distinct
 from raiffa.inference.hierarchy.populations import Population
 from raiffa.inference.hierarchy.populations.tilted_normal import normal_update
-from raiffa.numerics.ragged import Ragged, chunks
+from raiffa.numerics.ragged import Ragged
 from raiffa.numerics.special import logsumexp
 
 # Terms below exp(this) are raised to it, since underflow is slow. A small sum is redone in logs.
@@ -61,10 +61,8 @@ class PosteriorDensities:
         # Each group is paired with every node of its pool.
         self._pairs, node_of = layout.take(pools)
         group_of, logs = self._pairs.rows, (log_weights - log_sds)[node_of]
-        with_data = np.flatnonzero(groups.has_data[group_of])
-        for part in chunks(len(with_data), 1, 2**14):
-            at = with_data[part]
-            logs[at] -= population[node_of[at]].log_evidence(groups[group_of[at]])
+        at = np.flatnonzero(groups.has_data[group_of])
+        logs[at] -= population.paired_log_evidence(node_of[at], groups, group_of[at])
         logs[~(logs < inf)] = -inf
         top = self._pairs.max(logs)
         self._log_weights = logs - top[group_of]

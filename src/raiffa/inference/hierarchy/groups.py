@@ -39,6 +39,10 @@ class GroupLikelihood(Batched):
     @classmethod
     def log_constant(cls, kernel: Kernel) -> Array:
         """The log of the kernel divided by this likelihood, which the evidence must restore."""
+        return -cls.of(kernel).log_coefficient()
+
+    def log_coefficient(self) -> Array:
+        """The log of the factor that makes the kernel a probability of the counts."""
         raise NotImplementedError
 
     @property
@@ -79,10 +83,8 @@ class BinomialGroups(GroupLikelihood):
     successes = Field[Array]()
     failures = Field[Array]()
 
-    @classmethod
-    def log_constant(cls, kernel: Kernel) -> Array:
-        groups = cls.of(kernel)
-        return -np.asarray(log_choose(groups.trials, groups.successes))
+    def log_coefficient(self) -> Array:
+        return np.asarray(log_choose(self.trials, self.successes))
 
     @property
     def trials(self) -> Array:
@@ -120,10 +122,9 @@ class PoissonGroups(GroupLikelihood):
     events = Field[Array]()
     exposure = Field[Array]()
 
-    @classmethod
-    def log_constant(cls, kernel: Kernel) -> Array:
-        events, exposure = cls.of(kernel).columns
-        return np.asarray(gammaln(events + 1) - xlogy(events * (exposure > 0), exposure))
+    def log_coefficient(self) -> Array:
+        events, exposure = self.columns
+        return np.asarray(xlogy(events * (exposure > 0), exposure) - gammaln(events + 1))
 
     def estimate(self) -> tuple[Array, Array]:
         """log((events + ½) / exposure), and its precision."""

@@ -129,15 +129,13 @@ class PoolNodes:
         sizes = self.hyperposterior.data.layout.sizes[pools] * (not is_far)
 
         def candidates() -> Iterator[Candidate]:
-            # Only between two trapezoid rules is the finer known to be far better.
-            tolerance, negligible = tolerances.TRAPEZOID / 3, tolerances.TRAPEZOID / 10
+            negligible = tolerances.TRAPEZOID / 10
             for count, fewest in _GAUSS_COUNTS.items():
                 grid = partial(grids.gauss, count=count)
-                yield Candidate(grid, 50 * count, sizes >= fewest, tolerance, negligible)
-            for level in range(LEVELS - 2):
+                yield Candidate(grid, 50 * count, sizes >= fewest, negligible=negligible)
+            for level in range(0 if is_far else 1, LEVELS - 2):
                 grid = partial(grids.overlapping, level=level)
-                yield Candidate(grid, 1000 << level, None, tolerance, negligible)
-                tolerance = tolerances.TRAPEZOID
+                yield Candidate(grid, 1000 << level, negligible=negligible)
 
         nodes, numbers = first_converged(candidates(), _TestGroups(grids, is_far), len(pools))
         return _Batch(nodes, grids, np.array([*_GAUSS_COUNTS, *[0] * LEVELS])[numbers])

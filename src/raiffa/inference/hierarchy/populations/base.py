@@ -10,6 +10,7 @@ from raiffa._typing import Array
 from raiffa.distributions import Continuous
 from raiffa.inference.hierarchy.groups import GroupLikelihood
 from raiffa.inference.hierarchy.pools import Groups, PoolData
+from raiffa.numerics.ragged import chunks
 
 # From a table of locations and log concentrations, and the pool of each of its rows, to the log
 # likelihood of that pool. Either table may be a single column.
@@ -18,6 +19,7 @@ LogLikelihood: TypeAlias = Callable[[Array, Array, Array], Array]
 # A concentration is held within the exponentials of ± this. The groups are by then all alike, or
 # unrelated, to the last digit.
 LARGEST_LOG = 600.0
+PAIRS_PER_CHUNK = 2**14
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class Population(Generic[Groups]):
     def log_evidence(self, groups: Groups) -> Array:
         """The log of each group's likelihood, averaged over z."""
         raise NotImplementedError
+
+    def paired_log_evidence(self, members: Array, groups: Groups, partners: Array) -> Array:
+        """`log_evidence` for the numbered members of a flat batch, each with one of the groups."""
+        logs = np.empty(len(members))
+        for part in chunks(len(logs), 1, PAIRS_PER_CHUNK):
+            logs[part] = self[members[part]].log_evidence(groups[partners[part]])
+        return logs
 
     @classmethod
     def log_likelihood(cls, data: PoolData[Groups], *, tabulate: bool = False) -> LogLikelihood:

@@ -15,10 +15,11 @@ from raiffa._typing import Array
 from raiffa.distributions import Beta, Continuous, Gamma
 from raiffa.inference.hierarchy.groups import BinomialGroups, PoissonGroups
 from raiffa.inference.hierarchy.pools import Groups, PoolData
-from raiffa.inference.hierarchy.populations.base import LogLikelihood, Population
+from raiffa.inference.hierarchy.populations.base import PAIRS_PER_CHUNK, LogLikelihood, Population
 from raiffa.inference.hierarchy.smooth_sums import PoolSums, SmoothSum
 from raiffa.numerics import counts
 from raiffa.numerics.elementwise import branch, patch
+from raiffa.numerics.ragged import chunks
 from raiffa.numerics.special import log_beta
 
 # The separate terms cancel, and lose digits, only if a group's count and the population's
@@ -36,6 +37,23 @@ class _Conjugate(Population[Groups]):
     def _count(groups: Groups) -> Array:
         """The count whose size decides whether `_by_terms` may lose digits."""
         raise NotImplementedError
+
+    def _log_normaliser(self, members: Array, groups: Groups | None = None) -> Array:
+        """The log of the integral of the kernel of some members, or of their posteriors."""
+        raise NotImplementedError
+
+    def paired_log_evidence(self, members: Array, groups: Groups, partners: Array) -> Array:
+        """As a ratio of normalising constants, wherever those are too small to cancel."""
+        of_prior = self._log_normaliser(np.arange(len(self.location)))
+        coefficients, logs = groups.log_coefficient(), np.empty(len(members))
+        for part in chunks(len(logs), 1, PAIRS_PER_CHUNK):
+            own, others = members[part], partners[part]
+            logs[part] = self._log_normaliser(own, groups[others]) + coefficients[others]
+            logs[part] -= of_prior[own]
+        is_large = (self.log_concentration > np.log(_LARGE_COUNT))[members]
+        at = np.flatnonzero(is_large | (self._count(groups) > _LARGE_COUNT)[partners])
+        logs[at] = super().paired_log_evidence(members[at], groups, partners[at])
+        return logs
 
     @classmethod
     def _by_terms(cls, data: PoolData[Groups], tabulate: bool) -> LogLikelihood:
@@ -93,12 +111,14 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
 
     def log_evidence(self, groups: BinomialGroups) -> Array:
         """The beta-binomial log probability of each group's counts."""
-        alpha, beta = self._shapes
-        if groups.trials.max(initial=0) > _LARGE_COUNT:
-            arguments = np.broadcast_arrays(groups.successes, groups.trials, alpha, beta)
-            return np.asarray(counts.beta_binomial_logpmf(*arguments))
-        both = _log_multiset(alpha, groups.successes) + _log_multiset(beta, groups.failures)
-        return np.asarray(both - _log_multiset(alpha + beta, groups.trials))
+        arguments = np.broadcast_arrays(groups.successes, groups.trials, *self._shapes)
+        return np.asarray(counts.beta_binomial_logpmf(*arguments))
+
+    def _log_normaliser(self, members: Array, groups: BinomialGroups | None = None) -> Array:
+        alpha, beta = (shape[members] for shape in self._shapes)
+        if groups is not None:
+            alpha, beta = alpha + groups.successes, beta + groups.failures
+        return np.asarray(gammaln(alpha) + gammaln(beta) - gammaln(alpha + beta))
 
     @staticmethod
     def _count(groups: BinomialGroups) -> Array:
@@ -156,6 +176,10 @@ class GammaPopulation(_Conjugate[PoissonGroups]):
         )
         logs = counts.negative_binomial_logpmf(events, shape, log_rate - np.log(exposure))
         return np.asarray(patch(logs, exposure == 0, _log_moment, shape, log_rate, events))
+
+    def _log_normaliser(self, members: Array, groups: PoissonGroups | None = None) -> Array:
+        shape, log_rate = self[members]._shape_and_log_rate(groups)
+        return np.asarray(gammaln(shape) - shape * log_rate)
 
     @staticmethod
     def _count(groups: PoissonGroups) -> Array:
