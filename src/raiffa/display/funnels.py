@@ -74,10 +74,11 @@ def _dots(analysis: FromPopulation, members: Array, middle: float) -> _Dots:
     That move scales a count's distance and its volume by the ratio of the two variances, so that it
     stays as many standard errors away. For rates, it is indirect standardisation.
     """
-    groups, centres = analysis.tally.data.groups[analysis.tally.positions[members]], middle
+    groups = analysis.tally.data.groups[analysis.tally.positions[members]]
+    centres = np.asarray(middle)
     if analysis.predictors:
         fitted = analysis.new_groups(analysis.tally.predictors[members], 0 * members)
-        centres = fitted.median()
+        centres = np.asarray(fitted.median())
     first, second = groups.columns
     if isinstance(groups, NormalGroups):
         return _Dots(middle + (second - centres), first**-0.5, "standard error", _normal_cdf)

@@ -116,8 +116,11 @@ class Pooled(Analysis):
     """An analysis in which the groups of each pool learn from one another."""
 
     pools: Pools
-    # The absolute error allowed in a probability that is averaged over `nodes`.
-    tolerance = PROMISED_GRID
+
+    @property
+    def tolerance(self) -> float:
+        """The absolute error allowed in a probability that is averaged over `nodes`."""
+        return PROMISED_GRID
 
     def is_impossible(self) -> bool:
         """Never: a population has mass wherever the kernel has."""

@@ -239,3 +239,10 @@ def test_what_cannot_be_learned_is_improper_and_says_why():
         flat = studies(rf.Hierarchy(rf.Normal, predictors="weeks", sd=rf.Flat()), TEACHERS[:count])
         assert flat.posterior.is_proper.all() == is_proper
     assert np.isnan(flat.hyperposterior["weeks"].mean())
+
+
+def test_the_sd_of_a_pooled_mean_whose_variance_lies_far_out():
+    """With two groups, the integral reaches variances that overflow, and must pass over them."""
+    values, prior = [0.3, 1.9, 1.2, -0.4, 0.8], rf.Hierarchy(rf.Normal)
+    table = rf.fit(lk.Normal(), values, by=list("aabbb"), prior=prior).population()
+    assert 0 < table["sd"][0] < 10 * np.ptp(values)

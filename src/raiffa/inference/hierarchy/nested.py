@@ -167,7 +167,8 @@ class NestedRule:
     def _place_knots(self, outer: SinhTrapezoid) -> _Knots:
         """Search for the inner rules at equal steps across the outer rule."""
         members = np.arange(len(outer.centre))
-        t = np.linspace(*_BEYOND_LIMITS * outer.limits[:, 0].T, _KNOTS, axis=1)
+        first, last = _BEYOND_LIMITS * outer.limits[:, 0].T
+        t = np.linspace(first, last, _KNOTS, axis=1)
         x = outer.points(t, members[:, None])[0]
         rule = self._search(members.repeat(_KNOTS), x.ravel())
         centre, log_sd = both = np.reshape([rule.centre, np.log(rule.factor[:, 0])], (2, *x.shape))

@@ -218,7 +218,7 @@ class _TestGroups:
         values, family = masses.cumsum(axis=1), self._hyperposterior.family
         if not family.population.is_conjugate:
             # The moments of θ then come from these densities, and may hang on their tails.
-            theta = Chain(*family.to_parameter)(np.minimum(points, 300.0))
+            theta = np.asarray(Chain(*family.to_parameter)(np.minimum(points, 300.0)))
             squares = (theta - theta[:, [points.shape[1] // 2]]) ** 2
             is_bounded = groups.has_data | (family.groups is not PoissonGroups)
             values = np.c_[

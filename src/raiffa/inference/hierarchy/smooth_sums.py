@@ -83,7 +83,7 @@ class SmoothSum:
 
         def interpolated(x: Array, pools: Array) -> Array:
             sums = np.zeros(x.shape)
-            for part in chunks(*x.shape, cells=2**14):
+            for part in chunks(len(x), x.shape[1], 2**14):
                 cell = np.fmax(x[part] / _PANEL_WIDTH - edges[0], 0)
                 panel = panel_of_cell[np.minimum(cell, len(panel_of_cell) - 1).astype(int)]
                 across, horner = (x[part] - middles[panel]) / halves[panel], sums[part]

@@ -19,7 +19,6 @@ from raiffa.distributions import (
     Shape,
 )
 from raiffa.errors import ImproperError
-from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispatch import Problem
 from raiffa.inference.hierarchy.design import COLLINEAR, INTERCEPT
 from raiffa.inference.hierarchy.gaussian.collapsed import NO_VARIANCE, Collapsed
@@ -124,9 +123,9 @@ class Gaussian(FromPopulation):
             return self.scattered(pools, _FIRST_SCATTERED << level)
         return self._nodes.with_coefficients(pools, level)
 
-    @cached_property
+    @property
     def tolerance(self) -> float:
-        return ERROR_WITH_SLOPES if self._nodes.is_too_sharp else Pooled.tolerance
+        return ERROR_WITH_SLOPES if self._nodes.is_too_sharp else super().tolerance
 
     def remarks_on_comparisons(self) -> Iterator[tuple[Flags, str]]:
         yield from super().remarks_on_comparisons()

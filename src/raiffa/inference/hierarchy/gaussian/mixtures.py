@@ -1,6 +1,7 @@
 """The posteriors of a `Collapsed` model: normal given the variances, and mixed over their nodes."""
 
 from collections.abc import Callable
+from functools import partial
 from math import inf
 from typing import Self
 
@@ -39,13 +40,15 @@ class VarianceMixing(NodeMixing):
     def far_log_average(self, log_f: Callable[..., Floats], *args: Floats) -> Floats:
         model, (pools, *spread) = self.source.model, np.broadcast_arrays(self.pools, *args)
         flat, columns = pools.flatten(), [arg.flatten() for arg in spread]
+        width = model.origin.shape[1]
+        stand_in = np.r_[np.zeros(2 + width), np.eye(width).ravel()]
 
         def factor(within: Array, spread: Array, batch_index: Array) -> Array:
             point = model.point(within, spread, flat[batch_index[:, 0]])
             # Where a variance is beyond squaring, the density is dropped. An integral that has
             # mass there then fails to converge.
             is_usable = np.isfinite(sum(point)) & (np.abs(point[:2]) < LARGEST_LOG / 2).all(axis=0)
-            usable = tuple(np.where(is_usable, x, 0.0) for x in point)
+            usable = tuple(map(partial(np.where, is_usable), point, stand_in))
             return np.where(is_usable, log_f(usable, *(c[batch_index] for c in columns)), -inf)
 
         return model.log_average(factor, flat).reshape(pools.shape)
