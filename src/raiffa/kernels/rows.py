@@ -160,7 +160,8 @@ class _Piece(NamedTuple):
     def sum(self, values: Floats) -> Array:
         """The weighted sum over the rows, which keeps its three axes."""
         if np.ndim(values) < 3 or np.shape(values)[self.row_axis] == 1:
-            return np.asarray(values * self.weights.sum(axis=1)[:, None, None])
+            totals = self.weights @ np.ones(self.weights.shape[1])
+            return np.asarray(values * totals[:, None, None])
         if self.row_axis == 2:
             return np.asarray(np.matvec(values, self.weights)[..., None])
         return np.asarray(np.vecmat(self.weights, values)[:, None])

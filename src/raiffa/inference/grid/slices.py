@@ -43,7 +43,7 @@ _SHORTEST_RUN = 9
 # Beyond this drop in log density lies so little mass that a tail may be extrapolated.
 FAR_TAIL = 17.0
 # The scale of the sinh map about a breakpoint, in standard deviations.
-_PANEL_SCALE = 2.1
+_PANEL_SCALE = 3.0
 # The standard deviations beyond the outermost breakpoints at which the tails are first tried.
 _TAIL_STEPS = np.array([4.5, 9.0, 18.0])
 # In standard deviations from a mode: a kink or a peak is near within the first, and a rule about
