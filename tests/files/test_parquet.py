@@ -29,6 +29,18 @@ def test_parquet_keeps_its_types(tmp_path):
         column(tmp_path / "*", "day")
 
 
+def test_large_files_whose_footers_are_read_first(tmp_path, monkeypatch):
+    monkeypatch.setattr("raiffa.files.parquet._LEAST_BYTES", 0)
+    for key, x in (5, 1.0), (-70, 2.0):
+        rows = pl.DataFrame({"n": [0.0] * 2, "N": [x, np.nan], "key": key})
+        rows.write_parquet(tmp_path / f"{x}.parquet", use_pyarrow=True)
+    found = rf.fit(lk.Poisson(), "N", by=["key", "file()"], data=tmp_path / "*").summary()
+    assert found.select("key", "file()", "total", "n_missing").rows() == [
+        (-70, str(tmp_path / "2.0.parquet"), 2, 1),
+        (5, str(tmp_path / "1.0.parquet"), 1, 1),
+    ]
+
+
 @pytest.mark.parametrize("writer", ["polars", "pyarrow"])
 @pytest.mark.parametrize("likelihood", [lk.Poisson(), lk.Normal()])
 def test_nan_in_parquet_is_missing(tmp_path, likelihood, writer):

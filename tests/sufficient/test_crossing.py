@@ -124,3 +124,11 @@ def test_a_key_that_most_units_cross_is_doubted_or_refused(log):
         rf.compare(fit_of(visits, by=["arm"]))
     table = compared(fit_of(visits.slice(20, 80), by=["arm"]))
     assert "the rest may not be typical" in table["note"][0]
+
+
+def test_a_table_so_wide_that_it_is_read_in_batches(log):
+    predictors = {f"p{i}": f"sum(x) ** {1 / (i + 2)}" for i in range(17)}
+    fit = rf.fit(lk.Regression(), "sum(x)", predictors=predictors, data=log, by="arm", unit="user")
+    assert fit.provenance.rows.crossed == {"arm": 3}
+    assert fit.statistics["n"].tolist() == [1, 31, 32, 1]
+    assert fit.provenance.uncrossed["arm"]["n"].tolist() == [1, 28, 29, 1]

@@ -28,6 +28,8 @@ from raiffa.files.sources import LocalFile
 
 # Without can_have_nan, DuckDB trusts the file's statistics, which leave NaN out, and finds none.
 _OPTIONS = "hive_partitioning = false, can_have_nan = true"
+# Footers that are read beforehand all stay in memory, and repay the time only on this many bytes.
+_MOST_FOOTERS, _LEAST_BYTES = 128, 2**26
 _DAMAGED = "not a whole Parquet file"
 
 
@@ -100,6 +102,18 @@ class Parquet:
         )
         with duckdb_errors_explained(_DAMAGED):
             return list(self._database.execute(f"({query})").fetchall())
+
+
+def with_key_ranges(shards: Sequence[Shard]) -> Sequence[Shard]:
+    """Shards of one layout, to be read together. If they are a few large Parquet files, DuckDB is
+    made to read all their footers first, and can then keep integer keys' totals in an array."""
+    reader = shards[0].reader
+    if reader.function != "read_parquet" or not 1 < len(shards) <= _MOST_FOOTERS:
+        return shards
+    if sum(shard.path.stat().st_size for shard in shards) < _LEAST_BYTES:
+        return shards
+    reader = reader._replace(options=f"{reader.options}, union_by_name = true")
+    return [shard._replace(reader=reader) for shard in shards]
 
 
 @dataclass(frozen=True)

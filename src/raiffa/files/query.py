@@ -12,6 +12,7 @@ from raiffa.files import cells, sql
 from raiffa.files.database import INTEGER_TYPE
 from raiffa.files.headers import CHOOSE_TABLE, locate
 from raiffa.files.numbers import Number, numbers_of
+from raiffa.files.parquet import with_key_ranges
 from raiffa.files.shards import Column, Precaution, Reader, Shard, table_of
 from raiffa.files.sources import errors_naming
 from raiffa.files.total_labels import labelled_columns
@@ -116,7 +117,8 @@ def _query(plan: Plan, shards: Sequence[Shard], wanted: Wanted, precautions: Pre
     conditions = [_is_row(plan, columns, wanted, precautions)] if plan.header_width else []
     conditions += [f"NOT ({plan.totals.left_out})"] if plan.totals.size else []
     selected = ", ".join(f"{term} AS {name}" for name, term in terms.items()) or "1 AS one"
-    rows = f"SELECT {selected} FROM {table_of(shards)} WHERE {' AND '.join(conditions) or 'true'}"
+    table = table_of(with_key_ranges(shards))
+    rows = f"SELECT {selected} FROM {table} WHERE {' AND '.join(conditions) or 'true'}"
     return f"SELECT * REPLACE ({', '.join(cleared)}) FROM ({rows})" if cleared else rows
 
 

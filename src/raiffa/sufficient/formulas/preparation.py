@@ -163,7 +163,7 @@ class Preparation:
         if labels := {alias: self._label(alias, terms[alias]) for alias in self._arms(arms)}:
             assert kept is not None
             table, crossings = with_crossings(table, list(self._unit), labels)
-            # This name is longer than that of any other key.
+            # All the other keys' names, joined, make one that none of them has.
             keys["crossed"] = Key("+".join([*(k.name for k in keys.values()), ""]), Type.NUMBER)
             terms["crossed"] = crossing_bits(list(crossings.values()))
             for alias, (is_crossed, share) in crossings.items():
