@@ -125,6 +125,7 @@ if TYPE_CHECKING:
     from raiffa.distributions.contrasts.normal_ratio import normal_ratio as normal_ratio
     from raiffa.distributions.contrasts.operand import Operand as Operand
     from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT as SkewCorrectedT
+    from raiffa.distributions.integrated.compound import Compound as Compound
     from raiffa.distributions.integrated.compound import ContinuousCompound as ContinuousCompound
     from raiffa.distributions.integrated.compound import CountCompound as CountCompound
     from raiffa.distributions.integrated.compound import NodeCompound as NodeCompound
@@ -221,6 +222,7 @@ _LAZY = {
     "normal_ratio": "contrasts.normal_ratio",
     "Operand": "contrasts.operand",
     "SkewCorrectedT": "contrasts.skew_corrected",
+    "Compound": "integrated.compound",
     "ContinuousCompound": "integrated.compound",
     "CountCompound": "integrated.compound",
     "NodeCompound": "integrated.compound",

@@ -39,3 +39,13 @@ def test_a_support_that_moves_at_several_values_of_a_constant():
     ]
     found = fit.predictive(exposure=np.array([0.5, 2.0])).logpdf(x)
     assert found == pytest.approx(np.subtract(after, fit.log_evidence), abs=1e-6)
+
+
+def test_a_moment_that_the_far_tails_would_decide_is_refused():
+    """The mean of an inverse Gaussian has a posterior tail of index 2, so E[mean³] is infinite."""
+    density, positive = "sqrt(l/(2*pi*x^3)) * exp(-l*(x-m)^2/(2*m^2*x))", "(0, inf)"
+    model = rf.derive(density, support=positive, learn={"m": positive, "l": positive}).likelihood
+    fit = rf.fit(model, [1.4, 2.3], prior=rf.PseudoObservations([1, 4], weight=0.5))
+    assert fit.predictive().mean() == pytest.approx(fit.marginal("m").mean(), abs=1e-6)
+    with pytest.raises(rf.AccuracyError, match="far tails"):
+        fit.predictive().var()

@@ -18,6 +18,7 @@ from raiffa.inference.grid.frames import Axis
 _BOXES = np.array([2.0, 4.0])
 # Along each line it is probed at these multiples of a step.
 _MULTIPLES = -25.0, -8.0, -1.0, 0.0, 1.0, 8.0, 25.0
+_EVEN_ENOUGH = 0.01
 # The step of a gradient, in standard deviations.
 _STEP = 1e-4
 
@@ -76,7 +77,11 @@ def best_direction(
     if len(smooth) > 1 and not any(m.is_smooth and m.linear == 1 for m in found):
         gradients = slopes(steps[:, smooth], [-_STEP, _STEP])[0].mT
         oblique = _rounded(_oblique(gradients) @ steps[:, smooth], sds)
-        steps, found = np.hstack([steps, oblique]), found + merits(oblique)
+        plain, others = max(found), merits(oblique)
+        # Slices keep more of their shape along a coordinate, so one that serves is preferred.
+        serves = plain.monotone == 1 and plain.is_smooth and plain.evenness >= _EVEN_ENOUGH
+        if not serves or max(others).linear == 1:
+            steps, found = np.hstack([steps, oblique]), found + others
     best = max(found)
     return steps[:, found.index(best)], best.linear == 1
 

@@ -1,6 +1,6 @@
 """The distribution of the next observation: the sampling model, averaged over a grid."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, prod
 from typing import Self
@@ -9,6 +9,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import (
+    Compound,
     ContinuousCompound,
     CountCompound,
     Discrete,
@@ -228,19 +229,28 @@ class _GridMixing(NodeMixing):
         return np.full(self.batch_shape, np.nan)
 
 
-class _Predictive(Scalar):
+class _Predictive(Compound):
     """What a compound over a `_GridMixing` takes from the model."""
 
     __slots__ = ()
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        assert isinstance(self, _Counts | _Measurements)
         assert isinstance(self.mixing, _GridMixing)
         (left, right), index = self.as_mixture()._tail_decay(), self.mixing.tail_index
         return left, Tail(index).where(index < right.order, right)
 
     def _computable(self, p: Floats) -> Self:
         return self
+
+    def average(self, f: Callable[..., Floats], *args: Floats) -> Floats:
+        """A moment that the far tails would decide is NaN within a batch, and refused alone."""
+        found = super().average(f, *args)
+        if not np.ndim(found) and np.isnan(found):
+            raise AccuracyError(
+                "this moment of the predictive is infinite, or so nearly that its far tails would "
+                "decide it: use the median and an interval, or priors with lighter tails"
+            )
+        return found
 
     def __repr__(self) -> str:
         return "Predictive(<averaged over a grid>)"
