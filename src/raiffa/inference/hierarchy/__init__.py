@@ -10,7 +10,7 @@ posterior is the compound of its conjugate posteriors over those nodes. All is b
 | `groups`, `pools`, `populations` | a group's likelihood, a pool's data, and their algebra |
 | `smooth_sums` | sums over a pool's groups that cost the same for any number of them |
 | `hyperposterior`, `tail_rates` | the joint density, its integrals, and which are finite |
-| `nested`, `grids` | a quadrature rule in two dimensions, and its nodes at each level |
+| `nested`, `grids`, `points` | a rule in two dimensions, and its nodes at each level |
 | `selection`, `batches` | the choice of a level for each pool, when it is first needed |
 | `densities`, `tables`, `posteriors` | the distributions that users get |
 | `gaussian` | normal means, whose normal coefficients are integrated out in closed form |

@@ -6,10 +6,8 @@ divides the steps by √2, and callers raise the level until their own results c
 nodes will do, a Gauss rule is built from the trapezoid rule's nodes and weights.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 from math import inf
-from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -25,72 +23,22 @@ from raiffa.inference.hierarchy.hyperposterior import (
 )
 from raiffa.inference.hierarchy.hyperpriors import LOCATION, SPREAD
 from raiffa.inference.hierarchy.nested import laplace_log_mass
+from raiffa.inference.hierarchy.points import STRIP, Points, Strips, equal_steps
 from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.integrand import evaluate_or_zero
 from raiffa.numerics.quadrature import SinhTrapezoid
-from raiffa.numerics.quadrature.golub_welsch import gauss_rules
 from raiffa.numerics.ragged import Ragged
 
 LEVELS = 12
 MAX_NODES_PER_POOL = 600_000
 _FIRST_STEP = 0.75  # In the t of the sinh-trapezoid rule, whose unit is an sd.
 _SMOOTH_SIZE = 128  # A conditional density that needs more nodes than this is not smooth.
-_STRIP = 8  # Rows of any length are evaluated together, in strips of this many nodes.
 _RIPPLE_DEPTH = 22.0  # A mixture of the populations may oscillate by exp(−this) between nodes.
 _GAUSS_DEPTH = 18.0  # A Gauss rule along a row may leave an error of exp(−this).
 _FAR_LEVEL = 7  # The least level on the outer axis, in a grid for far tails.
 _SMALL_DISPLACEMENT = 0.3  # Below this, the populations along a row overlap under any rule.
-
-
-class _Points(NamedTuple):
-    """Weighted values `x` on one axis, sorted by their `owner`.
-
-    On the outer axis they are the rows, and a pool owns each. On the inner axis, a row does.
-    """
-
-    owner: Array
-    x: Array
-    log_weights: Array
-
-    def take(self, which: Array) -> Self:
-        return type(self)(*(field[which] for field in self))
-
-    def merged(self, other: Self) -> Self:
-        both = type(self)(*map(np.append, self, other))
-        return both.take(both.owner.argsort(kind="stable"))
-
-    def condensed(self, count: int, u: Array, inverse: Callable[[Array, Array], Array]) -> Self:
-        """For each owner, the Gauss rule of `count` points for polynomials in u (Golub-Welsch).
-
-        `inverse(u, owners)` gives x again, for a table of u and a column of owners.
-        """
-        owners, rows = np.unique(self.owner, return_inverse=True)
-        layout, weights = Ragged.of_rows(rows, len(owners)), np.exp(self.log_weights)
-        u, shares = gauss_rules(layout, u, weights, count)
-        least, most = layout.min(self.x)[:, None], layout.max(self.x)[:, None]
-        x = np.fmax(np.fmin(inverse(u, owners[:, None]), most), least)
-        held = shares > 1e-20 * layout.sum(weights)[:, None]
-        return type(self)(owners[held.nonzero()[0]], x[held], np.log(shares[held]))
-
-
-class _Strips(NamedTuple):
-    """The trapezoid rule on the inner axis, in strips of equal length that form one array.
-
-    Each strip has the number of its `row`. The log weights add up to one within each row, and
-    `log_totals` are the logs of the rows' integrals.
-    """
-
-    row: Array
-    x: Array
-    dx_dt: Array
-    log_weights: Array
-    log_totals: Array
-
-    @property
-    def points(self) -> _Points:
-        return _Points(self.row.repeat(_STRIP), self.x.ravel(), self.log_weights.ravel())
 
 
 class Grids:
@@ -162,7 +110,7 @@ class Grids:
         rows = self._marginal_of(members)
         if self._rule.outer is not None:
             rows = self._gauss_in_variance(rows, count, self._funnel[0])
-        across = self._overlapping_strips(rows, 1).points
+        across = self._overlapping_strips(rows, 2).points
         # A Gauss-Hermite rule of n points averages normal densities that move by d sds with an
         # error of about (1 + 1 / d²)^−n. Each row takes the fewer points if they are enough.
         displacement = self._central_displacement(rows)
@@ -228,17 +176,17 @@ class Grids:
 
     def _nested_trapezoid(
         self, members: Array, level: float, outer_level: int
-    ) -> tuple[_Points, SinhTrapezoid, Array, _Strips]:
+    ) -> tuple[Points, SinhTrapezoid, Array, Strips]:
         """The trapezoid rule on both axes: the rows, their inner rules and steps, and the nodes.
 
         Each row's weight is its posterior probability, found by integrating along it.
         """
-        rows = _Points(members, np.zeros(len(members)), np.zeros(len(members)))
+        rows = Points(members, np.zeros(len(members)), np.zeros(len(members)))
         if (outer := self._rule.outer) is not None:
             step = np.minimum(self._first_steps[self.hyperposterior.outer], outer.max_step)
             step = step[members] * 2 ** (-outer_level / 2)
-            which, x, dx_dt = _equal_steps(outer, members, step, 1)
-            rows = _Points(members[which], x[:, 0], np.log(dx_dt[:, 0] * step[which]))
+            which, x, dx_dt = equal_steps(outer, members, step, 1)
+            rows = Points(members[which], x[:, 0], np.log(dx_dt[:, 0] * step[which]))
         rule, steps = self._inner_rules(rows, level, unweighted=True)
         strips = self._strips(rows, rule, steps)
         logs = rows.log_weights + strips.log_totals
@@ -246,10 +194,10 @@ class Grids:
         return rows._replace(log_weights=logs), rule, steps, strips
 
     @cached_property
-    def _marginal(self) -> _Points:
+    def _marginal(self) -> Points:
         """The posterior on the outer axis, at the first level that agrees with the one before."""
         pending, last = self._all, np.full((len(self.pools), 3), np.nan)
-        found = _Points(pending[:0], np.zeros(0), np.zeros(0))
+        found = Points(pending[:0], np.zeros(0), np.zeros(0))
         outer = self.hyperposterior.outer
         for level in range(LEVELS):
             rows = self._nested_trapezoid(pending, level, level)[0]
@@ -262,7 +210,7 @@ class Grids:
                 return found
         raise AccuracyError(NOT_INTEGRATED)
 
-    def _marginal_of(self, members: Array) -> _Points:
+    def _marginal_of(self, members: Array) -> Points:
         return self._marginal.take(self._by_pool(self._marginal).take(members)[1])
 
     @cached_property
@@ -276,21 +224,21 @@ class Grids:
         in_neck = self._variances(rows) < bound[rows.owner]
         return bound, self._by_pool(rows).sum(np.exp(rows.log_weights) * in_neck)
 
-    def _by_pool(self, rows: _Points) -> Ragged:
+    def _by_pool(self, rows: Points) -> Ragged:
         return Ragged.of_rows(rows.owner, len(self.pools))
 
-    def _variances(self, rows: _Points) -> Array:
+    def _variances(self, rows: Points) -> Array:
         """The power of the spread that is in proportion to the groups' variance, near 0."""
         priors = self.hyperposterior.priors
         return np.asarray(priors.axes[SPREAD].transform(rows.x)) ** priors.form.variance_power
 
-    def _neck(self, rows: _Points, displacement: float) -> Array:
+    def _neck(self, rows: Points, displacement: float) -> Array:
         """In each pool, the least variance at which a row has less than that displacement."""
         variances, pools = self._variances(rows), self._by_pool(rows)
         wide = np.where(self._central_displacement(rows) < displacement, variances, inf)
         return np.clip(pools.min(wide), 1e-300, pools.max(variances))
 
-    def _gauss_in_variance(self, rows: _Points, count: int, neck: Array) -> _Points:
+    def _gauss_in_variance(self, rows: Points, count: int, neck: Array) -> Points:
         """A Gauss rule in log(variance + `neck`), in which what a row contributes is analytic."""
         priors = self.hyperposterior.priors
 
@@ -301,7 +249,7 @@ class Grids:
         rows = rows.take(rows.log_weights > -self._depth)
         return rows.condensed(count, np.log1p(self._variances(rows) / neck[rows.owner]), inverse)
 
-    def _gauss_in_sd(self, axis: int, points: _Points, pools: Array, count: int) -> _Points:
+    def _gauss_in_sd(self, axis: int, points: Points, pools: Array, count: int) -> Points:
         """A Gauss rule in sd / (sd + its mode). `pools` has the pool of each of the owners."""
         priors, mode = self.hyperposterior.priors, self.mode[axis][pools]
         power = abs(priors.form.variance_power) / 2 if axis == SPREAD else 0.5
@@ -309,7 +257,7 @@ class Grids:
         return points.condensed(count, shares, lambda u, owners: mode[owners] + logit(u) / power)
 
     def _inner_rules(
-        self, rows: _Points, level: float, unweighted: bool = False
+        self, rows: Points, level: float, unweighted: bool = False
     ) -> tuple[SinhTrapezoid, Array]:
         """The sinh-trapezoid rule about each row's conditional mode, and its step in t.
 
@@ -328,18 +276,18 @@ class Grids:
         step = np.minimum(self._first_steps[self.hyperposterior.inner][rows.owner], rule.max_step)
         return rule, step * lengthening * 2 ** (-level / 2)
 
-    def _strips(self, rows: _Points, rule: SinhTrapezoid, steps: Array) -> _Strips:
+    def _strips(self, rows: Points, rule: SinhTrapezoid, steps: Array) -> Strips:
         """Place each row's nodes at its step, and weight them by the posterior density."""
         sizes = np.diff(rule.limits)[:, 0, 0] / steps
         if not (np.bincount(rows.owner, sizes) < MAX_NODES_PER_POOL).all():
             raise AccuracyError(NOT_INTEGRATED)
-        row, x, dx_dt = _equal_steps(rule, np.arange(len(steps)), steps, _STRIP)
+        row, x, dx_dt = equal_steps(rule, np.arange(len(steps)), steps, STRIP)
         logs = evaluate_or_zero(self._rule.log_conditional(rows.owner, rows.x), x[None], row)
         logs = np.fmax(logs + np.log(dx_dt * steps[row, None]), -inf)
-        totals = Ragged(_STRIP * Ragged.of_rows(row, len(steps)).starts).log_sum(logs.ravel())
-        return _Strips(row, x, dx_dt, np.fmax(logs - totals[row, None], -inf), totals)
+        totals = Ragged(STRIP * Ragged.of_rows(row, len(steps)).starts).log_sum(logs.ravel())
+        return Strips(row, x, dx_dt, np.fmax(logs - totals[row, None], -inf), totals)
 
-    def _overlapping_strips(self, rows: _Points, level: float) -> _Strips:
+    def _overlapping_strips(self, rows: Points, level: float) -> Strips:
         """The trapezoid rule on each row, with a step so short that its populations overlap."""
         rule, steps = self._inner_rules(rows, level)
         rough = self._strips(rows, rule, np.maximum(steps, np.diff(rule.limits)[:, 0, 0] / 14))
@@ -361,12 +309,12 @@ class Grids:
         )
         return np.asarray(abs(after - before) / sd / 0.02)
 
-    def _central_displacement(self, rows: _Points) -> Array:
+    def _central_displacement(self, rows: Points) -> Array:
         """The displacement at each row's conditional mode, where a unit of t is one sd."""
         rule = self._rule.inner(rows.owner, rows.x)
         return self._displacement(rows.x, rule.centre[:, 0], rule.factor[:, 0, 0])
 
-    def _centre_on_zero(self, rows: _Points, rule: SinhTrapezoid) -> Array:
+    def _centre_on_zero(self, rows: Points, rule: SinhTrapezoid) -> Array:
         """Centre the rules at z = 0, in place, in the rows whose populations are narrow.
 
         Only rules whose limits include that point are moved. The result is the factor by which each
@@ -384,7 +332,7 @@ class Grids:
         return factors
 
     def _nodes(
-        self, members: Array, rows: _Points, across: _Points, depth: float, has_edges: bool = True
+        self, members: Array, rows: Points, across: Points, depth: float, has_edges: bool = True
     ) -> Nodes:
         """Multiply the rows' weights into their nodes', and drop any below exp(−`depth`).
 
@@ -406,20 +354,3 @@ class Grids:
 def _fewer(count: int) -> int:
     """The size of a Gauss rule on the axis that matters less. It too grows with `count`."""
     return min(count, (count + 3) // 2)
-
-
-def _equal_steps(
-    rule: SinhTrapezoid, members: Array, steps: Array, width: int
-) -> tuple[Array, Array, Array]:
-    """Equal steps in t across each member's limits, in strips of `width` nodes.
-
-    The result is each strip's position in `members`, its values of x, and dx/dt there.
-    """
-    first, last = rule.limits[members, 0].T
-    counts = np.ceil(((last - first) / steps + 1) / width).astype(int)
-    layout = Ragged.of_sizes(counts)
-    which = layout.rows
-    from_middle = np.arange(len(which)) - layout.starts[which] - counts[which] / 2
-    offsets = width * from_middle[:, None] + np.arange(width) + 0.5
-    t = ((first + last) / 2)[which, None] + steps[which, None] * offsets
-    return which, *rule.points(t, members[which, None])
