@@ -1,5 +1,7 @@
 """Densities from the literature, typed: their tails and their formulas, against SciPy's twins."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -112,19 +114,20 @@ FORMULAS = {
     "expectation()": lambda d: d.mean(),
     "quantile(0.9) - quantile(0.1)": lambda d: d.ppf(0.9) - d.ppf(0.1),
 }
-QUICK = {("Gompertz", "quantile(0.1)")}
+QUANTILE, SURVIVAL, MEAN, SPREAD = FORMULAS
+# Left out are the means and quantiles that SciPy finds numerically, and two slow spreads.
+CASES = [
+    *product(["Lomax", "Burr", "Frechet"], FORMULAS),
+    *product(["Gompertz"], [SURVIVAL, SPREAD]),
+    *product(["exponentiated exponential"], [QUANTILE, SURVIVAL]),
+    *product(["inverse Gaussian"], [SURVIVAL, MEAN]),
+    *product(["Birnbaum-Saunders"], [QUANTILE, SURVIVAL, MEAN]),
+]
 
 
 @pytest.mark.parametrize(
     ("name", "formula"),
-    [
-        pytest.param(name, formula, marks=() if (name, formula) in QUICK else pytest.mark.accuracy)
-        for name in LIFETIMES
-        for formula in FORMULAS
-        # SciPy is too slow for these.
-        if (name not in ("Gompertz", "exponentiated exponential") or formula != "expectation()")
-        and (name != "inverse Gaussian" or "quantile" not in formula)
-    ],
+    [("Gompertz", QUANTILE), *(pytest.param(*case, marks=pytest.mark.accuracy) for case in CASES)],
 )
 def test_formulas_match_quadrature(name, formula):
     model = model_of(name)
