@@ -95,7 +95,7 @@ def _merit(slopes: Array, step: Array, axes: Sequence[Axis]) -> _Merit:
     evenness = np.fmin.reduce(rising) / np.fmax.reduce(np.where(rising < np.inf, rising, np.nan))
     return _Merit(
         is_monotone.mean().round(1),
-        all(axes[j].is_smooth for j in np.flatnonzero(step.any(axis=0))),
+        all(axes[j].is_smooth for j in np.flatnonzero(step.any(axis=0)).tolist()),
         is_linear.mean().round(1),
         (first * first[:, :1] > 0).all(axis=1).mean().round(1),
         np.nan_to_num(evenness).clip(-1, 1).min(axis=1).mean().round(3),

@@ -15,6 +15,7 @@ from raiffa.distributions import (
     Dirichlet,
     Distribution,
     Interval,
+    InverseGamma,
     NormalInverseGamma,
     Pair,
     Scalar,
@@ -74,7 +75,9 @@ def _at_one_row(model: Likelihood, posterior: VectorNormalInverseGamma, formula:
             "coefficient beside quantile(), survival() or expectation()"
         )
     mean = posterior.combination(_design_row(of_model[0], model.parameters[:-1]))
-    (_, location, spread), (shape, scale) = mean.parts, posterior.marginal("variance").parts
+    variance = posterior.marginal("variance")
+    assert isinstance(variance, InverseGamma)
+    (_, location, spread), (shape, scale) = mean.parts, variance.parts
     strength, normal = scale / (shape * spread * spread), Normal()
     reduced = NormalInverseGamma.unchecked(
         mean=location, strength=strength, shape=shape, scale=scale

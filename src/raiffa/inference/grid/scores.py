@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
 from raiffa.distributions import Distribution
 from raiffa.inference.grid.maximum import maximum
 from raiffa.inference.grid.posterior import OnGrid
@@ -41,7 +41,7 @@ def least_favourable_direction(model: RowModel, posterior: Distribution, text: s
     step = np.asarray(gradient / np.linalg.norm(gradient, axis=1, keepdims=True))[:, None]
     ends = theta_at(_STEP * np.hstack([-step, step]))
     z = [Unconstrained.of(ends[name], *model.ranges[name]).z for name in model.parameters]
-    change = np.diff(z)[..., 0].T
+    change = np.diff(np.array(z))[..., 0].T
     return np.asarray(change / abs(change).max(axis=1, keepdims=True))
 
 
@@ -53,7 +53,7 @@ def scores_of_rows(model: RowModel, statistics: Statistics, direction: Array) ->
     kept, data = statistics["rows"], model.kernel(statistics)
     if model.kinks(data) or model.limits(data):
         return None
-    estimates = zip(model.parameters, maximum(model, data, len(kept.offsets) - 1), strict=True)
+    estimates = zip(model.parameters, _estimates(model, data), strict=True)
     z = np.stack([Unconstrained.of(x, *model.ranges[name]).z for name, x in estimates], axis=1)
     group, each = kept.group_index(), len(kept.weights)
     singly = kept._replace(weights=np.ones(each), offsets=np.arange(each + 1))
@@ -80,7 +80,7 @@ def scores_of_regression(model: WithPredictors, statistics: Statistics) -> Score
     """For Poisson or binomial rows, whose score is a residual and whose information a variance."""
     data = model.kernel(statistics)
     rows, group = data.all, data.all.layout.rows
-    found = maximum(model, data, len(rows.weight))
+    found = _estimates(model, data)
     estimates = np.stack([np.asarray(each) for each in found])
     at_rows = dict(zip(model.parameters, np.nan_to_num(estimates)[:, group], strict=True))
     fitted = model.distribution(Theta.of(at_rows), rows.given)
@@ -98,3 +98,7 @@ def scores_of_regression(model: WithPredictors, statistics: Statistics) -> Score
         information**2 / rows.total(variances**2),
         2 / information,
     )
+
+
+def _estimates(model: RowModel, data: Rows) -> list[Floats]:
+    return maximum(model, data, len(data.all.weight))  # type: ignore[arg-type]

@@ -159,11 +159,11 @@ class Substitution:
         else:
             # One secant step then finds the root, and a third point tests that it has.
             here = left_side(0.0, *arguments)
-            slope = left_side(1.0, *arguments) - here
+            slope = np.asarray(left_side(1.0, *arguments) - here)
             root = (target - here) / slope
-            third = np.where(abs(root * root - root) < 0.01, 0.5, root)
+            third: Array = np.where(abs(root * root - root) < 0.01, 0.5, root)
             miss = abs(left_side(third, *arguments) - (here + slope * third))
-            unsolved = ~(miss <= _EXACT * abs(slope) + 1e-13 * (abs(target) + abs(here)))
+            unsolved = ~(miss <= _EXACT * abs(slope) + 1e-13 * (np.abs(target) + abs(here)))
             unsolved &= np.isfinite(root)
             if not unsolved.any():
                 return root, slope
