@@ -8,7 +8,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet, select
-from raiffa.sufficient.kinds import Reducer, Statistic, as_part, pairs
+from raiffa.sufficient.kinds import Reducer, Statistic, all_finite, as_part, pairs
 from raiffa.sufficient.terms import Condition, Term, is_constant
 
 
@@ -202,7 +202,7 @@ class Skewed(Centred):
         return type(self)(self.mean, weight=weight, squares=squares, cubes=cubes)
 
     def overflows(self) -> bool:
-        return self.centred().overflows()
+        return not all(map(all_finite, (self.weight, self.mean, *self.products)))
 
     def only(self, condition: Condition) -> Statistic:
         """The cubes are kept only of all the rows."""
