@@ -60,8 +60,16 @@ class FileOptions:
 
     def open(self, paths: Sequence[str]) -> AbstractContextManager[list[LocalFile]]:
         """The files at `paths`."""
-        options = asdict(self) | {"missing": self.missing or None}
-        return opened([File(path, **options) for path in paths])
+        options = File(
+            "",
+            sheet=self.sheet,
+            encoding=self.encoding,
+            decimal=self.decimal,
+            missing=self.missing or None,
+            totals=self.totals,
+            table=self.table,
+        )
+        return opened([options._replace(path=path) for path in paths])
 
 
 @Parameter(name="*", group=Group("Columns", sort_key=2))

@@ -23,16 +23,16 @@ _POOLED = (
 )
 
 
-def independent(arms: Iterable[object]) -> list[Scalar]:
+def as_independent(arms: Iterable[object]) -> list[Scalar]:
     """The arms as proper scalar distributions whose batches broadcast. A number is a point mass."""
-    distributions = [scalar(arm) for arm in arms]
+    distributions = [as_scalar(arm) for arm in arms]
     broadcast_shape("the arms", *(d.batch_shape for d in distributions))
     for first, second in combinations([d.pool for d in distributions if d.pool is not None], 2):
         _require_independent(first, second)
     return distributions
 
 
-def scalar(arm: object) -> Scalar:
+def as_scalar(arm: object) -> Scalar:
     """One arm, or a batch of them, as a proper scalar distribution."""
     d = PointMass(arm) if isinstance(arm, int | float | np.number | np.ndarray) else from_scipy(arm)
     if isinstance(d, Joint):

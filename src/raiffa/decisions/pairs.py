@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.decisions.arms import independent
+from raiffa.decisions.arms import as_independent
 from raiffa.distributions import (
     Beta,
     Continuous,
@@ -37,7 +37,7 @@ def prob_greater(a: object, b: object) -> Floats:
     >>> round(prob_greater(rf.Beta(124, 878), rf.Beta(101, 901)), 10)
     0.9486054737
     """
-    probability = np.minimum(_prob_greater(*independent([a, b])), 1.0)
+    probability = np.minimum(_prob_greater(*as_independent([a, b])), 1.0)
     return probability if np.ndim(probability) else float(probability)
 
 
@@ -97,7 +97,7 @@ def _combine(operation: Callable[[Scalar, Scalar], Scalar], arms: Sequence[objec
 
     if not arms:
         raise InputError("a total or a product needs at least one distribution")
-    distributions = independent(arms)
+    distributions = as_independent(arms)
     return of_halves(distributions).pooled(pool_of(d.pool for d in distributions))
 
 

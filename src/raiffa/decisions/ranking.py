@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.decisions.arms import independent, require_independent_members, scalar
+from raiffa.decisions.arms import as_independent, as_scalar, require_independent_members
 from raiffa.decisions.best_arm import IndependentArms
 from raiffa.distributions import Distribution, Family, Scalar, Shape
 from raiffa.errors import InputError
@@ -62,10 +62,10 @@ def _integrate(arms: object, caller: str, *, keep_for: str) -> _Integrated:
     if isinstance(arms, Mapping):
         raise InputError("the result is an array, so give the arms in order: list(arms.values())")
     if isinstance(arms, Iterable) and not isinstance(arms, Distribution) and np.iterable(arms):
-        given = independent(arms)
+        given = as_independent(arms)
         _require_rivals(len(given))
     else:
-        given = [scalar(arms)]
+        given = [as_scalar(arms)]
         _require_rivals(given[0].batch_shape[-1] if given[0].batch_shape else 1)
         require_independent_members(given[0].pool)
     last = _shared_integrals.get(caller)

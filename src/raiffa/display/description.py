@@ -45,7 +45,7 @@ def facts(fit: Fit) -> Iterator[tuple[str, str]]:
     """What must be known to read any result of the fit, as labels and text."""
     yield "model", repr(fit.likelihood)
     prior = from_scipy(fit.prior)
-    if isinstance(fit.analysis, Pooled) and getattr(prior, "batch_shape", ()):
+    if isinstance(fit.analysis, Pooled) and isinstance(prior, Distribution) and prior.batch_shape:
         prior = fit.stated_prior or prior  # Empirical Bayes found one for each group.
     yield "prior", f"{prior!r} (the reference prior)" if fit.stated_prior is None else repr(prior)
     n, skipped = (float(np.sum(fit.statistics[name])) for name in ("n", "n_missing"))

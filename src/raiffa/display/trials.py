@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from raiffa._typing import Array
-from raiffa.decisions.arms import scalar
+from raiffa.decisions.arms import as_scalar
 from raiffa.decisions.trial import Trial
 from raiffa.decisions.trial.boundary import threshold
 from raiffa.decisions.trial.outcomes import ArmModel
@@ -101,7 +101,7 @@ def _typical_controls(model: ArmModel) -> ArrayLike:
     if not model.prior.is_proper:
         least, _ = model.parameter_range
         return 1.0 if least == 0 else 0.0
-    quartiles = np.asarray(scalar(model.prior).ppf([0.25, 0.5, 0.75]))
+    quartiles = np.asarray(as_scalar(model.prior).ppf([0.25, 0.5, 0.75]))
     return np.unique([float(f"{value:.2g}") for value in quartiles])
 
 

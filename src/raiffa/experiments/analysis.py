@@ -14,7 +14,6 @@ from raiffa.decisions.columns import (
     INFINITE_MEAN,
     LIFT_MISLEADS,
     UNDEFINED_MEAN,
-    Remark,
     compare_posteriors,
 )
 from raiffa.decisions.misspecification import are_many_blanks, as_formula
@@ -26,6 +25,7 @@ from raiffa.experiments.estimates import Layout, estimate
 from raiffa.experiments.scan import Scan
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient.formulas.compiler import is_aggregate
+from raiffa.tables import Remark
 from raiffa.text.formulas import MAX_LENGTH, formula_tree
 from raiffa.text.syntax import reading
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
-from raiffa._typing import Array, Flags, Floats
+from raiffa._typing import Array, Floats
 from raiffa.distributions import Distribution, Draws, Generator, Scalar, Shape, anywhere, everywhere
 from raiffa.errors import ImproperError, InputError, RaiffaError
 from raiffa.kernels import Kernel
@@ -15,6 +15,7 @@ from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.tolerances import PROMISED_GRID
 from raiffa.sufficient import Pools
+from raiffa.tables import Remark
 
 if TYPE_CHECKING:
     from raiffa.distributions import Nodes
@@ -81,7 +82,7 @@ class Analysis:
     def new_group_at(self, predictors: Mapping[str, object]) -> Scalar:
         return self.new_group()
 
-    def remarks(self) -> Iterable[tuple[Flags, str]]:
+    def remarks(self) -> Iterable[Remark]:
         """Cautions for a summary's notes, each with a flag for every group."""
         return ()
 
@@ -126,7 +127,7 @@ class Pooled(Analysis):
         """Never: a population has mass wherever the kernel has."""
         return False
 
-    def remarks_on_comparisons(self) -> Iterable[tuple[Flags, str]]:
+    def remarks_on_comparisons(self) -> Iterable[Remark]:
         """Notes that belong to `compare`'s table alone, with a flag for each group."""
         return ()
 

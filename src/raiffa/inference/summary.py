@@ -72,7 +72,8 @@ def _estimates_by_row(
     batches = _stacked(marginals, groups)
     size = groups * len(marginals) // len(batches)
     pools = fit.analysis.pools.codes if isinstance(fit.analysis, Pooled) else np.zeros(1)
-    parts, failures = [], {}
+    parts = []
+    failures: dict[int, str] = {}
     for position, batch in enumerate(batches):
         part, failed = estimates_by_pool(batch, pools, mass, interval)
         parts.append(part)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from raiffa._typing import Array, Floats
-from raiffa.decisions.arms import independent
+from raiffa.decisions.arms import as_independent
 from raiffa.decisions.trial.boundary import successes
 from raiffa.decisions.trial.calibration import least_probability
 from raiffa.decisions.trial.outcomes import ArmModel, Look
@@ -316,7 +316,7 @@ class Trial:
             by_prior = arm.prior is not None and treatment is None and control is None
             if given[name] is None and any(arm.sizes) and not by_prior:
                 raise InputError(f"say what is assumed of the {name}, with {name}=")
-        return independent(map(ArmModel.assumed, self._looks()[-1].arms, given, given.values()))
+        return as_independent(map(ArmModel.assumed, self._looks()[-1].arms, given, given.values()))
 
     def _stopping(self, treatment: object, control: object) -> tuple[Array, Array]:
         """The chances of stopping for success and for futility, with the looks on a first axis."""

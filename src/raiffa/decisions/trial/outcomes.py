@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.decisions.arms import scalar
+from raiffa.decisions.arms import as_scalar
 from raiffa.decisions.trial.specification import Predictive, Rule
 from raiffa.distributions import (
     REAL,
@@ -73,7 +73,9 @@ class ArmModel:
         if truth is None:
             return self.prior
         given = from_scipy(truth)
-        assumed = scalar(given if isinstance(given, Distribution) else PointMass(REAL(name, truth)))
+        assumed = as_scalar(
+            given if isinstance(given, Distribution) else PointMass(REAL(name, truth))
+        )
         _require_within(f"the {name}", np.array(assumed.support()), *self.parameter_range)
         return assumed
 
@@ -97,8 +99,8 @@ class ArmModel:
             return PointMass(np.zeros(truth.batch_shape))
         summed, companions = self.likelihood.as_one_row(self.n)
         if isinstance(truth, PointMass):
-            return scalar(summed.sampling(truth.mean(), **companions))
-        return scalar(fit(summed, prior=truth).predictive(**companions))
+            return as_scalar(summed.sampling(truth.mean(), **companions))
+        return as_scalar(fit(summed, prior=truth).predictive(**companions))
 
     def sampling(self, theta: Floats) -> Scalar:
         """The distribution of the outcome at the possible parameter that is nearest `theta`."""
@@ -116,13 +118,13 @@ class ArmModel:
         # Each arm is analysed on its own, even if its prior came from a pooled fit.
         prior = self.prior.pooled(None)
         if self.is_empty:
-            return scalar(prior)
-        return scalar(independently(*self._kernel(outcomes), prior).posterior)
+            return as_scalar(prior)
+        return as_scalar(independently(*self._kernel(outcomes), prior).posterior)
 
     def estimate(self, outcomes: Floats) -> Floats:
         """The maximum likelihood estimate after each outcome, or the prior's median without any."""
         if self.is_empty:
-            return scalar(self.prior).median()
+            return as_scalar(self.prior).median()
         return np.asarray(self._kernel(outcomes)[1].maximum())
 
     @property

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Kind = TypeVar("Kind", bound="Scalar")
 Kind_co = TypeVar("Kind_co", bound="Scalar", covariant=True)
-Operator = TypeVar("Operator", bound=Callable[..., "Scalar"])
+Left = TypeVar("Left")
 
 
 class _Operand(Protocol[Kind_co]):
@@ -39,15 +39,15 @@ class _Operand(Protocol[Kind_co]):
     def _support(self) -> tuple[Floats, Floats]: ...
 
 
-def keeps_labels(operator: Operator) -> Operator:
+def keeps_labels(operator: Callable[[Left, Numbers], Kind]) -> Callable[[Left, Numbers], Kind]:
     """Give a binary operator's result the labels of an operand that is a pandas Series."""
 
     @wraps(operator)
-    def labelled(d: "Scalar", operand: Numbers) -> "Scalar":
+    def labelled(d: Left, operand: Numbers) -> Kind:
         result = operator(d, operand)
         return result._labelled_like(d, operand) if result.batch_shape else result
 
-    return cast(Operator, labelled)
+    return labelled
 
 
 class RandomVariable(Distribution):

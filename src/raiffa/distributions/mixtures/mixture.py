@@ -6,7 +6,7 @@ from itertools import groupby
 from math import inf, prod
 from operator import methodcaller
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Self, TypeVar, overload
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from raiffa.distributions.core.domains import (
     everywhere,
     require,
 )
-from raiffa.distributions.core.family import Family
 from raiffa.distributions.core.scalar import Scalar
 from raiffa.distributions.scipy_adapter import from_scipy
 from raiffa.errors import ImproperError, InputError
@@ -341,7 +340,7 @@ def _into_stacks(components: Sequence[Distribution]) -> Iterator[Distribution]:
     """Each run of a named scalar family as one batch, and any other component as a batch of one."""
     for kind, run in groupby(components, type):
         if issubclass(kind, Scalar) and kind.forms:
-            columns = zip(*(cast(Family, component).parts for component in run), strict=True)
+            columns = zip(*(map(np.asarray, component.parts) for component in run), strict=True)
             yield kind._of(*(np.stack(np.broadcast_arrays(*each), axis=-1) for each in columns))
         else:
             yield from (component[..., None] for component in run)
