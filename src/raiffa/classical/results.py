@@ -195,6 +195,8 @@ class Result:
         return self._pivot.means or (self._pivot.confidence,)
 
     def _bayesian_columns(self, mass: float, scale: float) -> dict[str, Floats]:
+        """The posterior's tail and interval, NaN where it is improper, and any Bayes factor."""
+
         def summaries(*distributions: Scalar) -> tuple[Floats, ...]:
             posterior = _difference(*distributions)
             return posterior.sf(self.null), *self._limits(posterior, mass)

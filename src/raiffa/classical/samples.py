@@ -106,6 +106,7 @@ def _gather(
     baseline: object,
     pair: str | None,
 ) -> Samples:
+    """`gather`, once any files are open."""
     if across is not None:
         if y is not None or rows.data is None:
             raise InputError("across= splits one column of data= into samples, in place of y")
@@ -144,6 +145,7 @@ class _Differences:
 
 
 def _differences(x: object, y: object, rows: Rows) -> Reduction:
+    """The moments of x − y, row by row."""
     if y is None:
         raise InputError("a paired test needs y as well as x, or across= and pair=")
     if isinstance(x, Moments) or isinstance(y, Moments):

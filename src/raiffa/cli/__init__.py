@@ -60,6 +60,7 @@ def _message(error: Exception) -> str:
 
 
 def _application() -> App:
+    """The parser of all the commands. It leaves errors and exit statuses to `main`."""
     application = App(
         name="raiffa",
         version=__version__,

@@ -32,7 +32,6 @@ from raiffa.distributions.core.domains import PROBABILITY as PROBABILITY
 from raiffa.distributions.core.domains import REAL as REAL
 from raiffa.distributions.core.domains import WHOLE as WHOLE
 from raiffa.distributions.core.domains import Domain as Domain
-from raiffa.distributions.core.domains import Form as Form
 from raiffa.distributions.core.domains import Numbers as Numbers
 from raiffa.distributions.core.domains import anywhere as anywhere
 from raiffa.distributions.core.domains import as_floats as as_floats
@@ -52,10 +51,8 @@ from raiffa.distributions.core.transforms import Chain as Chain
 from raiffa.distributions.core.transforms import Exp as Exp
 from raiffa.distributions.core.transforms import Expit as Expit
 from raiffa.distributions.core.transforms import Log as Log
-from raiffa.distributions.core.transforms import Log1p as Log1p
 from raiffa.distributions.core.transforms import LogExpit as LogExpit
 from raiffa.distributions.core.transforms import LogExpm1Exp as LogExpm1Exp
-from raiffa.distributions.core.transforms import Logit as Logit
 from raiffa.distributions.core.transforms import Power as Power
 from raiffa.distributions.core.transforms import Transform as Transform
 from raiffa.distributions.core.transforms import from_unconstrained as from_unconstrained
@@ -150,7 +147,6 @@ if TYPE_CHECKING:
         mean_plus_half_variance as mean_plus_half_variance,
     )
     from raiffa.distributions.mixtures.continuous import ContinuousMixture as ContinuousMixture
-    from raiffa.distributions.mixtures.scalar import ScalarMixture as ScalarMixture
     from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab as SpikeAndSlab
 
 __all__ = [
@@ -241,7 +237,6 @@ _LAZY = {
     "mean_score": "joint.mean_score",
     "mean_plus_half_variance": "joint.skew_student",
     "ContinuousMixture": "mixtures.continuous",
-    "ScalarMixture": "mixtures.scalar",
     "SpikeAndSlab": "mixtures.spike_and_slab",
 }
 

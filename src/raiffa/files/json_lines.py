@@ -53,6 +53,7 @@ class JsonLines:
         return Preview(shard.columns, shard.sample)
 
     def shards(self, request: ShardRequest) -> list[Shard]:
+        """The file's one table. All of it is searched for keys only if the sample lacks a name."""
         keys = self._keys
         if not all(positions_of([name], keys) for name in request.names):
             keys = list(dict.fromkeys([*keys, *self._all_keys]))

@@ -43,6 +43,7 @@ class FileHeader:
         return self._file.is_columnar
 
     def type_of(self, name: str) -> DataType | None:
+        """The type that a column declares, or that its sample shows. None if it is absent."""
         if name in self._found or name in self._absent:
             return self._found.get(name)
         if (position := self._find(name, self._preview)) is None:

@@ -69,6 +69,7 @@ class Workbook:
         return Preview(_columns(header), rows)
 
     def shards(self, request: ShardRequest) -> list[Shard]:
+        """The one sheet that has the columns or, given "*", every sheet that is not just prose."""
         sheets = self._likeliest_sheets(request.names)
         notes = 0
         if self._file.options.sheet == EVERY_SHEET:

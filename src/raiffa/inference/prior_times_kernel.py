@@ -45,6 +45,7 @@ class PriorTimesKernel:
             self.diverges &= self._outgrows_prior()
 
     def __call__(self, z: Array, batch_index: Array) -> Array:
+        """The log density at z, from the normalised kernel for each member that has one."""
         logs, members = np.zeros(z.shape), batch_index[:, 0]
         by_density = self._has_density[members]
         by_kernel = ~by_density & ((self.log_constant > -inf) & ~self.diverges)[members]

@@ -95,6 +95,7 @@ class PiecewiseChebyshev:
         self._pieces: list[_Piece] = []
 
     def __call__(self, x: Array) -> Array:
+        """The values at x: from the pieces already fitted, then from new ones, then directly."""
         points, inverse = np.unique(x, return_inverse=True)
         values = np.full((points.size, prod(self._value_shape)), np.nan)
         for piece in self._pieces:

@@ -81,6 +81,7 @@ def write_rbest(
 
 
 def _mixture(document: Mapping[str, Mapping[str, object]]) -> Mixture:
+    """The mixture that RBesT's JSON describes. `comp` has a column for each component."""
     meta = document["meta"]
     kinds = [kind for kind in _CLASSES if kind in _vector(meta["class"])]
     if not kinds:

@@ -218,6 +218,7 @@ class Parser:
             return power(base, exponent)
 
     def _primary(self) -> Expr:
+        """A number, a name, a call, or an expression in brackets or between bars."""
         kind, text, _ = self.next
         if text in _BRACKETS:
             first, *others = self._bracketed()
@@ -307,7 +308,8 @@ class Parser:
     def _unexpected(self, wanted: str) -> InputError:
         found = "the end" if self.next.kind == "end" else repr(self.next.text)
         before = _as_typed(self._tokens[max(self._position - 6, 0) : self._position])
-        return InputError(f"expected {wanted}{f' after {before!r}' * bool(before)}, found {found}")
+        place = f" after {before!r}" if before else ""
+        return InputError(f"expected {wanted}{place}, found {found}")
 
     @contextmanager
     def _nested(self) -> Iterator[None]:

@@ -29,6 +29,8 @@ def read_model(text: str, names: Mapping[str, object]) -> object:
 
 
 def _build(node: ast.expr, names: Mapping[str, object]) -> object:
+    """The value of a syntax tree, which may use only the forms below and these `names`."""
+
     def build(child: ast.expr | None) -> object:
         if child is None:
             raise not_allowed(node)

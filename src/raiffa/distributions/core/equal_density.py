@@ -116,6 +116,7 @@ def _equal_density_ends(
     """
 
     def log_deviate_error(log_width: Array, target: Array, *shapes: Array) -> tuple[Array, Array]:
+        """The log of the deviate over its target, and its slope in the log of the width."""
         kernel, variable = family._of(*shapes[: len(offsets)]), family._of(*shapes[len(offsets) :])
         width = np.exp(log_width)
         lower = kernel._equal_density_point(width)

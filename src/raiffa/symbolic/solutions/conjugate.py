@@ -216,6 +216,7 @@ def _summaries(setting: ConjugateSetting) -> Step:
 
 
 def _weighted_average(setting: ConjugateSetting) -> Step:
+    """The step that writes the posterior mean as a blend of the prior mean and the estimate."""
     analysis, family, variable = setting.analysis, setting.family, setting.variables[0]
     w = analysis.new_symbol("w")
     estimate = setting.shown(shortest(family.maximum(*analysis.exponents)[0]))

@@ -186,6 +186,7 @@ def _solve(analysis: ConjugateAnalysis, samples: list[Array], truth: Array) -> l
 def _steps(
     density: Expr, u: Expr, h: Expr, analysis: ConjugateAnalysis, prior: list[float]
 ) -> list[Step]:
+    """The steps from a joint density, with statistic u and base h, to its model and prior."""
     family, xi = analysis.family, {X: sympy.Symbol("x_i")}
     base = Math("") if h == 1 else Math(" ∏ {}", h.xreplace(xi))
     own = analysis.form.statistics[0].xreplace(xi)

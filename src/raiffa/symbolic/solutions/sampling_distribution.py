@@ -72,6 +72,7 @@ def _is_normal_with_variance(analysis: ConjugateAnalysis) -> bool:
 
 
 def _cumulants(setting: Setting) -> Step:
+    """The step that gives the cumulant generating function of a sum, from the log normaliser."""
     analysis = setting.analysis
     natural = equations(indexed("phi", len(analysis.sums)), analysis.form.natural)
     t = analysis.new_symbol("t", "u")
@@ -144,6 +145,7 @@ def _pivot(setting: Setting, total: Symbol, found: Recognised, pivots: Pivots) -
 
 
 def _multinomial(setting: Setting, distributions: Pivots) -> Step:
+    """The step that shows each count to be binomial. It adds them to `distributions`."""
     analysis = setting.analysis
     chances = [
         shortest(sum(at_point(analysis.model.density, X, x) for x in points))

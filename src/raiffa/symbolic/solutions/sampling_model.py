@@ -77,6 +77,7 @@ def _moments(setting: Setting) -> Step:
 
 
 def _moving_support(setting: Setting) -> Step:
+    """The step that says which values of the parameters an observation rules out."""
     analysis = setting.analysis
     ends = sympy.Tuple(*(bound.end for bound in analysis.form.bounds))
     moving = [name for name in analysis.parameters if ends.has(name)]

@@ -133,6 +133,7 @@ class WorkedSteps:
         return step if name is None else step.showing(Math("{} ~ {}", subject, name))
 
     def _product_with_other_prior(self) -> Step:
+        """The step that multiplies the likelihood by a prior that is not conjugate."""
         setting, step = self.setting, Step("The posterior", "Multiply the prior by the likelihood.")
         is_mixture = isinstance(self.fit.posterior, Mixture) and written(self.fit.posterior)
         if is_mixture and isinstance(self.fit.posterior, Continuous):

@@ -147,7 +147,7 @@ class Step(NamedTuple):
         for position, piece in enumerate(pieces):
             own = list(islice(remaining, piece.count("{}")))
             inline += [Math(piece, *own)] if position % 2 else own
-        gap = " " * bool(self.template and template[:1] not in ("", *".,;:"))
+        gap = " " if self.template and template[:1] not in ("", *".,;:") else ""
         words = self.template + gap + "{}".join(pieces[::2])
         return self._replace(template=words, parts=(*self.parts, *inline))
 
@@ -204,8 +204,8 @@ class Explanation:
 
         def paragraph(number: int, step: Step) -> str:
             words, lines = self._typeset(step)
-            display = f"\n\n$$\n\\begin{{gathered}}\n{lines}\n\\end{{gathered}}\n$$" * bool(lines)
-            return f"**{number}. {step.heading}.** {words}{display}\n"
+            display = f"\n\n$$\n\\begin{{gathered}}\n{lines}\n\\end{{gathered}}\n$$"
+            return f"**{number}. {step.heading}.** {words}{display if lines else ''}\n"
 
         return "\n".join(paragraph(*numbered) for numbered in self._numbered())
 
@@ -214,7 +214,7 @@ class Explanation:
 
         def item(step: Step) -> str:
             words, lines = self._typeset(step._replace(template=step.template.replace("%", r"\%")))
-            display = f"\\begin{{gather*}}\n{lines}\n\\end{{gather*}}\n" * bool(lines)
+            display = f"\\begin{{gather*}}\n{lines}\n\\end{{gather*}}\n" if lines else ""
             return f"\\item \\textbf{{{step.heading}.}} {words}\n{display}"
 
         items = "".join(item(step) for _, step in self._numbered())
