@@ -30,8 +30,7 @@ def map_chunks(
     The slices are the same on any number of cores, and so are the results.
     """
     chunks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
-    if len(chunks) > 1:
-        reuse_freed_memory()
+    reuse_freed_memory()
     if parallel and len(chunks) > 1:
         from concurrent.futures import ThreadPoolExecutor
 
