@@ -126,3 +126,17 @@ def test_a_table_with_no_sound_segment_has_nulls_throughout():
     table = t_test("extra", data=SLEEP, across="patient", by="group").summary(bayesian=True)
     for name in "pvalue", "prob_above_null", "credible_lower":
         assert table[name].null_count() == table.height == 18
+
+
+def test_a_unit_seen_in_two_arms_is_left_out_unless_the_test_is_paired():
+    rows = pl.DataFrame({"user": range(8), "arm": ["A", "B"] * 4, "y": [1, 4, 2, 6, 4, 5, 3, 9]})
+    crossed = pl.DataFrame({"user": [8, 8], "arm": ["A", "B"], "y": [50, 70]})
+    found = t_test("sum(y)", data=pl.concat([rows, crossed]), across="arm", unit="user")
+    assert found.pvalue == pytest.approx(t_test([4, 6, 5, 9], [1, 2, 4, 3]).pvalue)
+    assert "1 left out (units seen in more than one arm)" in repr(found)
+
+    twice = rows.with_columns(pl.col("user") // 2)
+    with pytest.raises(rf.DataError, match="name the unit with pair="):
+        t_test("sum(y)", data=twice, across="arm", unit="user")
+    paired = t_test("sum(y)", data=twice, across="arm", unit="user", pair="user")
+    assert paired.estimate == pytest.approx(3.5)

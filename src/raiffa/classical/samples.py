@@ -173,6 +173,8 @@ def _split(x: object, rows: Rows, across: str, baseline: object, pair: str | Non
     by = Selection.of(rows.by).by
     names = key_names([*by, *([] if pair is None else [pair]), across])
     cells = rows._replace(by={name: by.get(name, name) for name in names}).moments(x)
+    if pair is None:
+        cells = _without_crossed_units(cells, across)
     layout = _Layout(cells.statistics, across, baseline)
     if pair is None:
         samples = _samples([layout.arms, layout.baselines], layout.baseline, layout.n_without_arm)
@@ -183,6 +185,19 @@ def _split(x: object, rows: Rows, across: str, baseline: object, pair: str | Non
         return samples
     each = tuple(Sample(*(np.asarray(part)[0] for part in sample)) for sample in samples.each)
     return samples._replace(each=each, n_missing=np.asarray(samples.n_missing)[0])
+
+
+def _without_crossed_units(cells: Reduction, across: str) -> Reduction:
+    """Independent samples share no unit, so those that were seen in two arms are left out."""
+    if not (count := cells.rows.crossed.get(across)):
+        return cells
+    if not np.any((others := cells.uncrossed[across])["n"]):
+        raise DataError(
+            f"every unit was seen in more than one arm of {across!r}: for a paired test, "
+            "name the unit with pair="
+        )
+    left_out = RowCounts(left_out={"units seen in more than one arm": count})
+    return Reduction(others, cells.rows.merge(left_out))
 
 
 class _Layout:
