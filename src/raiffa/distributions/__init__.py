@@ -33,10 +33,8 @@ from raiffa.distributions.core.domains import REAL as REAL
 from raiffa.distributions.core.domains import WHOLE as WHOLE
 from raiffa.distributions.core.domains import Domain as Domain
 from raiffa.distributions.core.domains import Numbers as Numbers
-from raiffa.distributions.core.domains import anywhere as anywhere
 from raiffa.distributions.core.domains import as_floats as as_floats
 from raiffa.distributions.core.domains import broadcast_shape as broadcast_shape
-from raiffa.distributions.core.domains import everywhere as everywhere
 from raiffa.distributions.core.domains import require as require
 from raiffa.distributions.core.family import Family as Family
 from raiffa.distributions.core.inversion import QuantileSearch as QuantileSearch
@@ -94,6 +92,8 @@ from raiffa.distributions.mixtures.mixture import componentwise as componentwise
 from raiffa.distributions.mixtures.mixture import flat_mixture as flat_mixture
 from raiffa.distributions.pseudo_observations import PseudoObservations
 from raiffa.distributions.scipy_adapter import from_scipy as from_scipy
+from raiffa.numerics.elementwise import anywhere as anywhere
+from raiffa.numerics.elementwise import everywhere as everywhere
 
 if TYPE_CHECKING:
     from raiffa.distributions.contrasts.arithmetic import add as add

@@ -16,7 +16,6 @@ from raiffa.distributions.contrasts.reciprocal import Reciprocal, SignedProduct
 from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete, PointMass, TransformedDiscrete
-from raiffa.distributions.core.domains import anywhere, everywhere
 from raiffa.distributions.core.scalar import Scalar
 from raiffa.distributions.families.beta import BetaPrime
 from raiffa.distributions.families.counts import Binomial, Poisson
@@ -26,7 +25,7 @@ from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
 from raiffa.distributions.mixtures.scalar import CountMixture, ScalarMixture
 from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab
 from raiffa.errors import AccuracyError, InputError
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 
 _MAX_ATOMS = 2**21
 

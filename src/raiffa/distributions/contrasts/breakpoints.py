@@ -15,10 +15,10 @@ from raiffa.distributions.contrasts.effective_support import (
     is_small_mixture,
 )
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import anywhere, everywhere
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.integrated.numerical import Tabulated
 from raiffa.distributions.mixtures.continuous import ContinuousMixture
+from raiffa.numerics.elementwise import anywhere, everywhere
 from raiffa.numerics.tolerances import TABLE_DEPTH
 
 MAX_BREAKPOINTS = 24

@@ -15,7 +15,7 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions.contrasts.breakpoints import valid_breakpoints
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.batched import Batched, Field
-from raiffa.distributions.core.domains import everywhere
+from raiffa.numerics.elementwise import everywhere
 from raiffa.numerics.quadrature import log_integrate
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 from raiffa.numerics.special import log1mexp, log_add_exp

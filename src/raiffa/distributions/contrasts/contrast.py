@@ -21,7 +21,6 @@ from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.transforms import from_unconstrained
 from raiffa.distributions.families.standard import has_closed_form
@@ -29,7 +28,7 @@ from raiffa.distributions.integrated.nesting import table_error
 from raiffa.distributions.integrated.numerical import NumericalDistribution
 from raiffa.errors import AccuracyError
 from raiffa.numerics import normal, tolerances
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, quiet
 from raiffa.numerics.probit import ProbitSearch, invert_probit, to_probit
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 

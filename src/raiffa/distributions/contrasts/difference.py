@@ -24,9 +24,9 @@ from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete
-from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
+from raiffa.numerics.elementwise import everywhere
 
 # A convolution that needs more nodes than this has probably met the end of a support.
 _MAX_SMOOTH_NODES = 80

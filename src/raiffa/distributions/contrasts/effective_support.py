@@ -8,13 +8,13 @@ from scipy import special
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.families.beta import LogitBeta
 from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.normal import StandardNormal, StandardT
 from raiffa.distributions.integrated.numerical import Tabulated
 from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
+from raiffa.numerics.elementwise import everywhere
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
 from raiffa.numerics.tolerances import OUTSIDE_MASS
 

@@ -9,9 +9,9 @@ from raiffa.distributions.contrasts.breakpoints import breakpoints_of
 from raiffa.distributions.contrasts.effective_support import effective_support, is_analytic
 from raiffa.distributions.core.batched import Batched, Field, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.transforms import Affine, Chain, Transform
 from raiffa.distributions.integrated.nesting import tabulated
+from raiffa.numerics.elementwise import anywhere
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, EffectiveSupport
 
 

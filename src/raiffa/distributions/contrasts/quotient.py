@@ -20,11 +20,11 @@ from raiffa.distributions.contrasts.difference import Difference
 from raiffa.distributions.contrasts.normal_ratio import normal_ratio
 from raiffa.distributions.contrasts.operand import Operand
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transforms import Log, Transform
 from raiffa.distributions.families.normal import Normal
+from raiffa.numerics.elementwise import everywhere
 from raiffa.numerics.special import log1mexp
 
 _SMALLEST_RATIO = 1e-308

@@ -10,10 +10,10 @@ import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.batched import Batched, Rearrangement, Shape
-from raiffa.distributions.core.domains import WHOLE, Form, broadcast_shape, everywhere
+from raiffa.distributions.core.domains import WHOLE, Form, broadcast_shape
 from raiffa.distributions.core.labels import common_labels
 from raiffa.errors import ImproperError, InputError, RaiffaError, unknown
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import everywhere, quiet
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,13 +48,13 @@ class Distribution(Batched):
     def unchecked(cls, **params: object) -> Self:
         """The member with these canonical parameters, which are neither validated nor copied."""
         self = object.__new__(cls)
-        self._hold(tuple(map(params.__getitem__, cls._names)))
+        self._set_parts(tuple(map(params.__getitem__, cls._names)))
         return self
 
     @property
     def params(self) -> Mapping[str, object]:
         """The canonical parameters: floats, or read-only arrays that span the batch."""
-        values: Iterable[object] = self._held
+        values: Iterable[object] = self._parts
         if shape := self.batch_shape:
             values = map(_across_batch, values, self._own_axes(), repeat(shape))
         return MappingProxyType(dict(zip(self._names, values, strict=True)))
@@ -62,7 +62,7 @@ class Distribution(Batched):
     @property
     def parts(self) -> tuple[object, ...]:
         """The canonical parameters in order. Unlike `params`, they are not broadcast."""
-        return self._held
+        return self._parts
 
     @property
     def batch_labels(self) -> "Index | None":
@@ -74,7 +74,7 @@ class Distribution(Batched):
         labels = common_labels(sources)
         if labels is None or self.batch_shape != (len(labels),):
             return self
-        copy = self._with(*self._held)
+        copy = self._with(*self._parts)
         copy._batch_labels = labels
         return copy
 
@@ -98,7 +98,7 @@ class Distribution(Batched):
         """A copy whose `pool` is `token`. With None, it counts as independent of all others."""
         if token is self.pool:
             return self
-        copy = self._of(*self._held)
+        copy = self._of(*self._parts)
         copy._pool = token
         return copy
 
@@ -116,7 +116,7 @@ class Distribution(Batched):
 
     def __reduce__(self) -> tuple[object, ...]:
         slots = {"_pool": self.pool, "_batch_labels": self.batch_labels}
-        return self._of, self._held, (None, slots)
+        return self._of, self._parts, (None, slots)
 
     @property
     def is_proper(self) -> Flags:

@@ -60,7 +60,7 @@ class Batched:
     function, is shared by the whole batch. Shape, indexing, equality and pickling follow from that.
     """
 
-    __slots__ = ("_as_numpy", "_batch_shape", "_held")
+    __slots__ = ("_as_numpy", "_batch_shape", "_parts")
     # Keeps `array * self` from being tried element by element.
     __array_ufunc__ = None
 
@@ -82,9 +82,9 @@ class Batched:
             cls._names = tuple(name.lstrip("_") for name in cls._fields)
 
     def __init__(self, *values: object) -> None:
-        self._hold(values)
+        self._set_parts(values)
 
-    def _hold(self, values: tuple[object, ...]) -> None:
+    def _set_parts(self, values: tuple[object, ...]) -> None:
         """Store the parts, with arrays made read-only."""
         # Plain floats, the usual case, need no more. None leaves the shape to be found on demand.
         self._batch_shape: Shape | None = ()
@@ -92,7 +92,7 @@ class Batched:
             if type(value) is not float:
                 values, self._batch_shape = tuple(map(_read_only, values)), None
                 break
-        self._held = values
+        self._parts = values
         self._as_numpy: tuple[object, ...] = ()
 
     @property
@@ -102,14 +102,14 @@ class Batched:
         Floats are NumPy's, so that a formula divides by zero as it would on an array.
         """
         if not self._as_numpy:
-            self._as_numpy = tuple([np.float64(v) if type(v) is float else v for v in self._held])
+            self._as_numpy = tuple([np.float64(v) if type(v) is float else v for v in self._parts])
         return self._as_numpy
 
     @classmethod
     def _of(cls, *values: object) -> Self:
         """An instance from its parts, in order and unchecked."""
         self = object.__new__(cls)
-        self._hold(values)
+        self._set_parts(values)
         return self
 
     def _with(self, *values: object) -> Self:
@@ -118,13 +118,13 @@ class Batched:
 
     def _own_axes(self) -> tuple[int, ...]:
         """For each part, how many trailing axes are its own (1 for a vector), not the batch's."""
-        return self._field_axes + (0,) * (len(self._held) - len(self._field_axes))
+        return self._field_axes + (0,) * (len(self._parts) - len(self._field_axes))
 
     @property
     def batch_shape(self) -> Shape:
         """The shape to which the parameters broadcast; `()` for a single value."""
         if self._batch_shape is None:
-            self._batch_shape = common_shape(map(batch_shape_of, self._held, self._own_axes()))
+            self._batch_shape = common_shape(map(batch_shape_of, self._parts, self._own_axes()))
         return self._batch_shape
 
     def __getitem__(self, index: AxisIndex | tuple[AxisIndex, ...]) -> Self:
@@ -167,7 +167,7 @@ class Batched:
                 return part._rearranged(shape, move, nested=keep_floats)
             return tuple([moved(each, axes) for each in part]) if isinstance(part, tuple) else part
 
-        return self._with(*map(moved, self._held, self._own_axes()))
+        return self._with(*map(moved, self._parts, self._own_axes()))
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._key() == other._key()
@@ -177,10 +177,10 @@ class Batched:
 
     def _key(self) -> object:
         """What equality and the hash compare."""
-        return type(self), _hashable(self.broadcast_to(self.batch_shape)._held, self.batch_shape)
+        return type(self), _hashable(self.broadcast_to(self.batch_shape)._parts, self.batch_shape)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return self._of, self._held
+        return self._of, self._parts
 
 
 def batch_shape_of(part: object, axes: int) -> Shape:

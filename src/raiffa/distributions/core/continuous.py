@@ -12,11 +12,11 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions.core import equal_density, expectations, highest_density
-from raiffa.distributions.core.domains import Numbers, everywhere
+from raiffa.distributions.core.domains import Numbers
 from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.transforms import Affine, Inverse, Transform, from_unconstrained
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import everywhere, quiet
 
 
 class Continuous(Scalar):

@@ -11,7 +11,7 @@ import numpy as np
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core import enumeration
 from raiffa.distributions.core.batched import Field
-from raiffa.distributions.core.domains import REAL, Form, Numbers, anywhere, as_floats, everywhere
+from raiffa.distributions.core.domains import REAL, Form, Numbers, as_floats
 from raiffa.distributions.core.enumeration import rounding_allowance
 from raiffa.distributions.core.family import Family
 from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen
@@ -19,7 +19,7 @@ from raiffa.distributions.core.transformed import TransformedScalar, in_matching
 from raiffa.distributions.core.transforms import Affine, Chain, Transform
 from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics import normal, roots
-from raiffa.numerics.elementwise import quiet, select
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet, select
 from raiffa.numerics.tolerances import PROMISED_RELATIVE
 
 

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.batched import common_shape
 from raiffa.errors import InputError
-from raiffa.numerics.elementwise import anywhere as anywhere
-from raiffa.numerics.elementwise import everywhere as everywhere
+from raiffa.numerics.elementwise import anywhere, everywhere
 
 # What users may give where a number is asked for: a number, a list, an array or a series.
 Numbers: TypeAlias = ArrayLike

@@ -18,7 +18,7 @@ class Family(Distribution):
     __slots__ = ()
 
     if TYPE_CHECKING:  # The inherited attributes, whose items are known here to be numbers.
-        _held: tuple[Floats, ...]
+        _parts: tuple[Floats, ...]
 
         @property
         def _values(self) -> tuple[Floats, ...]: ...
@@ -44,7 +44,7 @@ class Family(Distribution):
         given = {name: value for name, value in arguments.items() if value is not None}
         for form in self.forms:
             if form.domains.keys() == given.keys():
-                self._hold(form.read(given))
+                self._set_parts(form.read(given))
                 if self.batch_shape:
                     self._batch_labels = self._labelled_like(*given.values()).batch_labels
                 return

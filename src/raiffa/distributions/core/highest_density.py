@@ -8,10 +8,10 @@ from scipy.special import expit
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions.core.batched import in_chunks
-from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.scalar import intervals_by_row
 from raiffa.errors import AccuracyError
 from raiffa.numerics import roots
+from raiffa.numerics.elementwise import everywhere
 
 if TYPE_CHECKING:
     from raiffa.distributions.core.continuous import Continuous

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions.core.domains import anywhere
 from raiffa.distributions.core.scalar import Scalar
 from raiffa.numerics import normal, roots
+from raiffa.numerics.elementwise import anywhere
 
 Solved = TypeVar("Solved", bound=Scalar)
 

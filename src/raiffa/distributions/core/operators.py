@@ -9,7 +9,7 @@ import numpy as np
 
 from raiffa._typing import Floats
 from raiffa.distributions.core.base import Distribution
-from raiffa.distributions.core.domains import NONZERO, REAL, Domain, Numbers, anywhere, everywhere
+from raiffa.distributions.core.domains import NONZERO, REAL, Domain, Numbers
 from raiffa.distributions.core.transforms import (
     Affine,
     Exp,
@@ -21,7 +21,7 @@ from raiffa.distributions.core.transforms import (
     Transform,
 )
 from raiffa.errors import InputError
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 
 if TYPE_CHECKING:
     from raiffa.distributions.core.scalar import Scalar

@@ -16,15 +16,13 @@ from raiffa.distributions.core.domains import (
     PROBABILITY,
     REAL,
     Numbers,
-    anywhere,
     as_floats,
     broadcast_shape,
-    everywhere,
 )
 from raiffa.distributions.core.operators import RandomVariable
 from raiffa.distributions.core.tails import Tail
 from raiffa.errors import InputError
-from raiffa.numerics.elementwise import quiet, select
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet, select
 
 if TYPE_CHECKING:
     from scipy.stats.distributions import rv_frozen
@@ -82,11 +80,11 @@ class Scalar(RandomVariable):
 
     def ppf(self, q: Numbers) -> Floats:
         """The least x with P(X ≤ x) ≥ q. Levels stacked on a leading axis share their work."""
-        return self._percentile(q, upper=False)
+        return self._quantile_or_end(q, upper=False)
 
     def isf(self, q: Numbers) -> Floats:
         """The least x with P(X > x) ≤ q."""
-        return self._percentile(q, upper=True)
+        return self._quantile_or_end(q, upper=True)
 
     def median(self) -> Floats:
         """The 50% point."""
@@ -291,7 +289,7 @@ class Scalar(RandomVariable):
         return self._result(self._evaluate_where(inside, outside, partial(formula, upper=upper), x))
 
     @quiet
-    def _percentile(self, q: object, upper: bool) -> Floats:
+    def _quantile_or_end(self, q: object, upper: bool) -> Floats:
         """`_quantile` at any q from 0 to 1."""
         self.require_proper()
         q = self._operand(PROBABILITY, "q", q)

@@ -12,7 +12,6 @@ from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import anywhere, everywhere
 from raiffa.distributions.core.equal_density import EqualDensityForm
 from raiffa.distributions.core.scalar import Interval, Scalar, replace_where
 from raiffa.distributions.core.tails import Tail
@@ -32,7 +31,7 @@ from raiffa.distributions.core.transforms import (
     Power,
     Transform,
 )
-from raiffa.numerics.elementwise import select
+from raiffa.numerics.elementwise import anywhere, everywhere, select
 
 _SMALLEST_NORMAL = sys.float_info.min
 
@@ -44,7 +43,7 @@ class TransformedScalar(Scalar):
 
     def _base_and_transform(self) -> tuple[Scalar, Transform]:
         """The distribution of Z, and the transform. By default, they are the first two parts."""
-        base, transform, *_ = self._held
+        base, transform, *_ = self._parts
         assert isinstance(base, Scalar)
         assert isinstance(transform, Transform)
         return base, transform

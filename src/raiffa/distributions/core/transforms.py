@@ -10,10 +10,9 @@ from scipy import special
 from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import format_parameter
 from raiffa.distributions.core.batched import Batched, Field
-from raiffa.distributions.core.domains import anywhere, everywhere
 from raiffa.distributions.core.tails import Tail
 from raiffa.errors import InputError
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 
 
 class Transform(Batched):
@@ -89,7 +88,7 @@ class Affine(Transform):
 
     @property
     def is_identity(self) -> bool:
-        return not self.batch_shape and self._held == (1, 0)
+        return not self.batch_shape and self._parts == (1, 0)
 
     @property
     def is_linear_in_logs(self) -> bool:
@@ -129,7 +128,7 @@ class Power(Transform):
 
     @property
     def is_identity(self) -> bool:
-        return not self.batch_shape and self._held == (1,)
+        return not self.batch_shape and self._parts == (1,)
 
     @property
     def is_linear_in_logs(self) -> bool:
@@ -328,12 +327,12 @@ class Chain(Transform):
     __slots__ = ()
 
     if TYPE_CHECKING:
-        _held: tuple[Transform, ...]
+        _parts: tuple[Transform, ...]
 
     @property
     def steps(self) -> tuple[Transform, ...]:
         """The transforms, in the order in which they are applied."""
-        return self._held
+        return self._parts
 
     def __call__(self, x: Floats) -> Floats:
         for step in self.steps:

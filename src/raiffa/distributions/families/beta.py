@@ -15,7 +15,6 @@ from raiffa.distributions.core.domains import (
     POSITIVE,
     Form,
     Numbers,
-    everywhere,
     require,
 )
 from raiffa.distributions.core.equal_density import EqualDensityForm
@@ -39,6 +38,7 @@ from raiffa.distributions.families.gamma import LogGamma
 from raiffa.distributions.families.positive import ScaleFamily
 from raiffa.distributions.families.standard import LogStandard, Standard
 from raiffa.numerics import beta as beta_functions
+from raiffa.numerics.elementwise import everywhere
 from raiffa.numerics.special import log_rising
 
 
@@ -88,20 +88,20 @@ class Beta(FloatFastPath, Standard):
     ) -> None:
         is_canonical = mean is None and strength is None and sd is None
         if is_canonical and type(alpha) in PLAIN_NUMBERS and type(beta) in PLAIN_NUMBERS:
-            self._hold((NONNEGATIVE("alpha", alpha), NONNEGATIVE("beta", beta)))
+            self._set_parts((NONNEGATIVE("alpha", alpha), NONNEGATIVE("beta", beta)))
         else:
             self._configure(alpha=alpha, beta=beta, mean=mean, strength=strength, sd=sd)
 
     def _proper(self) -> Flags:
-        alpha, beta = self._held
+        alpha, beta = self._parts
         return (alpha > 0) & (beta > 0)
 
     def _mean(self) -> Floats:
-        alpha, beta = self._held
+        alpha, beta = self._parts
         return alpha / (alpha + beta)
 
     def _float_interval(self, mass: float) -> Interval:
-        alpha, beta = self._held
+        alpha, beta = self._parts
         return beta_functions.interval((1 - mass) / 2, float(alpha), float(beta))
 
     def _tail_decay(self) -> tuple[Tail, Tail]:

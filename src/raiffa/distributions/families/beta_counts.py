@@ -8,7 +8,7 @@ import numpy as np
 from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
-from raiffa.distributions.core.domains import POSITIVE, WHOLE, Form, Numbers, everywhere
+from raiffa.distributions.core.domains import POSITIVE, WHOLE, Form, Numbers
 from raiffa.distributions.core.scalar import Interval, SciPyFrozen
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.families.beta import BetaPrime
@@ -17,6 +17,7 @@ from raiffa.distributions.families.counts import Count, binomial_draws, mode_bel
 from raiffa.distributions.families.standard import quantile_of
 from raiffa.numerics import beta as beta_functions
 from raiffa.numerics import counts
+from raiffa.numerics.elementwise import everywhere
 from raiffa.numerics.special import log1mexp
 
 

@@ -18,13 +18,13 @@ from raiffa.distributions.core.domains import (
     Domain,
     Form,
     Numbers,
-    everywhere,
 )
 from raiffa.distributions.core.family import Family
 from raiffa.distributions.core.scalar import Interval, SciPyFrozen
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.families.standard import quantile_of, tail_of
 from raiffa.numerics import beta, counts, gamma
+from raiffa.numerics.elementwise import everywhere
 
 _POSITIVE_PROBABILITY = Domain("above 0 and at most 1", lambda p: (p > 0) & (p <= 1))
 

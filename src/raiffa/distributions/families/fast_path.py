@@ -11,7 +11,7 @@ PLAIN_NUMBERS = frozenset({int, float})
 
 
 class FloatFastPath(Family, Continuous):
-    """A family whose `_proper`, `_mean` and `_float_interval` read their parameters from `_held`.
+    """A family whose `_proper`, `_mean` and `_float_interval` read their parameters from `_parts`.
 
     For a single member those are Python's floats, which never warn. So the general methods' checks
     and silencing of warnings, which cost more than the formulas, can be skipped.

@@ -11,16 +11,7 @@ from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import (
-    NONNEGATIVE,
-    POSITIVE,
-    REAL,
-    Form,
-    Numbers,
-    anywhere,
-    everywhere,
-    require,
-)
+from raiffa.distributions.core.domains import NONNEGATIVE, POSITIVE, REAL, Form, Numbers, require
 from raiffa.distributions.core.equal_density import EqualDensityForm
 from raiffa.distributions.core.operators import keeps_labels
 from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen, replace_where
@@ -31,6 +22,7 @@ from raiffa.distributions.families.fast_path import PLAIN_NUMBERS, FloatFastPath
 from raiffa.distributions.families.positive import ScaleFamily
 from raiffa.distributions.families.standard import LogStandard, Standard
 from raiffa.numerics import gamma
+from raiffa.numerics.elementwise import anywhere, everywhere
 from raiffa.numerics.special import log_rising
 
 
@@ -171,10 +163,10 @@ class Gamma(FloatFastPath, TransformedContinuous):
     ) -> None:
         is_canonical = scale is None and mean is None and sd is None
         if is_canonical and type(shape) in PLAIN_NUMBERS and type(rate) in PLAIN_NUMBERS:
-            self._hold((REAL("shape", shape), NONNEGATIVE("rate", rate)))
+            self._set_parts((REAL("shape", shape), NONNEGATIVE("rate", rate)))
         else:
             self._configure(shape=shape, rate=rate, scale=scale, mean=mean, sd=sd)
-        shape, rate = self._held
+        shape, rate = self._parts
         check_shape_sign(shape, "rate", rate)
 
     def as_chi_squared(self) -> tuple[Floats, Floats]:
@@ -182,7 +174,7 @@ class Gamma(FloatFastPath, TransformedContinuous):
         return self._pair((2 * self._shape, 2 * self._rate))
 
     def canonical(self) -> "Gamma":
-        return self if type(self) is Gamma else Gamma._of(*self._held).pooled(self.pool)
+        return self if type(self) is Gamma else Gamma._of(*self._parts).pooled(self.pool)
 
     def _base_and_transform(self) -> tuple[Continuous, Transform]:
         return StandardGamma(self._shape), Affine(1 / self._rate, 0.0)
@@ -191,15 +183,15 @@ class Gamma(FloatFastPath, TransformedContinuous):
         return 0.0, inf
 
     def _proper(self) -> Flags:
-        shape, rate = self._held
+        shape, rate = self._parts
         return (shape > 0) & (rate > 0)
 
     def _mean(self) -> Floats:
-        shape, rate = self._held
+        shape, rate = self._parts
         return shape / rate
 
     def _float_interval(self, mass: float) -> Interval:
-        (shape, rate), tail = self._held, (1 - mass) / 2
+        (shape, rate), tail = self._parts, (1 - mass) / 2
         lower, upper = float(gamma.ppf(tail, shape)), float(gamma.isf(tail, shape))
         # A standard quantile that underflows needs the general method, which takes logarithms.
         return (lower / rate, upper / rate) if lower > 1e-300 else Scalar.interval(self, mass)

@@ -10,7 +10,7 @@ from raiffa._typing import Flags, Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import NONNEGATIVE, POSITIVE, REAL, Form, Numbers, everywhere
+from raiffa.distributions.core.domains import NONNEGATIVE, POSITIVE, REAL, Form, Numbers
 from raiffa.distributions.core.family import Family
 from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen
 from raiffa.distributions.core.tails import Tail
@@ -21,6 +21,7 @@ from raiffa.distributions.families.fast_path import FloatFastPath
 from raiffa.distributions.families.standard import Standard
 from raiffa.distributions.families.symmetric import PowerTailed, Symmetric
 from raiffa.numerics import normal, student
+from raiffa.numerics.elementwise import everywhere
 
 
 class StandardNormal(Symmetric, Standard):
@@ -102,15 +103,15 @@ class Normal(FloatFastPath, TransformedContinuous):
         return self._fixed_support
 
     def _proper(self) -> Flags:
-        _, sd = self._held
+        _, sd = self._parts
         return (sd > 0) & (sd < inf)
 
     def _mean(self) -> Floats:
-        mean, _ = self._held
+        mean, _ = self._parts
         return mean
 
     def _float_interval(self, mass: float) -> Interval:
-        mean, sd = self._held
+        mean, sd = self._parts
         half_width = sd * float(normal.isf((1 - mass) / 2))
         return mean - half_width, mean + half_width
 
@@ -160,7 +161,7 @@ class StudentT(FloatFastPath, PowerTailed):
         return LogitBeta(0.5, df / 2) / 2 + (np.log(self._scale) + np.log(df) / 2)
 
     def _float_interval(self, mass: float) -> Interval:
-        df, location, scale = self._held
+        df, location, scale = self._parts
         half_width = scale * float(student.isf((1 - mass) / 2, df))
         # A standard quantile that overflows needs the general method, which takes logarithms.
         if half_width == inf:

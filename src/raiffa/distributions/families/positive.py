@@ -21,7 +21,7 @@ class ScaleFamily(Family, TransformedContinuous):
     __slots__ = ()
 
     def _proper(self) -> Flags:
-        return reduce(and_, (parameter > 0 for parameter in self._held))
+        return reduce(and_, (parameter > 0 for parameter in self._parts))
 
     def _transformed(self, transform: Transform) -> Continuous:
         *shapes, scale = self._values

@@ -48,7 +48,7 @@ class Standard(Family, Continuous):
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         # Those functions are quickest on Python's own floats.
         level = float(q) if isinstance(q, float) else q
-        return quantile_of(self._module, upper, self._prefix)(level, *self._held)
+        return quantile_of(self._module, upper, self._prefix)(level, *self._parts)
 
     def _interval(self, mass: Floats) -> Interval:
         if np.ndim(mass) or not self.batch_shape:

@@ -109,14 +109,14 @@ class PowerTailed(Family, TransformedContinuous):
         return self._standard(), Affine(self._scale, self._location)
 
     def _proper(self) -> Flags:
-        tail_index, _, scale = self._held
+        tail_index, _, scale = self._parts
         return (tail_index > 0) & (scale > 0) & (scale < inf)
 
     def _support(self) -> Interval:
         return self._fixed_support
 
     def _mean(self) -> Floats:
-        tail_index, location, _ = self._held
+        tail_index, location, _ = self._parts
         return select(tail_index > 1, location, nan)
 
     def _log_density(self, x: Floats) -> Floats:

@@ -8,12 +8,13 @@ from raiffa._typing import Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import REAL, Form, Numbers, everywhere, require
+from raiffa.distributions.core.domains import REAL, Form, Numbers, require
 from raiffa.distributions.core.family import Family
 from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen
 from raiffa.distributions.core.transformed import TransformedContinuous
 from raiffa.distributions.core.transforms import Affine, Transform
 from raiffa.distributions.families.beta import Beta
+from raiffa.numerics.elementwise import everywhere
 
 
 class Uniform(Family, TransformedContinuous):

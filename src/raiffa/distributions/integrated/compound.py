@@ -17,7 +17,7 @@ from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.dependence import Dependence
 from raiffa.distributions.core.discrete import Discrete
-from raiffa.distributions.core.domains import anywhere, as_floats
+from raiffa.distributions.core.domains import as_floats
 from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
@@ -33,7 +33,7 @@ from raiffa.distributions.integrated.mixing import AdaptiveMixing, Mixing, NodeM
 from raiffa.distributions.mixtures.mixture import Mixture
 from raiffa.errors import AccuracyError
 from raiffa.numerics.chebyshev import PiecewiseChebyshev
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, quiet
 from raiffa.numerics.quadrature import log_integrate
 from raiffa.numerics.ragged import alike_chunks
 from raiffa.numerics.special import log_abs_expm1

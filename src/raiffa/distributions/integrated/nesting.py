@@ -33,7 +33,7 @@ def table_error(part: object) -> float:
     """
     if isinstance(part, DensityTable):
         return part.tolerance / 30
-    parts = part._held if isinstance(part, Batched) else part if isinstance(part, tuple) else ()
+    parts = part._parts if isinstance(part, Batched) else part if isinstance(part, tuple) else ()
     return max(map(table_error, parts), default=0.0)
 
 
@@ -44,7 +44,7 @@ def _with_tables(part: object) -> object:
         return table if table is part else table.pooled(part.pool)
     if not isinstance(part, Batched | tuple):
         return part
-    parts = part if isinstance(part, tuple) else part._held
+    parts = part if isinstance(part, tuple) else part._parts
     tables = tuple(map(_with_tables, parts))
     if all(table is each for table, each in zip(tables, parts, strict=True)):
         return part

@@ -64,7 +64,7 @@ class OverCategories(Joint):
     @property
     def size(self) -> int:
         """The number of categories."""
-        return np.asarray(self._held[-1]).shape[-1]
+        return np.asarray(self._parts[-1]).shape[-1]
 
     def _arguments(self) -> Iterable[tuple[str, object]]:
         parts = zip(self.params.items(), self._field_axes, strict=True)

@@ -76,7 +76,7 @@ class _Elliptical(Multivariate):
     def _marginal(self, key: MarginalKey) -> Distribution:
         at = self._positions(key)
         if isinstance(at, list):
-            return self._of(*self._held[:-2], self._location[..., at], self._scale.take(at))
+            return self._of(*self._parts[:-2], self._location[..., at], self._scale.take(at))
         return self._coordinate(at)
 
     def _normal_draws(self, shape: Shape, rng: Generator) -> Array:

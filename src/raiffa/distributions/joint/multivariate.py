@@ -21,11 +21,11 @@ class Multivariate(Joint):
     @property
     def size(self) -> int:
         """The number of coordinates."""
-        return next(part.size for part in self._held if isinstance(part, Gram))
+        return next(part.size for part in self._parts if isinstance(part, Gram))
 
     @property
     def params(self) -> Mapping[str, Floats]:
-        parts = self.broadcast_to(self.batch_shape)._held
+        parts = self.broadcast_to(self.batch_shape)._parts
         values = (np.asarray(part.matrix if isinstance(part, Gram) else part) for part in parts)
         return MappingProxyType(
             {
@@ -38,10 +38,10 @@ class Multivariate(Joint):
         """Hold parts that have been checked one by one, if their batches broadcast."""
         shapes = list(map(batch_shape_of, parts, self._field_axes))[: len(self._names)]
         broadcast_shape(f"the batches of {' and '.join(self._names)}", *shapes)
-        self._hold(parts)
+        self._set_parts(parts)
 
     def _arguments(self) -> Iterable[tuple[str, object]]:
-        for name, part, axes in zip(self._names, self._held, self._field_axes, strict=False):
+        for name, part, axes in zip(self._names, self._parts, self._field_axes, strict=False):
             yield name, part.as_argument() if isinstance(part, Gram) else as_lists(part, axes)
 
     def _point(self, name: str, value: object, axes: int = 1) -> Array:

@@ -10,7 +10,6 @@ from scipy import special
 from raiffa._typing import Array, Floats
 from raiffa.distributions.core.base import Distribution
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.domains import everywhere
 from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf, solve_tail
 from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.transforms import Chain, Transform
@@ -18,6 +17,7 @@ from raiffa.distributions.families.standard import has_closed_form
 from raiffa.distributions.mixtures.mixture import components_first
 from raiffa.distributions.mixtures.scalar import ScalarMixture
 from raiffa.distributions.mixtures.shortest import shortest_interval
+from raiffa.numerics.elementwise import everywhere
 from raiffa.numerics.ragged import sort_keys
 
 # Down to this size, an upper tail keeps enough digits as 1 − cdf, if the cdf has a closed form.

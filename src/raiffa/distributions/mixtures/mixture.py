@@ -22,17 +22,11 @@ from raiffa.distributions.core.base import (
 from raiffa.distributions.core.batched import Batched, Field, Rearrangement, Shape, common_shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.dependence import pool_of
-from raiffa.distributions.core.domains import (
-    NONNEGATIVE,
-    Numbers,
-    broadcast_shape,
-    everywhere,
-    require,
-)
+from raiffa.distributions.core.domains import NONNEGATIVE, Numbers, broadcast_shape, require
 from raiffa.distributions.core.scalar import Scalar
 from raiffa.distributions.scipy_adapter import from_scipy
 from raiffa.errors import ImproperError, InputError
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import everywhere, quiet
 from raiffa.numerics.special import logsumexp
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.base import Distribution, Generator, Seed
 from raiffa.distributions.core.batched import Shape
 from raiffa.distributions.core.discrete import Discrete, PointMass, TransformedDiscrete
-from raiffa.distributions.core.domains import anywhere, everywhere
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transforms import Affine, Transform
 from raiffa.distributions.families.standard import has_closed_form
 from raiffa.distributions.mixtures.mixture import Mixture, components_last
+from raiffa.numerics.elementwise import anywhere, everywhere
 from raiffa.numerics.special import logsumexp
 from raiffa.numerics.threads import for_chunks
 

@@ -109,7 +109,7 @@ class SpikeAndSlab(ScalarMixture):
             return x
         slab_level = (q - np.sum(masses * (passed != upper), axis=-1)) / weight
         reachable = (slab_level >= 0) & (slab_level <= 1)
-        in_slab = slab._percentile(np.where(reachable, slab_level, 0.5), upper)
+        in_slab = slab._quantile_or_end(np.where(reachable, slab_level, 0.5), upper)
         return np.where(reachable, np.minimum(x, in_slab), x)
 
     def _mode(self) -> Floats:
