@@ -16,7 +16,7 @@ import xlsxwriter
 import raiffa as rf
 from raiffa import likelihoods as lk
 from raiffa.files import fingerprints
-from raiffa.inference import recording
+from raiffa.inference.inputs import recording
 
 # Rows enough for a file longer than the start that is hashed on reading.
 LONG = 12_000

@@ -9,10 +9,10 @@ import numpy as np
 from raiffa import tables
 from raiffa._typing import Array, Flags, Floats
 from raiffa.classical.samples import Samples
-from raiffa.distributions import OPEN_UNIT, POSITIVE, Scalar, anywhere, everywhere
+from raiffa.distributions import OPEN_UNIT, POSITIVE, Scalar
 from raiffa.errors import DataError, InputError, unknown
 from raiffa.likelihoods.base import constant
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 from raiffa.sufficient.accounting import RowCounts
 
 if TYPE_CHECKING:

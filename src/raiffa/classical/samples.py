@@ -8,10 +8,10 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.errors import DataError, InputError, unknown
-from raiffa.inference.alignment import require_aligned
-from raiffa.inference.inputs import Request, column_of, reduce_request
-from raiffa.inference.reading import is_path, reduce_rows
-from raiffa.inference.recording import fingerprinted
+from raiffa.inference.inputs.alignment import require_aligned
+from raiffa.inference.inputs.recording import fingerprinted
+from raiffa.inference.inputs.reduction import is_path, reduce_rows
+from raiffa.inference.inputs.request import Request, column_of, reduce_request
 from raiffa.likelihoods import Normal
 from raiffa.sufficient import Centred, Groups, Maximum, Moments, Row, Rule, Statistic, Statistics
 from raiffa.sufficient.accounting import Reduction, RowCounts

@@ -24,7 +24,8 @@ from raiffa.display.intervals import IntervalRule
 from raiffa.display.views import View
 from raiffa.distributions import POSITIVE, Scalar
 from raiffa.errors import InputError, unknown
-from raiffa.inference import Fit, survivors, vectors
+from raiffa.inference import Fit, survivors
+from raiffa.inference.inputs import vectors
 from raiffa.inference.nonparametric import SurvivalSteps, kaplan_meier, turnbull
 from raiffa.kernels.rows import Rows
 from raiffa.likelihoods import Likelihood

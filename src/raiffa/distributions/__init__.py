@@ -92,8 +92,6 @@ from raiffa.distributions.mixtures.mixture import componentwise as componentwise
 from raiffa.distributions.mixtures.mixture import flat_mixture as flat_mixture
 from raiffa.distributions.pseudo_observations import PseudoObservations
 from raiffa.distributions.scipy_adapter import from_scipy as from_scipy
-from raiffa.numerics.elementwise import anywhere as anywhere
-from raiffa.numerics.elementwise import everywhere as everywhere
 
 if TYPE_CHECKING:
     from raiffa.distributions.contrasts.arithmetic import add as add

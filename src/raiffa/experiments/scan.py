@@ -13,9 +13,9 @@ from raiffa.decisions.segments import has_arm
 from raiffa.errors import DataError
 from raiffa.experiments.design import Design
 from raiffa.experiments.moments import MetricMoments, MomentQuery, total_by
-from raiffa.inference.forks import refuse_forked_process
-from raiffa.inference.reading import is_path, reduce_files
-from raiffa.inference.recording import fingerprinted
+from raiffa.inference.inputs.forks import refuse_forked_process
+from raiffa.inference.inputs.recording import fingerprinted
+from raiffa.inference.inputs.reduction import is_path, reduce_files
 from raiffa.sufficient import Groups, Statistics, Sum
 from raiffa.sufficient.accounting import FILTERED, Reduction, RowCounts
 from raiffa.sufficient.engines import Total

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Distribution, Draws, Generator, Scalar, Shape, anywhere, everywhere
+from raiffa.distributions import Distribution, Draws, Generator, Scalar, Shape
 from raiffa.errors import ImproperError, InputError, RaiffaError
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import Estimate
 from raiffa.likelihoods import Likelihood
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 from raiffa.numerics.tolerances import PROMISED_GRID
 from raiffa.sufficient import Pools
 from raiffa.tables import Remark

@@ -11,15 +11,16 @@ from raiffa import tables
 from raiffa._typing import Floats
 from raiffa.distributions import Distribution, Scalar, as_floats, broadcast_shape
 from raiffa.errors import InputError, NoMaximumError, unknown
-from raiffa.inference import summary, vectors
-from raiffa.inference.alignment import aligned_prior
+from raiffa.inference import summary
 from raiffa.inference.analysis import Analysis, Pooled
 from raiffa.inference.dispatch import analyse, is_pooled
-from raiffa.inference.group_predictors import formulas_of
-from raiffa.inference.inputs import Request
-from raiffa.inference.joining import joined, rows_to_merge
-from raiffa.inference.provenance import FROM_ARRAYS, Provenance
-from raiffa.inference.recording import Recorded, record, record_one_row
+from raiffa.inference.inputs import vectors
+from raiffa.inference.inputs.alignment import aligned_prior
+from raiffa.inference.inputs.group_predictors import formulas_of
+from raiffa.inference.inputs.joining import joined, rows_to_merge
+from raiffa.inference.inputs.provenance import FROM_ARRAYS, Provenance
+from raiffa.inference.inputs.recording import Recorded, record, record_one_row
+from raiffa.inference.inputs.request import Request
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups, Statistics

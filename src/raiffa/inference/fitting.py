@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from raiffa.distributions import Distribution
 from raiffa.errors import InputError
-from raiffa.inference.alignment import aligned_prior
 from raiffa.inference.fitted import Fit
-from raiffa.inference.group_predictors import formulas_of
-from raiffa.inference.inputs import Request, no_rows
-from raiffa.inference.provenance import FROM_ARRAYS
-from raiffa.inference.recording import record, record_one_row
+from raiffa.inference.inputs.alignment import aligned_prior
+from raiffa.inference.inputs.group_predictors import formulas_of
+from raiffa.inference.inputs.provenance import FROM_ARRAYS
+from raiffa.inference.inputs.recording import record, record_one_row
+from raiffa.inference.inputs.request import Request, no_rows
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.sufficient.selection import key_names

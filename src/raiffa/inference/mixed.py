@@ -5,12 +5,12 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions import Distribution, Mixture, anywhere, common_shape
+from raiffa.distributions import Distribution, Mixture, common_shape
 from raiffa.errors import ImproperError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.dispatch import Problem, analysis_under, register
 from raiffa.inference.pseudo_observations import with_natural_conjugates
-from raiffa.numerics.elementwise import quiet, repeated
+from raiffa.numerics.elementwise import anywhere, quiet, repeated
 from raiffa.numerics.special import logsumexp
 
 

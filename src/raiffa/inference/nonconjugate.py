@@ -9,8 +9,6 @@ from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
     Continuous,
     Distribution,
-    anywhere,
-    everywhere,
     from_unconstrained,
     is_analytic,
     normalise,
@@ -20,7 +18,7 @@ from raiffa.inference.analysis import Analysis
 from raiffa.inference.prior_times_kernel import PriorTimesKernel
 from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 from raiffa.numerics.modes import best_start, find_modes
 from raiffa.numerics.smoothing import LARGE_LOG, ULP, LocalPolynomial
 

@@ -6,8 +6,9 @@ from math import inf, prod
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous, Shape, anywhere, everywhere
+from raiffa.distributions import Continuous, Shape
 from raiffa.kernels import Kernel
+from raiffa.numerics.elementwise import anywhere, everywhere
 from raiffa.numerics.smoothing import LARGE_LOG, ULP, LocalPolynomial
 
 _TINY, _HUGE = 1e-300, 1e300

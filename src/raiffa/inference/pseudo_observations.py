@@ -7,7 +7,7 @@ from raiffa.distributions import NONNEGATIVE, Distribution, Mixture, PseudoObser
 from raiffa.errors import DataError, InputError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.dispatch import Problem, analysis_under, register
-from raiffa.inference.inputs import Request, no_rows, reduce_request
+from raiffa.inference.inputs.request import Request, no_rows, reduce_request
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.censoring import Censored
 from raiffa.numerics.elementwise import quiet

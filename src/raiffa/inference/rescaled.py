@@ -1,11 +1,11 @@
 """A prior that names its scale, such as `{"sd": HalfCauchy(scale=1)}` for a variance."""
 
-from raiffa.distributions import Flat, Gamma, InverseGamma, Scalar, everywhere, from_scipy
+from raiffa.distributions import Flat, Gamma, InverseGamma, Scalar, from_scipy
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.dispatch import Problem, analysis_under, register, require_single
 from raiffa.likelihoods import Likelihood
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import everywhere, quiet
 
 
 @register(dict)

@@ -8,8 +8,8 @@ import re
 from typing import TYPE_CHECKING
 
 from raiffa._typing import Flags
-from raiffa.distributions import anywhere
 from raiffa.likelihoods import Exponential, LogLogistic, Weibull
+from raiffa.numerics.elementwise import anywhere
 
 if TYPE_CHECKING:
     from raiffa.inference.fitted import Fit

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import Beta, Distribution, anywhere
+from raiffa.distributions import Beta, Distribution
 from raiffa.kernels.base import Kernel, Pivot, as_scalar, share
 from raiffa.kernels.scores import Scores, of_counts
+from raiffa.numerics.elementwise import anywhere
 from raiffa.numerics.special import log_beta, log_rising
 from raiffa.sufficient import Products, Statistic
 

@@ -7,12 +7,13 @@ from operator import methodcaller
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Continuous, Distribution, Scalar, anywhere
+from raiffa.distributions import Continuous, Distribution, Scalar
 from raiffa.kernels.rows import Given, Rows
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.base import HOW_SEEN, Density, Likelihood
 from raiffa.likelihoods.grid import GridModel, Priors, RowModel
 from raiffa.likelihoods.propriety import give_priors, tail_orders
+from raiffa.numerics.elementwise import anywhere
 from raiffa.sufficient import Row, Rule
 from raiffa.sufficient.arrays import reduce_arrays
 from raiffa.sufficient.rows import Column

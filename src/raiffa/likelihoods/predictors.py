@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from raiffa._typing import Flags, Floats
-from raiffa.distributions import INTERCEPT, Distribution, Flat, Joint, Scalar, everywhere
+from raiffa.distributions import INTERCEPT, Distribution, Flat, Joint, Scalar
 from raiffa.errors import InputError
 from raiffa.kernels.rows import Given, Rows
 from raiffa.kernels.theta import Theta, Unconstrained
@@ -22,6 +22,7 @@ from raiffa.likelihoods.columns import NamedColumns
 from raiffa.likelihoods.grid import MOST_PARAMETERS, GridModel, Priors, RowModel
 from raiffa.likelihoods.location_scale import LocationScale
 from raiffa.likelihoods.propriety import give_priors
+from raiffa.numerics.elementwise import everywhere
 from raiffa.sufficient import RoughSum, Row, Rule, Statistic, Statistics, Sum
 from raiffa.sufficient.distinct import DistinctRows
 from raiffa.sufficient.terms import Term

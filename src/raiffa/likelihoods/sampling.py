@@ -6,12 +6,13 @@ from typing import TypeAlias
 import numpy as np
 
 from raiffa._typing import Floats, narrowable
-from raiffa.distributions import Continuous, Distribution, Gamma, Mixture, Scalar, anywhere
+from raiffa.distributions import Continuous, Distribution, Gamma, Mixture, Scalar
 from raiffa.errors import InputError
 from raiffa.kernels.base import as_scalar
 from raiffa.kernels.rows import Given
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.parameters import Parameterised
+from raiffa.numerics.elementwise import anywhere
 from raiffa.numerics.special import log1mexp, logsumexp
 
 # A known value, or the distribution of an unknown one. Arithmetic is the same on both.

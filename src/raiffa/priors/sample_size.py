@@ -22,17 +22,15 @@ from raiffa.distributions import (
     Mixture,
     Normal,
     Scalar,
-    anywhere,
     as_mixture,
-    everywhere,
     flat_mixture,
     from_scipy,
 )
 from raiffa.errors import AccuracyError, InputError, unknown
 from raiffa.inference.analysis import require_within
-from raiffa.inference.inputs import no_rows
+from raiffa.inference.inputs.request import no_rows
 from raiffa.likelihoods import Likelihood
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 from raiffa.numerics.quadrature import integrate
 
 

@@ -11,8 +11,8 @@ from raiffa.errors import DataError, InputError
 from raiffa.files.fingerprints import Fingerprint, from_entries, to_entries
 from raiffa.files.sources import File, Option
 from raiffa.inference import Fit
-from raiffa.inference.inputs import no_rows
-from raiffa.inference.provenance import ColumnSpec, Provenance, Reading, canonical_role
+from raiffa.inference.inputs.provenance import ColumnSpec, Provenance, Reading, canonical_role
+from raiffa.inference.inputs.request import no_rows
 from raiffa.likelihoods import Binomial, Likelihood, Poisson
 from raiffa.saving.vocabulary import exact_text, read_likelihood, read_prior
 from raiffa.sufficient import Count, Maximum, Moments, RoughSum, Statistics, Sum

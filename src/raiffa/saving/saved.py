@@ -22,9 +22,9 @@ from raiffa.files.sources import (
 )
 from raiffa.files.writing import drafted, locked, refuse_to_overwrite
 from raiffa.inference import Fit
-from raiffa.inference.forks import refuse_forked_process
-from raiffa.inference.guards import FORCE
-from raiffa.inference.provenance import Provenance, SavedFile
+from raiffa.inference.inputs.forks import refuse_forked_process
+from raiffa.inference.inputs.guards import FORCE
+from raiffa.inference.inputs.provenance import Provenance, SavedFile
 from raiffa.numerics.elementwise import quiet
 from raiffa.saving import envelope
 from raiffa.saving.metadata import Metadata, describe

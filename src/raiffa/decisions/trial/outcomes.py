@@ -17,7 +17,6 @@ from raiffa.distributions import (
     PointMass,
     Scalar,
     as_mixture,
-    everywhere,
     from_scipy,
     require,
 )
@@ -26,6 +25,7 @@ from raiffa.inference import fit
 from raiffa.inference.dispatch import independently
 from raiffa.kernels import Kernel
 from raiffa.likelihoods import Likelihood
+from raiffa.numerics.elementwise import everywhere
 from raiffa.sufficient import Row, Statistics
 
 _MOST_LISTED = 10**6

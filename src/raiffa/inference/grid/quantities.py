@@ -20,7 +20,6 @@ from raiffa.distributions import (
     Mixture,
     PointMass,
     Scalar,
-    anywhere,
     divide,
 )
 from raiffa.errors import InputError
@@ -45,7 +44,7 @@ from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.base import constant
 from raiffa.likelihoods.grid import RowModel
 from raiffa.likelihoods.parameters import Parameterised
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import anywhere, quiet
 
 
 @quiet

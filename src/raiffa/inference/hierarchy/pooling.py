@@ -12,11 +12,11 @@ from raiffa.distributions import REAL, Dependence, Distribution, Scalar, broadca
 from raiffa.errors import InputError, RaiffaError, unknown
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispatch import Problem, register
-from raiffa.inference.group_predictors import group_values
 from raiffa.inference.hierarchy.design import INTERCEPT
 from raiffa.inference.hierarchy.families import FAMILIES
 from raiffa.inference.hierarchy.groups import GroupLikelihood, NormalGroups
 from raiffa.inference.hierarchy.pools import PoolData, WithinVariance
+from raiffa.inference.inputs.group_predictors import group_values
 from raiffa.kernels import NormalInverseGammaKernel, NormalKernel
 from raiffa.likelihoods.normal import Normal, SharedVarianceNormal
 from raiffa.sufficient import Pools

@@ -25,8 +25,8 @@ from raiffa.distributions import (
     Symmetrised,
     Transform,
     as_floats,
-    everywhere,
 )
+from raiffa.numerics.elementwise import everywhere
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.model import X

@@ -23,12 +23,11 @@ from raiffa.distributions import (
     Scalar,
     Transform,
     Transformed,
-    anywhere,
-    everywhere,
 )
 from raiffa.errors import InputError
 from raiffa.kernels import Kernel, NormalKernel
 from raiffa.kernels.base import Estimate, Index, as_scalar, not_a_weighted_average, share
+from raiffa.numerics.elementwise import anywhere, everywhere
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.families import Exprs

@@ -10,18 +10,10 @@ import numpy as np
 from sympy import Expr
 
 from raiffa._typing import Floats
-from raiffa.distributions import (
-    Continuous,
-    Distribution,
-    Exponential,
-    Flat,
-    Gamma,
-    Mixture,
-    Scalar,
-    everywhere,
-)
+from raiffa.distributions import Continuous, Distribution, Exponential, Flat, Gamma, Mixture, Scalar
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import as_scalar
+from raiffa.numerics.elementwise import everywhere
 from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis

@@ -16,7 +16,6 @@ from raiffa.distributions import (
     QuantileSearch,
     Scalar,
     Tail,
-    everywhere,
     invert_cdf,
     require,
 )
@@ -24,7 +23,7 @@ from raiffa.errors import InputError, unknown
 from raiffa.kernels.rows import Given
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods import Likelihood
-from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.elementwise import everywhere, quiet
 from raiffa.numerics.special import log1mexp
 from raiffa.sufficient import Row, Rule
 from raiffa.sufficient.terms import Term

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeGuard
 import numpy as np
 
 from raiffa.errors import InputError
-from raiffa.inference.alignment import require_aligned
+from raiffa.inference.inputs.alignment import require_aligned
 from raiffa.sufficient.accounting import Reduction
 from raiffa.sufficient.arrays import reduce_arrays
 from raiffa.sufficient.rows import Column, Declaration, within_range

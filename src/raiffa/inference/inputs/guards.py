@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from raiffa.errors import DataError, InputError
-from raiffa.inference.provenance import Provenance, canonical_role
+from raiffa.inference.inputs.provenance import Provenance, canonical_role
 from raiffa.sufficient import Moments, Statistics
 
 if TYPE_CHECKING:

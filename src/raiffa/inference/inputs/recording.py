@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from raiffa import tables
 from raiffa.errors import InputError
-from raiffa.inference import guards
-from raiffa.inference.forks import refuse_forked_process
-from raiffa.inference.inputs import Request, reduce_request
-from raiffa.inference.provenance import (
+from raiffa.inference.inputs import guards
+from raiffa.inference.inputs.forks import refuse_forked_process
+from raiffa.inference.inputs.provenance import (
     FROM_ARRAYS,
     ColumnSpec,
     Provenance,
     Reading,
     provenance_of_arrays,
 )
-from raiffa.inference.reading import is_path
+from raiffa.inference.inputs.reduction import is_path
+from raiffa.inference.inputs.request import Request, reduce_request
 from raiffa.likelihoods import Categorical, Likelihood
 from raiffa.sufficient import Moments, Statistics
 from raiffa.sufficient.arrays import reduce_row, row_of_numbers

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from raiffa.distributions import Distribution
 from raiffa.errors import InputError
-from raiffa.inference import guards
-from raiffa.inference.recording import Recorded
+from raiffa.inference.inputs import guards
+from raiffa.inference.inputs.recording import Recorded
 from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.numerics.elementwise import quiet

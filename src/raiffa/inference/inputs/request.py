@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa.errors import InputError
-from raiffa.inference import labels
-from raiffa.inference.group_predictors import with_group_predictors
-from raiffa.inference.provenance import Reading
-from raiffa.inference.reading import key_columns, reduce_rows
-from raiffa.inference.vectors import matched, split
+from raiffa.inference.inputs import labels
+from raiffa.inference.inputs.group_predictors import with_group_predictors
+from raiffa.inference.inputs.provenance import Reading
+from raiffa.inference.inputs.reduction import key_columns, reduce_rows
+from raiffa.inference.inputs.vectors import matched, split
 from raiffa.likelihoods import Categorical, Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.sufficient import Moments, Row, Statistics
