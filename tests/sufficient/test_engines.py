@@ -1,6 +1,7 @@
 """SQLite, PostgreSQL and Spark give the statistics that the local engines give."""
 
 import uuid
+from datetime import timedelta
 from decimal import Decimal
 
 import duckdb
@@ -152,3 +153,20 @@ def test_other_ibis_back_ends_are_right_or_refused_by_name():
     assert weighted(ibis.memtable(frame).filter(ibis._.x > 1)) == [2]
     with pytest.raises(rf.InputError, match="polars back end is not supported"):
         weighted(ibis.polars.connect({"t": frame}).table("t"))
+
+
+@pytest.mark.parametrize("unit", [None, "id"])
+def test_a_duckdb_interval_is_a_key_of_durations(unit):
+    rows = duckdb.sql("""
+        FROM (VALUES ('1 day', 1), ('24 hours', 2), ('1 year', 4), ('360 days', 8), (NULL, 16))
+            t(text, id)
+        SELECT text::INTERVAL AS wait, id""")
+    fit = rf.fit(lk.Poisson(), "id", data=rows, by="wait", unit=unit, prior=rf.Flat())
+    assert list(fit.groups) == [timedelta(days=1), timedelta(days=360), None]
+    assert fit.posterior.params["shape"].tolist() == [4, 13, 17]
+
+
+def test_a_duckdb_union_is_refused_as_a_key():
+    rows = duckdb.sql("SELECT union_value(number := 2) AS either, 1 AS x")
+    with pytest.raises(rf.InputError, match="the key 'either'"):
+        rf.fit(lk.Poisson(), "x", data=rows, by="either")

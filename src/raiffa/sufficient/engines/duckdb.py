@@ -20,7 +20,7 @@ _TYPES = {
     **{sign + name: DataType.INTEGER for name in _INTEGERS for sign in ("", "u")},
     **dict.fromkeys(("float", "double", "decimal"), DataType.FLOAT),
     **{f"timestamp{unit}": DataType.TIMESTAMP for unit in ("", "_s", "_ms", "_ns")},
-    **dict.fromkeys(("list", "array", "struct", "map"), DataType.NESTED),
+    **dict.fromkeys(("list", "array", "struct", "map", "union"), DataType.NESTED),
     "boolean": DataType.BOOLEAN,
     "varchar": DataType.TEXT,
     "date": DataType.DATE,
@@ -111,7 +111,17 @@ class DuckDBTable(SqlTable):
         return type(self)(self.relation.limit(rows))
 
     def collect(self) -> pl.DataFrame:
-        return pl.DataFrame(self.relation)  # by the Arrow C interface, which needs no PyArrow
+        """By the Arrow C interface, which needs no PyArrow.
+
+        Polars cannot take an interval that way, so it travels as microseconds. A month counts as
+        30 days, as it does when DuckDB compares intervals.
+        """
+        intervals = [name for name, held in self.schema() if held is DataType.DURATION]
+        if not intervals:
+            return pl.DataFrame(self.relation)
+        microseconds = ", ".join(f"epoch_us({name}) AS {name}" for name in intervals)
+        frame = pl.DataFrame(self.relation.project(f"* REPLACE ({microseconds})"))
+        return frame.with_columns(pl.col(intervals).cast(pl.Duration("us")))
 
     def with_totals(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
         """A join keeps memory in proportion to the groups, where a window would hold every row."""
