@@ -54,6 +54,7 @@ class GridModel(Likelihood, Generic[Data]):
         ranges: the interval in which each parameter lies.
         default_priors: for those parameters that have one.
         has_discrete_parameter: whether the only parameter takes separate values.
+        may_hide_modes: whether there may be modes that neither `start` nor `peaks` leads to.
         locations: parameters that are known to within a multiple of `spread`, which is a power of
             another parameter. A positive location is taken by its log.
     """
@@ -61,6 +62,7 @@ class GridModel(Likelihood, Generic[Data]):
     ranges: Mapping[str, tuple[float, float]]
     default_priors: Priors = MappingProxyType({})
     has_discrete_parameter = False
+    may_hide_modes = False
     locations: tuple[str, ...] = ()
     spread: Rescaling | None = None
 

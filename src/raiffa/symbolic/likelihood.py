@@ -119,6 +119,8 @@ class _ConjugateSums(ConjugateSums, _Sums):
 class _SumsOfSeveral(_Sums, GridModel[Kernel]):
     """Several parameters, on which independent priors are integrated on the grid."""
 
+    may_hide_modes = True
+
     def quantity(self, posterior: Distribution, on: str | None) -> Scalar:
         """A mean that is a function of one parameter needs no grid."""
         with suppress(InputError):

@@ -20,6 +20,7 @@ from raiffa.inference.grid.frames import (
     kinks_at,
     sweep,
 )
+from raiffa.inference.grid.hidden_modes import with_hidden_modes
 from raiffa.inference.grid.priors import PriorFactor
 from raiffa.kernels import Kernel
 from raiffa.kernels.rows import Block, Rows
@@ -32,6 +33,8 @@ _PLAIN_CHOICES = np.array([-7.0, -4, -2, -1, 0, 1, 2, 4, 7])
 _MOST_PEAKS = 64
 # With more rows than this, a spread so small that each has a peak of its own holds no mass.
 _FEW_PEAKS = 12
+# A scan for modes covers this much of a prior, or else so many standard deviations on each side.
+_SPAN_MASS, _SPAN_IN_SDS = 1 - 1e-5, 4000.0
 
 
 class ModelDensity(JointDensity):
@@ -92,9 +95,25 @@ class ModelDensity(JointDensity):
             modes = climb(
                 self, np.hstack([modes.location, others]), np.hstack([modes.factor, factors])
             )
+        if self.model.may_hide_modes:
+            modes = with_hidden_modes(self, modes, self._spans(modes))
         if self._is_held_by_priors(modes):
             self.axes = [axis._replace(spread_power=0.0) for axis in self.axes]
         return modes
+
+    def _spans(self, modes: ModeSet) -> Array:
+        """The range of each coordinate that holds nearly all of its prior, by group.
+
+        Under an improper prior, it is a wide range about the heaviest mode.
+        """
+        sds = np.linalg.norm(modes.factor[:, 0], axis=2)
+        spans = modes.location[:, 0, :, None] + sds[..., None] * [-_SPAN_IN_SDS, _SPAN_IN_SDS]
+        for j, (name, factor) in enumerate(self.factors.items()):
+            if factor.is_proper and isinstance(factor.prior, Continuous):
+                values = np.array(factor.prior.interval(_SPAN_MASS))
+                ends = self.coordinate(name, values, np.c_[: self.size])
+                spans[:, j] = np.where(np.isnan(ends), spans[:, j], ends)
+        return spans
 
     def _is_held_by_priors(self, modes: ModeSet) -> bool:
         """Whether a location's prior, and not the spread, sets its width. That makes no funnel."""

@@ -33,7 +33,7 @@ from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
 
 _ADVICE = "More rows, or more informative priors, usually mend that"
-_NO_MODE = f"the posterior has no mode, and may be improper. {_ADVICE}"
+_NO_MODE = f"the posterior has no mode and may be improper, or it has too many to find. {_ADVICE}"
 _NOT_CONVERGED = (
     f"the posterior could not be integrated to {tolerances.PROMISED_GRID:g}: it may be improper, "
     f"or too irregular. {_ADVICE}"

@@ -19,17 +19,20 @@ from raiffa.symbolic.fitting.typed import TypedLikelihood
 class TypedRows(TypedLikelihood, RowModel):
     """Any typed density, with or without sufficient statistics."""
 
+    may_hide_modes = True
+
     def find_funnel(self) -> None:
         """Set `locations` and `spread` if x, or its log, is a location plus a spread times Z.
 
         The density of Z is then the same at any two values of those parameters, which is tested.
+        If it is log-concave and there is no other parameter, the likelihood has only one mode.
         """
         density, space = self.vectorised, self.analysis.model.space
         point = {name.name: number for name, number in space.point(space.indices()[0]).items()}
         on_logs, z = self.observation_range == (0, inf), np.array([-0.9, 0.2, 0.7])
         constants = {name: point[name] for name in density.constants}
 
-        def of_z(location: str, spread: Rescaling, centre: float, value: float) -> Floats:
+        def of_z(location: str, spread: Rescaling, centre: float, value: float, z: Array) -> Floats:
             y = centre + value**spread.power * z
             own = np.exp(centre) if self.ranges[location][0] == 0 else centre
             values = point | {location: own, spread.parameter: value}
@@ -41,9 +44,12 @@ class TypedRows(TypedLikelihood, RowModel):
         for (location, name), power in product(permutations(plain, 2), (1.0, 0.5, -1.0, -0.5)):
             if self.ranges[name][0] == 0 and not density.bounded_parameters:
                 spread = Rescaling(name, power)
-                first, second = (of_z(location, spread, *at) for at in ((0.3, 0.7), (1.1, 1.9)))
+                first, second = (of_z(location, spread, *at, z) for at in ((0.3, 0.7), (1.1, 1.9)))
                 if np.isfinite(first).all() and np.allclose(first, second, 0, 1e-9):
                     self.locations, self.spread = (location,), spread
+                    logs = of_z(location, spread, 0.0, 1.0, np.linspace(-12, 12, 241))
+                    is_concave = np.all(np.diff(logs, 2) < 1e-9 * (1 + np.abs(logs)[1:-1]))
+                    self.may_hide_modes = len(self.parameters) > 2 or not is_concave
 
     def log_density_products(self, x: Floats, theta: Theta, given: Given) -> Products:
         values, known = self._ordered(theta), self._known(theta, given)
