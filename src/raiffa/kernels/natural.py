@@ -198,6 +198,9 @@ class NaturalKernel(Kernel[Natural]):
     def log_evidence(self, prior: Natural) -> Floats:
         return self.update(prior).log_total - prior.log_total
 
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (self.model, *self.fields)
+
     def __getitem__(self, index: Index) -> Self:
         return type(self)(self.model, *(field[index] for field in self.fields))
 

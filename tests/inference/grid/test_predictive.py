@@ -1,5 +1,7 @@
 """The predictive of a model on a grid, where one grid does not serve every observation."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -41,11 +43,29 @@ def test_a_support_that_moves_at_several_values_of_a_constant():
     assert found == pytest.approx(np.subtract(after, fit.log_evidence), abs=1e-6)
 
 
-def test_a_moment_that_the_far_tails_would_decide_is_refused():
-    """The mean of an inverse Gaussian has a posterior tail of index 2, so E[mean³] is infinite."""
+def inverse_gaussian():
     density, positive = "sqrt(l/(2*pi*x^3)) * exp(-l*(x-m)^2/(2*m^2*x))", "(0, inf)"
-    model = rf.derive(density, support=positive, learn={"m": positive, "l": positive}).likelihood
-    fit = rf.fit(model, [1.4, 2.3], prior=rf.PseudoObservations([1, 4], weight=0.5))
-    assert fit.predictive().mean() == pytest.approx(fit.marginal("m").mean(), abs=1e-6)
-    with pytest.raises(rf.AccuracyError, match="far tails"):
-        fit.predictive().var()
+    return rf.derive(density, support=positive, learn={"m": positive, "l": positive}).likelihood
+
+
+def test_a_mean_that_a_heavy_tail_decides_and_a_variance_that_diverges():
+    """The posterior of the mean m has a tail of index 2, and the variance is m³ / l."""
+    samples, m = [[1.4, 2.3, 0.6, 3.9, 1.1, 7.5], [0.1, 9, 3]], np.geomspace(1e-3, 1e16, 2000)
+    prior, expected = rf.PseudoObservations([1, 4], weight=0.5), []
+    for rows in samples:
+        x, weights = np.c_[[*rows, 1, 4]], np.r_[np.ones(len(rows)), 0.5, 0.5]
+        # The prior is flat in l / m² and l, and l is then gamma. This is the density of log m.
+        density = (weights @ ((x - m) ** 2 / (m * m * x))) ** (-weights.sum() / 2 - 2) / m**2
+        expected.append(np.average(m, weights=density))
+    fit = rf.fit(inverse_gaussian(), np.hstack(samples), by=[0] * 6 + [1] * 3, prior=prior)
+    assert fit.predictive().mean() == pytest.approx(expected, rel=1e-6)
+    assert fit.predictive().var().tolist() == [np.inf, np.inf]
+    alone = pickle.loads(pickle.dumps(fit[1].predictive()))
+    assert alone.mean() == pytest.approx(expected[1], rel=1e-6)
+
+
+def test_a_mean_that_diverges_with_its_prior():
+    """The likelihood levels off as m grows, so the posterior keeps the Cauchy's tail."""
+    prior = {"m": rf.HalfCauchy(scale=2), "l": rf.Gamma(shape=2, rate=1)}
+    found = rf.fit(inverse_gaussian(), [1.4, 2.3, 0.6, 3.9], prior=prior).predictive()
+    assert (found.mean(), found.var()) == (np.inf, np.inf)

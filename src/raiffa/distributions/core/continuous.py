@@ -16,7 +16,7 @@ from raiffa.distributions.core.domains import Numbers
 from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.distributions.core.scalar import Interval, Scalar
 from raiffa.distributions.core.transforms import Affine, Inverse, Transform, from_unconstrained
-from raiffa.numerics.elementwise import everywhere, quiet
+from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 
 
 class Continuous(Scalar):
@@ -106,7 +106,7 @@ class Continuous(Scalar):
 
     def _moment(self, p: Floats) -> Floats:
         """For a positive X, the moment generating function of log X at p."""
-        if everywhere(self._support()[0] >= 0):
+        if not anywhere(self._support()[0] < 0):
             return np.exp(self.log()._cgf(p))
         return super()._moment(p)
 

@@ -19,10 +19,12 @@ from raiffa.distributions import (
     Nodes,
     Scalar,
     Tail,
+    Transform,
 )
 from raiffa.errors import AccuracyError
 from raiffa.inference.grid.augmented import augmented_predictive, is_rough
 from raiffa.inference.grid.density import Standardised
+from raiffa.inference.grid.far_moments import log_expectation
 from raiffa.inference.grid.formulas import Parameter
 from raiffa.inference.grid.frames import DEPTH
 from raiffa.inference.grid.model_density import ModelDensity
@@ -74,7 +76,7 @@ def predictive(integrals: ModelIntegrals, members: Array, given: Mapping[str, Fl
     varying = [np.broadcast_to(x, log_weights.shape) for x in parts if np.ndim(x)]
     index = np.broadcast_to(integrals.tail_index("observation"), density.size)[members]
     rows = places.reshape(members.shape).astype(float)
-    mixing = _GridMixing(_nodes(varying, log_weights), rows, index)
+    mixing = _GridMixing(_nodes(varying, log_weights), rows, index, _Posteriors(integrals, groups))
     return (_Counts if is_count else _Measurements)(mixing, sampling, tuple(given.values()))
 
 
@@ -219,14 +221,29 @@ def _nodes(points: list[Array], log_weights: Array) -> Nodes:
     return Nodes(nodes.layout, nodes.points, nodes.log_weights, is_light[log_weights > -inf])
 
 
+@dataclass(frozen=True, eq=False)
+class _Posteriors:
+    """The posteriors that the rows of some nodes stand for."""
+
+    integrals: ModelIntegrals
+    groups: Array
+
+
 class _GridMixing(NodeMixing):
-    """Nodes beyond which nothing is known, except perhaps the index of the average's upper tail."""
+    """The nodes of posteriors, with the index of the average's upper tail if the model knows it."""
 
     __slots__ = ()
     tail_index = Field[Floats]()
+    posteriors = Field[_Posteriors]()
 
-    def far_log_average(self, log_f: object, *args: Floats) -> Floats:
-        return np.full(self.batch_shape, np.nan)
+    def far_log_average(self, log_f: Callable[..., Floats], *args: Floats) -> Floats:
+        def log_term(theta: Theta, index: Array) -> Floats:
+            point = tuple(x for x in _flat(theta) if np.ndim(x))
+            return log_f(point, *(np.asarray(arg)[index] for arg in args))
+
+        integrals = self.posteriors.integrals
+        groups = self.posteriors.groups[np.broadcast_to(self.row, self.batch_shape).astype(int)]
+        return log_expectation(integrals.density, groups, log_term) - integrals.log_total[groups]
 
 
 class _Predictive(Compound):
@@ -242,8 +259,16 @@ class _Predictive(Compound):
     def _computable(self, p: Floats) -> Self:
         return self
 
+    def variance_of(self, mean: Floats, transform: Transform | None = None) -> Floats:
+        """It is infinite where the mean has turned out to be."""
+
+        def about_finite_mean(d: Self, mean: Floats) -> Floats:
+            return Compound.variance_of(d, mean, transform)
+
+        return self._evaluate_where(np.isfinite(mean), np.abs(mean), about_finite_mean, mean)
+
     def average(self, f: Callable[..., Floats], *args: Floats) -> Floats:
-        """A moment that the far tails would decide is NaN within a batch, and refused alone."""
+        """A moment that cannot be computed is NaN within a batch, and refused alone."""
         found = super().average(f, *args)
         if not np.ndim(found) and np.isnan(found):
             raise AccuracyError(

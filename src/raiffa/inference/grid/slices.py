@@ -104,14 +104,16 @@ class Sliced(NamedTuple):
         outermost = members, np.array([points.argmin(axis=1), points.argmax(axis=1)])
         unit = np.c_[[-1, 1]] * scales[outermost] / _PANEL_SCALE
         y = points[outermost][..., None] + unit[..., None] * _TAIL_STEPS
-        owner = np.broadcast_to(members[:, None], y.shape).ravel()
-        if len(self.axes) == 1:
-            logs = evaluate_or_zero(self.log_f, y.reshape(1, -1, 1), owner)[:, 0]
-        else:
-            logs = self._slices(y.ravel(), owner).modes.log_mass
-        drops = self.drop(y.ravel(), logs, owner).reshape(y.shape)
+        drops = self.drop(y, self.laplace_log_marginal(y), members[:, None])
         distance = distance_to_drop(depth, _TAIL_STEPS, drops)
         return np.asarray(points[outermost] + unit * distance)
+
+    def laplace_log_marginal(self, y: Array) -> Array:
+        """The Laplace approximation to `log_marginal`, at y of the shape (..., members, points)."""
+        owner = np.broadcast_to(np.c_[: len(self.groups)], y.shape).ravel()
+        if len(self.axes) == 1:
+            return evaluate_or_zero(self.log_f, y.reshape(1, -1, 1), owner).reshape(y.shape)
+        return self._slices(y.ravel(), owner).modes.log_mass.reshape(y.shape)
 
     def drop(self, y: Array, log_density: Array, members: Array) -> Array:
         """Roughly, minus the log of the share of the mass that lies about y."""
