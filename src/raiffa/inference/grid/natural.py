@@ -1,7 +1,7 @@
 """The natural conjugate of two positive parameters, which is its kernel integrated on a grid."""
 
 from functools import lru_cache
-from math import inf, prod
+from math import inf
 
 import numpy as np
 
@@ -30,11 +30,20 @@ class NaturalPair(Natural, OnGrid):
 
     @property
     def integrals(self) -> ModelIntegrals:
-        return _integrals(self.flattened())
+        return _integrals(self.flattened()[self._distinct()[0]])
 
     @property
     def members(self) -> Array:
-        return np.arange(prod(self.batch_shape)).reshape(self.batch_shape)
+        return self._distinct()[1].reshape(self.batch_shape)
+
+    def _distinct(self) -> tuple[Array, Array]:
+        """The flat positions of members that differ, and the place of each member among those.
+
+        Only they are integrated. A mixture, for one, repeats a member for each draw from it.
+        """
+        totals = np.stack([field.ravel() for field in self.kernel.fields], axis=1)
+        _, firsts, places = np.unique(totals, axis=0, return_index=True, return_inverse=True)
+        return firsts, places
 
     @property
     def log_total(self) -> Floats:
