@@ -55,6 +55,16 @@ def test_the_curve_and_the_band_are_those_of_the_posterior(likelihood):
         assert levels == pytest.approx([0.05, 0.95], abs=1e-3)
 
 
+def test_the_band_of_a_regression_is_that_of_its_posterior():
+    x, dose = np.random.default_rng(2).weibull(2, 24), np.arange(24) % 2
+    fit = rf.fit(lk.LogLogistic(), x, predictors={"dose": dose})
+    ax = fit.plot_survival(Figure().subplots(), scales="linear", until=1.5)
+    corners = ax.collections[1].get_paths()[0].vertices
+    ends = corners[corners[:, 0] == corners[:, 0].max(), 1]
+    exact = fit.marginal("survival(1.5)", predictors={"dose": 1})
+    assert exact.cdf([ends.min(), ends.max()]) == pytest.approx([0.025, 0.975], abs=1e-6)
+
+
 def test_each_group_and_each_setting_of_the_predictors_has_a_curve():
     x, dose = np.random.default_rng(1).weibull(2, 24), np.arange(24) % 2
     fit = rf.fit(lk.LogNormal(sd_log=1), x, predictors={"dose": dose}, by=np.arange(24) < 12)

@@ -25,6 +25,8 @@ from raiffa.display.views import View
 from raiffa.distributions import POSITIVE, Scalar
 from raiffa.errors import InputError, unknown
 from raiffa.inference import Fit, survivors
+from raiffa.inference.grid.posterior import OnGrid
+from raiffa.inference.grid.survival_curve import survival_at
 from raiffa.inference.inputs import vectors
 from raiffa.inference.nonparametric import SurvivalSteps, kaplan_meier, turnbull
 from raiffa.kernels.rows import Rows
@@ -196,18 +198,32 @@ def _band(curve: _Curve, ages: Array, intervals: IntervalRule) -> Array:
     whose posterior is normal. A group whose posterior is improper gets NaN, which is not drawn.
     """
     least, tail = curve.fit.likelihood.observation_range[0], (1 - intervals.mass) / 2
-    knots, found = np.geomspace(ages[0] - least, ages[-1] - least, _KNOTS), list[Array]()
-    for gap in knots if curve.is_proper else ():
-        survival = _marginal(curve, f"survival({float(least + gap)!r})")
-        levels = survival.isf([0.5, tail, 1 - tail]) if survival.is_proper else np.full(3, np.nan)
-        found.append(_log_cumulative_hazard(np.clip(levels, 1e-300, 1 - 1e-15)))
-    is_known = np.isfinite(np.reshape(found, (-1, 3))).all(axis=1)
+    knots = np.geomspace(ages[0] - least, ages[-1] - least, _KNOTS)
+    survival = _survival_quantiles(curve, least + knots, np.array([0.5, 1 - tail, tail]))
+    found = _log_cumulative_hazard(np.clip(survival, 1e-300, 1 - 1e-15))
+    is_known = np.isfinite(found).all(axis=0)
     if is_known.sum() < 2:
         return np.full((3, len(ages)), np.nan)
-    (median, *ends), x = np.array(found)[is_known].T, np.log(knots[is_known])
+    (median, *ends), x = found[:, is_known], np.log(knots[is_known])
     middle = PchipInterpolator(x, median)(at := np.log(ages - least))
     squares = CubicSpline(x, (ends - median) ** 2, axis=1)(at)
     return np.vstack([middle, middle + [[-1], [1]] * np.sqrt(np.maximum(squares, 0.0))])
+
+
+def _survival_quantiles(curve: _Curve, ages: Array, levels: Array) -> Array:
+    """The posterior quantiles of `survival(t)` by level and age, or NaN where there are none."""
+    found, posterior = np.full((len(levels), len(ages)), np.nan), curve.fit.posterior
+    if not curve.is_proper:
+        return found
+    if isinstance(posterior, OnGrid):
+        batch = survival_at(posterior, ages, curve.predictors or {})
+        is_known = np.asarray(batch.is_proper)
+        found[:, is_known] = batch[is_known].ppf(levels[:, None])
+        return found
+    for i, age in enumerate(ages.tolist()):
+        if (survival := _marginal(curve, f"survival({age!r})")).is_proper:
+            found[:, i] = survival.ppf(levels)
+    return found
 
 
 def _log_cumulative_hazard(survival: Array) -> Array:

@@ -19,7 +19,7 @@ from raiffa.inference.grid.frames import Axis, ModeSet, climb, kinks_at
 from raiffa.inference.grid.marginal import GridMarginal
 from raiffa.inference.grid.model_density import ModelDensity
 from raiffa.inference.grid.posterior import Integrals, ModelIntegrals
-from raiffa.kernels.rows import Block, Rows, X
+from raiffa.kernels.rows import Rows, X
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.sufficient.distinct import RaggedRows
 
@@ -60,8 +60,8 @@ class _Augmented(JointDensity):
         for name, axis in zip(posterior.names, posterior.axes, strict=True):
             # A kink is most often where a parameter equals the observation. Bisection finds others.
             moving = partial(self._matching, name) if name in kinked else None
-            axis = axis._replace(kinks=self._own(axis.kinks), peaks=self._own(axis.peaks))
-            self.axes.append(Axis() if name in self._limited else axis._replace(moving_kink=moving))
+            own = axis.take(groups)._replace(moving_kink=moving)
+            self.axes.append(Axis() if name in self._limited else own)
         # The density has a kink where the observation takes over a limit from the rows.
         everyone = np.arange(self.size)
         ends = [np.broadcast_to(end, self.size) for name in self._limited for end in bounds[name]]
@@ -125,13 +125,6 @@ class _Augmented(JointDensity):
             j = self.names.index(self._held)
             location[..., j], factors[..., j, :] = 0.0, np.eye(len(self.names))[j]
         return climb(self, np.dstack([location, median]), factors)
-
-    def _own(self, points: Block | None) -> Block | None:
-        """The points of the posterior's groups, as those of the members."""
-        if points is None:
-            return None
-        layout, at = points.layout.take(self.groups)
-        return Block(points.x[at], points.weights[at], {}, layout)
 
     def _as_rows(self, x: Array, index: Array) -> Rows:
         """Each value as the only row of a group."""

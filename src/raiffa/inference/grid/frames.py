@@ -39,6 +39,17 @@ class Axis(NamedTuple):
     def is_smooth(self) -> bool:
         return self.kinks is None and self.moving_kink is None
 
+    def take(self, groups: Array) -> "Axis":
+        """The axis of a batch that is made of these groups, which may repeat."""
+
+        def of_groups(points: Block | None) -> Block | None:
+            if points is None:
+                return None
+            layout, at = points.layout.take(groups)
+            return Block(points.x[at], points.weights[at], {}, layout)
+
+        return self._replace(kinks=of_groups(self.kinks), peaks=of_groups(self.peaks))
+
     def has_cusps(self, groups: Array) -> Array:
         """Whether each group has so few peaks that its marginal density may have a cusp at each.
 
