@@ -1,6 +1,7 @@
 """The models on a grid, against brute-force quadrature, simulation and published estimates."""
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 
@@ -108,3 +109,14 @@ def test_a_typed_weibull_has_the_formulas_of_the_built_in_one():
 def test_the_chance_of_a_large_count_averages_to_the_predictive():
     fit = rf.fit(lk.NegativeBinomial(), [0, 3, 1, 7, 2, 0, 4, 12, 1, 2, 5, 3])
     assert fit.marginal("survival(5)").mean() == pytest.approx(fit.predictive().sf(5), abs=1e-6)
+
+
+def test_censoring_under_a_shared_variance_is_refused_with_a_model_that_takes_it():
+    arms, shared = np.repeat(["A", "B", "C"], 5), lk.Normal(shared_variance=True)
+    data = pl.DataFrame({"arm": arms, "y": np.random.default_rng(0).normal(size=15)})
+    rows = {"values": "y", "censored": "y > 99", "data": data}
+    with pytest.raises(rf.InputError, match="fit Regression"):
+        rf.fit(shared, **rows, by="arm")
+    fit = rf.fit(lk.Regression(), **rows, predictors={"B": "arm == 'B'", "C": "arm == 'C'"})
+    ends = rf.fit(shared, "y", data=data, by="arm")["C"].marginal("mean").interval()
+    assert fit.marginal("intercept + C").cdf(ends) == pytest.approx([0.025, 0.975], abs=1e-6)

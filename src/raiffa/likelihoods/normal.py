@@ -271,7 +271,8 @@ class SharedVarianceNormal(_UnknownMeanAndVariance):
     is_continuous = False
     why_uncensored = (
         "censored rows would tie every group's mean to all the others. For up to three groups, fit "
-        "Regression() with a 0/1 predictor for each but the first. For more, fit Normal()"
+        "Regression() with no by=, and a predictor for each group but the first, as in "
+        """predictors={"B": "arm == 'B'"}. For more, fit Normal(), with a variance for each"""
     )
 
     @property
