@@ -21,14 +21,15 @@ _FARTHEST_MEAN = 1e4
 class Aggregation(Reducer):
     """A `Reducer` that gathers what is asked of it into one grouped query.
 
-    Each statistic is reduced twice. In `run`, that only notes which totals it asks for. In
-    `statistics`, it is given those totals, in the same order.
+    Each statistic's `reduce` is called twice. The first call, in `run`, only records which totals
+    it asks for. The second, in `statistics`, is handed those totals in the same order.
 
     `table` has the `keys` and the `inputs`, which terms refer to. Its column `skip` is null in the
-    rows that count. In the others, the inputs are null, and `skip` is 1 unless they have no weight.
+    rows that count. In the others the inputs are null, and `skip` is 1, or 0 if they weigh nothing.
 
-    Cubes are summed raw, in the same pass as the rest, unless they are to be `centred`. If that
-    has lost their digits, `statistics` sets `needs_centring`.
+    Cubes are summed about 0, in the same pass as the rest, unless `centred` asks for a first pass
+    for the means. Where a large mean has cancelled their digits, `statistics` sets
+    `needs_centring`, and the caller starts again.
     """
 
     def __init__(
@@ -41,10 +42,10 @@ class Aggregation(Reducer):
         centred: bool = False,
     ) -> None:
         self._table, self._keys, self._weight, self._kinds = table, keys, weight, kinds
-        self._inputs, self._counts = inputs, Reference("skip").is_null()
+        self._inputs, self._is_counted = inputs, Reference("skip").is_null()
         self._totals: dict[str, Total] = {}
         self._first_pass: dict[str, Total] = {}
-        self._answers: Iterator[pl.Series] | None = None
+        self._result_columns: Iterator[pl.Series] | None = None
         self._n: Floats = 0.0
         self._sums: dict[int, tuple[Term, Floats]] = {}
         self._is_centred, self.needs_centring = centred, False
@@ -54,12 +55,11 @@ class Aggregation(Reducer):
 
         Of more than `most` groups, only that many are brought from the engine.
         """
-        self._reduce(unweighted=0.0)
-        table, totals = (
-            self._table,
-            self._totals | {name: Total("sum", Reference(name)) for name in ("skip", *tallies)},
-        )
+        self._reduce(n_rows=0.0)
+        table = self._table
+        totals = self._totals | {name: Total("sum", Reference(name)) for name in ("skip", *tallies)}
         if self._first_pass:
+            # A row whose group the first pass did not meet gets a null for "seen".
             table = table.with_totals(self._keys, self._first_pass | {"seen": Total("max", 1.0)})
             totals["unseen"] = Total("max", where(Reference("seen").is_null(), 1.0, 0.0))
         groups = table.aggregate(self._keys, totals)
@@ -75,19 +75,19 @@ class Aggregation(Reducer):
 
     def statistics(self, result: pl.DataFrame) -> dict[str, Statistic]:
         """The statistics of the groups in `result`, which has rows of what `run` gave."""
-        self._answers = (result[name] for name in self._totals)
-        return self._reduce(unweighted=(result["rows"] - result["skip"]).to_numpy())
+        self._result_columns = (result[name] for name in self._totals)
+        return self._reduce(n_rows=(result["rows"] - result["skip"]).to_numpy())
 
     def sum(self, term: Term, *, compensated: bool = True) -> Floats:
         if is_constant(term):
             return term * self._n
         if is_constant(self._weight) and (condition := condition_of(term)) is not None:
-            # An indicator mostly holds, and engines pass quickly over the nulls of the other rows.
+            # An indicator is nearly always 1, so it is quicker to count the rows where it is 0.
             return self._n - self._total("count", Expression("where", condition, None, 1.0))
-        # A rough sum of a term that has been summed already is not asked of the engine again.
+        # Any earlier sum of the same term serves for one that need not be compensated.
         if compensated or id(term) not in self._sums:
-            careful = compensated or not is_constant(self._weight)
-            total = self._total("compensated" if careful else "sum", self._weighted(term))
+            is_compensated = compensated or not is_constant(self._weight)
+            total = self._total("compensated" if is_compensated else "sum", self._weighted(term))
             self._sums[id(term)] = term, total
         return self._sums[id(term)][1]
 
@@ -101,23 +101,27 @@ class Aggregation(Reducer):
             # The engines' own variance is stable, and needs only one pass.
             squares = self._total("var", terms[0]) * total
             mean = self.sum(terms[0] if mass == 1 else mass * terms[0]) / divisor
-            return total, [mean], [self.sum(0.0)], [squares]
+            return Centring(total, [mean], [self.sum(0.0)], [squares])
 
-        shifts = self._rough_means(mass, terms)
-        gaps = [term - shift for term, shift in zip(terms, shifts, strict=True)]
-        errors = [self._total("sum", mass * gap) / divisor for gap in gaps]
+        shifts = self._first_pass_means(mass, terms)
+        deviations = [term - shift for term, shift in zip(terms, shifts, strict=True)]
+        corrections = [self._total("sum", mass * deviation) / divisor for deviation in deviations]
         function: Function = "sum" if len(terms) == 1 else "compensated"
         products = [
-            self._total(function, mass * gaps[i] * gaps[j]) - total * errors[i] * errors[j]
+            self._total(function, mass * deviations[i] * deviations[j])
+            - total * corrections[i] * corrections[j]
             for i, j in pairs(len(terms))
         ]
-        return total, [self._total("max", shift) for shift in shifts], errors, products
+        # A shift is constant within its group, so its maximum is its value.
+        shift_values = [self._total("max", shift) for shift in shifts]
+        return Centring(total, shift_values, corrections, products)
 
     @quiet
     def cubes(self, term: Term, moments: Centred) -> Floats:
+        """By Σ (x − m)³ = Σ x³ − m (3 Σ (x − m)² + n m²), where x may first be shifted."""
         n, mean, squares = moments.weight, moments.mean, moments.squares
         if self._is_centred or not is_constant(self._weight):
-            (shift,) = self._rough_means(self._weight, [term])
+            (shift,) = self._first_pass_means(self._weight, [term])
             term, mean = term - shift, mean - self._total("max", shift)
         else:
             is_far = n * mean * mean > _FARTHEST_MEAN**2 * squares
@@ -131,10 +135,11 @@ class Aggregation(Reducer):
         """The terms must be among the keys, so that each group has one distinct row."""
         return [*map(self.maximum, terms), self.sum(weight), 1]
 
-    def _reduce(self, unweighted: Floats) -> dict[str, Statistic]:
+    def _reduce(self, n_rows: Floats) -> dict[str, Statistic]:
+        """Call each statistic's `reduce`. `n_rows` is the total weight if rows have no weights."""
         self._sums.clear()
         weighted = not is_constant(self._weight)
-        self._n = self._total("compensated", self._weight) if weighted else unweighted
+        self._n = self._total("compensated", self._weight) if weighted else n_rows
         return {name: kind.reduce(self) for name, kind in self._kinds.items()}
 
     def _weighted(self, term: Term) -> Term:
@@ -144,16 +149,17 @@ class Aggregation(Reducer):
         """The term in the rows that count, and null in the others."""
         if is_null_without(self._inputs, term):
             return term
-        return Expression("where", self._counts, term, None)
+        return Expression("where", self._is_counted, term, None)
 
     def _total(self, function: Function, term: Term, empty: float = 0.0) -> Floats:
-        if self._answers is None:
+        """Before the query, add this total to it. Afterwards, its value, with `empty` for null."""
+        if self._result_columns is None:
             self._totals[f"total{len(self._totals)}"] = Total(function, self._counted(term))
             return 0.0
-        column = next(self._answers)
+        column = next(self._result_columns)
         return (column.fill_null(empty) if column.has_nulls() else column).to_numpy()
 
-    def _rough_means(self, mass: Term, terms: Sequence[Term]) -> list[Term]:
+    def _first_pass_means(self, mass: Term, terms: Sequence[Term]) -> list[Term]:
         """Each group's means beside its rows, from a first pass."""
         sums = []
         for term in (mass, *(mass * term for term in terms)):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import chain
-from typing import SupportsFloat, TypeAlias
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
@@ -24,10 +24,10 @@ from raiffa.sufficient.rows import (
     Declaration,
     Row,
     assemble,
-    broken,
     declared,
-    finiteness,
+    finiteness_rule,
     not_numbers,
+    rule_error,
     rules_of,
 )
 from raiffa.sufficient.statistics import Statistics
@@ -36,13 +36,23 @@ from raiffa.sufficient.terms import Term, is_constant
 # Rows at a time: few enough for the processor's cache, and enough that threads seldom need the GIL.
 _CHUNK = 2**18
 
-# The terms of the rows that count, and masks of the rows kept and of those that have a missing
-# value. Both masks are None if no row is set aside.
-_Screened: TypeAlias = tuple[Row, Array | None, Array | None]
+
+class _Screened(NamedTuple):
+    """Rows that have been checked. Both masks are None if no row was set aside.
+
+    Attributes:
+        row: the terms of the rows that count.
+        kept: a mask of those rows.
+        missing: a mask of the rows that have a missing value.
+    """
+
+    row: Row
+    kept: Array | None
+    missing: Array | None
 
 
 def row_of_numbers(given: Mapping[str, object]) -> Row | None:
-    """The row of these terms, if each is one number of ordinary size."""
+    """The row of these terms, if each is one number whose powers cannot overflow or underflow."""
     terms = {}
     for role, value in given.items():
         if not isinstance(value, (int, float)) or (value and not 1e-30 < abs(value) < 1e30):
@@ -98,8 +108,9 @@ class _Rows:
         whole, (row, kept, missing) = self._screened(rows)
 
         def over(chosen: Array | None, weight: Term) -> Reducer:
+            """A reducer over the rows that the mask chooses, or over all if there is none."""
             if self._keys is not None:
-                return Scattered(_among(self._keys.codes(rows), chosen), self._n_groups, weight)
+                return Scattered(_masked(self._keys.codes(rows), chosen), self._n_groups, weight)
             if chosen is None and is_constant(weight):
                 return whole
             return Whole(whole.size if chosen is None else int(chosen.sum()), weight)
@@ -111,7 +122,7 @@ class _Rows:
         return Statistics(kinds, self._groups)
 
     def reduced_in_chunks(self) -> Statistics:
-        """The statistics of all rows."""
+        """The statistics of all rows, in bounded memory: by running sums, or by merging chunks."""
         no_rows = assemble(self._columns, [np.zeros(0)] * len(self._columns))
         kinds = declared(self._declaration, no_rows)
         if self._keys is not None and all(isinstance(k, Sum | Products) for k in kinds.values()):
@@ -126,6 +137,7 @@ class _Rows:
     def _running_sums(
         self, keys: DenseKeys, kinds: Mapping[str, Statistic], is_weighted: bool
     ) -> Statistics:
+        """The statistics of all rows, where each is a sum, added up in place chunk by chunk."""
         reuse_freed_memory()
         # The skipped rows are counted apart, as they are usually few.
         summed = {name: kind for name, kind in kinds.items() if name != "n_missing"}
@@ -133,30 +145,35 @@ class _Rows:
         # The table of sums needs most of the cache, so these chunks are smaller.
         for start in range(0, self.size, step := _CHUNK // 4):
             rows = slice(start, start + step)
-            (_, (row, kept, missing)), codes = self._screened(rows), keys.codes(rows)
+            _, (row, kept, missing) = self._screened(rows)
+            codes = keys.codes(rows)
             of_rows = declared(self._declaration, row)
-            sums.add({name: of_rows[name] for name in summed}, _among(codes, kept), row.weight)
+            sums.add({name: of_rows[name] for name in summed}, _masked(codes, kept), row.weight)
             if missing is not None:
                 np.add.at(skipped, codes[missing], 1.0)
         columns = sums.columns() | {"n_missing": skipped}
         return Statistics(dict(kinds)).with_columns(columns, self._groups)
 
     def _screened(self, rows: slice) -> tuple[Whole, _Screened]:
-        """The reducer that has screened these rows, and what it found."""
+        """These rows, checked, with a reducer over them all that keeps the sums it has taken."""
         arrays = [array[rows] for array in self._arrays]
         whole = Whole(len(arrays[0]), 1.0)
         return whole, _screen(self._declaration, self._columns, arrays, whole)
 
 
-def _among(codes: Array, chosen: Array | None) -> Array:
+def _masked(codes: Array, chosen: Array | None) -> Array:
     return codes if chosen is None else codes[chosen]
 
 
 def reduce_runs(
     declaration: Declaration, columns: Sequence[Column], arrays: Sequence[Array], sizes: Array
 ) -> tuple[Statistics, Array, Array]:
-    """For runs of rows of these sizes: the statistics of those with a row that counts, a mask of
-    which they are, and the number of missing rows in every run."""
+    """Reduce groups of the given sizes, whose rows follow one another.
+
+    Returns:
+        The statistics of the groups that have a row that counts, a mask of those groups, and the
+        number of missing rows in every group.
+    """
     over = Segments(sizes, 1.0)
     row, kept, missing = _screen(declaration, columns, arrays, over)
     skipped: Array = np.zeros(len(sizes))
@@ -173,8 +190,8 @@ def _screen(
 ) -> _Screened:
     """Set aside the rows that have a missing value or no weight, and check the rest.
 
-    A finite sum proves every value finite. It is taken `over` all the rows, unweighted, by a
-    reducer that will remember it if the model needs it too.
+    A column whose sum is finite has no missing or infinite value, and is searched no further. That
+    sum is taken `over` all the rows, by a reducer that keeps it in case the model needs it too.
     """
     terms = [array.astype(float, copy=False) for array in arrays]
     suspects = [
@@ -192,15 +209,15 @@ def _screen(
         terms = [term[kept] for term in terms]
         row = assemble(columns, terms)
 
-    finite = [finiteness(row, terms[position]) for position in suspects]
+    finite = [finiteness_rule(row, terms[position]) for position in suspects]
     for subject, requirement, condition in chain(finite, rules_of(declaration, row)):
         holds = np.asarray(condition)
         if np.count_nonzero(holds) < holds.size:
             label = next(c.label for c, term in zip(columns, terms, strict=True) if term is subject)
-            raise broken(
+            raise rule_error(
                 label, requirement, int((~holds).sum()), float(np.asarray(subject)[~holds][0])
             )
-    return row, kept, missing
+    return _Screened(row, kept, missing)
 
 
 def as_numbers(values: object, label: str) -> Array:

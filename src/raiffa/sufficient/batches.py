@@ -1,4 +1,4 @@
-"""Reduction of a local table that is so wide that NumPy should multiply its columns."""
+"""Reduction of prepared rows: by one query or, for a wide local table, by NumPy in batches."""
 
 from functools import reduce
 from pathlib import Path
@@ -43,7 +43,10 @@ def _reduce(declaration: Declaration, prepared: Prepared) -> Reduction:
 
 
 def _reduce_batches(declaration: Declaration, prepared: Prepared) -> Reduction:
-    """The rows come from a copy on disk: a stream from DuckDB to Polars cannot be interrupted."""
+    """Reduce a batch of rows at a time by NumPy, and merge the results.
+
+    The rows come from a copy on disk, since a stream from DuckDB to Polars cannot be interrupted.
+    """
 
     def reduced(batch: pl.DataFrame) -> Statistics:
         if EXCLUDED in prepared.tallies:

@@ -79,7 +79,8 @@ class Centred(Statistic):
         very narrow one.
         """
         rounding = 2 * sys.float_info.epsilon * self.means[i]
-        return self.products[i * (i + 3) // 2] > self.weight * rounding * rounding
+        on_diagonal = i * (i + 3) // 2  # The position of (i, i) among `pairs`.
+        return self.products[on_diagonal] > self.weight * rounding * rounding
 
     def parts(self) -> dict[str, Floats]:
         if len(self.means) == 1:
@@ -93,16 +94,18 @@ class Centred(Statistic):
         }
 
     def with_parts(self, parts: Sequence[Term]) -> Self:
-        end, start = 1 + len(self.means), len(parts) - len(self.products)
-        weight, remainders, products = parts[0], parts[end:start], parts[start:]
-        return type(self)(*parts[1:end], weight=weight, products=products, remainders=remainders)
+        weight, *rest = parts
+        size = len(self.means)
+        first_product = len(rest) - len(self.products)  # One term has no remainder.
+        means, remainders, products = rest[:size], rest[size:first_product], rest[first_product:]
+        return type(self)(*means, weight=weight, products=products, remainders=remainders)
 
     def reduce(self, over: Reducer) -> Self:
-        weight, rough, errors, between = over.centre(self.weight, self.means)
+        weight, shifts, corrections, between = over.centre(self.weight, self.means)
         products = [
             total + over.sum(within) for total, within in zip(between, self.products, strict=True)
         ]
-        return self._stepped(weight, rough, errors, products)
+        return self._with_corrected_means(weight, shifts, corrections, products)
 
     def merge(self, other: Self) -> Self:
         """The pairwise update of Chan, Golub and LeVeque (1979)."""
@@ -123,20 +126,20 @@ class Centred(Statistic):
                 pairs(len(gaps)), self.products, other.products, strict=True
             )
         ]
-        return self._stepped(weight, starts, steps, products)
+        return self._with_corrected_means(weight, starts, steps, products)
 
     def scaled(self, factor: Floats) -> Self:
         weight, products = self.weight * factor, [product * factor for product in self.products]
         return type(self)(*self.means, weight=weight, products=products, remainders=self.remainders)
 
-    def _stepped(
+    def _with_corrected_means(
         self,
         weight: Floats,
         starts: Sequence[Floats],
         steps: Sequence[Floats],
         products: Sequence[Floats],
     ) -> Self:
-        """The moments whose means are exactly start + step."""
+        """The moments whose means are start + step. What that sum rounds away is the remainder."""
         if len(starts) == 1:
             return type(self)(starts[0] + steps[0], weight=weight, products=products)
         means = [start + step for start, step in zip(starts, steps, strict=True)]

@@ -14,7 +14,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.sufficient.accounting import Reduction
-from raiffa.sufficient.engines.base import Table, extents
+from raiffa.sufficient.engines.base import Table, min_max_count
 from raiffa.sufficient.expressions import Expression, Reference, Term
 from raiffa.sufficient.groups import Groups
 from raiffa.sufficient.statistics import Statistics
@@ -40,16 +40,16 @@ def with_crossings(
     terms, crossings = {}, {}
     for name, label in labels.items():
         terms[column := f"{name}_label"] = label
-        least, greatest, parts = (Reference(total) for total, _, _ in extents([column]))
+        least, greatest, n_labelled = (Reference(total) for total, _, _ in min_max_count([column]))
         # The inner test is then made only in the few rows that pass the outer one.
         is_crossed = (~label.is_null()).only_if(least != greatest)
-        share = 1.0 / where(parts > 1.0, Expression("to_number", parts), 1.0)
+        share = 1.0 / where(n_labelled > 1.0, Expression("to_number", n_labelled), 1.0)
         crossings[name] = Crossing(is_crossed, share)
     return table.with_repeats(unit, terms), crossings
 
 
 def crossing_bits(crossings: Sequence[Crossing]) -> Expression:
-    """The further key."""
+    """The extra key: a number whose bit i is set where `crossings[i]` is crossed."""
     bits = [Expression("where", each.is_crossed, 2.0**i, 0.0) for i, each in enumerate(crossings)]
     return folded(add, bits)
 
@@ -67,11 +67,12 @@ def merged_over_crossings(reduction: Reduction, keys: Sequence[str]) -> Reductio
     def of_cells(chosen: Array) -> Statistics:
         return cells.map(lambda part: part[chosen]).placed(positions[chosen], groups)
 
-    parts = {pattern: of_cells(bits == pattern) for pattern in np.union1d(0, bits).tolist()}
-    uncrossed = {
-        key: reduce(Statistics.merge, [each for p, each in parts.items() if not p >> i & 1])
-        for i, key in enumerate(keys)
-        if key in reduction.rows.crossed
-    }
-    statistics = reduce(Statistics.merge, parts.values())
+    by_bits = {value: of_cells(bits == value) for value in np.union1d(0, bits).tolist()}
+
+    def without_bit(i: int) -> Statistics:
+        kept = [statistics for value, statistics in by_bits.items() if not value & (1 << i)]
+        return reduce(Statistics.merge, kept)
+
+    uncrossed = {key: without_bit(i) for i, key in enumerate(keys) if key in reduction.rows.crossed}
+    statistics = reduce(Statistics.merge, by_bits.values())
     return reduction._replace(statistics=statistics, uncrossed=uncrossed)

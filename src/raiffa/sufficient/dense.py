@@ -68,7 +68,10 @@ class DenseKeys:
 
     @cached_property
     def _codes(self) -> Array | None:
-        """Those of all rows, in one pass, for the sake of the cache. None if they are the cells."""
+        """The codes of all rows, or None if every cell has a row, so that its number is its code.
+
+        They are found all at once, while the table of positions is in the processor's cache.
+        """
         if self._is_present.all():
             return None
         positions = self._is_present.cumsum(dtype=np.min_scalar_type(self.n_cells)) - 1
@@ -82,7 +85,7 @@ class DenseKeys:
         return [slice(start, start + _ROWS_AT_ONCE) for start in starts]
 
     def _cells(self, rows: slice) -> Array:
-        """The rows' places in a table that has an axis for each key."""
+        """Each row's cell: its flat index in a table that has an axis for each key."""
         cells, *others = (
             column[rows].astype(np.intp, copy=False) - span.start
             for column, span in zip(self._columns, self._ranges, strict=True)

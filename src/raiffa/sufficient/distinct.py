@@ -60,7 +60,7 @@ class DistinctRows(Statistic):
 
     __slots__ = ("columns", "sizes", "weights")
 
-    # What `map` is to give for a group that has no rows.
+    # The position that stands, in `map`, for a group that has no rows.
     empty = -1.0
 
     def __init__(self, columns: Mapping[str, Term], weights: Term = 1.0, sizes: Term = 1) -> None:
@@ -110,7 +110,10 @@ class DistinctRows(Statistic):
         return type(self)(columns, self.weights * indicator(condition))
 
     def map(self, function: Callable[[Floats], Term]) -> Self:
-        """`function` may only pick groups or move them. It is applied to their positions."""
+        """The groups that `function` selects or reorders, which is all that it may do.
+
+        It is applied to the groups' positions, and gives `empty` for a new group with no rows.
+        """
         columns, weights, offsets = self.value
         picks = _doubles(function(np.arange(len(offsets) - 1.0))).astype(np.intp)
         sizes = np.append(np.diff(offsets), 0)[picks]
@@ -135,6 +138,7 @@ def tally(columns: Sequence[Array], weights: Array, groups: Array, size: int) ->
 
 
 def _tally_few(columns: Sequence[Array], weights: Array, groups: Array, size: int) -> list[Floats]:
+    """`tally` by a sort in NumPy."""
     keys = np.array([groups, *columns], dtype=float)[:, weights != 0] + 0.0
     order = np.lexsort(keys[::-1])
     keys = keys[:, order]

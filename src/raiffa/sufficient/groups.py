@@ -37,10 +37,10 @@ class Groups(Sequence[Hashable]):
         """The distinct rows of `keys`, and the position among them of each row."""
         if (dense := DenseKeys.of(keys)) is not None:
             return cls(dense.distinct()), dense.codes(slice(None))
-        index = "+".join([*keys.columns, "row"])
+        index = "+".join([*keys.columns, "row"])  # Longer than any key's name, so unlike them all.
         ordered = keys.with_row_index(index).sort(keys.columns, nulls_last=True)
         order = ordered.drop_in_place(index)
-        first = firsts(ordered)
+        first = starts_a_run(ordered)
         positions = np.empty(keys.height, dtype=np.intp)
         positions[order.to_numpy()] = first.to_numpy().cumsum() - 1
         return cls(ordered.filter(first)), positions
@@ -65,24 +65,12 @@ class Groups(Sequence[Hashable]):
         raise UnknownGroupError(unknown("group", key, self[:1000]))
 
     def unite(self, other: Groups) -> tuple[Groups, Array, Array]:
-        """The groups of both, and where each one's stand among them."""
+        """The union of the groups, and the positions in it of these and of the other's."""
         import polars as pl
 
         mine, theirs = self.frame, other.frame.select(self.names)
         for name in self.names:
-            kinds = mine.schema[name], theirs.schema[name]
-            if kinds[0] == kinds[1] or pl.Null in kinds or all(k.is_numeric() for k in kinds):
-                continue
-            zones = [kind.time_zone is None for kind in kinds if isinstance(kind, pl.Datetime)]
-            if zones in ([True, True], [False, False]):
-                # The same instants, whatever the zone and the unit in which each fit met them.
-                is_fine = any(getattr(kind, "time_unit", None) == "ns" for kind in kinds)
-                common = pl.Datetime("ns" if is_fine else "us", None if zones[0] else "UTC")
-                mine, theirs = mine.cast({name: common}), theirs.cast({name: common})
-                continue
-            if any(kind.is_float() or kind == pl.Datetime for kind in kinds):
-                raise InputError(f"key {name!r} is {kinds[0]} in one fit and {kinds[1]} in another")
-            mine, theirs = _as_text(mine, theirs[name]), _as_text(theirs, mine[name])
+            mine, theirs = _with_common_type(name, mine, theirs)
         united, positions = Groups.of(pl.concat([mine, theirs], how="vertical_relaxed"))
         return united, positions[: len(self)], positions[len(self) :]
 
@@ -134,6 +122,26 @@ class Groups(Sequence[Hashable]):
         return f"Groups({', '.join(self.names)}: {shown})"
 
 
+def _with_common_type(
+    name: str, mine: pl.DataFrame, theirs: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The keys of two fits, with the column `name` in types that can be concatenated."""
+    import polars as pl
+
+    kinds = mine.schema[name], theirs.schema[name]
+    if kinds[0] == kinds[1] or pl.Null in kinds or all(kind.is_numeric() for kind in kinds):
+        return mine, theirs
+    is_naive = [kind.time_zone is None for kind in kinds if isinstance(kind, pl.Datetime)]
+    if is_naive in ([True, True], [False, False]):
+        # The same instants, whatever the zone and the unit in which each fit met them.
+        has_nanoseconds = any(getattr(kind, "time_unit", None) == "ns" for kind in kinds)
+        common = pl.Datetime("ns" if has_nanoseconds else "us", None if all(is_naive) else "UTC")
+        return mine.cast({name: common}), theirs.cast({name: common})
+    if any(kind.is_float() or kind == pl.Datetime for kind in kinds):
+        raise InputError(f"key {name!r} is {kinds[0]} in one fit and {kinds[1]} in another")
+    return _as_text(mine, theirs[name]), _as_text(theirs, mine[name])
+
+
 def _as_text(keys: pl.DataFrame, other: pl.Series) -> pl.DataFrame:
     """`keys` with its column of `other`'s name as text. True and false are spelled as there."""
     import polars as pl
@@ -144,7 +152,7 @@ def _as_text(keys: pl.DataFrame, other: pl.Series) -> pl.DataFrame:
     return keys.with_columns(column)
 
 
-def firsts(keys: pl.DataFrame) -> pl.Series:
+def starts_a_run(keys: pl.DataFrame) -> pl.Series:
     """Whether each row differs from the one before."""
     import polars as pl
 

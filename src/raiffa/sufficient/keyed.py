@@ -1,11 +1,15 @@
 """Reduction of rows in memory that have keys.
 
-Polars does it all, unless NumPy is the quicker: on a table so short that planning a query would be
-most of the work, where columns must be multiplied, and on many groups whose keys are dense
-integers, which need no hashing. For other keys, Polars still finds each group's rows.
+There are three routes, and the quickest for the table is taken:
+
+- Dense integer keys index NumPy's sums directly, if the table is short or has many groups.
+- Other keys are sorted into runs, which NumPy reduces, if the table is so short that planning a
+  query would be most of the work, or has columns that must be multiplied as a matrix.
+- Otherwise Polars runs one query.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,7 +19,7 @@ from raiffa.sufficient.arrays import as_numbers, common_size, reduce_arrays, red
 from raiffa.sufficient.dense import DenseKeys
 from raiffa.sufficient.engines.polars import PolarsTable
 from raiffa.sufficient.formulas.preparation import Key, Prepared
-from raiffa.sufficient.groups import Groups, firsts
+from raiffa.sufficient.groups import Groups, starts_a_run
 from raiffa.sufficient.kinds import Count
 from raiffa.sufficient.queries import reduce_table
 from raiffa.sufficient.rows import Column, Declaration
@@ -46,28 +50,40 @@ def reduce_keyed(
         columns = [column._replace(values=numbers[alias]) for alias, column in inputs.items()]
         return reduce_arrays(declaration, columns, dense)
     if size and (size <= _SHORT or is_wide):
-        groups, places, sizes, order = _runs(pl.DataFrame(labels), keys)
+        groups, positions, sizes, order = _runs(pl.DataFrame(labels), keys)
         arrays = [array if order is None else array.take(order) for array in numbers.values()]
         statistics, present, n_missing = reduce_runs(declaration, columns, arrays, sizes)
-        counts = {"n_missing": Count(n_missing[np.argsort(places)])}
-        return Statistics(statistics.placed(places[present], groups).kinds | counts, groups)
+        counts = {"n_missing": Count(n_missing[np.argsort(positions)])}
+        return Statistics(statistics.placed(positions[present], groups).kinds | counts, groups)
     table = pl.LazyFrame(labels | numbers).cast(dict.fromkeys(inputs, pl.Float64))
     prepared = Prepared(PolarsTable(table), {a: Key(name) for a, name in keys.items()}, inputs)
     return reduce_table(declaration, prepared).statistics
 
 
-def _runs(
-    labels: pl.DataFrame, keys: Mapping[str, str]
-) -> tuple[Groups, Array, Array, Array | None]:
-    """The groups; the place among them and the size of each run of equal keys; and the order that
-    makes those runs, or None if the rows lie so already."""
+class _Runs(NamedTuple):
+    """The rows, as one run of equal keys for each group.
+
+    Attributes:
+        positions: each run's position among the `groups`.
+        sizes: the number of rows in each run.
+        order: the order of the rows that makes the runs, or None if they lie so already.
+    """
+
+    groups: Groups
+    positions: Array
+    sizes: Array
+    order: Array | None
+
+
+def _runs(labels: pl.DataFrame, keys: Mapping[str, str]) -> _Runs:
+    """Gather each group's rows, unless a long table turns out to have them together already."""
     if labels.height > _SHORT:
-        starts = firsts(labels).arg_true()
+        starts = starts_a_run(labels).arg_true()
         if 2 * len(starts) <= labels.height and (heads := labels[starts]).n_unique() == len(starts):
             sizes: Array = np.diff(starts.to_numpy().astype(np.intp), append=labels.height)
-            return *Groups.of(heads.rename(keys)), sizes, None
+            return _Runs(*Groups.of(heads.rename(keys)), sizes, order=None)
     grouped = labels.lazy().with_row_index().group_by(*keys).agg("index", pl.len())
     heads = grouped.sort(*keys, nulls_last=True).collect(engine="in-memory")
     lengths, members = heads.drop_in_place("len"), heads.drop_in_place("index")
     sizes, order = (x.to_numpy().astype(np.intp) for x in (lengths, members.explode()))
-    return Groups(heads.rename(keys)), np.arange(len(sizes)), sizes, order
+    return _Runs(Groups(heads.rename(keys)), np.arange(len(sizes)), sizes, order)

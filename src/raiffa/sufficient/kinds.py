@@ -2,6 +2,9 @@
 
 A likelihood wraps each row term in a kind, which makes it the statistic of that one row. The kind
 knows how such statistics combine: over all rows (`reduce`) and two at a time (`merge`).
+
+A *rough* statistic only serves to check the model or to complete the evidence. No posterior depends
+on it, so it is summed without compensation for rounding, and it may overflow or be unknown.
 """
 
 import math
@@ -9,7 +12,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from math import isqrt
 from operator import add
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self, cast
 
 import numpy as np
 
@@ -19,34 +22,51 @@ from raiffa.sufficient.terms import Condition, Factors, Term, times, where
 if TYPE_CHECKING:
     from raiffa.sufficient.centred import Centred
 
-Centring: TypeAlias = tuple[Floats, Sequence[Floats], Sequence[Floats], Sequence[Floats]]
+
+class Centring(NamedTuple):
+    """The result of the corrected two-pass algorithm for the moments of some terms.
+
+    Attributes:
+        weight: the total weight.
+        shifts: each term's mean from the first pass, which has rounding error.
+        corrections: the mean deviation from each shift. Added to it, this gives the exact mean.
+        products: for each of the terms' `pairs`, the sum of products of deviations from the means.
+    """
+
+    weight: Floats
+    shifts: Sequence[Floats]
+    corrections: Sequence[Floats]
+    products: Sequence[Floats]
 
 
 class Reducer(Protocol):
     """Totals over weighted rows, as some engine computes them."""
 
-    def sum(self, term: Term, *, compensated: bool = True) -> Floats: ...
+    def sum(self, term: Term, *, compensated: bool = True) -> Floats:
+        """The weighted sum. If `compensated`, its rounding error does not grow with the rows."""
 
     def dot(self, first: Term, second: Term) -> Floats:
-        """The rough sum of a product."""
+        """The weighted sum of a product, without compensation."""
         return self.sum(times(first, second), compensated=False)
 
-    def maximum(self, term: Term) -> Floats: ...
+    def maximum(self, term: Term) -> Floats:
+        """The largest value, which is −inf for no rows."""
 
     def centre(self, weight: Term, terms: Sequence[Term]) -> Centring:
-        """The total weight, rough means, their errors, and each pair's centred sum of products."""
+        """The moments of the terms, where `weight` multiplies each row's own."""
 
     def cubes(self, term: Term, moments: "Centred") -> Floats:
         """The sum of a term's cubed deviations, given the `moments` just found for it."""
 
     def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
-        """The distinct rows of the terms, column by column; their weights; each group's number."""
+        """A column of distinct rows for each term, then their weights, then each group's count."""
 
 
 class Statistic:
     """A value for each group, held as a few named parts.
 
     Attributes:
+        empty: the value of each part for a group that has no rows.
         is_rough: whether no posterior depends on it, so that it may overflow or be unknown.
     """
 
@@ -69,9 +89,11 @@ class Statistic:
         raise NotImplementedError
 
     def reduce(self, over: Reducer) -> Self:
+        """The statistic of each group, from this one, whose parts are the terms of each row."""
         raise NotImplementedError
 
     def merge(self, other: Self) -> Self:
+        """The statistic of the rows of both, which have the same groups."""
         raise NotImplementedError
 
     def scaled(self, factor: Floats) -> Self:
@@ -87,10 +109,13 @@ class Statistic:
         return self.map(lambda term: where(condition, term, self.empty))
 
     def map(self, function: Callable[[Floats], Term]) -> Self:
+        """The same kind of statistic, with `function` applied to each part."""
         return self.with_parts([function(part) for part in self.parts().values()])
 
 
 class _Single(Statistic):
+    """A statistic of one part."""
+
     __slots__ = ("value",)
 
     value: Floats
@@ -126,7 +151,7 @@ class Sum(_Single):
 
 
 class Count(Sum):
-    """A sum of whole numbers, which is exact without care."""
+    """A sum of whole numbers, which is exact without compensation."""
 
     __slots__ = ()
 
@@ -134,7 +159,7 @@ class Count(Sum):
 
 
 class RoughSum(Sum):
-    """A sum that no posterior depends on, and so is not worth the cost of care."""
+    """A sum that no posterior depends on, and that is therefore not compensated."""
 
     __slots__ = ()
 
@@ -145,8 +170,8 @@ class RoughSum(Sum):
 class Products(Statistic):
     """The rough sums of the products of some terms, one for each of their `pairs`.
 
-    Those of the terms that make a row's score give the dispersion. A row may give a product as its
-    two factors, which spares arrays a pass.
+    Likelihoods keep them for the terms of a row's score, to estimate the dispersion. A product may
+    be given as a pair of factors, which arrays then sum by one dot product.
     """
 
     __slots__ = ("_products",)
@@ -213,7 +238,7 @@ def all_finite(part: Floats) -> bool:
 
 
 def as_part(term: Term) -> Floats:
-    """A part is an engine's expression only until it is reduced, and is read only after that."""
+    """A term, typed as numbers. A part may be an expression, but is only read once reduced."""
     return cast("Floats", term)
 
 

@@ -1,6 +1,7 @@
 """Totals of rows that lie in memory: as one group, group after group, or in any order.
 
-The products of p columns take an engine p²/2 passes over the rows. Here, one matrix product.
+For the sums of products of p columns, an engine makes p²/2 passes over the rows. Here they take one
+matrix product.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,18 +17,23 @@ from raiffa.sufficient.kinds import Centring, Reducer, Statistic, Sum, pairs
 from raiffa.sufficient.statistics import Statistics
 from raiffa.sufficient.terms import Term, is_constant, times
 
-_Gaps: TypeAlias = tuple[Sequence[Floats], Sequence[Floats]]
+# The sum of each term's deviations, and the sum of the product of each pair of them.
+_DeviationSums: TypeAlias = tuple[Sequence[Floats], Sequence[Floats]]
 
+# Up to this many terms, their products are summed one at a time and not as a matrix.
 _FEW_TERMS = 2
 # A matrix product adds its terms one after another, so long groups are cut into pieces.
-_PIECE = 1024
+_ROWS_IN_A_PIECE = 1024
 _VALUES_AT_ONCE = 1 << 17
 # NumPy hands a matrix times its own transpose to a routine that is slow up to this width.
 _NARROW = 16
-# A longer dot product would start OpenBLAS's own threads. NumPy releases the GIL only for many.
+# A dot product longer than the first would start OpenBLAS's own threads. It is cut into pieces as
+# short as the second, since NumPy releases the GIL only when there are many of them.
 _SERIAL_DOT, _DOT_PIECE = 10_000, 256
-# The doubles in a line of the processor's cache, and a number of table rows that stay in it.
-_LINE, _CACHED_ROWS = 8, 2**12
+# The number of doubles in one line of the processor's cache.
+_CACHE_LINE = 8
+# This many rows of a table of running sums fit in the cache.
+_CACHED_ROWS = 2**12
 # The sign, the exponent and the first 24 significant bits of a double.
 _HIGH_BITS = -1 << 29
 
@@ -35,7 +41,8 @@ _HIGH_BITS = -1 << 29
 class _InMemory(Reducer):
     """What is common to reducers of rows in memory."""
 
-    _centred: tuple[Floats, Term, Term]
+    # What `centre` leaves for `cubes`: the first term's shift, deviations and weighted squares.
+    _last_centred: tuple[Floats, Term, Term]
 
     def __init__(self, weight: Term, n_groups: int) -> None:
         self._weight, self._n_groups = weight, n_groups
@@ -44,31 +51,31 @@ class _InMemory(Reducer):
 
     def sum(self, term: Term, *, compensated: bool = True) -> Floats:
         """A term that is asked for again, as the scores do for a count, is summed only once."""
-        is_careful = compensated or not is_constant(self._weight)
-        found = self._sums.get((id(term), True)) or self._sums.get((id(term), is_careful))
+        is_compensated = compensated or not is_constant(self._weight)
+        found = self._sums.get((id(term), True)) or self._sums.get((id(term), is_compensated))
         if found is None:
-            total = self._careful_total if is_careful else self._total
-            found = self._sums[id(term), is_careful] = term, total(times(self._weight, term))
+            total = self._compensated_total if is_compensated else self._total
+            found = self._sums[id(term), is_compensated] = term, total(times(self._weight, term))
         return found[1]
 
     def centre(self, weight: Term, terms: Sequence[Term]) -> Centring:
         total = self.sum(weight)
         divisor = total + (total == 0)
-        means = [self.sum(times(weight, term), compensated=False) / divisor for term in terms]
-        sums, products = self._gaps(times(self._weight, weight), terms, means)
-        # What rounding left in each mean shows as a mean gap that is not zero.
-        errors = [gap / divisor for gap in sums]
+        shifts = [self.sum(times(weight, term), compensated=False) / divisor for term in terms]
+        sums, products = self._deviation_sums(times(self._weight, weight), terms, shifts)
+        # The rounding error in each shift shows as a mean deviation that is not zero.
+        corrections = [each / divisor for each in sums]
         products = [
-            product - total * errors[i] * errors[j]
+            product - total * corrections[i] * corrections[j]
             for (i, j), product in zip(pairs(len(terms)), products, strict=True)
         ]
-        return total, means, errors, products
+        return Centring(total, shifts, corrections, products)
 
     def cubes(self, term: Term, moments: Centred) -> Floats:
-        """From the gaps that `centre` has just found for this term, about a rough mean."""
-        rough, gap, square = self._centred
-        square *= gap
-        return self._total(square) - 3 * (moments.mean - rough) * moments.products[0]
+        """From the deviations that `centre` has just found, moved from the shift to the mean."""
+        shift, deviations, powers = self._last_centred
+        powers *= deviations  # In place, since the squares are not needed again.
+        return self._total(powers) - 3 * (moments.mean - shift) * moments.products[0]
 
     def distinct(self, weight: Term, terms: Sequence[Term]) -> Sequence[Floats]:
         groups = self._group_index()
@@ -78,22 +85,26 @@ class _InMemory(Reducer):
         )
         return tally(columns, weights, groups, self._n_groups)
 
-    def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
-        """The weighted sums of the terms' gaps from their means, and of each pair's product."""
-        gaps = [term - self._by_row(mean) for term, mean in zip(terms, means, strict=True)]
-        weighted = [times(weight, gap) for gap in gaps]
-        products = [weighted[i] * gaps[j] for i, j in pairs(len(terms))]
-        self._centred = means[0], gaps[0], products[0]
+    def _deviation_sums(
+        self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]
+    ) -> _DeviationSums:
+        """The weighted sums of the terms' deviations from `means`, and of each pair's product."""
+        deviations = [term - self._by_row(mean) for term, mean in zip(terms, means, strict=True)]
+        weighted = [times(weight, deviation) for deviation in deviations]
+        products = [weighted[i] * deviations[j] for i, j in pairs(len(terms))]
+        self._last_centred = means[0], deviations[0], products[0]
         return list(map(self._total, weighted)), list(map(self._total, products))
 
     def _total(self, term: Term) -> Floats:
+        """The plain sum in each group, of a term that includes the weight."""
         raise NotImplementedError
 
-    def _careful_total(self, term: Term) -> Floats:
-        """Neighbouring rows are summed pairwise, which is care enough."""
+    def _compensated_total(self, term: Term) -> Floats:
+        """NumPy sums neighbouring rows pairwise, which is accurate enough as it is."""
         return self._total(term)
 
     def _by_row(self, values: Floats) -> Floats:
+        """For each row, the value of its group."""
         return values
 
     def _group_index(self) -> Array:
@@ -126,11 +137,14 @@ class Whole(_InMemory):
     def _group_index(self) -> Array:
         return np.zeros(self.size, np.intp)
 
-    def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
+    def _deviation_sums(
+        self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]
+    ) -> _DeviationSums:
         if len(terms) <= _FEW_TERMS or not self.size:
-            return super()._gaps(weight, terms, means)
-        one = Segments(np.array([self.size]), self._weight)
-        sums, products = one._gaps(weight, terms, [np.array([mean]) for mean in means])
+            return super()._deviation_sums(weight, terms, means)
+        one_group = Segments(np.array([self.size]), self._weight)
+        shifts = [np.array([mean]) for mean in means]
+        sums, products = one_group._deviation_sums(weight, terms, shifts)
         return np.array(sums).ravel().tolist(), np.array(products).ravel().tolist()
 
 
@@ -156,10 +170,10 @@ class Scattered(_InMemory):
         totals = np.bincount(self._codes, np.asarray(term), self._n_groups)
         return totals.astype(float, copy=False)  # Of no rows, NumPy gives integers.
 
-    def _careful_total(self, term: Term) -> Array:
+    def _compensated_total(self, term: Term) -> Array:
         if is_constant(term):
             return self._total(term)
-        high, low = _split(term)
+        high, low = _high_and_low_bits(term)
         return self._total(high) + self._total(low)
 
     def _by_row(self, values: Floats) -> Floats:
@@ -177,20 +191,20 @@ class RunningSums:
     """
 
     def __init__(self, kinds: Mapping[str, Statistic], n_groups: int, is_weighted: bool) -> None:
-        self._names, self._careful = [], []
+        self._names, self._compensated = [], []
         for name, kind in kinds.items():
             self._names += (names := [name + suffix for suffix in kind.parts()])
             if is_weighted or (isinstance(kind, Sum) and kind.compensated):
-                self._careful += names
-        self._table = _in_cache_lines(n_groups, len(self._names) + len(self._careful))
+                self._compensated += names
+        self._table = _in_cache_lines(n_groups, len(self._names) + len(self._compensated))
 
     def add(self, kinds: Mapping[str, Statistic], codes: Array, weight: Term) -> None:
         """Add the statistics of each row to those of the group that its code numbers."""
         parts = Statistics(dict(kinds)).columns().items()
         terms = {name: np.asarray(times(weight, part), float) for name, part in parts}
         low_bits = []
-        for name in self._careful:
-            terms[name], low = _split(terms[name])
+        for name in self._compensated:
+            terms[name], low = _high_and_low_bits(terms[name])
             low_bits.append(low)
         additions = [
             (sums, np.broadcast_to(term, codes.shape))
@@ -209,7 +223,7 @@ class RunningSums:
         for start in range(0, len(totals), _CACHED_ROWS):
             totals[start : start + _CACHED_ROWS] = self._table[start : start + _CACHED_ROWS]
         columns = dict(zip(self._names, totals.T, strict=False))
-        for name, low_bits in zip(self._careful, totals.T[len(self._names) :], strict=True):
+        for name, low_bits in zip(self._compensated, totals.T[len(self._names) :], strict=True):
             columns[name] += low_bits
         return columns
 
@@ -233,29 +247,39 @@ class Segments(_InMemory):
     def _by_row(self, values: Floats) -> Floats:
         return np.repeat(values, self._sizes)
 
-    def _gaps(self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]) -> _Gaps:
+    def _deviation_sums(
+        self, weight: Term, terms: Sequence[Term], means: Sequence[Floats]
+    ) -> _DeviationSums:
         if len(terms) <= _FEW_TERMS:
-            return super()._gaps(weight, terms, means)
+            return super()._deviation_sums(weight, terms, means)
         columns, shifts = [np.asarray(term) for term in terms], np.array(means)
         if is_constant(weight):
-            products = weight * self._products(columns, shifts, None)
+            products = weight * self._matrix_products(columns, shifts, None)
         else:
-            products = self._products(columns, shifts, np.sqrt(np.asarray(weight)))
+            products = self._matrix_products(columns, shifts, np.sqrt(np.asarray(weight)))
         return list(products[:, -1]), list(products[np.tril_indices(len(terms))])
 
-    def _products(self, columns: Sequence[Array], shifts: Array, scales: Array | None) -> Array:
-        """The sums of products of the shifted columns with each other and with 1, groups last."""
-        counts = -(-self._sizes // _PIECE)
-        owners, firsts = np.repeat(np.arange(len(counts)), counts), _starts(counts)
-        offsets = (np.arange(len(owners)) - firsts[owners]) * _PIECE
-        starts = self._starts[owners] + offsets
+    def _matrix_products(
+        self, columns: Sequence[Array], shifts: Array, scales: Array | None
+    ) -> Array:
+        """The sums of products of the shifted columns with each other and with 1.
+
+        Each row is first multiplied by its entry in `scales`. Groups are cut into pieces, and
+        pieces of one length are multiplied as a stack of matrices. The result has the shape
+        (columns, columns + 1, groups).
+        """
+        n_pieces = -(-self._sizes // _ROWS_IN_A_PIECE)
+        groups, first_pieces = np.repeat(np.arange(len(n_pieces)), n_pieces), _starts(n_pieces)
+        offsets = (np.arange(len(groups)) - first_pieces[groups]) * _ROWS_IN_A_PIECE
+        starts = self._starts[groups] + offsets
+        lengths = np.minimum(self._sizes[groups] - offsets, _ROWS_IN_A_PIECE)
         width = len(columns) + 1
-        products = np.empty((len(owners), width - 1, width))
-        for pieces, length in _alike(np.minimum(self._sizes[owners] - offsets, _PIECE), width):
-            rows, shape = _rows(starts[pieces], length), (len(pieces), length)
-            block, centres = np.empty((width, *shape)), shifts[:, owners[pieces], None]
-            for gaps, column, centre in zip(block, columns, centres, strict=False):
-                np.subtract(column[rows].reshape(shape), centre, out=gaps)
+        products = np.empty((len(groups), width - 1, width))
+        for pieces, length in _batches_of_equal_length(lengths, width):
+            rows, shape = _row_index(starts[pieces], length), (len(pieces), length)
+            block, centres = np.empty((width, *shape)), shifts[:, groups[pieces], None]
+            for deviations, column, centre in zip(block, columns, centres, strict=False):
+                np.subtract(column[rows].reshape(shape), centre, out=deviations)
             block[-1] = 1.0
             if scales is not None:
                 block *= scales[rows].reshape(shape)
@@ -263,20 +287,20 @@ class Segments(_InMemory):
             left = matrices if width > _NARROW else matrices[:, :-1]
             products[pieces] = (left @ matrices.mT)[:, : width - 1]
         products = np.moveaxis(products, 0, -1)
-        return (
-            products if len(owners) == len(counts) else np.add.reduceat(products, firsts, axis=-1)
-        )
+        if len(groups) == len(n_pieces):
+            return products
+        return np.add.reduceat(products, first_pieces, axis=-1)
 
 
 def _in_cache_lines(rows: int, columns: int) -> Array:
     """A table of zeros, each of whose rows starts a line of the cache."""
-    width = -(-columns // _LINE) * _LINE
-    zeros = np.zeros(rows * width + _LINE)
-    start = -zeros.ctypes.data // zeros.itemsize % _LINE
+    width = -(-columns // _CACHE_LINE) * _CACHE_LINE
+    zeros = np.zeros(rows * width + _CACHE_LINE)
+    start = -zeros.ctypes.data // zeros.itemsize % _CACHE_LINE
     return zeros[start : start + rows * width].reshape(rows, width)[:, :columns]
 
 
-def _split(term: Term) -> tuple[Array, Array]:
+def _high_and_low_bits(term: Term) -> tuple[Array, Array]:
     """High bits, which add up exactly, and a rest that is too small for its rounding to matter."""
     values = np.asarray(term, float)
     high = (values.view(np.int64) & _HIGH_BITS).view(float)
@@ -287,14 +311,14 @@ def _starts(sizes: Array) -> Array:
     return np.cumsum(sizes) - sizes
 
 
-def _rows(starts: Array, length: int) -> slice | Array:
+def _row_index(starts: Array, length: int) -> slice | Array:
     """The index of some pieces' rows. Neighbours make a slice, which needs no copy."""
     if starts[-1] - starts[0] == (len(starts) - 1) * length:
         return slice(starts[0], starts[-1] + length)
     return np.add.outer(starts, np.arange(length))
 
 
-def _alike(lengths: Array, width: int) -> Iterator[tuple[Array, int]]:
+def _batches_of_equal_length(lengths: Array, width: int) -> Iterator[tuple[Array, int]]:
     """Batches of pieces of one length, each small enough to stay in the cache."""
     order = np.argsort(lengths, kind="stable")
     for run in np.split(order, np.flatnonzero(np.diff(lengths[order], prepend=0)))[1:]:

@@ -19,7 +19,7 @@ from raiffa.sufficient.terms import (
     where,
 )
 
-# The column that the rule is about, what its values must be, and where they are.
+# The column that the rule is about, what its values must be, and the condition that they meet.
 Rule: TypeAlias = tuple[Term, str, Condition]
 
 
@@ -84,7 +84,7 @@ class Row:
         return term * term + self.variance if self.has("sd") else term * term
 
     def square(self, term: Term) -> Term | Factors:
-        """`squared`, as `Products` best takes it."""
+        """`squared` for `Products`: as two factors if it can be, which arrays sum faster."""
         return self.squared(term) if self.has("sd") else (term, term)
 
 
@@ -116,6 +116,7 @@ class Column(NamedTuple):
 NUMBER_PATTERN = (
     "[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?|[iI]nf(inity)?|INF|[nN][aA][nN])"
 )
+# A number as a spreadsheet shows it, such as $1,200 or 5%.
 _AMOUNT = "[-+$€£¥ ]*[0-9][0-9., ]*[%$€£¥]?"
 COUNT = "a whole number, 0 or more"
 FLAG = "true or false (1 or 0)"
@@ -165,7 +166,7 @@ def _not_below(term: Term, least: Term) -> Condition:
     return where(term < least, 0.0, 1.0) > 0
 
 
-def finiteness(row: Row, term: Term) -> Rule:
+def finiteness_rule(row: Row, term: Term) -> Rule:
     """The rule that an input is finite. Beside `upper`, a value of −inf is censored on the left."""
     if row.has("upper") and term is row.x:
         return term, "finite, or -inf", is_finite(term) | (term == -math.inf)
@@ -181,16 +182,16 @@ def declared(declaration: Declaration, row: Row) -> dict[str, Statistic]:
     return {**_ONE_ROW, **own, "log_base": RoughSum(declaration.log_base(row))}
 
 
-def broken(label: str, requirement: str, rows: int, example: object, advice: str = "") -> DataError:
+def rule_error(
+    label: str, requirement: str, rows: int, example: object, advice: str = ""
+) -> DataError:
     """The error for `rows` rows that break a rule."""
-    shown = (
-        "missing"
-        if example is None or example != example
-        else f"{example!r:.80}".removesuffix(".0")
-    )
-    count = (
-        f"1 row is not: it is {shown}" if rows == 1 else f"{rows:,} rows are not: one is {shown}"
-    )
+    is_missing = example is None or example != example
+    shown = "missing" if is_missing else f"{example!r:.80}".removesuffix(".0")
+    if rows == 1:
+        count = f"1 row is not: it is {shown}"
+    else:
+        count = f"{rows:,} rows are not: one is {shown}"
     return DataError(f"{label} must be {requirement}, but {count}{advice}")
 
 
@@ -212,7 +213,10 @@ def nested_key(name: str) -> InputError:
 
 
 def within_range(statistics: Statistics, *merged: Statistics) -> Statistics:
-    """Refuse statistics that have overflowed. What any of those `merged` lacked may be NaN."""
+    """The statistics, unless one has overflowed.
+
+    If they come from others that were `merged`, a statistic that one of those lacks may be NaN.
+    """
     for name, kind in statistics.kinds.items():
         if kind.overflows() and not any(name in each.lacking for each in merged):
             raise DataError(f"the statistic {name!r} overflows: give the data in other units")

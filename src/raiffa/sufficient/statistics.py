@@ -31,14 +31,16 @@ class Statistics(Mapping[str, object]):
     def merge(self, other: "Statistics") -> "Statistics":
         """The statistics of the rows of both. A group or a statistic may be absent from one."""
         if self.groups is not None or other.groups is not None:
-            self, other = self._beside(other.groups)._aligned(other._beside(self.groups))
+            mine = self._with_groups_if_empty(other.groups)
+            theirs = other._with_groups_if_empty(self.groups)
+            self, other = mine._aligned(theirs)
         kinds = dict(self.kinds)
         for name, kind in other.kinds.items():
             kinds[name] = kinds[name].merge(kind) if name in kinds else kind
         return Statistics(kinds, self.groups)
 
     def _aligned(self, other: "Statistics") -> tuple["Statistics", "Statistics"]:
-        """Both, with the groups of both."""
+        """These statistics and the other's, each extended to the union of their groups."""
         if set(self.key_names) != set(other.key_names):
             raise InputError(
                 f"cannot merge rows grouped by {list(self.key_names) or 'nothing'} "
@@ -49,8 +51,8 @@ class Statistics(Mapping[str, object]):
         groups, here, there = self.groups.unite(other.groups)
         return self.placed(here, groups), other.placed(there, groups)
 
-    def _beside(self, groups: Groups | None) -> "Statistics":
-        """The statistics of no rows, which a prior alone has, take on any keys."""
+    def _with_groups_if_empty(self, groups: Groups | None) -> "Statistics":
+        """The statistics of no rows, as a prior alone has, can be merged with any groups."""
         if groups is None or self.groups is not None or self["n"] or self["n_missing"]:
             return self
         return self.placed(np.arange(0), groups)

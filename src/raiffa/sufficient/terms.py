@@ -22,7 +22,9 @@ _Item = TypeVar("_Item")
 Factors: TypeAlias = tuple[Term, Term]
 
 _CONSTANT = (float, int, np.generic)
+# log Γ is tabulated for whole numbers below this, and differences of it keep enough digits.
 _TABULATED = 2**15
+# The coefficients of Stirling's series, from the highest power of 1 / z down.
 _STIRLING = (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
 
 
@@ -34,6 +36,8 @@ def is_constant(term: object) -> TypeGuard[float]:
 def _function(
     operation: str, on_float: Callable[[float], float], on_array: Callable[[Array], Array]
 ) -> Callable[[Term], Term]:
+    """A function of a term, from its name in expressions and its forms for floats and arrays."""
+
     def apply(x: Term) -> Term:
         if isinstance(x, _CONSTANT):
             return on_float(x)
@@ -117,7 +121,7 @@ def is_count(x: Term) -> Condition:
 
 
 def is_flag(x: Term) -> Condition:
-    """Whether a finite x is 0 or 1. DuckDB would branch, unpredictably, on two comparisons."""
+    """Whether a finite x is 0 or 1. Two comparisons would cost DuckDB an unpredictable branch."""
     return x * x == x
 
 

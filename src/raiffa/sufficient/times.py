@@ -46,7 +46,7 @@ DIRECTIVES = {
 }
 
 
-def pieces(time_format: str) -> list[str]:
+def split_format(time_format: str) -> list[str]:
     """The directives and the single characters of a format, which must name a whole date."""
     found = re.findall("%.?|.", time_format, re.DOTALL)
     for piece in found:
@@ -64,12 +64,13 @@ def pieces(time_format: str) -> list[str]:
 
 def pattern_of(time_format: str) -> str:
     """A regular expression for the text that fits a format. Each engine's parser accepts more."""
-    return "".join(
-        DIRECTIVES[piece].pattern
-        if piece in DIRECTIVES
-        else re.sub(r"([][.^$*+?(){}|])", r"\\\1", piece)
-        for piece in pieces(time_format)
-    )
+
+    def pattern(piece: str) -> str:
+        if piece in DIRECTIVES:
+            return DIRECTIVES[piece].pattern
+        return re.sub(r"([][.^$*+?(){}|])", r"\\\1", piece)
+
+    return "".join(map(pattern, split_format(time_format)))
 
 
 def read_time(text: str, time_format: str | None = None) -> float | None:

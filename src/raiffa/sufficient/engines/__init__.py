@@ -16,7 +16,7 @@ _ENGINES = {
 
 
 def table_of(data: object) -> Table | None:
-    """`data` in the hands of its engine, or None if it is not a lazy table."""
+    """`data` as its engine's `Table`, or None if it is not a lazy table."""
     for kind in type(data).__mro__:
         if engine := _ENGINES.get((kind.__module__.partition(".")[0].lstrip("_"), kind.__name__)):
             return import_module(f"{__name__}.{engine}").wrap(data)

@@ -47,8 +47,8 @@ def operators(kind: type[_Native]) -> dict[str, Callable[..., _Native]]:
     }
 
 
-def extents(names: Iterable[str]) -> Iterator[tuple[str, Function, str]]:
-    """The least, greatest and number of each column's values: as (name, function, column)."""
+def min_max_count(names: Iterable[str]) -> Iterator[tuple[str, Function, str]]:
+    """The minimum, maximum and count of each column, as (result's name, function, column)."""
     functions: tuple[Function, ...] = "min", "max", "count"
     return ((f"{name}_{function}", function, name) for name in names for function in functions)
 
@@ -98,7 +98,7 @@ class Table(ABC):
 
     @abstractmethod
     def with_repeats(self, keys: Sequence[str], terms: Mapping[str, Operand]) -> Self:
-        """Each row with the `extents` of each term in its group, from one scan.
+        """Each row with the `min_max_count` of each term in its group, from one scan.
 
         The keys are expected to repeat seldom. A row that is alone in its group, or has a null key,
         may get nulls.
@@ -114,14 +114,14 @@ class Table(ABC):
 
     def select(self, kept: Sequence[str], terms: Mapping[str, Operand]) -> Self:
         """The columns `kept`, and one for each term."""
-        return self._project(_named(kept) | self._defined(terms), keep=False)
+        return self._project(_named(kept) | self._expanded(terms), keep=False)
 
     def select_shared(self, kept: Sequence[str], terms: Mapping[str, Operand]) -> Self:
         """`select`, with whatever is used twice computed once.
 
         That part is then computed on every row, so it must not need a `where` around it.
         """
-        stages, last = in_stages(self._defined(terms))
+        stages, last = in_stages(self._expanded(terms))
         for stage in stages:
             self = self._project(stage, keep=True)
         return self._project(_named(kept) | last, keep=False)
@@ -148,7 +148,11 @@ class Table(ABC):
         raise NotImplementedError
 
     def _group_compensated(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
-        """High bits add up exactly, and what is left is too small for its rounding to matter."""
+        """`_group`, with each compensated sum taken as two plain ones.
+
+        The high bits of the values add up exactly, and the rest are too small for their rounding
+        to matter.
+        """
         split = [name for name, function in totals.items() if function == "compensated"]
         parts: dict[str, Operand] = {}
         for name in split:
@@ -161,12 +165,12 @@ class Table(ABC):
         whole = {name: Reference(name) + Reference(f"{name}_low") for name in split}
         return groups.select([*kept, "rows"], whole)
 
-    def _defined(self, terms: Mapping[str, Operand]) -> dict[str, Operand]:
+    def _expanded(self, terms: Mapping[str, Operand]) -> dict[str, Operand]:
         """The terms, with each operation that the engine lacks replaced by its definition."""
 
         def expand(node: Expression, operands: list[Operand]) -> Operand:
             if node.operation in self.definitions:
-                return self._defined({"": self.definitions[node.operation](*operands)})[""]
+                return self._expanded({"": self.definitions[node.operation](*operands)})[""]
             same = all(new is old for new, old in zip(operands, node.operands, strict=True))
             return node if same else Expression(node.operation, *operands)
 

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import polars as pl
 from duckdb import DuckDBPyRelation
 
-from raiffa.sufficient.engines.base import Definitions, Function, Total, extents
+from raiffa.sufficient.engines.base import Definitions, Function, Total, min_max_count
 from raiffa.sufficient.engines.sql import SqlTable, aggregate_list
 from raiffa.sufficient.expressions import Expression, Operand, Term, is_whole
 from raiffa.sufficient.schema import DataType
@@ -27,6 +27,7 @@ _TYPES = {
     "timestamp with time zone": DataType.ZONED,
     "interval": DataType.DURATION,
 }
+# log Γ of the whole numbers up to this is looked up in a list.
 _LISTED = 4096
 # A list in a column is shared by all the rows. One in a constant is copied for each batch of them.
 _LOG_GAMMAS = f"(SELECT list(lgamma(i) ORDER BY i) FROM range(1, {_LISTED + 1}) t(i)) AS log_gammas"
@@ -136,8 +137,10 @@ class DuckDBTable(SqlTable):
 
     def with_repeats(self, keys: Sequence[str], terms: Mapping[str, Operand]) -> Self:
         """Joining the few groups that repeat costs a fraction of what a window does."""
-        by, columns = ", ".join(keys), ", ".join(self._select_list(self._defined(terms)))
-        totals = ", ".join(f"{how}({column}) AS {name}" for name, how, column in extents(terms))
+        by, columns = ", ".join(keys), ", ".join(self._select_list(self._expanded(terms)))
+        totals = ", ".join(
+            f"{how}({column}) AS {name}" for name, how, column in min_max_count(terms)
+        )
         is_integer = len(keys) == 1 and dict(self.schema())[keys[0]] is DataType.INTEGER
         suspects = _IN_BLOCKS_THAT_REPEAT.format(key=keys[0]) if is_integer else "r"
         query = f"""

@@ -17,18 +17,25 @@ from ibis.expr.types import Table as IbisRelation
 from ibis.expr.types import Value
 
 from raiffa.errors import DataError, InputError
-from raiffa.sufficient.engines.base import Definitions, Function, Table, Total, extents, operators
+from raiffa.sufficient.engines.base import (
+    Definitions,
+    Function,
+    Table,
+    Total,
+    min_max_count,
+    operators,
+)
 from raiffa.sufficient.engines.duckdb import DuckDBTable
 from raiffa.sufficient.expressions import Expression, Operand, Reference, transform
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.terms import is_constant
-from raiffa.sufficient.times import DIRECTIVES, ISO_LOCAL, ISO_ZONED, pieces, read_time
+from raiffa.sufficient.times import DIRECTIVES, ISO_LOCAL, ISO_ZONED, read_time, split_format
 
 Operations = Mapping[str, Callable[..., Value]]
 
 
 def wrap(relation: IbisRelation) -> Table:
-    """The table, in the hands of its database."""
+    """The `Table` for this relation's database."""
     backend = ibis.get_backend(relation)
     if backend.name == "duckdb":
         relation.limit(0).to_pyarrow()  # Running a query registers its tables in memory.
@@ -108,14 +115,14 @@ class IbisTable(Table):
     def with_totals(self, keys: Sequence[str], totals: Mapping[str, Total]) -> Self:
         """A window, which spills to disk. A join that matches nulls would be a nested loop."""
         terms = {name: total.term for name, total in totals.items()}
-        rows = self._project(self._defined(terms), keep=True).relation
+        rows = self._project(self._expanded(terms), keep=True).relation
         window = ibis.window(group_by=list(keys))
         totalled = {n: _total(rows[n], total.function).over(window) for n, total in totals.items()}
         return type(self)(rows.mutate(**totalled))
 
     def with_repeats(self, keys: Sequence[str], terms: Mapping[str, Operand]) -> Self:
-        totals = {name: Total(how, Reference(column)) for name, how, column in extents(terms)}
-        return self._project(self._defined(terms), keep=True).with_totals(keys, totals)
+        totals = {name: Total(how, Reference(column)) for name, how, column in min_max_count(terms)}
+        return self._project(self._expanded(terms), keep=True).with_totals(keys, totals)
 
     def _project(self, terms: Mapping[str, Operand], *, keep: bool) -> Self:
         def apply(node: Expression, operands: list[Value]) -> Value:
@@ -156,8 +163,9 @@ def _calendar(field: str, days: Value) -> Value:
 
 
 def _postgres_format(text: Expression, time_format: str) -> Expression:
+    """`from_format`, with the format translated into PostgreSQL's template patterns."""
     fields = []
-    for piece in pieces(time_format):
+    for piece in split_format(time_format):
         field = DIRECTIVES[piece].postgres if piece in DIRECTIVES else f'"{piece}"'
         if field is None:
             raise InputError(f"PostgreSQL reads {piece} in its own way: convert the column there")
@@ -261,8 +269,6 @@ class SqliteTable(IbisTable):
 
     def _double(self, value: float) -> Value:
         """SQLite has no name for infinity, but overflows to it."""
-        return (
-            ibis.literal(math.copysign(1e308, value)) * 10.0
-            if math.isinf(value)
-            else ibis.literal(value)
-        )
+        if math.isinf(value):
+            return ibis.literal(math.copysign(1e308, value)) * 10.0
+        return ibis.literal(value)

@@ -8,7 +8,14 @@ import numpy as np
 import polars as pl
 
 from raiffa.sufficient import terms as functions
-from raiffa.sufficient.engines.base import Definitions, Function, Table, Total, extents, operators
+from raiffa.sufficient.engines.base import (
+    Definitions,
+    Function,
+    Table,
+    Total,
+    min_max_count,
+    operators,
+)
 from raiffa.sufficient.expressions import Expression, Operand, Reference, Term, transform
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.times import DAY, ISO_LOCAL, ISO_ZONED
@@ -55,15 +62,14 @@ def _parse(text: pl.Expr, time_format: str) -> pl.Expr:
 
 
 def _from_iso(text: pl.Expr) -> pl.Expr:
-    """Each spelling is completed to one, with seconds and an offset."""
+    """Polars parses one format, so every spelling is first given a time, seconds and an offset."""
+    is_date_alone = text.str.len_bytes() == 10
+    suffix = pl.when(is_date_alone).then(pl.lit("T00:00+00")).otherwise(pl.lit("+00"))
     zoned = (
         pl.when(text.str.contains(f"^{ISO_ZONED}$"))
         .then(text.str.replace(" ?(Z|UTC)$", "+00").str.replace(" ([-+])", "$1"))
         .when(text.str.contains(f"^{ISO_LOCAL}$"))
-        .then(
-            text
-            + pl.when(text.str.len_bytes() == 10).then(pl.lit("T00:00+00")).otherwise(pl.lit("+00"))
-        )
+        .then(text + suffix)
     )
     whole = zoned.str.replace(" ", "T", literal=True).str.replace("(T..:..)([-+])", "${1}:00${2}")
     return _parse(whole, "%Y-%m-%dT%H:%M:%S%.f%#z")
@@ -158,7 +164,7 @@ class PolarsTable(Table):
         """Joining the few groups that repeat costs a fraction of what a window does."""
         rows = self.frame.cache()
         repeated = type(self)(rows.filter(pl.len().over(keys) > 1)).select(keys, terms)
-        totals = {name: _total(column, how) for name, how, column in extents(terms)}
+        totals = {name: _total(column, how) for name, how, column in min_max_count(terms)}
         groups = repeated.frame.group_by(keys).agg(**totals)
         return type(self)(rows.join(groups, on=keys, how="left"))
 

@@ -8,12 +8,12 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql.functions import expr
 
 from raiffa.errors import InputError
-from raiffa.sufficient.engines.base import Definitions, Function, Total, extents
+from raiffa.sufficient.engines.base import Definitions, Function, Total, min_max_count
 from raiffa.sufficient.engines.sql import SqlTable, aggregate_list
 from raiffa.sufficient.expressions import Expression, Operand
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.terms import Term, where
-from raiffa.sufficient.times import DIRECTIVES, ISO_LOCAL, ISO_ZONED, pieces
+from raiffa.sufficient.times import DIRECTIVES, ISO_LOCAL, ISO_ZONED, split_format
 
 _TYPES = {
     **dict.fromkeys(("byte", "short", "integer", "long"), DataType.INTEGER),
@@ -43,7 +43,8 @@ def _from_iso(text: Expression) -> Expression:
 
 
 def _from_format(text: Expression, time_format: str) -> Expression:
-    parts, java = pieces(time_format), []
+    """`from_format`, with the format translated into a Java pattern, and read in UTC."""
+    parts, java = split_format(time_format), []
     for piece, before, after in zip(parts, ["", *parts], [*parts[1:], ""], strict=False):
         if piece not in DIRECTIVES:
             java.append(f"'{piece}'")
@@ -114,17 +115,22 @@ class SparkTable(SqlTable):
         return type(self)(joined.drop(*(f"group_{key}" for key in keys)))
 
     def with_repeats(self, keys: Sequence[str], terms: Mapping[str, Operand]) -> Self:
-        rows, group = self._project(self._defined(terms), keep=True), Window.partitionBy(*keys)
-        totals = {name: expr(f"{how}({x})").over(group) for name, how, x in extents(terms)}
+        rows, group = self._project(self._expanded(terms), keep=True), Window.partitionBy(*keys)
+        totals = {name: expr(f"{how}({x})").over(group) for name, how, x in min_max_count(terms)}
         return type(self)(rows.frame.withColumns(totals))
 
     def select(self, kept: Sequence[str], terms: Mapping[str, Operand]) -> Self:
-        """Spark writes out a repeated part each time, and the JVM compiles no method past 8,000
-        bytes. Stirling's series, written out so, makes a scan a hundred times slower."""
+        """Always with common subexpressions eliminated.
+
+        Spark generates code for each use of a repeated part, and the JVM compiles no method of over
+        8,000 bytes. Stirling's series would pass that, and make a scan a hundred times slower.
+        """
         return self.select_shared(kept, terms)
 
     def _project(self, terms: Mapping[str, Operand], *, keep: bool) -> Self:
-        return type(self)(self.frame.selectExpr(*["*"] * keep, *self._select_list(terms)))
+        return type(self)(
+            self.frame.selectExpr(*(["*"] if keep else []), *self._select_list(terms))
+        )
 
     def _group(self, keys: Sequence[str], totals: Mapping[str, Function]) -> Self:
         return type(self)(self.frame.groupBy(*keys).agg(*map(expr, aggregate_list(totals))))

@@ -1,5 +1,8 @@
-"""What formulas must be checked for. A count rides on the main query, and only if that shows
-something to be wrong does a second query find out what."""
+"""Checks on the values of formulas.
+
+The main query counts the rows that fail any check. Only if there are some does a second query find
+out which check they fail.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import or_
@@ -62,12 +65,13 @@ class Checks(NamedTuple):
     def enforce(self, sums: Mapping[str, float]) -> None:
         """Raise the first error that the sums of the `tallies` point to."""
         faults = [*map(_near_miss, self._absent(sums))]
-        if has_faults := bool(self.faults and sums[f"{self.prefix}_faults"]):
+        has_faults = bool(self.faults and sums[f"{self.prefix}_faults"])
+        if has_faults:
             faults += self.faults
         if faults and (error := first_error(self.table, faults)):
             raise error
         if has_faults:
-            raise changed()
+            raise table_changed_error()
 
     def enforce_now(self) -> int:
         """Make the checks by queries of their own, and give the table's number of rows."""
@@ -79,6 +83,7 @@ class Checks(NamedTuple):
         return int(sums["rows"])
 
     def _absent(self, sums: Mapping[str, float]) -> list[TextMatch]:
+        """The comparisons whose literal no row equals."""
         return [m for i, m in enumerate(self.matches) if not sums[f"{self.prefix}_equal{i}"]]
 
     def _sums(self, table: Table) -> dict[str, float]:
@@ -109,12 +114,14 @@ def first_error(table: Table, faults: Sequence[Fault]) -> DataError | None:
     return None
 
 
-def changed() -> DataError:
+def table_changed_error() -> DataError:
     """The error for a fault that a second scan does not find again."""
     return DataError("some rows are impossible, but the table changed before they could be named")
 
 
 def _near_miss(match: TextMatch) -> Fault:
+    """The fault of rows whose text differs from the literal only in case or spaces."""
+
     def error(rows: int, example: object) -> DataError:
         return DataError(
             f"{match.label} is never {match.literal!r}, but it is {example!r}, which differs only "

@@ -59,12 +59,14 @@ _ORDERINGS: dict[type[ast.cmpop], _Binary] = {
     ast.GtE: operator.ge,
 }
 _LARGEST_EXPONENT = log(sys.float_info.max)
+# For each function that takes only some numbers: the condition, and its words in an error.
 _DOMAINS: dict[str, tuple[Callable[[Expression], Expression], str]] = {
     "log": (lambda x: x > 0.0, "more than 0"),
     "sqrt": (lambda x: x >= 0.0, "0 or more"),
     "exp": (lambda x: x <= _LARGEST_EXPONENT, f"at most {_LARGEST_EXPONENT:.0f}"),
 }
-# The nodes of one value. PostgreSQL and SQLite write out each use of a shared part.
+_UNITS = {"days": times.DAY, "hours": times.HOUR}
+# The most nodes in one value. PostgreSQL and SQLite write out each use of a shared part.
 _LARGEST_TREE = 200_000
 
 
@@ -107,14 +109,7 @@ class Compiler:
         elif wanted in TIMES and found is Type.TEXT and not isinstance(node, ast.Constant):
             value = values.parse_time(self._compute(node, Type.TEXT), quote(node))
         else:
-            advice = {
-                wanted in TIMES: ": write a time as '2024-01-31' or '2024-01-31 18:30'",
-                found in TIMES: ": for the time between two, write days(start, end)",
-            }
-            raise InputError(
-                f"{quote(node)} is {found.value}, where {wanted.value} is needed"
-                + advice.get(True, "")
-            )
+            raise _type_error(node, found, wanted)
         if value.raw.size + sum(fault.condition.size for fault in value.faults) > _LARGEST_TREE:
             raise InputError("it nests too many functions and conditions")
         return value
@@ -161,6 +156,7 @@ class Compiler:
         return values.read_time(read(Use.CELL), label, time_format)
 
     def _compute(self, node: ast.expr, wanted: Type) -> Value:
+        """The value of any node but a column or a text literal, whose type `value` has checked."""
         match node:
             case ast.Constant(bool(flag)):
                 return constant(flag)
@@ -200,12 +196,13 @@ class Compiler:
         raise not_allowed(node)
 
     def _arithmetic(self, node: ast.BinOp) -> Value:
+        """A binary operation. Division by 0, and a power that does not exist, are faults."""
         left, right = (self.value(side, Type.NUMBER) for side in (node.left, node.right))
-        fixed = node.right.value if isinstance(node.right, ast.Constant) else None
-        if isinstance(node.op, ast.Div) and not fixed:
+        literal = node.right.value if isinstance(node.right, ast.Constant) else None
+        if isinstance(node.op, ast.Div) and not literal:
             label = f"the divisor in {quote(node)}"
             right = right.restricted(lambda x: x != 0.0, label, "other than 0")
-        if isinstance(node.op, ast.Pow) and not isinstance(fixed, int):
+        if isinstance(node.op, ast.Pow) and not isinstance(literal, int):
             # NaN to the power 0 would be 1.
             right = Value(power := right.term, right.faults)
             is_whole = Expression("floor", power) == power
@@ -214,11 +211,12 @@ class Compiler:
                 f"the base in {quote(node)}",
                 "a number that has that power",
             )
-        elif isinstance(node.op, ast.Pow) and not fixed:
+        elif isinstance(node.op, ast.Pow) and not literal:
             left = Value(left.term, left.faults)
         return _apply(_ARITHMETIC[type(node.op)], left, right)._replace(may_be_nan=True)
 
     def _compare(self, left: ast.expr, operation: ast.cmpop, right: ast.expr) -> Value:
+        """One link of a comparison. `==` and `!=` are `in` and `not in` with a single choice."""
         if type(operation) in _ORDERINGS:
             shared = self._comparable([left, right], is_ordered=True)
             a, b = self.value(left, shared), self.value(right, shared)
@@ -253,6 +251,7 @@ class Compiler:
                     raise InputError(f"text needs quotes, as in {name!r}; or else, {advice}")
 
     def _call(self, node: ast.Call, name: str, arguments: list[ast.expr], wanted: Type) -> Value:
+        """A call of one of the `FUNCTIONS` that works on a single row."""
         match name, arguments:
             case "log" | "exp" | "sqrt" | "abs" | "floor", [x]:
                 value = self.value(x, Type.NUMBER)
@@ -287,7 +286,7 @@ class Compiler:
             case "days" | "hours", [duration]:
                 return _apply(lambda x: x / _UNITS[name], self.value(duration, Type.DURATION))
             case "date", [text, ast.Constant(str(time_format))]:
-                times.pieces(time_format)
+                times.split_format(time_format)  # This refuses a format that is not valid.
                 if isinstance(text, ast.Name):
                     value = self.column(text.id, Type.TIME, time_format)
                 else:
@@ -321,9 +320,15 @@ class Compiler:
         return Type.NUMBER if shared is Type.FLAG else shared
 
     def _common_type(self, nodes: Sequence[ast.expr], *, is_ordered: bool) -> Type:
-        """The type in which values meet. A column gives way to a literal or a computed value."""
+        """The one type in which these values are compared, or chosen among.
+
+        A column can be read as several types, so a literal or a computed value decides. Columns of
+        text that are ordered against each other are read as times.
+        """
         types = [self.type_of(node) for node in nodes]
-        firm = {t for t, node in zip(types, nodes, strict=True) if not isinstance(node, ast.Name)}
+        of_non_columns = {
+            kind for kind, node in zip(types, nodes, strict=True) if not isinstance(node, ast.Name)
+        }
         if dated := [each for each in types if each in TIMES]:
             if all(isinstance(node, ast.Constant) for node in nodes[1:]) and Type.TEXT in types[1:]:
                 # Among other words, as in batch in ('pilot', '2024-01-31'), a date is a word too.
@@ -334,7 +339,9 @@ class Compiler:
         if set(types) == {Type.TEXT}:
             has_literal = any(isinstance(node, ast.Constant) for node in nodes)
             return Type.TIME if is_ordered and not has_literal else Type.TEXT
-        if Type.TEXT in firm or (Type.TEXT in types and not firm and not is_ordered):
+        if Type.TEXT in of_non_columns:
+            return Type.TEXT
+        if Type.TEXT in types and not of_non_columns and not is_ordered:
             return Type.TEXT
         return Type.FLAG if set(types) == {Type.FLAG} else Type.NUMBER
 
@@ -352,7 +359,13 @@ class Compiler:
         return f"column {node.id!r}" if isinstance(node, ast.Name) else quote(node)
 
 
-_UNITS = {"days": times.DAY, "hours": times.HOUR}
+def _type_error(node: ast.expr, found: Type, wanted: Type) -> InputError:
+    advice = ""
+    if found in TIMES:
+        advice = ": for the time between two, write days(start, end)"
+    elif wanted in TIMES:
+        advice = ": write a time as '2024-01-31' or '2024-01-31 18:30'"
+    return InputError(f"{quote(node)} is {found.value}, where {wanted.value} is needed{advice}")
 
 
 def _signature(name: str, call: ast.Call) -> Type | None:

@@ -92,11 +92,19 @@ class _Rows(NamedTuple):
     matches: Sequence[TextMatch]
 
 
+class _CompiledKey(NamedTuple):
+    """A key's value, its type if a formula computed it, and whether it may be text."""
+
+    value: Value
+    type: Type | None
+    may_be_text: bool
+
+
 class Preparation:
     """The compiled formulas of one request. It reads columns from `source`, but no rows.
 
     Args:
-        per_unit: the keys that are values of a unit, as a label is, and so do not split its rows.
+        per_unit: the keys that are computed once for each unit, and so do not split its rows.
     """
 
     def __init__(
@@ -124,22 +132,22 @@ class Preparation:
         self._keys: dict[str, Key] = {}
         self._text_keys: set[str] = set()
         for i, (name, text) in enumerate(selection.by.items()):
-            is_late = self._units is not None and (
+            is_of_unit = self._units is not None and (
                 name in per_unit or any(map(is_aggregate, ast.walk(self._tree(text))))
             )
-            value, kind, is_text = self._key(text, final if is_late else self._rows, name)
-            (self._results if is_late else self._row_keys)[f"group{i}"] = value
-            self._keys[f"group{i}"] = Key(name, kind)
-            if is_text:
+            key = self._key(text, final if is_of_unit else self._rows, name)
+            (self._results if is_of_unit else self._row_keys)[f"group{i}"] = key.value
+            self._keys[f"group{i}"] = Key(name, key.type)
+            if key.may_be_text:
                 self._text_keys.add(f"group{i}")
         self._unit = {
-            f"unit{i}": self._key(text, self._rows, None)[0]
+            f"unit{i}": self._key(text, self._rows, title=None).value
             for i, text in enumerate(selection.unit)
         }
         self.literals = [match.literal for match in (*self._rows.matches, *final.matches)]
 
     def prepared(self, arms: Collection[str] | None = None) -> Prepared:
-        """The query.
+        """The query: filter the rows, roll them up to units, flag crossed units, and select.
 
         Args:
             arms: the keys that may be compared, in which crossed units are looked for. By default,
@@ -174,7 +182,16 @@ class Preparation:
             terms |= {alias: terms[alias].only_if(kept) for alias in (*keys, "input0")}
         table = table.select_shared([], terms | tallies | shares)
         whole = [alias for alias in self._inputs if results[alias].is_whole]
-        return Prepared(table, keys, self._inputs, list(tallies), checks, list(labels), size, whole)
+        return Prepared(
+            table,
+            keys,
+            self._inputs,
+            tallies=list(tallies),
+            checks=checks,
+            arms=list(labels),
+            size=size,
+            whole=whole,
+        )
 
     def _arms(self, names: Collection[str] | None) -> list[str]:
         """The aliases of the keys in which a unit can be crossed, for which it needs two rows."""
@@ -187,7 +204,7 @@ class Preparation:
         ]
 
     def _label(self, alias: str, key: Expression) -> Expression:
-        """The key as the name of an arm, which blank text is not."""
+        """The key, with null for blank text, which names no arm."""
         if alias not in self._text_keys:
             return key
         return key.only_if((Expression("trim", Expression("to_text", key)) != "").otherwise(True))
@@ -200,9 +217,9 @@ class Preparation:
             kept = None if condition is None else condition.raw.otherwise(False)
             return _Rows(table, kept, faults, matches), None
         size = Checks(table, faults, matches, "row").enforce_now()
-        return _Rows(
-            table if condition is None else table.filter(condition.raw), None, [], ()
-        ), size
+        if condition is not None:
+            table = table.filter(condition.raw)
+        return _Rows(table, kept=None, faults=[], matches=()), size
 
     def _rolled_up(
         self, rows: _Rows, units: UnitCompiler
@@ -237,6 +254,7 @@ class Preparation:
         return rolled, checks, tallies
 
     def _input(self, column: Column, compiler: Compiler) -> tuple[Column, Value]:
+        """An input, labelled by its formula if it has one, and its value in each row."""
         if is_constant(column.values):
             return column, constant(float(column.values))
         if not isinstance(column.values, str):
@@ -247,22 +265,17 @@ class Preparation:
         is_column = isinstance(self._tree(column.values), ast.Name)
         return column if is_column else column._replace(label=repr(column.values)), value
 
-    def _key(
-        self, text: str, compiler: Compiler, title: str | None
-    ) -> tuple[Value, Type | None, bool]:
-        """A key of the groups or, with no `title`, of the units. A column stays as stored.
-
-        With it come the type that a formula gives, and whether it may be text.
-        """
+    def _key(self, text: str, compiler: Compiler, title: str | None) -> _CompiledKey:
+        """A key of the groups or, with no `title`, of the units. A column stays as stored."""
         tree = self._tree(text)
         if isinstance(tree, ast.Name) and compiler is self._rows:
             source, name = self._source, tree.id
             stored = source.read(name, Use.UNIT) if title is None else source.key(name, title)
-            return _plain_key(stored, name), None, stored.type in TEXTUAL
+            return _CompiledKey(_plain_key(stored, name), None, stored.type in TEXTUAL)
         with reading(text, MAX_LENGTH):
             kind = compiler.type_of(tree)
         value = self._compiled(text, compiler, Type.NUMBER if kind is Type.FLAG else kind)
-        return value, kind, kind is Type.TEXT
+        return _CompiledKey(value, kind, kind is Type.TEXT)
 
     def _compiled(self, text: str, compiler: Compiler, wanted: Type) -> Value:
         tree = self._tree(text)
@@ -297,11 +310,13 @@ def _none_is_null(terms: Iterable[Expression]) -> Expression:
 
 
 def _faults_within(rows: Expression | None, values: Iterable[Value]) -> list[Fault]:
+    """The distinct faults of these values, excused outside `rows` if those are given."""
     faults = {id(fault): fault for value in values for fault in value.faults}.values()
     return [fault if rows is None else fault.within(rows) for fault in faults]
 
 
 def _plain_key(stored: Stored, name: str) -> Value:
+    """A column as a key, with null for NaN."""
     if stored.type is DataType.NESTED:
         raise nested_key(name)
     if stored.type is not DataType.FLOAT:

@@ -132,9 +132,15 @@ class FileSource(Source):
 
     def wanted(self) -> Wanted:
         """All that has been read so far."""
-        numbers, texts, cells, units, durations = self._asked.values()
-        origins = list(self._origins)
-        return Wanted(numbers, self._keys, texts, cells, origins, units=units, durations=durations)
+        return Wanted(
+            numbers=self._asked[Use.NUMBER],
+            keys=self._keys,
+            texts=self._asked[Use.TEXT],
+            cells=self._asked[Use.CELL],
+            origins=list(self._origins),
+            units=self._asked[Use.UNIT],
+            durations=self._asked[Use.DURATION],
+        )
 
     def type_of(self, name: str) -> DataType | None:
         return self._header.type_of(name)

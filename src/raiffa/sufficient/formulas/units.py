@@ -28,13 +28,13 @@ class UnitCompiler(Compiler):
     def _read(self, name: str, wanted: Type, time_format: str | None) -> Value:
         if wanted is Type.FLAG:
             return super()._read(name, wanted, time_format)
-        return self._constant(self._rows.column(name, wanted, time_format), name)
+        return self._constant_within_unit(self._rows.column(name, wanted, time_format), name)
 
     def _text_cell(self, name: str) -> Value:
-        return self._constant(self._rows._text_cell(name), name)
+        return self._constant_within_unit(self._rows._text_cell(name), name)
 
     def _origin(self, which: str) -> Value:
-        return self._constant(self._rows._origin(which), f"{which}()")
+        return self._constant_within_unit(self._rows._origin(which), f"{which}()")
 
     def _aggregate(self, name: str, arguments: list[ast.expr], wanted: Type) -> Value:
         if name == "count":
@@ -45,6 +45,7 @@ class UnitCompiler(Compiler):
         return self._aggregates[key]
 
     def _over_rows(self, name: str, argument: ast.expr, wanted: Type) -> Value:
+        """An aggregate of a unit's rows. Of flags, `min` is true if all are, the rest if any is."""
         if name == "only":
             return self._only(argument, wanted)
         if wanted is Type.FLAG:
@@ -67,7 +68,7 @@ class UnitCompiler(Compiler):
         least, greatest = self._total("min", value), self._total("max", value)
         return Value(least.only_if(least == greatest))
 
-    def _constant(self, value: Value, name: str) -> Value:
+    def _constant_within_unit(self, value: Value, name: str) -> Value:
         """The one value that a unit's rows have, passing over those that have none."""
 
         def error(units: int, example: object) -> DataError:
@@ -81,6 +82,7 @@ class UnitCompiler(Compiler):
         return Value(least.only_if(least == greatest), (Fault(least != greatest, least, error),))
 
     def _total(self, function: Function, value: Value) -> Expression:
+        """Add a total to the roll-up, and give its column there."""
         name = f"rolled{len(self.totals)}"
         self.totals[name] = Total(function, value.term)
         self.row_faults += value.faults

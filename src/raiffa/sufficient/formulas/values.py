@@ -9,7 +9,7 @@ from raiffa.errors import DataError
 from raiffa.sufficient.expressions import Expression
 from raiffa.sufficient.formulas.checks import Fault
 from raiffa.sufficient.formulas.sources import NUMERIC, TEXTUAL, Stored
-from raiffa.sufficient.rows import NUMBER_PATTERN, broken, not_numbers
+from raiffa.sufficient.rows import NUMBER_PATTERN, not_numbers, rule_error
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.times import pattern_of
 
@@ -46,9 +46,11 @@ _CONVERSIONS = {
 class Value(NamedTuple):
     """A formula's value in each row, and the faults that leave it without one.
 
-    No engine raises in computing `raw`: it is null wherever there is a fault. Arithmetic carries
-    NaN along by itself, so NaN becomes null only where it is looked at, in `term`. It
-    `is_whole` if it is known to be a whole number, as a column that is stored as integers is.
+    Attributes:
+        raw: the value, which is null wherever there is a fault, so that no engine raises.
+        may_be_nan: whether `raw` may be NaN. Arithmetic passes NaN on by itself, so it is turned
+            into null only where the value is compared or stored, by `term`.
+        is_whole: whether it is known to be a whole number, as a column of integers is.
     """
 
     raw: Expression
@@ -67,7 +69,7 @@ class Value(NamedTuple):
         """This value, refused wherever it is present and `holds` fails."""
         term = self.term
         allowed = holds(term)
-        fault = Fault(~allowed, term, partial(broken, label, requirement))
+        fault = Fault(~allowed, term, partial(rule_error, label, requirement))
         return Value(term.only_if(allowed), (*self.faults, fault))
 
     def as_number(self) -> "Value":
@@ -88,7 +90,7 @@ def constant(value: float | str) -> Value:
 
 
 def read_number(stored: Stored, label: str) -> Value:
-    """A column as doubles."""
+    """A column as doubles. A cell that holds text which is no number is a fault."""
     number, text = Expression("to_number", stored.term), stored.stray
     if stored.type in TEXTUAL:
         is_number = Expression("matches", stored.term, NUMBER_PATTERN)
@@ -139,7 +141,7 @@ def parse_time(text: Value, label: str, time_format: str | None = None) -> Value
         fitting = text.raw.only_if(Expression("matches", text.raw, pattern_of(time_format)))
         time = Expression("from_format", fitting, time_format)
         requirement, advice = f"a time of the form {time_format}", ""
-    error = partial(broken, label, requirement, advice=advice)
+    error = partial(rule_error, label, requirement, advice=advice)
     return Value(time, (*text.faults, Fault(time.is_null() & ~text.raw.is_null(), text.raw, error)))
 
 
