@@ -50,8 +50,6 @@ class Kernel(Generic[Prior_co]):
     Attributes:
         family: the conjugate family, if there is one.
         support: the range of θ, or None if there are several parameters.
-        history: what `Likelihood.sampling` must know of the rows, where they are not independent
-            given θ.
         repeats: for a periodic kernel, the shifts of θ that leave it unchanged, in rising order.
     """
 
@@ -59,8 +57,12 @@ class Kernel(Generic[Prior_co]):
 
     family: type[Distribution] | None = None
     support: tuple[float, float] | None = None
-    history: tuple[Floats, ...] = ()
     repeats: tuple[float, ...] = (0.0,)
+
+    @property
+    def history(self) -> tuple[Floats, ...]:
+        """What `Likelihood.sampling` must know of the rows, if they are not independent given θ."""
+        return ()
 
     def log_likelihood(self, theta: Floats) -> Floats:
         """The log of the kernel at a single parameter θ, which broadcasts against the groups."""
@@ -99,8 +101,9 @@ class Kernel(Generic[Prior_co]):
         raise not_a_weighted_average("under this likelihood")
 
     def pivots(self, prior: Distribution, inverse_sampling: Flags) -> Iterable[Pivot]:
-        """One for each parameter, or none, under a proper prior that need not be conjugate.
+        """A `Pivot` for each parameter, or none, to test the data for conflict with the prior.
 
+        The prior is proper, and need not be conjugate.
         `inverse_sampling` says that the rows ran until their events, whose number is then fixed.
         """
         return ()

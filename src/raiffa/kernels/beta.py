@@ -6,7 +6,7 @@ from scipy.special import xlog1py, xlogy
 from raiffa._typing import Flags, Floats
 from raiffa.distributions import Beta, Distribution
 from raiffa.kernels.base import Kernel, Pivot, as_scalar, share
-from raiffa.kernels.scores import Scores, of_counts
+from raiffa.kernels.scores import Scores, count_scores
 from raiffa.numerics.elementwise import anywhere
 from raiffa.numerics.special import log_beta, log_rising
 from raiffa.sufficient import Products, Statistic
@@ -57,7 +57,7 @@ class BetaKernel(Kernel[Beta]):
             return None
         (aa, ab, bb), size = products.sums, self.a + self.b
         sums = aa, aa + ab, aa + 2 * ab + bb
-        return of_counts(self.a, size, sums, information=np.divide(self.a * self.b, size))
+        return count_scores(self.a, size, sums, information=np.divide(self.a * self.b, size))
 
     def prior_weight(self, prior: Beta) -> Floats:
         strength = sum(prior.parts)

@@ -56,8 +56,10 @@ class VonMisesKernel(Kernel[VonMises]):
 
     def log_relative_evidence(self, prior: VonMises) -> Floats:
         """The log evidence less the log of the kernel's maximum, so that nothing cancels."""
-        (direction, before), after = prior.parts, self.update(prior).parts[1]
+        direction, before = prior.parts
+        _, after = self.update(prior).parts
         length, gap = np.hypot(self.a, self.b), np.arctan2(self.b, self.a) - direction
         total = after + before + length
+        # This is before + length − after, by the law of cosines.
         loss = 4 * before * length * np.sin(gap / 2) ** 2 / (total + (total == 0))
         return np.log(i0e(after) / i0e(before)) - loss

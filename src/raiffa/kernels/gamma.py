@@ -12,7 +12,7 @@ from raiffa.kernels.base import (
     not_a_weighted_average,
     share,
 )
-from raiffa.kernels.scores import Scores, of_rate
+from raiffa.kernels.scores import Scores, rate_scores
 from raiffa.numerics.special import log_rising
 from raiffa.sufficient import Statistic
 
@@ -49,7 +49,7 @@ class GammaKernel(Kernel[Gamma]):
         return [Pivot(as_scalar(prior), lower, upper)]
 
     def scores(self, n: Floats, products: Statistic | None) -> Scores | None:
-        return of_rate(self.a, self.b, products)
+        return rate_scores(self.a, self.b, products)
 
     def prior_weight(self, prior: Gamma) -> Floats:
         shape, rate = prior.parts
@@ -89,7 +89,7 @@ class InverseGammaKernel(Kernel[InverseGamma]):
         return [Pivot(as_scalar(prior), limit, limit)]
 
     def scores(self, n: Floats, products: Statistic | None) -> Scores | None:
-        return of_rate(self.a, self.b, products)
+        return rate_scores(self.a, self.b, products)
 
     def prior_weight(self, prior: InverseGamma) -> Floats:
         shape, scale = prior.parts

@@ -59,20 +59,22 @@ class NormalKernel(Kernel[Normal]):
         return [Pivot(as_scalar(prior), limit, limit)]
 
     def scores(self, n: Floats, products: Statistic | None) -> Scores:
-        """From the rows' moments under their squared precisions, as a score is precision × gap.
+        """A row's score is precision × (x − θ), so these need moments weighted by precision².
 
         Where those are not kept, the rows are taken to be equally precise.
         """
-        alike = Scores(np.divide(self.misfit, n), np.divide(1, n), n)
+        equal = Scores(np.divide(self.misfit, n), np.divide(1, n), n)
         if not isinstance(products, Centred):
-            return alike
+            return equal
         squares = products.squares + products.weight * (products.mean - self.mean) ** 2
         leverage = np.divide(products.weight, self.precision) / self.precision
-        own = Scores(np.divide(squares, self.precision), leverage, 1 / leverage)
-        return Scores(*(np.where(np.isnan(squares), a, b) for a, b in zip(alike, own, strict=True)))
+        weighted = Scores(np.divide(squares, self.precision), leverage, 1 / leverage)
+        is_unknown = np.isnan(squares)
+        return Scores(*(np.where(is_unknown, a, b) for a, b in zip(equal, weighted, strict=True)))
 
     def prior_weight(self, prior: Normal) -> Floats:
-        precision = prior.parts[1] ** -2.0
+        _, sd = prior.parts
+        precision = sd**-2.0
         return share(precision, precision + self.precision)
 
 
@@ -125,12 +127,13 @@ class NormalInverseGammaKernel(Kernel[NormalInverseGamma]):
 
     def prior_weight(self, prior: NormalInverseGamma) -> Floats:
         """The prior's weight in the posterior mean of the mean."""
-        strength = prior.parts[1]
+        _, strength, _, _ = prior.parts
         return share(strength, strength + self.n)
 
     def of_variance(self, prior: NormalInverseGamma) -> InverseGammaKernel:
         """The variance's kernel with the mean integrated out, up to a factor √`prior_weight`."""
-        gap = self.mean - prior.parts[0]
+        centre, _, _, _ = prior.parts
+        gap = self.mean - centre
         conflict = self.n * self.prior_weight(prior) * gap * gap
         return InverseGammaKernel(self.n / 2, (self.squares + conflict) / 2)
 

@@ -32,7 +32,7 @@ class HypergeometricKernel(Kernel[BetaBinomial]):
         return 0.0, float(np.max(self.population, initial=0.0))
 
     @property
-    def history(self) -> tuple[Floats, ...]:  # type: ignore[override]
+    def history(self) -> tuple[Floats, ...]:
         return self.a, self.b
 
     def log_likelihood(self, theta: Floats) -> Floats:
@@ -65,7 +65,10 @@ class HypergeometricKernel(Kernel[BetaBinomial]):
     def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         if (member := self.conjugate(prior)) is None:
             return []
-        return BetaKernel(self.a, self.b).pivots(Beta(*member.parts[1:]), inverse_sampling)
+        _, alpha, beta = member.parts
+        return BetaKernel(self.a, self.b).pivots(Beta(alpha, beta), inverse_sampling)
 
     def log_evidence(self, prior: BetaBinomial) -> Floats:
-        return BetaKernel(self.a, self.b).log_evidence(Beta(*prior.parts[1:]))
+        """Under a beta-binomial prior, the draws are as if their chance were Beta(alpha, beta)."""
+        _, alpha, beta = prior.parts
+        return BetaKernel(self.a, self.b).log_evidence(Beta(alpha, beta))

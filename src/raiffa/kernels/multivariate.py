@@ -134,6 +134,7 @@ class MeanVectorKernel(MomentKernel[MultivariateNormal]):
         return _by_coordinate(NormalKernel(precision, self.mean, 0 * self.mean), prior)
 
     def log_evidence(self, prior: MultivariateNormal) -> Floats:
+        """The sample mean is normal about the prior's, with the prior's covariance plus Σ / n."""
         centre, spread = prior.parts
         known = self.covariance.root
         total = spread.times(self.n).plus(known.mT).root
@@ -165,8 +166,10 @@ class CovarianceKernel(MomentKernel[InverseWishart]):
         return InverseWishart.unchecked(df=df + self.n, scale=scale)
 
     def log_evidence(self, prior: InverseWishart) -> Floats:
+        """The ratio of the two normalisers, as a sum over the pivots of their scales' roots."""
         df, before = prior.parts
-        after = self.update(prior).parts[1].root
+        _, scale = self.update(prior).parts
+        after = scale.root
         if (linalg.diagonal(after) ** 2 < 1e-8 * linalg.diagonal(self.scatter)).any():
             raise AccuracyError(
                 "the columns are so nearly collinear that rounding would show in the evidence: "
@@ -229,12 +232,13 @@ class NormalInverseWishartKernel(MomentKernel[NormalInverseWishart]):
 
     def prior_weight(self, prior: NormalInverseWishart) -> Floats:
         """The prior's weight in the posterior mean of the mean."""
-        strength = prior.parts[1]
+        _, strength, _, _ = prior.parts
         return share(strength, strength + self.n)
 
     def _of_covariance(self, prior: NormalInverseWishart) -> CovarianceKernel:
         """The covariance's kernel with the mean integrated out, up to a power of `prior_weight`."""
-        gap = (self.mean - prior.parts[0]) * np.sqrt(self.prior_weight(prior))[..., None]
+        centre, _, _, _ = prior.parts
+        gap = (self.mean - centre) * np.sqrt(self.prior_weight(prior))[..., None]
         return CovarianceKernel(self.n, gap, self.scatter)
 
 
@@ -246,7 +250,9 @@ def _covariance_prior(prior: NormalInverseWishart) -> InverseWishart:
 def _by_coordinate(kernel: Kernel, prior: Distribution) -> list[Pivot]:
     """The pivots of a scalar kernel whose last axis runs over the prior's coordinates."""
     assert isinstance(prior, Multivariate)
-    each = (kernel[..., j].pivots(prior.marginal(j), False) for j in range(prior.size))
+    each = (
+        kernel[..., j].pivots(prior.marginal(j), inverse_sampling=False) for j in range(prior.size)
+    )
     return [pivot for (pivot,) in each]
 
 

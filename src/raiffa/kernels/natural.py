@@ -166,13 +166,16 @@ class NaturalKernel(Kernel[Natural]):
         """
         if not isinstance(products, Products):
             return None
-        theta, (_, *sums) = np.asarray(self.maximum()), self.totals
+        theta = np.asarray(self.maximum())
+        _, *sums = self.totals
         step = 1e-3 * np.minimum(np.minimum(theta - self.lower, self.upper - theta), 1 + abs(theta))
         below, at, above = (self.log_likelihood(theta + k * step) for k in (-1, 0, 1))
         centred = {
             (i, j): total - sums[i] * sums[j] / n
             for (i, j), total in zip(pairs(len(sums)), products.sums, strict=True)
         }
+        # The coefficient of term i is how the score changes with its sum. Like the information
+        # below, it is left multiplied by `step`, whose powers cancel in the ratio.
         coefficients = []
         for i, total in enumerate(sums):
             change = np.sqrt(np.maximum(centred[i, i], 0.0))
@@ -183,7 +186,8 @@ class NaturalKernel(Kernel[Natural]):
             (2 - (i == j)) * coefficients[i] * coefficients[j] * total
             for (i, j), total in centred.items()
         )
-        return Scores(np.maximum(squares, 0.0) / (2 * at - above - below), np.divide(1, n), n / 2)
+        ratio = np.maximum(squares, 0.0) / (2 * at - above - below)
+        return Scores(ratio, leverage=np.divide(1, n), effective_rows=n / 2)
 
     def conjugate(self, prior: object) -> Natural | None:
         member = super().conjugate(prior)

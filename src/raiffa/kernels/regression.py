@@ -21,7 +21,8 @@ from raiffa.numerics.elementwise import quiet
 
 # A rounding error of 1e-14 may be amplified by this much, and still leave six digits.
 MOST_AMPLIFICATION = 1e8
-_FAR = 30.0  # in standard deviations
+# Once a predictor's mean is this many standard deviations from 0, the columns need pivoting.
+_FAR = 30.0
 
 
 class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
@@ -71,24 +72,22 @@ class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
 
     @quiet
     def update(self, prior: VectorNormalInverseGamma) -> VectorNormalInverseGamma:
-        centre, strength, shape, scale, _ = prior.parts
+        """By least squares on the rows of prior and data. An ill-conditioned group gets NaN."""
+        centre, strength, shape, prior_scale, _ = prior.parts
         joint = self._least_squares(prior)
-        root, scale = joint[..., :-1, :-1], scale + joint[..., -1, -1] ** 2 / 2
+        root, scale = joint[..., :-1, :-1], prior_scale + joint[..., -1, -1] ** 2 / 2
         mean = linalg.solve_transposed(root, joint[..., -1, :-1])
         strength = Gram(strength.matrix + self._products(), root)
         if not self._is_triangular(prior):
-            mean = np.where(
-                np.expand_dims(strength.is_definite, -1),
-                self._with_column_pivoting(prior, mean),
-                mean,
-            )
+            pivoted = self._with_column_pivoting(prior, mean)
+            mean = np.where(np.expand_dims(strength.is_definite, -1), pivoted, mean)
         inaccurate = strength.is_definite & self._is_ill_conditioned(root, scale)
         mean = np.where(self.n[..., None] > 0, mean, centre)
         return VectorNormalInverseGamma.unchecked(
             mean=np.where(np.expand_dims(inaccurate, -1), np.nan, mean),
             strength=strength,
             shape=shape + self.n / 2,
-            scale=np.where(inaccurate, np.nan, np.where(self.n > 0, scale, prior.parts[3])),
+            scale=np.where(inaccurate, np.nan, np.where(self.n > 0, scale, prior_scale)),
             names=self.names,
         )
 
@@ -96,13 +95,10 @@ class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
         _, strength, shape, scale, _ = prior.parts
         self.update(prior).require_proper()
         joint = self._least_squares(prior)
-        log_determinant_ratio = linalg.log_determinant(
-            joint[..., :-1, :-1]
-        ) - linalg.log_determinant(strength.root)
-        return (
-            log_gamma_integral(self.n / 2, joint[..., -1, -1] ** 2 / 2, shape, scale)
-            - log_determinant_ratio / 2
-        )
+        root, residual_squares = joint[..., :-1, :-1], joint[..., -1, -1] ** 2
+        of_variance = log_gamma_integral(self.n / 2, residual_squares / 2, shape, scale)
+        log_ratio = linalg.log_determinant(root) - linalg.log_determinant(strength.root)
+        return of_variance - log_ratio / 2
 
     def pivots(self, prior: Distribution, inverse_sampling: Flags) -> list[Pivot]:
         """The t and χ² pivots of least squares. If it is not unique, they show no conflict."""
@@ -115,12 +111,12 @@ class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
             np.where(strength.is_definite, linalg.squared_length(strength.root, unit), np.inf)
             for unit in np.eye(self.size)
         )
-        return [
+        of_coefficients = [
             studentised(estimates[..., j], leverage, mean.marginal(j), variance)
             for j, leverage in enumerate(leverages)
-        ] + InverseGammaKernel(shape, scale * strength.is_definite).pivots(
-            variance, inverse_sampling
-        )
+        ]
+        residuals = InverseGammaKernel(shape, scale * strength.is_definite)
+        return of_coefficients + residuals.pivots(variance, inverse_sampling)
 
     def g_prior(self, g: Floats) -> VectorNormalInverseGamma:
         """Slopes ~ Normal(0, g × variance × (X'X)⁻¹), and 1/variance for the rest.
@@ -138,9 +134,8 @@ class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
 
     def _products(self) -> Array:
         """X'X"""
-        products: Array = self.n[..., None, None] * linalg.outer(
-            self._with_ones(self.mean[..., :-1])
-        )
+        means = self._with_ones(self.mean[..., :-1])
+        products: Array = self.n[..., None, None] * linalg.outer(means)
         products[..., self.intercepts :, self.intercepts :] += self.scatter[..., :-1, :-1]
         return products
 
@@ -148,20 +143,22 @@ class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
         """The Cholesky factor of the cross-products of (X, y), the prior's rows included."""
         if self._is_triangular(prior):
             return self._data_rows(prior).mT
-        return self._zero_rounding_error(
-            linalg.triangular(self._all_rows(prior)), self._has_prior(prior)
-        )
+        root = linalg.triangular(self._all_rows(prior))
+        return self._zero_rounding_error(root, self._has_prior(prior))
 
     def _is_triangular(self, prior: VectorNormalInverseGamma) -> bool:
         """Whether the data's rows are already that factor, as under a flat prior."""
-        return bool(self.intercepts and not prior.batch_shape and not prior.parts[1].root.any())
+        _, strength, *_ = prior.parts
+        return bool(self.intercepts and not prior.batch_shape and not strength.root.any())
 
     def _data_rows(self, prior: VectorNormalInverseGamma) -> Array:
+        """The few rows that have the cross-products of (X, y): one of means, then the spread."""
         within = self._scatter_root(self._has_prior(prior))
         first = np.sqrt(self.n)[..., None] * self._with_ones(self.mean)
         return linalg.stacked(first[..., None, :], self._with_ones(within, 0.0))
 
     def _all_rows(self, prior: VectorNormalInverseGamma) -> Array:
+        """The prior as rows whose cross-products are its strength, and then the data's rows."""
         centre, strength, *_ = prior.parts
         targets = np.vecmat(centre, strength.root)[..., None]
         prior_rows = linalg.stacked(strength.root.mT, targets, axis=-1)
@@ -174,6 +171,7 @@ class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
         return linalg.stacked(constrained, np.asarray(scale > 0)[..., None, None])[..., 0]
 
     def _with_ones(self, columns: Array, one: float = 1.0) -> Array:
+        """The columns, after one for the intercept if the model has it."""
         return np.insert(columns, [0] * self.intercepts, one, axis=-1)
 
     def _with_column_pivoting(self, prior: VectorNormalInverseGamma, mean: Array) -> Array:
@@ -182,17 +180,18 @@ class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
         The row of means is then far larger than the others. Its largest entries must be eliminated
         first, or their rounding errors swamp the other rows.
         """
+        _, strength, *_ = prior.parts
         spread = linalg.diagonal(self.scatter)[..., :-1]
-        spread = spread + linalg.diagonal(prior.parts[1].matrix)[..., self.intercepts :]
+        spread = spread + linalg.diagonal(strength.matrix)[..., self.intercepts :]
         distance = np.asarray(share(self.n[..., None] * self.mean[..., :-1] ** 2, spread))
         if not (distance > _FAR**2).any():
             return mean
         rows, order = self._all_rows(prior), np.argsort(-self._with_ones(distance, np.inf))
-        mean = _solved(rows, order)
+        mean = _solve_in_order(rows, order)
         if self.intercepts:
             # A prior can keep the intercept far smaller than the terms of ȳ − slopes · x̄, so it is
             # also found directly. It moves only within their rounding, to stay consistent.
-            direct = _solved(rows, np.roll(order, -1, axis=-1))[..., 0]
+            direct = _solve_in_order(rows, np.roll(order, -1, axis=-1))[..., 0]
             slack = linalg.NOISE / 4 * np.vecdot(abs(mean[..., 1:]), abs(self.mean[..., :-1]))
             mean[..., 0] = np.clip(direct, mean[..., 0] - slack, mean[..., 0] + slack)
         return mean
@@ -204,7 +203,8 @@ class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
         a prior that constrains a nearly collinear direction lowers them.
         """
         spread = np.sqrt(linalg.diagonal(self.scatter))
-        misfit = np.maximum(share(spread[..., -1] ** 2 * (scale > 0), 2 * scale), 1.0)
+        # This is 1 / (1 − R²): the scatter of y over the residual sum of squares.
+        fit_factor = np.maximum(share(spread[..., -1] ** 2 * (scale > 0), 2 * scale), 1.0)
         spread = spread[..., :-1]
         if not spread.shape[-1]:
             return np.zeros(root.shape[:-2], dtype=bool)
@@ -215,14 +215,14 @@ class RegressionKernel(MomentKernel[VectorNormalInverseGamma]):
         traces = spread.shape[-1] * np.maximum(
             (inverse_root * inverse_root).sum(axis=(-2, -1)), 1.0
         )
-        exceeds = np.asarray(traces * misfit > MOST_AMPLIFICATION)
+        exceeds = np.asarray(traces * fit_factor > MOST_AMPLIFICATION)
         if exceeds.any():
             correlations = share(self.scatter[..., :-1, :-1], linalg.outer(spread))
             pair = np.broadcast_arrays(correlations, linalg.gram(inverse_root))
             largest = np.linalg.eigvalsh(np.nan_to_num([each[exceeds] for each in pair]))[..., -1]
             condition = np.maximum(largest, 1.0).prod(axis=0)
             exceeds[exceeds] = (
-                condition * np.broadcast_to(misfit, exceeds.shape)[exceeds] > MOST_AMPLIFICATION
+                condition * np.broadcast_to(fit_factor, exceeds.shape)[exceeds] > MOST_AMPLIFICATION
             )
         return exceeds
 
@@ -236,7 +236,7 @@ def power_law(size: int, shape: float) -> VectorNormalInverseGamma:
     )
 
 
-def _solved(rows: Array, order: Array) -> Array:
+def _solve_in_order(rows: Array, order: Array) -> Array:
     """Least squares on the rows (X, y), with the columns of X eliminated in the given order."""
     order = np.broadcast_to(order, rows.shape[:-2] + order.shape[-1:])
     moved = np.take_along_axis(rows[..., :-1], order[..., None, :], axis=-1)

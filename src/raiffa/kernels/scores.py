@@ -29,24 +29,26 @@ class Scores(NamedTuple):
     step: Floats = 0.0
 
 
-def of_counts(
+def count_scores(
     count: Floats, size: Floats, sums: tuple[Floats, Floats, Floats], information: Floats
 ) -> Scores:
     """The scores a − rate × m of rows that each have a count a and a size m.
 
     `count` and `size` are their totals, whose ratio is the rate. `sums` has Σ a², Σ a m and Σ m².
     """
-    (counts, crossed, sizes), rate = sums, np.divide(count, size)
-    squares = np.maximum(counts - rate * (2 * crossed - rate * sizes), 0.0)
-    leverage = np.divide(crossed, count * size)
+    (aa, am, mm), rate = sums, np.divide(count, size)
+    squares = np.maximum(aa - rate * (2 * am - rate * mm), 0.0)
     return Scores(
-        squares / information, leverage, np.divide(size * size, sizes), np.divide(2, information)
+        ratio=squares / information,
+        leverage=np.divide(am, count * size),
+        effective_rows=np.divide(size * size, mm),
+        step=np.divide(2, information),
     )
 
 
-def of_rate(a: Floats, b: Floats, products: Statistic | None) -> Scores | None:
+def rate_scores(a: Floats, b: Floats, products: Statistic | None) -> Scores | None:
     """The scores of θ^a exp(−b θ), in θ or in 1 / θ, from the `products` of each row's a and b."""
     if not isinstance(products, Products):
         return None
     aa, ab, bb = products.sums
-    return of_counts(a, b, (aa, ab, bb), information=a)
+    return count_scores(a, b, (aa, ab, bb), information=a)

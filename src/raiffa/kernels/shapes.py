@@ -30,10 +30,13 @@ class ShapeKernel(NaturalKernel):
         return np.where(n > 0, n * (gamma.loggamma_logpdf(mean, theta) + np.exp(mean)), 0.0)
 
     def is_integrable(self) -> Flags:
-        return self.totals[0] > 0
+        n, _ = self.totals
+        return n > 0
 
     def maximum(self) -> Floats:
-        return _inverse_digamma(np.divide(*self.totals[::-1]))
+        """The root of digamma(θ) = mean log x."""
+        n, logs = self.totals
+        return _inverse_digamma(np.divide(logs, n))
 
 
 class ConcentrationKernel(NaturalKernel):
@@ -47,16 +50,20 @@ class ConcentrationKernel(NaturalKernel):
         return np.where(theta < 0.1, theta * (n - spread) - n * small, large)
 
     def is_integrable(self) -> Flags:
-        return self.totals[1] > 1e-30 * self.totals[0]
+        n, spread = self.totals
+        return spread > 1e-30 * n
 
     def maximum(self) -> Floats:
+        """The root of I₁(θ) / I₀(θ) = mean cos x, or 0 if that mean is not positive."""
+
         def excess(theta: Array, spread: Array) -> Floats:
             asymptotic = (1 + (1 + 1 / theta) / (4 * theta)) / (2 * theta)
             return spread - np.where(
                 theta > 1e4, asymptotic, 1 - special.i1e(theta) / special.i0e(theta)
             )
 
-        spread = np.divide(*self.totals[::-1])
+        n, total = self.totals
+        spread = np.divide(total, n)
         return np.where(spread >= 1, 0.0, _positive_root(excess, spread))[()]
 
 
@@ -76,17 +83,18 @@ class ShapeRateKernel(PairKernel):
 
     def at_log_rate(self, shape: Floats, log_rate: Floats) -> Floats:
         """`log_joint`, for a rate that may underflow. Without rows it is 0."""
-        n, (spread, log_mean) = self.totals[0], self._spread()
+        (n, _, _), (spread, log_mean) = self.totals, self._spread()
         logs = n * (gamma.loggamma_logpdf(log_mean + log_rate, shape) - shape * spread)
         return np.where(n > 0, logs, 0.0)
 
     def log_profile(self, shape: Floats) -> Floats:
         """`log_joint` at the best rate for this shape."""
-        return self.totals[0] * (
-            gamma.logpdf(shape, shape) + np.log(shape) - shape * self._spread()[0]
-        )
+        (n, _, _), (spread, _) = self.totals, self._spread()
+        return n * (gamma.logpdf(shape, shape) + np.log(shape) - shape * spread)
 
     def maximum(self) -> tuple[Floats, Floats]:
+        """The shape k is the root of log k − digamma(k) = log mean − mean log."""
+
         def excess(k: Array, spread: Array) -> Floats:
             asymptotic = (1 + 1 / (6 * k)) / (2 * k)
             return spread - np.where(k > 1e4, asymptotic, np.log(k) - special.digamma(k))
@@ -110,18 +118,24 @@ class BetaShapesKernel(PairKernel):
 
     def log_joint(self, a: Floats, b: Floats) -> Floats:
         spread, logit = self._spread()
-        n = self.totals[0]
+        n, _, _ = self.totals
         return np.where(n > 0, n * (beta.logit_logpdf(logit, a, b) - (a + b) * spread), 0.0)
 
     def maximum(self) -> tuple[Floats, Floats]:
+        """Given α + β, each shape solves digamma(shape) = its mean log + digamma(α + β).
+
+        So one search finds the total for which the two shapes add up to it.
+        """
+
         def shapes(total: Floats, *means: Floats) -> list[Floats]:
             return [_inverse_digamma(mean + special.digamma(total)) for mean in means]
 
         def excess(total: Array, _: Array, *means: Array) -> Floats:
             return total - sum(shapes(total, *means))
 
-        means = [np.divide(logs, self.totals[0]) for logs in self.totals[1:]]
-        total = _positive_root(excess, self._spread()[0], *means)
+        (n, *sums), (spread, _) = self.totals, self._spread()
+        means = [np.divide(logs, n) for logs in sums]
+        total = _positive_root(excess, spread, *means)
         a, b = (np.where(total == inf, inf, shape)[()] for shape in shapes(total, *means))
         return a, b
 

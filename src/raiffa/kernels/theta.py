@@ -32,7 +32,9 @@ class Unconstrained(NamedTuple):
     def value(self) -> Floats:
         z, lower, upper = self
         if _is(upper, inf):
-            return z if _is(lower, -inf) else np.exp(z) if _is(lower, 0) else lower + np.exp(z)
+            if _is(lower, -inf):
+                return z
+            return np.exp(z) if _is(lower, 0) else lower + np.exp(z)
         if _is(lower, -inf):
             return upper - np.exp(-z)
         # Measured from the nearer end, the value keeps its digits even where that end is 0.
@@ -113,4 +115,5 @@ class Theta(Mapping[str, Floats]):
 
 
 def _is(end: Floats, number: float) -> bool:
+    """Whether this end is one float, and equals `number`."""
     return not isinstance(end, np.ndarray) and end == number
