@@ -57,8 +57,9 @@ class MetricAnalysis:
         has_enough: whether each group has the units for a variance.
         varies: whether the metric varies in each group's segment.
         is_answered: whether each group has both, and so a posterior.
-        is_rival: whether each group is another arm than the baseline.
-        arms: the positions of the groups that are set against a baseline.
+        is_treatment: whether each group is an arm other than the baseline.
+        arms: the positions of the groups that are compared with a baseline.
+        remarks: each note's text, after a mask of the groups that get it. `columns` adds to them.
     """
 
     @quiet
@@ -78,9 +79,9 @@ class MetricAnalysis:
             self.varies |= (ones > 0) & (ones < segments.total(self.has_enough))
         self.is_answered = answered = self.has_enough & self.varies
         baselines = segments.baselines
-        self.is_rival = baselines != np.arange(len(baselines))
+        self.is_treatment = baselines != np.arange(len(baselines))
         self.arms = np.flatnonzero(
-            self.is_rival & (baselines >= 0) & answered & answered[baselines]
+            self.is_treatment & (baselines >= 0) & answered & answered[baselines]
         )
         self.remarks: list[Remark] = list(self._reasons_for_no_answer())
         has_outlier = (estimates.largest_share > _OUTLIER_SHARE) & (estimates.n >= _MANY_UNITS)
@@ -94,17 +95,17 @@ class MetricAnalysis:
         """The columns of the table, after the keys."""
         arms, baselines = self.arms, self.layout.segments.baselines
         effects = lifts.effects_of(self.estimates, arms, baselines[arms], self.metric)
-        has_lift = self._flags(arms[effects.is_lift])
-        columns = self._comparisons(lacks_lift=self._flags(arms[~effects.is_lift]))
-        columns["log_lift"] = _placed(effects.estimate[effects.is_lift], has_lift)
-        columns["log_lift_se"] = _placed(effects.standard_error[effects.is_lift], has_lift)
+        has_lift = self._mask_of(arms[effects.is_lift])
+        columns = self._comparisons(lacks_lift=self._mask_of(arms[~effects.is_lift]))
+        columns["log_lift"] = _nullable_column(effects.estimate[effects.is_lift], has_lift)
+        columns["log_lift_se"] = _nullable_column(effects.standard_error[effects.is_lift], has_lift)
         is_shrunk = self._shrink(columns, has_lift)
         # A shrunken lift comes from the log lift, which a baseline near 0 only makes uncertain.
         self.remarks = [
             (flags & ~is_shrunk if text == LIFT_MISLEADS else flags, text)
             for flags, text in self.remarks
         ]
-        columns["log_bayes_factor"], directions = self._weigh(effects)
+        columns["log_bayes_factor"], directions = self._bayes_factors(effects)
         if self.design.final:
             directions = self._directions_of_intervals(columns, has_lift, is_shrunk)
         verdicts, n = self._verdicts(directions), self.estimates.n.astype(np.int64)
@@ -130,16 +131,21 @@ class MetricAnalysis:
         )
         return {"value": columns.pop("median"), **columns}
 
-    def _weigh(self, effects: lifts.Effects) -> tuple[Array, Array]:
-        """The log Bayes factors, and 1 or −1 where they put an effect above or below the null."""
+    def _bayes_factors(self, effects: lifts.Effects) -> tuple[Array, Array]:
+        """The log Bayes factors, and the direction of each effect that they make clear.
+
+        That is 1 above the null and −1 below it, or 0 for a factor under 1 / (1 − mass).
+        """
         # Where every unit of one arm has 0 and every unit of the other 1, there is no error to use.
         has_error = effects.standard_error > 0
         effects = lifts.Effects(*(field[has_error] for field in effects))
         factors = lifts.log_bayes_factors(effects, self.design.priors.get(self.name))
         is_clear = factors >= -np.log1p(-self.design.mass)
-        is_weighed = self._flags(self.arms[has_error])
-        directions = _placed(is_clear * np.sign(effects.estimate - effects.null), is_weighed)
-        return _placed(factors, is_weighed), np.ma.filled(directions, 0.0)
+        has_factor = self._mask_of(self.arms[has_error])
+        directions = _nullable_column(
+            is_clear * np.sign(effects.estimate - effects.null), has_factor
+        )
+        return _nullable_column(factors, has_factor), np.ma.filled(directions, 0.0)
 
     def _posteriors(self) -> Scalar:
         """The posteriors of the means, for the groups that are answered."""
@@ -154,7 +160,7 @@ class MetricAnalysis:
         posteriors, is_capped = skewness.corrected_mean(*(each[answered] for each in parameters))
         self.remarks += [
             (is_constant, "the metric is constant in this arm, so the pooled variance was used"),
-            (self._flags(np.flatnonzero(answered)[is_capped]), skewness.CAPPED),
+            (self._mask_of(np.flatnonzero(answered)[is_capped]), skewness.CAPPED),
         ]
         return posteriors
 
@@ -185,14 +191,14 @@ class MetricAnalysis:
         self, columns: dict[str, Array], has_lift: Array, is_shrunk: Array
     ) -> Array:
         """1 where the interval lies above the null, −1 where it lies below, and otherwise 0."""
-        worse = self.metric.tolerated_lift
-        by_lift = has_lift if worse else is_shrunk
+        tolerated = self.metric.tolerated_lift
+        by_lift = has_lift if tolerated else is_shrunk
         baseline = self.estimates.mean[self.layout.segments.baselines]
         lower, upper = (
             np.where(
                 by_lift,
-                np.ma.filled(columns["lift" + end], np.nan) - worse,
-                np.ma.filled(columns["difference" + end], np.nan) - worse * abs(baseline),
+                np.ma.filled(columns["lift" + end], np.nan) - tolerated,
+                np.ma.filled(columns["difference" + end], np.nan) - tolerated * abs(baseline),
             )
             for end in ("_lower", "_upper")
         )
@@ -205,13 +211,16 @@ class MetricAnalysis:
         needed = f"a verdict needs {FEWEST_UNITS} units in each arm"
         if (self.estimates.n_informative < self.estimates.n).any():
             needed += ", not counting those whose numerator and denominator are both 0"
-        self.remarks.append((is_early & self._flags(self.arms), needed))
+        self.remarks.append((is_early & self._mask_of(self.arms), needed))
         bad, good = ("worse", "better") if self.metric.guardrail is None else ("harmed", "safe")
         is_withheld = is_early | self.estimates.is_unbalanced
+        # −1, 0 and 1 pick the first three verdicts, and a baseline gets the null after them.
+        verdicts = pl.Series([bad, "undecided", good, None])
         choices = np.where(is_withheld, 0, directions * self.metric.sign).astype(int) + 1
-        return pl.Series([bad, "undecided", good, None]).gather(np.where(self.is_rival, choices, 3))
+        return verdicts.gather(np.where(self.is_treatment, choices, 3))
 
     def _reasons_for_no_answer(self) -> Iterator[Remark]:
+        """A remark for each reason that a group may have no posterior, or lack a comparison."""
         segments, estimates = self.layout.segments, self.estimates
         no_denominator = (estimates.n >= 2) & ~np.isfinite(estimates.mean)
         yield no_denominator, "the denominator adds up to 0"
@@ -229,11 +238,10 @@ class MetricAnalysis:
     def _notes(self) -> pl.Series:
         """The remarks, after the numbers of units that this metric leaves out."""
         layout, sizes = self.layout, self.moments.n
+        in_small_strata = layout.total(sizes * layout.in_small_strata(sizes))
         left_out = {
             "with no value": self.n_missing,
-            "from strata in which some arm has under two": layout.total(
-                sizes * layout.in_small_strata(sizes)
-            ),
+            "from strata in which some arm has under two": in_small_strata,
         }
         notes = tables.notes(len(self.n_missing), self.remarks)
         for reason, counts in left_out.items():
@@ -246,7 +254,7 @@ class MetricAnalysis:
         return notes
 
     def _refuse_blanks(self, units: Array) -> None:
-        """Many blanks may be zeros or be unknown, and the two readings differ widely."""
+        """Refuse a metric with many blanks: they may be zeros or unknown, which differ widely."""
         arms, codes = self.layout.arms, self.layout.arm
         blanks, units = np.bincount(codes, self.n_missing), np.bincount(codes, units)
         has_many = are_many_blanks(blanks, units - blanks)
@@ -259,13 +267,13 @@ class MetricAnalysis:
             f'those that have a value, write Metric("fill({text}, 0)", per="not missing({text})")'
         )
 
-    def _flags(self, positions: Array) -> Array:
+    def _mask_of(self, positions: Array) -> Array:
         flags = np.zeros(len(self.is_answered), dtype=bool)
         flags[positions] = True
         return flags
 
 
-def _placed(values: Array, flags: Array) -> Array:
+def _nullable_column(values: Array, flags: Array) -> Array:
     """A column with `values` where the flags are set, and null elsewhere."""
     return np.asanyarray(tables.scattered(values, flags))
 

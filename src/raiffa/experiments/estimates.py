@@ -101,14 +101,16 @@ class Estimates(NamedTuple):
 def estimate(moments: MetricMoments, layout: Layout) -> Estimates:
     """One metric's mean in each group, with its variance and Satterthwaite's degrees of freedom."""
     total, segments = layout.total, layout.segments
+    # Each stratum weighs as much in every arm: its share of the segment's units.
     is_kept = ~layout.in_small_strata(moments.n)
     is_used = is_kept & (moments.n >= 2)
     sizes = moments.n * is_used
     weights = np.where(is_used, layout.stratum_total(sizes) / layout.segment_total(sizes), 0.0)
-    # The variance of a weighted mean is the sum over strata of this, times that of their units.
-    shares, cell_df = weights**2 / np.maximum(sizes, 1), np.maximum(sizes - 1, 1)
+    # The variance of a weighted mean is the sum over strata of this times their units' variance.
+    variance_factors = weights**2 / np.maximum(sizes, 1)
+    cell_df = np.maximum(sizes - 1, 1)
 
-    adjusted = _adjust(moments, layout, sizes, weights, shares / cell_df)
+    adjusted = _adjust(moments, layout, sizes, weights, variance_factors / cell_df)
     coefficients = adjusted.coefficients
     n, n_informative = total(moments.n * is_kept), total(moments.n_nonzero * is_used)
     within_df = total(is_used * cell_df)
@@ -118,7 +120,7 @@ def estimate(moments: MetricMoments, layout: Layout) -> Estimates:
     inflation = within_df / residual_df * (1 - 1 / n) / (1 - 1 / n_informative)
     unit_variances = moments.squares(coefficients) / cell_df * inflation[layout.group]
 
-    parts = shares * unit_variances
+    parts = variance_factors * unit_variances
     variance = total(parts)
     satterthwaite = np.where(
         variance > 0, 1 / total((parts / variance[layout.group]) ** 2 / cell_df), within_df
@@ -135,23 +137,24 @@ def estimate(moments: MetricMoments, layout: Layout) -> Estimates:
     pooled = segments.total(df * unit_variance, is_known) / segments.total(df, is_known)
     squares, cubes = (total(is_used * each) for each in moments.squares_and_cubes(coefficients))
     skewness = pooled_skewness(n * is_known, squares, cubes, segments).value
-    skew = skewness * total(weights**3 / np.maximum(sizes, 1) ** 2) / total(shares) ** 1.5
+    skew = skewness * total(weights**3 / np.maximum(sizes, 1) ** 2) / total(variance_factors) ** 1.5
+    # A regression's prediction is less certain the further it lies from the arm's own covariates.
     extrapolation = 1 + adjusted.distance / within_df
     slope_error = np.where(abs(skew) > _MOST_SKEW_FOR_SOUND_SLOPES, adjusted.slope_effect**2, 0.0)
     # Since |Σ e³| ≤ max |e| Σ e², the largest residual is at least |cubes| / squares.
     largest_share = cubes**2 / squares**3
     return Estimates(
-        n,
-        n_informative,
-        adjusted.mean,
-        df,
-        variance * extrapolation + slope_error,
-        unit_variance,
-        pooled,
-        pooled * total(shares) * extrapolation + slope_error,
-        skew,
-        largest_share,
-        _is_unbalanced(adjusted, n, df, segments),
+        n=n,
+        n_informative=n_informative,
+        mean=adjusted.mean,
+        df=df,
+        variance=variance * extrapolation + slope_error,
+        unit_variance=unit_variance,
+        pooled_unit_variance=pooled,
+        pooled_variance=pooled * total(variance_factors) * extrapolation + slope_error,
+        skew=skew,
+        largest_share=largest_share,
+        is_unbalanced=_is_unbalanced(adjusted, n, df, segments),
     )
 
 

@@ -40,15 +40,15 @@ def effects_of(estimates: Estimates, arms: Array, baselines: Array, metric: Metr
     look is enough for a false verdict. So each takes at least the pooled variance.
     """
     pairs = np.stack([arms, baselines])
-    means = estimates.mean[pairs]
+    mean, baseline = means = estimates.mean[pairs]
     variances = np.maximum(estimates.variance, estimates.pooled_variance)[pairs]
     is_lift, sd = (means > 0).all(axis=0), np.sqrt(estimates.pooled_unit_variance[arms])
-    worse = metric.tolerated_lift
+    tolerated = metric.tolerated_lift
     return Effects(
-        is_lift,
-        np.where(is_lift, np.log(means[0] / means[1]), (means[0] - means[1]) / sd),
-        np.sqrt((variances / np.where(is_lift, means, sd) ** 2).sum(axis=0)),
-        np.where(is_lift, np.log1p(worse), worse * abs(means[1]) / sd),
+        is_lift=is_lift,
+        estimate=np.where(is_lift, np.log(mean / baseline), (mean - baseline) / sd),
+        standard_error=np.sqrt((variances / np.where(is_lift, means, sd) ** 2).sum(axis=0)),
+        null=np.where(is_lift, np.log1p(tolerated), tolerated * abs(baseline) / sd),
     )
 
 

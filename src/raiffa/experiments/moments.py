@@ -146,13 +146,13 @@ class MomentQuery:
         # Equal values need a variance of exactly 0, or a constant would pass for a precise mean.
         varies = np.einsum("cii->ci", products) > n[:, None] * (ROUNDING / 100 * means) ** 2
         return MetricMoments(
-            n,
-            totals["nonzero"] if is_ratio else n,
-            means,
-            products * (varies[:, :, None] & varies[:, None, :]),
-            {monomial: sum_of(monomial) for monomial in self._monomials(3)},
-            self._n_outcomes,
-            not is_ratio and not totals["not_binary"].any(),
+            n=n,
+            n_nonzero=totals["nonzero"] if is_ratio else n,
+            means=means,
+            products=products * (varies[:, :, None] & varies[:, None, :]),
+            triples={monomial: sum_of(monomial) for monomial in self._monomials(3)},
+            n_outcomes=self._n_outcomes,
+            is_binary=not is_ratio and not totals["not_binary"].any(),
         )
 
     def _monomials(self, degree: int) -> Iterator[Monomial]:
@@ -161,7 +161,10 @@ class MomentQuery:
         return combinations_with_replacement(range(size), degree)
 
     def _simplified(self, monomial: Monomial) -> Monomial | None:
-        """An indicator is its own square. Times its covariate it is 0, which gives None."""
+        """The same product without repeated indicators, or None if it is always 0.
+
+        An indicator is its own square. Times its covariate, which is 0 where missing, it is 0.
+        """
         values = [i for i in monomial if i < self._n_values]
         indicators = sorted({i for i in monomial if i >= self._n_values})
         if any(i - self._n_covariates in values for i in indicators):

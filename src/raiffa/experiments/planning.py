@@ -27,13 +27,13 @@ def units_times_squared_lift(scan: Scan, design: Design, metric: str, power: flo
     estimates = estimate(whole.moments[metric], layout)
     baseline = layout.segments.baselines[0]
     mean, variance = estimates.mean[baseline], estimates.unit_variance[baseline]
-    problems = {
-        "it has too few units": estimates.df[baseline] < 1,
-        "its mean is 0, so a lift has no meaning": mean == 0,
-        "it does not vary": variance == 0,
-    }
-    for problem in filter(problems.get, problems):
-        raise DataError(f"cannot plan from the baseline's {metric!r}: {problem}")
+    refusal = f"cannot plan from the baseline's {metric!r}"
+    if estimates.df[baseline] < 1:
+        raise DataError(f"{refusal}: it has too few units")
+    if mean == 0:
+        raise DataError(f"{refusal}: its mean is 0, so a lift has no meaning")
+    if variance == 0:
+        raise DataError(f"{refusal}: it does not vary")
     return float(2 * (ndtri(power) - ndtri(tail)) ** 2 * variance / mean**2)
 
 

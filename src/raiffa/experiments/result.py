@@ -82,24 +82,24 @@ def experiment(
     require_one_mass(mass)
     selection, named = Selection.of(by, where, unit), named_metrics(metrics)
     design = Design(
-        across,
-        baseline,
-        named,
-        selection,
-        key_names(strata),
-        split,
-        lift_priors(prior, named),
-        bool(shrink),
-        bool(final),
-        mass,
+        across=across,
+        baseline=baseline,
+        metrics=named,
+        selection=selection,
+        strata=key_names(strata),
+        split=split,
+        priors=lift_priors(prior, named),
+        shrink=bool(shrink),
+        final=bool(final),
+        mass=mass,
     )
-    others = {"by": (*selection.by, *selection.by.values()), "strata": design.strata}
-    for keyword, keys in (others | {"unit": selection.unit}).items():
+    by_keys = (*selection.by, *selection.by.values())
+    for keyword, keys in {"by": by_keys, "strata": design.strata, "unit": selection.unit}.items():
         if across in keys:
             raise InputError(f"{across!r} gives the arms, so it cannot also be in {keyword}=")
     if shrink and not selection.by:
         raise InputError("shrink=True pools the lifts of segments: name them, with by=")
-    scanned = scan(data, design, force)
+    scanned = scan(data, design, force=force)
     formulas = [text for metric in named.values() for text in metric.outcomes]
     if warnings := repeats.in_frame(data, selection, formulas):
         scanned = scanned._replace(rows=scanned.rows._replace(warnings=warnings))
@@ -220,11 +220,8 @@ def _refuse_two_spellings(design: Design, scan: Scan) -> None:
 def _table(design: Design, scan: Scan, layout: Layout) -> pl.DataFrame:
     """The rows of all the metrics, by segment, then metric, then arm."""
     by, across = list(design.selection.by), design.across
-    groups = Groups(
-        pl.DataFrame(
-            [key.alias(name) for key, name in zip(layout.groups.frame, [*by, across], strict=True)]
-        )
-    )
+    keys = zip(layout.groups.frame, [*by, across], strict=True)
+    groups = Groups(pl.DataFrame([key.alias(name) for key, name in keys]))
     parts = []
     for name in design.metrics:
         columns = MetricAnalysis(name, scan, layout, design).columns()

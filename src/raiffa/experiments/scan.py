@@ -27,8 +27,8 @@ from raiffa.sufficient.terms import where
 
 # Within the scan, keys have names of our own, so that a column may be both a key and a stratum.
 ARM = "arm"
-# Engines raise on an infinite variance. So a value beyond the first of these is read as the second,
-# whose cube is still finite, and which shows in any mean. The check then costs no further total.
+# Engines raise on an infinite variance, so a value beyond `_LARGEST` is replaced by `_TOO_LARGE`.
+# Its cube is still finite, and it shows in any mean, so refusing it takes no further total.
 _LARGEST, _TOO_LARGE = 1e60, 1e90
 
 
@@ -73,7 +73,7 @@ class Scan(NamedTuple):
         )
 
 
-def scan(data: object, design: Design, force: bool) -> Scan:
+def scan(data: object, design: Design, *, force: bool) -> Scan:
     """Read the log. Units in two arms, and rows with no arm, are left out and counted."""
     refuse_forked_process()
     if not is_path(data):
@@ -97,6 +97,7 @@ def _scan_with_whole(
 
 
 def _scan(data: object, design: Design, inputs: Mapping[Path, Mapping[str, object]]) -> Scan:
+    """One query for the totals of every cell, less the cells of crossed and unassigned units."""
     segments = {f"segment{i}": text for i, text in enumerate(design.selection.by.values())}
     strata = {f"stratum{i}": text for i, text in enumerate(design.strata)}
     selection = design.selection._replace(by={**segments, ARM: design.across, **strata})
@@ -113,22 +114,22 @@ def _scan(data: object, design: Design, inputs: Mapping[Path, Mapping[str, objec
     is_assigned = has_arm(keys[ARM])
     n_crossed = reduction.rows.crossed.get(ARM, 0)
     n_unassigned = round(sums["log_rows"].filter(~is_assigned).sum())
-    # The last key then tells the cells of the crossed units.
+    # If there are crossed units, the last key has their `crossing_bits`.
     is_kept = is_assigned & (keys[:, -1].to_numpy() == 0) if n_crossed else is_assigned
     keys, sums = keys.select(list(selection.by)).filter(is_kept), sums.filter(is_kept)
     if keys.is_empty():
         raise DataError(_why_no_units(design, rows, n_crossed, n_unassigned))
     return Scan(
-        keys,
-        list(segments),
-        list(strata),
-        sums["rows"].to_numpy(),
-        sums["share"].to_numpy(),
-        dict(query.moments(sums)),
-        rows,
-        n_crossed,
-        n_unassigned,
-        inputs,
+        keys=keys,
+        segments=list(segments),
+        strata=list(strata),
+        units=sums["rows"].to_numpy(),
+        assignments=sums["share"].to_numpy(),
+        moments=dict(query.moments(sums)),
+        rows=rows,
+        n_crossed=n_crossed,
+        n_unassigned=n_unassigned,
+        inputs=inputs,
     )
 
 
@@ -139,6 +140,7 @@ class _Query:
         metrics = design.metrics
         self._formulas = {name: (*m.outcomes, *m.covariates) for name, m in metrics.items()}
         formulas = [text for texts in self._formulas.values() for text in texts]
+        # `Preparation` numbers the `columns`. The first counts the log's rows, so these start at 1.
         inputs = {text: Reference(f"input{i}") for i, text in enumerate(dict.fromkeys(formulas), 1)}
         self._inputs = inputs
         self._metrics = {
@@ -189,7 +191,7 @@ def _bounded(x: Expression) -> Operand:
 
 @contextmanager
 def _advising(design: Design) -> Iterator[None]:
-    """Add to a formula's refusal what an experiment needs said of it."""
+    """Add advice for experiments to two errors of formulas: a varying covariate, and a ratio."""
     try:
         yield
     except DataError as error:
@@ -219,4 +221,5 @@ def _why_no_units(design: Design, rows: RowCounts, n_crossed: int, n_unassigned:
     if rows.left_out.get(FILTERED) == rows.read:
         return f"none of the {rows.read:,} rows meets the filter {design.selection.where!r}"
     reasons = ", ".join(f"{reason}: {count:,}" for reason, count in rows.left_out.items())
-    return f"there are no units in the {rows.read:,} rows read" + f" ({reasons})" * bool(reasons)
+    message = f"there are no units in the {rows.read:,} rows read"
+    return f"{message} ({reasons})" if reasons else message

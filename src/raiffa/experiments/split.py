@@ -14,6 +14,7 @@ from raiffa.experiments.design import Design
 from raiffa.experiments.scan import ARM, Scan
 from raiffa.sufficient import Groups
 
+# The significance level of both tests of the arms' sizes.
 LEVEL = 0.001
 
 
@@ -65,6 +66,7 @@ def differs_between_segments(scan: Scan) -> bool:
 
 
 def _shares(split: object, arms: Groups) -> Array:
+    """The user's `split=` in the order of `arms`, checked to give each a positive share."""
     if not isinstance(split, Mapping):
         raise InputError(
             f"split= is a dict such as {{'control': 0.9, 'B': 0.1}}, not {split!r:.60}"

@@ -96,7 +96,7 @@ class NaturalConjugate(Natural, TransformedContinuous):
     def _base_and_transform(self) -> tuple[Continuous, Transform]:
         return self._base, self._from_base
 
-    def _to_unconstrained(self, back: Transform) -> Continuous:
+    def _to_unconstrained(self, to_support: Transform) -> Continuous:
         return self._base
 
     def __reduce__(self) -> tuple[Callable[..., Self], tuple["NaturalKernel"]]:
@@ -143,7 +143,10 @@ class NaturalKernel(Kernel[Natural]):
         flat = type(self)(self.model, *map(np.ravel, self.fields))
         lower = flat.lower + np.zeros(flat.shape)
         return UnconstrainedDensity(
-            lambda theta, rows: flat[rows].log_marginal(theta), lower, flat.upper, self.farthest
+            lambda theta, batch_index: flat[batch_index].log_marginal(theta),
+            lower,
+            flat.upper,
+            self.farthest,
         )
 
     def normalised(self) -> Natural:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 RIGHT_CENSORING = ("censored", "events")
 CENSORING = (*RIGHT_CENSORING, "upper")
-# The companions that say how a value was seen. They are not conditions of the next one.
+# The companions that say how a value was observed. A prediction does not take them.
 HOW_SEEN = (*CENSORING, "entry")
 # What to do with a companion that was given to the wrong model.
 _WHERE_TAKEN = {
@@ -70,8 +70,8 @@ class Likelihood(SamplingModel):
             likelihood is then a `NamedColumns`.
         reference_prior: the prior used when none is given.
         mean_range: where the mean may lie, if `Moments` can stand in for rows.
-        allows_dispersion: what a note advises for rows that vary more than this model allows.
-        why_uncensored: the reason and the way on, if a measurement cannot be censored.
+        allows_dispersion: the model to suggest for rows that vary more than this one allows.
+        why_uncensored: for the error, why values cannot be censored and what to do instead.
     """
 
     companions: tuple[str, ...] = ()
@@ -104,8 +104,9 @@ class Likelihood(SamplingModel):
     @property
     def all_companions(self) -> list[str]:
         """The companions that `fit` takes, by this form or by another."""
-        further = (*HOW_SEEN * self.is_continuous, *["predictors"] * (self.link is not None))
-        return list(dict.fromkeys((*self.conditions, *further, *self.companions)))
+        censoring = HOW_SEEN if self.is_continuous else ()
+        predictors = () if self.link is None else ("predictors",)
+        return list(dict.fromkeys((*self.conditions, *censoring, *predictors, *self.companions)))
 
     def with_companions(self, roles: Collection[str]) -> "Likelihood":
         """The form of this likelihood that fits rows with these companions, or else an error."""
@@ -125,6 +126,7 @@ class Likelihood(SamplingModel):
         return self
 
     def _another_form(self, roles: Collection[str]) -> "Likelihood":
+        """The form with predictors, or the one that keeps its rows, for a role that this lacks."""
         from raiffa.likelihoods.predictors import WithPredictors
 
         accepted = [*self.all_companions, "weights"]

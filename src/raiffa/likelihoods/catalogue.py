@@ -116,11 +116,14 @@ def _priors(form: Likelihood) -> tuple[str, str]:
         return type(prior).__name__, repr(prior)
     conjugate = "none" if isinstance(form, RowModel) else "PseudoObservations"
     defaults = form.default_priors if isinstance(form, GridModel) else {}
-    each = (
-        f"1 / {name}" if prior == SCALE_PRIOR else "flat" if prior == Flat() else repr(prior)
-        for name, prior in defaults.items()
-    )
-    return conjugate, "; ".join(each) or "none: give a prior"
+    in_words = "; ".join(_default_in_words(name, prior) for name, prior in defaults.items())
+    return conjugate, in_words or "none: give a prior"
+
+
+def _default_in_words(parameter: str, prior: object) -> str:
+    if prior == SCALE_PRIOR:
+        return f"1 / {parameter}"
+    return "flat" if prior == Flat() else repr(prior)
 
 
 def markdown() -> str:
@@ -131,7 +134,10 @@ def markdown() -> str:
 
 
 def _written(form: Likelihood) -> str:
-    """A form with blanks for its constants. What chooses a form stays, and what data give goes."""
+    """A form as a call, such as `Normal(sd=)`.
+
+    Only the arguments that choose a form keep their values. Those that data supply are left out.
+    """
     arguments = (
         f"{name}={format_parameter(value)}"
         if name == "start" or isinstance(value, bool)

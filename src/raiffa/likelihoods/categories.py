@@ -32,7 +32,7 @@ class _Categories(NamedColumns):
 
     parameters: tuple[str, ...] = ("probability[category]",)
     labels = Labels(())
-    most: int
+    most: int  # The most categories that it takes.
 
     def __init__(self, categories: Sequence[Hashable] | None = None) -> None:
         if categories is None:
@@ -160,8 +160,10 @@ class Multinomial(_Categories):
         return {"trials": self.kernel(statistics).counts.sum(axis=-1)}
 
     def expectation(self, theta: Dirichlet | Mixture) -> Quantity:
-        unnamed = self.names == tuple(range(len(self.parameters)))
-        return (Likelihood if unnamed else _Categories).expectation(self, theta)
+        """Columns that are merely numbered have no scores to average."""
+        if self.names == tuple(range(len(self.parameters))):
+            return Likelihood.expectation(self, theta)
+        return super().expectation(theta)
 
     def before_data(self, prior: object) -> Self:
         component = prior.stacks[0] if isinstance(prior, Mixture) else prior

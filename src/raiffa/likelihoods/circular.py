@@ -80,13 +80,12 @@ class _KnownConcentration(VonMises):
         kappa, (direction, strength) = self.concentration, posterior.params.values()
         centred = distributions.VonMises.unchecked(direction=0.0, concentration=np.ravel(strength))
 
-        def log_evidence(x: Array, rows: Array) -> Floats:
-            return VonMisesKernel(kappa * np.cos(x), kappa * np.sin(x)).log_relative_evidence(
-                centred[rows]
-            )
+        def log_evidence(x: Array, batch_index: Array) -> Floats:
+            kernel = VonMisesKernel(kappa * np.cos(x), kappa * np.sin(x))
+            return kernel.log_relative_evidence(centred[batch_index])
 
         width = np.sqrt(1 / (1 + kappa) + 1 / (1 + np.expand_dims(strength, -1)))
-        deviation = normalise(log_evidence, 0.0, width, -math.pi, math.pi)[0]
+        deviation, _ = normalise(log_evidence, 0.0, width, -math.pi, math.pi)
         return _wrapped(deviation + direction, direction)
 
     def sampling(self, theta: Floats, /) -> distributions.VonMises:

@@ -45,14 +45,10 @@ class Hurdle(Likelihood):
 
     def statistics(self, row: Row) -> dict[str, Statistic]:
         is_nonzero = row.x != 0
+        of_positive = {"n": Count(1.0)} | self.positive.statistics(_nonzero(row))
         return {
             "zeros": Count(indicator(row.x == 0)),
-            **{
-                f"nonzero_{name}": statistic.only(is_nonzero)
-                for name, statistic in (
-                    {"n": Count(1.0)} | self.positive.statistics(_nonzero(row))
-                ).items()
-            },
+            **{f"nonzero_{name}": kind.only(is_nonzero) for name, kind in of_positive.items()},
         }
 
     def log_base(self, row: Row) -> Term:
@@ -102,6 +98,7 @@ def _nonzero(row: Row) -> Row:
 
 
 def _never_zero(positive: object) -> Likelihood:
+    """`positive`, checked to be a model of one number, with sufficient statistics and no zeros."""
     if not isinstance(positive, Likelihood):
         raise InputError(
             f"Hurdle takes a likelihood, as in Hurdle(Exponential()), not {positive!r}"

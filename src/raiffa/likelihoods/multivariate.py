@@ -70,10 +70,10 @@ class MultivariateNormal(GaussianColumns):
             raise InputError("what you give is known and the rest is learned: give only one")
         if mean is not None:
             self.mean = read_vector("mean", mean)
-            self._set_known("mean", self.mean, 1, names)
+            self._set_known("mean", self.mean, names, axes=1)
         if covariance is not None:
             self.covariance = Gram.read("covariance", covariance).definite("covariance")
-            self._set_known("covariance", self.covariance.matrix, 2, names)
+            self._set_known("covariance", self.covariance.matrix, names, axes=2)
         self.labels = self._take_names(names)
         self.parameters = self.learned
         if names is not None:
@@ -84,7 +84,7 @@ class MultivariateNormal(GaussianColumns):
             self.reference_prior = self._reference_prior(np.zeros((len(names), len(names))))
 
     def _set_known(
-        self, name: str, value: Array, axes: int, names: Sequence[Hashable] | None
+        self, name: str, value: Array, names: Sequence[Hashable] | None, *, axes: int
     ) -> None:
         if value.ndim > axes:
             raise InputError(f"there must be one {name}, the same for all rows")

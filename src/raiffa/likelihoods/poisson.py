@@ -54,7 +54,7 @@ class Poisson(Likelihood):
         return GammaKernel(statistics["count"], statistics["exposure"])
 
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
-        """It is written about a mean near x, so that large counts cancel nothing."""
+        """The log pmf at a mean near x, plus the log ratio to it, so large counts cannot cancel."""
         near = np.maximum(x, 1.0)
         excess = theta.log("rate") + np.log(given.get("exposure", 1.0) / near)
         return x * excess - near * np.expm1(excess) + poisson_logpmf(x, near)
