@@ -39,8 +39,11 @@ _ROUGH = 1e-5
 
 
 class MarginalQuantiles(NamedTuple):
-    """What the approximate quantile of a contrast is made from, by the method of variance estimates
-    recovery (Zou and Donner, 2008): each operand's distance from its median adds in quadrature."""
+    """The parts of a contrast's approximate quantile.
+
+    By the method of variance estimates recovery (Zou and Donner, 2008), the operands' distances
+    from their medians add in quadrature.
+    """
 
     side: Floats  # The sign of the quantile's distance from the median.
     x_median: Floats
@@ -87,10 +90,10 @@ class Contrast(NumericalDistribution):
             cdf, pdf, error = grid_cdf(x, members)
             return np.where(error <= tolerance, [cdf, pdf], np.nan)
 
-        cdf, pdf = try_grids(self, on_grid, 2, x, tolerance, where=~np.isnan(x))
+        cdf, pdf = try_grids(self, on_grid, x, tolerance, outputs=2, where=~np.isnan(x))
         failed = np.isnan(cdf) & ~np.isnan(x)
-        cdf = np.where(failed, np.exp(self._adaptively(x, False, failed)), cdf)
-        logs = self._evaluate_where(failed, 0.0, type(self)._log_slope, x)
+        cdf = np.where(failed, np.exp(self._adaptively(x, upper=False, where=failed)), cdf)
+        logs = self._evaluate_where(failed, 0.0, type(self)._rough_log_density, x)
         return cdf, np.where(failed, np.exp(logs), pdf)
 
     # What each contrast states.
@@ -123,7 +126,7 @@ class Contrast(NumericalDistribution):
     def _log_density(self, x: Floats) -> Floats:
         return self._log_density_within(x, tolerances.NESTED_QUADRATURE)
 
-    def _log_slope(self, x: Floats) -> Floats:
+    def _rough_log_density(self, x: Floats) -> Floats:
         """The log density to the few digits that a Newton step needs, or NaN if it has none."""
         return self._log_density_within(x, _ROUGH)
 
@@ -131,7 +134,8 @@ class Contrast(NumericalDistribution):
         """The log density by adaptive quadrature, to a relative tolerance."""
         # Where an end of one support meets an end of the other, the density may be infinite.
         is_pole = np.array([(x == z) & (order <= 1) for z, order in self._corners()]).any(axis=0)
-        return np.where(is_pole, inf, self._adaptively(x, None, ~is_pole, tolerance))
+        logs = self._adaptively(x, upper=None, where=~is_pole, tolerance=tolerance)
+        return np.where(is_pole, inf, logs)
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         """By convolution on a grid where that is accurate, and by adaptive quadrature elsewhere."""
@@ -142,8 +146,8 @@ class Contrast(NumericalDistribution):
             return np.where(_is_accurate(error, cdf, allowed), logs, np.nan)
 
         allowed = self._tolerance(tolerances.CONVOLUTION)
-        (logs,) = try_grids(self, on_grid, 1, x)
-        return np.where(np.isnan(logs), self._adaptively(x, upper, np.isnan(logs)), logs)
+        (logs,) = try_grids(self, on_grid, x)
+        return np.where(np.isnan(logs), self._adaptively(x, upper, where=np.isnan(logs)), logs)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         """By Newton's method on the probit of the cdf, from a grid or adaptive quadrature.
@@ -165,6 +169,7 @@ class Contrast(NumericalDistribution):
                 cdf, pdf, error = grid_cdf(x, members[which])
                 value, slope = to_probit(cdf, pdf)
                 if (is_rough := ~(error <= allowed)).any():
+                    # This grid has failed, but a modest Newton step from it is a better start.
                     at = points[which]
                     step = (value - search.target[at]) / slope
                     helps = is_rough & (error < 0.01) & (abs(step) < search.scale[at] + abs(x) / 3)
@@ -174,7 +179,7 @@ class Contrast(NumericalDistribution):
             return invert_probit(probit, search.take(points), last_step=1e-5)
 
         points = np.arange(prod(shape)).reshape(shape)
-        (x,) = try_grids(self, on_grid, 1, points, where=_is_accurate(allowed, q, allowed))
+        (x,) = try_grids(self, on_grid, points, where=_is_accurate(allowed, q, allowed))
         x = x.ravel()
         if (failed := np.flatnonzero(np.isnan(x))).size:
             x[failed] = self.flattened(shape)[failed]._adaptive_quantile(search.take(failed))
@@ -185,9 +190,12 @@ class Contrast(NumericalDistribution):
 
         def probit(x: Array, which: Array) -> tuple[Array, Array]:
             d, high = self[which], search.target[which] > _HIGHEST_FROM_CDF
-            logs = np.where(high, d._adaptively(x, True, high), d._adaptively(x, False, ~high))
+            log_sf = d._adaptively(x, upper=True, where=high)
+            logs = np.where(high, log_sf, d._adaptively(x, upper=False, where=~high))
             score = special.ndtri_exp(logs)
-            return np.where(high, -score, score), np.exp(d._log_slope(x) - normal.logpdf(score))
+            return np.where(high, -score, score), np.exp(
+                d._rough_log_density(x) - normal.logpdf(score)
+            )
 
         return invert_probit(probit, search)
 

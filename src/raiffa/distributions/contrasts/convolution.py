@@ -85,7 +85,7 @@ class Convolution:
         y, dy, weighted_pdf, weighted_sf, y_ends, x_ends = (t.take(batch_index, 0) for t in tables)
         d, z = self._x[batch_index[:, None]], z[:, None]
         (x, dx_dy, dx_dz), (ends, _, _) = self._boundary(z, y), self._boundary(z, y_ends)
-        # The cdf is the dearest step, and outside the effective support of X it is known.
+        # The cdf is the most expensive step, and outside the effective support of X it is known.
         ends = np.where(ends < x_ends[:, :1], -inf, np.where(ends > x_ends[:, 1:], inf, ends))
         first, last = np.transpose(d.cdf(ends))
         density, integrand = density_on_grid(d, x), dy

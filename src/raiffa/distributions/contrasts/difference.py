@@ -72,15 +72,14 @@ def _tail_of_sum(first: Tail, second: Tail, first_end: Floats, second_end: Float
 
     Where both terms end on that side, the orders of their tails add.
     """
-    first_is_lighter = (first.order > second.order) | (first.order == second.order) & (
-        (first.power > second.power) | (first.power == second.power) & (first.rate > second.rate)
-    )
-    heavier = second.where(
-        np.isinf(second_end) & (first_is_lighter | np.isfinite(first_end)), first
-    )
-    return heavier.where(
-        np.isinf(first_end) | np.isinf(second_end), Tail(first.order + second.order)
-    )
+    # Tails are compared by their order, then by their power, and then by their rate.
+    by_rate = (first.power == second.power) & (first.rate > second.rate)
+    by_power = (first.order == second.order) & ((first.power > second.power) | by_rate)
+    first_is_lighter = (first.order > second.order) | by_power
+    takes_second = np.isinf(second_end) & (first_is_lighter | np.isfinite(first_end))
+    heavier = second.where(takes_second, first)
+    is_unbounded = np.isinf(first_end) | np.isinf(second_end)
+    return heavier.where(is_unbounded, Tail(first.order + second.order))
 
 
 class Difference(_Subtraction, Contrast):
@@ -104,7 +103,8 @@ class Difference(_Subtraction, Contrast):
         return expand_difference(*self._terms, probit)
 
     def _sd_contributions(self) -> tuple[Floats, Floats]:
-        return self._first.centre_and_sd()[1], self._second.centre_and_sd()[1]
+        (_, x_sd), (_, y_sd) = self._first.centre_and_sd(), self._second.centre_and_sd()
+        return x_sd, y_sd
 
     def _grid_cdf(self, size: int, over_first: bool) -> GridCdf:
         """By convolution over one operand, or on the common support if its ends are in the way.
@@ -124,12 +124,12 @@ class Difference(_Subtraction, Contrast):
 
         return reflected if over_first else convolution
 
-    def _log_slope(self, x: Floats) -> Floats:
-        """So far from 0 that rounding blurs an operand with no ends, a search must bisect."""
+    def _rough_log_density(self, x: Floats) -> Floats:
+        """NaN, which makes a search bisect, where x is so large that rounding blurs an operand."""
         is_resolved: Flags = True
         for d, sd in zip(self._terms, self._sd_contributions(), strict=True):
             is_resolved = is_resolved & (not has_no_ends(d) or np.abs(x) < 1e10 * sd)
-        return self._evaluate_where(is_resolved, np.nan, Contrast._log_slope, x)
+        return self._evaluate_where(is_resolved, np.nan, Contrast._rough_log_density, x)
 
     def _overlap(self, z: Array) -> tuple[CommonSupport, Restriction, Restriction]:
         """The common support of X − z and Y, and both distributions restricted to it.
@@ -156,7 +156,7 @@ class Difference(_Subtraction, Contrast):
             return log_expectation(
                 support, x, y, lambda x, at: x.log_density(at) - at.log_jacobian, tolerance
             )
-        if has_no_ends(self._terms[1]) and not has_no_ends(self._terms[0]):
+        if has_no_ends(self._second.distribution) and not has_no_ends(self._first.distribution):
             # Far from the end of X's support, rounding blurs Y. That spoils its density, but
             # hardly moves its tail.
             x, y, upper = y, x, not upper

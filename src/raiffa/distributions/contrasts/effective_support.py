@@ -89,14 +89,14 @@ def _of_components(d: "ContinuousMixture") -> EffectiveSupport:
         for field, values in zip(fields, effective_support(stack), strict=True):
             field[..., span] = values
     lower, centre, scale, upper = fields
-    counts = d.weights > OUTSIDE_MASS / 100
-    middle = np.sum(d.weights * centre, axis=-1, where=counts)
+    has_weight = d.weights > OUTSIDE_MASS / 100
+    middle = np.sum(d.weights * centre, axis=-1, where=has_weight)
     width = np.hypot(scale, SCALE_IN_SDS * (centre - middle[..., None]))
     return EffectiveSupport(
-        lower.min(axis=-1, where=counts, initial=np.inf),
+        lower.min(axis=-1, where=has_weight, initial=np.inf),
         middle,
-        np.exp(np.sum(d.weights * np.log(width), axis=-1, where=counts)),
-        upper.max(axis=-1, where=counts, initial=-np.inf),
+        np.exp(np.sum(d.weights * np.log(width), axis=-1, where=has_weight)),
+        upper.max(axis=-1, where=has_weight, initial=-np.inf),
     )
 
 
@@ -129,7 +129,7 @@ def _log_gamma_left(shape: Floats) -> Array:
 
 
 def _log_gamma_right(shape: Floats) -> Array:
-    """The same distance above its mode."""
+    """A distance above its mode at which it has dropped by as much."""
     drop = _DROP / shape
     return np.asarray(np.log1p(drop + np.sqrt(2 * drop)))
 

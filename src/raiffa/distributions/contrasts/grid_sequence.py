@@ -36,7 +36,11 @@ _MAX_VALUES_PER_POINT = 112
 
 
 def try_grids(
-    d: "Contrast", on_grid: Callable[..., Array], outputs: int, *args: Floats, where: Flags = True
+    d: "Contrast",
+    on_grid: Callable[..., Array],
+    *args: Floats,
+    outputs: int = 1,
+    where: Flags = True,
 ) -> Array:
     """`outputs` results at each point, from the first grid that gives no NaN there.
 
@@ -55,6 +59,7 @@ def try_grids(
         return on_grid(grid_cdf, inverse, *(a[points] for a in flat))
 
     def attempts(grids: Iterable[_Grid], applies: Flags) -> Iterator[Attempt]:
+        """Two attempts for each grid, since its operand is Y at some points and X at others."""
         for (size, over_wider), over_first in product(grids, (False, True)):
             chosen = applies & (first_is_narrower == (over_first != over_wider))
             values = min(size, _MAX_VALUES_PER_POINT)

@@ -102,10 +102,11 @@ class Quotient(Contrast):
         Where that fails, X and 1 / Y add their distances from their medians in quadrature.
         """
         side, x, y, x_quantile, y_quantile = self._marginal_quantiles(q, upper)
-        room = 1 - (y_quantile / y - 1) ** 2
-        distance = np.sqrt(room * ((x_quantile - x) / y) ** 2 + (1 - room) * (x / y) ** 2)
-        fieller = (x / y + side * distance) / room
-        if everywhere(holds := (room > 0.1) & (x > 0) & (y > 0)):
+        # The leading coefficient of Fieller's quadratic, which nears 0 as Y's quantile does.
+        leading = 1 - (y_quantile / y - 1) ** 2
+        distance = np.sqrt(leading * ((x_quantile - x) / y) ** 2 + (1 - leading) * (x / y) ** 2)
+        fieller = (x / y + side * distance) / leading
+        if everywhere(holds := (leading > 0.1) & (x > 0) & (y > 0)):
             return fieller
         denominator, level = self._terms[1], np.where(np.not_equal(x < 0, upper), 1 - q, q)
         middle, end = (reciprocal_quantile(denominator, p) for p in (0.5, level))
@@ -158,11 +159,13 @@ class Quotient(Contrast):
         return total
 
     def _log_density_within(self, x: Floats, tolerance: float) -> Floats:
+        """At 0 the density has a formula of its own, and may be 0 or infinite."""
+
         def at_zero(d: Quotient, zero: Floats) -> Floats:
             """The density of X at 0, times E|Y|."""
             (numerator, denominator), order = d._terms, d._magnitude_orders()[0]
             is_finite = (order == 1) & (magnitude_orders(denominator)[1] > 1)
-            size = denominator._evaluate_where(is_finite, inf, _mean_size)
+            size = denominator._evaluate_where(is_finite, inf, _mean_absolute)
             otherwise = np.where(order > 1, -inf, inf)
             return np.where(is_finite, numerator.logpdf(zero) + np.log(size), otherwise)
 
@@ -180,10 +183,11 @@ class PositiveQuotient(Quotient):
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         left, right = super()._tail_decay()
-        (lower, upper), (x, y) = self._support(), (d._tail_decay() for d in self._terms)
+        lower, upper = self._support()
+        (x_left, x_right), (y_left, y_right) = (d._tail_decay() for d in self._terms)
         return (
-            left.where(lower == 0, Tail(x[0].order + y[1].order)),
-            right.where(upper == inf, Tail(x[1].order + y[0].order)),
+            left.where(lower == 0, Tail(x_left.order + y_right.order)),
+            right.where(upper == inf, Tail(x_right.order + y_left.order)),
         )
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
@@ -212,7 +216,7 @@ class NormalQuotient(Quotient):
         return estimate
 
 
-def _mean_size(d: Continuous) -> Floats:
+def _mean_absolute(d: Continuous) -> Floats:
     """E|X|."""
     lower, upper = d._support()
     return np.abs(d.mean()) if everywhere((lower >= 0) | (upper <= 0)) else d._expect(np.abs)

@@ -65,8 +65,9 @@ class SignedProduct(Quotient):
         return np.fmin.reduce(corners), np.fmax.reduce(corners)
 
     def _magnitude_orders(self) -> tuple[Floats, Floats]:
-        x, y = magnitude_orders(self._first.distribution), magnitude_orders(self._multiplier())
-        return np.minimum(x[0], y[0]), np.minimum(x[1], y[1])
+        x_small, x_large = magnitude_orders(self._first.distribution)
+        y_small, y_large = magnitude_orders(self._multiplier())
+        return np.minimum(x_small, y_small), np.minimum(x_large, y_large)
 
     def _moment(self, p: Floats) -> Floats:
         return self._first.distribution.moment(p) * self._multiplier().moment(p)

@@ -81,9 +81,8 @@ def compound_on_nodes(
     mixing = NodeMixing(nodes, rows.astype(float))
     is_count = isinstance(conditional(*mixing.typical(), *arguments), Discrete)
     shared = Dependence.of_pools("nodes", [*nodes.points, nodes.log_weights], rows)
-    return (CountCompound if is_count else NodeCompound)(mixing, conditional, arguments).pooled(
-        shared
-    )
+    kind = CountCompound if is_count else NodeCompound
+    return kind(mixing, conditional, arguments).pooled(shared)
 
 
 class Compound(Scalar):
@@ -118,7 +117,7 @@ class Compound(Scalar):
         return self.average(lambda d: _transformed(d, transform).mean())
 
     def variance_of(self, mean: Floats, transform: Transform | None = None) -> Floats:
-        """Likewise the variance, which is E[variance] + the variance of the conditional mean."""
+        """The variance about that `mean`: E[conditional variance] + Var(conditional mean)."""
 
         def term(d: Scalar, mean: Floats) -> Floats:
             d = _transformed(d, transform)
@@ -217,6 +216,7 @@ class ContinuousCompound(Compound, Continuous):
     __slots__ = ()
 
     def _log_density(self, x: Floats) -> Floats:
+        """At a lower end whose tail has an order under 1, the density is infinite."""
         is_pole = np.equal(x, self._support()[0])
         if anywhere(is_pole):
             is_pole &= self._tail_decay()[0].order < 1
@@ -351,10 +351,12 @@ def log_average_between(
     limits = (transform.inverse(np.clip(end, *d._support())) for end in ends)
     first, last = np.clip(np.sort(np.broadcast_arrays(*limits), axis=0), *z._support())
     left, right = z.interval(0.5)
-    where = np.clip(z.median(), first, last), right - left, (lower >= upper) | (first >= last)
+    centre, scale = np.clip(z.median(), first, last), right - left
+    is_empty = (lower >= upper) | (first >= last)
     z, transform = z.flattened(shape), transform.flattened(shape)
     first, last, centre, scale, is_empty, *columns = (
-        np.broadcast_to(each, shape).ravel() for each in (first, last, *where, *args)
+        np.broadcast_to(each, shape).ravel()
+        for each in (first, last, centre, scale, is_empty, *args)
     )
     # A density may be zero within rounding of a limit, and that jump would never be resolved.
     inside = np.array([first, last])

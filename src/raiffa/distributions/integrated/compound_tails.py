@@ -23,8 +23,9 @@ SMALLEST_PARAMETER, LARGEST_PARAMETER = 1e-150, 1e150
 
 def compound_support(parameter: Scalar, given: Given) -> Interval:
     """The union of the supports of the conditionals at the two ends of θ's range."""
-    first, last = (given(end)._support() for end in parameter._support())
-    ends = np.minimum(first[0], last[0]), np.maximum(first[1], last[1])
+    lowers, uppers = zip(*(given(end)._support() for end in parameter._support()), strict=True)
+    ends = np.minimum(*lowers), np.maximum(*uppers)
+    # An end that is huge only because θ was kept to `LARGEST_PARAMETER` is really infinite.
     lower, upper = (np.where(abs(end) < LARGEST_PARAMETER / 1e9, end, end * inf) for end in ends)
     return lower, upper
 
@@ -33,6 +34,7 @@ def compound_tails(parameter: Scalar, given: Given) -> tuple[Tail, Tail]:
     """On each side, the heavier of the conditionals' own tail and that which θ passes on."""
 
     def tail(side: int, limit: Floats) -> Tail:
+        """The left tail (`side` 0) or the right one (1), where X's support ends at `limit`."""
         least = np.array(inf)
         for end, own, inward in zip(
             parameter._support(), parameter._tail_decay(), (1, -1), strict=True

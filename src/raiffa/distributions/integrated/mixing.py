@@ -23,7 +23,7 @@ Point: TypeAlias = tuple[Floats, ...]
 Term: TypeAlias = Callable[..., Floats]
 
 _TERMS_PER_CHUNK = 2**16
-# Nodes hold a moment if the outermost ones add no more than this share of it.
+# The nodes reach far enough for a moment if the outermost ones add no more than this share of it.
 _OUTERMOST_SHARE = tolerances.PROMISED_GRID / 30
 
 
@@ -182,6 +182,8 @@ class NodeMixing(Mixing):
         return nodes.point(at), log_weights
 
     def average(self, f: Term, *args: Floats) -> Floats:
+        """The weighted sum over the nodes, or `far_average` where the outermost add too much."""
+
         def sums(values: Array, log_weights: Array, is_outermost: Array) -> list[Array]:
             weights, sizes = np.exp(log_weights), abs(values)
             pairs = (values, weights), (sizes, weights), (sizes, weights * is_outermost)

@@ -27,6 +27,7 @@ def measured_tails(d: Continuous, is_logarithm: bool) -> tuple[Tail, Tail]:
     distances = np.multiply.outer(0.5 ** np.arange(6 if is_logarithm else 60), furthest)
 
     def tail(sign: float, end: Floats) -> Tail:
+        """Fit log density = constant − rate × distance^power. A power of 0 gives a power law."""
         heights = np.asarray(d.logpdf(lower + sign * distances))
         first = np.minimum(np.isfinite(heights).argmax(axis=0), len(heights) - 3)
         at = np.add.outer(np.arange(3), first)

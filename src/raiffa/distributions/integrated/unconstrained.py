@@ -36,6 +36,7 @@ class UnconstrainedDensity:
         self.lower, self.upper = lower, upper = np.broadcast_arrays(*np.atleast_1d(lower, upper))
         self.batch_index = np.arange(len(lower))[:, None]
         self.is_bounded = bool(np.isfinite(lower).all()), bool(np.isfinite(upper).all())
+        # x keeps enough digits until its distance from an end is 1e-9 of the size of that end.
         width, nearest = (upper - lower, -8) if all(self.is_bounded) else (1.0, inf)
         left, right = (
             np.clip(np.log(np.where(np.isinf(end), 0, abs(end)) * 1e-9 / width), -farthest, nearest)
@@ -45,6 +46,7 @@ class UnconstrainedDensity:
 
     @quiet
     def __call__(self, z: Array, batch_index: Array) -> Array:
+        """The log density of z: by the formula in `exact_range`, and along a line beyond it."""
         edge = np.clip(z, self.exact_range[0][batch_index], self.exact_range[1][batch_index])
         logs, beyond = self._by_formula(edge, batch_index), z - edge
         if not beyond.any():
@@ -61,9 +63,8 @@ class UnconstrainedDensity:
         lower, upper = self.lower[batch_index], self.upper[batch_index]
         end = np.where(side < 0, lower, upper)
         gap = (upper - lower) * expit(-side * z) if all(self.is_bounded) else np.exp(-side * z)
-        return np.asarray(
-            np.nan_to_num(np.log(abs(end - side * gap - end) / gap), posinf=0, neginf=0)
-        )
+        rounded_gap = abs(end - side * gap - end)
+        return np.asarray(np.nan_to_num(np.log(rounded_gap / gap), posinf=0, neginf=0))
 
     def _by_formula(self, z: Array, batch_index: Array) -> Array:
         """log_f(x) + log dx/dz, where an undefined or infinite value counts as zero density."""
@@ -134,7 +135,10 @@ class UnconstrainedDensity:
         return distribution, log_totals + smoothed.log_constant.reshape(shape)
 
     def _smoothed(self, modes: Array, sds: Array) -> LocalPolynomial:
-        """A narrow peak comes from many rows, so its terms are far larger than their sum."""
+        """The log density, with its rounding noise smoothed away about each mode.
+
+        A narrow peak comes from many rows, whose terms are far larger than their sum.
+        """
         min_radius = np.maximum(5 * sds, _SMOOTHING_RADIUS / 2)
         return LocalPolynomial(self, modes, _SMOOTHING_RADIUS, min_radius, rounding=1e-14)
 

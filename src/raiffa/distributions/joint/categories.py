@@ -101,8 +101,8 @@ class Categorical(OverCategories):
         given = np.asarray(x, dtype=object)
         positions = [self._categories.find(label) for label in given.flat]
         if None in positions:
-            stranger = given.flat[positions.index(None)]
-            raise InputError(unknown("category", stranger, self._categories.items))
+            unmatched = given.flat[positions.index(None)]
+            raise InputError(unknown("category", unmatched, self._categories.items))
         shape = self._shape_with("x", given)
         at = np.broadcast_to(np.array(positions, dtype=int).reshape(given.shape), shape)[..., None]
         probabilities = np.broadcast_to(self._probabilities, (*shape, self.size))
