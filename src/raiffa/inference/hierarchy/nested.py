@@ -28,9 +28,8 @@ Starts: TypeAlias = tuple[Array, Array]
 
 _FIRST_INTERVALS, _HALVINGS = 14, 11
 _KNOTS, _WIDENINGS = 24, 12
-_BEYOND_LIMITS = (
-    1.25  # The knots reach this much further than the outer rule, as a table of x does.
-)
+# The knots reach this much further than the outer rule, as a table of x does.
+_BEYOND_LIMITS = 1.25
 # A knot's neighbours must predict its centre to this many sds, and its log sd to this much. Between
 # two knots, the errors are then a quarter of those.
 _CENTRE_ERROR, _LOG_SD_ERROR = 2.0, 0.8
@@ -112,6 +111,7 @@ class NestedRule:
             return self._log_f(x, np.zeros(batch_index.shape), batch_index)
         members = batch_index[:, 0].repeat(x.shape[1])
         log_f, rule = self.log_conditional(members, x.ravel()), self.inner(members, x.ravel())
+        _widen(rule, log_f, self._depth)  # A tail may be longer between two knots than at either.
         rough = laplace_log_mass(log_f, rule)
         # An integral far below the highest needs few digits, and may be too noisy for more.
         drop = np.fmax(self._log_peak[members] - rough, 0.0)
@@ -187,6 +187,12 @@ def _covering_rule(log_f: Integrand, starts: Starts, depth: float) -> SinhTrapez
     Its own search interpolates, and so stops short where a plateau ends in a cliff.
     """
     rule = SinhTrapezoid.around(log_f, *starts, depth=depth)
+    _widen(rule, log_f, depth)
+    return rule
+
+
+def _widen(rule: SinhTrapezoid, log_f: Integrand, depth: float) -> None:
+    """Move each limit outwards, until the log density has dropped there by most of `depth`."""
     members = np.flatnonzero(rule.is_located)
     for _ in range(_WIDENINGS):
         t = np.c_[np.zeros(len(members)), rule.limits[members, 0]]
@@ -196,7 +202,6 @@ def _covering_rule(log_f: Integrand, starts: Starts, depth: float) -> SinhTrapez
         rule.limits[members, 0] += is_short * [-0.6, 0.6]
         if not (members := members[is_short.any(axis=1)]).size:
             break
-    return rule
 
 
 def _by_halving(log_f: Integrand, rule: SinhTrapezoid, tolerance: Array) -> Array:
