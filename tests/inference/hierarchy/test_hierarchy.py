@@ -211,6 +211,29 @@ def test_huge_counts_act_as_exact_observations_of_the_groups():
     assert fit.log_evidence == pytest.approx(np.log(density.mean() / 1e36), abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("successes", "trials"), [([42, 63_015], [77, 92_321]), ([58_282_365], [648_167_158])]
+)
+def test_the_mean_of_a_population_beside_one_huge_group(successes, trials):
+    """Its density has a spike at that group's rate. A new group integrates in the other order."""
+    fit = binomial(successes, trials, rf.Hierarchy(rf.Beta))
+    assert fit.hyperposterior["mean"].mean() == pytest.approx(fit.new_group.mean(), abs=1e-7)
+
+
+@pytest.mark.parametrize("family", [rf.Beta, rf.Gamma])
+def test_a_mean_does_not_depend_on_which_were_asked_for_before(family):
+    def fit():
+        return (binomial if family is rf.Beta else poisson)(
+            [3, 9, 3, 0], [20, 30, 20, 9], rf.Hierarchy(family)
+        ).posterior
+
+    whole, in_parts = fit(), fit()
+    first = in_parts[2].mean(), in_parts[[3, 0]].mean()
+    assert np.append(*first) == pytest.approx(whole.mean()[[2, 3, 0]], rel=1e-12)
+    assert in_parts.std() == pytest.approx(whole.std(), rel=1e-12)
+    assert in_parts.mean() == pytest.approx(whole.expect(lambda x: x), rel=1e-6)
+
+
 @pytest.mark.parametrize("spread", [0.0, 2.0])
 def test_many_groups_with_a_flat_mean_match_the_one_dimensional_integral(spread):
     rng = np.random.default_rng(1)

@@ -97,9 +97,8 @@ class Grids:
             in_neck = self._variances(rows) < bound[rows.owner]
             neck = self._gauss_in_variance(rows.take(in_neck), 4 + level // 2, bound)
             rows = rows.take(~in_neck).merged(neck)
-        return self._nodes(
-            members, rows, self._overlapping_strips(rows, across).points, self._depth
-        )
+        strips = self._overlapping_strips(rows, across)
+        return self._nodes(members, rows, strips.points, self._depth)
 
     @quiet
     def gauss(self, members: Array, count: int) -> Nodes:

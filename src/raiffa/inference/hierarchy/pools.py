@@ -41,9 +41,8 @@ class PoolData(Generic[Groups]):
         positions = np.full(codes.size, -1)
         positions[seen] = inverse
         copies = np.bincount(inverse).astype(float)
-        return cls(layout, groups[seen[firsts]], copies, predictors[firsts]), positions.reshape(
-            codes.shape
-        )
+        data = cls(layout, groups[seen[firsts]], copies, predictors[firsts])
+        return data, positions.reshape(codes.shape)
 
     def where(self, chosen: Array) -> "PoolData[Groups]":
         """The same pools, with only the flagged groups."""

@@ -56,7 +56,7 @@ class HyperparameterPosterior(FromTables):
     def _mixing(self) -> HyperposteriorMixing:
         return HyperposteriorMixing(PoolNodes(self._hyperposterior), self.entry)
 
-    def _cgf(self, t: Floats) -> Floats:
+    def _computed_cgf(self, t: Floats) -> Floats:
         """log E[exp(tX)] from the table, or by a new integral if the table holds too little."""
 
         def far(d: Self, t: Floats) -> Floats:
@@ -277,10 +277,8 @@ class GroupPosterior(FromTables, OnPoolNodes):
         mean = np.vecdot(weights, modes)
         variance = np.vecdot(weights, sds**2 + (modes - np.expand_dims(mean, -1)) ** 2)
         central = hyperposterior.population(*(np.vecdot(weights, x) for x in point))
-        (mode, sd), quantile = (
-            central.laplace(groups),
-            central.posterior(groups)._quantile(q, upper),
-        )
+        mode, sd = central.laplace(groups)
+        quantile = central.posterior(groups)._quantile(q, upper)
         return np.asarray(mean + (quantile - mode) * np.sqrt(variance) / sd)
 
     def _newton_quantile(self, q: Floats, upper: bool) -> Floats:
@@ -308,13 +306,17 @@ class GroupPosterior(FromTables, OnPoolNodes):
     def _mean(self) -> Floats:
         return self._moment_by(NodeCompound._mean, Continuous._mean)
 
+    def mean_of_expit(self) -> Floats:
+        """The mean of a probability whose conditional posteriors are Betas."""
+        return self.kept_mean("expit(X)", lambda d: d.mean_of(Expit()))
+
     def _var(self) -> Floats:
         return self._moment_by(NodeCompound._var, Continuous._var)
 
     def _moment(self, p: Floats) -> Floats:
         return Continuous._moment(self, p)
 
-    def _cgf(self, t: Floats) -> Floats:
+    def _computed_cgf(self, t: Floats) -> Floats:
         """log E[exp(tz)], by a new integral wherever the nodes or the table may miss its mass."""
 
         def by_table(d: Self, t: Floats) -> Floats:
@@ -353,13 +355,14 @@ class Parameter(Transformed):
         return None
 
     def _mean(self) -> Floats:
-        base = self._logit_beta_mixture()
-        return super()._mean() if base is None else base.once_each(lambda d: d.mean_of(Expit()))
+        if (base := self._logit_beta_mixture()) is None:
+            return super()._mean()
+        return base.mean_of_expit()
 
     def _var(self) -> Floats:
         if (base := self._logit_beta_mixture()) is None:
             return super()._var()
-        return base.once_each(lambda d: d.variance_of(d.mean_of(Expit()), Expit()))
+        return base.once_each(lambda d: d.variance_of(d.mean_of_expit(), Expit()))
 
     def __repr__(self) -> str:
         base = self._base_and_transform()[0]

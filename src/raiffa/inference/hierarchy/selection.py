@@ -221,9 +221,8 @@ class _TestGroups:
             theta = np.asarray(Chain(*family.to_parameter)(np.minimum(points, 300.0)))
             squares = (theta - theta[:, [points.shape[1] // 2]]) ** 2
             is_bounded = groups.has_data | (family.groups is not PoissonGroups)
-            values = np.c_[
-                values, np.where(is_bounded, np.log(np.vecdot(masses, squares) + 1e-300) / 2, 0.0)
-            ]
+            log_sds = np.log(np.vecdot(masses, squares) + 1e-300) / 2
+            values = np.c_[values, np.where(is_bounded, log_sds, 0.0)]
         return np.c_[values.reshape(len(members), -1), self._log_moments(nodes, members)]
 
     def _log_moments(self, nodes: Nodes, members: Array) -> Array:
@@ -233,10 +232,8 @@ class _TestGroups:
         One that is infinite, or has mass beyond the nodes, is given as 0.
         """
         family, centres = self._hyperposterior.family, self._centres[members[nodes.layout.rows]]
-        population, values = (
-            self._hyperposterior.population(*nodes.points),
-            np.ones((3, len(centres))),
-        )
+        population = self._hyperposterior.population(*nodes.points)
+        values = np.ones((3, len(centres)))
         mode, sd = population.laplace()
         values[0] = sd**2 + (mode - centres) ** 2
         if self._is_finite[:, 1].any():

@@ -44,12 +44,14 @@ class Tables:
     Attributes:
         pools: the pool of each entry.
         name: what the densities describe.
+        means: for each transform of X, the mean of every entry, or NaN until it is computed.
     """
 
     def __init__(
         self, hyperposterior: Hyperposterior, pools: Array, kinds: Array, step: int, name: str
     ) -> None:
         self.hyperposterior, self.pools, self.name = hyperposterior, pools, name
+        self.means = dict[str, Array]()
         self._batches = Batches(quiet(self._build), kinds, step, _TABLES_KEPT)
 
     def read(self, method: Callable[..., object], entry: Floats, *args: Floats) -> Array:
@@ -165,6 +167,31 @@ class FromTables(NumericalDistribution):
         _, first, inverse = np.unique(self.entry, return_index=True, return_inverse=True)
         shared = [np.reshape(a, (*np.shape(a)[:-axes], 1)) if np.ndim(a) else a for a in args]
         return np.asarray(formula(self.flattened()[first], *shared))[..., inverse]
+
+    def kept_mean(self, transform: str, formula: Callable[[Self], Floats]) -> Floats:
+        """`formula(self)`, the mean of the named `transform` of X, computed once for each entry.
+
+        A variance needs it up to three more times, and it may cost a new integral each time.
+        """
+        if transform not in self.tables.means:
+            self.tables.means[transform] = np.full(len(self.tables.pools), np.nan)
+        means, members = self.tables.means[transform], self.flattened()
+        entries = np.asarray(members.entry, dtype=int)
+        if (missing := np.flatnonzero(np.isnan(means[entries]))).size:
+            distinct, first = np.unique(entries[missing], return_index=True)
+            means[distinct] = formula(members[missing[first]])
+        return means[entries].reshape(self.batch_shape)
+
+    def _cgf(self, t: Floats) -> Floats:
+        """log E[exp(tX)]. At t = ±1 it is the log of the mean of a rate or a scale, and is kept."""
+        for sign in 1.0, -1.0:
+            if np.all(t == sign):
+                formula = partial(type(self)._computed_cgf, t=sign)
+                return self.kept_mean(f"exp({sign} X)", formula) + np.zeros(np.shape(t))
+        return self._computed_cgf(t)
+
+    def _computed_cgf(self, t: Floats) -> Floats:
+        raise NotImplementedError
 
     def _tabulate(self) -> Self:
         return self

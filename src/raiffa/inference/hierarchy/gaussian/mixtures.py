@@ -81,12 +81,8 @@ class NormalMixture(OnPoolNodes):
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         """It has the tail of each sd with which its own sd grows in proportion."""
-        model, rates, pools, quantity = (
-            self.model,
-            self.model.rates,
-            self.mixing.pools,
-            self.quantity,
-        )
+        model, rates = self.model, self.model.rates
+        pools, quantity = self.mixing.pools, self.quantity
         row = np.stack(np.broadcast_arrays(*quantity.row), axis=-1)[..., model.flat]
         leverage = np.vecdot(row, np.matvec(model.inverse_gram[pools], row))
         growth = np.where(quantity.precision > 0, 0.0, quantity.is_group + leverage)

@@ -99,10 +99,8 @@ class NormalPairs(NamedTuple):
         gap, apart = (fitted - other[0]) + (step - other[1]), loadings - other[3]
         shared = np.matvec(covariance, apart)
         sd = np.sqrt(own + other[2] + np.vecdot(apart, shared))
-        difference, second = (
-            Normal.unchecked(mean=gap, sd=sd),
-            given_variances(*point, *baseline.arguments),
-        )
+        difference = Normal.unchecked(mean=gap, sd=sd)
+        second = given_variances(*point, *baseline.arguments)
         return cls(difference, second, np.vecdot(other[3], shared) - other[2])
 
 
@@ -145,9 +143,8 @@ class VarianceNodes:
         unless it is a slope that moves the groups by more than their own spread. Their order then
         changes abruptly with it, and `_trapezoid_in_slope` resolves that.
         """
-        count = round(
-            (3 if _spare_groups(self.model, pools).min() >= _MANY_GROUPS else 4) * 1.45**level
-        )
+        has_many_groups = _spare_groups(self.model, pools).min() >= _MANY_GROUPS
+        count = round((3 if has_many_groups else 4) * 1.45**level)
         nodes = self._on_grid(partial(Grids.gauss_in_sds, count=count), pools)
         width, row, logs = self.model.origin.shape[1], nodes.layout.rows, nodes.log_weights
         table = np.transpose(nodes.points)
@@ -231,9 +228,8 @@ class VarianceNodes:
             each._replace(grid=partial(expanded, each.grid))
             for each in _candidates(self.model, grids, is_far)
         )
-        return first_converged(candidates, _TestQuantities(self.model, grids, is_far), len(pools))[
-            0
-        ]
+        measure = _TestQuantities(self.model, grids, is_far)
+        return first_converged(candidates, measure, len(pools))[0]
 
 
 def _trapezoid_in_slope(
