@@ -220,12 +220,19 @@ def test_the_mean_of_a_population_beside_one_huge_group(successes, trials):
     assert fit.hyperposterior["mean"].mean() == pytest.approx(fit.new_group.mean(), abs=1e-7)
 
 
+def test_the_sd_of_a_mean_rate_that_comes_from_its_far_tail():
+    """The reference is a dense grid over the negative binomial likelihood, in long doubles."""
+    events = [653_821_016, 1_362_622_325, 61_118_275, 146_677_218]
+    exposure = [664644986070.4763, 1385194690461.7678, 62116353837.407196, 149079249230.21594]
+    mean = poisson(events, exposure, rf.Hierarchy(rf.Gamma)).hyperposterior["mean"]
+    assert mean.std() == pytest.approx(1.55883775e-6, rel=1e-6)
+
+
 @pytest.mark.parametrize("family", [rf.Beta, rf.Gamma])
 def test_a_mean_does_not_depend_on_which_were_asked_for_before(family):
     def fit():
-        return (binomial if family is rf.Beta else poisson)(
-            [3, 9, 3, 0], [20, 30, 20, 9], rf.Hierarchy(family)
-        ).posterior
+        fit_of = binomial if family is rf.Beta else poisson
+        return fit_of([3, 9, 3, 0], [20, 30, 20, 9], rf.Hierarchy(family)).posterior
 
     whole, in_parts = fit(), fit()
     first = in_parts[2].mean(), in_parts[[3, 0]].mean()

@@ -69,31 +69,49 @@ class HyperparameterPosterior(FromTables):
         return self.once_each(either, t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
-        return self.once_each(FromTables._cgf_second_difference, t)
+        """K(2t) − 2K(t), or where that cancels, log(1 + var / mean²) for exp(tX) directly."""
+
+        def squared_deviation(x: Floats, t: Floats, log_mean: Floats) -> Floats:
+            return np.expm1(t * x - log_mean) ** 2
+
+        def directly(d: Self, t: Floats) -> Floats:
+            return np.log1p(d._expect_smooth(squared_deviation, t, d._cgf(t)))
+
+        def either(d: Self, t: Floats) -> Floats:
+            difference = d._cgf(2 * t) - 2 * d._cgf(t)
+            return d._evaluate_where(difference < 0.01, difference, directly, t)
+
+        return self.once_each(either, t)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         return self.once_each(partial(FromTables._quantile, upper=upper), q)
 
     def _mean(self) -> Floats:
-        return self._unless_divergent(1.0, lambda d, x: x + d._moment_about(x, 1), self.median())
+        def about(d: Self, median: Floats) -> Floats:
+            return median + d._expect_smooth(np.subtract, median)
+
+        return self._unless_divergent(1.0, about, self.median())
 
     def _var(self) -> Floats:
+        def about(d: Self, mean: Floats) -> Floats:
+            return d._expect_smooth(lambda x, mean: (x - mean) ** 2, mean)
+
         mean = self._mean()
-        variance = self._unless_divergent(2.0, lambda d, x: d._moment_about(x, 2), mean)
-        return np.where(np.isnan(mean), mean, variance)
+        return np.where(np.isnan(mean), mean, self._unless_divergent(2.0, about, mean))
 
-    def _moment_about(self, centre: Floats, power: int) -> Floats:
-        """E[(X − centre)^power] from the table, or by a new integral if it holds too little."""
+    def _expect_smooth(self, f: Callable[..., Floats], *args: Floats) -> Floats:
+        """E[f(X, *args)] from the table, or by a new integral if it holds too little."""
 
-        def term(point: tuple[Floats, ...], centre: Floats) -> Floats:
-            return (point[self.tables.axis] - centre) ** power
+        def term(point: tuple[Floats, ...], *args: Floats) -> Floats:
+            return f(point[self.tables.axis], *args)
 
-        def far(d: Self, centre: Floats) -> Floats:
-            lower, upper = d.interval(0.5)
-            return d._mixing.far_average(term, (upper - lower) ** power, centre)
+        def far(d: Self, *args: Floats) -> Floats:
+            # The scale is some times a typical |f|, so that the integrand is smooth in the bulk.
+            scale = 8 * sum(np.abs(f(quartile, *args)) for quartile in d.interval(0.5))
+            return d._mixing.far_average(term, scale, *args)
 
-        found = self._expect_on_table(lambda x, centre: (x - centre) ** power, centre)
-        return self._evaluate_where(np.isnan(found), found, far, centre)
+        found = self._expect_on_table(f, *args)
+        return self._evaluate_where(np.isnan(found), found, far, *args)
 
 
 @dataclass(frozen=True)
