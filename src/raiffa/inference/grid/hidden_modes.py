@@ -93,7 +93,7 @@ def _on_scans(
     parts = chunks(len(chosen), size, tolerances.VALUES_PER_CHUNK)
     for some, axis in product(parts, range(spans.shape[1])):
         groups = chosen[some]
-        values = np.linspace(*spans[groups, axis].T, size, axis=1)
+        values = np.linspace(spans[groups, axis, 0], spans[groups, axis, 1], size, axis=1)
         points = along(modes.location[groups, 0], axis, values)
         logs = heights(density, points, groups)
         is_top = _is_top_of_rise(logs)
