@@ -49,3 +49,29 @@ def test_a_frequency_among_hundreds_of_side_lobes():
 def test_side_lobes_too_many_to_scan_are_refused():
     with pytest.raises(rf.AccuracyError, match="too many to find"):
         wave(1e5)[2].posterior.median()
+
+
+@pytest.mark.accuracy
+def test_the_scale_of_a_weibull_with_a_threshold_lies_on_a_curved_ridge():
+    """Given the threshold m and the shape k, the reference integrates over log Σ((x − m) / s)^k."""
+    density = "k/s * ((x-m)/s)^(k-1) * exp(-((x-m)/s)^k)"
+    learn = {"m": REALS, "s": "(0, inf)", "k": "(1, inf)"}
+    wide, x = rf.LogNormal(mean_log=0, sd_log=1.5), 1 + np.random.default_rng(0).weibull(2, 30)
+    prior = {"m": rf.Normal(mean=0, sd=5), "s": wide, "k": wide + 1}
+    fit = rf.fit(rf.derive(density, support="(m, inf)", learn=learn).likelihood, x, prior=prior)
+
+    log_gap, log_excess = np.linspace(-16, 4, 300)[:, None], np.linspace(-9, 6, 240)
+    m, k = x.min() - np.exp(log_gap), 1 + np.exp(log_excess)
+    logs = np.log(x - m).T[..., None]
+    log_total = special.logsumexp(k * logs, axis=0)
+    outer = prior["m"].logpdf(m) + log_gap + stats.norm.logpdf(log_excess, 0, 1.5)
+    outer += 29 * np.log(k) + (k - 1) * logs.sum(axis=0) - 30 * log_total
+
+    def mass_above(least):
+        nodes, weights = special.roots_legendre(60)
+        u = least + (5 - least) * (nodes[:, None, None] + 1) / 2
+        inner = 30 * u - np.exp(u) + stats.norm.logpdf((log_total - u) / k, 0, 1.5)
+        return np.sum(weights[:, None, None] * (5 - least) * np.exp(outer + inner))
+
+    below = mass_above(np.clip(log_total - k * np.log(1.3), 1.5, 5)) / mass_above(1.5)
+    assert fit.marginal("s").cdf(1.3) == pytest.approx(below, abs=1e-6)

@@ -25,9 +25,11 @@ class JointDensity:
             it is interpolated once its mode has been found.
         is_cheap: whether a value takes no sum over rows. Each slice then gets a rule of its own,
             and tables are finer, which leaves errors of about 1e-10.
+        has_curved_ridge: whether a slice's mode may be far from the regression line of the whole
+            density's. Every slice is then searched thoroughly.
     """
 
-    is_cheap = False
+    is_cheap = has_curved_ridge = False
 
     def __init__(self, bounds: Mapping[str, Interval], size: int) -> None:
         self.bounds, self.names, self.size = bounds, tuple(bounds), size

@@ -62,6 +62,8 @@ class ModelDensity(JointDensity):
         self.skipped = np.zeros(size, dtype=bool)
         for lower, upper in self.bounds.values():
             self.skipped |= np.logical_not(lower < upper)
+        # As a threshold moves away from the rows, a scale and a shape grow to make up for it.
+        self.has_curved_ridge = bool(limits) and len(self.names) > 2
         self.is_cheap = not isinstance(data, Rows)
         if isinstance(data, Rows):
             self.row_counts = data.all.layout.sizes

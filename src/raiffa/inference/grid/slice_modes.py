@@ -1,6 +1,6 @@
 """The modes of slices of a density: by a search from its own, or between those of other slices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import inf
 
 import numpy as np
@@ -27,10 +27,17 @@ _RESCUE_STEPS = np.outer([-1, 1], 3.0 ** np.arange(8)).ravel()
 _MUCH_HIGHER = 5.0
 # The standard deviations along each axis of the main mode from which a thorough search climbs.
 _FURTHER_STARTS = np.array([-4.0, -2.0, 2.0, 4.0])
+# The shares of the way to a slice at which a ridge is found again, as it is followed there.
+_RIDGE_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 
 
 def modes_of_slices(
-    log_f: LogDensity, y: Array, whole: ModeSet, axes: Sequence[Axis], groups: Array, thorough: bool
+    log_f: LogDensity,
+    y: Array,
+    whole: ModeSet,
+    axes: Sequence[Axis],
+    groups: Array,
+    ridge: ModeSet | None,
 ) -> ModeSet:
     """The modes that are reached by climbing from near the regression line of each of `whole`.
 
@@ -38,7 +45,8 @@ def modes_of_slices(
         log_f: the density of the other coordinates, on the slice at each y of the first.
         whole: for each slice, the modes of the density from which it was cut.
         axes, groups: those of the other coordinates, and each slice's row of their peaks.
-        thorough: whether to climb from points all around the main mode too.
+        ridge: the result of `along_ridge`, for a thorough search. That also climbs from points all
+            around the main mode.
     """
     location, factor = whole.location[..., 1:], whole.factor[..., 1:, 1:]
     is_new, places = without_repeats(whole.location, whole.factor)
@@ -56,11 +64,28 @@ def modes_of_slices(
     if power:
         spread = np.exp(np.clip(power * (starts[..., :1] - location[..., :1]), -200, 200))
         factor = factor * np.where([axis.is_location for axis in axes], spread, 1.0)[..., None]
-    if thorough:
+    if ridge is not None:
         shifts = np.kron(np.c_[_FURTHER_STARTS], np.eye(len(axes) + 1)) @ whole.factor[:, 0, 1:].mT
-        starts = np.hstack([starts, location[:, :1] + shifts])
-        factor = np.hstack([factor, factor[:, :1].repeat(shifts.shape[1], axis=1)])
+        starts = np.hstack([starts, location[:, :1] + shifts, ridge.location])
+        factor = np.hstack([factor, factor[:, :1].repeat(shifts.shape[1], axis=1), ridge.factor])
     return climb(log_f, starts, factor)
+
+
+def along_ridge(slices_at: Callable[[Array], LogDensity], y: Array, whole: ModeSet) -> ModeSet:
+    """The mode of the slice at each y that is joined to the heaviest of `whole` by a ridge.
+
+    A curved ridge leaves the regression line, so it is followed by continuation: each step climbs
+    from a point on the line through the last two.
+    """
+    location, factor = whole.location[:, :1], whole.factor[:, :1]
+    origin, distance = location[:, 0, 0], y - location[:, 0, 0]
+    velocity = factor[..., 1:, 0] / factor[..., :1, 0] * distance[:, None, None]
+    modes = whole._replace(location=location[..., 1:], factor=factor[..., 1:, 1:])
+    for share, step in zip(_RIDGE_SHARES, np.diff([0, *_RIDGE_SHARES]), strict=True):
+        last = modes.location
+        modes = climb(slices_at(origin + share * distance), last + step * velocity, modes.factor)
+        velocity = (modes.location - last) / step
+    return modes
 
 
 def _likely_points(y: Array, whole: ModeSet, spread_power: float) -> Array:

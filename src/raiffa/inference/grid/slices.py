@@ -9,6 +9,7 @@ no more than an ellipse. Three methods are tried in turn, and each takes what th
 """
 
 from collections.abc import Sequence
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ from raiffa.inference.grid.frames import (
     padded,
 )
 from raiffa.inference.grid.kinked import log_integrals_between_kinks
-from raiffa.inference.grid.slice_modes import interpolated_frames, modes_of_slices
+from raiffa.inference.grid.slice_modes import along_ridge, interpolated_frames, modes_of_slices
 from raiffa.numerics import tolerances
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
 from raiffa.numerics.modes import Modes
@@ -245,7 +246,11 @@ class Sliced(NamedTuple):
     def _slices(self, y: Array, members: Array) -> "Sliced":
         """The densities of the other coordinates, with their modes, on the slices at y."""
         log_f, axes, groups = self._at(y, members), self.axes[1:], self.groups[members]
-        modes = modes_of_slices(log_f, y, self.modes.take(members), axes, groups, self.is_thorough)
+        whole = self.modes.take(members)
+        ridge = (
+            along_ridge(partial(self._at, members=members), y, whole) if self.is_thorough else None
+        )
+        modes = modes_of_slices(log_f, y, whole, axes, groups, ridge)
         if any(axis.moving_kink for axis in axes):
             axes, groups = [_on_slices(axis, y, groups) for axis in axes], np.arange(len(y))
         return Sliced(log_f, modes, axes, groups)

@@ -52,9 +52,10 @@ class MarginalTable:
         )
         if not isinstance(formula, Parameter):
             groups = _substitutable(density, formula, groups)
-        is_noisy = self._build(density, formula, groups, np.zeros(density.size, dtype=bool))
+        is_thorough = np.full(density.size, density.has_curved_ridge)
+        is_noisy = self._build(density, formula, groups, is_thorough)
         is_short = self.log_total < expected - tolerances.PROMISED_GRID
-        if len(density.names) > 1 and (is_noisy | is_short).any():
+        if len(density.names) > 1 and ((is_noisy | is_short) & ~is_thorough).any():
             self._build(density, formula, groups, is_noisy | is_short)
 
     def distribution(self, tails: tuple[Tail, Tail]) -> Continuous:
