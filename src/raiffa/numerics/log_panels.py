@@ -103,6 +103,8 @@ def _panels_beyond(last: FittedPanels, drop_left: Array) -> Iterator[Panels]:
     panels, step = last.panels, (chebyshev.nodes(SAMPLES)[-1] - chebyshev.nodes(SAMPLES)[-3]) / 2
     slope = (last.logs[:, -3] - last.logs[:, -1]) / (step * (panels.stop - panels.start))
     end = np.where(slope > 0.1, panels.stop + 1.05 * drop_left / slope, 0.0)
+    # It is rounded up, so that alike densities ask for the same points and can share their work.
+    end = 2 ** (np.ceil(4 * np.log2(end)) / 4)
     last_start = np.minimum(end, panels.largest_t()) / _GROWTH
     while len(last_start):
         goes_on = _GROWTH * panels.stop < last_start

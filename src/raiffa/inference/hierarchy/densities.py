@@ -19,7 +19,7 @@ from raiffa.inference.hierarchy.populations.tilted_normal import normal_update
 from raiffa.numerics.ragged import Ragged
 from raiffa.numerics.special import logsumexp
 
-# Terms below exp(this) are raised to it, since underflow is slow. A small sum is redone in logs.
+# Terms below exp(this) are raised to it, since underflow is slow. A small sum is redone.
 _LEAST_LOG = -400.0
 _LARGEST_TERM = 1e6  # The expansion of a log density may cancel terms up to this size.
 
@@ -124,8 +124,11 @@ class PosteriorDensities:
         densities = np.maximum(table, _LEAST_LOG).reshape(count, -1)
         sums = self._weights[pairs].reshape(-1, count) @ np.exp(densities, out=densities)
         logs = np.log(sums.reshape(-1, *table.shape[1:])[groups - first, panels])
-        if logs.min() < _LEAST_LOG / 2:
-            row, point = np.nonzero(logs < _LEAST_LOG / 2)
+        if (is_small := logs < _LEAST_LOG / 2).any():
+            if ((highest := table.max(axis=0)) < 0).any():  # Scale each point's densities up to 1.
+                scaled = self._log_mixtures(pool, table - highest, groups, panels)
+                return np.asarray(scaled + highest[panels])
+            row, point = np.nonzero(is_small)
             log_weights = self._log_weights[pairs].reshape(-1, count)[groups[row] - first]
             logs[row, point] = logsumexp(table[:, panels[row], point].T + log_weights)
         return np.asarray(logs)
