@@ -11,20 +11,16 @@ from typing import TYPE_CHECKING
 # CPython runs SciPy's start-up a fifth slower from deep inside a chain of imports.
 import scipy.special  # noqa: F401
 
-from raiffa import likelihoods as likelihoods
 from raiffa.distributions import *  # noqa: F403
 from raiffa.errors import AccuracyError as AccuracyError
 from raiffa.errors import DataError as DataError
 from raiffa.errors import ImproperError as ImproperError
 from raiffa.errors import InputError as InputError
 from raiffa.errors import RaiffaError as RaiffaError
-from raiffa.inference import Fit as Fit
-from raiffa.inference import fit as fit
-from raiffa.inference.zellner import Zellner as Zellner
-from raiffa.sufficient import Moments as Moments
 
 if TYPE_CHECKING:
     from raiffa import classical as classical
+    from raiffa import likelihoods as likelihoods
     from raiffa.decisions import compare as compare
     from raiffa.decisions import difference as difference
     from raiffa.decisions import expected_loss as expected_loss
@@ -42,8 +38,11 @@ if TYPE_CHECKING:
     from raiffa.experiments import Metric as Metric
     from raiffa.experiments import experiment as experiment
     from raiffa.files.sources import File as File
+    from raiffa.inference import Fit as Fit
+    from raiffa.inference import fit as fit
     from raiffa.inference.hierarchy import EmpiricalBayes as EmpiricalBayes
     from raiffa.inference.hierarchy import Hierarchy as Hierarchy
+    from raiffa.inference.zellner import Zellner as Zellner
     from raiffa.priors import approximate as approximate
     from raiffa.priors import effective_sample_size as effective_sample_size
     from raiffa.priors import elicit as elicit
@@ -51,6 +50,7 @@ if TYPE_CHECKING:
     from raiffa.priors.rbest import read_rbest as read_rbest
     from raiffa.priors.rbest import write_rbest as write_rbest
     from raiffa.saving.saved import load as load
+    from raiffa.sufficient import Moments as Moments
     from raiffa.symbolic import de_finetti as de_finetti
     from raiffa.symbolic import derive as derive
 
@@ -62,11 +62,14 @@ _LAZY = {
     "EmpiricalBayes": "inference.hierarchy",
     "Experiment": "experiments",
     "File": "files.sources",
+    "Fit": "inference",
     "Hierarchy": "inference.hierarchy",
     "Metric": "experiments",
+    "Moments": "sufficient",
     "Predictive": "decisions.trial",
     "Rule": "decisions.trial",
     "Trial": "decisions.trial",
+    "Zellner": "inference.zellner",
     "approximate": "priors",
     "classical": "classical",
     "compare": "decisions",
@@ -77,6 +80,8 @@ _LAZY = {
     "elicit": "priors",
     "expected_loss": "decisions",
     "experiment": "experiments",
+    "fit": "inference",
+    "likelihoods": "likelihoods",
     "load": "saving.saved",
     "log_bayes_factor": "decisions",
     "prob_best": "decisions",
@@ -102,4 +107,4 @@ def __dir__() -> list[str]:
     ours = (
         n for n, value in globals().items() if getattr(value, "__module__", "").startswith("raiffa")
     )
-    return sorted({"likelihoods", *ours, *_LAZY} - {"__dir__", "__getattr__"})
+    return sorted({*ours, *_LAZY} - {"__dir__", "__getattr__"})
