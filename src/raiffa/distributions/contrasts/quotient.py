@@ -224,8 +224,11 @@ def _mean_absolute(d: Continuous) -> Floats:
 
 def reciprocal_quantile(y: Continuous, q: Floats) -> Floats:
     """The q-quantile of 1 / Y, for a Y of either sign."""
-    excess = q - y.cdf(0.0)
-    return 1 / np.where(excess < 0, y.ppf(np.abs(excess)), y.isf(np.abs(excess)))
+    below, above = y.cdf(0.0), y.sf(0.0)
+    # The mass on each side of Y's own quantile, of which the smaller has the more digits.
+    left = np.where(q < below, below - q, np.minimum(below + (1 - q), 1.0))
+    right = np.where(q < below, np.minimum(above + q, 1.0), q - below)
+    return 1 / np.where(left < right, y.ppf(left), y.isf(right))
 
 
 def magnitude_orders(d: Continuous) -> tuple[Floats, Floats]:

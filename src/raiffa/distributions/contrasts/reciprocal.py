@@ -30,9 +30,13 @@ class Reciprocal(Continuous):
     def _tail(self, x: Floats, upper: bool) -> Floats:
         """P(1 / Y ≤ x) is P(1 / x ≤ Y < 0) for x < 0, and P(Y < 0) + P(Y ≥ 1 / x) for x > 0."""
         y, x = (-self.denominator, 0.0 - x) if upper else (self.denominator, x + 0.0)
-        tail = y.cdf(0.0) + np.where(x < 0, -y.cdf(1 / x), y.sf(1 / x))
-        # Far out, that difference cancels, but the interval is so short that the density is linear.
-        return np.where((x < 0) & (tail < 1e-6) & (y.cdf(0.0) > 1e-3), -y.pdf(0.5 / x) / x, tail)
+        below, above, beyond = y.cdf(0.0), y.sf(0.0), y.sf(1 / x)
+        # The difference is taken in the smaller tail. Far out even that cancels, and the midpoint
+        # rule takes its place wherever the two agree to within its rounding.
+        between = np.where(below < above, below - y.cdf(1 / x), beyond - above)
+        midpoint = -y.pdf(0.5 / x) / x
+        is_short = abs(midpoint - between) <= 1e-13 * np.minimum(below, above)
+        return np.where(x < 0, np.where(is_short, midpoint, between), below + beyond)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         y = self.denominator
