@@ -11,6 +11,7 @@ from raiffa.distributions.integrated.compound import compound
 from raiffa.distributions.integrated.numerical import normalise
 from raiffa.distributions.integrated.unconstrained import UnconstrainedDensity
 from raiffa.distributions.scipy_adapter import from_scipy
+from tests.reference import mp
 
 LEVELS = np.array([1e-30, 1e-5, 0.025, 0.5, 0.9])
 
@@ -143,3 +144,21 @@ def test_poles_at_both_ends_are_integrated(lower, upper):
     distribution, log_total = line.normalised(())
     assert_allclose(log_total, special.betaln(0.2, 0.2), rtol=0, atol=5e-10)
     assert_allclose(distribution.cdf(0.0), 0.5, rtol=0, atol=5e-10)
+
+
+@pytest.mark.parametrize(("mean", "x"), [(10, 0.2), (5, 4.5), (5, 1e12), (0.3, 1e7)])
+def test_the_reciprocal_of_a_normal_keeps_its_digits_in_both_tails(mean, x):
+    d = rf.ratio(1, rf.Normal(mean=mean, sd=1))
+    for sign, tail, quantile in (1, d.sf, d.isf), (-1, d.cdf, d.ppf):
+        exact = float(abs(mp.ncdf(sign / mp.mpf(x) - mean) - mp.ncdf(-mean)))
+        assert tail(sign * x) == pytest.approx(exact, rel=1e-9, abs=0)
+        assert tail(quantile(exact)) == pytest.approx(exact, rel=1e-9 + 1e-15 * x, abs=0)
+
+
+@pytest.mark.parametrize("index", [2, 3, 5])
+def test_arithmetic_keeps_the_moments_in_the_power_tail_of_a_count(index):
+    count = rf.BetaNegativeBinomial(successes=1, alpha=index, beta=2)
+    noise, factor = rf.Normal(mean=0, sd=1), rf.Gamma(shape=4, rate=4)
+    for d in rf.total(count, noise), -rf.difference(noise, count), -rf.total(-count, noise):
+        assert [d.mean(), d.var()] == pytest.approx([count.mean(), count.var() + 1], rel=1e-7)
+    assert rf.product(count, factor).moment(2) == pytest.approx(1.25 * count.moment(2), rel=1e-7)

@@ -21,6 +21,7 @@ from raiffa.distributions.families.beta import BetaPrime
 from raiffa.distributions.families.counts import Binomial, Poisson
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
 from raiffa.distributions.families.normal import LogNormal, Normal, StudentT
+from raiffa.distributions.families.power_laws import Pareto
 from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
 from raiffa.distributions.mixtures.scalar import CountMixture, ScalarMixture
 from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab
@@ -28,6 +29,8 @@ from raiffa.errors import AccuracyError, InputError
 from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 
 _MAX_ATOMS = 2**21
+# From this tail index on, the atoms that are left out hold under 1e-7 of the variance.
+_LIGHT_TAIL = 7
 
 
 @quiet
@@ -61,7 +64,7 @@ def subtract(x: Scalar, y: Scalar) -> Scalar:
             return Difference.of(*recentred(x, y))
         case Discrete(), Discrete() if CountMixture.admits(x) and CountMixture.admits(y):
             return CountDifference(x, y)
-    return _over_pairs(subtract, as_atoms_and_densities(x), as_atoms_and_densities(y))
+    return _over_pairs(subtract, _with_power_tails(x), _with_power_tails(y))
 
 
 @quiet
@@ -92,7 +95,7 @@ def divide(x: Scalar, y: Scalar) -> Scalar:
             if _is_negative(y):
                 return -divide(x, -y)
             return (PositiveQuotient if _is_positive(x) and _is_positive(y) else Quotient).of(x, y)
-    return _over_pairs(divide, _with_zero_apart(x), _without_zero(as_atoms_and_densities(y)))
+    return _over_pairs(divide, _with_zero_apart(x), _without_zero(_with_power_tails(y)))
 
 
 @quiet
@@ -195,6 +198,25 @@ def _atoms(d: Discrete, tail: float) -> tuple[Array, Array]:
     raise AccuracyError(f"this needs a sum over more than {_MAX_ATOMS:,} values of {d!r}")
 
 
+def _with_power_tails(d: Scalar) -> ScalarMixture:
+    """`as_atoms_and_densities`, with a Pareto distribution for each heavy tail that it cuts off.
+
+    Such a tail has next to no mass, but it may hold much of a moment, or make one infinite.
+    """
+    mixture = as_atoms_and_densities(d)
+    if not isinstance(d, Discrete):
+        return mixture
+    sides = zip((-1, 1), d._support(), d._tail_decay(), mixture._support(), strict=True)
+    for sign, end, tail, cut in sides:
+        if everywhere(np.isinf(end) & (tail.order < inf)) and anywhere(tail.order < _LIGHT_TAIL):
+            median = d.median()
+            beyond = median + sign * Pareto._of(tail.order, np.abs(cut - median) + 1e-100)
+            log_mass = np.expand_dims((sign * d).logsf(sign * cut), -1)
+            log_weights = np.concatenate([mixture.log_weights, log_mass], axis=-1)
+            mixture = Mixture.stacked([*mixture.stacks, beyond[..., None]], log_weights)
+    return mixture
+
+
 def _over_pairs(
     operation: Callable[[Scalar, Scalar], Scalar], first: ScalarMixture, second: ScalarMixture
 ) -> Scalar:
@@ -227,8 +249,8 @@ def _without_zero(mixture: ScalarMixture) -> ScalarMixture:
 
 
 def _with_zero_apart(d: Scalar) -> ScalarMixture:
-    """`as_atoms_and_densities`, with all the mass at 0 in a stack of its own."""
-    mixture = as_atoms_and_densities(d)
+    """`_with_power_tails`, with all the mass at 0 in a stack of its own."""
+    mixture = _with_power_tails(d)
     is_zero = mixture.per_component(lambda d: isinstance(d, PointMass) and d.mean() == 0) > 0
     others = np.where(is_zero, -inf, mixture.log_weights)
     at_zero = np.log(np.sum(mixture.weights * is_zero, axis=-1, keepdims=True))
