@@ -25,7 +25,7 @@ from raiffa.sufficient.keyed import reduce_keyed
 from raiffa.sufficient.rows import Column, Declaration
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.selection import Selection
-from raiffa.sufficient.series import as_series
+from raiffa.sufficient.series import as_series, with_index_as_columns
 from raiffa.sufficient.terms import is_constant
 
 
@@ -39,9 +39,12 @@ def reduce_frame(
     """The statistics of each group. A column's `values`, if text, are its name or formula."""
     source = source_of(data)
     present: Sequence[object] = source.names
-    for number in (column.values for column in columns if type(column.values) is int):
-        if number in present:
-            raise InputError(f"{number} could be a number or a column: name the columns with text")
+    for number in (column.values for column in columns if is_constant(column.values)):
+        if number in present and not isinstance(number, str):
+            raise InputError(
+                f"{number} could be a number or a column: name the columns with text, as "
+                "pandas does with .rename(columns=str)"
+            )
     texts = [*selection.by.values(), *(c.values for c in columns if isinstance(c.values, str))]
     is_plain = selection.where is None and not selection.unit and set(texts) <= set(present)
     if not (isinstance(source, FrameSource) and is_plain):
@@ -58,7 +61,7 @@ def source_of(data: object) -> Source:
     if (table := table_of(data)) is not None:
         return TableSource(table)
     try:
-        frame = nw.from_native(data, pass_through=True)
+        frame = nw.from_native(with_index_as_columns(data), pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise InputError(" ".join(str(error).split())) from None
     if isinstance(frame, nw.DataFrame):

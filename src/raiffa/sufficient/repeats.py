@@ -13,6 +13,7 @@ from narwhals.stable.v2.typing import IntoDataFrameT
 
 from raiffa.sufficient.accounting import NOT_INDEPENDENT
 from raiffa.sufficient.selection import Selection
+from raiffa.sufficient.series import with_index_as_columns
 
 ROWS_SEARCHED = 50_000
 TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
@@ -25,7 +26,7 @@ _PERSON = re.compile(f"(?i) *(?:(?:{_PEOPLE})[ _]?id|user) *")
 
 def in_frame(data: object, selection: Selection, formulas: Iterable[object]) -> tuple[str, ...]:
     """The warnings about `data`, which has none unless it is a frame in memory."""
-    frame = nw.from_native(data, pass_through=True)
+    frame = nw.from_native(with_index_as_columns(data), pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return ()
     if selection.unit:

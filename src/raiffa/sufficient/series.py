@@ -20,7 +20,7 @@ def as_series(values: Iterable[object]) -> pl.Series:
             return pl.Series(_in_polars_units(values))
         return pl.Series(values) if hasattr(values, "__arrow_c_array__") else _from_objects(values)
     # pandas may lack PyArrow, or hold what Arrow has no type for, such as periods and intervals.
-    with suppress(ImportError, TypeError, ValueError, pl.exceptions.PolarsError):
+    with suppress(ImportError, TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
         series = given.to_polars()
         if not isinstance(series.dtype, pl.Extension) and series.dtype != pl.Object:
             return series.cast(pl.String) if series.dtype == pl.Categorical else series
@@ -34,6 +34,22 @@ def as_key(name: str, values: Iterable[object]) -> pl.Series:
     if series.dtype.is_nested():
         raise nested_key(name)
     return series.fill_nan(None) if series.dtype.is_float() else series
+
+
+def with_index_as_columns(data: object) -> object:
+    """`data`, where a pandas frame also has a column for each named level of its index.
+
+    That is where `groupby` leaves its keys. No column is copied, and `data` is not changed.
+    """
+    if not nw.dependencies.is_pandas_dataframe(data):
+        return data
+    levels = [name for name in data.index.names if isinstance(name, str) and name not in data]
+    if not levels or len(set(levels)) < len(levels):
+        return data
+    frame = data.copy(deep=False)
+    for name in levels:
+        frame[name] = data.index.get_level_values(name)
+    return frame
 
 
 def _in_polars_units(values: Array) -> Array:
@@ -51,7 +67,7 @@ def _from_objects(objects: Iterable[object]) -> pl.Series:
     items = [None if type(item).__name__ == "NAType" or item != item else item for item in objects]
     try:
         series = pl.Series(items)
-    except (TypeError, pl.exceptions.PolarsError):
+    except (TypeError, OverflowError, pl.exceptions.PolarsError):
         series = pl.Series(dtype=pl.Object)
     if series.dtype == pl.Object:
         return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
