@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from raiffa.errors import AccuracyError, InputError
+from raiffa.errors import AccuracyError
 from raiffa.numerics.quadrature import (
     Attempt,
     SinhTrapezoid,
@@ -14,7 +14,7 @@ from raiffa.numerics.quadrature import (
     weighted_nodes,
 )
 
-RULES = ["adaptive", "gauss", "trapezoid"]
+RULES = ["adaptive", "gauss"]
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -72,7 +72,7 @@ def test_every_mode_that_is_found_is_covered():
     def log_f(x, y, _):
         return np.logaddexp(-np.pi * (x * x + y * y), -np.pi * ((x - 9) ** 2 + (y + 6) ** 2))
 
-    total = log_integrate(log_f, (np.array([1, 8]), np.array([0, -5])), 1.0)
+    (total,) = weighted_nodes(log_f, (np.array([1, 8]), np.array([0, -5])), 1.0).log_total
     assert total == pytest.approx(np.log(2), abs=1e-7)
 
 
@@ -91,9 +91,8 @@ def test_an_improper_member_is_refused_or_flagged():
     starts = np.zeros((2, 1)), 0.0
     with pytest.raises(AccuracyError, match="did not converge"):
         weighted_nodes(log_f, starts, 1.0)
-    assert_allclose(
-        weighted_nodes(log_f, starts, 1.0, strict=False).log_total, [np.nan, np.log(np.pi)]
-    )
+    log_total, _ = SinhTrapezoid.around(log_f, starts, 1.0).converge(log_f, strict=False)
+    assert_allclose(log_total, [np.nan, np.log(np.pi)])
 
 
 def test_the_driver_keeps_to_its_budgets():
@@ -106,8 +105,3 @@ def test_the_driver_keeps_to_its_budgets():
     with pytest.raises(AccuracyError, match="no answer"):
         refine([Attempt(fails, 2**17), Attempt(fails, 2**40)], 5, failure="no answer")
     assert chunks == [2, 2, 1]
-
-
-def test_an_unknown_rule_is_refused():
-    with pytest.raises(InputError, match="simpson"):
-        log_integrate(lambda x, _: -x * x, 0.0, 1.0, rule="simpson")

@@ -6,7 +6,7 @@ a panel is a Gauss-Legendre integral of the exponential of that polynomial. Sinc
 is interpolated, and masses are added from each end, both tails keep their relative accuracy.
 """
 
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -159,34 +159,16 @@ class DensityTable:
         rows, ends = self._contents.rows, self._contents.ends
         at = self._search(self._contents.by_odds, np.log(below) - np.log(above), batch_index)
         side, tail = (above < below).astype(int), np.minimum(below, above)
-
-        def excess(t: Array, at: Array, side: Array, tail: Array) -> tuple[Array, Array]:
-            mass, density = _tail_and_density(rows, at, t, side)
-            return (1 - 2 * side) * np.log(mass / tail), density / mass
-
-        # Newton's method starts where the probit of the cdf would be if it were linear in t.
-        start, stop, beyond = rows.start[at], rows.stop[at], rows.beyond[side, at]
-        outer, inner, target = special.ndtri([beyond, beyond + rows.mass[at], tail])
-        share = (target - outer) / (inner - outer)
-        share = np.where(share > 0, share, (tail - beyond) / rows.mass[at])
-        guess = np.where(side, stop - share * (stop - start), start + share * (stop - start))
-        width = np.minimum(share, 1.0) * (stop - start)
-        t = np.where(side, stop, start)
-        if (some := np.flatnonzero(tail > beyond)).size:
-            args, bracket = [at[some], side[some], tail[some]], (start[some], stop[some])
-            t[some] = solve(
-                excess, guess[some], *bracket, args=args, scale=width[some], tolerance=1e-6
-            )
+        t = _invert_within_panel(rows, at, side, tail)
         x: Array = rows.centre[at] + rows.scale[at] * np.sinh(t)
+        # A smaller tail than the table holds ends on the exponential that continues it.
         decay = ends.decay[side, batch_index]
         log_outside = ends.log_density[side, batch_index] - np.log(decay)
         x += (2 * side - 1) * np.fmax((log_outside - np.log(tail)) / decay, 0.0)
-
-        if (
-            not extrapolate
-            and (far := (tail > 0) & self._is_unresolved(at, t, side, tail, x)).any()
-        ):
-            x[far] = self._invert_tail(x[far], batch_index[far], side[far] > 0, tail[far])
+        if not extrapolate:
+            far = (tail > 0) & self._is_unresolved(at, t, side, tail, x)
+            if far.any():
+                x[far] = self._invert_tail(x[far], batch_index[far], side[far] > 0, tail[far])
         lower, upper = self.lower[batch_index], self.upper[batch_index]
         return np.where(below == 0, lower, np.where(above == 0, upper, np.clip(x, lower, upper)))
 
@@ -266,10 +248,8 @@ class DensityTable:
         rows, ends = self._contents.rows, self._contents.ends
         at = self._search(self._contents.by_x, x, batch_index)
         t = np.arcsinh((x - rows.centre[at]) / rows.scale[at])
-        clipped, drop = (
-            np.minimum(np.maximum(t, rows.start[at]), rows.stop[at]),
-            np.zeros((2, len(x))),
-        )
+        clipped = np.minimum(np.maximum(t, rows.start[at]), rows.stop[at])
+        drop = np.zeros((2, len(x)))
         if (outside := np.flatnonzero(clipped != t)).size:
             members = batch_index[outside]
             distance = (x[outside] - ends.x[:, members]) * [[-1], [1]]
@@ -350,7 +330,7 @@ def _accumulate(fitted: FittedPanels, has_limit: Array, depth: float) -> tuple[_
         *panels,
         mass,
         error,
-        _to_powers() @ (logs[kept] @ chebyshev.to_coefficients(SAMPLES)).T,
+        chebyshev.to_powers(SAMPLES).T @ (logs[kept] @ chebyshev.to_coefficients(SAMPLES)).T,
         _sums_beyond(mass, panels.batch_index, np.exp(log_density) / decay),
         _sums_beyond(mass * error, panels.batch_index, outside_error),
     )
@@ -408,10 +388,22 @@ def _tail_and_density(rows: _Rows, at: Array, t: Array, side: Array) -> tuple[Ar
     return mass, density
 
 
-@cache
-def _to_powers() -> Array:
-    """The matrix from Chebyshev coefficients to those of the powers."""
-    from numpy.polynomial.chebyshev import cheb2poly
+def _invert_within_panel(rows: _Rows, at: Array, side: Array, tail: Array) -> Array:
+    """The t at which `_tail_and_density` gives this tail, or else the panel's outer edge."""
 
-    columns = (cheb2poly(unit) for unit in np.eye(SAMPLES))
-    return np.array([np.pad(column, (0, SAMPLES - len(column))) for column in columns]).T
+    def excess(t: Array, at: Array, side: Array, tail: Array) -> tuple[Array, Array]:
+        mass, density = _tail_and_density(rows, at, t, side)
+        return (1 - 2 * side) * np.log(mass / tail), density / mass
+
+    # Newton's method starts where the probit of the cdf would be if it were linear in t.
+    start, stop, beyond = rows.start[at], rows.stop[at], rows.beyond[side, at]
+    outer, inner, target = special.ndtri([beyond, beyond + rows.mass[at], tail])
+    share = (target - outer) / (inner - outer)
+    share = np.where(share > 0, share, (tail - beyond) / rows.mass[at])
+    guess = np.where(side, stop - share * (stop - start), start + share * (stop - start))
+    width = np.minimum(share, 1.0) * (stop - start)
+    t = np.where(side, stop, start)
+    if (some := np.flatnonzero(tail > beyond)).size:
+        args, bracket = [at[some], side[some], tail[some]], (start[some], stop[some])
+        t[some] = solve(excess, guess[some], *bracket, args=args, scale=width[some], tolerance=1e-6)
+    return t

@@ -15,8 +15,6 @@ from raiffa._typing import Array, Floats
 # A function of one coordinate, and the log of one of one to four coordinates.
 Integrand: TypeAlias = Callable[[Array, Array], Floats]
 LogDensity: TypeAlias = Callable[..., Floats]
-# Values for one coordinate, or a tuple with such values for each of several.
-Coordinates: TypeAlias = Floats | tuple[Floats, ...]
 
 _POINTS_PER_CALL = 2**16
 
@@ -41,11 +39,3 @@ def evaluate_or_zero(log_f: LogDensity, points: Array, batch_index: Array) -> Ar
     logs = evaluate(log_f, points, batch_index)
     logs[~(logs < np.inf)] = -np.inf
     return logs
-
-
-def stack_coordinates(points: Coordinates, scales: Coordinates) -> tuple[Array, Array]:
-    """Points and their scales, each as one array of shape (coordinates, *batch, points)."""
-    each = points if isinstance(points, tuple) else (points,)
-    widths = scales if isinstance(scales, tuple) else (scales,) * len(each)
-    both = np.array(np.broadcast_arrays(*each, *widths, np.zeros(1))[:-1], dtype=float)
-    return both[: len(each)], both[len(each) :]

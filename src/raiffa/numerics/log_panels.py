@@ -72,7 +72,8 @@ def _sample_adaptively(
             ends = extent[(panels.scale > 0).astype(int), panels.batch_index]
             farther = np.arcsinh((ends - panels.centre) / panels.scale)
         stop = np.where(is_open, np.minimum(farther, largest_t), panels.stop)
-        fitted, log_at_stop = _sample(log_f, panels := panels._replace(stop=stop))
+        panels = panels._replace(stop=stop)
+        fitted, log_at_stop = _sample(log_f, panels)
         member, log_total = panels.batch_index, log_accepted.copy()
         np.logaddexp.at(log_total, member, fitted.log_mass)
         done = _has_converged(fitted, log_total[member], tolerance, depth)
@@ -83,9 +84,8 @@ def _sample_adaptively(
         goes_on, at_overflow = is_open & (drop < depth), stop >= largest_t
         if (goes_on & at_overflow & (drop < np.log(adaptive.TAIL_BOUND / tolerance))).any():
             break
-        outer = _panels_beyond(
-            fitted.take(is_outer := goes_on & ~at_overflow), depth - drop[is_outer]
-        )
+        goes_on &= ~at_overflow
+        outer = _panels_beyond(fitted.take(goes_on), depth - drop[goes_on])
         panels = adaptive.join(panels.take(~done).halves(), *outer)
         if not len(panels.start):
             return _join(accepted), log_accepted
@@ -181,9 +181,8 @@ def _split_for_quadrature(fitted: FittedPanels, log_floor: Array, tolerance: flo
         log_mass = np.where(
             top > -1e300, top + np.log(area * (panels.stop - panels.start) / 2), -np.inf
         )
-        split = (rule.error(values) > tolerance / 100 * area) & (
-            top > log_floor[panels.batch_index]
-        )
+        is_rough = rule.error(values) > tolerance / 100 * area
+        split = is_rough & (top > log_floor[panels.batch_index])
         accepted.append(FittedPanels(panels, logs, error, log_mass).take(~split))
         if not split.any():
             return _join(accepted)

@@ -9,19 +9,16 @@ zero or a flat top gets the width that a quadrature needs. `log_f` is as in `num
 from collections.abc import Callable
 from functools import cache
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.integrand import (
-    Coordinates,
-    Integrand,
-    LogDensity,
-    evaluate_or_zero,
-    stack_coordinates,
-)
+from raiffa.numerics.integrand import Integrand, LogDensity, evaluate_or_zero
+
+# Values for one coordinate, or a tuple with such values for each of several.
+Coordinates: TypeAlias = Floats | tuple[Floats, ...]
 
 _MAX_ITERATIONS = 80
 # The most that one iteration stretches the stencil, and its longest step, in stencil radii, along a
@@ -87,7 +84,7 @@ def local_modes(
 
     In one dimension, a start is passed over if a neighbour within four scales is higher.
     """
-    points, widths = (a.reshape(len(a), -1, a.shape[-1]) for a in stack_coordinates(starts, scales))
+    points, widths = _stack_coordinates(starts, scales)
     dimensions, size, count = points.shape
     chosen = np.ones((size, count), dtype=bool)
     if count > 1:
@@ -139,6 +136,15 @@ def bracketed_maxima(f: Callable[[Array, Array], Array], brackets: Array) -> Arr
         found[active] = brackets[1] + np.where(flat & (a < vertex) & (vertex < b), vertex, 0)
         active, brackets = active[~flat], brackets[:, ~flat]
     return found
+
+
+def _stack_coordinates(points: Coordinates, scales: Coordinates) -> tuple[Array, Array]:
+    """Points and their scales, each as one array of shape (coordinates, flat batch, points)."""
+    each = points if isinstance(points, tuple) else (points,)
+    widths = scales if isinstance(scales, tuple) else (scales,) * len(each)
+    both = np.array(np.broadcast_arrays(*each, *widths, np.zeros(1))[:-1], dtype=float)
+    both = both.reshape(len(both), -1, both.shape[-1])
+    return both[: len(each)], both[len(each) :]
 
 
 def _climb(log_f: LogDensity, batch_index: Array, x: Array, axes: Array, iterations: int) -> Modes:
@@ -194,11 +200,8 @@ def _polish(log_f: LogDensity, modes: Modes) -> Modes:
     active = np.flatnonzero(modes.converged)
     modes.converged[:] = False
     for _ in range(_MAX_ITERATIONS // 4):
-        x, axes, batch_index = (
-            modes.location[active],
-            modes.factor[active],
-            modes.batch_index[active],
-        )
+        x, axes = modes.location[active], modes.factor[active]
+        batch_index = modes.batch_index[active]
         _, heights = _sample_stencil(log_f, batch_index, x, _FINE_STENCIL * axes)
         slope, curvature, directions = _principal_differences(heights, x.shape[1])
         sd = np.where(curvature > 0, _FINE_STENCIL / np.sqrt(curvature), 1.0)

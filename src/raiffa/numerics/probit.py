@@ -1,6 +1,8 @@
 """Quantiles from a cdf that is expensive and has an absolute error, by inverting its probit.
 
-The probit Φ⁻¹(F(x)) is nearly linear in x, so Newton's method needs few values of F.
+The probit Φ⁻¹(F(x)) is nearly linear in x, so Newton's method needs few values of F. This serves
+contrasts, whose searches end once the probability is right. Where the tails have relative accuracy,
+`distributions.core.inversion` goes on until x itself is.
 """
 
 from collections.abc import Callable

@@ -1,30 +1,35 @@
-"""Batches of integrals that check their own error, by one of three rules.
+"""Batches of integrals that check their own error.
 
-`log_integrate` is the interface to all three, and `refine` is the driver behind it. Integrands are
-called as `numerics.integrand` says. docs/numerics.md tells which rule to choose.
+Start with `log_integrate`, or `integrate` for an integrand of either sign. For several dimensions,
+or for the nodes themselves, use `weighted_nodes`. Integrands are called as `numerics.integrand`
+says.
+
+| Module | Rule |
+|---|---|
+| `adaptive` | Gauss-Legendre panels that are halved until they converge, for any integrand |
+| `gauss`, `piecewise_gauss` | one fixed Gauss-Legendre grid, or a few, for a smooth density |
+| `trapezoid` | the sinh-trapezoid rule about the mode, in one to four dimensions |
+| `golub_welsch` | the Gauss rule of a discrete measure |
+| `driver` | `refine`, which tries rules in turn until each member of a batch passes |
 """
 
-from collections.abc import Iterator
 from math import prod
-from typing import Literal, TypeAlias, get_args
+from typing import Literal
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.errors import InputError, unknown
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.integrand import Coordinates, Integrand, LogDensity, stack_coordinates
+from raiffa.numerics.integrand import Integrand
 from raiffa.numerics.quadrature import adaptive, gauss
 from raiffa.numerics.quadrature.driver import Attempt, refine
-from raiffa.numerics.quadrature.trapezoid import NOT_CONVERGED, Grid, SinhTrapezoid, weighted_nodes
+from raiffa.numerics.quadrature.trapezoid import Grid, SinhTrapezoid, weighted_nodes
 
 __all__ = [
     "Attempt",
     "Grid",
     "Integrand",
-    "LogDensity",
-    "RuleName",
     "SinhTrapezoid",
     "adaptive_nodes",
     "integrate",
@@ -32,11 +37,6 @@ __all__ = [
     "refine",
     "weighted_nodes",
 ]
-
-RuleName: TypeAlias = Literal["adaptive", "gauss", "trapezoid"]
-
-# In one dimension, the adaptive rule is cheaper than a trapezoid rule with more nodes than this.
-_MAX_FIXED_NODES = 512
 
 
 def integrate(
@@ -66,44 +66,44 @@ def integrate(
 
 @quiet
 def log_integrate(
-    log_f: LogDensity,
-    breakpoints: Coordinates,
-    scales: Coordinates,
+    log_f: Integrand,
+    breakpoints: Floats,
+    scales: Floats,
     lower: Floats = -np.inf,
     upper: Floats = np.inf,
     *,
-    rule: RuleName = "adaptive",
-    tolerance: float | None = None,
+    rule: Literal["adaptive", "gauss"] = "adaptive",
+    tolerance: float = tolerances.QUADRATURE,
     negligible: float = -np.inf,
 ) -> Floats:
     """log ∫ exp(log_f), however small or large the integral. The arguments are as in `integrate`.
 
-    The fixed rules, "gauss" and "trapezoid", are for analytic integrands with infinite limits. The
-    adaptive rule takes over any integral in one dimension that fails their check. In two to four
-    dimensions the rule is "trapezoid", and `breakpoints` and `scales` are as in `find_modes`.
-
-    `tolerance` is relative, and by default the project's for that number of dimensions. A result
-    below `negligible` is not refined, and may be given as −inf.
+    The rule "gauss" is quicker for many analytic integrands that have one mode and infinite limits.
+    The adaptive rule takes over any integral that fails its check. A result below `negligible` is
+    not refined, and may be given as −inf.
 
     >>> rates = np.array([1e-3, 1.0, 1e9])
     >>> np.exp(-log_integrate(lambda x, i: -rates[i] * x, 0, 1 / rates[:, None], lower=0))
     array([1.e-03, 1.e+00, 1.e+09])
-    >>> round(log_integrate(lambda x, y, _: -np.pi * (x * x + y * y), (1, 1), 1), 9) + 0
-    0.0
     """
-    if rule not in get_args(RuleName):
-        raise InputError(unknown("rule", rule, get_args(RuleName)))
-    if isinstance(breakpoints, tuple) or isinstance(scales, tuple):
-        shape = stack_coordinates(breakpoints, scales)[0].shape[1:-1]
-        attempts = SinhTrapezoid.around(log_f, breakpoints, scales).attempts(
-            log_f, tolerance or tolerances.TRAPEZOID
-        )
-        logs = refine(attempts, prod(shape), outputs=(2,), failure=NOT_CONVERGED)[0]
-    else:
-        ranges = adaptive.flatten_ranges(breakpoints, scales, lower, upper)
-        shape, ranges = ranges.shape[1:-1], ranges.reshape(4, -1, ranges.shape[-1])
-        attempts = _attempts(log_f, ranges, rule, tolerance or tolerances.QUADRATURE, negligible)
-        logs = refine(attempts, prod(shape), outputs=(2,))[0]
+    ranges = adaptive.flatten_ranges(breakpoints, scales, lower, upper)
+    shape, ranges = ranges.shape[1:-1], ranges.reshape(4, -1, ranges.shape[-1])
+
+    def by_gauss(members: Array) -> Array:
+        points, widths = ranges[:2, members]
+        return gauss.log_integral_about_mode(_of_members(log_f, members), points, widths, tolerance)
+
+    def by_panels(members: Array) -> Array:
+        some, logs = ranges[:, members], np.full(len(members), -np.inf)
+        floored = _with_floor(_of_members(log_f, members), some, negligible - 40)
+        for panels, integral, log_scale in adaptive.subdivide(floored, some, tolerance, log=True):
+            np.logaddexp.at(logs, panels.batch_index, log_scale + np.log(integral))
+        return np.where(logs > negligible, logs, -np.inf)
+
+    attempts = [Attempt(by_panels, 1)]  # It divides the batch into chunks by itself.
+    if rule == "gauss" and np.all((lower == -np.inf) & (upper == np.inf)):
+        attempts.insert(0, Attempt(by_gauss, 4 * gauss.MODE_CENTRED_NODES))
+    logs = refine(attempts, prod(shape))
     return logs.reshape(shape) if shape else float(logs[0])
 
 
@@ -121,34 +121,6 @@ def adaptive_nodes(
     panels, rule = adaptive.join(*(chunk.panels for chunk in chunks)), adaptive.panel_rule()
     offsets, jacobian = panels.points(rule.nodes)
     return panels.batch_index, panels.centre[:, None] + offsets, abs(jacobian) * rule.weights
-
-
-def _attempts(
-    log_f: Integrand, ranges: Array, rule: RuleName, tolerance: float, negligible: float
-) -> Iterator[Attempt]:
-    """The chosen rule in one dimension, and then the adaptive rule."""
-    breakpoints, scales, lower, upper = ranges
-
-    def by_gauss(members: Array) -> Array:
-        where = breakpoints[members], scales[members]
-        return gauss.log_integral_about_mode(_of_members(log_f, members), *where, tolerance)
-
-    def by_panels(members: Array) -> Array:
-        some, logs = ranges[:, members], np.full(len(members), -np.inf)
-        floored = _with_floor(_of_members(log_f, members), some, negligible - 40)
-        for panels, integral, log_scale in adaptive.subdivide(floored, some, tolerance, log=True):
-            np.logaddexp.at(logs, panels.batch_index, log_scale + np.log(integral))
-        return np.where(logs > negligible, logs, -np.inf)
-
-    if rule != "adaptive" and ((lower == -np.inf) & (upper == np.inf)).all():
-        if rule == "gauss":
-            yield Attempt(by_gauss, 4 * gauss.MODE_CENTRED_NODES)
-        else:
-            depth = 9 - np.log(tolerance)
-            trapezoid = SinhTrapezoid.around(log_f, breakpoints, scales, depth=depth)
-            grids = trapezoid.attempts(log_f, tolerance)
-            yield from (attempt for attempt in grids if attempt.nodes <= _MAX_FIXED_NODES)
-    yield Attempt(by_panels, 1)  # It divides the batch into chunks by itself.
 
 
 def _of_members(log_f: Integrand, members: Array) -> Integrand:

@@ -16,8 +16,8 @@ from raiffa._typing import Array, Floats
 from raiffa.errors import AccuracyError
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.integrand import Coordinates, LogDensity, evaluate_or_zero
-from raiffa.numerics.modes import Modes, local_modes
+from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
+from raiffa.numerics.modes import Coordinates, Modes, local_modes
 from raiffa.numerics.quadrature.driver import Attempt, refine
 
 # z is nearly linear in t out to this many standard deviations, and exponential beyond.
@@ -246,7 +246,6 @@ def weighted_nodes(
     tolerance: Floats = tolerances.TRAPEZOID,
     depth: Floats = tolerances.TRAPEZOID_DEPTH,
     probes: Probes | None = None,
-    strict: bool = True,
 ) -> Grid:
     """A converged grid for every density of the flattened batch.
 
@@ -272,9 +271,7 @@ def weighted_nodes(
         points, log_weights = grid.points[..., needed], grid.log_weights[:, needed]
         kept.append(grid._replace(points=points, log_weights=log_weights))
 
-    log_total, _ = rule.converge(
-        log_f, tolerance=tolerance, probes=probes, keep=keep, strict=strict
-    )
+    log_total, _ = rule.converge(log_f, tolerance=tolerance, probes=probes, keep=keep)
     width = max((grid.log_weights.shape[1] for grid in kept), default=1)
     points, log_weights = np.empty((dimensions, count, width)), np.full((count, width), -np.inf)
     points[...] = rule.centre.T[..., None]
