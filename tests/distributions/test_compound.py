@@ -1,12 +1,10 @@
 """Compound distributions on fixed nodes, against closed forms."""
 
-import pickle
-
 import numpy as np
 import pytest
 
 import raiffa as rf
-from raiffa.distributions import Nodes, compound_on_nodes
+from raiffa.distributions import CountCompound, NodeCompound, NodeMixing, Nodes
 
 LEVELS = np.array([[1e-4], [0.3], [0.99]])
 
@@ -22,7 +20,8 @@ def normal(precision, mean):
 
 
 def test_a_normal_with_a_gamma_precision_is_students_t():
-    d = compound_on_nodes(gamma_nodes([4, 9]), np.array([1, 0, 1]), normal, np.array([0, 2, 5.0]))
+    mixing = NodeMixing(gamma_nodes([4, 9]), np.array([1.0, 0, 1]))
+    d = NodeCompound(mixing, normal, (np.array([0, 2, 5.0]),))
     exact = rf.StudentT(df=[18, 8, 18], location=[0, 2, 5])
     points = exact.ppf(LEVELS)
     assert d.ppf(LEVELS) == pytest.approx(points, rel=1e-8)
@@ -33,16 +32,7 @@ def test_a_normal_with_a_gamma_precision_is_students_t():
 
 
 def test_a_poisson_with_a_gamma_mean_is_negative_binomial():
-    d = compound_on_nodes(gamma_nodes([4]), np.array(0), lambda mean: rf.Poisson(mean=3 * mean))
+    d = CountCompound(NodeMixing(gamma_nodes([4]), 0), lambda mean: rf.Poisson(mean=3 * mean), ())
     exact = rf.fit(rf.likelihoods.Poisson(), [], prior=rf.Gamma(shape=4, mean=3)).predictive()
     assert d.pmf(np.arange(9)) == pytest.approx(exact.pmf(np.arange(9)), rel=1e-8)
     assert [d.mean(), d.var(), d.ppf(0.9)] == pytest.approx([3, exact.var(), exact.ppf(0.9)])
-
-
-def test_compounds_are_dependent_just_when_they_share_a_row_of_equal_nodes():
-    d = compound_on_nodes(gamma_nodes([4, 4]), np.array([0, 1]), normal, 0.0)
-    assert rf.prob_greater(d[0], d[1]) == pytest.approx(0.5)
-    again = compound_on_nodes(gamma_nodes([4, 4]), np.array(0), normal, 1.0)
-    for other in (again, pickle.loads(pickle.dumps(d))[0]):
-        with pytest.raises(rf.InputError, match="not independent"):
-            rf.prob_greater(d[0], other)

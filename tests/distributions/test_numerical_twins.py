@@ -11,11 +11,12 @@ from scipy import stats
 import raiffa as rf
 from raiffa import likelihoods as lk
 from raiffa.distributions import (
+    NodeCompound,
+    NodeMixing,
     Nodes,
     Symmetrised,
     UnconstrainedDensity,
     compound,
-    compound_on_nodes,
     from_unconstrained,
     mean_plus_half_variance,
     mean_score,
@@ -54,7 +55,7 @@ class PoissonKernel(NaturalKernel):
 def normal_with_gamma_precision():
     log = np.arange(-24, 4, 0.15)[None]
     nodes = Nodes.of_table([np.exp(log)], 4 * (log - np.exp(log)))
-    return compound_on_nodes(nodes, np.array(0), lambda p: rf.Normal(mean=1, precision=p))
+    return NodeCompound(NodeMixing(nodes, 0), lambda p: rf.Normal(mean=1, precision=p), ())
 
 
 @cache

@@ -250,7 +250,7 @@ class SummaryOutput(IllustratedOutput):
 
     def _present_other_table(self, view: "View", save: str | None, *, force: bool) -> None:
         """Write the ranks or the population, in place of the summary."""
-        from raiffa.inference.hierarchy.population import population
+        from raiffa.inference.hierarchy.population_table import population
         from raiffa.inference.hierarchy.ranks import ranks
         from raiffa.saving.saved import saving
 

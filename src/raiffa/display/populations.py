@@ -94,7 +94,7 @@ def learned(fit: Fit, mass: float = 0.95, interval: str = "equal-tailed") -> Lea
     """None unless the fit has a population that can be tabulated. Its groups are shown anyway."""
     if not isinstance(analysis := fit.analysis, Pooled) or fit.groups is None:
         return None
-    from raiffa.inference.hierarchy.population import population
+    from raiffa.inference.hierarchy.population_table import population
 
     with suppress(InputError, AccuracyError):
         table, (_, keys) = population(fit, mass, interval, POOLS_SHOWN), analysis.pools

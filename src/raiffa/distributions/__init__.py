@@ -1,5 +1,8 @@
 """Immutable probability distributions whose parameters broadcast.
 
+Start with `core.scalar`, which has every method that users call, and then read one of the
+`families`. `mixtures`, `joint`, `integrated` and `contrasts` build on those two packages.
+
 `__all__` lists what users see as `rf.Beta` and so on. The other names here are what raiffa's other
 packages build on: they import from this module, and not from the modules behind it.
 """
@@ -119,13 +122,12 @@ if TYPE_CHECKING:
     from raiffa.distributions.contrasts.grid_densities import write_density as write_density
     from raiffa.distributions.contrasts.normal_ratio import normal_ratio as normal_ratio
     from raiffa.distributions.contrasts.operand import Operand as Operand
-    from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT as SkewCorrectedT
+    from raiffa.distributions.families.skew_corrected import SkewCorrectedT as SkewCorrectedT
     from raiffa.distributions.integrated.compound import Compound as Compound
     from raiffa.distributions.integrated.compound import ContinuousCompound as ContinuousCompound
     from raiffa.distributions.integrated.compound import CountCompound as CountCompound
     from raiffa.distributions.integrated.compound import NodeCompound as NodeCompound
     from raiffa.distributions.integrated.compound import compound as compound
-    from raiffa.distributions.integrated.compound import compound_on_nodes as compound_on_nodes
     from raiffa.distributions.integrated.compound import log_average_between as log_average_between
     from raiffa.distributions.integrated.mixing import NodeMixing as NodeMixing
     from raiffa.distributions.integrated.mixing import Nodes as Nodes
@@ -134,6 +136,7 @@ if TYPE_CHECKING:
     from raiffa.distributions.integrated.numerical import (
         NumericalDistribution as NumericalDistribution,
     )
+    from raiffa.distributions.integrated.numerical import ReadFromTable as ReadFromTable
     from raiffa.distributions.integrated.numerical import Tabulated as Tabulated
     from raiffa.distributions.integrated.numerical import normalise as normalise
     from raiffa.distributions.integrated.unconstrained import (
@@ -215,17 +218,17 @@ _LAZY = {
     "MAX_BREAKPOINTS": "contrasts.breakpoints",
     "normal_ratio": "contrasts.normal_ratio",
     "Operand": "contrasts.operand",
-    "SkewCorrectedT": "contrasts.skew_corrected",
+    "SkewCorrectedT": "families.skew_corrected",
     "Compound": "integrated.compound",
     "ContinuousCompound": "integrated.compound",
     "CountCompound": "integrated.compound",
     "NodeCompound": "integrated.compound",
     "compound": "integrated.compound",
-    "compound_on_nodes": "integrated.compound",
     "log_average_between": "integrated.compound",
     "NodeMixing": "integrated.mixing",
     "Nodes": "integrated.mixing",
     "NumericalDistribution": "integrated.numerical",
+    "ReadFromTable": "integrated.numerical",
     "Tabulated": "integrated.numerical",
     "normalise": "integrated.numerical",
     "table_error": "integrated.nesting",

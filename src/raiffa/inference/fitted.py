@@ -125,7 +125,7 @@ class Fit:
 
         In a meta-analysis those are the pooled effect, the heterogeneity and a new study's effect.
         """
-        from raiffa.inference.hierarchy.population import population
+        from raiffa.inference.hierarchy.population_table import population
 
         return tables.convert(population(self, mass, interval), self.provenance.backend)
 

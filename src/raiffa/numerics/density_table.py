@@ -6,6 +6,7 @@ a panel is a Gauss-Legendre integral of the exponential of that polynomial. Sinc
 is interpolated, and masses are added from each end, both tails keep their relative accuracy.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ from raiffa.numerics.ragged import Ragged, chunks, sort_keys
 from raiffa.numerics.roots import solve
 
 _BREAKPOINTS_PER_CHUNK = 1024
-_POINTS_PER_CHUNK = 2048
+_POINTS_PER_READ, _POINTS_PER_CHUNK = 8192, 2048
 _GAUSS_NODES = 18
 # A tail of more mass than this is accurate enough whenever the whole table is.
 _BULK_TAIL = 1e-4
@@ -192,6 +193,13 @@ class DensityTable:
         outermost = np.abs([terms[layout.starts[:-1], 0], terms[layout.starts[1:] - 1, -1]])
         error += adaptive.TAIL_BOUND * outermost.sum(axis=0, where=~ends.is_limit[:, batch_index])
         return np.where((error <= 10 * self.tolerance * size) & (size < np.inf), total, np.nan)
+
+    def read(self, method: Callable[..., Array], *columns: Array) -> Array:
+        """`method(self, *columns)` for flat arrays, a chunk of bounded memory at a time."""
+        results = np.empty(len(columns[0]))
+        for part in chunks(len(results), 1, _POINTS_PER_READ):
+            results[part] = method(self, *(column[part] for column in columns))
+        return results
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, DensityTable) and self._key() == other._key())

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import special
 
-from raiffa._typing import Array
+from raiffa._typing import Array, Floats
 from raiffa.numerics import normal, roots
 from raiffa.numerics.tolerances import NEWTON_PROBIT
 
@@ -48,7 +48,7 @@ class ProbitSearch(NamedTuple):
         return ProbitSearch(*(field[which] for field in self))
 
 
-def to_probit(cdf: Array, pdf: Array) -> tuple[Array, Array]:
+def to_probit(cdf: Floats, pdf: Floats) -> tuple[Array, Array]:
     """Φ⁻¹(cdf), and its derivative."""
     probit = special.ndtri(np.clip(cdf, 0.0, 1.0))
     return probit, pdf * np.exp(-normal.logpdf(probit))
@@ -71,10 +71,9 @@ def log_probit_error(
 def invert_probit(probit: Probit, search: ProbitSearch, *, last_step: float = 1e-7) -> Array:
     """The points at which the probits reach their targets, with convergence judged in probits.
 
-    The result is one Newton step on from a point that misses by at most `last_step`. Such a step
-    leaves an error of half the curvature times the square of the miss, so where the curvature is
-    known the search may end sooner. A distribution may spread its mass over many decades, and a
-    quantile is then sought by its logarithm.
+    The result is one Newton step on from a point that misses by at most `last_step`. Where the
+    curvature is known, the search may end sooner. A distribution may spread its mass over many
+    decades, and a quantile is then sought by its logarithm.
     """
     target, start, least, most, scale, curvature = search
     scale, every = np.clip(np.nan_to_num(scale), 1e-280, 1e280), np.arange(target.size)
@@ -87,11 +86,9 @@ def invert_probit(probit: Probit, search: ProbitSearch, *, last_step: float = 1e
         value = value - target[which]
         step = np.nan_to_num(value / slope, posinf=0, neginf=0)
         # The probit may curve over the distance from 0, however much less that is than `scale`.
-        is_near = (abs(value) <= last_step) & (abs(value * step) <= 1e-10 * abs(x)) & (slope > 0)
-        is_near |= (curvature[which] * value * value <= 2 * NEWTON_PROBIT) & (slope > 0)
-        # Two misses in a row show the curvature, as the second over the square of the first.
-        error_left = abs(value) * (value / last_misses[which]) ** 2
-        is_near |= (abs(value) <= 1e-5) & (error_left <= NEWTON_PROBIT / 20) & (slope > 0)
+        is_near = (abs(value) <= last_step) & (abs(value * step) <= 1e-10 * abs(x))
+        is_near |= _converges_in_one_step(value, last_misses[which], curvature[which])
+        is_near &= slope > 0
         last_misses[which] = np.where(abs(value) < 0.05, value, np.nan)
         step, is_near = np.where(is_near, step, 0.0), is_near | (abs(value) <= 1e-12)
         final_steps[which[is_near]] = step[is_near]
@@ -119,6 +116,16 @@ def invert_probit(probit: Probit, search: ProbitSearch, *, last_step: float = 1e
         so_far = search._replace(start=x, scale=scale).take(some)
         x[some] = _solve_in_logs(lambda x, which: miss(x, some[which]), so_far)
     return np.asarray(x - np.nan_to_num(final_steps))
+
+
+def _converges_in_one_step(miss: Array, last_miss: Array, curvature: Array) -> Array:
+    """Whether the error that Newton's step leaves, half the curvature × miss², is negligible.
+
+    Where no curvature is known, two misses in a row show it: the second over the first's square.
+    """
+    by_bound = curvature * miss * miss <= 2 * NEWTON_PROBIT
+    error_left = abs(miss) * (miss / last_miss) ** 2
+    return np.asarray(by_bound | (abs(miss) <= 1e-5) & (error_left <= NEWTON_PROBIT / 20))
 
 
 def _solve_in_logs(miss: Probit, search: ProbitSearch) -> Array:

@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
-from raiffa.inference.hierarchy.rank_probabilities import independent_rank_probabilities
+from raiffa.inference.hierarchy.ranks.exact import independent_rank_probabilities
 
 
 def test_exponential_waits_finish_in_the_orders_of_plackett_and_luce():

@@ -13,7 +13,6 @@ from raiffa.distributions.contrasts.difference import CountDifference, Differenc
 from raiffa.distributions.contrasts.effective_support import is_small_mixture
 from raiffa.distributions.contrasts.quotient import NormalQuotient, PositiveQuotient, Quotient
 from raiffa.distributions.contrasts.reciprocal import Reciprocal, SignedProduct
-from raiffa.distributions.contrasts.skew_corrected import SkewCorrectedT
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete, PointMass, TransformedDiscrete
 from raiffa.distributions.core.scalar import Scalar
@@ -22,6 +21,7 @@ from raiffa.distributions.families.counts import Binomial, Poisson
 from raiffa.distributions.families.gamma import Gamma, InverseGamma
 from raiffa.distributions.families.normal import LogNormal, Normal, StudentT
 from raiffa.distributions.families.power_laws import Pareto
+from raiffa.distributions.families.skew_corrected import SkewCorrectedT
 from raiffa.distributions.mixtures.mixture import Mixture, as_mixture
 from raiffa.distributions.mixtures.scalar import CountMixture, ScalarMixture
 from raiffa.distributions.mixtures.spike_and_slab import SpikeAndSlab

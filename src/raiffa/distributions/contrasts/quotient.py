@@ -1,6 +1,7 @@
 """The ratio of two independent continuous variables."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from math import inf
 
@@ -169,8 +170,8 @@ class Quotient(Contrast):
             otherwise = np.where(order > 1, -inf, inf)
             return np.where(is_finite, numerator.logpdf(zero) + np.log(size), otherwise)
 
-        elsewhere = self._evaluate_where(x != 0, 0.0, Contrast._log_density_within, x, tolerance)
-        return self._evaluate_where(x == 0, elsewhere, at_zero, x)
+        elsewhere = partial(Contrast._log_density_within, tolerance=tolerance)
+        return self._branch(x == 0, at_zero, elsewhere, x)
 
     def __repr__(self) -> str:
         return "ratio({!r}, {!r})".format(*self._terms)
@@ -258,16 +259,9 @@ def _log_positive_part(
     scaled_x = Restriction.of(x, first - x_least, x_most - last, factor=x_factor)[overlaps]
     scaled_y = Restriction.of(y, first - y_least, y_most - last, factor=y_factor)[overlaps]
 
-    def log_x_times_density(x: Restriction, at: SupportPoint) -> Floats:
-        # Where x under- or overflows, it equals its distance from the start of the support.
-        log_x = np.where((at.x > 1e-300) & (at.x < inf), np.log(at.x), at.log_below)
-        return x.log_density(at) - at.log_jacobian + log_x
-
     if upper is None:
-        logs[overlaps] = log_expectation(
-            support, scaled_x, scaled_y, log_x_times_density, tolerance
-        )
-        logs[overlaps] -= np.log(z[overlaps])
+        within = log_expectation(support, scaled_x, scaled_y, _log_x_times_density, tolerance)
+        logs[overlaps] = within - np.log(z[overlaps])
         return logs
     # Past one end of the common support the event is certain, so long as Y is positive.
     end = support.point(np.full(overlaps.sum(), -inf if upper else inf))
@@ -281,6 +275,12 @@ def _log_positive_part(
     )
     logs[overlaps] = np.logaddexp(certain, within)
     return logs
+
+
+def _log_x_times_density(x: Restriction, at: SupportPoint) -> Floats:
+    """log(x f(x)). Where x under- or overflows, it equals its distance from the support's start."""
+    log_x = np.where((at.x > 1e-300) & (at.x < inf), np.log(at.x), at.log_below)
+    return x.log_density(at) - at.log_jacobian + log_x
 
 
 def _convolve_over_denominator(x: Operand, y: Operand, size: int) -> GridCdf:

@@ -75,7 +75,7 @@ def cgf_second_difference(d: "Continuous", t: Floats) -> Floats:
 
     def from_central_moments(d: "Continuous", t: Floats, log_mean: Floats) -> Floats:
         # The first would be 0 but for the rounding of K(t), which may be large beside the sd.
-        first, second = (d._expect(relative_deviation, t, log_mean, p) for p in (1.0, 2.0))
+        first, second = (d._expect_smooth(relative_deviation, t, log_mean, p) for p in (1.0, 2.0))
         return np.log1p((second - first**2) / (1 + first) ** 2)
 
     log_mean = d._cgf(t)

@@ -1,4 +1,8 @@
-"""Quantiles of a continuous distribution, by Newton's method on the probit of its cdf."""
+"""Quantiles of a continuous distribution, by Newton's method on the probit of its cdf.
+
+The search uses the log of the smaller tail, so it is right however far out the quantile is. For a
+cdf that has only absolute accuracy, see `numerics.probit`.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +15,6 @@ from scipy import special
 from raiffa._typing import Array, Floats
 from raiffa.distributions.core.scalar import Scalar
 from raiffa.numerics import normal, roots
-from raiffa.numerics.elementwise import anywhere
 
 Solved = TypeVar("Solved", bound=Scalar)
 
@@ -39,18 +42,16 @@ def invert_cdf(
     Each level is solved in its smaller tail, which has the more digits. So `plan(d, tail, upper)`
     is asked only about a tail of at most ½.
     """
-    x: Floats = np.full(d._shape_with("q", q), np.nan)
+
+    def solve(d: Solved, tail: Floats, upper: bool) -> Floats:
+        return solve_tail(d, tail, upper, plan(d, tail, upper))
+
     above_median = np.not_equal(q > 0.5, upper)
-    for side in (False, True):
-        if anywhere(mask := above_median == side):
-            solve = partial(solve_tail, upper=side, plan=plan)
-            x = d._evaluate_where(mask, x, solve, np.minimum(q, 1 - q))
-    return x
+    in_upper, in_lower = partial(solve, upper=True), partial(solve, upper=False)
+    return d._branch(above_median, in_upper, in_lower, np.minimum(q, 1 - q))
 
 
-def solve_tail(
-    d: Solved, tail: Floats, upper: bool, plan: Callable[[Solved, Floats, bool], QuantileSearch]
-) -> Floats:
+def solve_tail(d: Scalar, tail: Floats, upper: bool, search: QuantileSearch) -> Floats:
     """The x at which the upper or lower tail probability is `tail`.
 
     The equation is solved for the probit of that tail, which is nearly linear in x.
@@ -73,7 +74,7 @@ def solve_tail(
         return error, np.where(at_pole, np.nan, slope)
 
     everyone: Array = np.arange(size).reshape(shape)
-    start, least, most, last_step = plan(d, tail, upper)
+    start, least, most, last_step = search
     return roots.solve(
         probit_error,
         np.where(np.isfinite(start), start, 0.0),

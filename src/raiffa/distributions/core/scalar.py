@@ -22,7 +22,7 @@ from raiffa.distributions.core.domains import (
 from raiffa.distributions.core.operators import RandomVariable
 from raiffa.distributions.core.tails import Tail
 from raiffa.errors import InputError
-from raiffa.numerics.elementwise import anywhere, everywhere, quiet, select
+from raiffa.numerics.elementwise import Formula, anywhere, everywhere, quiet, select
 
 if TYPE_CHECKING:
     from scipy.stats.distributions import rv_frozen
@@ -195,13 +195,17 @@ class Scalar(RandomVariable):
         """E[function(X, *args)]."""
         raise NotImplementedError
 
+    def _expect_smooth(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        """`_expect` for a function with no step or kink, for which a subclass may do better."""
+        return self._expect(function, *args)
+
     def _mean(self) -> Floats:
         """E[X]: by default, the median plus the expected deviation from it."""
 
         def mean(d: Self) -> Floats:
             # Centring on the median makes the error relative to the spread, not to the location.
             median = d.median()
-            return median + d._expect(np.subtract, median)
+            return median + d._expect_smooth(np.subtract, median)
 
         return self._unless_divergent(1.0, mean)
 
@@ -209,7 +213,7 @@ class Scalar(RandomVariable):
         """The variance: by default, the expected squared deviation from the mean."""
 
         def var(d: Self, mean: Floats) -> Floats:
-            return d._expect(lambda x, mean: (x - mean) ** 2, mean)
+            return d._expect_smooth(lambda x, mean: (x - mean) ** 2, mean)
 
         mean = self._mean()
         return np.where(np.isnan(mean), mean, self._unless_divergent(2.0, var, mean))
@@ -301,7 +305,7 @@ class Scalar(RandomVariable):
         return self._result(np.where(inside, self._quantile(np.where(inside, q, 0.5), upper), ends))
 
     def _evaluate_where(
-        self, mask: Flags, otherwise: Floats, formula: Callable[..., Floats], *args: Floats
+        self, mask: Flags, otherwise: Floats, formula: Formula, *args: Floats
     ) -> Floats:
         """`formula(self, *args)`, run only on the members in `mask`. The rest get `otherwise`."""
         if everywhere(mask):
@@ -316,7 +320,18 @@ class Scalar(RandomVariable):
             result[mask] = formula(members, *args)
         return result
 
-    def _unless_divergent(self, p: Floats, formula: Callable[..., Floats], *args: Floats) -> Floats:
+    def _branch(self, mask: Flags, if_true: Formula, if_false: Formula, *args: Floats) -> Floats:
+        """`if_true(self, *args)` for the members in `mask`, and `if_false` for the rest."""
+        if everywhere(mask):
+            return if_true(self, *args)
+        rest = self._evaluate_where(np.logical_not(mask), np.nan, if_false, *args)
+        return self._evaluate_where(mask, rest, if_true, *args)
+
+    def _fill_nan(self, values: Floats, formula: Formula, *args: Floats) -> Floats:
+        """`values`, with `formula(self, *args)` wherever a quicker method has left NaN."""
+        return self._evaluate_where(np.isnan(values), values, formula, *args)
+
+    def _unless_divergent(self, p: Floats, formula: Formula, *args: Floats) -> Floats:
         """`formula(self, *args)` where E[X^p] is finite, and its ±inf or NaN where it is not.
 
         The parts of the expectation below and above 0 each diverge if p reaches the index of an

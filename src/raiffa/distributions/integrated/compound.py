@@ -15,7 +15,6 @@ from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
-from raiffa.distributions.core.dependence import Dependence
 from raiffa.distributions.core.discrete import Discrete
 from raiffa.distributions.core.domains import as_floats
 from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
@@ -29,7 +28,7 @@ from raiffa.distributions.integrated.compound_tails import (
     compound_support,
     compound_tails,
 )
-from raiffa.distributions.integrated.mixing import AdaptiveMixing, Mixing, NodeMixing, Nodes, Point
+from raiffa.distributions.integrated.mixing import AdaptiveMixing, Mixing, NodeMixing, Point
 from raiffa.distributions.mixtures.mixture import Mixture
 from raiffa.errors import AccuracyError
 from raiffa.numerics.chebyshev import PiecewiseChebyshev
@@ -62,27 +61,6 @@ def compound(
     arguments = tuple(as_floats(name, value) for name, value in companions.items())
     conditional = _Sampling(sampling, tuple(companions))
     return kind(AdaptiveMixing(parameter), conditional, arguments).pooled(parameter.pool)
-
-
-@quiet
-def compound_on_nodes(
-    nodes: Nodes, rows: Array, conditional: Callable[..., Scalar], *arguments: Floats
-) -> Scalar:
-    """The average of `conditional(*point, *arguments)` over the points in given `rows` of `nodes`.
-
-    The rows and the arguments broadcast to the batch. Distributions that are made on the same row
-    of equal nodes are dependent.
-
-    >>> sds = Nodes.of_table([np.array([[1.0, 3.0]])], np.log([[0.75, 0.25]]))
-    >>> d = compound_on_nodes(sds, np.array(0), lambda sd, mean: rf.Normal(mean=mean, sd=sd), 5.0)
-    >>> round(d.median(), 9), round(d.var(), 9)
-    (5.0, 3.0)
-    """
-    mixing = NodeMixing(nodes, rows.astype(float))
-    is_count = isinstance(conditional(*mixing.typical(), *arguments), Discrete)
-    shared = Dependence.of_pools("nodes", [*nodes.points, nodes.log_weights], rows)
-    kind = CountCompound if is_count else NodeCompound
-    return kind(mixing, conditional, arguments).pooled(shared)
 
 
 class Compound(Scalar):
@@ -154,15 +132,18 @@ class Compound(Scalar):
     def _log_density(self, x: Floats) -> Floats:
         return self._log_probability(Scalar.log_density, x)
 
+    def _log_average_tail(self, x: Floats, upper: bool) -> Floats:
+        """The log of a tail, with few digits where that is near 1."""
+        return self._log_probability(lambda d, x: d._probability(x, upper, log=True), x)
+
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        logs = self._log_probability(lambda d, x: d._probability(x, upper, log=True), x)
-        return np.exp(np.minimum(logs, 0.0))
+        return np.exp(np.minimum(self._log_average_tail(x, upper), 0.0))
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         def by_other_tail(d: Self, x: Floats) -> Floats:
             return np.log1p(-d._tail(x, not upper))
 
-        logs = self._log_probability(lambda d, x: d._probability(x, upper, log=True), x)
+        logs = self._log_average_tail(x, upper)
         return self._evaluate_where(logs > -0.01, logs, by_other_tail, x)
 
     def _mean(self) -> Floats:
@@ -226,12 +207,23 @@ class ContinuousCompound(Compound, Continuous):
         z, transform = self.unconstrained()
         return transform(invert_cdf(z, q, upper, _search))
 
-    def _transformed(self, step: Transform) -> Continuous:
-        return _LogCompound(self, step) if isinstance(step, Log) else super()._transformed(step)
+    def _transformed(self, transform: Transform) -> Continuous:
+        return (
+            _LogCompound(self, transform)
+            if isinstance(transform, Log)
+            else super()._transformed(transform)
+        )
 
 
 class NodeCompound(ContinuousCompound):
-    """A continuous compound on fixed nodes, which is a finite mixture."""
+    """A continuous compound on fixed nodes, which is a finite mixture.
+
+    >>> from raiffa.distributions import Nodes
+    >>> sds = Nodes.of_table([np.array([[1.0, 3.0]])], np.log([[0.75, 0.25]]))
+    >>> d = NodeCompound(NodeMixing(sds, 0), lambda sd, mean: rf.Normal(mean=mean, sd=sd), (5.0,))
+    >>> round(d.median(), 9), round(d.var(), 9)
+    (5.0, 3.0)
+    """
 
     __slots__ = ()
 
@@ -319,6 +311,7 @@ class _Logged:
 
 
 def _transformed(d: Scalar, transform: Transform | None) -> Scalar:
+    """The distribution of transform(X), or of X itself."""
     return d if transform is None else d.transformed(transform)
 
 
@@ -327,15 +320,15 @@ def _search(z: Scalar, tail: Floats, upper: bool) -> QuantileSearch:
 
     The search is on the scale that `unconstrained` gave.
     """
-    d, step = z._base_and_transform() if isinstance(z, Transformed) else (z, Chain())
+    d, transform = z._base_and_transform() if isinstance(z, Transformed) else (z, Chain())
     assert isinstance(d, Compound)
     quantiles = map(d._approximate_quantile, (tail, 0.25, 0.25), (upper, False, True))
-    start, first, last = map(step, quantiles)
+    start, first, last = map(transform, quantiles)
     if isinstance(d.mixing, NodeMixing):
         nodes, rows = d.mixing.nodes()
         if nodes.layout.sizes.max(initial=0) > 8 * _NODES_FOR_START:
             few = NodeMixing(nodes.thinned(_NODES_FOR_START), rows.astype(float))
-            start = step(NodeCompound(few, d.conditional, d.arguments)._quantile(tail, upper))
+            start = transform(NodeCompound(few, d.conditional, d.arguments)._quantile(tail, upper))
     start = np.where(np.isfinite(start), start, first)
     return QuantileSearch(start, -inf, inf, 1e-7 * np.fmax(np.fmin(last - first, 1e300), 1e-290))
 

@@ -83,19 +83,25 @@ class Nodes:
 
     def draw(self, rows: Array, rng: Generator) -> tuple[Array, ...]:
         """A random node from each of `rows`."""
-        return self._at_levels(rows, rng.random(np.shape(rows)))
+        return self.at_levels(rows, rng.random(np.shape(rows)))
 
     def thinned(self, count: int) -> "Nodes":
         """`count` equally weighted nodes in each row, by systematic resampling."""
         rows, slots = np.indices((len(self.layout.sizes), count))
-        return Nodes.of_table(self._at_levels(rows, (slots + 0.5) / count), np.zeros(rows.shape))
+        return Nodes.of_table(self.at_levels(rows, (slots + 0.5) / count), np.zeros(rows.shape))
 
-    def _at_levels(self, rows: Array, levels: Floats) -> tuple[Array, ...]:
-        """The node of each of `rows` at which its cumulative weight reaches a level."""
+    def at_levels(self, rows: Array, levels: Floats, by: int | None = None) -> tuple[Array, ...]:
+        """The node of each of `rows` at which its cumulative weight reaches a level.
+
+        The nodes are taken in the order of the variable numbered `by`, or else as they are stored.
+        """
+        order = np.arange(len(self.log_weights))
+        if by is not None:
+            order = np.lexsort((self.points[by], self.layout.rows))
         # Row i's cumulative weights run from i to i + 1, so one search serves them all.
-        found = np.exp(self.log_weights).cumsum().searchsorted(rows + levels)
+        found = np.exp(self.log_weights[order]).cumsum().searchsorted(rows + levels)
         first, last = self.layout.starts[rows], self.layout.starts[rows + 1] - 1
-        return self.point(np.clip(found, first, last))
+        return self.point(order[np.clip(found, first, last)])
 
 
 class NodeSource(Protocol):

@@ -23,7 +23,6 @@ from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.integrand import Integrand
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 
-_POINTS_PER_CHUNK = 8192
 _REPR = "Numeric(<density normalised by quadrature>)"
 
 
@@ -69,27 +68,18 @@ class NumericalDistribution(Continuous):
 
     def _log_tail(self, x: Floats, upper: bool) -> Floats:
         method = partial(DensityTable.log_tails, extrapolate=self._extrapolates)
-        return np.asarray(self._from_table(method, x)[int(upper)])
+        return self._from_table(lambda *arguments: method(*arguments)[upper], x)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         method = partial(DensityTable.quantile, extrapolate=self._extrapolates)
         return self._from_table(method, *((1 - q, q) if upper else (q, 1 - q)))
 
-    def _from_table(self, method: Callable[..., Array | tuple[Array, ...]], *args: Floats) -> Array:
+    def _from_table(self, method: Callable[..., Array], *args: Floats) -> Array:
         """`method(table, *args, batch_index)`, which takes flat arrays, across the whole batch."""
         table = self._tabulate()
         if not isinstance(table, Tabulated):
             raise NotImplementedError("only a density on the whole real line gets default tails")
         return table._from_table(method, *args)
-
-    def _expect_on_table(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        """`_expect` on the table's own panels, or NaN where they do not resolve the function."""
-
-        def expectation(table: DensityTable, *columns: Array) -> Array:
-            *given, batch_index = columns
-            return table.expectation(lambda z, i: function(z, *(x[i] for x in given)), batch_index)
-
-        return self._from_table(expectation, *args)
 
     def _tabulate(self) -> Continuous:
         """The same distribution, with every density and tail read from a table."""
@@ -110,6 +100,45 @@ class NumericalDistribution(Continuous):
         return moved
 
 
+class ReadFromTable(NumericalDistribution):
+    """A distribution whose density and expectations, too, come from the table of `_from_table`."""
+
+    __slots__ = ()
+
+    def _log_density(self, x: Floats) -> Floats:
+        return self._from_table(partial(DensityTable.log_pdf, extrapolate=self._extrapolates), x)
+
+    def _integration_scale(self) -> tuple[Continuous, Transform]:
+        return self, Chain()
+
+    def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        """On the table's own panels, or by adaptive quadrature where they are too coarse."""
+        found = self._expect_on_table(function, *args)
+        return self._fill_nan(found, lambda d, *args: d._expect_adaptively(function, *args), *args)
+
+    def _expect_adaptively(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        """`_expect` by adaptive quadrature of the density."""
+        return super()._expect(function, *args)
+
+    def _expect_on_table(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        """`_expect` on the table's own panels, or NaN where they do not resolve the function."""
+
+        def expectation(table: DensityTable, *columns: Array) -> Array:
+            *given, batch_index = columns
+            return table.expectation(lambda z, i: function(z, *(x[i] for x in given)), batch_index)
+
+        return self._from_table(expectation, *args)
+
+    def _cgf_on_table(self, t: Floats, centre: Floats) -> Floats:
+        """log E[exp(tX)], or NaN where the table does not hold all of it."""
+        return t * centre + np.log1p(self._expect_on_table(_exp_less_one, t, centre))
+
+
+def _exp_less_one(x: Array, t: Array, centre: Array) -> Floats:
+    """exp(t (x − centre)) − 1, whose expectation keeps the digits of the cgf at a small t."""
+    return np.expm1(t * (x - centre))
+
+
 @dataclass(frozen=True)
 class _Source:
     """The flat batch from which a table was made, on its own support and unconstrained."""
@@ -121,7 +150,7 @@ class _Source:
         return self.unconstrained[batch_index].logpdf(z)
 
 
-class Tabulated(NumericalDistribution):
+class Tabulated(ReadFromTable):
     """Some of the densities of a `DensityTable`. A `batch_index` of −1 marks an improper member.
 
     A table of another distribution takes its moments and the decay of its tails from that source.
@@ -149,9 +178,10 @@ class Tabulated(NumericalDistribution):
         is_logarithm: bool = False,
         analytic: bool = False,
     ) -> Self:
-        """The members of `table` at `batch_index`. The keywords are as in `normalise`.
+        """The members of `table` at `batch_index`. `analytic` is as in `normalise`.
 
-        `is_logarithm` says that exp(Z) must stay a double where the tails are measured.
+        Unless the `tails` are given, they are measured far out. `is_logarithm` then says that
+        exp(Z) must stay a double there.
         """
         stated = tuple((tail.order, tail.rate, tail.power) for tail in tails or ())
         return cls(table, batch_index, extrapolate, stated, is_logarithm, analytic)
@@ -177,15 +207,9 @@ class Tabulated(NumericalDistribution):
         both = self._table.breakpoints[self._members], self._table.scales[self._members]
         return np.moveaxis(np.array(both), -1, 1)
 
-    def _from_table(self, method: Callable[..., Array | tuple[Array, ...]], *args: Floats) -> Array:
+    def _from_table(self, method: Callable[..., Array], *args: Floats) -> Array:
         spread = np.broadcast_arrays(*args, self._members)
-        columns, shape = [np.ravel(each) for each in spread], spread[0].shape
-        parts = [
-            method(self._table, *(column[first : first + _POINTS_PER_CHUNK] for column in columns))
-            for first in range(0, max(prod(shape), 1), _POINTS_PER_CHUNK)
-        ]
-        result = np.concatenate(parts, axis=-1)
-        return result.reshape(result.shape[:-1] + shape)
+        return self._table.read(method, *map(np.ravel, spread)).reshape(spread[0].shape)
 
     def _interval(self, mass: Floats) -> Interval:
         """Both ends in one search, which costs little more than one."""
@@ -213,12 +237,6 @@ class Tabulated(NumericalDistribution):
             return -inf, inf
         return self._table.lower[self._members], self._table.upper[self._members]
 
-    def _log_density(self, x: Floats) -> Floats:
-        return self._from_table(partial(DensityTable.log_pdf, extrapolate=self._extrapolates), x)
-
-    def _integration_scale(self) -> tuple[Continuous, Transform]:
-        return self, Chain()
-
     def _breakpoints(self) -> Array:
         if (source := self.source()) is not None:
             return source._breakpoints()
@@ -240,34 +258,25 @@ class Tabulated(NumericalDistribution):
     def _var(self) -> Floats:
         return super()._var() if (source := self.source()) is None else source._var()
 
-    def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        """On the table's own panels, or by adaptive quadrature where they are too coarse."""
-
-        def by_quadrature(d: Tabulated, *args: Floats) -> Floats:
-            exact = d._with_extrapolation(extrapolate=d.source() is not None)
-            return Continuous._expect(exact, function, *args)
-
-        found = self._expect_on_table(function, *args)
-        return self._evaluate_where(np.isnan(found), found, by_quadrature, *args)
+    def _expect_adaptively(self, function: Callable[..., Floats], *args: Floats) -> Floats:
+        exact = self._with_extrapolation(extrapolate=self.source() is not None)
+        return Continuous._expect(exact, function, *args)
 
     def _cgf(self, t: Floats) -> Floats:
-        """log E[exp(tZ)], from E[exp(t(Z − centre)) − 1], which keeps its digits for small t."""
-
-        def excess(z: Array, t: Array, centre: Array) -> Floats:
-            return np.expm1(t * (z - centre))
+        """From the source if there is one, then from the table, and then by quadrature."""
 
         def centred(d: Tabulated, t: Floats, centre: Floats) -> Floats:
-            return t * centre + np.log1p(d._expect(excess, t, centre))
+            return t * centre + np.log1p(d._expect(_exp_less_one, t, centre))
 
         if (source := self.source()) is not None:
             return source._cgf(t)
         lower, upper = self.interval(0.5)
         centre, exact = (lower + upper) / 2, self._with_extrapolation(extrapolate=False)
-        found: Floats = t * centre + np.log1p(self._expect_on_table(excess, t, centre))
+        found = self._cgf_on_table(t, centre)
         # For a narrow distribution, the error of the normaliser would be large beside the spread.
         is_narrow = np.abs(t) * (upper - lower) < 0.01
         found = exact._evaluate_where(np.isnan(found) & is_narrow, found, centred, t, centre)
-        return exact._evaluate_where(np.isnan(found), found, Continuous._cgf, t)
+        return exact._fill_nan(found, Continuous._cgf, t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
         if (source := self.source()) is not None:
@@ -315,17 +324,16 @@ def normalise(
     upper: Floats = inf,
     *,
     transform: Chain | None = None,
-    tails: tuple[Tail, Tail] | None = None,
     proper: Flags = True,
     analytic: bool = False,
 ) -> tuple[Continuous, Floats]:
     """The distribution of transform(Z), where Z has a density ∝ exp(log_f); and log ∫ exp(log_f).
 
     The first five arguments are those of `quadrature.log_integrate`. `transform` is such as
-    `from_unconstrained` gives, so that Z has no singular ends. `tails` are those of Z, which decide
-    the moments that exist: by default they are measured on `log_f`, far out. For a member that is
-    not `proper`, `log_f` is any function that can be integrated, and the total is infinite. If
-    `log_f` is said to be `analytic`, comparisons can trust coarser grids.
+    `from_unconstrained` gives, so that Z has no singular ends. The tails, which decide the moments
+    that exist, are measured on `log_f`, far out. For a member that is not `proper`, `log_f` is any
+    function that can be integrated, and the total is infinite. If `log_f` is said to be `analytic`,
+    comparisons can trust coarser grids.
 
     >>> transform = from_unconstrained(0.0, inf)
     >>> d, log_total = normalise(lambda z, _: 4 * z - np.exp(z), 1.0, 0.5, transform=transform)
@@ -336,12 +344,7 @@ def normalise(
     transform = Chain() if transform is None else transform
     batch_index = np.where(proper, np.arange(prod(table.shape)).reshape(table.shape), -1.0)
     z = Tabulated.of(
-        table,
-        batch_index,
-        extrapolate=False,
-        tails=tails,
-        is_logarithm=bool(transform.steps),
-        analytic=analytic,
+        table, batch_index, extrapolate=False, is_logarithm=bool(transform.steps), analytic=analytic
     )
     log_total = np.where(proper, table.log_total.reshape(table.shape), inf)
     return _Constrained.of(z, transform), log_total[()]

@@ -60,7 +60,7 @@ class ContinuousMixture(ScalarMixture, Continuous):
         if is_small and tail >= _MODERATE_TAIL and all(map(has_closed_form, mixture.stacks)):
             # In a small batch the cost is in the number of steps, so both ends take them together.
             levels = np.array([tail, 1 - tail]).reshape((2,) + (1,) * len(self.batch_shape))
-            ends = solve_tail(mixture, levels, upper=False, plan=type(self)._search)
+            ends = solve_tail(mixture, levels, False, mixture._search(levels, False))
             lower, upper = np.asarray(to_support(ends))
             return lower, upper
         lower, upper = (to_support(mixture._solve_quantile(tail, side)) for side in (False, True))

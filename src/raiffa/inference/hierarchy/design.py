@@ -4,8 +4,8 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.inference.hierarchy.pools import Groups, PoolData
+from raiffa.numerics.linalg import outer
 
-INTERCEPT = "intercept"
 COLLINEAR = "the predictors are constant or collinear, or outnumber the groups that have data"
 
 # The least eigenvalue of a Gram matrix with a unit diagonal, below which it counts as singular.
@@ -48,8 +48,3 @@ class Design:
         inverse = np.full(gram.shape, np.nan)
         inverse[is_regular] = np.linalg.inv(gram[is_regular])
         return inverse
-
-
-def outer(vectors: Array) -> Array:
-    """The outer product with itself of each vector along the last axis."""
-    return np.asarray(vectors[..., :, None] * vectors[..., None, :])

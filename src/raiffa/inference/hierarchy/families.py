@@ -30,7 +30,7 @@ from raiffa.inference.hierarchy.groups import (
     NormalGroups,
     PoissonGroups,
 )
-from raiffa.inference.hierarchy.hyperpriors import REAL_LINE, UNIT_INTERVAL, Form
+from raiffa.inference.hierarchy.hyperpriors import REAL_LINE, UNIT_INTERVAL, PopulationForm
 from raiffa.inference.hierarchy.pools import PoolData
 from raiffa.inference.hierarchy.populations import (
     BetaPopulation,
@@ -51,7 +51,7 @@ from raiffa.kernels import BetaKernel, GammaKernel, InverseGammaKernel, Kernel, 
 _WEAK_CONCENTRATION = Lomax(shape=0.5, scale=1)
 
 
-class Family(NamedTuple):
+class PopulationFamily(NamedTuple):
     """How the groups of a `kernel` are pooled under a `distribution` of their parameter θ.
 
     Attributes:
@@ -67,7 +67,7 @@ class Family(NamedTuple):
     population: type[Population]  # type: ignore[type-arg]
     tail_rates: type[TailRates]  # type: ignore[type-arg]
     to_parameter: tuple[Transform, ...]
-    forms: tuple[Form, ...]
+    forms: tuple[PopulationForm, ...]
     defaults: Callable[[Array, Array], tuple[Continuous, Continuous]]
 
     def parameter(self, z: Continuous) -> Continuous:
@@ -92,11 +92,11 @@ class Family(NamedTuple):
         return _family_of, (self.distribution,)
 
 
-def _family_of(distribution: type[Distribution]) -> Family:
+def _family_of(distribution: type[Distribution]) -> PopulationFamily:
     return FAMILIES[distribution]
 
 
-# Each `Form.convert`: from two arguments' coordinates to the location and the log concentration.
+# Each form's `convert`: from two arguments' coordinates to the location and the log concentration.
 
 
 def _as_given(location: Array, spread: Array) -> tuple[Array, Array]:
@@ -137,7 +137,7 @@ def _gamma_by_sd(log_mean: Array, log_sd: Array) -> tuple[Array, Array]:
 
 
 _ALL = (
-    Family(
+    PopulationFamily(
         Beta,
         BetaKernel,
         BinomialGroups,
@@ -145,13 +145,13 @@ _ALL = (
         BetaTailRates,
         to_parameter=(Expit(),),
         forms=(
-            Form("mean", "strength", -1, _as_given, UNIT_INTERVAL),
-            Form("alpha", "beta", -1, _beta_by_shapes),
-            Form("mean", "sd", 2, _beta_by_sd, UNIT_INTERVAL),
+            PopulationForm("mean", "strength", -1, _as_given, UNIT_INTERVAL),
+            PopulationForm("alpha", "beta", -1, _beta_by_shapes),
+            PopulationForm("mean", "sd", 2, _beta_by_sd, UNIT_INTERVAL),
         ),
         defaults=lambda z, _: (Beta(1, 1), _WEAK_CONCENTRATION),
     ),
-    Family(
+    PopulationFamily(
         Gamma,
         GammaKernel,
         PoissonGroups,
@@ -159,25 +159,25 @@ _ALL = (
         GammaTailRates,
         to_parameter=(Exp(),),
         forms=(
-            Form("mean", "shape", -1, _as_given),
-            Form("rate", "shape", -1, _gamma_by_rate),
-            Form("scale", "shape", -1, _gamma_by_scale),
-            Form("mean", "sd", 2, _gamma_by_sd),
+            PopulationForm("mean", "shape", -1, _as_given),
+            PopulationForm("rate", "shape", -1, _gamma_by_rate),
+            PopulationForm("scale", "shape", -1, _gamma_by_scale),
+            PopulationForm("mean", "sd", 2, _gamma_by_sd),
         ),
         defaults=lambda z, _: (LogNormal(mean_log=z, sd_log=3), _WEAK_CONCENTRATION),
     ),
     # 1 / θ has a gamma population, whose rate is this family's scale.
-    Family(
+    PopulationFamily(
         InverseGamma,
         InverseGammaKernel,
         PoissonGroups,
         GammaPopulation,
         GammaTailRates,
         to_parameter=(Affine(-1.0, 0.0), Exp()),
-        forms=(Form("scale", "shape", -1, _gamma_by_rate),),
+        forms=(PopulationForm("scale", "shape", -1, _gamma_by_rate),),
         defaults=lambda z, _: (BetaPrime(0.5, 0.5, scale=np.exp(-z)), _WEAK_CONCENTRATION),
     ),
-    Family(
+    PopulationFamily(
         Normal,
         NormalKernel,
         NormalGroups,
@@ -185,30 +185,30 @@ _ALL = (
         NormalTailRates,
         to_parameter=(),
         forms=(
-            Form("mean", "sd", 2, _by_sd, REAL_LINE),
-            Form("mean", "variance", 1, _by_variance, REAL_LINE),
-            Form("mean", "precision", -1, _as_given, REAL_LINE),
+            PopulationForm("mean", "sd", 2, _by_sd, REAL_LINE),
+            PopulationForm("mean", "variance", 1, _by_variance, REAL_LINE),
+            PopulationForm("mean", "precision", -1, _as_given, REAL_LINE),
         ),
         defaults=lambda z, spread: (Normal(mean=z, sd=10 * spread), HalfCauchy(scale=spread)),
     ),
-    Family(
+    PopulationFamily(
         LogitNormal,
         BetaKernel,
         BinomialGroups,
         LatentNormalPopulation,
         NormalTailRates,
         to_parameter=(Expit(),),
-        forms=(Form("mean_logit", "sd_logit", 2, _by_sd, REAL_LINE),),
+        forms=(PopulationForm("mean_logit", "sd_logit", 2, _by_sd, REAL_LINE),),
         defaults=lambda z, _: (Normal(mean=0, sd=3), HalfCauchy(scale=1)),
     ),
-    Family(
+    PopulationFamily(
         LogNormal,
         GammaKernel,
         PoissonGroups,
         LatentNormalPopulation,
         NormalTailRates,
         to_parameter=(Exp(),),
-        forms=(Form("mean_log", "sd_log", 2, _by_sd, REAL_LINE),),
+        forms=(PopulationForm("mean_log", "sd_log", 2, _by_sd, REAL_LINE),),
         defaults=lambda z, _: (Normal(mean=z, sd=3), HalfCauchy(scale=1)),
     ),
 )

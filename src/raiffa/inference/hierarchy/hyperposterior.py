@@ -9,10 +9,10 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.distributions import Tail
-from raiffa.inference.hierarchy.families import Family
+from raiffa.inference.hierarchy.families import PopulationFamily
 from raiffa.inference.hierarchy.groups import GroupLikelihood
 from raiffa.inference.hierarchy.hyperpriors import LOCATION, SPREAD, Hyperpriors
-from raiffa.inference.hierarchy.nested import NestedRule, Starts
+from raiffa.inference.hierarchy.integration.nested import NestedRule, Starts
 from raiffa.inference.hierarchy.pools import PoolData
 from raiffa.inference.hierarchy.populations import Population
 from raiffa.inference.hierarchy.populations.base import LARGEST_LOG, LogLikelihood
@@ -44,7 +44,11 @@ class Hyperposterior:
     """
 
     def __init__(
-        self, family: Family, priors: Hyperpriors, data: PoolData[GroupLikelihood], has_prior: Array
+        self,
+        family: PopulationFamily,
+        priors: Hyperpriors,
+        data: PoolData[GroupLikelihood],
+        has_prior: Array,
     ) -> None:
         self.family, self.priors, self.data = family, priors, data
         self.tail_rates = family.tail_rates(priors, data)

@@ -37,7 +37,7 @@ _NORMAL_SCORES = np.array([-7, -5, -3.2, -1.9, -0.9, 0, 0.9, 1.9, 3.2, 5, 7])
 _FEW_SCORES = _NORMAL_SCORES[1::2]
 
 
-class Form(NamedTuple):
+class PopulationForm(NamedTuple):
     """One way to name a family's two arguments.
 
     The coordinate of an argument is the logit of a probability, the log of a positive number, and
@@ -96,7 +96,7 @@ class Axis:
         return np.tile(3 * _NORMAL_SCORES, (len(pools), 1))
 
     def coordinate(self, x: Array) -> Array:
-        """The hyperparameter's logit, log or value, as `Form` defines it, from x."""
+        """The hyperparameter's logit, log or value, as `PopulationForm` defines it, from x."""
         if self.support == self.limits:
             return x
         return np.asarray(self._from_coordinate.inverse(self.transform(x)))
@@ -132,7 +132,7 @@ class Axis:
 class Hyperpriors(NamedTuple):
     """The axes of the location and of the spread, in some form."""
 
-    form: Form
+    form: PopulationForm
     axes: tuple[Axis, Axis]
 
     def convert(self, location: Array, spread: Array) -> tuple[Array, Array]:

@@ -12,11 +12,12 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.errors import AccuracyError
-from raiffa.inference.hierarchy.design import COLLINEAR, Design, outer
+from raiffa.inference.hierarchy.design import COLLINEAR, Design
 from raiffa.inference.hierarchy.groups import GroupLikelihood
 from raiffa.inference.hierarchy.pools import PoolData, distinct
 from raiffa.inference.hierarchy.populations import Population
 from raiffa.numerics import roots
+from raiffa.numerics.linalg import outer
 from raiffa.numerics.ragged import Ragged
 
 _NOT_FOUND = "the maximum of the evidence could not be found: use a Hierarchy"
@@ -57,12 +58,9 @@ def maximise_evidence(profile: Profile, data: PoolData[GroupLikelihood], design:
         return found
 
     scan, start = _scan(data, pools), np.zeros((len(pools), width))
-    heights, path = np.empty(scan.shape), np.empty((*scan.shape, width))
     start[:, 0] = data.centre[pools]
-    for place in range(scan.shape[1]):
-        gain = _ROUGH_GAIN if 0 < place < scan.shape[1] - 1 else _FINE_GAIN
-        heights[:, place], start = profile(scan[:, place], pools, start, gain)
-        path[:, place] = start
+    heights, path = _profile_along(profile, scan, pools, start)
+
     alike, apart = heights[:, 0], heights[:, -1]
     rounding = 1e-6 + 1e-9 * abs(heights.max(axis=1))
     found.reasons[pools] = np.where(
@@ -108,6 +106,18 @@ def _scan(data: PoolData[GroupLikelihood], pools: Array) -> Array:
     return np.c_[most[:, None] + [30, 8, 5, 2], middle, least[:, None] - [2, 4, 8, 13]]
 
 
+def _profile_along(
+    profile: Profile, scan: Array, pools: Array, start: Array
+) -> tuple[Array, Array]:
+    """The profile and its coefficients at each point of a scan, each sought from the last."""
+    heights, path = np.empty(scan.shape), np.empty((*scan.shape, start.shape[1]))
+    for place in range(scan.shape[1]):
+        gain = _ROUGH_GAIN if 0 < place < scan.shape[1] - 1 else _FINE_GAIN
+        heights[:, place], start = profile(scan[:, place], pools, start, gain)
+        path[:, place] = start
+    return heights, path
+
+
 def _climb(
     profile: Profile, pools: Array, scan: Array, heights: Array, coefficients: Array
 ) -> tuple[Array, Array, Array]:
@@ -123,9 +133,9 @@ def _climb(
         logs, width = logs.reshape(-1, 5), scale[at] * _PEAK_STENCIL[3]
         logs, coefficients[at] = logs[:, 2:3] - logs, found[2::5]
         slope = logs @ [1, -8, 0, 8, -1] / (12 * width)
-        bend = logs @ [-1, 16, 0, 16, -1] / (12 * width**2)
-        last_step[at] = abs(slope) / np.sqrt(bend)
-        return slope, bend
+        second_derivative = logs @ [-1, 16, 0, 16, -1] / (12 * width**2)
+        last_step[at] = abs(slope) / np.sqrt(second_derivative)
+        return slope, second_derivative
 
     bracket, everything = (scan[:, 2], scan[:, 0]), np.arange(len(pools))
     peak = np.asarray(
@@ -189,10 +199,10 @@ class SummedProfile:
         """The log evidence; Newton's step, and its gain; and the least information in any
         direction, as a share of what the groups' rough precisions would give."""
         layout, cells = self._cells.take(pools)
-        rows, owner, reach = self._rows[cells], layout.rows, self._population.location_scale
+        rows, owner, scale = self._rows[cells], layout.rows, self._population.location_scale
         location, concentration = np.vecdot(rows, coefficients[owner]), log_concentration[owner]
-        spread = np.minimum(self._population(location, concentration).laplace()[1], reach)
-        sd = np.sqrt(np.minimum(1 / self._precision[cells], reach) + spread**2 / self._count[cells])
+        spread = np.minimum(self._population(location, concentration).laplace()[1], scale)
+        sd = np.sqrt(np.minimum(1 / self._precision[cells], scale) + spread**2 / self._count[cells])
         # The differences' bias adds up over the cells, so more cells take shorter ones.
         width = sd / np.sqrt(np.minimum(layout.sizes, 100))[owner]
         points = location[:, None] + width[:, None] * _LOCATION_STENCIL
@@ -210,5 +220,5 @@ class SummedProfile:
         values = np.maximum(abs(values), 1e-9 * expected)
         step = np.matvec(vectors, np.vecmat(score, vectors) / values)
         gain = np.vecdot(step, score) / 2
-        step *= np.fmin(3 * reach / abs(step).max(axis=1, keepdims=True), 1.0)
+        step *= np.fmin(3 * scale / abs(step).max(axis=1, keepdims=True), 1.0)
         return layout.sum(at), step, gain, (values / expected).min(axis=1)

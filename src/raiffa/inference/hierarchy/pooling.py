@@ -8,11 +8,10 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 
 from raiffa._typing import Array, Flags
-from raiffa.distributions import REAL, Dependence, Distribution, Scalar, broadcast_shape
+from raiffa.distributions import INTERCEPT, REAL, Dependence, Distribution, Scalar, broadcast_shape
 from raiffa.errors import InputError, RaiffaError, unknown
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispatch import Problem, register
-from raiffa.inference.hierarchy.design import INTERCEPT
 from raiffa.inference.hierarchy.families import FAMILIES
 from raiffa.inference.hierarchy.groups import GroupLikelihood, NormalGroups
 from raiffa.inference.hierarchy.pools import PoolData, WithinVariance
@@ -236,9 +235,13 @@ class FromPopulation(Pooled):
 
 
 class _UnknownNameError(InputError, KeyError):
+    """An `InputError` that can be caught as a `KeyError`, as a mapping promises."""
+
     __str__ = InputError.__str__
 
 
 class _Marginals(dict[str, Scalar]):
+    """The hyperposteriors by name, whose error for any other name lists them."""
+
     def __missing__(self, name: str) -> Scalar:
         raise _UnknownNameError(unknown("free hyperparameter", name, self))

@@ -179,9 +179,8 @@ class NormalTailRates(TailRates[GroupLikelihood]):
         rate = np.sqrt(2 * variance.exp().order) * (1 + 1e-9)
 
         def tail(side: float, own: Array) -> Tail:
-            order = self._moment_order(np.maximum(side * self.location, -self.concentration / 2))[
-                pools
-            ]
+            growth = np.maximum(side * self.location, -self.concentration / 2)
+            order = self._moment_order(growth)[pools]
             return Tail(np.where(own > 0, inf, order), rate=own + np.where(order == inf, rate, 0))
 
         left, right = map(tail, (-1, 1), groups.decay_rates())

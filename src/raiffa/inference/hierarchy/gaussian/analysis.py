@@ -7,6 +7,7 @@ import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
+    INTERCEPT,
     Continuous,
     Distribution,
     Draws,
@@ -20,14 +21,14 @@ from raiffa.distributions import (
 )
 from raiffa.errors import ImproperError
 from raiffa.inference.dispatch import Problem
-from raiffa.inference.hierarchy.design import COLLINEAR, INTERCEPT
+from raiffa.inference.hierarchy.design import COLLINEAR
 from raiffa.inference.hierarchy.gaussian.collapsed import NO_VARIANCE, Collapsed
 from raiffa.inference.hierarchy.gaussian.mixtures import MeanAndVariance, NormalMixture
 from raiffa.inference.hierarchy.gaussian.nodes import NormalPairs, Quantity, VarianceNodes
 from raiffa.inference.hierarchy.hyperpriors import SPREAD
 from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation, Tally
 from raiffa.inference.hierarchy.populations.tilted_normal import normal_update
-from raiffa.inference.hierarchy.posteriors import HyperparameterPosterior
+from raiffa.inference.hierarchy.posteriors.hyperparameter import HyperparameterPosterior
 from raiffa.kernels.base import Estimate
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Pools
@@ -133,6 +134,7 @@ class Gaussian(FromPopulation):
 
     @property
     def has_unknown_slopes(self) -> bool:
+        """Whether any coefficient but the intercept, whose column is 0, is learned."""
         return bool(self._model.free.any())
 
     def scattered(self, pools: Array, count: int) -> Nodes:

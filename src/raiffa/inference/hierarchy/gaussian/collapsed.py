@@ -12,15 +12,23 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import InverseGamma, Tail
-from raiffa.inference.hierarchy.design import Design, outer
-from raiffa.inference.hierarchy.families import Family
+from raiffa.inference.hierarchy.design import Design
+from raiffa.inference.hierarchy.families import PopulationFamily
 from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
-from raiffa.inference.hierarchy.hyperpriors import HALF_LINE, SPREAD, Axis, Form, Hyperpriors, axis
+from raiffa.inference.hierarchy.hyperpriors import (
+    HALF_LINE,
+    SPREAD,
+    Axis,
+    Hyperpriors,
+    PopulationForm,
+    axis,
+)
 from raiffa.inference.hierarchy.maximum import Maximum
 from raiffa.inference.hierarchy.pooling import Tally
 from raiffa.inference.hierarchy.pools import distinct
 from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.linalg import outer
 from raiffa.numerics.quadrature import weighted_nodes
 from raiffa.numerics.ragged import Ragged
 
@@ -50,11 +58,11 @@ class Collapsed(Hyperposterior):
     @quiet
     def __init__(
         self,
-        family: Family,
+        family: PopulationFamily,
         tally: Tally,
         design: Design,
         coefficients: CoefficientPriors,
-        spread: tuple[Form, Axis],
+        spread: tuple[PopulationForm, Axis],
         has_prior: Array,
         unit: Array | None = None,
     ) -> None:
@@ -83,7 +91,9 @@ class Collapsed(Hyperposterior):
             self._set_origin(origin)
 
     @classmethod
-    def at_maximum(cls, family: Family, tally: Tally, design: Design, found: Maximum) -> Self:
+    def at_maximum(
+        cls, family: PopulationFamily, tally: Tally, design: Design, found: Maximum
+    ) -> Self:
         """The model of empirical Bayes, in which only the variance within the groups is unknown."""
         known = CoefficientPriors(found.coefficients, np.zeros(found.coefficients.shape))
         spread, unit = _fixed_spread(family), np.exp(-found.log_concentration)
@@ -98,9 +108,8 @@ class Collapsed(Hyperposterior):
     def starts(self, along: int, other: Array | None, pools: Array) -> tuple[Array, Array]:
         if along == SPREAD or self.within is None:
             return super().starts(SPREAD, other, pools)
-        return np.zeros((len(pools), 1)), np.sqrt(
-            2 / np.maximum(self.within.misfit[pools, None], 1)
-        )
+        sd = np.sqrt(2 / np.maximum(self.within.misfit[pools, None], 1))
+        return np.zeros((len(pools), 1)), sd
 
     def log_density(self, location: Array, spread: Array, pools: Array) -> Array:
         within, between = self._log_variances(location, spread, pools)
@@ -154,6 +163,7 @@ class Collapsed(Hyperposterior):
         return logs, products
 
     def _log_variances(self, within: Array, spread: Array, pools: Array) -> tuple[Array, Array]:
+        """The logs of the variances within the groups and between them, from x on each axis."""
         within, log_concentration = self.priors.convert(within, spread)
         between = self._log_unit[pools, None] - log_concentration
         return within, np.clip(between, -LARGEST_LOG, LARGEST_LOG)
@@ -189,11 +199,8 @@ class Collapsed(Hyperposterior):
         logs, products = self.weighted_sums(within, between, pools)
         sd = self.coefficients.sd[pools, None][..., self.free]
         gap = (self.coefficients.mean - self.origin)[pools, None][..., self.free]
-        gram, cross, squares = (
-            products[..., :-1, :-1],
-            products[..., :-1, -1],
-            products[..., -1, -1],
-        )
+        gram, cross = products[..., :-1, :-1], products[..., :-1, -1]
+        squares = products[..., -1, -1]
         inverse, log_determinant = _inverse(gram + np.eye(len(self.free)) / sd[..., None] ** 2)
         shift = np.einsum("...ij,...j", inverse, cross + gap / sd**2)
         misfit = squares + (shift * (np.einsum("...ij,...j", gram, shift) - 2 * cross)).sum(axis=-1)
@@ -201,7 +208,8 @@ class Collapsed(Hyperposterior):
         return logs - (misfit + priors + log_determinant) / 2, shift, inverse
 
 
-def _fixed_spread(family: Family) -> tuple[Form, Axis]:
+def _fixed_spread(family: PopulationFamily) -> tuple[PopulationForm, Axis]:
+    """A population sd that is fixed at 1, in the `unit` of the model."""
     return family.forms[0], axis("sd", 1.0, HALF_LINE)
 
 
@@ -253,9 +261,8 @@ class VarianceTails:
             return Tail(), Tail(rate=np.minimum(self.within, self.both)[pools] / 2)
         tails, side = [Tail(rate=tail.order) for tail in self._spread.tails], int(self._power > 0)
         if self._spread.support[side] == self._spread.limits[side]:
-            tails[side] = Tail(
-                rate=np.minimum(self.between, self.both)[pools] * abs(self._power) / 2
-            )
+            index = np.minimum(self.between, self.both)[pools]
+            tails[side] = Tail(rate=index * abs(self._power) / 2)
         return tails[0], tails[1]
 
 
@@ -265,7 +272,7 @@ class VarianceProfile:
     On nodes in that variance, the EM algorithm alternates their weights with least squares.
     """
 
-    def __init__(self, family: Family, tally: Tally, design: Design) -> None:
+    def __init__(self, family: PopulationFamily, tally: Tally, design: Design) -> None:
         flat = CoefficientPriors(np.zeros(design.scale.shape), np.full(design.scale.shape, inf))
         has_prior = np.ones(tally.data.size, dtype=bool)
         self._model = Collapsed(family, tally, design, flat, _fixed_spread(family), has_prior)

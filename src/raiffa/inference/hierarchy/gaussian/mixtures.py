@@ -1,7 +1,5 @@
 """The posteriors of a `Collapsed` model: normal given the variances, and mixed over their nodes."""
 
-from collections.abc import Callable
-from functools import partial
 from math import inf
 from typing import Self
 
@@ -14,7 +12,6 @@ from raiffa.distributions import (
     Generator,
     Interval,
     Joint,
-    NodeMixing,
     Scalar,
     Shape,
     Tail,
@@ -22,36 +19,9 @@ from raiffa.distributions import (
 from raiffa.errors import InputError, unknown
 from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed
 from raiffa.inference.hierarchy.gaussian.nodes import Quantity, VarianceNodes, given_variances
-from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
-from raiffa.inference.hierarchy.posteriors import OnPoolNodes
-from raiffa.inference.hierarchy.tables import FromTables
-
-
-class VarianceMixing(NodeMixing):
-    """The nodes of some pools, beyond which the variances can be integrated afresh."""
-
-    __slots__ = ()
-    source = Field[VarianceNodes]()
-
-    @property
-    def pools(self) -> Array:
-        return np.asarray(self.row, dtype=int) % self.source.model.data.size
-
-    def far_log_average(self, log_f: Callable[..., Floats], *args: Floats) -> Floats:
-        model, (pools, *spread) = self.source.model, np.broadcast_arrays(self.pools, *args)
-        flat, columns = pools.flatten(), [arg.flatten() for arg in spread]
-        width = model.origin.shape[1]
-        stand_in = np.r_[np.zeros(2 + width), np.eye(width).ravel()]
-
-        def factor(within: Array, spread: Array, batch_index: Array) -> Array:
-            point = model.point(within, spread, flat[batch_index[:, 0]])
-            # Where a variance is beyond squaring, the density is dropped. An integral that has
-            # mass there then fails to converge.
-            is_usable = np.isfinite(sum(point)) & (np.abs(point[:2]) < LARGEST_LOG / 2).all(axis=0)
-            usable = tuple(map(partial(np.where, is_usable), point, stand_in))
-            return np.where(is_usable, log_f(usable, *(c[batch_index] for c in columns)), -inf)
-
-        return model.log_average(factor, flat).reshape(pools.shape)
+from raiffa.inference.hierarchy.integration.selection import HyperposteriorMixing
+from raiffa.inference.hierarchy.posteriors.on_nodes import OnPoolNodes
+from raiffa.inference.hierarchy.posteriors.tables import FromTables
 
 
 class NormalMixture(OnPoolNodes):
@@ -59,11 +29,12 @@ class NormalMixture(OnPoolNodes):
 
     __slots__ = ()
     _remedy = FromTables._remedy
-    mixing = Field[VarianceMixing]()
 
     @classmethod
     def of(cls, nodes: VarianceNodes, pools: Array, quantity: Quantity) -> Self:
-        return cls(VarianceMixing(nodes, pools.astype(float)), given_variances, quantity.arguments)
+        return cls(
+            HyperposteriorMixing(nodes, pools.astype(float)), given_variances, quantity.arguments
+        )
 
     @property
     def quantity(self) -> Quantity:
@@ -71,7 +42,9 @@ class NormalMixture(OnPoolNodes):
 
     @property
     def model(self) -> Collapsed:
-        return self.mixing.source.model
+        model = self.mixing.source.hyperposterior
+        assert isinstance(model, Collapsed)
+        return model
 
     def _proper(self) -> Flags:
         return np.asarray(self.model.is_proper[self.mixing.pools] & ~np.isnan(sum(self.arguments)))
@@ -102,11 +75,6 @@ class NormalMixture(OnPoolNodes):
     def _has_data(self) -> Flags:
         return self.quantity.precision > 0
 
-    def _on_far_nodes(self) -> Self:
-        rows = self.mixing.pools + self.model.data.size * np.logical_not(self._has_data)
-        mixing = VarianceMixing(self.mixing.source, rows.astype(float))
-        return type(self)(mixing, self.conditional, self.arguments)
-
     def _may_hide_mass(self, t: Floats) -> Array:
         return np.asarray(np.abs(t) > 0.7 * self._tail_decay()[0].rate)
 
@@ -134,10 +102,7 @@ class MeanAndVariance(Joint):
     def draw_variances(self, levels: Array) -> tuple[Floats, tuple[Array, ...]]:
         """The variance at these uniform levels, and the node at each when they are in its order."""
         nodes, rows = self.means.mixing.nodes()
-        order = np.lexsort((nodes.points[0], nodes.layout.rows))
-        found = np.exp(nodes.log_weights[order]).cumsum().searchsorted(rows + levels)
-        found = np.clip(found, nodes.layout.starts[rows], nodes.layout.starts[rows + 1] - 1)
-        return self.variances.ppf(levels), nodes.point(order[found])
+        return self.variances.ppf(levels), nodes.at_levels(rows, levels, by=0)
 
     def _sample(self, shape: Shape, rng: Generator) -> dict[str, Floats]:
         variance, point = self.draw_variances(rng.random(shape))

@@ -13,13 +13,20 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import Nodes, Normal
 from raiffa.errors import AccuracyError
 from raiffa.inference.hierarchy.batches import Batches
-from raiffa.inference.hierarchy.design import outer
 from raiffa.inference.hierarchy.gaussian.collapsed import Collapsed
-from raiffa.inference.hierarchy.grids import LEVELS, MAX_NODES_PER_POOL, Grids
 from raiffa.inference.hierarchy.hyperposterior import DEPTH, FAR_DEPTH
-from raiffa.inference.hierarchy.selection import Candidate, first_converged, in_order
+from raiffa.inference.hierarchy.hyperpriors import SPREAD
+from raiffa.inference.hierarchy.integration.grids import LEVELS, MAX_NODES_PER_POOL, Grids
+from raiffa.inference.hierarchy.integration.selection import (
+    AtPoint,
+    Candidate,
+    first_converged,
+    in_order,
+)
+from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
 from raiffa.numerics import roots, tolerances
 from raiffa.numerics.elementwise import quiet
+from raiffa.numerics.linalg import outer
 from raiffa.numerics.ragged import Ragged
 
 _MANY_ROWS = 30  # From these degrees of freedom, the variance within groups has light tails.
@@ -105,14 +112,11 @@ class NormalPairs(NamedTuple):
 
 
 class VarianceNodes:
-    """The nodes of every pool, which are chosen when they are first needed.
-
-    As a `NodeSource`, row i serves pool i. The rows after those reach further, and resolve the far
-    tails of the coefficients and of new groups, which may be the priors of data in conflict.
-    """
+    """`NodesByPool` in the two variances. Each node holds a `Collapsed.point`."""
 
     def __init__(self, model: Collapsed) -> None:
-        self.model, kinds = model, np.arange(2).repeat(model.data.size)
+        self.hyperposterior = self.model = model
+        kinds = np.arange(2).repeat(model.data.size)
         self._batches = Batches(self._choose, kinds, model.pools_per_batch)
         self._is_known = not any(each.is_free for each in model.priors.axes)
 
@@ -124,6 +128,17 @@ class VarianceNodes:
         parts = ((nodes.take(members), at) for nodes, members, at in self._batches(rows))
         width = self.model.origin.shape[1]
         return in_order(parts, 2 + width + width * width)
+
+    def log_term(self, log_f: AtPoint, location: Array, spread: Array, pools: Array) -> Array:
+        """`log_f` at a node's point, or −inf where a variance is too large or too small to square.
+
+        An integral that has mass there then fails to converge.
+        """
+        point, width = self.model.point(location, spread, pools), self.model.origin.shape[1]
+        is_usable = np.isfinite(sum(point)) & (np.abs(point[:2]) < LARGEST_LOG / 2).all(axis=0)
+        stand_in = np.r_[np.zeros(2 + width), np.eye(width).ravel()]
+        usable = tuple(np.where(is_usable, *pair) for pair in zip(point, stand_in, strict=True))
+        return np.where(is_usable, log_f(usable), -inf)
 
     def for_pairs(self, pools: Array, level: int) -> Nodes:
         """Nodes in the variances alone, which multiply as `level` rises.
@@ -139,9 +154,7 @@ class VarianceNodes:
     def with_coefficients(self, pools: Array, level: int) -> Nodes:
         """Nodes in the two log variances and the coefficients, given which groups are independent.
 
-        Each coefficient in turn is expanded, given those before it. It gets a Gauss-Hermite rule,
-        unless it is a slope that moves the groups by more than their own spread. Their order then
-        changes abruptly with it, and `_trapezoid_in_slope` resolves that.
+        Each coefficient in turn is expanded, by `_rule_in_coefficient`, given those before it.
         """
         has_many_groups = _spare_groups(self.model, pools).min() >= _MANY_GROUPS
         count = round((3 if has_many_groups else 4) * 1.45**level)
@@ -153,23 +166,18 @@ class VarianceNodes:
             sd = np.sqrt(covariance[:, column, column])
             # In sds of the coefficient: the move that reorders the groups, and where it is 0.
             spread, zero = np.exp(points[:, 1] / 2) / sd / 2, -points[:, 2 + column] / sd
-            is_sharp = (spread < 2) & bool(column)
-            smooth, sharp = np.flatnonzero(~is_sharp), np.flatnonzero(is_sharp)
-            hermite, weights = special.roots_hermitenorm(3 + level * (1 + bool(column)))
-            which, z, own = _trapezoid_in_slope(
-                spread[sharp], zero[sharp] if width == 2 else None, level, row[sharp]
+            at, z, own = _rule_in_coefficient(
+                bool(column), spread, zero if width == 2 else None, level, row
             )
-            at = np.append(smooth.repeat(len(hermite)), sharp[which])
-            order = at.argsort(kind="stable")
-            at, z = at[order], np.append(np.tile(hermite, len(smooth)), z)[order]
-            own = np.append(np.tile(np.log(weights), len(smooth)), own)[order]
             logs = logs[at] + own - Ragged.of_rows(at, len(logs)).log_sum(own)[at]
             held, direction = logs > -_JOINT_DEPTH - level, covariance[:, column] / sd[:, None]
             at, z, logs = at[held], z[held], logs[held]
+            # The other coefficients are conditioned on this one's value.
             row, points, covariance = row[at], points[at], (covariance - outer(direction))[at]
             points[:, 2:] += z[:, None] * direction[at]
         layout = Ragged.of_rows(row, len(pools))
-        return Nodes(layout, tuple(points.T), logs - layout.log_sum(logs)[row], logs > inf)
+        logs -= layout.log_sum(logs)[row]
+        return Nodes(layout, tuple(points.T), logs, is_outermost=np.zeros(len(logs), dtype=bool))
 
     def scattered(self, pools: Array, count: int) -> Nodes:
         """`count` points of equal weight in the same variables, for where no grid is affordable.
@@ -177,15 +185,13 @@ class VarianceNodes:
         They take the nodes in the variances in turn, by their weights. The coefficients come in
         antithetic pairs from a Kronecker sequence, whose axes step by the roots of the primes.
         """
-        nodes, steps = self.take(pools), np.arange(count)
-        order = np.lexsort((nodes.points[1], nodes.layout.rows))
-        levels = np.arange(len(pools))[:, None] + (steps + 0.5) / count
-        at = order[np.exp(nodes.log_weights[order]).cumsum().searchsorted(levels)]
+        rows, steps = np.arange(len(pools))[:, None], np.arange(count)
+        variances = self.take(pools).at_levels(rows, (steps + 0.5) / count, by=SPREAD)
         primes = (n for n in itertools.count(2) if all(n % k for k in range(2, n)))
         strides = np.sqrt(list(itertools.islice(primes, len(self.model.free))))[::-1]
         scores = special.ndtri((steps[:, None] // 2 + 1) * strides % 1) * (-1) ** steps[:, None]
-        points = self.model.with_coefficients(nodes.point(at), scores)
-        return Nodes.of_table(points, np.zeros(at.shape))
+        points = self.model.with_coefficients(variances, scores)
+        return Nodes.of_table(points, np.zeros((len(pools), count)))
 
     @cached_property
     @quiet
@@ -230,6 +236,27 @@ class VarianceNodes:
         )
         measure = _TestQuantities(self.model, grids, is_far)
         return first_converged(candidates, measure, len(pools))[0]
+
+
+def _rule_in_coefficient(
+    is_slope: bool, spread: Array, zero: Array | None, level: int, pools: Array
+) -> tuple[Array, Array, Array]:
+    """At each node, a rule for a coefficient's normal score. All is as in `_trapezoid_in_slope`.
+
+    It is Gauss-Hermite, unless a slope moves the groups by more than their own spread. Their order
+    then changes abruptly with it, and the trapezoid rule resolves that.
+    """
+    is_sharp = (spread < 2) & is_slope
+    smooth, sharp = np.flatnonzero(~is_sharp), np.flatnonzero(is_sharp)
+    hermite, weights = special.roots_hermitenorm(3 + level * (1 + is_slope))
+    which, z, log_weights = _trapezoid_in_slope(
+        spread[sharp], None if zero is None else zero[sharp], level, pools[sharp]
+    )
+    at = np.append(smooth.repeat(len(hermite)), sharp[which])
+    z = np.append(np.tile(hermite, len(smooth)), z)
+    log_weights = np.append(np.tile(np.log(weights), len(smooth)), log_weights)
+    order = at.argsort(kind="stable")
+    return at[order], z[order], log_weights[order]
 
 
 def _trapezoid_in_slope(

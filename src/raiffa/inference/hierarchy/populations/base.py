@@ -88,8 +88,10 @@ class Population(Generic[Groups]):
     # origin, plus the natural parameters times the change in the sufficient statistics.
 
     def natural_parameters(self, origin: Array) -> tuple[Array, Array]:
+        """The two natural parameters, for statistics that are measured from `origin`."""
         raise NotImplementedError
 
     @staticmethod
     def change_in_statistics(origin: Array, step: Array) -> tuple[Array, Array]:
+        """How the two sufficient statistics change from `origin` to `origin` + `step`."""
         raise NotImplementedError

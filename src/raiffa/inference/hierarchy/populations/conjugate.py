@@ -1,11 +1,10 @@
 """Beta populations of probabilities, and gamma populations of rates.
 
 Their log evidence is a sum of terms that each hold one statistic of the group. Each such term is
-summed over a pool by a `SmoothSum`, so the likelihood of a million groups costs no more than that
+summed over a pool by `pool_sums`, so the likelihood of a million groups costs no more than that
 of a hundred.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +15,7 @@ from raiffa.distributions import Beta, Continuous, Gamma
 from raiffa.inference.hierarchy.groups import BinomialGroups, PoissonGroups
 from raiffa.inference.hierarchy.pools import Groups, PoolData
 from raiffa.inference.hierarchy.populations.base import PAIRS_PER_CHUNK, LogLikelihood, Population
-from raiffa.inference.hierarchy.smooth_sums import PoolSums, SmoothSum
+from raiffa.inference.hierarchy.populations.smooth_sums import pool_sums
 from raiffa.numerics import counts
 from raiffa.numerics.elementwise import branch, patch
 from raiffa.numerics.ragged import chunks
@@ -32,6 +31,12 @@ class _Conjugate(Population[Groups]):
     """A population whose evidence is a closed form in gamma functions."""
 
     location_scale = 1.0
+
+    def distribution(self) -> Continuous:
+        return self.posterior(None)
+
+    def posterior(self, groups: Groups | None) -> Continuous:
+        raise NotImplementedError
 
     @staticmethod
     def _count(groups: Groups) -> Array:
@@ -57,7 +62,7 @@ class _Conjugate(Population[Groups]):
 
     @classmethod
     def _by_terms(cls, data: PoolData[Groups], tabulate: bool) -> LogLikelihood:
-        """The log likelihood as a sum of one `SmoothSum` for each statistic, which is quick."""
+        """The log likelihood as a sum of `pool_sums`, one for each statistic, which is quick."""
         raise NotImplementedError
 
     @classmethod
@@ -83,6 +88,7 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
 
     @cached_property
     def _log_shapes(self) -> tuple[Array, Array]:
+        """log alpha and log beta, kept above underflow."""
         log_sum = self.clipped_log_concentration - np.log1p(np.exp(-abs(self.location)))
         log_alpha = log_sum + np.minimum(self.location, 0.0)
         log_beta = log_sum - np.maximum(self.location, 0.0)
@@ -93,13 +99,11 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
         return np.exp(self._log_shapes[0]), np.exp(self._log_shapes[1])
 
     def _shapes_given(self, groups: BinomialGroups | None) -> tuple[Array, Array]:
+        """alpha and beta of the groups' posteriors, or of the population if there are none."""
+        if groups is None:
+            return self._shapes
         alpha, beta = self._shapes
-        return (
-            self._shapes if groups is None else (alpha + groups.successes, beta + groups.failures)
-        )
-
-    def distribution(self) -> Continuous:
-        return self.posterior(None)
+        return alpha + groups.successes, beta + groups.failures
 
     def posterior(self, groups: BinomialGroups | None) -> Continuous:
         alpha, beta = self._shapes_given(groups)
@@ -127,7 +131,7 @@ class BetaPopulation(_Conjugate[BinomialGroups]):
     @classmethod
     def _by_terms(cls, data: PoolData[BinomialGroups], tabulate: bool) -> LogLikelihood:
         successes, failures, trials = (
-            _sum(_log_multiset_by_log, data, values, data.copies, tabulate)
+            pool_sums(_log_multiset_by_log, data.layout, values, data.copies, tabulate)
             for values in (data.groups.successes, data.groups.failures, data.groups.trials)
         )
 
@@ -151,14 +155,12 @@ class GammaPopulation(_Conjugate[PoissonGroups]):
     """The location is the log of the mean, and the concentration is the shape."""
 
     def _shape_and_log_rate(self, groups: PoissonGroups | None = None) -> tuple[Array, Array]:
+        """Those of the groups' posteriors, or of the population if there are none."""
         log_shape = self.clipped_log_concentration
         shape, log_rate = np.exp(log_shape), log_shape - self.location
         if groups is None:
             return shape, log_rate
         return shape + groups.events, np.logaddexp(log_rate, np.log(groups.exposure))
-
-    def distribution(self) -> Continuous:
-        return self.posterior(None)
 
     def posterior(self, groups: PoissonGroups | None) -> Continuous:
         shape, log_rate = self._shape_and_log_rate(groups)
@@ -199,9 +201,11 @@ class GammaPopulation(_Conjugate[PoissonGroups]):
         def log_share_of_exposure(log_rate: Array, exposure: Array) -> Array:
             return _log_expit(np.log(exposure) - log_rate)
 
-        by_events = _sum(_log_multiset_by_log, data, events, copies, tabulate)
-        by_rate = _sum(log_share_of_rate, data, exposure, copies, tabulate)
-        by_exposure = _sum(log_share_of_exposure, data, exposure, copies * events, tabulate)
+        by_events = pool_sums(_log_multiset_by_log, data.layout, events, copies, tabulate)
+        by_rate = pool_sums(log_share_of_rate, data.layout, exposure, copies, tabulate)
+        by_exposure = pool_sums(
+            log_share_of_exposure, data.layout, exposure, copies * events, tabulate
+        )
         unexposed_events = data.total(events * (exposure == 0))
 
         def total(location: Array, log_concentration: Array, pools: Array) -> Array:
@@ -220,17 +224,6 @@ class GammaPopulation(_Conjugate[PoissonGroups]):
     @staticmethod
     def change_in_statistics(origin: Array, step: Array) -> tuple[Array, Array]:
         return step, -np.expm1(step)
-
-
-def _sum(
-    term: Callable[[Array, Array], Array],
-    data: PoolData[Groups],
-    values: Array,
-    weights: Array,
-    tabulate: bool,
-) -> PoolSums:
-    sums = SmoothSum(term, data.layout, values, weights)
-    return sums.tabulated() if tabulate else sums
 
 
 def _log_expit(x: Array) -> Array:

@@ -113,9 +113,8 @@ class TiltedNormal(NumericalDistribution):
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         score = special.ndtri(q) * (-1 if upper else 1)
-        return self.origin + abs(score) / _REACH_IN_SDS * np.where(
-            score < 0, self.lower, self.upper
-        )
+        end = np.where(score < 0, self.lower, self.upper)
+        return self.origin + abs(score) / _REACH_IN_SDS * end
 
     def _sample(self, shape: Shape, rng: Generator) -> Floats:
         """By rejection. A log-concave density of height h is below h min(1, exp(1 − h |step|)),
@@ -142,7 +141,10 @@ class TiltedNormal(NumericalDistribution):
         prior is wide beside that, the grid is centred on the cliff.
         """
         side, top = np.array([[-1.0], [1.0]]), self.log_density_at_step(0 * sd)
-        cliff, falls = self.groups.estimate()[0] - self.origin, np.array(self.groups.decay_rates())
+        cliff, decay_rates = (
+            self.groups.estimate()[0] - self.origin,
+            np.array(self.groups.decay_rates()),
+        )
 
         def drop_and_slope(reach: Array) -> tuple[Array, Array]:
             step = side * reach
@@ -150,7 +152,7 @@ class TiltedNormal(NumericalDistribution):
             score = self.groups.score_and_information(self.origin + step)[0]
             return top - self.log_density_at_step(step), side * (pull - score)
 
-        limit = np.where(falls > 0, abs(cliff) + _REACH_IN_SDS, np.inf)
+        limit = np.where(decay_rates > 0, abs(cliff) + _REACH_IN_SDS, np.inf)
         reach = np.minimum(_REACH_IN_SDS * sd, limit)
         for _ in range(2):  # Newton's method on a log-log plot, where a power is a straight line.
             drop, slope = drop_and_slope(reach)
@@ -160,7 +162,9 @@ class TiltedNormal(NumericalDistribution):
         below, above = reach + np.maximum(_DEPTH - drop, 0.0) / slope
 
         scale = np.minimum(below, above) * (SCALE_IN_SDS / _REACH_IN_SDS)
-        on_cliff = (scale > _CLIFF_SCALE) & (-below < cliff) & (cliff < above) & falls.any(axis=0)
+        on_cliff = (
+            (scale > _CLIFF_SCALE) & (-below < cliff) & (cliff < above) & decay_rates.any(axis=0)
+        )
         # Beside a far wider density, the shape of the cliff is of no account.
         scale = np.maximum(np.where(on_cliff, _CLIFF_SCALE, scale), 1e-9 * (below + above))
         return EffectiveSupport(-below, np.where(on_cliff, cliff, 0.0), scale, above)
@@ -181,7 +185,7 @@ class TiltedNormal(NumericalDistribution):
 
 
 @effective_support.register  # type: ignore[has-type, untyped-decorator, unused-ignore]
-def _(d: TiltedNormal) -> EffectiveSupport:
+def _effective_support(d: TiltedNormal) -> EffectiveSupport:
     return EffectiveSupport(d.origin + d.lower, d.origin + d.centre, d.scale, d.origin + d.upper)
 
 

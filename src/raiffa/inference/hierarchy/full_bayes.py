@@ -9,6 +9,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import (
+    INTERCEPT,
     Continuous,
     Distribution,
     Flat,
@@ -23,16 +24,23 @@ from raiffa.distributions import (
 from raiffa.errors import InputError, NoGroupsError, unknown
 from raiffa.inference.analysis import Pooled, require_evidence
 from raiffa.inference.dispatch import Problem
-from raiffa.inference.hierarchy.design import INTERCEPT, Design
-from raiffa.inference.hierarchy.empirical import PluggedIn
+from raiffa.inference.hierarchy.design import Design
+from raiffa.inference.hierarchy.empirical_bayes import PluggedIn
 from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
 from raiffa.inference.hierarchy.gaussian.collapsed import CoefficientPriors, Collapsed
 from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
-from raiffa.inference.hierarchy.hyperpriors import HALF_LINE, Axis, Form, Hyperpriors, axis
+from raiffa.inference.hierarchy.hyperpriors import (
+    HALF_LINE,
+    Axis,
+    Hyperpriors,
+    PopulationForm,
+    axis,
+)
+from raiffa.inference.hierarchy.integration.selection import PoolNodes
 from raiffa.inference.hierarchy.pooling import FamilyPrior, FromPopulation, Predictors, Tally
-from raiffa.inference.hierarchy.posteriors import GroupPosterior, HyperparameterPosterior, Parameter
-from raiffa.inference.hierarchy.selection import PoolNodes
-from raiffa.inference.hierarchy.tables import GroupTables
+from raiffa.inference.hierarchy.posteriors.group import GroupPosterior, Parameter
+from raiffa.inference.hierarchy.posteriors.hyperparameter import HyperparameterPosterior
+from raiffa.inference.hierarchy.posteriors.tables import GroupTables
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Pools
@@ -114,7 +122,7 @@ class Hierarchy(FamilyPrior):
                 )
         return found
 
-    def _form_of(self, arguments: Mapping[str, object]) -> Form:
+    def _form_of(self, arguments: Mapping[str, object]) -> PopulationForm:
         """The family's first parameterisation that the arguments and the defaults complete."""
         with_defaults = self._family.forms[0][:2]
         for form in self._family.forms:

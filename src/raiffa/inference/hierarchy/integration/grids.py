@@ -4,6 +4,12 @@ Every grid is laid out on a `NestedRule`. The outer axis, usually the spread, ha
 rule. Each of its points is a row, which has a rule of its own along the inner axis. Each level
 divides the steps by √2, and callers raise the level until their own results converge. Where few
 nodes will do, a Gauss rule is built from the trapezoid rule's nodes and weights.
+
+| Grid | Serves |
+|---|---|
+| `gauss`, and failing that `overlapping` | each group's posterior |
+| `gauss` or `trapezoid` | comparisons and ranks |
+| `gauss_in_sds`, `trapezoid`, and `along_spread` for far tails | the same, in `gaussian` |
 """
 
 from functools import cached_property
@@ -22,8 +28,8 @@ from raiffa.inference.hierarchy.hyperposterior import (
     ordered,
 )
 from raiffa.inference.hierarchy.hyperpriors import LOCATION, SPREAD
-from raiffa.inference.hierarchy.nested import laplace_log_mass
-from raiffa.inference.hierarchy.points import STRIP, Points, Strips, equal_steps
+from raiffa.inference.hierarchy.integration.nested import laplace_log_mass
+from raiffa.inference.hierarchy.integration.points import STRIP, Points, Strips, equal_steps
 from raiffa.inference.hierarchy.populations.base import LARGEST_LOG
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
@@ -210,6 +216,7 @@ class Grids:
         raise AccuracyError(NOT_INTEGRATED)
 
     def _marginal_of(self, members: Array) -> Points:
+        """The points of `_marginal` that belong to these members."""
         return self._marginal.take(self._by_pool(self._marginal).take(members)[1])
 
     @cached_property
@@ -224,6 +231,7 @@ class Grids:
         return bound, self._by_pool(rows).sum(np.exp(rows.log_weights) * in_neck)
 
     def _by_pool(self, rows: Points) -> Ragged:
+        """The layout that groups the rows by their pool."""
         return Ragged.of_rows(rows.owner, len(self.pools))
 
     def _variances(self, rows: Points) -> Array:

@@ -149,6 +149,7 @@ class ManyRanks:
 
     @property
     def _probits(self) -> Array:
+        """At each point of the grid, the probit of the share of groups above it."""
         return np.asarray(special.ndtri(np.clip(self._mean / self.size, 1e-15, 1 - 1e-15)))
 
     def _count_above(self, z: Array) -> Array:

@@ -39,30 +39,36 @@ class PosteriorDensities:
     ) -> None:
         modes, sds = population.laplace()
         is_seen = sds > 1e-14 * abs(modes)  # No double falls within a narrower population.
-        population, modes, sds = population[is_seen], modes[is_seen], sds[is_seen]
+        self._population, self._modes, sds = population[is_seen], modes[is_seen], sds[is_seen]
         self._nodes = layout = Ragged.of_sizes(nodes.layout.sum(is_seen))
-        self._population, log_weights = population, nodes.log_weights[is_seen]
-        self._groups, self._pools = groups, pools
+        self._groups, self._pools, log_weights = groups, pools, nodes.log_weights[is_seen]
         self._first_groups = Ragged.of_rows(pools, len(layout.sizes)).starts
-        self._origins = modes[layout.argmax(log_weights - 2 * np.log(sds))]
-        origin = self._origins[layout.rows]
-        log_distances = np.log(np.hypot(sds, modes - origin))
+
+        # Each pool has an origin at a heavy, narrow population, and a typical distance from it.
+        self._origins = self._modes[layout.argmax(log_weights - 2 * np.log(sds))]
+        log_distances = np.log(np.hypot(sds, self._modes - self._origins[layout.rows]))
         self._widths = np.exp(layout.sum(np.exp(log_weights) * log_distances))
 
-        natural = np.array(np.broadcast_arrays(*population.natural_parameters(origin)))
         # Each population's density is multiplied by its sd, which keeps its peak near 1.
-        log_sds, self._modes = np.log(sds), modes
-        logs, self._log_peaks = population.distribution().logpdf([origin, modes]) + log_sds
+        self._expand_populations(sds)
+        self._weigh_nodes(log_weights - np.log(sds))
+
+    def _expand_populations(self, sds: Array) -> None:
+        """Find each log density's coefficients about its origin, and flag those that cancel."""
+        population, modes, origin = self._population, self._modes, self._origins[self._nodes.rows]
+        natural = np.array(np.broadcast_arrays(*population.natural_parameters(origin)))
+        logs, self._log_peaks = population.distribution().logpdf([origin, modes]) + np.log(sds)
         self._coefficients = np.c_[logs, natural.T]
         steps = modes - origin + np.array([[-5], [5]]) * np.minimum(sds, population.location_scale)
         terms = natural[:, None] * population.change_in_statistics(origin, steps)
         self._cancels = ~(abs(terms) < _LARGEST_TERM).all(axis=(0, 1))
 
-        # Each group is paired with every node of its pool.
-        self._pairs, node_of = layout.take(pools)
-        group_of, logs = self._pairs.rows, (log_weights - log_sds)[node_of]
+    def _weigh_nodes(self, log_weights: Array) -> None:
+        """Pair each group with every node of its pool, at that node's weight over its evidence."""
+        self._pairs, node_of = self._nodes.take(self._pools)
+        groups, group_of, logs = self._groups, self._pairs.rows, log_weights[node_of]
         at = np.flatnonzero(groups.has_data[group_of])
-        logs[at] -= population.paired_log_evidence(node_of[at], groups, group_of[at])
+        logs[at] -= self._population.paired_log_evidence(node_of[at], groups, group_of[at])
         logs[~(logs < inf)] = -inf
         top = self._pairs.max(logs)
         self._log_weights = logs - top[group_of]

@@ -8,12 +8,20 @@ from typing import Self
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Continuous, Distribution, InverseGamma, Nodes, PointMass, Scalar
+from raiffa.distributions import (
+    INTERCEPT,
+    Continuous,
+    Distribution,
+    InverseGamma,
+    Nodes,
+    PointMass,
+    Scalar,
+)
 from raiffa.errors import InputError, NoMaximumError
 from raiffa.inference.analysis import Analysis, Pooled
 from raiffa.inference.dispatch import Problem, independently
-from raiffa.inference.hierarchy.design import INTERCEPT, Design
-from raiffa.inference.hierarchy.families import Family
+from raiffa.inference.hierarchy.design import Design
+from raiffa.inference.hierarchy.families import PopulationFamily
 from raiffa.inference.hierarchy.gaussian.analysis import Gaussian
 from raiffa.inference.hierarchy.gaussian.collapsed import NO_VARIANCE, Collapsed, VarianceProfile
 from raiffa.inference.hierarchy.maximum import Maximum, SummedProfile, maximise_evidence
@@ -113,7 +121,7 @@ class EmpiricalBayes(FamilyPrior):
 
 
 def _members(
-    family: Family, design: Design, found: Maximum, predictors: Array, pools: Array
+    family: PopulationFamily, design: Design, found: Maximum, predictors: Array, pools: Array
 ) -> Continuous:
     """The populations at the maximum. Where there is none, the parameters are NaN."""
     location = np.vecdot(design.rows(predictors, pools), found.coefficients[pools])

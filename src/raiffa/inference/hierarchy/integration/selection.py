@@ -6,26 +6,30 @@ depend most on the hyperparameters. With a dozen groups, a Gauss rule of a few n
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Beta, Chain, Field, InverseGamma, NodeMixing, Nodes
 from raiffa.inference.hierarchy.batches import Batches
-from raiffa.inference.hierarchy.densities import PosteriorDensities
-from raiffa.inference.hierarchy.grids import LEVELS, Grids
-from raiffa.inference.hierarchy.groups import PoissonGroups
+from raiffa.inference.hierarchy.groups import GroupLikelihood, PoissonGroups
 from raiffa.inference.hierarchy.hyperposterior import (
     DEPTH,
     FAR_DEPTH,
     NOT_INTEGRATED,
     Hyperposterior,
 )
+from raiffa.inference.hierarchy.integration.grids import LEVELS, Grids
+from raiffa.inference.hierarchy.populations import Population
+from raiffa.inference.hierarchy.posteriors.densities import PosteriorDensities
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.quadrature import Attempt, refine
-from raiffa.numerics.ragged import runs
+from raiffa.numerics.ragged import Ragged, runs
+
+# A function of the variables that a node holds.
+AtPoint: TypeAlias = Callable[[tuple[Array, ...]], Floats]
 
 # The sizes of the Gauss rules, and the fewest groups for which each is worth trying.
 _GAUSS_COUNTS = {2: 1000, 3: 300, 4: 100, 6: 12, 9: 12, 13: 12, 19: 12}
@@ -85,12 +89,25 @@ def in_order(parts: Iterable[tuple[Nodes, Array]], variables: int = 2) -> Nodes:
     return Nodes.joined(nodes).take(np.concatenate(places).argsort())
 
 
-class PoolNodes:
-    """The nodes of every pool, which are chosen when they are first needed.
+class NodesByPool(Protocol):
+    """A `NodeSource` for a hyperposterior, whose nodes are chosen when they are first needed.
 
-    As a `NodeSource`, row i serves pool i. The rows after those reach further, and resolve the far
-    tails of each pool's new group, which may be the prior of data in conflict with it.
+    Row i serves pool i. Then each pool has a second row, which reaches further. It resolves the far
+    tails of a new group, which may be the prior of data in conflict with it.
     """
+
+    @property
+    def hyperposterior(self) -> Hyperposterior: ...
+
+    def take(self, rows: Array) -> Nodes:
+        """The nodes of the given rows."""
+
+    def log_term(self, log_f: AtPoint, location: Array, spread: Array, pools: Array) -> Array:
+        """`log_f` at the point that a node at these values of x would hold."""
+
+
+class PoolNodes:
+    """`NodesByPool` in the location and the spread."""
 
     def __init__(self, hyperposterior: Hyperposterior) -> None:
         self.hyperposterior, self._size = hyperposterior, hyperposterior.data.size
@@ -103,6 +120,9 @@ class PoolNodes:
     def take(self, rows: Array) -> Nodes:
         """The nodes of the given rows."""
         return in_order((batch.nodes.take(own), at) for batch, own, at in self._batches(rows))
+
+    def log_term(self, log_f: AtPoint, location: Array, spread: Array, pools: Array) -> Array:
+        return np.asarray(log_f((location, spread)))
 
     def for_joint_results(self, pools: Array, level: int, near_zero: bool) -> Nodes:
         """Nodes at `level`, for smooth functions of several groups, which need no overlap.
@@ -153,18 +173,25 @@ class HyperposteriorMixing(NodeMixing):
     """The nodes of some pools, beyond which the hyperposterior can be integrated afresh."""
 
     __slots__ = ()
-    source = Field[PoolNodes]()
+    source = Field[NodesByPool]()
+
+    @property
+    def pools(self) -> Array:
+        """The pool of each member."""
+        return np.asarray(self.row, dtype=int) % self.source.hyperposterior.data.size
 
     def far_log_average(self, log_f: Callable[..., Floats], *args: Floats) -> Floats:
         """log E[exp(log_f)] by a new integral, for a function whose mass is beyond the nodes."""
-        rows, *spread = np.broadcast_arrays(self.row, *args)
-        hyperposterior, columns = self.source.hyperposterior, [arg.flatten() for arg in spread]
+        pools, *arrays = np.broadcast_arrays(self.pools, *args)
+        flat, columns = pools.flatten(), [array.flatten() for array in arrays]
 
         def factor(location: Array, spread: Array, batch_index: Array) -> Array:
-            return np.asarray(log_f((location, spread), *(c[batch_index] for c in columns)))
+            def at_point(point: tuple[Array, ...]) -> Floats:
+                return log_f(point, *(column[batch_index] for column in columns))
 
-        pools = rows.ravel().astype(int) % hyperposterior.data.size
-        return hyperposterior.log_average(factor, pools).reshape(rows.shape)
+            return self.source.log_term(at_point, location, spread, flat[batch_index[:, 0]])
+
+        return self.source.hyperposterior.log_average(factor, flat).reshape(pools.shape)
 
 
 class _TestGroups:
@@ -177,35 +204,35 @@ class _TestGroups:
     def __init__(self, grids: Grids, is_far: bool) -> None:
         self._hyperposterior = hyperposterior = grids.hyperposterior
         (location, spread), (location_sd, spread_sd) = grids.mode, grids.sd
-        moves = (location, spread), (location + location_sd, spread), (location, spread + spread_sd)
-        at_mode, *moved = (hyperposterior.population(*point) for point in moves)
+        at_mode = hyperposterior.population(location, spread)
+        shifted = hyperposterior.population(location + location_sd, spread)
+        widened = hyperposterior.population(location, spread + spread_sd)
+
         data, columns = hyperposterior.data, np.zeros((2, len(location), 1 if is_far else 4))
         layout, at = data.layout.take(grids.pools)
         if at.size and not is_far:
-            (mode, sd), *others = (
-                p[layout.rows].laplace(data.groups[at]) for p in (at_mode, *moved)
-            )
-            by_location, by_spread = ((other[0] - mode) / sd for other in others)
-            picked = [layout.argmax(score) for score in (abs(by_location), by_spread, -by_spread)]
-            columns[..., 1:] = data.groups[at[np.transpose(picked)]].columns
+            picked = _most_moved(data.groups[at], layout, at_mode, shifted, widened)
+            columns[..., 1:] = data.groups[at[picked]].columns
             columns[:, layout.sizes == 0] = 0.0
-        groups = type(data.groups)(*columns)
-        mode, sd = at_mode[:, None].laplace(groups)
-        scale = 2 * np.hypot(sd, moved[0][:, None].laplace(groups)[0] - mode)[..., None]
-        edges = hyperposterior.edges
-        around = [mode[..., None] + scale * _ACROSS, *(edge + scale * _BESIDE for edge in edges)]
-        self._groups, self._centres = groups, mode[:, 0]
-        self._points = np.sort(np.concatenate(around, axis=-1))
+        self._groups = groups = type(data.groups)(*columns)
 
-        # The moments that are finite, and are found from these nodes: see `_log_moments`.
-        family, tails = hyperposterior.family, hyperposterior.tail_rates.of_groups
-        left, right = tails(groups[:, 0], grids.pools)
-        order, rate = np.minimum(left.order, right.order), np.zeros(len(mode))
+        mode, sd = at_mode[:, None].laplace(groups)
+        scale = 2 * np.hypot(sd, shifted[:, None].laplace(groups)[0] - mode)[..., None]
+        beside_edges = (edge + scale * _BESIDE for edge in hyperposterior.edges)
+        around = [mode[..., None] + scale * _ACROSS, *beside_edges]
+        self._points, self._centres = np.sort(np.concatenate(around, axis=-1)), mode[:, 0]
+        self._is_finite = self._finite_moments(grids.pools) & (not is_far)
+
+    def _finite_moments(self, pools: Array) -> Array:
+        """At [pool, moment], whether each of the `_log_moments` is finite and in closed form."""
+        family = self._hyperposterior.family
+        left, right = self._hyperposterior.tail_rates.of_groups(self._groups[:, 0], pools)
+        order, rate = np.minimum(left.order, right.order), np.zeros(len(pools))
         if family.groups is PoissonGroups:
             rate += (left if family.distribution is InverseGamma else right).rate
         elif family.distribution is Beta:
             rate += np.inf
-        self._is_finite = np.c_[order + 0 * mode[:, 0] > 2, rate > 1, rate > 2] & (not is_far)
+        return np.column_stack(np.broadcast_arrays(order > 2, rate > 1, rate > 2))
 
     def __call__(self, nodes: Nodes, members: Array) -> Array:
         """The cdfs by Riemann sums, whose error cancels between two grids; then the moments."""
@@ -244,3 +271,16 @@ class _TestGroups:
         total, outermost = map(nodes.layout.sum, (terms, terms * nodes.is_outermost[:, None]))
         is_held = (outermost < tolerances.TRAPEZOID / 10 * total) & (total < np.inf)
         return np.where(is_held & self._is_finite[members], np.log(total) / [2, 1, 2], 0.0)
+
+
+def _most_moved(
+    groups: GroupLikelihood, pools: Ragged, *populations: Population[GroupLikelihood]
+) -> Array:
+    """For each pool, the positions of the three groups whose posteriors are the most sensitive.
+
+    The `populations` are that at the mode, and those an sd away in the location and in the spread.
+    """
+    (mode, sd), *moved = (population[pools.rows].laplace(groups) for population in populations)
+    by_location, by_spread = ((other - mode) / sd for other, _ in moved)
+    scores = abs(by_location), by_spread, -by_spread
+    return np.transpose([pools.argmax(score) for score in scores])

@@ -23,6 +23,18 @@ _PANEL_WIDTH, _SERIES_TERMS = 2.5, 18
 _OUTWARD_EDGES = 2 ** np.arange(6)
 
 
+def pool_sums(
+    term: Callable[[Array, Array], Array],
+    pools: Ragged,
+    values: Array,
+    weights: Array,
+    tabulate: bool,
+) -> PoolSums:
+    """A `SmoothSum`, which is interpolated if it is to be wanted at thousands of points."""
+    sums = SmoothSum(term, pools, values, weights)
+    return sums.tabulated() if tabulate else sums
+
+
 class SmoothSum:
     """Σ weight × term(x, value) over each pool's groups.
 

@@ -1,4 +1,7 @@
-"""The table of each group's rank."""
+"""The table of each group's rank, with or without a hierarchy.
+
+The probability of each rank is `exact` for up to `MOST_EXACT` groups, and `approximate` beyond.
+"""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,8 +16,8 @@ from raiffa.errors import InputError, unknown
 from raiffa.inference import dispersion
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.hierarchy.gaussian.analysis import ERROR_WITH_SLOPES, Gaussian
-from raiffa.inference.hierarchy.many_ranks import ManyRanks, mixed_quantiles, strata
-from raiffa.inference.hierarchy.rank_probabilities import (
+from raiffa.inference.hierarchy.ranks.approximate import ManyRanks, mixed_quantiles, strata
+from raiffa.inference.hierarchy.ranks.exact import (
     independent_rank_probabilities,
     pooled_rank_probabilities,
 )

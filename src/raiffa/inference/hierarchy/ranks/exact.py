@@ -153,8 +153,8 @@ def _add_poisson_binomial(table: Array, masses: Array, above: Array) -> None:
     At each point, every group has `masses` and a probability of being `above`. The inversion is a
     discrete Fourier transform over the counts that are not negligible.
     """
-    doubt = np.minimum(above.max(axis=0), 1 - above.min(axis=0))
-    present = (doubt > _NEGLIGIBLE) | (masses.sum(axis=0) > _NEGLIGIBLE / 1000)
+    uncertainty = np.minimum(above.max(axis=0), 1 - above.min(axis=0))
+    present = (uncertainty > _NEGLIGIBLE) | (masses.sum(axis=0) > _NEGLIGIBLE / 1000)
     if not present.any():
         return
     certain = int(above[0, ~present].round().sum())

@@ -8,32 +8,23 @@ from typing import Self
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import (
-    Chain,
-    Continuous,
-    Field,
-    Interval,
-    NumericalDistribution,
-    Transform,
-)
+from raiffa.distributions import Field, Interval, ReadFromTable
 from raiffa.errors import AccuracyError
 from raiffa.inference.hierarchy.batches import Batches
-from raiffa.inference.hierarchy.densities import PosteriorDensities
 from raiffa.inference.hierarchy.hyperposterior import (
     DEPTH,
     FAR_DEPTH,
     NOT_INTEGRATED,
     Hyperposterior,
 )
-from raiffa.inference.hierarchy.selection import PoolNodes
+from raiffa.inference.hierarchy.integration.selection import PoolNodes
+from raiffa.inference.hierarchy.posteriors.densities import PosteriorDensities
 from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
 from raiffa.numerics.elementwise import quiet
-from raiffa.numerics.ragged import chunks
 
 _TOLERANCE = tolerances.PROMISED_GRID / 30
 _GROUPS_PER_BATCH, _TABLES_KEPT = 512, 2**16
-_POINTS_PER_CALL = 2**13
 
 
 class Tables:
@@ -54,17 +45,14 @@ class Tables:
         self.means = dict[str, Array]()
         self._batches = Batches(quiet(self._build), kinds, step, _TABLES_KEPT)
 
-    def read(self, method: Callable[..., object], entry: Floats, *args: Floats) -> Array:
-        """`method(table, *args, batch_index)` for each entry, with any axis of its own first."""
+    def read(self, method: Callable[..., Array], entry: Floats, *args: Floats) -> Array:
+        """`method(table, *args, batch_index)` for each entry, on the table that holds it."""
         entry, *spread = np.broadcast_arrays(entry, *args)
         entries, columns = entry.ravel().astype(int), [arg.ravel() for arg in spread]
-        gives_both_tails = getattr(method, "func", method) is DensityTable.log_tails
-        results = np.empty((2, entries.size) if gives_both_tails else entries.size)
+        results = np.empty(entries.size)
         for table, members, at in self._batches(entries):
-            for part in chunks(len(at), 1, _POINTS_PER_CALL):
-                found = method(table, *(column[at[part]] for column in columns), members[part])
-                results[..., at[part]] = np.asarray(found)
-        return results.reshape(results.shape[:-1] + entry.shape)
+            results[at] = table.read(method, *(column[at] for column in columns), members)
+        return results.reshape(entry.shape)
 
     def _build(self, entries: Array) -> DensityTable:
         """Interpolate the log densities of these entries."""
@@ -139,7 +127,7 @@ class HyperparameterTables(Tables):
         return table
 
 
-class FromTables(NumericalDistribution):
+class FromTables(ReadFromTable):
     """A distribution on the unconstrained scale that is read from an `entry` of some `tables`."""
 
     __slots__ = ()
@@ -196,7 +184,7 @@ class FromTables(NumericalDistribution):
     def _tabulate(self) -> Self:
         return self
 
-    def _from_table(self, method: Callable[..., Array | tuple[Array, ...]], *args: Floats) -> Array:
+    def _from_table(self, method: Callable[..., Array], *args: Floats) -> Array:
         return self.tables.read(method, self.entry, *args)
 
     def _proper(self) -> Flags:
@@ -204,25 +192,6 @@ class FromTables(NumericalDistribution):
 
     def _support(self) -> Interval:
         return -inf, inf
-
-    def _log_density(self, x: Floats) -> Floats:
-        return self._from_table(partial(DensityTable.log_pdf, extrapolate=True), x)
-
-    def _expect(self, function: Callable[..., Floats], *args: Floats) -> Floats:
-        """E[function(X)] from the table, or by adaptive quadrature if it holds too little."""
-        found = self._expect_on_table(function, *args)
-        return self._evaluate_where(
-            np.isnan(found), found, lambda d, *args: Continuous._expect(d, function, *args), *args
-        )
-
-    def _cgf_on_table(self, t: Floats) -> Array:
-        """log E[exp(tX)], or NaN where the table does not hold all of it."""
-        centre = self.median()
-        excess = self._expect_on_table(lambda x, t, centre: np.expm1(t * (x - centre)), t, centre)
-        return np.asarray(t * centre + np.log1p(excess))
-
-    def _integration_scale(self) -> tuple[Continuous, Transform]:
-        return self, Chain()
 
     def __repr__(self) -> str:
         return f"Numeric(<{self.tables.name}>)"
