@@ -24,6 +24,10 @@ FRAME = pl.DataFrame({"x": [3, 5], "link clicks": [4, 6], "a.b": [1, 2], "site":
         ("missing(site = 'a')", "write == to compare"),
         ("count(x)", r"sum\(not missing\(x\)\)"),
         ("avg(x)", "write mean"),
+        ("ln(x)", "write log"),
+        ("site >= '3/5/2026'", "ordered as text, not as a date"),
+        ("'5 March 2026' < site", "ordered as text, not as a date"),
+        ("site < 'Mar 5, 2026'", "ordered as text, not as a date"),
         ("median(x)", "no quantile"),
         ("sum(x)", "needs unit="),
         ("x + `link clics`", "unknown column 'link clics'; did you mean 'link clicks'"),
@@ -46,6 +50,26 @@ FRAME = pl.DataFrame({"x": [3, 5], "link clicks": [4, 6], "a.b": [1, 2], "site":
 def test_what_a_formula_may_not_say(formula, message):
     with pytest.raises(rf.InputError, match=message):
         rf.fit(lk.Normal(), formula, data=FRAME)
+
+
+@pytest.mark.parametrize(
+    ("cells", "bound"), [(["5.8.1", "5.10.0"], "5.9"), ([8, 10], "9"), (["17:00", "8:30"], "09:00")]
+)
+def test_digits_that_would_sort_wrongly_as_text_are_refused(cells, bound):
+    with pytest.raises(rf.DataError, match=f"as long in each part .* it is '{cells[1]}'"):
+        rf.fit(lk.Bernoulli(), f"v >= '{bound}'", data=pl.DataFrame({"v": cells}))
+
+
+def test_digits_of_one_width_are_ordered_as_text():
+    rows = pl.DataFrame({"v": ["2026-02-28", "2026-03-01", "2026-11-05", "later", None]})
+    fit = rf.fit(lk.Bernoulli(), "v >= '2026-03'", data=rows, prior=rf.Beta(1, 1))
+    assert fit.posterior == rf.Beta(4, 2)
+
+
+def test_a_rounded_rate_gives_back_its_count():
+    rows = pl.DataFrame({"rate": [0.0513, 0.0602], "n": [10321, 10222]})
+    fit = rf.fit(lk.Binomial(), "round(rate * n)", trials="n", data=rows)
+    assert fit.summary()["total"].item() == 529 + 615
 
 
 def test_amounts_in_a_frame_point_to_the_file():

@@ -24,7 +24,7 @@ from raiffa.text.syntax import not_allowed, quote
 
 # The fewest and the most arguments of each function, and what it gives if that is fixed.
 FUNCTIONS: dict[str, tuple[int, int, Type | None]] = {
-    **dict.fromkeys(("log", "exp", "sqrt", "abs", "floor", "year"), (1, 1, Type.NUMBER)),
+    **dict.fromkeys(("log", "exp", "sqrt", "abs", "floor", "round", "year"), (1, 1, Type.NUMBER)),
     **dict.fromkeys(("min", "max"), (1, 2, None)),
     **dict.fromkeys(("lower", "trim"), (1, 1, Type.TEXT)),
     "fill": (2, 2, None),
@@ -41,6 +41,7 @@ FUNCTIONS: dict[str, tuple[int, int, Type | None]] = {
 # What to say of the functions that are expected from SQL and spreadsheets.
 _INSTEAD_OF = {
     **dict.fromkeys(("avg", "average"), "write mean"),
+    "ln": "write log, which is the natural logarithm",
     **dict.fromkeys(("median", "quantile", "percentile"), "no quantile of a unit's rows is kept"),
 }
 
@@ -219,7 +220,7 @@ class Compiler:
         """One link of a comparison. `==` and `!=` are `in` and `not in` with a single choice."""
         if type(operation) in _ORDERINGS:
             shared = self._comparable([left, right], is_ordered=True)
-            a, b = self.value(left, shared), self.value(right, shared)
+            a, b = self._ordered(left, right, shared), self._ordered(right, left, shared)
             return Value(_ORDERINGS[type(operation)](a.term, b.term), a.faults + b.faults)
         if isinstance(operation, ast.Is | ast.IsNot):
             raise InputError("write missing(x) to test for a missing value, and == to compare")
@@ -242,6 +243,13 @@ class Compiler:
         is_negated = isinstance(operation, ast.NotEq | ast.NotIn)
         return Value(~is_among.raw if is_negated else is_among.raw, value.faults + is_among.faults)
 
+    def _ordered(self, node: ast.expr, bound: ast.expr, shared: Type) -> Value:
+        """One side of an inequality, whose other side is `bound`."""
+        value = self.value(node, shared)
+        if shared is Type.TEXT and isinstance(bound, ast.Constant):
+            return values.sorting_like(value, self._label(node), str(bound.value))
+        return value
+
     def _refuse_bare_words(self, subject: ast.expr, choices: Sequence[ast.expr]) -> None:
         """In `status == Dead`, the quotes are more likely to be missing than a column."""
         if isinstance(subject, ast.Name) and self.source.type_of(subject.id) is DataType.TEXT:
@@ -259,6 +267,8 @@ class Compiler:
                     holds, requirement = _DOMAINS[name]
                     value = value.restricted(holds, f"{quote(x)} in {quote(node)}", requirement)
                 return _apply(partial(Expression, name), value)
+            case "round", [x]:
+                return _apply(lambda x: Expression("floor", x + 0.5), self.value(x, Type.NUMBER))
             case "lower" | "trim", [text]:
                 return _apply(partial(Expression, name), self.value(text, Type.TEXT))
             case "min" | "max", [first, second]:

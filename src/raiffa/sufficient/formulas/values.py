@@ -1,11 +1,12 @@
 """The typed values of formulas, and the reading of a stored column as one."""
 
+import re
 from collections.abc import Callable
 from enum import Enum
 from functools import partial
 from typing import NamedTuple
 
-from raiffa.errors import DataError
+from raiffa.errors import DataError, InputError
 from raiffa.sufficient.expressions import Expression
 from raiffa.sufficient.formulas.checks import Fault
 from raiffa.sufficient.formulas.sources import NUMERIC, TEXTUAL, Stored
@@ -41,6 +42,10 @@ _CONVERSIONS = {
     DataType.TIMESTAMP: "from_timestamp",
     DataType.ZONED: "from_zoned",
 }
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z.]*"
+_DATE_WITH_YEAR_LAST = re.compile(
+    rf"(?i)\d\d?[/-]\d\d?[/-]\d\d|\d\d?\.\d\d?\.\d{{4}}|\d\d?[ -]{_MONTH}[ -]\d|{_MONTH}[ -]\d"
+)
 
 
 class Value(NamedTuple):
@@ -143,6 +148,28 @@ def parse_time(text: Value, label: str, time_format: str | None = None) -> Value
         requirement, advice = f"a time of the form {time_format}", ""
     error = partial(rule_error, label, requirement, advice=advice)
     return Value(time, (*text.faults, Fault(time.is_null() & ~text.raw.is_null(), text.raw, error)))
+
+
+def sorting_like(text: Value, label: str, literal: str) -> Value:
+    """Text that is ordered against a literal, refused where the alphabet gives the wrong order.
+
+    It puts '3/10/2026' before '3/5/2026', and '5.10' before '5.9'. Digits sort as numbers only if
+    every row has as many of them, in the same places.
+    """
+    if _DATE_WITH_YEAR_LAST.match(literal):
+        raise InputError(
+            f"{literal!r} would be ordered as text, not as a date: write it as '2024-01-31', and "
+            "give a column that is spelled otherwise its format, as in date(t, '%d/%m/%Y')"
+        )
+    if not re.fullmatch(r"[0-9]+([-./:][0-9]+)*", literal):
+        return text
+    layout = "".join("[0-9]" if each.isdigit() else f"[{each}]" for each in literal)
+    starts_with_digit = Expression("matches", text.raw, "[0-9].*")
+    is_unlike = starts_with_digit & ~Expression("matches", text.raw, f"{layout}([^0-9].*)?")
+    advice = ". Write a number without quotes, or list the values to keep with in (...)"
+    requirement = f"as long in each part as {literal!r}, to be ordered against it as text"
+    fault = Fault(is_unlike, text.raw, partial(rule_error, label, requirement, advice=advice))
+    return Value(text.raw.only_if(~is_unlike), (*text.faults, fault))
 
 
 def read_duration(stored: Stored, label: str) -> Value:
