@@ -1,4 +1,4 @@
-"""Rows that may not be independent are counted, with a warning."""
+"""Rows that may count twice, or may not be independent, get a warning and no firm verdict."""
 
 import numpy as np
 import polars as pl
@@ -71,3 +71,105 @@ def test_events_that_were_logged_twice_are_a_warning_only_if_they_have_a_time(lo
     assert "searched" not in readout(log)
     for period in ("1d", "1m"):
         assert "searched" not in readout(twice.with_columns(pl.col("time").dt.truncate(period)))
+
+
+def daily(control_shares, rates, seed=0):
+    """A row for each day and arm, with 10,000 visitors a day and no difference between the arms."""
+    rng = np.random.default_rng(seed)
+    control = rng.binomial(10_000, control_shares)
+    visitors = np.column_stack([control, 10_000 - control])
+    sales = rng.binomial(visitors, np.asarray(rates)[:, None])
+    day = np.arange(visitors.size) // 2
+    columns = {"day": day, "visitors": visitors.ravel(), "sales": sales.ravel()}
+    return pl.DataFrame({"arm": ["A", "B"] * len(control), **columns})
+
+
+def of_totals(data, **options):
+    return rf.fit(lk.Binomial(), "sales", trials="visitors", by="arm", data=data, **options)
+
+
+@pytest.mark.parametrize(("days", "is_newest_first"), [(7, False), (14, True)])
+def test_running_totals_get_no_firm_verdict(saved, days, is_newest_first):
+    rows = daily([0.5] * days, [0.05] * days)
+    rows = rows.with_columns(pl.col("visitors", "sales").cum_sum().over("arm"))
+    data = saved(rows.sort("day", descending=is_newest_first))
+    assert "look like running totals" in repr(of_totals(data))
+    assert "casts doubt" in headline(View(of_totals(data), baseline="A").readout)
+    assert not of_totals(data, where=f"day == {days - 1}").provenance.rows.warnings
+
+
+def test_a_ramp_during_which_the_rate_rose_gets_no_firm_verdict(saved):
+    data = saved(daily([0.9] * 14 + [0.5] * 14, [0.04] * 14 + [0.055] * 14))
+    assert "Simpson's paradox" in repr(of_totals(data))
+    assert headline(View(of_totals(data), baseline="A").readout).startswith("There is no firm")
+    assert not of_totals(data, where="day >= 14").provenance.rows.warnings
+
+
+@pytest.mark.parametrize(
+    ("shares", "rates"),
+    [([0.9] * 28, np.linspace(0.03, 0.08, 28)), (np.linspace(0.9, 0.5, 28), [0.05] * 28)],
+    ids=["a trend under a steady split", "a ramp under a steady rate"],
+)
+def test_honest_daily_totals_seldom_get_a_warning(shares, rates):
+    fits = (of_totals(daily(shares, rates, seed)) for seed in range(100))
+    assert sum(bool(fit.provenance.rows.warnings) for fit in fits) <= 2
+
+
+def test_rows_that_are_sorted_by_size_are_no_running_totals():
+    visitors = np.repeat([120, 300, 700, 900, 4000, 21_000], 2)
+    rows = pl.DataFrame({"arm": ["A", "B"] * 6, "visitors": visitors, "sales": visitors // 20})
+    for ordered in (rows, rows.reverse()):
+        assert not of_totals(ordered).provenance.rows.warnings
+
+
+def test_all_users_above_segments_that_overlap_get_no_firm_verdict(write):
+    sizes = {"All Users": 100, "Mobile": 60, "Desktop": 40, "New": 70, "Paid": 30}
+    lines = [f"{name},A,{100 * n},{5 * n}\n{name},B,{100 * n},{6 * n}" for name, n in sizes.items()]
+    path = write("\n".join(["segment,arm,visitors,sales", *lines]))
+    assert headline(View(of_totals(path), baseline="A").readout).startswith("There is no firm")
+    only_all = of_totals(path, where="segment == 'All Users'")
+    assert headline(View(only_all, baseline="A").readout).startswith("B beats A")
+
+
+def test_a_pivot_table_whose_labels_are_not_filled_down_gets_no_firm_verdict(write):
+    path = write("arm,visitors,sales\nA,1000,80\n,3000,60\nB,1000,110\n,3000,20\n")
+    assert headline(View(of_totals(path), baseline="A").readout).startswith("There is no firm")
+    assert "fill it down" in rf.compare(of_totals(path))["note"][0]
+
+
+def test_a_suppressed_count_is_refused_with_advice_that_keeps_its_row(write):
+    path = write("arm,visitors,sales\nA,100,<5\nB,100,9\n")
+    with pytest.raises(rf.DataError, match=r"It is a bound.*fill\(x, value\)"):
+        of_totals(path)
+    file = rf.File(path, missing=["<5"])
+    fit = rf.fit(lk.Binomial(), "fill(sales, 2)", trials="visitors", data=file)
+    assert fit.summary()["total"].item() == 11
+
+
+@pytest.mark.parametrize("label", ["Overall (I-squared = 0%)", "RE Model", "Pooled estimate"])
+def test_the_summary_row_of_a_review_is_not_one_more_study(saved, label):
+    studies = ["Ash 2001", "Total Knee 2004", "Overall survival", "Cedar 2010", label]
+    rows = {"study": studies, "y": [0.1, 0.5, 0.2, 0.4, 0.3], "se": [0.2, 0.2, 0.2, 0.2, 0.1]}
+    read = {"standard_error": "se", "data": saved(pl.DataFrame(rows))}
+    pooled = {"by": "study", "prior": rf.Hierarchy(rf.Normal), **read}
+    with pytest.raises(rf.DataError, match="looks like a summary of the others"):
+        rf.fit(lk.Estimate(), "y", **pooled)
+    assert len(rf.fit(lk.Estimate(), "y", force=True, **pooled).groups) == 5
+    assert "other rows pooled" in repr(rf.fit(lk.Estimate(), "y", **read))
+    for options in (pooled, read):
+        fit = rf.fit(lk.Estimate(), "y", where=f"study != '{label}'", **options)
+        assert not fit.provenance.rows.warnings
+
+
+def test_the_rows_of_units_in_two_arms_are_accounted_for(log):
+    def readout(user):
+        rows, test = log.with_columns(user_id=user), {"across": "arm", "baseline": "A"}
+        result = rf.experiment(rows, unit="user_id", metrics="any(clicked)", **test)
+        return " ".join(repr(result).split())
+
+    user = pl.col("user_id")
+    unknown = readout(pl.when(pl.col("step") < 3).then(-1).otherwise(user))
+    assert "30.0% of the rows are left out with 1 unit" in unknown
+    assert "600 rows with a unit in two arms" in unknown
+    assert "casts doubt" not in unknown
+    assert "casts doubt" in readout(pl.when(user < 100).then(user // 2).otherwise(user))

@@ -23,7 +23,6 @@ from raiffa.inference.summary import IMPROPER
 from raiffa.kernels import BetaKernel, GammaKernel
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups
-from raiffa.sufficient.accounting import GIVE_UNIT
 from raiffa.tables import Remark
 
 if TYPE_CHECKING:
@@ -141,8 +140,9 @@ def compared(
 
     # Gather the notes, in the order in which they are read.
     doubts = [*on_model.doubts, *_resting_on_prior(fit, columns, on, sign), *on_crossed.doubts]
-    if not trust_model and fit.provenance.rows.lacks_unit:
-        doubts.append((True, GIVE_UNIT))
+    doubts += on_unassigned.doubts
+    if not trust_model:
+        doubts += [(True, doubt) for doubt in misspecification.doubts_about(fit.provenance.rows)]
     remarks = [
         (~proper, IMPROPER),
         (proper & ~segments.everywhere(proper), "another arm's posterior is improper"),
@@ -153,7 +153,7 @@ def compared(
         *doubts,
         *(mostly_luck(fit, on) if baseline is None and len(groups.names) == 1 else ()),
         *_on_names(groups[across]),
-        *on_unassigned,
+        *on_unassigned.remarks,
         *on_crossed.remarks,
     ]
     note = dispersion.with_figures(tables.notes(len(groups), remarks), tempered.factor)
@@ -171,10 +171,10 @@ def compared(
     return Comparison(tables.table(groups, table), across, fit, marginals, doubt)
 
 
-def _of_arms(fit: Fit, groups: Groups, across: str) -> tuple[Fit, Groups, list[Remark]]:
+def _of_arms(fit: Fit, groups: Groups, across: str) -> tuple[Fit, Groups, Notes]:
     """The fit to the groups that have an arm, those groups, and a remark that counts the rest."""
     if (kept := has_arm(groups[across])).all():
-        return fit, groups, []
+        return fit, groups, Notes()
     rows = np.asarray(fit.statistics["n"] + fit.statistics["n_missing"])[~kept].sum()
     groups, prior = Groups(groups.frame.filter(kept)), fit.stated_prior
     if isinstance(prior, Distribution) and prior.batch_shape == kept.shape:
@@ -182,7 +182,10 @@ def _of_arms(fit: Fit, groups: Groups, across: str) -> tuple[Fit, Groups, list[R
     statistics = fit.statistics.map(lambda column: column[kept], groups)
     count = "1 row" if rows == 1 else f"{rows:,.12g} rows"
     remark = True, f"left out of the whole table: {count} with no arm"
-    return Fit(fit.likelihood, prior, statistics, fit.pool, fit.provenance), groups, [remark]
+    is_like_a_pivot = bool(np.all(statistics["n"] == 1) and rows >= len(groups))
+    doubt = "each arm labels just one row: if a label also stands for the rows below, fill it down"
+    notes = Notes([remark], [(is_like_a_pivot, doubt)])
+    return Fit(fit.likelihood, prior, statistics, fit.pool, fit.provenance), groups, notes
 
 
 def _on_names(key: "pl.Series") -> Iterator[Remark]:

@@ -6,6 +6,7 @@ from raiffa.decisions.misspecification import Notes, are_many_blanks
 from raiffa.errors import DataError
 from raiffa.inference import Fit
 
+MANY_CROSSED = "over a fifth of an arm's units were also in another, so the rest may not be typical"
 _KEEP = "To count them in each of their arms, give trust_model=True"
 
 
@@ -27,7 +28,6 @@ def without_crossed_units(fit: Fit, across: str, *, trust_model: bool) -> tuple[
             f"randomised, with an identifier that no two arms share. {_KEEP}"
         )
     are_many = are_many_blanks(fit.statistics["n"] - others["n"], others["n"])
-    doubt = "over a fifth of an arm's units were also in another, so the rest may not be typical"
     rest = Fit(fit.likelihood, fit.stated_prior, others, fit.pool, fit.provenance)
     remark = True, f"left out of the whole table: {units}"
-    return rest, Notes([remark], [(True, doubt)] if are_many.any() else [])
+    return rest, Notes([remark], [(True, MANY_CROSSED)] if are_many.any() else [])

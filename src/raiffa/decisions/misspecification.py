@@ -18,13 +18,16 @@ from raiffa.decisions.columns import TAIL_LEFT_OUT
 from raiffa.decisions.segments import Segments
 from raiffa.distributions import NormalInverseGamma, Scalar, StudentT
 from raiffa.errors import DataError, InputError, NoMaximumError
+from raiffa.files.shards import LIKE_A_TOTAL
 from raiffa.inference import Fit, dispersion, survivors
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispersion import Dispersion, NullDistribution
 from raiffa.inference.grid.marginal import CutMarginal, GridMarginal
+from raiffa.inference.inputs.patterns import CONFOUNDED, CUMULATIVE
 from raiffa.likelihoods import Hurdle, LogNormal, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
+from raiffa.sufficient.accounting import GIVE_UNIT, RowCounts
 from raiffa.tables import Remark
 
 _LEVEL = 0.05
@@ -34,6 +37,12 @@ _NEGLIGIBLE_SKEW = 0.05
 _MOST_BLANK_SHARE, _FEWEST_BLANKS = 0.2, 20
 _TRUST = "trust_model=True"
 _NOT_KEPT = ", since Moments and fits saved in format 1 do not keep enough: fit the rows themselves"
+# Words in a warning about the rows, and the doubt that such a warning casts on any comparison.
+_DOUBTS_OF_WARNINGS = {
+    LIKE_A_TOTAL: "a row that may be a total was counted",
+    CUMULATIVE: "the rows seem to be running totals, so keep only the latest",
+    CONFOUNDED: "the arms' shares change along with the rate, so compare within periods or strata",
+}
 
 
 class Notes(NamedTuple):
@@ -63,6 +72,13 @@ class Tempered(NamedTuple):
     dispersion: Array
     factor: Array
     notes: Notes = Notes()
+
+
+def doubts_about(rows: RowCounts) -> list[str]:
+    """Why no verdict on these rows is firm, from the warnings that reading them gave."""
+    warnings = " ".join(rows.warnings)
+    doubts = [doubt for words, doubt in _DOUBTS_OF_WARNINGS.items() if words in warnings]
+    return [GIVE_UNIT, *doubts] if rows.lacks_unit else doubts
 
 
 def refuse_assumed_shape(fit: Fit, on: str | None) -> None:

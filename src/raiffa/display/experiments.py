@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from raiffa._typing import Array
-from raiffa.decisions.misspecification import are_many_blanks
+from raiffa.decisions.crossed import MANY_CROSSED
+from raiffa.decisions.misspecification import are_many_blanks, doubts_about
 from raiffa.display import formatting
 from raiffa.display.description import account_of, warnings_of
 from raiffa.display.formatting import percent
@@ -14,12 +17,14 @@ from raiffa.experiments.design import Design
 from raiffa.experiments.scan import ARM
 from raiffa.experiments.split import Split, differs_between_segments
 from raiffa.files.sources import PathLike
-from raiffa.sufficient.accounting import GIVE_UNIT, NO_UNIT
+from raiffa.sufficient.accounting import NO_UNIT
 
 _MOST_NAMED = 6
 # Up to this share, what is left out is only counted. Beyond it, it is also a warning. It is low,
 # because the rows that matter, such as purchases, are often only a few in a hundred.
 _FEW_LEFT_OUT = 0.01
+# Busy units are the likeliest to meet two arms, so their share of the rows is allowed to be larger.
+_FEW_ROWS_OF_CROSSED = 0.05
 
 
 def readout_of(result: Experiment) -> Readout:
@@ -28,8 +33,10 @@ def readout_of(result: Experiment) -> Readout:
     metrics, is_invalid = design.metrics, result.split is not None and result.split.is_mismatched
     comparisons = table["prob_beats_baseline"].count()
     doubts = table["note"].str.extract_many(DOUBTS).list.first()
-    if result.rows.lacks_unit:
-        doubts = doubts.fill_null(GIVE_UNIT)
+    for doubt in doubts_about(result.rows):
+        doubts = doubts.fill_null(doubt)
+    if are_many_blanks(result.n_crossed, result.scan.assignments.sum()):
+        doubts = doubts.fill_null(MANY_CROSSED)
     return Readout(
         table,
         design.across,
@@ -82,6 +89,12 @@ def _warnings(result: Experiment) -> Iterator[str]:
             f"{crossed:.1%} of the units were seen in more than one arm, and are left out. That "
             "may bias the results: check that the unit is what was randomised."
         )
+    elif (of_crossed := scan.crossed_rows / scan.rows.read) > _FEW_ROWS_OF_CROSSED:
+        yield (
+            f"{of_crossed:.1%} of the rows are left out with "
+            f"{formatting.counted(scan.n_crossed, 'unit')} seen in more than one arm. So few units "
+            "with so many rows may be bots, or an ID such as 0 that stands for an unknown user."
+        )
     if (unassigned := scan.n_unassigned / scan.rows.read) > _FEW_LEFT_OUT:
         text = f"{unassigned:.1%} of the rows have no arm, and are left out."
         if design.selection.unit and design.across.isidentifier():
@@ -122,7 +135,7 @@ def _mismatch(split: Split, design: Design) -> str:
         " If the arms were meant to differ in size, as a holdout does, give the planned shares "
         f"with split= or --split {pattern}."
     )
-    if shares.min() < _FEW_LEFT_OUT and len(shares) > 2:
+    if shares.min() < np.median(shares) / 4 and len(shares) > 2:
         advice += (
             f" If {split.arms[int(shares.argmin())]!r} is no arm, leave out its rows with a filter."
         )
@@ -175,8 +188,9 @@ def _facts(result: Experiment) -> Iterator[tuple[str, str]]:
         yield "split", f"{_intended(split)}, {finding} ({_pvalue(split)})"
     if where is not None:
         yield "filter", where
-    unassigned = {"no arm": result.n_unassigned} if result.n_unassigned else {}
-    yield "rows", account_of(result.rows._replace(left_out={**result.rows.left_out, **unassigned}))
+    reasons = {"no arm": result.n_unassigned, "a unit in two arms": result.scan.crossed_rows}
+    left_out = {**result.rows.left_out, **{reason: n for reason, n in reasons.items() if n}}
+    yield "rows", account_of(result.rows._replace(left_out=left_out))
 
 
 def _definition(metric: Metric) -> str:

@@ -39,6 +39,7 @@ class Scan(NamedTuple):
         keys: the cells' `segments`, arm and `strata`, under the names that the scan gave them.
         units: the number of units in each cell.
         assignments: the same, with a unit that is in k segments counted as 1 / k in each.
+        crossed_rows: the rows of the `n_crossed` units.
         inputs: the files that were read, each with the options that it was given.
         whole: a second scan, without segments, if some unit is in several of them.
     """
@@ -51,6 +52,7 @@ class Scan(NamedTuple):
     moments: Mapping[str, MetricMoments]
     rows: RowCounts
     n_crossed: int
+    crossed_rows: int
     n_unassigned: int
     inputs: Mapping[Path, Mapping[str, object]]
     whole: "Scan | None" = None
@@ -116,6 +118,7 @@ def _scan(data: object, design: Design, inputs: Mapping[Path, Mapping[str, objec
     n_unassigned = round(sums["log_rows"].filter(~is_assigned).sum())
     # If there are crossed units, the last key has their `crossing_bits`.
     is_kept = is_assigned & (keys[:, -1].to_numpy() == 0) if n_crossed else is_assigned
+    crossed_rows = round(sums["log_rows"].filter(is_assigned & ~is_kept).sum())
     keys, sums = keys.select(list(selection.by)).filter(is_kept), sums.filter(is_kept)
     if keys.is_empty():
         raise DataError(_why_no_units(design, rows, n_crossed, n_unassigned))
@@ -128,6 +131,7 @@ def _scan(data: object, design: Design, inputs: Mapping[Path, Mapping[str, objec
         moments=dict(query.moments(sums)),
         rows=rows,
         n_crossed=n_crossed,
+        crossed_rows=crossed_rows,
         n_unassigned=n_unassigned,
         inputs=inputs,
     )

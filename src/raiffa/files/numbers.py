@@ -20,6 +20,10 @@ _ADVICE = {
     "^[0-9]{4}-[0-9]{2}-[0-9]{2}|^[0-9]{1,2}[./][0-9]{1,2}[./][0-9]{4}": (
         ". For the time between two dates, write days(start, end)"
     ),
+    "^[<>≤≥]=? ?[0-9.]": (
+        ". It is a bound, and leaving such rows out would bias the result. To try a value in its "
+        "place, give it to --missing or File(path, missing=[...]), and write fill(x, value)"
+    ),
     "[0-9]:[0-9]{2}:[0-9]{2}": ". For a duration, write days(x) or hours(x)",
     "^[(][0-9.,]+[)]$|^[0-9.,]+-$": ". If it is negative, save it with a minus sign in front",
     "^[0-9][0-9., ]*[A-Za-z°µ]+$|^[A-Z]{1,3}[$ ] ?[0-9]": (

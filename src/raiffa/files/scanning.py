@@ -80,10 +80,10 @@ def scan(
             keys = _keys_from_text(reduction.statistics, shards, wanted)
             if Precaution.TIDY_KEYS in precautions or all(map(are_tidy, keys)):
                 warnings = (*query.warnings, *repeats_in(shards[0], wanted, database))
-                account = reduction.rows.merge(_left_out(shards, query.totals))
+                found = _left_out(shards, query.totals)._replace(warnings=warnings)
                 return Reduction(
                     _with_integer_keys(reduction.statistics, keys),
-                    account._replace(warnings=warnings),
+                    reduction.rows.merge(found),
                     query.decimal_marks,
                     {name: _with_integer_keys(s, keys) for name, s in reduction.uncrossed.items()},
                 )

@@ -13,6 +13,8 @@ FIRST_ROWS, LAST_ROWS = 100, 20
 
 # Why a row or a line was left out.
 TITLE, NOTES, TOTALS, OTHER_TABLES = "title", "notes", "totals", "other tables"
+# Part of the warning about a row that is counted, though it is labelled as a total.
+LIKE_A_TOTAL = "looks like the label of a total"
 
 Cell: TypeAlias = str | float | None
 

@@ -5,7 +5,7 @@ left out, and rows with one are refused. The signs are looked for at the start a
 table, so a file with no total is read only once. A sign that is found is tested on all the rows.
 
 A label such as "All" may name a real group, so its row is kept unless it adds up. If it is nearly
-the sum of the others, the result carries a warning.
+the sum of the others, or far larger than each, the result carries a warning.
 """
 
 import math
@@ -17,7 +17,7 @@ from typing import NamedTuple
 import duckdb
 
 from raiffa.files.numbers import Number
-from raiffa.files.shards import Cell, Column, Shard
+from raiffa.files.shards import LIKE_A_TOTAL, Cell, Column, Shard
 from raiffa.files.total_labels import (
     LABELS,
     MAY_NAME_A_GROUP,
@@ -33,6 +33,8 @@ _LEAST_TERMS = 4
 _ROUNDING = 1e-3
 # "Total knee" may be an arm, so a phrase is suspect only with this share of the other rows' sum.
 _NEARLY = 0.9
+# "All users" is no sum of segments that overlap, but is at least this many times their mean.
+_FAR_LARGER = 1.5
 _MOST_KINDS_COMBINED = 8
 
 _ADVICE = (
@@ -40,8 +42,8 @@ _ADVICE = (
     "File(path, totals=False)"
 )
 _COUNTED = (
-    "It was counted as data. If it is a total, the data were counted twice: leave it out with "
-    "a filter (--where or where=)"
+    "It was counted as data. If it is a total, the data were counted twice: with a filter "
+    "(--where or where=), keep either the total alone or parts that do not overlap"
 )
 
 
@@ -115,7 +117,7 @@ def _mismatch(rows: LabelledRows, others: LabelledRows) -> str:
         f"it has {a:.12g} where the other rows add up to {b:.12g}" for a, b in sums if a != b
     )
     cause = next(figures, "the columns used cannot confirm that")
-    return f"{rows.label!r} looks like the label of a total, but {cause}"
+    return f"{rows.label!r} {LIKE_A_TOTAL}, but {cause}"
 
 
 def _kinds_in(groups: Iterable[LabelledRows]) -> list[tuple[str, str]]:
@@ -190,9 +192,15 @@ def _is_suspect(kind: str, rows: LabelledRows, others: LabelledRows) -> bool:
         return False
     if kind == "total":
         return any(own.filled for own in rows.sums) if rows.sums else rows.size == 1
-    sums = zip(rows.sums, others.sums, strict=True)
+    sums = list(zip(rows.sums, others.sums, strict=True))
     are_few = 3 * rows.size <= 2 * others.size
-    return are_few and any(own.total >= _NEARLY * rest.total > 0 for own, rest in sums)
+    are_nearly_sums = any(own.total >= _NEARLY * rest.total > 0 for own, rest in sums)
+    are_far_larger = all(
+        own.largest > rest.largest > 0
+        and own.total / rows.size >= _FAR_LARGER * rest.total / others.size
+        for own, rest in sums
+    )
+    return are_few and (are_nearly_sums or (kind == "all" and len(sums) > 1 and are_far_larger))
 
 
 def _by_sum(

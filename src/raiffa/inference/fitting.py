@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 from raiffa.distributions import Distribution
 from raiffa.errors import InputError
+from raiffa.inference.dispatch import is_pooled
 from raiffa.inference.fitted import Fit
+from raiffa.inference.inputs import guards
 from raiffa.inference.inputs.alignment import aligned_prior
 from raiffa.inference.inputs.group_predictors import formulas_of
 from raiffa.inference.inputs.provenance import FROM_ARRAYS
 from raiffa.inference.inputs.recording import record, record_one_row
 from raiffa.inference.inputs.request import Request, no_rows
-from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods import Estimate, Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.sufficient.selection import key_names
 
@@ -42,7 +44,8 @@ def fit(
             up to one for each unit in each group, by formulas such as `sum(x)` and `any(x > 0)`.
         prior: by default, the likelihood's reference prior.
         pool: the keys across which a hierarchy or a shared variance pools, if there are several.
-        force: count files even if one has the content of another, or starts with it.
+        force: count files even if one has the content of another, or starts with it, and pool
+            estimates even if one is named like their summary.
         companions: `weights` and, as the likelihood takes them, `trials`, `exposure`, `censored`,
             `events`, `upper`, `entry`, `standard_error` and `predictors`. Each is given as `values`
             is. With `upper`, a value lies in (x, upper]. With `entry`, it was seen only because it
@@ -69,6 +72,8 @@ def fit(
         likelihood, statistics, provenance = record(likelihood, request, force=force)
         prior = aligned_prior(prior, statistics.groups)
     pool_keys = () if pool is None else tuple(key_names(pool))
+    if isinstance(likelihood, Estimate) and is_pooled(likelihood, prior) and not force:
+        guards.refuse_pooled_estimate(statistics.groups, pool_keys)
     return Fit(likelihood, prior, statistics, pool_keys, provenance).require_answer()
 
 

@@ -3,6 +3,7 @@
 `force=True` passes over every one. The commands reach them through `fit`, `update` and `merge`.
 """
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,17 @@ import numpy as np
 
 from raiffa.errors import DataError, InputError
 from raiffa.inference.inputs.provenance import Provenance, canonical_role
-from raiffa.sufficient import Moments, Statistics
+from raiffa.sufficient import Groups, Moments, Statistics
 
 if TYPE_CHECKING:
     from raiffa.files.fingerprints import Fingerprint
 
 FORCE = "give force=True (or --force)"
+# What RevMan, metafor, meta and Stata call the summary row of a forest plot.
+_POOLED_ESTIMATE = re.compile(
+    r"(?i)\s*(overall|pooled|combined|summary|(sub-?)?total|[rfe]e model"
+    r"|(random|fixed|common|equal)[ -]effects?)( (model|effect|estimate|result)s?)*\s*([(,:].*)?"
+)
 
 
 def has_rows(statistics: Statistics) -> bool:
@@ -73,6 +79,19 @@ def _counted_twice(
     return DataError(
         f"{cause}, so those rows would count twice. If they really are different rows, {FORCE}"
     )
+
+
+def refuse_pooled_estimate(groups: Groups | None, pool: Sequence[str]) -> None:
+    """Refuse to pool studies with their own summary, which a table from a review often lists."""
+    if groups is None:
+        return
+    for key in set(pool or groups.names).intersection(groups.names):
+        for label in groups[key].unique().to_list():
+            if isinstance(label, str) and _POOLED_ESTIMATE.fullmatch(label):
+                raise DataError(
+                    f"the {key} {label!r} looks like a summary of the others, which would then "
+                    f"count twice. Leave it out with where= (--where) or, if it is not, {FORCE}"
+                )
 
 
 def refuse_missing_companions(having: Provenance, lacking: Provenance, rows: Statistics) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
@@ -48,19 +47,14 @@ def reduce_rows(
             raise InputError("where= and unit= name columns, so give the table with data=")
         reduction = _reduce_in_memory(declaration, columns, by)
     elif is_path(data):
-        from raiffa.sufficient.batches import reduce_prepared
-
-        reduce = partial(reduce_prepared, declaration)
-        reduction = reduce_files(reduce, columns, data, Selection.of(by, where, unit), per_unit)
+        reduction = _reduce_paths(
+            declaration, columns, data, Selection.of(by, where, unit), per_unit
+        )
     else:
-        from raiffa.sufficient import repeats
-        from raiffa.sufficient.frames import reduce_frame
-
         require_aligned({"data": data, **arrays})
-        selection = Selection.of(by, where, unit)
-        reduction = reduce_frame(declaration, columns, data, selection, per_unit)
-        warnings = repeats.in_frame(data, selection, arrays.values())
-        reduction = reduction._replace(rows=reduction.rows._replace(warnings=warnings))
+        reduction = _reduce_frame(
+            declaration, columns, data, Selection.of(by, where, unit), per_unit
+        )
     within_range(reduction.statistics)
     return reduction
 
@@ -110,6 +104,49 @@ def _reduce_in_memory(declaration: Declaration, columns: Sequence[Column], by: o
     from raiffa.sufficient.keyed import reduce_keyed
 
     return Reduction(reduce_keyed(declaration, columns, keys))
+
+
+def _reduce_frame(
+    declaration: Declaration,
+    columns: Sequence[Column],
+    data: object,
+    selection: Selection,
+    per_unit: Collection[str],
+) -> Reduction:
+    """`reduce_rows` for a frame. One that is in memory is also searched for what to warn of."""
+    from raiffa.inference.inputs import patterns
+    from raiffa.sufficient import repeats
+    from raiffa.sufficient.formulas.preparation import Preparation
+    from raiffa.sufficient.frames import FrameSource, reduce_frame, source_of
+
+    reduction = reduce_frame(declaration, columns, data, selection, per_unit)
+    warnings = repeats.in_frame(data, selection, [column.values for column in columns])
+    if patterns.are_sought(reduction, columns, selection) and isinstance(
+        source := source_of(data), FrameSource
+    ):
+        warnings += patterns.warnings_of(Preparation(source, columns, selection).prepared())
+    return reduction._replace(rows=reduction.rows._replace(warnings=warnings))
+
+
+def _reduce_paths(
+    declaration: Declaration,
+    columns: Sequence[Column],
+    files: Source,
+    selection: Selection,
+    per_unit: Collection[str],
+) -> Reduction:
+    """`reduce_rows` for files."""
+    from raiffa.inference.inputs import patterns
+    from raiffa.sufficient.batches import reduce_prepared
+
+    def reduce(preparation: Preparation) -> Reduction:
+        reduction = reduce_prepared(declaration, preparation)
+        if not patterns.are_sought(reduction, columns, selection):
+            return reduction
+        warnings = patterns.warnings_of(preparation.prepared())
+        return reduction._replace(rows=reduction.rows._replace(warnings=warnings))
+
+    return reduce_files(reduce, columns, files, selection, per_unit)
 
 
 def reduce_files(

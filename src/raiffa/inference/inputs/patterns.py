@@ -1,0 +1,117 @@
+"""Warnings of patterns among the rows of a small table, which make the rows' sum mislead.
+
+The statistics cannot show that the rows are running totals, that the groups' shares change with the
+rate, or that one estimate pools the others. So a table of totals or of estimates is read again, row
+by row, if it is small.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from raiffa._typing import Array
+from raiffa.sufficient.accounting import Reduction
+from raiffa.sufficient.formulas.preparation import Prepared
+from raiffa.sufficient.rows import Column
+from raiffa.sufficient.selection import Selection
+
+CUMULATIVE = "The rows look like running totals"
+CONFOUNDED = "The groups' shares change from row to row, along with the rate"
+
+# The companions that make a row a total or an estimate, and say how large it is.
+_SIZES = ("trials", "exposure", "standard_error")
+_MOST_ROWS, _MOST_GROUPS = 10_000, 20
+_FEWEST_ROWS = 5
+# Tables are often sorted from the largest row down, so totals that fall need more rows to convince.
+_FEWEST_FALLING = 10
+# The steps of a running total are each period's size, so their sd is at most this share of their
+# mean. The gaps between sorted sizes are less even than that.
+_UNEVEN_STEPS = 0.75
+# A correlation counts at this normal score, which is 1% two-sided, if it also moves a group's rate
+# by this many standard errors.
+_SIGNIFICANT, _MATERIAL = 2.58, 0.5
+# A printed pooled estimate is rounded, so it and its standard error may be off by this share of
+# that standard error.
+_ROUNDING = 0.1
+
+
+def are_sought(reduction: Reduction, columns: Sequence[Column], selection: Selection) -> bool:
+    """Whether these are a few groups of totals or of estimates, from a small table."""
+    roles = [column.role for column in columns]
+    if selection.unit or roles.count("x") > 1 or set(roles).isdisjoint(_SIZES):
+        return False
+    n = np.atleast_1d(reduction.statistics["n"])
+    is_small = reduction.rows.read <= _MOST_ROWS and len(n) <= _MOST_GROUPS
+    return is_small and bool((n >= _FEWEST_ROWS).any())
+
+
+def warnings_of(prepared: Prepared) -> tuple[str, ...]:
+    """A warning for each pattern among the rows."""
+    aliases = {column.role: alias for alias, column in prepared.inputs.items()}
+    role = next(role for role in _SIZES if role in aliases)
+    keys, numbers = list(prepared.keys), [aliases["x"], aliases[role]]
+    rows = prepared.table.select([*keys, *numbers], {}).collect()
+    rows = rows.cast(dict.fromkeys(numbers, pl.Float64)).drop_nulls(numbers).drop_nans(numbers)
+    rows = rows.filter(pl.col(aliases[role]) > 0)
+    groups = [part[numbers].to_numpy().T for part in (rows.partition_by(keys) if keys else [rows])]
+    if role == "standard_error":
+        return tuple(_of_estimates(groups))
+    return tuple(_of_counts(groups, are_arms=len(keys) == 1))
+
+
+def _of_counts(groups: Sequence[Array], *, are_arms: bool) -> Iterator[str]:
+    """The warnings, given each group's counts and sizes in the order of the table."""
+    if groups and all(_is_cumulative(*group) for group in groups):
+        yield (
+            f"{CUMULATIVE}, since the counts and the sizes only ever grow from one end of the "
+            "table to the other. If so, adding them up counts the early data many times: keep "
+            "only the latest rows, with a filter (--where or where=)"
+        )
+    elif are_arms and len({group.shape for group in groups}) == 1 and _is_confounded(groups):
+        yield (
+            f"{CONFOUNDED}, as when a test is ramped up. A difference between them may come from "
+            "that alone (Simpson's paradox). Keep the rows of one allocation with a filter "
+            "(--where or where=), or compare within each period or stratum (--by or by=)"
+        )
+
+
+def _is_cumulative(counts: Array, sizes: Array) -> bool:
+    """Whether both are running totals of periods of similar sizes, in either order."""
+    if len(sizes) >= _FEWEST_FALLING and sizes[0] > sizes[-1]:
+        counts, sizes = counts[::-1], sizes[::-1]
+    if len(sizes) < _FEWEST_ROWS or counts[-1] - counts[0] < len(counts):
+        return False
+    steps = np.diff(sizes, prepend=0.0)
+    only_grow = (np.diff(counts) >= 0).all() and (steps >= 0).all()
+    return bool(only_grow and steps.std() < _UNEVEN_STEPS * steps.mean())
+
+
+def _is_confounded(groups: Sequence[Array]) -> bool:
+    """Whether some group's share of a period is correlated with that period's rate.
+
+    The groups' i-th rows are taken for one period. Rows that are in no such order show no
+    correlation. Without one, the dispersion allows for the differences between the periods.
+    """
+    counts, sizes = np.stack(groups, axis=1)
+    if (periods := sizes.shape[1]) < _FEWEST_ROWS:
+        return False
+    rates = (counts / sizes).mean(axis=0)
+    # How much more weight each group gives each period than all the groups together do.
+    excess = sizes / sizes.mean(axis=1, keepdims=True) - sizes.mean(axis=0) / sizes.mean()
+    bias_in_errors = abs(excess @ (rates - rates.mean())) / (rates.std() * np.sqrt(periods))
+    return bool((bias_in_errors > np.maximum(_MATERIAL, _SIGNIFICANT * excess.std(axis=1))).any())
+
+
+def _of_estimates(groups: Sequence[Array]) -> Iterator[str]:
+    """A warning for each group whose most precise row is the fixed-effect mean of the others."""
+    for estimates, errors in (group for group in groups if group.shape[1] >= _FEWEST_ROWS):
+        row = errors.argmin()
+        weights = np.delete(errors, row) ** -2.0
+        pooled = np.average(np.delete(estimates, row), weights=weights), weights.sum() ** -0.5
+        if np.allclose((estimates[row], errors[row]), pooled, rtol=0, atol=_ROUNDING * errors[row]):
+            yield (
+                f"The estimate {estimates[row]:.4g} and its standard error are those of the other "
+                "rows pooled. If it is their summary, they were counted twice: leave it out with a "
+                "filter (--where or where=)"
+            )
