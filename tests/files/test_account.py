@@ -177,3 +177,10 @@ def test_a_row_of_a_known_group_is_no_note(write):
 def test_labels_after_a_blank_row_are_data_even_with_no_number_used(write):
     path = write("site,x\na,u\n\nb,v\n\nSource: registry,\n")
     assert totals(path, []) == {"a": (1, 0), "b": (1, 0)}
+
+
+def test_a_total_far_from_the_ends_of_a_parquet_file_is_left_out(tmp_path):
+    states = ["Texas"] * 250_000 + ["Total"] + ["Utah"] * 1000
+    rows = pl.DataFrame({"y": states, "x": [1] * 250_000 + [251_000] + [1] * 1000})
+    rows.write_parquet(tmp_path / "rows", row_group_size=50_000)
+    assert counted(tmp_path / "rows") == (251_000, {"totals": 1})

@@ -1,7 +1,7 @@
 """Finding the labels of totals in a table, and summing the rows that have each kind of label."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import compress
 from mmap import ACCESS_READ, mmap
 from typing import NamedTuple
@@ -33,6 +33,7 @@ _LONGEST_LABEL = 80
 
 _TOP_CELLS = 100_000
 _SOUGHT_THROUGHOUT = ("Total", "TOTAL")
+_LONG_ID = re.compile(r"(?=.*\d)[\w-]{16,}")
 
 
 class Sums(NamedTuple):
@@ -72,7 +73,7 @@ def labelled_columns(shards: Sequence[Shard], database: duckdb.DuckDBPyConnectio
     """The columns that hold a label of a total, in shards that are laid out alike.
 
     Matching every cell would take longer than the scan. So every label is sought in the first
-    cells, and beyond them only "Total" and "TOTAL", in files whose bytes hold one of those words.
+    cells, and beyond them only "Total" and "TOTAL", where that is quick.
     """
     first = shards[0]
     # Where the sample shows a column to be stored as numbers, it is searched no further.
@@ -80,21 +81,42 @@ def labelled_columns(shards: Sequence[Shard], database: duckdb.DuckDBPyConnectio
     if not columns:
         return set()
     texts = ", ".join(f"{column.text} AS c{place}" for place, column in enumerate(columns))
-    limit = f"LIMIT {_TOP_CELLS // len(columns)}"
-    query = f"(SELECT {texts} FROM {table_of(shards)} {limit})"
-    if mentioning := [shard for shard in shards if _mentions_total_late(shard)]:
-        row = f"concat({', '.join(column.text for column in columns)})"
-        mentions = " OR ".join(f"contains({row}, '{word}')" for word in _SOUGHT_THROUGHOUT)
-        query += f" UNION ALL (SELECT {texts} FROM {table_of(mentioning)} WHERE {mentions} {limit})"
+    most = _TOP_CELLS // len(columns)
+    rows = pl.DataFrame(database.sql(f"SELECT {texts} FROM {table_of(shards)} LIMIT {most}"))
+    if len(rows) == most:
+        for later in _rows_that_say_total(shards, columns):
+            more = pl.DataFrame(database.sql(f"SELECT {texts} {later} LIMIT {most}"))
+            rows = pl.concat([rows, more])
     # DuckDB takes longer to compile this pattern than Polars does to match every cell.
     is_label = pl.all().str.contains(f"^(?:{_ANY_LABEL})$")
-    found = pl.DataFrame(database.sql(query)).select(is_label.any()).row(0)
-    return set(compress(columns, found))
+    return set(compress(columns, rows.select(is_label.any()).row(0)))
+
+
+def _rows_that_say_total(shards: Sequence[Shard], columns: Sequence[Column]) -> Iterator[str]:
+    """The FROM and WHERE of each query for rows in which one of these columns has the word.
+
+    Parquet's statistics and dictionaries can rule out a range of one column's values without
+    reading its rows. That fails for random IDs, which are therefore not searched. Each column
+    takes a query, so among many files only those that were sampled are.
+    """
+
+    def says_total(text: str) -> str:
+        return " OR ".join(f"contains({text}, '{word}')" for word in _SOUGHT_THROUGHOUT)
+
+    if shards[0].columns[0].is_typed:
+        table = table_of([shard for shard in shards if shard.sample] or shards[:1])
+        for column in columns:
+            if not any(_LONG_ID.fullmatch(str(cell)) for cell in shards[0].cells(column)):
+                in_range = f"{column.text} >= 'TOTAL' AND {column.text} < 'Totam'"
+                yield f"FROM {table} WHERE {in_range} AND ({says_total(column.text)})"
+    elif mentioning := [shard for shard in shards if _mentions_total_late(shard)]:
+        row = f"concat({', '.join(column.text for column in columns)})"
+        yield f"FROM {table_of(mentioning)} WHERE {says_total(row)}"
 
 
 def _mentions_total_late(shard: Shard) -> bool:
-    """Whether the bytes past the header spell one of the words. Parquet's are compressed."""
-    if shard.columns[0].is_typed or shard.path.stat().st_size <= END_BYTES:
+    """Whether the bytes past the header spell one of the words."""
+    if shard.path.stat().st_size <= END_BYTES:
         return False
     with shard.path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
         # One letter is found ten times as fast as a word, and many files have no capital T.
