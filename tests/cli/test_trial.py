@@ -60,3 +60,8 @@ def test_a_case_may_start_with_a_minus_sign(raiffa):
 )
 def test_bad_input_is_named(raiffa, line, message):
     assert message in raiffa(line).refusal
+
+
+def test_a_type_i_error_is_not_set_where_the_treatment_works(raiffa):
+    for line in (f"{ONE_ARM} --assume 0.45 --assume 0.2", f"{TWO_ARMS} --assume 1,0"):
+        assert "the treatment works in that case" in raiffa(f"{line} --calibrate 0.05").refusal

@@ -10,7 +10,9 @@ from scipy import integrate, special, stats
 import raiffa as rf
 from raiffa import Arm, Predictive, Rule, Trial
 from raiffa import likelihoods as lk
+from raiffa.decisions.trial.outcomes import ArmModel
 from raiffa.decisions.trial.sample_size import SampleSizeSearch
+from raiffa.decisions.trial.stopping import _predictive_masses
 
 NODES, WEIGHTS = special.roots_legendre(24)
 THETA, WEIGHTS = (np.arange(30)[:, None] + (NODES + 1) / 2).ravel() / 30, np.tile(WEIGHTS, 30) / 60
@@ -252,6 +254,7 @@ def test_the_plot_shows_the_boundaries_and_the_operating_characteristics():
         (lambda: Rule(margin=0.1, lift=0.1, probability=0.9), "not both"),
         (lambda: Rule(lift=-1, probability=0.9), "above −1"),
         (lambda: Predictive(below=1), "less than 1"),
+        (lambda: binary(Rule(probability=0.9), Rule(probability=0.2)), "point the same way"),
         (lambda: binary(Rule(probability=[0.9, 0.9])), "lists 2 values, but the trial has 3 looks"),
         (lambda: binary(EQUIVALENT, m=[5, 10]), "same looks in both arms"),
         (lambda: binary(EQUIVALENT, n=[0, 5, 10]), "needs a subject"),
@@ -345,3 +348,22 @@ def test_a_large_trial_of_several_looks_has_the_least_size_that_works():
     n = trial.sample_size(0.85, **truth)
     *smaller, enough = (trial.resized(size).prob_success(**truth) for size in range(n - 30, n + 1))
     assert max(smaller) < 0.85 <= enough
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "prior", "rest"),
+    [
+        (lk.Bernoulli(), rf.Beta(2, 3), lambda k: stats.betabinom(6000, 2 + k, 3003 - k)),
+        (lk.Poisson(), None, lambda k: stats.nbinom(0.5 + k, 1 / 3)),
+    ],
+)
+def test_the_forecast_of_a_final_count_is_its_predictive_distribution(likelihood, prior, rest):
+    now = ArmModel.of(likelihood, prior, 3000)
+    counts, finals = np.array([0.0, 5, 750, 3000]), np.arange(9001.0)
+    masses = _predictive_masses(now, now.sized(9000), counts, finals)
+    assert masses == pytest.approx(rest(counts).pmf(finals[:, None] - counts), rel=1e-9, abs=1e-15)
+
+
+def test_a_search_in_the_wrong_direction_says_how_to_turn_it():
+    with pytest.raises(rf.InputError, match="If lower is better"):
+        binary(Rule(probability=0.975)).sample_size(0.8, treatment=0.1, control=0.4, largest=300)

@@ -89,6 +89,8 @@ def trial(
     has_priors = all(arm.prior is not None for arm in (design.treatment, design.control) if arm)
     if needs_assumptions and not (assume or has_priors):
         raise InputError("say what is assumed of each arm, with --assume, or give each a prior")
+    if calibrate is not None:
+        _require_null_case(design, cases[0])
     design = _tuned(design, cases, calibrate, power)
 
     controls = [float(c) for case in cases if isinstance(c := case.get("control"), int | float)]
@@ -135,6 +137,21 @@ def _assumptions(text: str, design: "Trial") -> dict[str, object]:
         wanted = "and the control's, such as 0.5,0.25" if design.control else "alone for one arm"
         raise InputError(f"--assume takes the treatment's parameter {wanted}, not {text!r}")
     return dict(zip(("treatment", "control"), truths, strict=False))
+
+
+def _require_null_case(design: "Trial", case: dict[str, object]) -> None:
+    """Refuse to call a success an error where the assumed parameters meet every rule's claim."""
+    from raiffa.decisions.trial.boundary import threshold
+
+    treatment, control = case.get("treatment"), case.get("control", None if design.control else 0)
+    if not (isinstance(treatment, int | float) and isinstance(control, int | float)):
+        return
+    bounds = [(rule.sign, threshold(rule, float(control))) for rule in design.success]
+    if all(sign * (treatment - at) > 0 and not math.isclose(treatment, at) for sign, at in bounds):
+        raise InputError(
+            "--calibrate sets the type I error in the first case of --assume, but the treatment "
+            "works in that case. Put first one in which it does not, such as equal arms"
+        )
 
 
 def _tuned(

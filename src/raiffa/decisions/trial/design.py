@@ -264,9 +264,14 @@ class Trial:
         most = max(int(constant(POSITIVE_WHOLE, "largest", largest)), smallest)
         search = SampleSizeSearch(self._looks, truths, target, smallest, most)
         if (n := search.lasting() if lasting else search.first()) > search.largest:
+            reached, advice = search.power(search.largest, 0), ""
+            if reached < 1e-6 and all(rule.sign > 0 for rule in self.success):
+                advice = ". If lower is better, give the rule alternative='less'"
+            elif search.largest < most:
+                advice = ". Larger trials have too many outcomes to sum over: use Normal(sd=)"
             raise InputError(
                 f"no n up to {search.largest:,} {'keeps' if lasting else 'reaches'} a power of "
-                f"{target:g}: at that size it is {search.power(search.largest, 0):.4g}"
+                f"{target:g}: at that size it is {reached:.4g}{advice}"
             )
         return n
 

@@ -98,9 +98,9 @@ class OneLook:
         return controls, *self.boundary(controls)
 
     @property
-    def is_near_its_limit(self) -> bool:
-        """Whether a trial of counts twice as large might have too many terms."""
-        return self.terms > _LONG_SUM and len(self._cuts[0]) > self._most_terms / 4
+    def safe_growth(self) -> float:
+        """The factor by which a trial of counts may grow, and surely not have too many terms."""
+        return self._most_terms / (2 * len(self._cuts[0])) if self.terms > _LONG_SUM else np.inf
 
     @property
     def _most_terms(self) -> int:

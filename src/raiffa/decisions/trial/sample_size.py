@@ -138,11 +138,14 @@ class SampleSizeSearch:
 
     def _next_size(self, n: int, leniency: int) -> int:
         """The next size of the geometric scan, which takes shorter steps near the target."""
-        growth = min(max(exp(abs(self._excess(n, leniency)) / 2), _LEAST_GROWTH), _MOST_GROWTH)
-        size = min(ceil(n * growth), self.largest)
-        if self._leniency and self._trial(size).is_near_its_limit:
+        growth = min(exp(abs(self._excess(n, leniency)) / 2), _MOST_GROWTH, self._safe_growth(n))
+        size = min(ceil(n * max(growth, _LEAST_GROWTH)), self.largest)
+        if self._safe_growth(size) < _LEAST_GROWTH:
             self.largest = size
         return size
+
+    def _safe_growth(self, n: int) -> float:
+        return self._trial(n).safe_growth if self._leniency else np.inf
 
     def _block(self, n: int) -> int:
         """How many sizes near n to try at once."""

@@ -11,6 +11,7 @@ Armitage, McPherson and Rowe (1969), in two dimensions and conditional on the ou
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -66,9 +67,9 @@ class SeveralLooks:
             "has a kink: give several looks normal or flat priors"
         )
 
-    @property
-    def is_near_its_limit(self) -> bool:
-        """Whether a trial of counts twice as large might need too large a grid."""
+    @cached_property
+    def safe_growth(self) -> float:
+        """The factor by which a trial of counts may grow, and surely not need too large a grid."""
         last = self._looks[-1]
         outcomes = list(map(ArmModel.outcome_distribution, last.arms, self._truths))
         # A forecast from an early look ranges more widely than the last look's own outcomes.
@@ -76,7 +77,9 @@ class SeveralLooks:
             for now, final, truth in zip(look.arms, last.arms, self._truths, strict=True):
                 extremes = np.array(likely_outcomes(now.outcome_distribution(truth)))
                 outcomes.append(final_outcome(now, final, extremes))
-        return any(np.ptp(likely_outcomes(outcome)) > MOST_NODES / 2.5 for outcome in outcomes)
+        widest = max(np.ptp(likely_outcomes(outcome)) + 1 for outcome in outcomes)
+        # A grid reaches further into the tails than the likely outcomes do.
+        return float(MOST_NODES / (1.25 * widest))
 
     @property
     def can_be_linearised(self) -> bool:

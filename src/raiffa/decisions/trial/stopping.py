@@ -11,7 +11,7 @@ from raiffa.decisions.trial.boundary import Boundary
 from raiffa.decisions.trial.outcome_grids import OutcomeGrid, Region
 from raiffa.decisions.trial.outcomes import ArmModel, Look
 from raiffa.decisions.trial.specification import Rule
-from raiffa.distributions import PointMass, Scalar
+from raiffa.distributions import Beta, Gamma, PointMass, Scalar
 from raiffa.numerics.roots import solve
 
 
@@ -100,7 +100,27 @@ def _forecast(
     final = final_outcome(now, last, outcomes)
     step = None if last.is_discrete else float(np.min(final.std())) / density
     grid = OutcomeGrid.covering(final, step)
+    if last.is_discrete and not now.is_empty and isinstance(now.prior, Beta | Gamma):
+        return grid, _predictive_masses(now, last, outcomes, grid.nodes)
     return grid, grid.masses(final)
+
+
+def _predictive_masses(now: ArmModel, last: ArmModel, counts: Array, finals: Array) -> Array:
+    """P(final count | present count), in rows and columns, by the candidate's formula.
+
+    At any θ, it is P(final − present | θ) × p(θ | present) / p(θ | final) (Besag, 1989). That takes
+    a density for each count, where the predictive distribution takes one for each pair of them.
+    """
+    theta = (np.median(finals) + 0.5) / (last.n + 1)
+    rest = last.sized(last.n - now.n).sampling(theta)
+    increments = (finals[:, None] - counts).astype(np.intp)
+    least, most = increments.min(), increments.max()
+    log_increments = np.asarray(rest.log_density(np.arange(least, most + 1.0)))
+    log_now, log_final = (
+        np.asarray(arm.posterior(x).log_density(theta))
+        for arm, x in ((now, counts), (last, finals))
+    )
+    return np.asarray(np.exp(log_increments[increments - least] + log_now - log_final[:, None]))
 
 
 def final_outcome(now: ArmModel, last: ArmModel, outcomes: Array) -> Scalar:

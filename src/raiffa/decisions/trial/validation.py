@@ -39,6 +39,14 @@ def check_looks(
             "a trial stops for futility before its last look, and this has only one: "
             "give n as a list, such as [20, 40]"
         )
+    signs = {rule.sign if isinstance(rule, Rule) else 0 for rule in (*success, *futility)}
+    if futility and len(signs) == 1:
+        opposite = "less" if success[0].sign > 0 else "greater"
+        raise InputError(
+            "the rules for futility point the same way as those for success, so the trial would "
+            "stop when the treatment looks good. To stop when the chance that it is better falls "
+            f"below 0.2, write Rule(probability=0.8, alternative={opposite!r})"
+        )
     for rule in (*success, *futility):
         name, given = (
             ("probability", rule.probability) if isinstance(rule, Rule) else ("below", rule.below)
