@@ -88,9 +88,10 @@ def _have_same_columns(first: Statistics, second: Statistics) -> bool:
 
 
 def _keys_spelled_as(statistics: Statistics, others: Groups | None) -> Statistics:
-    """The statistics with the key 1 spelled "1.0", where `others` spell it only so.
+    """The statistics with their keys as `others` have them, where a file holds them otherwise.
 
-    A file's `1.0` is read as the key 1, but a frame or a fit of format 1 may hold it as text.
+    A file's dates are text, but a frame's may be times. A file's `1.0` is read as the key 1, but a
+    frame or a fit of format 1 may hold it as text.
     """
     groups = statistics.groups
     if groups is None or others is None:
@@ -100,7 +101,11 @@ def _keys_spelled_as(statistics: Statistics, others: Groups | None) -> Statistic
     respelled = []
     for name in set(groups.names) & set(others.names):
         mine, theirs = groups.frame[name], others.frame[name]
-        if theirs.dtype == pl.String and (mine.dtype == pl.String or mine.dtype.is_integer()):
+        if mine.dtype == pl.String and theirs.dtype == pl.Datetime:
+            dates = mine.str.to_date("%Y-%m-%d", strict=False)
+            if dates.cast(pl.String).equals(mine):
+                respelled.append(dates.cast(pl.Datetime))
+        elif theirs.dtype == pl.String and (mine.dtype == pl.String or mine.dtype.is_integer()):
             decimals = theirs.filter(theirs.str.contains(r"^-?[0-9]+\.0$")).unique()
             if decimals.is_empty():
                 continue
