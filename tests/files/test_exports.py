@@ -151,3 +151,9 @@ def test_older_and_open_workbooks(name):
     assert fit.provenance.rows[:2] == (4, {"title": 1, "totals": 1, "notes": 1})
     days = rf.fit(lk.Exponential(), "days('2024-01-01', d)", data=path, where="g != 'Total'")
     assert days.statistics["total"] == 1 + 3 + 4
+
+
+def test_a_nested_field_is_refused_with_a_way_to_flatten_it(write):
+    path = write('{"event": "buy", "properties": {"price": 3}}\n')
+    with pytest.raises(rf.DataError, match=r"\.unnest\('properties'\)"):
+        rf.fit(lk.Poisson(), "properties.price", data=path)

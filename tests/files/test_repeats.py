@@ -173,3 +173,26 @@ def test_the_rows_of_units_in_two_arms_are_accounted_for(log):
     assert "600 rows with a unit in two arms" in unknown
     assert "casts doubt" not in unknown
     assert "casts doubt" in readout(pl.when(user < 100).then(user // 2).otherwise(user))
+
+
+def test_an_event_that_is_spelled_in_two_ways_gets_no_firm_verdict(log, saved):
+    is_other = (pl.col("arm") == "B") & (pl.col("user_id") > 10)
+    spelling = pl.when(is_other).then(pl.lit("Buy")).otherwise(pl.lit("buy"))
+    data = saved(
+        log.with_columns(event=pl.when("clicked").then(spelling).otherwise(pl.lit("view")))
+    )
+
+    def readout(metric):
+        result = rf.experiment(data, across="arm", baseline="A", unit="user_id", metrics=metric)
+        return " ".join(repr(result).split())
+
+    assert "casts doubt" in readout("any(event == 'buy')")
+    assert "write in ('buy', 'Buy')" in readout("any(event == 'buy')")
+    for metric in ("any(event in ('buy', 'Buy'))", "any(lower(event) == 'buy')"):
+        assert readout(metric).startswith("No clear difference")
+    assert "not matched" in repr(rf.fit(lk.Bernoulli(), "event == 'buy'", data=data))
+
+
+def test_an_error_rate_is_not_taken_for_the_mass(log):
+    with pytest.raises(rf.InputError, match=r"give mass=0\.95"):
+        rf.experiment(log, across="arm", baseline="A", unit=None, metrics="clicked", mass=0.05)

@@ -102,7 +102,10 @@ def compared(
 ) -> Comparison:
     """What `compare` finds, with its table as a Polars frame."""
     if not isinstance(fit, Fit) or fit.groups is None:
-        raise InputError("compare takes a fit with groups: fit it with by=")
+        raise InputError(
+            "compare takes a fit with groups: fit it with by=, as in rf.fit(lk.Binomial(), "
+            "'conversions', trials='visitors', data=table, by='variant')"
+        )
     if not isinstance(trust_model, bool | np.bool_):
         raise InputError(f"trust_model must be True or False, not {trust_model!r}")
     sign, across = sign_of(best), arm_key(fit.groups, across)

@@ -28,6 +28,7 @@ from raiffa.likelihoods import Hurdle, LogNormal, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
 from raiffa.sufficient.accounting import GIVE_UNIT, RowCounts
+from raiffa.sufficient.formulas.checks import SPELLED_TWICE
 from raiffa.tables import Remark
 
 _LEVEL = 0.05
@@ -40,6 +41,7 @@ _NOT_KEPT = ", since Moments and fits saved in format 1 do not keep enough: fit 
 # Words in a warning about the rows, and the doubt that such a warning casts on any comparison.
 _DOUBTS_OF_WARNINGS = {
     LIKE_A_TOTAL: "a row that may be a total was counted",
+    SPELLED_TWICE: "a formula misses the rows that spell its text in another way",
     CUMULATIVE: "the rows seem to be running totals, so keep only the latest",
     CONFOUNDED: "the arms' shares change along with the rate, so compare within periods or strata",
 }

@@ -80,6 +80,11 @@ def experiment(
     if baseline is None:
         raise InputError("name the arm to compare the others with, as baseline=")
     require_one_mass(mass)
+    if mass < 0.5:
+        raise InputError(
+            f"with mass={mass:g}, most comparisons would get a verdict by chance: for an error "
+            f"rate of {mass:g}, give mass={1 - mass:g}"
+        )
     selection, named = Selection.of(by, where, unit), named_metrics(metrics)
     design = Design(
         across=across,
@@ -101,8 +106,8 @@ def experiment(
         raise InputError("shrink=True pools the lifts of segments: name them, with by=")
     scanned = scan(data, design, force=force)
     formulas = [text for metric in named.values() for text in metric.outcomes]
-    if warnings := repeats.in_frame(data, selection, formulas):
-        scanned = scanned._replace(rows=scanned.rows._replace(warnings=warnings))
+    warnings = scanned.rows.warnings + repeats.in_frame(data, selection, formulas)
+    scanned = scanned._replace(rows=scanned.rows._replace(warnings=warnings))
     return Experiment(design, scanned, tables.backend_of(data))
 
 

@@ -34,6 +34,12 @@ def locate(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
     positions: dict[str, int] = {}
     for name in dict.fromkeys(wanted):
         if (position := find(name, names)) is None:
+            outer, dot, _ = name.partition(".")
+            if dot and outer and find(outer, names) is not None:
+                raise DataError(
+                    f"unknown column {name!r}. The fields within {outer!r} are not read: give a "
+                    f"frame in which they are columns, as Polars makes with .unnest({outer!r})"
+                )
             choices = [other.strip()[:60] for other in names if other.strip()]
             raise DataError(unknown("column", name, choices))
         if position in positions.values():

@@ -125,7 +125,7 @@ def _reduce_frame(
         source := source_of(data), FrameSource
     ):
         warnings += patterns.warnings_of(Preparation(source, columns, selection).prepared())
-    return reduction._replace(rows=reduction.rows._replace(warnings=warnings))
+    return _with_warnings(reduction, warnings)
 
 
 def _reduce_paths(
@@ -143,10 +143,14 @@ def _reduce_paths(
         reduction = reduce_prepared(declaration, preparation)
         if not patterns.are_sought(reduction, columns, selection):
             return reduction
-        warnings = patterns.warnings_of(preparation.prepared())
-        return reduction._replace(rows=reduction.rows._replace(warnings=warnings))
+        return _with_warnings(reduction, patterns.warnings_of(preparation.prepared()))
 
     return reduce_files(reduce, columns, files, selection, per_unit)
+
+
+def _with_warnings(reduction: Reduction, warnings: tuple[str, ...]) -> Reduction:
+    rows = reduction.rows
+    return reduction._replace(rows=rows._replace(warnings=rows.warnings + warnings))
 
 
 def reduce_files(

@@ -21,7 +21,7 @@ from raiffa.sufficient.engines import Table, Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference
 from raiffa.sufficient.formulas.checks import Checks, Fault, TextMatch, count_of
 from raiffa.sufficient.formulas.compiler import Compiler, is_aggregate
-from raiffa.sufficient.formulas.sources import TEXTUAL, Source, Stored, Use
+from raiffa.sufficient.formulas.sources import TEXTUAL, Source, Stored, TableSource, Use
 from raiffa.sufficient.formulas.units import UnitCompiler
 from raiffa.sufficient.formulas.values import Type, Value, constant
 from raiffa.sufficient.rows import Column, nested_key
@@ -52,6 +52,7 @@ class Prepared(NamedTuple):
             holds their `crossing_bits`, and the column `{key}_share` their `Crossing.share`.
         size: how many rows there were, if they have been counted before a filter.
         whole: the inputs that are known to be whole numbers.
+        spellings: the comparisons with text whose other spellings get a warning.
     """
 
     table: Table
@@ -62,6 +63,7 @@ class Prepared(NamedTuple):
     arms: Sequence[str] = ()
     size: int | None = None
     whole: Collection[str] = ()
+    spellings: Checks | None = None
 
     def account(self, sums: Mapping[str, float]) -> RowCounts:
         """Refuse the rows, or account for them, given their number of `rows` and the tallies."""
@@ -74,7 +76,8 @@ class Prepared(NamedTuple):
         reasons = {FILTERED: filtered, NO_UNIT: sums.get("no_unit")}
         left_out = {reason: int(n) for reason, n in reasons.items() if n}
         crossed = {self.keys[a].name: round(n) for a in self.arms if (n := sums[f"{a}_crossed"])}
-        return RowCounts(int(read), left_out, crossed=crossed)
+        warnings = () if self.spellings is None else self.spellings.other_spellings()
+        return RowCounts(int(read), left_out, warnings, crossed)
 
     def named_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The keys of some rows of a result, with their own names and types."""
@@ -128,6 +131,7 @@ class Preparation:
         self._results: dict[str, Value] = {}
         for i, column in enumerate(columns):
             self._inputs[f"input{i}"], self._results[f"input{i}"] = self._input(column, final)
+        self._input_matches = self._rows.matches[len(self.filter_literals) :]
 
         self._keys: dict[str, Key] = {}
         self._text_keys: set[str] = set()
@@ -191,7 +195,14 @@ class Preparation:
             arms=list(labels),
             size=size,
             whole=whole,
+            spellings=self._spellings(),
         )
+
+    def _spellings(self) -> Checks | None:
+        """The inputs' comparisons with text, if any. A lazy table is spared a further query."""
+        if not self._input_matches or isinstance(self._source, TableSource):
+            return None
+        return Checks(self._source.table(), (), self._input_matches, "spelling")
 
     def _arms(self, names: Collection[str] | None) -> list[str]:
         """The aliases of the keys in which a unit can be crossed, for which it needs two rows."""
