@@ -162,3 +162,8 @@ def test_arithmetic_keeps_the_moments_in_the_power_tail_of_a_count(index):
     for d in rf.total(count, noise), -rf.difference(noise, count), -rf.total(-count, noise):
         assert [d.mean(), d.var()] == pytest.approx([count.mean(), count.var() + 1], rel=1e-7)
     assert rf.product(count, factor).moment(2) == pytest.approx(1.25 * count.moment(2), rel=1e-7)
+
+
+def test_the_reciprocal_of_an_angle_has_no_density_from_other_turns():
+    angle = rf.VonMises(direction=1, concentration=2)
+    assert rf.ratio(1, angle).pdf([0.1, 0.5]) == pytest.approx([0, 4 * angle.pdf(2)])

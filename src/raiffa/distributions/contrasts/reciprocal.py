@@ -25,7 +25,7 @@ class Reciprocal(Continuous):
         return Tail(1.0), Tail(1.0)
 
     def _log_density(self, x: Floats) -> Floats:
-        return np.where(x == 0, -inf, self.denominator.logpdf(1 / x) - 2 * np.log(np.abs(x)))
+        return np.where(x == 0, -inf, self.denominator.log_density(1 / x) - 2 * np.log(np.abs(x)))
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         """P(1 / Y ≤ x) is P(1 / x ≤ Y < 0) for x < 0, and P(Y < 0) + P(Y ≥ 1 / x) for x > 0."""
