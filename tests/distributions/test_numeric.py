@@ -167,3 +167,11 @@ def test_arithmetic_keeps_the_moments_in_the_power_tail_of_a_count(index):
 def test_the_reciprocal_of_an_angle_has_no_density_from_other_turns():
     angle = rf.VonMises(direction=1, concentration=2)
     assert rf.ratio(1, angle).pdf([0.1, 0.5]) == pytest.approx([0, 4 * angle.pdf(2)])
+
+
+def test_the_exponential_of_a_light_tail_has_the_moments_that_it_should():
+    gamma, _ = normalise(lambda z, _: 4 * z - 1.5 * np.exp(z), 1.0, 0.5, transform=Chain(Exp()))
+    assert [gamma.exp().mean(), gamma.exp().var()] == pytest.approx([3**4, np.inf], rel=1e-7)
+    exact = mp.quad(lambda x: 2 * x * mp.exp(x - x * x), [0, 1, mp.inf])
+    assert from_scipy(stats.weibull_min(2)).exp().mean() == pytest.approx(float(exact), rel=1e-7)
+    assert rf.LogNormal(mean_log=0, sd_log=0.01).exp().mean() == np.inf

@@ -15,6 +15,7 @@ from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete
 from raiffa.distributions.core.enumeration import require_summable
 from raiffa.distributions.core.scalar import Interval, Scalar, SciPyFrozen
+from raiffa.distributions.core.tail_fitting import measured_tails
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed
 from raiffa.distributions.core.transforms import Chain, Inverse, Transform, from_unconstrained
@@ -240,8 +241,6 @@ class _SciPyContinuous(_SciPyScalar, Continuous):
         return _SciPyUnconstrained.of(self, to_support)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        from raiffa.distributions.integrated.tail_fitting import measured_tails
-
         unconstrained, to_support = self.unconstrained()
         tails = measured_tails(unconstrained, is_logarithm=unconstrained is not self)
         left, right = map(to_support.transform_tail, tails, np.array([-inf, inf]))

@@ -14,6 +14,7 @@ from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.equal_density import EqualDensityForm
 from raiffa.distributions.core.scalar import Interval, Scalar, replace_where
+from raiffa.distributions.core.tail_fitting import measured_tails
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transforms import (
     Affine,
@@ -61,8 +62,12 @@ class TransformedScalar(Scalar):
     def _tail_decay(self) -> tuple[Tail, Tail]:
         base, transform = self._base_and_transform()
         ends = map(np.float64, base._support())
-        first, last = map(transform.transform_tail, base._tail_decay(), ends)
+        first, last = map(transform.transform_tail, self._base_tail_decay(), ends)
         return first.where(transform.increasing, last), last.where(transform.increasing, first)
+
+    def _base_tail_decay(self) -> tuple[Tail, Tail]:
+        """The tails of Z."""
+        return self._base_and_transform()[0]._tail_decay()
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return self._base_probability(x, upper, log=False)
@@ -129,6 +134,24 @@ class TransformedContinuous(TransformedScalar, Continuous):
     if TYPE_CHECKING:
 
         def _base_and_transform(self) -> tuple[Continuous, Transform]: ...
+
+    def _base_tail_decay(self) -> tuple[Tail, Tail]:
+        """Under exp, a tail that is only known to be lighter than every power is measured.
+
+        It may be exponential or log-normal, and that decides which moments exp(Z) has.
+        """
+        base, transform = self._base_and_transform()
+        tails = base._tail_decay()
+        if not isinstance(transform, Exp):
+            return tails
+        is_vague = [
+            np.isinf(end) & (tail.order == inf) & (tail.power == 0)
+            for end, tail in zip(base._support(), tails, strict=True)
+        ]
+        if not any(map(anywhere, is_vague)):
+            return tails
+        left, right = map(Tail.where, measured_tails(base, is_logarithm=False), is_vague, tails)
+        return left, right
 
     def _log_density(self, x: Floats) -> Floats:
         """The base's log density less the log Jacobian."""

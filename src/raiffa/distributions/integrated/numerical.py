@@ -12,10 +12,10 @@ from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions.core.batched import Field, Rearrangement, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.scalar import Interval
+from raiffa.distributions.core.tail_fitting import measured_tails
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transformed import Transformed
 from raiffa.distributions.core.transforms import Chain, Transform, from_unconstrained
-from raiffa.distributions.integrated.tail_fitting import measured_tails
 from raiffa.errors import AccuracyError
 from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
