@@ -18,6 +18,7 @@ from raiffa.inference.hierarchy.populations import Population
 from raiffa.inference.hierarchy.populations.tilted_normal import normal_update
 from raiffa.numerics.ragged import Ragged
 from raiffa.numerics.special import logsumexp
+from raiffa.numerics.threads import serial_matmul
 
 # Terms below exp(this) are raised to it, since underflow is slow. A small sum is redone.
 _LEAST_LOG = -400.0
@@ -114,7 +115,7 @@ class PosteriorDensities:
         population whose expansion would lose digits by cancellation is expanded about its own mode.
         """
         nodes = slice(*self._nodes.starts[pool : pool + 2])
-        table = self._coefficients[nodes] @ statistics.reshape(3, -1)
+        table = serial_matmul(self._coefficients[nodes], statistics.reshape(3, -1))
         if (apart := np.flatnonzero(self._cancels[nodes])).size:
             at = nodes.start + apart[:, None]
             population, modes = self._population[at], self._modes[at]
@@ -128,7 +129,8 @@ class PosteriorDensities:
         first, last = self._first_groups[pool : pool + 2]
         pairs, count = slice(self._pairs.starts[first], self._pairs.starts[last]), len(table)
         densities = np.maximum(table, _LEAST_LOG).reshape(count, -1)
-        sums = self._weights[pairs].reshape(-1, count) @ np.exp(densities, out=densities)
+        weights = self._weights[pairs].reshape(-1, count)
+        sums = serial_matmul(weights, np.exp(densities, out=densities))
         logs = np.log(sums.reshape(-1, *table.shape[1:])[groups - first, panels])
         if (is_small := logs < _LEAST_LOG / 2).any():
             if ((highest := table.max(axis=0)) < 0).any():  # Scale each point's densities up to 1.
