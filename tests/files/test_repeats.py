@@ -105,6 +105,19 @@ def test_a_ramp_during_which_the_rate_rose_gets_no_firm_verdict(saved):
     assert not of_totals(data, where="day >= 14").provenance.rows.warnings
 
 
+@pytest.mark.parametrize("has_empty_rows", [True, False])
+def test_a_late_start_gets_a_warning_only_if_the_rate_moved(has_empty_rows):
+    def warnings(rates):
+        rows = daily([1.0] * 10 + [0.5] * 18, rates)
+        rows = rows.with_columns(sales=pl.col("sales") + 100 * (pl.col("arm") == "B"))
+        rows = rows.with_columns(sales=pl.min_horizontal("sales", "visitors"))
+        rows = rows.filter(has_empty_rows | (pl.col("visitors") > 0))
+        return of_totals(rows).provenance.rows.warnings
+
+    assert warnings([0.04] * 10 + [0.05] * 18)
+    assert not warnings([0.05] * 28)
+
+
 @pytest.mark.parametrize(
     ("shares", "rates"),
     [([0.9] * 28, np.linspace(0.03, 0.08, 28)), (np.linspace(0.9, 0.5, 28), [0.05] * 28)],

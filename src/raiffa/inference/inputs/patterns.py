@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
 from raiffa._typing import Array
 from raiffa.sufficient.accounting import Reduction
@@ -23,14 +24,16 @@ CONFOUNDED = "The groups' shares change from row to row, along with the rate"
 _SIZES = ("trials", "exposure", "standard_error")
 _MOST_ROWS, _MOST_GROUPS = 10_000, 20
 _FEWEST_ROWS = 5
+# Rows with fewer events than this on average are more likely to be people than periods.
+_EVENTS_IN_A_PERIOD = 10
 # Tables are often sorted from the largest row down, so totals that fall need more rows to convince.
 _FEWEST_FALLING = 10
 # The steps of a running total are each period's size, so their sd is at most this share of their
 # mean. The gaps between sorted sizes are less even than that.
 _UNEVEN_STEPS = 0.75
-# A correlation counts at this normal score, which is 1% two-sided, if it also moves a group's rate
-# by this many standard errors.
-_SIGNIFICANT, _MATERIAL = 2.58, 0.5
+# A correlation counts if it is significant at this level, after Bonferroni's correction, and moves
+# a group's rate by this many standard errors.
+_LEVEL, _MATERIAL = 0.01, 0.5
 # A printed pooled estimate is rounded, so it and its standard error may be off by this share of
 # that standard error.
 _ROUNDING = 0.1
@@ -53,7 +56,6 @@ def warnings_of(prepared: Prepared) -> tuple[str, ...]:
     keys, numbers = list(prepared.keys), [aliases["x"], aliases[role]]
     rows = prepared.table.select([*keys, *numbers], {}).collect()
     rows = rows.cast(dict.fromkeys(numbers, pl.Float64)).drop_nulls(numbers).drop_nans(numbers)
-    rows = rows.filter(pl.col(aliases[role]) > 0)
     groups = [part[numbers].to_numpy().T for part in (rows.partition_by(keys) if keys else [rows])]
     if role == "standard_error":
         return tuple(_of_estimates(groups))
@@ -68,7 +70,7 @@ def _of_counts(groups: Sequence[Array], *, are_arms: bool) -> Iterator[str]:
             "table to the other. If so, adding them up counts the early data many times: keep "
             "only the latest rows, with a filter (--where or where=)"
         )
-    elif are_arms and len({group.shape for group in groups}) == 1 and _is_confounded(groups):
+    elif are_arms and any(map(_is_confounded, _by_period(groups))):
         yield (
             f"{CONFOUNDED}, as when a test is ramped up. A difference between them may come from "
             "that alone (Simpson's paradox). Keep the rows of one allocation with a filter "
@@ -87,20 +89,38 @@ def _is_cumulative(counts: Array, sizes: Array) -> bool:
     return bool(only_grow and steps.std() < _UNEVEN_STEPS * steps.mean())
 
 
-def _is_confounded(groups: Sequence[Array]) -> bool:
+def _by_period(groups: Sequence[Array]) -> Iterator[Array]:
+    """The counts and the sizes, by group and period, in each way that the rows may line up.
+
+    The groups' i-th rows are taken for one period. One with fewer rows began late, or ended early.
+    """
+    groups = [group for group in groups if group[1].any()]
+    if len(groups) < 2 or np.hstack(groups)[0].mean() < _EVENTS_IN_A_PERIOD:
+        return
+    periods = max(group.shape[1] for group in groups)
+    for before, after in ((1, 0), (0, 1)):
+        absent = [np.multiply([(0, 0), (before, after)], periods - g.shape[1]) for g in groups]
+        table = np.stack(list(map(np.pad, groups, absent)), axis=1)
+        yield table[:, :, table[1].any(axis=0)]
+
+
+def _is_confounded(table: Array) -> bool:
     """Whether some group's share of a period is correlated with that period's rate.
 
-    The groups' i-th rows are taken for one period. Rows that are in no such order show no
-    correlation. Without one, the dispersion allows for the differences between the periods.
+    Rows that were lined up wrongly show no correlation. Without one, the dispersion allows for the
+    differences between the periods.
     """
-    counts, sizes = np.stack(groups, axis=1)
+    counts, sizes = table
     if (periods := sizes.shape[1]) < _FEWEST_ROWS:
         return False
-    rates = (counts / sizes).mean(axis=0)
+    # A period's rate is measured against each group's own, so that a true effect does not move it.
+    rates = counts / sizes
+    rates = np.nanmean(rates - np.nanmean(rates, axis=1, keepdims=True), axis=0)
     # How much more weight each group gives each period than all the groups together do.
     excess = sizes / sizes.mean(axis=1, keepdims=True) - sizes.mean(axis=0) / sizes.mean()
     bias_in_errors = abs(excess @ (rates - rates.mean())) / (rates.std() * np.sqrt(periods))
-    return bool((bias_in_errors > np.maximum(_MATERIAL, _SIGNIFICANT * excess.std(axis=1))).any())
+    by_chance = -ndtri(_LEVEL / 2 / (len(sizes) - 1)) * excess.std(axis=1)
+    return bool((bias_in_errors > np.maximum(_MATERIAL, by_chance)).any())
 
 
 def _of_estimates(groups: Sequence[Array]) -> Iterator[str]:
