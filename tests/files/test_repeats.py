@@ -209,3 +209,12 @@ def test_an_event_that_is_spelled_in_two_ways_gets_no_firm_verdict(log, saved):
 def test_an_error_rate_is_not_taken_for_the_mass(log):
     with pytest.raises(rf.InputError, match=r"give mass=0\.95"):
         rf.experiment(log, across="arm", baseline="A", unit=None, metrics="clicked", mass=0.05)
+
+
+def test_bursts_of_events_are_no_copies(log, saved):
+    gaps = np.random.default_rng(0).exponential(1.5, len(log))
+    seconds = (gaps.cumsum() + 600 * log["user_id"].to_numpy()).astype(int)
+    rows = log.drop("step").with_columns(time=np.datetime64("2026-01-01", "ms") + 1000 * seconds)
+    assert rows.is_duplicated().mean() > 0.2
+    fit = rf.fit(lk.Bernoulli(), "any(clicked)", unit="user_id", data=saved(rows))
+    assert not fit.provenance.rows.warnings

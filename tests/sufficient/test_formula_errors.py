@@ -167,3 +167,8 @@ def test_checks_reach_past_the_first_rows_of_a_table_that_is_filtered(upload):
         rf.fit(lk.Poisson(), "x", data=data, where="s != 'c'")
     with pytest.raises(rf.DataError, match="more than 0, but 1 row"):
         rf.fit(lk.Poisson(), "x", data=data, where="log(x) > 0")
+
+
+def test_the_advice_on_yes_and_no_counts_the_yeses():
+    with pytest.raises(rf.DataError, match=r"as in \"lower\(x\) == 'yes'\""):
+        rf.fit(lk.Bernoulli(), "x", data=pl.DataFrame({"x": ["No", "Yes"]}))

@@ -23,9 +23,10 @@ def repeats_in(shard: Shard, wanted: Wanted, database: DuckDBPyConnection) -> li
 
     found: Sequence[str] = ()
     if wanted.units:
-        if times := [f"{c.stored}::VARCHAR" for c in shard.columns if _may_hold_times(shard, c)]:
-            digest = f"hash({', '.join(column.stored for column in shard.columns)})"
-            rows = first_rows([*times, digest])
+        if times := [c.stored for c in shard.columns if _may_hold_times(shard, c)]:
+            others = [column.stored for column in shard.columns if column.stored not in times]
+            digest = f"hash({', '.join(['0', *others])})"
+            rows = first_rows([*(f"{time}::VARCHAR" for time in times), digest])
             found = repeats.duplicated_events(rows.filter(nw.nth(0) != ""))
     elif name := repeats.person_among(shard.names):
         used, person = columns_of(shard, wanted), shard.columns[shard.names.index(name)]

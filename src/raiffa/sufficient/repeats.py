@@ -20,7 +20,12 @@ TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
 
 # A few identical events, or a few people who come back, change no decision.
 _FEW_DUPLICATES, _FEW_RETURNING = 0.001, 0.05
-_PEOPLE = "user|visitor|customer|member|patient|subject|participant|anonymous"
+# Bursts put up to this many times as many events in one second as in the seconds around it.
+_MOST_IN_A_BURST = 3
+_PEOPLE = (
+    "user|visitor|customer|client|member|patient|subject|participant|anonymous|distinct"
+    "|user[ _]?pseudo"
+)
 _PERSON = re.compile(f"(?i) *(?:(?:{_PEOPLE})[ _]?id|user) *")
 
 
@@ -62,10 +67,19 @@ def duplicated_events(rows: nw.DataFrame[IntoDataFrameT]) -> tuple[str, ...]:
         return ()
     if (repeats := _count_repeats(rows)) <= _FEW_DUPLICATES * len(rows):
         return ()
+    # In a log of bursts, events that are alike also come a second or two apart. Copies do not.
+    columns = (map(_within_ten_seconds, column.to_list()) for column in rows.iter_columns())
+    near_repeats = len(rows) - len(set(zip(*columns, strict=True))) - repeats
+    if repeats <= _MOST_IN_A_BURST * near_repeats:
+        return ()
     return (
         f"{repeats:,} of the {len(rows):,} rows searched repeat another in every column, time "
         "included, and all were counted. If events were logged twice, remove the copies",
     )
+
+
+def _within_ten_seconds(cell: object) -> str:
+    return TIME_OF_DAY.sub(lambda time: time[0][:-1], str(cell))
 
 
 def _count_repeats(rows: nw.DataFrame[IntoDataFrameT]) -> int:

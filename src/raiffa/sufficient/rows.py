@@ -118,6 +118,7 @@ NUMBER_PATTERN = (
 )
 # A number as a spreadsheet shows it, such as $1,200 or 5%.
 _AMOUNT = "[-+$€£¥ ]*[0-9][0-9., ]*[%$€£¥]?"
+_YES_FOR_NO = {"no": "yes", "n": "y", "false": "true", "f": "t"}
 COUNT = "a whole number, 0 or more"
 FLAG = "true or false (1 or 0)"
 
@@ -203,7 +204,10 @@ def not_numbers(label: str, example: object) -> DataError:
     elif "predictor" in label:
         advice = ": a category needs an indicator, such as \"region == 'US'\""
     elif isinstance(example, str) and (name := re.fullmatch(r"column '(\w+)'", label)):
-        advice = f'. If it is a label, compare it, as in "{name[1]} == {example!r:.80}"'
+        # To suggest the example itself would invert a column of yes and no.
+        wanted = _YES_FOR_NO.get(example.lower().strip())
+        test = f"lower({name[1]}) == {wanted!r}" if wanted else f"{name[1]} == {example!r:.80}"
+        advice = f'. If it is a label, compare it, as in "{test}"'
     return DataError(f"{label} must hold numbers, but holds {example!r:.80}{advice}")
 
 
