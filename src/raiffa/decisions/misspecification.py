@@ -23,12 +23,12 @@ from raiffa.inference import Fit, dispersion, survivors
 from raiffa.inference.analysis import Pooled
 from raiffa.inference.dispersion import Dispersion, NullDistribution
 from raiffa.inference.grid.marginal import CutMarginal, GridMarginal
-from raiffa.inference.inputs.patterns import CONFOUNDED, CUMULATIVE
 from raiffa.likelihoods import Hurdle, LogNormal, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
 from raiffa.sufficient.accounting import GIVE_UNIT, RowCounts
 from raiffa.sufficient.formulas.checks import SPELLED_TWICE
+from raiffa.sufficient.patterns import CONFOUNDED, CUMULATIVE
 from raiffa.tables import Remark
 
 _LEVEL = 0.05

@@ -55,3 +55,9 @@ class Reduction(NamedTuple):
     rows: RowCounts = RowCounts()
     decimal_marks: frozenset[str] = frozenset()
     uncrossed: Mapping[str, Statistics] = {}
+
+    def with_warnings(self, warnings: tuple[str, ...]) -> "Reduction":
+        """This reduction, with further warnings in its account."""
+        if not warnings:
+            return self
+        return self._replace(rows=self.rows.merge(RowCounts(warnings=warnings)))

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from raiffa.errors import DataError
+from raiffa.sufficient import patterns
 from raiffa.sufficient.accounting import Reduction
 from raiffa.sufficient.arrays import reduce_arrays
 from raiffa.sufficient.crossing import merged_over_crossings
@@ -14,7 +15,7 @@ from raiffa.sufficient.formulas.preparation import EXCLUDED, Preparation, Prepar
 from raiffa.sufficient.keyed import reduce_keyed
 from raiffa.sufficient.kinds import Statistic
 from raiffa.sufficient.queries import reduce_table
-from raiffa.sufficient.rows import Declaration, Row
+from raiffa.sufficient.rows import Column, Declaration, Row
 from raiffa.sufficient.statistics import Statistics
 
 # A query takes a sum for each pair of columns, and past this many is slow even to plan.
@@ -28,6 +29,25 @@ def reduce_prepared(declaration: Declaration, preparation: Preparation) -> Reduc
     reduction = _reduce(declaration, prepared)
     arms = [prepared.keys[alias].name for alias in prepared.arms]
     return merged_over_crossings(reduction, arms) if arms else reduction
+
+
+def reduce_and_search(declaration: Declaration, preparation: Preparation) -> Reduction:
+    """`reduce_prepared`, with warnings of `patterns`, for rows that are cheap to read again."""
+    reduction = reduce_prepared(declaration, preparation)
+    if preparation.has_units or not patterns.are_sought(reduction, preparation.columns):
+        return reduction
+    prepared = preparation.prepared()
+    return reduction.with_warnings(
+        patterns.warnings_of(*_columns_and_keys(prepared, prepared.table.collect()))
+    )
+
+
+def _columns_and_keys(prepared: Prepared, rows: pl.DataFrame) -> tuple[list[Column], pl.DataFrame]:
+    """The inputs and the keys of some prepared rows, less those that the filter leaves out."""
+    if EXCLUDED in prepared.tallies:
+        rows = rows.filter(pl.col(EXCLUDED) == 0)
+    columns = [column._replace(values=rows[alias]) for alias, column in prepared.inputs.items()]
+    return columns, prepared.named_keys(rows)
 
 
 def _reduce(declaration: Declaration, prepared: Prepared) -> Reduction:
@@ -49,12 +69,10 @@ def _reduce_batches(declaration: Declaration, prepared: Prepared) -> Reduction:
     """
 
     def reduced(batch: pl.DataFrame) -> Statistics:
-        if EXCLUDED in prepared.tallies:
-            batch = batch.filter(pl.col(EXCLUDED) == 0)
-        columns = [column._replace(values=batch[a]) for a, column in prepared.inputs.items()]
+        columns, keys = _columns_and_keys(prepared, batch)
         if not prepared.keys:
             return reduce_arrays(declaration, columns)
-        return reduce_keyed(declaration, columns, prepared.named_keys(batch).to_dict())
+        return reduce_keyed(declaration, columns, keys.to_dict())
 
     step = _VALUES_AT_ONCE // len(prepared.inputs)
     with TemporaryDirectory(prefix="raiffa-") as scratch:

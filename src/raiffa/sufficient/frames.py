@@ -4,7 +4,7 @@ A lazy one stays with its engine. One in memory goes to Polars if it has formula
 is otherwise taken as arrays.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 import narwhals.stable.v2 as nw
@@ -13,9 +13,10 @@ import polars as pl
 from narwhals.stable.v2.typing import IntoDataFrame
 
 from raiffa.errors import InputError, unknown
+from raiffa.sufficient import patterns, repeats
 from raiffa.sufficient.accounting import Reduction, RowCounts
 from raiffa.sufficient.arrays import as_numbers, common_size, reduce_arrays
-from raiffa.sufficient.batches import reduce_prepared
+from raiffa.sufficient.batches import reduce_and_search, reduce_prepared
 from raiffa.sufficient.engines import Table, table_of
 from raiffa.sufficient.engines.polars import PolarsTable, data_type
 from raiffa.sufficient.expressions import Expression, Reference
@@ -25,7 +26,7 @@ from raiffa.sufficient.keyed import reduce_keyed
 from raiffa.sufficient.rows import Column, Declaration
 from raiffa.sufficient.schema import DataType
 from raiffa.sufficient.selection import Selection
-from raiffa.sufficient.series import as_series, with_index_as_columns
+from raiffa.sufficient.series import as_key, as_series, with_index_as_columns
 from raiffa.sufficient.terms import is_constant
 
 
@@ -36,24 +37,51 @@ def reduce_frame(
     selection: Selection,
     per_unit: Collection[str] = (),
 ) -> Reduction:
-    """The statistics of each group. A column's `values`, if text, are its name or formula."""
+    """The statistics of each group. A column's `values`, if text, are its name or formula.
+
+    A frame in memory is also searched for `patterns` and `repeats` to warn of.
+    """
     source = source_of(data)
-    present: Sequence[object] = source.names
+    _refuse_numbers_as_names(columns, source.names)
+    if not isinstance(source, FrameSource):
+        return reduce_prepared(declaration, Preparation(source, columns, selection, per_unit))
+    formulas = [column.values for column in columns if isinstance(column.values, str)]
+    are_names = {*selection.by.values(), *formulas} <= set(source.names)
+    if are_names and selection.where is None and not selection.unit:
+        reduction = _reduce_as_arrays(declaration, columns, source, selection.by)
+    else:
+        preparation = Preparation(source, columns, selection, per_unit)
+        reduction = reduce_and_search(declaration, preparation)
+    return reduction.with_warnings(repeats.in_frame(source.frame, selection, formulas))
+
+
+def _reduce_as_arrays(
+    declaration: Declaration,
+    columns: Sequence[Column],
+    source: "FrameSource",
+    by: Mapping[str, str],
+) -> Reduction:
+    """`reduce_and_search` where there is no formula to compute."""
+    columns = [column._replace(values=source.numbers(column.values)) for column in columns]
+    keys = {title: as_key(title, source.frame.get_column(name)) for title, name in by.items()}
+    if keys:
+        statistics = reduce_keyed(declaration, columns, keys)
+    else:
+        statistics = reduce_arrays(declaration, columns)
+    reduction = Reduction(statistics, RowCounts(len(source.frame)))
+    if not patterns.are_sought(reduction, columns):
+        return reduction
+    return reduction.with_warnings(patterns.warnings_of(columns, pl.DataFrame(keys)))
+
+
+def _refuse_numbers_as_names(columns: Sequence[Column], names: Sequence[object]) -> None:
+    """Refuse a constant that also names a column, as 1 or True may in a crosstab."""
     for number in (column.values for column in columns if is_constant(column.values)):
-        if number in present and not isinstance(number, str):
+        if number in names and not isinstance(number, str):
             raise InputError(
                 f"{number} could be a number or a column: name the columns with text, as "
                 "pandas does with .rename(columns=str)"
             )
-    texts = [*selection.by.values(), *(c.values for c in columns if isinstance(c.values, str))]
-    is_plain = selection.where is None and not selection.unit and set(texts) <= set(present)
-    if not (isinstance(source, FrameSource) and is_plain):
-        return reduce_prepared(declaration, Preparation(source, columns, selection, per_unit))
-
-    columns = [column._replace(values=source.numbers(column.values)) for column in columns]
-    if keys := {title: source.frame.get_column(name) for title, name in selection.by.items()}:
-        return Reduction(reduce_keyed(declaration, columns, keys), RowCounts(len(source.frame)))
-    return Reduction(reduce_arrays(declaration, columns), RowCounts(len(source.frame)))
 
 
 def source_of(data: object) -> Source:

@@ -1,5 +1,6 @@
 """Columns in memory, from any library, as Polars series."""
 
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -41,7 +42,8 @@ def with_index_as_columns(data: object) -> object:
 
     That is where `groupby` leaves its keys. No column is copied, and `data` is not changed.
     """
-    if not nw.dependencies.is_pandas_dataframe(data):
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(data, pandas.DataFrame):
         return data
     levels = [name for name in data.index.names if isinstance(name, str) and name not in data]
     if not levels or len(set(levels)) < len(levels):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
@@ -47,14 +48,16 @@ def reduce_rows(
             raise InputError("where= and unit= name columns, so give the table with data=")
         reduction = _reduce_in_memory(declaration, columns, by)
     elif is_path(data):
-        reduction = _reduce_paths(
-            declaration, columns, data, Selection.of(by, where, unit), per_unit
-        )
+        from raiffa.sufficient.batches import reduce_and_search
+
+        reduce = partial(reduce_and_search, declaration)
+        reduction = reduce_files(reduce, columns, data, Selection.of(by, where, unit), per_unit)
     else:
+        from raiffa.sufficient.frames import reduce_frame
+
         require_aligned({"data": data, **arrays})
-        reduction = _reduce_frame(
-            declaration, columns, data, Selection.of(by, where, unit), per_unit
-        )
+        selection = Selection.of(by, where, unit)
+        reduction = reduce_frame(declaration, columns, data, selection, per_unit)
     within_range(reduction.statistics)
     return reduction
 
@@ -104,53 +107,6 @@ def _reduce_in_memory(declaration: Declaration, columns: Sequence[Column], by: o
     from raiffa.sufficient.keyed import reduce_keyed
 
     return Reduction(reduce_keyed(declaration, columns, keys))
-
-
-def _reduce_frame(
-    declaration: Declaration,
-    columns: Sequence[Column],
-    data: object,
-    selection: Selection,
-    per_unit: Collection[str],
-) -> Reduction:
-    """`reduce_rows` for a frame. One that is in memory is also searched for what to warn of."""
-    from raiffa.inference.inputs import patterns
-    from raiffa.sufficient import repeats
-    from raiffa.sufficient.formulas.preparation import Preparation
-    from raiffa.sufficient.frames import FrameSource, reduce_frame, source_of
-
-    reduction = reduce_frame(declaration, columns, data, selection, per_unit)
-    warnings = repeats.in_frame(data, selection, [column.values for column in columns])
-    if patterns.are_sought(reduction, columns, selection) and isinstance(
-        source := source_of(data), FrameSource
-    ):
-        warnings += patterns.warnings_of(Preparation(source, columns, selection).prepared())
-    return _with_warnings(reduction, warnings)
-
-
-def _reduce_paths(
-    declaration: Declaration,
-    columns: Sequence[Column],
-    files: Source,
-    selection: Selection,
-    per_unit: Collection[str],
-) -> Reduction:
-    """`reduce_rows` for files."""
-    from raiffa.inference.inputs import patterns
-    from raiffa.sufficient.batches import reduce_prepared
-
-    def reduce(preparation: Preparation) -> Reduction:
-        reduction = reduce_prepared(declaration, preparation)
-        if not patterns.are_sought(reduction, columns, selection):
-            return reduction
-        return _with_warnings(reduction, patterns.warnings_of(preparation.prepared()))
-
-    return reduce_files(reduce, columns, files, selection, per_unit)
-
-
-def _with_warnings(reduction: Reduction, warnings: tuple[str, ...]) -> Reduction:
-    rows = reduction.rows
-    return reduction._replace(rows=rows._replace(warnings=rows.warnings + warnings))
 
 
 def reduce_files(

@@ -13,9 +13,8 @@ from scipy.special import ndtri
 
 from raiffa._typing import Array
 from raiffa.sufficient.accounting import Reduction
-from raiffa.sufficient.formulas.preparation import Prepared
+from raiffa.sufficient.arrays import as_numbers
 from raiffa.sufficient.rows import Column
-from raiffa.sufficient.selection import Selection
 
 CUMULATIVE = "The rows look like running totals"
 CONFOUNDED = "The groups' shares change from row to row, along with the rate"
@@ -26,6 +25,8 @@ _MOST_ROWS, _MOST_GROUPS = 10_000, 20
 _FEWEST_ROWS = 5
 # Rows with fewer events than this on average are more likely to be people than periods.
 _EVENTS_IN_A_PERIOD = 10
+# Groups with more different numbers of rows than this are not taken to have a row for each period.
+_MOST_LENGTHS = 3
 # Tables are often sorted from the largest row down, so totals that fall need more rows to convince.
 _FEWEST_FALLING = 10
 # The steps of a running total are each period's size, so their sd is at most this share of their
@@ -39,27 +40,32 @@ _LEVEL, _MATERIAL = 0.01, 0.5
 _ROUNDING = 0.1
 
 
-def are_sought(reduction: Reduction, columns: Sequence[Column], selection: Selection) -> bool:
+def are_sought(reduction: Reduction, columns: Sequence[Column]) -> bool:
     """Whether these are a few groups of totals or of estimates, from a small table."""
     roles = [column.role for column in columns]
-    if selection.unit or roles.count("x") > 1 or set(roles).isdisjoint(_SIZES):
+    if roles.count("x") > 1 or set(roles).isdisjoint(_SIZES):
         return False
     n = np.atleast_1d(reduction.statistics["n"])
     is_small = reduction.rows.read <= _MOST_ROWS and len(n) <= _MOST_GROUPS
     return is_small and bool((n >= _FEWEST_ROWS).any())
 
 
-def warnings_of(prepared: Prepared) -> tuple[str, ...]:
-    """A warning for each pattern among the rows."""
-    aliases = {column.role: alias for alias, column in prepared.inputs.items()}
-    role = next(role for role in _SIZES if role in aliases)
-    keys, numbers = list(prepared.keys), [aliases["x"], aliases[role]]
-    rows = prepared.table.select([*keys, *numbers], {}).collect()
-    rows = rows.cast(dict.fromkeys(numbers, pl.Float64)).drop_nulls(numbers).drop_nans(numbers)
-    groups = [part[numbers].to_numpy().T for part in (rows.partition_by(keys) if keys else [rows])]
+def warnings_of(columns: Sequence[Column], keys: pl.DataFrame) -> tuple[str, ...]:
+    """A warning for each pattern among the rows. Each column's `values` are its numbers."""
+    values = {column.role: as_numbers(column.values, column.label) for column in columns}
+    role = next(role for role in _SIZES if role in values)
+    groups = _in_groups(np.array(np.broadcast_arrays(values["x"], values[role]), float), keys)
     if role == "standard_error":
         return tuple(_of_estimates(groups))
-    return tuple(_of_counts(groups, are_arms=len(keys) == 1))
+    return tuple(_of_counts(groups, are_arms=keys.width == 1))
+
+
+def _in_groups(numbers: Array, keys: pl.DataFrame) -> Sequence[Array]:
+    """Each group's part of two columns, in the order of the table, less rows with a blank."""
+    labels = keys.hash_rows().to_numpy() if keys.width else np.zeros(numbers.shape[1])
+    is_whole = ~np.isnan(numbers).any(axis=0)
+    numbers, labels = numbers[:, is_whole], labels[is_whole]
+    return [numbers[:, labels == label] for label in dict.fromkeys(labels.tolist())]
 
 
 def _of_counts(groups: Sequence[Array], *, are_arms: bool) -> Iterator[str]:
@@ -84,9 +90,10 @@ def _is_cumulative(counts: Array, sizes: Array) -> bool:
         counts, sizes = counts[::-1], sizes[::-1]
     if len(sizes) < _FEWEST_ROWS or counts[-1] - counts[0] < len(counts):
         return False
+    if (counts[1:] < counts[:-1]).any() or (sizes[1:] < sizes[:-1]).any():
+        return False
     steps = np.diff(sizes, prepend=0.0)
-    only_grow = (np.diff(counts) >= 0).all() and (steps >= 0).all()
-    return bool(only_grow and steps.std() < _UNEVEN_STEPS * steps.mean())
+    return bool(steps.std() < _UNEVEN_STEPS * steps.mean())
 
 
 def _by_period(groups: Sequence[Array]) -> Iterator[Array]:
@@ -94,13 +101,18 @@ def _by_period(groups: Sequence[Array]) -> Iterator[Array]:
 
     The groups' i-th rows are taken for one period. One with fewer rows began late, or ended early.
     """
+    lengths = {group.shape[1] for group in groups}
+    if len(lengths) > _MOST_LENGTHS:
+        return
     groups = [group for group in groups if group[1].any()]
     if len(groups) < 2 or np.hstack(groups)[0].mean() < _EVENTS_IN_A_PERIOD:
         return
-    periods = max(group.shape[1] for group in groups)
-    for before, after in ((1, 0), (0, 1)):
-        absent = [np.multiply([(0, 0), (before, after)], periods - g.shape[1]) for g in groups]
-        table = np.stack(list(map(np.pad, groups, absent)), axis=1)
+    periods = max(lengths)
+    for began_late in (True, False) if len(lengths) > 1 else (False,):
+        table = np.zeros((2, len(groups), periods))
+        for position, group in enumerate(groups):
+            start = periods - group.shape[1] if began_late else 0
+            table[:, position, start : start + group.shape[1]] = group
         yield table[:, :, table[1].any(axis=0)]
 
 
