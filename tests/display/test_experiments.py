@@ -177,3 +177,9 @@ def test_common_mistakes_are_refused_with_a_way_on(users):
 def test_rows_that_repeat_a_user_get_no_firm_verdict(users):
     assert said(run(users, unit=None)) == "B beats A on y."
     assert said(run(pl.concat([users] * 3), unit=None)).startswith("There is no firm verdict")
+
+
+def test_the_headline_says_once_that_more_errors_were_taken_as_better(users):
+    metrics = {"errors": "y", "latency": rf.Metric("y", best="lowest"), "revenue": "y"}
+    text = said(run(users, metrics, by="part"))
+    assert text.count("For errors, higher was taken as better") == 1

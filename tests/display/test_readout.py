@@ -147,3 +147,7 @@ def test_a_ranking_that_is_cut_short_starts_with_its_leader():
     fit = rf.fit(lk.Binomial(), np.arange(100, 200), trials=1000, by=np.arange(100))
     lines = readout_text(View(fit, best="highest").readout).splitlines()
     assert [line.split()[0] for line in lines if "1,000" in line][:3] == ["99", "98", "97"]
+
+
+def test_the_headline_says_when_more_of_a_harm_was_taken_as_better():
+    assert "For churn, higher was taken as better" in headline(conversions(metric="churn").readout)

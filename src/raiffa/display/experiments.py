@@ -45,6 +45,7 @@ def readout_of(result: Experiment) -> Readout:
         mass=design.mass,
         proportions=[name for name, moments in result.scan.moments.items() if moments.is_binary],
         goals={name: goal for name, metric in metrics.items() if (goal := _goal(metric))},
+        minimised=[name for name, metric in metrics.items() if metric.sign < 0],
         guardrails=[name for name, metric in metrics.items() if metric.guardrail is not None],
         overall=None if result.overall is None else readout_of(result.overall),
         doubts=doubts,

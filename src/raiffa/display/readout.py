@@ -30,9 +30,9 @@ class Readout:
             column of names, and its own verdicts.
         proportions: the metrics whose values are written as percentages.
         goals: what is wanted of each metric of which more is not simply better.
+        minimised: the metrics of which less is better.
         guardrails: the metrics on which an arm is to be shown safe.
         overall: the same comparison with all the segments taken as one, if there is one.
-        best: which end wins, where there is no baseline.
         doubts: for each row, why a check has undermined its numbers, or null.
         trials: each row's number of trials, to show in place of its number of observations.
         posteriors: those of the rows that have a value, if they are to be drawn.
@@ -50,9 +50,9 @@ class Readout:
     metric: str | None = None
     proportions: Collection[str] = ()
     goals: Mapping[str, str] = field(default_factory=dict)
+    minimised: Collection[str] = ()
     guardrails: Collection[str] = ()
     overall: "Readout | None" = None
-    best: str = "highest"
     doubts: pl.Series | None = None
     trials: Array | None = None
     posteriors: Scalar | None = None

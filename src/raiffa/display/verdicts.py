@@ -1,5 +1,6 @@
 """What a comparison decides, in plain sentences: a `headline`, and the `findings` behind it."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,6 +19,12 @@ _VERBS = {
     "worse": ("is worse than {baseline}", "are worse than {baseline}"),
     "harmed": ("does harm", "do harm"),
 }
+_HARMS = re.compile(
+    "(error|crash|fail(ure)?|defect|incident|accident|complaint|bounce|churn|refund|cancel(lation)?"
+    "|unsubscribe|abandon(ment)?|delay|cost|death|infection|relapse|readmission|complication)"
+    "(e?s|e?d|led)?|latency|ms|mortality|died|fraud|adverse"
+)
+_BEST_LOWEST = "best='lowest' (--best lowest)"
 _GOOD = ("better", "safe")
 _MOST_NAMED, _MOST_SENTENCES = 6, 4
 # Up to this many verdicts each get a finding with its figures. Beyond it, they are listed by name.
@@ -35,16 +42,42 @@ class Finding(NamedTuple):
 
 def headline(readout: Readout) -> str:
     """The decision. It holds no claim that a check has undermined."""
+    return " ".join([_decision(readout), *_direction_in_doubt(readout)])
+
+
+def _decision(readout: Readout) -> str:
+    """The sentences of the headline that tell of the verdicts."""
     if readout.is_invalid:
         return "Do not act on these results: the arms' sizes contradict the intended split."
     if readout.baseline is None:
         return _leader(readout, readout.rows.drop_nulls("prob_best"))
     if readout.overall is not None:
-        return " ".join([f"Overall: {headline(readout.overall)}", *_verdicts(readout)])
+        return " ".join([f"Overall: {_decision(readout.overall)}", *_verdicts(readout)])
     if readout.rows["prob_beats_baseline"].count() == 0:
         return _no_answer(readout)
     sentences = _verdicts(readout) or _no_difference(readout)
     return " ".join([*sentences, *_undecided_in_doubt(readout), *_undecided_guardrails(readout)])
+
+
+def _direction_in_doubt(readout: Readout) -> Iterator[str]:
+    """A sentence for the metrics that are named like a harm, but of which more counts as better."""
+    names = [name for name in readout.metrics if name not in readout.minimised and _is_harm(name)]
+    if names and readout.baseline is not None and not readout.is_invalid:
+        option = "Metric(..., best='lowest')" if readout.is_experiment else _BEST_LOWEST
+        yield (
+            f"For {formatting.listed(names, _MOST_NAMED)}, higher was taken as better. If lower "
+            f"is better, give {option}."
+        )
+
+
+def _is_harm(metric: str) -> bool:
+    """Whether a word of the name is one for something unwanted.
+
+    >>> [_is_harm(name) for name in ("errorRate", "sum(load_ms)", "items", "revenue")]
+    [True, True, False, False]
+    """
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", metric)
+    return any(_HARMS.fullmatch(word.lower()) for word in words)
 
 
 def _no_answer(readout: Readout) -> str:
@@ -229,7 +262,7 @@ def _leader(readout: Readout, ranked: pl.DataFrame) -> str:
     """Without a baseline: which arm is the best, if any is clearly so."""
     if ranked.is_empty():
         return NO_ANSWER
-    criterion = f"the {readout.best} {_metrics(ranked)}"
+    criterion = f"the {'lowest' if readout.minimised else 'highest'} {_metrics(ranked)}"
     ranked = ranked.sort("prob_best", descending=True, maintain_order=True)
     if (segments := ranked["segment"].n_unique()) > 1:
         clear = ranked.filter(pl.col("doubt").is_null(), verdict="best")["arm"]

@@ -104,7 +104,7 @@ class View:
             metric=metric,
             proportions=[metric] if self._quantity().startswith("probability") else [],
             goals={metric: "lower is better"} if best == "lowest" else {},
-            best=best,
+            minimised=[metric] if best == "lowest" else [],
             doubts=comparison.doubts.fill_null(conflicts),
             trials=np.asarray(totals["trials"]) if totals else None,
             posteriors=comparison.posteriors,
