@@ -27,8 +27,10 @@ class _Merit(NamedTuple):
     """What makes a direction good, the most important first.
 
     Attributes:
-        monotone, linear: the shares of the probes at which the formula is so.
+        monotone, linear: the shares of the probes about which the formula is so.
         is_smooth: whether the density has no kink in any coordinate that moves.
+        crossing: the share of the lines that pass through the formula's value at the mode. Where
+            they do not, slices of two or more coordinates are thin and curved.
         one_signed: the share of the groups in which the slope has the same sign at every probe.
         evenness: the least slope on a line over the greatest. It is near 0 if the formula levels
             off, and negative if it turns back far out.
@@ -36,6 +38,7 @@ class _Merit(NamedTuple):
 
     monotone: float
     is_smooth: bool
+    crossing: float
     linear: float
     one_signed: float
     evenness: float
@@ -60,42 +63,45 @@ def best_direction(
     dimensions, sds = centre.shape[1], np.linalg.norm(factor, axis=2)
     corners = np.kron(np.c_[_BOXES], list(product((-1.0, 1.0), repeat=dimensions)))
     probes = centre[:, None] + corners @ factor.mT
+    at_mode = formula_at(centre[:, None, None, None])
 
-    def slopes(steps: Array, multiples: Sequence[float]) -> Array:
-        """Between successive multiples of each step, by (multiple, group, step, probe)."""
+    def changes(steps: Array, multiples: Sequence[float]) -> Array:
+        """Those of the formula from the mode, by (group, step, probe, multiple of the step)."""
         moves = np.multiply.outer(steps[:, :, None], multiples).swapaxes(-1, -2)
-        changes = np.diff(formula_at(probes[:, None, :, None] + moves))
-        return np.moveaxis(changes / np.diff(multiples), -1, 0)
+        return np.asarray(formula_at(probes[:, None, :, None] + moves) - at_mode)
 
     def merits(steps: Array) -> list[_Merit]:
-        found = slopes(steps, _MULTIPLES)
-        return [_merit(found[:, :, k], steps[:, k], axes) for k in range(steps.shape[1])]
+        found = changes(steps, _MULTIPLES)
+        return [_merit(found[:, k], steps[:, k], axes) for k in range(steps.shape[1])]
 
     steps = sds[:, None] * np.eye(dimensions)[list(named)]
     found = merits(steps)
     smooth = [k for k, j in enumerate(named) if axes[j].is_smooth]
     if len(smooth) > 1 and not any(m.is_smooth and m.linear == 1 for m in found):
-        gradients = slopes(steps[:, smooth], [-_STEP, _STEP])[0].mT
+        gradients = np.diff(changes(steps[:, smooth], [-_STEP, _STEP]))[..., 0].mT / (2 * _STEP)
         oblique = _rounded(_oblique(gradients) @ steps[:, smooth], sds)
         plain, others = max(found), merits(oblique)
         # Slices keep more of their shape along a coordinate, so one that serves is preferred.
         serves = plain.monotone == 1 and plain.is_smooth and plain.evenness >= _EVEN_ENOUGH
-        if not serves or max(others).linear == 1:
+        if not serves or max(others).linear == 1 or max(others).crossing > plain.crossing:
             steps, found = np.hstack([steps, oblique]), found + others
     best = max(found)
     return steps[:, found.index(best)], best.linear == 1
 
 
-def _merit(slopes: Array, step: Array, axes: Sequence[Axis]) -> _Merit:
-    """From the formula's slopes along the line through each probe of each group."""
+def _merit(changes: Array, step: Array, axes: Sequence[Axis]) -> _Merit:
+    """From the formula's changes along the line through each probe of each group."""
+    slopes = np.moveaxis(np.diff(changes) / np.diff(_MULTIPLES), -1, 0)
+    crosses = (changes < 0).any(axis=-1) & (changes > 0).any(axis=-1)
     first, second = slopes[2:4]
-    is_monotone = first * second > 0
+    is_monotone = (first * second > 0) & ~(first * slopes[1:-1] < 0).any(axis=0)
     is_linear = is_monotone & (abs(second - first) < 1e-6 * abs(first))
     rising = slopes * np.sign(first)
     evenness = np.fmin.reduce(rising) / np.fmax.reduce(np.where(rising < np.inf, rising, np.nan))
     return _Merit(
         is_monotone.mean().round(1),
         all(axes[j].is_smooth for j in np.flatnonzero(step.any(axis=0)).tolist()),
+        crosses.mean().round(1) if len(axes) > 2 else 1.0,
         is_linear.mean().round(1),
         (first * first[:, :1] > 0).all(axis=1).mean().round(1),
         np.nan_to_num(evenness).clip(-1, 1).min(axis=1).mean().round(3),

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 import sympy
-from sympy import Add, Expr, S, Symbol
+from sympy import Add, Expr, Mul, S, Symbol
 
 from raiffa.errors import InputError
+from raiffa.numerics.special import logsumexp
 from raiffa.symbolic.conjugacy.integrals import closed_integral
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.integration import Integrator
@@ -52,6 +53,25 @@ class Model:
                 for holds, case in cases(self.density, self.parameters)
             )
         )
+
+    @cached_property
+    def components(self) -> list[Expr]:
+        """The terms of a mixture, of which one with light tails may lie far from another's mass.
+
+        Any other density is its only component.
+        """
+        for factor in Mul.make_args(self.density):
+            terms = Add.make_args(factor)
+            light = [term for term in terms if any(e.has(X) for e in term.atoms(sympy.exp))]
+            if len(light) > 1 and not any(self.space.negatives(term).any() for term in terms):
+                return [self.density / factor * term for term in terms]
+        return [self.density]
+
+    @cached_property
+    def log_components(self) -> list[Expr]:
+        if len(self.components) == 1:
+            return [self.log_density]
+        return [Algebra(self.space, [X]).log(component) for component in self.components]
 
     @property
     def is_piecewise(self) -> bool:
@@ -185,7 +205,12 @@ def _check_truncation(model: Model) -> None:
 
 def _log_mass(model: Model, space: Space, index: int) -> float | None:
     """The log of the total at one point: NaN if it diverges, and None if doubles cannot tell."""
-    log_density, support, values = model.log_density, model.support, space.point(index)
+    masses = [_log_integral(log, model.support, space, index) for log in model.log_components]
+    return None if None in masses else float(logsumexp(np.array(masses)))
+
+
+def _log_integral(log_density: Expr, support: Set, space: Space, index: int) -> float | None:
+    """`_log_mass` of one component, on the first scale of x on which doubles reach its mass."""
     scales = [(X, log_density, support)]
     if not (support.is_discrete or support.lower.is_infinite):
         # Measured from its lower end, a narrow density far from zero keeps its digits.
@@ -197,7 +222,7 @@ def _log_mass(model: Model, space: Space, index: int) -> float | None:
         ends = (-sympy.oo if end == 0 else sympy.log(end) for end in support.ends)
         scales.append((z, log_density.xreplace({X: sympy.exp(z)}) + z, Set(*ends)))
     for variable, integrand, where in scales:
-        integrator = Integrator(variable, where, values)
+        integrator = Integrator(variable, where, space.point(index))
         mass = integrator.log_integral(integrand)
         if abs(mass) <= _MASS_TOLERANCE or not integrator.has_unreachable_mass(integrand):
             return mass

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 import sympy
 from sympy import Add, Expr, S, Symbol
+from sympy.codegen.cfunctions import log1p
 
 from raiffa.symbolic.expressions.evaluation import evaluate
 from raiffa.symbolic.expressions.simplification import Terms, antilog, collected, shortest
@@ -44,6 +45,8 @@ def invert(expr: Expr, variable: Symbol, value: Expr) -> Expr | None:
                 expr, value = base, sympy.Pow(value, 1 / exponent, evaluate=abs(exponent) == 1)
             case sympy.log(args=(inner,)):
                 expr, value = inner, sympy.exp(value)
+            case log1p(args=(inner,)):
+                expr, value = inner, sympy.exp(value) - 1
             case sympy.Abs(args=(inner,)):
                 expr = inner
             case _:

@@ -11,6 +11,7 @@ from scipy import special
 
 from raiffa._typing import Floats
 from raiffa.errors import InputError
+from raiffa.numerics.special import log_rising
 from raiffa.sufficient import terms
 from raiffa.sufficient.expressions import Term
 
@@ -79,6 +80,8 @@ _ON_ARRAYS: dict[str, Callable[..., Term]] = {
     "binomial": special.binom,
     "factorial": lambda x: special.gamma(x + 1),
     "loggamma": _log_gamma,
+    "logaddexp": np.logaddexp,
+    "log_rising": log_rising,
     "logbesseli": lambda order, x: np.log(special.ive(order, x)) + np.abs(x),
     "logerfc": lambda x: np.log(2) + special.log_ndtr(-np.sqrt(2) * x),
     "polygamma": special.polygamma,

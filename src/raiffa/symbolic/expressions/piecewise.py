@@ -89,15 +89,7 @@ def truncated(expr: Expr, variable: Symbol, space: Space) -> tuple[Expr, Set]:
     """
     where, factors = space.sets[variable], []
     for factor in Mul.make_args(expr):
-        match factor:
-            case Indicator(args=(condition,)):
-                formula = S.One
-            case Piecewise(args=(first, second)) if second.expr == 0:
-                formula, condition = first
-            case Piecewise(args=(first, second)) if first.expr == 0:
-                formula, condition = second.expr, negation(first.cond)
-            case _:
-                formula, condition = factor, S.true
+        formula, condition = _where_nonzero(factor)
         is_given = not condition.has(variable) and any(
             (own := _cut(whole, condition, name, space)) and own.ends == whole.ends
             for name, whole in space.sets.items()
@@ -107,6 +99,32 @@ def truncated(expr: Expr, variable: Symbol, space: Space) -> tuple[Expr, Set]:
         where, factor = (where, factor) if cut is None else (cut, formula)
         factors.append(factor)
     return (expr if tuple(factors) == Mul.make_args(expr) else Mul(*factors)), where
+
+
+def linear_cutoff(expr: Expr, variable: Symbol) -> tuple[Expr, Expr]:
+    """`f if g > 0 else 0` as f and g, if g is linear in the variable; and otherwise `expr` and 1.
+
+    `truncated` leaves such a condition, since the slope may take either sign, as in 1 + ξ x / σ.
+    """
+    for factor in Mul.make_args(expr):
+        formula, condition = _where_nonzero(factor)
+        if getattr(condition, "rel_op", "") in ("<", "<=", ">", ">="):
+            margin = condition.gts - condition.lts
+            if margin.has(variable) and not margin.diff(variable).has(variable):
+                return expr.xreplace({factor: formula}), margin
+    return expr, S.One
+
+
+def _where_nonzero(factor: Expr) -> tuple[Expr, Boolean]:
+    """A factor as a formula, and the condition without which it is 0."""
+    match factor:
+        case Indicator(args=(condition,)):
+            return S.One, condition
+        case Piecewise(args=(first, second)) if second.expr == 0:
+            return first.expr, first.cond
+        case Piecewise(args=(first, second)) if first.expr == 0:
+            return second.expr, negation(first.cond)
+    return factor, S.true
 
 
 def _cut(where: Set, condition: Boolean, variable: Symbol, space: Space) -> Set | None:

@@ -12,6 +12,7 @@ from raiffa.kernels.rows import Block, Given, Products, Rows
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.grid import RowModel
 from raiffa.likelihoods.parameters import Rescaling
+from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.ragged import Ragged
 from raiffa.symbolic.fitting.typed import TypedLikelihood
 
@@ -21,6 +22,7 @@ class TypedRows(TypedLikelihood, RowModel):
 
     may_hide_modes = True
 
+    @quiet
     def find_funnel(self) -> None:
         """Set `locations` and `spread` if x, or its log, is a location plus a spread times Z.
 

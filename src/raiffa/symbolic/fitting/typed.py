@@ -40,7 +40,6 @@ from raiffa.symbolic.fitting.tails import IntegrableDensity
 class TypedLikelihood(Likelihood):
     """The rules of its rows and the distribution of one of them, from the `analysis`."""
 
-    has_closed_quantile = False
     analysis: Analysis
     ranges: Mapping[str, tuple[float, float]]
     _requirements: list[Requirement]
@@ -48,6 +47,10 @@ class TypedLikelihood(Likelihood):
     @cached_property
     def vectorised(self) -> IntegrableDensity:
         return IntegrableDensity(self.analysis.model)
+
+    @property
+    def has_closed_quantile(self) -> bool:  # type: ignore[override]
+        return self.is_continuous and self.vectorised.closed_quantile is not None
 
     def exact_rules(self, row: Row) -> Iterator[Rule]:
         values = self._values(row)
@@ -78,6 +81,11 @@ class TypedLikelihood(Likelihood):
         return self.vectorised.log_tail(
             x, False, *self._ordered(theta), **self._known(theta, given)
         )
+
+    def quantile(self, p: float, theta: Theta, given: Given) -> Floats:
+        if not self.has_closed_quantile:
+            return super().quantile(p, theta, given)
+        return self.vectorised.quantile(p, *self._ordered(theta), **self._known(theta, given))
 
     def expected_value(self, theta: Theta, given: Given) -> Floats:
         """It is NaN where it is not finite."""

@@ -1,8 +1,6 @@
 """Any typed density as NumPy functions, for a fit that has no sufficient statistics."""
 
-from collections.abc import Mapping
-from functools import cached_property, partial
-from itertools import product
+from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -14,8 +12,10 @@ from raiffa.distributions import Interval
 from raiffa.kernels.rows import Products
 from raiffa.symbolic.conjugacy.exponential_form import support_bounds
 from raiffa.symbolic.conjugacy.model import Model, X
+from raiffa.symbolic.expressions.calculus import invert
 from raiffa.symbolic.expressions.evaluation import evaluate, value
 from raiffa.symbolic.expressions.piecewise import breakpoints
+from raiffa.symbolic.fitting.stable_forms import log_symbol, stable_form, with_differences
 from raiffa.text.sets import Set
 from raiffa.text.symbols import Indicator, variables_of
 
@@ -30,9 +30,8 @@ class VectorisedDensity:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._logs = {sympy.log(name): Symbol(f"log({name})") for name in model.parameters}
         formula, self._exponents = _with_named_exponents(
-            self._for_any_size(_with_differences(model.log_density, model))
+            stable_form(with_differences(model.log_density, model), model)
         )
         self._products = _as_products(formula, {X, *model.constants, *self._exponents.values()})
         self.parameters = tuple(name.name for name in model.parameters)
@@ -103,12 +102,19 @@ class VectorisedDensity:
         return [evaluate(p, values) for p in points if not p.has(*self.model.parameters)]
 
     def centres(self, name: str, x: Floats, /, **constants: Floats) -> list[Floats]:
-        """The values of a parameter at which a term such as x − θ or log x − θ is 0, for each x."""
-        theta, values = Symbol(name), {**self._values((), constants), X: x}
-        sums = (term for term in self.model.density.atoms(sympy.Add) if term.has(theta))
-        roots = {-term.subs(theta, 0) / term.diff(theta) for term in sums if term.has(X)}
-        simple = (root for root in roots if root.has(X) and not root.has(*self.model.parameters))
-        return [evaluate(root, values) for root in sorted(simple, key=str)]
+        """For each x, the values of a parameter at which a sum such as x − θ or x / θ − 1 is 0."""
+        values = {**self._values((), constants), X: x}
+        return [evaluate(root, values) for root in self._centres[name]]
+
+    @cached_property
+    def _centres(self) -> dict[str, list[Expr]]:
+        """The roots of each sum that has x and just one parameter."""
+        found: dict[str, set[Expr]] = {name: set() for name in self.parameters}
+        for term in self.model.density.atoms(sympy.Add):
+            named = [theta for theta in self.model.parameters if term.has(theta)]
+            if len(named) == 1 and (root := invert(term, named[0], S.Zero)) and root.has(X):
+                found[named[0].name].add(root)
+        return {name: sorted(roots, key=str) for name, roots in found.items()}
 
     def _ends(
         self, where: Set, theta: tuple[Floats, ...], constants: dict[str, Floats]
@@ -121,36 +127,8 @@ class VectorisedDensity:
     ) -> dict[Symbol, Floats]:
         values = dict(zip(self.model.parameters, theta, strict=False))
         with np.errstate(all="ignore"):
-            logs = {self._logs[sympy.log(name)]: np.log(each) for name, each in values.items()}
+            logs = {log_symbol(name): np.log(each) for name, each in values.items()}
         return values | logs | {Symbol(name): number for name, number in constants.items()}
-
-    def _for_any_size(self, formula: Expr) -> Expr:
-        """The formula in the logs of the parameters where it can be, as those do not overflow."""
-        return _with_one_power(formula, self._logs).xreplace(self._logs)
-
-
-def _with_differences(formula: Expr, model: Model) -> Expr:
-    """The formula with powers of x − θ put back, wherever the algebra has multiplied them out.
-
-    x² − 2θx + θ² cancels to nothing if the rows lie far from 0. The differences that are tried are
-    those of the density as it was typed, in which a parameter stands with a constant factor.
-    """
-    stand_in = sympy.Dummy()
-
-    def restored(difference: Expr, theta: Symbol, total: Expr) -> Expr:
-        if not total.is_polynomial(theta) or sympy.degree(total, theta) < 2:
-            return total
-        root = sympy.expand(theta + (stand_in - difference) / difference.diff(theta))
-        shifted = sympy.expand(total.xreplace({theta: root}), log=False, power_exp=False)
-        is_shorter = len(sympy.Add.make_args(shifted)) < len(total.args)
-        return shifted.xreplace({stand_in: difference}) if is_shorter else total
-
-    sums = sorted(model.density.atoms(sympy.Add), key=sympy.default_sort_key)
-    for difference, theta in product(sums, model.parameters):
-        slope = difference.diff(theta)
-        if difference.has(X) and slope != 0 and not slope.has(*model.parameters):
-            formula = formula.replace(lambda e: e.is_Add, partial(restored, difference, theta))
-    return formula
 
 
 def _as_products(total: Expr, of_rows: set[Symbol]) -> list[tuple[Expr, Expr]]:
@@ -177,17 +155,3 @@ def _with_named_exponents(total: Expr) -> tuple[Expr, dict[Expr, Symbol]]:
         term: sympy.Dummy() for term in sympy.Add.make_args(total) if term in exponents
     }
     return total.xreplace(names), names
-
-
-def _with_one_power(expr: Expr, logs: Mapping[Expr, Expr]) -> Expr:
-    """Each product of variable powers as one exponential: x^k / s^k overflows in large units."""
-
-    def joined(product: Expr) -> Expr:
-        powers = [f for f in product.args if f.is_Pow and variables_of(f.exp) and f.base != -1]
-        if len(powers) < 2:
-            return product
-        exponent = sympy.factor_terms(sympy.Add(*(f.exp * sympy.log(f.base) for f in powers)))
-        rest = (factor for factor in product.args if factor not in powers)
-        return sympy.Mul(*rest, sympy.exp(exponent.xreplace(logs), evaluate=False))
-
-    return expr.replace(lambda part: part.is_Mul, joined)
