@@ -75,3 +75,27 @@ def test_the_scale_of_a_weibull_with_a_threshold_lies_on_a_curved_ridge():
 
     below = mass_above(np.clip(log_total - k * np.log(1.3), 1.5, 5)) / mass_above(1.5)
     assert fit.marginal("s").cdf(1.3) == pytest.approx(below, abs=1e-6)
+
+
+LINES = {
+    "normal": (
+        "0.99 * exp(-(x - 5)^2 / 50) / (5 * sqrt(2*pi))"
+        " + 0.01 * exp(-(x - m)^2 / (2 * 0.002^2)) / (0.002 * sqrt(2*pi)), x ∈ R, m > 0",
+        lambda x, m: 0.99 * stats.norm.pdf(x, 5, 5) + 0.01 * stats.norm.pdf(x, m, 0.002),
+    ),
+    "log-normal": (
+        "0.99 * exp(-x) + 0.01 * exp(-(log(x) - log(m))^2 / (2 * 0.0003^2))"
+        " / (0.0003 * x * sqrt(2*pi)), x > 0, m > 0",
+        lambda x, m: 0.99 * stats.expon.pdf(x) + 0.01 * stats.lognorm.pdf(x, 0.0003, scale=m),
+    ),
+}
+
+
+@pytest.mark.parametrize(("name", "size"), [("normal", 40), ("normal", 100), ("log-normal", 100)])
+def test_a_narrow_line_on_a_background_has_a_mode_at_every_row(name, size):
+    (density, pdf), rng = LINES[name], np.random.default_rng(0)
+    x = np.r_[rng.uniform(0, 10, size), rng.normal(6.123, 0.002, 3)]
+    prior, log_m = rf.LogNormal(mean_log=1.6, sd_log=0.3), np.linspace(-0.8, 4, 50_000)
+    logs = sum(np.log(pdf(row, np.exp(log_m))) for row in x) + prior.log().logpdf(log_m)
+    fit = rf.fit(rf.derive(density).likelihood, x, prior=prior)
+    assert fit.log_evidence == pytest.approx(log_sum(logs, log_m), abs=1e-6)

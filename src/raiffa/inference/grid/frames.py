@@ -16,6 +16,8 @@ from raiffa.numerics.ragged import Ragged
 DEPTH = 40.0
 # With more rows than this, the marginal density of a location is smooth enough at each of them.
 _MOST_CUSPS = 4
+# The first stencil of a search for a further mode, as a share of the heaviest mode's width.
+_NARROW_STENCIL = 1e-3
 
 
 class Axis(NamedTuple):
@@ -80,6 +82,11 @@ class ModeSet(NamedTuple):
     def is_single(self) -> Array:
         """Whether each density has just one mode."""
         return np.asarray(self.found & (self.location == self.location[:, :1]).all(axis=(1, 2)))
+
+    @property
+    def counts(self) -> Array:
+        """The number of modes of each density."""
+        return np.asarray(without_repeats(self.location, self.factor)[0].sum(axis=1))
 
     def take(self, members: Array) -> "ModeSet":
         return ModeSet(*(field[members] for field in self))
@@ -191,6 +198,16 @@ def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
         kept[others] = _is_as_wide(log_f, location[others], factor[others], others.nonzero()[0])
     chosen = order[0], first_true(kept)
     return ModeSet(location[chosen], factor[chosen], log_mass[:, 0], is_found)
+
+
+def climb_further(log_f: LogDensity, modes: ModeSet, starts: Array) -> ModeSet:
+    """`modes`, and those that are reached from `starts`, less any that repeat the heaviest.
+
+    The stencils start narrow, since a wide one would step off a narrow peak.
+    """
+    is_repeat = (starts == modes.location[:, :1]).all(axis=2)[..., None, None]
+    factors = modes.factor[:, :1] * np.where(is_repeat, 1.0, _NARROW_STENCIL)
+    return climb(log_f, np.hstack([modes.location, starts]), np.hstack([modes.factor, factors]))
 
 
 def _is_double(location: Array, factor: Array) -> Array:

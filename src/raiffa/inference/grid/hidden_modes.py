@@ -17,7 +17,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.frames import ModeSet, along, climb, heights, without_repeats
+from raiffa.inference.grid.frames import ModeSet, along, climb_further, heights, without_repeats
 from raiffa.numerics import tolerances
 from raiffa.numerics.ragged import chunks
 
@@ -60,10 +60,7 @@ def with_hidden_modes(density: JointDensity, modes: ModeSet, spans: Array) -> Mo
         starts = _starts(density, modes, _Rises(*map(np.concatenate, zip(*parts, strict=True))))
         before = modes
         if starts.size:
-            factors = np.repeat(modes.factor[:, :1], starts.shape[1], axis=1)
-            modes = climb(
-                density, np.hstack([modes.location, starts]), np.hstack([modes.factor, factors])
-            )
+            modes = climb_further(density, modes, starts)
         is_open = modes.found & ~is_unresolved & _has_gained(density, before, modes)
     return modes._replace(found=modes.found & ~is_open & ~is_unresolved)
 

@@ -10,17 +10,16 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import Continuous, Distribution, Interval, Joint
 from raiffa.inference.grid.density import JointDensity
 from raiffa.inference.grid.frames import (
-    DEPTH,
     Axis,
     ModeSet,
     along,
     climb,
-    first_true,
     heights,
     kinks_at,
     sweep,
 )
 from raiffa.inference.grid.hidden_modes import with_hidden_modes
+from raiffa.inference.grid.peaks import with_modes_at_peaks
 from raiffa.inference.grid.priors import PriorFactor
 from raiffa.kernels import Kernel
 from raiffa.kernels.rows import Block, Rows
@@ -29,8 +28,6 @@ from raiffa.likelihoods.grid import GridModel
 
 # The coordinates that a search for a start tries, whatever the rows are.
 _PLAIN_CHOICES = np.array([-7.0, -4, -2, -1, 0, 1, 2, 4, 7])
-# The most values of a parameter, evenly spaced in rank, at which further modes are sought.
-_MOST_PEAKS = 64
 # With more rows than this, a spread so small that each has a peak of its own holds no mass.
 _FEW_PEAKS = 12
 # A scan for modes covers this much of a prior, or else so many standard deviations on each side.
@@ -90,13 +87,7 @@ class ModelDensity(JointDensity):
         """Climb from where the rows point, from where each prior does, and from any other peak."""
         modes = climb_from(self, self.starts())
         for name, peaks in self.model.peaks(self.data).items():
-            others = self._other_maxima(modes, name, peaks)
-            if np.isnan(others).all():
-                continue
-            factors = np.repeat(modes.factor[:, :1], others.shape[1], axis=1)
-            modes = climb(
-                self, np.hstack([modes.location, others]), np.hstack([modes.factor, factors])
-            )
+            modes = with_modes_at_peaks(self, modes, name, peaks)
         if self.model.may_hide_modes:
             modes = with_hidden_modes(self, modes, self._spans(modes))
         if self._is_held_by_priors(modes):
@@ -185,28 +176,6 @@ class ModelDensity(JointDensity):
             for j, name in enumerate(self.names)
         }
 
-    def _other_maxima(self, modes: ModeSet, name: str, peaks: Block) -> Array:
-        """Points on the line through the heaviest mode that are higher than their neighbours.
-
-        Those that are tried are the `peaks` and the midpoints between them. The result has NaN in
-        place of one that is within a standard deviation of that mode.
-        """
-        everyone, axis, layout = np.arange(self.size), self.names.index(name), peaks.layout
-        count = int(np.clip(layout.sizes.max(initial=0), 1, _MOST_PEAKS))
-        ranks = np.rint(np.outer(layout.sizes - 1, np.linspace(0, 1, count))).astype(int)
-        ordered = np.append(peaks.x[np.lexsort((peaks.x, layout.rows))], np.nan)
-        values = ordered[np.where(layout.sizes[:, None] > 0, layout.starts[:-1, None] + ranks, -1)]
-        z = np.repeat(self.coordinate(name, values, everyone[:, None]), 2, axis=1)
-        points = along(modes.location[:, 0], axis, (z[:, 1:] + z[:, :-1]) / 2)
-        logs = heights(self, points, everyone)
-        padded = np.pad(logs, ((0, 0), (1, 1)), constant_values=-inf)
-        is_peak = (logs > padded[:, :-2]) & (logs >= padded[:, 2:])
-        width = 1 / np.linalg.norm(np.linalg.pinv(modes.factor[:, 0])[..., axis], axis=1)
-        is_known = abs(points[..., axis] - modes.location[:, :1, axis]) < width[:, None]
-        is_other = is_peak & _is_notable(logs) & ~(is_known & modes.found[:, None])
-        chosen = everyone[:, None], first_true(is_other)
-        return np.where(is_other[chosen][..., None], points[chosen], np.nan)
-
     def _axis(self, name: str, kinks: Block | None, peaks: Block | None) -> Axis:
         """What the model and the prior state of a parameter, on the unconstrained scale."""
         spread, factor = self.model.spread, self.factors[name]
@@ -244,11 +213,6 @@ def climb_from(density: JointDensity, starts: Array) -> ModeSet:
             np.hstack([modes.location[:, :1], starts]) if starts.shape[1] > 1 else modes.location
         )
     return modes
-
-
-def _is_notable(logs: Array) -> Array:
-    """Whether a point is high enough that a mode beside it might hold some of the mass."""
-    return np.asarray(logs > logs.max(axis=1, keepdims=True) - 3 * DEPTH)
 
 
 def _extremes(rows: Block) -> tuple[Array, Array]:

@@ -17,8 +17,8 @@ from raiffa.inference.grid.tail_lines import UNRESOLVED, TailLines
 from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
 
-# By the number of coordinates, the values of one group's density after which it is refused.
-# A step in the search for a formula's root counts as half of one.
+# By the number of coordinates, the values of one group's density after which it is refused. Each
+# kink or further mode adds a tenth. A step in the search for a formula's root counts as half.
 _BUDGET = {1: 3e4, 2: 3e6, 3: 2e7, 4: 3e7}
 # A table is checked by the last coefficients of its log density, which are over ten times the error
 # in any probability. Less than 1e-15 of the mass lies beyond the drop to which it reaches.
@@ -103,7 +103,8 @@ class _Integrand:
         self._tails = TailLines(self.sliced)
         most_panels = _MOST_PANELS + 4 * self.breakpoints[0].shape[1]
         self.panels_left = np.where(self.is_thorough | (len(density.names) == 1), inf, most_panels)
-        self.budget = _BUDGET[len(density.names)] * (1 + density.kink_counts()[groups] / 10)
+        features = density.kink_counts()[groups] + self.substitution.modes.counts - 1
+        self.budget = _BUDGET[len(density.names)] * (1 + features / 10)
         factor, log_mass = self.substitution.modes.factor[:, 0], self.substitution.modes.log_mass
         self._log_peak = log_mass - np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
         is_bounded = [np.isfinite(np.hstack(ends)).any() for ends in density.bounds.values()]
