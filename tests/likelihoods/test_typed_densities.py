@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import raiffa as rf
 from tests.likelihoods.reference import POSITIVE, REAL, Model, typed
@@ -135,3 +135,52 @@ def test_formulas_match_quadrature(name, formula):
     rows = model.simulate(theta, 6, np.random.default_rng(0))
     value = model.fit(rows).marginal(formula).ppf(0.3)
     assert probability_below(model, rows, FORMULAS[formula], value) == pytest.approx(0.3, abs=1e-6)
+
+
+def test_a_mixture_has_both_tails_in_closed_form():
+    density = rf.derive("p a e^(-ax) + (1 - p) b e^(-bx), x > 0, 0 < p < 1, a > 0, b > 0")
+    density, x = density.likelihood.vectorised, np.array([1e-12, 1.0, 5e3])
+    parts, log_shares = stats.expon(scale=np.c_[[1 / 2, 1 / 5]]), np.log(np.c_[[0.3, 0.7]])
+    assert [tail.is_upper for tail in density.closed_tails] == [False, True]
+    lower, upper = (special.logsumexp(f(x) + log_shares, 0) for f in (parts.logcdf, parts.logsf))
+    assert density.log_tail(x[:2], False, 0.3, 2.0, 5.0) == pytest.approx(lower[:2], rel=1e-12)
+    assert density.log_tail(x[1:], True, 0.3, 2.0, 5.0) == pytest.approx(upper[1:], rel=1e-12)
+
+
+@pytest.mark.accuracy
+@np.errstate(all="ignore")
+def test_the_chance_of_failing_between_two_ages_under_a_model_with_no_spread():
+    """The reference sums the posterior of a, between the two roots, for each b."""
+    model, (t, weights) = model_of("Gompertz"), special.roots_legendre(150)
+    rows = model.simulate([0.2, 0.3], 30, np.random.default_rng(0))
+    level = model.fit(rows).marginal("survival(2) - survival(4)").ppf(0.3)
+
+    def chance(log_a, b):
+        return -np.diff(stats.gompertz.sf(np.c_[[2, 4]] * b, np.exp(log_a) / b), axis=0)[0]
+
+    def peak(b):
+        first, last = np.expm1(np.c_[[2, 4]] * b) / b
+        return np.log(np.log(last / first) / (last - first))
+
+    def mass(least_b, roots):
+        log_b = np.log(least_b) + np.log(2 / least_b) * (t + 1) ** 2 / 4
+        lower, upper = (end[:, None] for end in roots(np.exp(log_b)))
+        a, b = np.exp(lower + (upper - lower) * (t + 1) / 2), np.exp(log_b)[:, None]
+        logs = model.log_likelihood(rows, [a, b + 0 * a]) + model.priors["a"].log().logpdf(
+            np.log(a)
+        )
+        inner = np.exp(logs + model.priors["b"].log().logpdf(np.log(b))) * (upper - lower)
+        return np.log(2 / least_b) * (weights * (t + 1)) @ inner @ weights
+
+    def roots(b):
+        ends = np.array([peak(b), peak(b)])
+        for step in 4 / 2.0 ** np.arange(45):
+            ends += [
+                np.where(chance(e, b) > level, s, -s)
+                for e, s in zip(ends, [-step, step], strict=True)
+            ]
+        return ends
+
+    least = optimize.brentq(lambda b: chance(peak(np.r_[b]), np.r_[b])[0] - level, 1e-3, 2)
+    whole = mass(0.01, lambda b: np.add.outer([-6, 1], 0 * b))
+    assert mass(least, roots) / whole == pytest.approx(0.7, abs=1e-6)

@@ -29,7 +29,10 @@ HOW_SEEN = (*CENSORING, "entry")
 # What to do with a companion that was given to the wrong model.
 _WHERE_TAKEN = {
     "standard_error": "for values that each have one, use Estimate()",
-    "predictors": "use Regression() or, for studies, Hierarchy(Normal, predictors=[...])",
+    "predictors": (
+        "use Regression(); for lifetimes, LogNormal() or Weibull(), which is exponential with "
+        "shape=1; or for studies, Hierarchy(Normal, predictors=[...])"
+    ),
 }
 
 

@@ -47,7 +47,7 @@ class Parameterised:
         try:
             return self.marginal(posterior, text)
         except InputError:
-            if not isinstance(text, str) or text.isidentifier():
+            if not isinstance(text, str) or (text.isidentifier() and not conditions):
                 raise
         from raiffa.inference.grid.quantities import posterior_of
 

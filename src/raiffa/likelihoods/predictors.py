@@ -35,6 +35,9 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
     of `model`. The predictors take the `names` of their columns, or else x0, x1, ... They are not
     centred.
 
+    Attributes:
+        linked, linked_range: the parameter of `model` that varies by row, and its ends.
+
     >>> lk.WithPredictors(lk.Weibull(), names=["volts"]).parameters
     ('intercept', 'volts', 'shape')
     """
@@ -53,25 +56,25 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
         self.model = model = model.row_form() if model.is_continuous else model
         if model.link is None:
             raise InputError(f"{model!r} takes no predictors")
-        self._link, self._has_intercept = model.link, bool(intercept)
+        self.linked, self._has_intercept = model.link, bool(intercept)
         self.known = {"model": model} if intercept else {"model": model, "intercept": False}
         self.predictors = self._take_names(names)
-        self._coefficients = (*[INTERCEPT] * self._has_intercept, *self.predictors)
-        self._others = tuple(name for name in model.parameters if name != self._link.parameter)
-        self.parameters = (*self._coefficients, *self._others)
+        self.coefficients = (*[INTERCEPT] * self._has_intercept, *self.predictors)
+        self._others = tuple(name for name in model.parameters if name != self.linked.parameter)
+        self.parameters = (*self.coefficients, *self._others)
         self.companions = (*model.companions, "predictors")
         self.is_continuous, self.observation_range = model.is_continuous, model.observation_range
         self.allows_dispersion = model.allows_dispersion
         self._require_valid()
 
         ranges, priors = ranges_of(model), default_priors_of(model)
-        self._linked_range = ranges[self._link.parameter]
-        self.ranges = dict.fromkeys(self._coefficients, (-inf, inf))
+        self.linked_range = ranges[self.linked.parameter]
+        self.ranges = dict.fromkeys(self.coefficients, (-inf, inf))
         self.ranges |= {name: ranges[name] for name in self._others}
-        self.default_priors = dict.fromkeys(self._coefficients, Flat())
+        self.default_priors = dict.fromkeys(self.coefficients, Flat())
         self.default_priors |= {name: priors[name] for name in self._others}
         if isinstance(model, LocationScale):
-            self.locations, self.spread = self._coefficients, model.spread
+            self.locations, self.spread = self.coefficients, model.spread
 
     def _require_valid(self) -> None:
         taken = {INTERCEPT, *self._others, *self.model.conditions}
@@ -132,8 +135,8 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
         linear = sum(
             (theta[name] * given[name] for name in self.predictors), theta.get(INTERCEPT, 0.0)
         )
-        name, slope = self._link
-        linked = Unconstrained(linear if slope == 1 else slope * linear, *self._linked_range)
+        name, slope = self.linked
+        linked = Unconstrained(linear if slope == 1 else slope * linear, *self.linked_range)
         values = {**theta.unconstrained, name: linked}
         return super().inner(Theta({name: values[name] for name in self.model.parameters}), given)
 
@@ -155,7 +158,7 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
         estimates = [*[intercept] * self._has_intercept, *slopes.T]
         others = self.model.start(data) if isinstance(self.model, GridModel) else {}
         found = {name: others[name] for name in self._others if name in others}
-        return dict(zip(self._coefficients, estimates, strict=True)) | found
+        return dict(zip(self.coefficients, estimates, strict=True)) | found
 
     def improper(self, data: Rows, priors: Priors) -> Iterator[tuple[Flags, str]]:
         model, rows, flat = self.model, data.all, self._flat(priors)
@@ -183,7 +186,7 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
         if isinstance(model, LocationScale):
             yield from model.unbounded_spread(data, priors, len(flat))
             exact = data.exact
-            surplus = exact.weight - np.minimum(exact.layout.sizes, len(self._coefficients))
+            surplus = exact.weight - np.minimum(exact.layout.sizes, len(self.coefficients))
             suspects = model.spread_orders(priors)[0] <= surplus
             columns = [rows.given[name] for name in self.predictors]
             cause = f"the predictors fit every row exactly: {give_priors(*self._others)}"
@@ -193,7 +196,7 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
             )
 
     def tail_index(self, quantity: str, data: Rows, priors: Priors) -> Floats:
-        if isinstance(self.model, LocationScale) and quantity not in self._coefficients:
+        if isinstance(self.model, LocationScale) and quantity not in self.coefficients:
             return self.model.tail_index_given(quantity, data, priors, len(self._flat(priors)))
         if isinstance(self.model, GridModel) and quantity in self._others:
             return self.model.tail_index(quantity, data, priors)
@@ -209,7 +212,7 @@ class WithPredictors(NamedColumns, Wrapper, RowModel):
 
     def _flat(self, priors: Priors) -> list[str]:
         """The coefficients whose prior is improper."""
-        return [name for name in self._coefficients if not everywhere(priors[name].is_proper)]
+        return [name for name in self.coefficients if not everywhere(priors[name].is_proper)]
 
 
 def with_totals(kinds: dict[str, Statistic], counts: Likelihood, row: Row) -> dict[str, Statistic]:

@@ -219,3 +219,37 @@ def test_the_chance_of_failing_between_two_ages():
     exact /= 5 * weights @ density(5 * t - 2)[0]
     assert fit.marginal("survival(60) - survival(150)").sf(0.25) == pytest.approx(exact, abs=1e-6)
     assert fit.marginal("survival(150) - survival(60)").cdf(-0.25) == pytest.approx(exact, abs=1e-6)
+
+
+def test_a_difference_of_survival_probabilities_in_other_spellings():
+    fit = rf.fit(lk.Normal(), ROWS)
+    a, b = ROWS.min(), ROWS.max()
+    within = fit.marginal(f"survival({a}) - survival({b})").ppf(0.3)
+    assert fit.marginal(f"cdf({b}) - cdf({a})").cdf(within) == pytest.approx(0.3)
+    per_million = fit.marginal(f"1e6 * cdf({a}) + survival({b}) * 1e6")
+    assert per_million.sf(1e6 * (1 - within)) == pytest.approx(0.3)
+
+
+def test_a_capability_index():
+    """Given the sd, the index exceeds a level if the mean is within a distance of the target."""
+    x = np.random.default_rng(0).normal(10.1, 1, 60)
+    found = rf.fit(lk.Normal(), x).marginal("(4 - abs(mean - 10)) / (3 * sd)")
+    t, weights = special.roots_legendre(200)
+    sd = 0.4 + (4 / 3 / 1.3 - 0.4) * (t + 1) / 2
+    mean, distance = stats.norm(x.mean(), sd / np.sqrt(60)), 4 - 3 * 1.3 * sd
+    of_sd = 2 * sd * stats.invgamma.pdf(sd**2, 59 / 2, scale=60 * x.var() / 2)
+    inside = mean.cdf(10 + distance) - mean.cdf(10 - distance)
+    exact = weights @ (of_sd * inside) * (4 / 3 / 1.3 - 0.4) / 2
+    assert found.sf(1.3) == pytest.approx(exact, abs=1e-6)
+
+
+def test_the_parameter_that_predictors_replace():
+    """With a flat prior on each of two logits, each probability has a beta posterior."""
+    fit = rf.fit(lk.Binomial(), [12, 20], trials=50, predictors={"dose": [0, 2]})
+    found = fit.marginal("probability", predictors={"dose": 2})
+    assert found.cdf(0.35) == pytest.approx(stats.beta(20, 30).cdf(0.35), abs=1e-6)
+    lives = rf.fit(lk.Weibull(shape=2), [3, 4, 1, 2], predictors={"hot": [0, 0, 1, 1]})
+    rate = lives.marginal("rate", predictors={"hot": 1})
+    assert rate.cdf(0.3) == pytest.approx(stats.gamma(2, scale=1 / 5).cdf(0.3), abs=1e-6)
+    with pytest.raises(rf.InputError, match="give the value of each predictor"):
+        fit.marginal("2 * probability")

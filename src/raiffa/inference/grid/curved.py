@@ -22,26 +22,30 @@ from raiffa.kernels.theta import Theta
 
 
 def marginal_of(integrals: Integrals, formula: Formula) -> GridMarginal:
-    """The distribution of a formula in every group, along curves if they suit it."""
+    """The distribution of a formula in every group, along curves if they suit it.
+
+    They are known to do so under a model with a spread. For any other, lines are tried first.
+    """
     held = _survival_between(formula)
     if held is None or not (is_sound := np.asarray(integrals.checked_faults.code == 0)).any():
         return integrals.marginal(formula)
+    if not getattr(held.model, "spread", None):
+        straight = integrals.marginal(formula)
+        if np.array_equal(straight.is_proper, is_sound):
+            return straight
     curves = Integrals(_WithQuantity(integrals.density, held, is_sound), integrals.checked_faults)
     curves.log_total = integrals.log_total
     return curves.marginal(formula)
 
 
-def _survival_between(formula: Formula) -> Formula | None:
-    """For the difference or the ratio of the survival at two ages, that at an age between them.
-
-    It is None unless the model has a location and a spread.
-    """
+def _survival_between(formula: Formula) -> OfModel | None:
+    """For the difference or the ratio of the survival at two ages, that at an age between them."""
     match formula:
         case Operation(
             symbol="-" | "/",
             left=OfModel(name="survival") as a,
             right=OfModel(name="survival") as b,
-        ) if a.conditions == b.conditions and getattr(a.model, "spread", None):
+        ) if a.conditions == b.conditions and a.model.is_continuous and len(a.parameters) > 1:
             is_on_logs = a.model.observation_range[0] == 0 < a.argument * b.argument
             middle = sqrt(a.argument * b.argument) if is_on_logs else (a.argument + b.argument) / 2
             return replace(a, argument=middle)

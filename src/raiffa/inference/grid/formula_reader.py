@@ -25,6 +25,7 @@ from raiffa.inference.grid.formulas import (
     Parameter,
 )
 from raiffa.likelihoods import Likelihood
+from raiffa.likelihoods.predictors import WithPredictors
 from raiffa.sufficient import Row
 from raiffa.text.formulas import MAX_LENGTH, formula_tree
 from raiffa.text.syntax import not_allowed, quote, reading
@@ -34,6 +35,7 @@ _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^
 _OF_MODEL = {
     "quantile": "quantile(0.1)",
     "survival": "survival(100)",
+    "cdf": "cdf(100)",
     "hazard": "hazard(100)",
     "expectation": "expectation()",
 }
@@ -92,12 +94,24 @@ class Reader:
     def _name(self, name: str) -> Formula:
         if name in self.model.parameters:
             return Parameter(self.bounds_of(name), name)
+        if isinstance(self.model, WithPredictors) and name == self.model.linked.parameter:
+            return self._linked(self.model)
         if name not in (rescalings := self.model.rescalings()):
             known = [*self.model.parameters, *rescalings]
             written = [each if each.isidentifier() else f"`{each}`" for each in known]
             raise InputError(unknown("parameter", name, written))
         parameter, power = rescalings[name]
         return _operation("^", self._name(parameter), _constant(power))
+
+    def _linked(self, model: WithPredictors) -> Formula:
+        """The parameter that varies with the predictors, at those that are stated."""
+        given = complete_conditions(model, self.conditions)
+        total: Formula = _constant(0)
+        for name in model.coefficients:
+            weight = _constant(model.linked.slope * given.get(name, 1.0))
+            total = _operation("+", total, _operation("*", weight, self._name(name)))
+        inverse_link = {(0.0, inf): "exp", (0.0, 1.0): "expit"}.get(model.linked_range)
+        return _function(inverse_link, total) if inverse_link else total
 
     def _number(self, node: ast.expr) -> float:
         if not isinstance(formula := self._node(node), Constant):
@@ -118,10 +132,12 @@ class Reader:
         lower, upper = self.observation_range(conditions)
         if name == "hazard" and not self.model.is_continuous:
             raise InputError(f"a hazard is that of a continuous value, unlike {self.model!r}'s")
-        if name in ("survival", "hazard") and not lower <= argument < upper:
+        if name in ("survival", "cdf", "hazard") and not lower <= argument < upper:
             raise InputError(
                 f"an observation lies from {lower:g} to {upper:g}, unlike {argument:g}"
             )
+        if name == "cdf":
+            return _operation("-", _constant(1), self._of_model("survival", arguments, keywords))
         bounds = {"survival": (0.0, 1.0), "hazard": (0.0, inf)}.get(name, (lower, upper))
         is_implicit = self.model.is_continuous and not self.model.has_closed_quantile
         kind = ImplicitQuantile if name == "quantile" and is_implicit else OfModel
@@ -177,6 +193,33 @@ def _is_below(first: Formula, second: Formula) -> bool:
     return {"quantile": gap > 0, "survival": gap < 0}.get(first.name, False)
 
 
+def _in_survival(formula: Formula) -> tuple[float, float, OfModel] | None:
+    """a, b and S, if the formula is a + b S for one survival probability S."""
+    match formula:
+        case OfModel(name="survival"):
+            return 0.0, 1.0, formula
+        case Operation(symbol="+" | "-" | "*", left=left, right=right) if formula.parameters:
+            is_first = isinstance(left, Constant)
+            other, inner = (left, right) if is_first else (right, left)
+            if isinstance(other, Constant) and (found := _in_survival(inner)):
+                (a, b, survival), operate = found, OPERATORS[formula.symbol]
+                ends, number = np.array([a, a + b]), other.bounds[0]
+                at_0, at_1 = np.asarray(operate(*[number, ends][:: 1 if is_first else -1]))
+                return at_0, at_1 - at_0, survival
+    return None
+
+
+def _with_difference_inside(symbol: str, left: Formula, right: Formula) -> Formula | None:
+    """A sum such as `cdf(s) + survival(t)`, written as a + b × (survival(s) − survival(t))."""
+    if not (symbol in "+-" and (first := _in_survival(left)) and (second := _in_survival(right))):
+        return None
+    (a, b, one), (c, d, other), sign = first, second, 1 if symbol == "+" else -1
+    if b + sign * d or (one, other) == (left, right):
+        return None
+    scaled = _operation("*", _constant(b), _operation("-", one, other))
+    return _operation("+", _constant(a + sign * c), scaled)
+
+
 def _operation(symbol: str, left: Formula, right: Formula) -> Formula:
     """The operation, with its bounds by interval arithmetic."""
     if isinstance(left, Constant) and isinstance(right, Constant):
@@ -186,6 +229,12 @@ def _operation(symbol: str, left: Formula, right: Formula) -> Formula:
             return _constant(0)
         if symbol in "/^":
             return _constant(inf if symbol == "/" else float(right.bounds == (0, 0)))
+    if rearranged := _with_difference_inside(symbol, left, right):
+        return rearranged
+    match symbol, right:
+        case "/", Operation(symbol="*", left=Constant() as factor, right=Parameter() as divisor):
+            # The grid follows a quotient to its pole only if the divisor is a bare parameter.
+            return _operation("/", _operation("/", left, divisor), factor)
     if symbol == "*" and left == right:
         return _operation("^", left, _constant(2))
     if symbol == "/" and _is_below(left, right) and left.bounds[0] >= 0:

@@ -268,9 +268,8 @@ class _Predictive(Compound):
         return self._evaluate_where(np.isfinite(mean), np.abs(mean), about_finite_mean, mean)
 
     def average(self, f: Callable[..., Floats], *args: Floats) -> Floats:
-        """A moment that cannot be computed is NaN within a batch, and refused alone."""
         found = super().average(f, *args)
-        if not np.ndim(found) and np.isnan(found):
+        if np.isnan(found).any():
             raise AccuracyError(
                 "this moment of the predictive is infinite, or so nearly that its far tails would "
                 "decide it: use the median and an interval, or priors with lighter tails"
