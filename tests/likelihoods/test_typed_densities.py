@@ -7,6 +7,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import raiffa as rf
+from raiffa.kernels.theta import Theta
 from tests.likelihoods.reference import POSITIVE, REAL, Model, typed
 
 SHAPE, SIZE = rf.LogNormal(mean_log=0.5, sd_log=0.4), rf.LogNormal(mean_log=1, sd_log=0.5)
@@ -184,3 +185,38 @@ def test_the_chance_of_failing_between_two_ages_under_a_model_with_no_spread():
     least = optimize.brentq(lambda b: chance(peak(np.r_[b]), np.r_[b])[0] - level, 1e-3, 2)
     whole = mass(0.01, lambda b: np.add.outer([-6, 1], 0 * b))
     assert mass(least, roots) / whole == pytest.approx(0.7, abs=1e-6)
+
+
+IN_ODD_UNITS = {
+    "exp((x-m)/s - exp((x-m)/s)) / s, x ∈ R, m ∈ R, s > 0": (stats.gumbel_l, [1.7e9, 400]),
+    "exp(-(x-m)/s - exp(-(x-m)/s)) / s, x ∈ R, m ∈ R, s > 0": (stats.gumbel_r, [710, 1]),
+    "exp(-(x-m)/s) / (s (1 + exp(-(x-m)/s))^2), x ∈ R, m ∈ R, s > 0": (stats.logistic, [-3e5, 2]),
+    "k x^(k-1) / s^k exp(-(x/s)^k), x > 0, k > 0, s > 0": (
+        lambda k, s: stats.weibull_min(k, scale=s),
+        [60, 1e-12],
+    ),
+    "k s^k x^(k-1) / (s^k + x^k)^2, x > 0, k > 0, s > 0": (
+        lambda k, s: stats.fisk(k, scale=s),
+        [60, np.array([1e9, 1e-9])],
+    ),
+    "(k/s) (x/s)^(k-1) / (1 + (x/s)^k)^2, x > 0, k > 0, s > 0": (
+        lambda k, s: stats.fisk(k, scale=s),
+        [60, 1e-9],
+    ),
+    "k s^k / (x + s)^(k+1), x > 0, k > 0, s > 0": (
+        lambda k, s: stats.lomax(k, scale=s),
+        [1e3, 1e9],
+    ),
+    "k s^k / x^(k+1), x > s, k > 0, s > 0": (lambda k, s: stats.pareto(k, scale=s), [90, 1e9]),
+}
+
+
+@pytest.mark.parametrize("text", IN_ODD_UNITS)
+def test_tails_and_quantiles_in_odd_units(text):
+    (family, values), model = IN_ODD_UNITS[text], rf.derive(text).likelihood
+    theta = Theta.of(dict(zip(model.parameters, map(np.float64, values), strict=True)))
+    for p in 1e-6, 0.3, 0.999:
+        x = family(*values).ppf(p)
+        assert model.log_survival(x, theta, {}) == pytest.approx(np.log1p(-p), rel=1e-7)
+        assert model.log_cdf(x, theta, {}) == pytest.approx(np.log(p), rel=1e-7)
+        assert model.quantile(p, theta, {}) == pytest.approx(x, rel=1e-9, abs=0)

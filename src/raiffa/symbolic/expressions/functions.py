@@ -24,6 +24,12 @@ def _log_gamma(x: Floats) -> Floats:
     return np.asarray(terms.log_gamma(x)) if np.ndim(x) else special.gammaln(x)
 
 
+def _log_bessel(order: Floats, x: Floats) -> Floats:
+    """SciPy's function of any order is many times slower than that of order 0, and ends at 1e9."""
+    scaled = special.ive(order, x) if np.any(order) else special.i0e(x)
+    return np.asarray(np.log(scaled) + np.abs(x))
+
+
 def _zeta_derivative(order: float, s: Floats) -> Floats:
     """A derivative of ζ, by Cauchy's formula on a circle that keeps clear of the pole."""
     turns = np.exp(2j * np.pi * np.arange(32) / 32)
@@ -82,7 +88,7 @@ _ON_ARRAYS: dict[str, Callable[..., Term]] = {
     "loggamma": _log_gamma,
     "logaddexp": np.logaddexp,
     "log_rising": log_rising,
-    "logbesseli": lambda order, x: np.log(special.ive(order, x)) + np.abs(x),
+    "logbesseli": _log_bessel,
     "logerfc": lambda x: np.log(2) + special.log_ndtr(-np.sqrt(2) * x),
     "polygamma": special.polygamma,
     "ZetaDerivative": _zeta_derivative,

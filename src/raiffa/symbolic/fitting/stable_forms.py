@@ -37,14 +37,12 @@ def stable_form(formula: Expr, model: Model) -> Expr:
         return summed if better == weights else total(better)
 
     def of_power(power: Expr) -> Expr:
-        if isinstance(power.base, sympy.exp):
-            return sympy.exp(power.base.exp * power.exp)
         is_near_one = S.One in Add.make_args(power.base) and power.base.is_rational_function()
         if is_near_one and power.exp.has(*model.parameters) and not model.space.is_whole(power.exp):
             return sympy.exp(power.exp * log1p(power.base - 1))
         return power
 
-    formula = _with_one_power(formula, logs).xreplace(logs)
+    formula = _with_exponentials(formula, model, logs).xreplace(logs)
     return formula.replace(lambda e: e.is_Add, of_sum).replace(lambda e: e.is_Pow, of_power)
 
 
@@ -72,18 +70,36 @@ def with_differences(formula: Expr, model: Model) -> Expr:
     return formula
 
 
-def _with_one_power(expr: Expr, logs: Mapping[Expr, Expr]) -> Expr:
-    """Each product of variable powers as one exponential: x^k / s^k overflows in large units."""
+def _with_exponentials(expr: Expr, model: Model, logs: Mapping[Expr, Expr]) -> Expr:
+    """Variable powers as exponentials, where they would overflow in large units.
 
-    def joined(term: Expr) -> Expr:
-        powers = [f for f in term.args if f.is_Pow and variables_of(f.exp) and f.base != -1]
-        if len(powers) < 2:
-            return term
+    A product such as x^k / s^k becomes one, and `evaluate` takes the log of x^k + s^k safely.
+    """
+
+    def is_variable_power(part: Expr) -> bool:
+        is_power = isinstance(part, sympy.Pow | sympy.exp)
+        return is_power and bool(variables_of(part.exp)) and part.base != -1
+
+    def exponential(*powers: Expr) -> Expr:
         exponent = sympy.factor_terms(Add(*(f.exp * sympy.log(f.base) for f in powers)))
-        rest = (factor for factor in term.args if factor not in powers)
-        return Mul(*rest, sympy.exp(exponent.xreplace(logs), evaluate=False))
+        return sympy.exp(exponent.xreplace(logs), evaluate=False)
 
-    return expr.replace(lambda part: part.is_Mul, joined)
+    def of_power(power: Expr) -> Expr:
+        """An integral to the end of a range leaves terms such as 0^k."""
+        if power.base in (S.Zero, S.Infinity) and variables_of(power) <= {*model.parameters}:
+            return power if model.space.values(power).any() else S.Zero
+        return sympy.exp(power.base.exp * power.exp) if isinstance(power.base, sympy.exp) else power
+
+    def of_product(term: Expr) -> Expr:
+        powers, rest = sympy.sift(term.args, is_variable_power, binary=True)
+        return Mul(*rest, exponential(*powers)) if len(powers) > 1 else term
+
+    def of_sum(summed: Expr) -> Expr:
+        are_powers = all(map(is_variable_power, summed.args))
+        return Add(*map(exponential, summed.args)) if are_powers else summed
+
+    expr = expr.replace(lambda e: e.is_Pow, of_power).replace(lambda e: e.is_Mul, of_product)
+    return expr.replace(lambda e: e.is_Add, of_sum)
 
 
 def _log_weights(summed: Expr, logs: Mapping[Expr, Expr]) -> Terms:

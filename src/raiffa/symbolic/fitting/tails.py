@@ -59,7 +59,8 @@ class IntegrableDensity(VectorisedDensity):
                 wanted = found if tail.is_upper == upper else log1mexp(found)
                 is_usable = is_pending & (found <= (0.0 if tail.gives_both else _LOG_NEAR_ONE))
                 np.copyto(logs, wanted, where=is_usable)
-                is_pending &= ~is_usable
+                # A tail of 0 is the work of underflow, unless the density is 0 too.
+                is_pending &= ~(is_usable & (found > -inf))
         if is_pending.any():
             is_pending &= self.log_density(x, *theta, **constants) > -inf
         if is_pending.any():
@@ -103,7 +104,7 @@ class IntegrableDensity(VectorisedDensity):
     def closed_quantile(self) -> ClosedQuantile | None:
         """The inverse of one of the `closed_tails`, if it is found and leads back to that tail."""
         values = {name: v[:, None] for name, v in self._checked_points().items()}
-        for tail in self.closed_tails:
+        for tail in sorted(self.closed_tails, key=lambda tail: not tail.gives_both):
             if (x := invert(tail.log, T, _LOG_TAIL)) is not None:
                 at = evaluate(x, {**values, _LOG_TAIL: _CHECKED_LOGS})
                 if np.allclose(evaluate(tail.log, {**values, T: at}), _CHECKED_LOGS, rtol=1e-8):
