@@ -6,8 +6,8 @@ from scipy import integrate, special, stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
-from raiffa.inference.grid import hermite
-from raiffa.inference.grid.interpolation import DensityInterpolant
+from raiffa.inference.grid.density.interpolation import DensityInterpolant
+from raiffa.inference.grid.integration import hermite
 from tests.inference.grid.models import Cauchy, Gaussian, Gumbel, Laplace
 
 LEVELS = np.array([1e-5, 0.025, 0.3, 0.5, 0.8, 0.975, 1 - 1e-5])

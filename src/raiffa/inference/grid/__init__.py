@@ -1,12 +1,14 @@
 """Posteriors of up to four parameters, and formulas of them, by quadrature that checks its error.
 
-docs/numerics.md gives the method. From the bottom up:
+docs/numerics.md gives the method. Start at `analysis`, which answers a fit, and at `posterior`,
+whose `Integrals` compute each `marginal` once. The subpackages are the steps on the way:
 
-- `model_density` makes a `density` of a model's declaration and its `priors`. `frames` and
-  `hidden_modes` find the modes, and `interpolation` puts a polynomial in the place of many rows.
-- `tables` tabulates the density of a parameter or of one of the `formulas`. `substitution` makes
-  that the first coordinate, and `slices` integrates out the others.
-- `conjugacy` integrates out a parameter in closed form, where it can.
-- `posterior`, `marginal` and `analysis` hold the results, and `predictive`, `draws` and
-  `survival_curve` build on them.
+- `density`: likelihood × prior on the unconstrained scale, and its modes.
+- `formulas`: a formula of the parameters, read from its text.
+- `integration`: the marginal density of a parameter or a formula, from integrals over the rest.
+- `quantities`: the posterior of a formula, by the most exact route that it allows.
+- `predictive`: the distribution of the next observation.
+
+The other modules each serve one call: `draws`, `maximum`, `scores` for `compare`, and
+`survival_curve` for a plot. `natural` and `points` are for two further kinds of prior.
 """

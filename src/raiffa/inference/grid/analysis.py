@@ -20,12 +20,12 @@ from raiffa.distributions import (
 from raiffa.errors import ImproperError, InputError
 from raiffa.inference.analysis import Analysis, require_evidence
 from raiffa.inference.dispatch import Problem, require_single
-from raiffa.inference.grid.formula_reader import complete_conditions
+from raiffa.inference.grid.density.model import ModelDensity
+from raiffa.inference.grid.density.priors import independent_priors
+from raiffa.inference.grid.formulas.reader import complete_conditions
 from raiffa.inference.grid.maximum import maximum
-from raiffa.inference.grid.model_density import ModelDensity
 from raiffa.inference.grid.posterior import GridPosterior, ModelIntegrals, OnGrid
 from raiffa.inference.grid.predictive import predictive
-from raiffa.inference.grid.priors import independent_priors
 from raiffa.kernels import Kernel
 from raiffa.kernels.base import Estimate
 from raiffa.kernels.rows import Rows

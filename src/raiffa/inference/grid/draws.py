@@ -12,7 +12,7 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.distributions import Generator
 from raiffa.errors import AccuracyError
-from raiffa.inference.grid.density import JointDensity, Standardised
+from raiffa.inference.grid.density.joint import JointDensity, Standardised
 from raiffa.numerics.integrand import evaluate_or_zero
 from raiffa.numerics.quadrature import SinhTrapezoid
 from raiffa.numerics.quadrature.trapezoid import NOT_CONVERGED

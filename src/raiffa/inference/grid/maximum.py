@@ -6,8 +6,9 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Flat
-from raiffa.inference.grid.frames import Frame, along, heights, highest
-from raiffa.inference.grid.model_density import ModelDensity
+from raiffa.inference.grid.density.climbing import along, heights, highest
+from raiffa.inference.grid.density.frames import Frame
+from raiffa.inference.grid.density.model import ModelDensity
 from raiffa.kernels import Kernel
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods.grid import GridModel

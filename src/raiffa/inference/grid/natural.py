@@ -9,7 +9,7 @@ from raiffa._typing import Array, Floats
 from raiffa.distributions import Flat, Scalar
 from raiffa.errors import ImproperError
 from raiffa.inference.faults import Faults
-from raiffa.inference.grid.model_density import ModelDensity
+from raiffa.inference.grid.density.model import ModelDensity
 from raiffa.inference.grid.posterior import ModelIntegrals, OnGrid
 from raiffa.inference.grid.predictive import predictive
 from raiffa.kernels.natural import Natural, PairKernel

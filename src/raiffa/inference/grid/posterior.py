@@ -21,13 +21,13 @@ from raiffa.distributions import (
 )
 from raiffa.errors import AccuracyError, DataError, ImproperError, InputError, unknown
 from raiffa.inference.faults import Faults, WithFaults
-from raiffa.inference.grid.conjugacy import Collapsed
-from raiffa.inference.grid.density import JointDensity
+from raiffa.inference.grid.density.joint import JointDensity
+from raiffa.inference.grid.density.model import ModelDensity
 from raiffa.inference.grid.draws import draw
-from raiffa.inference.grid.formulas import Formula, OfModel, Parameter
+from raiffa.inference.grid.formulas.tree import Formula, OfModel, Parameter
+from raiffa.inference.grid.integration.collapsed import Collapsed
+from raiffa.inference.grid.integration.tables import MarginalTable
 from raiffa.inference.grid.marginal import GridMarginal, stated_tails
-from raiffa.inference.grid.model_density import ModelDensity
-from raiffa.inference.grid.tables import MarginalTable
 from raiffa.kernels.theta import Theta
 from raiffa.numerics import tolerances
 from raiffa.numerics.elementwise import quiet

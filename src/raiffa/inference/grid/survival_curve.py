@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.formula_reader import complete_conditions
-from raiffa.inference.grid.formulas import OfModel
-from raiffa.inference.grid.frames import ModeSet
+from raiffa.inference.grid.density.frames import ModeSet
+from raiffa.inference.grid.density.joint import JointDensity
+from raiffa.inference.grid.formulas.reader import complete_conditions
+from raiffa.inference.grid.formulas.tree import OfModel
 from raiffa.inference.grid.marginal import GridMarginal
 from raiffa.inference.grid.posterior import Integrals, OnGrid
 from raiffa.kernels.theta import Theta, Unconstrained

@@ -14,10 +14,11 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.frames import Axis, ModeSet, climb, kinks_at
+from raiffa.inference.grid.density.climbing import climb
+from raiffa.inference.grid.density.frames import Axis, ModeSet, kinks_at
+from raiffa.inference.grid.density.joint import JointDensity
+from raiffa.inference.grid.density.model import ModelDensity
 from raiffa.inference.grid.marginal import GridMarginal
-from raiffa.inference.grid.model_density import ModelDensity
 from raiffa.inference.grid.posterior import Integrals, ModelIntegrals
 from raiffa.kernels.rows import Rows, X
 from raiffa.kernels.theta import Theta, Unconstrained

@@ -7,11 +7,11 @@ from scipy import special
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Continuous, Nodes, Tail
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.formulas import Formula
-from raiffa.inference.grid.frames import DEPTH, ModeSet
-from raiffa.inference.grid.gamma_average import GammaAverage, LogGammas
-from raiffa.inference.grid.model_density import ModelDensity, climb_from
+from raiffa.inference.grid.density.frames import DEPTH, ModeSet
+from raiffa.inference.grid.density.joint import JointDensity
+from raiffa.inference.grid.density.model import ModelDensity, climb_from
+from raiffa.inference.grid.formulas.tree import Formula
+from raiffa.inference.grid.integration.gamma_average import GammaAverage, LogGammas
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods.grid import GammaForm
 from raiffa.numerics import gamma, tolerances

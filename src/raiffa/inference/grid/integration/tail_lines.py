@@ -9,7 +9,7 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.inference.grid.slices import FAR_TAIL, Sliced
+from raiffa.inference.grid.integration.slices import FAR_TAIL, Sliced
 
 # The value that marks such a slice. Where no line replaces it, the density is refused.
 UNRESOLVED = inf

@@ -16,19 +16,23 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.inference.grid import hermite
-from raiffa.inference.grid.frames import (
+from raiffa.inference.grid.density.climbing import heights
+from raiffa.inference.grid.density.frames import (
     DEPTH,
     Axis,
     Frame,
     ModeSet,
     distance_to_drop,
-    heights,
     kinks_at,
     padded,
 )
-from raiffa.inference.grid.kinked import log_integrals_between_kinks
-from raiffa.inference.grid.slice_modes import along_ridge, interpolated_frames, modes_of_slices
+from raiffa.inference.grid.integration import hermite
+from raiffa.inference.grid.integration.between_kinks import log_integrals_between_kinks
+from raiffa.inference.grid.integration.slice_modes import (
+    along_ridge,
+    interpolated_frames,
+    modes_of_slices,
+)
 from raiffa.numerics import tolerances
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
 from raiffa.numerics.modes import Modes

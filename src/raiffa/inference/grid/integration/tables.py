@@ -9,11 +9,11 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Continuous, Tabulated, Tail
 from raiffa.errors import AccuracyError
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.formulas import Formula, OfModel, Parameter
-from raiffa.inference.grid.frames import DEPTH
-from raiffa.inference.grid.substitution import Substitution
-from raiffa.inference.grid.tail_lines import UNRESOLVED, TailLines
+from raiffa.inference.grid.density.frames import DEPTH
+from raiffa.inference.grid.density.joint import JointDensity
+from raiffa.inference.grid.formulas.tree import Formula, OfModel, Parameter
+from raiffa.inference.grid.integration.substitution import Substitution
+from raiffa.inference.grid.integration.tail_lines import UNRESOLVED, TailLines
 from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
 

@@ -14,12 +14,13 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.inference.grid.density import JointDensity, reordered
-from raiffa.inference.grid.directions import best_direction
-from raiffa.inference.grid.formulas import Formula, Operation, Parameter
-from raiffa.inference.grid.frames import Axis, heights, kinks_at
-from raiffa.inference.grid.line_roots import nearest_roots
-from raiffa.inference.grid.slices import Sliced
+from raiffa.inference.grid.density.climbing import heights
+from raiffa.inference.grid.density.frames import Axis, kinks_at
+from raiffa.inference.grid.density.joint import JointDensity, reordered
+from raiffa.inference.grid.formulas.tree import Formula, Operation, Parameter
+from raiffa.inference.grid.integration.directions import best_direction
+from raiffa.inference.grid.integration.line_roots import nearest_roots
+from raiffa.inference.grid.integration.slices import Sliced
 from raiffa.kernels.theta import Theta
 from raiffa.numerics.integrand import LogDensity
 

@@ -13,7 +13,7 @@ from scipy import special
 
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import Continuous, Field, Generator, Interval, Shape, from_unconstrained
-from raiffa.inference.grid.formulas import (
+from raiffa.inference.grid.formulas.tree import (
     FUNCTIONS,
     OPERATORS,
     Constant,

@@ -5,8 +5,9 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.frames import DEPTH, ModeSet, along, climb_further, heights
+from raiffa.inference.grid.density.climbing import along, climb_further, heights
+from raiffa.inference.grid.density.frames import DEPTH, ModeSet
+from raiffa.inference.grid.density.joint import JointDensity
 from raiffa.kernels.rows import Block
 
 # The most peaks, evenly spaced in rank, that are tried at first. If those show a second mode, any

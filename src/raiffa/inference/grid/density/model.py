@@ -8,19 +8,12 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Continuous, Distribution, Interval, Joint
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.frames import (
-    Axis,
-    ModeSet,
-    along,
-    climb,
-    heights,
-    kinks_at,
-    sweep,
-)
-from raiffa.inference.grid.hidden_modes import with_hidden_modes
-from raiffa.inference.grid.peaks import with_modes_at_peaks
-from raiffa.inference.grid.priors import PriorFactor
+from raiffa.inference.grid.density.climbing import along, climb, heights, sweep
+from raiffa.inference.grid.density.frames import Axis, ModeSet, kinks_at
+from raiffa.inference.grid.density.hidden_modes import with_hidden_modes
+from raiffa.inference.grid.density.joint import JointDensity
+from raiffa.inference.grid.density.peak_modes import with_modes_at_peaks
+from raiffa.inference.grid.density.priors import PriorFactor
 from raiffa.kernels import Kernel
 from raiffa.kernels.rows import Block, Rows
 from raiffa.kernels.theta import Theta

@@ -10,9 +10,9 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.inference.grid.density import JointDensity, Standardised
-from raiffa.inference.grid.formulas import Parameter
-from raiffa.inference.grid.substitution import Substitution
+from raiffa.inference.grid.density.joint import JointDensity, Standardised
+from raiffa.inference.grid.formulas.tree import Parameter
+from raiffa.inference.grid.integration.substitution import Substitution
 from raiffa.kernels.theta import Theta
 from raiffa.numerics.quadrature import SinhTrapezoid, refine
 

@@ -11,7 +11,7 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.inference.grid.frames import DEPTH, distance_to_drop
+from raiffa.inference.grid.density.frames import DEPTH, distance_to_drop
 from raiffa.numerics import tolerances, total_degree
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
 from raiffa.numerics.ragged import runs

@@ -6,17 +6,8 @@ from math import inf
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.inference.grid.frames import (
-    Axis,
-    Frame,
-    ModeSet,
-    along,
-    climb,
-    highest,
-    padded,
-    sweep,
-    without_repeats,
-)
+from raiffa.inference.grid.density.climbing import along, climb, highest, sweep
+from raiffa.inference.grid.density.frames import Axis, Frame, ModeSet, padded, without_repeats
 from raiffa.numerics.integrand import LogDensity
 
 # The shares of the way along a mode's regression line at which a slice's own mode may be.

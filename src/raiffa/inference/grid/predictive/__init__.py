@@ -22,14 +22,14 @@ from raiffa.distributions import (
     Transform,
 )
 from raiffa.errors import AccuracyError
-from raiffa.inference.grid.augmented import augmented_predictive, is_rough
-from raiffa.inference.grid.density import Standardised
-from raiffa.inference.grid.far_moments import log_expectation
-from raiffa.inference.grid.formulas import Parameter
-from raiffa.inference.grid.frames import DEPTH
-from raiffa.inference.grid.model_density import ModelDensity
+from raiffa.inference.grid.density.frames import DEPTH
+from raiffa.inference.grid.density.joint import Standardised
+from raiffa.inference.grid.density.model import ModelDensity
+from raiffa.inference.grid.formulas.tree import Parameter
+from raiffa.inference.grid.integration.substitution import Substitution
 from raiffa.inference.grid.posterior import ModelIntegrals
-from raiffa.inference.grid.substitution import Substitution
+from raiffa.inference.grid.predictive.augmented import augmented_predictive, is_rough
+from raiffa.inference.grid.predictive.far_moments import log_expectation
 from raiffa.kernels.rows import RowTerm
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.likelihoods import Likelihood

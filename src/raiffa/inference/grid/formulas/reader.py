@@ -12,7 +12,7 @@ from raiffa.distributions import (
     REAL,
 )
 from raiffa.errors import InputError, unknown
-from raiffa.inference.grid.formulas import (
+from raiffa.inference.grid.formulas.tree import (
     FUNCTIONS,
     OPERATORS,
     Bounds,
@@ -198,14 +198,13 @@ def _in_survival(formula: Formula) -> tuple[float, float, OfModel] | None:
     match formula:
         case OfModel(name="survival"):
             return 0.0, 1.0, formula
-        case Operation(symbol="+" | "-" | "*", left=left, right=right) if formula.parameters:
-            is_first = isinstance(left, Constant)
-            other, inner = (left, right) if is_first else (right, left)
-            if isinstance(other, Constant) and (found := _in_survival(inner)):
-                (a, b, survival), operate = found, OPERATORS[formula.symbol]
-                ends, number = np.array([a, a + b]), other.bounds[0]
-                at_0, at_1 = np.asarray(operate(*[number, ends][:: 1 if is_first else -1]))
-                return at_0, at_1 - at_0, survival
+        case (
+            Operation(symbol=symbol, left=Constant(bounds=(c, _)), right=inner)
+            | Operation(symbol=symbol, left=inner, right=Constant(bounds=(c, _)))
+        ) if found := _in_survival(inner):
+            (a, b, survival), sign = found, 1 if inner is formula.left else -1
+            terms = {"+": (a + c, b), "-": (sign * (a - c), sign * b), "*": (c * a, c * b)}
+            return (*terms[symbol], survival) if symbol in terms else None
     return None
 
 

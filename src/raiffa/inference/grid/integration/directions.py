@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.inference.grid.frames import Axis
+from raiffa.inference.grid.density.frames import Axis
 
 # The formula is probed at the corners of boxes of these half-widths, in standard deviations.
 _BOXES = np.array([2.0, 4.0])

@@ -23,10 +23,8 @@ from raiffa.distributions import (
     divide,
 )
 from raiffa.errors import InputError
-from raiffa.inference.grid.curved import marginal_of
-from raiffa.inference.grid.folded import Folded
-from raiffa.inference.grid.formula_reader import Reader
-from raiffa.inference.grid.formulas import (
+from raiffa.inference.grid.formulas.reader import Reader
+from raiffa.inference.grid.formulas.tree import (
     Bounds,
     Constant,
     Formula,
@@ -35,9 +33,11 @@ from raiffa.inference.grid.formulas import (
     Operation,
     Parameter,
 )
-from raiffa.inference.grid.known import of_known_posterior
-from raiffa.inference.grid.piecewise import Pieces, PiecewiseMonotone, repeated_quantity
 from raiffa.inference.grid.posterior import OnGrid
+from raiffa.inference.grid.quantities.absolute_value import Folded
+from raiffa.inference.grid.quantities.closed_form_posterior import of_known_posterior
+from raiffa.inference.grid.quantities.piecewise import Pieces, PiecewiseMonotone, repeated_quantity
+from raiffa.inference.grid.quantities.two_ages import marginal_of
 from raiffa.kernels.base import as_scalar
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods import Likelihood

@@ -7,8 +7,8 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Interval
-from raiffa.inference.grid.frames import Axis, Frame, ModeSet
-from raiffa.inference.grid.interpolation import DensityInterpolant
+from raiffa.inference.grid.density.frames import Axis, Frame, ModeSet
+from raiffa.inference.grid.density.interpolation import DensityInterpolant
 from raiffa.kernels.theta import Theta, Unconstrained
 from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.modes import lower_triangular

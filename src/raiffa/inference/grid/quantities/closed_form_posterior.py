@@ -24,12 +24,13 @@ from raiffa.distributions import (
 )
 from raiffa.errors import ImproperError, InputError
 from raiffa.inference.faults import Faults
-from raiffa.inference.grid.curved import marginal_of
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.formulas import Constant, Formula, OfModel, Operation, Parameter
-from raiffa.inference.grid.frames import Axis, ModeSet, climb
+from raiffa.inference.grid.density.climbing import climb
+from raiffa.inference.grid.density.frames import Axis, ModeSet
+from raiffa.inference.grid.density.joint import JointDensity
+from raiffa.inference.grid.formulas.tree import Constant, Formula, OfModel, Operation, Parameter
 from raiffa.inference.grid.posterior import Integrals
-from raiffa.inference.grid.shares import SharesDensity
+from raiffa.inference.grid.quantities.dirichlet import SharesDensity
+from raiffa.inference.grid.quantities.two_ages import marginal_of
 from raiffa.kernels.theta import Theta
 from raiffa.likelihoods import Likelihood, Normal
 from raiffa.likelihoods.grid import MOST_PARAMETERS

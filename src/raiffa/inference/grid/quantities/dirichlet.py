@@ -9,8 +9,9 @@ from scipy import special
 
 from raiffa._typing import Array, Floats
 from raiffa.distributions import Dirichlet
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.frames import ModeSet, climb
+from raiffa.inference.grid.density.climbing import climb
+from raiffa.inference.grid.density.frames import ModeSet
+from raiffa.inference.grid.density.joint import JointDensity
 from raiffa.kernels.theta import Theta, Unconstrained
 
 _OTHERS = "<others>"

@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.frames import ModeSet, along, climb_further, heights, without_repeats
+from raiffa.inference.grid.density.climbing import along, climb_further, heights
+from raiffa.inference.grid.density.frames import ModeSet, without_repeats
+from raiffa.inference.grid.density.joint import JointDensity
 from raiffa.numerics import tolerances
 from raiffa.numerics.ragged import chunks
 

@@ -12,12 +12,12 @@ from math import inf, sqrt
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.inference.grid.density import JointDensity
-from raiffa.inference.grid.formulas import Formula, OfModel, Operation
-from raiffa.inference.grid.frames import ModeSet
+from raiffa.inference.grid.density.frames import ModeSet
+from raiffa.inference.grid.density.joint import JointDensity
+from raiffa.inference.grid.formulas.tree import Formula, OfModel, Operation
+from raiffa.inference.grid.integration.substitution import Substitution
 from raiffa.inference.grid.marginal import GridMarginal
 from raiffa.inference.grid.posterior import Integrals
-from raiffa.inference.grid.substitution import Substitution
 from raiffa.kernels.theta import Theta
 
 
