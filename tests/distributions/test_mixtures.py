@@ -176,3 +176,17 @@ def test_a_batch_large_enough_to_be_shared_among_threads():
     mixture = rf.Mixture([rf.Beta(alpha[:, k], beta[:, k]) for k in (0, 1)], weights=[0.7, 0.3])
     below = stats.beta.cdf(mixture.ppf(0.1)[:, None], alpha, beta) @ [0.7, 0.3]
     assert_allclose(below, 0.1, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "numerator",
+    [rf.PointMass(2), rf.Poisson(2), rf.Mixture([rf.PointMass(0), rf.Normal(mean=4, sd=1)])],
+)
+def test_a_ratio_to_a_denominator_with_a_gap_about_zero_has_moments(numerator):
+    sides = rf.Uniform([-2, 1], [-1, 3])
+    first, second = np.array([-np.log(2), np.log(3) / 2]), np.array([1 / 2, 1 / 3])
+    assert rf.ratio(numerator, sides).mean() == pytest.approx(2 * first)
+    ratio = rf.ratio(numerator, rf.Mixture([sides[0], sides[1]]))
+    assert ratio.mean() == pytest.approx(2 * first.mean())
+    assert ratio.moment(2) == pytest.approx(numerator.moment(2) * second.mean())
+    assert np.isnan(rf.ratio(numerator, rf.Mixture([sides[0], sides[1], rf.Uniform(-1, 1)])).var())

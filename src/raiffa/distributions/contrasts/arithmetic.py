@@ -11,7 +11,12 @@ import numpy as np
 from raiffa._typing import Array, Floats
 from raiffa.distributions.contrasts.difference import CountDifference, Difference
 from raiffa.distributions.contrasts.effective_support import is_small_mixture
-from raiffa.distributions.contrasts.quotient import NormalQuotient, PositiveQuotient, Quotient
+from raiffa.distributions.contrasts.quotient import (
+    NormalQuotient,
+    PositiveQuotient,
+    Quotient,
+    sign_of,
+)
 from raiffa.distributions.contrasts.reciprocal import Reciprocal, SignedProduct
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.discrete import Discrete, PointMass, TransformedDiscrete
@@ -77,6 +82,10 @@ def divide(x: Scalar, y: Scalar) -> Scalar:
             return x / y.mean()
         case PointMass(), Continuous() if everywhere(x.mean() == 0):
             return x.broadcast_to(np.broadcast_shapes(x.batch_shape, y.batch_shape))
+        case _, Continuous() if not (_is_positive(y) or _takes_both_signs(y)):
+            return divide(x, y * sign_of(y)) * sign_of(y)
+        case _, ScalarMixture() if _takes_both_signs_apart(y):
+            pass  # Each component keeps to one side of 0, so the ratios to it may have moments.
         case PointMass(), Continuous() if everywhere(x.mean() != 0):
             return x.mean() * Reciprocal(y) if _takes_both_signs(y) else x.mean() / y
         case Gamma(), Gamma():
@@ -92,8 +101,6 @@ def divide(x: Scalar, y: Scalar) -> Scalar:
                 return x.broadcast_to(shape)  # An empty batch has no sign.
             if _is_negative(x):
                 return -divide(-x, y)
-            if _is_negative(y):
-                return -divide(x, -y)
             return (PositiveQuotient if _is_positive(x) and _is_positive(y) else Quotient).of(x, y)
     return _over_pairs(divide, _with_zero_apart(x), _without_zero(_with_power_tails(y)))
 
@@ -169,6 +176,11 @@ def _takes_both_signs(d: Scalar) -> bool:
     """Whether the support of some member has 0 inside it."""
     lower, upper = d.support()
     return anywhere(lower * upper < 0)
+
+
+def _takes_both_signs_apart(d: ScalarMixture) -> bool:
+    """Whether a mixture takes both signs, though none of its components does."""
+    return _takes_both_signs(d) and not any(map(_takes_both_signs, d.pruned().stacks))
 
 
 def _are_mixtures_of_normals(*distributions: Scalar) -> bool:

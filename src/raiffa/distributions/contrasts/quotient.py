@@ -82,8 +82,9 @@ class Quotient(Contrast):
         return x.moment(p) * y.moment(-p)
 
     def _multiplier(self) -> Continuous:
-        """The distribution of 1 / Y, given that it has a variance."""
-        return 1 / self._second.distribution
+        """The distribution of 1 / Y, given that it has a variance, and so one sign."""
+        y = self._second.distribution
+        return 1 / (y * sign_of(y)) * sign_of(y)
 
     def _mean(self) -> Floats:
         return self._unless_divergent(1.0, type(self)._moment, 1.0)
@@ -215,6 +216,12 @@ class NormalQuotient(Quotient):
             return CdfWithError(*normal_ratio(x, y, 0.0, z), np.full(z.shape, 1e-15))
 
         return estimate
+
+
+def sign_of(d: Continuous) -> Floats:
+    """−1 or 1, for each member of a batch that keeps to one side of 0."""
+    is_negative = d._support()[0] < 0
+    return -1.0 if everywhere(is_negative) else np.where(is_negative, -1.0, 1.0)
 
 
 def _mean_absolute(d: Continuous) -> Floats:
