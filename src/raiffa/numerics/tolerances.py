@@ -14,6 +14,8 @@ PROMISED_RELATIVE, PROMISED_TAIL = 1e-6, 1e-30
 PROMISED_MOMENT = 1e-7
 # The error in a probability or a log evidence from a grid over several parameters.
 PROMISED_GRID = 1e-6
+# Where far tails are known only roughly, a moment must be the same with each of these cut off.
+TAIL_CUTS = 1e-15, 1e-12
 
 # The relative error of adaptive quadrature and of a density table, unless the caller gives another.
 QUADRATURE = PROMISED_PROBABILITY / 10

@@ -484,3 +484,46 @@ def test_intervals_have_their_stated_coverage(worlds):
     )
     assert abs(covered.mean() - 0.8) < 3 * stats.sem(covered)
     assert stats.kstest(fit.hyperposterior["strength"].cdf(strength[:, 0]), "uniform").pvalue > 0.01
+
+
+def test_exp_of_a_groups_rate_has_the_moments_that_its_exposure_allows():
+    counts, exposure = np.array([3, 0, 9, 200]), np.array([8, 0.5, 10, 100])
+    fit = poisson(counts, exposure, rf.Hierarchy(rf.Gamma, shape=2, rate=rf.Gamma(shape=3, rate=2)))
+    rate = np.linspace(0, 15, 3001)[1:, None]
+    shapes, rates = 2 + counts, rate + exposure
+    logs = np.sum(2 * np.log(rate) - shapes * np.log(rates), axis=1) + np.log(rate[:, 0] ** 2)
+    weights = special.softmax(logs - 2 * rate[:, 0])
+    finite = [0, 2, 3]
+    first, second = (weights @ (1 - t / rates[:, finite]) ** -shapes[finite] for t in (1, 2))
+    growth = fit.posterior.exp()
+    assert growth.mean()[finite] == pytest.approx(first, rel=1e-6)
+    assert growth.std()[finite] == pytest.approx(np.sqrt(second - first**2), rel=1e-6)
+    assert growth.mean()[1] == fit.new_group.exp().mean() == np.inf
+
+
+def test_exp_of_the_heterogeneity_has_the_moments_that_its_prior_allows():
+    def spread(prior):
+        fit = estimates([0.1, 0.9], [0.2, 0.2], rf.Hierarchy(rf.Normal, mean=rf.Flat(), sd=prior))
+        return fit.hyperposterior["sd"]
+
+    def integral(t):
+        def density(sd):
+            return stats.norm.pdf(0.8, scale=np.sqrt(0.08 + 2 * sd**2)) * stats.norm.pdf(sd, 0, 0.5)
+
+        return integrate.quad(lambda sd: np.exp(t * sd) * density(sd), 0, 8)[0]
+
+    light = spread(rf.HalfNormal(scale=0.5))
+    assert light.exp().mean() == pytest.approx(integral(1) / integral(0), rel=1e-6)
+    assert spread(rf.LogNormal(mean_log=-3, sd_log=0.1)).exp().mean() == np.inf
+    assert np.isnan(spread(rf.Exponential(rate=1.1)).exp().mean())  # Finite, but far out.
+
+
+def test_exp_of_a_grid_marginal_has_a_mean_if_its_tail_is_light():
+    lives = np.array([3.1, 5.2, 7.9, 8.4, 12.0, 14.5, 19.3])
+    shape = rf.fit(lk.Weibull(), lives).marginal("shape")
+    k = np.linspace(0, 20, 2001)[1:]
+    sums = np.sum(lives ** k[:, None], axis=1)
+    logs = 6 * np.log(k) + k * np.log(lives).sum() - 7 * np.log(sums) + stats.lognorm.logpdf(k, 1)
+    expected = special.softmax(logs) @ np.exp(k)
+    assert shape.exp().mean() == pytest.approx(expected, rel=1e-6)
+    assert rf.difference(shape, rf.Normal(mean=0.5, sd=1)).exp().mean() == pytest.approx(expected)

@@ -46,9 +46,12 @@ class _Subtraction(Scalar):
         return x_least - y_most, x_most - y_least
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
+        return self._tails_from(*(d._tail_decay() for d in self._terms))
+
+    def _tails_from(self, of_x: tuple[Tail, Tail], of_y: tuple[Tail, Tail]) -> tuple[Tail, Tail]:
+        """The tails of X − Y, given those of its terms."""
         x, y = self._terms
-        tails, ends = (x._tail_decay(), y._tail_decay()[::-1]), (x._support(), y._support()[::-1])
-        left, right = map(_tail_of_sum, *tails, *ends)
+        left, right = map(_tail_of_sum, of_x, of_y[::-1], x._support(), y._support()[::-1])
         return left, right
 
     def _mean(self) -> Floats:
@@ -93,6 +96,9 @@ class Difference(_Subtraction, Contrast):
 
     def _combine(self, x: Floats, y: Floats) -> Floats:
         return x - y
+
+    def _resolved_tail_decay(self) -> tuple[Tail, Tail]:
+        return self._tails_from(*(d._resolved_tail_decay() for d in self._terms))
 
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         """By adding the operands' distances from their medians in quadrature."""

@@ -15,6 +15,8 @@ from raiffa.distributions.core import equal_density, expectations, highest_densi
 from raiffa.distributions.core.domains import Numbers
 from raiffa.distributions.core.inversion import QuantileSearch, invert_cdf
 from raiffa.distributions.core.scalar import Interval, Scalar
+from raiffa.distributions.core.tail_fitting import measured_tails
+from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transforms import Affine, Inverse, Transform, from_unconstrained
 from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 
@@ -74,6 +76,31 @@ class Continuous(Scalar):
         It is `unconstrained` by default, but may be bounded, and the transform may be decreasing.
         """
         return self.unconstrained()
+
+    @property
+    def _extrapolates(self) -> bool:
+        """Whether the density is read from a table, and continued as a line beyond its ends."""
+        return False
+
+    def _resolved_tail_decay(self) -> tuple[Tail, Tail]:
+        """`_tail_decay`, where a tail that is only known to be lighter than any power is measured.
+
+        It may be exponential or log-normal, and that decides which moments exp X has. A tail that
+        is extrapolated cannot be measured, so none of those moments is then known to diverge.
+        """
+        tails = self._tail_decay()
+        is_vague = [
+            np.isinf(end) & (tail.order == inf) & (tail.power == 0)
+            for end, tail in zip(self._support(), tails, strict=True)
+        ]
+        if not any(map(anywhere, is_vague)):
+            return tails
+        if self._integration_scale()[0]._extrapolates:
+            measured = Tail(), Tail()
+        else:
+            measured = measured_tails(self, is_logarithm=False)
+        left, right = map(Tail.where, measured, is_vague, tails)
+        return left, right
 
     def _interior(self) -> Floats:
         """Some point strictly between the ends of the support."""

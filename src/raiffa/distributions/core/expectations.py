@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from raiffa._typing import Array, Floats
-from raiffa.numerics.tolerances import NESTED_QUADRATURE
+from raiffa.numerics.tolerances import NESTED_QUADRATURE, PROMISED_GRID, TAIL_CUTS
 
 if TYPE_CHECKING:
     from raiffa.distributions.core.continuous import Continuous
@@ -19,10 +19,12 @@ def integral(
     quadrature: Callable[..., Floats],
     integrand: Callable[..., Floats],
     *args: Floats,
+    cut: float = 0.0,
 ) -> Floats:
     """∫ integrand(x, log density of z, *args) dz, where z is the integration scale of `d`.
 
     `quadrature` is `integrate`, or `log_integrate` if the integrand and the result are logarithms.
+    A tail of probability `cut` is left out on each side.
     """
     shape = np.broadcast_shapes(d.batch_shape, *map(np.shape, args))
     variable, to_support = d._integration_scale()
@@ -37,10 +39,13 @@ def integral(
         x, log_density = transforms[batch_index](z), members[batch_index].logpdf(z)
         return integrand(x, log_density, *(column[batch_index] for column in columns))
 
-    return quadrature(at, breakpoints, scales, *variable._support(), tolerance=NESTED_QUADRATURE)
+    limits = (variable.ppf(cut), variable.isf(cut)) if cut else variable._support()
+    return quadrature(at, breakpoints, scales, *limits, tolerance=NESTED_QUADRATURE)
 
 
-def expectation(d: "Continuous", function: Callable[..., Floats], *args: Floats) -> Floats:
+def expectation(
+    d: "Continuous", function: Callable[..., Floats], *args: Floats, cut: float = 0.0
+) -> Floats:
     """E[function(X, *args)]. The function may be infinite or NaN where the density is 0."""
     from raiffa.numerics.quadrature import integrate
 
@@ -48,7 +53,7 @@ def expectation(d: "Continuous", function: Callable[..., Floats], *args: Floats)
         density = np.exp(log_density)
         return np.where(density > 0, density * function(x, *args), 0.0)
 
-    return integral(d, integrate, integrand, *args)
+    return integral(d, integrate, integrand, *args, cut=cut)
 
 
 def cgf(d: "Continuous", t: Floats) -> Floats:
@@ -70,14 +75,43 @@ def cgf_second_difference(d: "Continuous", t: Floats) -> Floats:
     Where the difference cancels, it comes from the moments of exp(tX − K(t)) − 1 instead.
     """
 
-    def relative_deviation(x: Array, t: Array, log_mean: Array, power: Array) -> Floats:
-        return special.expm1(t * x - log_mean) ** power
-
     def from_central_moments(d: "Continuous", t: Floats, log_mean: Floats) -> Floats:
         # The first would be 0 but for the rounding of K(t), which may be large beside the sd.
-        first, second = (d._expect_smooth(relative_deviation, t, log_mean, p) for p in (1.0, 2.0))
+        first, second = (d._expect_smooth(_relative_deviation, t, log_mean, p) for p in (1.0, 2.0))
         return np.log1p((second - first**2) / (1 + first) ** 2)
 
     log_mean = d._cgf(t)
     difference = d._cgf(2 * t) - 2 * log_mean
     return d._evaluate_where(difference < 0.01, difference, from_central_moments, t, log_mean)
+
+
+def cgf_within_cuts(d: "Continuous", t: Floats) -> Floats:
+    """`cgf` for t > 0, where the far tails are not known. It is NaN if they would matter."""
+    return t * d.median() + np.log1p(_deviation_within_cuts(d, t, 1.0))
+
+
+def cgf_second_difference_within_cuts(d: "Continuous", t: Floats) -> Floats:
+    """`cgf_second_difference` in the same way."""
+    first, second = (_deviation_within_cuts(d, t, power) for power in (1.0, 2.0))
+    return np.log1p((second - first**2) / (1 + first) ** 2)
+
+
+def _deviation_within_cuts(d: "Continuous", t: Floats, power: float) -> Floats:
+    """E[(exp(t (X − median)) − 1)^power], or NaN unless both `TAIL_CUTS` give the same."""
+
+    def agreed(d: "Continuous", t: Floats, origin: Floats) -> Floats:
+        outer, inner = (
+            expectation(d, _relative_deviation, t, origin, power, cut=cut) for cut in TAIL_CUTS
+        )
+        spread = _relative_deviation(d.isf(0.16), t, origin, power)
+        is_agreed = abs(outer - inner) < PROMISED_GRID * np.maximum(spread, abs(inner))
+        return np.where(is_agreed, outer, np.nan)
+
+    origin = t * d.median()
+    overflows = _relative_deviation(d.isf(min(TAIL_CUTS)), t, origin, power) > 1e300
+    return d._evaluate_where(~overflows, np.nan, agreed, t, origin)
+
+
+def _relative_deviation(x: Floats, t: Floats, origin: Floats, power: Floats) -> Floats:
+    """(exp(tx) / exp(origin) − 1)^power."""
+    return special.expm1(t * x - origin) ** power

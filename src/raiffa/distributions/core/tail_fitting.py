@@ -1,18 +1,21 @@
 """How fast the tails of a density decay, where it is known only as a function."""
 
 from math import inf
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from raiffa._typing import Floats
-from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.tails import Tail
+
+if TYPE_CHECKING:
+    from raiffa.distributions.core.continuous import Continuous
 
 # exp(z), and its square, are doubles up to here.
 _LARGEST_LOG = 280.0
 
 
-def measured_tails(d: Continuous, is_logarithm: bool) -> tuple[Tail, Tail]:
+def measured_tails(d: "Continuous", is_logarithm: bool) -> tuple[Tail, Tail]:
     """Each tail, from the log density at three distances that double, which fix a `Tail`'s form.
 
     They are the furthest at which the density is a number, and exp(X) too if X `is_logarithm`. So

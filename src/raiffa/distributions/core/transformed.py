@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import expit
 
 from raiffa._typing import Array, Flags, Floats
+from raiffa.distributions.core import expectations
 from raiffa.distributions.core.base import Generator
 from raiffa.distributions.core.batched import Field, Shape
 from raiffa.distributions.core.continuous import Continuous
 from raiffa.distributions.core.equal_density import EqualDensityForm
 from raiffa.distributions.core.scalar import Interval, Scalar, replace_where
-from raiffa.distributions.core.tail_fitting import measured_tails
 from raiffa.distributions.core.tails import Tail
 from raiffa.distributions.core.transforms import (
     Affine,
@@ -60,14 +60,13 @@ class TransformedScalar(Scalar):
         return np.minimum(first, last), np.maximum(first, last)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        base, transform = self._base_and_transform()
-        ends = map(np.float64, base._support())
-        first, last = map(transform.transform_tail, self._base_tail_decay(), ends)
-        return first.where(transform.increasing, last), last.where(transform.increasing, first)
+        return self._tails_from(self._base_and_transform()[0]._tail_decay())
 
-    def _base_tail_decay(self) -> tuple[Tail, Tail]:
-        """The tails of Z."""
-        return self._base_and_transform()[0]._tail_decay()
+    def _tails_from(self, of_base: tuple[Tail, Tail]) -> tuple[Tail, Tail]:
+        """The tails of X, given those of Z."""
+        base, transform = self._base_and_transform()
+        first, last = map(transform.transform_tail, of_base, map(np.float64, base._support()))
+        return first.where(transform.increasing, last), last.where(transform.increasing, first)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return self._base_probability(x, upper, log=False)
@@ -135,23 +134,17 @@ class TransformedContinuous(TransformedScalar, Continuous):
 
         def _base_and_transform(self) -> tuple[Continuous, Transform]: ...
 
-    def _base_tail_decay(self) -> tuple[Tail, Tail]:
-        """Under exp, a tail that is only known to be lighter than every power is measured.
-
-        It may be exponential or log-normal, and that decides which moments exp(Z) has.
-        """
+    def _tail_decay(self) -> tuple[Tail, Tail]:
         base, transform = self._base_and_transform()
-        tails = base._tail_decay()
-        if not isinstance(transform, Exp):
-            return tails
-        is_vague = [
-            np.isinf(end) & (tail.order == inf) & (tail.power == 0)
-            for end, tail in zip(base._support(), tails, strict=True)
-        ]
-        if not any(map(anywhere, is_vague)):
-            return tails
-        left, right = map(Tail.where, measured_tails(base, is_logarithm=False), is_vague, tails)
-        return left, right
+        if isinstance(transform, Exp):
+            return self._tails_from(base._resolved_tail_decay())
+        return super()._tail_decay()
+
+    def _resolved_tail_decay(self) -> tuple[Tail, Tail]:
+        base, transform = self._base_and_transform()
+        if isinstance(transform, Affine):
+            return self._tails_from(base._resolved_tail_decay())
+        return super()._resolved_tail_decay()
 
     def _log_density(self, x: Floats) -> Floats:
         """The base's log density less the log Jacobian."""
@@ -254,13 +247,20 @@ class TransformedContinuous(TransformedScalar, Continuous):
         base, transform = self._base_and_transform()
         if isinstance(transform, Affine):
             return t * transform.shift + base._cgf(t * transform.scale)
-        return super()._cgf(t)
+        formulas = expectations.cgf_within_cuts, Continuous._cgf
+        return self._branch(self._outgrows_table(t), *formulas, t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
         base, transform = self._base_and_transform()
         if isinstance(transform, Affine):
             return base._cgf_second_difference(t * transform.scale)
-        return super()._cgf_second_difference(t)
+        formulas = expectations.cgf_second_difference_within_cuts, Continuous._cgf_second_difference
+        return self._branch(self._outgrows_table(t), *formulas, t)
+
+    def _outgrows_table(self, t: Floats) -> Flags:
+        """Whether X has an extrapolated tail, which is a power law, and exp(tX) grows along it."""
+        base, transform = self._base_and_transform()
+        return isinstance(transform, Exp) and base._integration_scale()[0]._extrapolates and t > 0
 
     def _unimodal(self) -> Flags:
         base, transform = self._base_and_transform()

@@ -39,11 +39,6 @@ class NumericalDistribution(Continuous):
     __slots__ = ("_cached",)
     _cached: Continuous
 
-    @property
-    def _extrapolates(self) -> bool:
-        """Whether tails beyond the table are extrapolated, rather than integrated afresh."""
-        return False
-
     def _approximate_quantile(self, q: Floats, upper: bool) -> Floats:
         """A point within about a standard deviation of the quantile, found without the table."""
         return self._quantile(q, upper)

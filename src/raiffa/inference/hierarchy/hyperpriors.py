@@ -128,6 +128,11 @@ class Axis:
         sides = zip(self.tails, self.support, self.limits, strict=True)
         return [tail if end == limit else Tail() for tail, end, limit in sides]
 
+    @property
+    def light_upper_tail(self) -> Tail:
+        """How the prior's upper tail decays, given that it is lighter than any power."""
+        return self.tails[1]
+
 
 class Hyperpriors(NamedTuple):
     """The axes of the location and of the spread, in some form."""
@@ -145,7 +150,7 @@ class _Proper(Axis):
 
     def __init__(self, prior: Continuous, limits: Range) -> None:
         super().__init__(limits)
-        first = prior[0] if prior.batch_shape else prior
+        first = self._first = prior[0] if prior.batch_shape else prior
         self._prior = prior.unconstrained()[0]
         self.support = float(first.support()[0]), float(first.support()[1])
         self.transform = from_unconstrained(*self.support)
@@ -160,6 +165,10 @@ class _Proper(Axis):
 
     def starts(self, pools: Array) -> Array:
         return np.asarray(self._quantiles[pools % len(self._quantiles)])
+
+    @cached_property
+    def light_upper_tail(self) -> Tail:
+        return self._first._resolved_tail_decay()[1]
 
     @cached_property
     def _quantiles(self) -> Array:

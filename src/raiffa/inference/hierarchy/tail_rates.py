@@ -69,6 +69,18 @@ class TailRates(Generic[Groups]):
         """The tails of each group's z."""
         raise NotImplementedError
 
+    def of_positive_parameter(self, groups: Groups) -> Tail:
+        """The upper tail of each group's rate, exp z, where that is lighter than any power.
+
+        The likelihood falls as exp(−exposure × rate). At the balance, a moment may yet converge.
+        """
+        assert isinstance(groups, PoissonGroups)
+        return Tail(rate=(groups.exposure + self._least_exponential_rate()) * (1 + 1e-9))
+
+    def _least_exponential_rate(self) -> float:
+        """The least r for which a population's density of exp z goes as exp(−r exp z)."""
+        return 0.0
+
     def _likelihood_decay(self, data: PoolData[Groups]) -> Array:
         """How fast the log likelihood falls, at [pool, ray]."""
         raise NotImplementedError
@@ -140,6 +152,10 @@ class GammaTailRates(TailRates[PoissonGroups]):
         least = _least(np.exp(log_shapes)) + 1e-9 * (np.ptp(log_shapes) > 0)
         decay += exposed * least * _plus(-rate) * (shape == 0)
         return np.where((shape > _plus(rate)) & (exposed > 0), inf, decay)
+
+    def _least_exponential_rate(self) -> float:
+        log_mean, log_shape = self._corners
+        return float(np.exp(np.min(log_shape - log_mean)))
 
     def of_groups(self, groups: PoissonGroups, pools: Array) -> tuple[Tail, Tail]:
         shape, rate = self.concentration, self.concentration - self.location

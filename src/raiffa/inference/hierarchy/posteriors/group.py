@@ -10,6 +10,7 @@ from scipy import special
 from raiffa._typing import Array, Flags, Floats
 from raiffa.distributions import (
     Continuous,
+    Exp,
     Expit,
     Field,
     NodeCompound,
@@ -89,6 +90,10 @@ class GroupPosterior(FromTables, OnPoolNodes):
     def _tail_decay(self) -> tuple[Tail, Tail]:
         groups = self._hyperposterior.family.groups(*self.arguments)
         return self._hyperposterior.tail_rates.of_groups(groups, self._pools)
+
+    def upper_tail_of_exp(self) -> Tail:
+        groups = self._hyperposterior.family.groups(*self.arguments)
+        return self._hyperposterior.tail_rates.of_positive_parameter(groups)
 
     def _probability_by(self, by_nodes: Formula, by_table: Formula, x: Floats) -> Floats:
         """A density, tail or quantile: by the nodes if they are few, and else by the table."""
@@ -196,6 +201,12 @@ class Parameter(Transformed):
     @classmethod
     def of(cls, d: Continuous) -> Continuous:
         return cls(*d.parts) if isinstance(d, Transformed) else d
+
+    def _tail_decay(self) -> tuple[Tail, Tail]:
+        (left, right), (base, step) = super()._tail_decay(), self._base_and_transform()
+        if isinstance(step, Exp) and isinstance(base, FromTables):
+            right = base.upper_tail_of_exp().where(right.order == np.inf, right)
+        return left, right
 
     def _logit_beta_mixture(self) -> GroupPosterior | None:
         """The base, if its conditionals are the logits of Betas, whose moments are closed forms."""

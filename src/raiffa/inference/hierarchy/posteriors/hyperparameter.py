@@ -13,6 +13,7 @@ from raiffa.distributions import (
     Tail,
 )
 from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
+from raiffa.inference.hierarchy.hyperpriors import SPREAD
 from raiffa.inference.hierarchy.integration.selection import HyperposteriorMixing, PoolNodes
 from raiffa.inference.hierarchy.posteriors.group import Parameter
 from raiffa.inference.hierarchy.posteriors.tables import (
@@ -39,6 +40,15 @@ class HyperparameterPosterior(FromTables):
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         return self._hyperposterior.hyperparameter_tails(self.tables.axis, self._pools)
+
+    def upper_tail_of_exp(self) -> Tail:
+        """An sd or a variance keeps its prior's tail, since the likelihood falls as a power."""
+        priors = self._hyperposterior.priors
+        if self.tables.axis != SPREAD or priors.form.variance_power < 0:
+            return Tail()
+        tail = priors.axes[SPREAD].light_upper_tail
+        # At the balance, that power may yet make a moment converge.
+        return tail.scaled(1 - 1e-9)
 
     @property
     def _mixing(self) -> HyperposteriorMixing:

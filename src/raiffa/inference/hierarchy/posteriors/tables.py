@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from raiffa._typing import Array, Flags, Floats
-from raiffa.distributions import Field, Interval, ReadFromTable
+from raiffa.distributions import Field, Interval, ReadFromTable, Tail
 from raiffa.errors import AccuracyError
 from raiffa.inference.hierarchy.batches import Batches
 from raiffa.inference.hierarchy.hyperposterior import (
@@ -179,6 +179,10 @@ class FromTables(ReadFromTable):
         return self._computed_cgf(t)
 
     def _computed_cgf(self, t: Floats) -> Floats:
+        raise NotImplementedError
+
+    def upper_tail_of_exp(self) -> Tail:
+        """The upper tail of exp X, where that is lighter than any power. `Tail()` if unknown."""
         raise NotImplementedError
 
     def _tabulate(self) -> Self:
