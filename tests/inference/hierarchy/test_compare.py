@@ -106,3 +106,25 @@ def test_the_loss_of_an_arm_whose_mean_is_infinite():
     between *= stats.invgamma.sf(np.exp(z), 2.5, scale=rate + 4)
     loss = np.average(between @ (np.exp(z) * dz), weights=weights[:, 0])
     assert losses.to_list() == [pytest.approx(loss, rel=1e-6), np.inf]
+
+
+def test_one_huge_study_among_small_ones_is_compared_and_ranked():
+    values, errors = np.array([0.1, 0.8, -0.5]), np.array([0.002, 0.4, 0.5])
+    prior = rf.Hierarchy(rf.Normal, mean=rf.Flat(), sd=rf.HalfNormal(scale=0.5))
+    fit = rf.fit(lk.Estimate(), values, standard_error=errors, by=[0, 1, 2], prior=prior)
+
+    # Given the sd, a study is best with the orthant probability of its two differences.
+    sd, d_sd = panels(np.r_[0, np.geomspace(1e-3, 3.2, 14)], 8)
+    weights, chances = [], []
+    for tau in sd:
+        population = (np.eye(3) - 1 / 3) / tau**2
+        covariance = np.linalg.inv(population + np.diag(errors**-2))
+        mean, precisions = covariance @ (values / errors**2), 1 / (errors**2 + tau**2)
+        misfit = precisions @ (values - precisions @ values / precisions.sum()) ** 2
+        weights.append(np.sqrt(precisions.prod() / precisions.sum()) * np.exp(-misfit / 2))
+        gaps = np.array([[-1, 1, 0], [-1, 0, 1]])
+        normal = stats.multivariate_normal(gaps @ mean, gaps @ covariance @ gaps.T)
+        chances.append(normal.cdf([0, 0]))
+    expected = np.average(chances, weights=weights * d_sd * stats.norm.pdf(2 * sd))
+    assert rf.compare(fit)["prob_best"][0] == pytest.approx(expected, abs=1e-6)
+    assert fit.ranks(top=1)["prob_top"][0] == pytest.approx(expected, abs=1e-6)

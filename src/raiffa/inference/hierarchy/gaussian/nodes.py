@@ -162,22 +162,37 @@ class VarianceNodes:
         width, row, logs = self.model.origin.shape[1], nodes.layout.rows, nodes.log_weights
         table = np.transpose(nodes.points)
         points, covariance = table[:, : 2 + width], table[:, 2 + width :].reshape(-1, width, width)
+        shift = self._reordering_shift(pools[row], points[:, 0], points[:, 1])
         for column in self.model.free[::-1]:
             sd = np.sqrt(covariance[:, column, column])
             # In sds of the coefficient: the move that reorders the groups, and where it is 0.
-            spread, zero = np.exp(points[:, 1] / 2) / sd / 2, -points[:, 2 + column] / sd
-            at, z, own = _rule_in_coefficient(
-                bool(column), spread, zero if width == 2 else None, level, row
-            )
+            spread = (np.exp(points[:, 1] / 2) / 2 if column else shift) / sd
+            zero = -points[:, 2 + column] / sd if column and width == 2 else None
+            at, z, own = _rule_in_coefficient(bool(column), spread, zero, level, row)
             logs = logs[at] + own - Ragged.of_rows(at, len(logs)).log_sum(own)[at]
             held, direction = logs > -_JOINT_DEPTH - level, covariance[:, column] / sd[:, None]
             at, z, logs = at[held], z[held], logs[held]
             # The other coefficients are conditioned on this one's value.
             row, points, covariance = row[at], points[at], (covariance - outer(direction))[at]
             points[:, 2:] += z[:, None] * direction[at]
+            shift = shift[at]
         layout = Ragged.of_rows(row, len(pools))
         logs -= layout.log_sum(logs)[row]
         return Nodes(layout, tuple(points.T), logs, is_outermost=np.zeros(len(logs), dtype=bool))
+
+    def _reordering_shift(self, pools: Array, log_within: Array, log_between: Array) -> Array:
+        """At each node, the change in the intercept that moves the groups past one another.
+
+        Each group follows the intercept by its own shrinkage, so a very precise one stays behind.
+        This is the reciprocal root of the Fisher information that the groups' differences hold.
+        """
+        data = self.model.data
+        layout, at = data.layout.take(pools)
+        gains = data.groups[at].estimate()[1] * np.exp(log_between - log_within)[layout.rows]
+        count, shrinkage, inverse = (
+            layout.sum(data.copies[at] * (1 + gains) ** power) for power in (0, -1, 1)
+        )
+        return np.exp(log_between / 2) / np.sqrt(np.fmax(shrinkage - count**2 / inverse, 0.0))
 
     def scattered(self, pools: Array, count: int) -> Nodes:
         """`count` points of equal weight in the same variables, for where no grid is affordable.
@@ -241,15 +256,15 @@ class VarianceNodes:
 def _rule_in_coefficient(
     is_slope: bool, spread: Array, zero: Array | None, level: int, pools: Array
 ) -> tuple[Array, Array, Array]:
-    """At each node, a rule for a coefficient's normal score. All is as in `_trapezoid_in_slope`.
+    """At each node, a rule for a coefficient's normal score. All is as in `_trapezoid_in_score`.
 
-    It is Gauss-Hermite, unless a slope moves the groups by more than their own spread. Their order
+    It is Gauss-Hermite, unless the coefficient moves the groups past one another. Their order
     then changes abruptly with it, and the trapezoid rule resolves that.
     """
-    is_sharp = (spread < 2) & is_slope
+    is_sharp = spread < 2
     smooth, sharp = np.flatnonzero(~is_sharp), np.flatnonzero(is_sharp)
     hermite, weights = special.roots_hermitenorm(3 + level * (1 + is_slope))
-    which, z, log_weights = _trapezoid_in_slope(
+    which, z, log_weights = _trapezoid_in_score(
         spread[sharp], None if zero is None else zero[sharp], level, pools[sharp]
     )
     at = np.append(smooth.repeat(len(hermite)), sharp[which])
@@ -259,15 +274,15 @@ def _rule_in_coefficient(
     return at[order], z[order], log_weights[order]
 
 
-def _trapezoid_in_slope(
+def _trapezoid_in_score(
     spread: Array, zero: Array | None, level: int, pools: Array
 ) -> tuple[Array, Array, Array]:
     """Rules for a standard normal z, and functions that change over a distance of `spread`.
 
     A lone slope reorders the groups only as it passes `zero`. So its nodes are equally spaced in
-    t = z + arcsinh((z − zero) / spread), which puts them close together only there. With several
-    slopes, `zero` is None, and they are close everywhere. The result is each node's rule, its z
-    and its log weight.
+    t = z + arcsinh((z − zero) / spread), which puts them close together only there. For an
+    intercept or several slopes, `zero` is None, and they are close everywhere. The result is each
+    node's rule, its z and its log weight.
     """
     weight = 0.0 if zero is None else 1.0
     centre = np.zeros(len(spread)) if zero is None else zero
