@@ -17,6 +17,7 @@ from raiffa.numerics.quadrature import adaptive
 from raiffa.numerics.quadrature.gauss import gauss_legendre
 from raiffa.numerics.ragged import chunks
 from raiffa.numerics.special import logsumexp
+from raiffa.numerics.threads import serial_matmul
 from raiffa.numerics.tolerances import PROMISED_GRID
 
 # From a level of refinement to the nodes' weights, and the groups' posteriors at [node, group].
@@ -174,4 +175,5 @@ def _add_poisson_binomial(table: Array, masses: Array, above: Array) -> None:
     products = factors.prod(axis=1)
     spectra = np.matvec(np.divide(masses.T, factors, out=factors), products)
     waves = np.exp(-1j * np.outer(angles, counts)) * (np.where(angles > 0, 2, 1) / period)[:, None]
-    table[np.ix_(present, certain + counts)] += (spectra.T @ waves).real
+    real_part = serial_matmul(np.r_[spectra.real, -spectra.imag].T, np.r_[waves.real, waves.imag])
+    table[np.ix_(present, certain + counts)] += real_part
