@@ -527,3 +527,21 @@ def test_exp_of_a_grid_marginal_has_a_mean_if_its_tail_is_light():
     expected = special.softmax(logs) @ np.exp(k)
     assert shape.exp().mean() == pytest.approx(expected, rel=1e-6)
     assert rf.difference(shape, rf.Normal(mean=0.5, sd=1)).exp().mean() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("copies", [1, 2])  # A mixture takes the grid in two dimensions.
+@pytest.mark.parametrize("studies", [12, 30])
+def test_the_sd_of_a_pooled_odds_ratio_counts_the_far_tail_of_a_wide_prior(studies, copies):
+    values, wide = np.linspace(-1, 0.4, studies), rf.Normal(mean=0, sd=10)
+    mean = wide if copies == 1 else rf.Mixture([wide, wide])
+    prior = rf.Hierarchy(rf.Normal, mean=mean, sd=rf.HalfCauchy(scale=0.5))
+    odds_ratio = estimates(values, np.full(studies, 0.3), prior).hyperposterior["mean"].exp()
+    sd = np.geomspace(1e-9, 1e6, 3000)
+    variance = 0.09 + sd**2
+    precision = studies / variance + 0.01
+    centre = values.sum() / variance / precision
+    logs = centre**2 * precision - values @ values / variance - studies * np.log(variance)
+    logs = special.log_softmax((logs - np.log(precision)) / 2 + np.log(sd / (0.25 + sd**2)))
+    first, second = (np.exp(logs + t * centre + t * t / precision / 2).sum() for t in (1, 2))
+    assert odds_ratio.mean() == pytest.approx(first, rel=1e-6)
+    assert odds_ratio.std() == pytest.approx(np.sqrt(second - first**2), rel=1e-6)

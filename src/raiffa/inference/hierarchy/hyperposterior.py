@@ -1,7 +1,7 @@
 """The joint posterior of the two hyperparameters of every pool, and integrals over it."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from typing import TypeAlias
 
@@ -145,13 +145,17 @@ class Hyperposterior:
             logs = self.log_density(location, spread, pools[batch_index[:, 0]])
             return logs + factor(location, spread, batch_index) if factor else logs
 
-        def across(x: Array, members: Array) -> Starts:
-            return self.starts(1 - outer, x, pools[members])
+        def starts(axis: int, other: Array | None, members: Array) -> Starts:
+            points, scales = self.starts(axis, other, pools[members])
+            if factor is None or axis != SPREAD:
+                return points, scales
+            # The factor may raise a mode far out in the prior's tail, or beyond it.
+            middle, last = np.quantile(points, [0.5, 1], axis=1, keepdims=True)
+            far = np.c_[middle + np.arange(4, 10, 2), last + np.arange(1, 8)]
+            return np.c_[points, far], np.c_[scales, np.ones(far.shape)]
 
-        along = self.starts(outer, None, pools) if self.priors.axes[outer].is_free else None
-        if along and factor:  # It may raise a mode far outside the prior.
-            beyond = along[0].max(axis=1, keepdims=True) + np.arange(1, 8)
-            along = np.c_[along[0], beyond], np.c_[along[1], np.ones(beyond.shape)]
+        everyone, across = np.arange(len(pools)), partial(starts, 1 - outer)
+        along = starts(outer, None, everyone) if self.priors.axes[outer].is_free else None
         inner = across if self.priors.axes[1 - outer].is_free else None
         is_smooth = all(axis.is_smooth for axis in self.priors.axes)
         failure = _DIVERGENT if factor else NOT_INTEGRATED

@@ -76,7 +76,11 @@ class NormalMixture(OnPoolNodes):
         return self.quantity.precision > 0
 
     def _may_hide_mass(self, t: Floats) -> Array:
-        return np.asarray(np.abs(t) > 0.7 * self._tail_decay()[0].rate)
+        # A normal prior keeps a coefficient's tails light, but only beyond its own width.
+        within_prior = np.where(
+            self._has_data, inf, np.sqrt(2 * self.model.rates.prior.exp().order)
+        )
+        return np.asarray(np.abs(t) > 0.7 * np.minimum(self._tail_decay()[0].rate, within_prior))
 
     def __repr__(self) -> str:
         return "Numeric(<averaged over the hyperposterior>)"

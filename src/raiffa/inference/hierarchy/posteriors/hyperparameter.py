@@ -13,7 +13,7 @@ from raiffa.distributions import (
     Tail,
 )
 from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
-from raiffa.inference.hierarchy.hyperpriors import SPREAD
+from raiffa.inference.hierarchy.hyperpriors import REAL_LINE, SPREAD
 from raiffa.inference.hierarchy.integration.selection import HyperposteriorMixing, PoolNodes
 from raiffa.inference.hierarchy.posteriors.group import Parameter
 from raiffa.inference.hierarchy.posteriors.tables import (
@@ -61,7 +61,12 @@ class HyperparameterPosterior(FromTables):
         def far(d: Self, t: Floats) -> Floats:
             return d._mixing.far_log_average(lambda point, t: t * point[self.tables.axis], t)
 
-        return self.once_each(lambda d, t: d._fill_nan(d._cgf_on_table(t, d.median()), far, t), t)
+        def by_table(d: Self, t: Floats) -> Floats:
+            return d._fill_nan(d._cgf_on_table(t, d.median()), far, t)
+
+        # Under a wide prior on a real location, the terms may fall and then rise far beyond it.
+        is_real = self._hyperposterior.priors.axes[self.tables.axis].limits == REAL_LINE
+        return self.once_each(far if is_real else by_table, t)
 
     def _cgf_second_difference(self, t: Floats) -> Floats:
         return self.once_each(Continuous._cgf_second_difference, t)
