@@ -115,3 +115,8 @@ def test_draws_get_no_more_components_than_they_can_bear():
 def test_what_cannot_be_approximated_is_refused(source, components, message):
     with pytest.raises(rf.RaiffaError, match=message):
         rf.approximate(source, rf.Beta, components)
+
+
+def test_a_distribution_beyond_the_range_of_doubles_is_refused_by_name():
+    with pytest.raises(rf.AccuracyError, match="orders of magnitude"):
+        rf.approximate(rf.LogNormal(mean_log=2000, sd_log=1), rf.Gamma)

@@ -108,3 +108,14 @@ def test_a_new_group_whose_shape_can_vanish_has_no_expected_ratio():
     fit = rf.fit(lk.Poisson(), [3, 9, 4], by=list("abc"), prior=rf.Hierarchy(rf.Gamma))
     with pytest.raises(rf.InputError, match="tails are so heavy"):
         rf.effective_sample_size(fit.new_group, lk.Poisson())
+
+
+def test_the_new_group_of_a_hierarchy_with_one_huge_study_has_a_size():
+    prior = rf.Hierarchy(rf.Normal, mean=rf.Flat(), sd=rf.HalfNormal(scale=0.5))
+    new = rf.fit(
+        lk.Estimate(), [0.1, 0.8, -0.5], standard_error=[0.02, 0.4, 0.5], by=[0, 1, 2], prior=prior
+    ).new_group
+    # The expected curvature is the expected square of the score.
+    y = 0.1 + 0.01 * np.sinh(np.linspace(-8, 8, 8001))
+    information = np.trapezoid(new.pdf(y) * np.gradient(new.logpdf(y), y) ** 2, y)
+    assert rf.effective_sample_size(new, lk.Normal(sd=1)) == pytest.approx(information, rel=1e-4)

@@ -1,6 +1,6 @@
 """A mixture of one family that approximates a distribution, or its draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
 
 import numpy as np
@@ -16,7 +16,7 @@ from raiffa.distributions import (
     as_floats,
     from_scipy,
 )
-from raiffa.errors import DataError, InputError, RaiffaError
+from raiffa.errors import AccuracyError, DataError, InputError, RaiffaError
 from raiffa.numerics.elementwise import quiet
 from raiffa.priors.parameterisations import Parameterisation, parameterisation_of
 
@@ -59,12 +59,11 @@ def approximate(
         penalty = 1.5 * np.log(draws.size) / draws.size  # The BIC's, for three more parameters.
 
     target = _BinnedTarget(parameterisation, *bins)
-    divergence, best = target.fit(target.equal_slices(1))
+    divergence, best = target.best_fit([target.equal_slices(1)])
     for _ in range(int(components or _MAX_BY_DEFAULT) - 1):
         if components is None and divergence < _SMALL_DIVERGENCE:
             break
-        fits = map(target.fit, target.starts_with_one_more(best))
-        new_divergence, extended = min(fits, key=lambda fit: fit[0])
+        new_divergence, extended = target.best_fit(target.starts_with_one_more(best))
         if components is None and divergence - new_divergence <= penalty:
             break
         divergence, best = new_divergence, extended
@@ -137,7 +136,17 @@ class _BinnedTarget:
         first, levels = cumulative[: last + 1].argmin(), np.r_[0, self.below, 1]
         yield np.column_stack([parameters, self._covering(levels[first], levels[last]) - [1, 0, 0]])
 
-    def fit(self, start: Array) -> tuple[float, Array]:
+    def best_fit(self, starts: Iterable[Array]) -> tuple[float, Array]:
+        """The best of the fits from these starts."""
+        divergence, parameters = min(map(self._fit, starts), key=lambda fit: fit[0])
+        if divergence == inf:
+            raise AccuracyError(
+                "this is spread over too many orders of magnitude for a mixture of that family: "
+                "if it comes from a hierarchy, give the spread a hyperprior with a lighter tail"
+            )
+        return divergence, parameters
+
+    def _fit(self, start: Array) -> tuple[float, Array]:
         """The least divergence that least squares reaches from `start`, and its parameters."""
         from scipy.optimize import least_squares
 
@@ -149,7 +158,10 @@ class _BinnedTarget:
 
         # The unknowns are moves from the start, since SciPy sizes its first step by the unknowns.
         no_move = np.zeros(start.size)
-        found = least_squares(residuals, no_move, jacobian, ftol=1e-5, gtol=1e-12, max_nfev=100)
+        try:
+            found = least_squares(residuals, no_move, jacobian, ftol=1e-5, gtol=1e-12, max_nfev=100)
+        except RaiffaError:  # The start itself is beyond the family's range.
+            return inf, start
         return found.cost, start + found.x.reshape(3, -1)
 
     def _covering(self, first: float, last: float) -> Array:

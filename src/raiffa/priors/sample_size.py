@@ -20,6 +20,7 @@ from raiffa.distributions import (
     Gamma,
     InverseGamma,
     Mixture,
+    NodeCompound,
     Normal,
     Scalar,
     as_mixture,
@@ -32,6 +33,8 @@ from raiffa.inference.inputs.request import no_rows
 from raiffa.likelihoods import Likelihood
 from raiffa.numerics.elementwise import anywhere, everywhere, quiet
 from raiffa.numerics.quadrature import integrate
+
+_REFINEMENTS = 10
 
 
 class _ConjugateFamily(NamedTuple):
@@ -188,8 +191,10 @@ class _Methods:
         A mixture's curvature is the mean of its components', less the variance of their scores.
         `jacobian_slope` turns a curvature in y into one in θ.
         """
-        scores = mixture.per_component(lambda d, y: self._score_and_strength(d, y)[0], y)
-        strengths = mixture.per_component(lambda d, y: self._score_and_strength(d, y)[1], y)
+        scores, strengths = np.empty((2, *logs.shape))
+        for stack, span in mixture._spans():
+            found = self._score_and_strength(stack, np.expand_dims(y, -1))
+            scores[..., span], strengths[..., span] = found
         present = logs > -inf
         # Scores are taken from the densest component's, so that equal ones differ by exactly 0.
         densest = np.take_along_axis(scores, logs.argmax(axis=-1, keepdims=True), -1)
@@ -219,13 +224,17 @@ class _Methods:
             return self.family.score_and_strength(y, *member.parts)
         d = component.unconstrained()[0]
         step = 0.01 * np.minimum(_interquartile_range(d), inf if d is component else 1.0)
-        logs = np.stack([d.logpdf(y + k * step) for k in (-2, -1, 0, 1, 2)], axis=-1)
-        logs = np.where(np.isfinite(logs).all(axis=-1, keepdims=True), logs - logs[..., 2:3], 0.0)
-        first, second = logs @ [1, -8, 0, 8, -1] / 12, logs @ [1, -16, 30, -16, 1] / 12
-        has_kink = abs(logs @ [1, -4, 6, -4, 1]) > 1e-5 + 1e-3 * abs(first)
-        curvature = np.where(has_kink, np.nan, second) / step**2
+        score, curvature = _five_point_differences(d, y, step)
+        # A hierarchy's new group has no kink, but it has a narrow peak if its mean is well known.
+        for _ in range(_REFINEMENTS if isinstance(d, NodeCompound) else 0):
+            if not anywhere(is_coarse := np.isnan(curvature)):
+                break
+            step = np.where(is_coarse, step / 4, step)
+            some = (np.broadcast_to(x, score.shape)[is_coarse] for x in (y, step))
+            finer = _five_point_differences(d.broadcast_to(score.shape)[is_coarse], *some)
+            score[is_coarse], curvature[is_coarse] = finer
         log_unit = np.maximum(self.family.log_unit_curvature(y), -600)
-        return first / step, curvature * np.exp(-log_unit)
+        return score, curvature * np.exp(-log_unit)
 
     def _smooth_mixture(self, prior: Scalar) -> ContinuousMixture:
         """`prior` as a mixture of densities that each span the parameter's range."""
@@ -238,6 +247,15 @@ class _Methods:
         ):
             return mixture
         raise _undefined(prior, "it needs a smooth density over the parameter's whole range")
+
+
+def _five_point_differences(d: Continuous, y: Array, step: Floats) -> tuple[Array, Array]:
+    """The score and the curvature at y. The curvature is NaN if the step does not resolve it."""
+    logs = np.stack([d.logpdf(y + k * step) for k in (-2, -1, 0, 1, 2)], axis=-1)
+    logs = np.where(np.isfinite(logs).all(axis=-1, keepdims=True), logs - logs[..., 2:3], 0.0)
+    first, second = logs @ [1, -8, 0, 8, -1] / 12, logs @ [1, -16, 30, -16, 1] / 12
+    has_kink = abs(logs @ [1, -4, 6, -4, 1]) > 1e-5 + 1e-3 * abs(first)
+    return first / step, np.where(has_kink, np.nan, second) / step**2
 
 
 def _interquartile_range(d: Continuous) -> Floats:
