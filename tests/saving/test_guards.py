@@ -327,20 +327,11 @@ def test_units_are_added_to_only_by_force():
     assert n(rf.fit(lk.Poisson()).update("sum(y)", data=monday, unit="u")) == 1
 
 
-@pytest.mark.parametrize("size", [100, LONG])
-def test_the_same_rows_in_another_order_are_counted_once(size):
-    header, *lines = Path(log("first.csv", size)).read_text().splitlines()
-    for join in ways_to_join("first.csv", write("sorted.csv", header, *reversed(lines))):
-        with pytest.raises(rf.DataError, match=r"same rows as .* in whatever order"):
-            join(False)
-    lines[:2] = "0,1", "1,0"
-    for join in ways_to_join("first.csv", write("swapped.csv", header, *lines)):
-        assert n(join(False)) == 2 * size
-
-
-def test_files_of_few_distinct_lines_may_hold_the_same_ones_by_chance():
-    for join in ways_to_join(write("a.csv", "y", *"01" * 50), write("b.csv", "y", *"10" * 50)):
-        assert n(join(False)) == 200
+def test_two_days_may_have_the_same_lines_in_another_order():
+    quiet = [f"{store},0" for store in range(40)]
+    days = write("a.csv", "store,y", *quiet), write("b.csv", "store,y", *reversed(quiet))
+    for join in ways_to_join(*days):
+        assert n(join(False)) == 80
 
 
 def test_the_dates_of_a_file_join_the_midnights_of_a_frame():

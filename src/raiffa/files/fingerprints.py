@@ -6,15 +6,12 @@ when it is read. The rest waits until another file starts alike, or until the fi
 A log that has grown is recognised too. If the longer file is on disk, its start is hashed to the
 length of the shorter. If not, their trails are compared. A trail lists the digests of ever longer
 prefixes of a text file, so the trail of a grown log begins with the trail that it had before.
-
-So is a text file whose rows were exported again in another order, by a sum over its lines.
 """
 
 import hashlib
 import json
 import re
 import sys
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -23,7 +20,6 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
 import polars as pl
 
 from raiffa.errors import DataError
@@ -37,8 +33,6 @@ START_BYTES = 1 << 16
 _FIRST_MARK = 64
 _DIGITS_PER_MARK = 8
 _LEAST_PARQUET = 256
-# Files with fewer distinct lines, such as a column of 0s and 1s, may have the same ones by chance.
-_FEWEST_DISTINCT_LINES = 20
 # In a partition, this stands for the number of a table among several in one file.
 _TABLE = "table()"
 
@@ -78,7 +72,6 @@ class Fingerprint(NamedTuple):
         length: the bytes that `digest` covers. With 0, `digest` is the checksum of a saved fit,
             which stands for rows that came from no file.
         trail: short digests of ever longer prefixes, one after another.
-        lines: a digest of the lines that does not depend on their order, or none.
         sheet: the sheet that was read, if one was named.
         partition: the keys that have one value in all the rows, as in a folder `site=north`.
         stamp: the file that was read. A loaded fit has none.
@@ -88,7 +81,6 @@ class Fingerprint(NamedTuple):
     length: int
     digest: str
     trail: str = ""
-    lines: str = ""
     sheet: str | None = None
     partition: Partition = ()
     stamp: FileStamp | None = None
@@ -127,15 +119,13 @@ def before_reading(file: LocalFile, keys: Collection[str]) -> Fingerprint | None
         counted = sys.maxsize if zipped else status.st_size
         stamp = FileStamp(file.name, path, status.st_size, status.st_mtime_ns, header, counted)
         length, digest, trail = _hashed(stamp, min(START_BYTES, counted))
-        is_pending = length == START_BYTES
-        lines = "" if is_pending else _digest_of_lines(stamp)
     sheet = file.options.sheet
     sheet = str(sheet).casefold() if sheet is not None and start.startswith(WORKBOOKS) else None
     folders = (folder.partition("=") for folder in path.parent.parts)
     partition = tuple((key, value) for key, sign, value in folders if sign and key in keys)
     if file.options.table is not None and header != 0 and not start.startswith(PARQUET):
         partition += ((_TABLE, str(file.options.table)),)
-    found = Fingerprint(length, digest, trail, lines, sheet, stamp=stamp, pending=is_pending)
+    found = Fingerprint(length, digest, trail, sheet, stamp=stamp, pending=length == START_BYTES)
     found = found.within(partition)
     # Files that are not text are paired by their lengths, and a zipped one does not show its own.
     return completed(found) if zipped and header is None else found
@@ -170,8 +160,7 @@ def completed(fingerprint: Fingerprint) -> Fingerprint:
         length, digest, trail = _hashed(stamp, stamp.counted)
         grown = stamp.path.stat().st_size > stamp.size == length
         if stamp.is_current() or (grown and trail and _still_starts(fingerprint)):
-            whole = fingerprint._replace(length=length, digest=digest, trail=trail)
-            return whole._replace(lines=_digest_of_lines(stamp), pending=False)
+            return fingerprint._replace(length=length, digest=digest, trail=trail, pending=False)
     return fingerprint._replace(pending=False)
 
 
@@ -186,7 +175,7 @@ def comparable(fingerprints: Sequence[Fingerprint]) -> list[Fingerprint]:
     sizes = Counter(map(size, fingerprints))
 
     def may_have_twin(each: Fingerprint) -> bool:
-        return sizes[size(each)] > 1 or (bool(each.trail) and starts[each.trail] > 1)
+        return (starts[each.trail] if each.trail else sizes[size(each)]) > 1
 
     return [completed(f) if f.pending and may_have_twin(f) else f for f in fingerprints]
 
@@ -194,16 +183,13 @@ def comparable(fingerprints: Sequence[Fingerprint]) -> list[Fingerprint]:
 def contained(
     parts: Iterable[Fingerprint], wholes: Iterable[Fingerprint]
 ) -> Iterator[tuple[Fingerprint, Fingerprint]]:
-    """Each pair of a part and a whole that has the part's content or its lines, or starts with it.
+    """Each pair of a part and a whole that has the part's content, or starts with it.
 
     All must have been made `comparable` together.
     """
     by_content: defaultdict[tuple[int, str], list[Fingerprint]] = defaultdict(list)
     by_trail: defaultdict[str, set[tuple[int, str]]] = defaultdict(set)
-    by_lines: defaultdict[str, set[tuple[int, str]]] = defaultdict(set)
     for part in parts:
-        if part.lines:
-            by_lines[part.lines].add((part.length, part.digest))
         if not part.pending:
             by_content[part.length, part.digest].append(part)
             by_trail[part.trail].add((part.length, part.digest))
@@ -224,22 +210,20 @@ def contained(
             # The file has gone, so a part whose trail begins the whole's is taken to be its prefix.
             alike = (content for trail in trails for content in by_trail.get(trail, ()))
             prefixes = {(length, digest) for length, digest in alike if length < whole.length}
-        for content in sorted({(whole.length, whole.digest), *prefixes, *by_lines[whole.lines]}):
+        for content in sorted({(whole.length, whole.digest), *prefixes}):
             for part in by_content.get(content, ()):
                 if not part.is_apart_from(whole):
                     yield part, whole
 
 
 def to_entries(fingerprints: Iterable[Fingerprint]) -> list[str]:
-    """The `sources` of a saved fit. A trail, lines or a partition belong to the entry before."""
+    """The `sources` of a saved fit. A trail or a partition belongs to the entry before it."""
     entries = []
     for each in dict.fromkeys(completed(each)._replace(stamp=None) for each in fingerprints):
         sheet = "" if each.sheet is None else f":{each.sheet}"
         entries.append(f"{each.length or 'fit'}:{each.digest}{sheet}")
         if each.trail:
             entries.append(f"trail:{each.trail}")
-        if each.lines:
-            entries.append(f"lines:{each.lines}")
         entries += [f"partition:{json.dumps(pair)}" for pair in each.partition]
     return entries
 
@@ -253,8 +237,6 @@ def from_entries(entries: Iterable[str]) -> tuple[Fingerprint, ...]:
             found.append(Fingerprint(int(match[1] or 0), match[2], sheet=match[3]))
         elif kind == "trail" and found:
             found[-1] = found[-1]._replace(trail=rest)
-        elif kind == "lines" and found:
-            found[-1] = found[-1]._replace(lines=rest)
         elif kind == "partition" and found and (pair := _pair(rest)):
             found[-1] = found[-1]._replace(partition=(*found[-1].partition, pair))
         else:
@@ -300,22 +282,6 @@ def _hashed(stamp: FileStamp, most: int) -> tuple[int, str, str]:
     lengths = [*takewhile(lambda mark: mark <= most, marks), most]
     *passed, (length, digest) = _digests(stamp.path, lengths)
     return length, digest, "".join(digest[:_DIGITS_PER_MARK] for _, digest in passed)
-
-
-def _digest_of_lines(stamp: FileStamp) -> str:
-    """The sum of the squares of the lines' CRC-32s, or "" if that cannot identify the file.
-
-    A CRC is linear, so a plain sum would too often miss two lines that have swapped a cell.
-    """
-    if stamp.header is None:
-        return ""
-    total, is_varied = 0, False
-    with unzipped(stamp.path) as stream:
-        while block := stream.read(BLOCK) + stream.readline():
-            crcs = np.fromiter(map(zlib.crc32, block.splitlines()), np.uint64)
-            total += int(np.sum(crcs * crcs))
-            is_varied = is_varied or len(np.unique(crcs)) >= _FEWEST_DISTINCT_LINES
-    return f"{total % 2**64:016x}" if is_varied and stamp.is_current() else ""
 
 
 def _digests(path: Path, lengths: Iterable[int]) -> Iterator[tuple[int, str]]:

@@ -68,10 +68,8 @@ def _counted_twice(
         shorter += " as it was counted before"
     if not part.length:
         cause = "both fits descend from the same saved fit"
-    elif part.digest == whole.digest:
+    elif part.length == whole.length:
         cause = f"{longer} has the same content as {shorter}"
-    elif part.lines and part.lines == whole.lines:
-        cause = f"{longer} has the same rows as {shorter}, in whatever order"
     else:
         cause = f"{longer} starts with the content of {shorter}, as a log does once it has grown"
         return DataError(
