@@ -1,7 +1,7 @@
 """Finding the labels of totals in a table, and summing the rows that have each kind of label."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
 from mmap import ACCESS_READ, mmap
 from typing import NamedTuple
@@ -32,8 +32,9 @@ _ANY_LABEL = f"(?i){_MARKS}(?:{'|'.join(LABELS.values())}){_MARKS}"
 _LONGEST_LABEL = 80
 
 _TOP_CELLS = 100_000
+# Parquet is compressed, so to look for a word in more cells than this would slow the scan.
+_MOST_PARQUET_CELLS = 2_000_000
 _SOUGHT_THROUGHOUT = ("Total", "TOTAL")
-_LONG_ID = re.compile(r"(?=.*\d)[\w-]{16,}")
 
 
 class Sums(NamedTuple):
@@ -83,35 +84,25 @@ def labelled_columns(shards: Sequence[Shard], database: duckdb.DuckDBPyConnectio
     texts = ", ".join(f"{column.text} AS c{place}" for place, column in enumerate(columns))
     most = _TOP_CELLS // len(columns)
     rows = pl.DataFrame(database.sql(f"SELECT {texts} FROM {table_of(shards)} LIMIT {most}"))
-    if len(rows) == most:
-        for later in _rows_that_say_total(shards, columns):
-            more = pl.DataFrame(database.sql(f"SELECT {texts} {later} LIMIT {most}"))
-            rows = pl.concat([rows, more])
+    if len(rows) == most and (searched := _worth_searching(shards, len(columns), database)):
+        row = f"concat({', '.join(column.text for column in columns)})"
+        mentions = " OR ".join(f"contains({row}, '{word}')" for word in _SOUGHT_THROUGHOUT)
+        query = f"SELECT {texts} FROM {table_of(searched)} WHERE {mentions} LIMIT {most}"
+        rows = pl.concat([rows, pl.DataFrame(database.sql(query))])
     # DuckDB takes longer to compile this pattern than Polars does to match every cell.
     is_label = pl.all().str.contains(f"^(?:{_ANY_LABEL})$")
     return set(compress(columns, rows.select(is_label.any()).row(0)))
 
 
-def _rows_that_say_total(shards: Sequence[Shard], columns: Sequence[Column]) -> Iterator[str]:
-    """The FROM and WHERE of each query for rows in which one of these columns has the word.
-
-    Parquet's statistics and dictionaries can rule out a range of one column's values without
-    reading its rows. That fails for random IDs, which are therefore not searched. Each column
-    takes a query, so among many files only those that were sampled are.
-    """
-
-    def says_total(text: str) -> str:
-        return " OR ".join(f"contains({text}, '{word}')" for word in _SOUGHT_THROUGHOUT)
-
-    if shards[0].columns[0].is_typed:
-        table = table_of([shard for shard in shards if shard.sample] or shards[:1])
-        for column in columns:
-            if not any(_LONG_ID.fullmatch(str(cell)) for cell in shards[0].cells(column)):
-                in_range = f"{column.text} >= 'TOTAL' AND {column.text} < 'Totam'"
-                yield f"FROM {table} WHERE {in_range} AND ({says_total(column.text)})"
-    elif mentioning := [shard for shard in shards if _mentions_total_late(shard)]:
-        row = f"concat({', '.join(column.text for column in columns)})"
-        yield f"FROM {table_of(mentioning)} WHERE {says_total(row)}"
+def _worth_searching(
+    shards: Sequence[Shard], width: int, database: duckdb.DuckDBPyConnection
+) -> Sequence[Shard]:
+    """The shards in which to look beyond the first cells, in `width` columns of text."""
+    if not shards[0].columns[0].is_typed:
+        return [shard for shard in shards if _mentions_total_late(shard)]
+    too_many = _MOST_PARQUET_CELLS // width + 1
+    counted = database.sql(f"SELECT count() FROM (SELECT 1 FROM {table_of(shards)} LIMIT {too_many})")
+    return shards if counted.fetchall()[0][0] < too_many else ()
 
 
 def _mentions_total_late(shard: Shard) -> bool:
