@@ -144,6 +144,16 @@ def test_all_users_above_segments_that_overlap_get_no_firm_verdict(write):
     assert headline(View(only_all, baseline="A").readout).startswith("B beats A")
 
 
+@pytest.mark.parametrize(("size", "options"), [(30, {}), (90, {"totals": False})])
+def test_all_saints_may_be_the_largest_site(write, size, options):
+    sizes = {"All Saints": size, "Royal": 12, "General": 10, "County": 9, "City": 11}
+    lines = [f"{name},A,{100 * n},{5 * n}\n{name},B,{100 * n},{7 * n}" for name, n in sizes.items()]
+    path = write("\n".join(["site,arm,visitors,sales", *lines]))
+    assert ("totals=False" in repr(of_totals(path))) == bool(options)
+    fit = of_totals(rf.File(path, **options))
+    assert headline(View(fit, baseline="A").readout).startswith("B beats A")
+
+
 def test_a_pivot_table_whose_labels_are_not_filled_down_gets_no_firm_verdict(write):
     path = write("arm,visitors,sales\nA,1000,80\n,3000,60\nB,1000,110\n,3000,20\n")
     assert headline(View(of_totals(path), baseline="A").readout).startswith("There is no firm")

@@ -186,7 +186,10 @@ def _of_arms(fit: Fit, groups: Groups, across: str) -> tuple[Fit, Groups, Notes]
     count = "1 row" if rows == 1 else f"{rows:,.12g} rows"
     remark = True, f"left out of the whole table: {count} with no arm"
     is_like_a_pivot = bool(np.all(statistics["n"] == 1) and rows >= len(groups))
-    doubt = "each arm labels just one row: if a label also stands for the rows below, fill it down"
+    doubt = (
+        "each arm labels just one row: if a label also stands for the rows below, fill it down, "
+        "and if not, leave those out with where="
+    )
     notes = Notes([remark], [(is_like_a_pivot, doubt)])
     return Fit(fit.likelihood, prior, statistics, fit.pool, fit.provenance), groups, notes
 

@@ -5,10 +5,11 @@ left out, and rows with one are refused. The signs are looked for at the start a
 table, so a file with no total is read only once. A sign that is found is tested on all the rows.
 
 A label such as "All" may name a real group, so its row is kept unless it adds up. If it is nearly
-the sum of the others, or far larger than each, the result carries a warning.
+the sum of the others, or says "All users" and is larger than each, the result carries a warning.
 """
 
 import math
+import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 from itertools import combinations
@@ -33,8 +34,10 @@ _LEAST_TERMS = 4
 _ROUNDING = 1e-3
 # "Total knee" may be an arm, so a phrase is suspect only with this share of the other rows' sum.
 _NEARLY = 0.9
-# "All users" is no sum of segments that overlap, but is at least this many times their mean.
-_FAR_LARGER = 1.5
+# Such a row is no sum of segments that overlap, but is larger than each. So may "All Saints" be.
+_EVERYONE = re.compile(
+    r"(?i)all( (users|visitors|visits|sessions|traffic|customers|patients|respondents|segments))?"
+)
 _MOST_KINDS_COMBINED = 8
 
 _ADVICE = (
@@ -43,7 +46,8 @@ _ADVICE = (
 )
 _COUNTED = (
     "It was counted as data. If it is a total, the data were counted twice: with a filter "
-    "(--where or where=), keep either the total alone or parts that do not overlap"
+    "(--where or where=), keep either the total alone or parts that do not overlap. If it is not, "
+    "give --no-totals or File(path, totals=False)"
 )
 
 
@@ -195,12 +199,8 @@ def _is_suspect(kind: str, rows: LabelledRows, others: LabelledRows) -> bool:
     sums = list(zip(rows.sums, others.sums, strict=True))
     are_few = 3 * rows.size <= 2 * others.size
     are_nearly_sums = any(own.total >= _NEARLY * rest.total > 0 for own, rest in sums)
-    are_far_larger = all(
-        own.largest > rest.largest > 0
-        and own.total / rows.size >= _FAR_LARGER * rest.total / others.size
-        for own, rest in sums
-    )
-    return are_few and (are_nearly_sums or (kind == "all" and len(sums) > 1 and are_far_larger))
+    are_largest = len(sums) > 1 and all(own.largest > rest.largest > 0 for own, rest in sums)
+    return are_few and (are_nearly_sums or (are_largest and bool(_EVERYONE.fullmatch(rows.label))))
 
 
 def _by_sum(
