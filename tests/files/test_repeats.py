@@ -128,6 +128,22 @@ def test_honest_daily_totals_seldom_get_a_warning(shares, rates):
     assert sum(bool(fit.provenance.rows.warnings) for fit in fits) <= 2
 
 
+def test_traffic_that_grows_is_told_from_running_totals_of_the_same_sizes():
+    def is_suspect(seed, *, is_cumulative):
+        rng = np.random.default_rng(seed)
+        traffic = np.full(8, 20_000) if is_cumulative else 20_000 * np.arange(1, 9)
+        control = rng.binomial(traffic, 0.5)
+        visitors = np.array([control, traffic - control])
+        sales = rng.binomial(visitors, 0.05 * rng.lognormal(0, 0.05, 8))
+        if is_cumulative:
+            visitors, sales = visitors.cumsum(axis=1), sales.cumsum(axis=1)
+        rows = {"arm": np.repeat(["A", "B"], 8), "visitors": visitors.ravel(), "sales": sales.ravel()}
+        return "running totals" in repr(of_totals(pl.DataFrame(rows)))
+
+    assert sum(is_suspect(seed, is_cumulative=True) for seed in range(50)) >= 49
+    assert sum(is_suspect(seed, is_cumulative=False) for seed in range(50)) <= 5
+
+
 def test_rows_that_are_sorted_by_size_are_no_running_totals():
     visitors = np.repeat([120, 300, 700, 900, 4000, 21_000], 2)
     rows = pl.DataFrame({"arm": ["A", "B"] * 6, "visitors": visitors, "sales": visitors // 20})

@@ -12,12 +12,14 @@ import polars as pl
 from scipy.special import ndtri
 
 from raiffa._typing import Array
+from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient.accounting import Reduction
 from raiffa.sufficient.arrays import as_numbers
 from raiffa.sufficient.rows import Column
 
 CUMULATIVE = "The rows look like running totals"
 CONFOUNDED = "The groups' shares change from row to row, along with the rate"
+_IF_NOT = "If not, the fit stands, and compare takes trust_model=True (--trust-model)"
 
 # The companions that make a row a total or an estimate, and say how large it is.
 _SIZES = ("trials", "exposure", "standard_error")
@@ -50,6 +52,7 @@ def are_sought(reduction: Reduction, columns: Sequence[Column]) -> bool:
     return is_small and bool((n >= _FEWEST_ROWS).any())
 
 
+@quiet
 def warnings_of(columns: Sequence[Column], keys: pl.DataFrame) -> tuple[str, ...]:
     """A warning for each pattern among the rows. Each column's `values` are its numbers."""
     values = {column.role: as_numbers(column.values, column.label) for column in columns}
@@ -70,11 +73,11 @@ def _in_groups(numbers: Array, keys: pl.DataFrame) -> Sequence[Array]:
 
 def _of_counts(groups: Sequence[Array], *, are_arms: bool) -> Iterator[str]:
     """The warnings, given each group's counts and sizes in the order of the table."""
-    if groups and all(_is_cumulative(*group) for group in groups):
+    if _are_cumulative(groups):
         yield (
             f"{CUMULATIVE}, since the counts and the sizes only ever grow from one end of the "
             "table to the other. If so, adding them up counts the early data many times: keep "
-            "only the latest rows, with a filter (--where or where=)"
+            f"only the latest rows, with a filter (--where or where=). {_IF_NOT}"
         )
     elif are_arms and any(map(_is_confounded, _by_period(groups))):
         yield (
@@ -84,16 +87,51 @@ def _of_counts(groups: Sequence[Array], *, are_arms: bool) -> Iterator[str]:
         )
 
 
-def _is_cumulative(counts: Array, sizes: Array) -> bool:
-    """Whether both are running totals of periods of similar sizes, in either order."""
-    if len(sizes) >= _FEWEST_FALLING and sizes[0] > sizes[-1]:
-        counts, sizes = counts[::-1], sizes[::-1]
+def _are_cumulative(groups: Sequence[Array]) -> bool:
+    """Whether every group's counts and sizes are running totals, in either order.
+
+    Traffic that grows looks much the same, but then a group's share of each row is an independent
+    draw. In running totals, its share of each step is. So the likelier of those two decides.
+    """
+    groups = [_oldest_first(group) for group in groups]
+    if not (groups and all(_grows_evenly(*group) for group in groups)):
+        return False
+    if len(groups) == 1 or len({group.shape for group in groups}) > 1:
+        return True
+    rows = np.array(groups)
+    steps = np.diff(rows, prepend=0.0)
+    # Only the periods in which something happened say anything of the shares.
+    has_events = steps.sum(axis=0).all(axis=0)
+    return not _log_likelihood(rows[..., has_events]) > _log_likelihood(steps[..., has_events])
+
+
+def _oldest_first(group: Array) -> Array:
+    """The counts and the sizes, reversed if they could be running totals from the latest down."""
+    sizes = group[1]
+    return group[:, ::-1] if len(sizes) >= _FEWEST_FALLING and sizes[0] > sizes[-1] else group
+
+
+def _grows_evenly(counts: Array, sizes: Array) -> bool:
+    """Whether neither ever falls, and the sizes grow as if by periods of similar sizes."""
     if len(sizes) < _FEWEST_ROWS or counts[-1] - counts[0] < len(counts):
         return False
     if (counts[1:] < counts[:-1]).any() or (sizes[1:] < sizes[:-1]).any():
         return False
     steps = np.diff(sizes, prepend=0.0)
     return bool(steps.std() < _UNEVEN_STEPS * steps.mean())
+
+
+def _log_likelihood(table: Array) -> float:
+    """Of counts and sizes by group, column and period, if each group takes a steady share of each.
+
+    It is the normal approximation to the binomial, with a fitted dispersion of at least 1.
+    """
+    whole = table.sum(axis=0)
+    shares = table.sum(axis=-1, keepdims=True) / whole.sum(axis=-1, keepdims=True)
+    variances = whole * shares * (1 - shares)
+    squares = (table - whole * shares) ** 2 / variances
+    dispersion = np.maximum(squares.sum(axis=-1, keepdims=True) / (table.shape[-1] - 1), 1.0)
+    return float(-np.sum(np.log(dispersion * variances) + squares / dispersion) / 2)
 
 
 def _by_period(groups: Sequence[Array]) -> Iterator[Array]:
