@@ -53,7 +53,13 @@ def test_what_a_formula_may_not_say(formula, message):
 
 
 @pytest.mark.parametrize(
-    ("cells", "bound"), [(["5.8.1", "5.10.0"], "5.9"), ([8, 10], "9"), (["17:00", "8:30"], "09:00")]
+    ("cells", "bound"),
+    [
+        (["5.8.1", "5.10.0"], "5.9"),
+        ([8, 10], "9"),
+        (["17:00", "8:30"], "09:00"),
+        (["2026-02-28", "2026/02/28"], "2026-03"),
+    ],
 )
 def test_digits_that_would_sort_wrongly_as_text_are_refused(cells, bound):
     with pytest.raises(rf.DataError, match=f"as long in each part .* it is '{cells[1]}'"):
@@ -64,6 +70,16 @@ def test_digits_of_one_width_are_ordered_as_text():
     rows = pl.DataFrame({"v": ["2026-02-28", "2026-03-01", "2026-11-05", "later", None]})
     fit = rf.fit(lk.Bernoulli(), "v >= '2026-03'", data=rows, prior=rf.Beta(1, 1))
     assert fit.posterior == rf.Beta(4, 2)
+
+
+@pytest.mark.parametrize(
+    ("cells", "bound"),
+    [(["5.12.0", "6.0.2", "7.10"], "6.0"), (["Decile 1", "Decile 2", "Decile 3"], "Decile 2")],
+)
+def test_text_that_the_alphabet_orders_rightly_is_not_refused(cells, bound):
+    rows = pl.DataFrame({"v": cells})
+    fit = rf.fit(lk.Bernoulli(), f"v >= '{bound}'", data=rows, prior=rf.Beta(1, 1))
+    assert fit.posterior == rf.Beta(3, 2)
 
 
 def test_a_rounded_rate_gives_back_its_count():

@@ -1,7 +1,7 @@
 """The typed values of formulas, and the reading of a stored column as one."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import Enum
 from functools import partial
 from typing import NamedTuple
@@ -42,7 +42,10 @@ _CONVERSIONS = {
     DataType.TIMESTAMP: "from_timestamp",
     DataType.ZONED: "from_zoned",
 }
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z.]*"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 _DATE_WITH_YEAR_LAST = re.compile(
     rf"(?i)\d\d?[/-]\d\d?[/-]\d\d|\d\d?\.\d\d?\.\d{{4}}|\d\d?[ -]{_MONTH}[ -]\d|{_MONTH}[ -]\d"
 )
@@ -153,8 +156,8 @@ def parse_time(text: Value, label: str, time_format: str | None = None) -> Value
 def sorting_like(text: Value, label: str, literal: str) -> Value:
     """Text that is ordered against a literal, refused where the alphabet gives the wrong order.
 
-    It puts '3/10/2026' before '3/5/2026', and '5.10' before '5.9'. Digits sort as numbers only if
-    every row has as many of them, in the same places.
+    It puts '3/10/2026' before '3/5/2026', and '5.10' before '5.9'. The first part in which a row
+    differs from the literal decides, so that part must have as many digits in both.
     """
     if _DATE_WITH_YEAR_LAST.match(literal):
         raise InputError(
@@ -163,13 +166,23 @@ def sorting_like(text: Value, label: str, literal: str) -> Value:
         )
     if not re.fullmatch(r"[0-9]+([-./:][0-9]+)*", literal):
         return text
-    layout = "".join("[0-9]" if each.isdigit() else f"[{each}]" for each in literal)
-    starts_with_digit = Expression("matches", text.raw, "[0-9].*")
-    is_unlike = starts_with_digit & ~Expression("matches", text.raw, f"{layout}([^0-9].*)?")
+    is_unlike = Expression("matches", text.raw, "|".join(_unlike_parts(literal)))
     advice = ". Write a number without quotes, or list the values to keep with in (...)"
     requirement = f"as long in each part as {literal!r}, to be ordered against it as text"
     fault = Fault(is_unlike, text.raw, partial(rule_error, label, requirement, advice=advice))
     return Value(text.raw.only_if(~is_unlike), (*text.faults, fault))
+
+
+def _unlike_parts(literal: str) -> Iterator[str]:
+    """Patterns of text that is the literal up to some part, and has that part in another form."""
+    for part in re.finditer("([^0-9]?)([0-9]+)", literal):
+        start = "".join(f"[{each}]" for each in literal[: part.start()])
+        mark, width = part[1] and f"[{part[1]}]", len(part[2])
+        yield f"{start}{mark}[0-9]{{{width + 1}}}.*"
+        if width > 1:
+            yield f"{start}{mark}[0-9]{{1,{width - 1}}}([^0-9].*)?"
+        if mark:
+            yield f"{start}([^0-9{part[1]}]|{mark}[^0-9]).*"
 
 
 def read_duration(stored: Stored, label: str) -> Value:
