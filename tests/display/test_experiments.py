@@ -179,6 +179,11 @@ def test_rows_that_repeat_a_user_get_no_firm_verdict(users):
     assert said(run(pl.concat([users] * 3), unit=None)).startswith("There is no firm verdict")
 
 
+@pytest.mark.parametrize("name", ["crash_free", "no_churn", "refund == 0", "watch_ms"])
+def test_the_absence_of_a_harm_is_no_harm(users, name):
+    assert said(run(users, {name: "y"})) == f"B beats A on {name}."
+
+
 def test_the_headline_says_once_that_more_errors_were_taken_as_better(users):
     metrics = {"errors": "y", "latency": rf.Metric("y", best="lowest"), "revenue": "y"}
     text = said(run(users, metrics, by="part"))

@@ -19,11 +19,14 @@ _VERBS = {
     "worse": ("is worse than {baseline}", "are worse than {baseline}"),
     "harmed": ("does harm", "do harm"),
 }
-_HARMS = re.compile(
-    "(error|crash|fail(ure)?|defect|incident|accident|complaint|bounce|churn|refund|cancel(lation)?"
-    "|unsubscribe|abandon(ment)?|delay|cost|death|infection|relapse|readmission|complication)"
-    "(e?s|e?d|led)?|latency|ms|mortality|died|fraud|adverse"
+# The words of a name that ends in something unwanted, or in a measure of it.
+_HARM = re.compile(
+    r"\b((error|crash|fail(ure)?|defect|incident|accident|complaint|bounce|churn|refund|delay|cost"
+    "|cancel(lation)?|unsubscribe|abandon(ment)?|death|infection|relapse|readmission|complication)"
+    "(e?s|e?d|led)?|latency|(load|response) (time|ms)|mortality|died|fraud|adverse)"
+    r"( (rate|count|events?|ms|pct|percent))*( per .*)?$"
 )
+_NEGATION = re.compile(r"(?i)(\b|_)(no|non|not|without|net|minus|excluding)(\b|_)| - |== ?0|!=|<")
 _BEST_LOWEST = "best='lowest' (--best lowest)"
 _GOOD = ("better", "safe")
 _MOST_NAMED, _MOST_SENTENCES = 6, 4
@@ -60,9 +63,11 @@ def _decision(readout: Readout) -> str:
 
 
 def _direction_in_doubt(readout: Readout) -> Iterator[str]:
-    """A sentence for the metrics that are named like a harm, but of which more counts as better."""
-    names = [name for name in readout.metrics if name not in readout.minimised and _is_harm(name)]
-    if names and readout.baseline is not None and not readout.is_invalid:
+    """A sentence for the verdicts that took more of a metric as better, if it is named as a harm."""
+    wholes = [readout] if readout.overall is None else [readout.overall, readout]
+    rows = pl.concat(each.rows["metric", "verdict"] for each in wholes)
+    decided = rows.filter(pl.col("verdict").is_in(list(_VERBS)))["metric"].unique(maintain_order=True)
+    if names := [name for name in decided if name not in readout.minimised and _is_harm(name)]:
         option = "Metric(..., best='lowest')" if readout.is_experiment else _BEST_LOWEST
         yield (
             f"For {formatting.listed(names, _MOST_NAMED)}, higher was taken as better. If lower "
@@ -71,13 +76,15 @@ def _direction_in_doubt(readout: Readout) -> Iterator[str]:
 
 
 def _is_harm(metric: str) -> bool:
-    """Whether a word of the name is one for something unwanted.
+    """Whether the name is that of something unwanted.
 
-    >>> [_is_harm(name) for name in ("errorRate", "sum(load_ms)", "items", "revenue")]
-    [True, True, False, False]
+    >>> [_is_harm(name) for name in ("errorRate", "sum(load_ms)", "crashes / sessions")]
+    [True, True, True]
+    >>> [_is_harm(name) for name in ("error-free sessions", "cost savings", "revenue - cost")]
+    [False, False, False]
     """
-    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", metric)
-    return any(_HARMS.fullmatch(word.lower()) for word in words)
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", metric.replace("/", " per "))
+    return bool(_HARM.search(" ".join(words).lower())) and not _NEGATION.search(metric)
 
 
 def _no_answer(readout: Readout) -> str:
