@@ -232,6 +232,21 @@ def test_an_event_that_is_spelled_in_two_ways_gets_no_firm_verdict(log, saved):
     assert "not matched" in repr(rf.fit(lk.Bernoulli(), "event == 'buy'", data=data))
 
 
+@pytest.mark.parametrize(
+    ("others", "formula", "where"),
+    [
+        (1, "event == 'buy'", None),
+        (500, "event == 'buy'", "user_id >= 50"),
+        (500, "event == 'buy' and event != 'Buy'", None),
+    ],
+    ids=["one stray row", "left out by the filter", "meant to differ"],
+)
+def test_a_spelling_that_changes_nothing_gets_no_warning(log, saved, others, formula, where):
+    rows = log.with_columns(event=pl.Series(["Buy"] * others + ["buy"] * (len(log) - others)))
+    fit = rf.fit(lk.Bernoulli(), f"any({formula})", data=saved(rows), unit="user_id", where=where)
+    assert not fit.provenance.rows.warnings
+
+
 def test_an_error_rate_is_not_taken_for_the_mass(log):
     with pytest.raises(rf.InputError, match=r"give mass=0\.95"):
         rf.experiment(log, across="arm", baseline="A", unit=None, metrics="clicked", mass=0.05)

@@ -13,7 +13,7 @@ from raiffa.decisions.best_arm.pooled import Dependent
 from raiffa.decisions.columns import compare_posteriors, require_one_mass, sign_of
 from raiffa.decisions.crossed import without_crossed_units
 from raiffa.decisions.misspecification import Notes
-from raiffa.decisions.segments import Segments, arm_key, has_arm, spelled_alike
+from raiffa.decisions.segments import Segments, arm_key, has_arm
 from raiffa.distributions import Distribution, Scalar
 from raiffa.errors import InputError
 from raiffa.inference import Fit, dispersion
@@ -23,6 +23,7 @@ from raiffa.inference.summary import IMPROPER
 from raiffa.kernels import BetaKernel, GammaKernel
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups
+from raiffa.sufficient.spellings import spelled_alike
 from raiffa.tables import Remark
 
 if TYPE_CHECKING:

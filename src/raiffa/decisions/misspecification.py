@@ -27,7 +27,7 @@ from raiffa.likelihoods import Hurdle, LogNormal, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
 from raiffa.sufficient.accounting import GIVE_UNIT, RowCounts
-from raiffa.sufficient.formulas.checks import SPELLED_TWICE
+from raiffa.sufficient.formulas.unmatched import SPELLED_TWICE
 from raiffa.sufficient.patterns import CONFOUNDED, CUMULATIVE
 from raiffa.tables import Remark
 

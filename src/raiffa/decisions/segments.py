@@ -1,8 +1,6 @@
 """How the groups of a fit fall into segments of arms that are compared."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -86,19 +84,6 @@ def has_arm(key: "pl.Series") -> Array:
     else:
         named = key.is_not_null()
     return named.fill_null(False).to_numpy()
-
-
-def spelled_alike(arms: Iterable[object]) -> list[list[str]]:
-    """The sets of distinct names that differ only in letter case, spaces, hyphens or underscores.
-
-    >>> spelled_alike(["control", "B+", "B-", "Control ", "new-page", "new_page"])
-    [['control', 'Control '], ['new-page', 'new_page']]
-    """
-    spellings = defaultdict(list)
-    for arm in arms:
-        if isinstance(arm, str):
-            spellings[re.sub(r"[\s_-]+", " ", arm.strip().casefold())].append(arm)
-    return [names for names in spellings.values() if len(names) > 1]
 
 
 def _positions(groups: Groups, across: str, arm: object) -> Array:

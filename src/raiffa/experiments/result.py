@@ -14,7 +14,7 @@ from narwhals.stable.v2.typing import IntoDataFrame
 from raiffa import tables
 from raiffa.decisions.columns import require_one_mass
 from raiffa.decisions.misspecification import as_formula
-from raiffa.decisions.segments import spelled_alike
+from raiffa.sufficient.spellings import spelled_alike
 from raiffa.distributions import NONZERO, POSITIVE
 from raiffa.errors import DataError, InputError
 from raiffa.experiments.analysis import MetricAnalysis

@@ -5,8 +5,7 @@ out which check they fail.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from operator import and_, or_
+from operator import or_
 from typing import NamedTuple
 
 from raiffa.errors import DataError
@@ -14,8 +13,6 @@ from raiffa.sufficient.engines import Table, Total
 from raiffa.sufficient.expressions import Expression, Operand, Reference
 from raiffa.sufficient.terms import folded
 
-# Part of the warning that a column spells a literal in two ways.
-SPELLED_TWICE = "which differs only in case or spaces, and was not matched"
 # Nearly every literal is met within this many rows.
 _FIRST_ROWS = 20_000
 
@@ -85,23 +82,6 @@ class Checks(NamedTuple):
         self.enforce(sums)
         return int(sums["rows"])
 
-    def other_spellings(self) -> tuple[str, ...]:
-        """A warning if the first rows also spell a literal in a way that no formula names."""
-
-        def warning(match: TextMatch, rows: int, example: object) -> DataError:
-            return DataError(
-                f"Some rows of {match.label} have {match.literal!r} as {example!r}, "
-                f"{SPELLED_TWICE}. If it means the same, write in ({match.literal!r}, {example!r})"
-            )
-
-        faults = []
-        for match in self.matches:
-            named = {other.literal for other in self.matches if other.label == match.label}
-            conditions = [_is_alike(match), *(match.subject != text for text in sorted(named))]
-            faults.append(Fault(folded(and_, conditions), match.subject, partial(warning, match)))
-        found = first_error(self.table.head(_FIRST_ROWS), faults) if faults else None
-        return () if found is None else (str(found),)
-
     def _absent(self, sums: Mapping[str, float]) -> list[TextMatch]:
         """The comparisons whose literal no row equals."""
         return [m for i, m in enumerate(self.matches) if not sums[f"{self.prefix}_equal{i}"]]
@@ -148,13 +128,8 @@ def _near_miss(match: TextMatch) -> Fault:
             "in case or spaces: write the value as the data have it"
         )
 
-    return Fault(_is_alike(match), match.subject, error)
-
-
-def _is_alike(match: TextMatch) -> Expression:
-    """Whether the text is the literal, but for case and spaces."""
     subject, literal = (
         Expression("lower", Expression("without_spaces", text))
         for text in (match.subject, match.literal)
     )
-    return subject == literal
+    return Fault(subject == literal, match.subject, error)

@@ -8,7 +8,7 @@ subtracted.
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from operator import and_
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from raiffa.sufficient.formulas.checks import Checks, Fault, TextMatch, count_of
 from raiffa.sufficient.formulas.compiler import Compiler, is_aggregate
 from raiffa.sufficient.formulas.sources import TEXTUAL, Source, Stored, TableSource, Use
 from raiffa.sufficient.formulas.units import UnitCompiler
+from raiffa.sufficient.formulas.unmatched import other_spellings
 from raiffa.sufficient.formulas.values import Type, Value, constant
 from raiffa.sufficient.rows import Column, nested_key
 from raiffa.sufficient.schema import DataType
@@ -52,7 +53,7 @@ class Prepared(NamedTuple):
             holds their `crossing_bits`, and the column `{key}_share` their `Crossing.share`.
         size: how many rows there were, if they have been counted before a filter.
         whole: the inputs that are known to be whole numbers.
-        spellings: the comparisons with text whose other spellings get a warning.
+        find_warnings: a search of the first rows, for once the checks have passed.
     """
 
     table: Table
@@ -63,7 +64,7 @@ class Prepared(NamedTuple):
     arms: Sequence[str] = ()
     size: int | None = None
     whole: Collection[str] = ()
-    spellings: Checks | None = None
+    find_warnings: Callable[[], Iterable[str]] = tuple
 
     def account(self, sums: Mapping[str, float]) -> RowCounts:
         """Refuse the rows, or account for them, given their number of `rows` and the tallies."""
@@ -76,8 +77,7 @@ class Prepared(NamedTuple):
         reasons = {FILTERED: filtered, NO_UNIT: sums.get("no_unit")}
         left_out = {reason: int(n) for reason, n in reasons.items() if n}
         crossed = {self.keys[a].name: round(n) for a in self.arms if (n := sums[f"{a}_crossed"])}
-        warnings = () if self.spellings is None else self.spellings.other_spellings()
-        return RowCounts(int(read), left_out, warnings, crossed)
+        return RowCounts(int(read), left_out, tuple(self.find_warnings()), crossed)
 
     def named_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The keys of some rows of a result, with their own names and types."""
@@ -196,14 +196,15 @@ class Preparation:
             arms=list(labels),
             size=size,
             whole=whole,
-            spellings=self._spellings(),
+            find_warnings=self._other_spellings,
         )
 
-    def _spellings(self) -> Checks | None:
-        """The inputs' comparisons with text, if any. A lazy table is spared a further query."""
+    def _other_spellings(self) -> Iterable[str]:
+        """Warnings about the inputs' comparisons with text. A lazy table is spared the query."""
         if not self._input_matches or isinstance(self._source, TableSource):
-            return None
-        return Checks(self._source.table(), (), self._input_matches, "spelling")
+            return ()
+        kept = None if self._filter is None else self._filter.raw
+        return other_spellings(self._source.table(), kept, self._input_matches)
 
     def _arms(self, names: Collection[str] | None) -> list[str]:
         """The aliases of the keys in which a unit can be crossed, for which it needs two rows."""
