@@ -340,3 +340,11 @@ def test_the_dates_of_a_file_join_the_midnights_of_a_frame():
         data=write("new.csv", "day,y", "2026-03-01,2", "2026-03-02,4")
     )
     assert fit.summary()["total"].to_list() == [3, 4]
+
+
+def test_a_new_group_that_is_spelled_like_an_old_one_gets_one_warning():
+    fit = rf.fit(lk.Poisson(), [1, 2, 3], by={"region": ["North", "mS", "MS"]})
+    assert not fit.update([4], by={"region": ["East"]}).provenance.rows.warnings
+    for region in ("north", "north", "West"):
+        fit = fit.update([4], by={"region": [region]})
+    assert repr(fit).count("made 'North' and 'north' separate groups of region") == 1

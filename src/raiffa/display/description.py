@@ -83,7 +83,7 @@ def warnings_of(rows: RowCounts) -> list[tuple[str, str]]:
     """The first few warnings about rows that were counted, each labelled `WARNING`."""
     texts = list(rows.warnings[:_WARNINGS_SHOWN])
     if hidden := len(rows.warnings) - len(texts):
-        texts.append(f"The same holds of {hidden:,} more files")
+        texts.append(f"And {counted(hidden, 'more warning')}")
     return [(WARNING, f"{text}.") for text in texts]
 
 

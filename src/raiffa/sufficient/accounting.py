@@ -38,7 +38,8 @@ class RowCounts(NamedTuple):
         """The account of the rows of both."""
         left_out = dict(Counter(self.left_out) + Counter(other.left_out))
         crossed = dict(Counter(self.crossed) + Counter(other.crossed))
-        return RowCounts(self.read + other.read, left_out, self.warnings + other.warnings, crossed)
+        warnings = tuple(dict.fromkeys(self.warnings + other.warnings))
+        return RowCounts(self.read + other.read, left_out, warnings, crossed)
 
     def __reduce__(self) -> tuple[type["RowCounts"], tuple[object, ...]]:
         return RowCounts, (self.read, dict(self.left_out), self.warnings, dict(self.crossed))

@@ -1,5 +1,6 @@
 """Joining the rows of a fit with new rows, or with those of another fit."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from raiffa.distributions import Distribution
@@ -10,10 +11,15 @@ from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.columns import NamedColumns
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Groups, Statistics
+from raiffa.sufficient.accounting import RowCounts
 from raiffa.sufficient.rows import within_range
+from raiffa.sufficient.spellings import spelled_alike
 
 if TYPE_CHECKING:
     from raiffa.inference.fitted import Fit
+
+# A key with more labels than this holds IDs, which may differ by their letter case alone.
+_MOST_NAMES = 1000
 
 
 def rows_to_merge(fit: "Fit", other: "Fit", force: bool) -> Recorded:
@@ -80,7 +86,26 @@ def joined(fit: "Fit", new: Recorded, force: bool) -> Recorded:
     prior = fit.stated_prior
     if isinstance(prior, Distribution) and prior.batch_shape and statistics.groups != fit.groups:
         raise InputError("the prior is a batch with one for each group, so none can be added")
+    if warnings := tuple(_new_spellings(old.groups, statistics.groups)):
+        provenance = provenance._replace(rows=provenance.rows.merge(RowCounts(warnings=warnings)))
     return Recorded(new.likelihood, statistics, provenance)
+
+
+def _new_spellings(before: Groups | None, after: Groups | None) -> Iterator[str]:
+    """A warning for each key that has gained a label which is spelled like one that it had."""
+    if before is None or after is None or len(after) == len(before):
+        return
+    for name in before.names:
+        if len(labels := after[name].unique(maintain_order=True)) > _MOST_NAMES:
+            continue
+        known = set(before[name])
+        for twins in spelled_alike(labels):
+            if 0 < len(known.intersection(twins)) < len(twins):
+                yield (
+                    f"The new rows made {' and '.join(map(repr, twins))} separate groups of {name}. "
+                    "If they are one, spell them alike and fit all the rows again"
+                )
+                break
 
 
 def _have_same_columns(first: Statistics, second: Statistics) -> bool:
