@@ -137,7 +137,11 @@ def test_traffic_that_grows_is_told_from_running_totals_of_the_same_sizes():
         sales = rng.binomial(visitors, 0.05 * rng.lognormal(0, 0.05, 8))
         if is_cumulative:
             visitors, sales = visitors.cumsum(axis=1), sales.cumsum(axis=1)
-        rows = {"arm": np.repeat(["A", "B"], 8), "visitors": visitors.ravel(), "sales": sales.ravel()}
+        rows = {
+            "arm": np.repeat(["A", "B"], 8),
+            "visitors": visitors.ravel(),
+            "sales": sales.ravel(),
+        }
         return "running totals" in repr(of_totals(pl.DataFrame(rows)))
 
     assert sum(is_suspect(seed, is_cumulative=True) for seed in range(50)) >= 49

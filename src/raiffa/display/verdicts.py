@@ -63,10 +63,10 @@ def _decision(readout: Readout) -> str:
 
 
 def _direction_in_doubt(readout: Readout) -> Iterator[str]:
-    """A sentence for the verdicts that took more of a metric as better, if it is named as a harm."""
+    """A sentence for the verdicts that took more of a harm as better."""
     wholes = [readout] if readout.overall is None else [readout.overall, readout]
     rows = pl.concat(each.rows["metric", "verdict"] for each in wholes)
-    decided = rows.filter(pl.col("verdict").is_in(list(_VERBS)))["metric"].unique(maintain_order=True)
+    decided = dict.fromkeys(rows.filter(pl.col("verdict").is_in(list(_VERBS)))["metric"])
     if names := [name for name in decided if name not in readout.minimised and _is_harm(name)]:
         option = "Metric(..., best='lowest')" if readout.is_experiment else _BEST_LOWEST
         yield (

@@ -14,7 +14,6 @@ from narwhals.stable.v2.typing import IntoDataFrame
 from raiffa import tables
 from raiffa.decisions.columns import require_one_mass
 from raiffa.decisions.misspecification import as_formula
-from raiffa.sufficient.spellings import spelled_alike
 from raiffa.distributions import NONZERO, POSITIVE
 from raiffa.errors import DataError, InputError
 from raiffa.experiments.analysis import MetricAnalysis
@@ -25,6 +24,7 @@ from raiffa.experiments.scan import ARM, Scan, scan
 from raiffa.experiments.split import check_split, differs_between_segments
 from raiffa.sufficient import Groups, repeats
 from raiffa.sufficient.selection import Selection, key_names
+from raiffa.sufficient.spellings import spelled_alike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -101,7 +101,9 @@ def _worth_searching(
     if not shards[0].columns[0].is_typed:
         return [shard for shard in shards if _mentions_total_late(shard)]
     too_many = _MOST_PARQUET_CELLS // width + 1
-    counted = database.sql(f"SELECT count() FROM (SELECT 1 FROM {table_of(shards)} LIMIT {too_many})")
+    counted = database.sql(
+        f"SELECT count() FROM (SELECT 1 FROM {table_of(shards)} LIMIT {too_many})"
+    )
     return shards if counted.fetchall()[0][0] < too_many else ()
 
 

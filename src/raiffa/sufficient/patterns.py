@@ -102,7 +102,7 @@ def _are_cumulative(groups: Sequence[Array]) -> bool:
     steps = np.diff(rows, prepend=0.0)
     # Only the periods in which something happened say anything of the shares.
     has_events = steps.sum(axis=0).all(axis=0)
-    return not _log_likelihood(rows[..., has_events]) > _log_likelihood(steps[..., has_events])
+    return _log_likelihood(steps[..., has_events]) > _log_likelihood(rows[..., has_events])
 
 
 def _oldest_first(group: Array) -> Array:

@@ -9,15 +9,18 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 import narwhals.stable.v2 as nw
+import polars as pl
 from narwhals.stable.v2.typing import IntoDataFrameT
 
 from raiffa.sufficient.accounting import NOT_INDEPENDENT
 from raiffa.sufficient.selection import Selection
-from raiffa.sufficient.series import with_index_as_columns
+from raiffa.sufficient.series import as_series, with_index_as_columns
 
 ROWS_SEARCHED = 50_000
 TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
 
+# These first rows show which columns hold times.
+_ROWS_TYPED = 10
 # A few identical events, or a few people who come back, change no decision.
 _FEW_DUPLICATES, _FEW_RETURNING = 0.001, 0.05
 # Bursts put up to this many times as many events in one second as in the seconds around it.
@@ -57,19 +60,19 @@ def forgotten_unit(rows: nw.DataFrame[IntoDataFrameT], person: str) -> tuple[str
     return (
         f"{NOT_INDEPENDENT}, but {repeats / len(rows):.0%} of them repeat a {person}, so the "
         f"intervals may be far too narrow. Give {person} as the unit (--unit or unit=), and roll "
-        "its rows up, as in sum(x) or any(x > 0)",
+        "its rows up, as in sum(x) or any(x > 0). If the rows are independent, give their own ID",
     )
 
 
 def duplicated_events(rows: nw.DataFrame[IntoDataFrameT]) -> tuple[str, ...]:
     """A warning if rows are equal in every column. Without a time of day, that may be chance."""
-    if not _has_times_of_day(rows.head(10)):
+    if not _has_times_of_day(rows.head(_ROWS_TYPED)):
         return ()
     if (repeats := _count_repeats(rows)) <= _FEW_DUPLICATES * len(rows):
         return ()
     # In a log of bursts, events that are alike also come a second or two apart. Copies do not.
-    columns = (map(_within_ten_seconds, column.to_list()) for column in rows.iter_columns())
-    near_repeats = len(rows) - len(set(zip(*columns, strict=True))) - repeats
+    coarse = {f"c{i}": _to_ten_seconds(as_series(c)) for i, c in enumerate(rows.iter_columns())}
+    near_repeats = len(rows) - pl.DataFrame(coarse).n_unique() - repeats
     if repeats <= _MOST_IN_A_BURST * near_repeats:
         return ()
     return (
@@ -78,8 +81,14 @@ def duplicated_events(rows: nw.DataFrame[IntoDataFrameT]) -> tuple[str, ...]:
     )
 
 
-def _within_ten_seconds(cell: object) -> str:
-    return TIME_OF_DAY.sub(lambda time: time[0][:-1], str(cell))
+def _to_ten_seconds(column: pl.Series) -> pl.Series:
+    """The column, with any times of day rounded down to ten seconds."""
+    if column.dtype == pl.Datetime:
+        return column.dt.epoch("s") // 10
+    first = column.head(_ROWS_TYPED)
+    if column.dtype == pl.String and first.str.contains(TIME_OF_DAY.pattern).any():
+        return column.str.replace(r"(:\d\d:\d)\d", "${1}")
+    return column
 
 
 def _count_repeats(rows: nw.DataFrame[IntoDataFrameT]) -> int:

@@ -98,12 +98,12 @@ def _new_spellings(before: Groups | None, after: Groups | None) -> Iterator[str]
     for name in before.names:
         if len(labels := after[name].unique(maintain_order=True)) > _MOST_NAMES:
             continue
-        known = set(before[name])
+        known = set(before[name].unique())
         for twins in spelled_alike(labels):
             if 0 < len(known.intersection(twins)) < len(twins):
                 yield (
-                    f"The new rows made {' and '.join(map(repr, twins))} separate groups of {name}. "
-                    "If they are one, spell them alike and fit all the rows again"
+                    f"The new rows made {' and '.join(map(repr, twins))} separate groups of "
+                    f"{name}. If they are one, spell them alike and fit all the rows again"
                 )
                 break
 

@@ -17,7 +17,7 @@ _FEW = 0.01
 def other_spellings(
     table: Table, kept: Expression | None, matches: Sequence[TextMatch]
 ) -> Iterator[str]:
-    """A warning for each text that the first `kept` rows also spell in a way that no match names."""
+    """A warning for each text that the first `kept` rows also spell in an unmatched way."""
     subjects = {match.label: match.subject for match in matches}
     terms = {
         f"text{i}": subject if kept is None else subject.only_if(kept)
