@@ -148,6 +148,15 @@ def test_traffic_that_grows_is_told_from_running_totals_of_the_same_sizes():
     assert sum(is_suspect(seed, is_cumulative=False) for seed in range(50)) <= 5
 
 
+def test_running_totals_need_not_be_split_at_random():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        visitors = rng.integers(4000, 6000, 14)
+        rows = {"arm": ["A", "B"] * 7, "visitors": visitors, "sales": rng.binomial(visitors, 0.05)}
+        running = pl.col("visitors", "sales").cum_sum().over("arm")
+        assert "running totals" in repr(of_totals(pl.DataFrame(rows).with_columns(running)))
+
+
 def test_rows_that_are_sorted_by_size_are_no_running_totals():
     visitors = np.repeat([120, 300, 700, 900, 4000, 21_000], 2)
     rows = pl.DataFrame({"arm": ["A", "B"] * 6, "visitors": visitors, "sales": visitors // 20})

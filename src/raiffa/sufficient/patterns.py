@@ -34,6 +34,8 @@ _FEWEST_FALLING = 10
 # The steps of a running total are each period's size, so their sd is at most this share of their
 # mean. The gaps between sorted sizes are less even than that.
 _UNEVEN_STEPS = 0.75
+# To miss running totals is worse than to doubt honest rows, so those must be this much likelier.
+_ODDS_TO_CLEAR = 5
 # A correlation counts if it is significant at this level, after Bonferroni's correction, and moves
 # a group's rate by this many standard errors.
 _LEVEL, _MATERIAL = 0.01, 0.5
@@ -90,8 +92,8 @@ def _of_counts(groups: Sequence[Array], *, are_arms: bool) -> Iterator[str]:
 def _are_cumulative(groups: Sequence[Array]) -> bool:
     """Whether every group's counts and sizes are running totals, in either order.
 
-    Traffic that grows looks much the same, but then a group's share of each row is an independent
-    draw. In running totals, its share of each step is. So the likelier of those two decides.
+    Traffic that grows looks much the same, but then an arm's share of each row is an independent
+    binomial draw. In running totals, its share of each step is, perhaps overdispersed.
     """
     groups = [_oldest_first(group) for group in groups]
     if not (groups and all(_grows_evenly(*group) for group in groups)):
@@ -102,7 +104,9 @@ def _are_cumulative(groups: Sequence[Array]) -> bool:
     steps = np.diff(rows, prepend=0.0)
     # Only the periods in which something happened say anything of the shares.
     has_events = steps.sum(axis=0).all(axis=0)
-    return _log_likelihood(steps[..., has_events]) > _log_likelihood(rows[..., has_events])
+    as_running = _log_likelihood(steps[..., has_events], most_dispersion=np.inf)
+    as_separate = _log_likelihood(rows[..., has_events], most_dispersion=1.0)
+    return bool(as_separate - as_running < np.log(_ODDS_TO_CLEAR))
 
 
 def _oldest_first(group: Array) -> Array:
@@ -121,17 +125,20 @@ def _grows_evenly(counts: Array, sizes: Array) -> bool:
     return bool(steps.std() < _UNEVEN_STEPS * steps.mean())
 
 
-def _log_likelihood(table: Array) -> float:
+def _log_likelihood(table: Array, most_dispersion: float) -> float:
     """Of counts and sizes by group, column and period, if each group takes a steady share of each.
 
-    It is the normal approximation to the binomial, with a fitted dispersion of at least 1.
+    It is the normal approximation to the binomial, with a fitted dispersion of at least 1. The
+    groups add up to the whole, so one of them tells nothing new.
     """
     whole = table.sum(axis=0)
     shares = table.sum(axis=-1, keepdims=True) / whole.sum(axis=-1, keepdims=True)
     variances = whole * shares * (1 - shares)
     squares = (table - whole * shares) ** 2 / variances
-    dispersion = np.maximum(squares.sum(axis=-1, keepdims=True) / (table.shape[-1] - 1), 1.0)
-    return float(-np.sum(np.log(dispersion * variances) + squares / dispersion) / 2)
+    pearson = squares.sum(axis=-1, keepdims=True) / (table.shape[-1] - 1)
+    dispersion = np.clip(pearson, 1.0, most_dispersion)
+    deviance = np.sum(np.log(dispersion * variances) + squares / dispersion)
+    return float(-deviance / 2 * (len(table) - 1) / len(table))
 
 
 def _by_period(groups: Sequence[Array]) -> Iterator[Array]:
