@@ -242,7 +242,11 @@ def test_an_event_that_is_spelled_in_two_ways_gets_no_firm_verdict(log, saved):
     assert "write in ('buy', 'Buy')" in readout("any(event == 'buy')")
     for metric in ("any(event in ('buy', 'Buy'))", "any(lower(event) == 'buy')"):
         assert readout(metric).startswith("No clear difference")
-    assert "not matched" in repr(rf.fit(lk.Bernoulli(), "event == 'buy'", data=data))
+    assert "differ only in spelling" in repr(rf.fit(lk.Bernoulli(), "event == 'buy'", data=data))
+
+    metrics = {"bought": "any(event == 'buy')", "clicked": "any(clicked)"}
+    result = rf.experiment(data, across="arm", baseline="A", unit="user_id", metrics=metrics)
+    assert set(result.frame.drop_nulls("note")["metric"]) == {"bought"}
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ from raiffa.inference.grid.marginal import CutMarginal, GridMarginal
 from raiffa.likelihoods import Hurdle, LogNormal, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
-from raiffa.sufficient.accounting import GIVE_UNIT, RowCounts
+from raiffa.sufficient.accounting import NOT_INDEPENDENT, RowCounts
 from raiffa.sufficient.formulas.unmatched import SPELLED_TWICE
 from raiffa.sufficient.patterns import CONFOUNDED, CUMULATIVE
 from raiffa.tables import Remark
@@ -39,7 +39,8 @@ _MOST_BLANK_SHARE, _FEWEST_BLANKS = 0.2, 20
 _TRUST = "trust_model=True"
 _NOT_KEPT = ", since Moments and fits saved in format 1 do not keep enough: fit the rows themselves"
 # Words in a warning about the rows, and the doubt that such a warning casts on any comparison.
-_DOUBTS_OF_WARNINGS = {
+DOUBTS_OF_WARNINGS = {
+    NOT_INDEPENDENT: "one person seems to have several rows, so give unit=",
     LIKE_A_TOTAL: "a row that may be a total was counted",
     SPELLED_TWICE: "a formula misses the rows that spell its text in another way",
     CUMULATIVE: "the rows seem to be running totals, so keep only the latest",
@@ -76,11 +77,18 @@ class Tempered(NamedTuple):
     notes: Notes = Notes()
 
 
-def doubts_about(rows: RowCounts) -> list[str]:
-    """Why no verdict on these rows is firm, from the warnings that reading them gave."""
-    warnings = " ".join(rows.warnings)
-    doubts = [doubt for words, doubt in _DOUBTS_OF_WARNINGS.items() if words in warnings]
-    return [GIVE_UNIT, *doubts] if rows.lacks_unit else doubts
+def doubts_about(rows: RowCounts, formulas: Sequence[str] | None = None) -> list[str]:
+    """Why no verdict on these rows is firm, from the warnings that reading them gave.
+
+    If the verdict rests on only some `formulas`, a spelling that others miss casts no doubt on it.
+    """
+    own = tuple(f"{formula} {SPELLED_TWICE}" for formula in formulas or ())
+    warnings = " ".join(
+        text
+        for text in rows.warnings
+        if formulas is None or SPELLED_TWICE not in text or text.startswith(own)
+    )
+    return [doubt for words, doubt in DOUBTS_OF_WARNINGS.items() if words in warnings]
 
 
 def refuse_assumed_shape(fit: Fit, on: str | None) -> None:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from raiffa._typing import Array
-from raiffa.decisions.crossed import MANY_CROSSED
-from raiffa.decisions.misspecification import are_many_blanks, doubts_about
+from raiffa.decisions.misspecification import are_many_blanks
 from raiffa.display import formatting
 from raiffa.display.description import account_of, warnings_of
 from raiffa.display.formatting import percent
@@ -33,10 +32,6 @@ def readout_of(result: Experiment) -> Readout:
     metrics, is_invalid = design.metrics, result.split is not None and result.split.is_mismatched
     comparisons = table["prob_beats_baseline"].count()
     doubts = table["note"].str.extract_many(DOUBTS).list.first()
-    for doubt in doubts_about(result.rows):
-        doubts = doubts.fill_null(doubt)
-    if are_many_blanks(result.n_crossed, result.scan.assignments.sum()):
-        doubts = doubts.fill_null(MANY_CROSSED)
     return Readout(
         table,
         design.across,

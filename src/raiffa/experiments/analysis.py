@@ -16,7 +16,13 @@ from raiffa.decisions.columns import (
     UNDEFINED_MEAN,
     compare_posteriors,
 )
-from raiffa.decisions.misspecification import are_many_blanks, as_formula
+from raiffa.decisions.crossed import MANY_CROSSED
+from raiffa.decisions.misspecification import (
+    DOUBTS_OF_WARNINGS,
+    are_many_blanks,
+    as_formula,
+    doubts_about,
+)
 from raiffa.distributions import Beta, Scalar
 from raiffa.errors import DataError, InputError
 from raiffa.experiments import lifts
@@ -46,7 +52,7 @@ _OUTLIER = (
     "consider a cap, as in min(sum(x), 500)"
 )
 # A readout claims nothing of a row that has one of these in its note.
-DOUBTS = [skewness.CAPPED, _UNBALANCED]
+DOUBTS = [skewness.CAPPED, _UNBALANCED, MANY_CROSSED, *DOUBTS_OF_WARNINGS.values()]
 
 
 class MetricAnalysis:
@@ -88,6 +94,8 @@ class MetricAnalysis:
         self.remarks += [
             (answered & estimates.is_unbalanced, _UNBALANCED),
             (answered & has_outlier & (not self.moments.is_binary), _OUTLIER),
+            (answered & are_many_blanks(scan.n_crossed, scan.assignments.sum()), MANY_CROSSED),
+            *((answered, doubt) for doubt in doubts_about(scan.rows, self.metric.outcomes)),
         ]
 
     @quiet

@@ -11,7 +11,6 @@ FILTERED = "filtered"
 NO_UNIT = "no unit"
 # The start of the warning that a table seems to need `unit=`.
 NOT_INDEPENDENT = "The rows were counted as independent"
-GIVE_UNIT = "one person seems to have several rows, so give unit="
 
 
 class RowCounts(NamedTuple):
@@ -28,11 +27,6 @@ class RowCounts(NamedTuple):
     left_out: Mapping[str, int] = MappingProxyType({})
     warnings: tuple[str, ...] = ()
     crossed: Mapping[str, int] = MappingProxyType({})
-
-    @property
-    def lacks_unit(self) -> bool:
-        """Whether the rows were counted as independent, though people repeat among them."""
-        return any(NOT_INDEPENDENT in text for text in self.warnings)
 
     def merge(self, other: "RowCounts") -> "RowCounts":
         """The account of the rows of both."""

@@ -130,9 +130,12 @@ class Preparation:
         self._inputs: dict[str, Column] = {}
         self._row_keys: dict[str, Value] = {}
         self._results: dict[str, Value] = {}
+        self._input_matches: dict[str, Sequence[TextMatch]] = {}
         for i, column in enumerate(columns):
+            earlier = len(self._rows.matches)
             self._inputs[f"input{i}"], self._results[f"input{i}"] = self._input(column, final)
-        self._input_matches = self._rows.matches[len(self.filter_literals) :]
+            if matches := self._rows.matches[earlier:]:
+                self._input_matches[str(column.values)] = matches
 
         self._keys: dict[str, Key] = {}
         self._text_keys: set[str] = set()
