@@ -111,7 +111,7 @@ def test_a_covariate_that_the_treatment_changed_is_doubted(users):
     rows = users.with_columns(after=pl.col("before") - (pl.col("arm") == "B"))
     assert said(run(rows, rf.Metric("y", covariates=["before"]))) == "B beats A on y."
     result = run(rows, rf.Metric("y", covariates=["after"]))
-    assert said(result).startswith("There is no verdict for B on y")
+    assert said(result).startswith("There is no firm verdict for B on y")
     assert result.table["verdict"][1] == "undecided"
     assert "the treatment may have changed them" in result.table["note"][1]
 

@@ -95,6 +95,8 @@ def test_running_totals_get_no_firm_verdict(saved, days, is_newest_first):
     data = saved(rows.sort("day", descending=is_newest_first))
     assert "look like running totals" in repr(of_totals(data))
     assert "casts doubt" in headline(View(of_totals(data), baseline="A").readout)
+    trusted = View(of_totals(data), baseline="A", trust_model=True)
+    assert "casts doubt" not in headline(trusted.readout)
     assert not of_totals(data, where=f"day == {days - 1}").provenance.rows.warnings
 
 

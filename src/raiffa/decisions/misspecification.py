@@ -27,7 +27,7 @@ from raiffa.likelihoods import Hurdle, LogNormal, Normal
 from raiffa.numerics.elementwise import quiet
 from raiffa.sufficient import Skewed
 from raiffa.sufficient.accounting import NOT_INDEPENDENT, RowCounts
-from raiffa.sufficient.formulas.unmatched import SPELLED_TWICE
+from raiffa.sufficient.formulas.unmatched import SPELLED_TWICE, misses_rows
 from raiffa.sufficient.patterns import CONFOUNDED, CUMULATIVE
 from raiffa.tables import Remark
 
@@ -82,7 +82,7 @@ def doubts_about(rows: RowCounts, formulas: Sequence[str] | None = None) -> list
 
     If the verdict rests on only some `formulas`, a spelling that others miss casts no doubt on it.
     """
-    own = tuple(f"{formula} {SPELLED_TWICE}" for formula in formulas or ())
+    own = tuple(map(misses_rows, formulas or ()))
     warnings = " ".join(
         text
         for text in rows.warnings

@@ -19,6 +19,7 @@ _VERBS = {
     "worse": ("is worse than {baseline}", "are worse than {baseline}"),
     "harmed": ("does harm", "do harm"),
 }
+_IS_DECIDED = pl.col("verdict").is_in(list(_VERBS))
 # The words of a name that ends in something unwanted, or in a measure of it.
 _HARM = re.compile(
     r"\b((error|crash|fail(ure)?|defect|incident|accident|complaint|bounce|churn|refund|delay|cost"
@@ -55,18 +56,20 @@ def _decision(readout: Readout) -> str:
     if readout.baseline is None:
         return _leader(readout, readout.rows.drop_nulls("prob_best"))
     if readout.overall is not None:
-        return " ".join([f"Overall: {_decision(readout.overall)}", *_verdicts(readout)])
+        overall = f"Overall: {_decision(readout.overall)}"
+        return " ".join([overall, *_verdicts(readout), *_in_doubt(readout)])
     if readout.rows["prob_beats_baseline"].count() == 0:
         return _no_answer(readout)
-    sentences = _verdicts(readout) or _no_difference(readout)
-    return " ".join([*sentences, *_undecided_in_doubt(readout), *_undecided_guardrails(readout)])
+    is_any_decided = readout.rows.filter(_IS_DECIDED).height > 0
+    sentences = _verdicts(readout) if is_any_decided else _no_difference(readout)
+    return " ".join([*sentences, *_in_doubt(readout), *_undecided_guardrails(readout)])
 
 
 def _direction_in_doubt(readout: Readout) -> Iterator[str]:
     """A sentence for the verdicts that took more of a harm as better."""
     wholes = [readout] if readout.overall is None else [readout.overall, readout]
     rows = pl.concat(each.rows["metric", "verdict"] for each in wholes)
-    decided = dict.fromkeys(rows.filter(pl.col("verdict").is_in(list(_VERBS)))["metric"])
+    decided = dict.fromkeys(rows.filter(_IS_DECIDED)["metric"])
     if names := [name for name in decided if name not in readout.minimised and _is_harm(name)]:
         option = "Metric(..., best='lowest')" if readout.is_experiment else _BEST_LOWEST
         yield (
@@ -104,18 +107,14 @@ def _unlike_overall(readout: Readout) -> pl.DataFrame:
 
 
 def _verdicts(readout: Readout) -> list[str]:
-    """Sentences for the firm verdicts, and then one for those that are in doubt."""
-    decided = _unlike_overall(readout).filter(pl.col("verdict").is_in(list(_VERBS)))
-    firm = decided.filter(pl.col("doubt").is_null())
+    """Sentences for the firm verdicts."""
+    firm = _unlike_overall(readout).filter(_IS_DECIDED, pl.col("doubt").is_null())
     sentences = list(_verdicts_by_arm(readout, firm))
     if len(sentences) > _MOST_SENTENCES:
         sentences = list(_verdicts_counted(readout, firm))
     elif sentences and readout.keys:
         subject = f", on {readout.metrics[0]}" if len(readout.metrics) == 1 else ""
         sentences[0] = f"By {' and '.join(readout.keys)}{subject}: {sentences[0]}"
-    if (doubted := decided.drop_nulls("doubt")).height:
-        whom = f"{_arms(readout, doubted)} on {_metrics(doubted)}{_in_some_segments(readout)}"
-        sentences.append(f"There is no firm verdict for {whom}, as a check casts doubt on it.")
     return sentences
 
 
@@ -135,11 +134,13 @@ def _no_difference(readout: Readout) -> list[str]:
     return [f"{opening} difference in {_metrics(rows, 'or')} between {between}."]
 
 
-def _undecided_in_doubt(readout: Readout) -> Iterator[str]:
-    """A sentence for the rows that have no verdict, and whose figures may mislead too."""
-    if (rows := readout.rows.drop_nulls("doubt").filter(verdict="undecided")).height:
+def _in_doubt(readout: Readout) -> Iterator[str]:
+    """A sentence for the rows on which a check casts doubt, whether or not they have a verdict."""
+    rows = _unlike_overall(readout).drop_nulls("doubt")
+    is_undecided = (pl.col("verdict") == "undecided") & (readout.overall is None)
+    if (rows := rows.filter(_IS_DECIDED | is_undecided)).height:
         whom = f"{_arms(readout, rows)} on {_metrics(rows)}{_in_some_segments(readout)}"
-        yield f"There is no verdict for {whom}, and a check casts doubt on the figures."
+        yield f"There is no firm verdict for {whom}, as a check casts doubt on the figures."
 
 
 def _undecided_guardrails(readout: Readout) -> Iterator[str]:
@@ -162,7 +163,7 @@ def findings(readout: Readout) -> list[Finding]:
 def _own_findings(readout: Readout) -> list[Finding]:
     """The findings of a readout's segments, or of the readout itself if it has none."""
     rows = _unlike_overall(readout).drop_nulls(["change", "verdict"])
-    is_shown = pl.col("verdict").is_in(list(_VERBS))
+    is_shown = _IS_DECIDED
     if readout.overall is None and rows.height <= _MOST_UNDECIDED:
         is_shown |= pl.col("doubt").is_null()
     order = pl.col("verdict").replace_strict({"harmed": 0, "worse": 0, "undecided": 2}, default=1)

@@ -19,7 +19,7 @@ from raiffa.sufficient.rows import Column
 
 CUMULATIVE = "The rows look like running totals"
 CONFOUNDED = "The groups' shares change from row to row, along with the rate"
-_IF_NOT = "If not, the fit stands, and compare takes trust_model=True (--trust-model)"
+_AS_THEY_ARE = "To compare the rows as they are, give trust_model=True (--trust-model)"
 
 # The companions that make a row a total or an estimate, and say how large it is.
 _SIZES = ("trials", "exposure", "standard_error")
@@ -79,13 +79,14 @@ def _of_counts(groups: Sequence[Array], *, are_arms: bool) -> Iterator[str]:
         yield (
             f"{CUMULATIVE}, since the counts and the sizes only ever grow from one end of the "
             "table to the other. If so, adding them up counts the early data many times: keep "
-            f"only the latest rows, with a filter (--where or where=). {_IF_NOT}"
+            f"only the latest rows, with a filter (--where or where=). {_AS_THEY_ARE}"
         )
     elif are_arms and any(map(_is_confounded, _by_period(groups))):
         yield (
             f"{CONFOUNDED}, as when a test is ramped up. A difference between them may come from "
             "that alone (Simpson's paradox). Keep the rows of one allocation with a filter "
-            "(--where or where=), or compare within each period or stratum (--by or by=)"
+            "(--where or where=), or compare within each period or stratum (--by or by=). "
+            f"{_AS_THEY_ARE}"
         )
 
 

@@ -15,10 +15,15 @@ _ROWS_SEARCHED = 20_000
 _FEW = 0.01
 
 
+def misses_rows(formula: str) -> str:
+    """The start of a warning about this formula."""
+    return f"The formula {formula} {SPELLED_TWICE}"
+
+
 def other_spellings(
     table: Table, kept: Expression | None, matches: Mapping[str, Sequence[TextMatch]]
 ) -> Iterator[str]:
-    """Warnings from the first `kept` rows, each of which starts with a formula of `matches`."""
+    """Warnings from the first of the `kept` rows, given each formula's comparisons with text."""
     subjects = {match.label: match.subject for own in matches.values() for match in own}
     terms = {
         f"text{i}": subject if kept is None else subject.only_if(kept)
@@ -31,7 +36,7 @@ def other_spellings(
             named = {match.literal for match in own if match.label == label}
             for literal, other in _missed(named, counts):
                 yield (
-                    f"{formula} {SPELLED_TWICE}: {label} has {other!r} as well as {literal!r}. If "
+                    f"{misses_rows(formula)}: {label} has {other!r} as well as {literal!r}. If "
                     f"they mean the same, write in ({literal!r}, {other!r}). If not, say so in the "
                     f"formula, with != {other!r}"
                 )
