@@ -11,7 +11,7 @@ from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.conjugate import analyse
 from raiffa.symbolic.conjugacy.model import read_model
 from raiffa.symbolic.conjugacy.verification import verify
-from raiffa.text.declarations import declarations, number_or_set, trailing_ranges
+from raiffa.text.declarations import declarations, implied_range, number_or_set, trailing_ranges
 
 
 def stated_density(text: object, support: object, learn: object, known: object) -> Density:
@@ -31,6 +31,8 @@ def stated_density(text: object, support: object, learn: object, known: object) 
         text, ranges = trailing_ranges(text)
         if ranges:
             support = ranges.pop("x" if "x" in ranges else next(iter(ranges)))
+            if learn is None:
+                ranges |= implied_range(support, (*ranges, *constants))
         # The range of a name that was given otherwise stays as a condition, which must agree.
         repeated = [name for name in ranges if learn is not None or name in constants]
         text = ", ".join([text, *map(ranges.pop, repeated)])

@@ -57,6 +57,18 @@ def trailing_ranges(text: str) -> tuple[str, dict[str, str]]:
     return ", ".join(formula), {name: ", ".join(parts) for name, parts in ranges.items()}
 
 
+def implied_range(support: str, declared: Iterable[str]) -> dict[str, str]:
+    """The range of the one name in a chain of inequalities about x, unless it is `declared`.
+
+    >>> implied_range("0 < θ ≤ x < ∞", []), implied_range("x > a", [])
+    ({'θ': '0 < θ < ∞'}, {})
+    """
+    chain, is_between = re.subn(r"(<=?|≤)\s*x\s*(<=?|≤)", "<", respelled(support))
+    names = [word for word in NAME.findall(chain) if word not in ("inf", "oo")]
+    name = subject_of(chain, declared) if is_between and len(names) == 1 else None
+    return {name: chain} if name else {}
+
+
 def _clauses(text: str) -> list[str]:
     """The parts of a sentence such as `2x/θ² for 0 < x < θ, where θ > 0, and 0 otherwise.`
 

@@ -55,7 +55,9 @@ def read_formula(text: str, names: Names, *, allow_new: bool = False) -> Expr:
         formula = parser.formula()
         while parser.take(","):
             if not isinstance(indicator := parser.formula(), Indicator) and indicator != 1:
-                raise InputError("only a condition such as x > 0 may follow a comma here")
+                raise InputError(
+                    "only a condition such as x > 0 or x ∈ {1, 2} may follow a comma here"
+                )
             formula *= indicator
         parser.finish()
         return formula

@@ -11,7 +11,7 @@ from sympy import Expr, S, Symbol
 
 from raiffa.errors import InputError
 from raiffa.text.mathematics import MAX_LENGTH, Parser
-from raiffa.text.symbols import NAME, canonical, meanings, symbol, value_of
+from raiffa.text.symbols import NAME, canonical, meanings, symbol, value_of, variables_of
 from raiffa.text.syntax import reading
 from raiffa.text.tokens import respelled
 from raiffa.text.vocabulary import Names
@@ -155,7 +155,10 @@ def _inequalities(parser: Parser, variable: Symbol) -> Set:
                 lower.append((centre - large, is_closed))
                 upper.append((centre + large, is_closed))
             elif small.has(variable) or large.has(variable) or variable not in sides:
-                raise InputError(f"an inequality must have {variable} alone on one side")
+                raise InputError(
+                    f"an inequality must have {variable} alone on one side. Write any other "
+                    'condition into the density, as in "f if 1 + ξx/σ > 0 else 0"'
+                )
     if len(lower) > 1 or len(upper) > 1:
         raise InputError(f"give {variable} at most one lower bound and one upper bound")
     [(first, is_first_in)] = lower or [(-sympy.oo, False)]
@@ -170,14 +173,17 @@ def _centre(expr: Expr, variable: Symbol) -> Expr | None:
 
 
 def _points(parser: Parser) -> Set:
-    """Points with commas between, in which `...` (here None) continues the steps."""
+    """Points with commas or `or` between, in which `...` (here None) continues the steps."""
     is_braced = parser.take("{")
     items = [None if parser.take("...") else _end(parser)]
-    while parser.take(",") or parser.next.text == "..." or _follows_dots(items, parser):
+    while parser.take(",") or parser.next.text in ("...", "or") or _follows_dots(items, parser):
+        parser.take("or")
         items.append(None if parser.take("...") else _end(parser))
     if is_braced:
         parser.expect("}")
-    return _equally_spaced(items) if None in items else _listed(items)
+    if None in items or (items[1:] and any(map(variables_of, items))):
+        return _equally_spaced(items)
+    return _listed(items)
 
 
 def _follows_dots(items: list[Expr | None], parser: Parser) -> bool:
@@ -201,7 +207,7 @@ def _equally_spaced(items: list[Expr | None]) -> Set:
     gaps = [b - a for a, b in pairwise(finite) if a is not None and b is not None]
     steps = {float(f"{value_of(gap) or 0:.12g}") for gap in gaps} or {1.0}
     if len(steps) > 1 or not shown or not 1e-9 <= min(steps) <= 1e9:
-        raise InputError("the points on each side of ... must rise in equal steps")
+        raise InputError("points that have ... or a name among them must rise in equal steps")
     step = sympy.Rational(Fraction(min(steps)).limit_denominator(10**9))
     points = Set(lower, upper, (not lower.is_infinite, not upper.is_infinite), step)
     offsets = ((value_of(item - points.origin) or 0) / float(step) for item in shown)
