@@ -1,3 +1,4 @@
+import math
 import pickle
 
 import duckdb
@@ -5,7 +6,7 @@ import mpmath
 import numpy as np
 import polars as pl
 import pytest
-from scipy import integrate, special
+from scipy import integrate, special, stats
 
 import raiffa as rf
 from raiffa import likelihoods as lk
@@ -449,3 +450,15 @@ def test_is_a_value_that_can_be_saved(tmp_path):
         fit = rf.fit(model, SIZES, prior=prior)
         fit.save(tmp_path / "fit.parquet")
         assert rf.load(tmp_path / "fit.parquet").posterior == fit.posterior
+
+
+def test_a_beta_binomial_of_a_fixed_size_keeps_its_digits_under_wide_priors():
+    density = "C(n,x) B(x+a, n-x+b)/B(a,b), x = 0, ..., n, a > 0, b > 0"
+    x, wide = np.array([3, 2, 5, 4, 3, 4, 3, 2]), rf.LogNormal(mean_log=0, sd_log=4)
+    fit = rf.fit(rf.derive(density, known="n = 10").likelihood, x, prior={"a": wide, "b": wide})
+    z = np.linspace(-12, 30, 400)
+    a, b, k = np.exp(z)[:, None, None], np.exp(z)[:, None], np.arange(10)
+    logs = sum(np.log(np.where(k < each, a + k, b + k - each) / (a + b + k)).sum(-1) for each in x)
+    prior = stats.norm(0, 4).pdf(z) * (z[1] - z[0])
+    evidence = prior @ np.exp(logs) @ prior * math.prod(math.comb(10, each) for each in x)
+    assert fit.log_evidence == pytest.approx(np.log(evidence), abs=1e-6)

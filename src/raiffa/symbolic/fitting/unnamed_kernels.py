@@ -21,6 +21,7 @@ from raiffa.sufficient import Centred
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.evaluation import evaluate, value
+from raiffa.symbolic.fitting.stable_forms import log_symbol, stable_form
 from raiffa.symbolic.fitting.typed import TypedLikelihood
 from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.sets import Set
@@ -77,6 +78,19 @@ def _log_kernel_formula(analysis: Analysis) -> Expr:
     return exponent - power * sympy.log(variance) + _NATURAL * analysis.log_natural_jacobian
 
 
+@lru_cache(maxsize=32)
+def _stable_log_kernel(analysis: Analysis) -> Expr:
+    """The same. With counts, each log probability is put in a form that does not cancel."""
+    form, model = analysis.form, analysis.model
+    if not form.categories:
+        return _log_kernel_formula(analysis)
+    counts = (-analysis.n, *map(analysis.summed, form.statistics))
+    logs = (stable_form(log, model) for log in (form.log_normaliser, *form.natural))
+    total = sympy.Add(*(count * log for count, log in zip(counts, logs, strict=True)))
+    plain_logs = {log_symbol(name): sympy.log(name) for name in model.parameters}
+    return total.xreplace(plain_logs) + _NATURAL * analysis.log_natural_jacobian
+
+
 class _Unnamed(NaturalKernel):
     """The kernel as a formula in the parameters, whose other symbols, `names`, take its `sums`."""
 
@@ -109,7 +123,7 @@ class _Unnamed(NaturalKernel):
     @quiet
     def _log_kernel(self, *theta: Floats) -> Floats:
         """0 without data, and −inf where the formula overflows."""
-        logs = self._at(_log_kernel_formula(self.analysis), theta, self.sums)
+        logs = self._at(_stable_log_kernel(self.analysis), theta, self.sums)
         return np.where(np.any(self.sums, axis=0), np.where(logs < inf, logs, -inf), 0.0)[()]
 
 
