@@ -183,3 +183,64 @@ def test_a_search_that_is_stopped_says_so(monkeypatch):
         assert d.mle is None
     [step] = (step for step in d.steps if step.heading == "Maximum likelihood")
     assert "was stopped after 0.1 seconds" in step.sentence
+
+
+@pytest.mark.parametrize(
+    ("text", "mean"),
+    [
+        ("3θ³/x⁴, 0 < θ ≤ x < ∞", 3),
+        ("1/θ, 0 ≤ x ≤ θ", 1),
+        ("1/3, x = θ-1, θ, θ+1, θ ∈ Z", 2),
+        ("θ^x/(1+θ), x = 0 or 1, θ > 0", 2 / 3),
+    ],
+)
+def test_a_support_may_imply_a_range_or_list_its_values_in_words_and_names(text, mean):
+    assert at(rf.derive(text).mean, θ=2) == pytest.approx(mean)
+
+
+def test_a_support_that_cannot_be_solved_for_x_points_to_the_density():
+    with pytest.raises(rf.InputError, match="into the density"):
+        rf.derive("1", support="1 + θx > 0", learn="θ > 0")
+
+
+@pytest.mark.parametrize(
+    ("prior", "shape", "rate"),
+    [("Exp(2)", 1, 2), ("exp(-θ)", 1, 1), ("gamma(2, 3)", 2, 3), ("Ga(2, 3)", 2, 3), ("c", 1, 0)],
+)
+def test_a_family_may_be_abbreviated_as_in_a_book(prior, shape, rate):
+    law = rf.derive(lk.Poisson()).with_prior(prior).law
+    assert [at(p, n=0, T=0) for p in law.args] == [shape, rate]
+
+
+@pytest.mark.parametrize(
+    "prior", ["6p²", "1/λ", "Jeffreys", "t(3)", "Beta(2, 3), θ < 1/2", "Beta(2, 3) + Beta(3, 2)"]
+)
+def test_a_prior_is_not_flat_by_a_misreading(prior):
+    d = rf.derive(lk.Bernoulli())
+    with pytest.raises(rf.InputError, match="would be read as a constant"):
+        d.with_prior(prior)
+
+
+def test_nor_is_a_hyperprior_and_a_family_is_not_put_on_the_first_of_two_parameters():
+    with pytest.raises(rf.InputError, match="would be read as a constant"):
+        rf.derive(lk.Poisson()).hierarchy("Exp(b)", learn={"b": "b > 0"}, hyperprior="Exp(1)")
+    with pytest.raises(rf.InputError, match="of one parameter"):
+        rf.derive(lk.Normal()).with_prior("Gamma(2, 1)")
+
+
+def test_a_prior_may_pick_values_from_a_continuous_range():
+    d = rf.derive("θe^(-θx), x > 0, θ > 0")
+    joint = np.array([0.3 * math.exp(-3), 0.7 * 4 * math.exp(-6)])
+    example = d.worked([1, 2], prior="0.3 if θ = 1, 0.7 if θ = 2")
+    assert example.posterior.pmf([1, 2]) == pytest.approx(joint / joint.sum())
+    with pytest.raises(rf.InputError, match="point mass beside a density"):
+        d.with_prior("1/2 if θ = 1 else exp(-θ)/2")
+    with pytest.raises(rf.InputError, match="outside its range"):
+        d.with_prior("1/2, θ ∈ {-1, 1}")
+
+
+def test_a_typed_prior_on_whole_numbers_serves_a_model_that_keeps_its_rows():
+    """Under a Poisson prior, the trials that failed are a Poisson count of their own."""
+    d = rf.derive("C(N,x)/2^N, x = 0, ..., N, N = 1, 2, ...")
+    posterior = d.worked([3], prior="5^N/N!, N ≤ 100").posterior
+    assert posterior.pmf([3, 6]) == pytest.approx(stats.poisson(2.5).pmf([0, 3]))

@@ -142,3 +142,35 @@ def test_a_parameter_on_the_whole_numbers_is_summed_over():
     likelihood = stats.chi2(dfs).pdf(3.1) * stats.chi2(dfs).pdf(6.4)
     assert fit.posterior.mean() == pytest.approx(likelihood @ dfs / likelihood.sum())
     assert fit.mle == dfs[likelihood.argmax()]
+
+
+@pytest.mark.parametrize(
+    ("text", "equation"),
+    [
+        ("x^(a-1) e^(-x/b)/(Γ(a) b^a), x > 0, a, b > 0", "∂a = T₂ − n log(b) − n digamma(a) = 0"),
+        ("α β^α/x^(α+1), x ≥ β, α > 0, β > 0", "∂α = n/α + n log(β) − T = 0"),
+    ],
+)
+def test_the_score_has_a_term_for_a_parameter_in_an_exponent(text, equation):
+    assert equation in str(rf.derive(text))
+
+
+def test_the_information_of_a_gamma_shape_and_scale():
+    d = rf.derive("x^(a-1) e^(-x/b)/(Γ(a) b^a), x > 0, a, b > 0")
+    entries = [at(entry, a=1, b=2) for entry in d.fisher_information]
+    assert entries == pytest.approx([np.pi**2 / 6, 1 / 2, 1 / 2, 1 / 4])
+
+
+@pytest.mark.parametrize("values", ["1, 2, 5", "1, ..., 5"])
+def test_a_bound_rules_out_some_separate_values(values):
+    posterior = rf.derive(f"1/t, 0 < x < t, t = {values}").with_prior("1").density
+    possible = np.array([2, 5] if values == "1, 2, 5" else [2, 3, 4, 5])
+    found = [at(posterior, t=t, n=2, M=1.5) for t in (1, *possible)]
+    assert found == pytest.approx([0, *(possible**-2.0 / np.sum(possible**-2.0))])
+
+
+def test_a_truncated_posterior_is_named_only_if_it_has_a_name():
+    r = rf.derive("exp(t - x), x > t, t ∈ R").with_prior("exp(-t), t > 0")
+    assert "Normal" not in str(r)
+    assert at(r.density, t=1, n=3, M=2) == pytest.approx(2 * np.exp(2) / np.expm1(4))
+    assert str(rf.derive("1/t, 0 < x < t, t > 0").with_prior("1/t").law) == "Pareto(n, M)"

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from raiffa._typing import Array, Floats
-from raiffa.distributions import Discrete, Scalar
+from raiffa.distributions import Discrete, Mixture, Scalar
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Analysis
 from raiffa.inference.dispatch import Problem, analysis_under
@@ -19,12 +19,18 @@ from raiffa.likelihoods import Likelihood
 from raiffa.likelihoods.grid import GridModel
 
 
+def is_on_points(prior: object) -> bool:
+    """Whether a prior is a discrete distribution, or a mixture of point masses."""
+    parts = prior.stacks if isinstance(prior, Mixture) else [prior]
+    return all(isinstance(part, Discrete) for part in parts)
+
+
 def on_points(prior: object, problem: Problem) -> Analysis:
     """Each point is updated on its own, as it is for a model with sufficient statistics."""
     model, rows, statistics = problem.likelihood, problem.kernel, problem.statistics
     assert isinstance(model, GridModel)
     assert isinstance(rows, Rows)
-    if not isinstance(prior, Discrete):
+    if not is_on_points(prior):
         raise InputError(
             f"{model.parameters[0]} takes separate values, so give prior= a discrete distribution "
             f"of it, and not {prior!r}"

@@ -69,8 +69,12 @@ def _inequality(positive: Expr, space: Space) -> Expr:
     constant, rest = positive.as_coeff_Add()
     slope, rest = rest.as_content_primitive()
     is_of_counts = all(space.sets[name].step == 1 for name in variables_of(rest))
+    is_negated = rest.could_extract_minus_sign() and not rest.is_Add
     if is_of_counts and space.is_whole(rest):
-        return sympy.Ge(rest, sympy.floor(-constant / slope) + 1, evaluate=False)
-    if rest.could_extract_minus_sign() and not rest.is_Add:
+        least = sympy.floor(-constant / slope) + 1
+        if is_negated:
+            return sympy.Le(-rest, -least, evaluate=False)
+        return sympy.Ge(rest, least, evaluate=False)
+    if is_negated:
         return sympy.Lt(-rest, constant / slope, evaluate=False)
     return sympy.Gt(rest, -constant / slope, evaluate=False)

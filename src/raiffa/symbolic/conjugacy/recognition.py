@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 from sympy import Expr, Mul, Symbol, exp, log, oo
 
-from raiffa.symbolic.conjugacy.families import SCALAR, VON_MISES, Exprs, Family
+from raiffa.symbolic.conjugacy.families import PARETO, SCALAR, VON_MISES, Exprs, Family
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.calculus import derivative, inverse
 from raiffa.symbolic.expressions.evaluation import evaluate
@@ -100,7 +100,22 @@ def recognise(
 
 def named_density(log_density: Expr, variable: Symbol, space: Space) -> Match | None:
     """A density of one variable, known up to a constant, as the kernel of a named family."""
-    return next(recognise(log_density, Algebra(space, [variable]), SCALAR, as_density=True), None)
+    algebra = Algebra(space, [variable])
+    matches = recognise(log_density, algebra, SCALAR, as_density=True)
+    # exp(c θ) has the form of a normal kernel, but no mean.
+    named = (match for match in matches if not any(p.has(sympy.nan) for p in match.normalised))
+    return next(named, None) or _pareto(log_density, variable, algebra)
+
+
+def _pareto(log_density: Expr, variable: Symbol, algebra: Algebra) -> Match | None:
+    """A power of the variable above a positive bound, which is the Pareto's minimum."""
+    where = algebra.space.sets[variable]
+    if where.is_discrete or where.upper != oo or algebra.space.sign(where.lower) <= 0:
+        return None
+    if not (found := algebra.combination(log_density, PARETO.basis(variable))):
+        return None
+    power, rest = found
+    return Match(PARETO, (variable,), (variable,), (power, where.lower), rest)
 
 
 def _changes(name: Symbol, terms: Sequence[Expr], space: Space) -> Iterator[Expr]:

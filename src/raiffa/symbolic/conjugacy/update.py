@@ -156,7 +156,7 @@ def _mode(update: Update, density: Expr, theta: Symbol, space: Space) -> ClosedF
         is_best = space.values(log_density.xreplace({theta: mode})) > highest - 1e-9
         for positive in ((), tuple(shape - 1 for shape in shapes)):
             if is_best[space.indices(positive)].all():
-                return ClosedForm(mode, positive)
+                return ClosedForm(space.with_positive_factors(mode, positive), positive)
     return None
 
 

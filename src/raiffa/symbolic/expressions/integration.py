@@ -41,17 +41,24 @@ class Integrator:
 
     @quiet
     def expectation(self, formula: Expr, log_density: Expr) -> float:
-        """∫ formula × exp(log_density), as the difference of its positive and negative parts."""
+        """∫ formula × exp(log_density), from integrals of positive functions.
+
+        A formula g of both signs is (exp(a) − exp(−a)) / 2 for a = asinh g. Those two parts are
+        smooth, whereas its positive and negative parts would have kinks.
+        """
         g, log_f = self.function(formula), self.function(log_density)
         breaks = breakpoints(formula + log_density, self.variable, kinks=True)
-        probes = g(scatter(self.where, np.linspace(-12, 12, 97), self.values))
+        probes = g(scatter(self.where, np.linspace(-12, 12, 2401), self.values))
+        signs = [sign for sign in (1, -1) if np.any(sign * probes > 0)]
 
         def part(sign: int) -> float:
-            if not np.any(sign * probes > 0):
-                return 0.0
-            return np.exp(self.log_total(lambda x: np.log(sign * g(x)) + log_f(x), breaks))
+            def log_integrand(x: Array) -> Floats:
+                size = sign * g(x)
+                return log_f(x) + (np.arcsinh(size) - np.log(2) if signs[1:] else np.log(size))
 
-        return part(1) - part(-1)
+            return np.exp(self.log_total(log_integrand, breaks))
+
+        return sum((sign * part(sign) for sign in signs), 0.0)
 
     def function(self, formula: Expr) -> LogDensity:
         """A formula as a function of the variable alone."""

@@ -153,12 +153,16 @@ class Space:
             return number(values[0]) if abs(values[0]) > 1e-15 else sympy.S.Zero
         return exact
 
-    def with_positive_factors(self, product: Expr) -> Expr:
-        """The same product, with each negative sum turned round: 1 − θ for θ − 1."""
+    def with_positive_factors(self, product: Expr, positive: Sequence[Expr] = ()) -> Expr:
+        """The same product, with each negative sum turned round: 1 − θ for θ − 1.
+
+        The sums in `positive` are taken to be so.
+        """
         factors = []
         for factor in sympy.Mul.make_args(product):
             base, power = factor.as_base_exp()
-            if base.is_Add and power.is_Integer and factor != product and self.sign(base) < 0:
+            may_turn = base.is_Add and power.is_Integer and factor != product
+            if may_turn and (-base in positive or self.sign(base) < 0):
                 factors += [(-1) ** abs(power), (-base) ** power]
             else:
                 factors.append(factor)

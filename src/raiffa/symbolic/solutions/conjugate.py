@@ -242,7 +242,10 @@ def varying_constants(setting: ConjugateSetting) -> Iterator[Step]:
     if family not in families.SCALAR:
         return
     of_row = {X: XI} | {c: _indexed(setting.aliases.get(c, c)) for c in constants}
-    first, second = (summed(shortest(e).xreplace(of_row)) for e in analysis.match.exponents)
+    first, second = (
+        Math("{}", analysis.n * e) if e.is_number else summed(shortest(e).xreplace(of_row))
+        for e in analysis.match.exponents
+    )
     (p, q), (p_n, q_n) = analysis.prior, setting.update.after
     if family is families.NORMAL:
         updates = [(1 / q_n, 1 / q, second), (p_n / q_n, p / q, first)]

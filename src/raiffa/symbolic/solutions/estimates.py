@@ -1,6 +1,6 @@
 """The steps for the maximum likelihood estimate, the Fisher information and Jeffreys's prior."""
 
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, permutations
 
 import sympy
 from sympy import Expr, S, Symbol
@@ -83,13 +83,15 @@ def _without_a_formula(setting: Setting, step: Step, scores: list[Math]) -> Step
 
 
 def _score(setting: Setting, parameter: Symbol) -> Math:
-    """∂ log L/∂θ with a term for each factor of L, as it would be written down."""
-    added, subtracted = list[Expr](), list[Expr]()
+    """∂ log L/∂θ as it would be written down: the product rule on each power × log(base)."""
+    added, subtracted, products = list[Expr](), list[Expr](), list[tuple[Expr, Expr]]()
     for factor in sympy.Mul.make_args(setting.likelihood):
         base, power = factor.as_base_exp()
-        slope = derivative(power if base == S.Exp1 else sympy.log(base), parameter)
+        products += permutations((power, sympy.log(base)))
+    for fixed, varying in products:
+        slope = derivative(varying, parameter)
         sign = -1 if is_negative(slope) else 1
-        term = sign * slope * (1 if base == S.Exp1 else power)
+        term = sign * slope * fixed
         if term.could_extract_minus_sign() and is_negative(term):
             sign, term = -sign, -term
         if term != 0:

@@ -22,7 +22,7 @@ from raiffa.symbolic.solutions.conjugate import proper_if
 from raiffa.symbolic.solutions.phrases import all_of, given_data
 from raiffa.symbolic.solutions.result import Result
 from raiffa.symbolic.solutions.setting import ConjugateSetting
-from raiffa.symbolic.solutions.typed_priors import read_member, refuse_reserved
+from raiffa.symbolic.solutions.typed_priors import read_member, refuse_constant, refuse_reserved
 from raiffa.symbolic.typesetting.steps import Math, Step, listed
 from raiffa.text.mathematics import read_formula
 from raiffa.text.sets import read_set
@@ -114,6 +114,7 @@ def _read(
     space = analysis.data_space(*member, weight).with_last(lam, where)
     weight, where = truncated(weight, lam, space)
     space = space.including({lam: where})
+    refuse_constant(hyperprior, weight, [lam], where)
     check_sign(weight, space, "hyperprior")
     if any(space.negatives(p).any() for p in analysis.family.positive(member)):
         raise InputError(f"{prior} is not a proper prior for every {lam} in its range")

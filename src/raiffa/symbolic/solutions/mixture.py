@@ -56,7 +56,7 @@ def mixture(
     posteriors = [family.written(analysis.updated(prior)) for prior in priors]
     letters = analysis.new_symbols("w", len(priors))
     shown = equations(letters, new_weights)
-    if any(mass.has(sympy.gamma, sympy.exp) for mass in masses):
+    if any(mass.has(sympy.gamma, sympy.exp, sympy.Max, sympy.Min) for mass in masses):
         evidences = (share * merged(antilog(log)) for share, log in zip(shares, logs, strict=True))
         shown = [Math("{} ∝ {}", *pair) for pair in zip(letters, evidences, strict=True)]
     prior = weighted_sum(shares, [family.written(member) for member in priors])

@@ -6,9 +6,10 @@ import sympy
 from sympy import Expr, S, Symbol
 
 from raiffa.errors import InputError
+from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.conditions import conditions_for_proper, inequalities
 from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
-from raiffa.symbolic.conjugacy.families import Exprs
+from raiffa.symbolic.conjugacy.families import Exprs, Summary
 from raiffa.symbolic.conjugacy.integrals import closed_integral, unevaluated
 from raiffa.symbolic.conjugacy.recognition import named_density
 from raiffa.symbolic.conjugacy.verification import is_expectation
@@ -65,20 +66,32 @@ def with_prior(setting: Setting, text: str) -> OwnPosterior:
         return _of_several(setting, prior, space)
     [theta] = analysis.parameters
     steps = [_prior_step(prior, theta, space)]
+    allowed = where
     for bound, extreme in zip(analysis.form.bounds, analysis.extremes, strict=True):
         if bound.end != theta:
             raise InputError(f"the ends of the support could not be solved for {theta}")
-        where = bounded(where, extreme, space, is_upper=not bound.above)
+        allowed = bounded(allowed, extreme, space, is_upper=not bound.above)
+    # A bound can end a run of separate values only if it is one of them.
+    steps_to_bounds = ((e - where.origin) / where.step for e in analysis.extremes if where.step)
+    can_cut = not where.points and all(map(space.is_whole, steps_to_bounds))
+    where = allowed if can_cut else where
     space = space.including({theta: where})
     algebra = Algebra(space, [theta])
     kernel = prior * antilog(analysis.log_kernel)
     if not prior.has(sympy.Piecewise, Indicator):
         log_kernel = algebra.log(prior) + analysis.log_kernel
         kernel = antilog(algebra.simplified(log_kernel, constant=False))
+    kernel *= 1 if can_cut else _within_bounds(analysis)
     collected = Math("{},  {} ∈ {}", kernel, theta, where)
     product = prior_times_likelihood((theta,), prior, antilog(analysis.log_kernel), collected)
     steps.append(_MULTIPLY.showing(product, *setting.definitions_of_sums))
-    return _normalised(setting, steps, kernel, space, analysis.model.space.sets[theta])
+    return _normalised(setting, steps, kernel, space, allowed)
+
+
+def _within_bounds(analysis: Analysis) -> Expr:
+    """The indicator that the parameters keep to the bounds that the data set."""
+    pairs = zip(analysis.form.bounds, analysis.extremes, strict=True)
+    return sympy.Mul(*(Indicator(b.end >= e if b.above else b.end <= e) for b, e in pairs))
 
 
 def _prior_step(prior: Expr, theta: Symbol, space: Space) -> Step:
@@ -96,11 +109,15 @@ def _prior_step(prior: Expr, theta: Symbol, space: Space) -> Step:
 
 
 def _normalised(
-    setting: Setting, steps: list[Step], kernel: Expr, space: Space, whole: Set
+    setting: Setting, steps: list[Step], kernel: Expr, space: Space, allowed: Set
 ) -> OwnPosterior:
-    """Divide by the total: from a named family, in another closed form, or left undone."""
+    """Divide by the total: from a named family, in another closed form, or left undone.
+
+    `allowed` has the ends that the prior and the data together set.
+    """
     [theta], step = setting.analysis.parameters, Step("The constant")
     where, log_kernel = space.sets[theta], Algebra(space, [theta]).log(kernel)
+    whole = setting.analysis.model.space.sets[theta]
     variable, distribution, summary = theta, None, list[Math]()
     total: ClosedForm | None
     if match := named_density(log_kernel, theta, space):
@@ -108,7 +125,9 @@ def _normalised(
         [variable], distribution = match.variables, match.distribution
         summary = [Math("{} ∼ {}", given_data(variable), distribution)]
         if match.family.summaries:
-            summary += summary_formulas(setting, variable, *match.family.summaries(*match.member))
+            [found] = match.family.summaries(*match.member)
+            simplified = Summary(*(f and f._replace(value=factored(f.value)) for f in found))
+            summary += summary_formulas(setting, variable, simplified)
         step = step.saying("The kernel is that of a named family, which gives its constant.")
     else:
         total = closed_integral(kernel, theta, where, space, parent=whole)
@@ -117,7 +136,7 @@ def _normalised(
         step = _name_truncation(step, log_kernel, theta, space, whole)
     if total and not is_expectation(total, S.One, log_kernel, theta, space):
         total, variable, distribution, summary = None, theta, None, []
-    step, conditions = _propriety(setting, step, total, log_kernel, space)
+    step, conditions = _propriety(setting, step, total, log_kernel, space, allowed)
     density = None
     if conditions != [S.false]:
         density = (
@@ -135,19 +154,30 @@ def _normalised(
 
 
 def _propriety(
-    setting: Setting, step: Step, total: ClosedForm | None, log_kernel: Expr, space: Space
+    setting: Setting,
+    step: Step,
+    total: ClosedForm | None,
+    log_kernel: Expr,
+    space: Space,
+    allowed: Set,
 ) -> tuple[Step, list[Expr] | None]:
     """Add a sentence on when the posterior is proper, and give the conditions if they are known."""
     [theta] = setting.analysis.parameters
     where = space.sets[theta]
     if total is not None:
         # The prior's range may leave no room beyond a bound that the data set.
-        room = [] if any(end.is_infinite for end in where.ends) else [where.upper - where.lower]
+        room = [] if any(end.is_infinite for end in allowed.ends) else [_room(allowed, space)]
         conditions = inequalities(setting.analysis, (*total.positive, *room))
         return proper_if(step, "The posterior", conditions), conditions
     if any(Integrator(theta, where, space.point(i)).converges(log_kernel) for i in space.indices()):
         return step.saying(_NO_CLOSED_FORM), None
     return step.saying("The posterior is improper for all the data tried."), [S.false]
+
+
+def _room(allowed: Set, space: Space) -> Expr:
+    """What is positive if a set is not empty. Whole numbers have a member where the ends meet."""
+    has_whole_ends = allowed.is_discrete and all(map(space.is_whole, allowed.ends))
+    return allowed.upper - allowed.lower + int(has_whole_ends)
 
 
 def _name_truncation(step: Step, log_kernel: Expr, theta: Symbol, space: Space, whole: Set) -> Step:
@@ -180,9 +210,7 @@ def _of_several(setting: Setting, prior: Expr, space: Space) -> OwnPosterior:
         isinstance(analysis, ConjugateAnalysis)
         and (member := analysis.member(log_prior - analysis.log_jacobian, given_data=True))
     ):
-        kernel = prior * antilog(analysis.log_kernel)
-        for (end, above, _), extreme in zip(analysis.form.bounds, analysis.extremes, strict=True):
-            kernel *= Indicator(end >= extreme if above else end <= extreme)
+        kernel = prior * antilog(analysis.log_kernel) * _within_bounds(analysis)
         total = reduce(lambda f, p: unevaluated(f, p, space.sets[p]), parameters[::-1], kernel)
         steps.append(Step("The constant", f"Divide by the total. {_NO_CLOSED_FORM}"))
         return OwnPosterior(

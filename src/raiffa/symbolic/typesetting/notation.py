@@ -155,6 +155,8 @@ class Text:
                 return self.hat(self.write(inner))
             case sympy.exp(args=(exponent,)):
                 return self.exponential(exponent)
+            case sympy.log(args=(sympy.exp(args=(exponent,)),)):
+                return self.operand(exponent)
             case sympy.Abs(args=(inner,)):
                 return self.bars(self.write(inner))
             case sympy.factorial(args=(inner,)):
@@ -250,6 +252,8 @@ class Text:
             return self.factor(self.aliases[base] ** exponent)
         if exponent == 2 and base.is_Add and _subtracts_data(base):
             base = -base  # (x − μ)², not (μ − x)²
+        if isinstance(base, sympy.exp):
+            return self.exponential(base.exp * exponent)
         return self.root(base) if exponent == S.Half else self.raised(self.operand(base), exponent)
 
     def operand(self, expr: Expr) -> str:
