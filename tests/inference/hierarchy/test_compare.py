@@ -128,3 +128,13 @@ def test_one_huge_study_among_small_ones_is_compared_and_ranked():
     expected = np.average(chances, weights=weights * d_sd * stats.norm.pdf(2 * sd))
     assert rf.compare(fit)["prob_best"][0] == pytest.approx(expected, abs=1e-6)
     assert fit.ranks(top=1)["prob_top"][0] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_loss_is_found_beside_an_arm_that_is_all_but_known():
+    def losses(error):
+        prior = rf.Hierarchy(rf.Normal, mean=rf.Flat(), sd=rf.HalfNormal(scale=10))
+        values, errors = [0.1, 0.5, 3, -40], [error, 0.1, 10, 10]
+        fit = rf.fit(lk.Estimate(), values, standard_error=errors, by=range(4), prior=prior)
+        return rf.compare(fit)["expected_loss"].to_numpy()
+
+    assert losses(1e-6) == pytest.approx(losses(1e-3), rel=1e-5)

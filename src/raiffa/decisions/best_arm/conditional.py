@@ -103,7 +103,9 @@ def best_arm(arms: Arms, transform: Transform, tolerance: Array, loss_tolerance:
             terms = excess(grid, at, mass, np.ones(len(at), dtype=bool))
             loss[low] -= grid.integral(terms)
             loss_error[low] += grid.error(terms)
-        is_accurate = (error <= tolerance[nodes]) & (loss_error <= loss_tolerance[nodes])
+        # Beside a very narrow arm, the loss may be far larger than the spread that it is judged by.
+        allowed = np.maximum(loss_tolerance[nodes], tolerances.EXPECTED_LOSS * loss)
+        is_accurate = (error <= tolerance[nodes]) & (loss_error <= allowed)
         return np.where(is_accurate, np.vstack([chances.clip(0, 1), loss]), np.nan)
 
     attempts = (Attempt(partial(estimate, n), n * count) for n in _SIZES)
