@@ -545,3 +545,15 @@ def test_the_sd_of_a_pooled_odds_ratio_counts_the_far_tail_of_a_wide_prior(studi
     first, second = (np.exp(logs + t * centre + t * t / precision / 2).sum() for t in (1, 2))
     assert odds_ratio.mean() == pytest.approx(first, rel=1e-6)
     assert odds_ratio.std() == pytest.approx(np.sqrt(second - first**2), rel=1e-6)
+
+
+def test_the_shortest_interval_of_a_difference_of_heavy_tailed_subgroups():
+    first = estimates([0.1, 0.8, -0.5], [0.01, 0.4, 0.5], rf.Hierarchy(rf.Normal)).new_group
+    second = estimates([-0.4, -0.2], [0.2, 0.3], rf.Hierarchy(rf.Normal)).new_group
+    t = np.linspace(-14, 14, 4001)
+    y = 0.1 * np.sinh(t)[:, None]
+    weights, ends = first.pdf(0.1 + y[:, 0]) * np.cosh(t), rf.difference(first, second).hdi(0.9)
+    below = np.average(second.sf(0.1 + y - ends), axis=0, weights=weights)
+    densities = weights @ second.pdf(0.1 + y - ends)
+    assert below[1] - below[0] == pytest.approx(0.9, abs=1e-6)
+    assert densities[0] == pytest.approx(densities[1], rel=1e-5)

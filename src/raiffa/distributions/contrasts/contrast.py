@@ -25,7 +25,7 @@ from raiffa.distributions.core.scalar import Interval
 from raiffa.distributions.core.transforms import from_unconstrained
 from raiffa.distributions.families.standard import has_closed_form
 from raiffa.distributions.integrated.nesting import table_error
-from raiffa.distributions.integrated.numerical import NumericalDistribution
+from raiffa.distributions.integrated.numerical import NumericalDistribution, tabulate_density
 from raiffa.errors import AccuracyError
 from raiffa.numerics import normal, tolerances
 from raiffa.numerics.elementwise import anywhere, quiet
@@ -36,6 +36,8 @@ from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS
 _HIGHEST_FROM_CDF = 2.6
 # The relative error allowed in the density for a Newton step.
 _ROUGH = 1e-5
+# The drop in log density to which a search looks, beyond that at the ends of its interval.
+_SEARCH_DEPTH = 28.0
 
 
 class MarginalQuantiles(NamedTuple):
@@ -268,18 +270,21 @@ class Contrast(NumericalDistribution):
         return Continuous._mode(self._for_search())
 
     def _hdi(self, mass: Floats) -> Interval:
-        return Continuous._hdi(self._for_search(), mass)
+        return Continuous._hdi(self._for_search(mass), mass)
 
     def _hdr(self, mass: Floats) -> list[Interval]:
-        return Continuous._hdr(self._for_search(), mass)
+        return Continuous._hdr(self._for_search(mass), mass)
 
-    def _for_search(self) -> Continuous:
-        """The table, for a search that needs many densities, unless a corner may be a cusp."""
+    def _for_search(self, mass: Floats = 0.5) -> Continuous:
+        """A table, for a search that needs many densities, unless a corner may be a cusp.
+
+        It stops well beyond the central `mass`, since a heavy tail is slow to tabulate.
+        """
         lower, upper = self._support()
         if any(anywhere((lower < z) & (z < upper) & (order <= 2)) for z, order in self._corners()):
             return self
         try:
-            return self._tabulate()
+            return tabulate_density(self, _SEARCH_DEPTH - float(np.log1p(-np.max(mass, initial=0))))
         except AccuracyError:
             return self
 

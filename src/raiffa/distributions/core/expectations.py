@@ -104,12 +104,12 @@ def _deviation_within_cuts(d: "Continuous", t: Floats, power: float) -> Floats:
             expectation(d, _relative_deviation, t, origin, power, cut=cut) for cut in TAIL_CUTS
         )
         spread = _relative_deviation(d.isf(0.16), t, origin, power)
-        is_agreed = abs(outer - inner) < PROMISED_GRID * np.maximum(spread, abs(inner))
+        is_agreed = np.abs(outer - inner) < PROMISED_GRID * np.maximum(spread, np.abs(inner))
         return np.where(is_agreed, outer, np.nan)
 
     origin = t * d.median()
-    overflows = _relative_deviation(d.isf(min(TAIL_CUTS)), t, origin, power) > 1e300
-    return d._evaluate_where(~overflows, np.nan, agreed, t, origin)
+    stays_finite = _relative_deviation(d.isf(min(TAIL_CUTS)), t, origin, power) < 1e300
+    return d._evaluate_where(stays_finite, np.nan, agreed, t, origin)
 
 
 def _relative_deviation(x: Floats, t: Floats, origin: Floats, power: Floats) -> Floats:

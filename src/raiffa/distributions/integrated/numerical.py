@@ -79,7 +79,7 @@ class NumericalDistribution(Continuous):
     def _tabulate(self) -> Continuous:
         """The same distribution, with every density and tail read from a table."""
         if not hasattr(self, "_cached"):
-            self._cached = _tabulate_density(self)
+            self._cached = tabulate_density(self, tolerances.TABLE_DEPTH)
         return self._cached
 
     def pooled(self, token: Hashable) -> Self:
@@ -346,13 +346,13 @@ def normalise(
 
 
 @quiet
-def _tabulate_density(d: NumericalDistribution) -> Continuous:
-    """A table of the density, which is checked to integrate to one."""
+def tabulate_density(d: NumericalDistribution, depth: float) -> Continuous:
+    """A table of the density to a drop of `depth`, which is checked to integrate to one."""
     shape, (z, transform) = d.batch_shape, d._table_scale()
     points, scales = np.moveaxis(d._table_breakpoints(), 1, -1)
     source = _Source(d.flattened(), z.flattened())
     table = DensityTable(
-        source, points, scales, *z._support(), tolerance=tolerances.NESTED_QUADRATURE
+        source, points, scales, *z._support(), tolerance=tolerances.NESTED_QUADRATURE, depth=depth
     )
     rounding = tolerances.ROUNDING * np.ravel(abs(points / scales)[..., 0])
     if not (abs(table.log_total) < 2 * tolerances.NESTED_QUADRATURE + rounding).all():

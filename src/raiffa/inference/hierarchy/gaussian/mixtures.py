@@ -12,6 +12,7 @@ from raiffa.distributions import (
     Generator,
     Interval,
     Joint,
+    NumericalDistribution,
     Scalar,
     Shape,
     Tail,
@@ -24,8 +25,8 @@ from raiffa.inference.hierarchy.posteriors.on_nodes import OnPoolNodes
 from raiffa.inference.hierarchy.posteriors.tables import FromTables
 
 
-class NormalMixture(OnPoolNodes):
-    """The posterior of a `Quantity`."""
+class NormalMixture(OnPoolNodes, NumericalDistribution):
+    """The posterior of a `Quantity`. Inside another integral, a table stands in for its sum."""
 
     __slots__ = ()
     _remedy = FromTables._remedy
