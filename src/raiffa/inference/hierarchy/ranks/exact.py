@@ -173,7 +173,8 @@ def _add_poisson_binomial(table: Array, masses: Array, above: Array) -> None:
     factors = np.expm1(1j * angles)[:, None, None] * above.T
     factors += 1
     products = factors.prod(axis=1)
-    spectra = np.matvec(np.divide(masses.T, factors, out=factors), products)
+    # BLAS would share a matrix product this small among threads, and wait for them.
+    spectra = np.vecdot(products.conj()[:, None], np.divide(masses.T, factors, out=factors))
     waves = np.exp(-1j * np.outer(angles, counts)) * (np.where(angles > 0, 2, 1) / period)[:, None]
     real_part = serial_matmul(np.r_[spectra.real, -spectra.imag].T, np.r_[waves.real, waves.imag])
     table[np.ix_(present, certain + counts)] += real_part
