@@ -21,8 +21,6 @@ from raiffa.numerics import tolerances
 from raiffa.numerics.quadrature import Attempt, integrate, refine
 from raiffa.numerics.quadrature.gauss import SCALE_IN_SDS, GaussLegendre, gauss_legendre
 
-# A moment is given if cutting the tails at each of these changes it by too little to matter.
-CUTS = 1e-15, 1e-12
 # The Gauss nodes that are tried on each side within the cuts, and that are taken between them.
 _CENTRAL_NODES, _FAR_NODES = (28, 72), 8
 _TOLERANCE = tolerances.PROMISED_GRID / 10
@@ -100,7 +98,7 @@ class CutMarginal(GridMarginal):
 
 
 def _cut_moments(d: Continuous) -> Array:
-    """The mean and the variance of a flat batch, each NaN unless the two `CUTS` agree on it.
+    """The mean and the variance of a flat batch, each NaN unless the two `TAIL_CUTS` agree on it.
 
     They are integrals over the part within both cuts, and the part between the cuts on each side.
     """
@@ -128,12 +126,13 @@ class _WeightedPowers:
     Attributes:
         centre, unit: the deviation is (x − centre) / unit, which is about ±1 at the central 68%.
         median, scale: roughly the median, and a width, on the scale of integration.
-        inner, outer: the points of the two `CUTS` on that scale, of shape (sides, members).
+        inner, outer: the points of the two `TAIL_CUTS` on that scale, of shape (sides, members).
     """
 
     def __init__(self, d: Continuous) -> None:
         self._variable, to_support = d._integration_scale()
-        self._to_support, levels = to_support.flattened(d.batch_shape), np.c_[[*CUTS, 0.16]]
+        self._to_support = to_support.flattened(d.batch_shape)
+        levels = np.c_[[*tolerances.TAIL_CUTS, 0.16]]
         quantiles = np.stack([self._variable.ppf(levels), self._variable.isf(levels)], axis=1)
         self.outer, self.inner, (low, high) = quantiles
         self.median, self.scale = (low + high) / 2, SCALE_IN_SDS * (high - low) / 2

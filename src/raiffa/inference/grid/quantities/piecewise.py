@@ -21,9 +21,8 @@ from raiffa.inference.grid.formulas.tree import (
     Function,
     Operation,
 )
-from raiffa.inference.grid.marginal import CUTS
-from raiffa.numerics import tolerances
 from raiffa.numerics.roots import solve
+from raiffa.numerics.tolerances import PROMISED_GRID, TAIL_CUTS
 
 # Turning points are sought between these quantiles of some members of the batch, and between these
 # points of the unconstrained scale.
@@ -85,7 +84,7 @@ class Pieces:
         lower, upper = (np.asarray(end) for end in members.support())
         ends = float(lower.min()), float(upper.max())
         some = members[np.unique(np.linspace(0, size - 1, _MOST_MEMBERS).astype(int))]
-        extremes = np.min(members.ppf(CUTS[0])), np.max(members.isf(CUTS[0]))
+        extremes = np.min(members.ppf(TAIL_CUTS[0])), np.max(members.isf(TAIL_CUTS[0]))
         quantiles = np.ravel(some.ppf(_LEVELS[:, None]))
         x = np.unique(np.r_[extremes, quantiles, from_unconstrained(*ends)(_UNCONSTRAINED), ends])
         y, slope = (np.asarray(each) for each in _value_and_slope(formula, x))
@@ -197,12 +196,12 @@ class PiecewiseMonotone(Continuous):
 
     def _cut_moment(self, power: int, centre: Floats) -> Floats:
         """The mean, or the second moment about `centre`, if little lies between the cuts."""
-        cuts = self.quantity.ppf(CUTS[0]), self.quantity.isf(CUTS[0])
+        cuts = self.quantity.ppf(TAIL_CUTS[0]), self.quantity.isf(TAIL_CUTS[0])
         farthest = np.maximum(*(np.abs(self.pieces(cut) - centre) for cut in cuts))
         width = np.ptp(
             np.array([self.pieces(self.quantity.ppf(q)) for q in (0.05, 0.5, 0.95)]), axis=0
         )
-        is_sure = CUTS[1] * (farthest / width) ** power < tolerances.PROMISED_GRID
+        is_sure = TAIL_CUTS[1] * (farthest / width) ** power < PROMISED_GRID
 
         def moment(d: PiecewiseMonotone, centre: Floats) -> Floats:
             return d._expect(lambda y, c: (y - c) ** power, centre) + (power == 1) * centre
