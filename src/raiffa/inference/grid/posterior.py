@@ -75,8 +75,12 @@ class Integrals:
     @quiet
     def log_total(self) -> Array:
         """The log of each integral, or NaN where there is none."""
+        return self._table(self.parameter(self._outermost())).log_total
+
+    def _outermost(self) -> str:
+        """The parameter whose marginal gives `log_total`, against which the others are checked."""
         density = self.collapsed or self.density
-        return self._table(self.parameter(density.names[density.nesting()[0]])).log_total
+        return density.names[density.nesting()[0]]
 
     @property
     def checked_faults(self) -> Faults:
@@ -169,6 +173,18 @@ class ModelIntegrals(Integrals):
         density.skipped = np.asarray(faults.code > 0)
         super().__init__(density, faults)
         self.collapsed = Collapsed.of(density)
+
+    def _outermost(self) -> str:
+        """A shape beside a location and a spread, since at each shape those two have one mode.
+
+        At each spread, a location and a shape such as a skewness may have several.
+        """
+        density, model = self.density, self.density.model
+        if model.may_hide_modes and model.spread and all(axis.is_smooth for axis in density.axes):
+            others = (*model.locations, model.spread.parameter)
+            if shapes := [name for name in density.names if name not in others]:
+                return shapes[0]
+        return super()._outermost()
 
     def tail_index(self, quantity: str) -> Floats:
         return self.density.model.tail_index(quantity, self.density.data, self.priors)

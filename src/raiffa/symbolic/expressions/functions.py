@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from threading import Lock
 
 import mpmath
@@ -11,6 +12,7 @@ from scipy import special
 
 from raiffa._typing import Floats
 from raiffa.errors import InputError
+from raiffa.numerics import gamma
 from raiffa.numerics.special import log_rising
 from raiffa.sufficient import terms
 from raiffa.sufficient.expressions import Term
@@ -54,6 +56,11 @@ def _incomplete(
     return lambda shape, *rest: (quick if np.all(shape > 0) else slow)(shape, *rest)
 
 
+def _log_gamma_tail(log_tail: Callable[..., Floats], log_x: Floats, shape: Floats) -> Floats:
+    """It is NaN at a shape so extreme that the tail's continued fraction would raise an error."""
+    return log_tail(log_x, np.where((shape > 1e-10) & (shape < 1e10), shape, np.nan))
+
+
 def _beta_between(a: Floats, b: Floats, lower: Floats, upper: Floats) -> Floats:
     share = special.betainc(a, b, upper) - special.betainc(a, b, lower)
     return np.asarray(special.beta(a, b) * share)
@@ -88,6 +95,8 @@ _ON_ARRAYS: dict[str, Callable[..., Term]] = {
     "loggamma": _log_gamma,
     "logaddexp": np.logaddexp,
     "log_rising": log_rising,
+    "loggamma_logcdf": partial(_log_gamma_tail, gamma.loggamma_logcdf),
+    "loggamma_logsf": partial(_log_gamma_tail, gamma.loggamma_logsf),
     "logbesseli": _log_bessel,
     "logerfc": lambda x: np.log(2) + special.log_ndtr(-np.sqrt(2) * x),
     "polygamma": special.polygamma,

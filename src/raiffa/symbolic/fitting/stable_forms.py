@@ -18,8 +18,12 @@ from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.simplification import Terms, total
 from raiffa.text.symbols import Indicator, variables_of
 
-# SymPy knows nothing of this function, so leaves it as it is. `evaluate` finds it by its name.
+# SymPy knows nothing of these functions, so leaves them alone. `evaluate` finds them by name.
 _LOG_RISING = sympy.Function("log_rising")
+_LOG_GAMMA_TAILS = {
+    sympy.lowergamma: sympy.Function("loggamma_logcdf"),
+    sympy.uppergamma: sympy.Function("loggamma_logsf"),
+}
 
 
 def log_symbol(parameter: Symbol) -> Symbol:
@@ -42,7 +46,7 @@ def stable_form(formula: Expr, model: Model) -> Expr:
             return sympy.exp(power.exp * log1p(power.base - 1))
         return power
 
-    formula = _with_exponentials(formula, model, logs).xreplace(logs)
+    formula = _with_gamma_tails(_with_exponentials(formula, model, logs), model).xreplace(logs)
     return formula.replace(lambda e: e.is_Add, of_sum).replace(lambda e: e.is_Pow, of_power)
 
 
@@ -100,6 +104,18 @@ def _with_exponentials(expr: Expr, model: Model, logs: Mapping[Expr, Expr]) -> E
 
     expr = expr.replace(lambda e: e.is_Pow, of_power).replace(lambda e: e.is_Mul, of_product)
     return expr.replace(lambda e: e.is_Add, of_sum)
+
+
+def _with_gamma_tails(expr: Expr, model: Model) -> Expr:
+    """The log of an incomplete gamma function as log Γ plus a log tail, which cannot underflow."""
+    new = {}
+    for log in expr.atoms(sympy.log):
+        if (log_tail := _LOG_GAMMA_TAILS.get(type(log.args[0]))) is not None:
+            shape, x = log.args[0].args
+            if model.space.sign(shape) > 0:
+                log_x = x.exp if isinstance(x, sympy.exp) else sympy.log(x)
+                new[log] = sympy.log(sympy.gamma(shape)) + log_tail(log_x, shape)
+    return expr.xreplace(new)
 
 
 def _log_weights(summed: Expr, logs: Mapping[Expr, Expr]) -> Terms:
