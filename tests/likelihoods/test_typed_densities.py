@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import raiffa as rf
-from raiffa.kernels.theta import Theta
+from raiffa.kernels.theta import Theta, Unconstrained
 from tests.likelihoods.reference import POSITIVE, REAL, Model, typed
 
 SHAPE, SIZE = rf.LogNormal(mean_log=0.5, sd_log=0.4), rf.LogNormal(mean_log=1, sd_log=0.5)
@@ -220,3 +220,50 @@ def test_tails_and_quantiles_in_odd_units(text):
         assert model.log_survival(x, theta, {}) == pytest.approx(np.log1p(-p), rel=1e-7)
         assert model.log_cdf(x, theta, {}) == pytest.approx(np.log(p), rel=1e-7)
         assert model.quantile(p, theta, {}) == pytest.approx(x, rel=1e-9, abs=0)
+
+
+SKEW_NORMAL = "2/(s√(2π)) exp(-(x-m)²/(2s²)) Φ(a(x-m)/s), x ∈ R, m ∈ R, s > 0, a ∈ R"
+
+
+@np.errstate(all="ignore")
+def test_the_quantiles_of_a_location_a_scale_and_a_shape():
+    model, a = rf.derive(SKEW_NORMAL).likelihood, np.array([-40, -15, -0.3, 2, 60])
+    theta, exact = Theta.of({"m": 1.0, "s": 2.0, "a": a}), stats.skewnorm(a, 1, 2).ppf(0.1)
+    assert model.quantile(0.1, theta, {}) == pytest.approx(exact, abs=1e-7)
+    assert model.distribution(theta, {}).ppf(0.1) == pytest.approx(exact, abs=1e-7)
+    assert model.vectorised.log_tail(-1e100, False, 0.0, 1.0, -15.0) == pytest.approx(-5e199)
+
+
+@np.errstate(all="ignore")
+def test_the_quantile_of_a_tail_so_heavy_that_its_formula_may_overflow():
+    model = rf.derive("Γ((a+1)/2)/(√(aπ)Γ(a/2)) (1+x²/a)^(-(a+1)/2), x ∈ R, a > 0").likelihood
+    found = model.distribution(Theta.of({"a": 0.5}), {}).ppf(0.1)
+    assert found == pytest.approx(stats.t(0.5).ppf(0.1), rel=1e-7)
+
+
+def test_the_evidence_counts_every_mode_of_a_skewness():
+    """At some scales the location and the skewness have a second mode. The reference is a grid."""
+    rows, wide = stats.skewnorm(3, 1, 2).rvs(40, random_state=1), stats.norm(0, 3)
+    prior = {"m": wide, "s": rf.LogNormal(mean_log=0, sd_log=1), "a": wide}
+    fit = rf.fit(rf.derive(SKEW_NORMAL).likelihood, rows, prior=prior)
+    axes = np.arange(-1, 6.5, 0.05), np.arange(-0.9, 2, 0.05), np.arange(-16, 20, 0.2)
+    m, log_s, a = np.ix_(*axes)
+    logs = wide.logpdf(m) + stats.norm.logpdf(log_s) + wide.logpdf(a)
+    for z in ((x - m) / np.exp(log_s) for x in rows):
+        logs = logs + np.log(2) - log_s + stats.norm.logpdf(z) + special.log_ndtr(a * z)
+    assert fit.log_evidence == pytest.approx(
+        special.logsumexp(logs) + np.log(0.05**2 * 0.2), abs=2e-6
+    )
+
+
+def test_an_incomplete_gamma_tail_does_not_underflow():
+    model = rf.derive("p x^(d-1) exp(-(x/a)^p)/(a^d Γ(d/p)), x > 0, a, d, p > 0").likelihood
+    # With d = 2p, that is a gamma of shape 2 in z = (x/a)^p, whose upper tail is (1 + z) exp(−z).
+    found = model.vectorised.log_tail(np.array([1.0, 100.0]), True, 1.0, 4.0, 2.0)
+    assert found == pytest.approx([np.log(2) - 1, np.log(10_001) - 10_000], rel=1e-12)
+
+
+@np.errstate(all="ignore")
+def test_a_beta_binomial_has_a_tail_where_a_shape_underflows():
+    theta = Theta({"probability": Unconstrained(-800.0, 0, 1), "strength": Unconstrained(1.0, 0)})
+    assert rf.likelihoods.BetaBinomial().log_survival(5.0, theta, {"trials": 10.0}) < -300

@@ -179,7 +179,8 @@ class BetaBinomial(_Overdispersed):
         self.known = {}
 
     def distribution(self, theta: Theta, given: Given) -> Scalar:
-        trials, (alpha, beta) = WHOLE("trials", given.get("trials", 1.0)), _shapes(theta)
+        trials = WHOLE("trials", given.get("trials", 1.0))
+        alpha, beta = (np.fmin(np.fmax(shape, 1e-150), 1e100) for shape in _shapes(theta))
         return distributions.BetaBinomial.unchecked(trials=trials, alpha=alpha, beta=beta)
 
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:

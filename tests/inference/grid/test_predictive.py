@@ -69,3 +69,12 @@ def test_a_mean_that_diverges_with_its_prior():
     prior = {"m": rf.HalfCauchy(scale=2), "l": rf.Gamma(shape=2, rate=1)}
     found = rf.fit(inverse_gaussian(), [1.4, 2.3, 0.6, 3.9], prior=prior).predictive()
     assert (found.mean(), found.var()) == (np.inf, np.inf)
+
+
+@pytest.mark.parametrize("by", [None, [0, 0, 1, 1]])
+def test_a_mean_that_cannot_be_computed_is_refused_alone_and_in_a_batch(by):
+    """The posterior of m keeps its prior's tail, of index 1.02, so its mean only just exists."""
+    prior = {"m": rf.Lomax(shape=1.02, scale=1), "l": rf.LogNormal(mean_log=0, sd_log=1)}
+    found = rf.fit(inverse_gaussian(), [1.4, 2.3, 0.6, 3.9], by=by, prior=prior).predictive()
+    with pytest.raises(rf.AccuracyError, match="infinite, or so nearly"):
+        found.mean()

@@ -47,7 +47,9 @@ def log_falling_tail(density: UnconstrainedDensity, x: Array) -> tuple[Array, Ar
         return np.where((abs(excess) < 1) | is_far[members], 0.0, excess), np.full(len(drop), 1.5)
 
     everyone, near = np.arange(len(x)), np.flatnonzero(~is_far)
-    steps = np.exp(solve(excess_drop, np.where(is_far, -9.0, -0.5), args=[everyone]))
+    # Far out, a step only shows which way the density falls, and must not be lost to rounding.
+    first_steps = np.where(is_far, 1e-4 + 1e-9 * abs(start), 0.6)
+    steps = np.exp(solve(excess_drop, np.log(first_steps), args=[everyone]))
     scales = np.where(is_upper, steps, -steps)
     logs[near] = _log_half_lines(density, near, start[near], scales[near])
     return np.where(logs > -np.inf, logs, np.nan), is_upper

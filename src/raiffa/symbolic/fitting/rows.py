@@ -1,6 +1,7 @@
 """A typed density on the grid: where its formula bounds, bends or may peak in each parameter."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import permutations, product
 from math import inf
 
@@ -14,6 +15,7 @@ from raiffa.likelihoods.grid import RowModel
 from raiffa.likelihoods.parameters import Rescaling
 from raiffa.numerics.elementwise import quiet
 from raiffa.numerics.ragged import Ragged
+from raiffa.symbolic.fitting.standard_quantile import InterpolatedQuantile
 from raiffa.symbolic.fitting.typed import TypedLikelihood
 
 
@@ -52,6 +54,26 @@ class TypedRows(TypedLikelihood, RowModel):
                     logs = of_z(location, spread, 0.0, 1.0, np.linspace(-12, 12, 241))
                     is_concave = np.all(np.diff(logs, 2) < 1e-9 * (1 + np.abs(logs)[1:-1]))
                     self.may_hide_modes = len(self.parameters) > 2 or not is_concave
+
+    @cached_property
+    def _interpolated_quantile(self) -> InterpolatedQuantile | None:
+        """For a location, a spread and one shape, if the tails have no closed form."""
+        model = self.analysis.model
+        if self.spread is None or model.constants or model.is_piecewise:
+            return None
+        shapes = set(self.parameters) - {*self.locations, self.spread.parameter}
+        if len(shapes) != 1 or self.vectorised.closed_tails:
+            return None
+        return InterpolatedQuantile(self, self.locations[0], self.spread, shapes.pop())
+
+    @property
+    def has_closed_quantile(self) -> bool:  # type: ignore[override]
+        return self._interpolated_quantile is not None or super().has_closed_quantile
+
+    def quantile(self, p: float, theta: Theta, given: Given) -> Floats:
+        if self._interpolated_quantile is None:
+            return super().quantile(p, theta, given)
+        return self._interpolated_quantile(p, theta)
 
     def log_density_products(self, x: Floats, theta: Theta, given: Given) -> Products:
         values, known = self._ordered(theta), self._known(theta, given)

@@ -166,6 +166,9 @@ class _AtParameters(Continuous):
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         """By Newton's method on the unconstrained scale, where a tail's probit is nearly linear."""
         lower, upper_end = self._support()
+        if everywhere((lower == -inf) & (upper_end == inf)):
+            # The default search takes such long strides that a formula with x² would overflow.
+            return invert_cdf(self, q, upper, lambda *_: QuantileSearch(0.0, -inf, inf, 1e-20))
         if not everywhere(np.isfinite(lower) & (lower < upper_end)):
             return super()._quantile(q, upper)
         z, to_support = self.unconstrained()

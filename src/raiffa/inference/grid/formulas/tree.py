@@ -186,6 +186,11 @@ class OfModel(Formula):
     def parameters(self) -> frozenset[str]:
         return frozenset(self.model.parameters)
 
+    @property
+    def is_summed(self) -> bool:
+        """Whether it is the tail of a count."""
+        return self.name == "survival" and not self.model.is_continuous
+
     def value(self, theta: Theta) -> Floats:
         model, given = self.model, dict(self.conditions)
         if self.bounds[0] >= 0:

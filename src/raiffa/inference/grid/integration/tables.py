@@ -18,8 +18,11 @@ from raiffa.numerics import tolerances
 from raiffa.numerics.density_table import DensityTable
 
 # By the number of coordinates, the values of one group's density after which it is refused. Each
-# kink or further mode adds a tenth. A step in the search for a formula's root counts as half.
+# kink or further mode adds a tenth.
 _BUDGET = {1: 3e4, 2: 3e6, 3: 2e7, 4: 3e7}
+# A step in the search for a formula's root counts as the first of these. If the formula has several
+# tails of a count, each of which is a sum of many probabilities, it counts as the second.
+_STEP_COST, _SUMMED_STEP_COST = 0.5, 5.0
 # A table is checked by the last coefficients of its log density, which are over ten times the error
 # in any probability. Less than 1e-15 of the mass lies beyond the drop to which it reaches.
 _TOLERANCE, _DEPTH = tolerances.PROMISED_GRID, 36.0
@@ -105,6 +108,8 @@ class _Integrand:
         self.panels_left = np.where(self.is_thorough | (len(density.names) == 1), inf, most_panels)
         features = density.kink_counts()[groups] + self.substitution.modes.counts - 1
         self.budget = _BUDGET[len(density.names)] * (1 + features / 10)
+        sums = [q for q in formula.quantities() if isinstance(q, OfModel) and q.is_summed]
+        self._step_cost = _SUMMED_STEP_COST if len(sums) > 1 else _STEP_COST
         factor, log_mass = self.substitution.modes.factor[:, 0], self.substitution.modes.log_mass
         self._log_peak = log_mass - np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
         is_bounded = [np.isfinite(np.hstack(ends)).any() for ends in density.bounds.values()]
@@ -137,7 +142,7 @@ class _Integrand:
         index, substitution = arguments[-1], self.substitution
         shape = np.broadcast(*arguments).shape
         np.subtract.at(self.budget, index[:, 0], shape[1])
-        self.failed[index] |= self.budget[index] < substitution.root_steps[index] / 2
+        self.failed[index] |= self.budget[index] < self._step_cost * substitution.root_steps[index]
         if self.failed[index].all():
             return np.full(shape, -inf)
         z, log_slope = substitution.coordinates(*arguments)
