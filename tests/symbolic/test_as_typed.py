@@ -140,6 +140,8 @@ def test_an_improper_prior_is_worked_without_infinities():
         ("θ³x² e^(-θx)/2, x > 0, θ > 0", {"learn": {"θ": "(0, inf)"}}),
         ("θ³x² e^(-θx)/2", {"support": "x > 0", "learn": "θ > 0"}),
         (r"\theta^3 \, x^2 \, e^{-\theta x}/2, \quad x > 0", {"learn": ["θ > 0"]}),
+        (r"\theta^r x^2 e^{-\theta x}/2,\quad x>0,\ r,\theta \in (0,\infty)", {"known": "r = 3"}),
+        (r"\theta^3 x^2 e^{-\theta x}/2 \text{ for } x>0 \text{ and } \theta>0", {}),
     ],
 )
 def test_ranges_may_be_stated_as_a_textbook_states_them(text, arguments):

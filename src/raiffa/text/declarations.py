@@ -14,6 +14,8 @@ from raiffa.text.tokens import respelled
 # A word that shows a density to be given in cases.
 _CASE = re.compile(r"\b(if|for|else|otherwise|cases)\b")
 
+_RELATION = r"(?:[<>≤≥∈]|\\(?:in|[gl](?:t|eq?))\b)"
+
 
 def declarations(texts: Iterable[str], flag: str, taken: Iterable[str] = ()) -> dict[str, str]:
     """The name that each text declares, and its value or set. `taken` are names declared before.
@@ -75,7 +77,8 @@ def _clauses(text: str) -> list[str]:
     >>> _clauses("f for x > 0, where a, b > 0.")
     ['f', 'x > 0', 'a > 0', 'b > 0']
     """
-    text = re.sub(r"\\[,;]|(?<!\.)\.\s*$", " ", text)
+    text = re.sub(r"\\text\{([^{}]*)\}", r" \1 ", text)
+    text = re.sub(r"(?<!\\)\\([,;: ]|q?quad)|(?<!\.)\.\s*$", " ", text)
     plain = re.sub(r"[,;]?\s*(and\s+)?\b0,?\s+(otherwise|elsewhere)\s*$", "", text)
     plain = re.sub(r",?\s*\bfor\b", ",", plain, count=1)
     if not _CASE.search(plain):
@@ -86,7 +89,7 @@ def _clauses(text: str) -> list[str]:
         clauses += [clause] if _CASE.search(clause) else re.split(r"\s+and\s+", clause)
     # In `a, b > 0`, a name shares the range of the next one. After dots, it ends a list.
     for i in range(len(clauses) - 2, 0, -1):
-        relation = re.fullmatch(rf"{NAME.pattern}\s*(?P<range>[<>≤≥∈].*)", clauses[i + 1])
+        relation = re.fullmatch(rf"{NAME.pattern}\s*(?P<range>{_RELATION}.*)", clauses[i + 1])
         if relation and NAME.fullmatch(clauses[i]) and ".." not in respelled(clauses[i - 1]):
             clauses[i] += " " + relation["range"]
     return clauses
