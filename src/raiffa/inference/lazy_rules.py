@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from raiffa.distributions import Continuous, Discrete
+from raiffa.distributions import Continuous
 from raiffa.errors import InputError
 from raiffa.inference.analysis import Analysis, require_within
 from raiffa.inference.dispatch import Problem, register
@@ -44,12 +44,11 @@ def _on_grid(prior: object, problem: Problem) -> Analysis:
         assert isinstance(prior, dict)
         return named_scale(prior, problem)
     assert isinstance(likelihood, GridModel)
-    own_prior = prior.get(likelihood.parameters[0]) if isinstance(prior, dict) else prior
-    is_discrete = len(likelihood.parameters) == 1 and isinstance(own_prior, Discrete)
-    if is_discrete or likelihood.has_discrete_parameter:
-        from raiffa.inference.grid.points import on_points
-
-        return on_points(own_prior, problem)
     from raiffa.inference.grid.analysis import GridAnalysis
+    from raiffa.inference.grid.points import is_on_points, on_points
 
+    own_prior = prior.get(likelihood.parameters[0]) if isinstance(prior, dict) else prior
+    is_discrete = len(likelihood.parameters) == 1 and is_on_points(own_prior)
+    if is_discrete or likelihood.has_discrete_parameter:
+        return on_points(own_prior, problem)
     return GridAnalysis(prior, problem)

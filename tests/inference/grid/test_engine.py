@@ -297,3 +297,10 @@ def test_a_batch_keeps_each_group_apart():
     for name, exact_name in ("location", "mean"), ("scale", "sd"):
         found = fit.marginal(name).cdf(exact.marginal(exact_name).ppf(0.9))
         assert found == pytest.approx(np.full(70, 0.9), abs=1e-6)
+
+
+def test_a_model_that_keeps_its_rows_takes_a_prior_of_point_masses():
+    """A Cauchy density is twice as high at its centre as one scale away."""
+    cauchy = rf.derive("1/(π(1 + (x-θ)²))", support="(-inf, inf)", learn={"θ": "(-inf, inf)"})
+    prior = rf.Mixture([rf.PointMass(1), rf.PointMass(2)], [0.5, 0.5])
+    assert rf.fit(cauchy.likelihood, [2.0], prior=prior).posterior.cdf(1) == pytest.approx(1 / 3)
