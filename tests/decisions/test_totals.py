@@ -78,3 +78,8 @@ def test_what_is_refused():
     means = [fit[key].marginal("mean") for key in "AB"]
     with pytest.raises(rf.InputError, match="not independent"):
         rf.total(means[0], 1, means[1])
+
+
+def test_the_mode_of_a_series_system_is_not_in_its_extrapolated_tail():
+    system = rf.product(rf.Beta(20, 2), rf.Beta(22, 1.5), rf.Beta(23.5, 1))
+    assert system.mode() == pytest.approx(rf.Beta(20, 4.5).mode(), abs=1e-7)

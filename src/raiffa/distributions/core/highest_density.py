@@ -91,7 +91,7 @@ def mode(d: "Continuous") -> Array:
     # Rounding makes the first of several equal peaks the mode.
     best = np.nan_to_num(pieces.log_densities, nan=-inf).round(11).argmax(axis=0)
     z = pieces.points[best, np.arange(best.size)]
-    z = np.select([z == pieces.points[0], z == pieces.points[-1]], [-inf, inf], z)
+    z = np.select([z <= pieces.far[0], z >= pieces.far[1]], [-inf, inf], z)
     # At a finite end the density has a pole if the tail's order is below 1, however little mass is
     # near it.
     ends = d._support()
@@ -135,6 +135,8 @@ class _MonotonePieces:
 
     Attributes:
         variable, to_support: Z, on the integration scale, and the transform from it to X.
+        far: the quantiles of Z beyond which the density of X is taken as constant. A table only
+            extrapolates there, and the Jacobian could turn that into a false peak.
         points: the ends of the pieces in Z, in order down a column for each member.
         log_densities: those of X at the points.
     """
@@ -147,6 +149,7 @@ class _MonotonePieces:
         self.to_support = to_support.flattened(d.batch_shape)
         lower_quartile, upper_quartile = self.variable.interval(0.5)
         self._spread = upper_quartile - lower_quartile + np.zeros(d.batch_shape)
+        self.far = np.c_[np.array(self.variable.interval(1 - 2e-15))] + np.zeros(d.batch_shape)
         self.points = self._grid(lower_quartile + self._spread / 2)
 
         # Each turning point of the grid is moved to the peak or trough that it brackets.
@@ -162,13 +165,14 @@ class _MonotonePieces:
 
     def log_density(self, z: Floats, batch_index: Array | slice) -> Array:
         """The log density of X, not of Z, at the point that z stands for."""
+        z = np.clip(z, *self.far[:, batch_index])
         log_jacobian = self.to_support[batch_index].log_jacobian(z)
         return np.asarray(self.variable[batch_index].logpdf(z) - log_jacobian)
 
     def _grid(self, centre: Array) -> Array:
         """Distinct points that cover the centre, the far tails, each breakpoint, and X = 0."""
         breakpoints = np.sort(np.c_[self.variable._breakpoints()], axis=0)
-        far = np.c_[np.array(self.variable.interval(1 - 2e-15))]
+        far = self.far
         zero = np.fmin(np.fmax(self.to_support.inverse(np.zeros((1, centre.size))), far[0]), far[1])
         groups = centre + self._spread / 2 * _SEARCH_OFFSETS, far, zero, subdivided(breakpoints)
         points = np.sort(np.concatenate([group + np.zeros_like(centre) for group in groups]), 0)
