@@ -48,7 +48,7 @@ def test_closed_forms_are_kept(d, expected):
     ("change", "message"),
     [
         (lambda: NORMAL**2, "monotone"),
-        (lambda: 1 / NORMAL, "monotone"),
+        (lambda: 1 / NORMAL, r"write rf\.ratio"),
         (lambda: NORMAL.log(), r"X.log\(\) needs X from 0 to inf"),
         (lambda: GAMMA.logit(), "from 0 to 1"),
         (lambda: rf.Poisson(3).log(), "infinite at a possible value"),

@@ -109,6 +109,11 @@ class RandomVariable(Distribution):
 
     @keeps_labels
     def __rtruediv__(self: _Operand[Kind], numerator: Numbers) -> Kind:
+        lower, upper = self._support()
+        if anywhere((lower < 0) & (upper > 0)):
+            raise InputError(
+                f"1 / X is not monotone, since {self!r} takes both signs: write rf.ratio(1, X)"
+            )
         return cast(Kind, RandomVariable.__pow__(self, -1.0) * numerator)
 
     @quiet
