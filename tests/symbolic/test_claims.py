@@ -174,3 +174,67 @@ def test_a_truncated_posterior_is_named_only_if_it_has_a_name():
     assert "Normal" not in str(r)
     assert at(r.density, t=1, n=3, M=2) == pytest.approx(2 * np.exp(2) / np.expm1(4))
     assert str(rf.derive("1/t, 0 < x < t, t > 0").with_prior("1/t").law) == "Pareto(n, M)"
+
+
+NORMAL = "exp(-(x-μ)²/(2σ²))/(σ √(2π)), x ∈ R, μ ∈ R, σ > 0"
+
+
+@pytest.mark.parametrize("prior", ["1/σ, μ > 0", "1/σ if σ < 100"])
+def test_a_truncated_prior_of_two_parameters_is_not_conjugate(prior):
+    assert rf.derive(NORMAL).with_prior(prior).law is None
+
+
+def test_a_gap_in_a_hyperprior_stays_in_the_posterior():
+    d = rf.derive("θ^x e^(-θ)/x!, x = 0, 1, ..., θ > 0")
+    r = d.hierarchy("Exp(b)", learn={"b": "b > 0"}, hyperprior="b < 1 or b > 2")
+    assert at(r.density, b=1.5, n=2, T=3) == 0 < at(r.density, b=3, n=2, T=3)
+
+
+@pytest.mark.parametrize("prior", ["p(μ, σ^2) ∝ 1/σ^2", "π(μ, σ²) ∝ 1/σ²", "p(μ, log σ) ∝ 1"])
+def test_the_density_of_another_variable_is_not_taken_for_the_parameter_s(prior):
+    with pytest.raises(rf.InputError, match="Jacobian"):
+        rf.derive(NORMAL).with_prior(prior)
+
+
+@pytest.mark.parametrize("prior", ["θ^-1/2", "θ^1/2", "e^-θ/2", "e^-θ^2/b", "e^2θ", "√θ(1+θ)"])
+def test_a_prior_is_refused_if_an_exponent_or_a_root_may_end_in_two_places(prior):
+    with pytest.raises(rf.InputError, match="ambiguous"):
+        rf.derive("θe^(-θx), x > 0, θ > 0").with_prior(prior)
+
+
+@pytest.mark.parametrize(
+    ("text", "prior", "parameters"),
+    [
+        ("exp(-(x-θ)²/2)/√(2π), x ∈ R, θ ∈ R", "N(70, 1)", [73 / 61, 1 / 61]),
+        ("θe^(-θx), x > 0, θ > 0", "Gamma(500, 1/10)", [560, 3.1]),
+        ("1/θ, 0 < x < θ", "θ^50", [9, 2]),
+    ],
+)
+def test_a_prior_may_lie_far_from_the_test_points(text, prior, parameters):
+    law = rf.derive(text).with_prior(prior).law
+    assert [at(p, n=60, T=3, M=2) for p in law.args] == pytest.approx(parameters)
+
+
+def test_sums_and_products_keep_their_brackets_in_print():
+    shifted = rf.derive("(θ-1) e^(-(θ-1)x), x > 0, θ > 1")
+    assert "(m + 2T) (θ − 1) ∼" in str(shifted.chi_squared())
+    wide = rf.derive("exp(-(x-μ)²/(8σ²))/(2σ √(2π)), x ∈ R, μ ∈ R, σ > 0")
+    assert "s²/(4σ²) ∼" in str(wide.sampling_distribution())
+    known = {"a": "a > 0"}
+    padded = rf.derive("exp(-(x-μ)²/(2(a+1)²))/((a+1) √(2π)), x ∈ R, μ ∈ R", known=known)
+    assert "((a + 1)/√n)" in str(padded.sampling_distribution())
+    joint = rf.de_finetti("Γ(2n+1)/(1+s)^(2n+1)", support="x > -1", statistic="x+1", base="x+1")
+    assert "∏ (xᵢ + 1),  s = ∑ (xᵢ + 1)" in str(joint)
+
+
+def test_a_light_tail_may_be_mixed_with_a_heavy_one():
+    d = rf.derive("θe^(-x) + (1-θ)/(1+x)², x > 0, 0 < θ < 1")
+    x = np.array([0.1, 1000.0])
+    light, heavy = np.exp(-x), (1 + x) ** -2
+    evidence = (light.prod() + heavy.prod()) / 3 + light @ heavy[::-1] / 6
+    fit = rf.fit(d.likelihood, x, prior=rf.Beta(1, 1))
+    assert fit.log_evidence == pytest.approx(np.log(evidence))
+
+
+def test_the_square_of_a_parameter_may_end_the_support():
+    assert at(rf.derive("1/θ², 0 < x < θ², 0 < θ < 5").mean, θ=3) == pytest.approx(4.5)

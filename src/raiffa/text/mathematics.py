@@ -89,6 +89,9 @@ class Parser:
         self._tokens = list(tokens(text, self._words.split))
         self._position = self._depth = 0
         self._is_within_bars = False
+        # Only priors have new names. A sampling density that is misread fails to integrate to 1,
+        # but nothing would show up a prior, so less is left to convention in one.
+        self._is_prior = allow_new
 
     @property
     def next(self) -> Token:
@@ -214,10 +217,23 @@ class Parser:
                 base = call(FUNCTIONS["factorial"], [base])
             if not self.take("^"):
                 return base
-            is_negative, exponent = self.next.text == "-", self._factor()
-            if is_negative:
-                self._refuse_loose_operand("e^-ab", "e^(-ab) or e^(-a) b")
-            return power(base, exponent)
+            return power(base, self._exponent(base))
+
+    def _exponent(self, base: Expr) -> Expr:
+        """The factor after `^`, unless the writer may have meant it to take in what follows."""
+        is_bare, is_negative = self.next.text not in _BRACKETS, self.next.text == "-"
+        exponent, is_exponential = self._factor(), base == S.Exp1 and self._is_prior
+        if is_negative or is_exponential:
+            self._refuse_loose_operand("e^-ab", "e^(-ab) or e^(-a) b", is_exponential)
+        if is_bare and self.next.text == "/" and not self.next.spaced:
+            divisor = self._tokens[self._position + 1]
+            may_be_root = exponent == 1 or (self._is_prior and is_negative and exponent.is_Number)
+            may_be_scaled = is_exponential and self._words.varies(exponent)
+            if (may_be_root and divisor.kind == "number") or (
+                may_be_scaled and not self._words.declares(divisor.text)
+            ):
+                raise InputError("a^b/c is ambiguous here: use brackets, as in a^(b/c) or (a^b)/c")
+        return exponent
 
     def _primary(self) -> Expr:
         """A number, a name, a call, or an expression in brackets or between bars."""
@@ -269,7 +285,7 @@ class Parser:
             arguments = self._bracketed()
         else:
             arguments = [self._factor()]
-            self._refuse_loose_operand(f"{name} ab", f"{name}(ab) or {name}(a) b")
+            self._refuse_loose_operand(f"{name} ab", f"{name}(ab) or {name}(a) b", self._is_prior)
         if function.arity is not None and len(arguments) != function.arity:
             expected = f"{function.arity} argument{'s' * (function.arity > 1)}"
             raise InputError(f"{name} takes {expected}, got {len(arguments)}")
@@ -285,10 +301,14 @@ class Parser:
         self.expect(closing)
         return items
 
-    def _refuse_loose_operand(self, pattern: str, remedy: str) -> None:
-        """Without brackets, it is unclear whether a name that touches an operand is part of it."""
+    def _refuse_loose_operand(self, pattern: str, remedy: str, or_bracket: bool) -> None:
+        """Without brackets, it is unclear whether a name that touches an operand is part of it.
+
+        With `or_bracket`, the same goes for a bracket that touches it, as in √θ(1 − θ).
+        """
         is_closed = self._tokens[self._position - 1].text in _BRACKETS.values()
-        if self.next.kind == "word" and not (self.next.spaced or is_closed):
+        may_belong = self.next.kind == "word" or (or_bracket and self.next.text == "(")
+        if may_belong and not (self.next.spaced or is_closed):
             raise InputError(f"{pattern} is ambiguous: use brackets, as in {remedy}")
 
     def _is_call(self, ahead: int) -> bool:

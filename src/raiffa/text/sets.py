@@ -11,7 +11,7 @@ from sympy import Expr, S, Symbol
 
 from raiffa.errors import InputError
 from raiffa.text.mathematics import MAX_LENGTH, Parser
-from raiffa.text.symbols import NAME, canonical, meanings, symbol, value_of, variables_of
+from raiffa.text.symbols import NAME, canonical, meanings, stem, symbol, value_of, variables_of
 from raiffa.text.syntax import reading
 from raiffa.text.tokens import respelled
 from raiffa.text.vocabulary import Names
@@ -75,9 +75,14 @@ def subject_of(text: str, taken: Iterable[str] = ()) -> str | None:
     sides = [side.strip(" |") for side in re.split(r"[<>]=?|[≤≥⩽⩾]|\band\b", body)]
     # In a < x < b the subject is in the middle, and in x > a it comes first.
     names = [symbol(side).name for side in (*sides[1:-1], *sides) if NAME.fullmatch(side)]
-    others = set(map(canonical, (*taken, "inf", "oo", "e", "π")))
-    new = [name for name in names if sides[1:] and canonical(name) not in others]
+    others = {_letters(name) for name in (*taken, "inf", "oo", "e", "π")}
+    new = [name for name in names if sides[1:] and _letters(name) not in others]
     return "x" if "x" in new else next(iter(new), None)
+
+
+def _letters(name: str) -> str:
+    """What a name shares with its other spellings, and with its square."""
+    return canonical(stem(symbol(name)))
 
 
 def read_set(text: str, names: Names, variable: Symbol) -> Set:

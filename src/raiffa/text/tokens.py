@@ -40,7 +40,7 @@ _INDICATOR = re.compile(
 )
 # What Python makes of \alpha, \beta, \frac, \theta and the like, in a string that is not raw.
 _ESCAPED = re.compile("[\a\b\f\v]|\t(heta|imes|ext)|\r(ight|ho)")
-_LEFT_SIDE = re.compile(r"^\s*\w+\s*\([^()]*\)\s*(=(?!=)|∝)")
+_LEFT_SIDE = re.compile(r"^\s*\w+\s*\((?P<arguments>(?:[^()]|\([^()]*\))*)\)\s*(=(?!=)|∝)")
 _TOKEN = re.compile(
     r"(?P<space>\s*)(?:"
     r"(?P<number>(?:[0-9]+(?:_[0-9]+)*(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
@@ -78,6 +78,17 @@ def tokens(text: str, split: Callable[[str], list[str]]) -> Iterator[Token]:
             for position, name in enumerate(names):
                 yield Token("number" if name.isdigit() else "word", name, spaced and not position)
     yield Token("end", "", True)
+
+
+def left_side(text: str) -> list[str]:
+    """What a formula that starts as `p(μ, σ | a) ∝` says that it is the density of.
+
+    >>> left_side("p(μ, log σ | a) ∝ 1"), left_side("1/σ")
+    (['μ', 'log σ'], [])
+    """
+    found = _LEFT_SIDE.match(respelled(text))
+    subjects = re.split("[|∣;]", found["arguments"])[0] if found else ""
+    return [subject.strip() for subject in subjects.split(",") if subject.strip()]
 
 
 def respelled(text: str) -> str:

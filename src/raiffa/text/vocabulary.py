@@ -9,7 +9,7 @@ import sympy
 from sympy import Expr
 
 from raiffa.errors import InputError
-from raiffa.text.symbols import GREEK, canonical, symbol
+from raiffa.text.symbols import GREEK, canonical, symbol, variables_of
 from raiffa.text.tokens import fewest_names
 
 Names: TypeAlias = Mapping[str, Expr]
@@ -30,7 +30,7 @@ class Function(NamedTuple):
 _SPELLINGS = {
     "exp Exp": Function(sympy.exp, grows=True),
     "log ln": Function(sympy.log, largest=1e308),
-    "log2": Function(lambda z: sympy.log(z) / sympy.log(2), largest=1e308),
+    "log2 log_2": Function(lambda z: sympy.log(z) / sympy.log(2), largest=1e308),
     "log10 log_10": Function(lambda z: sympy.log(z) / sympy.log(10), largest=1e308),
     "sqrt": Function(sympy.sqrt, largest=1e308),
     "abs Abs": Function(sympy.Abs, largest=1e308),
@@ -73,6 +73,10 @@ class Vocabulary:
 
     def declares(self, word: str) -> bool:
         return canonical(word) in self._by_spelling
+
+    def varies(self, expr: Expr) -> bool:
+        """Whether a formula has any of the variables that the names stand for."""
+        return any(variables_of(expr) & variables_of(named) for named in self.names.values())
 
     def split(self, word: str) -> list[str]:
         """The names that `word` is a product of, or just `word` if it is not one."""

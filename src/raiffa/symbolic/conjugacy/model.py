@@ -167,9 +167,10 @@ def check_sign(density: Expr, space: Space, noun: str) -> None:
     for fault, is_wrong in (*faults, ("negative", space.negatives(density))):
         if is_wrong.any():
             used = [name for name in space.sets if density.has(name)]
+            place = f" at {space.example(int(is_wrong.argmax()), used)}" if used else ""
             raise InputError(
-                f"the {noun} is {fault} at {space.example(int(is_wrong.argmax()), used)}: check "
-                f"the support and the ranges. It was read as {TEXT.write(density)}"
+                f"the {noun} is {fault}{place}: check the support and the ranges. It was read as "
+                f"{TEXT.write(density)}"
             )
 
 

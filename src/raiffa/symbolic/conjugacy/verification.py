@@ -45,13 +45,20 @@ def is_expectation(
     return agreements > 0
 
 
+def is_normalised(
+    density: Expr, variable: Symbol, space: Space, positive: tuple[Expr, ...] = ()
+) -> bool:
+    """Whether the density integrates to 1, at any test points where its conditions hold."""
+    log_density = Algebra(space, [variable]).log(density)
+    one = ClosedForm(S.One, positive)
+    return not space.indices(positive) or is_expectation(one, S.One, log_density, variable, space)
+
+
 def confirm_density(
     density: Expr, variable: Symbol, space: Space, positive: tuple[Expr, ...] = ()
 ) -> None:
-    """Raise `AccuracyError` unless the density integrates to 1, where its conditions hold."""
-    log_density = Algebra(space, [variable]).log(density)
-    one = ClosedForm(S.One, positive)
-    if space.indices(positive) and not is_expectation(one, S.One, log_density, variable, space):
+    """Raise `AccuracyError` unless the density `is_normalised`."""
+    if not is_normalised(density, variable, space, positive):
         raise unconfirmed("the total of the density")
 
 

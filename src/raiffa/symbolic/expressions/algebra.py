@@ -6,6 +6,7 @@ Each operation follows the structure of its expression once, so it is quick and 
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
+import numpy as np
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 
@@ -20,6 +21,7 @@ from raiffa.symbolic.expressions.simplification import (
     total,
 )
 from raiffa.symbolic.expressions.space import Space
+from raiffa.text.symbols import Indicator
 
 
 class Algebra:
@@ -51,8 +53,16 @@ class Algebra:
                 return self.log(as_gammas(expr))
             case sympy.Add() if self._varies(expr) and not (product := self._factor(expr)).is_Add:
                 sums = (self._log_of_factor(*f.as_base_exp()) for f in Mul.make_args(product))
-                return Add(*sums)
+                if not self._overflows(logs := Add(*sums), expr):
+                    return logs
         return sympy.log(self.space.magnitude(expr))
+
+    def _overflows(self, logs: Expr, total: Expr) -> bool:
+        """Whether the log of a sum is lost by factoring, as when exp(−x) is taken out of it."""
+        if not total.has(sympy.exp):
+            return False
+        is_finite = np.isfinite(self.space.values(sympy.log(total)))
+        return bool((is_finite & ~(self.space.values(logs) < np.inf)).any())
 
     def _log_of_factor(self, base: Expr, exponent: Expr) -> Expr:
         return exponent * (sympy.log(self.space.magnitude(base)) if base.is_Add else self.log(base))
@@ -120,6 +130,9 @@ class Algebra:
 
         So x² is x on {0, 1}, and θ/(1−θ) is 1/(1−θ) − 1.
         """
+        if _may_be_log_of_zero(term):
+            # The test points would take it for a constant, and a prior would lose its truncation.
+            return {term: S.One}
         if term not in self._known_terms:
             known = self._independent
             if (weights := self.space.relation(term, known)) is None:
@@ -186,6 +199,14 @@ class Algebra:
             return {moving**exponent: fixed**exponent}
         term, coefficient = self.power(moving, exponent), self.power(fixed, exponent)
         return _scaled(self._expand(term) if term.is_Add else {term: S.One}, coefficient)
+
+
+def _may_be_log_of_zero(term: Expr) -> bool:
+    """Whether a term is the log of an indicator, or of cases among which is 0."""
+    match term:
+        case sympy.log(args=(sympy.Piecewise(args=cases),)):
+            return any(formula == 0 for formula, _ in cases)
+    return isinstance(term, sympy.log) and term.args[0].has(Indicator)
 
 
 def _common_power(total: Expr) -> Expr:

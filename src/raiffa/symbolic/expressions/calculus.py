@@ -125,4 +125,5 @@ def derivative(expr: Expr, variable: Symbol) -> Expr:
         .diff(real.get(variable, variable))
     )
     slope = slope.replace(ZetaDerivative, lambda k, s: ZetaDerivative(k, s) if k else sympy.zeta(s))
+    slope = slope.replace(sympy.Heaviside, lambda z, _: (1 + sympy.sign(z)) / 2)
     return slope.xreplace({dummy: symbol for symbol, dummy in real.items()})

@@ -96,7 +96,7 @@ class Space:
         """The moderate points at which every symbol has a value, and these are well above 0."""
         usable = np.asarray(np.isfinite([*self.points.values()]).all(axis=0))
         for expr in positive:
-            usable &= self.values(expr) > 0.4
+            usable &= (self.values(expr) > 0.4) & (self.values(expr) < np.inf)
         return np.flatnonzero(usable[:MODERATE]).tolist()
 
     def sample(self, symbol: Symbol, others: Values) -> Array:

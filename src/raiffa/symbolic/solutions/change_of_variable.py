@@ -89,7 +89,8 @@ def chi_squared(setting: ConjugateSetting) -> ChiSquaredUpdate:
     scaled = variable if is_rate else 1 / variable
 
     def pivot(factor: Expr, degrees: Expr) -> Math:
-        product = Math("({}) {}", factor, scaled) if factor.is_Add and is_rate else factor * scaled
+        is_reordered = factor.is_Add and is_rate and scaled.is_Symbol  # SymPy puts θ first.
+        product = Math("({}) {}", factor, scaled) if is_reordered else factor * scaled
         return Math("{} ∼ {}", product, named("ChiSquared", degrees))
 
     prior = Step("The prior").saying(

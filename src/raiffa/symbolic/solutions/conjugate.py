@@ -14,7 +14,7 @@ from raiffa.symbolic.conjugacy.recognition import named_density
 from raiffa.symbolic.conjugacy.update import integrated_summaries
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.simplification import antilog, merged, shortest
-from raiffa.symbolic.solutions.phrases import XI, all_of, given_data, is_short, summed
+from raiffa.symbolic.solutions.phrases import XI, all_of, bracketed, given_data, is_short, summed
 from raiffa.symbolic.solutions.predictive import evidence, predictive
 from raiffa.symbolic.solutions.setting import ConjugateSetting, Setting
 from raiffa.symbolic.time_limit import stopped_search
@@ -174,9 +174,7 @@ def prior_times_likelihood(
     numbers: Mapping[Symbol, Expr] | None = None,
 ) -> Chain:
     """The product of the two, and then the `result` of collecting its terms."""
-    first, second = (
-        Math("({})" if f.is_Add or f.is_Piecewise else "{}", f) for f in (prior, likelihood)
-    )
+    first, second = bracketed(prior), bracketed(likelihood)
     lines = [Math("∝ {}", first), Math("  × {}", second), Math("∝ {}", result)]
     if is_short(prior, likelihood, prior):
         lines[:2] = [Math("∝ {} × {}", first, second)]

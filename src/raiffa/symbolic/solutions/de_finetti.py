@@ -21,6 +21,7 @@ from raiffa.symbolic.expressions.evaluation import evaluate
 from raiffa.symbolic.expressions.simplification import antilog
 from raiffa.symbolic.expressions.space import MODERATE, Space
 from raiffa.symbolic.likelihood import Derived
+from raiffa.symbolic.solutions.phrases import bracketed, over_rows, summed
 from raiffa.symbolic.time_limit import time_limit
 from raiffa.symbolic.typesetting.steps import Explanation, Math, Step
 from raiffa.text.mathematics import read_formula
@@ -187,20 +188,21 @@ def _steps(
     density: Expr, u: Expr, h: Expr, analysis: ConjugateAnalysis, prior: list[float]
 ) -> list[Step]:
     """The steps from a joint density, with statistic u and base h, to its model and prior."""
-    family, xi = analysis.family, {X: sympy.Symbol("x_i")}
-    base = Math("") if h == 1 else Math(" ∏ {}", h.xreplace(xi))
-    own = analysis.form.statistics[0].xreplace(xi)
+    family, own = analysis.family, summed(analysis.form.statistics[0])
+    joint = Math("{}", density)
+    if h != 1:
+        joint = Math("{} {}", bracketed(density), over_rows("∏", h))
     constant = antilog(analysis.match.rest).as_independent(X)[0]
     evidence = antilog(analysis.log_evidence(analysis.prior)) * constant**analysis.n
     member = family.written([number(float(f"{value:.12g}")) for value in prior])
     return [
         Step("The joint density", "It is the same in any order of the observations.")
-        .showing(Math("p(data) = {}{},  {} = ∑ {}", density, base, SUM, u.xreplace(xi))),
+        .showing(Math("p(data) = {},  {} = {}", joint, SUM, summed(u))),
         Step("The sampling model", "Try the exponential family with this statistic.")
         .showing(Math("f({} | {}) = {}", X, THETA, analysis.model.density)),
         Step("The evidence")
         .saying("Under the prior {}, the evidence depends on", family.written(analysis.prior))
-        .saying("{} and ${} = ∑ {}$ through this factor.", analysis.n, *analysis.sums, own)
+        .saying("{} and ${} = {}$ through this factor.", analysis.n, *analysis.sums, own)
         .showing(Math("{}", evidence)),
         Step("The prior")
         .saying("Solve for the hyperparameters that make the evidence equal the joint density.")

@@ -17,11 +17,11 @@ from raiffa.symbolic.conjugacy.model import X
 from raiffa.symbolic.expressions.calculus import derivative
 from raiffa.symbolic.expressions.piecewise import breakpoints
 from raiffa.symbolic.expressions.simplification import shortest
-from raiffa.symbolic.solutions.phrases import XI, all_of, is_short, summed
+from raiffa.symbolic.solutions.phrases import XI, all_of, bracketed, is_short, summed
 from raiffa.symbolic.solutions.setting import ConjugateSetting, Setting
 from raiffa.symbolic.time_limit import stopped_search
 from raiffa.symbolic.typesetting.notation import Estimate
-from raiffa.symbolic.typesetting.ordering import is_negative
+from raiffa.symbolic.typesetting.ordering import is_negative, negated
 from raiffa.symbolic.typesetting.steps import Math, Ratio, Step, equations, listed, side_by_side
 
 
@@ -40,7 +40,7 @@ def estimate_step(setting: Setting) -> Step:
     if scores:
         step = step.saying("Set the derivative of the log-likelihood to 0.")
         if any(value.has(sympy.Max, sympy.Min) for value in estimate):
-            step = step.saying("If the root is out of range, the nearer end is the estimate.")
+            step = step.saying("If there is no root in range, the estimate is at an end.")
     values = [_with_mean(setting, setting.shown(value)) for value in estimate]
     return step.showing(*scores, *side_by_side(equations(map(Estimate, parameters), values)))
 
@@ -92,14 +92,13 @@ def _score(setting: Setting, parameter: Symbol) -> Math:
         slope = derivative(varying, parameter)
         sign = -1 if is_negative(slope) else 1
         term = sign * slope * fixed
-        if term.could_extract_minus_sign() and is_negative(term):
-            sign, term = -sign, -term
+        if is_negative(term):
+            sign, term = -sign, negated(term)
         if term != 0:
             (added if sign > 0 else subtracted).append(term)
-    bracketed = (Math("({})" if term.is_Add else "{}", term) for term in subtracted)
     if not added:
-        return Math("−{}", listed(bracketed, " − "))
-    return listed([listed(added, " + "), *bracketed], " − ")
+        return Math("−{}", listed(map(bracketed, subtracted), " − "))
+    return listed([listed(added, " + "), *map(bracketed, subtracted)], " − ")
 
 
 def _with_mean(setting: Setting, value: Expr) -> Math:
@@ -129,7 +128,7 @@ def information_step(setting: Setting) -> Step:
     parameters = setting.analysis.parameters
     step = Step("Fisher information")
     if not is_regular(analysis):
-        return _irregular(setting, step).saying("So neither this nor Jeffreys's prior is defined.")
+        return _irregular(setting, step).saying("So neither this nor Jeffreys's prior is derived.")
     information, prior = fisher_information(analysis), jeffreys_prior(analysis)
     if information is None or not all(map(is_short, information)):
         step = step.saying("No short closed form was found for it, or for Jeffreys's prior.")

@@ -22,9 +22,13 @@ from raiffa.symbolic.solutions.conjugate import proper_if
 from raiffa.symbolic.solutions.phrases import all_of, given_data
 from raiffa.symbolic.solutions.result import Result
 from raiffa.symbolic.solutions.setting import ConjugateSetting
-from raiffa.symbolic.solutions.typed_priors import read_member, refuse_constant, refuse_reserved
+from raiffa.symbolic.solutions.typed_priors import (
+    read_density,
+    read_member,
+    refuse_constant,
+    refuse_reserved,
+)
 from raiffa.symbolic.typesetting.steps import Math, Step, listed
-from raiffa.text.mathematics import read_formula
 from raiffa.text.sets import read_set
 from raiffa.text.symbols import meanings, symbol
 
@@ -106,7 +110,7 @@ def _read(
     lam = symbol(name)
     names = meanings({each: each for each in (*analysis.model.constants, lam)})
     member = read_member(analysis, analysis.family, prior, names)
-    weight = read_formula(hyperprior, names, allow_new=True)
+    weight = read_density(hyperprior, names, [lam])
     if lam in analysis.data_space().sets or not any(p.has(lam) for p in member):
         raise InputError(f"the hyperparameter needs a name of its own, used in {prior!r}")
     refuse_reserved(analysis, [weight], analysis.model.constants)

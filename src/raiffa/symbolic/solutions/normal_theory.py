@@ -74,7 +74,7 @@ def known_variance(
 
 
 def _standardised(deviation: Expr, sd: Expr, n: Symbol) -> Math:
-    return Ratio(deviation, Math("{}/{}", sd, sqrt(n)))
+    return Ratio(deviation, Ratio(sd, sqrt(n)))
 
 
 def _root(setting: Setting, variance: Expr) -> Expr:
@@ -101,8 +101,8 @@ def unknown_variance(setting: ConjugateSetting, pivots: Pivots) -> Iterator[Step
     yield (
         Step("Cumulants")
         .saying("In an exponential family, the sums of the statistics have the joint cumulant")
-        .saying("generating function ${} [A(φ + t) − A(φ)]$. Standardise each observation,", n)
-        .saying("and apply that to $Z$ and $Q$.")
+        .saying("generating function ${} [A({} + t) − A({})]$.", n, setting.phi, setting.phi)
+        .saying("Standardise each observation, and apply that to $Z$ and $Q$.")
         .showing(Math("zᵢ = {},  Z = {},  Q = ∑ zᵢ²", z, Ratio(Math("∑ zᵢ"), sqrt(n))))
         .showing(Math("K(t₁, t₂) = log E[exp(t₁ Z + t₂ Q)] = {}", joint))
     )

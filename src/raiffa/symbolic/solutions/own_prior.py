@@ -12,7 +12,7 @@ from raiffa.symbolic.conjugacy.conjugate import ConjugateAnalysis
 from raiffa.symbolic.conjugacy.families import Exprs, Summary
 from raiffa.symbolic.conjugacy.integrals import closed_integral, unevaluated
 from raiffa.symbolic.conjugacy.recognition import named_density
-from raiffa.symbolic.conjugacy.verification import is_expectation
+from raiffa.symbolic.conjugacy.verification import is_expectation, is_normalised
 from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.antiderivatives import ClosedForm
 from raiffa.symbolic.expressions.integration import Integrator
@@ -32,9 +32,9 @@ _AS_READ = Step("The prior", "This is the prior, as it was read.")
 _MULTIPLY = Step("The posterior", "Multiply the prior by the likelihood, and collect the powers.")
 _NO_CLOSED_FORM = "No closed form was found for that. The posterior is proper where it is finite."
 _INCOMPLETE = {
-    sympy.betainc: "The constant is an incomplete beta function, written with its limits first.",
-    sympy.lowergamma: "The constant is a lower incomplete gamma function.",
-    sympy.uppergamma: "The constant is an upper incomplete gamma function.",
+    sympy.betainc: "The constant has an incomplete beta function, written with its limits first.",
+    sympy.lowergamma: "The constant has a lower incomplete gamma function.",
+    sympy.uppergamma: "The constant has an upper incomplete gamma function.",
 }
 
 
@@ -120,7 +120,8 @@ def _normalised(
     whole = setting.analysis.model.space.sets[theta]
     variable, distribution, summary = theta, None, list[Math]()
     total: ClosedForm | None
-    if match := named_density(log_kernel, theta, space):
+    match = named_density(log_kernel, theta, space)
+    if match and is_normalised(kernel / match.integral, theta, space, match.positive):
         total = ClosedForm(match.integral, tuple(match.family.positive(match.member)))
         [variable], distribution = match.variables, match.distribution
         summary = [Math("{} ∼ {}", given_data(variable), distribution)]
@@ -134,8 +135,7 @@ def _normalised(
         total = total and total._replace(value=factored(total.value))
         step = step.saying("Divide by the total.")
         step = _name_truncation(step, log_kernel, theta, space, whole)
-    if total and not is_expectation(total, S.One, log_kernel, theta, space):
-        total, variable, distribution, summary = None, theta, None, []
+        total = total if total and is_expectation(total, S.One, log_kernel, theta, space) else None
     step, conditions = _propriety(setting, step, total, log_kernel, space, allowed)
     density = None
     if conditions != [S.false]:

@@ -20,9 +20,14 @@ def indexed(letter: str, count: int) -> list[Symbol]:
     return [Symbol(letter if count == 1 else f"{letter}_{i + 1}") for i in range(count)]
 
 
+def bracketed(factor: Expr) -> Math:
+    """A formula that something multiplies: in brackets if it is a sum, or has cases."""
+    return Math("({})" if factor.is_Add or factor.is_Piecewise else "{}", factor)
+
+
 def over_rows(operation: str, term: Expr) -> Math:
     """A sum, a product or an extreme of a function of x, over the observations."""
-    return Math(operation + (" ({})" if term.is_Add else " {}"), term.xreplace({X: XI}))
+    return Math(operation + " {}", bracketed(term.xreplace({X: XI})))
 
 
 def summed(term: Expr) -> Math:

@@ -73,18 +73,17 @@ def _is_normal_with_variance(analysis: ConjugateAnalysis) -> bool:
 
 def _cumulants(setting: Setting) -> Step:
     """The step that gives the cumulant generating function of a sum, from the log normaliser."""
-    analysis = setting.analysis
-    natural = equations(indexed("phi", len(analysis.sums)), analysis.form.natural)
+    analysis, phi = setting.analysis, setting.phi
     t = analysis.new_symbol("t", "u")
+    increment = Math("A({} + {}) − A({})", phi, t, phi)
+    natural = equations(indexed(phi.name, len(analysis.sums)), analysis.form.natural)
     total = analysis.new_symbol("T") if len(analysis.sums) > 1 else analysis.sums[0]
     return (
         Step("Cumulants")
-        .saying("Since the density integrates to 1 for every natural parameter $φ$, one")
+        .saying("Since the density integrates to 1 for every natural parameter {}, one", phi)
         .saying("observation's statistic has the cumulant generating function")
-        .saying("$A(φ + {}) − A(φ)$. Those of independent variables add, so for the sum:", t)
-        .showing(
-            Math("K({}) = log E[exp({} {})] = {} [A(φ + {}) − A(φ)]", t, t, total, analysis.n, t)
-        )
+        .saying("{}. Those of independent variables add, so for the sum:", increment)
+        .showing(Math("K({}) = log E[exp({} {})] = {} [{}]", t, t, total, analysis.n, increment))
         .showing(*side_by_side([*natural, Math("A = {}", analysis.form.log_normaliser)]))
         .showing(*setting.definitions_of_sums)
     )
@@ -99,7 +98,7 @@ def _sum(setting: Setting, index: int, distributions: Pivots, pivots: Pivots) ->
     one = cumulant_function(analysis, [t * int(j == index) for j in range(len(analysis.sums))])
     if one is None:
         yield step.saying(
-            "No formula was found for $K$, as $φ$ was not solved for {}.", setting.theta
+            "No formula was found for $K$, as {} was not solved for {}.", setting.phi, setting.theta
         )
         return
     # K is finite on one side of 0 for a statistic that is bounded on the other, and near 0 for any.
@@ -113,6 +112,7 @@ def _sum(setting: Setting, index: int, distributions: Pivots, pivots: Pivots) ->
         confirm_cumulants(cumulants, t * analysis.sufficient[total], analysis.model, {t: near})
         step = step.saying("For {}, no named distribution was found with this function.", total)
         if is_short(cumulants):
+            step = step.saying("The formula holds for {} near 0.", t)
             step = step.showing(Math("K({}) = {}", t, analysis.n * cumulants))
         mean = analysis.n * (statistic_means(analysis) or ())[index]
         yield step.showing(Math("E({}) = K′(0) = {}", total, mean))

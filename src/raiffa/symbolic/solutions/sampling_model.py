@@ -126,13 +126,13 @@ def _form(setting: Setting) -> Step:
     rank, count = len(form.natural), len(analysis.parameters)
     if len(form.categories) > 2:
         return _form_in_counts(setting)
-    phis = [Math("{}({})", phi, setting.theta) for phi in indexed("phi", rank)]
+    phis = [Math("{}({})", phi, setting.theta) for phi in indexed(setting.phi.name, rank)]
     us = [Math("{}({})", u, X) for u in indexed("u", rank)]
     plural = "s" if rank > 1 else ""
     step = Step("Exponential family").saying(
         "Take logs and separate {} from {}. This is an exponential family, with natural "
-        f"parameter{plural} $φ$, statistic{plural} $u$ and log normaliser $A$.",
-        X, setting.theta,
+        f"parameter{plural} {{}}, statistic{plural} $u$ and log normaliser $A$.",
+        X, setting.theta, setting.phi,
     )  # fmt: skip
     if rank > count:
         step = step.saying("It is curved: there are more statistics than parameters.")

@@ -37,6 +37,7 @@ class Setting:
         counts: where those are shown for every category, the indicator that each is the sum of.
         averaged: for a Gaussian kernel, the function of x whose `mean` and `squares` are shown.
         theta: the parameters, as a list to write.
+        phi: the letter of the natural parameter.
     """
 
     def __init__(self, analysis: Analysis, keywords: Sequence[str] = ()) -> None:
@@ -48,6 +49,7 @@ class Setting:
         if "p" in map(stem, own):
             self.aliases[DENSITY_LETTER] = Symbol("pi")
         self.theta = listed(analysis.parameters)
+        self.phi = analysis.new_symbol("phi", "eta")
         self.averaged = self._averaged()
         self.mean = Symbol("xbar")
         self.squares = analysis.new_symbol("S", "Q")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from sympy import Eq, Expr, Ne, S, Symbol
 
 from raiffa.errors import InputError, unknown
@@ -11,6 +12,7 @@ from raiffa.symbolic.conjugacy import families
 from raiffa.symbolic.conjugacy.analysis import Analysis
 from raiffa.symbolic.conjugacy.families import Exprs, Family
 from raiffa.symbolic.conjugacy.model import check_sign
+from raiffa.symbolic.expressions.algebra import Algebra
 from raiffa.symbolic.expressions.evaluation import value
 from raiffa.symbolic.expressions.piecewise import truncated
 from raiffa.symbolic.expressions.simplification import antilog, merged
@@ -19,6 +21,7 @@ from raiffa.symbolic.typesetting.notation import TEXT
 from raiffa.text.mathematics import MAX_LENGTH, read_call, read_formula
 from raiffa.text.sets import REAL, Set
 from raiffa.text.symbols import Indicator, canonical, variables_of, with_numbers
+from raiffa.text.tokens import left_side
 from raiffa.text.vocabulary import Names
 
 # Each name of a distribution, and the spellings that books use for it, in lower case.
@@ -50,7 +53,7 @@ class TypedPrior(NamedTuple):
 def read_prior(analysis: Analysis, text: str, names: Names) -> TypedPrior:
     """A prior of the model's parameters. That of a single one may cut its range short."""
     [theta, *others], named = analysis.parameters, _read_named(analysis, text, names)
-    density = read_formula(text, names, allow_new=True) if named is None else named
+    density = read_density(text, names, analysis.parameters) if named is None else named
     refuse_reserved(analysis, [density], (*analysis.parameters, *analysis.model.constants))
     space, where = analysis.data_space(density), analysis.model.space.sets[theta]
     if not others:
@@ -61,9 +64,24 @@ def read_prior(analysis: Analysis, text: str, names: Names) -> TypedPrior:
     if named is None:
         refuse_constant(text, density, analysis.parameters, where)
     check_sign(density, space, "prior")
-    if not (space.values(density)[space.indices()] > 0).any():
+    # The density itself would underflow, if its mass were far from the test points.
+    logs = space.values(Algebra(space, analysis.parameters).log(density))
+    if not (logs[space.indices()] > -np.inf).any():
         raise InputError(f"the prior is 0 throughout the range of {theta}")
     return TypedPrior(density, where, space)
+
+
+def read_density(text: str, names: Names, subjects: Sequence[Symbol]) -> Expr:
+    """A prior's formula, unless its left side makes it a density of something but `subjects`."""
+    density = read_formula(text, names, allow_new=True)
+    for stated in left_side(text):
+        if read_formula(stated, names, allow_new=True) not in subjects:
+            own = ", ".join(map(TEXT.write, subjects))
+            raise InputError(
+                f"this is a density of {stated}, and the prior must be one of {own}: change the "
+                "variable, and multiply by the Jacobian"
+            )
+    return density
 
 
 def refuse_constant(text: str, density: Expr, subjects: Sequence[Symbol], where: Set) -> None:

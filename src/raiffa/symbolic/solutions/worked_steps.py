@@ -21,7 +21,7 @@ from raiffa.symbolic.solutions.conjugate import (
     varying_constants,
     with_parameter_names,
 )
-from raiffa.symbolic.solutions.phrases import given_data, is_short
+from raiffa.symbolic.solutions.phrases import all_of, given_data, is_short
 from raiffa.symbolic.solutions.setting import ConjugateSetting, Setting
 from raiffa.symbolic.solutions.typed_priors import TypedPrior
 from raiffa.symbolic.typesetting.notation import Estimate
@@ -92,6 +92,10 @@ class WorkedSteps:
         step = Step("The data", words)
         if self.skipped:
             step = step.saying(f"Missing values were skipped in {self.skipped:,} of the rows.")
+        if not self.has_common_constants:
+            step = step.saying("The rows do not share {},", all_of(analysis.model.constants))
+            step = step.saying("as was assumed above, so each factor of the likelihood takes its")
+            step = step.saying("own row's value, and more statistics may be needed.")
         constants = analysis.model.constants if self.has_common_constants else ()
         names = [analysis.n, *names, *constants]
         return step.showing(*side_by_side(equations(names, map(numbers.__getitem__, names))))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
-from sympy import Expr, Symbol
+from sympy import Expr, Mul, Symbol
 
 from raiffa.symbolic.typesetting.latex import Latex, with_plain_brackets
 from raiffa.symbolic.typesetting.notation import DENSITY_LETTER, TEXT, Text
@@ -75,7 +75,8 @@ class Ratio(Math):
         if not isinstance(notation, Latex):
             # A product needs no brackets above the bar, and a single factor none below it.
             outer = [re.sub(r"\(.*?\)+", "", side) for side in sides]
-            is_compound = re.search(" [+−] ", outer[0]), re.search("[ /]", outer[1])
+            is_product = isinstance(self.parts[1], Mul) or re.search("[ /]", outer[1])
+            is_compound = re.search(" [+−] ", outer[0]), is_product
             sides = [notation.group(s) if c else s for s, c in zip(sides, is_compound, strict=True)]
         return notation.fraction(sides[:1], sides[1:])
 
