@@ -101,6 +101,7 @@ def test_numbers_keep_every_digit(value):
         ("1/(1+x)(2+x)", "ambiguous"),
         ("e^-θx", "ambiguous"),
         ("√2π", "ambiguous"),
+        ("2½x", "a sum or a product"),
         ("sin^-1(x)", "expected"),
         ("x!!", "found '!'"),
         ("1 000", "between the numbers"),

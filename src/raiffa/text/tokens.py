@@ -40,6 +40,7 @@ _INDICATOR = re.compile(
 )
 # What Python makes of \alpha, \beta, \frac, \theta and the like, in a string that is not raw.
 _ESCAPED = re.compile("[\a\b\f\v]|\t(heta|imes|ext)|\r(ight|ho)")
+_MIXED_NUMBER = re.compile("[0-9][¼-¾⅐-⅞]")
 _LEFT_SIDE = re.compile(r"^\s*\w+\s*\((?P<arguments>(?:[^()]|\([^()]*\))*)\)\s*(=(?!=)|∝)")
 _TOKEN = re.compile(
     r"(?P<space>\s*)(?:"
@@ -99,6 +100,8 @@ def respelled(text: str) -> str:
     """
     if _ESCAPED.search(text):
         raise InputError('Python has taken a backslash as an escape: write LaTeX as r"..."')
+    if mixed := _MIXED_NUMBER.search(text):
+        raise InputError(f"{mixed[0]} may be a sum or a product: write + or * before the fraction")
     for pattern, replacement in _LATEX.items():
         text = re.sub(pattern, replacement, text)
     while _CASES.search(text):
