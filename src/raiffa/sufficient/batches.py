@@ -33,10 +33,12 @@ def reduce_prepared(declaration: Declaration, preparation: Preparation) -> Reduc
 
 def reduce_and_search(declaration: Declaration, preparation: Preparation) -> Reduction:
     """`reduce_prepared`, with warnings of `patterns`, for rows that are cheap to read again."""
-    reduction = reduce_prepared(declaration, preparation)
-    if preparation.has_units or not patterns.are_sought(reduction, preparation.columns):
-        return reduction
+    if preparation.has_units:
+        return reduce_prepared(declaration, preparation)
     prepared = preparation.prepared()
+    reduction = _reduce(declaration, prepared)
+    if not patterns.are_sought(reduction, prepared.inputs.values()):
+        return reduction
     return reduction.with_warnings(
         patterns.warnings_of(*_columns_and_keys(prepared, prepared.table.collect()))
     )

@@ -5,7 +5,7 @@ rate, or that one estimate pools the others. So a table of totals or of estimate
 by row, if it is small.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -44,7 +44,7 @@ _LEVEL, _MATERIAL = 0.01, 0.5
 _ROUNDING = 0.1
 
 
-def are_sought(reduction: Reduction, columns: Sequence[Column]) -> bool:
+def are_sought(reduction: Reduction, columns: Iterable[Column]) -> bool:
     """Whether these are a few groups of totals or of estimates, from a small table."""
     roles = [column.role for column in columns]
     if roles.count("x") > 1 or set(roles).isdisjoint(_SIZES):

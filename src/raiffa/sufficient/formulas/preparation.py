@@ -117,7 +117,7 @@ class Preparation:
         selection: Selection,
         per_unit: Collection[str] = (),
     ) -> None:
-        self.columns, self.has_units = columns, bool(selection.unit)
+        self.has_units = bool(selection.unit)
         self._source, self._per_unit = source, per_unit
         self._rows = Compiler(source)
         self._units = UnitCompiler(self._rows) if selection.unit else None
