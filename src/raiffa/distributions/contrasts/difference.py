@@ -75,11 +75,7 @@ def _tail_of_sum(first: Tail, second: Tail, first_end: Floats, second_end: Float
 
     Where both terms end on that side, the orders of their tails add.
     """
-    # Tails are compared by their order, then by their power, and then by their rate.
-    by_rate = (first.power == second.power) & (first.rate > second.rate)
-    by_power = (first.order == second.order) & ((first.power > second.power) | by_rate)
-    first_is_lighter = (first.order > second.order) | by_power
-    takes_second = np.isinf(second_end) & (first_is_lighter | np.isfinite(first_end))
+    takes_second = np.isinf(second_end) & (first.is_lighter_than(second) | np.isfinite(first_end))
     heavier = second.where(takes_second, first)
     is_unbounded = np.isinf(first_end) | np.isinf(second_end)
     return heavier.where(is_unbounded, Tail(first.order + second.order))

@@ -39,6 +39,12 @@ class Tail:
         order = np.select([self.power < 1, self.power == 1], [0.0, self.rate], inf)
         return Tail(order, power=0.0)
 
+    def is_lighter_than(self, other: "Tail") -> Flags:
+        """Tails are compared by their order, then by their power, and then by their rate."""
+        by_rate = (self.power == other.power) & (self.rate > other.rate)
+        by_power = (self.order == other.order) & ((self.power > other.power) | by_rate)
+        return np.asarray((self.order > other.order) | by_power)
+
     def where(self, flags: Flags, otherwise: "Tail") -> "Tail":
         """This tail for the flagged members of a batch, and the other for the rest."""
         return Tail(

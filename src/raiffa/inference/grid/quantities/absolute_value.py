@@ -27,11 +27,8 @@ class Folded(Continuous):
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
         (left, right), (lower, upper) = self.signed._tail_decay(), self.signed._support()
-        is_heavier = (left.order < right.order) | (left.power < right.power)
-        is_heavier |= (left.power == right.power) & (left.rate < right.rate)
-        return Tail(1.0), left.where(
-            np.where(lower + upper < inf, -lower > upper, is_heavier), right
-        )
+        takes_left = np.where(lower + upper < inf, -lower > upper, right.is_lighter_than(left))
+        return Tail(1.0), left.where(takes_left, right)
 
     def _log_density(self, x: Floats) -> Floats:
         return np.logaddexp(self.signed.logpdf(x), self.signed.logpdf(-x))
