@@ -120,7 +120,7 @@ class _RateAndShape(NegativeBinomial, _Overdispersed):
     def distribution(self, theta: Theta, given: Given) -> Scalar:
         mean = theta["rate"] * NONNEGATIVE("exposure", given.get("exposure", 1.0))
         return distributions.NegativeBinomial.unchecked(
-            successes=np.fmin(np.fmax(theta["shape"], 1e-150), 1e100), mean=np.fmin(mean, 1e300)
+            successes=_clipped(theta["shape"]), mean=np.fmin(mean, 1e300)
         )
 
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
@@ -180,7 +180,7 @@ class BetaBinomial(_Overdispersed):
 
     def distribution(self, theta: Theta, given: Given) -> Scalar:
         trials = WHOLE("trials", given.get("trials", 1.0))
-        alpha, beta = (np.fmin(np.fmax(shape, 1e-150), 1e100) for shape in _shapes(theta))
+        alpha, beta = map(_clipped, _shapes(theta))
         return distributions.BetaBinomial.unchecked(trials=trials, alpha=alpha, beta=beta)
 
     def log_density(self, x: Floats, theta: Theta, given: Given) -> Floats:
@@ -190,6 +190,11 @@ class BetaBinomial(_Overdispersed):
         rows = data.all
         successes, trials = rows.total(rows.x), rows.total(rows.given["trials"])
         return {"probability": (successes + 0.5) / (trials + 1), "strength": 5.0}
+
+
+def _clipped(shape: Floats) -> Floats:
+    """A shape that is positive and finite, even where a grid has made it underflow or overflow."""
+    return np.fmin(np.fmax(shape, 1e-150), 1e100)
 
 
 def _shapes(theta: Theta) -> tuple[Floats, Floats]:
