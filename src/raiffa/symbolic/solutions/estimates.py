@@ -28,7 +28,7 @@ from raiffa.symbolic.typesetting.steps import Math, Ratio, Step, equations, list
 def estimate_step(setting: Setting) -> Step:
     """The step for the likelihood equations, and their root within the range."""
     analysis = setting.analysis
-    parameters = setting.analysis.parameters
+    parameters = analysis.parameters
     step = Step("Maximum likelihood")
     scores = _likelihood_equations(setting)
     if (estimate := maximum_likelihood(analysis)) is None:
@@ -125,7 +125,7 @@ def _irregular(setting: Setting, step: Step) -> Step:
 def information_step(setting: Setting) -> Step:
     """The step for the Fisher information and Jeffreys's prior, or the reason for having none."""
     analysis = setting.analysis
-    parameters = setting.analysis.parameters
+    parameters = analysis.parameters
     step = Step("Fisher information")
     if not is_regular(analysis):
         return _irregular(setting, step).saying("So neither this nor Jeffreys's prior is derived.")

@@ -47,7 +47,7 @@ def without_a_named_family(setting: Setting) -> Iterator[Step]:
 def _natural_conjugate(setting: Setting) -> Iterator[Step]:
     """The steps under the prior that is the likelihood of imagined data, with a normaliser Z."""
     analysis = setting.analysis
-    letters, imagined = imagined_letters(setting.analysis)
+    letters, imagined = imagined_letters(analysis)
     z = sympy.Function("Z")
     updated, jacobian = tuple(map(after, letters)), antilog(analysis.log_natural_jacobian)
     grown = [letter + total for total, letter in imagined.items()]

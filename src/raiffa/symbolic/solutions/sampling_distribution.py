@@ -92,8 +92,8 @@ def _cumulants(setting: Setting) -> Step:
 def _sum(setting: Setting, index: int, distributions: Pivots, pivots: Pivots) -> Iterator[Step]:
     """Find and recognise K for one of the sums."""
     analysis = setting.analysis
-    total = setting.analysis.sums[index]
-    t = setting.analysis.new_symbol("t", "u")
+    total = analysis.sums[index]
+    t = analysis.new_symbol("t", "u")
     step = Step(f"The distribution of {'a' if len(analysis.sums) > 1 else 'the'} sum")
     one = cumulant_function(analysis, [t * int(j == index) for j in range(len(analysis.sums))])
     if one is None:
