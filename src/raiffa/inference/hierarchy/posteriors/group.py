@@ -18,6 +18,7 @@ from raiffa.distributions import (
     Tail,
     Transformed,
 )
+from raiffa.inference.hierarchy.groups import GroupLikelihood
 from raiffa.inference.hierarchy.hyperposterior import Hyperposterior
 from raiffa.inference.hierarchy.integration.selection import HyperposteriorMixing
 from raiffa.inference.hierarchy.posteriors.on_nodes import OnPoolNodes
@@ -66,8 +67,12 @@ class GroupPosterior(FromTables, OnPoolNodes):
         return self._hyperposterior.family.population.is_conjugate
 
     @property
+    def _groups(self) -> GroupLikelihood:
+        return self._hyperposterior.family.groups(*self.arguments)
+
+    @property
     def _has_data(self) -> Array:
-        return self._hyperposterior.family.groups(*self.arguments).has_data
+        return self._groups.has_data
 
     def _on_far_nodes(self) -> Self:
         size = self._hyperposterior.data.size
@@ -88,12 +93,10 @@ class GroupPosterior(FromTables, OnPoolNodes):
         return self._has_closed_form & (nodes.layout.sizes[rows] <= _FEW_NODES)
 
     def _tail_decay(self) -> tuple[Tail, Tail]:
-        groups = self._hyperposterior.family.groups(*self.arguments)
-        return self._hyperposterior.tail_rates.of_groups(groups, self._pools)
+        return self._hyperposterior.tail_rates.of_groups(self._groups, self._pools)
 
     def upper_tail_of_exp(self) -> Tail:
-        groups = self._hyperposterior.family.groups(*self.arguments)
-        return self._hyperposterior.tail_rates.of_positive_parameter(groups)
+        return self._hyperposterior.tail_rates.of_positive_parameter(self._groups)
 
     def _probability_by(self, by_nodes: Formula, by_table: Formula, x: Floats) -> Floats:
         """A density, tail or quantile: by the nodes if they are few, and else by the table."""
@@ -124,8 +127,7 @@ class GroupPosterior(FromTables, OnPoolNodes):
         which come from the Laplace approximation at each node.
         """
         point, log_weights = self.mixing.table()
-        weights, hyperposterior = np.exp(log_weights), self._hyperposterior
-        groups = hyperposterior.family.groups(*self.arguments)
+        weights, hyperposterior, groups = np.exp(log_weights), self._hyperposterior, self._groups
         modes, sds = hyperposterior.population(*point).laplace(groups[..., None])
         mean = np.vecdot(weights, modes)
         variance = np.vecdot(weights, sds**2 + (modes - np.expand_dims(mean, -1)) ** 2)
