@@ -323,8 +323,9 @@ def _candidates(model: Collapsed, grids: Grids, is_far: bool) -> Iterator[Candid
     within, tolerance = model.within, tolerances.TRAPEZOID / 20
     has_many_rows = within is not None and bool(within.misfit[grids.pools].min() >= _MANY_ROWS)
     if not is_far:
+        spare = _spare_groups(model, grids.pools)
         for count, fewest in _GAUSS_COUNTS.items():
-            applies = _spare_groups(model, grids.pools) >= fewest
+            applies = spare >= fewest
             yield Candidate(partial(grids.gauss_in_sds, count=count), 200, applies, tolerance)
     for level in range(3 if is_far else 2 if within is None else 1, LEVELS):
         grid = partial(grids.trapezoid, level=level, depth=DEPTH, near_zero=False)
