@@ -71,7 +71,7 @@ def _on_rays(density: JointDensity, modes: ModeSet, is_open: Array) -> Iterator[
     is_origin = without_repeats(modes.location, modes.factor)[0] & is_open[:, None]
     groups, origins, factors = is_origin.nonzero()[0], *(x[is_origin] for x in modes[:2])
     directions = _directions(origins.shape[1])
-    is_bounded = [np.isfinite(np.hstack(ends)).any() for ends in density.bounds.values()]
+    is_bounded = [density.is_bounded(name) for name in density.names]
     for some in chunks(len(groups), len(directions) * len(_STEPS), tolerances.VALUES_PER_CHUNK):
         moves = (directions @ factors[some].mT)[:, :, None] * _STEPS[:, None]
         is_within = (abs(moves[..., is_bounded]) < _LARGEST_CHANGE).all(axis=-1)

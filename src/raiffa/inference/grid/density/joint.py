@@ -78,6 +78,10 @@ class JointDensity:
         lower, upper = (x[index] if isinstance(x, np.ndarray) else x for x in self.bounds[name])
         return lower, upper
 
+    def is_bounded(self, name: str) -> bool:
+        """Whether a parameter's range has a finite end, so that its coordinate is a log."""
+        return bool(np.isfinite(np.hstack(self.bounds[name])).any())
+
     def kink_counts(self) -> Array:
         """The number of kinks in each group, over all the coordinates."""
         counts = (axis.kinks.layout.sizes for axis in self.axes if axis.kinks is not None)
@@ -121,7 +125,7 @@ class Standardised:
 
 
 class _Interpolated:
-    """An `DensityInterpolant` for some groups of a density, in that density's own coordinates."""
+    """A `DensityInterpolant` for some groups of a density, in that density's own coordinates."""
 
     def __init__(self, density: JointDensity, groups: Array) -> None:
         self._standard = standard = Standardised(density, groups)

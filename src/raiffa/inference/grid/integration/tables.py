@@ -112,7 +112,7 @@ class _Integrand:
         self._step_cost = _SUMMED_STEP_COST if len(sums) > 1 else _STEP_COST
         factor, log_mass = self.substitution.modes.factor[:, 0], self.substitution.modes.log_mass
         self._log_peak = log_mass - np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
-        is_bounded = [np.isfinite(np.hstack(ends)).any() for ends in density.bounds.values()]
+        is_bounded = [density.is_bounded(name) for name in density.names]
         self._may_overflow = [
             j for j, axis in enumerate(density.axes) if is_bounded[j] and not axis.is_location
         ]
