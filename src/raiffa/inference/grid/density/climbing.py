@@ -6,6 +6,7 @@ import numpy as np
 
 from raiffa._typing import Array
 from raiffa.inference.grid.density.frames import DEPTH, Frame, ModeSet, without_repeats
+from raiffa.numerics import linalg
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
 from raiffa.numerics.modes import Modes, local_modes
 
@@ -35,7 +36,7 @@ def climb(log_f: LogDensity, starts: Array, factors: Array) -> ModeSet:
         return ModeSet(location, factor, log_mass[:, 0], converged[:, 0])
 
     # A search that did not converge, and went much higher than any that did, has found no end.
-    log_height = found.log_height - np.log(np.diagonal(frame.factor, axis1=1, axis2=2)).sum(axis=1)
+    log_height = found.log_height - linalg.log_determinant(frame.factor) / 2
     log_height = np.fmax(log_height, -inf).reshape(size, count)
     is_found = np.where(converged, log_height, -inf).max(axis=1) > log_height.max(axis=1) - 1
     order = np.arange(size)[:, None], np.lexsort((-log_mass, ~converged))
@@ -60,7 +61,7 @@ def climb_further(log_f: LogDensity, modes: ModeSet, starts: Array) -> ModeSet:
 def _is_double(location: Array, factor: Array) -> Array:
     """Whether each mode is within a standard deviation of an earlier one, and about as wide."""
     gaps = np.linalg.solve(factor, (location[:, None] - location[:, :, None]).mT)
-    log_volume = np.log(np.diagonal(factor, axis1=2, axis2=3)).sum(axis=2)
+    log_volume = np.asarray(linalg.log_determinant(factor)) / 2
     is_alike = abs(log_volume[:, None] - log_volume[..., None]) < 2
     return np.asarray(np.triu((abs(gaps).max(axis=2) < 1) & is_alike, 1).any(axis=1))
 

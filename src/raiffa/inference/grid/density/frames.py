@@ -8,6 +8,7 @@ import numpy as np
 
 from raiffa._typing import Array, Floats
 from raiffa.kernels.rows import Block
+from raiffa.numerics import linalg
 from raiffa.numerics.integrand import LogDensity
 from raiffa.numerics.ragged import Ragged
 
@@ -140,7 +141,7 @@ class Frame(NamedTuple):
     def starts(self, modes: ModeSet) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         """The w of the modes and their rough widths, as `SinhTrapezoid.around` takes them."""
         w, _ = self.inverse(list(np.moveaxis(modes.location, 2, 0)), np.c_[: len(self.centre)])
-        own, main = (np.diagonal(f, axis1=-2, axis2=-1) for f in (modes.factor, self.factor))
+        own, main = linalg.diagonal(modes.factor), linalg.diagonal(self.factor)
         return tuple(w), tuple(np.moveaxis(own / main[:, None], 2, 0))
 
     def _funnel(self, first: Array, factor: Array) -> tuple[Floats, Floats, Floats]:
@@ -148,7 +149,7 @@ class Frame(NamedTuple):
 
         The spread is relative to that at the centre.
         """
-        log_jacobian = np.log(np.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
+        log_jacobian = np.log(linalg.diagonal(factor)).sum(axis=-1)
         if not self._locations:
             return 1.0, first, log_jacobian
         rate = self.axes[0].spread_power * factor[..., 0, 0]

@@ -19,7 +19,7 @@ from raiffa._typing import Array
 from raiffa.inference.grid.density.climbing import along, climb_further, heights
 from raiffa.inference.grid.density.frames import ModeSet, without_repeats
 from raiffa.inference.grid.density.joint import JointDensity
-from raiffa.numerics import tolerances
+from raiffa.numerics import linalg, tolerances
 from raiffa.numerics.ragged import chunks
 
 # The distances along a ray, in standard deviations.
@@ -137,7 +137,7 @@ def _has_gained(density: JointDensity, before: ModeSet, after: ModeSet) -> Array
     """Whether each group has a heavier mode than before, or more that are not negligible."""
 
     def count(modes: ModeSet) -> Array:
-        log_sds = np.log(np.sqrt(2 * np.pi) * np.diagonal(modes.factor, axis1=2, axis2=3))
+        log_sds = np.log(np.sqrt(2 * np.pi) * linalg.diagonal(modes.factor))
         log_masses = heights(density, modes.location, np.arange(density.size)) + log_sds.sum(axis=2)
         is_distinct, _ = without_repeats(modes.location, modes.factor)
         return np.sum(is_distinct & (log_masses > after.log_mass[:, None] - _NEGLIGIBLE), axis=1)

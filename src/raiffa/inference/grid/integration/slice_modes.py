@@ -8,6 +8,7 @@ import numpy as np
 from raiffa._typing import Array
 from raiffa.inference.grid.density.climbing import along, climb, highest, sweep
 from raiffa.inference.grid.density.frames import Axis, Frame, ModeSet, padded, without_repeats
+from raiffa.numerics import linalg
 from raiffa.numerics.integrand import LogDensity
 
 # The shares of the way along a mode's regression line at which a slice's own mode may be.
@@ -100,7 +101,7 @@ def interpolated_frames(modes: ModeSet, y: Array, u: Array, columns: Array) -> F
     The numbers are the centre, the logs of the factor's diagonal, and its columns over that.
     """
     factor, dimensions = modes.factor[:, 0], modes.factor.shape[2]
-    sds = np.diagonal(factor, axis1=1, axis2=2)
+    sds = linalg.diagonal(factor)
     slopes = (factor / sds[:, None]).reshape(len(sds), -1)
     known = np.hstack([modes.location[:, 0], np.log(sds), slopes]).reshape(len(y), len(columns), -1)
     share = (y - y[:, columns[:1]]) / (y[:, columns[-1:]] - y[:, columns[:1]])

@@ -33,7 +33,7 @@ from raiffa.inference.grid.integration.slice_modes import (
     interpolated_frames,
     modes_of_slices,
 )
-from raiffa.numerics import tolerances
+from raiffa.numerics import linalg, tolerances
 from raiffa.numerics.integrand import LogDensity, evaluate_or_zero
 from raiffa.numerics.modes import Modes
 from raiffa.numerics.quadrature import SinhTrapezoid, adaptive_nodes, log_integrate, refine
@@ -168,7 +168,7 @@ class Sliced(NamedTuple):
         location, factor, log_mass, _ = slices.modes
         drop = self.drop(y, log_mass, members)
         tolerance = tolerances.TRAPEZOID * np.exp(np.clip(drop / 5, 0.0, 10.0))
-        sds = np.diagonal(factor[:, 0], axis1=1, axis2=2)
+        sds = linalg.diagonal(factor[:, 0])
         rounding = (np.spacing(abs(location[:, 0])) / sds).max(axis=1)
         is_resolved = rounding < np.where(drop > FAR_TAIL, tolerance, 0.01)
         unresolved = np.where(drop > FAR_TAIL, self.log_unresolved, np.nan)

@@ -14,7 +14,7 @@ from raiffa.inference.grid.density.joint import JointDensity
 from raiffa.inference.grid.formulas.tree import Formula, OfModel, Parameter
 from raiffa.inference.grid.integration.substitution import Substitution
 from raiffa.inference.grid.integration.tail_lines import UNRESOLVED, TailLines
-from raiffa.numerics import tolerances
+from raiffa.numerics import linalg, tolerances
 from raiffa.numerics.density_table import DensityTable
 
 # By the number of coordinates, the values of one group's density after which it is refused. Each
@@ -111,7 +111,7 @@ class _Integrand:
         sums = [q for q in formula.quantities() if isinstance(q, OfModel) and q.is_summed]
         self._step_cost = _SUMMED_STEP_COST if len(sums) > 1 else _STEP_COST
         factor, log_mass = self.substitution.modes.factor[:, 0], self.substitution.modes.log_mass
-        self._log_peak = log_mass - np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
+        self._log_peak = log_mass - linalg.log_determinant(factor) / 2
         is_bounded = [density.is_bounded(name) for name in density.names]
         self._may_overflow = [
             j for j, axis in enumerate(density.axes) if is_bounded[j] and not axis.is_location
@@ -170,7 +170,7 @@ def _substitutable(density: JointDensity, formula: Formula, groups: Array) -> Ar
         return groups
     substitution = Substitution(density, formula, groups)
     modes = substitution.sliced(density).modes
-    log_sds = np.log(np.diagonal(modes.factor, axis1=2, axis2=3))
+    log_sds = np.log(linalg.diagonal(modes.factor))
     return groups[
         np.isfinite(modes.location + log_sds).all(axis=(1, 2)) & ~substitution.is_unsuitable()
     ]
