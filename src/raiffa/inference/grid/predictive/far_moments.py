@@ -59,7 +59,7 @@ def _diverges(density: JointDensity, name: str, groups: Array, log_term: LogTerm
         return density(*z, groups[index]) + log_term(density.theta(z, groups[index]), index)
 
     # The coordinate of a parameter with an end to its range is already a log.
-    is_free = np.isinf(np.hstack(density.bounds[name])).all()
+    is_free = not density.is_bounded(name)
     centre, sd = order.centre[:, order.pivot, None], order.sds[:, order.pivot, None]
     distances = sd * np.exp(_LOG_DISTANCES) if is_free else _LOG_DISTANCES
     y = np.array([centre - distances, centre + distances])
