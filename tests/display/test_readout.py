@@ -151,3 +151,10 @@ def test_a_ranking_that_is_cut_short_starts_with_its_leader():
 
 def test_the_headline_says_when_more_of_a_harm_was_taken_as_better():
     assert "For churn, higher was taken as better" in headline(conversions(metric="churn").readout)
+
+
+def test_a_comparison_warns_of_censoring_that_is_the_wrong_way_round():
+    rows = pl.DataFrame({"arm": ["A", "B"] * 4, "t": range(1, 9), "failed": [0, 0, 1, 1] * 2})
+    fit = rf.fit(lk.Exponential(), "t", censored="failed", data=rows, by="arm")
+    (warning,) = View(fit, baseline="A").readout.warnings
+    assert warning.startswith("failed was given as censored")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from raiffa.display.description import WARNING, facts, posterior_name, warnings_of
+from raiffa.display.description import WARNING, facts, posterior_name
 from raiffa.display.formatting import key_text, percent
 from raiffa.display.populations import Learned, learned
 from raiffa.display.readout import Readout
@@ -91,7 +91,7 @@ class View:
             trust_model=self.trust_model,
         )
         metric, conflicts = self.metric or self._metric_name(), conflicts_with_prior(comparison.fit)
-        likelihood, provenance = self.fit.likelihood, self.fit.provenance
+        likelihood, described = self.fit.likelihood, list(facts(self.fit))
         totals = (
             likelihood.totals(comparison.fit.statistics) if isinstance(likelihood, Binomial) else {}
         )
@@ -111,11 +111,11 @@ class View:
             title=f"Comparison of {metric}",
             warnings=[
                 *_conflict_warnings(conflicts),
-                *(text for _, text in warnings_of(provenance.rows)),
+                *(text for label, text in described if label == WARNING),
             ],
             rule="" if self.baseline is None else _rule(self.mass),
             facts=[
-                *((label, text) for label, text in facts(self.fit) if label != WARNING),
+                *((label, text) for label, text in described if label != WARNING),
                 ("best", f"the {best} {metric}"),
             ],
         )
