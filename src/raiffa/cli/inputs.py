@@ -40,7 +40,7 @@ Column = Annotated[str | None, Parameter(metavar="COLUMN")]
 ColumnList = Annotated[tuple[str, ...], Parameter(metavar="COLUMN", show_default=False)]
 
 
-@Parameter(name="*", group=Group("FileOptions", sort_key=3))
+@Parameter(name="*", group=Group("Reading", sort_key=3))
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
     sheet: str | None = None
