@@ -97,11 +97,10 @@ class Parquet:
         rows = f"SELECT {terms} FROM {self._reader.table([path])}"
         size = f"(SELECT num_rows FROM parquet_file_metadata({sql.paths([path])}))"
         last = f"file_row_number >= greatest({FIRST_ROWS}, {size} - {LAST_ROWS})"
-        query = (
-            f"{rows} LIMIT {FIRST_ROWS}) UNION ALL ({rows} WHERE {last} ORDER BY file_row_number"
-        )
+        start = f"{rows} LIMIT {FIRST_ROWS}"
+        ending = f"{rows} WHERE {last} ORDER BY file_row_number"
         with duckdb_errors_explained(_DAMAGED):
-            return list(self._database.execute(f"({query})").fetchall())
+            return list(self._database.execute(f"({start}) UNION ALL ({ending})").fetchall())
 
 
 def with_key_ranges(shards: Sequence[Shard]) -> Sequence[Shard]:
