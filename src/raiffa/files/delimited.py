@@ -96,17 +96,14 @@ class Delimited:
         rows = [*first, *last]
 
         path = self._table(layout, start, note_lines)
+        tidies_lines = Precaution.TIDY_LINES in request.precautions
         if separator == ALIGNED:
             sampled = "".join([*head[start:][:FIRST_ROWS], *ending])
-            if Precaution.TIDY_LINES in request.precautions or re.search(
-                r"(?m)^ |  | \r?$", sampled
-            ):
+            if tidies_lines or re.search(r"(?m)^ |  | \r?$", sampled):
                 path = unpacking.with_single_spaces(path, self._copy.with_suffix(".aligned"))
         # DuckDB's threads each guess where a row starts, and stop if line breaks in cells mislead
         # them. One thread does not guess, but drops all that follows a quote which never closes.
-        is_serial = Precaution.TIDY_LINES in request.precautions and has_sound_line_breaks(
-            path, separator, start
-        )
+        is_serial = tidies_lines and has_sound_line_breaks(path, separator, start)
         has_empty_rows = any(row.cells and is_blank(row.cells) for row in rows)
         return Shard(
             self._file,

@@ -125,6 +125,7 @@ def numbers_of(
             for name in columns[0]
         }
 
+    is_settled = Precaution.ALL_NUMBERS in precautions
     numbers, marks_met = [], {marks.decimal for marks in known}
     for shard, used, found, marks in zip(shards, columns, examples, proved, strict=True):
         marks = marks or _borrowed_notation(shard, known)
@@ -134,16 +135,13 @@ def numbers_of(
             name: _of_column(shard, cells, marks._replace(unit=units[name]))
             for name, cells in found.items()
         }
-        if Precaution.ALL_NUMBERS in precautions:
+        if is_settled:
             with errors_naming(shard.file):
                 for name, cells in found.items():
                     notation.refuse_ambiguous(name, cells, notations[name])
         words = shard.file.options.missing_words
         numbers.append(
-            tuple(
-                Number(n, c, notations[n], words, Precaution.ALL_NUMBERS in precautions)
-                for n, c in used.items()
-            )
+            tuple(Number(n, c, notations[n], words, is_settled) for n, c in used.items())
         )
     return numbers, frozenset(marks_met)
 

@@ -159,11 +159,9 @@ def _duration(name: str, column: Column, missing: Collection[str]) -> str:
 
 def _numbers(plan: Plan, wanted: Wanted, precautions: Precaution) -> Iterator[tuple[str, str]]:
     by_name = {number.name: number for number in plan.numbers}
+    defers_errors = Precaution.DEFER_ERRORS in precautions
     for i, number in enumerate(by_name[name] for name in wanted.numbers):
-        value, fault = (
-            number.sql(refusing=Precaution.DEFER_ERRORS not in precautions),
-            number.fault(),
-        )
+        value, fault = number.sql(refusing=not defers_errors), number.fault()
         if re.fullmatch(INTEGER_TYPE, number.column.type) and not number.missing:
             # This tells formulas that they need not look for NaN.
             value = number.column.stored
@@ -172,7 +170,7 @@ def _numbers(plan: Plan, wanted: Wanted, precautions: Precaution) -> Iterator[tu
             value = f"CASE WHEN {doubtful} THEN NULL ELSE {value} END"
             fault = f"CASE WHEN {doubtful} THEN {doubt} ELSE {fault} END"
         yield f"number{i}", value
-        if Precaution.DEFER_ERRORS in precautions:
+        if defers_errors:
             yield f"unreadable{i}", fault
 
 
