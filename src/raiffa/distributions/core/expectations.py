@@ -78,7 +78,7 @@ def cgf_second_difference(d: "Continuous", t: Floats) -> Floats:
     def from_central_moments(d: "Continuous", t: Floats, log_mean: Floats) -> Floats:
         # The first would be 0 but for the rounding of K(t), which may be large beside the sd.
         first, second = (d._expect_smooth(_relative_deviation, t, log_mean, p) for p in (1.0, 2.0))
-        return np.log1p((second - first**2) / (1 + first) ** 2)
+        return _second_difference_from(first, second)
 
     log_mean = d._cgf(t)
     difference = d._cgf(2 * t) - 2 * log_mean
@@ -93,6 +93,11 @@ def cgf_within_cuts(d: "Continuous", t: Floats) -> Floats:
 def cgf_second_difference_within_cuts(d: "Continuous", t: Floats) -> Floats:
     """`cgf_second_difference` in the same way."""
     first, second = (_deviation_within_cuts(d, t, power) for power in (1.0, 2.0))
+    return _second_difference_from(first, second)
+
+
+def _second_difference_from(first: Floats, second: Floats) -> Floats:
+    """K(2t) − 2K(t), from the first two moments of `_relative_deviation` about any origin."""
     return np.log1p((second - first**2) / (1 + first) ** 2)
 
 
