@@ -358,3 +358,8 @@ def test_a_quantile_beyond_the_doubles_is_infinite_or_zero():
 def test_empty_batches_have_products_and_ratios():
     x, y = rf.StudentT(df=np.ones(0)), rf.Beta(np.ones(0), 2)
     assert rf.product(x, y).median().shape == rf.ratio(x, y).median().shape == (0,)
+
+
+def test_a_denominator_takes_both_signs_however_narrow_it_is():
+    ratio = rf.ratio(rf.Gamma(shape=2, rate=1), rf.Uniform(-1e-200, 1e-200))
+    assert ratio.cdf(0) == pytest.approx(0.5)

@@ -175,7 +175,7 @@ def _is_negative(d: Scalar) -> bool:
 def _takes_both_signs(d: Scalar) -> bool:
     """Whether the support of some member has 0 inside it."""
     lower, upper = d.support()
-    return anywhere(lower * upper < 0)
+    return anywhere((lower < 0) & (upper > 0))
 
 
 def _takes_both_signs_apart(d: ScalarMixture) -> bool:
